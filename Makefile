@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench docs clean
+
+$(VENV)/.runtime: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.runtime
+	$(BIN)/python -m pip install --quiet --editable ".[plot,dask,dev]"
+	touch $@
+
+demo: $(VENV)/.runtime
+	$(BIN)/kdeclf fit sample_data/train.csv --label y
+	$(BIN)/kdeclf predict model.pkl sample_data/test.csv
+	$(BIN)/kdeclf evaluate model.pkl sample_data/test.csv
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -q -n auto
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# ONLY="kernels knn" picks benchmarks; `python -m benchmarks --help` lists them.
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: $(VENV)/.dev
+	$(BIN)/python -m tests.reference > docs/commands.md
+
+clean:
+	rm -rf $(VENV) build dist model.pkl
