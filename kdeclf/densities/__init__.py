@@ -1,0 +1,1 @@
+"""Per-class densities over float matrices. Knows nothing of tables, names or priors."""

@@ -1,0 +1,91 @@
+"""What a backend is: frozen settings that fit to an immutable density for every class."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints
+from kdeclf.densities.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Backend(ABC):
+    """Settings. Fields hold plain values or arrays, because they are what the model file stores."""
+
+    name: ClassVar[str]
+    options: ClassVar[tuple[str, ...]] = ()
+    """The fields that a user may set."""
+
+    @abstractmethod
+    def fit(self, sample: Sample) -> "Density": ...
+
+    def candidates(self, sample: Sample) -> list[Self]:
+        """Settings for leave-one-out tuning to choose among, from the sharpest to the smoothest."""
+        return [self]
+
+    def restricted(self, keep: Ints, levels: Ints) -> Self:
+        """These fitted settings for only the columns `keep` of a sample with `levels`."""
+        return self
+
+    def suits(self, sample: Sample) -> bool:
+        """Whether these are fitted settings for this sample. A model file that says otherwise is refused."""
+        return True
+
+    def leaks(self, sample: Sample) -> bool:
+        """Whether one row shapes the fit so much that its leave-one-out score flatters."""
+        return False
+
+    @property
+    def wants_metric(self) -> bool:
+        """Whether training should learn a metric and pass it to `with_metric`."""
+        return False
+
+    @property
+    def has_metric(self) -> bool:
+        return False
+
+    def with_metric(self, widths: Floats, rotation: Floats | None) -> Self:
+        raise NotImplementedError
+
+    def describe(self) -> dict[str, object]:
+        """The settings worth showing, as JSON values."""
+        return {option: getattr(self, option) for option in self.options}
+
+
+class Density(ABC):
+    """Fitted densities. `settings.fit(sample)` must rebuild them exactly."""
+
+    def __init__(self, settings: Backend, sample: Sample) -> None:
+        self.settings = settings
+        self.sample = sample
+
+    @abstractmethod
+    def log_density(self, points: Floats) -> Floats:
+        """Rows x classes of log p(x | class)."""
+
+    def leave_one_out(self, rows: Ints) -> Floats:
+        """The same at the sample's own `rows`, each without its `sample.held` copies.
+
+        This refits once per row, which is always right but slow.
+        """
+        sample = self.sample
+        scores = [
+            self.settings.fit(sample.without(row)).log_density(sample.points[row]) for row in rows[:, None]
+        ]
+        return np.vstack(scores)
+
+    def marginal(self, keep: Ints) -> "Density":
+        """The density of only these columns."""
+        if len(keep) == self.sample.width:
+            return self
+        return self.settings.restricted(keep, self.sample.levels).fit(self.sample.columns(keep))
+
+    def widened(self) -> "Density | None":
+        """The same at twice the bandwidth, for rows that no class supports."""
+        return None
+
+    def remarks(self) -> dict[str, list[int]]:
+        """What fitting had to mend, with the classes concerned."""
+        return {}

@@ -1,0 +1,73 @@
+"""p(x | c) = mean over the class's rows x_j of Normal(x; m_c + sqrt(1 - f^2) (x_j - m_c), f^2 S_c).
+
+Pulling the rows toward their mean m_c keeps the density's covariance at S_c for every f, so f runs from
+the plain kernel estimate (near 0) to one normal per class (1). S_c is shrunk toward the pooled covariance
+and its diagonal, and covers the coordinates of categories too.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from kdeclf.arrays import Floats
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.covariance import Covariances
+from kdeclf.densities.embedding import embed
+from kdeclf.densities.kernels import Gaussian
+from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class ContractedKDE(Backend):
+    name = "contracted-kde"
+    options = ("factor", "covariance", "own_share", "diagonal_share")
+
+    factor: float = 1.0
+    covariance: str = "class"
+    """Or "diagonal", for tables too wide for a matrix."""
+    own_share: float = 0.0
+    """How much of the rest of S_c is the class's own covariance rather than the pooled one."""
+    diagonal_share: float = 0.5
+
+    def fit(self, sample: Sample) -> Density:
+        points = embed(sample.points, sample.levels)
+        flat = Sample(points, sample.labels, sample.counts, sample.held, np.zeros(points.shape[1], int))
+        covariances, width = Covariances(flat, self.covariance), flat.width
+
+        @cache
+        def shape(label: int) -> Shape:
+            pooled = (1 - self.diagonal_share) * (1 - self.own_share)
+            whitening, log_determinant = covariances.whitening(label, pooled, self.diagonal_share)
+            return Shape(
+                whitening / self.factor,
+                Gaussian().log_volume(width) + width * math.log(self.factor) + log_determinant / 2,
+            )
+
+        means = np.array([flat.counts[rows] @ points[rows] for rows in flat.classes]) / flat.totals[:, None]
+        if self.factor == 1:
+            centres = Sample(means, np.arange(len(means)), flat.totals, flat.totals, flat.levels)
+        else:
+            centres = flat.moved(
+                means[flat.labels] + math.sqrt(1 - self.factor**2) * (points - means[flat.labels])
+            )
+        shapes = [shape(label if self.own_share else 0) for label in range(len(means))]
+        return _Fitted(self, sample, Mixture(self, centres, Gaussian(), shapes))
+
+    def suits(self, sample: Sample) -> bool:
+        shares = 1e-6 <= self.factor <= 1 and 0 <= self.own_share <= 1 and 0 < self.diagonal_share <= 1
+        return shares and self.covariance in ("class", "diagonal")
+
+    def leaks(self, sample: Sample) -> bool:
+        return True
+
+
+class _Fitted(Density):
+    def __init__(self, settings: ContractedKDE, sample: Sample, mixture: Mixture) -> None:
+        super().__init__(settings, sample)
+        self._mixture = mixture
+
+    def log_density(self, points: Floats) -> Floats:
+        return self._mixture.log_density(embed(points, self.sample.levels))

@@ -1,0 +1,83 @@
+"""Per-class covariances of the numeric columns, and their repair when they are singular."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kdeclf.arrays import Floats
+from kdeclf.densities.sample import Sample
+
+SMALLEST_EIGENVALUE = 1e-10
+"""Of the correlation matrix, which does not depend on units."""
+
+
+class Covariances:
+    """Matrices, or vectors of variances when `kind` is "diagonal"."""
+
+    def __init__(self, sample: Sample, kind: str) -> None:
+        self.sample, self.kind = sample, kind
+        self._values = sample.points if sample.numeric.all() else sample.points[:, sample.numeric]
+        self._centred = [self._centre(rows) for rows in sample.classes]
+
+    def needed_shrinkage(self) -> Floats:
+        """Classes x 2: shares of the pooled covariance and its diagonal; zero for a regular class."""
+        width = self._values.shape[1]
+        shares = np.zeros((len(self._centred), 2))
+        for label, centred in enumerate(self._centred):
+            rows = len(self.sample) - len(shares) + 1 if self.kind == "pooled" else len(centred)
+            too_few = rows <= (1 if self.kind == "diagonal" else width)
+            if width and (too_few or not _regular(self._own(label))):
+                shares[label] = max(0.1, width / (width + rows - 1)) / 2
+        return shares
+
+    def whitening(self, label: int, pooled: float, diagonal: float) -> tuple[Floats, float]:
+        """W such that x @ W has unit covariance, and the log determinant of that covariance."""
+        covariance = (1 - pooled - diagonal) * self._own(label)
+        if pooled:
+            covariance += pooled * self._pooled
+        if diagonal:
+            covariance += diagonal * (
+                self._variances if self.kind == "diagonal" else np.diag(self._variances)
+            )
+        if self.kind == "diagonal":
+            return covariance**-0.5, float(np.log(covariance).sum())
+        scales = np.sqrt(np.diag(covariance))
+        factor = np.linalg.cholesky(covariance / np.outer(scales, scales))
+        return (np.linalg.inv(factor) / scales).T, 2 * float(np.log(np.diag(factor) * scales).sum())
+
+    def _centre(self, rows: slice) -> Floats:
+        counts = self.sample.counts[rows]
+        # Starting from one row makes a constant column exactly zero.
+        offsets = self._values[rows] - self._values[rows.start]
+        centred: Floats = (offsets - counts @ offsets / counts.sum()) * np.sqrt(counts)[:, None]
+        return centred
+
+    def _scatter(self, centred: Floats) -> Floats:
+        return np.einsum("ij,ij->j", centred, centred) if self.kind == "diagonal" else centred.T @ centred
+
+    def _own(self, label: int) -> Floats:
+        if self.kind == "pooled":
+            return self._pooled
+        return self._scatter(self._centred[label]) / max(float(self.sample.totals[label]) - 1, 1.0)
+
+    @cached_property
+    def _pooled(self) -> Floats:
+        freedom = max(float(self.sample.totals.sum()) - len(self._centred), 1.0)
+        return self._scatter(np.vstack(self._centred)) / freedom
+
+    @cached_property
+    def _variances(self) -> Floats:
+        """Pooled variances. A column that is constant within every class borrows from its total spread."""
+        within = self._pooled if self.kind == "diagonal" else np.diag(self._pooled)
+        total = self._values.var(axis=0)
+        return np.where(within > 1e-20 * total, within, np.where(total > 0, total / 100, 1.0))
+
+
+def _regular(covariance: Floats) -> bool:
+    variances = covariance if covariance.ndim == 1 else np.diag(covariance)
+    if not (variances > 1e-280).all():
+        return False
+    if covariance.ndim == 1:
+        return True
+    scales = np.sqrt(variances)
+    return bool(np.linalg.eigvalsh(covariance / np.outer(scales, scales))[0] > SMALLEST_EIGENVALUE)

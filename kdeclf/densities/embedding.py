@@ -1,0 +1,32 @@
+"""Coordinates for categories, so that two different levels lie 2 apart and equal ones coincide.
+
+Two is the distance between the values of a balanced, standardised yes/no column. A column with many
+levels gets pseudo-random corners of a cube, which are about that far apart at a bounded width.
+"""
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints
+from kdeclf.hashing import scramble
+
+WIDEST = 32
+
+
+def owners(levels: Ints) -> Ints:
+    """For each coordinate, the column it belongs to."""
+    return np.repeat(np.arange(len(levels)), np.where(levels <= 2, 1, np.minimum(levels, WIDEST)))
+
+
+def embed(points: Floats, levels: Ints) -> Floats:
+    if not levels.any():
+        return points
+    return np.hstack([_coordinates(points[:, j], int(count)) for j, count in enumerate(levels)])
+
+
+def _coordinates(column: Floats, levels: int) -> Floats:
+    if levels <= 2:
+        return column[:, None] * (2.0 if levels else 1.0)
+    if levels <= WIDEST:
+        return np.equal(column[:, None], np.arange(levels)) * 2.0**0.5
+    bits = scramble(column.astype(np.uint64))[:, None] >> np.arange(WIDEST, dtype=np.uint64)
+    return (bits & np.uint64(1)).astype(float) * (8 / WIDEST) ** 0.5

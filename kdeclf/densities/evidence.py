@@ -1,0 +1,72 @@
+"""Scoring rows that a density cannot take as they are: those with unknown cells, or outside all support."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints
+from kdeclf.densities.base import Density
+from kdeclf.hashing import distinct_rows
+from kdeclf.parallel import map_pieces
+
+DOUBLINGS = 10
+
+
+class Evidence:
+    """Each method returns the log densities, and the same with unsupported rows filled in for deciding."""
+
+    def __init__(self, density: Density, doublings: int = DOUBLINGS) -> None:
+        self.density, self._doublings = density, doublings
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        """A NaN cell is unknown: its row is scored on the other columns, which favours no class."""
+        both = by_known_columns(self.density, points, self._both, 2 * len(self.density.sample.classes))
+        exact, filled = np.hsplit(both, 2)
+        return exact, filled
+
+    def held_out(self, rows: Ints) -> tuple[Floats, Floats]:
+        return self._score(lambda density, some: density.leave_one_out(rows[some]), np.arange(len(rows)))
+
+    def _both(self, density: Density, points: Floats) -> Floats:
+        evidence = self if density is self.density else Evidence(density)
+        return np.hstack(
+            evidence._score(lambda each, some: each.log_density(points[some]), np.arange(len(points)))
+        )
+
+    @cached_property
+    def _wider(self) -> "Evidence | None":
+        wider = self.density.widened() if self._doublings else None
+        return Evidence(wider, self._doublings - 1) if wider else None
+
+    def _score(self, score: Callable[[Density, Ints], Floats], rows: Ints) -> tuple[Floats, Floats]:
+        exact = filled = score(self.density, rows)
+        unsupported = np.isneginf(exact).all(axis=1)
+        if unsupported.any() and self._wider:
+            filled = exact.copy()
+            filled[unsupported] = self._wider._score(score, rows[unsupported])[1]
+        return exact, filled
+
+
+def by_known_columns(
+    density: Density, points: Floats, score: Callable[[Density, Floats], Floats], width: int
+) -> Floats:
+    """`score` for each group of rows, under the density of the columns they know. Zero if they know none."""
+    unknown = np.isnan(points)
+    if len(points) and not unknown.any():
+        return score(density, points)
+    result = np.zeros((len(points), width))
+    first, pattern = distinct_rows(unknown.astype(float))
+    groups = np.split(pattern.argsort(kind="stable"), np.bincount(pattern).cumsum()[:-1])
+
+    def fill(rows: Ints) -> None:
+        known = np.flatnonzero(~unknown[rows[0]])
+        if len(known):
+            result[rows] = score(density.marginal(known), points[np.ix_(rows, known)])
+
+    # Large groups spread over the threads by themselves; small ones go one to a thread.
+    for rows in groups:
+        if len(rows) > 1000:
+            fill(rows)
+    map_pieces(fill, [rows for rows in groups[: len(first)] if len(rows) <= 1000])
+    return result

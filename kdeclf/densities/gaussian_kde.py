@@ -1,0 +1,95 @@
+"""p(x | c) = mean over the class's rows x_j of Normal(x; x_j, f^2 S_c).
+
+S_c is the class's covariance, the pooled one, or the class's variances alone. Where S_c is regular this
+is scipy.stats.gaussian_kde. Categories get one fixed kernel for all classes, since a covariance of
+level indicators is always singular.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints, within
+from kdeclf.densities.bandwidth import NARROWEST, WIDEST, check_bandwidth, check_choice, ladder, rule_factor
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.covariance import Covariances
+from kdeclf.densities.embedding import owners
+from kdeclf.densities.kernels import Gaussian
+from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.sample import Sample
+
+RULES = ("scott", "silverman", "cv")
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianKDE(Backend):
+    name = "gaussian-kde"
+    options = ("bandwidth", "covariance")
+
+    bandwidth: str | float = "scott"
+    covariance: str = "class"
+    factors: Floats | None = None
+    """f for each class, once fitted."""
+    shrinkage: Floats | None = None
+    """Classes x 2: the shares of S_c taken from the pooled covariance and from its diagonal."""
+
+    def __post_init__(self) -> None:
+        check_bandwidth(self.name, self.bandwidth, RULES)
+        check_choice("--covariance", self.covariance, ("class", "pooled", "diagonal"))
+
+    def candidates(self, sample: Sample) -> list[Self]:
+        if self.bandwidth != "cv":
+            return [self]
+        centre = rule_factor("scott", sample.independent_rows / len(sample.classes), sample.width)
+        return [replace(self, bandwidth=factor) for factor in ladder(centre, 5, 3)]
+
+    def fit(self, sample: Sample) -> Density:
+        covariances = Covariances(sample, self.covariance)
+        factors = self._factors(sample) if self.factors is None else self.factors
+        shrinkage = covariances.needed_shrinkage() if self.shrinkage is None else self.shrinkage
+        numeric = sample.numeric[owners(sample.levels)]
+        shapes = []
+        for label, factor in enumerate(factors):
+            block, log_determinant = covariances.whitening(label, *shrinkage[label])
+            whitening = np.full(len(numeric), 1 / np.average(factors, weights=sample.totals))
+            if block.ndim == 1:
+                whitening[numeric] = block / factor
+            else:
+                whitening = np.diag(whitening)
+                whitening[np.ix_(numeric, numeric)] = block / factor
+            log_volume = (
+                Gaussian().log_volume(len(block)) + len(block) * math.log(factor) + log_determinant / 2
+            )
+            shapes.append(Shape(whitening, log_volume))
+        return _Fitted(replace(self, factors=factors, shrinkage=shrinkage), sample, shapes)
+
+    def _factors(self, sample: Sample) -> Floats:
+        if not isinstance(self.bandwidth, str):
+            return np.full(len(sample.classes), float(self.bandwidth))
+        return np.array([rule_factor(self.bandwidth, rows, sample.width) for rows in sample.totals])
+
+    def suits(self, sample: Sample) -> bool:
+        classes = len(sample.classes)
+        return within(self.factors, (classes,), NARROWEST, WIDEST) and within(
+            self.shrinkage, (classes, 2), 0, 0.5
+        )
+
+    def leaks(self, sample: Sample) -> bool:
+        return bool(np.median(np.bincount(sample.labels)) < 100 * sample.numeric.sum())
+
+    def describe(self) -> dict[str, object]:
+        factors = [] if self.factors is None else self.factors.tolist()
+        return super().describe() | ({"factors": factors} if isinstance(self.bandwidth, str) else {})
+
+
+class _Fitted(Mixture):
+    settings: GaussianKDE
+
+    def __init__(self, settings: GaussianKDE, sample: Sample, shapes: list[Shape]) -> None:
+        super().__init__(settings, sample, Gaussian(), shapes)
+
+    def remarks(self) -> dict[str, list[int]]:
+        shrunk: Ints = np.flatnonzero(np.asarray(self.settings.shrinkage).any(axis=1))
+        return {"the covariance is singular and was shrunk toward the pooled one": shrunk.tolist()}

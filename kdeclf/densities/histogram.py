@@ -1,0 +1,105 @@
+"""p(x | c) = k_c / (n_c h^d), where k_c counts the class's rows in x's cell.
+
+The cell is floor((x - training minimum) / h) on numeric columns and the level on categorical ones.
+Only occupied cells are stored.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints
+from kdeclf.densities.bandwidth import WIDEST, check_bandwidth, ladder, spread
+from kdeclf.densities.base import Backend, Density
+from kdeclf.hashing import hash_rows
+from kdeclf.densities.sample import Sample
+from kdeclf.probability import log
+
+EDGE = 1e-11
+"""In cells. A value on a boundary belongs to the upper cell, however scaling rounded it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram(Backend):
+    name = "histogram"
+    options = ("bandwidth",)
+
+    bandwidth: str | float = "cv"
+
+    def __post_init__(self) -> None:
+        check_bandwidth(self.name, self.bandwidth, ("cv", "scott"))
+
+    def candidates(self, sample: Sample) -> list[Self]:
+        if self.bandwidth != "cv":
+            return [self]
+        return [replace(self, bandwidth=h) for h in ladder(_scott(sample, sample.independent_rows), 6, 4)]
+
+    def fit(self, sample: Sample) -> Density:
+        by_rule = isinstance(self.bandwidth, str)
+        bandwidth = _scott(sample, float(sample.totals.sum())) if by_rule else float(self.bandwidth)
+        return _Cells(replace(self, bandwidth=bandwidth), sample, np.flatnonzero(sample.levels))
+
+
+def _scott(sample: Sample, rows: float) -> float:
+    exponent = 1 / (sample.width + 2)
+    constant = 2 * math.pow(3, exponent) * math.pow(math.pi, sample.width * exponent / 2)
+    return constant * spread(sample) * math.pow(rows / len(sample.classes), -exponent)
+
+
+class _Cells(Density):
+    settings: Histogram
+
+    def __init__(self, settings: Histogram, sample: Sample, categories: Ints) -> None:
+        """`categories` are the categorical columns that divide cells."""
+        super().__init__(settings, sample)
+        self._categories = categories
+        self._bandwidth = float(settings.bandwidth)
+        self._minimum = sample.points.min(axis=0)[sample.numeric]
+        # Cells go by a 64-bit hash. A query meets a wrong one of a million cells once in 2e13 times.
+        keys = self._keys(sample.points)
+        self._tables = []
+        for rows in sample.classes:
+            occupied, which = np.unique(keys[rows], return_inverse=True)
+            self._tables.append((occupied, np.bincount(which, sample.counts[rows])))
+
+    def log_density(self, points: Floats) -> Floats:
+        return self._per_volume(self._counts(points) / self.sample.totals)
+
+    def leave_one_out(self, rows: Ints) -> Floats:
+        counts = self._counts(self.sample.points[rows])
+        counts[np.arange(len(rows)), self.sample.labels[rows]] -= self.sample.held[rows]
+        return self._per_volume(counts.clip(0) / self.sample.remaining(rows).clip(1e-300))
+
+    def widened(self) -> Density | None:
+        """Levels have no width to double, so the least telling quarter of the categories is merged."""
+        ranked = sorted(self._categories, key=self._information, reverse=True)
+        wider = replace(self.settings, bandwidth=min(2 * self._bandwidth, WIDEST))
+        return _Cells(wider, self.sample, np.array(ranked[: len(ranked) * 3 // 4], int))
+
+    def _information(self, column: int) -> float:
+        """Mutual information between a categorical column and the class."""
+        sample = self.sample
+        joint = np.zeros((sample.levels[column], len(sample.classes)))
+        np.add.at(
+            joint, (sample.points[:, column].astype(int), sample.labels), sample.counts / sample.counts.sum()
+        )
+        independent = np.outer(joint.sum(axis=1), sample.priors)[joint > 0]
+        return float(joint[joint > 0] @ np.log(joint[joint > 0] / independent))
+
+    def _keys(self, points: Floats) -> Ints:
+        cells = np.floor((points[:, self.sample.numeric] - self._minimum) / self._bandwidth + EDGE)
+        return hash_rows(np.hstack([cells, points[:, self._categories]]))
+
+    def _counts(self, points: Floats) -> Floats:
+        # Sorted keys walk each table once instead of missing the cache at every step.
+        keys, which = np.unique(self._keys(points), return_inverse=True)
+        counts = np.empty((len(keys), len(self._tables)))
+        for label, (occupied, totals) in enumerate(self._tables):
+            found = occupied.searchsorted(keys).clip(max=len(occupied) - 1)
+            counts[:, label] = np.where(occupied[found] == keys, totals[found], 0)
+        return counts[which]
+
+    def _per_volume(self, shares: Floats) -> Floats:
+        return log(shares) - len(self._minimum) * math.log(self._bandwidth)

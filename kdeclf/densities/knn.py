@@ -1,0 +1,108 @@
+"""p(x | c) = k / (n_c V_d r^d), where r is the distance to the class's k-th nearest row.
+
+k is capped at n_c. Where k rows coincide with x, all the coincident rows count and r is half the
+smallest step between training values. This density does not integrate to one.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.embedding import embed
+from kdeclf.densities.kernels import log_ball_volume
+from kdeclf.densities.mixture import FARTHEST
+from kdeclf.densities.nearest import Neighbours
+from kdeclf.densities.sample import Sample
+from kdeclf.errors import OptionError
+from kdeclf.parallel import map_pieces, spans
+from kdeclf.probability import log
+
+LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48, 60, 76, 96, 120, 150, 190)
+
+
+@dataclass(frozen=True, eq=False)
+class KNN(Backend):
+    name = "knn"
+    options = ("k",)
+
+    k: str | int = "cv"
+
+    def __post_init__(self) -> None:
+        if self.k != "cv" and not (isinstance(self.k, Integral) and 1 <= int(self.k) < 2**53):
+            raise OptionError(f"--k {self.k} is out of range. Give cv or a whole number from 1 up.")
+
+    def candidates(self, sample: Sample) -> list[Self]:
+        if self.k != "cv":
+            return [self]
+        # In a table pasted in three times, three neighbours are one.
+        unit = max(1, int(sample.held.min()))
+        return [replace(self, k=k * unit) for k in LADDER if k == 1 or k * unit < sample.totals.max()]
+
+    def fit(self, sample: Sample) -> Density:
+        return _Balls(self, sample, int(self.k))
+
+
+class _Balls(Density):
+    def __init__(self, settings: KNN, sample: Sample, k: int) -> None:
+        super().__init__(settings, sample)
+        self._k = k
+        # On fewer columns rows may coincide again, and a tree is slow on copies.
+        self._distinct, self._place = Sample.merged(
+            sample.points, sample.labels, sample.counts, sample.levels
+        )
+        points = embed(self._distinct.points, sample.levels)
+        self._neighbours = [Neighbours(points[rows]) for rows in self._distinct.classes]
+        self._enough = [
+            int(np.sort(self._distinct.counts[rows]).cumsum().searchsorted(k)) + 1
+            for rows in self._distinct.classes
+        ]
+
+    def log_density(self, points: Floats) -> Floats:
+        return self._score(points, None)
+
+    def leave_one_out(self, rows: Ints) -> Floats:
+        return self._score(self.sample.points[rows], rows)
+
+    def remarks(self) -> dict[str, list[int]]:
+        small = np.flatnonzero(self.sample.totals < self._k).tolist()
+        return {f"there are fewer than k = {self._k} rows, so k was capped": small}
+
+    @cached_property
+    def _smallest_radius(self) -> float:
+        steps = np.diff(np.sort(embed(self._distinct.points, self.sample.levels), axis=0), axis=0)
+        return float(steps[steps > 0].min()) / 2 if steps.any() else 1.0
+
+    def _score(self, points: Floats, own: Ints | None) -> Floats:
+        queries = embed(points, self.sample.levels).clip(-FARTHEST, FARTHEST)
+        result = np.empty((len(points), len(self._neighbours)))
+
+        def score(piece: tuple[int, slice]) -> None:
+            label, span = piece
+            result[span, label] = self._class_score(label, queries[span], None if own is None else own[span])
+
+        map_pieces(score, [(c, span) for c in range(result.shape[1]) for span in spans(len(points), 512)])
+        return result
+
+    def _class_score(self, label: int, queries: Floats, own: Ints | None) -> Floats:
+        rows, width = self._distinct.classes[label], self.sample.width
+        wanted = min(self._enough[label] + (own is not None), rows.stop - rows.start)
+        distances, indices = self._neighbours[label].nearest(queries, wanted)
+        counts = self._distinct.counts[rows][indices]
+        total = np.full(len(queries), self.sample.totals[label])
+        if own is not None:
+            held = self.sample.held[own] * (self.sample.labels[own] == label)
+            counts -= held[:, None] * (indices + rows.start == self._place[own, None])
+            total -= held
+        k = np.minimum(self._k, total)
+        last = (counts.cumsum(axis=1) < k[:, None] * (1 - 1e-12)).sum(axis=1).clip(max=wanted - 1)
+        radius = distances[np.arange(len(queries)), last]
+        coincident = radius == 0
+        if coincident.any():
+            k[coincident], radius[coincident] = counts[coincident, 0], self._smallest_radius
+        result: Floats = log(k.clip(0) / total.clip(1e-300)) - log_ball_volume(width) - width * np.log(radius)
+        return result

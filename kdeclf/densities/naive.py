@@ -1,0 +1,146 @@
+"""p(x | c) = product over columns of one-dimensional densities p(x_j | c) of any backend.
+
+A categorical column contributes its smoothed level frequencies.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints, within
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.sample import Sample
+from kdeclf.parallel import map_pieces, spans
+from kdeclf.probability import bayes, log, softened
+
+
+@dataclass(frozen=True, eq=False)
+class Naive(Backend):
+    name = "naive"
+
+    parts: tuple[Backend, ...]
+    """Settings for each column."""
+    powers: Floats | None = None
+    """If given, each factor is `tempered` and raised to its power, so that related columns count once."""
+
+    @classmethod
+    def of(cls, backend: Backend, levels: Ints) -> Self:
+        return cls(tuple(Frequencies() if count else backend for count in levels))
+
+    def candidates(self, sample: Sample) -> list[Self]:
+        """All columns climb their own ladders together, so tuning has one setting to find."""
+        ladders = [part.candidates(sample.columns(np.array([j]))) for j, part in enumerate(self.parts)]
+        steps = range(max(map(len, ladders)))
+        return [replace(self, parts=tuple(rungs[min(i, len(rungs) - 1)] for rungs in ladders)) for i in steps]
+
+    def fit(self, sample: Sample) -> "Product":
+        factors = [part.fit(sample.columns(np.array([j]))) for j, part in enumerate(self.parts)]
+        return Product(self, sample, factors)
+
+    def suits(self, sample: Sample) -> bool:
+        fitting = [
+            not isinstance(part, Naive) and part.suits(sample.columns(np.array([j])))
+            for j, part in enumerate(self.parts)
+        ]
+        return (
+            len(fitting) == sample.width
+            and all(fitting)
+            and (self.powers is None or within(self.powers, (sample.width,), 0, 1e6))
+        )
+
+    def describe(self) -> dict[str, object]:
+        numeric = [part for part in self.parts if not isinstance(part, Frequencies)]
+        shown = [part.describe() for part in numeric]
+        common = {key: value for key, value in shown[0].items() if _agree(shown, key)} if shown else {}
+        powers = {} if self.powers is None else {"powers": self.powers.tolist()}
+        return {"of": (numeric or self.parts)[0].name} | common | powers
+
+
+def _agree(settings: list[dict[str, object]], key: str) -> bool:
+    values = [each.get(key) for each in settings]
+    return len({f"{value:.9g}" if isinstance(value, float) else repr(value) for value in values}) == 1
+
+
+class Product(Density):
+    settings: Naive
+
+    def __init__(self, settings: Naive, sample: Sample, factors: list[Density]) -> None:
+        super().__init__(replace(settings, parts=tuple(factor.settings for factor in factors)), sample)
+        self.factors = factors
+
+    def log_density(self, points: Floats) -> Floats:
+        return self._sum(len(points), lambda j: self.factors[j].log_density(points[:, [j]]))
+
+    def leave_one_out(self, rows: Ints) -> Floats:
+        return self._sum(len(rows), lambda j: self.factors[j].leave_one_out(rows))
+
+    def marginal(self, keep: Ints) -> Density:
+        powers = None if self.settings.powers is None else self.settings.powers[keep]
+        return Product(
+            replace(self.settings, powers=powers), self.sample.columns(keep), [self.factors[j] for j in keep]
+        )
+
+    def widened(self) -> Density | None:
+        return Product(self.settings, self.sample, [factor.widened() or factor for factor in self.factors])
+
+    def remarks(self) -> dict[str, list[int]]:
+        remarks: dict[str, list[int]] = {}
+        for factor in self.factors:
+            for text, classes in factor.remarks().items():
+                remarks[text] = sorted({*remarks.get(text, []), *classes})
+        return remarks
+
+    def _sum(self, rows: int, term: Callable[[int], Floats]) -> Floats:
+        powers, priors = self.settings.powers, self.sample.priors
+        zero: Floats = np.zeros((rows, len(priors)))
+
+        def partial(span: slice) -> Floats:
+            columns = range(span.start, span.stop)
+            if powers is None:
+                return sum(map(term, columns), zero)
+            return sum((powers[j] * tempered(term(j), priors) for j in columns if powers[j]), zero)
+
+        return sum(map_pieces(partial, spans(len(self.factors), 1 + len(self.factors) // 16)), zero)
+
+
+def tempered(log_density: Floats, priors: Floats) -> Floats:
+    """One column's densities mixed with a little of the whole table's, so that it alone vetoes no class."""
+    return softened(bayes(log_density, priors), priors, 0.02)
+
+
+@dataclass(frozen=True, eq=False)
+class Frequencies(Backend):
+    """p(level | c) = (k_c + a_c) / (n_c + a_c levels), where a_c is `smoothing` times n_c / mean n_c."""
+
+    name = "frequencies"
+
+    smoothing: float = 1.0
+
+    def fit(self, sample: Sample) -> Density:
+        return _Levels(self, sample)
+
+    def suits(self, sample: Sample) -> bool:
+        return sample.width == 1 and sample.levels[0] > 0 and 0 < self.smoothing < 1e30
+
+
+class _Levels(Density):
+    def __init__(self, settings: Frequencies, sample: Sample) -> None:
+        super().__init__(settings, sample)
+        self._counts = np.zeros((sample.levels[0], len(sample.classes)))
+        np.add.at(self._counts, (sample.points[:, 0].astype(int), sample.labels), sample.counts)
+        self._smoothing = settings.smoothing
+
+    def log_density(self, points: Floats) -> Floats:
+        return self._smoothed(self._counts[points[:, 0].astype(int)], self.sample.totals[None])
+
+    def leave_one_out(self, rows: Ints) -> Floats:
+        counts = self._counts[self.sample.points[rows, 0].astype(int)]
+        counts[np.arange(len(rows)), self.sample.labels[rows]] -= self.sample.held[rows]
+        return self._smoothed(counts.clip(0), self.sample.remaining(rows))
+
+    def _smoothed(self, counts: Floats, totals: Floats) -> Floats:
+        # Pseudo-rows go to the classes by their size, so a rare level says little either way.
+        pseudo = self._smoothing * totals / totals.mean(axis=1, keepdims=True)
+        return log((counts + pseudo) / (totals + pseudo * len(self._counts)).clip(1e-300))

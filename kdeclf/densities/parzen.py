@@ -1,0 +1,132 @@
+"""p(x | c) = 1 / (n_c h^d) * sum over the class's rows x_j of K((x - x_j) / h).
+
+h is a Gaussian's standard deviation or a compact kernel's radius. A learned metric first divides each
+column by its own width and then applies a rotation, and the density carries their determinant.
+"""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints, within
+from kdeclf.densities.bandwidth import (
+    NARROWEST,
+    WIDEST,
+    check_bandwidth,
+    check_choice,
+    ladder,
+    rule_factor,
+    spread,
+)
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.embedding import owners
+from kdeclf.densities.kernels import KERNELS, Kernel, Student
+from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Parzen(Backend):
+    name = "parzen"
+    options = ("bandwidth", "kernel")
+    kernels: ClassVar[dict[str, Kernel]] = KERNELS
+
+    bandwidth: str | float = "cv"
+    kernel: str = "gaussian"
+    widths: Floats | None = None
+    """Per column, in units of h."""
+    rotation: Floats | None = None
+    """A square matrix over the embedded coordinates."""
+
+    def __post_init__(self) -> None:
+        check_bandwidth(self.name, self.bandwidth, ("cv", "scott", "silverman", "learned"))
+        check_choice("--kernel", self.kernel, self.kernels)
+
+    def candidates(self, sample: Sample) -> list[Self]:
+        if self.bandwidth != "cv":
+            return [self]
+        if self.widths is not None:
+            bandwidths = ladder(self.kernels[self.kernel].radius(sample.width), 3, 2)
+        else:
+            bandwidths = ladder(self._by_rule("scott", sample, sample.independent_rows), 6, 5)
+        return [replace(self, bandwidth=bandwidth) for bandwidth in bandwidths]
+
+    def fit(self, sample: Sample) -> Density:
+        bandwidth = self.bandwidth
+        if isinstance(bandwidth, str):
+            bandwidth = self._by_rule(bandwidth, sample, float(sample.totals.sum()))
+        widths = bandwidth * (np.ones(sample.width) if self.widths is None else self.widths)
+        whitening = 1 / widths[owners(sample.levels)]
+        log_volume = (
+            self.kernels[self.kernel].log_volume(int(sample.numeric.sum()))
+            + np.log(widths[sample.numeric]).sum()
+        )
+        if self.rotation is not None:
+            whitening = whitening[:, None] * self.rotation
+            log_volume -= np.linalg.slogdet(self.rotation)[1]
+        return _Fitted(replace(self, bandwidth=float(bandwidth)), sample, Shape(whitening, float(log_volume)))
+
+    def _by_rule(self, rule: str, sample: Sample, rows: float) -> float:
+        factor = rule_factor(rule, rows / len(sample.classes), sample.width)
+        return factor * spread(sample) * self.kernels[self.kernel].radius(sample.width)
+
+    def restricted(self, keep: Ints, levels: Ints) -> Self:
+        rotation = self.rotation
+        if rotation is not None:
+            # Integrating columns out removes the directions in which they alone can move a point.
+            kept = np.isin(owners(levels), keep)
+            lost = int((~kept).sum())
+            rotation = np.linalg.qr(np.vstack([rotation[~kept], rotation[kept]]).T, mode="r")[lost:, lost:].T
+        return replace(self, widths=None if self.widths is None else self.widths[keep], rotation=rotation)
+
+    def suits(self, sample: Sample) -> bool:
+        coordinates = len(owners(sample.levels))
+        return (
+            not isinstance(self.bandwidth, str)
+            and (self.widths is None or within(self.widths, (sample.width,), NARROWEST, WIDEST))
+            and (self.rotation is None or within(self.rotation, (coordinates, coordinates), -WIDEST, WIDEST))
+        )
+
+    @property
+    def wants_metric(self) -> bool:
+        return self.bandwidth == "learned"
+
+    @property
+    def has_metric(self) -> bool:
+        return self.widths is not None
+
+    def with_metric(self, widths: Floats, rotation: Floats | None) -> Self:
+        # The metric may come from fewer rows or another kernel, so its overall size is still to be tuned.
+        return replace(self, bandwidth="cv", widths=widths, rotation=rotation)
+
+    def describe(self) -> dict[str, object]:
+        if self.widths is None:
+            return super().describe()
+        widths = (self.widths * float(self.bandwidth)).tolist()
+        return {
+            "bandwidth": "learned",
+            "kernel": self.kernel,
+            "rotation": self.rotation is not None,
+            "widths": widths,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class StudentParzen(Parzen):
+    name = "student-parzen"
+    kernels: ClassVar[dict[str, Kernel]] = {f"student-{freedom}": Student(freedom) for freedom in (8, 16)}
+
+    kernel: str = "student-8"
+
+
+class _Fitted(Mixture):
+    settings: Parzen
+
+    def __init__(self, settings: Parzen, sample: Sample, shape: Shape) -> None:
+        super().__init__(settings, sample, settings.kernels[settings.kernel], [shape] * len(sample.classes))
+
+    def widened(self) -> Density | None:
+        return replace(self.settings, bandwidth=min(2 * float(self.settings.bandwidth), WIDEST)).fit(
+            self.sample
+        )

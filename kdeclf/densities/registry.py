@@ -1,0 +1,61 @@
+"""Backends by name: the built-in ones, and those that packages add under the group `kdeclf.backends`."""
+
+from collections.abc import Mapping
+
+from kdeclf.densities.base import Backend
+from kdeclf.densities.contracted import ContractedKDE
+from kdeclf.densities.gaussian_kde import GaussianKDE
+from kdeclf.densities.histogram import Histogram
+from kdeclf.densities.knn import KNN
+from kdeclf.densities.naive import Frequencies, Naive
+from kdeclf.densities.parzen import Parzen, StudentParzen
+from kdeclf.errors import OptionError
+
+GROUP = "kdeclf.backends"
+BUILT_IN: dict[str, type[Backend]] = {
+    backend.name: backend for backend in (GaussianKDE, Parzen, Histogram, KNN)
+}
+PARTS: dict[str, type[Backend]] = {
+    backend.name: backend for backend in (Naive, Frequencies, StudentParzen, ContractedKDE)
+}
+"""Stored in models, but not chosen with --backend."""
+
+
+def names() -> list[str]:
+    from importlib.metadata import entry_points
+
+    return [*BUILT_IN, *sorted(entry_points(group=GROUP).names - {*BUILT_IN, *PARTS, "auto", "all"})]
+
+
+def find(name: str) -> type[Backend] | None:
+    if known := BUILT_IN.get(name) or PARTS.get(name):
+        return known
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=GROUP, name=name):
+        try:
+            backend = entry.load()
+        except Exception as error:
+            raise OptionError(f"the backend {name} ({entry.value}) failed to load: {error}") from error
+        if not (
+            isinstance(backend, type)
+            and issubclass(backend, Backend)
+            and getattr(backend, "name", "") == name
+        ):
+            raise OptionError(f"{entry.value} is not a kdeclf Backend whose name is {name}.")
+        return backend
+    return None
+
+
+def configure(name: str, options: Mapping[str, object]) -> Backend | None:
+    """The settings that these options describe; None for `auto`, which takes no option."""
+    backend = None if name == "auto" or name in PARTS else find(name)
+    if backend is None and name != "auto":
+        raise OptionError(f"--backend {name} is not known. Choose from auto, {', '.join(names())}.")
+    for option in options:
+        if backend is None or option not in backend.options:
+            fitting = [other for other in names() if (found := find(other)) and option in found.options]
+            raise OptionError(
+                f"--{option} does not go with {name}. It fits --backend {' or '.join(fitting)}."
+            )
+    return backend(**options) if backend else None

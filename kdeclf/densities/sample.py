@@ -1,0 +1,89 @@
+"""The training rows as a backend sees them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints, Mask
+from kdeclf.hashing import distinct_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Weighted rows, sorted by class. Every class has at least one."""
+
+    points: Floats
+    """Rows x columns. A categorical column holds level numbers."""
+    labels: Ints
+    counts: Floats
+    """How many copies each row stands for."""
+    held: Floats
+    """How many of those copies leave-one-out removes."""
+    levels: Ints
+    """Per column, its number of levels, or 0 if it is numeric."""
+
+    @classmethod
+    def merged(cls, points: Floats, labels: Ints, counts: Floats, levels: Ints) -> tuple[Self, Ints]:
+        """A sample of the distinct rows, and where each given row went.
+
+        Its order depends on the values alone, so row order and weights versus copies cannot matter.
+        """
+        first, place = distinct_rows(points, labels)
+        totals = np.bincount(place, counts).astype(float)
+        return cls(points[first] + 0.0, labels[first], totals, np.minimum(totals, 1.0), levels), place
+
+    @cached_property
+    def classes(self) -> list[slice]:
+        ends = np.cumsum(np.bincount(self.labels)).tolist()
+        return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+    @cached_property
+    def totals(self) -> Floats:
+        return np.bincount(self.labels, self.counts).astype(float)
+
+    @property
+    def priors(self) -> Floats:
+        return self.totals / float(self.totals.sum())
+
+    @property
+    def numeric(self) -> Mask:
+        return np.equal(self.levels, 0)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    @property
+    def independent_rows(self) -> float:
+        """The number of rows, counting copies that are held out together as one."""
+        return float((self.counts / self.held).sum())
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def moved(self, points: Floats) -> Self:
+        """The same rows in other coordinates."""
+        return replace(self, points=points)
+
+    def columns(self, keep: Ints) -> Self:
+        """The same rows on some columns. They need no longer be distinct."""
+        return replace(self, points=self.points[:, keep], levels=self.levels[keep])
+
+    def rows(self, keep: Ints | Mask) -> Self:
+        return type(self)(
+            self.points[keep], self.labels[keep], self.counts[keep], self.held[keep], self.levels
+        )
+
+    def without(self, rows: Ints) -> Self:
+        """The sample after holding these rows out."""
+        counts = self.counts.copy()
+        counts[rows] -= self.held[rows]
+        return replace(self, counts=counts, held=np.minimum(self.held, counts)).rows(counts > 0)
+
+    def remaining(self, rows: Ints) -> Floats:
+        """Rows x classes: each class's count once that row is held out."""
+        totals = np.tile(self.totals, (len(rows), 1))
+        totals[np.arange(len(rows)), self.labels[rows]] -= self.held[rows]
+        return totals

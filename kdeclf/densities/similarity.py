@@ -1,0 +1,29 @@
+"""A Gaussian Parzen density of all classes together, for judging how typical a row is."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.arrays import Ints
+from kdeclf.densities.base import Density
+from kdeclf.densities.embedding import owners
+from kdeclf.densities.kernels import Gaussian
+from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.parzen import Parzen
+from kdeclf.densities.sample import Sample
+
+
+class Similarity(Mixture):
+    """The kernel peaks at one instead of integrating to one, so a gap never makes a row look rarer."""
+
+    def __init__(self, sample: Sample, bandwidth: float) -> None:
+        self._bandwidth = bandwidth
+        shape = Shape(np.full(len(owners(sample.levels)), 1 / bandwidth), 0.0)
+        super().__init__(
+            Parzen(bandwidth), replace(sample, labels=np.zeros(len(sample), int)), Gaussian(), [shape]
+        )
+
+    def marginal(self, keep: Ints) -> Density:
+        return (
+            self if len(keep) == self.sample.width else Similarity(self.sample.columns(keep), self._bandwidth)
+        )
