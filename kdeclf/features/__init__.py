@@ -1,0 +1,1 @@
+"""Typed columns to a float matrix: roles, labels, categories, gaps and scales."""

@@ -1,0 +1,75 @@
+"""Learning a schema from training rows: levels, stand-ins for gaps, and columns that turn out useless."""
+
+from collections import Counter
+
+import numpy as np
+
+from kdeclf.arrays import Floats
+from kdeclf.errors import DataError, joined, quoted
+from kdeclf.features.dataset import Dataset
+from kdeclf.features.roles import Role
+from kdeclf.features.scaling import quantiles
+from kdeclf.features.schema import Column, Schema, level_key
+
+MOST_LEVELS = 2000
+
+
+def learn_schema(data: Dataset) -> Schema:
+    columns = tuple(_column(data, name, role) for name, role in data.roles.items())
+    schema = Schema(columns, data.choices.label, data.choices.weight, tuple(data.header))
+    if not schema.used:
+        reasons = (
+            joined(f"{quoted(column.name)} ({column.role})" for column in columns)
+            or "there is only the label"
+        )
+        raise DataError(
+            f"{data.batch.source} has no usable feature column: {reasons}.\n"
+            "Add columns that vary, or name ids and dates in --features to use them anyway."
+        )
+    return schema
+
+
+def training_matrix(schema: Schema, data: Dataset) -> Floats:
+    """Every training row must have a place, so gaps too few for an indicator become the median."""
+    matrix = schema.encode(data.batch)
+    for position in np.flatnonzero(np.isnan(matrix).any(axis=0)):
+        matrix[np.isnan(matrix[:, position]), position] = _median(matrix[:, position], data.counts)
+    return matrix
+
+
+def _median(values: Floats, counts: Floats) -> float:
+    present = ~np.isnan(values)
+    return float(quantiles(values[present], counts[present], np.array([0.5]))[0])
+
+
+def _column(data: Dataset, name: str, role: Role) -> Column:
+    if role == Role.CATEGORICAL:
+        return _categories(data, name)
+    if role not in (Role.NUMERIC, Role.ELAPSED):
+        return Column(name, role)
+    values = Column(name, role).values(data.batch)
+    missing = np.isnan(values)
+    if missing.all() or np.nanmin(values) == np.nanmax(values):
+        return Column(name, Role.EMPTY if missing.all() else Role.CONSTANT)
+    gaps = float(data.counts[missing].sum())
+    # A handful of gaps cannot show what a gap means.
+    telling = gaps >= max(3, min(20, 0.02 * data.counts.sum()))
+    return Column(name, role, _median(values, data.counts) if telling else None, round(gaps, 6))
+
+
+def _categories(data: Dataset, name: str) -> Column:
+    words, numerals = data.batch.words[name], data.batch.conventions.numerals
+    seen: Counter[str] = Counter()
+    for text, weight in zip(words.texts, np.bincount(words.codes, data.counts).tolist(), strict=True):
+        seen[level_key(text, numerals)] += weight
+    # Beside real blanks, NA may be Namibia. Without them it is how this file spells a gap.
+    if "" not in seen:
+        for key in [key for key in seen if numerals.is_missing(key)]:
+            seen[""] += seen.pop(key)
+    least = 2 if len(seen) <= 32 else 5
+    common = sorted((key for key in seen if seen[key] >= least or not key), key=lambda key: (-seen[key], key))
+    levels = set(common[:MOST_LEVELS])
+    if len(seen) == 1 or not levels:
+        return Column(name, Role.ID if len(seen) > 1 else Role.EMPTY if "" in seen else Role.CONSTANT)
+    rare = tuple(sorted(seen.keys() - levels))
+    return Column(name, Role.CATEGORICAL, None, round(seen[""], 6), tuple(sorted(levels)), rare)

@@ -1,0 +1,1 @@
+"""CSV text to typed columns and back. Knows nothing of models."""

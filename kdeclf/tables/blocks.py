@@ -1,0 +1,90 @@
+"""Cutting the data rows into blocks of regular CSV that pandas can parse."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdeclf.arrays import Ints, Mask
+from kdeclf.errors import DataError, counted
+from kdeclf.tables.layout import Layout, unfinished_row
+from kdeclf.tables.options import LONGEST_FIELD, LONGEST_ROW
+from kdeclf.tables.records import Records
+from kdeclf.tables.source import Source
+
+
+@dataclass(frozen=True)
+class Block:
+    data: bytes
+    lines: Ints
+    counts: Ints
+    """Fields in each row, as it stood in the file."""
+    ragged: Mask
+    repeated_header: Mask
+    last_fields: list[str]
+    last_size: int
+
+    def describe_ragged(self, row: int, layout: Layout) -> str:
+        count, width = int(self.counts[row]), len(layout.names)
+        cure = "Quote any cell that holds the separator" if count > width else "Complete or delete the line"
+        return (
+            f"{counted(count, 'field')} where the {'header' if layout.header_line else 'table'} has {width}.\n"
+            f"{cure}, or pass --on-bad-rows skip."
+        )
+
+
+def read_blocks(source: Source, layout: Layout, most_rows: int) -> Iterator[Block]:
+    while True:
+        records = Records(source.pending, layout.sep)
+        _check(records, source)
+        rows = np.flatnonzero(~records.blank(single_column=len(layout.names) == 1))
+        for start in range(0, len(rows), most_rows):
+            yield _block(records, rows[start : start + most_rows], layout, source.line)
+        source.consume(int(records.starts[-1]), int(records.lines[-1]))
+        if source.pending and (source.ended or len(source.pending) > LONGEST_ROW):
+            raise unfinished_row(source)
+        if source.ended:
+            return
+        source.fill()
+
+
+def _check(records: Records, source: Source) -> None:
+    if (record := records.stray_quote()) is not None:
+        raise DataError(
+            f"{source.name}, line {source.line + records.lines[record]}: a stray quote swallows the lines below.\n"
+            "Close it, or double it if it is part of the text."
+        )
+    if (record := records.overlong(LONGEST_FIELD)) is not None:
+        raise DataError(
+            f"{source.name}, line {source.line + records.lines[record]}: a field is longer than the limit of "
+            f"{LONGEST_FIELD >> 20} MB.\nShorten it, or look for a quote that is not closed."
+        )
+
+
+def _block(records: Records, rows: Ints, layout: Layout, first_line: int) -> Block:
+    width, counts = len(layout.names), records.counts[rows]
+    ragged = counts < width
+    # Surplus fields are harmless when they are empty: a trailing separator.
+    long = np.flatnonzero(counts > width)
+    tails = records.ends[rows[long]] - records.separators[records.first_separator[rows[long]] + width - 1]
+    for row in long[tails > counts[long] - width]:
+        surplus = records.text(int(rows[row]))[len(records.text(int(rows[row]), width)) :]
+        ragged[row] = bool(surplus.strip(b' \t"' + records.sep))
+    replacements = {
+        record: records.text(record, width) + records.sep * (width - int(records.counts[record]))
+        for record in rows[ragged | (counts > width + 8)].tolist()
+    }
+    repeated = np.zeros(len(rows), bool)
+    if layout.header_text and width > 1 and layout.header_text in records.data:
+        for row in np.flatnonzero(records.ends[rows] - records.starts[rows] - len(layout.header_text) <= 3):
+            repeated[row] = records.text(int(rows[row])).removeprefix(b"\xef\xbb\xbf") == layout.header_text
+    last = int(rows[-1])
+    return Block(
+        records.joined(rows, replacements),
+        first_line + records.lines[rows],
+        counts,
+        ragged,
+        repeated,
+        [] if ragged[-1] or counts[-1] > width + 8 else records.fields(last)[:width],
+        int(records.starts[last + 1] - records.starts[last]),
+    )

@@ -1,0 +1,124 @@
+"""How a file spells numbers and gaps, and why a cell is not a number."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from kdeclf.errors import quoted
+from kdeclf.tables.options import ReadOptions
+
+MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>", "\\n"})
+"""In lower case."""
+LARGEST = 1e100
+"""Squares and their sums must stay finite."""
+
+SPREADSHEET_ERROR = re.compile(
+    r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|WERT!|####+)|Err:\d{3}"
+)
+INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
+_DIGITS = r"[-+]?(?:\d++(?:[.,' \u2019]\d++)*+\.?|[.,]\d++)(?:[eE][-+]?\d++)?"
+_NUMBER_LIKE = re.compile(_DIGITS)
+_WITH_UNIT = re.compile(
+    rf"([-+]?(?:[A-Z]{{0,2}}[$€£¥₹]|[('~]|(?:USD|EUR|GBP|CHF) ))? ?{_DIGITS} ?([^\d\s.,:_-][^\d]{{0,11}}[23]?)?"
+)
+_PLAIN = {
+    mark: re.compile(rf"[-+]?(?:\d++[{mark}]?\d*+|[{mark}]\d++)(?:[eE][-+]?\d++)?", re.ASCII) for mark in ".,"
+}
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def cleaned(text: str) -> str:
+    """Trimmed, with full-width digits, no-break spaces and the minus sign made plain."""
+    if text.isascii():
+        return text.strip()
+    # Other compatibility forms would turn 2³ into 23.
+    plain = (unicodedata.normalize("NFKC", c) if c.isspace() or "\uff00" < c < "\uff5f" else c for c in text)
+    return "".join(plain).replace("\u2212", "-").strip().strip("\ufeff\u200b")
+
+
+def resembles_number(text: str) -> bool:
+    """A number under some convention for decimals and thousands."""
+    text = cleaned(text)
+    return bool(_NUMBER_LIKE.fullmatch(text)) and (
+        text.count(".") < 2 or bool(re.search(r"\d\.\d{3}\.\d{3}(,|$)", text))
+    )
+
+
+def unit_of(text: str) -> str | None:
+    """What dresses a number such as "12 kg", "$5" or "40%"."""
+    match = _WITH_UNIT.fullmatch(cleaned(text))
+    return ((match[1] or "").lstrip("+-") + (match[2] or "")).strip() or None if match else None
+
+
+class Numerals:
+    """One file's conventions. The decimal mark is open until a cell such as 12,5 settles it."""
+
+    def __init__(self, options: ReadOptions, sep: str = ",") -> None:
+        self.thousands = options.thousands
+        self.decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
+        self.point_is_doubtful = sep == ";"
+        self.declared_missing = frozenset(options.na_values)
+        self.missing_numbers = [float(text) for text in options.na_values if _PLAIN["."].fullmatch(text)]
+        self._grouped = re.compile(
+            rf"[-+]?\d{{1,3}}(?:{re.escape(self.thousands or ',')}\d{{2,3}})*{re.escape(self.thousands or ',')}\d{{3}}(?!\d)"
+        )
+
+    def learn(self, texts: Iterable[str]) -> None:
+        votes = {".": 0, ",": 0}
+        for text in map(cleaned, texts):
+            for mark in votes:
+                votes[mark] += (
+                    mark in text and bool(_PLAIN[mark].fullmatch(text)) and not _EITHER_WAY.fullmatch(text)
+                )
+        if any(votes.values()):
+            self.decimal = max(votes, key=votes.__getitem__)
+
+    def is_missing(self, text: str) -> bool:
+        text = cleaned(text)
+        return text.lower() in MISSING or text in self.declared_missing
+
+    def value(self, text: str) -> float:
+        """The cell's number, NaN if it is missing, or infinity if it is neither."""
+        if self.is_missing(text):
+            return math.nan
+        text = cleaned(text)
+        if self.thousands and (grouped := self._grouped.match(text)):
+            text = grouped[0].replace(self.thousands, "") + text[grouped.end() :]
+        if not _PLAIN[self.decimal or "."].fullmatch(text) or self._ambiguous(text):
+            return math.inf
+        number = float(text.replace(",", "."))
+        return math.nan if number in self.missing_numbers else number if abs(number) <= LARGEST else math.inf
+
+    def complaint(self, text: str) -> str:
+        """Why `value` refused the cell, and on a second line what would help."""
+        text, shown = cleaned(text), quoted(text.strip())
+        usual = "Fix the cell, list it in --na-values, or pass --on-bad-rows skip."
+        if SPREADSHEET_ERROR.fullmatch(text):
+            return f"{shown} is a spreadsheet error value.\n{usual}"
+        if self._ambiguous(text):
+            mark = "," if "," in text else "."
+            return (
+                f"{shown} is ambiguous: its mark may be for decimals or for thousands.\n"
+                f"Pass --decimal '{mark}' or --thousands '{mark}'."
+            )
+        if INFINITY.fullmatch(text) or _PLAIN[self.decimal or "."].fullmatch(text):
+            return f"{shown} is infinite, or beyond the limit of {LARGEST:g}.\n{usual}"
+        if resembles_number(text):
+            return (
+                f"{shown} has a thousands separator, or another decimal mark than the rest of the file.\n"
+                "Name the marks with --thousands and --decimal, fix the cell, or name the column in --categorical."
+            )
+        if unit_of(text):
+            return (
+                f"{shown} is not a number: it has a unit or symbol in the cell.\n"
+                "Remove the unit, name the column in --categorical or --ignore when fitting, or pass --on-bad-rows skip."
+            )
+        return f"{shown} is not a number.\n{usual}"
+
+    def _ambiguous(self, text: str) -> bool:
+        return (
+            self.decimal is None
+            and bool(_EITHER_WAY.fullmatch(text))
+            and ("," in text or self.point_is_doubtful)
+        )

@@ -1,0 +1,38 @@
+"""How to read a table, and how large one may be."""
+
+from dataclasses import dataclass
+
+from kdeclf.errors import OptionError, quoted
+
+MOST_COLUMNS = 10_000
+LONGEST_FIELD = 2**20
+LONGEST_ROW = 2**24
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    sep: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    encoding: str = "utf-8"
+    skip_rows: int = 0
+    header: bool = True
+    na_values: tuple[str, ...] = ()
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        sep, thousands = self.sep, self.thousands
+        if sep is not None and (len(sep) != 1 or not sep.isascii() or sep.isalnum() or sep in '"\r\n\0'):
+            raise OptionError(f"--sep {quoted(sep)} is not a separator. Give one ASCII character, or tab.")
+        if self.decimal not in (None, ".", ","):
+            raise OptionError(f"--decimal {quoted(str(self.decimal))} is not known. Give a point or a comma.")
+        if thousands is not None and (len(thousands) != 1 or thousands.isalnum() or thousands in "+-"):
+            raise OptionError(f"--thousands {quoted(thousands)} is not one punctuation mark or a space.")
+        if thousands is not None and thousands == self.decimal:
+            raise OptionError("--thousands and --decimal must differ.")
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise OptionError(
+                f"--encoding {quoted(self.encoding)} is not known. Common ones are utf-8, cp1252 and utf-16."
+            ) from None

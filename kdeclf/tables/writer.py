@@ -1,0 +1,71 @@
+"""Writing CSV. Text goes out as it came in, because scripts join on it."""
+
+import re
+from collections.abc import Sequence
+from typing import BinaryIO
+
+from kdeclf import notices
+from kdeclf.arrays import Floats, Mask
+from kdeclf.errors import quoted
+from kdeclf.tables.batch import Cells, Words
+from kdeclf.tables.numerals import resembles_number
+from kdeclf.text import harmless
+
+_SPECIAL = re.compile(r'[,"\r\n]')
+_FORMULA = re.compile(r"\s*[-+=@](?![-+\s]*$)")
+_MAY_BE_FORMULA = re.compile(r"\n\s*[-+=@]")
+
+
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run the cell. Signed numbers and bare signs are only data."""
+    return bool(_FORMULA.match(text)) and not resembles_number(text.rstrip("%"))
+
+
+class CsvWriter:
+    def __init__(self, stream: BinaryIO, names: Sequence[str], escape_formulas: bool) -> None:
+        self._stream, self._escape = stream, escape_formulas
+        self._warned = False
+        self._header = ",".join(self._fields(list(names))) + "\n"
+
+    def write(self, columns: Sequence[Cells], blank: Mask) -> None:
+        """Numbers are left empty in the `blank` rows."""
+        fields = [self._words(c) if isinstance(c, Words) else _numbers(c, blank) for c in columns]
+        self._emit("\n".join(map(",".join, zip(*fields, strict=True))) + "\n")
+
+    def finish(self) -> None:
+        self._emit("")
+
+    def _emit(self, text: str) -> None:
+        # The header waits for the first rows, so that an early error leaves stdout empty.
+        data = memoryview((self._header + text).encode())
+        self._header = ""
+        while data:
+            # A pipe that closes midway reports a short write first, and the error only next time.
+            data = data[self._stream.write(data) :]
+
+    def _words(self, column: Words) -> list[str]:
+        fields = self._fields(column.texts)
+        return [fields[code] for code in column.codes.tolist()]
+
+    def _fields(self, texts: list[str]) -> list[str]:
+        if (self._escape or not self._warned) and _MAY_BE_FORMULA.search("\n" + "\n".join(texts)):
+            if self._escape:
+                texts = ["'" + text if is_formula(text) else text for text in texts]
+            elif formula := next(filter(is_formula, texts), None):
+                self._warned = True
+                notices.warn(
+                    f"a spreadsheet would run the cell {quoted(formula)} as a formula. "
+                    "It is written unchanged; --escape-formulas neutralises such cells."
+                )
+        if self._stream.isatty():
+            texts = [harmless(text) for text in texts]
+        if not _SPECIAL.search("".join(texts)):
+            return texts
+        return ['"' + text.replace('"', '""') + '"' if _SPECIAL.search(text) else text for text in texts]
+
+
+def _numbers(values: Floats, blank: Mask) -> list[str]:
+    fields = ("%.12g," * len(values) % tuple(values.tolist())).split(",")[:-1]
+    for row in blank.nonzero()[0].tolist():
+        fields[row] = ""
+    return fields
