@@ -1,0 +1,3 @@
+from kdeclf.cli.main import main
+
+main()

@@ -1,0 +1,93 @@
+"""What goes to the terminal: results on stdout; notes, warnings and progress on stderr."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from kdeclf import notices
+from kdeclf.files import replacing
+from kdeclf.text import harmless
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+COLOURS = {"error": "31", "gate failed": "31", "warning": "33", "note": "2"}
+
+
+class GateFailure(Exception):
+    """Its arguments are the bounds that were broken."""
+
+
+def complain(kind: str, text: str) -> None:
+    if sys.stderr is None:
+        return
+    prefix = f"\x1b[{COLOURS[kind]}m{kind}:\x1b[0m" if _colourful() else f"{kind}:"
+    # A log on a full disk must not hide the exit code.
+    with suppress(OSError):
+        print(prefix, "\n".join(map(harmless, text.split("\n"))), file=sys.stderr, flush=True)
+
+
+def _colourful() -> bool:
+    return sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def emit(text: str) -> None:
+    """Write a result to stdout."""
+    with replacing("-") as stream:
+        stream.write(text.encode(sys.stdout.encoding, "backslashreplace"))
+
+
+def emit_json(content: object) -> None:
+    emit(json.dumps(content, allow_nan=False) + "\n")
+
+
+class _Terminal(notices.Listener):
+    def __init__(self, quiet: bool, bars: bool) -> None:
+        self._quiet, self._bars = quiet, bars and not quiet and sys.stderr is not None and sys.stderr.isatty()
+        self._display: Progress | None = None
+        self._stage = ""
+
+    def note(self, text: str) -> None:
+        if not self._quiet:
+            self.clear()
+            complain("note", text)
+
+    def warn(self, text: str) -> None:
+        self.clear()
+        complain("warning", text)
+
+    def progress(self, stage: str, done: float, total: float | None) -> None:
+        if not self._bars:
+            return
+        if self._display is None or stage != self._stage:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self.clear()
+            self._display, self._stage = (
+                Progress(console=Console(stderr=True), transient=True, redirect_stdout=False),
+                stage,
+            )
+            self._display.add_task(stage, total=total, completed=done)  # type: ignore[arg-type]
+            self._display.start()
+        self._display.update(self._display.task_ids[0], completed=done, total=total)
+
+    def clear(self) -> None:
+        if self._display:
+            self._display.stop()
+            self._display = None
+
+
+@contextmanager
+def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[None]:
+    from kdeclf.parallel import threads
+
+    terminal = _Terminal(quiet, bars)
+    try:
+        with notices.listening(terminal), threads(jobs):
+            yield
+    finally:
+        terminal.clear()

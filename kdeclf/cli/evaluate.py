@@ -1,0 +1,66 @@
+from typing import Annotated
+
+from kdeclf.cli.console import GateFailure, emit, emit_json, running
+from kdeclf.cli.options import (
+    DecisionFlags,
+    GateFlags,
+    Json,
+    ModelPath,
+    ReadFlags,
+    Report,
+    RunFlags,
+    Scheduler,
+    TablePath,
+    Weight,
+    grouped,
+    text,
+)
+from kdeclf.cli.outputs import page_writer
+
+
+@grouped
+def evaluate(
+    *,
+    model_path: ModelPath,
+    table: TablePath,
+    label: Annotated[str | None, text("COLUMN", "The column of true classes. Default: the model's.")] = None,
+    weight: Weight = None,
+    deciding: DecisionFlags,
+    gate: GateFlags,
+    as_json: Json = False,
+    report: Report = None,
+    reading: ReadFlags,
+    scheduler: Scheduler = None,
+    run: RunFlags,
+) -> None:
+    """Score a model against a labelled table.
+
+    \b
+    kdeclf evaluate model.pkl test.csv
+    kdeclf evaluate model.pkl test.csv --json --min accuracy=0.9 --max log_loss=0.3
+    """
+    from kdeclf.cli import translate
+    from kdeclf.evaluation import evaluate_table
+    from kdeclf.reports.scores import score_report
+    from kdeclf.scoring import expected_names
+    from kdeclf.store.file import parse_model, read_bytes
+    from kdeclf.tables.reader import Table
+
+    options, bounds = translate.read_options(reading), translate.bounds(gate, deciding)
+    label, weight = label and translate.typed(label), weight and translate.typed(weight)
+    with running(run.jobs, run.quiet), page_writer(report, [model_path, table, deciding.costs]) as write_page:
+        data = read_bytes(model_path)
+        decider = translate.decider(parse_model(data, model_path), deciding, options)
+        with (
+            Table(table, options, expected_names(decider.model.schema)) as rows,
+            translate.mapper(scheduler, data, decider.policy) as mapper,
+        ):
+            card = evaluate_table(rows, decider, label, weight, mapper)
+        figures = card.figures()
+        if write_page:
+            from kdeclf.reports.pages import score_page
+
+            write_page(score_page(f"{model_path} on {rows.name}", figures, card))
+    emit_json(figures) if as_json else emit(score_report(figures))
+    if failures := [failure for bound in bounds if (failure := bound.failure(figures))]:
+        raise GateFailure(*failures)

@@ -1,0 +1,34 @@
+from typing import Annotated
+
+from kdeclf.cli.console import emit, emit_json, running
+from kdeclf.cli.options import Json, ModelPath, ReadFlags, RunFlags, TablePath, grouped, text
+
+
+@grouped
+def explain(
+    *,
+    model_path: ModelPath,
+    table: TablePath,
+    row: Annotated[int, text("N", "Which data row, counting from 1.")],
+    as_json: Json = False,
+    reading: ReadFlags,
+    run: RunFlags,
+) -> None:
+    """Show why one row got its label.
+
+    \b
+    kdeclf explain model.pkl test.csv --row 7
+    """
+    from kdeclf.cli import translate
+    from kdeclf.explain import explain_row
+    from kdeclf.reports.explanation import explanation_report
+    from kdeclf.scoring import expected_names
+    from kdeclf.store.file import read_model
+    from kdeclf.tables.reader import Table
+
+    options = translate.read_options(reading)
+    with running(run.jobs, run.quiet):
+        model = read_model(model_path)
+        with Table(table, options, expected_names(model.schema)) as rows:
+            explanation = explain_row(model, rows, row)
+    emit_json(explanation) if as_json else emit(explanation_report(explanation))

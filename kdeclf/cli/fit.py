@@ -1,0 +1,60 @@
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+from kdeclf.cli.console import emit_json, running
+from kdeclf.cli.options import (
+    ColumnFlags,
+    Json,
+    ModelFlags,
+    Priors,
+    ReadFlags,
+    RunFlags,
+    TablePath,
+    grouped,
+    text,
+)
+from kdeclf.errors import OptionError
+from kdeclf.files import refuse_overwriting, replacing
+
+
+@grouped
+def fit(
+    *,
+    table: TablePath,
+    columns: ColumnFlags,
+    output: Annotated[
+        str, text("FILE", "Where to write the model. Default: model.pkl.", "--output", "-o")
+    ] = "model.pkl",
+    settings: ModelFlags,
+    priors: Priors = None,
+    reading: ReadFlags,
+    as_json: Json = False,
+    run: RunFlags,
+) -> None:
+    """Learn a model from a labelled table.
+
+    \b
+    kdeclf fit train.csv --label y
+    kdeclf fit train.csv --label y --backend parzen --kernel epanechnikov -o parzen.pkl
+    """
+    from kdeclf.cli import translate
+    from kdeclf.description import describe_model
+    from kdeclf.features.dataset import read_dataset
+    from kdeclf.reports.summary import fit_summary
+    from kdeclf.store.file import write_model
+    from kdeclf.training.fit import fit_model
+
+    recipe, options = translate.recipe(settings, priors), translate.read_options(reading)
+    if output in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
+        raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")
+    refuse_overwriting(output, [table])
+    with running(run.jobs, run.quiet), replacing(output) as stream:
+        model = fit_model(read_dataset(table, options, translate.column_choices(columns)), recipe)
+        write_model(model, stream)
+    description = describe_model(model)
+    if not run.quiet:
+        with suppress(OSError):
+            sys.stderr.write(fit_summary(description, output))
+    if as_json:
+        emit_json(description)

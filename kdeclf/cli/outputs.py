@@ -1,0 +1,23 @@
+"""The optional HTML page that several commands write."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+from kdeclf.errors import OptionError
+from kdeclf.files import refuse_overwriting, replacing
+
+
+@contextmanager
+def page_writer(path: str | None, inputs: Iterable[str | None]) -> Iterator[Callable[[str], object] | None]:
+    """Whatever would stop the page from being written is found on entry, before the long work."""
+    if path is None:
+        yield None
+        return
+    if not (find_spec("matplotlib") and find_spec("jinja2")):
+        raise OptionError(
+            "--report needs matplotlib and Jinja2.\nInstall kdeclf with its plot extra, or run: pip install matplotlib Jinja2"
+        )
+    refuse_overwriting(path, inputs)
+    with replacing(path) as stream:
+        yield lambda page: stream.write(page.encode())

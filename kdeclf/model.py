@@ -1,0 +1,127 @@
+"""A fitted classifier: a schema, priors and members. A named backend is a blend of one.
+
+    posterior(c | x)  proportional to  prior(c) * product over members of evidence_m(c | x)^(sharpness * weight_m)
+
+A member's evidence is its calibrated posterior over the prior. Uncalibrated and alone, that is Bayes' rule.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kdeclf import __version__
+from kdeclf.arrays import Floats, Ints, Mask
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.evidence import Evidence
+from kdeclf.densities.sample import Sample
+from kdeclf.features.scaling import Scaler, quantiles
+from kdeclf.features.schema import Schema
+from kdeclf.novelty import Novelty
+from kdeclf.probability import bayes, gaps_to_best, softened
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    offsets: Floats
+    """Per class, added to the log densities after they are divided by the temperature."""
+    temperature: float = 1.0
+    floor: float = 0.0
+
+    def evidence(self, log_density: Floats, priors: Floats) -> Floats:
+        return softened(
+            bayes(gaps_to_best(log_density) / self.temperature + self.offsets, priors), priors, self.floor
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    name: str
+    sample: Sample
+    """In data units."""
+    scaler: Scaler
+    settings: Backend
+    calibration: Calibration
+    weight: float = 1.0
+
+    @cached_property
+    def density(self) -> Density:
+        return self.settings.fit(self.sample.moved(self.scaler.apply(self.sample.points)))
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence(self.density)
+
+    def score(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """Log densities in scaled units, and the log evidence for each class."""
+        exact, filled = self._evidence.at(self.scaler.apply(matrix))
+        return exact, self.calibration.evidence(filled, self.sample.priors)
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Posteriors of training rows that were held out, under the empirical priors."""
+
+    log_posterior: Floats
+    labels: Ints
+    counts: Floats
+    optimistic: bool
+    """Whether the same rows also chose some setting."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    log_posterior: Floats
+    """Under the empirical priors."""
+    log_density: Floats | None
+    unsupported: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    backend: str
+    schema: Schema
+    classes: list[str]
+    priors: Floats
+    """The default for deciding. The empirical ones are the sample's."""
+    sample: Sample
+    condensed: bool
+    members: tuple[Member, ...]
+    sharpness: float
+    offsets: Floats
+    holdout: Holdout
+    novelty: Novelty
+    typed_classes: list[object] | None = None
+    """The classes as numbers or booleans, if that is how the Python interface was given them."""
+    version: str = __version__
+
+    @property
+    def majority(self) -> int:
+        return int(self.sample.totals.argmax())
+
+    def score(self, matrix: Floats, log_density: bool = False) -> Scores:
+        """`log_density` asks for the first member's densities too, in data units."""
+        total, unsupported = np.tile(self.offsets, (len(matrix), 1)), np.ones(len(matrix), bool)
+        densities = None
+        for member in self.members:
+            exact, evidence = member.score(matrix)
+            total += self.sharpness * member.weight * evidence
+            unsupported &= np.isneginf(exact).all(axis=1)
+            if log_density and densities is None:
+                densities = exact + member.scaler.log_jacobian(matrix)[:, None]
+        total[~np.isfinite(matrix).any(axis=1)] = 0
+        return Scores(bayes(total, self.sample.priors), densities, unsupported)
+
+    def typical_row(self, label: int) -> Floats:
+        """A class's medians and commonest levels."""
+        rows = self.sample.classes[label]
+        points, counts, half = self.sample.points[rows], self.sample.counts[rows], np.array([0.5])
+        return np.array(
+            [
+                np.bincount(column.astype(int), counts).argmax()
+                if levels
+                else quantiles(column, counts, half)[0]
+                for column, levels in zip(points.T, self.sample.levels, strict=True)
+            ],
+            float,
+        )

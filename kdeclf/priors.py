@@ -1,0 +1,86 @@
+"""Priors and costs as the user gives them, checked against a model's classes."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Ints
+from kdeclf.errors import DataError, KdeclfError, OptionError, listed, quoted
+from kdeclf.features.labels import ClassFinder
+from kdeclf.tables.batch import BadRows
+from kdeclf.tables.names import split_list
+from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.reader import Table
+
+PriorChoice = str | Mapping[str, float]
+
+
+def parse_priors(choice: PriorChoice, classes: Sequence[str], empirical: Floats) -> Floats:
+    if choice == "empirical":
+        return empirical
+    if choice == "uniform":
+        return np.full(len(classes), 1 / len(classes))
+    pairs: list[tuple[str, object]]
+    if isinstance(choice, str):
+        pairs = [item.rpartition("=")[::2] for item in split_list(choice)]
+    else:
+        pairs = list(choice.items())
+    if not pairs or not all(label for label, _ in pairs):
+        raise OptionError(
+            f"--priors {quoted(str(choice))} is not understood.\n"
+            f"Give empirical, uniform, or class=probability for each of {listed(classes, 30)}."
+        )
+    priors = np.empty(len(classes))
+    priors[_places([label for label, _ in pairs], classes, "--priors", OptionError)] = [
+        _probability(*pair) for pair in pairs
+    ]
+    # Thirds cannot be typed exactly.
+    if abs(priors.sum() - 1) > 0.0101:
+        raise OptionError(f"--priors add up to {priors.sum():g}. They must add up to 1.")
+    return priors / float(priors.sum())
+
+
+def _probability(label: str, value: object) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 1:
+        raise OptionError(
+            f"--priors: {quoted(str(value))} for {quoted(label)} is not a probability between 0 and 1."
+        )
+    return number
+
+
+def read_costs(path: str, classes: Sequence[str], encoding: str) -> Floats:
+    """True class x predicted class, in the model's order."""
+    with Table(path, ReadOptions(encoding=encoding), classes) as table:
+        predicted = table.names[1:]
+        columns = _places(predicted, classes, f"the header of {table.name}", DataError)
+        batch = table.whole({name: i + 1 for i, name in enumerate(predicted)}, {"": 0}, totals=False)
+    values = [batch.numbers(name) for name in predicted]
+    for name, column in zip(predicted, values, strict=True):
+        batch.flag(~(column >= 0), lambda _: "the cost is empty or negative. Give a number from 0 up.", name)
+    BadRows(skip=False).settle(batch)
+    true = [batch.words[""].at(row) for row in range(len(batch))]
+    costs = np.empty((len(classes), len(classes)))
+    costs[np.ix_(_places(true, classes, f"the first column of {table.name}", DataError), columns)] = (
+        np.transpose(values)
+    )
+    return costs
+
+
+def _places(labels: Iterable[str], classes: Sequence[str], where: str, error: type[KdeclfError]) -> Ints:
+    finder, valid = ClassFinder(classes), f"The classes are {listed(classes, 30)}."
+    places: list[int] = []
+    for label in labels:
+        place = finder.find(label)
+        if place is None or place in places:
+            raise error(
+                f"{where} names {quoted(label)}{', which is not a class' if place is None else ' twice'}.\n{valid}"
+            )
+        places.append(place)
+    if left_out := [label for place, label in enumerate(classes) if place not in places]:
+        raise error(f"{where} leaves out {listed(left_out)}.\n{valid}")
+    return np.array(places)

@@ -1,0 +1,1 @@
+"""Figures as text for a terminal or a log, and as HTML pages."""

@@ -1,0 +1,56 @@
+"""Drawing with matplotlib into images that a page can carry."""
+
+import base64
+import io
+import logging
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib import colormaps, rc_context
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+STYLE: Any = {
+    # A label such as $5 to $9 is not a formula. Text stays text, so the browser's fonts can draw any script.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "kdeclf",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    caption: str
+    source: str
+    """A data: address. Inside an <img>, an SVG can neither run nor fetch anything."""
+
+
+def class_colours(classes: int) -> list[str]:
+    palette = [colormaps["tab10"](i) for i in range(10)]
+    palette += [
+        colormaps[name](i)
+        for name, steps in (("tab20", range(1, 20, 2)), ("tab20b", range(0, 20, 2)))
+        for i in steps
+    ]
+    return [to_hex(palette[i % len(palette)]) for i in range(classes)]
+
+
+def plot(
+    title: str, caption: str, draw: Callable[[Axes], object], size: tuple[float, float] = (4.6, 3.6)
+) -> Plot:
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    with rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure(size, layout="constrained")
+        draw(figure.subplots())
+        image = io.BytesIO()
+        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
+    return Plot(title, caption, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode())

@@ -1,0 +1,63 @@
+"""explain's report."""
+
+from typing import Any
+
+from kdeclf.reports.screen import Screen, cell_value, count, figure, shortened, table
+
+CLASSES_SHOWN = 8
+FEATURES_SHOWN = 6
+SMALLEST_PUSH = 0.0005
+
+
+def explanation_report(why: dict[str, Any]) -> str:
+    screen = Screen()
+    room = max(10, (screen.width - 16) // 4)
+    winner, runner_up = (shortened(why[key], room) for key in ("prediction", "runner_up"))
+    screen.say(f"Row {why['row']} (line {why['line']}): {why['prediction']}", "bold")
+    verdict = (
+        "novel: unlike the training rows, so distrust the answer"
+        if why["novel"]
+        else "below 0.01 would be novel"
+    )
+    screen.say(f"typicality {why['typicality']:.4f} ({verdict})")
+    screen.say()
+    likeliest = sorted(why["posterior"].items(), key=lambda item: -item[1])[:CLASSES_SHOWN]
+    screen.show(
+        table(["class", "posterior"], [[screen.label(label, 14), figure(p)] for label, p in likeliest])
+    )
+    for sign, title in ((1, f"Toward {winner}"), (-1, f"Toward {runner_up}, the runner-up")):
+        pushing = [each for each in why["features"] if sign * each["push"] >= SMALLEST_PUSH][:FEATURES_SHOWN]
+        screen.say()
+        screen.say(title if pushing else f"{title}: no feature", "bold")
+        keys = ("name", "value", "typical_of_prediction", "typical_of_runner_up")
+        rows = [[*(_short(each[key], room) for key in keys), f"{each['push']:+.3f}"] for each in pushing]
+        if rows:
+            screen.show(table(["feature", "this row", f"usual {winner}", f"usual {runner_up}", "push"], rows))
+    screen.say("A push is the feature's part in the gap between the two probabilities.")
+    _nearest(screen, why, room)
+    return screen.text()
+
+
+def _short(value: object, room: int) -> str:
+    return shortened(value, room) if isinstance(value, str) else cell_value(value)
+
+
+def _nearest(screen: Screen, why: dict[str, Any], room: int) -> None:
+    names = [each["name"] for each in why["features"][:FEATURES_SHOWN]]
+    while why["nearest"]:
+        rows = [
+            [
+                _short(row["label"], room),
+                figure(row["distance"], 2),
+                count(row["count"]),
+                *(_short(row["values"][name], room) for name in names),
+            ]
+            for row in why["nearest"]
+        ]
+        grid = table(["class", "distance", "rows", *(shortened(name, room) for name in names)], rows)
+        if screen.fits(grid) or not names:
+            screen.say()
+            screen.say(f"Nearest {'representatives' if why['condensed'] else 'training rows'}", "bold")
+            screen.show(grid)
+            return
+        names.pop()

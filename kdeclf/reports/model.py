@@ -1,0 +1,70 @@
+"""inspect's report."""
+
+from kdeclf.errors import counted
+from kdeclf.features.roles import Role
+from kdeclf.reports.scores import Rows
+from kdeclf.reports.screen import Screen, count, figure, table
+from kdeclf.reports.summary import REASONS, Description, held_out_text, settings_text, size_text
+
+IMPORTANCE = "Importance is the rise in the held-out Brier score when the column is shuffled."
+
+
+def model_headline(model: Description) -> str:
+    return f"{model['backend']} model of {model['label']}: {size_text(model)}"
+
+
+def origin(model: Description) -> str:
+    return f"format {model['format']}, written by kdeclf {model['version']}"
+
+
+def prior_rows(model: Description) -> Rows:
+    """The first row is the header, here and below."""
+    rows = [
+        [label, count(model["class_counts"][label]), figure(model["priors"][label])]
+        for label in model["classes"]
+    ]
+    return [["class", "rows", "prior"], *rows]
+
+
+def column_rows(model: Description) -> Rows:
+    importance = model["importance"]
+    widths = next(
+        (member["settings"]["widths"] for member in model["members"] if "widths" in member["settings"]), {}
+    )
+    rows = [["column", "role", "missing", "importance", *["width"] * bool(widths)]]
+    for column in sorted(model["columns"], key=lambda column: -importance.get(column["name"], -9)):
+        name, role = column["name"], Role(column["role"])
+        if role in REASONS:
+            rows.append([name, f"left out: {role}", *[""] * (len(rows[0]) - 2)])
+            continue
+        kind = (
+            f"{role}, {counted(column['levels'] + column['rare_levels'], 'level')}"
+            if "levels" in column
+            else role
+        )
+        width = [f"{widths[name]:.3g}"] if widths else []
+        rows.append([name, kind, count(column["missing"]), figure(round(importance[name], 4)), *width])
+    return rows
+
+
+def model_report(model: Description) -> str:
+    screen = Screen()
+    screen.say(model_headline(model), "bold")
+    for line in [origin(model), *held_out_text(model["held_out"]), ""]:
+        screen.say(line)
+    header, *rows = prior_rows(model)
+    screen.show(table(header, [[screen.label(label, 24), *rest] for label, *rest in rows]))
+    screen.say()
+    screen.say("Members and their weights", "bold")
+    for member in model["members"]:
+        screen.say(f"{member['weight']:.2f} {member['name']}: {settings_text(member)}")
+        if factors := member["settings"].get("factors"):
+            screen.say(f"     bandwidth factors from {min(factors):.4g} to {max(factors):.4g}")
+    screen.say()
+    header, *rows = column_rows(model)
+    screen.show(table(header, [[screen.label(name, 56), *rest] for name, *rest in rows], left=2))
+    screen.say()
+    screen.say(IMPORTANCE)
+    if "width" in header:
+        screen.say("Width is the learned bandwidth in scaled units: a wide one fades the column out.")
+    return screen.text()

@@ -1,0 +1,68 @@
+"""Self-contained HTML pages."""
+
+from dataclasses import dataclass, field
+from importlib.resources import files
+
+from jinja2 import Environment
+
+from kdeclf.metrics import Figures, Scorecard
+from kdeclf.model import Model
+from kdeclf.reports.canvas import Plot, class_colours
+from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows
+from kdeclf.reports.model_plots import density_plot, regions_plot
+from kdeclf.reports.score_plots import confusion_plot, probability_plots
+from kdeclf.reports.scores import Rows, class_rows, headline, overall_rows, ranking_rows
+from kdeclf.reports.summary import Description, held_out_text, settings_text
+from kdeclf.text import harmless
+
+LEADING_FEATURES = 6
+
+
+@dataclass(frozen=True)
+class Listing:
+    title: str
+    rows: Rows
+    text_columns: int = 1
+    colours: list[str] = field(default_factory=list)
+    caption: str = ""
+
+
+def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> str:
+    environment = Environment(
+        autoescape=True, finalize=lambda value: harmless(str(value)), trim_blocks=True, lstrip_blocks=True
+    )
+    template = environment.from_string(files("kdeclf.reports").joinpath("page.html").read_text("utf-8"))
+    return template.render(title=title, lead=lead, sections=sections)
+
+
+def score_page(
+    title: str, figures: Figures, card: Scorecard, ranking: dict[str, Figures] | None = None
+) -> str:
+    sections: list[list[Listing | Plot]] = [[Listing("Backends", ranking_rows(ranking))]] if ranking else []
+    sections += [
+        [Listing("Overall", overall_rows(figures)), confusion_plot(figures)],
+        [Listing("Per class", class_rows(figures), colours=class_colours(card.known))],
+        [*probability_plots(card)],
+    ]
+    return _page(title, [headline(figures)], sections)
+
+
+def model_page(title: str, model: Model, description: Description) -> str:
+    leading = list(description["importance"])[:LEADING_FEATURES]
+    members = [
+        [each["name"], settings_text(each), f"{each['weight']:.2f}"] for each in description["members"]
+    ]
+    sections: list[list[Listing | Plot]] = [
+        [
+            Listing("Classes", prior_rows(description), colours=class_colours(len(model.classes))),
+            regions_plot(model, leading[:2]),
+        ],
+        [density_plot(model, name) for name in leading],
+        [Listing("Members", [["member", "settings", "weight"], *members], text_columns=2)],
+        [Listing("Columns", column_rows(description), text_columns=2, caption=IMPORTANCE)],
+    ]
+    return _page(
+        title,
+        [model_headline(description), origin(description), " ".join(held_out_text(description["held_out"]))],
+        sections,
+    )

@@ -1,0 +1,127 @@
+"""The report of evaluate and cv."""
+
+import numpy as np
+from rich.text import Text
+
+from kdeclf.errors import counted
+from kdeclf.metrics import Figures
+from kdeclf.reports.screen import Screen, count, figure, shortened, table
+
+TITLES = {
+    "accuracy": "accuracy",
+    "baseline_accuracy": "baseline accuracy (majority class)",
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro F1",
+    "kappa": "kappa",
+    "log_loss": "log loss",
+    "brier": "Brier score",
+    "roc_auc": "ROC AUC",
+    "mean_cost": "mean cost",
+    "accepted_share": "accepted share",
+    "accepted_accuracy": "accepted accuracy",
+    "novel_share": "novel share",
+    "coverage": "coverage",
+    "mean_set_size": "mean set size",
+}
+LARGEST_GRID = 100
+CONFUSIONS_LISTED = 15
+Rows = list[list[str]]
+
+
+def overall_rows(figures: Figures) -> Rows:
+    """The first row is the header, here and below."""
+    spread = figures.get("spread")
+    rows = [["metric", "value", *(["fold sd", "lowest", "highest"] if spread else [])]]
+    for key in filter(figures.__contains__, TITLES):
+        over_folds = [spread.get(key, {}).get(part) for part in ("std", "min", "max")] if spread else []
+        rows.append([TITLES[key], *map(figure, [figures[key], *over_folds])])
+    return rows
+
+
+def class_rows(figures: Figures) -> Rows:
+    return [["class", "precision", "recall", "F1", "support"]] + [
+        [label, figure(each["precision"]), figure(each["recall"]), figure(each["f1"]), count(each["support"])]
+        for label, each in figures["per_class"].items()
+    ]
+
+
+def ranking_rows(ranking: dict[str, Figures]) -> Rows:
+    rows = [["backend", "accuracy", "fold sd", "balanced", "log loss", "ROC AUC", "seconds"]]
+    for name, each in ranking.items():
+        shown = [
+            each["accuracy"],
+            each["spread"]["accuracy"]["std"],
+            each["balanced_accuracy"],
+            each["log_loss"],
+            each["roc_auc"],
+        ]
+        rows.append([name, *map(figure, shown), figure(each["seconds"], 1)])
+    return [*rows, ["majority baseline", figure(each["baseline_accuracy"]), *[""] * 5]]
+
+
+def headline(figures: Figures) -> str:
+    folds = f", {figures['folds']} folds" if "folds" in figures else ""
+    return f"{counted(figures['rows'], 'row')}, {counted(len(figures['classes']), 'class', 'classes')}{folds}"
+
+
+def score_report(figures: Figures) -> str:
+    screen = Screen()
+    screen.say(headline(figures), "bold")
+    screen.say()
+    _confusion(screen, figures)
+    header, *rows = class_rows(figures)
+    screen.say()
+    screen.show(table(header, [[screen.label(label, 42), *rest] for label, *rest in rows]))
+    header, *rows = overall_rows(figures)
+    screen.say()
+    screen.show(table(header, rows))
+    return screen.text()
+
+
+def ranking_report(ranking: dict[str, Figures]) -> str:
+    screen = Screen()
+    screen.say(headline(next(iter(ranking.values()))), "bold")
+    screen.say()
+    header, *rows = ranking_rows(ranking)
+    screen.show(table(header, rows))
+    return screen.text()
+
+
+def _confusion(screen: Screen, figures: Figures) -> None:
+    classes, confusion = figures["classes"], figures["confusion"]
+    if len(classes) <= LARGEST_GRID:
+        cells = [
+            [Text(count(n), "bold" if true == answer else "" if n else "dim") for answer, n in enumerate(row)]
+            for true, row in enumerate(confusion)
+        ]
+        numbers = [f"#{position + 1}" for position in range(len(classes))]
+        numbered = [
+            f"{number} {shortened(label, 24)}" for number, label in zip(numbers, classes, strict=True)
+        ]
+        for across, down in ((classes, classes), (numbers, numbered)):
+            grid = table(["true", *across], [[name, *row] for name, row in zip(down, cells, strict=True)])
+            if screen.fits(grid):
+                screen.say("Confusion: true classes down, predicted classes across")
+                screen.show(grid)
+                return
+    _largest_confusions(screen, classes, np.array(confusion, float))
+
+
+def _largest_confusions(screen: Screen, classes: list[str], confusion: np.ndarray) -> None:
+    np.fill_diagonal(confusion, 0)
+    largest = np.argsort(-confusion, axis=None, kind="stable")[
+        : min(CONFUSIONS_LISTED, np.count_nonzero(confusion))
+    ]
+    if not len(largest):
+        screen.say("No row was misclassified.")
+        return
+    screen.say("Largest confusions (the grid does not fit here; --json holds all of it)")
+    names = [shortened(label, max(12, screen.width // 2 - 8)) for label in classes]
+    pairs = zip(*np.unravel_index(largest, confusion.shape), strict=True)
+    screen.show(
+        table(
+            ["true", "predicted", "rows"],
+            [[names[i], names[j], count(confusion[i, j])] for i, j in pairs],
+            left=2,
+        )
+    )

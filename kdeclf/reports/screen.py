@@ -1,0 +1,81 @@
+"""Laying out text with rich, so that no digit is cut and users' text is never taken for markup."""
+
+import io
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from kdeclf.text import harmless
+
+UNLIMITED = 1_000_000
+Cell = str | Text
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    return "n/a" if value is None else f"{value + 0.0:.{digits}f}"
+
+
+def count(value: float) -> str:
+    return f"{value:.0f}" if value == round(value) else f"{value:.2f}"
+
+
+def cell_value(value: object) -> str:
+    return "(missing)" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut in the middle, because long labels tend to differ at one end."""
+    text = harmless(text)
+    if cell_len(text) <= width:
+        return text
+    tail = set_cell_size(text[::-1], (width - 3) // 2)[::-1].strip()
+    return f"{set_cell_size(text, width - 3 - cell_len(tail)).rstrip()}...{tail}"
+
+
+def table(header: Sequence[Cell], rows: Iterable[Sequence[Cell]], left: int = 1) -> Table:
+    """The first `left` columns are text; the rest are numbers."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, name in enumerate(header):
+        grid.add_column(_text(name), justify="left" if position < left else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(_text, row))
+    return grid
+
+
+def _text(cell: Cell) -> Text:
+    return cell if isinstance(cell, Text) else Text(harmless(cell))
+
+
+class Screen:
+    """Collects a report for stdout. A log has no width to run out of."""
+
+    def __init__(self) -> None:
+        terminal = sys.stdout.isatty()
+        self.width = shutil.get_terminal_size().columns if terminal else UNLIMITED
+        # rich picks plain box characters for an encoding that lacks the others.
+        self._buffer = io.TextIOWrapper(io.BytesIO(), sys.stdout.encoding, "backslashreplace", newline="")
+        self._console = Console(file=self._buffer, width=UNLIMITED, height=25, force_terminal=terminal)
+
+    def fits(self, grid: Table) -> bool:
+        return self._console.measure(grid).maximum <= self.width
+
+    def label(self, text: str, spare: int) -> str:
+        """The text, cut only if it would leave fewer than `spare` columns."""
+        return shortened(text, max(12, self.width - spare))
+
+    def say(self, text: str = "", style: str = "") -> None:
+        self._console.print(Text(harmless(text), style=style), width=self.width)
+
+    def show(self, grid: Table) -> None:
+        """At its natural width: a terminal that wraps a line loses less than a cut cell does."""
+        self._console.print(grid)
+
+    def text(self) -> str:
+        self._buffer.seek(0)
+        return "".join(line.rstrip() + "\n" for line in self._buffer.read().rstrip().split("\n"))

@@ -1,0 +1,86 @@
+"""fit's summary: a few plain lines, however wide the table."""
+
+from collections import defaultdict
+from typing import Any
+
+from kdeclf.errors import counted, joined
+from kdeclf.features.roles import Role
+from kdeclf.text import harmless
+
+Description = dict[str, Any]
+REASONS = {
+    Role.ID: "like an id, nearly all distinct",
+    Role.UNNAMED: "unnamed, like a row index",
+    Role.DATE: "dates, which later rows lie beyond",
+    Role.CONSTANT: "constant",
+    Role.EMPTY: "empty",
+    Role.IGNORED: "as asked",
+}
+
+
+def _few(items: list[str], room: int = 64) -> str:
+    """As many as fit on about a line."""
+    items = [item if len(item) <= room else item[: room - 3] + "..." for item in items]
+    shown = 1
+    while shown < len(items) and len(", ".join(items[: shown + 1])) <= room:
+        shown += 1
+    return joined(items, shown)
+
+
+def settings_text(member: Description) -> str:
+    shown = {
+        key: value
+        for key, value in member["settings"].items()
+        if not isinstance(value, dict | list) and value is not False
+    }
+    words = [
+        key if value is True else f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
+        for key, value in shown.items()
+    ]
+    calibrated = [f"temperature {member['temperature']:.3g}"] if member["temperature"] != 1 else []
+    return ", ".join([*words, f"scale {member['scale']}", *calibrated])
+
+
+def held_out_text(held: Description | None) -> list[str]:
+    if held is None:
+        return ["held out: no row could be spared for an estimate"]
+    caveat = (
+        ["  optimistic, since these rows also tuned the model; kdeclf cv is not"]
+        if held["optimistic"]
+        else []
+    )
+    figures = f"accuracy {held['accuracy']:.3f} (majority baseline {held['baseline_accuracy']:.3f}), log loss {held['log_loss']:.3f}"
+    return [f"held out: {figures}", *caveat]
+
+
+def size_text(model: Description) -> str:
+    condensed = f", condensed to {model['points']:,} points" if model["condensed"] else ""
+    return f"{counted(model['rows'], 'row')}{condensed}, {len(model['classes'])} classes"
+
+
+def fit_summary(model: Description, path: str) -> str:
+    by_role = defaultdict(list)
+    for column in model["columns"]:
+        by_role[Role(column["role"])].append(column)
+    lines = [
+        size_text(model)
+        + ": "
+        + _few([f"{label} ({n:,.12g})" for label, n in model["class_counts"].items()], 160)
+    ]
+    for role in filter(by_role.__contains__, Role):
+        title = f"left out, {REASONS[role]}" if role in REASONS else role
+        lines.append(f"{title} ({len(by_role[role])}): {_few([column['name'] for column in by_role[role]])}")
+    for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels pooled")):
+        if found := [
+            f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)
+        ]:
+            lines.append(f"{title}: {_few(found)}")
+    if model["backend"] == "auto":
+        lines.append(
+            "auto blends: "
+            + ", ".join(f"{member['name']} {member['weight']:.2f}" for member in model["members"])
+        )
+    else:
+        lines.append(f"{model['members'][0]['name']}: {settings_text(model['members'][0])}")
+    lines += [*held_out_text(model["held_out"]), f"wrote {path}"]
+    return "".join(harmless(line) + "\n" for line in lines)

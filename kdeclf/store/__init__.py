@@ -1,0 +1,1 @@
+"""The model file. Opening one never runs code."""

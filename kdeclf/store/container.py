@@ -1,0 +1,88 @@
+"""A checksummed pickle of plain values: None, booleans, numbers, text, bytes, lists and dicts."""
+
+import hashlib
+import io
+import math
+import pickle
+import pickletools
+import struct
+from typing import Any, BinaryIO, NoReturn
+
+import numpy as np
+
+PROTOCOL = 4
+DTYPES = {"f": "<f8", "i": "<i8"}
+
+# No opcode that names, calls or builds an object. PUT is left out too: its index sizes a table.
+OPCODES = frozenset(
+    "PROTO FRAME STOP MARK MEMOIZE BINGET LONG_BINGET NONE NEWTRUE NEWFALSE BININT BININT1 BININT2 LONG1 "
+    "BINFLOAT SHORT_BINUNICODE BINUNICODE BINUNICODE8 SHORT_BINBYTES BINBYTES BINBYTES8 "
+    "EMPTY_LIST APPEND APPENDS EMPTY_DICT SETITEM SETITEMS".split()
+)
+
+
+class _NoGlobals(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError("a model names no class or function")
+
+
+def pack_array(array: np.ndarray) -> dict[str, Any]:
+    dtype = DTYPES[array.dtype.kind]
+    return {"dtype": dtype, "shape": list(array.shape), "bytes": array.astype(dtype).tobytes()}
+
+
+def unpack_array(packed: dict[str, Any]) -> np.ndarray:
+    if packed["dtype"] not in DTYPES.values() or 8 * math.prod(packed["shape"]) != len(packed["bytes"]):
+        raise ValueError("an array does not match its shape")
+    return np.frombuffer(packed["bytes"], packed["dtype"]).reshape(packed["shape"])
+
+
+def checksum(content: dict[str, Any], most_bytes: float = math.inf) -> str:
+    """SHA-256 of everything but the checksum itself, in an encoding that owes nothing to pickle."""
+    digest = hashlib.sha256()
+    stack: list[Any] = [{key: value for key, value in content.items() if key != "checksum"}]
+    while stack:
+        value = stack.pop()
+        if isinstance(value, dict):
+            stack += [part for key in sorted(value) for part in (key, value[key])]
+        elif isinstance(value, list):
+            stack += value
+        if isinstance(value, dict | list):
+            data, cost = b"%d" % len(value), len(value)
+        else:
+            data = value if isinstance(value, bytes) else _scalar(value)
+            cost = len(data)
+        # Pickles can share and nest their parts, so a small one may unfold without end.
+        most_bytes -= cost
+        if most_bytes < 0:
+            raise ValueError("the contents refer to themselves")
+        digest.update(b"%b:%d:" % (type(value).__name__.encode(), len(data)))
+        digest.update(data)
+    return digest.hexdigest()
+
+
+def _scalar(value: object) -> bytes:
+    return struct.pack("<d", value) if isinstance(value, float) else str(value).encode(errors="surrogatepass")
+
+
+def dump(content: dict[str, Any], stream: BinaryIO) -> None:
+    import joblib
+
+    # Given a name that ends in .gz, joblib would compress; given a stream, it never does.
+    buffer = io.BytesIO()
+    joblib.dump(content | {"checksum": checksum(content)}, buffer, protocol=PROTOCOL)
+    data = buffer.getbuffer()
+    while data:
+        data = data[stream.write(data) :]
+
+
+def parse(data: bytes) -> Any:
+    """The pickle's value, not yet verified. Bad bytes raise any of a dozen exception types."""
+    end = 0
+    for opcode, _, position in pickletools.genops(data):
+        if opcode.name not in OPCODES:
+            raise pickle.UnpicklingError(f"{opcode.name} is not a plain value")
+        end = (position or 0) + 1
+    if end != len(data):
+        raise pickle.UnpicklingError("bytes follow the end")
+    return _NoGlobals(io.BytesIO(data)).load()

@@ -1,0 +1,1 @@
+"""Building a model: tuning, the learned metric, calibration, blending and condensing."""

@@ -1,0 +1,143 @@
+"""Replacing a large class by weighted representatives.
+
+A class is cut into compact groups, and k-means runs within each group, so the cost stays linear in the
+rows. A representative is its cell's mean, which also averages away noise that a sampled row would keep.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf import notices
+from kdeclf.arrays import Floats, Ints
+from kdeclf.densities.embedding import embed
+from kdeclf.densities.mixture import Shape
+from kdeclf.densities.pairwise import augmented, probes
+from kdeclf.densities.sample import Sample
+from kdeclf.errors import OptionError
+from kdeclf.features.scaling import Scaler
+from kdeclf.parallel import map_pieces, spans
+from kdeclf.training.trial import Trial
+
+GROUP = 256
+"""Representatives per k-means run."""
+ROUNDS = 8
+
+
+def quotas(sizes: Ints, most: int) -> Ints:
+    """Classes below an equal share stay whole; the others share what is left equally."""
+    if most < len(sizes):
+        raise OptionError(
+            f"--max-points {most} is fewer than the {len(sizes)} classes. Give at least that many."
+        )
+    result, left = np.empty_like(sizes), most
+    for done, label in enumerate(np.argsort(sizes, kind="stable")):
+        result[label] = min(sizes[label], left // (len(sizes) - done))
+        left -= result[label]
+    return result
+
+
+def condense(trial: Trial, most: int, scaler: Scaler, whitening: Floats) -> tuple[Sample, Trial]:
+    """The condensed sample, and the trial on representatives that its probes had no part in.
+
+    Cells are compact after `scaler` and `whitening`.
+    """
+    sample, shape = trial.sample, Shape(whitening, 0.0)
+    sizes = np.bincount(sample.labels)
+    allowed = quotas(sizes, most)
+    # Of a class that is condensed, at most a fifth is set aside.
+    rank = np.arange(len(trial)) - trial.labels.searchsorted(trial.labels)
+    reduced = (allowed < sizes)[trial.labels]
+    kept = ~reduced | (rank < sizes[trial.labels] / 5)
+    shares = (
+        np.bincount(trial.labels, trial.counts)[trial.labels]
+        / np.bincount(trial.labels, trial.counts * kept)[trial.labels]
+    )
+    trial, reduced = replace(trial, counts=trial.counts * shares).probes(kept), reduced[kept]
+    aside = sample.counts.copy()
+    aside[trial.rows[reduced]] -= sample.held[trial.rows[reduced]]
+    cells, first = np.empty(len(sample), np.intp), 0
+    for label, rows in enumerate(sample.classes):
+        notices.progress("condensing", rows.start, len(sample))
+        if allowed[label] < sizes[label]:
+            coordinates = _coordinates(sample, rows, scaler, shape)
+            cells[rows] = first + _cluster(coordinates, aside[rows], int(allowed[label]))
+        else:
+            cells[rows] = first + np.arange(sizes[label])
+        first += allowed[label]
+    rehearsal, place = _representatives(sample, cells, aside)
+    rehearsal = replace(
+        rehearsal, counts=rehearsal.counts * (sample.totals / rehearsal.totals)[rehearsal.labels]
+    )
+    rows_now = np.where(reduced, -1, place[cells[trial.rows]])
+    return _representatives(sample, cells, sample.counts)[0], replace(trial, sample=rehearsal, rows=rows_now)
+
+
+def _coordinates(sample: Sample, rows: slice, scaler: Scaler, shape: Shape) -> Floats:
+    points = sample.points[rows]
+
+    def part(span: slice) -> Floats:
+        return (
+            shape.apply(embed(scaler.apply(points[span]), sample.levels)).clip(-1e15, 1e15).astype(np.float32)
+        )
+
+    return np.vstack(map_pieces(part, spans(len(points), 32768)))
+
+
+def _cluster(coordinates: Floats, weights: Floats, count: int) -> Ints:
+    """Each row's cell, from 0 to `count`. Rows of zero weight join a cell without shaping it."""
+    groups, pending = [], [(np.arange(len(weights)), 0, count)]
+    while pending:
+        rows, first, share = pending.pop()
+        if share <= GROUP:
+            groups.append((rows, first, share))
+            continue
+        glimpse = coordinates[rows[:: 1 + len(rows) // 1000]].astype(float)
+        direction = np.linalg.svd(glimpse - glimpse.mean(axis=0), full_matrices=False)[2][0]
+        cut = len(rows) * (share // 2) // share
+        halves = np.split(rows[(coordinates[rows] @ direction.astype(np.float32)).argpartition(cut)], [cut])
+        pending += [
+            (np.sort(halves[0]), first, share // 2),
+            (np.sort(halves[1]), first + share // 2, share - share // 2),
+        ]
+    cells = np.empty(len(weights), np.intp)
+
+    def settle(group: tuple[Ints, int, int]) -> None:
+        rows, first, share = group
+        cells[rows] = first + _k_means(coordinates[rows], weights[rows], share)
+
+    map_pieces(settle, groups)
+    return cells
+
+
+def _k_means(points: Floats, weights: Floats, count: int) -> Ints:
+    points = points - points.mean(axis=0)
+    # Rows are in hash order, so the first ones are a random start.
+    centres, rows = points[np.flatnonzero(weights)[:count] if weights.any() else [0]], augmented(points)
+    for _ in range(ROUNDS):
+        columns = probes(centres)
+        cells = np.concatenate([(rows[span] @ columns).argmin(axis=1) for span in spans(len(rows), 1024)])
+        totals = np.bincount(cells, weights, len(centres))
+        sums = np.column_stack([np.bincount(cells, weights * column, len(centres)) for column in points.T])
+        centres = (
+            (sums[totals > 0] / totals[totals > 0, None]).astype(np.float32) if totals.any() else centres
+        )
+    return cells
+
+
+def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Sample, Ints]:
+    """One row per occupied cell, and each cell's place among them."""
+    totals = np.bincount(cells, weights).astype(float)
+    occupied = totals > 0
+    # Categories have no mean. A member's own levels keep their frequencies, where the commonest would not.
+    member = np.zeros(len(totals), np.intp)
+    member[cells[weights > 0][::-1]] = np.flatnonzero(weights > 0)[::-1]
+    points = sample.points[member]
+    for column in np.flatnonzero(sample.numeric):
+        offsets = sample.points[:, column] - points[cells, column]
+        points[occupied, column] += np.bincount(cells, weights * offsets)[occupied] / totals[occupied]
+    alone = np.bincount(cells, weights > 0) == 1
+    held = np.where(alone, np.minimum(sample.held[member], totals), totals)
+    return Sample(points, sample.labels[member], totals, held, sample.levels).rows(
+        occupied
+    ), occupied.cumsum() - 1

@@ -1,0 +1,52 @@
+"""Telling natural repeats from pasted ones.
+
+Leave-one-out that leaves a row's copies in rewards memorising and drives the bandwidth to zero. But in a
+table of a few categories every row recurs, and holding all copies out would hide each cell from itself.
+So a row's copies go out together unless chance could have made them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.arrays import Floats, Mask
+from kdeclf.densities.sample import Sample
+from kdeclf.probability import log
+
+BY_CHANCE = 0.05
+"""A row is expected this often or more, were its columns independent, if its repeats are natural."""
+
+
+def mark_copies(sample: Sample) -> Sample:
+    """The sample with `held` set."""
+    counts = sample.counts
+    if counts.max() <= 1:
+        return sample
+    whole = not (counts % 1).any()
+    # How many times the whole table may have been pasted in.
+    factor = int(np.gcd.reduce(counts.astype(np.int64))) if whole else 1
+    natural = _natural(sample, factor) & whole
+    # A designed experiment has equal cells by intent, not by pasting.
+    if natural.mean() > 0.75 and len(np.unique(counts)) < 8:
+        factor, natural = 1, _natural(sample, 1) & whole
+    return replace(sample, held=np.where(natural, float(factor), counts))
+
+
+def _natural(sample: Sample, factor: int) -> Mask:
+    chance = np.full(len(sample), np.log(sample.counts.sum() / factor))
+    for column in range(sample.width):
+        chance += log(_chance_of_value(sample.points[:, column], sample.counts, bool(sample.levels[column])))
+    return np.greater_equal(chance, np.log(BY_CHANCE))
+
+
+def _chance_of_value(values: Floats, counts: Floats, categorical: bool) -> Floats:
+    distinct, which = np.unique(values, return_inverse=True)
+    shares = np.bincount(which, counts) / counts.sum()
+    if categorical or len(distinct) < 3:
+        return shares[which]
+    # On a sparsely filled grid a value's own rows say nothing of how likely it is to be hit again.
+    steps = np.diff(distinct)
+    room = np.minimum(np.append(steps, np.inf), np.append(np.inf, steps))
+    filled = steps.min() / np.maximum(room, np.median(steps))
+    chance: Floats = np.maximum(shares[which] - counts / counts.sum(), (shares * filled)[which])
+    return chance

@@ -1,0 +1,103 @@
+"""From a dataset and a recipe to a model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf import notices
+from kdeclf.densities.bandwidth import rule_factor
+from kdeclf.densities.base import Backend
+from kdeclf.densities.embedding import owners
+from kdeclf.densities.kernels import Gaussian
+from kdeclf.densities.naive import Naive
+from kdeclf.densities.sample import Sample
+from kdeclf.densities.similarity import Similarity
+from kdeclf.errors import counted, listed
+from kdeclf.features.dataset import Dataset
+from kdeclf.features.encoding import learn_schema, training_matrix
+from kdeclf.features.scaling import Scaler
+from kdeclf.features.schema import Schema
+from kdeclf.model import Holdout, Member, Model
+from kdeclf.novelty import Novelty
+from kdeclf.priors import parse_priors
+from kdeclf.training.auto import auto_candidates
+from kdeclf.training.blending import Candidate, alone, blend
+from kdeclf.training.condense import condense
+from kdeclf.training.copies import mark_copies
+from kdeclf.training.metric import learn_metrics
+from kdeclf.training.recipe import Recipe
+from kdeclf.training.trial import MOST_PROBES, Trial
+from kdeclf.training.tuning import tune, tune_with_metrics
+
+MOST_HELD_SCORES = 1_000_000
+
+
+def fit_model(data: Dataset, recipe: Recipe) -> Model:
+    parse_priors(recipe.priors, data.classes, data.priors)
+    schema, rng = learn_schema(data), np.random.default_rng(recipe.seed)
+    whole = mark_copies(
+        Sample.merged(training_matrix(schema, data), data.labels, data.counts, schema.levels)[0]
+    )
+    trial = Trial.of(whole, rng, min(MOST_PROBES, MOST_HELD_SCORES // len(data.classes)))
+    settings = recipe.settings()
+    if settings is None:
+        sample, trial, candidates = auto_candidates(trial, recipe.max_points, rng)
+        result, tuned = blend(candidates, sample, trial), True
+    else:
+        settings = Naive.of(settings, whole.levels) if recipe.naive else settings
+        tuned = recipe.calibrate or settings.wants_metric or len(settings.candidates(whole)) > 1
+        sample, trial, candidate = _named(settings, recipe, trial, rng)
+        result = alone(candidate, sample, trial, recipe.calibrate)
+        result = replace(result, members=(_resolved(result.members[0], data.classes),))
+    if sample is not whole:
+        notices.note(
+            f"condensed {len(whole):,} distinct rows to {len(sample):,} weighted representatives. "
+            "--max-points sets their number."
+        )
+    return Model(
+        recipe.backend,
+        schema,
+        data.classes,
+        parse_priors(recipe.priors, data.classes, sample.priors),
+        sample,
+        sample is not whole,
+        result.members,
+        result.sharpness,
+        result.offsets,
+        Holdout(result.log_posterior, trial.labels, trial.counts, tuned),
+        _novelty(schema, whole, sample, trial),
+    )
+
+
+def _named(
+    settings: Backend, recipe: Recipe, trial: Trial, rng: np.random.Generator
+) -> tuple[Sample, Trial, Candidate]:
+    sample = trial.sample
+    scaler = Scaler.fit(recipe.scale or "standard", sample.points, sample.counts, sample.numeric)
+    metrics = learn_metrics(trial.scaled(scaler), Gaussian(), rng) if settings.wants_metric else None
+    if recipe.max_points and len(sample) > recipe.max_points:
+        whitening = metrics.mean.whitening(sample) if metrics else np.ones(len(owners(sample.levels)))
+        sample, trial = condense(trial, recipe.max_points, scaler, whitening)
+    scaled = trial.scaled(scaler)
+    result = tune_with_metrics(settings, metrics, scaled) if metrics else tune(settings, scaled)
+    return sample, trial, Candidate("naive " * recipe.naive + recipe.backend, scaler, *result)
+
+
+def _resolved(member: Member, classes: list[str]) -> Member:
+    """The member with rules such as "scott" turned into numbers, so that its answers can never change."""
+    for remark, labels in member.density.remarks().items():
+        if labels:
+            notices.note(
+                f"in {counted(len(labels), 'class', 'classes')} {remark}: {listed(classes[c] for c in labels)}."
+            )
+    return replace(member, settings=member.density.settings)
+
+
+def _novelty(schema: Schema, whole: Sample, sample: Sample, trial: Trial) -> Novelty:
+    scaler = Scaler.fit("clipped", whole.points, whole.counts, whole.numeric)
+    bandwidth = rule_factor("scott", len(sample), sample.width)
+    scaled = trial.scaled(scaler)
+    scores = scaled.score(Similarity(scaled.sample, bandwidth))[:, 0]
+    closed = np.flatnonzero([bool(column.levels) and not column.rare for column in schema.features])
+    order = scores.argsort(kind="stable")
+    return Novelty(sample, scaler, bandwidth, closed, scores[order], trial.counts[order])

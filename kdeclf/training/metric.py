@@ -1,0 +1,107 @@
+"""Learning a width per column, then a rotation, by descent on the leave-one-out log loss.
+
+The loss is summed over rows while the penalties stay fixed, so they bind hard on a small or wide table
+and let go as rows per feature grow. Metrics are learned in folds and averaged: that steadies them, and
+leaves every probe a metric that it had no part in.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kdeclf import notices
+from kdeclf.arrays import Floats
+from kdeclf.densities.embedding import owners
+from kdeclf.densities.kernels import Kernel
+from kdeclf.densities.sample import Sample
+from kdeclf.training.gradient import MetricLoss
+from kdeclf.training.optimiser import minimise
+from kdeclf.training.trial import Trial, stratified
+
+FOLDS = 3
+STEPS = 20
+WIDTH_PENALTY = 1.0
+ROTATION_PENALTY = 30.0
+WIDEST_ROTATION = 300
+MOST_ROWS = 6000
+WORK = 1.5e9
+"""Per step of descent, over all folds: pairs of rows times (coordinates + 40)."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    widths: Floats
+    rotation: Floats | None
+
+    def whitening(self, sample: Sample) -> Floats:
+        inverse = 1 / self.widths[owners(sample.levels)]
+        return inverse if self.rotation is None else inverse[:, None] * self.rotation
+
+
+@dataclass(frozen=True)
+class Metrics:
+    folds: list[Metric]
+    """Fold i was learned without the probes whose turn is i modulo their number."""
+    mean: Metric
+
+
+def learn_metrics(trial: Trial, kernel: Kernel, rng: np.random.Generator) -> Metrics:
+    sample = trial.sample
+    # With rows to spare, one metric can leave all the probes out. A rare class cannot spare them.
+    plenty = len(sample) >= len(trial) + MOST_ROWS
+    if plenty:
+        common = np.bincount(sample.labels)[trial.labels] > 2 * np.bincount(trial.labels)[trial.labels]
+        rests = [sample.without(trial.rows[common])]
+    else:
+        rests = [rest for _, rest in trial.folds(FOLDS)]
+    folds = []
+    for done, rest in enumerate(rests):
+        notices.progress("learning the metric", done, len(rests))
+        folds.append(_learn(rest, kernel, rng, WORK / len(rests) ** 0.5))
+    widths = 1 / np.mean([1 / fold.widths for fold in folds], axis=0)
+    if folds[0].rotation is None:
+        return Metrics(folds, Metric(widths, None))
+    whitening = np.mean([fold.whitening(sample) for fold in folds], axis=0)
+    return Metrics(folds, Metric(widths, whitening * widths[owners(sample.levels), None]))
+
+
+def _learn(sample: Sample, kernel: Kernel, rng: np.random.Generator, work: float) -> Metric:
+    owner = owners(sample.levels)
+    pairs = work / (len(owner) + 40)
+    rows, stands_for = stratified(sample.labels, min(MOST_ROWS, int(1.3 * pairs**0.5)), rng)
+    few = sample.rows(rows)
+    few = replace(few, counts=few.counts * stands_for, held=few.held * stands_for)
+    trial = Trial.of(few, rng, int(pairs / len(few)))
+    loss = MetricLoss(trial, kernel)
+    inverse = _inverse_widths(loss, sample) if len(trial) else np.ones(sample.width)
+    if len(owner) > WIDEST_ROTATION:
+        return Metric(1 / inverse, None)
+    return Metric(1 / inverse, _rotation(loss, inverse[owner]) if len(trial) else np.eye(len(owner)))
+
+
+def _inverse_widths(loss: MetricLoss, sample: Sample) -> Floats:
+    owner, width = owners(sample.levels), sample.width
+
+    def objective(logs: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(np.exp(logs)[owner])
+        uneven, mean = logs - logs.mean(), float(logs.mean())
+        value += WIDTH_PENALTY * float(uneven @ uneven) / 2 + mean**2 / 20
+        return value, np.bincount(owner, gradient) * np.exp(logs) + WIDTH_PENALTY * uneven + mean / (
+            10 * width
+        )
+
+    start = np.full(width, np.log(min(2.0, 4 / width**0.5)))
+    return np.exp(minimise(objective, start, STEPS, 1e-4, [(-7, 4)] * width)[0])
+
+
+def _rotation(loss: MetricLoss, inverse: Floats) -> Floats:
+    identity, scale = np.eye(len(inverse)), ROTATION_PENALTY**-0.5
+
+    def objective(change: Floats) -> tuple[float, Floats]:
+        value, gradient = loss(inverse[:, None] * (identity + scale * change.reshape(identity.shape)))
+        return value + float(change @ change) / 2, scale * (inverse[:, None] * gradient).ravel() + change
+
+    rotation: Floats = identity + scale * minimise(objective, np.zeros(identity.size), STEPS, 1e-4)[
+        0
+    ].reshape(identity.shape)
+    return rotation

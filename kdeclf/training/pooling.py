@@ -1,0 +1,43 @@
+"""Powers for a product of experts: the members of a blend, or the columns of a naive product."""
+
+import numpy as np
+
+from kdeclf.arrays import Floats
+from kdeclf.probability import bayes
+from kdeclf.training.calibration import OFFSET_PENALTY
+from kdeclf.training.optimiser import minimise
+from kdeclf.training.trial import Trial
+
+RIDGE = 0.5
+
+
+def pooled(evidence: Floats, powers: Floats) -> Floats:
+    """Experts x rows x classes to rows x classes."""
+    return np.tensordot(powers, evidence, 1)
+
+
+def fit_powers(
+    evidence: Floats, trial: Trial, likeness: float, start: Floats | None = None
+) -> tuple[Floats, Floats, float]:
+    """Non-negative powers and class offsets of least log loss, and that loss.
+
+    `likeness` pulls the powers toward their mean; its hold weakens as rows accumulate.
+    """
+    experts, priors, truth = len(evidence), trial.sample.priors, (np.arange(len(trial)), trial.labels)
+    if not len(trial):
+        return np.full(experts, 1 / experts), np.zeros(len(priors)), 0.0
+    flat = evidence.reshape(experts, -1)
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        powers, offsets = point[:experts], point[experts:]
+        log_posterior = bayes(pooled(evidence, powers) + offsets, priors)
+        slopes = np.exp(log_posterior.clip(-200))
+        slopes[truth] -= 1
+        slopes *= trial.counts[:, None]
+        pull = np.append(likeness * (powers - powers.mean()) + RIDGE * powers, OFFSET_PENALTY * offsets)
+        value = -trial.counts @ log_posterior[truth] + pull @ point / 2
+        return float(value), np.append(flat @ slopes.ravel(), slopes.sum(axis=0)) + pull
+
+    first = np.append(np.full(experts, experts**-0.5) if start is None else start, np.zeros(len(priors)))
+    best, value = minimise(objective, first, 60, 1e-6, [(0, None)] * experts + [(None, None)] * len(priors))
+    return best[:experts], best[experts:], value
