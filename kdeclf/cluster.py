@@ -26,12 +26,8 @@ _deciders: dict[str, Decider] = {}
 
 def decide_on_worker(run: str, version: str, model: bytes, policy: Policy, matrix: Floats) -> Decisions:
     if version != __version__:
-        raise DataError(
-            f"a worker has kdeclf {__version__} and this machine has {version}. Install the same on both."
-        )
-    decider = _deciders.get(run) or _deciders.setdefault(
-        run, Decider(parse_model(model, "the model"), policy)
-    )
+        raise DataError(f"a worker has kdeclf {__version__} and this machine has {version}. Install the same on both.")
+    decider = _deciders.get(run) or _deciders.setdefault(run, Decider(parse_model(model, "the model"), policy))
     for stale in list(_deciders)[:-2]:
         _deciders.pop(stale, None)
     parallel.hold_blas()
@@ -53,7 +49,8 @@ def cluster_mapper(address: str, model: bytes, policy: Policy) -> Iterator[Mappe
         client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:
         raise DataError(
-            f"cannot reach a Dask scheduler at {address}: {error}\nCheck the address, as in tcp://host:8786, and that it runs."
+            f"cannot reach a Dask scheduler at {address}: {error}\n"
+            "Check the address, as in tcp://host:8786, and that it runs."
         ) from None
     try:
         yield _Run(client, address, model, policy).map
@@ -75,9 +72,7 @@ class _Run:
         futures: deque[Any] = deque()
         for matrix in matrices:
             with self._failures_explained():
-                futures.append(
-                    self._submit(decide_on_worker, self._name, __version__, model, self._policy, matrix)
-                )
+                futures.append(self._submit(decide_on_worker, self._name, __version__, model, self._policy, matrix))
             if len(futures) >= in_flight:
                 yield self._result(futures.popleft())
         while futures:
@@ -104,9 +99,7 @@ class _Run:
             if not attempt:
                 notices.note(f"waiting for a worker to join {self._address}.")
             time.sleep(0.25)
-        raise DataError(
-            f"the Dask cluster at {self._address} has had no worker for {WORKERLESS_SECONDS} s. Start one."
-        )
+        raise DataError(f"the Dask cluster at {self._address} has had no worker for {WORKERLESS_SECONDS} s. Start one.")
 
     @contextmanager
     def _failures_explained(self) -> Iterator[None]:

@@ -35,9 +35,7 @@ class Folds:
     def __init__(self, data: Dataset, count: int, seed: int) -> None:
         self._data, self._count = data, count
         schema = learn_schema(data)
-        merged, self._place = Sample.merged(
-            training_matrix(schema, data), data.labels, data.counts, schema.levels
-        )
+        merged, self._place = Sample.merged(training_matrix(schema, data), data.labels, data.counts, schema.levels)
         self._sample = sample = mark_copies(merged)
         # What is held out together goes to one fold. Natural repeats are dealt out like any other rows.
         self._units = np.round(sample.counts / sample.held).astype(np.int64)
@@ -69,9 +67,7 @@ class Folds:
                 model = fit_model(train, recipe)
             present = np.array([data.classes.index(label) for label in model.classes])
             decider = Decider(model, _narrowed(policy, present))
-            decisions = _widened(
-                decider.decide(model.schema.encode(data.batch.take(rows))), present, len(data.classes)
-            )
+            decisions = _widened(decider.decide(model.schema.encode(data.batch.take(rows))), present, len(data.classes))
             part = Scorecard(data.classes)
             for card in (whole, part):
                 record(

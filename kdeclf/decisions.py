@@ -24,9 +24,7 @@ class Policy:
 
     def __post_init__(self) -> None:
         if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
-            raise OptionError(
-                f"--min-confidence {self.min_confidence:g} is not a probability between 0 and 1."
-            )
+            raise OptionError(f"--min-confidence {self.min_confidence:g} is not a probability between 0 and 1.")
         if self.coverage is not None and not 0 < self.coverage < 1:
             raise OptionError(
                 f"--coverage {self.coverage:g} is out of range. Give a probability between 0 and 1, such as 0.9."
@@ -90,9 +88,7 @@ class Decider:
     def _reweighted(self, log_posterior: Floats) -> Floats:
         empirical = self.model.sample.priors
         return (
-            log_posterior
-            if np.array_equal(self.priors, empirical)
-            else reweight(log_posterior, empirical, self.priors)
+            log_posterior if np.array_equal(self.priors, empirical) else reweight(log_posterior, empirical, self.priors)
         )
 
     @cached_property
@@ -105,10 +101,7 @@ class Decider:
         allowed = (1 - (self.policy.coverage or 0)) * (counts.sum() + 1) - 1
         if allowed < 0 or not len(order):
             return -np.inf
-        return (
-            float(odds[order[min(counts[order].cumsum().searchsorted(allowed, "right"), len(order) - 1)]])
-            - 1e-9
-        )
+        return float(odds[order[min(counts[order].cumsum().searchsorted(allowed, "right"), len(order) - 1)]]) - 1e-9
 
 
 def _log_odds(log_posterior: Floats) -> Floats:

@@ -21,6 +21,10 @@ class OptionError(KdeclfError, ValueError):
     """An option is out of range or does not go with another."""
 
 
+class NotFittedError(KdeclfError, ValueError, AttributeError):
+    """A classifier was used before `fit`."""
+
+
 class KdeclfWarning(UserWarning):
     """A note or warning about the data, as the Python interface reports it."""
 

@@ -18,9 +18,7 @@ from kdeclf.tables.reader import Table
 LABEL = " label"
 
 
-def record(
-    card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int
-) -> None:
+def record(card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int) -> None:
     """Add decided rows to the card, with the figures that the policy calls for."""
     answers, known = decisions.answers, truth < card.known
     card.add(truth, answers, decisions.posterior, counts)
@@ -90,8 +88,8 @@ class _Truths:
         if found is None and label not in self._unknown:
             if len(self._unknown) == MOST_CLASSES:
                 raise DataError(
-                    f"{self._source} has over {MOST_CLASSES:,} labels that the model never saw, such as {quoted(label)}.\n"
-                    "Check --label."
+                    f"{self._source} has over {MOST_CLASSES:,} labels that the model never saw, "
+                    f"such as {quoted(label)}.\nCheck --label."
                 )
             self._unknown[label] = self._card.add_class(label)
         return self._unknown[label] if found is None else found

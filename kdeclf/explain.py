@@ -10,9 +10,10 @@ from kdeclf.densities.mixture import Mixture
 from kdeclf.errors import DataError, OptionError, counted
 from kdeclf.features.roles import Role
 from kdeclf.model import Model
-from kdeclf.scoring import Watch, locate_features, read_features
+from kdeclf.scoring import locate_features, read_features
 from kdeclf.tables.batch import BadRows, Batch
 from kdeclf.tables.reader import Table
+from kdeclf.watch import Watch
 
 NEIGHBOURS = 5
 MOST_SCORED = 8000
@@ -23,17 +24,14 @@ def explain_row(model: Model, table: Table, number: int) -> dict[str, Any]:
     decider = Decider(model, Policy(novelty=True))
     decisions = decider.decide(matrix)
     watch = Watch(model)
-    watch.see(batch, matrix, decisions)
+    watch.see(batch, matrix)
+    watch.see_unsupported(batch.lines[decisions.unsupported])
     watch.warn()
     winner = int(decisions.answers[0])
-    runner_up = next(
-        c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner
-    )
+    runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
     pushes, usual = _pushes(decider, matrix[0], winner, runner_up)
     values = model.schema.decode(matrix[0])
-    values |= {
-        c.name: batch.words[c.name].at(0).strip() or None for c in model.schema.used if c.role != Role.NUMERIC
-    }
+    values |= {c.name: batch.words[c.name].at(0).strip() or None for c in model.schema.used if c.role != Role.NUMERIC}
     typical = [model.schema.decode(model.typical_row(label)) for label in (winner, runner_up)]
     names = [column.name for column in model.schema.features]
     assert decisions.typicality is not None
@@ -96,9 +94,7 @@ def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple
     pushes, usual = np.zeros(features), 0.0
     for label in (winner, runner_up):
         rows = sample.classes[label]
-        starts = sample.points[rows][
-            rng.choice(rows.stop - rows.start, walks, p=shares[rows] / shares[rows].sum())
-        ]
+        starts = sample.points[rows][rng.choice(rows.stop - rows.start, walks, p=shares[rows] / shares[rows].sum())]
         # What the row lacks stays unknown throughout, and so earns no credit.
         starts = np.where(np.isfinite(row), starts, row)
         turns = rng.permuted(np.tile(np.arange(features), (walks, 1)), axis=1)

@@ -41,7 +41,8 @@ class Bound:
             return f"{self.metric} is undefined on these rows, which fails {self.flag} {self.limit:g}"
         if value >= self.limit if self.flag == "--min" else value <= self.limit:
             return None
-        return f"{self.metric} is {value:.12g}, {'below' if self.flag == '--min' else 'above'} {self.flag} {self.limit:.12g}"
+        side = "below" if self.flag == "--min" else "above"
+        return f"{self.metric} is {value:.12g}, {side} {self.flag} {self.limit:.12g}"
 
 
 def parse_bounds(flag: str, texts: Iterable[str], flags_given: Iterable[str]) -> list[Bound]:

@@ -19,18 +19,14 @@ def feature_importance(model: Model) -> dict[str, float]:
     features = len(schema.features)
     affordable = int(np.clip(MOST_PAIRS / (features * len(sample) * (sample.width / 8 + 4)), 20, 600))
     # A class's first row always stays, so that no class is emptied.
-    spare = np.setdiff1d(
-        np.flatnonzero(sample.counts <= sample.held), [rows.start for rows in sample.classes]
-    )
+    spare = np.setdiff1d(np.flatnonzero(sample.counts <= sample.held), [rows.start for rows in sample.classes])
     spare = rng.permutation(np.union1d(spare, np.flatnonzero(sample.counts > sample.held)))[:affordable]
     rises = np.zeros(features)
     parts = [part for part in np.array_split(spare, 1 if len(sample) > 5 * len(spare) else 5) if len(part)]
     for done, rows in enumerate(parts):
         notices.progress("measuring features", done, len(parts))
         rest = sample.without(rows)
-        without = replace(
-            model, sample=rest, members=tuple(replace(member, sample=rest) for member in model.members)
-        )
+        without = replace(model, sample=rest, members=tuple(replace(member, sample=rest) for member in model.members))
         # Few rows are each shuffled several times, to steady the estimate.
         rows = np.tile(rows, max(1, affordable // len(spare)))
         donors = sample.points[rng.choice(len(sample), len(rows), p=sample.counts / sample.counts.sum())]
@@ -38,9 +34,7 @@ def feature_importance(model: Model) -> dict[str, float]:
         for group in spans(features, 1 + 2**22 // (len(rows) * sample.width)):
             swapped = np.equal(np.arange(group.start, group.stop)[:, None, None], schema.sources)
             shuffled = np.where(swapped, donors, sample.points[rows]).reshape(-1, sample.width)
-            after = _brier(without, shuffled, np.tile(sample.labels[rows], len(swapped))).reshape(
-                len(swapped), -1
-            )
+            after = _brier(without, shuffled, np.tile(sample.labels[rows], len(swapped))).reshape(len(swapped), -1)
             rises[group] += (after - before) @ sample.counts[rows] * len(set(rows)) / len(rows)
     rises /= max(sample.counts[spare].sum(), 1e-300)
     return {schema.features[j].name: float(rises[j]) for j in np.argsort(-rises, kind="stable")}

@@ -35,9 +35,7 @@ class Scorecard:
 
     def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats) -> None:
         np.add.at(self.confusion, (truth, answers), counts)
-        own = np.where(
-            truth < self.known, posterior[np.arange(len(truth)), truth.clip(max=self.known - 1)], 0.0
-        )
+        own = np.where(truth < self.known, posterior[np.arange(len(truth)), truth.clip(max=self.known - 1)], 0.0)
         self.average("log_loss", -np.log(own.clip(LOG_LOSS_FLOOR)), counts)
         self.average("brier", (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0), counts)
         self.rows += len(truth)
@@ -88,10 +86,7 @@ class Scorecard:
             return None
         truth, counts = self.outcomes()
         # The model gives an unknown class the same probability, zero, on every row.
-        areas = [
-            _auc(self.posterior_of(c), truth == c, counts) if c < self.known else 0.5
-            for c in present.tolist()
-        ]
+        areas = [_auc(self.posterior_of(c), truth == c, counts) if c < self.known else 0.5 for c in present.tolist()]
         return float(np.mean(areas))
 
 

@@ -7,6 +7,7 @@ A member's evidence is its calibrated posterior over the prior. Uncalibrated and
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,9 +30,7 @@ class Calibration:
     floor: float = 0.0
 
     def evidence(self, log_density: Floats, priors: Floats) -> Floats:
-        return softened(
-            bayes(gaps_to_best(log_density) / self.temperature + self.offsets, priors), priors, self.floor
-        )
+        return softened(bayes(gaps_to_best(log_density) / self.temperature + self.offsets, priors), priors, self.floor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +90,10 @@ class Model:
     offsets: Floats
     holdout: Holdout
     novelty: Novelty
+    parameters: dict[str, Any]
+    """What fit was asked for, under the names of the Python interface. Answers do not depend on it."""
     typed_classes: list[object] | None = None
-    """The classes as numbers or booleans, if that is how the Python interface was given them."""
+    """The classes as the Python interface was given them, which may be numbers or booleans."""
     version: str = __version__
 
     @property
@@ -118,9 +119,7 @@ class Model:
         points, counts, half = self.sample.points[rows], self.sample.counts[rows], np.array([0.5])
         return np.array(
             [
-                np.bincount(column.astype(int), counts).argmax()
-                if levels
-                else quantiles(column, counts, half)[0]
+                np.bincount(column.astype(int), counts).argmax() if levels else quantiles(column, counts, half)[0]
                 for column, levels in zip(points.T, self.sample.levels, strict=True)
             ],
             float,

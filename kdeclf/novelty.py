@@ -34,9 +34,7 @@ class Novelty:
 
     def typicality(self, matrix: Floats) -> Floats:
         """(1 + held-out rows at most this dense) / (their number + 1)."""
-        scores = by_known_columns(self.density, self.scaler.apply(matrix), lambda d, x: d.log_density(x), 1)[
-            :, 0
-        ]
+        scores = by_known_columns(self.density, self.scaler.apply(matrix), lambda d, x: d.log_density(x), 1)[:, 0]
         scores[np.isinf(matrix[:, self.closed]).any(axis=1)] = -np.inf
         at_most = np.append(0, self.counts.cumsum())
         result: Floats = (1 + at_most[self.scores.searchsorted(scores + 1e-9, "right")]) / (at_most[-1] + 1)
@@ -58,8 +56,6 @@ class Novelty:
         squares = np.zeros(matrix.shape)
         np.add.at(squares.T, owners(levels), np.square(queries - embed(points[nearest], levels)).T)
         squares[unknown] = 0
-        squares[:, self.closed] += np.isinf(matrix[:, self.closed]) * (
-            1 + 10 * squares.sum(axis=1, keepdims=True)
-        )
+        squares[:, self.closed] += np.isinf(matrix[:, self.closed]) * (1 + 10 * squares.sum(axis=1, keepdims=True))
         shares: Floats = squares / squares.sum(axis=1, keepdims=True).clip(1e-300)
         return shares

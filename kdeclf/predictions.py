@@ -87,6 +87,4 @@ def _answer_columns(scored: Scored, classes: list[str], proba: bool, status: boo
 
 def _sets(sets: Mask, classes: list[str]) -> tuple[np.ndarray, list[str]]:
     first, codes = distinct_rows(sets.astype(float))
-    return codes, [
-        json.dumps([classes[c] for c in np.flatnonzero(row)], ensure_ascii=False) for row in sets[first]
-    ]
+    return codes, [json.dumps([classes[c] for c in np.flatnonzero(row)], ensure_ascii=False) for row in sets[first]]

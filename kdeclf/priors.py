@@ -47,9 +47,7 @@ def _probability(label: str, value: object) -> float:
     except ValueError:
         number = math.nan
     if not 0 <= number <= 1:
-        raise OptionError(
-            f"--priors: {quoted(str(value))} for {quoted(label)} is not a probability between 0 and 1."
-        )
+        raise OptionError(f"--priors: {quoted(str(value))} for {quoted(label)} is not a probability between 0 and 1.")
     return number
 
 
@@ -65,8 +63,8 @@ def read_costs(path: str, classes: Sequence[str], encoding: str) -> Floats:
     BadRows(skip=False).settle(batch)
     true = [batch.words[""].at(row) for row in range(len(batch))]
     costs = np.empty((len(classes), len(classes)))
-    costs[np.ix_(_places(true, classes, f"the first column of {table.name}", DataError), columns)] = (
-        np.transpose(values)
+    costs[np.ix_(_places(true, classes, f"the first column of {table.name}", DataError), columns)] = np.transpose(
+        values
     )
     return costs
 

@@ -56,11 +56,7 @@ def cv(
         split = Folds(data, folds, settings.seed)
         results = ranked([split.validate(recipe, policy) for recipe in recipes])
         best = results[0]
-        ranking = (
-            {result.backend: result.figures | {"seconds": result.seconds} for result in results}
-            if every
-            else {}
-        )
+        ranking = {result.backend: result.figures | {"seconds": result.seconds} for result in results} if every else {}
         if write_page:
             from kdeclf.reports.pages import score_page
 

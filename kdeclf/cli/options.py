@@ -22,18 +22,12 @@ def switch(name: str, description: str) -> Any:
 
 
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file written by fit.")]
-TablePath = Annotated[
-    str, Argument(metavar="TABLE", help="A CSV file, which may be gzipped, or - for stdin.")
-]
+TablePath = Annotated[str, Argument(metavar="TABLE", help="A CSV file, which may be gzipped, or - for stdin.")]
 Json = Annotated[bool, switch("--json", "Print JSON instead of text.")]
 Report = Annotated[str | None, text("FILE.html", "Also write a self-contained page with plots.")]
-Scheduler = Annotated[
-    str | None, text("ADDRESS", "Score on an existing Dask cluster, as in tcp://host:8786.")
-]
+Scheduler = Annotated[str | None, text("ADDRESS", "Score on an existing Dask cluster, as in tcp://host:8786.")]
 Weight = Annotated[str | None, text("COLUMN", "A column of counts: weight 3 is three copies of the row.")]
-Priors = Annotated[
-    str | None, text("LIST", "empirical, uniform, or each class's probability, as in a=0.9,b=0.1.")
-]
+Priors = Annotated[str | None, text("LIST", "empirical, uniform, or each class's probability, as in a=0.9,b=0.1.")]
 
 
 class BadRowPolicy(StrEnum):
@@ -44,13 +38,9 @@ class BadRowPolicy(StrEnum):
 @dataclass(frozen=True)
 class ColumnFlags:
     label: Annotated[str, text("COLUMN", "The column that holds the classes.")]
-    features: Annotated[
-        str | None, text("A,B", "Use only these columns, even if they look like ids or dates.")
-    ] = None
+    features: Annotated[str | None, text("A,B", "Use only these columns, even if they look like ids or dates.")] = None
     ignore: Annotated[str | None, text("A,B", "Leave these columns out.")] = None
-    categorical: Annotated[
-        str | None, text("A,B", "Treat these columns as categories, whatever they hold.")
-    ] = None
+    categorical: Annotated[str | None, text("A,B", "Treat these columns as categories, whatever they hold.")] = None
     weight: Weight = None
 
 
@@ -62,22 +52,16 @@ class ModelFlags:
     bandwidth: Annotated[
         str | None, text("RULE|H", "cv, scott, silverman, learned or a number, as the backend allows.")
     ] = None
-    covariance: Annotated[
-        str | None, text("KIND", "For gaussian-kde: class (default), pooled or diagonal.")
-    ] = None
+    covariance: Annotated[str | None, text("KIND", "For gaussian-kde: class (default), pooled or diagonal.")] = None
     kernel: Annotated[
         str | None, text("NAME", "For parzen: gaussian (default), epanechnikov, triangular or tophat.")
     ] = None
-    k: Annotated[
-        str | None, text("cv|K", "For knn: which neighbour sets the radius. Default: cv.", "--k")
-    ] = None
-    scale: Annotated[
-        str | None, text("KIND", "For a named backend: standard (default), robust, rank or none.")
-    ] = None
+    k: Annotated[str | None, text("cv|K", "For knn: which neighbour sets the radius. Default: cv.", "--k")] = None
+    scale: Annotated[str | None, text("KIND", "For a named backend: standard (default), robust, rank or none.")] = None
     naive: Annotated[bool, switch("--naive", "Multiply a named backend's one-dimensional densities.")] = False
-    calibrate: Annotated[
-        bool, switch("--calibrate", "Fit the probabilities to held-out rows. auto always does.")
-    ] = False
+    calibrate: Annotated[bool, switch("--calibrate", "Fit the probabilities to held-out rows. auto always does.")] = (
+        False
+    )
     max_points: Annotated[
         int | None, text("N", "Condense the training rows to at most N in all; rare classes stay whole.")
     ] = None
@@ -91,9 +75,7 @@ class ReadFlags:
     ] = None
     decimal: Annotated[str | None, text("CHAR", "The decimal mark. Default: found from the numbers.")] = None
     thousands: Annotated[str | None, text("CHAR", "The thousands separator. Default: none.")] = None
-    encoding: Annotated[str, text("NAME", "The text encoding, such as cp1252 or utf-16. Default: utf-8.")] = (
-        "utf-8"
-    )
+    encoding: Annotated[str, text("NAME", "The text encoding, such as cp1252 or utf-16. Default: utf-8.")] = "utf-8"
     skip_rows: Annotated[
         int, Option(min=0, metavar="N", help="Skip this many lines at the top.", show_default=False)
     ] = 0
@@ -116,9 +98,7 @@ class DecisionFlags:
         float | None, text("P", "Reject a row whose likeliest class is below this probability.")
     ] = None
     novelty: Annotated[bool, switch("--novelty", "Flag rows that are unlike the training rows.")] = False
-    coverage: Annotated[float | None, text("P", "Give sets of labels that hold the true one this often.")] = (
-        None
-    )
+    coverage: Annotated[float | None, text("P", "Give sets of labels that hold the true one this often.")] = None
 
 
 @dataclass(frozen=True)
@@ -133,30 +113,23 @@ class GateFlags:
 
 @dataclass(frozen=True)
 class RunFlags:
-    jobs: Annotated[
-        int | None, Option(min=1, max=1024, metavar="N", help="Threads. Default: all usable cores.")
-    ] = None
+    jobs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Threads. Default: all usable cores.")] = None
     quiet: Annotated[bool, switch("--quiet", "Print only warnings and errors on stderr.")] = False
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     declared = inspect.signature(command).parameters.values()
-    groups: dict[str, Any] = {
-        each.name: each.annotation for each in declared if is_dataclass(each.annotation)
-    }
+    groups: dict[str, Any] = {each.name: each.annotation for each in declared if is_dataclass(each.annotation)}
     flat = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for each in declared
-        for parameter in (
-            inspect.signature(groups[each.name]).parameters.values() if each.name in groups else [each]
-        )
+        for parameter in (inspect.signature(groups[each.name]).parameters.values() if each.name in groups else [each])
     ]
 
     @wraps(command)
     def run(**arguments: Any) -> None:
         built = {
-            name: group(**{f.name: arguments.pop(f.name) for f in fields(group)})
-            for name, group in groups.items()
+            name: group(**{f.name: arguments.pop(f.name) for f in fields(group)}) for name, group in groups.items()
         }
         command(**arguments, **built)
 

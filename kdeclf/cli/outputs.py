@@ -16,7 +16,8 @@ def page_writer(path: str | None, inputs: Iterable[str | None]) -> Iterator[Call
         return
     if not (find_spec("matplotlib") and find_spec("jinja2")):
         raise OptionError(
-            "--report needs matplotlib and Jinja2.\nInstall kdeclf with its plot extra, or run: pip install matplotlib Jinja2"
+            "--report needs matplotlib and Jinja2.\n"
+            "Install kdeclf with its plot extra, or run: pip install matplotlib Jinja2"
         )
     refuse_overwriting(path, inputs)
     with replacing(path) as stream:

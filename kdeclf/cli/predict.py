@@ -26,9 +26,7 @@ def predict(
     keep: Annotated[str | None, text("A,B", "Copy these input columns to the output.")] = None,
     keep_all: Annotated[bool, switch("--keep-all", "Copy every input column to the output.")] = False,
     proba: Annotated[bool, switch("--proba", "Add each class's probability.")] = False,
-    log_density: Annotated[
-        bool, switch("--log-density", "Add each class's log density (named backends).")
-    ] = False,
+    log_density: Annotated[bool, switch("--log-density", "Add each class's log density (named backends).")] = False,
     escape_formulas: Annotated[
         bool, switch("--escape-formulas", "Put ' before cells that a spreadsheet would run.")
     ] = False,

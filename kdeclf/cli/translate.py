@@ -8,9 +8,9 @@ from kdeclf.arrays import Floats
 from kdeclf.cli.options import BadRowPolicy, ColumnFlags, DecisionFlags, GateFlags, ModelFlags, ReadFlags
 from kdeclf.decisions import Decider, Policy
 from kdeclf.densities import registry
-from kdeclf.model import Model
 from kdeclf.features.dataset import ColumnChoices
 from kdeclf.gate import Bound, parse_bounds
+from kdeclf.model import Model
 from kdeclf.priors import parse_priors, read_costs
 from kdeclf.scoring import Mapper
 from kdeclf.tables.names import split_list

@@ -71,9 +71,7 @@ class Density(ABC):
         This refits once per row, which is always right but slow.
         """
         sample = self.sample
-        scores = [
-            self.settings.fit(sample.without(row)).log_density(sample.points[row]) for row in rows[:, None]
-        ]
+        scores = [self.settings.fit(sample.without(row)).log_density(sample.points[row]) for row in rows[:, None]]
         return np.vstack(scores)
 
     def marginal(self, keep: Ints) -> "Density":

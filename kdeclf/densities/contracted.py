@@ -50,9 +50,7 @@ class ContractedKDE(Backend):
         if self.factor == 1:
             centres = Sample(means, np.arange(len(means)), flat.totals, flat.totals, flat.levels)
         else:
-            centres = flat.moved(
-                means[flat.labels] + math.sqrt(1 - self.factor**2) * (points - means[flat.labels])
-            )
+            centres = flat.moved(means[flat.labels] + math.sqrt(1 - self.factor**2) * (points - means[flat.labels]))
         shapes = [shape(label if self.own_share else 0) for label in range(len(means))]
         return _Fitted(self, sample, Mixture(self, centres, Gaussian(), shapes))
 

@@ -36,9 +36,7 @@ class Covariances:
         if pooled:
             covariance += pooled * self._pooled
         if diagonal:
-            covariance += diagonal * (
-                self._variances if self.kind == "diagonal" else np.diag(self._variances)
-            )
+            covariance += diagonal * (self._variances if self.kind == "diagonal" else np.diag(self._variances))
         if self.kind == "diagonal":
             return covariance**-0.5, float(np.log(covariance).sum())
         scales = np.sqrt(np.diag(covariance))

@@ -27,6 +27,6 @@ def _coordinates(column: Floats, levels: int) -> Floats:
     if levels <= 2:
         return column[:, None] * (2.0 if levels else 1.0)
     if levels <= WIDEST:
-        return np.equal(column[:, None], np.arange(levels)) * 2.0**0.5
+        return np.where(np.equal(column[:, None], np.arange(levels)), 2**0.5, 0.0)
     bits = scramble(column.astype(np.uint64))[:, None] >> np.arange(WIDEST, dtype=np.uint64)
-    return (bits & np.uint64(1)).astype(float) * (8 / WIDEST) ** 0.5
+    return np.where(bits & np.uint64(1), (8 / WIDEST) ** 0.5, 0.0)

@@ -30,9 +30,7 @@ class Evidence:
 
     def _both(self, density: Density, points: Floats) -> Floats:
         evidence = self if density is self.density else Evidence(density)
-        return np.hstack(
-            evidence._score(lambda each, some: each.log_density(points[some]), np.arange(len(points)))
-        )
+        return np.hstack(evidence._score(lambda each, some: each.log_density(points[some]), np.arange(len(points))))
 
     @cached_property
     def _wider(self) -> "Evidence | None":

@@ -53,15 +53,13 @@ class GaussianKDE(Backend):
         shapes = []
         for label, factor in enumerate(factors):
             block, log_determinant = covariances.whitening(label, *shrinkage[label])
-            whitening = np.full(len(numeric), 1 / np.average(factors, weights=sample.totals))
+            whitening: Floats = np.full(len(numeric), 1 / np.average(factors, weights=sample.totals))
             if block.ndim == 1:
                 whitening[numeric] = block / factor
             else:
                 whitening = np.diag(whitening)
                 whitening[np.ix_(numeric, numeric)] = block / factor
-            log_volume = (
-                Gaussian().log_volume(len(block)) + len(block) * math.log(factor) + log_determinant / 2
-            )
+            log_volume = Gaussian().log_volume(len(block)) + len(block) * math.log(factor) + log_determinant / 2
             shapes.append(Shape(whitening, log_volume))
         return _Fitted(replace(self, factors=factors, shrinkage=shrinkage), sample, shapes)
 
@@ -72,9 +70,7 @@ class GaussianKDE(Backend):
 
     def suits(self, sample: Sample) -> bool:
         classes = len(sample.classes)
-        return within(self.factors, (classes,), NARROWEST, WIDEST) and within(
-            self.shrinkage, (classes, 2), 0, 0.5
-        )
+        return within(self.factors, (classes,), NARROWEST, WIDEST) and within(self.shrinkage, (classes, 2), 0, 0.5)
 
     def leaks(self, sample: Sample) -> bool:
         return bool(np.median(np.bincount(sample.labels)) < 100 * sample.numeric.sum())

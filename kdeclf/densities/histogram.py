@@ -13,8 +13,8 @@ import numpy as np
 from kdeclf.arrays import Floats, Ints
 from kdeclf.densities.bandwidth import WIDEST, check_bandwidth, ladder, spread
 from kdeclf.densities.base import Backend, Density
-from kdeclf.hashing import hash_rows
 from kdeclf.densities.sample import Sample
+from kdeclf.hashing import hash_rows
 from kdeclf.probability import log
 
 EDGE = 1e-11
@@ -82,9 +82,7 @@ class _Cells(Density):
         """Mutual information between a categorical column and the class."""
         sample = self.sample
         joint = np.zeros((sample.levels[column], len(sample.classes)))
-        np.add.at(
-            joint, (sample.points[:, column].astype(int), sample.labels), sample.counts / sample.counts.sum()
-        )
+        np.add.at(joint, (sample.points[:, column].astype(int), sample.labels), sample.counts / sample.counts.sum())
         independent = np.outer(joint.sum(axis=1), sample.priors)[joint > 0]
         return float(joint[joint > 0] @ np.log(joint[joint > 0] / independent))
 

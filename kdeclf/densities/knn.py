@@ -52,14 +52,11 @@ class _Balls(Density):
         super().__init__(settings, sample)
         self._k = k
         # On fewer columns rows may coincide again, and a tree is slow on copies.
-        self._distinct, self._place = Sample.merged(
-            sample.points, sample.labels, sample.counts, sample.levels
-        )
+        self._distinct, self._place = Sample.merged(sample.points, sample.labels, sample.counts, sample.levels)
         points = embed(self._distinct.points, sample.levels)
         self._neighbours = [Neighbours(points[rows]) for rows in self._distinct.classes]
         self._enough = [
-            int(np.sort(self._distinct.counts[rows]).cumsum().searchsorted(k)) + 1
-            for rows in self._distinct.classes
+            int(np.sort(self._distinct.counts[rows]).cumsum().searchsorted(k)) + 1 for rows in self._distinct.classes
         ]
 
     def log_density(self, points: Floats) -> Floats:

@@ -27,9 +27,7 @@ class Line:
         positions, weights = positions[order], weights[order]
         self.total = float(weights.sum())
         self._sums = (
-            _RunningSums(positions, weights, kernel)
-            if isinstance(kernel, Compact)
-            else _Moments(positions, weights)
+            _RunningSums(positions, weights, kernel) if isinstance(kernel, Compact) else _Moments(positions, weights)
         )
 
     def sums(self, queries: Floats, own: Floats | float) -> tuple[Floats, Mask]:
@@ -77,9 +75,7 @@ class _RunningSums:
         # Offsets within unit boxes keep the terms small wherever on the axis they lie.
         offsets = (positions - np.floor(positions))[:, None]
         terms = weights[:, None] * offsets ** np.arange(self.power + 1)
-        self.running = np.vstack(
-            [np.zeros(self.power + 1), terms.cumsum(axis=0, dtype=np.longdouble)]
-        ).astype(float)
+        self.running = np.vstack([np.zeros(self.power + 1), terms.cumsum(axis=0, dtype=np.longdouble)]).astype(float)
 
     def at(self, queries: Floats) -> tuple[Floats, Mask]:
         radius = 1 - EDGE / 2 if self.power else 1 + EDGE / 2

@@ -51,9 +51,7 @@ class Mixture(Density):
 
     def leave_one_out(self, rows: Ints) -> Floats:
         remaining = self.sample.remaining(rows)
-        result = (
-            self.log_sums(self.sample.points[rows], rows) - np.log(remaining.clip(1e-300)) - self._log_volumes
-        )
+        result = self.log_sums(self.sample.points[rows], rows) - np.log(remaining.clip(1e-300)) - self._log_volumes
         return np.where(remaining > 0, result, -np.inf)
 
     def distances(self, point: Floats) -> Floats:
@@ -76,9 +74,7 @@ class Mixture(Density):
             whitened = self.shapes[label].apply(queries[span] - self._origins[label])
             skip = None
             if own is not None:
-                skip = np.where(
-                    sample.labels[own[span]] == label, own[span] - sample.classes[label].start, -1
-                )
+                skip = np.where(sample.labels[own[span]] == label, own[span] - sample.classes[label].start, -1)
             result[order[span], label] = self._clouds[label].log_sums(whitened, skip)
 
         pieces = [(label, span) for label in range(len(self._clouds)) for span in self._spans(label, queries)]

@@ -38,9 +38,7 @@ LOWEST = -960.0
 
 def augmented(points: Floats) -> Floats:
     """Rows (p, |p|^2, 1). Times `probes(q)` they give squared distances, points x queries."""
-    return np.column_stack(
-        [points, np.einsum("ij,ij->i", points, points), np.ones(len(points), points.dtype)]
-    )
+    return np.column_stack([points, np.einsum("ij,ij->i", points, points), np.ones(len(points), points.dtype)])
 
 
 def probes(queries: Floats) -> Floats:
@@ -78,9 +76,7 @@ class _Leaves:
         order = spatial_order(points, LEAF)
         self.position = np.argsort(order)
         spare = -len(order) % LEAF
-        self.rows = augmented(points[np.pad(order, (0, spare), "edge")]).reshape(
-            -1, LEAF, points.shape[1] + 2
-        )
+        self.rows = augmented(points[np.pad(order, (0, spare), "edge")]).reshape(-1, LEAF, points.shape[1] + 2)
         self.weights = np.pad(weights[order], (0, spare)).reshape(-1, LEAF)
         self.low, self.high = self.rows[..., :-2].min(axis=1), self.rows[..., :-2].max(axis=1)
         self.radius = np.sqrt(self.rows[..., -2].max(axis=1))
@@ -149,9 +145,7 @@ class Cloud:
     def _tiled(self, queries: Floats, skip: Ints | None) -> Floats:
         result = np.empty(len(queries))
         # Building leaves costs about as much as summing for a block of queries.
-        prune = (
-            len(self.points) > 16 * LEAF and len(queries) >= BLOCK and not isinstance(self.kernel, Student)
-        )
+        prune = len(self.points) > 16 * LEAF and len(queries) >= BLOCK and not isinstance(self.kernel, Student)
         for span in spans(len(queries), max(BLOCK, TILE // len(self.points))):
             block, own = queries[span], None if skip is None else skip[span]
             columns = probes(block)
@@ -159,9 +153,7 @@ class Cloud:
                 reach = self._leaves.reach(block, columns, self.kernel, own)
             else:
                 bound = (math.sqrt(self._rows[:, -2].max()) + math.sqrt(columns[-1].max())) ** 2
-                reach = _Reach(
-                    self._rows, self.weights, own, bound, np.full(len(self.points) // LEAF + 1, bound)
-                )
+                reach = _Reach(self._rows, self.weights, own, bound, np.full(len(self.points) // LEAF + 1, bound))
             result[span] = _block_sums(reach, block, columns, self.kernel)
         return result
 
@@ -240,8 +232,8 @@ def _direct(reach: _Reach, query: Floats, skip: int, kernel: Kernel) -> float:
         squared = kernel.freedom * np.log1p(squared / kernel.freedom)
     if isinstance(kernel, Compact):
         squared[np.abs(squared - 1) < EDGE] = 1
-        total, least = reach.weights @ kernel.profile(squared), 0.0
-    else:
-        least = squared.min()
-        total = reach.weights @ np.exp2(np.maximum((squared - least) * BITS, LOWEST)) if least < np.inf else 0
-    return math.log(total) - least / 2 if total else -math.inf
+        return float(log(reach.weights @ kernel.profile(squared)))
+    least = float(squared.min())
+    if least == math.inf:
+        return -math.inf
+    return math.log(reach.weights @ np.exp2(np.maximum((squared - least) * BITS, LOWEST))) - least / 2

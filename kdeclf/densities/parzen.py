@@ -59,8 +59,7 @@ class Parzen(Backend):
         widths = bandwidth * (np.ones(sample.width) if self.widths is None else self.widths)
         whitening = 1 / widths[owners(sample.levels)]
         log_volume = (
-            self.kernels[self.kernel].log_volume(int(sample.numeric.sum()))
-            + np.log(widths[sample.numeric]).sum()
+            self.kernels[self.kernel].log_volume(int(sample.numeric.sum())) + np.log(widths[sample.numeric]).sum()
         )
         if self.rotation is not None:
             whitening = whitening[:, None] * self.rotation
@@ -77,7 +76,7 @@ class Parzen(Backend):
             # Integrating columns out removes the directions in which they alone can move a point.
             kept = np.isin(owners(levels), keep)
             lost = int((~kept).sum())
-            rotation = np.linalg.qr(np.vstack([rotation[~kept], rotation[kept]]).T, mode="r")[lost:, lost:].T
+            rotation = np.linalg.qr(np.vstack([rotation[~kept], rotation[kept]]).T).R[lost:, lost:].T
         return replace(self, widths=None if self.widths is None else self.widths[keep], rotation=rotation)
 
     def suits(self, sample: Sample) -> bool:
@@ -127,6 +126,4 @@ class _Fitted(Mixture):
         super().__init__(settings, sample, settings.kernels[settings.kernel], [shape] * len(sample.classes))
 
     def widened(self) -> Density | None:
-        return replace(self.settings, bandwidth=min(2 * float(self.settings.bandwidth), WIDEST)).fit(
-            self.sample
-        )
+        return replace(self.settings, bandwidth=min(2 * float(self.settings.bandwidth), WIDEST)).fit(self.sample)

@@ -12,9 +12,7 @@ from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.errors import OptionError
 
 GROUP = "kdeclf.backends"
-BUILT_IN: dict[str, type[Backend]] = {
-    backend.name: backend for backend in (GaussianKDE, Parzen, Histogram, KNN)
-}
+BUILT_IN: dict[str, type[Backend]] = {backend.name: backend for backend in (GaussianKDE, Parzen, Histogram, KNN)}
 PARTS: dict[str, type[Backend]] = {
     backend.name: backend for backend in (Naive, Frequencies, StudentParzen, ContractedKDE)
 }
@@ -37,11 +35,7 @@ def find(name: str) -> type[Backend] | None:
             backend = entry.load()
         except Exception as error:
             raise OptionError(f"the backend {name} ({entry.value}) failed to load: {error}") from error
-        if not (
-            isinstance(backend, type)
-            and issubclass(backend, Backend)
-            and getattr(backend, "name", "") == name
-        ):
+        if not (isinstance(backend, type) and issubclass(backend, Backend) and getattr(backend, "name", "") == name):
             raise OptionError(f"{entry.value} is not a kdeclf Backend whose name is {name}.")
         return backend
     return None
@@ -55,7 +49,5 @@ def configure(name: str, options: Mapping[str, object]) -> Backend | None:
     for option in options:
         if backend is None or option not in backend.options:
             fitting = [other for other in names() if (found := find(other)) and option in found.options]
-            raise OptionError(
-                f"--{option} does not go with {name}. It fits --backend {' or '.join(fitting)}."
-            )
+            raise OptionError(f"--{option} does not go with {name}. It fits --backend {' or '.join(fitting)}.")
     return backend(**options) if backend else None

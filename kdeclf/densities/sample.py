@@ -72,9 +72,7 @@ class Sample:
         return replace(self, points=self.points[:, keep], levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
-        return type(self)(
-            self.points[keep], self.labels[keep], self.counts[keep], self.held[keep], self.levels
-        )
+        return type(self)(self.points[keep], self.labels[keep], self.counts[keep], self.held[keep], self.levels)
 
     def without(self, rows: Ints) -> Self:
         """The sample after holding these rows out."""

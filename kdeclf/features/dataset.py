@@ -8,10 +8,10 @@ import numpy as np
 
 from kdeclf import notices
 from kdeclf.arrays import Floats, Ints
-from kdeclf.hashing import distinct_rows
 from kdeclf.errors import DataError, OptionError, counted, listed, quoted
 from kdeclf.features.labels import find_classes, flag_spreadsheet_errors, unlabelled
 from kdeclf.features.roles import Role, guess_role
+from kdeclf.hashing import distinct_rows
 from kdeclf.tables.batch import BadRows, Batch, LineTally, Words
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.reader import Table
@@ -69,9 +69,7 @@ def read_dataset(path: str, options: ReadOptions, choices: ColumnChoices) -> Dat
         positions = {name: position for position, name in enumerate(table.names)}
         text = [choices.label, *(name for name in candidates if name in choices.categorical)]
         cells = [name for name in [*candidates, choices.weight] if name and name not in text]
-        batch = table.whole(
-            {name: positions[name] for name in cells}, {name: positions[name] for name in text}
-        )
+        batch = table.whole({name: positions[name] for name in cells}, {name: positions[name] for name in text})
         return settle_dataset(batch, table.names, choices, options.skip_bad_rows)
 
 
@@ -80,9 +78,7 @@ def candidate_columns(header: list[str], choices: ColumnChoices) -> list[str]:
     if choices.label == choices.weight:
         raise OptionError("--label and --weight name the same column.")
     if clash := set(choices.features) & {*special, *choices.ignore} or set(choices.ignore) & set(special):
-        raise OptionError(
-            f"{listed(sorted(clash))} can be in only one of --label, --weight, --features and --ignore."
-        )
+        raise OptionError(f"{listed(sorted(clash))} can be in only one of --label, --weight, --features and --ignore.")
     excluded, chosen = {"", *special, *choices.ignore}, set(choices.features or header)
     return [name for name in header if name not in excluded and name in chosen]
 
@@ -93,17 +89,13 @@ def read_counts(batch: Batch, weight: str | None) -> Floats:
     counts = batch.numbers(weight)
     wrong = ~((counts >= 0) & (counts <= HEAVIEST))
     advice = f"a weight must be a number from 0 to {HEAVIEST:g}.\nFix the cell, or pass --on-bad-rows skip."
-    batch.flag(
-        wrong, lambda row: f"{'empty' if np.isnan(counts[row]) else counts[row]}, but {advice}", weight
-    )
+    batch.flag(wrong, lambda row: f"{'empty' if np.isnan(counts[row]) else counts[row]}, but {advice}", weight)
     return np.where(wrong, 0.0, counts)
 
 
 def warn_unlabelled(tally: LineTally, source: str, unit: str = "line") -> None:
     if tally.count:
-        notices.warn(
-            f"{source}: left out {counted(tally.count, 'row')} with an empty label ({tally.where(unit)})."
-        )
+        notices.warn(f"{source}: left out {counted(tally.count, 'row')} with an empty label ({tally.where(unit)}).")
 
 
 def settle_dataset(batch: Batch, header: list[str], choices: ColumnChoices, skip_bad_rows: bool) -> Dataset:
@@ -128,9 +120,7 @@ def settle_dataset(batch: Batch, header: list[str], choices: ColumnChoices, skip
     counts = _as_counts(counts[keep])
     where = f"{batch.source}, column {quoted(choices.label)}"
     if not len(batch):
-        raise DataError(
-            f"{where} has no usable row: each is unlabelled, bad or of weight zero. Check the file."
-        )
+        raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero. Check the file.")
     classes, labels = find_classes(batch.words[choices.label], counts, where)
     return Dataset(batch, roles, header, choices, classes, labels, counts)
 
@@ -140,16 +130,13 @@ def _as_counts(weights: Floats) -> Floats:
     if not (weights % 1).any():
         return weights
     notices.note("the weights are not whole counts, so they were scaled to average one.")
-    return (weights / np.sort(weights).mean()).clip(1 / HEAVIEST)
+    return (weights / float(np.sort(weights).mean())).clip(1 / HEAVIEST)
 
 
 def _roles(batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats) -> dict[str, Role]:
     @cache
     def distinct() -> int:
-        columns = [
-            c.codes if isinstance(c, Words) else np.nan_to_num(c)
-            for c in (batch.cells | batch.words).values()
-        ]
+        columns = [c.codes if isinstance(c, Words) else np.nan_to_num(c) for c in (batch.cells | batch.words).values()]
         return len(distinct_rows(np.column_stack(columns).astype(float))[0])
 
     roles, candidates = {}, set(candidate_columns(header, choices))
@@ -162,7 +149,5 @@ def _roles(batch: Batch, header: list[str], choices: ColumnChoices, counts: Floa
             roles[name] = Role.CATEGORICAL
         else:
             chosen = name in choices.features
-            roles[name] = guess_role(
-                name, batch.cells[name], counts, batch.conventions.numerals, chosen, distinct
-            )
+            roles[name] = guess_role(name, batch.cells[name], counts, batch.conventions.numerals, chosen, distinct)
     return roles

@@ -18,10 +18,7 @@ def learn_schema(data: Dataset) -> Schema:
     columns = tuple(_column(data, name, role) for name, role in data.roles.items())
     schema = Schema(columns, data.choices.label, data.choices.weight, tuple(data.header))
     if not schema.used:
-        reasons = (
-            joined(f"{quoted(column.name)} ({column.role})" for column in columns)
-            or "there is only the label"
-        )
+        reasons = joined(f"{quoted(column.name)} ({column.role})" for column in columns) or "there is only the label"
         raise DataError(
             f"{data.batch.source} has no usable feature column: {reasons}.\n"
             "Add columns that vary, or name ids and dates in --features to use them anyway."

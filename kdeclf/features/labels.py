@@ -60,9 +60,7 @@ def find_classes(column: Words, counts: Floats, where: str) -> tuple[list[str], 
     for label in classes:
         alike[_likeness(label)].append(label)
     if twins := [label for group in alike.values() if len(group) > 1 for label in group]:
-        notices.warn(
-            f"{where}: the labels {listed(twins)} differ only in case or spelling and stay separate classes."
-        )
+        notices.warn(f"{where}: the labels {listed(twins)} differ only in case or spelling and stay separate classes.")
     return classes, labels
 
 
@@ -78,19 +76,15 @@ def _check(classes: list[str], totals: Floats, where: str) -> None:
         lone == 1 and len(classes) > 5
     )
     sizes = f"{len(classes):,} distinct values in {counted(round(float(totals.sum())), 'row')}"
-    if fractional and (scattered or len(classes) > 20) or (numeric and len(classes) > 30 and 0.1 < lone < 1):
+    if (fractional and (scattered or len(classes) > 20)) or (numeric and len(classes) > 30 and 0.1 < lone < 1):
         raise DataError(
             f"{where} looks continuous: {sizes}.\nkdeclf predicts classes: bin the values, or check --label."
         )
     if scattered:
         kind = "an id, or is continuous" if numeric else "an id"
-        raise DataError(
-            f"{where} looks like {kind}: {sizes}.\nName the column that holds the classes with --label."
-        )
+        raise DataError(f"{where} looks like {kind}: {sizes}.\nName the column that holds the classes with --label.")
     if len(classes) > MOST_CLASSES:
-        raise DataError(
-            f"{where} has {len(classes):,} classes; the limit is {MOST_CLASSES:,}.\nMerge the rare ones."
-        )
+        raise DataError(f"{where} has {len(classes):,} classes; the limit is {MOST_CLASSES:,}.\nMerge the rare ones.")
 
 
 class ClassFinder:

@@ -30,7 +30,8 @@ USED = (Role.NUMERIC, Role.CATEGORICAL, Role.ELAPSED)
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx|index|row|rownames?|rowid|rownum|serial|seq)(_?\d*|[\W_]no\.?)$)"
-    r"|(?i:^id[\W_]|^unnamed: \d+$|^(no|nr|#|obs|case|record|subject|level_0|\.\.\.1)\.?$|[\W_](no|nr|num|number|#)\.?$)"
+    r"|(?i:^id[\W_]|^unnamed: \d+$|^(no|nr|#|obs|case|record|subject|level_0|\.\.\.1)\.?$)"
+    r"|(?i:[\W_](no|nr|num|number|#)\.?$)"
     r"|[a-z](Id|ID|No|Nr|Key|Number)$"
     r"|(?i:^(user|customer|cust|client|passenger|patient|order|account|item|product|record|sample|emp|employee)id$)"
 )
@@ -91,32 +92,23 @@ def _share(seen: Counter[str], test: Callable[[str], object]) -> float:
 def _holds_numbers(seen: Counter[str]) -> bool:
     """Whether the column is meant as numbers, so that any other cell in it is an error."""
     numbers = {text for text in seen if resembles_number(text) or INFINITY.fullmatch(text)}
-    words = Counter(
-        {t: w for t, w in seen.items() if t not in numbers and not SPREADSHEET_ERROR.fullmatch(t)}
-    )
+    words = Counter({t: w for t, w in seen.items() if t not in numbers and not SPREADSHEET_ERROR.fullmatch(t)})
     if not words:
         return True
     units = Counter(filter(None, map(unit_of, words)))
     amounts = len(numbers) + units.total()
-    if (
-        units
-        and len(units) <= 3
-        and _share(seen, partial(_is_amount, numbers)) > 0.8
-        and units.total() > len(numbers)
-    ):
+    if units and len(units) <= 3 and _share(seen, partial(_is_amount, numbers)) > 0.8 and units.total() > len(numbers):
         # "36 months" and "60 months" are fine as categories; many different amounts are not.
         return amounts > min(12, 0.5 * seen.total())
     if len(numbers) <= 20 and all(_BRACKET.fullmatch(text) and weight > 1 for text, weight in words.items()):
         return False
     share = words.total() / seen.total()
     few = share <= 0.1 or (share <= 0.5 and words.total() <= 3)
-    varied = (
-        len(numbers) > 20
-        or any("." in text or "," in text for text in numbers)
-        and len(numbers) > 2 * len(words)
+    varied = len(numbers) > 20 or (
+        any("." in text or "," in text for text in numbers) and len(numbers) > 2 * len(words)
     )
     stand_ins = varied and (
-        len(words) <= 5 or share <= 0.5 and _share(seen, re.compile(r"-?\d*[.,]\d+$").match) > 0.25
+        len(words) <= 5 or (share <= 0.5 and _share(seen, re.compile(r"-?\d*[.,]\d+$").match) > 0.25)
     )
     return few or stand_ins
 

@@ -24,8 +24,7 @@ def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
     values, ends = values[order], counts[order].cumsum()
     places = shares * max(float(ends[-1]) - 1, 0)
     below, above = (
-        values[ends.searchsorted(np.floor(places) + step, "right").clip(max=len(values) - 1)]
-        for step in (0, 1)
+        values[ends.searchsorted(np.floor(places) + step, "right").clip(max=len(values) - 1)] for step in (0, 1)
     )
     result: Floats = below + (above - below) * (places % 1)
     return result
@@ -34,9 +33,7 @@ def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
 def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
     # Dividing by the range first keeps the squares of tiny values from vanishing.
     mean, span = float(np.average(values, weights=counts)), float(np.ptp(values))
-    return mean, span * float(
-        np.average(np.square((values - mean) / span), weights=counts)
-    ) ** 0.5 if span else 0.0
+    return mean, span * float(np.average(np.square((values - mean) / span), weights=counts)) ** 0.5 if span else 0.0
 
 
 @dataclass(frozen=True, eq=False)

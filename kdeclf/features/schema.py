@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints
+from kdeclf.arrays import Floats, Ints, Mask
 from kdeclf.features.labels import flag_spreadsheet_errors
 from kdeclf.features.roles import USED, Role
 from kdeclf.tables.batch import Batch
@@ -46,9 +46,7 @@ class Column:
 
     @cached_property
     def _codes(self) -> dict[str, int]:
-        return dict.fromkeys(self.rare, len(self.levels)) | {
-            level: code for code, level in enumerate(self.levels)
-        }
+        return dict.fromkeys(self.rare, len(self.levels)) | {level: code for code, level in enumerate(self.levels)}
 
     def shown(self, value: float) -> float | str | None:
         if not np.isfinite(value):
@@ -89,9 +87,7 @@ class Schema:
     @cached_property
     def features(self) -> list[Column]:
         """The used columns in the matrix's order, which is by name so that the file's order cannot matter."""
-        return sorted(
-            self.used, key=lambda column: (len(folded(column.name)), folded(column.name), column.name)
-        )
+        return sorted(self.used, key=lambda column: (len(folded(column.name)), folded(column.name), column.name))
 
     @cached_property
     def sources(self) -> Ints:
@@ -124,12 +120,22 @@ class Schema:
         """One matrix row in the user's terms, in the training file's order. None is a gap."""
         gaps = set(self.sources[len(self.features) :][row[len(self.features) :] > 0].tolist())
         shown = {
-            column.name: None if j in gaps else column.shown(float(row[j]))
-            for j, column in enumerate(self.features)
+            column.name: None if j in gaps else column.shown(float(row[j])) for j, column in enumerate(self.features)
         }
         return {column.name: shown[column.name] for column in self.used}
 
-    def count_by_column(self, flags: np.ndarray) -> Counter[str]:
+    def says_nothing(self, matrix: Floats) -> Mask:
+        """Rows in which every feature is a gap or an unseen level."""
+        silent = np.ones(len(matrix), bool)
+        for position, column in enumerate(self.features):
+            values, indicator = matrix[:, position], np.flatnonzero(self.sources == position)[1:]
+            gap = values == column.levels.index("") if "" in column.levels else matrix[:, indicator].any(axis=1)
+            silent &= gap | ~np.isfinite(values)
+            if not silent.any():
+                break
+        return silent
+
+    def count_by_column(self, flags: Mask) -> Counter[str]:
         """How often each feature is flagged in a rows x matrix columns mask."""
         totals = flags.sum(axis=0)
         return Counter({self.features[self.sources[j]].name: int(totals[j]) for j in np.flatnonzero(totals)})

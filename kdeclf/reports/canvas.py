@@ -36,16 +36,12 @@ class Plot:
 def class_colours(classes: int) -> list[str]:
     palette = [colormaps["tab10"](i) for i in range(10)]
     palette += [
-        colormaps[name](i)
-        for name, steps in (("tab20", range(1, 20, 2)), ("tab20b", range(0, 20, 2)))
-        for i in steps
+        colormaps[name](i) for name, steps in (("tab20", range(1, 20, 2)), ("tab20b", range(0, 20, 2))) for i in steps
     ]
     return [to_hex(palette[i % len(palette)]) for i in range(classes)]
 
 
-def plot(
-    title: str, caption: str, draw: Callable[[Axes], object], size: tuple[float, float] = (4.6, 3.6)
-) -> Plot:
+def plot(title: str, caption: str, draw: Callable[[Axes], object], size: tuple[float, float] = (4.6, 3.6)) -> Plot:
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")

@@ -14,17 +14,11 @@ def explanation_report(why: dict[str, Any]) -> str:
     room = max(10, (screen.width - 16) // 4)
     winner, runner_up = (shortened(why[key], room) for key in ("prediction", "runner_up"))
     screen.say(f"Row {why['row']} (line {why['line']}): {why['prediction']}", "bold")
-    verdict = (
-        "novel: unlike the training rows, so distrust the answer"
-        if why["novel"]
-        else "below 0.01 would be novel"
-    )
+    verdict = "novel: unlike the training rows, so distrust the answer" if why["novel"] else "below 0.01 would be novel"
     screen.say(f"typicality {why['typicality']:.4f} ({verdict})")
     screen.say()
     likeliest = sorted(why["posterior"].items(), key=lambda item: -item[1])[:CLASSES_SHOWN]
-    screen.show(
-        table(["class", "posterior"], [[screen.label(label, 14), figure(p)] for label, p in likeliest])
-    )
+    screen.show(table(["class", "posterior"], [[screen.label(label, 14), figure(p)] for label, p in likeliest]))
     for sign, title in ((1, f"Toward {winner}"), (-1, f"Toward {runner_up}, the runner-up")):
         pushing = [each for each in why["features"] if sign * each["push"] >= SMALLEST_PUSH][:FEATURES_SHOWN]
         screen.say()

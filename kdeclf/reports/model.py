@@ -19,16 +19,13 @@ def origin(model: Description) -> str:
 
 def prior_rows(model: Description) -> Rows:
     """The first row is the header, here and below."""
-    rows = [
-        [label, count(model["class_counts"][label]), figure(model["priors"][label])]
-        for label in model["classes"]
-    ]
+    rows = [[label, count(model["class_counts"][label]), figure(model["priors"][label])] for label in model["classes"]]
     return [["class", "rows", "prior"], *rows]
 
 
 def column_rows(model: Description) -> Rows:
     importance = model["importance"]
-    widths = next(
+    widths: dict[str, float] = next(
         (member["settings"]["widths"] for member in model["members"] if "widths" in member["settings"]), {}
     )
     rows = [["column", "role", "missing", "importance", *["width"] * bool(widths)]]
@@ -37,11 +34,7 @@ def column_rows(model: Description) -> Rows:
         if role in REASONS:
             rows.append([name, f"left out: {role}", *[""] * (len(rows[0]) - 2)])
             continue
-        kind = (
-            f"{role}, {counted(column['levels'] + column['rare_levels'], 'level')}"
-            if "levels" in column
-            else role
-        )
+        kind = f"{role}, {counted(column['levels'] + column['rare_levels'], 'level')}" if "levels" in column else role
         width = [f"{widths[name]:.3g}"] if widths else []
         rows.append([name, kind, count(column["missing"]), figure(round(importance[name], 4)), *width])
     return rows

@@ -1,5 +1,7 @@
 """The plots of inspect."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
@@ -33,9 +35,7 @@ class _Axis:
         self.categorical = self.column.role == Role.CATEGORICAL
         self.grid: Floats
         if self.categorical:
-            self.grid = (
-                np.argsort(-np.bincount(values.astype(int), sample.counts), kind="stable")[:MOST_LEVELS] + 0.0
-            )
+            self.grid = np.argsort(-np.bincount(values.astype(int), sample.counts), kind="stable")[:MOST_LEVELS] + 0.0
             matches = np.equal(values[:, None], self.grid)
             self.places = np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan)
             self.limits = (-0.5, len(self.grid) - 0.5)
@@ -48,11 +48,9 @@ class _Axis:
     def label(self, axes: Axes, across: bool) -> None:
         axis = axes.xaxis if across else axes.yaxis
         axis.set_label_text(shortened(self.column.name, 48))
-        slant = {"rotation": 30, "ha": "right"} if across else {}
+        slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if across else {}
         if self.column.role != Role.NUMERIC:
-            values = (
-                self.grid if self.categorical else self.grid[10::22].round(0 if np.ptp(self.grid) > 9 else 4)
-            )
+            values = self.grid if self.categorical else self.grid[10::22].round(0 if np.ptp(self.grid) > 9 else 4)
             names = [shortened(cell_value(self.column.shown(value)), 20) for value in values]
             axis.set_ticks(np.arange(len(values)) if self.categorical else values, names, **slant)
 
@@ -77,9 +75,7 @@ def density_plot(model: Model, name: str) -> Plot:
 
 
 def _smoothed(points: Floats, counts: Floats, grid: Floats) -> Floats:
-    deviation = (
-        np.average(np.square(points[:, 0] - np.average(points[:, 0], weights=counts)), weights=counts) ** 0.5
-    )
+    deviation = np.average(np.square(points[:, 0] - np.average(points[:, 0], weights=counts)), weights=counts) ** 0.5
     width = max(deviation * rule_factor("silverman", len(points), 1), 1.5 * (grid[1] - grid[0]))
     sums = Cloud((points - grid[0]) / width, counts, Gaussian()).log_sums((grid[:, None] - grid[0]) / width)
     density: Floats = np.exp(sums - Gaussian().log_volume(1)) / (width * counts.sum())
@@ -123,9 +119,7 @@ def regions_plot(model: Model, names: list[str]) -> Plot:
         up.label(axes, across=False) if up else axes.set_yticks([])
 
     others = len(model.schema.features) > len(names)
-    held = (
-        " The other features are not held at fixed values but treated as unknown, like empty cells." * others
-    )
+    held = " The other features are not held at fixed values but treated as unknown, like empty cells." * others
     return plot(
         "Decision regions",
         f"The likeliest class, paler where it is less sure. Dots are training rows.{held}",

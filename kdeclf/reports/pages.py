@@ -35,9 +35,7 @@ def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> 
     return template.render(title=title, lead=lead, sections=sections)
 
 
-def score_page(
-    title: str, figures: Figures, card: Scorecard, ranking: dict[str, Figures] | None = None
-) -> str:
+def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str, Figures] | None = None) -> str:
     sections: list[list[Listing | Plot]] = [[Listing("Backends", ranking_rows(ranking))]] if ranking else []
     sections += [
         [Listing("Overall", overall_rows(figures)), confusion_plot(figures)],
@@ -49,9 +47,7 @@ def score_page(
 
 def model_page(title: str, model: Model, description: Description) -> str:
     leading = list(description["importance"])[:LEADING_FEATURES]
-    members = [
-        [each["name"], settings_text(each), f"{each['weight']:.2f}"] for each in description["members"]
-    ]
+    members = [[each["name"], settings_text(each), f"{each['weight']:.2f}"] for each in description["members"]]
     sections: list[list[Listing | Plot]] = [
         [
             Listing("Classes", prior_rows(description), colours=class_colours(len(model.classes))),

@@ -95,9 +95,7 @@ def probability_plots(card: Scorecard) -> list[Plot]:
             rejection,
         ),
         plot("ROC curves", "Each class against the rest, in the colours of the per-class table.", roc),
-        plot(
-            "Precision-recall curves", "Each class against the rest, in the same colours.", precision_recall
-        ),
+        plot("Precision-recall curves", "Each class against the rest, in the same colours.", precision_recall),
     ]
 
 
@@ -115,10 +113,10 @@ def _reliability(axes: Axes, confidence: Floats, right: Mask, counts: Floats) ->
     bins = np.minimum(confidence * 10, 9).astype(int)
     rows, claimed, observed = (np.bincount(bins, counts * values) for values in (1, confidence, right))
     used = rows > 0
-    claimed, observed = claimed[used] / rows[used], observed[used] / rows[used]
+    line = (claimed[used] / rows[used], observed[used] / rows[used])
     axes.plot([0, 1], [0, 1], ":", color="grey")
-    axes.plot(claimed, observed, color="#333", lw=1)
-    axes.scatter(claimed, observed, 10 + 150 * np.sqrt(rows[used] / rows.sum()), color="#333")
+    axes.plot(*line, color="#333", lw=1)
+    axes.scatter(*line, 10 + 150 * np.sqrt(rows[used] / rows.sum()), color="#333")
     axes.set(
         xlabel="probability of the likeliest class",
         ylabel="share correct",

@@ -95,9 +95,7 @@ def _confusion(screen: Screen, figures: Figures) -> None:
             for true, row in enumerate(confusion)
         ]
         numbers = [f"#{position + 1}" for position in range(len(classes))]
-        numbered = [
-            f"{number} {shortened(label, 24)}" for number, label in zip(numbers, classes, strict=True)
-        ]
+        numbered = [f"{number} {shortened(label, 24)}" for number, label in zip(numbers, classes, strict=True)]
         for across, down in ((classes, classes), (numbers, numbered)):
             grid = table(["true", *across], [[name, *row] for name, row in zip(down, cells, strict=True)])
             if screen.fits(grid):
@@ -109,9 +107,7 @@ def _confusion(screen: Screen, figures: Figures) -> None:
 
 def _largest_confusions(screen: Screen, classes: list[str], confusion: np.ndarray) -> None:
     np.fill_diagonal(confusion, 0)
-    largest = np.argsort(-confusion, axis=None, kind="stable")[
-        : min(CONFUSIONS_LISTED, np.count_nonzero(confusion))
-    ]
+    largest = np.argsort(-confusion, axis=None, kind="stable")[: min(CONFUSIONS_LISTED, np.count_nonzero(confusion))]
     if not len(largest):
         screen.say("No row was misclassified.")
         return

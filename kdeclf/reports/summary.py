@@ -44,13 +44,9 @@ def settings_text(member: Description) -> str:
 def held_out_text(held: Description | None) -> list[str]:
     if held is None:
         return ["held out: no row could be spared for an estimate"]
-    caveat = (
-        ["  optimistic, since these rows also tuned the model; kdeclf cv is not"]
-        if held["optimistic"]
-        else []
-    )
-    figures = f"accuracy {held['accuracy']:.3f} (majority baseline {held['baseline_accuracy']:.3f}), log loss {held['log_loss']:.3f}"
-    return [f"held out: {figures}", *caveat]
+    caveat = ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] if held["optimistic"] else []
+    figures = f"accuracy {held['accuracy']:.3f} (majority baseline {held['baseline_accuracy']:.3f})"
+    return [f"held out: {figures}, log loss {held['log_loss']:.3f}", *caveat]
 
 
 def size_text(model: Description) -> str:
@@ -63,22 +59,17 @@ def fit_summary(model: Description, path: str) -> str:
     for column in model["columns"]:
         by_role[Role(column["role"])].append(column)
     lines = [
-        size_text(model)
-        + ": "
-        + _few([f"{label} ({n:,.12g})" for label, n in model["class_counts"].items()], 160)
+        size_text(model) + ": " + _few([f"{label} ({n:,.12g})" for label, n in model["class_counts"].items()], 160)
     ]
     for role in filter(by_role.__contains__, Role):
         title = f"left out, {REASONS[role]}" if role in REASONS else role
         lines.append(f"{title} ({len(by_role[role])}): {_few([column['name'] for column in by_role[role]])}")
     for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels pooled")):
-        if found := [
-            f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)
-        ]:
+        if found := [f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)]:
             lines.append(f"{title}: {_few(found)}")
     if model["backend"] == "auto":
         lines.append(
-            "auto blends: "
-            + ", ".join(f"{member['name']} {member['weight']:.2f}" for member in model["members"])
+            "auto blends: " + ", ".join(f"{member['name']} {member['weight']:.2f}" for member in model["members"])
         )
     else:
         lines.append(f"{model['members'][0]['name']}: {settings_text(model['members'][0])}")

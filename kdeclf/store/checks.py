@@ -38,22 +38,19 @@ def check_model(model: Model) -> None:
     _need(_texts(model.classes) and 2 <= classes <= MOST_CLASSES and all(model.classes), "classes")
     typed = model.typed_classes
     _need(
-        typed is None
-        or (len(typed) == classes and all(isinstance(label, int | float | str) for label in typed)),
+        typed is None or (len(typed) == classes and all(isinstance(label, int | float | str) for label in typed)),
         "classes",
     )
     _need(_texts([model.backend, model.version], False) and isinstance(model.condensed, bool), "description")
     _need(within(model.priors, (classes,), 0, 1) and abs(model.priors.sum() - 1) < 1e-6, "priors")
+    _need(isinstance(model.parameters, dict) and _texts(list(model.parameters)), "parameters")
     _check_schema(model.schema)
     rows, width, categorical = len(sample), sample.width, ~sample.numeric
     _need(
-        within(sample.points, (rows, width), -1e101, 1e101)
-        and within(sample.labels, (rows,), 0, classes - 1, "i"),
+        within(sample.points, (rows, width), -1e101, 1e101) and within(sample.labels, (rows,), 0, classes - 1, "i"),
         "rows",
     )
-    _need(
-        (np.diff(sample.labels) >= 0).all() and np.bincount(sample.labels, minlength=classes).all(), "labels"
-    )
+    _need((np.diff(sample.labels) >= 0).all() and np.bincount(sample.labels, minlength=classes).all(), "labels")
     _need(within(sample.counts, (rows,), 1e-30, 1e30) and within(sample.held, (rows,), 1e-30), "counts")
     _need((sample.held <= sample.counts).all(), "counts")
     codes = sample.points[:, categorical]
@@ -91,16 +88,12 @@ def check_model(model: Model) -> None:
 
 def _check_schema(schema: Schema) -> None:
     _need(_texts([column.name for column in schema.columns]) and _texts(schema.header, False), "column names")
-    _need(
-        schema.label in schema.header and (schema.weight is None or schema.weight in schema.header), "label"
-    )
+    _need(schema.label in schema.header and (schema.weight is None or schema.weight in schema.header), "label")
     _need(1 <= len(schema.used) <= MOST_COLUMNS, "columns")
     _need({column.name for column in schema.used} <= set(schema.header) - {schema.label, ""}, "columns")
     for column in schema.columns:
         _need(_texts(column.levels + column.rare) and _number(column.gaps, 0), "levels")
-        _need(
-            column.level_count >= 2 if column.role == Role.CATEGORICAL else not column.level_count, "levels"
-        )
+        _need(column.level_count >= 2 if column.role == Role.CATEGORICAL else not column.level_count, "levels")
         _need(column.fill is None or (_number(column.fill, -1e101, 1e101) and not column.levels), "gaps")
 
 

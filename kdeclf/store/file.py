@@ -52,9 +52,7 @@ def parse_model(data: bytes, name: str) -> Model:
         raise ModelError(f"{name} {error}") from None
     except Exception as error:
         part = f" ({error})" if isinstance(error, Inconsistent) else ""
-        raise ModelError(
-            f"{name} is damaged: its contents are inconsistent{part}. Fit the model again."
-        ) from error
+        raise ModelError(f"{name} is damaged: its contents are inconsistent{part}. Fit the model again.") from error
     return model
 
 
@@ -72,14 +70,13 @@ def _verified(data: bytes, name: str) -> Plain:
         raise ModelError(f"{name} is not a kdeclf model. Give a file that kdeclf fit wrote.")
     if content["format"] > FORMAT:
         raise ModelError(
-            f"{name} has model format {content['format']}, newer than the {FORMAT} that this kdeclf reads. Upgrade kdeclf."
+            f"{name} has model format {content['format']}, newer than the {FORMAT} that this kdeclf reads. "
+            "Upgrade kdeclf."
         )
     try:
         intact = content.get("checksum") == container.checksum(content, 16 * len(data))
     except (TypeError, ValueError):
         intact = False
     if not intact:
-        raise ModelError(
-            f"{name} is damaged or was altered: its checksum does not match. Copy it or fit it again."
-        )
+        raise ModelError(f"{name} is damaged or was altered: its checksum does not match. Copy it or fit it again.")
     return content

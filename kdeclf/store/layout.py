@@ -26,6 +26,7 @@ def to_plain(model: Model) -> Plain:
             "version": model.version,
             "backend": model.backend,
             "classes": model.classes,
+            "parameters": model.parameters,
             "typed_classes": model.typed_classes,
             "priors": model.priors,
             "schema": {
@@ -71,10 +72,7 @@ def from_plain(content: Plain) -> Model:
     parts = _unpacked(content)
     stored = parts["schema"]
     columns = [
-        Column(
-            **each
-            | {"role": Role(each["role"]), "levels": tuple(each["levels"]), "rare": tuple(each["rare"])}
-        )
+        Column(**each | {"role": Role(each["role"]), "levels": tuple(each["levels"]), "rare": tuple(each["rare"])})
         for each in stored["columns"]
     ]
     schema = Schema(tuple(columns), stored["label"], stored["weight"], tuple(stored["header"]))
@@ -102,6 +100,7 @@ def from_plain(content: Plain) -> Model:
         parts["offsets"],
         Holdout(**parts["holdout"]),
         Novelty(sample, _scaler(novelty.pop("scale")), **novelty),
+        parts["parameters"],
         parts["typed_classes"],
         parts["version"],
     )
@@ -117,7 +116,7 @@ def _scale(scaler: Scaler) -> Plain:
 
 
 def _scaler(scale: Plain) -> Scaler:
-    return Scaler(**scale | {"knots": dict(scale["knots"])})
+    return Scaler(scale["kind"], scale["centres"], scale["spreads"], dict(scale["knots"]))
 
 
 def _packed(value: Any) -> Any:

@@ -33,7 +33,7 @@ class Words:
         return type(self)(codes, [self.texts[code] for code in used.tolist()])
 
     def at(self, row: int) -> str:
-        return self.texts[self.codes[row]]
+        return self.texts[int(self.codes[row])]
 
     def map(self, convert: Callable[[str], object], dtype: type) -> NDArray[Any]:
         converted: NDArray[Any] = np.array([convert(text) for text in self.texts], dtype)
@@ -83,9 +83,7 @@ class Batch:
         self.bad |= rows
         row = int(rows.argmax()) if rows.any() else None
         if row is not None and (self.fault is None or row < self.fault[0]):
-            where = f"{self.source}, {self.unit} {self.lines[row]}" + (
-                f", column {quoted(column)}" if column else ""
-            )
+            where = f"{self.source}, {self.unit} {self.lines[row]}" + (f", column {quoted(column)}" if column else "")
             self.fault = row, f"{where}: {describe(row)}"
 
     def numbers(self, name: str) -> Floats:
@@ -108,12 +106,8 @@ class Batch:
 
         def describe(row: int) -> str:
             text = column.at(row)
-            cause = (
-                "leaves the order of day and month in doubt" if dates.needs_order(text) else "is not a date"
-            )
-            return (
-                f"{quoted(text)} {cause}.\nWrite dates as YYYY-MM-DD, or leave the column out of --features."
-            )
+            cause = "leaves the order of day and month in doubt" if dates.needs_order(text) else "is not a date"
+            return f"{quoted(text)} {cause}.\nWrite dates as YYYY-MM-DD, or leave the column out of --features."
 
         self.flag(np.isinf(values), describe, name)
         return np.where(np.isinf(values), np.nan, values)

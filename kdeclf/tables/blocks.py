@@ -33,11 +33,16 @@ class Block:
         )
 
 
-def read_blocks(source: Source, layout: Layout, most_rows: int) -> Iterator[Block]:
+def read_blocks(source: Source, layout: Layout, most_rows: int, bare_rows: bool) -> Iterator[Block]:
+    """`bare_rows` keeps rows of bare separators that have the header's width."""
+    width = len(layout.names)
     while True:
         records = Records(source.pending, layout.sep)
         _check(records, source)
-        rows = np.flatnonzero(~records.blank(single_column=len(layout.names) == 1))
+        blank = records.blank(single_column=width == 1)
+        if bare_rows and width > 1:
+            blank &= records.counts != width
+        rows = np.flatnonzero(~blank)
         for start in range(0, len(rows), most_rows):
             yield _block(records, rows[start : start + most_rows], layout, source.line)
         source.consume(int(records.starts[-1]), int(records.lines[-1]))

@@ -59,9 +59,7 @@ def days(text: str, day_first: bool | None) -> float:
     if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
     try:
-        moment = datetime(
-            year, month, int(parts.get("day", 1)), hour, int(parts.get("minute", 0)), tzinfo=UTC
-        )
+        moment = datetime(year, month, int(parts.get("day", 1)), hour, int(parts.get("minute", 0)), tzinfo=UTC)
     except ValueError:
         return math.inf
     zone = parts.get("zone", "+0")

@@ -88,9 +88,7 @@ def find_layout(source: Source, options: ReadOptions, wanted: Sequence[str]) -> 
         # A run of blank lines may fill the whole head.
         source.consume(len(source.pending) - len(source.pending.lstrip()))
         return (
-            find_layout(source, ReadOptions(sep, header=options.header), wanted)
-            if source.pending
-            else _empty(source)
+            find_layout(source, ReadOptions(sep, header=options.header), wanted) if source.pending else _empty(source)
         )
     head = _best_head(source, data, sep, set(map(folded, wanted)), options.header)
     if not head.rows and len(data) < len(source.pending):
@@ -113,28 +111,17 @@ def _empty(source: Source) -> Layout:
 def unfinished_row(source: Source) -> DataError:
     where = f"{source.name}, line {source.line}"
     if LINE_END.search(source.pending):
-        return DataError(
-            f"{where}: a quote opens and never closes.\nClose it, or double it if it is part of the text."
-        )
-    return DataError(
-        f"{where} is longer than the limit of {LONGEST_ROW >> 20} MB a row. Check that it is a CSV file."
-    )
+        return DataError(f"{where}: a quote opens and never closes.\nClose it, or double it if it is part of the text.")
+    return DataError(f"{where} is longer than the limit of {LONGEST_ROW >> 20} MB a row. Check that it is a CSV file.")
 
 
 def _best_head(source: Source, data: bytes, sep: str | None, wanted: set[str], header: bool) -> _Head:
     candidates = sep or [each for each in SEPARATORS if each.encode() in data] or ","
     first_line = LINE_END.split(data, 1)[0]
     # Counted before any array is built, so that a huge line costs no memory.
-    too_wide = b'"' not in first_line and any(
-        first_line.count(c.encode()) > 2 * MOST_COLUMNS for c in candidates
-    )
+    too_wide = b'"' not in first_line and any(first_line.count(c.encode()) > 2 * MOST_COLUMNS for c in candidates)
     heads = [] if too_wide else [_Head(data, each, wanted, header) for each in candidates]
-    if (
-        heads
-        and sep is None
-        and not any(head.rank()[2] or head.matches for head in heads)
-        and "," not in candidates
-    ):
+    if heads and sep is None and not any(head.rank()[2] or head.matches for head in heads) and "," not in candidates:
         heads.insert(0, _Head(data, ",", wanted, header))
     best = max(heads, key=_Head.rank, default=None)
     if best is None or best.too_wide or (not best.matches and any(head.too_wide for head in heads)):
@@ -143,9 +130,7 @@ def _best_head(source: Source, data: bytes, sep: str | None, wanted: set[str], h
 
 
 def _too_wide(source: Source) -> DataError:
-    return DataError(
-        f"{source.name} has more than the limit of {MOST_COLUMNS:,} columns. Cut it to those you need."
-    )
+    return DataError(f"{source.name} has more than the limit of {MOST_COLUMNS:,} columns. Cut it to those you need.")
 
 
 def _number_columns(source: Source, head: _Head) -> Layout:

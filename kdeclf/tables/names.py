@@ -32,8 +32,6 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
 def split_list(text: str | None) -> tuple[str, ...]:
     """A flag's list, read as one CSV row so that "a,b" can be quoted."""
     try:
-        return tuple(
-            tidy(item) for item in next(csv.reader([text or ""], skipinitialspace=True)) if tidy(item)
-        )
+        return tuple(tidy(item) for item in next(csv.reader([text or ""], skipinitialspace=True)) if tidy(item))
     except csv.Error:
         raise OptionError(f"{quoted(str(text))} is not a list. Separate its items with commas.") from None

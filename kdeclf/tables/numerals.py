@@ -13,18 +13,14 @@ MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>"
 LARGEST = 1e100
 """Squares and their sums must stay finite."""
 
-SPREADSHEET_ERROR = re.compile(
-    r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|WERT!|####+)|Err:\d{3}"
-)
+SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|WERT!|####+)|Err:\d{3}")
 INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 _DIGITS = r"[-+]?(?:\d++(?:[.,' \u2019]\d++)*+\.?|[.,]\d++)(?:[eE][-+]?\d++)?"
 _NUMBER_LIKE = re.compile(_DIGITS)
 _WITH_UNIT = re.compile(
     rf"([-+]?(?:[A-Z]{{0,2}}[$€£¥₹]|[('~]|(?:USD|EUR|GBP|CHF) ))? ?{_DIGITS} ?([^\d\s.,:_-][^\d]{{0,11}}[23]?)?"
 )
-_PLAIN = {
-    mark: re.compile(rf"[-+]?(?:\d++[{mark}]?\d*+|[{mark}]\d++)(?:[eE][-+]?\d++)?", re.ASCII) for mark in ".,"
-}
+_PLAIN = {mark: re.compile(rf"[-+]?(?:\d++[{mark}]?\d*+|[{mark}]\d++)(?:[eE][-+]?\d++)?", re.ASCII) for mark in ".,"}
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -60,17 +56,14 @@ class Numerals:
         self.point_is_doubtful = sep == ";"
         self.declared_missing = frozenset(options.na_values)
         self.missing_numbers = [float(text) for text in options.na_values if _PLAIN["."].fullmatch(text)]
-        self._grouped = re.compile(
-            rf"[-+]?\d{{1,3}}(?:{re.escape(self.thousands or ',')}\d{{2,3}})*{re.escape(self.thousands or ',')}\d{{3}}(?!\d)"
-        )
+        mark = re.escape(self.thousands or ",")
+        self._grouped = re.compile(rf"[-+]?\d{{1,3}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?!\d)")
 
     def learn(self, texts: Iterable[str]) -> None:
         votes = {".": 0, ",": 0}
         for text in map(cleaned, texts):
             for mark in votes:
-                votes[mark] += (
-                    mark in text and bool(_PLAIN[mark].fullmatch(text)) and not _EITHER_WAY.fullmatch(text)
-                )
+                votes[mark] += mark in text and bool(_PLAIN[mark].fullmatch(text)) and not _EITHER_WAY.fullmatch(text)
         if any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
 
@@ -112,13 +105,9 @@ class Numerals:
         if unit_of(text):
             return (
                 f"{shown} is not a number: it has a unit or symbol in the cell.\n"
-                "Remove the unit, name the column in --categorical or --ignore when fitting, or pass --on-bad-rows skip."
+                "Remove the unit, fit with the column in --categorical or --ignore, or pass --on-bad-rows skip."
             )
         return f"{shown} is not a number.\n{usual}"
 
     def _ambiguous(self, text: str) -> bool:
-        return (
-            self.decimal is None
-            and bool(_EITHER_WAY.fullmatch(text))
-            and ("," in text or self.point_is_doubtful)
-        )
+        return self.decimal is None and bool(_EITHER_WAY.fullmatch(text)) and ("," in text or self.point_is_doubtful)

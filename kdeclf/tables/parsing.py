@@ -16,9 +16,7 @@ from kdeclf.tables.numerals import LARGEST, Numerals
 COMMON_GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A"]
 """Only a short cut: any other spelling sends its column through `Numerals.value`."""
 # Before 3.1 the default parser is off in the last digit; 3.1 deprecates the option.
-_EXACT: dict[str, Any] = (
-    {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["3", "1"] else {}
-)
+_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["3", "1"] else {}
 
 
 class Parser:
@@ -46,12 +44,12 @@ class Parser:
             numerals.learn(chain.from_iterable(words[column].texts[:2000] for column in unclear))
             if numerals.decimal:
                 return self.parse(data, maybe_numbers, text)
-        return {
-            column: cells[column] if column in cells else words[column] for column in maybe_numbers
-        }, words
+        return {column: cells[column] if column in cells else words[column] for column in maybe_numbers}, words
 
     def words(self, data: bytes, columns: Sequence[int]) -> dict[int, Words]:
-        frame = self._read(data, [], columns) if columns else {}
+        if not columns:
+            return {}
+        frame = self._read(data, [], columns)
         return {column: Words.of(frame[column].to_numpy()) for column in columns}
 
     def _floats(self, column: "pd.Series[Any]") -> Floats | None:
@@ -63,7 +61,7 @@ class Parser:
         return None if (np.abs(values) > LARGEST).any() else values
 
     def _read(self, data: bytes, inferred: Iterable[int], text: Sequence[int]) -> pd.DataFrame:
-        gaps = [*COMMON_GAPS, *self._numerals.declared_missing]
+        gaps: Any = dict.fromkeys(inferred, (*COMMON_GAPS, *self._numerals.declared_missing))
         frame: pd.DataFrame = pd.read_csv(
             # A first row of its own keeps pandas from taking a byte-order mark off the real one.
             io.BytesIO(self._layout.sep.encode().join([b"0"] * len(self._layout.names)) + b"\n" + data),
@@ -74,7 +72,7 @@ class Parser:
             usecols=sorted({*inferred, *text}),
             dtype=dict.fromkeys(text, object),
             keep_default_na=False,
-            na_values=dict.fromkeys(inferred, gaps),
+            na_values=gaps,
             decimal=self._numerals.decimal or ".",
             skipinitialspace=self._layout.spaced,
             skip_blank_lines=False,

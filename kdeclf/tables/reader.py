@@ -29,6 +29,8 @@ class Table:
     def __init__(self, path: str, options: ReadOptions, expected: Sequence[str] = ()) -> None:
         """`expected` are column names that help to find the header."""
         self.options = options
+        self.bare_rows = False
+        """Set by a caller for whom a row of bare separators can be an observation."""
         self._source = Source(path, options.encoding)
         self._layout = find_layout(self._source, options, expected)
         self.name, self.names = self._source.name, self._layout.names
@@ -52,9 +54,7 @@ class Table:
             )
         return found
 
-    def batches(
-        self, cells: Columns, words: Columns, stage: str, most_rows: int = MOST_ROWS
-    ) -> Iterator[Batch]:
+    def batches(self, cells: Columns, words: Columns, stage: str, most_rows: int = MOST_ROWS) -> Iterator[Batch]:
         return (batch for _, batch in self._parsed(cells, words, stage, most_rows))
 
     def whole(self, cells: Columns, words: Columns, totals: bool = True) -> Batch:
@@ -62,9 +62,7 @@ class Table:
         parts = list(self._parsed(cells, words, "reading", MOST_ROWS, totals))
         if not parts:
             raise DataError(f"{self.name} has a header but no data rows. Check the export that made it.")
-        mixed = {
-            name for _, batch in parts for name, column in batch.cells.items() if isinstance(column, Words)
-        }
+        mixed = {name for _, batch in parts for name, column in batch.cells.items() if isinstance(column, Words)}
         for block, batch in parts:
             late = [name for name in mixed if not isinstance(batch.cells[name], Words)]
             again = self._parser.words(block.data, [cells[name] for name in late])
@@ -75,7 +73,7 @@ class Table:
         self, cells: Columns, words: Columns, stage: str, most_rows: int, find_totals: bool = True
     ) -> Iterator[tuple[Block, Batch]]:
         totals = Totals()
-        blocks = chain(read_blocks(self._source, self._layout, min(most_rows, MOST_ROWS)), [None])
+        blocks = chain(read_blocks(self._source, self._layout, min(most_rows, MOST_ROWS), self.bare_rows), [None])
         for block, following in pairwise(blocks):
             assert block is not None
             batch = self._parse(block, cells, words)
@@ -85,9 +83,7 @@ class Table:
                 and following is None
                 and totals.ends_in_total(block.last_fields, block.data[: -block.last_size])
             ):
-                batch.flag(
-                    batch.lines == batch.lines[-1], lambda _: f"this looks like a totals row.\n{DELETE_IT}"
-                )
+                batch.flag(batch.lines == batch.lines[-1], lambda _: f"this looks like a totals row.\n{DELETE_IT}")
             yield block, batch
             notices.progress(stage, self._source.share_read or 0, 1 if self._source.share_read else None)
 

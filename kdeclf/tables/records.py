@@ -44,9 +44,7 @@ class Records:
         self.starts: Ints = np.concatenate([[0], stops + 1])
         """One more than there are records: the last is where the unfinished rest begins."""
         self.lines: Ints = np.concatenate([[0], closing + 1])
-        self.ends: Ints = stops - (
-            (codes[stops - 1] == CR) & (codes[stops] == LF) & (stops > self.starts[:-1])
-        )
+        self.ends: Ints = stops - ((codes[stops - 1] == CR) & (codes[stops] == LF) & (stops > self.starts[:-1]))
         self.first_separator: Ints = self.separators.searchsorted(self.starts)
         self.counts: Ints = np.diff(self.first_separator) + 1
 
@@ -56,9 +54,7 @@ class Records:
     def text(self, record: int, fields: int | None = None) -> bytes:
         """The record's bytes, or those of its first few fields."""
         whole = fields is None or fields >= self.counts[record]
-        end = (
-            self.ends[record] if whole else self.separators[self.first_separator[record] + (fields or 1) - 1]
-        )
+        end = self.ends[record] if whole else self.separators[self.first_separator[record] + (fields or 1) - 1]
         return self.data[self.starts[record] : end]
 
     def fields(self, record: int) -> list[str]:
@@ -100,12 +96,8 @@ class Records:
         if unbroken and not (self._codes[self.starts[records + 1] - 1] == CR).any():
             data = self.data[self.starts[records[0]] : self.starts[records[-1] + 1]]
         else:
-            bounds = zip(
-                records.tolist(), self.starts[records].tolist(), self.ends[records].tolist(), strict=True
-            )
-            data = (
-                b"\n".join([replacements.get(i) or self.data[start:end] for i, start, end in bounds]) + b"\n"
-            )
+            bounds = zip(records.tolist(), self.starts[records].tolist(), self.ends[records].tolist(), strict=True)
+            data = b"\n".join([replacements.get(i) or self.data[start:end] for i, start, end in bounds]) + b"\n"
         if (self._codes[self._quotes[::2] - 1] == SPACE).any():
             data = _quoted_field(self.sep).sub(rb"\1\2", b"\n" + data)[1:]
         return data

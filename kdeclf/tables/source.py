@@ -80,11 +80,7 @@ class Source:
             with ExitStack() as stack:
                 if path == "-" and sys.stdin is None:
                     raise DataError("standard input is closed. Pipe a table in, or name a file.")
-                raw = (
-                    cast(BufferedReader, sys.stdin.buffer)
-                    if path == "-"
-                    else stack.enter_context(open(path, "rb"))
-                )
+                raw = cast(BufferedReader, sys.stdin.buffer) if path == "-" else stack.enter_context(open(path, "rb"))
                 magic = raw.peek(4)[:4]
                 if magic in WORKBOOKS:
                     raise DataError(

@@ -41,7 +41,5 @@ class Totals:
             return True
         # Without the word, small whole numbers can add up by chance.
         return bool(
-            adds_up.sum() >= 2
-            and (adds_up | (last == 0)).all()
-            and nonzero[adds_up].min() > (3 if has_gap else 8)
+            adds_up.sum() >= 2 and (adds_up | (last == 0)).all() and nonzero[adds_up].min() > (3 if has_gap else 8)
         )

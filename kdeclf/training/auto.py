@@ -31,9 +31,7 @@ def auto_candidates(
 ) -> tuple[Sample, Trial, list[Candidate]]:
     """The sample that the model keeps, the trial that goes with it, and the candidates."""
     sample = trial.sample
-    ranks, plain = (
-        Scaler.fit(kind, sample.points, sample.counts, sample.numeric) for kind in ("rank", "standard")
-    )
+    ranks, plain = (Scaler.fit(kind, sample.points, sample.counts, sample.numeric) for kind in ("rank", "standard"))
     heavy = StudentParzen()
     metrics = learn_metrics(trial.scaled(ranks), heavy.kernels[heavy.kernel], rng)
     limit = max_points or (CONDENSE_TO if len(sample) > CONDENSE_ABOVE else len(sample))
@@ -49,9 +47,7 @@ def auto_candidates(
 def _kernels(trial: Trial, scaler: Scaler, metrics: Metrics) -> list[Candidate]:
     trial = trial.scaled(scaler)
     learned = {"learned metric": StudentParzen(), "sharp learned metric": Parzen()}
-    found = {
-        name: tune_with_metrics(kind, metrics, trial, calibrated_loss, name) for name, kind in learned.items()
-    }
+    found = {name: tune_with_metrics(kind, metrics, trial, calibrated_loss, name) for name, kind in learned.items()}
     # Where rows are too few to learn a metric, equal widths do better.
     found["shared width"] = tune(StudentParzen(kernel="student-16"), trial, calibrated_loss, "shared width")
     return [Candidate(name, scaler, *result) for name, result in found.items()]
@@ -61,12 +57,8 @@ def _naive(trial: Trial, scaler: Scaler) -> Candidate:
     sample = trial.sample
     scott = rule_factor("scott", sample.independent_rows / len(sample.classes), 1)
     levels = Frequencies(float(sample.held.min()))
-    choices = [
-        Naive(tuple(levels if count else Parzen(scott * k) for count in sample.levels)) for k in (0.5, 1, 2)
-    ]
-    return Candidate(
-        "naive product", scaler, *weighted_product(choices, trial.scaled(scaler), "naive product")
-    )
+    choices = [Naive(tuple(levels if count else Parzen(scott * k) for count in sample.levels)) for k in (0.5, 1, 2)]
+    return Candidate("naive product", scaler, *weighted_product(choices, trial.scaled(scaler), "naive product"))
 
 
 def _covariances(trial: Trial, ranks: Scaler, plain: Scaler) -> list[Candidate]:
@@ -78,7 +70,7 @@ def _covariances(trial: Trial, ranks: Scaler, plain: Scaler) -> list[Candidate]:
     found = []
     for suffix, scaler in (("", ranks), (", unranked", plain)):
         scaled, name = trial.scaled(scaler), f"pooled covariance{suffix}"
-        choices = {"diagonal_share": DIAGONAL_SHARES if matrices else (0.5,)}
+        choices: dict[str, tuple[float, ...]] = {"diagonal_share": DIAGONAL_SHARES if matrices else (0.5,)}
         pooled, scores = coordinate_search(ContractedKDE(covariance=kind), choices, scaled, name)
         found.append(Candidate(name, scaler, pooled, scores))
         if per_class:

@@ -41,9 +41,7 @@ def alone(candidate: Candidate, sample: Sample, trial: Trial, calibrated: bool) 
     zeros = np.zeros(len(sample.classes))
     calibration = calibrate(candidate.scores, trial) if calibrated else Calibration(zeros)
     member = Member(candidate.name, sample, candidate.scaler, candidate.settings, calibration)
-    return Blend(
-        (member,), 1.0, zeros, bayes(calibration.evidence(candidate.scores, sample.priors), sample.priors)
-    )
+    return Blend((member,), 1.0, zeros, bayes(calibration.evidence(candidate.scores, sample.priors), sample.priors))
 
 
 def blend(candidates: list[Candidate], sample: Sample, trial: Trial) -> Blend:
@@ -70,6 +68,4 @@ def blend(candidates: list[Candidate], sample: Sample, trial: Trial) -> Blend:
         for i, share in zip(kept, powers / powers.sum(), strict=True)
     ]
     log_posterior = bayes(pooled(evidence[kept], powers) + offsets, sample.priors)
-    return Blend(
-        tuple(sorted(members, key=lambda member: -member.weight)), float(powers.sum()), offsets, log_posterior
-    )
+    return Blend(tuple(sorted(members, key=lambda member: -member.weight)), float(powers.sum()), offsets, log_posterior)

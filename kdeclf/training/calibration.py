@@ -56,8 +56,7 @@ def calibrate(scores: Floats, trial: Trial) -> Calibration:
         # One imagined surprise keeps the floor near 1 / rows when the held-out rows hold none.
         surprise = -math.log(calibration.floor / (1 + calibration.floor)) / float(trial.counts.sum())
         return (
-            tuning_loss(bayes(calibration.evidence(scores, priors), priors), trial.labels, trial.counts)
-            + surprise / 4
+            tuning_loss(bayes(calibration.evidence(scores, priors), priors), trial.labels, trial.counts) + surprise / 4
         )
 
     return min((replace(plain, floor=floor) for floor in FLOORS), key=loss)

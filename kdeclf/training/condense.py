@@ -27,9 +27,7 @@ ROUNDS = 8
 def quotas(sizes: Ints, most: int) -> Ints:
     """Classes below an equal share stay whole; the others share what is left equally."""
     if most < len(sizes):
-        raise OptionError(
-            f"--max-points {most} is fewer than the {len(sizes)} classes. Give at least that many."
-        )
+        raise OptionError(f"--max-points {most} is fewer than the {len(sizes)} classes. Give at least that many.")
     result, left = np.empty_like(sizes), most
     for done, label in enumerate(np.argsort(sizes, kind="stable")):
         result[label] = min(sizes[label], left // (len(sizes) - done))
@@ -66,9 +64,7 @@ def condense(trial: Trial, most: int, scaler: Scaler, whitening: Floats) -> tupl
             cells[rows] = first + np.arange(sizes[label])
         first += allowed[label]
     rehearsal, place = _representatives(sample, cells, aside)
-    rehearsal = replace(
-        rehearsal, counts=rehearsal.counts * (sample.totals / rehearsal.totals)[rehearsal.labels]
-    )
+    rehearsal = replace(rehearsal, counts=rehearsal.counts * (sample.totals / rehearsal.totals)[rehearsal.labels])
     rows_now = np.where(reduced, -1, place[cells[trial.rows]])
     return _representatives(sample, cells, sample.counts)[0], replace(trial, sample=rehearsal, rows=rows_now)
 
@@ -77,9 +73,7 @@ def _coordinates(sample: Sample, rows: slice, scaler: Scaler, shape: Shape) -> F
     points = sample.points[rows]
 
     def part(span: slice) -> Floats:
-        return (
-            shape.apply(embed(scaler.apply(points[span]), sample.levels)).clip(-1e15, 1e15).astype(np.float32)
-        )
+        return shape.apply(embed(scaler.apply(points[span]), sample.levels)).clip(-1e15, 1e15).astype(np.float32)
 
     return np.vstack(map_pieces(part, spans(len(points), 32768)))
 
@@ -119,9 +113,7 @@ def _k_means(points: Floats, weights: Floats, count: int) -> Ints:
         cells = np.concatenate([(rows[span] @ columns).argmin(axis=1) for span in spans(len(rows), 1024)])
         totals = np.bincount(cells, weights, len(centres))
         sums = np.column_stack([np.bincount(cells, weights * column, len(centres)) for column in points.T])
-        centres = (
-            (sums[totals > 0] / totals[totals > 0, None]).astype(np.float32) if totals.any() else centres
-        )
+        centres = (sums[totals > 0] / totals[totals > 0, None]).astype(np.float32) if totals.any() else centres
     return cells
 
 
@@ -138,6 +130,4 @@ def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Samp
         points[occupied, column] += np.bincount(cells, weights * offsets)[occupied] / totals[occupied]
     alone = np.bincount(cells, weights > 0) == 1
     held = np.where(alone, np.minimum(sample.held[member], totals), totals)
-    return Sample(points, sample.labels[member], totals, held, sample.levels).rows(
-        occupied
-    ), occupied.cumsum() - 1
+    return Sample(points, sample.labels[member], totals, held, sample.levels).rows(occupied), occupied.cumsum() - 1

@@ -5,6 +5,7 @@ table of a few categories every row recurs, and holding all copies out would hid
 So a row's copies go out together unless chance could have made them.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -36,12 +37,12 @@ def _natural(sample: Sample, factor: int) -> Mask:
     chance = np.full(len(sample), np.log(sample.counts.sum() / factor))
     for column in range(sample.width):
         chance += log(_chance_of_value(sample.points[:, column], sample.counts, bool(sample.levels[column])))
-    return np.greater_equal(chance, np.log(BY_CHANCE))
+    return chance >= math.log(BY_CHANCE)
 
 
 def _chance_of_value(values: Floats, counts: Floats, categorical: bool) -> Floats:
     distinct, which = np.unique(values, return_inverse=True)
-    shares = np.bincount(which, counts) / counts.sum()
+    shares: Floats = np.bincount(which, counts) / counts.sum()
     if categorical or len(distinct) < 3:
         return shares[which]
     # On a sparsely filled grid a value's own rows say nothing of how likely it is to be hit again.

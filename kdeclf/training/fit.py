@@ -30,14 +30,13 @@ from kdeclf.training.trial import MOST_PROBES, Trial
 from kdeclf.training.tuning import tune, tune_with_metrics
 
 MOST_HELD_SCORES = 1_000_000
+COLUMN_LISTS = ("features", "ignore", "categorical")
 
 
 def fit_model(data: Dataset, recipe: Recipe) -> Model:
     parse_priors(recipe.priors, data.classes, data.priors)
     schema, rng = learn_schema(data), np.random.default_rng(recipe.seed)
-    whole = mark_copies(
-        Sample.merged(training_matrix(schema, data), data.labels, data.counts, schema.levels)[0]
-    )
+    whole = mark_copies(Sample.merged(training_matrix(schema, data), data.labels, data.counts, schema.levels)[0])
     trial = Trial.of(whole, rng, min(MOST_PROBES, MOST_HELD_SCORES // len(data.classes)))
     settings = recipe.settings()
     if settings is None:
@@ -66,6 +65,7 @@ def fit_model(data: Dataset, recipe: Recipe) -> Model:
         result.offsets,
         Holdout(result.log_posterior, trial.labels, trial.counts, tuned),
         _novelty(schema, whole, sample, trial),
+        recipe.parameters() | {name: list(getattr(data.choices, name)) or None for name in COLUMN_LISTS},
     )
 
 

@@ -29,7 +29,7 @@ def coordinate_search(
     best, few = start, trial.thinned(MOST_QUERIES)
     for done, (name, values) in enumerate(choices.items()):
         notices.progress(stage, done, len(choices))
-        tried = [replace(best, **{name: value}) for value in values]  # type: ignore[arg-type]
+        tried = [replace(best, **{name: value}) for value in values]
         best = min(tried, key=lambda settings: calibrated_loss(few.held_out(settings), few))
     return best, trial.held_out(best)
 
@@ -37,9 +37,7 @@ def coordinate_search(
 def weighted_product(choices: list[Naive], trial: Trial, stage: str) -> tuple[Naive, Floats]:
     """The best of these products with a power fitted for each column, and cross-fitted scores."""
     sample = trial.sample
-    few = trial.thinned(
-        max(200, int(MOST_TERMS / (sample.width * len(sample.classes) + 40 * len(sample.classes))))
-    )
+    few = trial.thinned(max(200, int(MOST_TERMS / (sample.width * len(sample.classes) + 40 * len(sample.classes)))))
 
     def fitted(position: int) -> tuple[float, Naive, Floats, Floats]:
         notices.progress(stage, position, len(choices) + 1)
@@ -54,9 +52,7 @@ def weighted_product(choices: list[Naive], trial: Trial, stage: str) -> tuple[Na
         for fold in range(FOLDS):
             out = few.turns % FOLDS == fold
             # Starting from the powers fitted to all the probes would leak them into the fold.
-            powers.append(
-                fit_powers(terms[:, ~out], few.probes(~out), likeness, np.full(len(start), start.mean()))[0]
-            )
+            powers.append(fit_powers(terms[:, ~out], few.probes(~out), likeness, np.full(len(start), start.mean()))[0])
             scores[out] = pooled(terms[:, out], powers[-1])
         return scores, np.mean(powers, axis=0)
 

@@ -86,9 +86,7 @@ def _inverse_widths(loss: MetricLoss, sample: Sample) -> Floats:
         value, gradient = loss(np.exp(logs)[owner])
         uneven, mean = logs - logs.mean(), float(logs.mean())
         value += WIDTH_PENALTY * float(uneven @ uneven) / 2 + mean**2 / 20
-        return value, np.bincount(owner, gradient) * np.exp(logs) + WIDTH_PENALTY * uneven + mean / (
-            10 * width
-        )
+        return value, np.bincount(owner, gradient) * np.exp(logs) + WIDTH_PENALTY * uneven + mean / (10 * width)
 
     start = np.full(width, np.log(min(2.0, 4 / width**0.5)))
     return np.exp(minimise(objective, start, STEPS, 1e-4, [(-7, 4)] * width)[0])
@@ -101,7 +99,7 @@ def _rotation(loss: MetricLoss, inverse: Floats) -> Floats:
         value, gradient = loss(inverse[:, None] * (identity + scale * change.reshape(identity.shape)))
         return value + float(change @ change) / 2, scale * (inverse[:, None] * gradient).ravel() + change
 
-    rotation: Floats = identity + scale * minimise(objective, np.zeros(identity.size), STEPS, 1e-4)[
-        0
-    ].reshape(identity.shape)
+    rotation: Floats = identity + scale * minimise(objective, np.zeros(identity.size), STEPS, 1e-4)[0].reshape(
+        identity.shape
+    )
     return rotation

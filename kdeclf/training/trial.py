@@ -26,9 +26,9 @@ def stratified(labels: Ints, most: int, rng: np.random.Generator | None) -> tupl
     sizes = np.bincount(labels)
     if len(labels) <= most:
         return np.arange(len(labels)), np.ones(len(labels))
-    quotas = np.minimum(
-        sizes, np.maximum(np.round(sizes * most / len(labels)), 1 + most // (10 * len(sizes)))
-    ).astype(int)
+    quotas = np.minimum(sizes, np.maximum(np.round(sizes * most / len(labels)), 1 + most // (10 * len(sizes)))).astype(
+        int
+    )
     starts = sizes.cumsum() - sizes
     parts = [
         start + (np.arange(quota) if rng is None else np.sort(rng.choice(size, quota, replace=False)))

@@ -19,14 +19,10 @@ def plain_loss(scores: Floats, trial: Trial) -> float:
     return tuning_loss(bayes(scores, trial.sample.priors), trial.labels, trial.counts)
 
 
-def tune(
-    backend: Backend, trial: Trial, loss: Loss = plain_loss, stage: str = "tuning"
-) -> tuple[Backend, Floats]:
+def tune(backend: Backend, trial: Trial, loss: Loss = plain_loss, stage: str = "tuning") -> tuple[Backend, Floats]:
     """The candidate of least leave-one-out loss, and the probes' held-out scores under it."""
     ladder, few = backend.candidates(trial.sample), trial.thinned(MOST_QUERIES)
-    best = ladder[
-        _best_rung(len(ladder), few, lambda rung: loss(few.score(ladder[rung].fit(few.sample)), few), stage)
-    ]
+    best = ladder[_best_rung(len(ladder), few, lambda rung: loss(few.score(ladder[rung].fit(few.sample)), few), stage)]
     return best, trial.held_out(best)
 
 
@@ -35,8 +31,7 @@ def tune_with_metrics(
 ) -> tuple[Backend, Floats]:
     """As `tune`, with each probe scored under the metric that was learned without it."""
     *ladders, final = [
-        backend.with_metric(m.widths, m.rotation).candidates(trial.sample)
-        for m in [*metrics.folds, metrics.mean]
+        backend.with_metric(m.widths, m.rotation).candidates(trial.sample) for m in [*metrics.folds, metrics.mean]
     ]
 
     def scores(rung: int, probes: Trial) -> Floats:
