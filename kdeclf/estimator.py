@@ -11,11 +11,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kdeclf import notices
 from kdeclf.arrays import Floats
 from kdeclf.decisions import Decider, Decisions, Policy
-from kdeclf.errors import DataError, NotFittedError, OptionError
+from kdeclf.errors import DataError, NotFittedError, OptionError, joined, quoted
 from kdeclf.features.labels import ClassFinder
 from kdeclf.features.memory import Selection, as_column, dataset_of, input_names, scoring_batch
+from kdeclf.features.roles import USED, Role
 from kdeclf.files import replacing
 from kdeclf.model import Model
 from kdeclf.parallel import spans, threads
@@ -79,11 +81,14 @@ class KDEClassifier:
         weights = None if sample_weight is None else as_column(sample_weight, "sample_weight", len(frame))
         with threads(self._jobs()):
             model = fit_model(dataset_of(frame, labels, weights, self.features, self.ignore, self.categorical), recipe)
+        unused = [column for column in model.schema.columns if column.role not in (*USED, Role.IGNORED)]
+        if unused:
+            notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
         given = {tidy(str(label)): label for label in labels.dropna().drop_duplicates().tolist()}
         typed = [given[label] for label in model.classes]
         plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
         storable = all(isinstance(label, int | float | str) for label in plain)
-        self._adopt(replace(model, typed_classes=plain if storable else None), typed, labels.dtype)
+        self._adopt(replace(model, typed_classes=plain if storable else None), typed, labels.infer_objects().dtype)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:

@@ -1,11 +1,12 @@
 """The worker threads. Callers cut work into pieces that do not depend on how many there are."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -39,6 +40,17 @@ def threads(jobs: int | None) -> Iterator[None]:
 def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
     pool, todo = _pool.get(), list(pieces)
     return list(pool.map(work, todo) if pool and len(todo) > 1 else map(work, todo))
+
+
+def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece], depth: int = 3) -> Iterator[Result]:
+    """Results in order, with at most `depth` pieces taken before their turn."""
+    pool, waiting = _pool.get(), deque[Callable[[], Result]]()
+    for piece in pieces:
+        waiting.append(pool.submit(work, piece).result if pool else partial(work, piece))
+        if len(waiting) > depth:
+            yield waiting.popleft()()
+    while waiting:
+        yield waiting.popleft()()
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -53,19 +53,24 @@ def _probability(label: str, value: object) -> float:
 
 def read_costs(path: str, classes: Sequence[str], encoding: str) -> Floats:
     """True class x predicted class, in the model's order."""
-    with Table(path, ReadOptions(encoding=encoding), classes) as table:
-        predicted = table.names[1:]
-        columns = _places(predicted, classes, f"the header of {table.name}", DataError)
-        batch = table.whole({name: i + 1 for i, name in enumerate(predicted)}, {"": 0}, totals=False)
-    values = [batch.numbers(name) for name in predicted]
-    for name, column in zip(predicted, values, strict=True):
-        batch.flag(~(column >= 0), lambda _: "the cost is empty or negative. Give a number from 0 up.", name)
-    BadRows(skip=False).settle(batch)
-    true = [batch.words[""].at(row) for row in range(len(batch))]
+    # Classes may be numbers, so the header could not be told from the costs by its looks.
+    with Table(path, ReadOptions(encoding=encoding, header=False)) as table:
+        every = {name: position for position, name in enumerate(table.names)}
+        whole = table.whole(every, every, totals=False)
+    BadRows(skip=False).settle(whole)
+    corner, *names = table.names
+    header = [whole.words[name].at(0) for name in names]
+    predicted = _places(header, classes, f"the header of {table.name}", DataError)
+    body = whole.take(np.arange(len(whole)) > 0)
+    true = _places(body.words[corner].map(str, object), classes, f"the first column of {table.name}", DataError)
+    body.cells = {label: body.cells[name] for label, name in zip(header, names, strict=True)}
     costs = np.empty((len(classes), len(classes)))
-    costs[np.ix_(_places(true, classes, f"the first column of {table.name}", DataError), columns)] = np.transpose(
-        values
-    )
+    for label, place in zip(header, predicted, strict=True):
+        costs[true, place] = body.numbers(label)
+        body.flag(
+            ~(costs[true, place] >= 0), lambda _: "the cost is empty or negative. Give a number from 0 up.", label
+        )
+    BadRows(skip=False).settle(body)
     return costs
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
 
-NARROWEST, WIDEST = 1e-30, 1e30
+NARROWEST, WIDEST = 1e-120, 1e120
 
 
 def check_bandwidth(backend: str, bandwidth: object, rules: Collection[str]) -> None:
@@ -38,7 +38,7 @@ def spread(sample: Sample) -> float:
     values = sample.points[:, sample.numeric]
     shares = sample.counts / sample.counts.sum()
     variances = shares @ np.square(values - shares @ values)
-    return math.sqrt(variances.mean()) if variances.any() else 1.0
+    return max(math.sqrt(variances.mean()), 1e-100) if variances.any() else 1.0
 
 
 def ladder(centre: float, octaves_below: int, octaves_above: int) -> list[float]:

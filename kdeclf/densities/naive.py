@@ -33,6 +33,8 @@ class Naive(Backend):
         """All columns climb their own ladders together, so tuning has one setting to find."""
         ladders = [part.candidates(sample.columns(np.array([j]))) for j, part in enumerate(self.parts)]
         steps = range(max(map(len, ladders)))
+        if all(rungs == [part] for rungs, part in zip(ladders, self.parts, strict=True)):
+            return [self]
         return [replace(self, parts=tuple(rungs[min(i, len(rungs) - 1)] for rungs in ladders)) for i in steps]
 
     def fit(self, sample: Sample) -> "Product":

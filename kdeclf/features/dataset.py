@@ -1,7 +1,7 @@
 """A training table after its roles are settled and its bad rows are dealt with."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -127,18 +127,13 @@ def settle_dataset(batch: Batch, header: list[str], choices: ColumnChoices, skip
 
 def _as_counts(weights: Floats) -> Floats:
     """Weights that sum to one would otherwise describe a table of one row."""
-    if not (weights % 1).any():
+    if (weights == weights.round()).all():
         return weights
     notices.note("the weights are not whole counts, so they were scaled to average one.")
     return (weights / float(np.sort(weights).mean())).clip(1 / HEAVIEST)
 
 
 def _roles(batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats) -> dict[str, Role]:
-    @cache
-    def distinct() -> int:
-        columns = [c.codes if isinstance(c, Words) else np.nan_to_num(c) for c in (batch.cells | batch.words).values()]
-        return len(distinct_rows(np.column_stack(columns).astype(float))[0])
-
     roles, candidates = {}, set(candidate_columns(header, choices))
     for position, name in enumerate(header):
         if not name:
@@ -149,5 +144,18 @@ def _roles(batch: Batch, header: list[str], choices: ColumnChoices, counts: Floa
             roles[name] = Role.CATEGORICAL
         else:
             chosen = name in choices.features
-            roles[name] = guess_role(name, batch.cells[name], counts, batch.conventions.numerals, chosen, distinct)
+            roles[name] = guess_role(
+                name,
+                batch.cells[name],
+                counts,
+                batch.conventions.numerals,
+                chosen,
+                partial(_distinct_rows, batch, name),
+            )
     return roles
+
+
+def _distinct_rows(batch: Batch, without: str) -> int:
+    columns = [column for name, column in (batch.cells | batch.words).items() if name != without]
+    values = [column.codes if isinstance(column, Words) else np.nan_to_num(column) for column in columns]
+    return len(distinct_rows(np.column_stack(values).astype(float))[0])

@@ -68,21 +68,25 @@ def guess_role(
         # A bad cell is reported even when the rest of its column is constant.
         return role if role == Role.ID or not np.isinf(values).any() else Role.NUMERIC
     nearly_all_distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if named_like_id else 4)
-    one_per_row = len(seen) >= 20 and len(weights) == distinct_rows() and seen.total() < 10 * len(seen)
+    one_per_row = _one_per_row(len(weights), float(counts.sum()), distinct_rows)
     return Role.ID if (nearly_all_distinct or one_per_row) and not chosen else Role.CATEGORICAL
 
 
 def _number_role(name: str, values: Floats, chosen: bool, distinct_rows: Callable[[], int]) -> Role:
-    values = values[~np.isnan(values)]
-    if not len(values):
-        return Role.EMPTY
-    if values.min() == values.max():
-        return Role.CONSTANT
-    if not chosen and _ID_NAME.search(name) and not (values % 1).any():
-        distinct = len(np.unique(values))
-        if distinct > 0.95 * len(values) or distinct >= max(20, 0.95 * distinct_rows()):
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if low >= high:
+        return Role.CONSTANT if low == high else Role.EMPTY
+    if not chosen and _ID_NAME.search(name) and not (values % 1 > 0).any():
+        present = values[~np.isnan(values)]
+        distinct = len(np.unique(present))
+        if distinct > 0.95 * len(present) or _one_per_row(distinct, len(present), distinct_rows):
             return Role.ID
     return Role.NUMERIC
+
+
+def _one_per_row(values: int, rows: float, distinct_rows: Callable[[], int]) -> bool:
+    """An id in a table whose rows were copied: it has as many values as the other columns have rows."""
+    return values >= 20 and rows < 10 * values and abs(values - distinct_rows()) <= 0.05 * values
 
 
 def _share(seen: Counter[str], test: Callable[[str], object]) -> float:

@@ -1,5 +1,6 @@
 """Cutting the data rows into blocks of regular CSV that pandas can parse."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -66,23 +67,37 @@ def _check(records: Records, source: Source) -> None:
         )
 
 
+def _ragged(records: Records, rows: Ints, width: int) -> Mask:
+    counts = records.counts[rows]
+    ragged, long = counts < width, np.flatnonzero(counts > width)
+    if len(long):
+        # Surplus fields are harmless when they are empty: a trailing separator.
+        tails = records.ends[rows[long]] - records.separators[records.first_separator[rows[long]] + width - 1]
+        for row in long[tails > counts[long] - width]:
+            surplus = records.text(int(rows[row]))[len(records.text(int(rows[row]), width)) :]
+            ragged[row] = bool(surplus.strip(b' \t"' + records.sep))
+    return ragged
+
+
+def _repeats_header(records: Records, rows: Ints, header: bytes) -> Mask:
+    """As where files were joined with cat, perhaps with a byte-order mark each."""
+    repeated = np.zeros(len(rows), bool)
+    ends = records.ends[rows]
+    spare = ends - records.starts[rows] - len(header)
+    alike = np.flatnonzero((spare == 0) | (spare == 3))
+    for row in alike[np.frombuffer(records.data, np.uint8)[ends[alike] - len(header)] == header[0]]:
+        repeated[row] = records.text(int(rows[row])).removeprefix(BOM_UTF8) == header
+    return repeated
+
+
 def _block(records: Records, rows: Ints, layout: Layout, first_line: int) -> Block:
     width, counts = len(layout.names), records.counts[rows]
-    ragged = counts < width
-    # Surplus fields are harmless when they are empty: a trailing separator.
-    long = np.flatnonzero(counts > width)
-    tails = records.ends[rows[long]] - records.separators[records.first_separator[rows[long]] + width - 1]
-    for row in long[tails > counts[long] - width]:
-        surplus = records.text(int(rows[row]))[len(records.text(int(rows[row]), width)) :]
-        ragged[row] = bool(surplus.strip(b' \t"' + records.sep))
+    ragged = _ragged(records, rows, width)
     replacements = {
         record: records.text(record, width) + records.sep * (width - int(records.counts[record]))
         for record in rows[ragged | (counts > width + 8)].tolist()
     }
-    repeated = np.zeros(len(rows), bool)
-    if layout.header_text and width > 1 and layout.header_text in records.data:
-        for row in np.flatnonzero(records.ends[rows] - records.starts[rows] - len(layout.header_text) <= 3):
-            repeated[row] = records.text(int(rows[row])).removeprefix(b"\xef\xbb\xbf") == layout.header_text
+    repeated = _repeats_header(records, rows, layout.header_text) if layout.header_text else np.zeros(len(rows), bool)
     last = int(rows[-1])
     return Block(
         records.joined(rows, replacements),

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -19,48 +20,67 @@ COMMON_GAPS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A"
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["3", "1"] else {}
 
 
-class Parser:
-    def __init__(self, layout: Layout, numerals: Numerals) -> None:
-        self._layout, self._numerals = layout, numerals
+@dataclass(frozen=True)
+class Draft:
+    """A block as pandas reads it under one decimal mark, which later cells may overturn."""
 
-    def parse(
-        self, data: bytes, maybe_numbers: Sequence[int], text: Sequence[int]
-    ) -> tuple[dict[int, Cells], dict[int, Words]]:
-        """Floats for each of `maybe_numbers` that holds only plain numbers; words for the rest and for `text`."""
-        numerals, both = self._numerals, set(maybe_numbers) & set(text)
-        frame = self._read(data, maybe_numbers, [column for column in text if column not in both])
-        found = {column: self._floats(frame[column]) for column in maybe_numbers}
-        cells: dict[int, Cells] = {column: values for column, values in found.items() if values is not None}
-        words = {column: Words.of(frame[column].to_numpy()) for column in text if column not in both}
-        undecided = numerals.decimal is None
-        if undecided and not numerals.point_is_doubtful:
-            if any((values % 1 > 0).any() for values in found.values() if values is not None):
-                numerals.decimal, undecided = ".", False
-        elif undecided and b"." in data:
-            cells = {column: values for column, values in cells.items() if frame[column].dtype.kind != "f"}
-        unclear = [column for column in maybe_numbers if column not in cells]
-        words |= self.words(data, sorted(both.union(unclear)))
-        if undecided:
+    data: bytes
+    decimal: str
+    floats: dict[int, Floats]
+    whole_numbers: set[int]
+    words: dict[int, Words]
+
+
+class Parser:
+    def __init__(self, layout: Layout, numerals: Numerals, maybe_numbers: Sequence[int], text: Sequence[int]) -> None:
+        self._layout, self._numerals = layout, numerals
+        self._maybe_numbers, self._text = maybe_numbers, text
+
+    def draft(self, data: bytes) -> Draft:
+        """The slow step. It changes nothing, so blocks may take it side by side."""
+        decimal, only_text = self._numerals.decimal or ".", sorted({*self._text} - {*self._maybe_numbers})
+        frame = self._read(data, self._maybe_numbers, only_text, decimal)
+        columns = {column: frame[column].to_numpy() for column in frame.columns.map(int)}
+        floats = {
+            column: values for column in self._maybe_numbers if (values := self._floats(columns[column])) is not None
+        }
+        whole = {column for column in floats if columns[column].dtype.kind != "f"}
+        return Draft(data, decimal, floats, whole, {column: Words.of(columns[column]) for column in only_text})
+
+    def finish(self, draft: Draft) -> tuple[dict[int, Cells], dict[int, Words]]:
+        """Floats for each column that holds only plain numbers; words for the rest and for the text columns."""
+        numerals = self._numerals
+        if draft.decimal != (numerals.decimal or "."):
+            draft = self.draft(draft.data)
+        floats = draft.floats
+        if numerals.decimal is None and b"." in draft.data:
+            if numerals.point_is_doubtful:
+                floats = {column: floats[column] for column in draft.whole_numbers}
+            elif any((floats[column] % 1 > 0).any() for column in floats.keys() - draft.whole_numbers):
+                numerals.decimal = "."
+        unclear = [column for column in self._maybe_numbers if column not in floats]
+        words = draft.words | self.words(draft.data, sorted({*unclear, *self._text} - draft.words.keys()))
+        if numerals.decimal is None:
             numerals.learn(chain.from_iterable(words[column].texts[:2000] for column in unclear))
             if numerals.decimal:
-                return self.parse(data, maybe_numbers, text)
-        return {column: cells[column] if column in cells else words[column] for column in maybe_numbers}, words
+                return self.finish(draft)
+        return {column: floats[column] if column in floats else words[column] for column in self._maybe_numbers}, words
 
     def words(self, data: bytes, columns: Sequence[int]) -> dict[int, Words]:
         if not columns:
             return {}
-        frame = self._read(data, [], columns)
+        frame = self._read(data, [], columns, ".")
         return {column: Words.of(frame[column].to_numpy()) for column in columns}
 
-    def _floats(self, column: "pd.Series[Any]") -> Floats | None:
+    def _floats(self, column: np.ndarray) -> Floats | None:
         if column.dtype.kind not in "iuf":
             return None
-        values = column.to_numpy(float)
+        values = column.astype(float, copy=False)
         if self._numerals.missing_numbers:
             values = np.where(np.isin(values, self._numerals.missing_numbers), np.nan, values)
-        return None if (np.abs(values) > LARGEST).any() else values
+        return None if np.fmax.reduce(values) > LARGEST or np.fmin.reduce(values) < -LARGEST else values
 
-    def _read(self, data: bytes, inferred: Iterable[int], text: Sequence[int]) -> pd.DataFrame:
+    def _read(self, data: bytes, inferred: Iterable[int], text: Sequence[int], decimal: str) -> pd.DataFrame:
         gaps: Any = dict.fromkeys(inferred, (*COMMON_GAPS, *self._numerals.declared_missing))
         frame: pd.DataFrame = pd.read_csv(
             # A first row of its own keeps pandas from taking a byte-order mark off the real one.
@@ -73,7 +93,7 @@ class Parser:
             dtype=dict.fromkeys(text, object),
             keep_default_na=False,
             na_values=gaps,
-            decimal=self._numerals.decimal or ".",
+            decimal=decimal,
             skipinitialspace=self._layout.spaced,
             skip_blank_lines=False,
             low_memory=False,

@@ -9,6 +9,7 @@ import numpy as np
 
 from kdeclf import notices
 from kdeclf.errors import DataError, listed
+from kdeclf.parallel import map_ahead, map_pieces
 from kdeclf.tables.batch import Batch, Cells, Conventions, Words
 from kdeclf.tables.blocks import Block, read_blocks
 from kdeclf.tables.layout import find_layout
@@ -35,7 +36,6 @@ class Table:
         self._layout = find_layout(self._source, options, expected)
         self.name, self.names = self._source.name, self._layout.names
         self._conventions = Conventions(Numerals(options, self._layout.sep))
-        self._parser = Parser(self._layout, self._conventions.numerals)
 
     def __enter__(self) -> Self:
         return self
@@ -65,18 +65,20 @@ class Table:
         mixed = {name for _, batch in parts for name, column in batch.cells.items() if isinstance(column, Words)}
         for block, batch in parts:
             late = [name for name in mixed if not isinstance(batch.cells[name], Words)]
-            again = self._parser.words(block.data, [cells[name] for name in late])
+            again = self._parser(cells, words).words(block.data, [cells[name] for name in late])
             batch.cells |= {name: again[cells[name]] for name in late}
         return _joined([batch for _, batch in parts])
 
     def _parsed(
         self, cells: Columns, words: Columns, stage: str, most_rows: int, find_totals: bool = True
     ) -> Iterator[tuple[Block, Batch]]:
-        totals = Totals()
-        blocks = chain(read_blocks(self._source, self._layout, min(most_rows, MOST_ROWS), self.bare_rows), [None])
-        for block, following in pairwise(blocks):
-            assert block is not None
-            batch = self._parse(block, cells, words)
+        totals, parser = Totals(), self._parser(cells, words)
+        blocks = read_blocks(self._source, self._layout, min(most_rows, MOST_ROWS), self.bare_rows)
+        drafts = map_ahead(lambda block: (block, parser.draft(block.data)), blocks)
+        for current, following in pairwise(chain(drafts, [None])):
+            assert current is not None
+            block, draft = current
+            batch = self._batch(block, *parser.finish(draft), cells, words)
             totals.add(batch)
             if (
                 find_totals
@@ -87,9 +89,13 @@ class Table:
             yield block, batch
             notices.progress(stage, self._source.share_read or 0, 1 if self._source.share_read else None)
 
-    def _parse(self, block: Block, cells: Columns, words: Columns) -> Batch:
+    def _parser(self, cells: Columns, words: Columns) -> Parser:
+        return Parser(self._layout, self._conventions.numerals, list(cells.values()), list(words.values()))
+
+    def _batch(
+        self, block: Block, numbers: dict[int, Cells], text: dict[int, Words], cells: Columns, words: Columns
+    ) -> Batch:
         self._conventions.first_line = self._conventions.first_line or int(block.lines[0])
-        numbers, text = self._parser.parse(block.data, list(cells.values()), list(words.values()))
         batch = Batch(
             self.name,
             block.lines,
@@ -114,11 +120,17 @@ class Table:
 
 
 def _joined(batches: list[Batch]) -> Batch:
-    first = batches[0]
+    first, names = batches[0], list(batches[0].cells)
     whole = replace(
         first,
         lines=np.concatenate([batch.lines for batch in batches]),
-        cells={name: _stacked([batch.cells.pop(name) for batch in batches]) for name in list(first.cells)},
+        cells=dict(
+            zip(
+                names,
+                map_pieces(lambda name: _stacked([batch.cells.pop(name) for batch in batches]), names),
+                strict=True,
+            )
+        ),
         words={name: _stacked_words([batch.words[name] for batch in batches]) for name in first.words},
     )
     whole.bad = np.concatenate([batch.bad for batch in batches])
@@ -137,5 +149,5 @@ def _stacked_words(parts: list[Words]) -> Words:
         return parts[0]
     distinct = Words.of([text for part in parts for text in part.texts])
     offsets = np.cumsum([0, *(len(part.texts) for part in parts)])
-    codes = np.concatenate([part.codes + offset for part, offset in zip(parts, offsets, strict=False)])
-    return Words(distinct.codes[codes], distinct.texts)
+    codes = [distinct.codes[offset:][part.codes] for part, offset in zip(parts, offsets, strict=False)]
+    return Words(np.concatenate(codes), distinct.texts)

@@ -5,7 +5,8 @@ structure is found here first, in a few passes over the bytes, and pandas is giv
 """
 
 import re
-from functools import cache
+from functools import cache, cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -32,21 +33,34 @@ class Records:
             # A final CR may be half of a CRLF, so it waits for the next block.
             returns = np.flatnonzero(codes[:-1] == CR)
             breaks = np.sort(np.concatenate([breaks, returns[codes[returns + 1] != LF]]))
-        self.separators = np.flatnonzero(codes == self.sep[0])
         self._quotes = np.empty(0, np.intp)
         closing = np.arange(len(breaks))
         if b'"' in data:
             found = [match.span(2) for match in _quoted_field(self.sep).finditer(b"\n" + data)]
             self._quotes = np.array(found, np.intp).ravel() - 1
-            self.separators = self.separators[~self._quoted(self.separators)]
             closing = closing[~self._quoted(breaks)]
         self._codes, self._breaks, stops = codes, breaks, breaks[closing]
         self.starts: Ints = np.concatenate([[0], stops + 1])
         """One more than there are records: the last is where the unfinished rest begins."""
         self.lines: Ints = np.concatenate([[0], closing + 1])
         self.ends: Ints = stops - ((codes[stops - 1] == CR) & (codes[stops] == LF) & (stops > self.starts[:-1]))
-        self.first_separator: Ints = self.separators.searchsorted(self.starts)
+        self.first_separator = self._separators_before(self.starts)
         self.counts: Ints = np.diff(self.first_separator) + 1
+
+    @cached_property
+    def separators(self) -> Ints:
+        positions = np.flatnonzero(self._codes == self.sep[0])
+        return positions[~self._quoted(positions)] if len(self._quotes) else positions
+
+    def _separators_before(self, positions: Ints) -> Ints:
+        if len(self._quotes):
+            return self.separators.searchsorted(positions)
+        # Counting bits is several times quicker than listing every separator, which a clean file never needs.
+        bits = np.packbits(self._codes == self.sep[0], bitorder="little")
+        words = np.pad(bits, (0, 8 - len(bits) % 8)).view("<u8")
+        word, shift = positions >> 6, (positions & 63).astype(np.uint64)
+        counts: Ints = np.bitwise_count(words).cumsum(dtype=np.intp)[word] - np.bitwise_count(words[word] >> shift)
+        return counts
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -59,9 +73,9 @@ class Records:
 
     def fields(self, record: int) -> list[str]:
         """Unquoted but not trimmed."""
-        inner = self.separators[self.first_separator[record] : self.first_separator[record + 1]].tolist()
-        bounds = zip([self.starts[record] - 1, *inner], [*inner, self.ends[record]], strict=True)
-        return [_unquoted(self.data[start + 1 : end].decode()) for start, end in bounds]
+        alone = Records(self.text(record) + b"\n", self.sep.decode())
+        cuts = [-1, *alone.separators.tolist(), len(alone.data) - 1]
+        return [_unquoted(alone.data[start + 1 : end].decode()) for start, end in pairwise(cuts)]
 
     def blank(self, single_column: bool = False) -> Mask:
         """Empty lines and rows of bare separators. In a single column, "" is a missing value."""
@@ -70,7 +84,8 @@ class Records:
         is_filler[list(filler + b"\r\n")] = True
         blank = np.ones(len(self), bool)
         for offset in (0, 1, 2):
-            blank &= is_filler[self._codes[np.minimum(self.starts[:-1] + offset, self.ends)]]
+            if blank.any():
+                blank &= is_filler[self._codes[np.minimum(self.starts[:-1] + offset, self.ends)]]
         for record in np.flatnonzero(blank & (self.ends > self.starts[:-1])):
             blank[record] = not self.text(int(record)).strip(filler)
         return blank

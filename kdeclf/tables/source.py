@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
-from io import BufferedReader
+from io import BufferedIOBase, BufferedReader, RawIOBase
 from os import fstat
 from typing import cast
 
@@ -20,6 +20,15 @@ WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def _gather(stream: BufferedIOBase) -> bytes:
+    """Up to a block. `read` would loop in C, and sit on a signal for as long as a pipe stays idle."""
+    parts, room = [], BLOCK
+    while room and (part := stream.read1(room)):
+        parts.append(part)
+        room -= len(part)
+    return b"".join(parts)
 
 
 class Source:
@@ -80,7 +89,13 @@ class Source:
             with ExitStack() as stack:
                 if path == "-" and sys.stdin is None:
                     raise DataError("standard input is closed. Pipe a table in, or name a file.")
-                raw = cast(BufferedReader, sys.stdin.buffer) if path == "-" else stack.enter_context(open(path, "rb"))
+                if path == "-":
+                    raw: BufferedReader = BufferedReader(
+                        cast(RawIOBase, getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+                    )
+                    stack.callback(raw.detach)
+                else:
+                    raw = stack.enter_context(open(path, "rb"))
                 magic = raw.peek(4)[:4]
                 if magic in WORKBOOKS:
                     raise DataError(
@@ -88,8 +103,8 @@ class Source:
                         "Save the sheet as CSV UTF-8, or unpack the archive."
                     )
                 stream = stack.enter_context(gzip.GzipFile(fileobj=raw)) if magic[:2] == b"\x1f\x8b" else raw
-                size = fstat(raw.fileno()).st_size if raw.seekable() else 0
-                while block := stream.read(BLOCK):
+                size = fstat(raw.fileno()).st_size if path != "-" and raw.seekable() else 0
+                while block := _gather(stream):
                     self.share_read = raw.tell() / size if size else None
                     yield block
         except (gzip.BadGzipFile, EOFError, zlib.error):

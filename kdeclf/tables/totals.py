@@ -21,8 +21,8 @@ class Totals:
         self._last = {}
         for name, column in batch.cells.items():
             if not isinstance(column, Words):
-                present = column[~np.isnan(column)]
-                seen = np.array([present.sum(), len(present), np.count_nonzero(present)])
+                present = column[~np.isnan(column)] if np.isnan(column.sum()) else column
+                seen = np.array([present.sum(), len(present), np.count_nonzero(present != 0)])
                 self._sums[name] = self._sums.get(name, 0) + seen
                 if not np.isnan(column[-1]):
                     self._last[name] = float(column[-1])

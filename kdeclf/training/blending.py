@@ -17,6 +17,8 @@ from kdeclf.training.trial import Trial
 FLOOR = 0.01
 LIKENESS = 10.0
 NEGLIGIBLE = 0.05
+LUCK = 12.0
+"""Held-out log likelihood, summed over rows, that trying so many candidates can gain on pure noise."""
 
 
 @dataclass(frozen=True)
@@ -67,5 +69,17 @@ def blend(candidates: list[Candidate], sample: Sample, trial: Trial) -> Blend:
         )
         for i, share in zip(kept, powers / powers.sum(), strict=True)
     ]
-    log_posterior = bayes(pooled(evidence[kept], powers) + offsets, sample.priors)
-    return Blend(tuple(sorted(members, key=lambda member: -member.weight)), float(powers.sum()), offsets, log_posterior)
+    members.sort(key=lambda member: -member.weight)
+    total = pooled(evidence[kept], powers) + offsets
+    trust = _trust(bayes(total, sample.priors), trial)
+    return Blend(tuple(members), trust * float(powers.sum()), trust * offsets, bayes(trust * total, sample.priors))
+
+
+def _trust(log_posterior: Floats, trial: Trial) -> float:
+    """How much of the evidence to keep: little, if its gain over the priors could be luck."""
+    if not len(trial):
+        return 1.0
+    baseline = -float(trial.counts @ np.log(trial.sample.priors[trial.labels]))
+    gain = max(0.0, baseline + float(trial.counts @ log_posterior[np.arange(len(trial)), trial.labels]))
+    # A handful of rows has little to gain, so there it counts that most of it was gained.
+    return max(gain**2 / (gain**2 + LUCK**2), gain / baseline, 1e-6)

@@ -44,8 +44,8 @@ def fit_model(data: Dataset, recipe: Recipe) -> Model:
         result, tuned = blend(candidates, sample, trial), True
     else:
         settings = Naive.of(settings, whole.levels) if recipe.naive else settings
-        tuned = recipe.calibrate or settings.wants_metric or len(settings.candidates(whole)) > 1
         sample, trial, candidate = _named(settings, recipe, trial, rng)
+        tuned = recipe.calibrate or candidate.settings is not settings
         result = alone(candidate, sample, trial, recipe.calibrate)
         result = replace(result, members=(_resolved(result.members[0], data.classes),))
     if sample is not whole:

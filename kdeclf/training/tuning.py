@@ -47,7 +47,7 @@ def tune_with_metrics(
 
 
 def _best_rung(rungs: int, trial: Trial, loss: Callable[[int], float], stage: str) -> int:
-    """Try every fourth rung, then close in on the best. Of equals, the smoother wins."""
+    """Try every fourth rung, then close in on the best. Of equals, the middle one is safest."""
     if rungs == 1 or not len(trial):
         return rungs // 2
     losses: dict[int, float] = {}
@@ -58,7 +58,8 @@ def _best_rung(rungs: int, trial: Trial, loss: Callable[[int], float], stage: st
             if rung not in losses and 0 <= rung < rungs:
                 notices.progress(stage, len(losses), len(coarse) + 4)
                 losses[rung] = round(loss(rung), 10)
-        return min(losses, key=lambda rung: (losses[rung], -rung))
+        equals = sorted(rung for rung in losses if losses[rung] == min(losses.values()))
+        return equals[len(equals) // 2]
 
     best = best_after(coarse)
     best = best_after([best - 2, best + 2])
