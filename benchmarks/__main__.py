@@ -1,0 +1,36 @@
+import argparse
+import platform
+import tempfile
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import commands, million, scoring
+from kdeclf import KdeclfWarning
+from kdeclf.parallel import usable_cores
+
+BENCHMARKS = {
+    "kernels": scoring.kernels,
+    "skipping": scoring.skipping,
+    "knn": scoring.knn,
+    "flat": scoring.flat,
+    "awkward": scoring.awkward,
+    "reading": commands.reading,
+    "start": commands.start,
+    "command": commands.command,
+    "streaming": commands.streaming,
+    "million": million.million,
+}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description="All of them take about 25 minutes.")
+parser.add_argument("only", nargs="*", help=f"any of {', '.join(BENCHMARKS)}")
+chosen = parser.parse_args().only or list(BENCHMARKS)
+if unknown := set(chosen) - set(BENCHMARKS):
+    parser.error(f"no benchmark is called {', '.join(unknown)}")
+warnings.simplefilter("ignore", KdeclfWarning)
+packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "scikit-learn"))
+print(f"{usable_cores()} cores, Python {platform.python_version()}, {packages}")
+for name in chosen:
+    print(f"\n## {name}: {BENCHMARKS[name].__doc__}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        BENCHMARKS[name](Path(folder))

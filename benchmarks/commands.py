@@ -1,0 +1,75 @@
+"""Whole commands, with their start-up, reading and writing."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+from scipy.stats import gaussian_kde
+
+from benchmarks.measure import KDECLF, header, normals, row, seconds, usage, write_table
+from kdeclf.features.dataset import ColumnChoices, read_dataset
+from kdeclf.parallel import threads
+from kdeclf.tables.options import ReadOptions
+
+SAMPLES = Path(__file__).parents[1] / "sample_data"
+
+
+def _fit(folder: Path, table: Path, backend: str = "gaussian-kde") -> Path:
+    usage(*KDECLF, "fit", table, "--label", "y", "--backend", backend, "--quiet", "-o", folder / "model.pkl")
+    return folder / "model.pkl"
+
+
+def reading(folder: Path) -> None:
+    """a clean file of 1,000,000 x 8 numbers, read as fit reads it, roles and labels included"""
+    path = write_table(folder / "table.csv", *normals(10**6, 8))
+    with threads(None):
+        ours = seconds(read_dataset, str(path), ReadOptions(), ColumnChoices("y"), repeats=7)
+    theirs = seconds(pd.read_csv, path, repeats=7)
+    header("seconds", "pandas.read_csv", "ratio")
+    row(ours, theirs, ours / theirs)
+
+
+def start(folder: Path) -> None:
+    """small jobs against python -c "import pandas\""""
+    header("command", "seconds", "ratio")
+    jobs = {"--help": ["--help"]}
+    for backend in ("gaussian-kde", "auto"):
+        model = _fit(folder, SAMPLES / "train.csv", backend).rename(folder / backend)
+        jobs[f"predict, {backend}"] = ["predict", str(model), str(SAMPLES / "test.csv")]
+    for name, words in jobs.items():
+        ours, theirs = usage(*KDECLF, *words, repeats=7), usage(sys.executable, "-c", "import pandas", repeats=7)
+        row(name, ours.seconds, ours.seconds / theirs.seconds)
+
+
+def command(folder: Path) -> None:
+    """predict --proba, CSV to CSV, against gaussian_kde.evaluate alone, which is timed on 2,000 rows"""
+    header("training rows", "scored rows", "features", "seconds", "times evaluate", "peak MB")
+    for size, width in ((40_000, 8), (20_000, 2), (20_000, 8), (20_000, 32)):
+        (points, labels), new = normals(size, width), normals(100_000, width, 1)
+        model = _fit(folder, write_table(folder / "train.csv", points, labels))
+        ours = usage(
+            *KDECLF, "predict", model, write_table(folder / "new.csv", *new), "--proba", "-o", folder / "out", repeats=2
+        )
+        theirs = 50 * sum(seconds(gaussian_kde(points[labels == c].T).evaluate, new[0][:2000].T) for c in (0, 1))
+        row(size, 100_000, width, ours.seconds, theirs / ours.seconds, ours.megabytes)
+
+
+def streaming(folder: Path) -> None:
+    """a model of 30 rows x 4 features, against pandas' read_csv plus to_csv of the same file"""
+    model = _fit(folder, write_table(folder / "train.csv", *normals(30, 4)))
+    first, _, body = write_table(folder / "new.csv", *normals(10**6, 4, 1)).read_bytes().partition(b"\n")
+    copy = "import sys, pandas; pandas.read_csv(sys.argv[1]).to_csv(sys.argv[2], index=False)"
+    header("rows", "predict --proba, s", "ratio to pandas", "peak MB", "pandas' peak MB", "evaluate's peak MB")
+    for millions in (1, 10):
+        (folder / "new.csv").write_bytes(first + b"\n" + body * millions)
+        ours = usage(*KDECLF, "predict", model, folder / "new.csv", "--proba", "-o", folder / "out")
+        theirs = usage(sys.executable, "-c", copy, folder / "new.csv", folder / "out")
+        scoring = usage(*KDECLF, "evaluate", model, folder / "new.csv")
+        row(
+            millions * 10**6,
+            ours.seconds,
+            ours.seconds / theirs.seconds,
+            ours.megabytes,
+            theirs.megabytes,
+            scoring.megabytes,
+        )

@@ -1,0 +1,115 @@
+"""Scoring inside one process. A slow peer is timed on a slice of the rows, and times are per scored row."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import gaussian_kde
+from sklearn.neighbors import KernelDensity, NearestNeighbors
+
+from benchmarks.measure import header, normals, row, seconds
+from kdeclf import KDEClassifier
+from kdeclf.parallel import usable_cores
+
+SIZES = (20_000, 200_000)
+WIDTHS = (2, 8, 32)
+
+
+def _micros(score: Callable[[np.ndarray], object], queries: np.ndarray, repeats: int = 3) -> float:
+    return 1e6 * seconds(score, queries, repeats=repeats) / len(queries)
+
+
+def _each(scorers: list[Callable[[np.ndarray], object]], queries: np.ndarray) -> list[object]:
+    return [score(queries) for score in scorers]
+
+
+def _scipy(points: np.ndarray, labels: np.ndarray, queries: np.ndarray, bandwidth: float | None = None) -> float:
+    fitted = [gaussian_kde(points[labels == label].T, bandwidth) for label in np.unique(labels)]
+    return _micros(lambda rows: [density.evaluate(rows.T) for density in fitted], queries)
+
+
+def _kernel_density(points: np.ndarray, labels: np.ndarray, queries: np.ndarray, **options: object) -> float:
+    scorers = [KernelDensity(**options).fit(points[labels == label]).score_samples for label in np.unique(labels)]
+    return _micros(partial(_each, scorers), queries, 2)
+
+
+def kernels(_: Path) -> None:
+    """probabilities at Scott's bandwidth; the peers score a slice of the rows"""
+    header("training rows", "features", "backend", "µs a row", "times evaluate", "times KernelDensity")
+    for size in SIZES:
+        for width in WIDTHS:
+            points, labels = normals(size, width)
+            queries, few = normals(4 * 10**8 // size * (1 + (size > 10**5)), width, 1)[0], 2 * 10**7 // size
+            scott = (size / 2) ** (-1 / (width + 4))
+            peers = (
+                _scipy(points, labels, queries[:few]),
+                _kernel_density(points, labels, queries[:few], bandwidth=scott),
+            )
+            for backend in ("gaussian-kde", "parzen"):
+                ours = _micros(KDEClassifier(backend, bandwidth="scott").fit(points, labels).predict_proba, queries, 5)
+                row(size, width, backend, ours, *(peer / ours for peer in peers))
+
+
+def skipping(_: Path) -> None:
+    """parzen at its tuned bandwidth, 40,000 scored rows; KernelDensity scores a slice"""
+    header("kernel", "features", "training rows", "bandwidth", "µs a row", "times KernelDensity", "growth")
+    for kernel, width in (("gaussian", 2), ("epanechnikov", 2), ("tophat", 2), ("triangular", 2), ("epanechnikov", 8)):
+        times = []
+        for size in SIZES:
+            # Stripes, so that there is fine structure for a tuned bandwidth to follow.
+            points, queries = normals(size, width)[0], normals(40_000, width, 1)[0]
+            labels = (np.sin(3 * points[:, :2].sum(axis=1)) > np.random.default_rng(2).uniform(-1, 1, size)) * 1
+            model = KDEClassifier("parzen", kernel=kernel, scale="none").fit(points, labels)
+            bandwidth = model._model.members[0].settings.describe()["bandwidth"]
+            times.append(_micros(model.predict_proba, queries))
+            theirs = {"kernel": "linear" if kernel == "triangular" else kernel, "bandwidth": bandwidth}
+            peer = _kernel_density(points, labels, queries[: 4 * 10**7 // size], **theirs)
+            row(kernel, width, size, bandwidth, times[-1], peer / times[-1], times[-1] / times[0])
+
+
+def knn(_: Path) -> None:
+    """k = 5 in each class, against the faster of NearestNeighbors' default and brute force, on all cores"""
+    header("training rows", "features", "µs a row", "times NearestNeighbors")
+    for size in SIZES:
+        for width in (2, 8, 12, 32):
+            points, labels = normals(size, width)
+            queries = normals(40_000 if width == 2 else 4 * 10**8 // size, width, 1)[0]
+            ours = _micros(KDEClassifier("knn", k=5).fit(points, labels).predict_proba, queries)
+            peers = []
+            for algorithm in ("auto", "brute"):
+                peer = partial(NearestNeighbors, n_neighbors=5, algorithm=algorithm, n_jobs=usable_cores())
+                scorers = [peer().fit(points[labels == label]).kneighbors for label in (0, 1)]
+                slow = (width == 12) if algorithm == "auto" else (width == 2)
+                peers.append(_micros(partial(_each, scorers), queries[:2000] if slow else queries))
+            row(size, width, ours, min(peers) / ours)
+
+
+def flat(_: Path) -> None:
+    """backends whose time a row should not follow the training rows; 8 features, 100,000 scored rows"""
+    header("backend", "µs a row at 20,000", "at 200,000", "growth")
+    queries = normals(100_000, 8, 1)[0]
+    for name, model in {
+        "histogram": KDEClassifier("histogram", bandwidth="scott"),
+        "naive gaussian-kde": KDEClassifier("gaussian-kde", naive=True),
+        "naive epanechnikov": KDEClassifier("parzen", kernel="epanechnikov", bandwidth="scott", naive=True),
+        "naive histogram": KDEClassifier("histogram", bandwidth="scott", naive=True),
+        "naive knn": KDEClassifier("knn", k=5, naive=True),
+    }.items():
+        small, large = (_micros(model.fit(*normals(size, 8)).predict_proba, queries) for size in SIZES)
+        row(name, small, large, large / small)
+
+
+def awkward(_: Path) -> None:
+    """gaussian-kde on 20,000 training rows of 8 features, where tiles are at their worst"""
+    header("case", "µs a row", "times evaluate")
+    queries = normals(10_000, 8, 1)[0]
+    holed = np.where(np.random.default_rng(0).random(queries.shape) < 0.1, np.nan, queries)
+    for case, classes, bandwidth, rows in (
+        ("factor 0.03, where terms underflow", 2, 0.03, queries),
+        ("500 classes of 40 rows", 500, None, queries),
+        ("a tenth of the cells missing", 2, None, holed),
+    ):
+        points, labels = normals(20_000, 8, classes=classes)
+        ours = _micros(KDEClassifier("gaussian-kde", bandwidth=bandwidth).fit(points, labels).predict_proba, rows)
+        row(case, ours, _scipy(points, labels, queries[:1000], bandwidth) / ours)
