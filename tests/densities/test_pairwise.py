@@ -1,0 +1,56 @@
+"""The hot loop against a brute-force sum."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
+
+from kdeclf.densities.kernels import KERNELS, Student
+from kdeclf.densities.nearest import Neighbours
+from kdeclf.densities.pairwise import BLOCK, Cloud
+from kdeclf.densities.partition import spatial_order
+from kdeclf.probability import log
+
+PROFILES = {
+    KERNELS["gaussian"]: lambda u: -(u**2) / 2,
+    KERNELS["epanechnikov"]: lambda u: log((1 - u**2).clip(0)),
+    KERNELS["triangular"]: lambda u: log((1 - u).clip(0)),
+    KERNELS["tophat"]: lambda u: log((u <= 1) * 1.0),
+    Student(8): lambda u: -4 * np.log1p(u**2 / 8),
+}
+SHAPES = {
+    "normal": lambda rng, size: 3 * rng.normal(size=size),
+    "narrow": lambda rng, size: 60 * rng.normal(size=size),
+    "heavy tails": lambda rng, size: rng.standard_cauchy(size=size) ** 3,
+    "grid": lambda rng, size: rng.integers(-9, 9, size=size) / 2,
+    "far cluster": lambda rng, size: rng.normal(size=size) + 1e7 * (rng.random((size[0], 1)) < 0.3),
+}
+
+
+@pytest.mark.parametrize("kernel", PROFILES, ids=str)
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("rows", "width"), [(1, 2), (70, 3), (1500, 1), (2500, 2), (1100, 9)])
+def test_sums_with_and_without_each_query_itself(rows, width, shape, kernel):
+    rng = np.random.default_rng(rows)
+    points, weights = SHAPES[shape](rng, (rows, width)), 10 ** rng.uniform(-1, 3, rows)
+    skip = np.append(rng.integers(rows, size=200), np.full(200, -1))
+    queries = np.vstack([points[skip[:200]], SHAPES[shape](rng, (200, width))])
+    order = spatial_order(queries, BLOCK)
+    queries, skip = queries[order], skip[order]
+    terms, cloud = PROFILES[kernel](cdist(queries, points)) + np.log(weights), Cloud(points, weights, kernel)
+    tolerance = {"rtol": 1e-9, "atol": 1e-7 if isinstance(kernel, Student) else 1e-9}
+    assert_allclose(cloud.log_sums(queries), logsumexp(terms, axis=1), **tolerance)
+    terms[np.equal(skip[:, None], np.arange(rows))] = -np.inf
+    assert_allclose(cloud.log_sums(queries, skip), logsumexp(terms, axis=1), **tolerance)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("k", [1, 6, 80])
+@pytest.mark.parametrize("width", [2, 24])
+def test_nearest_points(width, k, shape):
+    rng = np.random.default_rng(k)
+    points, queries = SHAPES[shape](rng, (3001, width)), SHAPES[shape](rng, (200, width))
+    distances, indices = Neighbours(points).nearest(queries, k)
+    assert_allclose(distances, np.sort(cdist(queries, points), axis=1)[:, :k], rtol=1e-9)
+    assert_allclose(distances, np.linalg.norm(points[indices] - queries[:, None], axis=2), rtol=1e-9)

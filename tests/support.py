@@ -1,0 +1,72 @@
+"""Small builders that the tests share."""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kdeclf import notices
+from kdeclf.densities.sample import Sample
+from kdeclf.tables.batch import BadRows
+from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.reader import Table
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "sample_data"
+TRAIN, TEST = SAMPLES / "train.csv", SAMPLES / "test.csv"
+PENGUINS = SAMPLES / "penguins.csv"
+COMMAND = [sys.executable, "-m", "kdeclf"]
+NAMED = ["gaussian-kde", "parzen", "histogram", "knn"]
+EVERY = [*NAMED, "auto"]
+
+
+def blobs(rows=120, features=3, classes=3, apart=2.0, seed=0):
+    """Normal classes whose means lie along the diagonal of the first two features."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(rows) % classes
+    points = rng.normal(size=(rows, features))
+    points[:, :2] += apart * labels[:, None]
+    return points, labels
+
+
+def frame_of(points, labels):
+    return pd.DataFrame(points, columns=[f"x{j}" for j in range(points.shape[1])]).assign(y=labels)
+
+
+def sample_of(points, labels, counts=None, levels=None):
+    counts = np.ones(len(labels)) if counts is None else np.asarray(counts, float)
+    levels = np.zeros(points.shape[1], int) if levels is None else np.array(levels)
+    return Sample.merged(np.asarray(points, float), np.asarray(labels), counts, levels)[0]
+
+
+def csv_of(text):
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+
+
+def process(*words, **options):
+    """Run the real program."""
+    options = {"capture_output": "stdout" not in options, "text": True, "timeout": 120} | options
+    return subprocess.run([*COMMAND, *map(str, words)], **options)
+
+
+def read_table(path, numbers, words, **options):
+    """Columns of a file as lists, and each row's line."""
+    with Table(str(path), ReadOptions(**options), [*numbers, *words]) as table:
+        batch = table.whole(table.locate(numbers, "here"), table.locate(words, "here"))
+    columns = {name: batch.numbers(name).tolist() for name in numbers}
+    BadRows(skip=False).settle(batch)
+    return columns | {name: batch.words[name].map(str.strip, object).tolist() for name in words}, batch.lines.tolist()
+
+
+class Heard(notices.Listener):
+    def __init__(self):
+        self.notes, self.warnings = [], []
+
+    def note(self, text):
+        self.notes.append(text)
+
+    def warn(self, text):
+        self.warnings.append(text)

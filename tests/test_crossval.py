@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from kdeclf import KDEClassifier
+from tests.support import EVERY, TRAIN, blobs, frame_of
+
+
+def test_a_fold_per_row_equals_refitting_by_hand(run, write):
+    points, labels = blobs(24, 2, apart=1.5)
+    points[:, 1] *= 100
+    fits = [KDEClassifier("parzen").fit(np.delete(points, i, 0), np.delete(labels, i)) for i in range(24)]
+    own = [model.predict_proba(points[[i]])[0, labels[i]] for i, model in enumerate(fits)]
+    figures = run(
+        "cv", write(frame_of(points, labels)), "--label", "y", "--backend", "parzen", "--folds", 24, "--json"
+    ).json
+    assert figures["log_loss"] == pytest.approx(-np.log(own).mean())
+
+
+@pytest.mark.parametrize("backend", ["auto", "knn"])
+def test_noise_is_chance_even_when_pasted_three_times(run, write, backend):
+    table = write(pd.concat([frame_of(*blobs(200, 10, 2, apart=0))] * 3))
+    figures = run("cv", table, "--label", "y", "--backend", backend, "--json", "--folds", 3).json
+    assert figures["rows"] == 600
+    assert figures["accuracy"] == pytest.approx(0.5, abs=0.09)
+
+
+def test_counted_cells_are_split_between_folds(run, write):
+    table = write("a,b,n,y\nu,u,50,p\nu,v,50,q\nv,u,50,q\nv,v,50,p\n")
+    figures = run("cv", table, "--label", "y", "--weight", "n", "--backend", "parzen", "--json").json
+    assert figures["confusion"] == [[100, 0], [0, 100]]
+
+
+def test_small_classes_work_with_a_note(run, write):
+    points, labels = blobs(60, 2, 2, 6)
+    labels[:3] = [2, 3, 3]
+    flags = ["--backend", "knn", "--json", "--priors", "uniform", "--coverage", 0.9, "--novelty"]
+    result = run("cv", write(frame_of(points, labels)), "--label", "y", *flags)
+    assert np.sum(result.json["confusion"], axis=1).tolist() == np.bincount(labels).tolist()
+    assert '"2", "3"' in result.err
+
+
+def test_the_spread_and_the_gate(run):
+    result = run("cv", TRAIN, "--label", "y", "--backend", "knn", "--min", "accuracy=0.999", "--json", code=3)
+    spread = result.json["spread"]["accuracy"]
+    assert spread["min"] < result.json["accuracy"] < spread["max"]
+    assert "fold sd" in run("cv", TRAIN, "--label", "y", "--backend", "knn").out
+
+
+def test_all_backends_are_ranked(run):
+    words = ["cv", TRAIN, "--label", "y", "--backend", "all", "--folds", 2]
+    ranking = run(*words, "--json").json["backends"]
+    accuracies = [figures["accuracy"] for figures in ranking.values()]
+    assert (set(ranking), accuracies) == (set(EVERY), sorted(accuracies, reverse=True))
+    assert [line.split()[0] for line in run(*words).out.splitlines()[4:]] == [*ranking, "majority"]
