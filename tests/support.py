@@ -10,6 +10,7 @@ import pandas as pd
 
 from kdeclf import notices
 from kdeclf.densities.sample import Sample
+from kdeclf.store import container
 from kdeclf.tables.batch import BadRows
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.reader import Table
@@ -59,6 +60,12 @@ def read_table(path, numbers, words, **options):
     columns = {name: batch.numbers(name).tolist() for name in numbers}
     BadRows(skip=False).settle(batch)
     return columns | {name: batch.words[name].map(str.strip, object).tolist() for name in words}, batch.lines.tolist()
+
+
+def sealed(content):
+    """A model file with a valid checksum, whatever it holds."""
+    container.dump(content, stream := io.BytesIO())
+    return stream.getvalue()
 
 
 class Heard(notices.Listener):

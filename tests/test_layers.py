@@ -1,0 +1,46 @@
+"""Imports point one way, and only the outermost layers print."""
+
+import ast
+
+import pytest
+
+from tests.support import ROOT
+
+LAYERS = [
+    "text arrays",
+    "errors hashing parallel probability",
+    "notices files",
+    "tables densities",
+    "features backends",
+    "novelty priors metrics",
+    "model gate",
+    "training store decisions importance",
+    "watch description",
+    "scoring",
+    "predictions evaluation explain cluster estimator",
+    "crossval",
+    "reports",
+    "cli",
+    "__init__ __main__",
+]
+HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names.split()}
+SOURCES = sorted(path.relative_to(ROOT / "kdeclf") for path in (ROOT / "kdeclf").rglob("*.py"))
+
+
+def imports(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "imports are absolute"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("path", SOURCES, ids=str)
+def test_layers(path):
+    own, tree = path.parts[0].removesuffix(".py"), ast.parse((ROOT / "kdeclf" / path).read_text("utf-8"))
+    used = {name.split(".")[1] for name in imports(tree) if name.startswith("kdeclf.")} - {own, "__version__"}
+    assert [name for name in used if HEIGHT[name] >= HEIGHT[own]] == []
+    if own not in ("cli", "reports"):
+        assert not {name.split(".")[0] for name in imports(tree)} & {"rich", "typer", "matplotlib"}
+        assert "print" not in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
