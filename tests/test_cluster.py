@@ -67,7 +67,7 @@ def test_the_same_output_as_a_local_run(run, table, address, workers):
 
 def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch):
     words = ["predict", "model.pkl", table, "--proba", "--on-bad-rows", "skip"]
-    local, original, ahead = run(*words), cluster._Run.map, []
+    local, original, ahead, done = run(*words), cluster._Run.map, [], []
 
     def watched(self, matrices):
         def fed():
@@ -76,12 +76,11 @@ def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch)
                 if number == 5:
                     workers[0].send_signal(signal.SIGSTOP)
                     threading.Timer(1, workers[0].kill).start()
-                ahead.append(len(ahead) + 1 - done)
+                ahead.append(number + 1 - len(done))
                 yield matrix
 
-        done = 0
         for decisions in original(self, fed()):
-            done += 1
+            done.append(decisions)
             yield decisions
 
     monkeypatch.setattr(cluster._Run, "map", watched)

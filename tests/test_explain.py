@@ -29,7 +29,7 @@ def test_explain_finds_the_cause(run, fitted, loans, backend):
     assert first["push"] > 5 * max(abs(other["push"]) for other in others)
     lead = why["posterior"]["declined"] - why["posterior"]["granted"]
     assert why["usual_lead"] + sum(each["push"] for each in why["features"]) == pytest.approx(lead)
-    assert why["nearest"][0]["values"] == {"age": 40, "debt": 7000, "town": "ely"}
+    assert why["nearest"][0]["values"] == {"age": 40, "debt": 7000, "town": "Ely"}
     scored = run("predict", fitted(backend, loans), loans, "--proba", "--novelty").table.iloc[6]
     assert [why["posterior"]["granted"], why["typicality"]] == pytest.approx(
         [float(scored.p_granted), float(scored.typicality)]

@@ -32,9 +32,9 @@ class Line:
 
     def sums(self, queries: Floats, own: Floats | float) -> tuple[Floats, Mask]:
         """The sums less `own`, the weight of a point on the query itself, and which of them to trust."""
-        whole, empty = self._sums.at(queries)
+        whole, empty = self._sums.at(queries[:, 0])
         sums = whole - own
-        trusted = (sums > self._sums.smallest * self.total) & (sums > 1e-3 * whole) & (np.abs(queries) < 1e9)
+        trusted = (sums > self._sums.smallest * self.total) & (sums > 1e-3 * whole) & (np.abs(queries[:, 0]) < 1e9)
         return sums, trusted | empty
 
 

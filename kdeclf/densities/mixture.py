@@ -9,14 +9,16 @@ from kdeclf.arrays import Floats, Ints
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed
 from kdeclf.densities.kernels import Kernel
-from kdeclf.densities.pairwise import BLOCK, Cloud
+from kdeclf.densities.pairwise import Cloud
 from kdeclf.densities.partition import middle_of, spatial_order
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.tiles import BLOCK
 from kdeclf.parallel import map_pieces, spans
 from kdeclf.probability import log
 
 FARTHEST = 1e140
 """Coordinates are clipped here so that their squares stay finite."""
+LONGEST_PIECE = 2**13
 
 
 @dataclass(frozen=True)
@@ -96,5 +98,7 @@ class Mixture(Density):
 
     def _spans(self, label: int, queries: Floats) -> list[slice]:
         """Pieces of some tens of milliseconds: long beside a thread's hand-over, short for Ctrl-C."""
-        size = 2**24 // len(self._clouds[label].points) if queries.shape[1] > 1 else 2**13
-        return spans(len(queries), BLOCK * min(max(size // BLOCK, 2), 64))
+        cloud = self._clouds[label]
+        quick = queries.shape[1] == 1 or cloud.shortcut(min(len(queries), LONGEST_PIECE))
+        blocks = max(1, 2**24 // len(cloud.points) // BLOCK)
+        return spans(len(queries), LONGEST_PIECE if quick else min(BLOCK * blocks, LONGEST_PIECE))

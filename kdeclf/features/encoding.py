@@ -10,6 +10,7 @@ from kdeclf.features.dataset import Dataset
 from kdeclf.features.roles import Role
 from kdeclf.features.scaling import quantiles
 from kdeclf.features.schema import Column, Schema, level_key
+from kdeclf.tables.names import tidy
 
 MOST_LEVELS = 2000
 
@@ -57,16 +58,18 @@ def _column(data: Dataset, name: str, role: Role) -> Column:
 def _categories(data: Dataset, name: str) -> Column:
     words, numerals = data.batch.words[name], data.batch.conventions.numerals
     seen: Counter[str] = Counter()
-    for text, weight in zip(words.texts, np.bincount(words.codes, data.counts).tolist(), strict=True):
-        seen[level_key(text, numerals)] += weight
+    spelling: dict[str, str] = {}
+    for weight, text in sorted(zip(np.bincount(words.codes, data.counts).tolist(), words.texts, strict=True)):
+        seen[key := level_key(text, numerals)] += weight
+        spelling[key] = tidy(text)
     # Beside real blanks, NA may be Namibia. Without them it is how this file spells a gap.
     if "" not in seen:
         for key in [key for key in seen if numerals.is_missing(key)]:
             seen[""] += seen.pop(key)
     least = 2 if len(seen) <= 32 else 5
     common = sorted((key for key in seen if seen[key] >= least or not key), key=lambda key: (-seen[key], key))
-    levels = set(common[:MOST_LEVELS])
+    levels = tuple(sorted(common[:MOST_LEVELS]))
     if len(seen) == 1 or not levels:
         return Column(name, Role.ID if len(seen) > 1 else Role.EMPTY if "" in seen else Role.CONSTANT)
-    rare = tuple(sorted(seen.keys() - levels))
-    return Column(name, Role.CATEGORICAL, None, round(seen[""], 6), tuple(sorted(levels)), rare)
+    rare, spellings = tuple(sorted(seen.keys() - levels)), tuple(key and spelling[key] for key in levels)
+    return Column(name, Role.CATEGORICAL, None, round(seen[""], 6), levels, spellings, rare)

@@ -37,6 +37,8 @@ class Column:
     """How many training cells were missing."""
     levels: tuple[str, ...] = ()
     """The empty one is the missing level."""
+    spellings: tuple[str, ...] = ()
+    """Each level as most of its rows spell it, for showing."""
     rare: tuple[str, ...] = ()
     """Levels that share one code, after all the others."""
 
@@ -52,7 +54,7 @@ class Column:
         if not np.isfinite(value):
             return None
         if self.role == Role.CATEGORICAL:
-            return [*self.levels, "(rare)"][int(value)] or None
+            return [*self.spellings, "(rare)"][int(value)] or None
         if self.role == Role.ELAPSED:
             return str(np.datetime64(round(value * 86400), "s")).removesuffix("T00:00:00")
         return value

@@ -93,6 +93,7 @@ def _check_schema(schema: Schema) -> None:
     _need({column.name for column in schema.used} <= set(schema.header) - {schema.label, ""}, "columns")
     for column in schema.columns:
         _need(_texts(column.levels + column.rare) and _number(column.gaps, 0), "levels")
+        _need(_texts(column.spellings, False) and len(column.spellings) == len(column.levels), "levels")
         _need(column.level_count >= 2 if column.role == Role.CATEGORICAL else not column.level_count, "levels")
         _need(column.fill is None or (_number(column.fill, -1e101, 1e101) and not column.levels), "gaps")
 

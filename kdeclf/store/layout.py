@@ -71,10 +71,7 @@ def from_plain(content: Plain) -> Model:
     """Raises almost anything on contents that `to_plain` did not write."""
     parts = _unpacked(content)
     stored = parts["schema"]
-    columns = [
-        Column(**each | {"role": Role(each["role"]), "levels": tuple(each["levels"]), "rare": tuple(each["rare"])})
-        for each in stored["columns"]
-    ]
+    columns = [Column(**_tupled(each) | {"role": Role(each["role"])}) for each in stored["columns"]]
     schema = Schema(tuple(columns), stored["label"], stored["weight"], tuple(stored["header"]))
     sample, novelty = Sample(**parts["sample"], levels=schema.levels), parts["novelty"]
     members = [
@@ -160,4 +157,8 @@ def _backend(name: str, settings: Plain) -> Backend:
         raise ModelError(
             f"needs the backend {quoted(name)}, which is not installed. Install the package that provides it."
         )
-    return backend(**{key: tuple(part) if isinstance(part, list) else part for key, part in settings.items()})
+    return backend(**_tupled(settings))
+
+
+def _tupled(parts: Plain) -> Plain:
+    return {key: tuple(part) if isinstance(part, list) else part for key, part in parts.items()}

@@ -12,8 +12,8 @@ from kdeclf import notices
 from kdeclf.arrays import Floats, Ints
 from kdeclf.densities.embedding import embed
 from kdeclf.densities.mixture import Shape
-from kdeclf.densities.pairwise import augmented, probes
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.tiles import augmented, probes
 from kdeclf.errors import OptionError
 from kdeclf.features.scaling import Scaler
 from kdeclf.parallel import map_pieces, spans

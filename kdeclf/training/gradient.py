@@ -12,7 +12,7 @@ import numpy as np
 from kdeclf.arrays import Floats
 from kdeclf.densities.embedding import embed
 from kdeclf.densities.kernels import Kernel, Student
-from kdeclf.densities.pairwise import augmented, probes
+from kdeclf.densities.tiles import augmented, probes
 from kdeclf.parallel import map_pieces, spans
 from kdeclf.training.calibration import SLACK
 from kdeclf.training.trial import Trial

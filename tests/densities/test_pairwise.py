@@ -8,8 +8,9 @@ from scipy.special import logsumexp
 
 from kdeclf.densities.kernels import KERNELS, Student
 from kdeclf.densities.nearest import Neighbours
-from kdeclf.densities.pairwise import BLOCK, Cloud
+from kdeclf.densities.pairwise import Cloud
 from kdeclf.densities.partition import spatial_order
+from kdeclf.densities.tiles import BLOCK
 from kdeclf.probability import log
 
 PROFILES = {
@@ -21,6 +22,7 @@ PROFILES = {
 }
 SHAPES = {
     "normal": lambda rng, size: 3 * rng.normal(size=size),
+    "wide": lambda rng, size: rng.normal(size=size),
     "narrow": lambda rng, size: 60 * rng.normal(size=size),
     "heavy tails": lambda rng, size: rng.standard_cauchy(size=size) ** 3,
     "grid": lambda rng, size: rng.integers(-9, 9, size=size) / 2,
@@ -43,6 +45,21 @@ def test_sums_with_and_without_each_query_itself(rows, width, shape, kernel):
     assert_allclose(cloud.log_sums(queries), logsumexp(terms, axis=1), **tolerance)
     terms[np.equal(skip[:, None], np.arange(rows))] = -np.inf
     assert_allclose(cloud.log_sums(queries, skip), logsumexp(terms, axis=1), **tolerance)
+
+
+@pytest.mark.parametrize("spread", [0.01, 1, 3])
+def test_the_grid_in_two_dimensions(spread):
+    rng = np.random.default_rng(0)
+    points, weights = spread * rng.normal(size=(4000, 2)), 10 ** rng.uniform(-6, 6, 4000)
+    # A lone point leaves a void inside the grid, and some queries lie far outside it.
+    points[0] = 8 * spread
+    skip = np.append(np.arange(1000), np.full(1500, -1))
+    queries = np.vstack([points[:1000], (5 * spread + 3) * rng.normal(size=(1500, 2))])
+    cloud = Cloud(points, weights, KERNELS["gaussian"])
+    assert cloud.shortcut(len(queries))
+    terms = np.log(weights) - cdist(queries, points, "sqeuclidean") / 2
+    terms[np.arange(1000), np.arange(1000)] = -np.inf
+    assert_allclose(cloud.log_sums(queries, skip), logsumexp(terms, axis=1), rtol=1e-12, atol=1e-10)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
