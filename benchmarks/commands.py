@@ -1,12 +1,13 @@
 """Whole commands, with their start-up, reading and writing."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from scipy.stats import gaussian_kde
 
-from benchmarks.measure import KDECLF, header, normals, row, seconds, usage, write_table
+from benchmarks.measure import KDECLF, command_seconds, header, in_turn, normals, row, seconds, usage, write_table
+from benchmarks.scoring import scipy_micros
 from kdeclf.features.dataset import ColumnChoices, read_dataset
 from kdeclf.parallel import threads
 from kdeclf.tables.options import ReadOptions
@@ -23,8 +24,11 @@ def reading(folder: Path) -> None:
     """a clean file of 1,000,000 x 8 numbers, read as fit reads it, roles and labels included"""
     path = write_table(folder / "table.csv", *normals(10**6, 8))
     with threads(None):
-        ours = seconds(read_dataset, str(path), ReadOptions(), ColumnChoices("y"), repeats=7)
-    theirs = seconds(pd.read_csv, path, repeats=7)
+        ours, theirs = in_turn(
+            partial(seconds, read_dataset, str(path), ReadOptions(), ColumnChoices("y")),
+            partial(seconds, pd.read_csv, path),
+            rounds=7,
+        )
     header("seconds", "pandas.read_csv", "ratio")
     row(ours, theirs, ours / theirs)
 
@@ -37,8 +41,10 @@ def start(folder: Path) -> None:
         model = _fit(folder, SAMPLES / "train.csv", backend).rename(folder / backend)
         jobs[f"predict, {backend}"] = ["predict", str(model), str(SAMPLES / "test.csv")]
     for name, words in jobs.items():
-        ours, theirs = usage(*KDECLF, *words, repeats=7), usage(sys.executable, "-c", "import pandas", repeats=7)
-        row(name, ours.seconds, ours.seconds / theirs.seconds)
+        ours, theirs = in_turn(
+            command_seconds(*KDECLF, *words), command_seconds(sys.executable, "-c", "import pandas"), rounds=9
+        )
+        row(name, ours, ours / theirs)
 
 
 def command(folder: Path) -> None:
@@ -47,11 +53,9 @@ def command(folder: Path) -> None:
     for size, width in ((40_000, 8), (20_000, 2), (20_000, 8), (20_000, 32)):
         (points, labels), new = normals(size, width), normals(100_000, width, 1)
         model = _fit(folder, write_table(folder / "train.csv", points, labels))
-        ours = usage(
-            *KDECLF, "predict", model, write_table(folder / "new.csv", *new), "--proba", "-o", folder / "out", repeats=2
-        )
-        theirs = 50 * sum(seconds(gaussian_kde(points[labels == c].T).evaluate, new[0][:2000].T) for c in (0, 1))
-        row(size, 100_000, width, ours.seconds, theirs / ours.seconds, ours.megabytes)
+        words = [*KDECLF, "predict", model, write_table(folder / "new.csv", *new), "--proba", "-o", folder / "out"]
+        ours, theirs = in_turn(command_seconds(*words), scipy_micros(points, labels, new[0][:2000]))
+        row(size, 100_000, width, ours, theirs * 100_000 / 1e6 / ours, usage(*words).megabytes)
 
 
 def streaming(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Data, clocks and the output format."""
 
+import os
 import subprocess
 import sys
 import time
@@ -11,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 KDECLF = [sys.executable, "-m", "kdeclf"]
+# An installed package has its bytecode, as the peers do; a checkout must be allowed to write it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # Linux hands a parent's peak memory down to its child, so a small process has to stand in between.
 _METER = """
@@ -51,19 +54,23 @@ def write_table(path: Path, points: np.ndarray, labels: np.ndarray) -> Path:
     return path
 
 
-def seconds(work: Callable[..., object], *arguments: object, repeats: int = 3) -> float:
-    """The best of a few runs, since other load only ever adds time."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times)
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
 
 
-def usage(*words: object, repeats: int = 1) -> Usage:
-    runs = [subprocess.check_output([sys.executable, "-c", _METER, *map(str, words)]).split() for _ in range(repeats)]
-    return Usage(*min((float(elapsed), float(peak)) for elapsed, peak in runs))
+def in_turn(*measures: Callable[[], float], rounds: int = 3) -> list[float]:
+    """The least of each measure. They take turns, so that a busy spell of the machine falls on them all."""
+    return np.min([[measure() for measure in measures] for _ in range(rounds)], axis=0).tolist()
+
+
+def usage(*words: object) -> Usage:
+    return Usage(*map(float, subprocess.check_output([sys.executable, "-c", _METER, *map(str, words)]).split()))
+
+
+def command_seconds(*words: object) -> Callable[[], float]:
+    return lambda: usage(*words).seconds
 
 
 def row(*cells: object) -> None:

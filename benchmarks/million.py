@@ -27,14 +27,12 @@ def million(folder: Path) -> None:
             fit.megabytes,
             path.stat().st_size / 1e6,
             error,
-            seconds(model.predict_proba, new, repeats=1),
+            seconds(model.predict_proba, new),
         )
     peers = {
         "boosting": HistGradientBoostingClassifier(random_state=0),
         "forest": RandomForestClassifier(n_jobs=2, random_state=0),
     }
     for name, peer in peers.items():
-        fitting = seconds(peer.fit, points, labels, repeats=1)
-        row(
-            name, size, fitting, "", "", 100 * (1 - peer.score(new, truth)), seconds(peer.predict_proba, new, repeats=1)
-        )
+        fitting = seconds(peer.fit, points, labels)
+        row(name, size, fitting, "", "", 100 * (1 - peer.score(new, truth)), seconds(peer.predict_proba, new))

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 from scipy.stats import gaussian_kde
+from sklearn.base import clone
 from sklearn.neighbors import KernelDensity, NearestNeighbors
 
-from benchmarks.measure import header, normals, row, seconds
+from benchmarks.measure import header, in_turn, normals, row, seconds
 from kdeclf import KDEClassifier
 from kdeclf.parallel import usable_cores
 
@@ -16,22 +17,20 @@ SIZES = (20_000, 200_000)
 WIDTHS = (2, 8, 32)
 
 
-def _micros(score: Callable[[np.ndarray], object], queries: np.ndarray, repeats: int = 3) -> float:
-    return 1e6 * seconds(score, queries, repeats=repeats) / len(queries)
+Measure = Callable[[], float]
 
 
-def _each(scorers: list[Callable[[np.ndarray], object]], queries: np.ndarray) -> list[object]:
-    return [score(queries) for score in scorers]
+def _micros(queries: np.ndarray, *scorers: Callable[[np.ndarray], object]) -> Measure:
+    return lambda: 1e6 * sum(seconds(score, queries) for score in scorers) / len(queries)
 
 
-def _scipy(points: np.ndarray, labels: np.ndarray, queries: np.ndarray, bandwidth: float | None = None) -> float:
-    fitted = [gaussian_kde(points[labels == label].T, bandwidth) for label in np.unique(labels)]
-    return _micros(lambda rows: [density.evaluate(rows.T) for density in fitted], queries)
+def scipy_micros(points: np.ndarray, labels: np.ndarray, queries: np.ndarray, factor: float | None = None) -> Measure:
+    fitted = [gaussian_kde(points[labels == label].T, factor) for label in np.unique(labels)]
+    return lambda: 1e6 * sum(seconds(density.evaluate, queries.T) for density in fitted) / len(queries)
 
 
-def _kernel_density(points: np.ndarray, labels: np.ndarray, queries: np.ndarray, **options: object) -> float:
-    scorers = [KernelDensity(**options).fit(points[labels == label]).score_samples for label in np.unique(labels)]
-    return _micros(partial(_each, scorers), queries, 2)
+def _kernel_density(points: np.ndarray, labels: np.ndarray, queries: np.ndarray, **options: object) -> Measure:
+    return _micros(queries, *(KernelDensity(**options).fit(points[labels == c]).score_samples for c in (0, 1)))
 
 
 def kernels(_: Path) -> None:
@@ -42,13 +41,15 @@ def kernels(_: Path) -> None:
             points, labels = normals(size, width)
             queries, few = normals(4 * 10**8 // size * (1 + (size > 10**5)), width, 1)[0], 2 * 10**7 // size
             scott = (size / 2) ** (-1 / (width + 4))
-            peers = (
-                _scipy(points, labels, queries[:few]),
+            models = {name: KDEClassifier(name, bandwidth="scott") for name in ("gaussian-kde", "parzen")}
+            scipy, sklearn, *ours = in_turn(
+                scipy_micros(points, labels, queries[:few]),
                 _kernel_density(points, labels, queries[:few], bandwidth=scott),
+                *(_micros(queries, model.fit(points, labels).predict_proba) for model in models.values()),
+                rounds=5,
             )
-            for backend in ("gaussian-kde", "parzen"):
-                ours = _micros(KDEClassifier(backend, bandwidth="scott").fit(points, labels).predict_proba, queries, 5)
-                row(size, width, backend, ours, *(peer / ours for peer in peers))
+            for name, time in zip(models, ours, strict=True):
+                row(size, width, name, time, scipy / time, sklearn / time)
 
 
 def skipping(_: Path) -> None:
@@ -62,10 +63,13 @@ def skipping(_: Path) -> None:
             labels = (np.sin(3 * points[:, :2].sum(axis=1)) > np.random.default_rng(2).uniform(-1, 1, size)) * 1
             model = KDEClassifier("parzen", kernel=kernel, scale="none").fit(points, labels)
             bandwidth = model._model.members[0].settings.describe()["bandwidth"]
-            times.append(_micros(model.predict_proba, queries))
             theirs = {"kernel": "linear" if kernel == "triangular" else kernel, "bandwidth": bandwidth}
-            peer = _kernel_density(points, labels, queries[: 4 * 10**7 // size], **theirs)
-            row(kernel, width, size, bandwidth, times[-1], peer / times[-1], times[-1] / times[0])
+            ours, peer = in_turn(
+                _micros(queries, model.predict_proba),
+                _kernel_density(points, labels, queries[: 4 * 10**7 // size], **theirs),
+            )
+            times.append(ours)
+            row(kernel, width, size, bandwidth, ours, peer / ours, ours / times[0])
 
 
 def knn(_: Path) -> None:
@@ -75,13 +79,13 @@ def knn(_: Path) -> None:
         for width in (2, 8, 12, 32):
             points, labels = normals(size, width)
             queries = normals(40_000 if width == 2 else 4 * 10**8 // size, width, 1)[0]
-            ours = _micros(KDEClassifier("knn", k=5).fit(points, labels).predict_proba, queries)
-            peers = []
+            measures = [_micros(queries, KDEClassifier("knn", k=5).fit(points, labels).predict_proba)]
             for algorithm in ("auto", "brute"):
                 peer = partial(NearestNeighbors, n_neighbors=5, algorithm=algorithm, n_jobs=usable_cores())
                 scorers = [peer().fit(points[labels == label]).kneighbors for label in (0, 1)]
                 slow = (width == 12) if algorithm == "auto" else (width == 2)
-                peers.append(_micros(partial(_each, scorers), queries[:2000] if slow else queries))
+                measures.append(_micros(queries[:2000] if slow else queries, *scorers))
+            ours, *peers = in_turn(*measures)
             row(size, width, ours, min(peers) / ours)
 
 
@@ -96,7 +100,7 @@ def flat(_: Path) -> None:
         "naive histogram": KDEClassifier("histogram", bandwidth="scott", naive=True),
         "naive knn": KDEClassifier("knn", k=5, naive=True),
     }.items():
-        small, large = (_micros(model.fit(*normals(size, 8)).predict_proba, queries) for size in SIZES)
+        small, large = in_turn(*(_micros(queries, clone(model).fit(*normals(n, 8)).predict_proba) for n in SIZES))
         row(name, small, large, large / small)
 
 
@@ -111,5 +115,8 @@ def awkward(_: Path) -> None:
         ("a tenth of the cells missing", 2, None, holed),
     ):
         points, labels = normals(20_000, 8, classes=classes)
-        ours = _micros(KDEClassifier("gaussian-kde", bandwidth=bandwidth).fit(points, labels).predict_proba, rows)
-        row(case, ours, _scipy(points, labels, queries[:1000], bandwidth) / ours)
+        model = KDEClassifier("gaussian-kde", bandwidth=bandwidth).fit(points, labels)
+        ours, peer = in_turn(
+            _micros(rows, model.predict_proba), scipy_micros(points, labels, queries[:1000], bandwidth)
+        )
+        row(case, ours, peer / ours)

@@ -71,7 +71,7 @@ def from_plain(content: Plain) -> Model:
     """Raises almost anything on contents that `to_plain` did not write."""
     parts = _unpacked(content)
     stored = parts["schema"]
-    columns = [Column(**_tupled(each) | {"role": Role(each["role"])}) for each in stored["columns"]]
+    columns = [Column(**_tupled(each | {"role": Role(each["role"])})) for each in stored["columns"]]
     schema = Schema(tuple(columns), stored["label"], stored["weight"], tuple(stored["header"]))
     sample, novelty = Sample(**parts["sample"], levels=schema.levels), parts["novelty"]
     members = [
