@@ -20,6 +20,7 @@ BENCHMARKS = {
     "command": commands.command,
     "streaming": commands.streaming,
     "million": million.million,
+    "condensing": million.condensing,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description="All of them take about 25 minutes.")

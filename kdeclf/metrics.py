@@ -1,7 +1,7 @@
 """Figures from true labels, answers and posteriors, gathered batch by batch."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from kdeclf.arrays import Floats, Ints
 
 Figures = dict[str, Any]
 LOG_LOSS_FLOOR = 1e-15
+SIDES: Final = ("left", "right")
 
 
 def ratio(top: float, bottom: float) -> float | None:
@@ -84,19 +85,25 @@ class Scorecard:
     def _macro_auc(self, present: Ints) -> float | None:
         if len(present) < 2:
             return None
-        truth, counts = self.outcomes()
         # The model gives an unknown class the same probability, zero, on every row.
-        areas = [_auc(self.posterior_of(c), truth == c, counts) if c < self.known else 0.5 for c in present.tolist()]
+        areas = [self._auc(c) if c < self.known else 0.5 for c in present.tolist()]
         return float(np.mean(areas))
 
-
-def _auc(scores: Floats, positive: np.ndarray, counts: Floats) -> float:
-    """The chance that a positive row outranks a negative one; a tie counts half."""
-    negatives, positives = scores[~positive], scores[positive]
-    order = negatives.argsort()
-    negatives, below = negatives[order], np.append(0, counts[~positive][order].cumsum())
-    order = positives.argsort()
-    positives, weights = positives[order], counts[positive][order]
-    wins = weights @ below[negatives.searchsorted(positives, "left")]
-    wins += weights @ below[negatives.searchsorted(positives, "right")]
-    return float(wins / (2 * weights.sum() * below[-1]))
+    def _auc(self, label: int) -> float:
+        """The chance that a row of this class outranks one of another; a tie counts half."""
+        batches = list(zip(self._truth, self._posteriors, self._counts, strict=True))
+        others = np.concatenate([posterior[truth != label, label] for truth, posterior, _ in batches])
+        # Unweighted rows, the usual case, need no second copy: a row's rank is the weight below it.
+        below = None
+        if any((counts != 1).any() for counts in self._counts):
+            weights = np.concatenate([counts[truth != label] for truth, _, counts in batches])
+            below = np.append(0, weights[others.argsort()].cumsum())
+        others.sort()
+        wins = 0.0
+        for truth, posterior, counts in batches:
+            own = np.flatnonzero(truth == label)
+            own = own[posterior[own, label].argsort()]
+            for ranks in (others.searchsorted(posterior[own, label], side) for side in SIDES):
+                wins += float(counts[own] @ (ranks if below is None else below[ranks]))
+        support = self.confusion[label].sum()
+        return min(1.0, float(wins / (2 * support * (len(others) if below is None else below[-1]))))

@@ -10,6 +10,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
 
 NARROWEST, WIDEST = 1e-120, 1e120
+THUMB_RULES = ("scott", "silverman")
 
 
 def check_bandwidth(backend: str, bandwidth: object, rules: Collection[str]) -> None:

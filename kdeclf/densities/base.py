@@ -25,6 +25,10 @@ class Backend(ABC):
         """Settings for leave-one-out tuning to choose among, from the sharpest to the smoothest."""
         return [self]
 
+    def without_rules(self) -> Self:
+        """These settings with rules of thumb left to tuning. A rule counts rows, but representatives are far fewer."""
+        return self
+
     def restricted(self, keep: Ints, levels: Ints) -> Self:
         """These fitted settings for only the columns `keep` of a sample with `levels`."""
         return self

@@ -12,15 +12,21 @@ from typing import Self
 import numpy as np
 
 from kdeclf.arrays import Floats, Ints, within
-from kdeclf.densities.bandwidth import NARROWEST, WIDEST, check_bandwidth, check_choice, ladder, rule_factor
+from kdeclf.densities.bandwidth import (
+    NARROWEST,
+    THUMB_RULES,
+    WIDEST,
+    check_bandwidth,
+    check_choice,
+    ladder,
+    rule_factor,
+)
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.covariance import Covariances
 from kdeclf.densities.embedding import owners
 from kdeclf.densities.kernels import Gaussian
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
-
-RULES = ("scott", "silverman", "cv")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +42,7 @@ class GaussianKDE(Backend):
     """Classes x 2: the shares of S_c taken from the pooled covariance and from its diagonal."""
 
     def __post_init__(self) -> None:
-        check_bandwidth(self.name, self.bandwidth, RULES)
+        check_bandwidth(self.name, self.bandwidth, (*THUMB_RULES, "cv"))
         check_choice("--covariance", self.covariance, ("class", "pooled", "diagonal"))
 
     def candidates(self, sample: Sample) -> list[Self]:
@@ -44,6 +50,9 @@ class GaussianKDE(Backend):
             return [self]
         centre = rule_factor("scott", sample.independent_rows / len(sample.classes), sample.width)
         return [replace(self, bandwidth=factor) for factor in ladder(centre, 5, 3)]
+
+    def without_rules(self) -> Self:
+        return replace(self, bandwidth="cv") if self.bandwidth in THUMB_RULES else self
 
     def fit(self, sample: Sample) -> Density:
         covariances = Covariances(sample, self.covariance)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from kdeclf.arrays import Floats, Ints
-from kdeclf.densities.bandwidth import WIDEST, check_bandwidth, ladder, spread
+from kdeclf.densities.bandwidth import THUMB_RULES, WIDEST, check_bandwidth, ladder, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.sample import Sample
 from kdeclf.hashing import hash_rows
@@ -35,6 +35,9 @@ class Histogram(Backend):
         if self.bandwidth != "cv":
             return [self]
         return [replace(self, bandwidth=h) for h in ladder(_scott(sample, sample.independent_rows), 6, 4)]
+
+    def without_rules(self) -> Self:
+        return replace(self, bandwidth="cv") if self.bandwidth in THUMB_RULES else self
 
     def fit(self, sample: Sample) -> Density:
         by_rule = isinstance(self.bandwidth, str)

@@ -39,8 +39,8 @@ class KNN(Backend):
     def candidates(self, sample: Sample) -> list[Self]:
         if self.k != "cv":
             return [self]
-        # In a table pasted in three times, three neighbours are one.
-        unit = max(1, int(sample.held.min()))
+        # In a table pasted in three times, three neighbours are one. So are all the rows of a representative.
+        unit = max(1, int(np.median(sample.held)))
         return [replace(self, k=k * unit) for k in LADDER if k == 1 or k * unit < sample.totals.max()]
 
     def fit(self, sample: Sample) -> Density:

@@ -37,6 +37,9 @@ class Naive(Backend):
             return [self]
         return [replace(self, parts=tuple(rungs[min(i, len(rungs) - 1)] for rungs in ladders)) for i in steps]
 
+    def without_rules(self) -> Self:
+        return replace(self, parts=tuple(part.without_rules() for part in self.parts))
+
     def fit(self, sample: Sample) -> "Product":
         factors = [part.fit(sample.columns(np.array([j]))) for j, part in enumerate(self.parts)]
         return Product(self, sample, factors)

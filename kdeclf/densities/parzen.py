@@ -12,6 +12,7 @@ import numpy as np
 from kdeclf.arrays import Floats, Ints, within
 from kdeclf.densities.bandwidth import (
     NARROWEST,
+    THUMB_RULES,
     WIDEST,
     check_bandwidth,
     check_choice,
@@ -40,7 +41,7 @@ class Parzen(Backend):
     """A square matrix over the embedded coordinates."""
 
     def __post_init__(self) -> None:
-        check_bandwidth(self.name, self.bandwidth, ("cv", "scott", "silverman", "learned"))
+        check_bandwidth(self.name, self.bandwidth, ("cv", *THUMB_RULES, "learned"))
         check_choice("--kernel", self.kernel, self.kernels)
 
     def candidates(self, sample: Sample) -> list[Self]:
@@ -51,6 +52,9 @@ class Parzen(Backend):
         else:
             bandwidths = ladder(self._by_rule("scott", sample, sample.independent_rows), 6, 5)
         return [replace(self, bandwidth=bandwidth) for bandwidth in bandwidths]
+
+    def without_rules(self) -> Self:
+        return replace(self, bandwidth="cv") if self.bandwidth in THUMB_RULES else self
 
     def fit(self, sample: Sample) -> Density:
         bandwidth = self.bandwidth

@@ -78,6 +78,9 @@ def _named(
     if recipe.max_points and len(sample) > recipe.max_points:
         whitening = metrics.mean.whitening(sample) if metrics else np.ones(len(owners(sample.levels)))
         sample, trial = condense(trial, recipe.max_points, scaler, whitening)
+        asked, settings = settings, settings.without_rules()
+        if settings.describe() != asked.describe():
+            notices.note("a bandwidth rule does not hold for representatives, so the bandwidth is chosen by cv.")
     scaled = trial.scaled(scaler)
     result = tune_with_metrics(settings, metrics, scaled) if metrics else tune(settings, scaled)
     return sample, trial, Candidate("naive " * recipe.naive + recipe.backend, scaler, *result)

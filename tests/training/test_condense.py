@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.measure import mixtures
 from kdeclf import KDEClassifier
 from tests.support import NAMED, blobs
 
@@ -18,6 +19,14 @@ def test_counts_and_means_are_kept_and_a_rare_class_stays_whole(backend):
         mean = np.average(sample.points[rows], axis=0, weights=sample.counts[rows])
         assert mean == pytest.approx(points[labels == label].mean(axis=0))
     assert model.score(*blobs(2000, 3, 2, seed=1)) > 0.86
+
+
+@pytest.mark.parametrize("backend", ["gaussian-kde", "parzen", "knn"])
+def test_representatives_beat_a_random_sample_of_as_many_rows(backend):
+    points, labels = mixtures(30_000)
+    new = mixtures(5000, seed=1)
+    drawn = KDEClassifier(backend).fit(points[:600], labels[:600]).score(*new)
+    assert KDEClassifier(backend, max_points=600).fit(points, labels).score(*new) > drawn + 0.02
 
 
 def test_a_named_backend_keeps_every_row_unless_asked():
