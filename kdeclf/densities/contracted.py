@@ -58,6 +58,10 @@ class ContractedKDE(Backend):
         shares = 1e-6 <= self.factor <= 1 and 0 <= self.own_share <= 1 and 0 < self.diagonal_share <= 1
         return shares and self.covariance in ("class", "diagonal")
 
+    def describe(self) -> dict[str, object]:
+        own = "class" if self.own_share else "pooled"
+        return super().describe() | {"covariance": own if self.covariance == "class" else f"{own} diagonal"}
+
     def leaks(self, sample: Sample) -> bool:
         return True
 

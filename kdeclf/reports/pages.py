@@ -59,6 +59,6 @@ def model_page(title: str, model: Model, description: Description) -> str:
     ]
     return _page(
         title,
-        [model_headline(description), origin(description), " ".join(held_out_text(description["held_out"]))],
+        [model_headline(description), origin(description), *held_out_text(description["held_out"])],
         sections,
     )

@@ -82,6 +82,7 @@ def probability_plots(card: Scorecard) -> list[Plot]:
             color="#333",
         )
         axes.set(xlabel="share rejected", ylabel="accuracy on the rest", xlim=(-0.03, 1.03))
+        axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
 
     return [
         plot(

@@ -68,7 +68,7 @@ def _covariances(trial: Trial, ranks: Scaler, plain: Scaler) -> list[Candidate]:
     per_class = matrices and width**2 * len(trial.sample.classes) <= MOST_COVARIANCE_CELLS
     kind = "class" if matrices else "diagonal"
     found = []
-    for suffix, scaler in (("", ranks), (", unranked", plain)):
+    for suffix, scaler in (("", ranks), (" (unranked)", plain)):
         scaled, name = trial.scaled(scaler), f"pooled covariance{suffix}"
         choices: dict[str, tuple[float, ...]] = {"diagonal_share": DIAGONAL_SHARES if matrices else (0.5,)}
         pooled, scores = coordinate_search(ContractedKDE(covariance=kind), choices, scaled, name)
