@@ -41,6 +41,10 @@ class Backend(ABC):
         """Whether one row shapes the fit so much that its leave-one-out score flatters."""
         return False
 
+    def for_folds(self, sample: Sample) -> Self:
+        """The settings to refit on part of this sample, where it `leaks`, so as to act like the whole fit."""
+        return self
+
     @property
     def wants_metric(self) -> bool:
         """Whether training should learn a metric and pass it to `with_metric`."""

@@ -84,6 +84,10 @@ class GaussianKDE(Backend):
     def leaks(self, sample: Sample) -> bool:
         return bool(np.median(np.bincount(sample.labels)) < 100 * sample.numeric.sum())
 
+    def for_folds(self, sample: Sample) -> Self:
+        # A fold that lacks a rare value is singular. Shrunk in earnest, it would score unlike the whole fit.
+        return replace(self, shrinkage=Covariances(sample, self.covariance).needed_shrinkage().clip(1e-6))
+
     def describe(self) -> dict[str, object]:
         factors = [] if self.factors is None else self.factors.tolist()
         return super().describe() | ({"factors": factors} if isinstance(self.bandwidth, str) else {})

@@ -108,9 +108,9 @@ def _holds_numbers(seen: Counter[str]) -> bool:
         return False
     share = words.total() / seen.total()
     few = share <= 0.1 or (share <= 0.5 and words.total() <= 3)
-    varied = len(numbers) > 20 or (
-        any("." in text or "," in text for text in numbers) and len(numbers) > 2 * len(words)
-    )
+    # A short table has few values of anything. In a long one, a handful that recur beside a word are levels.
+    measured = any("." in text or "," in text for text in numbers) and seen.total() - words.total() < 20 * len(numbers)
+    varied = len(numbers) > 20 or (measured and len(numbers) > 2 * len(words))
     stand_ins = varied and (
         len(words) <= 5 or (share <= 0.5 and _share(seen, re.compile(r"-?\d*[.,]\d+$").match) > 0.25)
     )

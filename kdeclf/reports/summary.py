@@ -73,5 +73,8 @@ def fit_summary(model: Description, path: str) -> str:
         )
     else:
         lines.append(f"{model['members'][0]['name']}: {settings_text(model['members'][0])}")
-    lines += [*held_out_text(model["held_out"]), f"wrote {path}"]
+    lines += held_out_text(held := model["held_out"])
+    if held and model["backend"] != "auto" and held["accuracy"] < held["baseline_accuracy"] + 0.02:
+        lines.append("  about as accurate as the baseline; kdeclf cv --backend all shows whether another does better")
+    lines.append(f"wrote {path}")
     return "".join(harmless(line) + "\n" for line in lines)

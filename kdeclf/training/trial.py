@@ -114,7 +114,7 @@ class Trial:
         """Like `score`, but by refitting in folds where leaving one out would flatter."""
         if not backend.leaks(self.sample):
             return self.score(backend.fit(self.sample))
-        scores = np.empty((len(self), len(self.sample.classes)))
+        scores, backend = np.empty((len(self), len(self.sample.classes))), backend.for_folds(self.sample)
 
         def fill(fold: tuple[Ints, Sample]) -> None:
             scores[fold[0]] = Evidence(backend.fit(fold[1])).at(self.points[fold[0]])[1]

@@ -54,6 +54,11 @@ def test_role(run, write, name, cells, flags, role):
     assert (name or "(column 4)") in result.err
 
 
+def test_a_few_recurring_amounts_beside_a_common_word_are_levels():
+    table = pd.DataFrame({"years": ["0.5", "1", "2", "5", "some", "some"] * 50})
+    assert KDEClassifier("knn").fit(table, table.years == "some").predict(table[3:5]).tolist() == [False, True]
+
+
 @pytest.mark.parametrize(
     ("cells", "flags", "cause"),
     [

@@ -57,6 +57,15 @@ def test_calibration_cures_overconfidence(backend, options):
     assert calibrated < min(0.95 * raw, 0.92)
 
 
+def test_folds_that_are_singular_do_not_flatter_a_model_that_is_not():
+    # One tiny value keeps the second class regular, with a kernel so thin that it is sure of rows with a zero.
+    points, labels = blobs(300, 2, 2, apart=1)
+    points[:, 1] *= labels == 0
+    points[np.flatnonzero(labels)[0], 1] = 1e-9
+    held = KDEClassifier("gaussian-kde").fit(points, labels)._model.holdout
+    assert np.quantile(np.exp(held.log_posterior[held.labels == 1, 1]), 0.05) > 0.99
+
+
 @pytest.mark.parametrize("backend", EVERY)
 def test_every_class_may_have_one_row(backend):
     model = KDEClassifier(backend, calibrate=True).fit([[0, 0], [5, 5]], ["a", "b"])
