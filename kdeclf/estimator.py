@@ -50,9 +50,9 @@ class KDEClassifier:
         scale: str | None = None,
         naive: bool = False,
         calibrate: bool = False,
-        priors: str | Mapping[Any, float] = "empirical",
+        priors: str | Mapping[Any, float] | None = "empirical",
         max_points: int | None = None,
-        seed: int = 0,
+        seed: int | None = 0,
         features: Selection = None,
         ignore: Selection = None,
         categorical: Selection = None,
@@ -161,6 +161,8 @@ class KDEClassifier:
         priors = (
             {str(label): p for label, p in self.priors.items()}
             if isinstance(self.priors, Mapping)
+            else "empirical"
+            if self.priors is None
             else str(self.priors)
         )
         return Recipe(
@@ -171,7 +173,7 @@ class KDEClassifier:
             bool(self.calibrate),
             priors,
             self.max_points,
-            self.seed,
+            0 if self.seed is None else self.seed,
         )
 
     def _jobs(self) -> int | None:

@@ -8,7 +8,7 @@ import numpy as np
 from kdeclf.arrays import Floats, Ints
 from kdeclf.errors import DataError, KdeclfError, OptionError, listed, quoted
 from kdeclf.features.labels import ClassFinder
-from kdeclf.tables.batch import BadRows
+from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import split_list
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.reader import Table
@@ -57,7 +57,7 @@ def read_costs(path: str, classes: Sequence[str], encoding: str) -> Floats:
     with Table(path, ReadOptions(encoding=encoding, header=False)) as table:
         every = {name: position for position, name in enumerate(table.names)}
         whole = table.whole(every, every, totals=False)
-    BadRows(skip=False).settle(whole)
+    _stop_at_fault(whole)
     corner, *names = table.names
     header = [whole.words[name].at(0) for name in names]
     predicted = _places(header, classes, f"the header of {table.name}", DataError)
@@ -70,8 +70,14 @@ def read_costs(path: str, classes: Sequence[str], encoding: str) -> Floats:
         body.flag(
             ~(costs[true, place] >= 0), lambda _: "the cost is empty or negative. Give a number from 0 up.", label
         )
-    BadRows(skip=False).settle(body)
+    _stop_at_fault(body)
     return costs
+
+
+def _stop_at_fault(batch: Batch) -> None:
+    """The reading flags that the usual advice names do not apply to this file."""
+    if batch.fault:
+        raise DataError(batch.fault[1].partition("\n")[0] + "\nEach class needs one cost in every row.")
 
 
 def _places(labels: Iterable[str], classes: Sequence[str], where: str, error: type[KdeclfError]) -> Ints:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kdeclf.arrays import Floats
 from kdeclf.decisions import Decider, Decisions
 from kdeclf.densities.embedding import owners
+from kdeclf.errors import DataError
 from kdeclf.features.roles import Role
 from kdeclf.features.schema import Schema
 from kdeclf.model import Model
@@ -36,6 +37,11 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
         return table.locate(names, "for the model")
     header = list(schema.header)
     if len(table.names) == len(header) - 1 and not has_label:
+        if table.trailing and header[-1] != schema.label:
+            raise DataError(
+                f"{table.name}: rows end in a separator, so either the label or the last column's value is missing.\n"
+                "Remove the separator or, if the last column is empty, write NA in its first row."
+            )
         header.remove(schema.label)
     if len(table.names) != len(header):
         return table.locate(names, f"for the model, which was fitted on {len(schema.header)} columns")

@@ -53,3 +53,19 @@ def test_all_backends_are_ranked(run):
     accuracies = [figures["accuracy"] for figures in ranking.values()]
     assert (set(ranking), accuracies) == (set(EVERY), sorted(accuracies, reverse=True))
     assert [line.split()[0] for line in run(*words).out.splitlines()[4:]] == [*ranking, "majority"]
+
+
+@pytest.mark.parametrize("weights", [(1, 1), (1, 3), (0.8, 1.3)])
+def test_natural_repeats_are_dealt_out_whole_and_still_learned(run, write, weights):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(3, size=(400, 3))
+    table = pd.DataFrame(np.array(list("uvw"))[codes], columns=list("abc"))
+    table = table.assign(y=codes.sum(axis=1) % 2, n=rng.choice(weights, 400))
+    figures = run("cv", write(table), "--label", "y", "--weight", "n", "--backend", "parzen", "--json").json
+    assert figures["accuracy"] > 0.99
+    assert figures["rows"] == (table.n.sum() if weights[0] == 1 else 400)
+
+
+def test_folds_too_small_to_flag_novelty_say_so(run, write):
+    table = write(frame_of(*blobs(120, 2)))
+    assert "no row can be flagged" in run("cv", table, "--label", "y", "--backend", "knn", "--novelty").err

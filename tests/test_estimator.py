@@ -106,3 +106,21 @@ def test_scikit_learn_is_not_needed():
         "assert kdeclf.KDEClassifier().fit([[0], [1], [8], [9]], [0, 0, 1, 1]).predict([[7]]) == 1"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_columns_named_like_places_still_go_by_name():
+    points, labels = blobs(60, 2)
+    table = pd.DataFrame(points * [1, 50], columns=["1", "2"])
+    model = KDEClassifier("knn", priors=None, seed=None).fit(table, labels)
+    assert (model.predict_proba(table[["2", "1"]]) == model.predict_proba(table)).all()
+
+
+def test_a_mask_is_not_taken_for_positions():
+    with pytest.raises(kdeclf.OptionError, match="mask"):
+        KDEClassifier("knn", ignore=[False, True, False]).fit(*blobs(30, 3))
+
+
+def test_durations_are_numbers():
+    table = pd.DataFrame({"wait": pd.to_timedelta([1, 2, 3, 50, 60, 70], "m")})
+    model = KDEClassifier("knn", k=1).fit(table, list("aaabbb"))
+    assert model.predict(pd.DataFrame({"wait": pd.to_timedelta([240, 3300], "s")})).tolist() == ["a", "b"]

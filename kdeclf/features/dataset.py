@@ -100,6 +100,7 @@ def warn_unlabelled(tally: LineTally, source: str, unit: str = "line") -> None:
 
 def settle_dataset(batch: Batch, header: list[str], choices: ColumnChoices, skip_bad_rows: bool) -> Dataset:
     counts = read_counts(batch, choices.weight)
+    batch.conventions.numerals.other_remedy = " If the column is not numeric, name it in --categorical or --ignore."
     empty = unlabelled(batch, choices.label)
     roles = _roles(batch.take(usable := ~batch.bad & ~empty & (counts > 0)), header, choices, counts[usable])
     for name, role in roles.items():
@@ -107,7 +108,11 @@ def settle_dataset(batch: Batch, header: list[str], choices: ColumnChoices, skip
             batch.numbers(name)
         elif role in (Role.CATEGORICAL, Role.ELAPSED):
             column = batch.cells.get(name)
-            batch.words |= {name: column} if isinstance(column, Words) else {}
+            if column is not None:
+                # Of the columns read as numbers, only a tick box gets here.
+                batch.words[name] = (
+                    column if isinstance(column, Words) else Words.of(np.where(column == 1, "1", "").tolist())
+                )
             batch.days(name) if role == Role.ELAPSED else flag_spreadsheet_errors(batch, name)
     bad_rows, blanks = BadRows(skip_bad_rows), LineTally()
     bad_rows.settle(batch)

@@ -28,16 +28,22 @@ def learn_schema(data: Dataset) -> Schema:
 
 
 def training_matrix(schema: Schema, data: Dataset) -> Floats:
-    """Every training row must have a place, so gaps too few for an indicator become the median."""
+    """Every training row must have a place, so gaps too few to tell anything get the usual value."""
     matrix = schema.encode(data.batch)
     for position in np.flatnonzero(np.isnan(matrix).any(axis=0)):
-        matrix[np.isnan(matrix[:, position]), position] = _median(matrix[:, position], data.counts)
+        values = matrix[:, position]
+        values[np.isnan(values)] = (_commonest if schema.levels[position] else _median)(values, data.counts)
     return matrix
 
 
 def _median(values: Floats, counts: Floats) -> float:
     present = ~np.isnan(values)
     return float(quantiles(values[present], counts[present], np.array([0.5]))[0])
+
+
+def _commonest(codes: Floats, counts: Floats) -> float:
+    present = ~np.isnan(codes)
+    return float(np.bincount(codes[present].astype(int), counts[present]).argmax())
 
 
 def _column(data: Dataset, name: str, role: Role) -> Column:
@@ -66,10 +72,14 @@ def _categories(data: Dataset, name: str) -> Column:
     if "" not in seen:
         for key in [key for key in seen if numerals.is_missing(key)]:
             seen[""] += seen.pop(key)
+    gaps = round(seen[""], 6)
+    # As with numbers, a gap or two cannot show what a gap means.
+    if gaps < 3 and len(seen) > 2:
+        del seen[""]
     least = 2 if len(seen) <= 32 else 5
     common = sorted((key for key in seen if seen[key] >= least or not key), key=lambda key: (-seen[key], key))
     levels = tuple(sorted(common[:MOST_LEVELS]))
     if len(seen) == 1 or not levels:
         return Column(name, Role.ID if len(seen) > 1 else Role.EMPTY if "" in seen else Role.CONSTANT)
     rare, spellings = tuple(sorted(seen.keys() - levels)), tuple(key and spelling[key] for key in levels)
-    return Column(name, Role.CATEGORICAL, None, round(seen[""], 6), levels, spellings, rare)
+    return Column(name, Role.CATEGORICAL, None, gaps, levels, spellings, rare)

@@ -17,7 +17,7 @@ from kdeclf.tables.batch import Batch
 from kdeclf.tables.frames import batch_of, cells_of, column_names, words_of
 from kdeclf.tables.names import match_names
 
-Selection = Sequence[str | int] | str | None
+Selection = Sequence[str | int] | str | int | None
 """Columns by name, or by position from zero."""
 
 
@@ -71,7 +71,9 @@ def input_names(schema: Schema) -> list[str]:
 
 
 def scoring_batch(frame: pd.DataFrame, schema: Schema, by_name: bool) -> Batch:
-    names, wanted = column_names(frame) if by_name else None, [column.name for column in schema.used]
+    wanted = [column.name for column in schema.used]
+    # A frame's own names may happen to be 1, 2, 3, like the places of an array.
+    names = column_names(frame) if by_name or set(frame.columns) == set(input_names(schema)) else None
     if names is None:
         names = input_names(schema)
         if len(names) != frame.shape[1]:
@@ -93,7 +95,9 @@ def _unused(name: str, taken: list[str]) -> str:
 
 
 def _selected(selection: Selection, names: list[str]) -> tuple[str, ...]:
-    items = [selection] if isinstance(selection, str) else [] if selection is None else list(selection)
+    items = [] if selection is None else [selection] if isinstance(selection, str | int) else list(selection)
+    if any(isinstance(item, bool | np.bool_) for item in items):
+        raise OptionError("columns are listed by name or position, not as a mask. Pass numpy.flatnonzero(mask).")
     found = match_names([item for item in items if isinstance(item, str)], names)
     positions = [found.get(item, -1) if isinstance(item, str) else item for item in items]
     if unknown := [str(item) for item, at in zip(items, positions, strict=True) if at not in range(len(names))]:

@@ -36,6 +36,7 @@ _ID_NAME = re.compile(
     r"|(?i:^(user|customer|cust|client|passenger|patient|order|account|item|product|record|sample|emp|employee)id$)"
 )
 _BRACKET = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|or more|more|plus)|\d+ ?- ?\d+")
+_PLACEHOLDER = re.compile(r"[-._*\u2013\u2014]+|None|none|NONE")
 MOST_EXAMINED = 20_000
 
 
@@ -49,7 +50,7 @@ def guess_role(
 ) -> Role:
     """`chosen` says that the user named the column, which overrides a guess that it is useless."""
     if not isinstance(column, Words):
-        return _number_role(name, column, chosen, distinct_rows)
+        return _number_role(name, column, counts, chosen, distinct_rows)
     weights = np.bincount(column.codes, counts, len(column.texts)).tolist()
     # Sorted, so that the order of the rows cannot change which texts are examined.
     cells = sorted(zip(column.texts, weights, strict=True))[:: 1 + len(weights) // MOST_EXAMINED]
@@ -64,7 +65,7 @@ def guess_role(
     named_like_id = bool(_ID_NAME.search(name))
     if _holds_numbers(seen):
         values = column.map(numerals.value, float)
-        role = _number_role(name, values[~np.isinf(values)], chosen, distinct_rows)
+        role = _number_role(name, values[~np.isinf(values)], counts[~np.isinf(values)], chosen, distinct_rows)
         # A bad cell is reported even when the rest of its column is constant.
         return role if role == Role.ID or not np.isinf(values).any() else Role.NUMERIC
     nearly_all_distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if named_like_id else 4)
@@ -72,8 +73,11 @@ def guess_role(
     return Role.ID if (nearly_all_distinct or one_per_row) and not chosen else Role.CATEGORICAL
 
 
-def _number_role(name: str, values: Floats, chosen: bool, distinct_rows: Callable[[], int]) -> Role:
+def _number_role(name: str, values: Floats, counts: Floats, chosen: bool, distinct_rows: Callable[[], int]) -> Role:
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    # A tick box, exported as 1 or nothing.
+    if low == high == 1 and np.isnan(values) @ counts >= 3:
+        return Role.CATEGORICAL
     if low >= high:
         return Role.CONSTANT if low == high else Role.EMPTY
     if not chosen and _ID_NAME.search(name) and not (values % 1 > 0).any():
@@ -112,9 +116,10 @@ def _holds_numbers(seen: Counter[str]) -> bool:
     measured = any("." in text or "," in text for text in numbers) and seen.total() - words.total() < 20 * len(numbers)
     varied = len(numbers) > 20 or (measured and len(numbers) > 2 * len(words))
     stand_ins = varied and (
-        len(words) <= 5 or (share <= 0.5 and _share(seen, re.compile(r"-?\d*[.,]\d+$").match) > 0.25)
+        len(words) <= max(5, len(numbers) / 5)
+        or (share <= 0.5 and _share(seen, re.compile(r"-?\d*[.,]\d+$").match) > 0.25)
     )
-    return few or stand_ins
+    return few or stand_ins or (len(numbers) > 8 and all(map(_PLACEHOLDER.fullmatch, words)))
 
 
 def _is_amount(numbers: set[str], text: str) -> bool:

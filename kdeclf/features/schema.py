@@ -23,8 +23,8 @@ def level_key(text: str, numerals: Numerals) -> str:
     if text.strip() in numerals.declared_missing:
         return ""
     key = folded(text)
-    number = re.fullmatch(r"(-?\d+)[.,](\d*?)0*", key)
-    return f"{number[1]}.{number[2]}".rstrip(".") if number else key
+    number = re.fullmatch(r"(-?\d+)[.,](?:0*|(\d+))", key)
+    return ".".join(filter(None, number.groups())) if number else key
 
 
 @dataclass(frozen=True)

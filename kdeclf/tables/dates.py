@@ -17,6 +17,7 @@ _FORMS = [
         r"(?P<year>(?:19|20)\d\d)-(?P<month>0\d|1[012])",
         r"(?P<first>[0-3]?\d)(?P<mark>[-/.])(?P<middle>[0-3]?\d)(?P=mark)(?P<year>[12]\d{3}|\d\d)",
         rf"(?P<day>\d\d?)\.?[- ]?{_NAME}[- ,]*(?P<year>\d{{4}}|\d\d)",
+        rf"{_NAME}[- ](?P<year>(?:19|20)\d\d)",
         rf"(?:[a-z]{{3,9}},? )?{_NAME} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
     )
 ]

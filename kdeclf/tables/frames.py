@@ -52,6 +52,8 @@ def words_of(column: "pd.Series[Any]") -> Words:
 
 
 def cells_of(column: "pd.Series[Any]") -> Cells:
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
     if column.dtype.kind in "iuf":
         values = column.to_numpy(float, na_value=np.nan)
         if not (np.abs(values) > LARGEST).any():

@@ -33,6 +33,8 @@ class Layout:
     """Whether a space follows every separator, and so belongs to it."""
     below: list[str]
     """The first data row."""
+    trailing: bool = False
+    """Without a header: whether rows end in a separator, which may also be an empty last column."""
 
 
 class _Head:
@@ -48,6 +50,8 @@ class _Head:
         self.widths = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in self.rows]
         self.usual = Counter(len(row) for row in self.rows[::-1][: 1 + len(self.rows) // 2]).most_common(1)
         self.header, self.matches = self._find_header(wanted) if header and self.rows else (0, 0)
+        # Numbers that are all the wanted names are names, unless they are the mere places of --no-header.
+        self.named = self.matches == len(wanted) > 1 and not all(name.isdigit() and len(name) < 3 for name in wanted)
 
     def _find_header(self, wanted: set[str]) -> tuple[int, int]:
         """The row that holds most of the wanted names; failing that, the first about as wide as the data."""
@@ -137,7 +141,7 @@ def _number_columns(source: Source, head: _Head) -> Layout:
     width = min(max(head.widths), head.usual[0][0])
     if width > MOST_COLUMNS:
         raise _too_wide(source)
-    return Layout(head.sep, [str(i + 1) for i in range(width)], 0, b"", False, head.rows[0])
+    return Layout(head.sep, [str(i + 1) for i in range(width)], 0, b"", False, head.rows[0], head.usual[0][0] > width)
 
 
 def _read_header(source: Source, head: _Head, options: ReadOptions) -> Layout:
@@ -150,7 +154,7 @@ def _read_header(source: Source, head: _Head, options: ReadOptions) -> Layout:
         raise _too_wide(source)
     if head.matches:
         _check_above(source, head, line)
-    if _is_data(names, below):
+    if not head.named and _is_data(names, below):
         raise DataError(
             f"{source.name}, line {line} looks like data, not a header.\n"
             "Add a line of column names, or pass --no-header and call the columns 1, 2, 3 and so on."

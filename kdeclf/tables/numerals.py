@@ -53,17 +53,25 @@ class Numerals:
     def __init__(self, options: ReadOptions, sep: str = ",") -> None:
         self.thousands = options.thousands
         self.decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
-        self.point_is_doubtful = sep == ";"
+        self.point_is_doubtful, self._comma_is_doubtful = sep == ";", sep == ","
+        self.other_remedy = ""
+        """Added to the advice on a word among numbers, by a caller that can offer more."""
         self.declared_missing = frozenset(options.na_values)
         self.missing_numbers = [float(text) for text in options.na_values if _PLAIN["."].fullmatch(text)]
         mark = re.escape(self.thousands or ",")
         self._grouped = re.compile(rf"[-+]?\d{{1,3}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?!\d)")
 
-    def learn(self, texts: Iterable[str]) -> None:
-        votes = {".": 0, ",": 0}
-        for text in map(cleaned, texts):
+    def learn(self, columns: Iterable[list[str]]) -> None:
+        votes, grouped = {".": 0, ",": 0}, False
+        for texts in columns:
             for mark in votes:
-                votes[mark] += mark in text and bool(_PLAIN[mark].fullmatch(text)) and not _EITHER_WAY.fullmatch(text)
+                marked = [text for text in map(cleaned, texts) if mark in text and _PLAIN[mark].fullmatch(text)]
+                telling = sum(not _EITHER_WAY.fullmatch(text) for text in marked)
+                votes[mark] += telling
+                grouped |= mark == "," and len(marked) > 1 and not telling
+        # Between commas, "1,2" may be a list of choices, and is too little to make 5.64 of a column like "5,640".
+        if grouped and self._comma_is_doubtful:
+            votes[","] = 0
         if any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
 
@@ -100,14 +108,14 @@ class Numerals:
         if resembles_number(text):
             return (
                 f"{shown} has a thousands separator, or another decimal mark than the rest of the file.\n"
-                "Name the marks with --thousands and --decimal, fix the cell, or name the column in --categorical."
+                f"Name the marks with --thousands and --decimal, or fix the cell.{self.other_remedy}"
             )
         if unit_of(text):
             return (
                 f"{shown} is not a number: it has a unit or symbol in the cell.\n"
                 "Remove the unit, fit with the column in --categorical or --ignore, or pass --on-bad-rows skip."
             )
-        return f"{shown} is not a number.\n{usual}"
+        return f"{shown} is not a number.\n{usual}{self.other_remedy}"
 
     def _ambiguous(self, text: str) -> bool:
         return self.decimal is None and bool(_EITHER_WAY.fullmatch(text)) and ("," in text or self.point_is_doubtful)

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ class Parser:
         unclear = [column for column in self._maybe_numbers if column not in floats]
         words = draft.words | self.words(draft.data, sorted({*unclear, *self._text} - draft.words.keys()))
         if numerals.decimal is None:
-            numerals.learn(chain.from_iterable(words[column].texts[:2000] for column in unclear))
+            numerals.learn(words[column].texts[:2000] for column in unclear)
             if numerals.decimal:
                 return self.finish(draft)
         return {column: floats[column] if column in floats else words[column] for column in self._maybe_numbers}, words

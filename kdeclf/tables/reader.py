@@ -34,7 +34,7 @@ class Table:
         """Set by a caller for whom a row of bare separators can be an observation."""
         self._source = Source(path, options.encoding)
         self._layout = find_layout(self._source, options, expected)
-        self.name, self.names = self._source.name, self._layout.names
+        self.name, self.names, self.trailing = self._source.name, self._layout.names, self._layout.trailing
         self._conventions = Conventions(Numerals(options, self._layout.sep))
 
     def __enter__(self) -> Self:

@@ -6,7 +6,9 @@ import numpy as np
 
 from kdeclf.tables.batch import Batch, Words
 
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)\b.{0,20}", re.IGNORECASE)
+_WORD = r"(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)\b"
+_TOTAL = re.compile(_WORD + r".{0,20}", re.IGNORECASE)
+_BARE_TOTAL = re.compile(_WORD + r"( rows| result| general)?[\W\d]*", re.IGNORECASE)
 _MEAN = re.compile(r"(mean|average|avg)\b.{0,20}", re.IGNORECASE)
 
 
@@ -36,7 +38,7 @@ class Totals:
         averages = np.isclose(last, sums / rows, rtol=1e-2, atol=0)
         has_gap = not all(cell.strip() for cell in fields)
         if any(map(_TOTAL.fullmatch, fresh)):
-            return bool(adds_up.any() or (has_gap and above))
+            return bool(adds_up.any() or (has_gap and above and any(map(_BARE_TOTAL.fullmatch, fresh))))
         if any(map(_MEAN.fullmatch, fresh)) and len(last) and averages.all() and rows.min() > 2:
             return True
         # Without the word, small whole numbers can add up by chance.

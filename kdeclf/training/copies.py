@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Mask
+from kdeclf.arrays import Floats, Ints, Mask
 from kdeclf.densities.sample import Sample
 from kdeclf.probability import log
 
@@ -18,19 +18,31 @@ BY_CHANCE = 0.05
 """A row is expected this often or more, were its columns independent, if its repeats are natural."""
 
 
-def mark_copies(sample: Sample) -> Sample:
-    """The sample with `held` set."""
+def copies_of(counts: Floats) -> Floats:
+    """How many observations each row is. A weight that is not a count only says how much one matters."""
+    return np.ones(len(counts)) if (counts % 1).any() else counts
+
+
+def distinct_sample(points: Floats, labels: Ints, counts: Floats, levels: Ints) -> tuple[Sample, Ints]:
+    """`Sample.merged`, with `held` set."""
+    sample, place = Sample.merged(points, labels, counts, levels)
+    copies = np.bincount(place, copies_of(counts)).astype(float)
+    together = _held_together(replace(sample, counts=copies))
+    held = np.where(together == copies, sample.counts, together * (sample.counts / copies))
+    return replace(sample, held=held), place
+
+
+def _held_together(sample: Sample) -> Floats:
     counts = sample.counts
-    if counts.max() <= 1:
-        return sample
-    whole = not (counts % 1).any()
+    if counts.max() == 1:
+        return counts
     # How many times the whole table may have been pasted in.
-    factor = int(np.gcd.reduce(counts.astype(np.int64))) if whole else 1
-    natural = _natural(sample, factor) & whole
+    factor = int(np.gcd.reduce(counts.astype(np.int64)))
+    natural = _natural(sample, factor)
     # A designed experiment has equal cells by intent, not by pasting.
     if natural.mean() > 0.75 and len(np.unique(counts)) < 8:
-        factor, natural = 1, _natural(sample, 1) & whole
-    return replace(sample, held=np.where(natural, float(factor), counts))
+        factor, natural = 1, _natural(sample, 1)
+    return np.where(natural, float(factor), counts)
 
 
 def _natural(sample: Sample, factor: int) -> Mask:

@@ -23,7 +23,7 @@ from kdeclf.priors import parse_priors
 from kdeclf.training.auto import auto_candidates
 from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.condense import condense
-from kdeclf.training.copies import mark_copies
+from kdeclf.training.copies import distinct_sample
 from kdeclf.training.metric import learn_metrics
 from kdeclf.training.recipe import Recipe
 from kdeclf.training.trial import MOST_PROBES, Trial
@@ -36,7 +36,7 @@ COLUMN_LISTS = ("features", "ignore", "categorical")
 def fit_model(data: Dataset, recipe: Recipe) -> Model:
     parse_priors(recipe.priors, data.classes, data.priors)
     schema, rng = learn_schema(data), np.random.default_rng(recipe.seed)
-    whole = mark_copies(Sample.merged(training_matrix(schema, data), data.labels, data.counts, schema.levels)[0])
+    whole = distinct_sample(training_matrix(schema, data), data.labels, data.counts, schema.levels)[0]
     trial = Trial.of(whole, rng, min(MOST_PROBES, MOST_HELD_SCORES // len(data.classes)))
     settings = recipe.settings()
     if settings is None:

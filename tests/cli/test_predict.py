@@ -138,3 +138,20 @@ def test_a_date_named_as_a_feature_is_elapsed_time(run, write):
         "b",
         "a",
     ]
+
+
+def test_a_headerless_row_that_ends_in_a_separator_is_not_shifted(run, write):
+    run("fit", write("0,1,2\n0,2,1\n1,8,9\n1,9,7\n"), "--no-header", "--label", 1, "--backend", "knn", "--k", 1)
+    assert "write NA" in run("predict", "model.pkl", "--no-header", stdin="1,8,\n0,1,\n", code=1).err
+    assert run("predict", "model.pkl", "--no-header", stdin="0,8,NA\n1,1,\n").out == "prediction\n1\n0\n"
+
+
+def test_years_in_any_order_are_a_header_when_the_model_names_them(run, write):
+    run("fit", write("2023,2021,2022,y\n1,2,3,a\n7,8,9,b\n"), "--label", "y", "--backend", "knn")
+    assert run("predict", "model.pkl", stdin="2023,2021,2022\n7,8,8\n").out == "prediction\nb\n"
+
+
+def test_a_last_row_that_only_starts_with_total_is_data(run, write):
+    run("fit", write("a,y\n1,p\n5,q\n"), "--label", "y", "--backend", "knn")
+    assert run("predict", "model.pkl", stdin="a,name,note\n1,x,\n6,Total Wine,\n").out == "prediction\np\nq\n"
+    assert "totals row" in run("predict", "model.pkl", stdin="a,name,note\n1,x,\n6,Total:,\n", code=1).err

@@ -26,6 +26,10 @@ def fit(run, write, name, cells, *flags, code=0):
     [
         ("c", cycle("1", "2.5", "NA", "?", "#N/A", "null", "N/A", "NaN", ""), [], "numeric"),
         ("c", cycle("red", " Red", "blue"), [], "categorical"),
+        ("c", cycle("1", ""), [], "categorical"),
+        ("c", cycle("5", ""), [], "constant"),
+        ("c", cycle("1.1", "1.10"), ["--categorical", "c"], "categorical"),
+        ("c", cycle("Jan 2024", "Feb 2024"), [], "date"),
         ("c", cycle("TRUE", "false"), [], "categorical"),
         ("c", cycle("36 months", "60 months"), [], "categorical"),
         ("c", cycle(*"0001122"[:] * 2, "3+"), [], "categorical"),
@@ -64,6 +68,8 @@ def test_a_few_recurring_amounts_beside_a_common_word_are_levels():
     [
         ([*"01" * 29, "1", "yes"], [], 'line 61, column "c": "yes" is not a number'),
         ([i / 7 if i % 3 else "n.d." for i in SERIES], [], "--na-values"),
+        ([i % 13 if i % 7 else "-" for i in SERIES], [], '"-" is not a number'),
+        ([i if i % 6 else f"reason {'abcdefg'[i % 7]}" for i in SERIES], [], "--categorical or --ignore"),
         ([f"${i}.50" for i in SERIES], [], "unit or symbol"),
         ([f"{i}%" for i in SERIES], [], "unit or symbol"),
         ([f"{i + 1} 250" for i in SERIES], [], "--thousands"),
@@ -171,3 +177,16 @@ def test_weighted_quantiles_are_numpys_on_repeated_values():
     rng = np.random.default_rng(0)
     values, counts, shares = rng.normal(size=30), rng.integers(1, 5, 30), np.linspace(0, 1, 23)
     assert quantiles(values, counts * 1.0, shares) == pytest.approx(np.quantile(values.repeat(counts), shares))
+
+
+def test_a_tick_box_is_learned(run, write):
+    table = write(frame_of(*blobs(ROWS, 1, 2, apart=0)).assign(ticked=cycle("1", ""), y=cycle("a", "b")))
+    run("fit", table, "--label", "y", "--backend", "parzen")
+    assert run("evaluate", "model.pkl", table, "--json").json["accuracy"] == 1
+
+
+def test_one_blank_category_in_training_does_not_teach_what_a_blank_means():
+    points, labels = blobs(ROWS, 1, 2)
+    table = pd.DataFrame({"x": points[:, 0], "c": [None, *cycle("u", "u", "v")[1:]]})
+    both, alone = (KDEClassifier("parzen", bandwidth=0.5).fit(part, labels) for part in (table, table[["x"]]))
+    assert both.predict_proba(table.assign(c=None)) == pytest.approx(alone.predict_proba(table))

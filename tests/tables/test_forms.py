@@ -16,6 +16,7 @@ FILES = Path(__file__).parent / "files"
 CLEAN = {"length": [1.5, -0.25, 7], "mass": [3750, 12, np.nan], "kind": ["red fox", "owl", "owl"]}
 CAUSES = {
     "boolean_among_numbers": 'line 3, column "mass": "True" is not a number',
+    "choices_beside_thousands": 'line 2, column "length".*--thousands',
     "comma_or_thousands": 'line 2, column "mass": "1,234" is ambiguous.*--decimal.*--thousands',
     "cp1252": "line 3.*--encoding",
     "cut_gzip": "cut gzip",

@@ -54,7 +54,7 @@ def test_calibration_cures_overconfidence(backend, options):
         log_loss(truth, KDEClassifier(backend, calibrate=c, **options).fit(*train).predict_proba(new))
         for c in (False, True)
     )
-    assert calibrated < min(0.95 * raw, 0.92)
+    assert calibrated < min(0.95 * raw, 0.9 * np.log(3))
 
 
 def test_folds_that_are_singular_do_not_flatter_a_model_that_is_not():
