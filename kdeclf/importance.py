@@ -26,7 +26,8 @@ def feature_importance(model: Model) -> dict[str, float]:
     for done, rows in enumerate(parts):
         notices.progress("measuring features", done, len(parts))
         rest = sample.without(rows)
-        without = replace(model, sample=rest, members=tuple(replace(member, sample=rest) for member in model.members))
+        members = tuple(replace(m, sample=rest, settings=m.settings.for_folds(sample)) for m in model.members)
+        without = replace(model, sample=rest, members=members)
         # Few rows are each shuffled several times, to steady the estimate.
         rows = np.tile(rows, max(1, affordable // len(spare)))
         donors = sample.points[rng.choice(len(sample), len(rows), p=sample.counts / sample.counts.sum())]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import EVERY, TEST
+from tests.support import EVERY, TEST, blobs, frame_of
 
 
 @pytest.fixture(scope="module")
@@ -53,3 +53,12 @@ def test_a_condensed_model_shows_representatives(run, loans):
 @pytest.mark.parametrize(("row", "code"), [(46, 1), (0, 2)])
 def test_a_row_that_is_not_there(run, fitted, row, code):
     assert "from 1 to 45" in run("explain", fitted(), TEST, "--row", row, code=code).err
+
+
+@pytest.mark.parametrize("flags", [[], ["--naive"]])
+def test_inspect_copes_when_one_row_alone_keeps_a_class_regular(run, write, flags):
+    points, labels = blobs(40, 2, 2, 6)
+    points[:, 0] = labels * 6 + np.random.default_rng(1).normal(size=40)
+    points[:, 1] = np.arange(40) < 2
+    run("fit", write(frame_of(points, labels)), "--label", "y", "--backend", "gaussian-kde", *flags)
+    assert next(iter(run("inspect", "model.pkl", "--json").json["importance"])) == "x0"

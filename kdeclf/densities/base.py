@@ -42,7 +42,7 @@ class Backend(ABC):
         return False
 
     def for_folds(self, sample: Sample) -> Self:
-        """The settings to refit on part of this sample, where it `leaks`, so as to act like the whole fit."""
+        """The settings to refit on part of this sample, so as to act like the whole fit."""
         return self
 
     @property

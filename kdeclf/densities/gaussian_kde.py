@@ -86,7 +86,8 @@ class GaussianKDE(Backend):
 
     def for_folds(self, sample: Sample) -> Self:
         # A fold that lacks a rare value is singular. Shrunk in earnest, it would score unlike the whole fit.
-        return replace(self, shrinkage=Covariances(sample, self.covariance).needed_shrinkage().clip(1e-6))
+        whole = Covariances(sample, self.covariance).needed_shrinkage() if self.shrinkage is None else self.shrinkage
+        return replace(self, shrinkage=whole.clip(1e-6))
 
     def describe(self) -> dict[str, object]:
         factors = [] if self.factors is None else self.factors.tolist()

@@ -55,6 +55,10 @@ class Naive(Backend):
             and (self.powers is None or within(self.powers, (sample.width,), 0, 1e6))
         )
 
+    def for_folds(self, sample: Sample) -> Self:
+        parts = (part.for_folds(sample.columns(np.array([j]))) for j, part in enumerate(self.parts))
+        return replace(self, parts=tuple(parts))
+
     def describe(self) -> dict[str, object]:
         numeric = [part for part in self.parts if not isinstance(part, Frequencies)]
         shown = [part.describe() for part in numeric]
