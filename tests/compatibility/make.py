@@ -1,0 +1,39 @@
+"""Writes the current format's models and their answers: python -m tests.compatibility.make
+
+Run it once, when the format is raised. Earlier formats' folders must never change.
+"""
+
+from pathlib import Path
+
+from kdeclf.store.file import FORMAT
+from tests.support import SAMPLES, process
+
+HERE = Path(__file__).parent
+ROWS = HERE / "rows.csv"
+ASKED = ["--proba", "--novelty", "--coverage", "0.9"]
+MODELS = {
+    "auto": "",
+    "auto-condensed": "--max-points 40",
+    "gaussian-kde": "--backend gaussian-kde",
+    "gaussian-kde-naive": "--backend gaussian-kde --naive --priors uniform",
+    "parzen": "--backend parzen --kernel epanechnikov --scale robust",
+    "parzen-learned": "--backend parzen --bandwidth learned --scale rank --calibrate",
+    "histogram": "--backend histogram",
+    "knn": "--backend knn",
+}
+# Numbers, gaps, a date, and categories with few and with many levels.
+FEATURES = "Island,Individual ID,Date Egg,Culmen Length (mm),Culmen Depth (mm),Body Mass (g),Sex,Delta 15 N (o/oo)"
+
+
+def asked_of(model):
+    return [*ASKED, *["--log-density"] * (not model.name.startswith("auto"))]
+
+
+if __name__ == "__main__":
+    (folder := HERE / f"format-{FORMAT}").mkdir()
+    header, *lines = (SAMPLES / "penguins-raw.csv").read_text().splitlines(keepends=True)
+    table = header + "".join(lines[1::2])
+    for name, flags in MODELS.items():
+        model, columns = folder / f"{name}.pkl", ["--label", "Species", "--features", FEATURES]
+        process("fit", "-", *columns, *flags.split(), "-o", model, input=table, check=True)
+        process("predict", model, ROWS, *asked_of(model), "-o", model.with_suffix(".csv"), check=True)
