@@ -92,9 +92,13 @@ def imported_by(*words):
     return {line.split("|")[-1].strip().split(".")[0] for line in timings.stderr.splitlines()}
 
 
-def test_heavy_imports_wait_until_they_are_needed(fitted):
+def test_help_loads_no_numerical_library():
     assert "typer" in (light := imported_by("fit", "--help"))
     assert not light & {"numpy", "pandas"}
+
+
+@pytest.mark.latest
+def test_predict_loads_only_what_it_needs(fitted):
     assert not imported_by("predict", fitted("auto"), TEST) & {"scipy", "joblib", "rich", "sklearn", "matplotlib"}
 
 
