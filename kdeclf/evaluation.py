@@ -71,7 +71,7 @@ def evaluate_table(
 
 def _locate_label(table: Table, decider: Decider, label: str | None) -> int:
     schema = decider.model.schema
-    if label is None and not table.options.header and len(table.names) == len(schema.header):
+    if label is None and not table.options.header and table.has_width(len(schema.header)):
         return schema.header.index(schema.label)
     name = label or schema.label
     return table.locate([name], "with the true labels (--label names another)")[name]

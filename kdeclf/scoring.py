@@ -36,14 +36,14 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
     if table.options.header:
         return table.locate(names, "for the model")
     header = list(schema.header)
+    if len(table.names) == len(header) and table.trailing and not has_label and header[-1] != schema.label:
+        raise DataError(
+            f"{table.name}: rows end in a separator, so either the label or the last column's value is missing.\n"
+            "Remove the separator or, if the last column is empty, write NA in its first row."
+        )
     if len(table.names) == len(header) - 1 and not has_label:
-        if table.trailing and header[-1] != schema.label:
-            raise DataError(
-                f"{table.name}: rows end in a separator, so either the label or the last column's value is missing.\n"
-                "Remove the separator or, if the last column is empty, write NA in its first row."
-            )
         header.remove(schema.label)
-    if len(table.names) != len(header):
+    if not table.has_width(len(header)):
         return table.locate(names, f"for the model, which was fitted on {len(schema.header)} columns")
     return {name: header.index(name) for name in names}
 

@@ -63,7 +63,12 @@ class Watch:
             notices.warn(
                 f"cells are missing in columns that had no gap in training: {where}. The other columns decided."
             )
-        if self._blank.count:
+        # With tick boxes, say, a row of blanks is an ordinary observation.
+        sample = self._model.sample
+        if (
+            self._blank.count
+            and np.average(self._model.schema.says_nothing(sample.points), weights=sample.counts) < 0.02
+        ):
             notices.warn(
                 f"{counted(self._blank.count, 'row')} had no usable cell to go by ({self._blank.where(unit)})."
             )

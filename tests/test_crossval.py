@@ -69,3 +69,12 @@ def test_natural_repeats_are_dealt_out_whole_and_still_learned(run, write, weigh
 def test_folds_too_small_to_flag_novelty_say_so(run, write):
     table = write(frame_of(*blobs(120, 2)))
     assert "no row can be flagged" in run("cv", table, "--label", "y", "--backend", "knn", "--novelty").err
+
+
+@pytest.mark.parametrize("heaviest", [10, 50, 10**9])
+def test_weighted_rows_of_rounded_noise_are_not_tested_on_themselves(run, write, heaviest):
+    points, labels = blobs(1000, 3, 2, apart=0)
+    table = frame_of(points.round(1), labels).assign(n=np.random.default_rng(1).integers(1, heaviest, 1000))
+    figures = run("cv", write(table), "--label", "y", "--weight", "n", "--backend", "parzen", "--json").json
+    assert figures["accuracy"] == pytest.approx(0.5, abs=0.06)
+    assert figures["log_loss"] == pytest.approx(np.log(2), abs=0.03)

@@ -70,7 +70,10 @@ def read_dataset(path: str, options: ReadOptions, choices: ColumnChoices) -> Dat
         text = [choices.label, *(name for name in candidates if name in choices.categorical)]
         cells = [name for name in [*candidates, choices.weight] if name and name not in text]
         batch = table.whole({name: positions[name] for name in cells}, {name: positions[name] for name in text})
-        return settle_dataset(batch, table.names, choices, options.skip_bad_rows)
+        data = settle_dataset(batch, table.names, choices, options.skip_bad_rows)
+    # A trailing separator is no column, and counting it would make a clean file look one short.
+    stray = table.trailing and data.roles.get(table.names[-1]) in (Role.EMPTY, Role.IGNORED)
+    return replace(data, header=table.names[:-1]) if stray else data
 
 
 def candidate_columns(header: list[str], choices: ColumnChoices) -> list[str]:

@@ -34,7 +34,7 @@ class Layout:
     below: list[str]
     """The first data row."""
     trailing: bool = False
-    """Without a header: whether rows end in a separator, which may also be an empty last column."""
+    """Without a header: whether the last column is empty in the first rows, and so may be a trailing separator."""
 
 
 class _Head:
@@ -138,10 +138,11 @@ def _too_wide(source: Source) -> DataError:
 
 
 def _number_columns(source: Source, head: _Head) -> Layout:
-    width = min(max(head.widths), head.usual[0][0])
+    filled = min(max(head.widths), head.usual[0][0])
+    width = max(filled, min(map(len, head.rows)))
     if width > MOST_COLUMNS:
         raise _too_wide(source)
-    return Layout(head.sep, [str(i + 1) for i in range(width)], 0, b"", False, head.rows[0], head.usual[0][0] > width)
+    return Layout(head.sep, [str(i + 1) for i in range(width)], 0, b"", False, head.rows[0], width > filled)
 
 
 def _read_header(source: Source, head: _Head, options: ReadOptions) -> Layout:

@@ -54,6 +54,10 @@ class Table:
             )
         return found
 
+    def has_width(self, columns: int) -> bool:
+        """With or without a trailing separator."""
+        return columns in (len(self.names), len(self.names) - self.trailing)
+
     def batches(self, cells: Columns, words: Columns, stage: str, most_rows: int = MOST_ROWS) -> Iterator[Batch]:
         return (batch for _, batch in self._parsed(cells, words, stage, most_rows))
 

@@ -16,6 +16,10 @@ from kdeclf.probability import log
 
 BY_CHANCE = 0.05
 """A row is expected this often or more, were its columns independent, if its repeats are natural."""
+COARSE = 20
+"""A numeric column with no more values than this repeats as a category does."""
+CROWDED = 0.25
+"""Distinct rows per cell as likely as this one, from which a new row may well land on an old one."""
 
 
 def copies_of(counts: Floats) -> Floats:
@@ -49,7 +53,14 @@ def _natural(sample: Sample, factor: int) -> Mask:
     chance = np.full(len(sample), np.log(sample.counts.sum() / factor))
     for column in range(sample.width):
         chance += log(_chance_of_value(sample.points[:, column], sample.counts, bool(sample.levels[column])))
-    return chance >= math.log(BY_CHANCE)
+    possible: Mask = chance >= math.log(BY_CHANCE)
+    if all(len(np.unique(column)) <= COARSE for column in sample.points.T[sample.numeric]):
+        return possible
+    # Measurements can coincide, but not dozens of times over while most cells like theirs stay empty.
+    expected, copies = np.exp(chance), sample.counts / factor
+    crowded = expected * len(sample) / copies.sum() >= CROWDED
+    possible &= crowded | (copies <= 1 + 2 * expected + 2 * np.sqrt(expected))
+    return possible
 
 
 def _chance_of_value(values: Floats, counts: Floats, categorical: bool) -> Floats:

@@ -155,3 +155,12 @@ def test_a_last_row_that_only_starts_with_total_is_data(run, write):
     run("fit", write("a,y\n1,p\n5,q\n"), "--label", "y", "--backend", "knn")
     assert run("predict", "model.pkl", stdin="a,name,note\n1,x,\n6,Total Wine,\n").out == "prediction\np\nq\n"
     assert "totals row" in run("predict", "model.pkl", stdin="a,name,note\n1,x,\n6,Total:,\n", code=1).err
+
+
+@pytest.mark.parametrize("end", ["", ","])
+def test_a_headerless_tick_box_may_be_blank_for_long(run, write, end):
+    rows = [f"a,{i % 7}," for i in range(200)] + [f"b,{i % 7},1" for i in range(20)]
+    run("fit", write("".join(f"{row}{end}\n" for row in rows)), "--no-header", "--label", 1, "--backend", "parzen")
+    assert run("predict", "model.pkl", "--no-header", stdin="3,\n").out == "prediction\na\n"
+    assert run("predict", "model.pkl", "--no-header", stdin="a,3,1\n").out == "prediction\nb\n"
+    assert run("evaluate", "model.pkl", "-", "--no-header", "--json", stdin="a,3,\n").json["accuracy"] == 1

@@ -183,6 +183,8 @@ def test_a_tick_box_is_learned(run, write):
     table = write(frame_of(*blobs(ROWS, 1, 2, apart=0)).assign(ticked=cycle("1", ""), y=cycle("a", "b")))
     run("fit", table, "--label", "y", "--backend", "parzen")
     assert run("evaluate", "model.pkl", table, "--json").json["accuracy"] == 1
+    run("fit", table, "--label", "y", "--backend", "parzen", "--features", "ticked")
+    assert run("predict", "model.pkl", table).err == ""
 
 
 def test_one_blank_category_in_training_does_not_teach_what_a_blank_means():
