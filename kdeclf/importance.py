@@ -23,11 +23,11 @@ def feature_importance(model: Model) -> dict[str, float]:
     spare = rng.permutation(np.union1d(spare, np.flatnonzero(sample.counts > sample.held)))[:affordable]
     rises = np.zeros(features)
     parts = [part for part in np.array_split(spare, 1 if len(sample) > 5 * len(spare) else 5) if len(part)]
+    members = [replace(member, settings=member.settings.for_folds(sample)) for member in model.members]
     for done, rows in enumerate(parts):
         notices.progress("measuring features", done, len(parts))
         rest = sample.without(rows)
-        members = tuple(replace(m, sample=rest, settings=m.settings.for_folds(sample)) for m in model.members)
-        without = replace(model, sample=rest, members=members)
+        without = replace(model, sample=rest, members=tuple(replace(member, sample=rest) for member in members))
         # Few rows are each shuffled several times, to steady the estimate.
         rows = np.tile(rows, max(1, affordable // len(spare)))
         donors = sample.points[rng.choice(len(sample), len(rows), p=sample.counts / sample.counts.sum())]

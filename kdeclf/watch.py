@@ -12,6 +12,9 @@ from kdeclf.model import Model
 from kdeclf.novelty import NOVEL_BELOW
 from kdeclf.tables.batch import Batch, LineTally
 
+ORDINARY_BLANKS = 0.02
+"""From this share of the training rows, a row of blanks is an ordinary observation, as with tick boxes."""
+
 
 class Watch:
     """Counts what was odd about the scored rows, to warn once for each kind."""
@@ -63,12 +66,7 @@ class Watch:
             notices.warn(
                 f"cells are missing in columns that had no gap in training: {where}. The other columns decided."
             )
-        # With tick boxes, say, a row of blanks is an ordinary observation.
-        sample = self._model.sample
-        if (
-            self._blank.count
-            and np.average(self._model.schema.says_nothing(sample.points), weights=sample.counts) < 0.02
-        ):
+        if self._blank.count and self._blank_share_in_training() < ORDINARY_BLANKS:
             notices.warn(
                 f"{counted(self._blank.count, 'row')} had no usable cell to go by ({self._blank.where(unit)})."
             )
@@ -83,6 +81,10 @@ class Watch:
                 f"{self._novel.count:,} of {self._rows:,} rows are novel, where about 1% is usual. "
                 f"Most responsible: {listed(self._culprits())}. Check units and coding."
             )
+
+    def _blank_share_in_training(self) -> float:
+        sample = self._model.sample
+        return float(np.average(self._model.schema.says_nothing(sample.points), weights=sample.counts))
 
     def _culprits(self) -> list[str]:
         schema = self._model.schema
