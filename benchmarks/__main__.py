@@ -7,13 +7,14 @@ from pathlib import Path
 
 from benchmarks import commands, million, scoring
 from kdeclf import KdeclfWarning
-from kdeclf.parallel import usable_cores
+from kdeclf.numerics.threads import usable_cores
 
 BENCHMARKS = {
     "kernels": scoring.kernels,
     "skipping": scoring.skipping,
     "knn": scoring.knn,
     "flat": scoring.flat,
+    "frames": scoring.frames,
     "awkward": scoring.awkward,
     "reading": commands.reading,
     "start": commands.start,

@@ -8,9 +8,10 @@ import pandas as pd
 
 from benchmarks.measure import KDECLF, command_seconds, header, in_turn, normals, row, seconds, usage, write_table
 from benchmarks.scoring import scipy_micros
-from kdeclf.features.dataset import ColumnChoices, read_dataset
-from kdeclf.parallel import threads
+from kdeclf.columns.dataset import ColumnChoices, read_dataset
+from kdeclf.numerics.threads import threads
 from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.sources import open_table
 
 SAMPLES = Path(__file__).parents[1] / "sample_data"
 
@@ -20,12 +21,17 @@ def _fit(folder: Path, table: Path, backend: str = "gaussian-kde") -> Path:
     return folder / "model.pkl"
 
 
+def _read(path: Path) -> None:
+    with open_table(str(path), ReadOptions()) as table:
+        read_dataset(table, ColumnChoices("y"))
+
+
 def reading(folder: Path) -> None:
     """a clean file of 1,000,000 x 8 numbers, read as fit reads it, roles and labels included"""
     path = write_table(folder / "table.csv", *normals(10**6, 8))
     with threads(None):
         ours, theirs = in_turn(
-            partial(seconds, read_dataset, str(path), ReadOptions(), ColumnChoices("y")),
+            partial(seconds, _read, path),
             partial(seconds, pd.read_csv, path),
             rounds=7,
         )

@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.stats import gaussian_kde
 from sklearn.base import clone
 from sklearn.neighbors import KernelDensity, NearestNeighbors
 
 from benchmarks.measure import header, in_turn, normals, row, seconds
 from kdeclf import KDEClassifier
-from kdeclf.parallel import usable_cores
+from kdeclf.numerics.threads import usable_cores
 
 SIZES = (20_000, 200_000)
 WIDTHS = (2, 8, 32)
@@ -102,6 +103,24 @@ def flat(_: Path) -> None:
     }.items():
         small, large = in_turn(*(_micros(queries, clone(model).fit(*normals(n, 8)).predict_proba) for n in SIZES))
         row(name, small, large, large / small)
+
+
+def frames(_: Path) -> None:
+    """a tiny model scoring a DataFrame of 1,000,000 rows, by the type of one of its two columns"""
+    header("column", "seconds", "ratio to floats")
+    values, labels = normals(10**6, 2)
+    typed = {
+        "float": values[:, 1],
+        "boolean": values[:, 1] > 0,
+        "datetime": pd.Timestamp("2024") + pd.to_timedelta((values[:, 1] * 1e7).round(), "s"),
+    }
+    measures = []
+    for column in typed.values():
+        table = pd.DataFrame({"a": values[:, 0], "b": column})
+        model = KDEClassifier("gaussian-kde", features=["a", "b"]).fit(table[:30], labels[:30])
+        measures.append(partial(seconds, model.predict_proba, table))
+    for name, time in zip(typed, times := in_turn(*measures), strict=True):
+        row(name, time, time / times[0])
 
 
 def awkward(_: Path) -> None:

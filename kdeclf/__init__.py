@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from kdeclf.errors import DataError, KdeclfError, KdeclfWarning, ModelError, NotFittedError, OptionError
 
 if TYPE_CHECKING:
-    from kdeclf.estimator import KDEClassifier, load
+    from kdeclf.estimator import KDEClassifier, cross_validate, load
 
 __version__ = "1.0.0"
 __all__ = [
@@ -16,13 +16,14 @@ __all__ = [
     "ModelError",
     "NotFittedError",
     "OptionError",
+    "cross_validate",
     "load",
 ]
 
 
 def __getattr__(name: str) -> object:
-    """These two load NumPy and pandas, which `kdeclf --help` must not wait for."""
-    if name not in ("KDEClassifier", "load"):
+    """The estimator loads NumPy and pandas, which `kdeclf --help` must not wait for."""
+    if name not in __all__:
         raise AttributeError(f"module 'kdeclf' has no attribute {name!r}")
     from kdeclf import estimator
 

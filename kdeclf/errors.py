@@ -1,8 +1,4 @@
-"""Failures that the user can mend, and the wording they share."""
-
-from collections.abc import Iterable
-
-from kdeclf.text import harmless
+"""Failures that the user can mend."""
 
 
 class KdeclfError(Exception):
@@ -27,21 +23,3 @@ class NotFittedError(KdeclfError, ValueError, AttributeError):
 
 class KdeclfWarning(UserWarning):
     """A note or warning about the data, as the Python interface reports it."""
-
-
-def quoted(text: str, longest: int = 60) -> str:
-    return f'"{harmless(text[:longest])}{"..." * (len(text) > longest)}"'
-
-
-def joined(items: Iterable[str], most: int = 8) -> str:
-    every = list(items)
-    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
-    return ", ".join(every[:most]) + rest
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    return joined(map(quoted, names), most)
-
-
-def counted(number: float, noun: str, plural: str | None = None) -> str:
-    return f"{number:,.12g} {noun if number == 1 else plural or noun + 's'}"

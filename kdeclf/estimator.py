@@ -1,43 +1,62 @@
-"""The Python interface, in scikit-learn's conventions but without depending on it."""
+"""The Python interface: a thin front on the operations that the commands run."""
 
+import copy
 import inspect
 import os
-import sys
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from kdeclf import notices
-from kdeclf.arrays import Floats
-from kdeclf.decisions import Decider, Decisions, Policy
-from kdeclf.errors import DataError, NotFittedError, OptionError, joined, quoted
-from kdeclf.features.labels import ClassFinder
-from kdeclf.features.memory import Selection, as_column, dataset_of, input_names, scoring_batch
-from kdeclf.features.roles import USED, Role
-from kdeclf.files import replacing
-from kdeclf.model import Model
-from kdeclf.parallel import spans, threads
-from kdeclf.scoring import batch_rows
-from kdeclf.store.file import read_model, write_model
-from kdeclf.tables.batch import BadRows
-from kdeclf.tables.frames import as_frame, words_of
-from kdeclf.tables.names import tidy
-from kdeclf.training.fit import fit_model
-from kdeclf.training.recipe import Recipe
-from kdeclf.watch import Watch
+from kdeclf.api.arguments import (
+    Deciding,
+    Selection,
+    add_column,
+    as_column,
+    as_decision_frame,
+    asked,
+    scoring_table,
+    training_table,
+)
+from kdeclf.api.conventions import ScikitLearnClassifier
+from kdeclf.columns.column import Feature, Role
+from kdeclf.errors import OptionError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import joined, quoted
+from kdeclf.model.decisions import Decider, Decisions, Policy
+from kdeclf.model.file import read_model, write_model
+from kdeclf.model.model import Model
+from kdeclf.model.priors import PriorChoice
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.threads import threads
+from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
+from kdeclf.operations.describe import inspect_model
+from kdeclf.operations.evaluate import evaluate_table
+from kdeclf.operations.explain import explain_row
+from kdeclf.operations.fit import fit_table
+from kdeclf.operations.predict import predict_table
+from kdeclf.operations.scoring import score_table
+from kdeclf.tables.atomic import replacing
+from kdeclf.tables.frames import FrameTable, as_frame, column_names
+from kdeclf.tables.names import trimmed
+from kdeclf.training.fit import COLUMN_LISTS
+from kdeclf.training.recipe import Recipe, recipes_for
 
 
-class KDEClassifier:
+class KDEClassifier(ScikitLearnClassifier):
     """Classify rows with one density per class and Bayes' rule.
 
     The parameters are the flags of `kdeclf fit`; None leaves a flag out. `priors` may also map labels to
     probabilities, and `features`, `ignore` and `categorical` list names or positions from zero.
-    X is an array or a DataFrame, with categories and gaps as they are.
+    X is an array or a DataFrame, with categories and missing cells as they are.
     """
+
+    _description: dict[str, Any] | None
 
     def __init__(
         self,
@@ -76,30 +95,37 @@ class KDEClassifier:
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`sample_weight` holds counts: weight 3 is three copies of the row."""
-        recipe, frame = self._recipe(), as_frame(X)
+        recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
         labels = as_column(y, "y", len(frame))
-        weights = None if sample_weight is None else as_column(sample_weight, "sample_weight", len(frame))
-        with threads(self._jobs()):
-            model = fit_model(dataset_of(frame, labels, weights, self.features, self.ignore, self.categorical), recipe)
-        unused = [column for column in model.schema.columns if column.role not in (*USED, Role.IGNORED)]
+        table, choices = training_table(frame, labels, sample_weight, self._selections())
+        with self._threads():
+            model = fit_table(table, choices, recipe)
+        unused = [
+            column for column in model.schema.columns if not isinstance(column, Feature) and column.role != Role.IGNORED
+        ]
         if unused:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
-        given = {tidy(str(label)): label for label in labels.dropna().drop_duplicates().tolist()}
+        given = {trimmed(str(label)): label for label in labels.dropna().drop_duplicates().tolist()}
         typed = [given[label] for label in model.classes]
         plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
         storable = all(isinstance(label, int | float | str) for label in plain)
-        self._adopt(replace(model, typed_classes=plain if storable else None), typed, labels.infer_objects().dtype)
+        # The weights are no column of X, so a file for this model will not have them.
+        schema = replace(model.schema, weight=None, header=model.schema.header[: frame.shape[1] + 1])
+        names = list(map(str, frame.columns)) if column_names(frame) else None
+        model = replace(model, schema=schema, typed_classes=plain if storable else None, typed_names=names)
+        self._adopt(model, typed, labels.infer_objects().dtype)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels, of the type that `fit` was given."""
-        answers = np.concatenate([part.answers for part in self._decide(X)])
+        answers = np.concatenate([np.empty(0, int), *(part.answers for part in self._decisions(X))])
         labels: NDArray[Any] = self.classes_[np.argsort(self._order)[answers]]
         return labels
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""
-        return np.vstack([part.log_posterior for part in self._decide(X)])[:, self._order]
+        parts = [part.log_posterior for part in self._decisions(X)]
+        return np.vstack([np.empty((0, len(self._order))), *parts])[:, self._order]
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""
@@ -107,14 +133,69 @@ class KDEClassifier:
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy over the rows that have a label, as `kdeclf evaluate` counts it."""
-        answers = np.concatenate([part.answers for part in self._decide(X)])
-        labels, finder = words_of(as_column(y, "y", len(answers))), ClassFinder(self._model.classes)
-        weights = labels.map(lambda label: bool(tidy(label)), float)
-        if sample_weight is not None:
-            weights *= as_column(sample_weight, "sample_weight", len(answers)).to_numpy(float)
-        if not weights.sum() > 0:
-            raise DataError("y has no labelled row of positive weight to score.")
-        return float(np.average(labels.map(finder.find, object) == answers, weights=weights))
+        return float(self.evaluate(X, y, sample_weight)["accuracy"])
+
+    def decide(
+        self,
+        X: Any,
+        *,
+        priors: PriorChoice | None = None,
+        costs: Any = None,
+        min_confidence: float | None = None,
+        novelty: bool = False,
+        coverage: float | None = None,
+        log_density: bool = False,
+    ) -> pd.DataFrame:
+        """The columns of `kdeclf predict --proba`, with X's index. The keywords are its flags.
+
+        `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
+        order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
+        """
+        table = self._table(X)
+        wanted = asked(
+            self.classes_.tolist(),
+            priors=priors,
+            costs=costs,
+            min_confidence=min_confidence,
+            novelty=novelty,
+            coverage=coverage,
+            log_density=log_density,
+        )
+        labels = dict(zip(self._model.classes, self.classes_[np.argsort(self._order)].tolist(), strict=True))
+        with self._threads():
+            predictions = predict_table(table, wanted.decider(self._model))
+            return as_decision_frame(predictions, labels, X.index if isinstance(X, pd.DataFrame) else None)
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, **deciding: Unpack[Deciding]) -> dict[str, Any]:
+        """What `kdeclf evaluate --json` prints. The keywords are those of `decide`."""
+        table = self._table(X)
+        label, weight = add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
+        with self._threads():
+            return evaluate_table(
+                table, asked(self.classes_.tolist(), **deciding).decider(self._model), label, weight
+            ).figures()
+
+    def explain(self, X: Any, row: int) -> dict[str, Any]:
+        """What `kdeclf explain --json` prints for the row at this position, counting from zero."""
+        table = self._table(X)
+        if not isinstance(row, Integral):
+            raise OptionError(f"row={row!r} is not a position. Give a whole number from 0 up.")
+        with self._threads():
+            return explain_row(self._model, table, int(row))
+
+    def describe(self) -> dict[str, Any]:
+        """What `kdeclf inspect --json` prints."""
+        self._check_fitted()
+        if self._description is None:
+            with self._threads():
+                self._description = inspect_model(self._model)
+        return copy.deepcopy(self._description)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each column of X, the rise in the held-out Brier score when it is shuffled. Computed on first use."""
+        importance = self.describe()["importance"]
+        return np.array([importance.get(name, 0.0) for name in self._model.schema.inputs])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file that `kdeclf fit` writes."""
@@ -122,64 +203,29 @@ class KDEClassifier:
         with replacing(os.fspath(path)) as stream:
             write_model(self._model, stream)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+    def _selections(self) -> dict[str, Selection]:
+        return {name: getattr(self, name) for name in COLUMN_LISTS}
 
-    def set_params(self, **params: Any) -> Self:
-        valid = self.get_params()
-        for name, value in params.items():
-            if name not in valid:
-                raise OptionError(f"{name} is not a parameter. Choose from {', '.join(valid)}.")
-            setattr(self, name, value)
-        return self
-
-    def __repr__(self) -> str:
-        defaults = inspect.signature(type(self)).parameters
-        changed = [
-            f"{name}={value!r}"
-            for name, value in self.get_params().items()
-            if repr(value) != repr(defaults[name].default)
-        ]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
-
-        return Tags(
-            "classifier",
-            TargetTags(required=True),
-            classifier_tags=ClassifierTags(),
-            input_tags=InputTags(allow_nan=True, string=True),
-        )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
-
-    def _recipe(self) -> Recipe:
+    def _recipe_fields(self) -> dict[str, Any]:
         given = {"bandwidth": self.bandwidth, "covariance": self.covariance, "kernel": self.kernel, "k": self.k}
         options = {name: value for name, value in given.items() if value is not None}
-        priors = (
-            {str(label): p for label, p in self.priors.items()}
-            if isinstance(self.priors, Mapping)
-            else "empirical"
-            if self.priors is None
-            else str(self.priors)
-        )
-        return Recipe(
-            self.backend,
-            options,
-            self.scale,
-            bool(self.naive),
-            bool(self.calibrate),
-            priors,
-            self.max_points,
-            0 if self.seed is None else self.seed,
-        )
+        priors = "empirical" if self.priors is None else self.priors
+        priors = {str(label): p for label, p in priors.items()} if isinstance(priors, Mapping) else str(priors)
+        return {
+            "backend": self.backend,
+            "options": options,
+            "scale": self.scale,
+            "naive": bool(self.naive),
+            "calibrate": bool(self.calibrate),
+            "priors": priors,
+            "max_points": self.max_points,
+            "seed": 0 if self.seed is None else self.seed,
+        }
 
-    def _jobs(self) -> int | None:
+    def _threads(self) -> AbstractContextManager[None]:
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
             raise OptionError(f"jobs={self.jobs!r} is out of range. Give a number from 1 up, or None for all cores.")
-        return self.jobs
+        return threads(self.jobs)
 
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
         mixed = len({type(label) for label in labels}) > 1
@@ -189,33 +235,40 @@ class KDEClassifier:
         # scikit-learn's metrics assume that classes_ is sorted as NumPy sorts it.
         self._order = np.arange(len(classes)) if mixed else classes.argsort()
         self._model = model
+        self._description = None
         self.classes_: NDArray[Any] = classes[self._order]
-        names = input_names(model.schema)
+        names = model.schema.inputs
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
         if names != [str(position + 1) for position in range(len(names))]:
-            self.feature_names_in_ = np.array(names, object)
+            self.feature_names_in_ = np.array(model.typed_names or names, object)
 
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            # Code written for scikit-learn catches its class, so where that is loaded the error is both.
-            theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
-            kind = type("NotFittedError", (NotFittedError, theirs), {}) if theirs else NotFittedError
-            raise kind("this KDEClassifier is not fitted yet. Call fit, or use kdeclf.load.")
-
-    def _decide(self, X: Any) -> list[Decisions]:
+    def _table(self, X: Any) -> FrameTable:
         self._check_fitted()
-        model = self._model
-        batch = scoring_batch(as_frame(X), model.schema, by_name=hasattr(self, "feature_names_in_"))
-        matrix = model.schema.encode(batch)
-        BadRows(skip=False).settle(batch)
-        decider, watch = Decider(model, Policy()), Watch(model)
-        with threads(self._jobs()):
-            parts = [decider.decide(matrix[span]) for span in spans(len(matrix), batch_rows(model)) or [slice(0)]]
-        watch.see(batch, matrix)
-        watch.see_unsupported(batch.lines[np.concatenate([part.unsupported for part in parts])])
-        watch.warn()
-        return parts
+        return scoring_table(X, self._model.schema, by_name=hasattr(self, "feature_names_in_"))
+
+    def _decisions(self, X: Any) -> list[Decisions]:
+        table = self._table(X)
+        with self._threads():
+            return [scored.decisions for scored in score_table(table, Decider(self._model, Policy()))]
+
+
+def cross_validate(
+    estimator: KDEClassifier, X: Any, y: Any, folds: int = 5, *, sample_weight: Any = None, **deciding: Unpack[Deciding]
+) -> dict[str, Any]:
+    """What `kdeclf cv --json` prints for these parameters. The estimator itself is left as it is.
+
+    The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked.
+    """
+    if not isinstance(estimator, KDEClassifier):
+        raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
+    table, choices = training_table(as_frame(X), y, sample_weight, estimator._selections())
+    recipes = recipes_for(**estimator._recipe_fields() | {"priors": "empirical"})
+    if deciding.get("priors") is None and estimator.priors != "empirical":
+        deciding["priors"] = estimator.priors
+    classes = pd.Series(np.ravel(y)).dropna().drop_duplicates().sort_values().tolist() if "costs" in deciding else []
+    with estimator._threads():
+        return cv_figures(cross_validate_table(table, choices, recipes, asked(classes, **deciding), folds))
 
 
 def load(path: str | os.PathLike[str]) -> KDEClassifier:

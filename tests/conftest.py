@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from kdeclf import notices
 from kdeclf.cli.main import app
+from kdeclf.messages import notices
 from tests.support import TRAIN, Heard, csv_of
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kdeclf import notices
 from kdeclf.densities.sample import Sample
-from kdeclf.store import container
+from kdeclf.messages import notices
+from kdeclf.model import container
 from kdeclf.tables.batch import BadRows
 from kdeclf.tables.options import ReadOptions
-from kdeclf.tables.reader import Table
+from kdeclf.tables.sources import open_table
+from kdeclf.tables.table import Request
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
@@ -55,11 +56,11 @@ def process(*words, **options):
 
 def read_table(path, numbers, words, **options):
     """Columns of a file as lists, and each row's line."""
-    with Table(str(path), ReadOptions(**options), [*numbers, *words]) as table:
-        batch = table.whole(table.locate(numbers, "here"), table.locate(words, "here"))
+    with open_table(str(path), ReadOptions(**options), [*numbers, *words]) as table:
+        batch = table.whole(Request(table.locate(numbers, "here"), table.locate(words, "here")))
     columns = {name: batch.numbers(name).tolist() for name in numbers}
     BadRows(skip=False).settle(batch)
-    return columns | {name: batch.words[name].map(str.strip, object).tolist() for name in words}, batch.lines.tolist()
+    return columns | {name: batch.text(name).map(str.strip, object).tolist() for name in words}, batch.lines.tolist()
 
 
 def sealed(content):

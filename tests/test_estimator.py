@@ -18,6 +18,7 @@ from tests.support import PENGUINS, TEST, blobs
 @pytest.mark.filterwarnings(
     "ignore:Estimator KDEClassifier does not inherit", "ignore::sklearn.exceptions.SkipTestWarning"
 )
+@pytest.mark.latest
 @pytest.mark.parametrize("backend", ["auto", "gaussian-kde"])
 def test_scikit_learns_checks(backend):
     results = check_estimator(KDEClassifier(backend), on_fail=None)

@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 import pytest
 
-from kdeclf.store import container
+from kdeclf.model import container
 from tests.support import EVERY, PENGUINS, sealed
 
 pytestmark = pytest.mark.parametrize("seed", range(10 * int(os.environ.get("FUZZ_ROUNDS", 1))))

@@ -7,20 +7,15 @@ import pytest
 from tests.support import ROOT
 
 LAYERS = [
-    "text arrays",
-    "errors hashing parallel probability",
-    "notices files",
+    "errors",
+    "messages numerics",
     "tables densities",
-    "features backends",
-    "novelty priors metrics",
-    "model gate",
-    "training store decisions importance",
-    "watch description",
-    "scoring",
-    "predictions evaluation explain cluster estimator",
-    "crossval",
-    "reports",
-    "cli",
+    "columns backends",
+    "model",
+    "training",
+    "operations",
+    "api reports",
+    "cli estimator",
     "__init__ __main__",
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names.split()}

@@ -3,16 +3,18 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from kdeclf import notices
-from kdeclf.files import replacing
-from kdeclf.text import harmless
+from kdeclf.messages import notices
+from kdeclf.messages.wording import escape_controls
+from kdeclf.tables.atomic import replacing
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+    from kdeclf.operations.gate import Bound
 
 COLOURS = {"error": "31", "gate failed": "31", "warning": "33", "note": "2"}
 
@@ -21,13 +23,18 @@ class GateFailure(Exception):
     """Its arguments are the bounds that were broken."""
 
 
+def enforce(bounds: Iterable["Bound"], figures: dict[str, Any]) -> None:
+    if failures := [failure for bound in bounds if (failure := bound.failure(figures))]:
+        raise GateFailure(*failures)
+
+
 def complain(kind: str, text: str) -> None:
     if sys.stderr is None:
         return
     prefix = f"\x1b[{COLOURS[kind]}m{kind}:\x1b[0m" if _colourful() else f"{kind}:"
     # A log on a full disk must not hide the exit code.
     with suppress(OSError):
-        print(prefix, "\n".join(map(harmless, text.split("\n"))), file=sys.stderr, flush=True)
+        print(prefix, "\n".join(map(escape_controls, text.split("\n"))), file=sys.stderr, flush=True)
 
 
 def _colourful() -> bool:
@@ -83,7 +90,7 @@ class _Terminal(notices.Listener):
 
 @contextmanager
 def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[None]:
-    from kdeclf.parallel import threads
+    from kdeclf.numerics.threads import threads
 
     terminal = _Terminal(quiet, bars)
     try:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from kdeclf.cli.console import GateFailure, emit, emit_json, running
+from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
     ColumnFlags,
     DecisionFlags,
@@ -42,35 +42,21 @@ def cv(
     kdeclf cv train.csv --label y --backend all
     """
     from kdeclf.cli import translate
-    from kdeclf.crossval import Folds, ranked
-    from kdeclf.features.dataset import read_dataset
+    from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
     from kdeclf.reports.scores import ranking_report, score_report
+    from kdeclf.tables.sources import open_table
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, deciding)
-    translate.plain_policy(deciding)
-    every = settings.backend == "all"
-    recipes = translate.every_recipe(settings) if every else [translate.recipe(settings, None)]
+    asked, recipes = translate.asked(deciding, options), translate.recipes(settings)
+    choices = translate.column_choices(columns)
     with running(run.jobs, run.quiet), page_writer(report, [table, deciding.costs]) as write_page:
-        data = read_dataset(table, options, translate.column_choices(columns))
-        policy = translate.policy(deciding, data.classes, data.priors, options.encoding)
-        split = Folds(data, folds, settings.seed)
-        results = ranked([split.validate(recipe, policy) for recipe in recipes])
-        best = results[0]
-        ranking = {result.backend: result.figures | {"seconds": result.seconds} for result in results} if every else {}
+        with open_table(table, options, choices.names()) as rows:
+            results = cross_validate_table(rows, choices, recipes, asked, folds)
+        best, figures = results[0], cv_figures(results)
+        ranking = figures.get("backends")
         if write_page:
             from kdeclf.reports.pages import score_page
 
-            write_page(
-                score_page(
-                    f"{best.backend}, cross-validated on {data.batch.source}",
-                    best.figures,
-                    best.card,
-                    ranking,
-                )
-            )
-    if as_json:
-        emit_json({"backends": ranking} if every else best.figures)
-    else:
-        emit(ranking_report(ranking) if every else score_report(best.figures))
-    if failures := [failure for bound in bounds if (failure := bound.failure(best.figures))]:
-        raise GateFailure(*failures)
+            write_page(score_page(f"{best.backend}, cross-validated on {rows.name}", best.figures, best.card, ranking))
+    emit_json(figures) if as_json else emit(ranking_report(ranking) if ranking else score_report(figures))
+    enforce(bounds, best.figures)

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from kdeclf.cli.console import GateFailure, emit, emit_json, running
+from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
     DecisionFlags,
     GateFlags,
@@ -40,21 +40,14 @@ def evaluate(
     kdeclf evaluate model.pkl test.csv --json --min accuracy=0.9 --max log_loss=0.3
     """
     from kdeclf.cli import translate
-    from kdeclf.evaluation import evaluate_table
+    from kdeclf.operations.evaluate import evaluate_table
     from kdeclf.reports.scores import score_report
-    from kdeclf.scoring import expected_names
-    from kdeclf.store.file import parse_model, read_bytes
-    from kdeclf.tables.reader import Table
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, deciding)
     label, weight = label and translate.typed(label), weight and translate.typed(weight)
+    asked = translate.asked(deciding, options)
     with running(run.jobs, run.quiet), page_writer(report, [model_path, table, deciding.costs]) as write_page:
-        data = read_bytes(model_path)
-        decider = translate.decider(parse_model(data, model_path), deciding, options)
-        with (
-            Table(table, options, expected_names(decider.model.schema)) as rows,
-            translate.mapper(scheduler, data, decider.policy) as mapper,
-        ):
+        with translate.scoring(model_path, table, options, asked, scheduler) as (rows, decider, mapper):
             card = evaluate_table(rows, decider, label, weight, mapper)
         figures = card.figures()
         if write_page:
@@ -62,5 +55,4 @@ def evaluate(
 
             write_page(score_page(f"{model_path} on {rows.name}", figures, card))
     emit_json(figures) if as_json else emit(score_report(figures))
-    if failures := [failure for bound in bounds if (failure := bound.failure(figures))]:
-        raise GateFailure(*failures)
+    enforce(bounds, figures)

@@ -20,15 +20,11 @@ def explain(
     kdeclf explain model.pkl test.csv --row 7
     """
     from kdeclf.cli import translate
-    from kdeclf.explain import explain_row
+    from kdeclf.operations.asking import Asked
+    from kdeclf.operations.explain import explain_row
     from kdeclf.reports.explanation import explanation_report
-    from kdeclf.scoring import expected_names
-    from kdeclf.store.file import read_model
-    from kdeclf.tables.reader import Table
 
     options = translate.read_options(reading)
-    with running(run.jobs, run.quiet):
-        model = read_model(model_path)
-        with Table(table, options, expected_names(model.schema)) as rows:
-            explanation = explain_row(model, rows, row)
+    with running(run.jobs, run.quiet), translate.scoring(model_path, table, options, Asked()) as (rows, decider, _):
+        explanation = explain_row(decider.model, rows, row - 1)
     emit_json(explanation) if as_json else emit(explanation_report(explanation))

@@ -3,19 +3,9 @@ from contextlib import suppress
 from typing import Annotated
 
 from kdeclf.cli.console import emit_json, running
-from kdeclf.cli.options import (
-    ColumnFlags,
-    Json,
-    ModelFlags,
-    Priors,
-    ReadFlags,
-    RunFlags,
-    TablePath,
-    grouped,
-    text,
-)
+from kdeclf.cli.options import ColumnFlags, Json, ModelFlags, Priors, ReadFlags, RunFlags, TablePath, grouped, text
 from kdeclf.errors import OptionError
-from kdeclf.files import refuse_overwriting, replacing
+from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
 @grouped
@@ -39,18 +29,20 @@ def fit(
     kdeclf fit train.csv --label y --backend parzen --kernel epanechnikov -o parzen.pkl
     """
     from kdeclf.cli import translate
-    from kdeclf.description import describe_model
-    from kdeclf.features.dataset import read_dataset
+    from kdeclf.model.file import write_model
+    from kdeclf.operations.describe import describe_model
+    from kdeclf.operations.fit import fit_table
     from kdeclf.reports.summary import fit_summary
-    from kdeclf.store.file import write_model
-    from kdeclf.training.fit import fit_model
+    from kdeclf.tables.sources import open_table
 
     recipe, options = translate.recipe(settings, priors), translate.read_options(reading)
     if output in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
         raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")
+    choices = translate.column_choices(columns)
     refuse_overwriting(output, [table])
     with running(run.jobs, run.quiet), replacing(output) as stream:
-        model = fit_model(read_dataset(table, options, translate.column_choices(columns)), recipe)
+        with open_table(table, options, choices.names()) as rows:
+            model = fit_table(rows, choices, recipe)
         write_model(model, stream)
     description = describe_model(model)
     if not run.quiet:

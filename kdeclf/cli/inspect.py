@@ -11,14 +11,13 @@ def inspect(*, model_path: ModelPath, as_json: Json = False, report: Report = No
     kdeclf inspect model.pkl
     kdeclf inspect model.pkl --report model.html
     """
-    from kdeclf.description import describe_model
-    from kdeclf.importance import feature_importance
+    from kdeclf.model.file import read_model
+    from kdeclf.operations.describe import inspect_model
     from kdeclf.reports.model import model_report
-    from kdeclf.store.file import read_model
 
     with running(run.jobs, run.quiet), page_writer(report, [model_path]) as write_page:
         model = read_model(model_path)
-        description = describe_model(model) | {"importance": feature_importance(model)}
+        description = inspect_model(model)
         if write_page:
             from kdeclf.reports.pages import model_page
 

@@ -16,14 +16,13 @@ from kdeclf import __version__
 from kdeclf.cli import cv, evaluate, explain, fit, inspect, predict
 from kdeclf.cli.console import GateFailure, complain
 from kdeclf.errors import KdeclfError, OptionError
+from kdeclf.messages.wording import spelling_flags
 
 BAD_INPUT, USAGE, GATE_FAILED, CLOSED_PIPE = 1, 2, 3, 141
 
 # Rich help drops bracketed text and cuts long flags, and importing it would double the start-up time.
 app = typer.Typer(
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 
 
@@ -52,7 +51,8 @@ def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         try:
-            command(**arguments)
+            with spelling_flags():
+                command(**arguments)
         except GateFailure as failure:
             for reason in failure.args:
                 complain("gate failed", reason)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from kdeclf.errors import OptionError
-from kdeclf.files import refuse_overwriting, replacing
+from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from kdeclf.cli.options import (
     text,
 )
 from kdeclf.errors import OptionError
-from kdeclf.files import refuse_overwriting, replacing
+from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
 @grouped
@@ -42,27 +42,22 @@ def predict(
     kdeclf predict model.pkl new.csv --keep id --proba --novelty -o scored.csv
     """
     from kdeclf.cli import translate
-    from kdeclf.predictions import write_predictions
-    from kdeclf.scoring import expected_names
-    from kdeclf.store.file import parse_model, read_bytes
-    from kdeclf.tables.reader import Table
+    from kdeclf.operations.predict import predict_table
+    from kdeclf.tables.writer import CsvWriter
 
     if keep and keep_all:
         raise OptionError("--keep and --keep-all do not go together. Give one of them.")
     options = translate.read_options(reading)
+    asked = translate.asked(deciding, options, log_density)
     refuse_overwriting(output, [model_path, table, deciding.costs])
     # A bar would tear rows that are going to the same screen.
     with (
         running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()),
         replacing(output) as stream,
+        translate.scoring(model_path, table, options, asked, scheduler) as (rows, decider, mapper),
     ):
-        data = read_bytes(model_path)
-        decider = translate.decider(parse_model(data, model_path), deciding, options, log_density)
-        with (
-            Table(table, options, expected_names(decider.model.schema)) as rows,
-            translate.mapper(scheduler, data, decider.policy) as mapper,
-        ):
-            kept = None if keep_all else translate.names(keep)
-            write_predictions(
-                rows, decider, stream, keep=kept, proba=proba, escape_formulas=escape_formulas, mapper=mapper
-            )
+        predictions = predict_table(rows, decider, None if keep_all else translate.names(keep), proba, mapper)
+        writer = CsvWriter(stream, predictions.names, escape_formulas)
+        for columns in predictions.batches:
+            writer.write(columns)
+        writer.finish()

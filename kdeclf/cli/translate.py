@@ -1,21 +1,22 @@
 """Flags to the library's own objects. Importing this loads NumPy and pandas."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
 
-from kdeclf.arrays import Floats
 from kdeclf.cli.options import BadRowPolicy, ColumnFlags, DecisionFlags, GateFlags, ModelFlags, ReadFlags
-from kdeclf.decisions import Decider, Policy
-from kdeclf.densities import registry
-from kdeclf.features.dataset import ColumnChoices
-from kdeclf.gate import Bound, parse_bounds
-from kdeclf.model import Model
-from kdeclf.priors import parse_priors, read_costs
-from kdeclf.scoring import Mapper
+from kdeclf.columns.dataset import ColumnChoices
+from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.file import parse_model, read_bytes
+from kdeclf.operations.asking import Asked
+from kdeclf.operations.gate import Bound, parse_bounds
+from kdeclf.operations.scoring import Mapper
 from kdeclf.tables.names import split_list
 from kdeclf.tables.options import ReadOptions
-from kdeclf.training.recipe import Recipe
+from kdeclf.tables.sources import open_table
+from kdeclf.tables.table import Table
+from kdeclf.training.recipe import Recipe, recipes_for
 
 
 def typed(argument: str) -> str:
@@ -41,13 +42,21 @@ def read_options(flags: ReadFlags) -> ReadOptions:
 
 
 def column_choices(flags: ColumnFlags) -> ColumnChoices:
-    weight = flags.weight and typed(flags.weight)
+    weight = typed(flags.weight) if flags.weight else None
     return ColumnChoices(
         typed(flags.label), weight, names(flags.features), names(flags.ignore), names(flags.categorical)
     )
 
 
+def recipes(flags: ModelFlags) -> list[Recipe]:
+    return recipes_for(**_recipe_fields(flags))
+
+
 def recipe(flags: ModelFlags, priors: str | None) -> Recipe:
+    return Recipe(**_recipe_fields(flags), priors="empirical" if priors is None else typed(priors))
+
+
+def _recipe_fields(flags: ModelFlags) -> dict[str, Any]:
     given = {
         "bandwidth": _number(flags.bandwidth, float),
         "covariance": flags.covariance,
@@ -55,23 +64,7 @@ def recipe(flags: ModelFlags, priors: str | None) -> Recipe:
         "k": _number(flags.k, int),
     }
     options = {name: value for name, value in given.items() if value is not None}
-    chosen = "empirical" if priors is None else typed(priors)
-    return Recipe(
-        flags.backend,
-        options,
-        flags.scale,
-        flags.naive,
-        flags.calibrate,
-        chosen,
-        flags.max_points,
-        flags.seed,
-    )
-
-
-def every_recipe(flags: ModelFlags) -> list[Recipe]:
-    """For --backend all. auto has no scale to choose and already holds a naive member."""
-    blend = recipe(replace(flags, backend="auto", scale=None, naive=False), None)
-    return [blend, *(recipe(replace(flags, backend=name), None) for name in registry.names())]
+    return {name: value for name, value in vars(flags).items() if name not in given} | {"options": options}
 
 
 def _number(text: str | None, kind: type[float] | type[int]) -> object:
@@ -80,24 +73,13 @@ def _number(text: str | None, kind: type[float] | type[int]) -> object:
     return text
 
 
-def plain_policy(flags: DecisionFlags) -> Policy:
-    """The part that needs no classes, and so can be checked before any file is read."""
-    return Policy(min_confidence=flags.min_confidence, novelty=flags.novelty, coverage=flags.coverage)
-
-
-def policy(flags: DecisionFlags, classes: Sequence[str], empirical: Floats, encoding: str) -> Policy:
-    return replace(
-        plain_policy(flags),
-        priors=None if flags.priors is None else parse_priors(typed(flags.priors), classes, empirical),
-        costs=None if flags.costs is None else read_costs(flags.costs, classes, encoding),
+def asked(flags: DecisionFlags, options: ReadOptions, log_density: bool = False) -> Asked:
+    costs = ReadOptions(encoding=options.encoding, header=False)
+    return Asked(
+        None if flags.priors is None else typed(flags.priors),
+        None if flags.costs is None else partial(open_table, flags.costs, costs),
+        Policy(None, None, flags.min_confidence, flags.novelty, flags.coverage, log_density),
     )
-
-
-def decider(model: Model, flags: DecisionFlags, options: ReadOptions, log_density: bool = False) -> Decider:
-    chosen = policy(flags, model.classes, model.sample.priors, options.encoding)
-    if chosen.novelty:
-        model.novelty.warn_if_blind()
-    return Decider(model, replace(chosen, log_density=log_density))
 
 
 def bounds(gate: GateFlags, deciding: DecisionFlags) -> list[Bound]:
@@ -109,9 +91,18 @@ def bounds(gate: GateFlags, deciding: DecisionFlags) -> list[Bound]:
     return [*parse_bounds("--min", gate.least or [], given), *parse_bounds("--max", gate.most or [], given)]
 
 
-def mapper(scheduler: str | None, model: bytes, chosen: Policy) -> AbstractContextManager[Mapper | None]:
-    if scheduler is None:
-        return nullcontext()
-    from kdeclf.cluster import cluster_mapper
+@contextmanager
+def scoring(
+    model_path: str, table_path: str, options: ReadOptions, wanted: Asked, scheduler: str | None = None
+) -> Iterator[tuple[Table, Decider, Mapper | None]]:
+    """What every command that scores a table opens."""
+    data = read_bytes(model_path)
+    decider = wanted.decider(parse_model(data, model_path))
+    with open_table(table_path, options, decider.model.schema.used_names) as table:
+        if scheduler is None:
+            yield table, decider, None
+            return
+        from kdeclf.operations.cluster import cluster_mapper
 
-    return cluster_mapper(scheduler, model, chosen)
+        with cluster_mapper(scheduler, data, decider.policy) as mapper:
+            yield table, decider, mapper

@@ -8,6 +8,7 @@ import numpy as np
 
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
+from kdeclf.messages.wording import option
 
 NARROWEST, WIDEST = 1e-120, 1e120
 THUMB_RULES = ("scott", "silverman")
@@ -18,13 +19,13 @@ def check_bandwidth(backend: str, bandwidth: object, rules: Collection[str]) -> 
         return
     if not isinstance(bandwidth, Real) or not NARROWEST <= float(bandwidth) <= WIDEST:
         raise OptionError(
-            f"--bandwidth {bandwidth} does not fit {backend}. Give {', '.join(rules)} or a positive number."
+            f"{option('bandwidth', bandwidth)} does not fit {backend}. Give {', '.join(rules)} or a positive number."
         )
 
 
-def check_choice(flag: str, value: object, choices: Collection[str]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise OptionError(f"{flag} {value} is not known. Choose from {', '.join(choices)}.")
+        raise OptionError(f"{option(name, value)} is not known. Choose from {', '.join(choices)}.")
 
 
 def rule_factor(rule: str, rows: float, dimensions: int) -> float:
@@ -42,6 +43,6 @@ def spread(sample: Sample) -> float:
     return max(math.sqrt(variances.mean()), 1e-100) if variances.any() else 1.0
 
 
-def ladder(centre: float, octaves_below: int, octaves_above: int) -> list[float]:
+def bandwidth_grid(centre: float, octaves_below: int, octaves_above: int) -> list[float]:
     """Bandwidths to try, a quarter of an octave apart."""
     return [centre * 2 ** (step / 4) for step in range(-4 * octaves_below, 4 * octaves_above + 1)]

@@ -6,8 +6,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints
 from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,13 +11,13 @@ from functools import cache
 
 import numpy as np
 
-from kdeclf.arrays import Floats
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.covariance import Covariances
 from kdeclf.densities.embedding import embed
-from kdeclf.densities.kernels import Gaussian
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.kernels import Gaussian
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kdeclf.arrays import Floats
 from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats
 
 SMALLEST_EIGENVALUE = 1e-10
 """Of the correlation matrix, which does not depend on units."""

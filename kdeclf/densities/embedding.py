@@ -6,8 +6,8 @@ levels gets pseudo-random corners of a cube, which are about that far apart at a
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints
-from kdeclf.hashing import scramble
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.hashing import scramble
 
 WIDEST = 32
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints
 from kdeclf.densities.base import Density
-from kdeclf.hashing import distinct_rows
-from kdeclf.parallel import map_pieces
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.hashing import distinct_rows
+from kdeclf.numerics.threads import map_pieces
 
 DOUBLINGS = 10
 

@@ -11,22 +11,22 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints, within
 from kdeclf.densities.bandwidth import (
     NARROWEST,
     THUMB_RULES,
     WIDEST,
+    bandwidth_grid,
     check_bandwidth,
     check_choice,
-    ladder,
     rule_factor,
 )
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.covariance import Covariances
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.kernels import Gaussian
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, within
+from kdeclf.numerics.kernels import Gaussian
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +43,13 @@ class GaussianKDE(Backend):
 
     def __post_init__(self) -> None:
         check_bandwidth(self.name, self.bandwidth, (*THUMB_RULES, "cv"))
-        check_choice("--covariance", self.covariance, ("class", "pooled", "diagonal"))
+        check_choice("covariance", self.covariance, ("class", "pooled", "diagonal"))
 
     def candidates(self, sample: Sample) -> list[Self]:
         if self.bandwidth != "cv":
             return [self]
         centre = rule_factor("scott", sample.independent_rows / len(sample.classes), sample.width)
-        return [replace(self, bandwidth=factor) for factor in ladder(centre, 5, 3)]
+        return [replace(self, bandwidth=factor) for factor in bandwidth_grid(centre, 5, 3)]
 
     def without_rules(self) -> Self:
         return replace(self, bandwidth="cv") if self.bandwidth in THUMB_RULES else self

@@ -10,12 +10,12 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints
-from kdeclf.densities.bandwidth import THUMB_RULES, WIDEST, check_bandwidth, ladder, spread
+from kdeclf.densities.bandwidth import THUMB_RULES, WIDEST, bandwidth_grid, check_bandwidth, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.sample import Sample
-from kdeclf.hashing import hash_rows
-from kdeclf.probability import log
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.hashing import hash_rows
+from kdeclf.numerics.probability import log
 
 EDGE = 1e-11
 """In cells. A value on a boundary belongs to the upper cell, however scaling rounded it."""
@@ -34,7 +34,7 @@ class Histogram(Backend):
     def candidates(self, sample: Sample) -> list[Self]:
         if self.bandwidth != "cv":
             return [self]
-        return [replace(self, bandwidth=h) for h in ladder(_scott(sample, sample.independent_rows), 6, 4)]
+        return [replace(self, bandwidth=h) for h in bandwidth_grid(_scott(sample, sample.independent_rows), 6, 4)]
 
     def without_rules(self) -> Self:
         return replace(self, bandwidth="cv") if self.bandwidth in THUMB_RULES else self

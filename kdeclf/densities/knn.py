@@ -11,18 +11,19 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed
-from kdeclf.densities.kernels import log_ball_volume
 from kdeclf.densities.mixture import FARTHEST
-from kdeclf.densities.nearest import Neighbours
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
-from kdeclf.parallel import map_pieces, spans
-from kdeclf.probability import log
+from kdeclf.messages.wording import option
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.kernels import log_ball_volume
+from kdeclf.numerics.neighbours import Neighbours
+from kdeclf.numerics.probability import log
+from kdeclf.numerics.threads import map_pieces, spans
 
-LADDER = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48, 60, 76, 96, 120, 150, 190)
+K_GRID = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48, 60, 76, 96, 120, 150, 190)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +35,14 @@ class KNN(Backend):
 
     def __post_init__(self) -> None:
         if self.k != "cv" and not (isinstance(self.k, Integral) and 1 <= int(self.k) < 2**53):
-            raise OptionError(f"--k {self.k} is out of range. Give cv or a whole number from 1 up.")
+            raise OptionError(f"{option('k', self.k)} is out of range. Give cv or a whole number from 1 up.")
 
     def candidates(self, sample: Sample) -> list[Self]:
         if self.k != "cv":
             return [self]
         # In a table pasted in three times, three neighbours are one. So are all the rows of a representative.
         unit = max(1, int(np.median(sample.held)))
-        return [replace(self, k=k * unit) for k in LADDER if k == 1 or k * unit < sample.totals.max()]
+        return [replace(self, k=k * unit) for k in K_GRID if k == 1 or k * unit < sample.totals.max()]
 
     def fit(self, sample: Sample) -> Density:
         return _Balls(self, sample, int(self.k))

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed
-from kdeclf.densities.kernels import Kernel
-from kdeclf.densities.pairwise import Cloud
-from kdeclf.densities.partition import middle_of, spatial_order
 from kdeclf.densities.sample import Sample
-from kdeclf.densities.tiles import BLOCK
-from kdeclf.parallel import map_pieces, spans
-from kdeclf.probability import log
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.kernels import Kernel
+from kdeclf.numerics.partition import middle_of, spatial_order
+from kdeclf.numerics.probability import log
+from kdeclf.numerics.sums import KernelSum
+from kdeclf.numerics.threads import map_pieces, spans
+from kdeclf.numerics.tiles import BLOCK
 
 FARTHEST = 1e140
 """Coordinates are clipped here so that their squares stay finite."""
@@ -41,8 +41,8 @@ class Mixture(Density):
         self.shapes = shapes
         points = embed(sample.points, sample.levels)
         self._origins = [middle_of(points[rows]) for rows in sample.classes]
-        self._clouds = [
-            Cloud(shape.apply(points[rows] - origin), sample.counts[rows], kernel)
+        self._sums = [
+            KernelSum(shape.apply(points[rows] - origin), sample.counts[rows], kernel)
             for rows, shape, origin in zip(sample.classes, shapes, self._origins, strict=True)
         ]
         self._log_volumes = np.array([shape.log_volume for shape in shapes])
@@ -59,14 +59,14 @@ class Mixture(Density):
     def distances(self, point: Floats) -> Floats:
         """From one 1 x columns point to every sample row, in bandwidths of that row's class."""
         query = embed(point, self.sample.levels)
-        parts = zip(self._clouds, self.shapes, self._origins, strict=True)
+        parts = zip(self._sums, self.shapes, self._origins, strict=True)
         return np.concatenate(
             [np.linalg.norm(c.points - shape.apply(query - origin), axis=1) for c, shape, origin in parts]
         )
 
     def log_sums(self, points: Floats, own: Ints | None = None) -> Floats:
         """Rows x classes of log sum(count * profile). `own` says which sample rows `points` are."""
-        sample, result = self.sample, np.empty((len(points), len(self._clouds)))
+        sample, result = self.sample, np.empty((len(points), len(self._sums)))
         queries = embed(points, sample.levels)
         order = self._order(queries)
         queries, own = queries[order], None if own is None else own[order]
@@ -77,9 +77,9 @@ class Mixture(Density):
             skip = None
             if own is not None:
                 skip = np.where(sample.labels[own[span]] == label, own[span] - sample.classes[label].start, -1)
-            result[order[span], label] = self._clouds[label].log_sums(whitened, skip)
+            result[order[span], label] = self._sums[label].log_sums(whitened, skip)
 
-        pieces = [(label, span) for label in range(len(self._clouds)) for span in self._spans(label, queries)]
+        pieces = [(label, span) for label in range(len(self._sums)) for span in self._spans(label, queries)]
         if len(points) * len(sample) > 1e6:
             map_pieces(score, pieces)
         else:
@@ -92,13 +92,13 @@ class Mixture(Density):
 
     def _order(self, queries: Floats) -> Ints:
         largest = int(self.sample.totals.argmax())
-        if queries.shape[1] == 1 or len(self._clouds[largest].points) < 1000:
+        if queries.shape[1] == 1 or len(self._sums[largest].points) < 1000:
             return np.arange(len(queries))
         return spatial_order(self.shapes[largest].apply(queries), BLOCK)
 
     def _spans(self, label: int, queries: Floats) -> list[slice]:
         """Pieces of some tens of milliseconds: long beside a thread's hand-over, short for Ctrl-C."""
-        cloud = self._clouds[label]
+        cloud = self._sums[label]
         quick = queries.shape[1] == 1 or cloud.shortcut(min(len(queries), LONGEST_PIECE))
         blocks = max(1, 2**24 // len(cloud.points) // BLOCK)
         return spans(len(queries), LONGEST_PIECE if quick else min(BLOCK * blocks, LONGEST_PIECE))

@@ -9,11 +9,11 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints, within
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.sample import Sample
-from kdeclf.parallel import map_pieces, spans
-from kdeclf.probability import bayes, log, softened
+from kdeclf.numerics.arrays import Floats, Ints, within
+from kdeclf.numerics.probability import bayes, floored_evidence, log
+from kdeclf.numerics.threads import map_pieces, spans
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +30,12 @@ class Naive(Backend):
         return cls(tuple(Frequencies() if count else backend for count in levels))
 
     def candidates(self, sample: Sample) -> list[Self]:
-        """All columns climb their own ladders together, so tuning has one setting to find."""
-        ladders = [part.candidates(sample.columns(np.array([j]))) for j, part in enumerate(self.parts)]
-        steps = range(max(map(len, ladders)))
-        if all(rungs == [part] for rungs, part in zip(ladders, self.parts, strict=True)):
+        """All columns climb their own grids together, so tuning has one setting to find."""
+        grids = [part.candidates(sample.columns(np.array([j]))) for j, part in enumerate(self.parts)]
+        steps = range(max(map(len, grids)))
+        if all(grid == [part] for grid, part in zip(grids, self.parts, strict=True)):
             return [self]
-        return [replace(self, parts=tuple(rungs[min(i, len(rungs) - 1)] for rungs in ladders)) for i in steps]
+        return [replace(self, parts=tuple(grid[min(i, len(grid) - 1)] for grid in grids)) for i in steps]
 
     def without_rules(self) -> Self:
         return replace(self, parts=tuple(part.without_rules() for part in self.parts))
@@ -116,7 +116,7 @@ class Product(Density):
 
 def tempered(log_density: Floats, priors: Floats) -> Floats:
     """One column's densities mixed with a little of the whole table's, so that it alone vetoes no class."""
-    return softened(bayes(log_density, priors), priors, 0.02)
+    return floored_evidence(bayes(log_density, priors), priors, 0.02)
 
 
 @dataclass(frozen=True, eq=False)

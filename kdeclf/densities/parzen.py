@@ -9,22 +9,22 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints, within
 from kdeclf.densities.bandwidth import (
     NARROWEST,
     THUMB_RULES,
     WIDEST,
+    bandwidth_grid,
     check_bandwidth,
     check_choice,
-    ladder,
     rule_factor,
     spread,
 )
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.kernels import KERNELS, Kernel, Student
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, within
+from kdeclf.numerics.kernels import KERNELS, Kernel, Student
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +42,15 @@ class Parzen(Backend):
 
     def __post_init__(self) -> None:
         check_bandwidth(self.name, self.bandwidth, ("cv", *THUMB_RULES, "learned"))
-        check_choice("--kernel", self.kernel, self.kernels)
+        check_choice("kernel", self.kernel, self.kernels)
 
     def candidates(self, sample: Sample) -> list[Self]:
         if self.bandwidth != "cv":
             return [self]
         if self.widths is not None:
-            bandwidths = ladder(self.kernels[self.kernel].radius(sample.width), 3, 2)
+            bandwidths = bandwidth_grid(self.kernels[self.kernel].radius(sample.width), 3, 2)
         else:
-            bandwidths = ladder(self._by_rule("scott", sample, sample.independent_rows), 6, 5)
+            bandwidths = bandwidth_grid(self._by_rule("scott", sample, sample.independent_rows), 6, 5)
         return [replace(self, bandwidth=bandwidth) for bandwidth in bandwidths]
 
     def without_rules(self) -> Self:
@@ -107,12 +107,7 @@ class Parzen(Backend):
         if self.widths is None:
             return super().describe()
         widths = (self.widths * float(self.bandwidth)).tolist()
-        return {
-            "bandwidth": "learned",
-            "kernel": self.kernel,
-            "rotation": self.rotation is not None,
-            "widths": widths,
-        }
+        return {"bandwidth": "learned", "kernel": self.kernel, "rotation": self.rotation is not None, "widths": widths}
 
 
 @dataclass(frozen=True, eq=False)

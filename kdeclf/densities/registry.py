@@ -10,6 +10,7 @@ from kdeclf.densities.knn import KNN
 from kdeclf.densities.naive import Frequencies, Naive
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.errors import OptionError
+from kdeclf.messages.wording import option
 
 GROUP = "kdeclf.backends"
 BUILT_IN: dict[str, type[Backend]] = {backend.name: backend for backend in (GaussianKDE, Parzen, Histogram, KNN)}
@@ -45,9 +46,9 @@ def configure(name: str, options: Mapping[str, object]) -> Backend | None:
     """The settings that these options describe; None for `auto`, which takes no option."""
     backend = None if name == "auto" or name in PARTS else find(name)
     if backend is None and name != "auto":
-        raise OptionError(f"--backend {name} is not known. Choose from auto, {', '.join(names())}.")
-    for option in options:
-        if backend is None or option not in backend.options:
-            fitting = [other for other in names() if (found := find(other)) and option in found.options]
-            raise OptionError(f"--{option} does not go with {name}. It fits --backend {' or '.join(fitting)}.")
+        raise OptionError(f"{option('backend', name)} is not known. Choose from auto, {', '.join(names())}.")
+    for key in options:
+        if backend is None or key not in backend.options:
+            fitting = " or ".join(other for other in names() if (found := find(other)) and key in found.options)
+            raise OptionError(f"{option(key)} does not go with {name}. It fits {option('backend')} {fitting}.")
     return backend(**options) if backend else None

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints, Mask
-from kdeclf.hashing import distinct_rows
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import distinct_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.arrays import Ints
 from kdeclf.densities.base import Density
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.kernels import Gaussian
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.parzen import Parzen
 from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Ints
+from kdeclf.numerics.kernels import Gaussian
 
 
 class Similarity(Mixture):
-    """The kernel peaks at one instead of integrating to one, so a gap never makes a row look rarer."""
+    """The kernel peaks at one instead of integrating to one, so a missing cell never makes a row look rarer."""
 
     def __init__(self, sample: Sample, bandwidth: float) -> None:
         self._bandwidth = bandwidth

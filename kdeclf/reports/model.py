@@ -1,7 +1,7 @@
 """inspect's report."""
 
-from kdeclf.errors import counted
-from kdeclf.features.roles import Role
+from kdeclf.columns.column import Role
+from kdeclf.messages.wording import counted
 from kdeclf.reports.scores import Rows
 from kdeclf.reports.screen import Screen, count, figure, table
 from kdeclf.reports.summary import REASONS, Description, held_out_text, settings_text, size_text

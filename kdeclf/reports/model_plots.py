@@ -6,15 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
-from kdeclf.arrays import Floats
-from kdeclf.decisions import Decider, Policy
+from kdeclf.columns.column import Role
 from kdeclf.densities.bandwidth import rule_factor
-from kdeclf.densities.kernels import Gaussian
-from kdeclf.densities.pairwise import Cloud
-from kdeclf.features.roles import Role
-from kdeclf.features.scaling import quantiles
-from kdeclf.features.schema import Column
-from kdeclf.model import Model
+from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.kernels import Gaussian
+from kdeclf.numerics.scaling import quantiles
+from kdeclf.numerics.sums import KernelSum
 from kdeclf.reports.canvas import Plot, class_colours, plot
 from kdeclf.reports.screen import cell_value, shortened
 
@@ -29,8 +28,8 @@ class _Axis:
     def __init__(self, model: Model, name: str) -> None:
         schema, sample = model.schema, model.sample
         self.position = [column.name for column in schema.features].index(name)
-        self.column: Column = schema.features[self.position]
-        self.indicators = np.flatnonzero(schema.sources == self.position)[1:]
+        self.column = schema.features[self.position]
+        self.indicators = schema.places[self.position][1:]
         values, self.present = sample.points[:, self.position], ~sample.points[:, self.indicators].any(axis=1)
         self.categorical = self.column.role == Role.CATEGORICAL
         self.grid: Floats
@@ -51,7 +50,7 @@ class _Axis:
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if across else {}
         if self.column.role != Role.NUMERIC:
             values = self.grid if self.categorical else self.grid[10::22].round(0 if np.ptp(self.grid) > 9 else 4)
-            names = [shortened(cell_value(self.column.shown(value)), 20) for value in values]
+            names = [shortened(cell_value(self.column.show(np.array([value]))), 20) for value in values]
             axis.set_ticks(np.arange(len(values)) if self.categorical else values, names, **slant)
 
 
@@ -77,7 +76,7 @@ def density_plot(model: Model, name: str) -> Plot:
 def _smoothed(points: Floats, counts: Floats, grid: Floats) -> Floats:
     deviation = np.average(np.square(points[:, 0] - np.average(points[:, 0], weights=counts)), weights=counts) ** 0.5
     width = max(deviation * rule_factor("silverman", len(points), 1), 1.5 * (grid[1] - grid[0]))
-    sums = Cloud((points - grid[0]) / width, counts, Gaussian()).log_sums((grid[:, None] - grid[0]) / width)
+    sums = KernelSum((points - grid[0]) / width, counts, Gaussian()).log_sums((grid[:, None] - grid[0]) / width)
     density: Floats = np.exp(sums - Gaussian().log_volume(1)) / (width * counts.sum())
     return density
 
@@ -100,19 +99,10 @@ def regions_plot(model: Model, names: list[str]) -> Plot:
     def draw(axes: Axes) -> None:
         limits = up.limits if up else (-0.5, 0.5)
         axes.imshow(
-            image.clip(0, 1),
-            extent=(*across.limits, *limits),
-            origin="lower",
-            aspect="auto",
-            interpolation="none",
+            image.clip(0, 1), extent=(*across.limits, *limits), origin="lower", aspect="auto", interpolation="none"
         )
         axes.scatter(
-            scattered(across),
-            scattered(up),
-            14,
-            colours[model.sample.labels[dots]],
-            edgecolors="white",
-            linewidths=0.4,
+            scattered(across), scattered(up), 14, colours[model.sample.labels[dots]], edgecolors="white", linewidths=0.4
         )
         axes.set(xlim=across.limits, ylim=limits)
         across.label(axes, across=True)

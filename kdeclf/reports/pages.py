@@ -5,15 +5,15 @@ from importlib.resources import files
 
 from jinja2 import Environment
 
-from kdeclf.metrics import Figures, Scorecard
-from kdeclf.model import Model
+from kdeclf.messages.wording import escape_controls
+from kdeclf.model.model import Model
+from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.reports.canvas import Plot, class_colours
 from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows
 from kdeclf.reports.model_plots import density_plot, regions_plot
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
 from kdeclf.reports.scores import Rows, class_rows, headline, overall_rows, ranking_rows
 from kdeclf.reports.summary import Description, held_out_text, settings_text
-from kdeclf.text import harmless
 
 LEADING_FEATURES = 6
 
@@ -29,7 +29,7 @@ class Listing:
 
 def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> str:
     environment = Environment(
-        autoescape=True, finalize=lambda value: harmless(str(value)), trim_blocks=True, lstrip_blocks=True
+        autoescape=True, finalize=lambda value: escape_controls(str(value)), trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files("kdeclf.reports").joinpath("page.html").read_text("utf-8"))
     return template.render(title=title, lead=lead, sections=sections)
@@ -58,7 +58,5 @@ def model_page(title: str, model: Model, description: Description) -> str:
         [Listing("Columns", column_rows(description), text_columns=2, caption=IMPORTANCE)],
     ]
     return _page(
-        title,
-        [model_headline(description), origin(description), *held_out_text(description["held_out"])],
-        sections,
+        title, [model_headline(description), origin(description), *held_out_text(description["held_out"])], sections
     )

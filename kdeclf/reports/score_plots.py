@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from kdeclf.arrays import Floats, Mask
-from kdeclf.metrics import Figures, Scorecard
+from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.reports.canvas import Plot, class_colours, plot
 from kdeclf.reports.screen import count, shortened
 
@@ -28,23 +28,13 @@ def confusion_plot(figures: Figures) -> Plot:
             return
         slant = margin > 0.25
         axes.set_xticks(
-            range(classes),
-            names,
-            rotation=45 * slant,
-            ha="right" if slant else "center",
-            rotation_mode="anchor",
+            range(classes), names, rotation=45 * slant, ha="right" if slant else "center", rotation_mode="anchor"
         )
         axes.set_yticks(range(classes), names)
         for i, j in np.argwhere((confusion > 0) | (classes <= 10)).tolist():
             colour = "white" if shares[i, j] > 0.55 else "black"
             axes.text(
-                j,
-                i,
-                count(confusion[i, j]),
-                ha="center",
-                va="center",
-                color=colour,
-                size=9 if classes <= 15 else 7,
+                j, i, count(confusion[i, j]), ha="center", va="center", color=colour, size=9 if classes <= 15 else 7
             )
 
     return plot("Confusion", "Numbers count rows.", draw, (side + margin + 1.6, side + 0.75 * margin + 0.7))
@@ -119,8 +109,5 @@ def _reliability(axes: Axes, confidence: Floats, right: Mask, counts: Floats) ->
     axes.plot(*line, color="#333", lw=1)
     axes.scatter(*line, 10 + 150 * np.sqrt(rows[used] / rows.sum()), color="#333")
     axes.set(
-        xlabel="probability of the likeliest class",
-        ylabel="share correct",
-        xlim=(-0.03, 1.05),
-        ylim=(-0.05, 1.06),
+        xlabel="probability of the likeliest class", ylabel="share correct", xlim=(-0.03, 1.05), ylim=(-0.05, 1.06)
     )

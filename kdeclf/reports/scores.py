@@ -3,8 +3,8 @@
 import numpy as np
 from rich.text import Text
 
-from kdeclf.errors import counted
-from kdeclf.metrics import Figures
+from kdeclf.messages.wording import counted
+from kdeclf.operations.metrics import Figures
 from kdeclf.reports.screen import Screen, count, figure, shortened, table
 
 TITLES = {
@@ -115,9 +115,5 @@ def _largest_confusions(screen: Screen, classes: list[str], confusion: np.ndarra
     names = [shortened(label, max(12, screen.width // 2 - 8)) for label in classes]
     pairs = zip(*np.unravel_index(largest, confusion.shape), strict=True)
     screen.show(
-        table(
-            ["true", "predicted", "rows"],
-            [[names[i], names[j], count(confusion[i, j])] for i, j in pairs],
-            left=2,
-        )
+        table(["true", "predicted", "rows"], [[names[i], names[j], count(confusion[i, j])] for i, j in pairs], left=2)
     )

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kdeclf.text import harmless
+from kdeclf.messages.wording import escape_controls
 
 UNLIMITED = 1_000_000
 Cell = str | Text
@@ -31,7 +31,7 @@ def cell_value(value: object) -> str:
 
 def shortened(text: str, width: int) -> str:
     """Cut in the middle, because long labels tend to differ at one end."""
-    text = harmless(text)
+    text = escape_controls(text)
     if cell_len(text) <= width:
         return text
     tail = set_cell_size(text[::-1], (width - 3) // 2)[::-1].strip()
@@ -49,7 +49,7 @@ def table(header: Sequence[Cell], rows: Iterable[Sequence[Cell]], left: int = 1)
 
 
 def _text(cell: Cell) -> Text:
-    return cell if isinstance(cell, Text) else Text(harmless(cell))
+    return cell if isinstance(cell, Text) else Text(escape_controls(cell))
 
 
 class Screen:
@@ -70,7 +70,7 @@ class Screen:
         return shortened(text, max(12, self.width - spare))
 
     def say(self, text: str = "", style: str = "") -> None:
-        self._console.print(Text(harmless(text), style=style), width=self.width)
+        self._console.print(Text(escape_controls(text), style=style), width=self.width)
 
     def show(self, grid: Table) -> None:
         """At its natural width: a terminal that wraps a line loses less than a cut cell does."""

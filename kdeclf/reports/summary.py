@@ -3,9 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from kdeclf.errors import counted, joined
-from kdeclf.features.roles import Role
-from kdeclf.text import harmless
+from kdeclf.columns.column import Role
+from kdeclf.messages.wording import counted, escape_controls, joined
 
 Description = dict[str, Any]
 REASONS = {
@@ -77,4 +76,4 @@ def fit_summary(model: Description, path: str) -> str:
     if held and model["backend"] != "auto" and held["accuracy"] < held["baseline_accuracy"] + 0.02:
         lines.append("  about as accurate as the baseline; kdeclf cv --backend all shows whether another does better")
     lines.append(f"wrote {path}")
-    return "".join(harmless(line) + "\n" for line in lines)
+    return "".join(escape_controls(line) + "\n" for line in lines)

@@ -1,1 +1,1 @@
-"""CSV text to typed columns and back. Knows nothing of models."""
+"""The Table protocol and one source per format. Knows nothing of models."""

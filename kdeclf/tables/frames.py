@@ -1,17 +1,21 @@
-"""Arrays and DataFrames as batches, so that they take the same path as files."""
+"""Arrays and DataFrames as a Table."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kdeclf.errors import DataError, listed
-from kdeclf.tables.batch import Batch, Cells, Words
-from kdeclf.tables.names import tidy
+from kdeclf.errors import DataError
+from kdeclf.messages.wording import listed
+from kdeclf.numerics.threads import spans
+from kdeclf.tables.batch import Batch, Origin
+from kdeclf.tables.cells import Cells, TextColumn, Timestamps
+from kdeclf.tables.names import trimmed
 from kdeclf.tables.numerals import LARGEST
-from kdeclf.tables.options import MOST_COLUMNS
+from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
+from kdeclf.tables.table import Request, Table
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -40,33 +44,67 @@ def column_names(frame: pd.DataFrame) -> list[str] | None:
     """None if the columns go by position."""
     if not any(isinstance(name, str) for name in frame.columns):
         return None
-    names = [tidy(str(name)) for name in frame.columns]
+    names = [trimmed(str(name)) for name in frame.columns]
     if twice := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
         raise DataError(f"X has the duplicate column {listed(twice)}. Rename one.")
     return names
 
 
-def words_of(column: "pd.Series[Any]") -> Words:
-    values, gaps = column.to_numpy(object), column.isna().to_numpy()
-    return Words.of(["" if gap else str(value) for value, gap in zip(values, gaps, strict=True)])
+def text_of(column: "pd.Series[Any]") -> TextColumn:
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        # Python holds 1, 1.0 and True equal, though they are spelled apart.
+        column = column.map(str).where(column.notna())
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    texts = ["" if missing else str(value) for value, missing in zip(distinct.tolist(), distinct.isna(), strict=True)]
+    return TextColumn(codes, texts)
 
 
-def cells_of(column: "pd.Series[Any]") -> Cells:
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
-    if column.dtype.kind in "iuf":
+def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
+    """The column in its own type. Durations are seconds. `verbatim` keeps every digit of a whole number."""
+    kind = column.dtype.kind
+    if kind == "b" and not column.hasnans:
+        truths = column.to_numpy(bool)
+        texts = ["False"] * (not truths.all()) + ["True"] * bool(truths.any())
+        return TextColumn(truths.view(np.int8) * np.int8(len(texts) - 1), texts)
+    if kind in "mM":
+        naive = column.dt.tz_convert(None) if kind == "M" and column.dt.tz else column
+        ticks = naive.to_numpy()
+        seconds = (ticks if kind == "m" else ticks - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return seconds if kind == "m" else Timestamps(seconds)
+    if kind == "f" or (kind in "iu" and not verbatim):
         values = column.to_numpy(float, na_value=np.nan)
         if not (np.abs(values) > LARGEST).any():
             return values
-    return words_of(column)
+    return text_of(column)
 
 
-def batch_of(frame: pd.DataFrame, cells: Mapping[str, int], words: Mapping[str, int]) -> Batch:
+class FrameTable(Table):
     """Messages count rows from zero, as Python does."""
-    return Batch(
-        "X",
-        np.arange(len(frame)),
-        {name: cells_of(frame.iloc[:, position]) for name, position in cells.items()},
-        {name: words_of(frame.iloc[:, position]) for name, position in words.items()},
-        unit="row",
-    )
+
+    def __init__(self, frame: pd.DataFrame, names: list[str], name: str = "X") -> None:
+        self.name, self.names, self.options = name, list(names), ReadOptions()
+        self._columns, self.rows = [column for _, column in frame.items()], len(frame)
+
+    def add(self, name: str, column: "pd.Series[Any]") -> str:
+        """Append a column such as the labels, and return the name, free in X, that it was given."""
+        while name in self.names:
+            name += "_"
+        self.names.append(name)
+        self._columns.append(column)
+        return name
+
+    def batches(self, request: Request) -> Iterator[Batch]:
+        return (self._batch(request, span) for span in spans(self.rows, request.batch_rows))
+
+    def whole(self, request: Request) -> Batch:
+        if not self.rows:
+            raise DataError("X has no rows.")
+        return self._batch(request, slice(0, self.rows))
+
+    def _batch(self, request: Request, span: slice) -> Batch:
+        cells = {
+            name: cells_of(self._columns[position].iloc[span], columns is request.verbatim)
+            for columns in (request.inferred, request.verbatim)
+            for name, position in columns.items()
+        }
+        return Batch(Origin(self.name, "row"), np.arange(span.start, span.stop), cells)

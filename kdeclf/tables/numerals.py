@@ -1,11 +1,11 @@
-"""How a file spells numbers and gaps, and why a cell is not a number."""
+"""How a file spells numbers and missing cells, and why a cell is not a number."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
 
-from kdeclf.errors import quoted
+from kdeclf.messages.wording import for_caller, option, or_skip, quoted
 from kdeclf.tables.options import ReadOptions
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>", "\\n"})
@@ -94,26 +94,26 @@ class Numerals:
     def complaint(self, text: str) -> str:
         """Why `value` refused the cell, and on a second line what would help."""
         text, shown = cleaned(text), quoted(text.strip())
-        usual = "Fix the cell, list it in --na-values, or pass --on-bad-rows skip."
+        usual = or_skip("Fix the cell, " + for_caller("list it in --na-values", "or set it to NaN"))
+        convert = "Convert the column to numbers first."
         if SPREADSHEET_ERROR.fullmatch(text):
             return f"{shown} is a spreadsheet error value.\n{usual}"
         if self._ambiguous(text):
             mark = "," if "," in text else "."
-            return (
-                f"{shown} is ambiguous: its mark may be for decimals or for thousands.\n"
-                f"Pass --decimal '{mark}' or --thousands '{mark}'."
+            return f"{shown} is ambiguous: its mark may be for decimals or for thousands.\n" + for_caller(
+                f"Pass --decimal '{mark}' or --thousands '{mark}'.", convert
             )
         if INFINITY.fullmatch(text) or _PLAIN[self.decimal or "."].fullmatch(text):
             return f"{shown} is infinite, or beyond the limit of {LARGEST:g}.\n{usual}"
         if resembles_number(text):
             return (
                 f"{shown} has a thousands separator, or another decimal mark than the rest of the file.\n"
-                f"Name the marks with --thousands and --decimal, or fix the cell.{self.other_remedy}"
+                + for_caller("Name the marks with --thousands and --decimal, or fix the cell.", convert)
+                + self.other_remedy
             )
         if unit_of(text):
-            return (
-                f"{shown} is not a number: it has a unit or symbol in the cell.\n"
-                "Remove the unit, fit with the column in --categorical or --ignore, or pass --on-bad-rows skip."
+            return f"{shown} is not a number: it has a unit or symbol in the cell.\n" + or_skip(
+                f"Remove the unit, or fit with the column in {option('categorical')} or {option('ignore')}"
             )
         return f"{shown} is not a number.\n{usual}{self.other_remedy}"
 

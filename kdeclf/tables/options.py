@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from kdeclf.errors import OptionError, quoted
+from kdeclf.errors import OptionError
+from kdeclf.messages.wording import quoted
 
 MOST_COLUMNS = 10_000
 LONGEST_FIELD = 2**20

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import BinaryIO
 
-from kdeclf import notices
-from kdeclf.arrays import Floats, Mask
-from kdeclf.errors import quoted
-from kdeclf.tables.batch import Cells, Words
+import numpy as np
+
+from kdeclf.messages import notices
+from kdeclf.messages.wording import escape_controls, quoted
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.numerals import resembles_number
-from kdeclf.text import harmless
 
 _SPECIAL = re.compile(r'[,"\r\n]')
 _FORMULA = re.compile(r"\s*[-+=@](?![-+\s]*$)")
@@ -27,9 +28,8 @@ class CsvWriter:
         self._warned = False
         self._header = ",".join(self._fields(list(names))) + "\n"
 
-    def write(self, columns: Sequence[Cells], blank: Mask) -> None:
-        """Numbers are left empty in the `blank` rows."""
-        fields = [self._words(c) if isinstance(c, Words) else _numbers(c, blank) for c in columns]
+    def write(self, columns: Sequence[Cells]) -> None:
+        fields = [_numbers(c) if isinstance(c, np.ndarray) else self._texts(as_text(c)) for c in columns]
         self._emit("\n".join(map(",".join, zip(*fields, strict=True))) + "\n")
 
     def finish(self) -> None:
@@ -43,7 +43,7 @@ class CsvWriter:
             # A pipe that closes midway reports a short write first, and the error only next time.
             data = data[self._stream.write(data) :]
 
-    def _words(self, column: Words) -> list[str]:
+    def _texts(self, column: TextColumn) -> list[str]:
         fields = self._fields(column.texts)
         return [fields[code] for code in column.codes.tolist()]
 
@@ -58,14 +58,14 @@ class CsvWriter:
                     "It is written unchanged; --escape-formulas neutralises such cells."
                 )
         if self._stream.isatty():
-            texts = [harmless(text) for text in texts]
+            texts = [escape_controls(text) for text in texts]
         if not _SPECIAL.search("".join(texts)):
             return texts
         return ['"' + text.replace('"', '""') + '"' if _SPECIAL.search(text) else text for text in texts]
 
 
-def _numbers(values: Floats, blank: Mask) -> list[str]:
+def _numbers(values: Floats) -> list[str]:
     fields = ("%.12g," * len(values) % tuple(values.tolist())).split(",")[:-1]
-    for row in blank.nonzero()[0].tolist():
+    for row in np.flatnonzero(np.isnan(values)).tolist():
         fields[row] = ""
     return fields

@@ -4,20 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kdeclf.arrays import Floats
 from kdeclf.densities.base import Backend
 from kdeclf.densities.sample import Sample
-from kdeclf.features.scaling import Scaler
-from kdeclf.model import Calibration, Member
-from kdeclf.probability import bayes
+from kdeclf.model.model import Calibration, Member
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.probability import bayes
+from kdeclf.numerics.scaling import Scaler
 from kdeclf.training.calibration import calibrate, fit_temperature
 from kdeclf.training.pooling import fit_powers, pooled
-from kdeclf.training.trial import Trial
+from kdeclf.training.validation import Validation
 
 FLOOR = 0.01
-LIKENESS = 10.0
+EQUAL_WEIGHT_PENALTY = 10.0
 NEGLIGIBLE = 0.05
-LUCK = 12.0
+NOISE_GAIN = 12.0
 """Held-out log likelihood, summed over rows, that trying so many candidates can gain on pure noise."""
 
 
@@ -27,7 +27,12 @@ class Candidate:
     scaler: Scaler
     settings: Backend
     scores: Floats
-    """Held-out log densities of the trial's probes."""
+    """Held-out log densities of the validation's queries."""
+    coordinates: Ints | None = None
+    """Those that it sees, if not all."""
+
+    def member(self, sample: Sample, calibration: Calibration, weight: float = 1.0) -> Member:
+        return Member(self.name, sample, self.scaler, self.settings, calibration, weight, self.coordinates)
 
 
 @dataclass(frozen=True)
@@ -36,50 +41,45 @@ class Blend:
     sharpness: float
     offsets: Floats
     log_posterior: Floats
-    """Of the trial's probes."""
+    """Of the validation's queries."""
 
 
-def alone(candidate: Candidate, sample: Sample, trial: Trial, calibrated: bool) -> Blend:
+def alone(candidate: Candidate, sample: Sample, validation: Validation, calibrated: bool) -> Blend:
     zeros = np.zeros(len(sample.classes))
-    calibration = calibrate(candidate.scores, trial) if calibrated else Calibration(zeros)
-    member = Member(candidate.name, sample, candidate.scaler, candidate.settings, calibration)
+    calibration = calibrate(candidate.scores, validation) if calibrated else Calibration(zeros)
+    member = candidate.member(sample, calibration)
     return Blend((member,), 1.0, zeros, bayes(calibration.evidence(candidate.scores, sample.priors), sample.priors))
 
 
-def blend(candidates: list[Candidate], sample: Sample, trial: Trial) -> Blend:
-    calibrations = [replace(fit_temperature(each.scores, trial)[0], floor=FLOOR) for each in candidates]
+def blend(candidates: list[Candidate], sample: Sample, validation: Validation) -> Blend:
+    calibrations = [replace(fit_temperature(each.scores, validation)[0], floor=FLOOR) for each in candidates]
     evidence = np.array(
         [c.evidence(each.scores, sample.priors) for c, each in zip(calibrations, candidates, strict=True)]
     )
     kept = np.arange(len(candidates))
     while True:
-        powers, offsets, _ = fit_powers(evidence[kept], trial, LIKENESS)
+        powers, offsets, _ = fit_powers(evidence[kept], validation, EQUAL_WEIGHT_PENALTY)
         powers = powers.clip(1e-9)
         if powers.min() >= NEGLIGIBLE * powers.sum():
             break
         kept = np.delete(kept, powers.argmin())
     members = [
-        Member(
-            candidates[i].name,
-            sample,
-            candidates[i].scaler,
-            candidates[i].settings,
-            calibrations[i],
-            float(share),
-        )
+        candidates[i].member(sample, calibrations[i], float(share))
         for i, share in zip(kept, powers / powers.sum(), strict=True)
     ]
     members.sort(key=lambda member: -member.weight)
     total = pooled(evidence[kept], powers) + offsets
-    trust = _trust(bayes(total, sample.priors), trial)
-    return Blend(tuple(members), trust * float(powers.sum()), trust * offsets, bayes(trust * total, sample.priors))
+    shrinkage = _shrinkage(bayes(total, sample.priors), validation)
+    return Blend(
+        tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, bayes(shrinkage * total, sample.priors)
+    )
 
 
-def _trust(log_posterior: Floats, trial: Trial) -> float:
-    """How much of the evidence to keep: little, if its gain over the priors could be luck."""
-    if not len(trial):
+def _shrinkage(log_posterior: Floats, validation: Validation) -> float:
+    """The share of the evidence to keep: g^2 / (g^2 + NOISE_GAIN^2) for a held-out gain g over the priors."""
+    if not len(validation):
         return 1.0
-    baseline = -float(trial.counts @ np.log(trial.sample.priors[trial.labels]))
-    gain = max(0.0, baseline + float(trial.counts @ log_posterior[np.arange(len(trial)), trial.labels]))
-    # A handful of rows has little to gain, so there it counts that most of it was gained.
-    return max(gain**2 / (gain**2 + LUCK**2), gain / baseline, 1e-6)
+    baseline = -float(validation.counts @ np.log(validation.sample.priors[validation.labels]))
+    gain = max(0.0, baseline + float(validation.counts @ log_posterior[np.arange(len(validation)), validation.labels]))
+    # A handful of rows cannot gain much, so the share of the possible gain is a lower bound.
+    return max(gain**2 / (gain**2 + NOISE_GAIN**2), gain / baseline, 1e-6)

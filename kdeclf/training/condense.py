@@ -8,16 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf import notices
-from kdeclf.arrays import Floats, Ints
 from kdeclf.densities.embedding import embed
 from kdeclf.densities.mixture import Shape
 from kdeclf.densities.sample import Sample
-from kdeclf.densities.tiles import augmented, probes
 from kdeclf.errors import OptionError
-from kdeclf.features.scaling import Scaler
-from kdeclf.parallel import map_pieces, spans
-from kdeclf.training.trial import Trial
+from kdeclf.messages import notices
+from kdeclf.messages.wording import option
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.threads import map_pieces, spans
+from kdeclf.numerics.tiles import augmented, query_columns
+from kdeclf.training.validation import Validation
 
 GROUP = 256
 """Representatives per k-means run."""
@@ -27,7 +28,9 @@ ROUNDS = 8
 def quotas(sizes: Ints, most: int) -> Ints:
     """Classes below an equal share stay whole; the others share what is left equally."""
     if most < len(sizes):
-        raise OptionError(f"--max-points {most} is fewer than the {len(sizes)} classes. Give at least that many.")
+        raise OptionError(
+            f"{option('max_points', most)} is fewer than the {len(sizes)} classes. Give at least that many."
+        )
     result, left = np.empty_like(sizes), most
     for done, label in enumerate(np.argsort(sizes, kind="stable")):
         result[label] = min(sizes[label], left // (len(sizes) - done))
@@ -35,25 +38,25 @@ def quotas(sizes: Ints, most: int) -> Ints:
     return result
 
 
-def condense(trial: Trial, most: int, scaler: Scaler, whitening: Floats) -> tuple[Sample, Trial]:
-    """The condensed sample, and the trial on representatives that its probes had no part in.
+def condense(validation: Validation, most: int, scaler: Scaler, whitening: Floats) -> tuple[Sample, Validation]:
+    """The condensed sample, and the validation on representatives that its queries had no part in.
 
     Cells are compact after `scaler` and `whitening`.
     """
-    sample, shape = trial.sample, Shape(whitening, 0.0)
+    sample, shape = validation.sample, Shape(whitening, 0.0)
     sizes = np.bincount(sample.labels)
     allowed = quotas(sizes, most)
     # Of a class that is condensed, at most a fifth is set aside.
-    rank = np.arange(len(trial)) - trial.labels.searchsorted(trial.labels)
-    reduced = (allowed < sizes)[trial.labels]
-    kept = ~reduced | (rank < sizes[trial.labels] / 5)
+    rank = np.arange(len(validation)) - validation.labels.searchsorted(validation.labels)
+    reduced = (allowed < sizes)[validation.labels]
+    kept = ~reduced | (rank < sizes[validation.labels] / 5)
     shares = (
-        np.bincount(trial.labels, trial.counts)[trial.labels]
-        / np.bincount(trial.labels, trial.counts * kept)[trial.labels]
+        np.bincount(validation.labels, validation.counts)[validation.labels]
+        / np.bincount(validation.labels, validation.counts * kept)[validation.labels]
     )
-    trial, reduced = replace(trial, counts=trial.counts * shares).probes(kept), reduced[kept]
+    validation, reduced = replace(validation, counts=validation.counts * shares).take(kept), reduced[kept]
     aside = sample.counts.copy()
-    aside[trial.rows[reduced]] -= sample.held[trial.rows[reduced]]
+    aside[validation.rows[reduced]] -= sample.held[validation.rows[reduced]]
     cells, first = np.empty(len(sample), np.intp), 0
     for label, rows in enumerate(sample.classes):
         notices.progress("condensing", rows.start, len(sample))
@@ -63,10 +66,12 @@ def condense(trial: Trial, most: int, scaler: Scaler, whitening: Floats) -> tupl
         else:
             cells[rows] = first + np.arange(sizes[label])
         first += allowed[label]
-    rehearsal, place = _representatives(sample, cells, aside)
-    rehearsal = replace(rehearsal, counts=rehearsal.counts * (sample.totals / rehearsal.totals)[rehearsal.labels])
-    rows_now = np.where(reduced, -1, place[cells[trial.rows]])
-    return _representatives(sample, cells, sample.counts)[0], replace(trial, sample=rehearsal, rows=rows_now)
+    tuning_sample, place = _representatives(sample, cells, aside)
+    tuning_sample = replace(
+        tuning_sample, counts=tuning_sample.counts * (sample.totals / tuning_sample.totals)[tuning_sample.labels]
+    )
+    rows_now = np.where(reduced, -1, place[cells[validation.rows]])
+    return _representatives(sample, cells, sample.counts)[0], replace(validation, sample=tuning_sample, rows=rows_now)
 
 
 def _coordinates(sample: Sample, rows: slice, scaler: Scaler, shape: Shape) -> Floats:
@@ -86,8 +91,8 @@ def _cluster(coordinates: Floats, weights: Floats, count: int) -> Ints:
         if share <= GROUP:
             groups.append((rows, first, share))
             continue
-        glimpse = coordinates[rows[:: 1 + len(rows) // 1000]].astype(float)
-        direction = np.linalg.svd(glimpse - glimpse.mean(axis=0), full_matrices=False)[2][0]
+        subsample = coordinates[rows[:: 1 + len(rows) // 1000]].astype(float)
+        direction = np.linalg.svd(subsample - subsample.mean(axis=0), full_matrices=False)[2][0]
         cut = len(rows) * (share // 2) // share
         halves = np.split(rows[(coordinates[rows] @ direction.astype(np.float32)).argpartition(cut)], [cut])
         pending += [
@@ -109,7 +114,7 @@ def _k_means(points: Floats, weights: Floats, count: int) -> Ints:
     # Rows are in hash order, so the first ones are a random start.
     centres, rows = points[np.flatnonzero(weights)[:count] if weights.any() else [0]], augmented(points)
     for _ in range(ROUNDS):
-        columns = probes(centres)
+        columns = query_columns(centres)
         cells = np.concatenate([(rows[span] @ columns).argmin(axis=1) for span in spans(len(rows), 1024)])
         totals = np.bincount(cells, weights, len(centres))
         sums = np.column_stack([np.bincount(cells, weights * column, len(centres)) for column in points.T])

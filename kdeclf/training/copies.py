@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.arrays import Floats, Ints, Mask
 from kdeclf.densities.sample import Sample
-from kdeclf.probability import log
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.probability import log
 
 BY_CHANCE = 0.05
 """A row is expected this often or more, were its columns independent, if its repeats are natural."""

@@ -1,33 +1,34 @@
 """From a dataset and a recipe to a model."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from kdeclf import notices
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.dataset import Dataset
+from kdeclf.columns.schema import Schema
 from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.kernels import Gaussian
 from kdeclf.densities.naive import Naive
 from kdeclf.densities.sample import Sample
 from kdeclf.densities.similarity import Similarity
-from kdeclf.errors import counted, listed
-from kdeclf.features.dataset import Dataset
-from kdeclf.features.encoding import learn_schema, training_matrix
-from kdeclf.features.scaling import Scaler
-from kdeclf.features.schema import Schema
-from kdeclf.model import Holdout, Member, Model
-from kdeclf.novelty import Novelty
-from kdeclf.priors import parse_priors
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, listed, option
+from kdeclf.model.model import Holdout, Member, Model
+from kdeclf.model.novelty import Novelty
+from kdeclf.model.priors import parse_priors
+from kdeclf.numerics.kernels import Gaussian
+from kdeclf.numerics.scaling import Scaler
 from kdeclf.training.auto import auto_candidates
 from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.condense import condense
 from kdeclf.training.copies import distinct_sample
 from kdeclf.training.metric import learn_metrics
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.trial import MOST_PROBES, Trial
 from kdeclf.training.tuning import tune, tune_with_metrics
+from kdeclf.training.validation import MOST_HELD_OUT, Validation
 
 MOST_HELD_SCORES = 1_000_000
 COLUMN_LISTS = ("features", "ignore", "categorical")
@@ -35,23 +36,23 @@ COLUMN_LISTS = ("features", "ignore", "categorical")
 
 def fit_model(data: Dataset, recipe: Recipe) -> Model:
     parse_priors(recipe.priors, data.classes, data.priors)
-    schema, rng = learn_schema(data), np.random.default_rng(recipe.seed)
-    whole = distinct_sample(training_matrix(schema, data), data.labels, data.counts, schema.levels)[0]
-    trial = Trial.of(whole, rng, min(MOST_PROBES, MOST_HELD_SCORES // len(data.classes)))
+    schema, rng = data.learn_schema(), np.random.default_rng(recipe.seed)
+    whole = distinct_sample(data.matrix(schema), data.labels, data.counts, schema.levels)[0]
+    validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
     settings = recipe.settings()
     if settings is None:
-        sample, trial, candidates = auto_candidates(trial, recipe.max_points, rng)
-        result, tuned = blend(candidates, sample, trial), True
+        sample, validation, candidates = auto_candidates(validation, recipe.max_points, rng)
+        result, tuned = blend(candidates, sample, validation), True
     else:
         settings = Naive.of(settings, whole.levels) if recipe.naive else settings
-        sample, trial, candidate = _named(settings, recipe, trial, rng)
+        sample, validation, candidate = _named(settings, recipe, validation, rng)
         tuned = recipe.calibrate or candidate.settings is not settings
-        result = alone(candidate, sample, trial, recipe.calibrate)
+        result = alone(candidate, sample, validation, recipe.calibrate)
         result = replace(result, members=(_resolved(result.members[0], data.classes),))
     if sample is not whole:
         notices.note(
             f"condensed {len(whole):,} distinct rows to {len(sample):,} weighted representatives. "
-            "--max-points sets their number."
+            f"{option('max_points')} sets their number."
         )
     return Model(
         recipe.backend,
@@ -63,27 +64,27 @@ def fit_model(data: Dataset, recipe: Recipe) -> Model:
         result.members,
         result.sharpness,
         result.offsets,
-        Holdout(result.log_posterior, trial.labels, trial.counts, tuned),
-        _novelty(schema, whole, sample, trial),
+        Holdout(result.log_posterior, validation.labels, validation.counts, tuned),
+        _novelty(schema, whole, sample, validation),
         recipe.parameters() | {name: list(getattr(data.choices, name)) or None for name in COLUMN_LISTS},
     )
 
 
 def _named(
-    settings: Backend, recipe: Recipe, trial: Trial, rng: np.random.Generator
-) -> tuple[Sample, Trial, Candidate]:
-    sample = trial.sample
+    settings: Backend, recipe: Recipe, validation: Validation, rng: np.random.Generator
+) -> tuple[Sample, Validation, Candidate]:
+    sample = validation.sample
     scaler = Scaler.fit(recipe.scale or "standard", sample.points, sample.counts, sample.numeric)
-    metrics = learn_metrics(trial.scaled(scaler), Gaussian(), rng) if settings.wants_metric else None
+    metrics = learn_metrics(validation.scaled(scaler), Gaussian(), rng) if settings.wants_metric else None
     if recipe.max_points and len(sample) > recipe.max_points:
         whitening = metrics.mean.whitening(sample) if metrics else np.ones(len(owners(sample.levels)))
-        sample, trial = condense(trial, recipe.max_points, scaler, whitening)
+        sample, validation = condense(validation, recipe.max_points, scaler, whitening)
         asked, settings = settings, settings.without_rules()
         if settings.describe() != asked.describe():
             notices.note("a bandwidth rule does not hold for representatives, so the bandwidth is chosen by cv.")
-    scaled = trial.scaled(scaler)
+    scaled = validation.scaled(scaler)
     result = tune_with_metrics(settings, metrics, scaled) if metrics else tune(settings, scaled)
-    return sample, trial, Candidate("naive " * recipe.naive + recipe.backend, scaler, *result)
+    return sample, validation, Candidate("naive " * recipe.naive + recipe.backend, scaler, *result)
 
 
 def _resolved(member: Member, classes: list[str]) -> Member:
@@ -96,11 +97,10 @@ def _resolved(member: Member, classes: list[str]) -> Member:
     return replace(member, settings=member.density.settings)
 
 
-def _novelty(schema: Schema, whole: Sample, sample: Sample, trial: Trial) -> Novelty:
+def _novelty(schema: Schema, whole: Sample, sample: Sample, validation: Validation) -> Novelty:
     scaler = Scaler.fit("clipped", whole.points, whole.counts, whole.numeric)
     bandwidth = rule_factor("scott", len(sample), sample.width)
-    scaled = trial.scaled(scaler)
-    scores = scaled.score(Similarity(scaled.sample, bandwidth))[:, 0]
-    closed = np.flatnonzero([bool(column.levels) and not column.rare for column in schema.features])
+    scores = validation.scaled(scaler).leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
+    closed = np.flatnonzero([isinstance(column, Categories) and not column.rare for column in schema.features])
     order = scores.argsort(kind="stable")
-    return Novelty(sample, scaler, bandwidth, closed, scores[order], trial.counts[order])
+    return Novelty(sample, scaler, bandwidth, closed, scores[order], validation.counts[order])

@@ -9,43 +9,41 @@ Expanding the outer product leaves row sums, column sums and one matrix product 
 
 import numpy as np
 
-from kdeclf.arrays import Floats
 from kdeclf.densities.embedding import embed
-from kdeclf.densities.kernels import Kernel, Student
-from kdeclf.densities.tiles import augmented, probes
-from kdeclf.parallel import map_pieces, spans
-from kdeclf.training.calibration import SLACK
-from kdeclf.training.trial import Trial
+from kdeclf.numerics.arrays import Floats, Precision
+from kdeclf.numerics.kernels import Kernel
+from kdeclf.numerics.sums import KernelSum
+from kdeclf.numerics.threads import map_pieces, spans
+from kdeclf.training.calibration import LOSS_FLOOR
+from kdeclf.training.validation import Validation
 
 TILE = 2**17
 
 
 class MetricLoss:
-    """Any kernel but a Student one is taken as Gaussian, since compact ones have no useful gradient."""
-
-    def __init__(self, trial: Trial, kernel: Kernel, precision: type[np.floating] = np.float32) -> None:
-        self.trial, self._kernel, self._precision = trial, kernel, precision
-        sample = trial.sample
+    def __init__(self, validation: Validation, kernel: Kernel, precision: Precision = np.float32) -> None:
+        self.validation, self._kernel, self._precision = validation, kernel, precision
+        sample = validation.sample
         points = embed(sample.points, sample.levels)
         self.points = (points - np.median(points, axis=0)).clip(-1e3, 1e3)
         self._weights = (sample.counts / sample.counts.max()).astype(precision)
         self._copies_left = (sample.counts - sample.held) / sample.counts.max()
         self._sizes = np.bincount(sample.labels)
-        self._rescale = sample.totals / sample.remaining(trial.rows)
+        self._rescale = sample.totals / sample.remaining(validation.rows)
 
     def __call__(self, transform: Floats) -> tuple[float, Floats]:
         """`transform` is A, or its diagonal; the gradient has the same shape."""
-        points, rows = self.points, self.trial.rows
-        mapped = (points * transform if transform.ndim == 1 else points @ transform).astype(self._precision)
-        references, coarse = np.ascontiguousarray(augmented(mapped).T), points.astype(self._precision)
-        queries, size = probes(mapped[rows]).T, max(32, TILE // len(points))
+        points, rows = self.points, self.validation.rows
+        mapped = points * transform if transform.ndim == 1 else points @ transform
+        kernel_sum = KernelSum(mapped, self._weights, self._kernel, self._precision)
+        coarse, size = points.astype(self._precision), max(32, TILE // len(points))
         pulls, outward = np.empty((len(rows), points.shape[1])), np.empty(len(rows))
 
         def piece(blocks: slice) -> tuple[float, Floats]:
             loss, inward = 0.0, np.zeros(len(points))
             for start in range(blocks.start, blocks.stop, size):
                 span = slice(start, min(start + size, blocks.stop))
-                part, tile = self._slopes(queries[span] @ references, span)
+                part, tile = self._slopes(kernel_sum, span)
                 loss += part
                 inward += np.ones(len(tile), tile.dtype) @ tile
                 pulls[span], outward[span] = tile @ coarse, tile @ np.ones(len(points), tile.dtype)
@@ -60,37 +58,21 @@ class MetricLoss:
         cross = points[rows].T @ pulls
         return loss, -((points.T * totals) @ points - cross - cross.T) @ transform
 
-    def _slopes(self, tile: Floats, span: slice) -> tuple[float, Floats]:
-        """From probes x rows of squared distances, their loss and, in place, g."""
-        rows, truth, counts = self.trial.rows[span], self.trial.labels[span], self.trial.counts[span]
-        each, copies = np.arange(len(rows)), self._copies_left[rows]
-        tile[each, rows] = np.where(copies > 0, 0, np.inf)
-        nearest = tile.min(axis=1, keepdims=True)
-        # Kernels are taken relative to the nearest row, and held above where denormals begin.
-        damping = None
-        if isinstance(self._kernel, Student):
-            freedom = self._kernel.freedom
-            nearest = nearest.clip(0)
-            tile += freedom
-            np.divide(nearest + freedom, tile, out=tile).clip(2.0 ** (-100 / freedom), 1, out=tile)
-            damping = tile * (freedom / (nearest + freedom))
-            self._kernel.of_reciprocal(tile)
-        else:
-            tile -= nearest
-            tile *= -0.5
-            np.exp(tile.clip(-40, 0, out=tile), out=tile)
-        tile *= self._weights
-        tile[each, rows] = copies
+    def _slopes(self, kernel_sum: KernelSum, span: slice) -> tuple[float, Floats]:
+        """The loss of these queries, and queries x rows of g."""
+        rows, truth, counts = self.validation.rows[span], self.validation.labels[span], self.validation.counts[span]
+        each = np.arange(len(rows))
+        tile, rates = kernel_sum.terms(kernel_sum.points[rows], rows, self._copies_left[rows])
         sums = np.add.reduceat(tile, self._sizes.cumsum() - self._sizes, axis=1) * self._rescale[span]
         total = sums.sum(axis=1).clip(1e-30)
         own = sums[each, truth] / total
-        pull = counts / ((own + SLACK) * total)
+        pull = counts / ((own + LOSS_FLOOR) * total)
         by_class = np.repeat((pull * own)[:, None], len(self._sizes), axis=1)
         by_class[each, truth] -= pull
         by_class *= self._rescale[span]
         by_class[np.abs(by_class) < 1e-12] = 0
         tile *= np.repeat(by_class.astype(tile.dtype), self._sizes, axis=1)
         tile[each, rows] = 0
-        if damping is not None:
-            tile *= damping
-        return float(-counts @ np.log(own + SLACK)), tile
+        if rates is not None:
+            tile *= rates
+        return float(-counts @ np.log(own + LOSS_FLOOR)), tile

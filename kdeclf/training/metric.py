@@ -2,21 +2,22 @@
 
 The loss is summed over rows while the penalties stay fixed, so they bind hard on a small or wide table
 and let go as rows per feature grow. Metrics are learned in folds and averaged: that steadies them, and
-leaves every probe a metric that it had no part in.
+leaves every query a metric that it had no part in.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kdeclf import notices
-from kdeclf.arrays import Floats
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.kernels import Kernel
 from kdeclf.densities.sample import Sample
+from kdeclf.messages import notices
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.kernels import Kernel
+from kdeclf.numerics.optimiser import minimise
 from kdeclf.training.gradient import MetricLoss
-from kdeclf.training.optimiser import minimise
-from kdeclf.training.trial import Trial, stratified
+from kdeclf.training.splitting import stratified
+from kdeclf.training.validation import Validation
 
 FOLDS = 3
 STEPS = 20
@@ -41,19 +42,19 @@ class Metric:
 @dataclass(frozen=True)
 class Metrics:
     folds: list[Metric]
-    """Fold i was learned without the probes whose turn is i modulo their number."""
+    """Fold i was learned without the queries of fold i."""
     mean: Metric
 
 
-def learn_metrics(trial: Trial, kernel: Kernel, rng: np.random.Generator) -> Metrics:
-    sample = trial.sample
-    # With rows to spare, one metric can leave all the probes out. A rare class cannot spare them.
-    plenty = len(sample) >= len(trial) + MOST_ROWS
+def learn_metrics(validation: Validation, kernel: Kernel, rng: np.random.Generator) -> Metrics:
+    sample = validation.sample
+    # With rows to spare, one metric can leave all the queries out. A rare class cannot spare them.
+    plenty = len(sample) >= len(validation) + MOST_ROWS
     if plenty:
-        common = np.bincount(sample.labels)[trial.labels] > 2 * np.bincount(trial.labels)[trial.labels]
-        rests = [sample.without(trial.rows[common])]
+        common = np.bincount(sample.labels)[validation.labels] > 2 * np.bincount(validation.labels)[validation.labels]
+        rests = [sample.without(validation.rows[common])]
     else:
-        rests = [rest for _, rest in trial.folds(FOLDS)]
+        rests = [rest for _, rest in validation.folds(FOLDS)]
     folds = []
     for done, rest in enumerate(rests):
         notices.progress("learning the metric", done, len(rests))
@@ -71,12 +72,12 @@ def _learn(sample: Sample, kernel: Kernel, rng: np.random.Generator, work: float
     rows, stands_for = stratified(sample.labels, min(MOST_ROWS, int(1.3 * pairs**0.5)), rng)
     few = sample.rows(rows)
     few = replace(few, counts=few.counts * stands_for, held=few.held * stands_for)
-    trial = Trial.of(few, rng, int(pairs / len(few)))
-    loss = MetricLoss(trial, kernel)
-    inverse = _inverse_widths(loss, sample) if len(trial) else np.ones(sample.width)
+    validation = Validation.of(few, rng, int(pairs / len(few)))
+    loss = MetricLoss(validation, kernel)
+    inverse = _inverse_widths(loss, sample) if len(validation) else np.ones(sample.width)
     if len(owner) > WIDEST_ROTATION:
         return Metric(1 / inverse, None)
-    return Metric(1 / inverse, _rotation(loss, inverse[owner]) if len(trial) else np.eye(len(owner)))
+    return Metric(1 / inverse, _rotation(loss, inverse[owner]) if len(validation) else np.eye(len(owner)))
 
 
 def _inverse_widths(loss: MetricLoss, sample: Sample) -> Floats:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kdeclf.arrays import Floats
-from kdeclf.probability import bayes
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.optimiser import minimise
+from kdeclf.numerics.probability import bayes
 from kdeclf.training.calibration import OFFSET_PENALTY
-from kdeclf.training.optimiser import minimise
-from kdeclf.training.trial import Trial
+from kdeclf.training.validation import Validation
 
 RIDGE = 0.5
 
@@ -17,14 +17,14 @@ def pooled(evidence: Floats, powers: Floats) -> Floats:
 
 
 def fit_powers(
-    evidence: Floats, trial: Trial, likeness: float, start: Floats | None = None
+    evidence: Floats, validation: Validation, penalty: float, start: Floats | None = None
 ) -> tuple[Floats, Floats, float]:
     """Non-negative powers and class offsets of least log loss, and that loss.
 
-    `likeness` pulls the powers toward their mean; its hold weakens as rows accumulate.
+    `penalty` pulls the powers toward their mean; its hold weakens as rows accumulate.
     """
-    experts, priors, truth = len(evidence), trial.sample.priors, (np.arange(len(trial)), trial.labels)
-    if not len(trial):
+    experts, priors, truth = len(evidence), validation.sample.priors, (np.arange(len(validation)), validation.labels)
+    if not len(validation):
         return np.full(experts, 1 / experts), np.zeros(len(priors)), 0.0
     flat = evidence.reshape(experts, -1)
 
@@ -33,9 +33,9 @@ def fit_powers(
         log_posterior = bayes(pooled(evidence, powers) + offsets, priors)
         slopes = np.exp(log_posterior.clip(-200))
         slopes[truth] -= 1
-        slopes *= trial.counts[:, None]
-        pull = np.append(likeness * (powers - powers.mean()) + RIDGE * powers, OFFSET_PENALTY * offsets)
-        value = -trial.counts @ log_posterior[truth] + pull @ point / 2
+        slopes *= validation.counts[:, None]
+        pull = np.append(penalty * (powers - powers.mean()) + RIDGE * powers, OFFSET_PENALTY * offsets)
+        value = -validation.counts @ log_posterior[truth] + pull @ point / 2
         return float(value), np.append(flat @ slopes.ravel(), slopes.sum(axis=0)) + pull
 
     first = np.append(np.full(experts, experts**-0.5) if start is None else start, np.zeros(len(priors)))

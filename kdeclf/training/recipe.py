@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
 from kdeclf.densities import registry
 from kdeclf.densities.bandwidth import check_choice
 from kdeclf.densities.base import Backend
 from kdeclf.errors import OptionError
-from kdeclf.features.scaling import SCALES
-from kdeclf.priors import PriorChoice
+from kdeclf.messages.wording import option
+from kdeclf.model.priors import PriorChoice
+from kdeclf.numerics.scaling import SCALES
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,23 @@ class Recipe:
     def __post_init__(self) -> None:
         settings = self.settings()
         if self.scale is not None:
-            check_choice("--scale", self.scale, SCALES)
+            check_choice("scale", self.scale, SCALES)
         if settings is None and (self.scale or self.naive):
-            flag = "--naive" if self.naive else "--scale"
+            flag = option("naive" if self.naive else "scale")
             fitting = " or ".join(registry.names())
-            raise OptionError(f"{flag} does not go with auto, which chooses for itself. It fits --backend {fitting}.")
+            raise OptionError(
+                f"{flag} does not go with auto, which chooses for itself. It fits {option('backend')} {fitting}."
+            )
         if settings and settings.wants_metric and self.naive:
-            raise OptionError("--bandwidth learned weighs columns jointly, so it does not go with --naive. Use cv.")
+            raise OptionError(
+                f"{option('bandwidth', 'learned')} is joint, so it does not go with {option('naive')}. Use cv."
+            )
         if self.max_points is not None and not (isinstance(self.max_points, Integral) and self.max_points >= 2):
-            raise OptionError(f"--max-points {self.max_points} is out of range. Give at least the number of classes.")
+            raise OptionError(
+                f"{option('max_points', self.max_points)} is out of range. Give at least the number of classes."
+            )
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
-            raise OptionError(f"--seed {self.seed} is out of range. Give a whole number from 0 up.")
+            raise OptionError(f"{option('seed', self.seed)} is out of range. Give a whole number from 0 up.")
 
     def parameters(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "options"} | dict(self.options)
@@ -44,3 +52,11 @@ class Recipe:
     def settings(self) -> Backend | None:
         """None for auto."""
         return registry.configure(self.backend, self.options)
+
+
+def recipes_for(backend: str, **fields: Any) -> list[Recipe]:
+    """One recipe, or for "all" one per backend. auto has no scale to choose and already holds a naive member."""
+    if backend != "all":
+        return [Recipe(backend, **fields)]
+    blend: dict[str, Any] = fields | {"scale": None, "naive": False}
+    return [Recipe("auto", **blend), *(Recipe(name, **fields) for name in registry.names())]

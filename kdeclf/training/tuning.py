@@ -4,61 +4,63 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kdeclf import notices
-from kdeclf.arrays import Floats
 from kdeclf.densities.base import Backend
-from kdeclf.probability import bayes, tuning_loss
+from kdeclf.messages import notices
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.probability import bayes, tuning_loss
 from kdeclf.training.metric import Metrics
-from kdeclf.training.trial import Trial
+from kdeclf.training.splitting import deal
+from kdeclf.training.validation import Validation
 
 MOST_QUERIES = 2000
-Loss = Callable[[Floats, Trial], float]
+Loss = Callable[[Floats, Validation], float]
 
 
-def plain_loss(scores: Floats, trial: Trial) -> float:
-    return tuning_loss(bayes(scores, trial.sample.priors), trial.labels, trial.counts)
+def plain_loss(scores: Floats, validation: Validation) -> float:
+    return tuning_loss(bayes(scores, validation.sample.priors), validation.labels, validation.counts)
 
 
-def tune(backend: Backend, trial: Trial, loss: Loss = plain_loss, stage: str = "tuning") -> tuple[Backend, Floats]:
-    """The candidate of least leave-one-out loss, and the probes' held-out scores under it."""
-    ladder, few = backend.candidates(trial.sample), trial.thinned(MOST_QUERIES)
-    best = ladder[_best_rung(len(ladder), few, lambda rung: loss(few.score(ladder[rung].fit(few.sample)), few), stage)]
-    return best, trial.held_out(best)
+def tune(
+    backend: Backend, validation: Validation, loss: Loss = plain_loss, stage: str = "tuning"
+) -> tuple[Backend, Floats]:
+    """The candidate of least leave-one-out loss, and the queries' held-out scores under it."""
+    grid, few = backend.candidates(validation.sample), validation.thinned(MOST_QUERIES)
+    best = grid[_grid_search(len(grid), few, lambda index: loss(few.leave_one_out(grid[index].fit), few), stage)]
+    return best, validation.held_out(best)
 
 
 def tune_with_metrics(
-    backend: Backend, metrics: Metrics, trial: Trial, loss: Loss = plain_loss, stage: str = "tuning"
+    backend: Backend, metrics: Metrics, validation: Validation, loss: Loss = plain_loss, stage: str = "tuning"
 ) -> tuple[Backend, Floats]:
-    """As `tune`, with each probe scored under the metric that was learned without it."""
-    *ladders, final = [
-        backend.with_metric(m.widths, m.rotation).candidates(trial.sample) for m in [*metrics.folds, metrics.mean]
+    """As `tune`, with each query scored under the metric that was learned without it."""
+    *grids, final = [
+        backend.with_metric(m.widths, m.rotation).candidates(validation.sample) for m in [*metrics.folds, metrics.mean]
     ]
 
-    def scores(rung: int, probes: Trial) -> Floats:
-        result = np.empty((len(probes), len(probes.sample.classes)))
-        for fold, ladder in enumerate(ladders):
-            share = probes.turns % len(ladders) == fold
-            result[share] = probes.probes(share).score(ladder[rung].fit(probes.sample))
+    def scores(index: int, queries: Validation) -> Floats:
+        result = np.empty((len(queries), len(queries.sample.classes)))
+        for share, grid in zip(deal(queries.fold_ids, len(grids)), grids, strict=True):
+            result[share] = queries.take(share).leave_one_out(grid[index].fit)
         return result
 
-    few = trial.thinned(MOST_QUERIES)
-    best = _best_rung(len(final), few, lambda rung: loss(scores(rung, few), few), stage)
-    return final[best], scores(best, trial)
+    few = validation.thinned(MOST_QUERIES)
+    best = _grid_search(len(final), few, lambda index: loss(scores(index, few), few), stage)
+    return final[best], scores(best, validation)
 
 
-def _best_rung(rungs: int, trial: Trial, loss: Callable[[int], float], stage: str) -> int:
-    """Try every fourth rung, then close in on the best. Of equals, the middle one is safest."""
-    if rungs == 1 or not len(trial):
-        return rungs // 2
+def _grid_search(size: int, validation: Validation, loss: Callable[[int], float], stage: str) -> int:
+    """Try every fourth setting, then close in on the best. Of equals, the middle one is safest."""
+    if size == 1 or not len(validation):
+        return size // 2
     losses: dict[int, float] = {}
-    coarse = sorted({*range(0, rungs, 4), rungs - 1})
+    coarse = sorted({*range(0, size, 4), size - 1})
 
     def best_after(tried: list[int]) -> int:
-        for rung in tried:
-            if rung not in losses and 0 <= rung < rungs:
+        for index in tried:
+            if index not in losses and 0 <= index < size:
                 notices.progress(stage, len(losses), len(coarse) + 4)
-                losses[rung] = round(loss(rung), 10)
-        equals = sorted(rung for rung in losses if losses[rung] == min(losses.values()))
+                losses[index] = round(loss(index), 10)
+        equals = sorted(index for index in losses if losses[index] == min(losses.values()))
         return equals[len(equals) // 2]
 
     best = best_after(coarse)

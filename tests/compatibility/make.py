@@ -5,7 +5,7 @@ Run it once, when the format is raised. Earlier formats' folders must never chan
 
 from pathlib import Path
 
-from kdeclf.store.file import FORMAT
+from kdeclf.model.formats import FORMAT
 from tests.support import SAMPLES, process
 
 HERE = Path(__file__).parent

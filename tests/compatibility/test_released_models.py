@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import kdeclf
-from kdeclf.store.file import FORMAT
 from tests.compatibility.make import HERE, ROWS, asked_of
 from tests.support import EVERY
 
@@ -15,9 +14,13 @@ from tests.support import EVERY
 def test_the_same_answers(run, model):
     found = pd.read_csv(io.StringIO(run("predict", model, ROWS, *asked_of(model)).out))
     pd.testing.assert_frame_equal(found, pd.read_csv(model.with_suffix(".csv")), rtol=1e-7, atol=1e-10)
-    assert run("inspect", model, "--json").json["classes"] == kdeclf.load(model).classes_.tolist()
+    described = run("inspect", model, "--json").json
+    assert described["classes"] == kdeclf.load(model).classes_.tolist()
+    assert f"format-{described['format']}" == model.parent.name
+    kdeclf.load(model).save("again.pkl")
+    assert run("predict", "again.pkl", ROWS, *asked_of(model)) == run("predict", model, ROWS, *asked_of(model))
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", [1])
 def test_every_format_has_a_model_of_every_backend(number):
     assert {path.stem for path in HERE.glob(f"format-{number}/*.pkl")} >= set(EVERY)

@@ -8,9 +8,9 @@ import kdeclf
 from kdeclf import KDEClassifier
 from kdeclf.densities import registry
 from kdeclf.densities.naive import Naive
-from kdeclf.parallel import threads
-from kdeclf.training.trial import Trial
+from kdeclf.numerics.threads import threads
 from kdeclf.training.tuning import tune
+from kdeclf.training.validation import Validation
 from tests.support import blobs, sample_of
 
 VARIANTS = [
@@ -26,7 +26,7 @@ pytestmark = [
 
 def tuned(name, options, naive, sample):
     backend = registry.configure(name, options)
-    return tune(Naive.of(backend, sample.levels) if naive else backend, Trial.of(sample))[0].fit(sample)
+    return tune(Naive.of(backend, sample.levels) if naive else backend, Validation.of(sample))[0].fit(sample)
 
 
 def test_integrates_to_one(name, options, naive):
@@ -47,8 +47,8 @@ def test_row_order_never_matters(name, options, naive):
 def test_chunk_size_and_jobs_change_nothing(name, options, naive):
     sample = sample_of(*blobs(2600, 2, 2))
     backend = registry.configure(name, options)
-    ladder = (Naive.of(backend, sample.levels) if naive else backend).candidates(sample)
-    density, queries = ladder[len(ladder) // 2].fit(sample), 2 * blobs(700, 2, seed=3)[0]
+    grid = (Naive.of(backend, sample.levels) if naive else backend).candidates(sample)
+    density, queries = grid[len(grid) // 2].fit(sample), 2 * blobs(700, 2, seed=3)[0]
     with threads(1):
         alone = density.log_density(queries)
     with threads(3):

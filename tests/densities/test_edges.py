@@ -5,9 +5,9 @@ import pytest
 
 from kdeclf import KDEClassifier
 from kdeclf.densities.bandwidth import rule_factor
-from kdeclf.densities.kernels import KERNELS
 from kdeclf.densities.knn import KNN
 from kdeclf.densities.parzen import Parzen
+from kdeclf.numerics.kernels import KERNELS
 from tests.support import EVERY, NAMED, blobs, sample_of
 
 

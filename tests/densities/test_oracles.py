@@ -13,11 +13,11 @@ from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.evidence import Evidence
 from kdeclf.densities.gaussian_kde import GaussianKDE
 from kdeclf.densities.histogram import Histogram
-from kdeclf.densities.kernels import KERNELS
 from kdeclf.densities.knn import KNN
 from kdeclf.densities.naive import Naive
 from kdeclf.densities.parzen import Parzen
-from kdeclf.probability import log
+from kdeclf.numerics.kernels import KERNELS
+from kdeclf.numerics.probability import log
 from tests.support import blobs, frame_of, sample_of
 
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_equal
 
 from kdeclf import DataError
-from kdeclf.tables import source
+from kdeclf.tables.csv import stream
 from tests.support import read_table
 
 FILES = Path(__file__).parent / "files"
@@ -97,7 +97,7 @@ def test_a_class_called_total_is_not_a_totals_row(write):
 
 
 def test_a_column_is_typed_on_the_whole_file(write, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK", 64)
+    monkeypatch.setattr(stream, "BLOCK", 64)
     path = write("a;b\n" + "1;01\n" * 300 + "1,500;1.0\n" + "1;NA\n" * 300 + "2,5;1\n")
     columns, _ = read_table(path, ["a"], ["b"])
     assert columns["a"][300] == 1.5
@@ -121,7 +121,7 @@ def test_limits(write, content, limit):
 @pytest.mark.parametrize("seed", range(150))
 def test_a_random_mix_of_forms(seed, write, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(source, "BLOCK", int(rng.choice([7, 200, 2**22])))
+    monkeypatch.setattr(stream, "BLOCK", int(rng.choice([7, 200, 2**22])))
     rows, width = int(rng.integers(1, 200)), int(rng.integers(1, 5))
     numbers = {f"size {j}": rng.normal(size=rows) * 10.0 ** rng.integers(-7, 7) for j in range(width)}
     words = rng.choice(["owl", "red fox", 'a "b"', "x,y;z|w", "two\nlines", "NA", "007", "héron"], rows).tolist()

@@ -5,10 +5,10 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from kdeclf.densities.parzen import Parzen, StudentParzen
-from kdeclf.probability import bayes
-from kdeclf.training.calibration import SLACK
+from kdeclf.numerics.probability import bayes
+from kdeclf.training.calibration import LOSS_FLOOR
 from kdeclf.training.gradient import MetricLoss
-from kdeclf.training.trial import Trial
+from kdeclf.training.validation import Validation
 from tests.support import blobs, frame_of, sample_of
 
 
@@ -18,14 +18,16 @@ def test_loss_is_the_classifiers_and_gradient_is_its_slope(backend, rotate):
     rng = np.random.default_rng(0)
     points, labels = blobs(70, 3, apart=1)
     points[:, 2] = rng.integers(3, size=70)
-    trial = Trial.of(sample_of(points, labels, rng.integers(1, 4, 70), [0, 0, 3]), rng, 50)
-    loss = MetricLoss(trial, backend.kernels[backend.kernel], np.float64)
+    validation = Validation.of(sample_of(points, labels, rng.integers(1, 4, 70), [0, 0, 3]), rng, 50)
+    loss = MetricLoss(validation, backend.kernels[backend.kernel], np.float64)
     transform = np.eye(5) + 0.3 * rng.normal(size=(5, 5)) if rotate else rng.uniform(0.5, 2, 5)
     value, gradient = loss(transform)
 
-    density = replace(backend, rotation=transform if rotate else np.diag(transform)).fit(trial.sample)
-    posterior = np.exp(bayes(density.leave_one_out(trial.rows), trial.sample.priors))
-    assert value == pytest.approx(-trial.counts @ np.log(posterior[np.arange(len(trial)), trial.labels] + SLACK))
+    density = replace(backend, rotation=transform if rotate else np.diag(transform)).fit(validation.sample)
+    posterior = np.exp(bayes(density.leave_one_out(validation.rows), validation.sample.priors))
+    assert value == pytest.approx(
+        -validation.counts @ np.log(posterior[np.arange(len(validation)), validation.labels] + LOSS_FLOOR)
+    )
     slopes = approx_fprime(transform.ravel(), lambda flat: loss(flat.reshape(transform.shape))[0], 1e-7)
     assert gradient.ravel() == pytest.approx(slopes, abs=1e-4)
 

@@ -6,8 +6,8 @@ from sklearn.metrics import log_loss
 
 from kdeclf import KDEClassifier
 from kdeclf.densities.parzen import Parzen
-from kdeclf.training.trial import Trial
 from kdeclf.training.tuning import tune
+from kdeclf.training.validation import Validation
 from tests.support import EVERY, NAMED, blobs, sample_of
 
 
@@ -19,7 +19,7 @@ def test_cv_finds_the_least_leave_one_out_loss():
         joint = kernels @ np.eye(3)[labels] / (50 - np.eye(3)[labels])
         return -np.log((joint[np.arange(150), labels] / joint.sum(axis=1)).clip(1e-6)).mean()
 
-    chosen = tune(Parzen(), Trial.of(sample_of(points, labels)))[0].bandwidth
+    chosen = tune(Parzen(), Validation.of(sample_of(points, labels)))[0].bandwidth
     assert by_hand(chosen) < min(map(by_hand, np.geomspace(0.15, 10, 200))) + 0.003
 
 

@@ -1,0 +1,146 @@
+"""Python arguments as the tables and choices that the operations take."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from kdeclf.columns.dataset import ColumnChoices
+from kdeclf.columns.schema import Schema
+from kdeclf.errors import DataError, KdeclfWarning, OptionError
+from kdeclf.messages.wording import listed
+from kdeclf.model.decisions import Policy
+from kdeclf.model.priors import PriorChoice
+from kdeclf.operations.asking import Asked
+from kdeclf.operations.predict import Predictions
+from kdeclf.tables.cells import TextColumn, stacked
+from kdeclf.tables.frames import FrameTable, as_frame, column_names
+from kdeclf.tables.names import match_names, trimmed
+from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.sources import open_table
+from kdeclf.tables.table import Table
+
+Selection = Sequence[str | int] | str | int | None
+"""Columns by name, or by position from zero."""
+
+
+def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
+    if values is None:
+        raise DataError(f"this call requires {name} to be passed, but the target {name} is None.")
+    array = np.asarray(values, object if isinstance(values, list | tuple) else None)
+    if array.ndim == 2 and array.shape[1] == 1 and name == "y":
+        category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", KdeclfWarning)
+        warnings.warn("A column-vector y was passed when a 1d array was expected.", category, stacklevel=3)
+        array = array[:, 0]
+    if array.shape != (rows,):
+        raise DataError(f"{name} has shape {array.shape}, but X has {rows} rows. Give one value per row.")
+    return (
+        values.reset_index(drop=True)
+        if isinstance(values, pd.Series)
+        else pd.Series(array, dtype=object if array.dtype == object else None)
+    )
+
+
+def add_column(table: FrameTable, values: Any, name: str) -> str | None:
+    """Append y, sample_weight or the like, and return its name in the table."""
+    if values is None and name != "y":
+        return None
+    column = as_column(values, name, table.rows)
+    if name == "y":
+        return table.add(
+            trimmed(column.name) if isinstance(column.name, str) and trimmed(column.name) else name, column
+        )
+    return table.add(name, column.infer_objects())
+
+
+def training_table(
+    frame: pd.DataFrame, y: Any, sample_weight: Any, selections: Mapping[str, Selection]
+) -> tuple[FrameTable, ColumnChoices]:
+    names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
+    table, lists = FrameTable(frame, names), {key: _selected(given, names) for key, given in selections.items()}
+    kinds = zip(names, frame.dtypes, strict=True)
+    lists["categorical"] += tuple(name for name, dtype in kinds if name and isinstance(dtype, pd.CategoricalDtype))
+    label = str(add_column(table, y, "y"))
+    return table, ColumnChoices(label, add_column(table, sample_weight, "sample_weight"), **lists)
+
+
+def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
+    frame, expected = as_frame(X), schema.inputs
+    # A frame's own names may happen to be 1, 2, 3, like the places of an array.
+    names = column_names(frame) if by_name or set(frame.columns) == set(expected) else None
+    if names is None and len(expected) != frame.shape[1]:
+        raise DataError(
+            f"X has {frame.shape[1]} features, but KDEClassifier is expecting {len(expected)} features as input."
+        )
+    return FrameTable(frame, names or expected)
+
+
+class Deciding(TypedDict, total=False):
+    """The keywords that say how rows are decided."""
+
+    priors: PriorChoice | None
+    costs: Any
+    min_confidence: float | None
+    novelty: bool
+    coverage: float | None
+
+
+def asked(classes: Sequence[object], priors: PriorChoice | None = None, costs: Any = None, **policy: Any) -> Asked:
+    """`classes` gives the order of a bare cost matrix."""
+    if unknown := policy.keys() - {*Deciding.__annotations__, "log_density"}:
+        raise TypeError(f"unexpected keyword {', '.join(sorted(unknown))}")
+    if not isinstance(priors, str | Mapping | None):
+        priors = priors.to_dict() if isinstance(priors, pd.Series) else str(priors)
+    return Asked(priors, None if costs is None else partial(cost_table, costs, classes), Policy(**policy))
+
+
+def cost_table(costs: Any, classes: Sequence[object]) -> AbstractContextManager[Table]:
+    """From a file's path, a DataFrame, a mapping of true class to predicted class to cost, or a matrix."""
+    if isinstance(costs, str | os.PathLike):
+        return open_table(os.fspath(costs), ReadOptions(header=False))
+    if isinstance(costs, Mapping):
+        costs = pd.DataFrame.from_dict(dict(costs), orient="index")
+    elif not isinstance(costs, pd.DataFrame):
+        if (matrix := np.asarray(costs, object)).shape != (len(classes), len(classes)):
+            raise DataError(f"costs has shape {matrix.shape}. Give a row and a column for each class in classes_.")
+        costs = pd.DataFrame(matrix, list(classes), list(classes))
+    rows = pd.DataFrame([["", *costs.columns], *costs.itertuples(name=None)], dtype=object)
+    return nullcontext(FrameTable(rows, list(map(str, rows.columns)), "costs"))
+
+
+def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], index: Any) -> pd.DataFrame:
+    """With the labels in the caller's own type, None for a rejected row, and lists for the sets."""
+    batches = list(predictions.batches)
+    columns: dict[str, Any] = {}
+    for position, name in enumerate(predictions.names):
+        column = stacked([batch[position] for batch in batches]) if batches else np.empty(0)
+        if isinstance(column, TextColumn):
+            texts = [column.texts[code] for code in column.codes.tolist()]
+            if name == "set":
+                columns[name] = pd.Series([[labels[label] for label in json.loads(text)] for text in texts])
+            elif name == "prediction":
+                columns[name] = pd.Series(list(map(labels.get, texts)), dtype=object if "" in texts else None)
+            else:
+                columns[name] = texts
+        else:
+            columns[name] = column
+    frame = pd.DataFrame(columns)
+    return frame if index is None else frame.set_axis(index)
+
+
+def _selected(selection: Selection, names: list[str]) -> tuple[str, ...]:
+    items = [] if selection is None else [selection] if isinstance(selection, str | int) else list(selection)
+    if any(isinstance(item, bool | np.bool_) for item in items):
+        raise OptionError("columns are listed by name or position, not as a mask. Pass numpy.flatnonzero(mask).")
+    found = match_names([item for item in items if isinstance(item, str)], names)
+    positions = [found.get(item, -1) if isinstance(item, str) else item for item in items]
+    if unknown := [str(item) for item, at in zip(items, positions, strict=True) if at not in range(len(names))]:
+        raise OptionError(f"X has no column {listed(unknown)}. It has {listed(names, 30)}.")
+    return tuple(names[position] for position in positions)

@@ -1,0 +1,104 @@
+"""Labels as text: the classes of a training column, and finding a later label among them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from kdeclf.errors import DataError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, listed, option, quoted
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.tables.batch import Batch, RowTally
+from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.names import folded, trimmed
+
+MOST_CLASSES = 1000
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,4})?", re.ASCII)
+
+
+def _number(label: str) -> Decimal | None:
+    return Decimal(label.replace(",", ".")) if _NUMBER.fullmatch(label) else None
+
+
+def _match_key(label: str) -> Decimal | str:
+    """Equal for labels that differ only in letter case or number spelling."""
+    number = _number(label)
+    return folded(label) if number is None else number
+
+
+def in_order(labels: Iterable[str]) -> list[str]:
+    labels = sorted(labels)
+    if all(_NUMBER.fullmatch(label) for label in labels):
+        labels.sort(key=lambda label: _number(label) or 0)
+    return labels
+
+
+def unlabelled(batch: Batch, name: str) -> Mask:
+    """Rows whose label is empty. A spreadsheet error in its place flags the row."""
+    batch.flag_spreadsheet_errors(name)
+    empty: Mask = batch.text(name).map(lambda text: not trimmed(text), bool)
+    return empty & ~batch.bad
+
+
+def warn_unlabelled(tally: RowTally, source: str) -> None:
+    if tally.count:
+        notices.warn(f"{source}: left out {counted(tally.count, 'row')} with an empty label ({tally.where()}).")
+
+
+def find_classes(column: TextColumn, counts: Floats, where: str) -> tuple[list[str], Ints]:
+    """The classes in order, and each row's. `where` names the column in messages."""
+    classes = in_order(set(map(trimmed, column.texts)))
+    index = {label: position for position, label in enumerate(classes)}
+    labels = column.map(lambda text: index[trimmed(text)], int)
+    _check(classes, np.bincount(labels, counts).astype(float), where)
+    alike = defaultdict(list)
+    for label in classes:
+        alike[_match_key(label)].append(label)
+    if twins := [label for group in alike.values() if len(group) > 1 for label in group]:
+        notices.warn(f"{where}: the labels {listed(twins)} differ only in case or spelling and stay separate classes.")
+    return classes, labels
+
+
+def _check(classes: list[str], totals: Floats, where: str) -> None:
+    if len(classes) < 2:
+        found = f"only one class, {quoted(classes[0])}" if classes else "no labelled row"
+        raise DataError(f"{where} has {found}.\nAt least two classes are needed: check {option('label')}, or add rows.")
+    numbers = [_number(label) for label in classes]
+    numeric = None not in numbers
+    fractional = numeric and any(number != number.to_integral_value() for number in numbers if number)
+    lone = float((totals <= 1).mean())
+    scattered = (len(classes) >= 10 and len(classes) > totals.sum() / 2 and lone > 0.5) or (
+        lone == 1 and len(classes) > 5
+    )
+    sizes = f"{len(classes):,} distinct values in {counted(round(float(totals.sum())), 'row')}"
+    if (fractional and (scattered or len(classes) > 20)) or (numeric and len(classes) > 30 and 0.1 < lone < 1):
+        raise DataError(
+            f"{where} looks continuous: {sizes}.\nkdeclf predicts classes: bin the values, or check {option('label')}."
+        )
+    if scattered:
+        kind = "an id, or is continuous" if numeric else "an id"
+        raise DataError(
+            f"{where} looks like {kind}: {sizes}.\nName the column that holds the classes with {option('label')}."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise DataError(f"{where} has {len(classes):,} classes; the limit is {MOST_CLASSES:,}.\nMerge the rare ones.")
+
+
+class ClassFinder:
+    """Positions of labels among a model's classes."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._exact = {label: position for position, label in enumerate(classes)}
+        self._alike = defaultdict(list)
+        for position, label in enumerate(classes):
+            self._alike[_match_key(label)].append(position)
+
+    def find(self, label: str) -> int | None:
+        label = trimmed(label)
+        if label in self._exact:
+            return self._exact[label]
+        alike = self._alike.get(_match_key(label), [])
+        return alike[0] if len(alike) == 1 else None

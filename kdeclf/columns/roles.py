@@ -1,0 +1,135 @@
+"""Deciding, from a whole training column, what it is for. The first rule that holds gives the role.
+
+dates      over four fifths of the cells are dates
+numbers    `_holds_numbers`; any other cell in the column is then an error
+  tick box   1 or nothing, which is a category
+  id         distinct whole numbers, under a name such as id or order_no
+id         text that is nearly all distinct
+category   all other text
+
+Naming a column in --features overrules the guess that it is a date or an id.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdeclf.columns.column import Role
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.cells import Cells, TextColumn, Timestamps
+from kdeclf.tables.dates import is_date
+from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, Numerals, resembles_number, unit_of
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx|index|row|rownames?|rowid|rownum|serial|seq)(_?\d*|[\W_]no\.?)$)"
+    r"|(?i:^id[\W_]|^unnamed: \d+$|^(no|nr|#|obs|case|record|subject|level_0|\.\.\.1)\.?$)"
+    r"|(?i:[\W_](no|nr|num|number|#)\.?$)"
+    r"|[a-z](Id|ID|No|Nr|Key|Number)$"
+    r"|(?i:^(user|customer|cust|client|passenger|patient|order|account|item|product|record|sample|emp|employee)id$)"
+)
+_BRACKET = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|or more|more|plus)|\d+ ?- ?\d+")
+_PLACEHOLDER = re.compile(r"[-._*\u2013\u2014]+|None|none|NONE")
+_DECIMAL = re.compile(r"-?\d*[.,]\d+")
+MOST_EXAMINED = 20_000
+
+
+@dataclass(frozen=True)
+class RawColumn:
+    """A training column whose role is open."""
+
+    name: str
+    cells: Cells
+    counts: Floats
+    numerals: Numerals
+    chosen: bool
+    """Whether the user named it as a feature."""
+    distinct_rows: Callable[[], int]
+    """Of the table without this column."""
+
+    def one_per_row(self, values: int, rows: float) -> bool:
+        """An id in a table whose rows were copied: it has as many values as the other columns have rows."""
+        return values >= 20 and rows < 10 * values and abs(values - self.distinct_rows()) <= 0.05 * values
+
+
+def guess_role(column: RawColumn) -> Role:
+    cells, date = column.cells, Role.ELAPSED if column.chosen else Role.DATE
+    if isinstance(cells, Timestamps):
+        return Role.EMPTY if np.isnan(cells.seconds).all() else date
+    if not isinstance(cells, TextColumn):
+        return _number_role(column, cells, column.counts)
+    seen = _tally(cells, column.counts, column.numerals)
+    if not seen:
+        return Role.EMPTY
+    if _share(seen, is_date) > 0.8:
+        return date
+    if _holds_numbers(seen):
+        values = cells.map(column.numerals.value, float)
+        readable = ~np.isinf(values)
+        role = _number_role(column, values[readable], column.counts[readable])
+        # A bad cell is reported even when the rest of its column is constant.
+        return role if role == Role.ID or readable.all() else Role.NUMERIC
+    distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if _ID_NAME.search(column.name) else 4)
+    is_id = not column.chosen and (distinct or column.one_per_row(len(cells.texts), float(column.counts.sum())))
+    return Role.ID if is_id else Role.CATEGORICAL
+
+
+def _tally(cells: TextColumn, counts: Floats, numerals: Numerals) -> Counter[str]:
+    """The rows of each text that is not missing, for about MOST_EXAMINED texts at most."""
+    weights = np.bincount(cells.codes, counts, len(cells.texts)).tolist()
+    seen: Counter[str] = Counter()
+    # Sorted, so that the order of the rows cannot change which texts are examined.
+    for text, weight in sorted(zip(cells.texts, weights, strict=True))[:: 1 + len(weights) // MOST_EXAMINED]:
+        if not numerals.is_missing(text):
+            seen[text.strip()] += weight
+    return seen
+
+
+def _share(seen: Counter[str], test: Callable[[str], object]) -> float:
+    return sum(weight for text, weight in seen.items() if test(text)) / seen.total()
+
+
+def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if low == high == 1 and np.isnan(values) @ counts >= 3:
+        return Role.CATEGORICAL
+    if low >= high:
+        return Role.CONSTANT if low == high else Role.EMPTY
+    if not column.chosen and _ID_NAME.search(column.name) and not (values % 1 > 0).any():
+        present = values[~np.isnan(values)]
+        distinct = len(np.unique(present))
+        if distinct > 0.95 * len(present) or column.one_per_row(distinct, len(present)):
+            return Role.ID
+    return Role.NUMERIC
+
+
+def _holds_numbers(seen: Counter[str]) -> bool:
+    """Whether the column is meant as numbers, though some of its cells may be words."""
+    numbers = {text for text in seen if resembles_number(text) or INFINITY.fullmatch(text)}
+    words = Counter({t: w for t, w in seen.items() if t not in numbers and not SPREADSHEET_ERROR.fullmatch(t)})
+    if not words:
+        return True
+    # Amounts: many different ones are numbers, while "36 months" and "60 months" are fine as levels.
+    units = Counter(filter(None, map(unit_of, words)))
+    if len(units) <= 3 and units.total() > len(numbers) and _share(seen, lambda t: t in numbers or unit_of(t)) > 0.8:
+        return len(numbers) + units.total() > min(12, 0.5 * seen.total())
+    # Brackets: a few numbers beside "3+" or "10-24" are levels too.
+    if len(numbers) <= 20 and all(_BRACKET.fullmatch(text) and weight > 1 for text, weight in words.items()):
+        return False
+    # Slips: the words are rare.
+    share = words.total() / seen.total()
+    return share <= 0.1 or (share <= 0.5 and words.total() <= 3) or _are_stand_ins(words, numbers, seen)
+
+
+def _are_stand_ins(words: Counter[str], numbers: set[str], seen: Counter[str]) -> bool:
+    """Whether common words such as "n.d." or "-" stand among measurements, and not among a handful of codes."""
+    fractions = any("." in text or "," in text for text in numbers)
+    seldom_repeated = seen.total() - words.total() < 20 * len(numbers)
+    if len(numbers) > 8 and all(map(_PLACEHOLDER.fullmatch, words)):
+        return True
+    if not (len(numbers) > 20 or (fractions and seldom_repeated and len(numbers) > 2 * len(words))):
+        return False
+    few_words = len(words) <= max(5, len(numbers) / 5)
+    return few_words or (2 * words.total() <= seen.total() and _share(seen, _DECIMAL.fullmatch) > 0.25)

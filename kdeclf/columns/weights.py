@@ -1,0 +1,28 @@
+"""The column of weights, which are counts: weight 3 is three copies of the row."""
+
+import numpy as np
+
+from kdeclf.messages import notices
+from kdeclf.messages.wording import or_skip
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.batch import Batch
+
+HEAVIEST = 1e15
+
+
+def read_counts(batch: Batch, weight: str | None) -> Floats:
+    if weight is None:
+        return np.ones(len(batch))
+    counts = batch.numbers(weight)
+    wrong = ~((counts >= 0) & (counts <= HEAVIEST))
+    advice = f"a weight must be a number from 0 to {HEAVIEST:g}.\n{or_skip('Fix the cell')}"
+    batch.flag(wrong, lambda row: f"{'empty' if np.isnan(counts[row]) else counts[row]}, but {advice}", weight.strip())
+    return np.where(wrong, 0.0, counts)
+
+
+def as_counts(weights: Floats) -> Floats:
+    """Weights that sum to one would otherwise describe a table of one row."""
+    if (weights == weights.round()).all():
+        return weights
+    notices.note("the weights are not whole counts, so they were scaled to average one.")
+    return (weights / float(np.sort(weights).mean())).clip(1 / HEAVIEST)

@@ -1,1 +1,0 @@
-"""Typed columns to a float matrix: roles, labels, categories, gaps and scales."""

@@ -1,0 +1,1 @@
+"""What kdeclf says to its caller, and how it is worded."""

@@ -1,0 +1,1 @@
+"""A fitted model, the decisions made with it, and its file."""

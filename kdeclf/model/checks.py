@@ -1,0 +1,103 @@
+"""Refusing a model whose checksum is right but whose parts do not agree."""
+
+import math
+
+import numpy as np
+
+from kdeclf.columns.labels import MOST_CLASSES
+from kdeclf.columns.schema import Schema
+from kdeclf.model.model import Member, Model
+from kdeclf.numerics.arrays import are_texts, is_number, within
+from kdeclf.numerics.scaling import Scaler
+from kdeclf.tables.options import MOST_COLUMNS
+
+
+class Inconsistent(ValueError):
+    """Names the part that is wrong."""
+
+
+def _need(holds: object, part: str) -> None:
+    if not holds:
+        raise Inconsistent(part)
+
+
+def check_model(model: Model) -> None:
+    classes, sample, held, novelty = len(model.classes), model.sample, model.holdout, model.novelty
+    _need(are_texts(model.classes) and 2 <= classes <= MOST_CLASSES and all(model.classes), "classes")
+    typed = model.typed_classes
+    _need(
+        typed is None or (len(typed) == classes and all(isinstance(label, int | float | str) for label in typed)),
+        "classes",
+    )
+    _need(are_texts([model.backend, model.version], False) and isinstance(model.condensed, bool), "description")
+    _need(within(model.priors, (classes,), 0, 1) and abs(model.priors.sum() - 1) < 1e-6, "priors")
+    _need(isinstance(model.parameters, dict) and are_texts(list(model.parameters)), "parameters")
+    _check_schema(model.schema)
+    names = model.typed_names
+    _need(names is None or (are_texts(names, False) and len(names) == len(model.schema.inputs)), "column names")
+    rows, width, categorical = len(sample), sample.width, ~sample.numeric
+    _need(
+        within(sample.points, (rows, width), -1e101, 1e101) and within(sample.labels, (rows,), 0, classes - 1, "i"),
+        "rows",
+    )
+    _need((np.diff(sample.labels) >= 0).all() and np.bincount(sample.labels, minlength=classes).all(), "labels")
+    _need(within(sample.counts, (rows,), 1e-30, 1e30) and within(sample.held, (rows,), 1e-30), "counts")
+    _need((sample.held <= sample.counts).all(), "counts")
+    codes = sample.points[:, categorical]
+    _need(((codes >= 0) & (codes < sample.levels[categorical]) & (codes % 1 == 0)).all(), "levels")
+    _need(is_number(model.sharpness, 1e-300, 1e6) and within(model.offsets, (classes,), -1e6, 1e6), "blend")
+    _need(1 <= len(model.members) <= 100 and (model.backend == "auto" or len(model.members) == 1), "members")
+    for member in model.members:
+        _check_member(member, classes)
+    _need(abs(sum(member.weight for member in model.members) - 1) < 1e-6, "weights")
+    queries = len(held.labels)
+    _need(
+        within(held.log_posterior, (queries, classes), -math.inf, 0) and isinstance(held.optimistic, bool),
+        "held-out scores",
+    )
+    _need(np.allclose(np.exp(held.log_posterior).sum(axis=1), 1), "held-out scores")
+    _need(
+        within(held.labels, (queries,), 0, classes - 1, "i") and within(held.counts, (queries,), 1e-60, 1e30),
+        "held-out labels",
+    )
+    _check_scaler(novelty.scaler, categorical)
+    scores = len(novelty.scores)
+    _need(within(novelty.scores, (scores,), -math.inf) and within(novelty.counts, (scores,), 1e-60, 1e30), "novelty")
+    _need((novelty.scores[1:] >= novelty.scores[:-1]).all() and is_number(novelty.bandwidth, 1e-30, 1e30), "novelty")
+    _need(within(novelty.closed, (len(novelty.closed),), 0, width - 1, "i"), "novelty")
+    # Each backend knows its own settings best: they are right if they can score a training row.
+    with np.errstate(invalid="raise", divide="raise", over="raise"):
+        _need(not np.isnan(model.score(sample.points[:1]).log_posterior).any(), "densities")
+
+
+def _check_schema(schema: Schema) -> None:
+    _need(are_texts([column.name for column in schema.columns]) and are_texts(schema.header, False), "column names")
+    _need(schema.label in schema.header and (schema.weight is None or schema.weight in schema.header), "label")
+    _need(1 <= len(schema.used) <= MOST_COLUMNS, "columns")
+    _need({column.name for column in schema.used} <= set(schema.header) - {schema.label, ""}, "columns")
+    _need(all(column.is_valid() for column in schema.columns), "columns")
+
+
+def _check_member(member: Member, classes: int) -> None:
+    calibration = member.calibration
+    _need(are_texts([member.name]) and is_number(member.weight, 1e-9, 1), "members")
+    _need(is_number(calibration.temperature, 1e-9, 1e12) and is_number(calibration.floor, 0, 1e6), "calibration")
+    _need(within(calibration.offsets, (classes,), -1e6, 1e6), "calibration")
+    _check_scaler(member.scaler, ~member.sample.numeric)
+    seen = member.coordinates
+    _need(seen is None or (len(seen) and within(seen, (len(seen),), 0, member.sample.width - 1, "i")), "members")
+    _need(member.settings.suits(member.sample if seen is None else member.sample.columns(seen)), "densities")
+
+
+def _check_scaler(scaler: Scaler, categorical: np.ndarray) -> None:
+    width = len(categorical)
+    _need(
+        are_texts([scaler.kind])
+        and within(scaler.centres, (width,), -1e101, 1e101)
+        and within(scaler.spreads, (width,), 1e-200),
+        "scales",
+    )
+    _need(not scaler.centres[categorical].any() and (scaler.spreads[categorical] == 1).all(), "scales")
+    for column, knots in scaler.knots.items():
+        _need(isinstance(column, int) and 0 <= column < width and not categorical[column], "ranks")
+        _need(within(knots, (2, knots.shape[-1]), -1e101, 1e101) and knots.size and (np.diff(knots) > 0).all(), "ranks")

@@ -1,0 +1,33 @@
+"""The model file's format number, and the migrations from earlier ones."""
+
+from collections.abc import Callable
+from typing import Any
+
+Plain = dict[str, Any]
+
+# A released file must open, and answer the same, in every later release. To change what a file holds, or
+# what a density computes from it:
+#   1. raise FORMAT;
+#   2. add to MIGRATIONS, under the old number, a function from the old contents to the new;
+#   3. write the new format's models with tests/compatibility/make.py, and leave the old ones untouched;
+#   4. describe the new keys in docs/model-file.md.
+# The fields of the backends' settings, the kinds of column, Calibration and Holdout are keys of the file too.
+FORMAT = 2
+
+
+def _from_format_1(content: Plain) -> Plain:
+    schema = content["schema"] | {"columns": [_column_from_format_1(each) for each in content["schema"]["columns"]]}
+    members = [member | {"coordinates": None} for member in content["members"]]
+    return content | {"schema": schema, "members": members, "typed_names": None}
+
+
+def _column_from_format_1(column: Plain) -> Plain:
+    kind, keys = {
+        "numeric": ("numbers", ["fill"]),
+        "elapsed time": ("elapsed", ["fill"]),
+        "categorical": ("categories", ["levels", "spellings", "rare"]),
+    }.get(column["role"], ("left out", []))
+    return {"kind": kind, "missing": column["gaps"]} | {key: column[key] for key in ("name", "role", *keys)}
+
+
+MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1}

@@ -1,0 +1,139 @@
+"""A fitted classifier: a schema, priors and members. A named backend is a blend of one.
+
+    posterior(c | x)  proportional to  prior(c) * product over members of evidence_m(c | x)^(sharpness * weight_m)
+
+A member's evidence is its calibrated posterior over the prior. Uncalibrated and alone, that is Bayes' rule.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kdeclf import __version__
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.evidence import Evidence
+from kdeclf.densities.sample import Sample
+from kdeclf.model.formats import FORMAT
+from kdeclf.model.novelty import Novelty
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.probability import bayes, floored_evidence, margins_to_best
+from kdeclf.numerics.scaling import Scaler, typical
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    offsets: Floats
+    """Per class, added to the log densities after they are divided by the temperature."""
+    temperature: float = 1.0
+    floor: float = 0.0
+
+    def evidence(self, log_density: Floats, priors: Floats) -> Floats:
+        return floored_evidence(
+            bayes(margins_to_best(log_density) / self.temperature + self.offsets, priors), priors, self.floor
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    name: str
+    sample: Sample
+    """In data units."""
+    scaler: Scaler
+    settings: Backend
+    calibration: Calibration
+    weight: float = 1.0
+    coordinates: Ints | None = None
+    """Those that it sees, if not all."""
+
+    def view(self, matrix: Floats) -> Floats:
+        """Rows as this member's density takes them."""
+        scaled = self.scaler.apply(matrix)
+        return scaled if self.coordinates is None else scaled[:, self.coordinates]
+
+    @property
+    def scaled_sample(self) -> Sample:
+        sample = self.sample.moved(self.scaler.apply(self.sample.points))
+        return sample if self.coordinates is None else sample.columns(self.coordinates)
+
+    @cached_property
+    def density(self) -> Density:
+        return self.settings.fit(self.scaled_sample)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence(self.density)
+
+    def score(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """Log densities in scaled units, and the log evidence for each class."""
+        exact, filled = self._evidence.at(self.view(matrix))
+        return exact, self.calibration.evidence(filled, self.sample.priors)
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Posteriors of training rows that were held out, under the empirical priors."""
+
+    log_posterior: Floats
+    labels: Ints
+    counts: Floats
+    optimistic: bool
+    """Whether the same rows also chose some setting."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    log_posterior: Floats
+    """Under the empirical priors."""
+    log_density: Floats | None
+    unsupported: Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    backend: str
+    schema: Schema
+    classes: list[str]
+    priors: Floats
+    """The default for deciding. The empirical ones are the sample's."""
+    sample: Sample
+    condensed: bool
+    members: tuple[Member, ...]
+    sharpness: float
+    offsets: Floats
+    holdout: Holdout
+    novelty: Novelty
+    parameters: dict[str, Any]
+    """What fit was asked for, under the names of the Python interface. Answers do not depend on it."""
+    typed_classes: list[object] | None = None
+    """The classes as the Python interface was given them, which may be numbers or booleans."""
+    typed_names: list[str] | None = None
+    """The columns of X as the Python interface was given them, untrimmed."""
+    version: str = __version__
+    format: int = FORMAT
+    """Of the file that it was read from."""
+
+    @property
+    def majority(self) -> int:
+        return int(self.sample.totals.argmax())
+
+    def score(self, matrix: Floats, log_density: bool = False) -> Scores:
+        """`log_density` asks for the first member's densities too, in data units."""
+        total, unsupported = np.tile(self.offsets, (len(matrix), 1)), np.ones(len(matrix), bool)
+        densities = None
+        for member in self.members:
+            exact, evidence = member.score(matrix)
+            total += self.sharpness * member.weight * evidence
+            unsupported &= np.isneginf(exact).all(axis=1)
+            if log_density and densities is None:
+                densities = exact + member.scaler.log_jacobian(matrix)[:, None]
+        total[~np.isfinite(matrix).any(axis=1)] = 0
+        return Scores(bayes(total, self.sample.priors), densities, unsupported)
+
+    def typical_row(self, label: int) -> Floats:
+        """A class's medians and commonest levels."""
+        rows = self.sample.classes[label]
+        columns = zip(self.sample.points[rows].T, self.sample.levels, strict=True)
+        return np.array([typical(values, self.sample.counts[rows], bool(levels)) for values, levels in columns])

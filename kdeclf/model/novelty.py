@@ -1,0 +1,61 @@
+"""How typical a row is, under a density that sees every feature equally, whatever the classifier ignores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kdeclf.densities.embedding import embed, owners
+from kdeclf.densities.evidence import by_known_columns
+from kdeclf.densities.sample import Sample
+from kdeclf.densities.similarity import Similarity
+from kdeclf.messages import notices
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.neighbours import Neighbours
+from kdeclf.numerics.scaling import Scaler
+
+NOVEL_BELOW = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    sample: Sample
+    scaler: Scaler
+    bandwidth: float
+    closed: Ints
+    """Categorical columns in which training met no rare level, so that an unseen one makes a row novel."""
+    scores: Floats
+    """Of held-out training rows, in increasing order."""
+    counts: Floats
+
+    @cached_property
+    def density(self) -> Similarity:
+        return Similarity(self.sample.moved(self.scaler.apply(self.sample.points)), self.bandwidth)
+
+    def typicality(self, matrix: Floats) -> Floats:
+        """(1 + held-out rows at most this dense) / (their number + 1)."""
+        scores = by_known_columns(self.density, self.scaler.apply(matrix), lambda d, x: d.log_density(x), 1)[:, 0]
+        scores[np.isinf(matrix[:, self.closed]).any(axis=1)] = -np.inf
+        at_most = np.append(0, self.counts.cumsum())
+        result: Floats = (1 + at_most[self.scores.searchsorted(scores + 1e-9, "right")]) / (at_most[-1] + 1)
+        return result
+
+    def warn_if_too_few_rows(self) -> None:
+        if 1 / (self.counts.sum() + 1) >= NOVEL_BELOW:
+            notices.warn(
+                f"no row can be flagged as novel: that needs 100 distinct training rows, not {self.counts.sum():.0f}."
+            )
+
+    def distance_shares(self, matrix: Floats) -> Floats:
+        """Rows x columns: each column's share of the squared distance to the nearest training row."""
+        points, levels = self.density.sample.points, self.sample.levels
+        rows = self.scaler.apply(matrix)
+        unknown = np.isnan(rows)
+        queries = embed(np.where(unknown, points[0], rows), levels)
+        nearest = Neighbours(embed(points, levels)).nearest(queries, 1)[1][:, 0]
+        squares = np.zeros(matrix.shape)
+        np.add.at(squares.T, owners(levels), np.square(queries - embed(points[nearest], levels)).T)
+        squares[unknown] = 0
+        squares[:, self.closed] += np.isinf(matrix[:, self.closed]) * (1 + 10 * squares.sum(axis=1, keepdims=True))
+        shares: Floats = squares / squares.sum(axis=1, keepdims=True).clip(1e-300)
+        return shares

@@ -1,0 +1,98 @@
+"""Priors and costs as the user gives them, checked against a model's classes."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kdeclf.columns.labels import ClassFinder
+from kdeclf.errors import DataError, KdeclfError, OptionError
+from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.names import split_list
+from kdeclf.tables.table import Request, Table
+
+PriorChoice = str | Mapping[Any, float]
+
+
+def parse_priors(choice: PriorChoice, classes: Sequence[str], empirical: Floats) -> Floats:
+    if choice == "empirical":
+        return empirical
+    if choice == "uniform":
+        return np.full(len(classes), 1 / len(classes))
+    pairs: list[tuple[str, object]]
+    if isinstance(choice, str):
+        pairs = [item.rpartition("=")[::2] for item in split_list(choice)]
+    else:
+        pairs = [(str(label), p) for label, p in choice.items()]
+    if not pairs or not all(label for label, _ in pairs):
+        raise OptionError(
+            f"{option('priors')} {quoted(str(choice))} is not understood.\n"
+            f"Give empirical, uniform, or class=probability for each of {listed(classes, 30)}."
+        )
+    priors = np.empty(len(classes))
+    priors[_places([label for label, _ in pairs], classes, option("priors"), OptionError)] = [
+        _probability(*pair) for pair in pairs
+    ]
+    # Thirds cannot be typed exactly.
+    if abs(priors.sum() - 1) > 0.0101:
+        raise OptionError(f"{option('priors')} add up to {priors.sum():g}. They must add up to 1.")
+    return priors / float(priors.sum())
+
+
+def _probability(label: str, value: object) -> float:
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 1:
+        raise OptionError(
+            f"{option('priors')}: {quoted(str(value))} for {quoted(label)} is not a probability between 0 and 1."
+        )
+    return number
+
+
+def read_costs(table: Table, classes: Sequence[str]) -> Floats:
+    """True class x predicted class, in the model's order.
+
+    Classes may be numbers, so the header could not be told from the costs by its looks: it is the table's first row.
+    """
+    whole = table.whole(Request(verbatim={name: position for position, name in enumerate(table.names)}, totals=False))
+    _stop_at_fault(whole)
+    corner, *names = table.names
+    header = [whole.text(name).at(0) for name in names]
+    predicted = _places(header, classes, f"the header of {table.name}", DataError)
+    body = whole.take(np.arange(len(whole)) > 0)
+    true = _places(body.text(corner).map(str, object), classes, f"the first column of {table.name}", DataError)
+    body.cells = {label: body.cells[name] for label, name in zip(header, names, strict=True)}
+    costs = np.empty((len(classes), len(classes)))
+    for label, place in zip(header, predicted, strict=True):
+        costs[true, place] = body.numbers(label)
+        body.flag(
+            ~(costs[true, place] >= 0), lambda _: "the cost is empty or negative. Give a number from 0 up.", label
+        )
+    _stop_at_fault(body)
+    return costs
+
+
+def _stop_at_fault(batch: Batch) -> None:
+    """The reading flags that the usual advice names do not apply to this file."""
+    if batch.fault:
+        raise DataError(batch.fault[1].partition("\n")[0] + "\nEach class needs one cost in every row.")
+
+
+def _places(labels: Iterable[str], classes: Sequence[str], where: str, error: type[KdeclfError]) -> Ints:
+    finder, valid = ClassFinder(classes), f"The classes are {listed(classes, 30)}."
+    places: list[int] = []
+    for label in labels:
+        place = finder.find(label)
+        if place is None or place in places:
+            raise error(
+                f"{where} names {quoted(label)}{', which is not a class' if place is None else ' twice'}.\n{valid}"
+            )
+        places.append(place)
+    if left_out := [label for place, label in enumerate(classes) if place not in places]:
+        raise error(f"{where} leaves out {listed(left_out)}.\n{valid}")
+    return np.array(places)

@@ -1,0 +1,1 @@
+"""Kernels and their sums, neighbours, log-space probability, scales, hashing and threads."""

@@ -1,0 +1,31 @@
+"""The array types that pass between layers, and tests that stored values are what they should be."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Precision = type[np.floating[Any]]
+
+
+def within(value: object, shape: tuple[int, ...], low: float = -1e300, high: float = 1e300, kind: str = "f") -> bool:
+    """Whether this is an array of that shape and kind, with every entry in range."""
+    if not isinstance(value, np.ndarray) or (value.shape, value.dtype.kind) != (shape, kind):
+        return False
+    return bool(((value >= low) & (value <= high)).all())
+
+
+def is_number(value: object, low: float = -math.inf, high: float = math.inf) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value) and low <= value <= high
+
+
+def are_texts(values: object, distinct: bool = True) -> bool:
+    """Raises on a lone surrogate, which could not be written."""
+    if not (isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)):
+        return False
+    "".join(values).encode()
+    return not distinct or len(set(values)) == len(values)

@@ -1,0 +1,96 @@
+"""Radial kernels K(u) = profile(|u|) / volume(d), each of which integrates to one in d dimensions.
+
+gaussian      exp(-|u|^2 / 2) / (2 pi)^(d/2)
+epanechnikov  (1 - |u|^2) (d + 2) / (2 V_d)    for |u| <= 1
+triangular    (1 - |u|) (d + 1) / V_d          for |u| <= 1
+tophat        1 / V_d                          for |u| <= 1
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats
+
+EDGE = 1e-10
+"""Squared distances this close to 1 are on the edge: rounding must not decide for data on a grid."""
+
+
+def log_ball_volume(dimensions: int) -> float:
+    return dimensions / 2 * math.log(math.pi) - math.lgamma(dimensions / 2 + 1)
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    compact = False
+
+    def log_volume(self, dimensions: int) -> float:
+        return dimensions / 2 * math.log(2 * math.pi)
+
+    def radius(self, dimensions: int) -> float:
+        """The bandwidth at which each coordinate has unit variance."""
+        return 1.0
+
+
+@dataclass(frozen=True)
+class Compact:
+    """The profile 1 - |u|^power on the unit ball; power 0 stands for a flat one."""
+
+    compact = True
+
+    power: int
+
+    def log_volume(self, dimensions: int) -> float:
+        share = self.power / (dimensions + self.power) if self.power else 1.0
+        return log_ball_volume(dimensions) + math.log(share)
+
+    def radius(self, dimensions: int) -> float:
+        taper = (dimensions + 2 + self.power) / (dimensions + self.power) if self.power else 1.0
+        return math.sqrt((dimensions + 2) * taper)
+
+    def profile(self, squared: Floats) -> Floats:
+        """The profile at these squared distances, computed in place."""
+        if not self.power:
+            np.less_equal(squared, 1 + EDGE, out=squared)
+            return squared
+        squared.clip(0, 1, out=squared)
+        if self.power == 1:
+            np.sqrt(squared, out=squared)
+        return np.subtract(1, squared, out=squared)
+
+
+@dataclass(frozen=True)
+class Student:
+    """The profile (1 + |u|^2 / v)^(-v / 2): a Gaussian near zero, with tails that fall only as a power.
+
+    In sparse regions it therefore averages over many rows, where a Gaussian weighs only the nearest. It has
+    no finite volume from v dimensions up, so it serves only where the classes share it and that cancels.
+    """
+
+    compact = False
+
+    freedom: int
+    """v, a power of two."""
+
+    def log_volume(self, dimensions: int) -> float:
+        return 0.0
+
+    def radius(self, dimensions: int) -> float:
+        return 1.0
+
+    def of_reciprocal(self, base: Floats) -> Floats:
+        """The profile, in place, given 1 / (1 + |u|^2 / v)."""
+        for _ in range(self.freedom.bit_length() - 2):
+            np.square(base, out=base)
+        return base
+
+
+Kernel = Gaussian | Compact | Student
+
+KERNELS: dict[str, Kernel] = {
+    "gaussian": Gaussian(),
+    "epanechnikov": Compact(2),
+    "triangular": Compact(1),
+    "tophat": Compact(0),
+}

@@ -1,0 +1,51 @@
+"""Posteriors in log space. Matrices are rows x classes."""
+
+from functools import reduce
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats, Ints
+
+TUNING_FLOOR = 1e-6
+
+
+def log(values: Floats) -> Floats:
+    """The logarithm, with zero quietly giving minus infinity."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def margins_to_best(scores: Floats) -> Floats:
+    """Each row less its maximum. A row of minus infinities favours no class, and becomes zeros."""
+    # NumPy reduces short rows slowly, so few classes go column by column.
+    best = reduce(np.maximum, scores.T) if scores.shape[1] <= 8 else scores.max(axis=1)
+    unsupported = np.isneginf(best)
+    margins: Floats = scores - np.where(unsupported, 0, best)[:, None]
+    margins[unsupported] = 0
+    return margins
+
+
+def bayes(log_density: Floats, priors: Floats) -> Floats:
+    """The log posterior. Where no class that has a prior has any density, it is the prior."""
+    if not priors.all():
+        log_density = np.where(priors > 0, log_density, -np.inf)
+    # Far from all rows the log densities are huge, and would swallow the priors or a logsumexp.
+    joint = margins_to_best(margins_to_best(log_density) + log(priors))
+    result: Floats = joint - np.log(np.exp(joint) @ np.ones(len(priors)))[:, None]
+    return result
+
+
+def reweight(log_posterior: Floats, old_priors: Floats, new_priors: Floats) -> Floats:
+    return bayes(log_posterior - log(old_priors), new_priors)
+
+
+def floored_evidence(log_posterior: Floats, priors: Floats, floor: float) -> Floats:
+    """log(posterior / prior + floor): the evidence for each class, mixed with a share of the prior."""
+    evidence = log_posterior - np.log(priors)
+    return np.log(np.exp(evidence) + floor) if floor else evidence
+
+
+def tuning_loss(log_posterior: Floats, truth: Ints, counts: Floats) -> float:
+    """Mean log loss, floored so that one hopeless row cannot decide a setting."""
+    own = log_posterior[np.arange(len(truth)), truth]
+    return -float(np.average(np.maximum(own, np.log(TUNING_FLOOR)), weights=counts))

@@ -1,0 +1,112 @@
+"""One strictly increasing map per numeric column, shared by all classes.
+
+standard  (x - mean) / sd
+robust    (x - median) / interquartile range
+rank      the mean of the standard value and the standardised, interpolated rank
+none      x
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats, Mask
+
+SCALES = ("standard", "robust", "rank", "none")
+KNOTS = 64
+"""Ranks are interpolated between this many quantiles, so that their slope is not mere noise."""
+
+
+def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
+    """As numpy.quantile on the values repeated `counts` times."""
+    order = values.argsort()
+    values, ends = values[order], counts[order].cumsum()
+    places = shares * max(float(ends[-1]) - 1, 0)
+    below, above = (
+        values[ends.searchsorted(np.floor(places) + step, "right").clip(max=len(values) - 1)] for step in (0, 1)
+    )
+    result: Floats = below + (above - below) * (places % 1)
+    return result
+
+
+def median(values: Floats, counts: Floats) -> float:
+    """Of the values that are not NaN."""
+    present = ~np.isnan(values)
+    return float(quantiles(values[present], counts[present], np.array([0.5]))[0])
+
+
+def typical(values: Floats, counts: Floats, categorical: bool) -> float:
+    """The commonest level or the median, of the values that are not NaN."""
+    present = ~np.isnan(values)
+    return float(
+        np.bincount(values[present].astype(int), counts[present]).argmax() if categorical else median(values, counts)
+    )
+
+
+def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
+    # Dividing by the range first keeps the squares of tiny values from vanishing.
+    mean, span = float(np.average(values, weights=counts)), float(np.ptp(values))
+    return mean, span * float(np.average(np.square((values - mean) / span), weights=counts)) ** 0.5 if span else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Scaler:
+    """Maps x to (x - centre) / spread + interp(x, knots). Categorical columns pass unchanged."""
+
+    kind: str
+    centres: Floats
+    spreads: Floats
+    knots: dict[int, Floats]
+    """For ranked columns, 2 x knots: values and their scaled ranks."""
+
+    @classmethod
+    def fit(cls, kind: str, points: Floats, counts: Floats, numeric: Mask) -> Self:
+        """Besides SCALES, `kind` may be "clipped": standard, but blind to the outermost values."""
+        centres, spreads, knots = np.zeros(len(numeric)), np.ones(len(numeric)), {}
+        for column in np.flatnonzero(numeric & (kind != "none")).tolist():
+            values = np.ascontiguousarray(points[:, column])
+            centre, spread = _moments(values, counts)
+            if kind == "robust":
+                low, centre, high = quantiles(values, counts, np.array([0.25, 0.5, 0.75]))
+                spread = high - low or spread
+            elif kind == "clipped":
+                clipped = _moments(values.clip(*quantiles(values, counts, np.array([0.01, 0.99]))), counts)
+                centre, spread = clipped if clipped[1] else (centre, spread)
+            elif kind == "rank" and spread:
+                knots[column] = _rank_knots(values, counts)
+                spread *= 2
+            centres[column], spreads[column] = centre, max(spread, 1e-200) if spread else 1.0
+        return cls(kind, centres, spreads, knots)
+
+    def apply(self, points: Floats) -> Floats:
+        """Anything that is not finite becomes NaN, which densities take as unknown."""
+        scaled = points - self.centres
+        scaled /= self.spreads
+        scaled.clip(-1e100, 1e100, out=scaled)
+        scaled[np.isinf(points)] = np.nan
+        for column, (values, ranks) in self.knots.items():
+            scaled[:, column] += np.interp(points[:, column], values, ranks)
+        return scaled
+
+    def log_jacobian(self, points: Floats) -> Floats:
+        """Per row, the log slopes summed over the columns that it has."""
+        slopes = np.tile(1 / self.spreads, (len(points), 1))
+        for column, (values, ranks) in self.knots.items():
+            steps = np.concatenate([[0], np.diff(ranks) / np.diff(values), [0]])
+            slopes[:, column] += steps[values.searchsorted(points[:, column], "right")]
+        result: Floats = np.log(slopes).sum(axis=1, where=np.isfinite(points))
+        return result
+
+
+def _rank_knots(values: Floats, counts: Floats) -> Floats:
+    distinct, which = np.unique(values, return_inverse=True)
+    shares = np.bincount(which, counts) / counts.sum()
+    ends = shares.cumsum()
+    ranks = ends - shares / 2
+    if len(distinct) > KNOTS:
+        chosen = ends.searchsorted(np.linspace(0, 1, KNOTS + 1)[1:-1] + 1e-12).clip(max=len(distinct) - 1)
+        chosen = np.unique([0, *chosen, len(distinct) - 1])
+        distinct, ranks = distinct[chosen], ranks[chosen]
+    centre, spread = _moments(np.interp(values, distinct, ranks), counts)
+    return np.array([distinct, (ranks - centre) / (2 * spread)])

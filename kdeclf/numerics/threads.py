@@ -1,0 +1,98 @@
+"""The worker threads. Callers cut work into pieces that do not depend on how many there are."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController, threadpool_limits
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+# Workers start with an empty context, so a map inside a piece runs in line and cannot deadlock.
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _BlasLimit:
+    """Holds BLAS to one thread from the first caller's entry to the last one's exit, whatever threads they are on."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers, self._restore = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        blas = ThreadpoolController().select(user_api="blas")
+        # OpenMP keeps its limit per thread, so there each caller restores its own.
+        with blas.select(threading_layer="openmp").limit(limits=1):
+            with self._lock:
+                limit = blas.limit(limits=1)
+                if not self._callers:
+                    self._restore.enter_context(limit)
+                self._callers += 1
+            try:
+                yield
+            finally:
+                with self._lock:
+                    self._callers -= 1
+                    if not self._callers:
+                        self._restore.close()
+
+    def in_worker(self) -> None:
+        """MKL and OpenMP start each new thread at their default."""
+        with self._lock:
+            if self._callers:
+                threadpool_limits(1, user_api="blas")
+
+
+_blas = _BlasLimit()
+
+
+@contextmanager
+def threads(jobs: int | None) -> Iterator[None]:
+    """Run `map_pieces` on `jobs` threads, with BLAS held to one so that sums keep their order."""
+    jobs = jobs or usable_cores()
+    pool = ThreadPoolExecutor(jobs, initializer=_blas.in_worker) if jobs > 1 else None
+    token = _pool.set(pool)
+    try:
+        with _blas.held():
+            yield
+    finally:
+        _pool.reset(token)
+        if pool:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
+    pool, todo = _pool.get(), list(pieces)
+    return list(pool.map(work, todo) if pool and len(todo) > 1 else map(work, todo))
+
+
+def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece], depth: int = 3) -> Iterator[Result]:
+    """Results in order, with at most `depth` pieces taken before their turn."""
+    pool, waiting = _pool.get(), deque[Callable[[], Result]]()
+    for piece in pieces:
+        waiting.append(pool.submit(work, piece).result if pool else partial(work, piece))
+        if len(waiting) > depth:
+            yield waiting.popleft()()
+    while waiting:
+        yield waiting.popleft()()
+
+
+def spans(length: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+@cache
+def hold_blas() -> None:
+    """For a process whose threads belong to someone else, and where nobody could restore the limit."""
+    threadpool_limits(1, user_api="blas")

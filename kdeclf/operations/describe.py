@@ -1,0 +1,71 @@
+"""What a model holds, as JSON values."""
+
+from typing import Any
+
+import numpy as np
+
+from kdeclf.columns.column import Column
+from kdeclf.model.model import Member, Model
+from kdeclf.numerics.probability import tuning_loss
+from kdeclf.operations.importance import feature_importance
+
+
+def _count(value: float) -> float:
+    return round(value) if abs(value - round(value)) < 1e-6 else float(value)
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    totals = model.sample.totals
+    return {
+        "format": model.format,
+        "version": model.version,
+        "backend": model.backend,
+        "label": model.schema.label,
+        "weight": model.schema.weight,
+        "rows": _count(totals.sum()),
+        "points": len(model.sample),
+        "condensed": model.condensed,
+        "classes": model.classes,
+        "class_counts": dict(zip(model.classes, map(_count, totals), strict=True)),
+        "priors": dict(zip(model.classes, model.priors.tolist(), strict=True)),
+        "columns": [_column(column) for column in model.schema.columns],
+        "members": [_member(member, model) for member in model.members],
+        "held_out": _held_out(model),
+    }
+
+
+def inspect_model(model: Model) -> dict[str, Any]:
+    return describe_model(model) | {"importance": feature_importance(model)}
+
+
+def _column(column: Column) -> dict[str, Any]:
+    return {"name": column.name, "role": str(column.role), "missing": _count(column.missing)} | column.describe()
+
+
+def _member(member: Member, model: Model) -> dict[str, Any]:
+    settings, names = member.settings.describe(), model.schema.coordinate_names
+    names = names if member.coordinates is None else [names[j] for j in member.coordinates]
+    for key in ("widths", "powers"):
+        if isinstance(values := settings.get(key), list):
+            settings[key] = dict(zip(names, values, strict=True))
+    return {
+        "name": member.name,
+        "weight": member.weight,
+        "backend": member.settings.name,
+        "scale": member.scaler.kind,
+        "temperature": member.calibration.temperature,
+        "settings": settings,
+    }
+
+
+def _held_out(model: Model) -> dict[str, Any] | None:
+    held = model.holdout
+    if not len(held.labels):
+        return None
+    return {
+        "rows": len(held.labels),
+        "accuracy": float(np.average(held.log_posterior.argmax(axis=1) == held.labels, weights=held.counts)),
+        "log_loss": tuning_loss(held.log_posterior, held.labels, held.counts) + 0.0,
+        "baseline_accuracy": float(np.average(held.labels == model.majority, weights=held.counts)),
+        "optimistic": held.optimistic,
+    }

@@ -1,0 +1,82 @@
+"""The warnings that a whole scored table earns."""
+
+from collections import Counter
+
+import numpy as np
+
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, joined, listed, quoted
+from kdeclf.model.decisions import Decisions
+from kdeclf.model.model import Model
+from kdeclf.model.novelty import NOVEL_BELOW
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.batch import Batch, RowTally
+
+ORDINARY_BLANKS = 0.02
+"""From this share of the training rows, a row of blanks is an ordinary observation, as with tick boxes."""
+
+
+class Diagnostics:
+    """Counts what was odd about the scored rows, to warn once for each kind."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._rows = model, 0
+        self._unsupported, self._novel, self._blank = RowTally(), RowTally(), RowTally()
+        self._unseen: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._novel_rows: list[Floats] = []
+
+    def see(self, batch: Batch, matrix: Floats, decisions: Decisions) -> None:
+        schema, rows = self._model.schema, np.flatnonzero(~batch.bad)
+        self._rows += len(rows)
+        self._blank.add(batch, rows[schema.says_nothing(matrix)])
+        self._unsupported.add(batch, rows[decisions.unsupported])
+        self._novel.add(batch, rows[decisions.novel])
+        for position in np.flatnonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0)):
+            name, unseen = schema.features[position].name, np.isinf(matrix[:, position])
+            self._missing[name] += int(np.isnan(matrix[:, position]).sum())
+            if unseen.any():
+                self._unseen[name] += int(unseen.sum())
+                self._examples.setdefault(name, batch.text(name).at(rows[unseen.argmax()]))
+        if len(novel := matrix[decisions.novel]):
+            # The batches with the most novel rows are the ones that tell why.
+            self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]
+
+    def warn(self) -> None:
+        if self._unseen:
+            where = joined(
+                f"{quoted(self._examples[name])} in {quoted(name)} ({counted(n, 'row')})"
+                for name, n in self._unseen.most_common()
+            )
+            notices.warn(f"unseen levels, which training never met, favour no class: {where}.")
+        usually_full = {column.name for column in self._model.schema.used if not column.missing}
+        if missing := [(name, n) for name, n in self._missing.most_common() if n and name in usually_full]:
+            where = joined(f"{quoted(name)} ({counted(n, 'row')})" for name, n in missing)
+            notices.warn(
+                f"cells are missing in columns that had no gap in training: {where}. The other columns decided."
+            )
+        if self._blank.count and self._blank_share_in_training() < ORDINARY_BLANKS:
+            notices.warn(f"{counted(self._blank.count, 'row')} had no usable cell to go by ({self._blank.where()}).")
+        if self._unsupported.count:
+            notices.warn(
+                f"no class has support at {counted(self._unsupported.count, 'row')} ({self._unsupported.where()}); "
+                "a wider bandwidth, or else the priors, decided."
+            )
+        expected = NOVEL_BELOW * self._rows
+        if self._novel.count > max(5 * expected, expected + 2 * expected**0.5 + 1.5):
+            notices.warn(
+                f"{self._novel.count:,} of {self._rows:,} rows are novel, where about 1% is usual. "
+                f"Most responsible: {listed(self._most_responsible())}. Check units and coding."
+            )
+
+    def _blank_share_in_training(self) -> float:
+        sample = self._model.sample
+        return float(np.average(self._model.schema.says_nothing(sample.points), weights=sample.counts))
+
+    def _most_responsible(self) -> list[str]:
+        schema = self._model.schema
+        shares = np.bincount(
+            schema.sources, self._model.novelty.distance_shares(np.vstack(self._novel_rows)).mean(axis=0)
+        )
+        return [schema.features[j].name for j in np.argsort(-shares)[:3] if shares[j] >= shares.max() / 3]

@@ -1,0 +1,94 @@
+"""Scoring a model against known labels."""
+
+import numpy as np
+
+from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_unlabelled
+from kdeclf.columns.weights import read_counts
+from kdeclf.errors import DataError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.model.decisions import Decider, Decisions, Policy
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.operations.metrics import Scorecard
+from kdeclf.operations.scoring import Mapper, score_batches, scoring_request
+from kdeclf.tables.batch import Batch, RowTally
+from kdeclf.tables.names import trimmed
+from kdeclf.tables.table import Table
+
+
+def record(card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int) -> None:
+    """Add decided rows to the card, with the figures that the policy calls for."""
+    answers, known = decisions.answers, truth < card.known
+    card.add(truth, answers, decisions.posterior, counts)
+    card.average("baseline_accuracy", truth == majority, counts)
+    column = np.where(known, truth, 0)
+    if policy.costs is not None:
+        # The cost table has no row for a class that the model never saw, so that is the worst mistake.
+        card.average("mean_cost", np.where(known, policy.costs[column, answers], policy.costs.max()), counts)
+    if policy.min_confidence is not None:
+        card.average("accepted_share", ~decisions.uncertain, counts)
+        card.average("accepted_accuracy", answers == truth, counts * ~decisions.uncertain)
+    if policy.novelty:
+        card.average("novel_share", decisions.novel, counts)
+    if decisions.sets is not None:
+        card.average("coverage", known & decisions.sets[np.arange(len(truth)), column], counts)
+        card.average("mean_set_size", decisions.sets.sum(axis=1), counts)
+
+
+def evaluate_table(
+    table: Table, decider: Decider, label: str | None, weight: str | None, mapper: Mapper | None = None
+) -> Scorecard:
+    model = decider.model
+    request, position = scoring_request(table, model, has_label=True), _locate_label(table, decider, label)
+    label_key, weight_key = f" {table.names[position]}", weight and f"  {weight}"
+    weights = {weight_key: table.locate([weight], f"for {option('weight')}")[weight]} if weight and weight_key else {}
+    card, blanks = Scorecard(model.classes), RowTally()
+    truths = _Truths(card, table.name)
+
+    def checked(batch: Batch) -> Batch:
+        unlabelled(batch, label_key)
+        read_counts(batch, weight_key)
+        return batch
+
+    batches = map(checked, table.batches(request.plus(weights, {label_key: position})))
+    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper):
+        batch = scored.batch.take(~scored.batch.bad)
+        empty, counts = unlabelled(batch, label_key), read_counts(batch, weight_key)
+        blanks.add(batch, empty)
+        rows = ~empty & (counts > 0)
+        truth = batch.text(label_key)[rows].map(truths.find, int)
+        record(card, decider.policy, scored.decisions.take(rows), truth, counts[rows], model.majority)
+    warn_unlabelled(blanks, table.name)
+    if not card.rows:
+        raise DataError(f"{table.name} has no labelled data row to evaluate. Check it and {option('label')}.")
+    if unknown := card.classes[card.known :]:
+        notices.warn(
+            f"{table.name} has labels that the model never saw: {listed(unknown)}. Their rows count as errors."
+        )
+    return card
+
+
+def _locate_label(table: Table, decider: Decider, label: str | None) -> int:
+    schema = decider.model.schema
+    if label is None and not table.options.header and table.has_width(len(schema.header)):
+        return schema.header.index(schema.label)
+    name = label or schema.label
+    return table.locate([name], "with the true labels (--label names another)")[name]
+
+
+class _Truths:
+    def __init__(self, card: Scorecard, source: str) -> None:
+        self._card, self._source = card, source
+        self._finder = ClassFinder(card.classes)
+        self._unknown: dict[str, int] = {}
+
+    def find(self, text: str) -> int:
+        found, label = self._finder.find(text), trimmed(text)
+        if found is None and label not in self._unknown:
+            if len(self._unknown) == MOST_CLASSES:
+                raise DataError(
+                    f"{self._source} has over {MOST_CLASSES:,} labels that the model never saw, "
+                    f"such as {quoted(label)}.\nCheck {option('label')}."
+                )
+            self._unknown[label] = self._card.add_class(label)
+        return self._unknown[label] if found is None else found

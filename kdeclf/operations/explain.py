@@ -1,0 +1,124 @@
+"""Why one row got its label."""
+
+from typing import Any
+
+import numpy as np
+
+from kdeclf.densities.mixture import Mixture
+from kdeclf.errors import DataError, OptionError
+from kdeclf.messages.wording import counted, for_caller, option
+from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.scoring import score_batches, scoring_request
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.table import Table
+
+NEIGHBOURS = 5
+MOST_SCORED = 8000
+
+
+def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
+    """`position` counts data rows from zero. The result counts them from one."""
+    decider, batch = Decider(model, Policy(novelty=True)), _find_row(model, table, position)
+    (scored,) = score_batches([batch], decider)
+    matrix, decisions, schema = scored.matrix, scored.decisions, model.schema
+    winner = int(decisions.answers[0])
+    runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
+    pushes, usual = _pushes(decider, matrix[0], winner, runner_up)
+    values = {
+        each.name: each.show_cell(batch, 0, matrix[0, at])
+        for each, at in zip(schema.features, schema.places, strict=True)
+    }
+    typical = [model.schema.decode(model.typical_row(label)) for label in (winner, runner_up)]
+    names = [column.name for column in model.schema.features]
+    assert decisions.typicality is not None
+    return {
+        "row": position + 1,
+        "line": batch.origin.line_in_file(int(batch.lines[0])),
+        "prediction": model.classes[winner],
+        "runner_up": model.classes[runner_up],
+        "posterior": dict(zip(model.classes, decisions.posterior[0].tolist(), strict=True)),
+        "usual_lead": usual,
+        "features": [
+            {
+                "name": names[j],
+                "value": values[names[j]],
+                "push": float(pushes[j]),
+                "typical_of_prediction": typical[0][names[j]],
+                "typical_of_runner_up": typical[1][names[j]],
+            }
+            for j in np.argsort(-np.abs(pushes), kind="stable")
+        ],
+        "nearest": _nearest(model, matrix[0]),
+        "condensed": model.condensed,
+        "typicality": float(decisions.typicality[0]),
+        "novel": bool(decisions.novel[0]),
+    }
+
+
+def _find_row(model: Model, table: Table, position: int) -> Batch:
+    seen = 0
+    for batch in table.batches(scoring_request(table, model)):
+        if seen <= position < seen + len(batch):
+            chosen = np.arange(len(batch)) == position - seen
+            if batch.bad[chosen].any():
+                where = batch.origin.cell(int(batch.lines[chosen][0]))
+                raise DataError(f"{where} is a bad row: ragged, a header or totals. Mend it.")
+            # The whole batch is read first, because other rows may settle how dates are written.
+            model.schema.encode(batch)
+            return batch.take(chosen)
+        seen += len(batch)
+    first = int(for_caller("1", "0"))
+    valid = f"Give a number from {first} to {seen - 1 + first}." if seen else "Give a table with rows."
+    raise (OptionError if position < 0 else DataError)(
+        f"{option('row', position + first)}: {table.name} has {counted(seen, 'data row')}. {valid}"
+    )
+
+
+def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple[Floats, float]:
+    """Shapley values of p(winner) - p(runner-up), and that lead on the training rows they start from.
+
+    A training row of either class is turned into this row one feature at a time, in random order, and each
+    feature is credited with the change that it made. The credits add up to the difference in the lead.
+    """
+    sample, schema, rng = decider.model.sample, decider.model.schema, np.random.default_rng(0)
+    features = len(schema.features)
+    shares = sample.counts / sample.totals[sample.labels]
+    permutations = int(np.clip(MOST_SCORED // (features + 1) // 2, 2, 200))
+    pushes, usual = np.zeros(features), 0.0
+    for label in (winner, runner_up):
+        rows = sample.classes[label]
+        starts = sample.points[rows][
+            rng.choice(rows.stop - rows.start, permutations, p=shares[rows] / shares[rows].sum())
+        ]
+        # What the row lacks stays unknown throughout, and so earns no credit.
+        starts = np.where(np.isfinite(row), starts, row)
+        orders = rng.permuted(np.tile(np.arange(features), (permutations, 1)), axis=1)
+        replaced = orders[:, None, schema.sources] < np.arange(features + 1)[:, None]
+        posterior = decider.decide(np.where(replaced, row, starts[:, None]).reshape(-1, len(row))).posterior
+        lead = (posterior[:, winner] - posterior[:, runner_up]).reshape(permutations, -1)
+        pushes += np.take_along_axis(np.diff(lead), orders, axis=1).mean(axis=0) / 2
+        usual += float(lead[:, 0].mean()) / 2
+    return pushes, usual
+
+
+def _nearest(model: Model, row: Floats) -> list[dict[str, Any]]:
+    """By the learned metric if there is one, or else with every feature alike."""
+    member = next((member for member in model.members if member.settings.has_metric), None)
+    point = member.view(row[None]) if member else model.novelty.scaler.apply(row[None])
+    known = np.flatnonzero(np.isfinite(point[0]))
+    if not len(known):
+        return []
+    density = (member or model.novelty).density.marginal(known)
+    assert isinstance(density, Mixture)
+    distances = density.distances(point[:, known])
+    return [
+        {
+            "label": model.classes[model.sample.labels[i]],
+            "distance": float(distances[i]),
+            "count": float(model.sample.counts[i]),
+            "values": model.schema.decode(model.sample.points[i]),
+        }
+        for i in np.argsort(distances, kind="stable")[:NEIGHBOURS]
+    ]

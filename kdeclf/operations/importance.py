@@ -1,0 +1,47 @@
+"""Which features a model relies on, measured the same way for every backend."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.messages import notices
+from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.threads import spans
+from kdeclf.training.validation import Validation
+
+MOST_PAIRS = 3e9
+"""Rough work limit, in multiplications."""
+
+
+def feature_importance(model: Model) -> dict[str, float]:
+    """How far shuffling each feature raises the Brier score of held-out rows, largest first."""
+    sample, schema, rng = model.sample, model.schema, np.random.default_rng(0)
+    features = len(schema.features)
+    affordable = int(np.clip(MOST_PAIRS / (features * len(sample) * (sample.width / 8 + 4)), 20, 600))
+    validation = Validation.of(sample, rng, affordable)
+    folds = [fold for fold in validation.folds(1 if len(sample) > 5 * len(validation) else 5) if len(fold[0])]
+    rises = np.zeros(features)
+    members = [replace(member, settings=member.settings.for_folds(member.scaled_sample)) for member in model.members]
+    for done, (share, rest) in enumerate(folds):
+        notices.progress("measuring features", done, len(folds))
+        without = replace(model, sample=rest, members=tuple(replace(member, sample=rest) for member in members))
+        # Few rows are each shuffled several times, to steady the estimate.
+        repeats = max(1, affordable // len(validation))
+        rows = validation.take(np.tile(share, repeats))
+        donors = sample.points[rng.choice(len(sample), len(rows), p=sample.counts / sample.counts.sum())]
+        before = _brier(without, rows.points, rows.labels)
+        for group in spans(features, 1 + 2**22 // (len(rows) * sample.width)):
+            swapped = np.equal(np.arange(group.start, group.stop)[:, None, None], schema.sources)
+            shuffled = np.where(swapped, donors, rows.points).reshape(-1, sample.width)
+            after = _brier(without, shuffled, np.tile(rows.labels, len(swapped))).reshape(len(swapped), -1)
+            rises[group] += (after - before) @ rows.counts / repeats
+    rises /= max(validation.counts.sum(), 1e-300)
+    return {schema.features[j].name: float(rises[j]) for j in np.argsort(-rises, kind="stable")}
+
+
+def _brier(model: Model, matrix: Floats, truth: np.ndarray) -> Floats:
+    errors = np.exp(model.score(matrix).log_posterior)
+    errors[np.arange(len(truth)), truth] -= 1
+    scores: Floats = np.square(errors).sum(axis=1)
+    return scores

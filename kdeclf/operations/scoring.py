@@ -1,0 +1,90 @@
+"""A table through a model: reading what it needs, and deciding batch by batch."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.embedding import owners
+from kdeclf.errors import DataError
+from kdeclf.model.decisions import Decider, Decisions
+from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.diagnostics import Diagnostics
+from kdeclf.tables.batch import BadRows, Batch
+from kdeclf.tables.table import MOST_ROWS, Request, Table
+
+Mapper = Callable[[Iterator[Floats]], Iterator[Decisions]]
+"""Decides each matrix, in order."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    batch: Batch
+    matrix: Floats
+    decisions: Decisions
+    """Both are for the rows that are not `batch.bad`."""
+
+
+def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, int]:
+    """Where the model's columns are. Without a header they go by their places in the training file."""
+    names = schema.used_names
+    if table.options.header:
+        return table.locate(names, "for the model")
+    header = list(schema.header)
+    if len(table.names) == len(header) and table.trailing and not has_label and header[-1] != schema.label:
+        raise DataError(
+            f"{table.name}: rows end in a separator, so either the label or the last column's value is missing.\n"
+            "Remove the separator or, if the last column is empty, write NA in its first row."
+        )
+    if len(table.names) == len(header) - 1 and not has_label:
+        header.remove(schema.label)
+    if not table.has_width(len(header)):
+        return table.locate(names, f"for the model, which was fitted on {len(schema.header)} columns")
+    return {name: header.index(name) for name in names}
+
+
+def scoring_request(table: Table, model: Model, has_label: bool = False) -> Request:
+    """The model's columns. A caller adds its own under keys with a leading space, which no trimmed name has."""
+    used, found = model.schema.used, locate_features(table, model.schema, has_label)
+    return Request(
+        {column.name: found[column.name] for column in used if not column.verbatim},
+        {column.name: found[column.name] for column in used if column.verbatim},
+        batch_rows(model),
+        "scoring",
+        # With no id or label beside features that can all be missing, an empty row is how a real one gets written,
+        # and dropping it would shift every later answer.
+        bare_rows=len(table.names) == len(found) and all(column.missing for column in used),
+    )
+
+
+def score_batches(
+    batches: Iterable[Batch], decider: Decider, skip_bad_rows: bool = False, mapper: Mapper | None = None
+) -> Iterator[Scored]:
+    """The one scoring loop. It warns about the whole table after the last batch."""
+    model, waiting = decider.model, deque[tuple[Batch, Floats]]()
+    bad_rows, diagnostics = BadRows(skip_bad_rows), Diagnostics(model)
+
+    def matrices() -> Iterator[Floats]:
+        for batch in batches:
+            matrix = model.schema.encode(batch)
+            bad_rows.settle(batch)
+            waiting.append((batch, matrix[~batch.bad] if batch.fault else matrix))
+            yield waiting[-1][1]
+
+    for decisions in mapper(matrices()) if mapper else map(decider.decide, matrices()):
+        batch, matrix = waiting.popleft()
+        diagnostics.see(batch, matrix, decisions)
+        yield Scored(batch, matrix, decisions)
+    bad_rows.warn()
+    diagnostics.warn()
+
+
+def score_table(table: Table, decider: Decider, mapper: Mapper | None = None) -> Iterator[Scored]:
+    batches = table.batches(scoring_request(table, decider.model))
+    return score_batches(batches, decider, table.options.skip_bad_rows, mapper)
+
+
+def batch_rows(model: Model) -> int:
+    """Batches shrink as classes and coordinates grow, so that their matrices stay small."""
+    return min(MOST_ROWS, max(256, min(2**19 // len(model.classes), 2**21 // len(owners(model.sample.levels)))))

@@ -1,1 +1,0 @@
-"""The model file. Opening one never runs code."""

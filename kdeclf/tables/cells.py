@@ -1,0 +1,78 @@
+"""The types in which a table hands over a column."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+
+
+@dataclass(frozen=True)
+class TextColumn:
+    """Text as typed, or booleans. Each distinct text is stored, and later examined, once."""
+
+    codes: Ints
+    texts: list[str]
+
+    @classmethod
+    def of(cls, cells: Sequence[str] | NDArray[np.object_]) -> Self:
+        codes, texts = pd.factorize(np.asarray(cells, dtype=object))
+        return cls(codes, texts.tolist())
+
+    def __getitem__(self, rows: Ints | Mask) -> Self:
+        codes, used = pd.factorize(self.codes[rows])
+        return type(self)(codes, [self.texts[code] for code in used.tolist()])
+
+    def at(self, row: int) -> str:
+        return self.texts[int(self.codes[row])]
+
+    def map(self, convert: Callable[[str], object], dtype: type) -> NDArray[Any]:
+        converted: NDArray[Any] = np.array([convert(text) for text in self.texts], dtype)
+        return converted[self.codes]
+
+
+@dataclass(frozen=True)
+class Timestamps:
+    """From a source that knows the type, so that no spelling has to be read."""
+
+    seconds: Floats
+    """Since 1970 in UTC; NaN where missing."""
+
+    def __getitem__(self, rows: Ints | Mask) -> Self:
+        return type(self)(self.seconds[rows])
+
+
+Cells = Floats | TextColumn | Timestamps
+"""Numbers are floats, with NaN where missing."""
+
+
+def iso_timestamp(seconds: float) -> str:
+    moment = str(np.datetime64(round(seconds * 1e6), "us"))
+    return moment.removesuffix(".000000").removesuffix("T00:00:00")
+
+
+def as_text(column: Cells) -> TextColumn:
+    if isinstance(column, TextColumn):
+        return column
+    values, spell = (column.seconds, iso_timestamp) if isinstance(column, Timestamps) else (column, repr)
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    return TextColumn(codes, [spell(value) if value == value else "" for value in distinct.tolist()])
+
+
+def stacked(parts: list[Cells]) -> Cells:
+    """One column from its parts. Parts of different types meet as text."""
+    if len(parts) == 1:
+        return parts[0]
+    if len(numbers := [part for part in parts if isinstance(part, np.ndarray)]) == len(parts):
+        return np.concatenate(numbers)
+    if len(moments := [part.seconds for part in parts if isinstance(part, Timestamps)]) == len(parts):
+        return Timestamps(np.concatenate(moments))
+    columns = [as_text(part) for part in parts]
+    distinct = TextColumn.of([text for column in columns for text in column.texts])
+    offsets = np.cumsum([0, *(len(column.texts) for column in columns)])
+    codes = [distinct.codes[offset:][column.codes] for column, offset in zip(columns, offsets, strict=False)]
+    return TextColumn(np.concatenate(codes), distinct.texts)

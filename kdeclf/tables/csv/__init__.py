@@ -1,0 +1,1 @@
+"""Delimited text: bytes, records, the layout, then cells."""

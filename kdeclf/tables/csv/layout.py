@@ -1,0 +1,216 @@
+"""Finding the separator and the header among a file's first lines, by three rules.
+
+The separator is the one under which the header holds most of the wanted names, and then under which most rows are
+    as wide as the header (`_Head.rank`).
+The header is the row that holds most of the wanted names or, if none does, the first about as wide as the data.
+A header is refused if it looks like data (`_is_data`), or if data or another header stands above it (`_check_above`).
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from kdeclf.errors import DataError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, quoted
+from kdeclf.tables.csv.records import Records
+from kdeclf.tables.csv.stream import LINE_END, TextStream
+from kdeclf.tables.names import folded, trimmed
+from kdeclf.tables.numerals import resembles_number
+from kdeclf.tables.options import LONGEST_ROW, MOST_COLUMNS, ReadOptions
+
+SEPARATORS = "\t;|,"
+"""On a tie the earlier wins: commas turn up in numbers and names far more often than the others do."""
+HEAD_LINES = 120
+HEAD_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    sep: str
+    names: list[str]
+    """Trimmed; empty for an unnamed column."""
+    header_line: int
+    header_text: bytes
+    spaced: bool
+    """Whether a space follows every separator, and so belongs to it."""
+    below: list[str]
+    """The first data row."""
+    trailing: bool = False
+    """Without a header: whether the last column is empty in the first rows, and so may be a trailing separator."""
+
+
+class _Head:
+    """The first rows as they look under one separator."""
+
+    def __init__(self, data: bytes, sep: str, wanted: set[str], header: bool) -> None:
+        self.sep, self.records = sep, Records(data, sep)
+        filled = np.flatnonzero(~self.records.blank(single_column=not self.records.separators.size))
+        self.too_wide = bool(len(filled) and np.median(self.records.counts[filled]) > MOST_COLUMNS + 1)
+        filled = filled[self.records.counts[filled] <= 2 * MOST_COLUMNS]
+        self.index = filled[: 3 + self.records.counts[filled].cumsum().searchsorted(HEAD_CELLS)].tolist()
+        self.rows = [[trimmed(cell) for cell in self.records.fields(record)] for record in self.index]
+        self.widths = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in self.rows]
+        self.usual = Counter(len(row) for row in self.rows[::-1][: 1 + len(self.rows) // 2]).most_common(1)
+        self.header, self.matches = self._find_header(wanted) if header and self.rows else (0, 0)
+        # Numbers that are all the wanted names are names, unless they are the mere places of --no-header.
+        self.named = self.matches == len(wanted) > 1 and not all(name.isdigit() and len(name) < 3 for name in wanted)
+
+    def _find_header(self, wanted: set[str]) -> tuple[int, int]:
+        typical = float(np.median(self.widths[len(self.widths) // 2 :]))
+        scores = []
+        for row, width in zip(self.rows, self.widths, strict=True):
+            matches = len(wanted & set(map(folded, row)))
+            scores.append((matches, width >= typical if matches else width > typical * 0.6))
+        best = scores.index(max(scores))
+        return best, scores[best][0]
+
+    @property
+    def regular_rows(self) -> int:
+        """From the header down, the rows that have its width."""
+        rows = zip(self.rows[self.header :], self.widths[self.header :], strict=True)
+        return sum(len(row) >= self.widths[self.header] >= filled for row, filled in rows)
+
+    @property
+    def is_table(self) -> bool:
+        return (
+            bool(self.rows) and len(self.rows[self.header]) > 1 and 2 * self.regular_rows > len(self.rows) - self.header
+        )
+
+    def rank(self) -> tuple[bool, int, bool, int]:
+        return bool(self.rows), self.matches, self.is_table, self.regular_rows
+
+
+def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str]) -> Layout:
+    """Consume everything above the first data row. `wanted` are names that the header should hold."""
+    stream.skip_lines(options.skip_rows)
+    while not stream.ended and len(stream.pending) <= LONGEST_ROW and len(_line_ends(stream)) < HEAD_LINES:
+        stream.fill()
+    sep = options.sep
+    if declared := re.match(rb'"?sep=([,;|\t :])"?[,;\t]*(?:\r\n|\r|\n)', stream.pending, re.IGNORECASE):
+        sep = sep or declared[1].decode()
+        stream.consume(declared.end())
+    ends = _line_ends(stream)
+    data = stream.pending[: ends[-1] + 1] if len(ends) == HEAD_LINES else stream.pending
+    if not data.strip():
+        # A run of blank lines may fill the whole head.
+        stream.consume(len(stream.pending) - len(stream.pending.lstrip()))
+        return (
+            find_layout(stream, ReadOptions(sep, header=options.header), wanted) if stream.pending else _empty(stream)
+        )
+    head = _best_head(stream, data, sep, set(map(folded, wanted)), options.header)
+    if not head.rows and len(data) < len(stream.pending):
+        head = _best_head(stream, stream.pending, sep, set(map(folded, wanted)), options.header)
+    if not head.rows:
+        return _empty(stream)
+    return _read_header(stream, head, options) if options.header else _number_columns(stream, head)
+
+
+def _line_ends(stream: TextStream) -> list[int]:
+    return [match.end() for match in islice(LINE_END.finditer(stream.pending), HEAD_LINES)]
+
+
+def _empty(stream: TextStream) -> Layout:
+    if b'"' in stream.pending or len(stream.pending) > LONGEST_ROW:
+        raise unfinished_row(stream)
+    raise DataError(f"{stream.name} is empty. It needs a header line and rows below it.")
+
+
+def unfinished_row(stream: TextStream) -> DataError:
+    where = f"{stream.name}, line {stream.line}"
+    if LINE_END.search(stream.pending):
+        return DataError(f"{where}: a quote opens and never closes.\nClose it, or double it if it is part of the text.")
+    return DataError(f"{where} is longer than the limit of {LONGEST_ROW >> 20} MB a row. Check that it is a CSV file.")
+
+
+def _best_head(stream: TextStream, data: bytes, sep: str | None, wanted: set[str], header: bool) -> _Head:
+    candidates = sep or [each for each in SEPARATORS if each.encode() in data] or ","
+    first_line = LINE_END.split(data, 1)[0]
+    # Counted before any array is built, so that a huge line costs no memory.
+    too_wide = b'"' not in first_line and any(first_line.count(c.encode()) > 2 * MOST_COLUMNS for c in candidates)
+    heads = [] if too_wide else [_Head(data, each, wanted, header) for each in candidates]
+    if heads and sep is None and not any(head.is_table or head.matches for head in heads) and "," not in candidates:
+        heads.insert(0, _Head(data, ",", wanted, header))
+    best = max(heads, key=_Head.rank, default=None)
+    if best is None or best.too_wide or (not best.matches and any(head.too_wide for head in heads)):
+        raise _too_wide(stream)
+    return best
+
+
+def _too_wide(stream: TextStream) -> DataError:
+    return DataError(f"{stream.name} has more than the limit of {MOST_COLUMNS:,} columns. Cut it to those you need.")
+
+
+def _number_columns(stream: TextStream, head: _Head) -> Layout:
+    filled = min(max(head.widths), head.usual[0][0])
+    width = max(filled, min(map(len, head.rows)))
+    if width > MOST_COLUMNS:
+        raise _too_wide(stream)
+    return Layout(head.sep, [str(i + 1) for i in range(width)], 0, b"", False, head.rows[0], width > filled)
+
+
+def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layout:
+    records, record = head.records, head.index[head.header]
+    line = stream.line + int(records.lines[record])
+    row, below = head.rows[head.header], head.rows[head.header + 1 :]
+    # A nameless last column is real only if something stands in it.
+    names = row[: max(head.widths[head.header :])]
+    if len(names) > MOST_COLUMNS:
+        raise _too_wide(stream)
+    if head.matches:
+        _check_above(stream, head, line)
+    if not head.named and _is_data(names, below):
+        raise DataError(
+            f"{stream.name}, line {line} looks like data, not a header.\n"
+            "Add a line of column names, or pass --no-header and call the columns 1, 2, 3 and so on."
+        )
+    for name, times in Counter(filter(None, names)).items():
+        if times > 1:
+            columns = " and ".join(str(i + 1) for i, other in enumerate(names) if other == name)[:60]
+            raise DataError(
+                f"{stream.name}, line {line}: the header has a duplicate: {quoted(name)} names columns {columns}.\n"
+                f"Rename one or, if the real header is further down, pass --skip-rows {line}."
+            )
+    if head.header and head.matches:
+        notices.note(
+            f"{stream.name}: took line {line} as the header and skipped the {counted(line - 1, 'line')} above."
+        )
+    text = records.text(record)
+    spaced = len(names) > 1 and head.sep != " " and text.count(records.sep + b" ") >= len(names) - 1
+    stream.consume(int(records.starts[record + 1]))
+    return Layout(head.sep, names, line, text, spaced, below[0] if below else [])
+
+
+def _is_data(row: list[str], below: list[list[str]]) -> bool:
+    """Numbers can be names (0, 1, 2; years; wavelengths), but then they run in order."""
+    numbers = [float(cell.replace(",", ".")) for cell in row if re.fullmatch(r"-?\d+([.,]\d+)?", cell)]
+    if 2 * len(numbers) < len(row):
+        return False
+    recurs = [any(other[i : i + 1] == [cell] for other in below) for i, cell in enumerate(row)]
+    words = [again for cell, again in zip(row, recurs, strict=True) if cell and not resembles_number(cell)]
+    steps = np.diff(numbers)
+    return all(words) if words else not ((steps > 0).all() or (steps < 0).all())
+
+
+def _check_above(stream: TextStream, head: _Head, line: int) -> None:
+    """Titles and export details may stand above the header; data and a second header may not."""
+    width = head.widths[head.header]
+    for position in range(head.header):
+        cells, at = head.rows[position], stream.line + int(head.records.lines[head.index[position]])
+        filled = [cell for cell in cells if cell]
+        if len(cells) < width or len(filled) < 2:
+            continue
+        if len(filled) > 0.6 * width and 2 * sum(map(resembles_number, filled)) > len(filled):
+            raise DataError(
+                f"{stream.name}, line {at} looks like data, but the header comes later, on line {line}.\n"
+                f"Move the header to the top, or pass --skip-rows {line - 1} or --no-header."
+            )
+        if at == line - 1 and head.widths[position] > max(2, width // 2):
+            raise DataError(
+                f"{stream.name}, lines {at} and {line} look like two header rows.\n"
+                f"Merge them into one, or pass --skip-rows {at} to use only the second."
+            )

@@ -1,0 +1,104 @@
+"""One block's cells, through pandas."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.cells import Cells, TextColumn
+from kdeclf.tables.csv.layout import Layout
+from kdeclf.tables.numerals import LARGEST, Numerals
+
+COMMON_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A"]
+"""Only a short cut: any other spelling sends its column through `Numerals.value`."""
+# Before 3.1 the default parser is off in the last digit; 3.1 deprecates the option.
+_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["3", "1"] else {}
+
+
+@dataclass(frozen=True)
+class ParsedBlock:
+    """A block as pandas reads it under one decimal mark, which later cells may overturn."""
+
+    data: bytes
+    decimal: str
+    floats: dict[int, Floats]
+    whole_numbers: set[int]
+    texts: dict[int, TextColumn]
+
+
+class Parser:
+    def __init__(self, layout: Layout, numerals: Numerals, maybe_numbers: Sequence[int], text: Sequence[int]) -> None:
+        self._layout, self._numerals = layout, numerals
+        self._maybe_numbers, self._text = maybe_numbers, text
+
+    def parse(self, data: bytes) -> ParsedBlock:
+        """The slow step. It changes nothing, so blocks may take it side by side."""
+        decimal, only_text = self._numerals.decimal or ".", sorted({*self._text} - {*self._maybe_numbers})
+        frame = self._read(data, self._maybe_numbers, only_text, decimal)
+        columns = {column: frame[column].to_numpy() for column in frame.columns.map(int)}
+        floats = {
+            column: values for column in self._maybe_numbers if (values := self._floats(columns[column])) is not None
+        }
+        whole = {column for column in floats if columns[column].dtype.kind != "f"}
+        return ParsedBlock(
+            data, decimal, floats, whole, {column: TextColumn.of(columns[column]) for column in only_text}
+        )
+
+    def finish(self, parsed: ParsedBlock) -> tuple[dict[int, Cells], dict[int, TextColumn]]:
+        """Floats for each column that holds only plain numbers; text for the rest and for the text columns."""
+        numerals = self._numerals
+        if parsed.decimal != (numerals.decimal or "."):
+            parsed = self.parse(parsed.data)
+        floats = parsed.floats
+        if numerals.decimal is None and b"." in parsed.data:
+            if numerals.point_is_doubtful:
+                floats = {column: floats[column] for column in parsed.whole_numbers}
+            elif any((floats[column] % 1 > 0).any() for column in floats.keys() - parsed.whole_numbers):
+                numerals.decimal = "."
+        unclear = [column for column in self._maybe_numbers if column not in floats]
+        texts = parsed.texts | self.texts(parsed.data, sorted({*unclear, *self._text} - parsed.texts.keys()))
+        if numerals.decimal is None:
+            numerals.learn(texts[column].texts[:2000] for column in unclear)
+            if numerals.decimal:
+                return self.finish(parsed)
+        return {column: floats[column] if column in floats else texts[column] for column in self._maybe_numbers}, texts
+
+    def texts(self, data: bytes, columns: Sequence[int]) -> dict[int, TextColumn]:
+        if not columns:
+            return {}
+        frame = self._read(data, [], columns, ".")
+        return {column: TextColumn.of(frame[column].to_numpy()) for column in columns}
+
+    def _floats(self, column: np.ndarray) -> Floats | None:
+        if column.dtype.kind not in "iuf":
+            return None
+        values = column.astype(float, copy=False)
+        if self._numerals.missing_numbers:
+            values = np.where(np.isin(values, self._numerals.missing_numbers), np.nan, values)
+        return None if np.fmax.reduce(values) > LARGEST or np.fmin.reduce(values) < -LARGEST else values
+
+    def _read(self, data: bytes, inferred: Iterable[int], text: Sequence[int], decimal: str) -> pd.DataFrame:
+        missing: Any = dict.fromkeys(inferred, (*COMMON_MISSING, *self._numerals.declared_missing))
+        frame: pd.DataFrame = pd.read_csv(
+            # A first row of its own keeps pandas from taking a byte-order mark off the real one.
+            io.BytesIO(self._layout.sep.encode().join([b"0"] * len(self._layout.names)) + b"\n" + data),
+            sep=self._layout.sep,
+            header=0,
+            names=range(len(self._layout.names)),
+            index_col=False,
+            usecols=sorted({*inferred, *text}),
+            dtype=dict.fromkeys(text, object),
+            keep_default_na=False,
+            na_values=missing,
+            decimal=decimal,
+            skipinitialspace=self._layout.spaced,
+            skip_blank_lines=False,
+            low_memory=False,
+            engine="c",
+            **_EXACT,
+        )
+        return frame

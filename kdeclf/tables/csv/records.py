@@ -1,0 +1,126 @@
+"""Where records and fields begin and end.
+
+pandas pads short rows, drops the excess of long ones and loses count of lines, all silently. So the
+structure is found here first, in a few passes over the bytes, and pandas is given only regular rows.
+"""
+
+import re
+from functools import cache, cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Ints, Mask
+
+CR, LF, QUOTE, SPACE = b'\r\n" '
+
+
+@cache
+def _quoted_field(sep: bytes) -> re.Pattern[bytes]:
+    """A quote opens a field only at its start, so 5" pipe is plain text."""
+    padding = b"" if sep == b" " else b" *+"
+    return re.compile(rb'([\r\n%b])%b("[^"]*+(?:""[^"]*+)*+(?:"|\Z))' % (re.escape(sep), padding))
+
+
+class Records:
+    """The complete records at the start of `data`. Record i is data[starts[i] : ends[i]]."""
+
+    def __init__(self, data: bytes, sep: str) -> None:
+        self.data, self.sep = data, sep.encode()
+        codes = np.frombuffer(data, np.uint8)
+        breaks = np.flatnonzero(codes == LF)
+        if b"\r" in data:
+            # A final CR may be half of a CRLF, so it waits for the next block.
+            returns = np.flatnonzero(codes[:-1] == CR)
+            breaks = np.sort(np.concatenate([breaks, returns[codes[returns + 1] != LF]]))
+        self._quotes = np.empty(0, np.intp)
+        closing = np.arange(len(breaks))
+        if b'"' in data:
+            found = [match.span(2) for match in _quoted_field(self.sep).finditer(b"\n" + data)]
+            self._quotes = np.array(found, np.intp).ravel() - 1
+            closing = closing[~self._quoted(breaks)]
+        self._codes, self._breaks, stops = codes, breaks, breaks[closing]
+        self.starts: Ints = np.concatenate([[0], stops + 1])
+        """One more than there are records: the last is where the unfinished rest begins."""
+        self.lines: Ints = np.concatenate([[0], closing + 1])
+        self.ends: Ints = stops - ((codes[stops - 1] == CR) & (codes[stops] == LF) & (stops > self.starts[:-1]))
+        self.first_separator = self._separators_before(self.starts)
+        self.counts: Ints = np.diff(self.first_separator) + 1
+
+    @cached_property
+    def separators(self) -> Ints:
+        positions = np.flatnonzero(self._codes == self.sep[0])
+        return positions[~self._quoted(positions)] if len(self._quotes) else positions
+
+    def _separators_before(self, positions: Ints) -> Ints:
+        if len(self._quotes):
+            return self.separators.searchsorted(positions)
+        # Counting bits is several times quicker than listing every separator, which a clean file never needs.
+        bits = np.packbits(self._codes == self.sep[0], bitorder="little")
+        words = np.pad(bits, (0, 8 - len(bits) % 8)).view("<u8")
+        word, shift = positions >> 6, (positions & 63).astype(np.uint64)
+        counts: Ints = np.bitwise_count(words).cumsum(dtype=np.intp)[word] - np.bitwise_count(words[word] >> shift)
+        return counts
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def text(self, record: int, fields: int | None = None) -> bytes:
+        """The record's bytes, or those of its first few fields."""
+        whole = fields is None or fields >= self.counts[record]
+        end = self.ends[record] if whole else self.separators[self.first_separator[record] + (fields or 1) - 1]
+        return self.data[self.starts[record] : end]
+
+    def fields(self, record: int) -> list[str]:
+        """Unquoted but not trimmed."""
+        alone = Records(self.text(record) + b"\n", self.sep.decode())
+        cuts = [-1, *alone.separators.tolist(), len(alone.data) - 1]
+        return [_unquoted(alone.data[start + 1 : end].decode()) for start, end in pairwise(cuts)]
+
+    def blank(self, single_column: bool = False) -> Mask:
+        """Empty lines and rows of bare separators. In a single column, "" is a missing value."""
+        filler = b" \t" + self.sep + (b"" if single_column else b'"')
+        is_filler = np.zeros(256, bool)
+        is_filler[list(filler + b"\r\n")] = True
+        blank = np.ones(len(self), bool)
+        for offset in (0, 1, 2):
+            if blank.any():
+                blank &= is_filler[self._codes[np.minimum(self.starts[:-1] + offset, self.ends)]]
+        for record in np.flatnonzero(blank & (self.ends > self.starts[:-1])):
+            blank[record] = not self.text(int(record)).strip(filler)
+        return blank
+
+    def overlong(self, limit: int) -> int | None:
+        """The first record with a field of more than `limit` bytes."""
+        for record in np.flatnonzero(self.ends - self.starts[:-1] > limit):
+            inner = self.separators[self.first_separator[record] : self.first_separator[record + 1]]
+            if np.diff(inner, prepend=self.starts[record] - 1, append=self.ends[record]).max() > limit + 3:
+                return int(record)
+        return None
+
+    def stray_quote(self) -> int | None:
+        """The first record in which a quote runs over a line end and closes in the middle of a field."""
+        opens, closes = self._quotes[self._quotes < self.starts[-1]].reshape(-1, 2).T
+        stray = self._breaks.searchsorted(opens) != self._breaks.searchsorted(closes)
+        stray &= ~np.isin(self._codes[closes], [CR, LF, SPACE, self.sep[0]])
+        return int(self.starts.searchsorted(opens[stray][0], "right")) - 1 if stray.any() else None
+
+    def joined(self, records: Ints, replacements: dict[int, bytes]) -> bytes:
+        """These records as CSV that pandas cannot mistake."""
+        unbroken = records[-1] - records[0] == len(records) - 1 and not replacements
+        if unbroken and not (self._codes[self.starts[records + 1] - 1] == CR).any():
+            data = self.data[self.starts[records[0]] : self.starts[records[-1] + 1]]
+        else:
+            bounds = zip(records.tolist(), self.starts[records].tolist(), self.ends[records].tolist(), strict=True)
+            data = b"\n".join([replacements.get(i) or self.data[start:end] for i, start, end in bounds]) + b"\n"
+        if (self._codes[self._quotes[::2] - 1] == SPACE).any():
+            data = _quoted_field(self.sep).sub(rb"\1\2", b"\n" + data)[1:]
+        return data
+
+    def _quoted(self, positions: Ints) -> Mask:
+        return np.equal(self._quotes.searchsorted(positions, "right") % 2, 1)
+
+
+def _unquoted(field: str) -> str:
+    match = re.fullmatch(r' *"((?:[^"]|"")*+)"(.*)', field, re.DOTALL)
+    return match[1].replace('""', '"') + match[2] if match else field

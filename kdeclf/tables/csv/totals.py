@@ -1,0 +1,52 @@
+"""Spotting a spreadsheet's totals row, which would otherwise pass for one very large observation."""
+
+import re
+
+import numpy as np
+
+from kdeclf.tables.batch import Batch
+
+_WORD = r"(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)\b"
+_TOTAL = re.compile(_WORD + r".{0,20}", re.IGNORECASE)
+_BARE_TOTAL = re.compile(_WORD + r"( rows| result| general)?[\W\d]*", re.IGNORECASE)
+_MEAN = re.compile(r"(mean|average|avg)\b.{0,20}", re.IGNORECASE)
+
+
+class Totals:
+    """Running sums of the numeric columns, to compare the last row with."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, np.ndarray] = {}
+        self._last: dict[str, float] = {}
+
+    def add(self, batch: Batch) -> None:
+        self._last = {}
+        for name, column in batch.cells.items():
+            if isinstance(column, np.ndarray):
+                present = column[~np.isnan(column)] if np.isnan(column.sum()) else column
+                seen = np.array([present.sum(), len(present), np.count_nonzero(present != 0)])
+                self._sums[name] = self._sums.get(name, 0) + seen
+                if not np.isnan(column[-1]):
+                    self._last[name] = float(column[-1])
+
+    def ends_in_total(self, fields: list[str], above: bytes) -> bool:
+        """`fields` is the last row and `above` some text before it, where a real category would recur."""
+        fresh = [cell.strip() for cell in fields if cell.strip().encode() not in above]
+        last = np.array(list(self._last.values()))
+        sums, rows, nonzero = np.array([self._sums[name] for name in self._last]).reshape(-1, 3).T
+        adds_up = np.isclose(last, sums - last, rtol=1e-3, atol=0) & (last != 0) & (nonzero > 2)
+        incomplete = not all(cell.strip() for cell in fields)
+        # Called a total: one column adds up, or the word stands alone in an incomplete row.
+        if any(map(_TOTAL.fullmatch, fresh)):
+            return bool(adds_up.any() or (incomplete and above and any(map(_BARE_TOTAL.fullmatch, fresh))))
+        # Called a mean: every column agrees.
+        if (
+            any(map(_MEAN.fullmatch, fresh))
+            and len(last)
+            and rows.min() > 2
+            and np.allclose(last, sums / rows, 1e-2, 0)
+        ):
+            return True
+        # Not called anything: every column adds up, over too many rows for chance.
+        every = adds_up.sum() >= 2 and (adds_up | (last == 0)).all()
+        return bool(every and nonzero[adds_up].min() > (3 if incomplete else 8))

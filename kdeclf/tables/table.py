@@ -1,0 +1,74 @@
+"""What every source of rows offers. Operations know a table by this alone."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self
+
+from kdeclf.errors import DataError
+from kdeclf.messages.wording import listed
+from kdeclf.tables.batch import Batch, concatenated
+from kdeclf.tables.names import match_names
+from kdeclf.tables.options import ReadOptions
+
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which columns to read. Each mapping takes the name that a column is to have in a batch to its position."""
+
+    inferred: Mapping[str, int] = field(default_factory=dict)
+    """As numbers if all their cells plainly are."""
+    verbatim: Mapping[str, int] = field(default_factory=dict)
+    """With their spelling kept, where the source has one."""
+    batch_rows: int = MOST_ROWS
+    stage: str = "reading"
+    bare_rows: bool = False
+    """Whether a row of empty cells is an observation."""
+    totals: bool = True
+    """Whether a last row that sums the others is a fault."""
+
+    def plus(self, inferred: Mapping[str, int], verbatim: Mapping[str, int]) -> Self:
+        return replace(self, inferred={**self.inferred, **inferred}, verbatim={**self.verbatim, **verbatim})
+
+
+class Table(Protocol):
+    name: str
+    names: list[str]
+    """Trimmed; empty for an unnamed column."""
+    options: ReadOptions
+    trailing: bool = False
+    """Without a header: whether the last column may be only a trailing separator."""
+
+    def batches(self, request: Request) -> Iterator[Batch]: ...
+
+    def whole(self, request: Request) -> Batch:
+        """Every row. A column has one type from top to bottom."""
+        batches = list(self.batches(request))
+        if not batches:
+            raise DataError(f"{self.name} has a header but no data rows. Check the export that made it.")
+        return concatenated(batches)
+
+    def locate(self, wanted: Sequence[str], purpose: str) -> dict[str, int]:
+        """Positions of the wanted columns. `purpose` completes "no column x ..."."""
+        found = match_names(wanted, self.names)
+        if missing := [name for name in wanted if name not in found]:
+            raise DataError(
+                f"{self.header_place()} has no column {listed(missing)} {purpose}. "
+                f"It has {listed(filter(None, self.names), 30)}.\n{self.hint(missing)}"
+            )
+        return found
+
+    def has_width(self, columns: int) -> bool:
+        """With or without a trailing separator."""
+        return columns in (len(self.names), len(self.names) - self.trailing)
+
+    def header_place(self) -> str:
+        return self.name
+
+    def hint(self, missing: Sequence[str]) -> str:
+        """What to try when these columns are not found."""
+        return "Check the spelling, or rename the column."
+
+    def close(self) -> None:
+        return None

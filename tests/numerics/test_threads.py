@@ -1,0 +1,27 @@
+import threading
+
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from kdeclf.numerics.threads import map_pieces, threads
+
+
+def blas_threads(_=None):
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+
+def test_callers_that_overlap_leave_blas_as_they_found_it():
+    entered, leave = threading.Event(), threading.Event()
+
+    def first():
+        with threads(1):
+            entered.set()
+            leave.wait()
+
+    with threadpool_limits(2, user_api="blas"):
+        (other := threading.Thread(target=first)).start()
+        entered.wait()
+        with threads(2):
+            leave.set()
+            other.join()
+            assert map_pieces(blas_threads, range(2)) == [{1}, {1}]
+        assert blas_threads() == {2}

@@ -1,0 +1,109 @@
+"""Against a real scheduler and two workers, all on the loopback address."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+from distributed import Client
+
+from kdeclf.operations import cluster
+from kdeclf.tables.csv import stream
+from tests.support import TEST, blobs, frame_of
+
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@contextmanager
+def dask(*words):
+    running = subprocess.Popen([sys.executable, "-m", "dask", *map(str, words), *LOCAL], stderr=subprocess.DEVNULL)
+    try:
+        yield running
+    finally:
+        running.kill()
+        running.wait()
+
+
+@pytest.fixture
+def address(tmp_path):
+    card, deadline = tmp_path / "scheduler.json", time.monotonic() + 60
+    with dask("scheduler", "--port", 0, "--scheduler-file", card):
+        while not (card.exists() and card.read_text().endswith("}")):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+        yield json.loads(card.read_text())["address"]
+
+
+@pytest.fixture
+def workers(address, tmp_path):
+    words = ["worker", address, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path]
+    with dask(*words) as first, dask(*words) as second:
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield first, second
+
+
+@pytest.fixture
+def table(run, write, monkeypatch):
+    """Small blocks make a few dozen chunks of it."""
+    run("fit", write(frame_of(*blobs(300))), "--label", "y")
+    monkeypatch.setattr(stream, "BLOCK", 8192)
+    return write(frame_of(*blobs(4000, seed=1)).to_csv(index=False) + "1,2\n")
+
+
+def test_the_same_output_as_a_local_run(run, table, address, workers):
+    for command, *flags in (["predict", "--keep-all", "--proba"], ["evaluate", "--json"]):
+        words = [command, "model.pkl", table, *flags, "--novelty", "--coverage", 0.9, "--on-bad-rows", "skip"]
+        assert run(*words, "--scheduler", address) == run(*words)
+    with Client(address, set_as_default=False) as client:
+        unpacked = client.run(eval, "len(__import__('kdeclf').operations.cluster._deciders)", {})
+    assert list(unpacked.values()) == [2, 2]
+
+
+def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch):
+    words = ["predict", "model.pkl", table, "--proba", "--on-bad-rows", "skip"]
+    local, original, ahead, done = run(*words), cluster._Run.map, [], []
+
+    def watched(self, matrices):
+        def fed():
+            for number, matrix in enumerate(matrices):
+                # Stopped first, so that it dies holding chunks.
+                if number == 5:
+                    workers[0].send_signal(signal.SIGSTOP)
+                    threading.Timer(1, workers[0].kill).start()
+                ahead.append(number + 1 - len(done))
+                yield matrix
+
+        for decisions in original(self, fed()):
+            done.append(decisions)
+            yield decisions
+
+    monkeypatch.setattr(cluster._Run, "map", watched)
+    assert run(*words, "--scheduler", address) == local
+    assert workers[0].wait(10) == -signal.SIGKILL
+    assert max(ahead) <= 4 < len(ahead) / 5
+
+
+def test_a_cluster_without_workers(run, fitted, address, monkeypatch):
+    monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 1)
+    assert "has had no worker" in run("predict", fitted(), TEST, "--scheduler", address, code=1).err
+
+
+def test_an_unreachable_scheduler(run, fitted, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        result = run("predict", fitted(), TEST, "--scheduler", address, code=1)
+    assert result.out == ""
+    assert result.err.startswith(f"error: cannot reach a Dask scheduler at {address}")
+
+
+def test_without_the_extra(run, fitted, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "dask extra" in run("predict", fitted(), TEST, "--scheduler", "tcp://127.0.0.1:1", code=2).err

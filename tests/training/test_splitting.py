@@ -1,0 +1,29 @@
+import numpy as np
+
+from kdeclf.training.splitting import RowSplitter
+from tests.support import blobs
+
+
+def folds_of(points, labels, counts, levels, count=5):
+    splitter = RowSplitter(points.astype(float), labels, np.asarray(counts, float), np.array(levels), 0)
+    return np.array([splitter.held_out(fold, count) for fold in range(count)])
+
+
+def test_pasted_copies_share_a_fold_and_classes_are_spread_evenly():
+    points, labels = blobs(60)
+    held = folds_of(np.tile(points, (3, 1)), np.tile(labels, 3), np.ones(180), [0, 0, 0])
+    assert (held.sum(axis=0) == 1).all()
+    assert (held.reshape(5, 3, 60) == held[:, None, :60]).all()
+    assert (held @ np.eye(3)[np.tile(labels, 3)] == 12).all()
+
+
+def test_a_counted_cell_is_shared_between_the_folds():
+    held = folds_of(np.array([[0], [1], [0], [1]]), np.array([0, 0, 1, 1]), [50, 23, 11, 40], [2])
+    assert held.sum(axis=0).tolist() == [50, 23, 11, 40]
+    assert np.ptp(held, axis=0).max() == 1
+
+
+def test_the_order_of_the_rows_does_not_matter():
+    (points, labels), order = blobs(50), np.random.default_rng(0).permutation(50)
+    plain, shuffled = (folds_of(points[rows], labels[rows], np.ones(50), [0, 0, 0]) for rows in (..., order))
+    assert (plain[:, order] == shuffled).all()
