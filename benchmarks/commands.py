@@ -8,7 +8,8 @@ import pandas as pd
 
 from benchmarks.measure import KDECLF, command_seconds, header, in_turn, normals, row, seconds, usage, write_table
 from benchmarks.scoring import scipy_micros
-from kdeclf.columns.dataset import ColumnChoices, read_dataset
+from kdeclf.columns.choices import ColumnChoices
+from kdeclf.columns.dataset import read_dataset
 from kdeclf.numerics.threads import threads
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table

@@ -24,6 +24,7 @@ from kdeclf.api.arguments import (
     training_table,
 )
 from kdeclf.api.conventions import ScikitLearnClassifier
+from kdeclf.columns.choices import COLUMN_LISTS
 from kdeclf.columns.column import Feature, Role
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
@@ -44,7 +45,6 @@ from kdeclf.operations.scoring import score_table
 from kdeclf.tables.atomic import replacing
 from kdeclf.tables.frames import FrameTable, as_frame, column_names
 from kdeclf.tables.names import trimmed
-from kdeclf.training.fit import COLUMN_LISTS
 from kdeclf.training.recipe import Recipe, recipes_for
 
 
@@ -52,7 +52,7 @@ class KDEClassifier(ScikitLearnClassifier):
     """Classify rows with one density per class and Bayes' rule.
 
     The parameters are the flags of `kdeclf fit`; None leaves a flag out. `priors` may also map labels to
-    probabilities, and `features`, `ignore` and `categorical` list names or positions from zero.
+    probabilities, and `features`, `ignore`, `categorical`, `dates` and `text` list names or positions from zero.
     X is an array or a DataFrame, with categories and missing cells as they are.
     """
 
@@ -75,6 +75,9 @@ class KDEClassifier(ScikitLearnClassifier):
         features: Selection = None,
         ignore: Selection = None,
         categorical: Selection = None,
+        dates: Selection = None,
+        text: Selection = None,
+        date_order: str | None = None,
         jobs: int | None = None,
     ) -> None:
         self.backend = backend
@@ -91,13 +94,16 @@ class KDEClassifier(ScikitLearnClassifier):
         self.features = features
         self.ignore = ignore
         self.categorical = categorical
+        self.dates = dates
+        self.text = text
+        self.date_order = date_order
         self.jobs = jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`sample_weight` holds counts: weight 3 is three copies of the row."""
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
         labels = as_column(y, "y", len(frame))
-        table, choices = training_table(frame, labels, sample_weight, self._selections())
+        table, choices = training_table(frame, labels, sample_weight, self._selections(), self.date_order)
         with self._threads():
             model = fit_table(table, choices, recipe)
         unused = [
@@ -262,7 +268,7 @@ def cross_validate(
     """
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
-    table, choices = training_table(as_frame(X), y, sample_weight, estimator._selections())
+    table, choices = training_table(as_frame(X), y, sample_weight, estimator._selections(), estimator.date_order)
     recipes = recipes_for(**estimator._recipe_fields() | {"priors": "empirical"})
     if deciding.get("priors") is None and estimator.priors != "empirical":
         deciding["priors"] = estimator.priors

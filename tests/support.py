@@ -19,6 +19,7 @@ from kdeclf.tables.table import Request
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
 TRAIN, TEST = SAMPLES / "train.csv", SAMPLES / "test.csv"
+TICKETS = SAMPLES / "tickets.csv"
 PENGUINS = SAMPLES / "penguins.csv"
 COMMAND = [sys.executable, "-m", "kdeclf"]
 NAMED = ["gaussian-kde", "parzen", "histogram", "knn"]

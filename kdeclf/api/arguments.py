@@ -12,7 +12,7 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from kdeclf.columns.dataset import ColumnChoices
+from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.schema import Schema
 from kdeclf.errors import DataError, KdeclfWarning, OptionError
 from kdeclf.messages.wording import listed
@@ -61,14 +61,17 @@ def add_column(table: FrameTable, values: Any, name: str) -> str | None:
 
 
 def training_table(
-    frame: pd.DataFrame, y: Any, sample_weight: Any, selections: Mapping[str, Selection]
+    frame: pd.DataFrame, y: Any, sample_weight: Any, selections: Mapping[str, Selection], date_order: str | None
 ) -> tuple[FrameTable, ColumnChoices]:
     names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
     table, lists = FrameTable(frame, names), {key: _selected(given, names) for key, given in selections.items()}
     kinds = zip(names, frame.dtypes, strict=True)
-    lists["categorical"] += tuple(name for name, dtype in kinds if name and isinstance(dtype, pd.CategoricalDtype))
+    other = {"", *lists["dates"], *lists["text"]}
+    lists["categorical"] += tuple(n for n, dtype in kinds if n not in other and isinstance(dtype, pd.CategoricalDtype))
     label = str(add_column(table, y, "y"))
-    return table, ColumnChoices(label, add_column(table, sample_weight, "sample_weight"), **lists)
+    return table, ColumnChoices(
+        label, add_column(table, sample_weight, "sample_weight"), date_order=date_order, **lists
+    )
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:

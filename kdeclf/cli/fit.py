@@ -47,6 +47,6 @@ def fit(
     description = describe_model(model)
     if not run.quiet:
         with suppress(OSError):
-            sys.stderr.write(fit_summary(description, output))
+            sys.stderr.write(fit_summary(description, output, sys.stderr.isatty()))
     if as_json:
         emit_json(description)

@@ -41,6 +41,9 @@ class ColumnFlags:
     features: Annotated[str | None, text("A,B", "Use only these columns, even if they look like ids or dates.")] = None
     ignore: Annotated[str | None, text("A,B", "Leave these columns out.")] = None
     categorical: Annotated[str | None, text("A,B", "Treat these columns as categories, whatever they hold.")] = None
+    dates: Annotated[str | None, text("A,B", "Read these columns as dates or times, whatever they look like.")] = None
+    date_order: Annotated[str | None, text("dmy|mdy", "How to read 03/09/2024 where no cell tells.")] = None
+    free_text: Annotated[str | None, text("A,B", "Read these columns as free text.", "--text")] = None
     weight: Weight = None
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from kdeclf.cli.options import BadRowPolicy, ColumnFlags, DecisionFlags, GateFlags, ModelFlags, ReadFlags
-from kdeclf.columns.dataset import ColumnChoices
+from kdeclf.columns.choices import COLUMN_LISTS, ColumnChoices
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.file import parse_model, read_bytes
 from kdeclf.operations.asking import Asked
@@ -43,8 +43,9 @@ def read_options(flags: ReadFlags) -> ReadOptions:
 
 def column_choices(flags: ColumnFlags) -> ColumnChoices:
     weight = typed(flags.weight) if flags.weight else None
+    lists = map(names, (flags.features, flags.ignore, flags.categorical, flags.dates, flags.free_text))
     return ColumnChoices(
-        typed(flags.label), weight, names(flags.features), names(flags.ignore), names(flags.categorical)
+        typed(flags.label), weight, date_order=flags.date_order, **dict(zip(COLUMN_LISTS, lists, strict=True))
     )
 
 

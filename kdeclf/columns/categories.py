@@ -4,30 +4,27 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.numerics.arrays import Floats, Mask, are_texts
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.names import folded, trimmed
+from kdeclf.tables.names import SpellingMatcher, folded, trimmed
 from kdeclf.tables.numerals import Numerals
 
 MOST_LEVELS = 2000
-
-
-def level_key(text: str, numerals: Numerals) -> str:
-    """Levels ignore case, and the ".0" that pandas gives whole numbers in a column with missing cells."""
-    if text.strip() in numerals.declared_missing:
-        return ""
-    key = folded(text)
-    number = re.fullmatch(r"(-?\d+)[.,](?:0*|(\d+))", key)
-    return ".".join(filter(None, number.groups())) if number else key
+FEW_LEVELS = 32
+COMMON_ROWS = 5
+"""Among more than a few levels, one with fewer rows than this is rare."""
 
 
 @dataclass(frozen=True, eq=False)
 class Categories(Feature):
     kind = "categories"
+    _uses_rare_levels: ClassVar[bool] = False
 
     levels: tuple[str, ...] = ()
     """The empty one is the missing level."""
@@ -35,13 +32,23 @@ class Categories(Feature):
     """Each level as most of its rows spell it, for showing."""
     rare: tuple[str, ...] = ()
     """Levels that share one number, after all the others."""
+    merges_numbers: bool = False
+    """As format 1 did: 250.0 and 250.00 are the level 250, and there is no other matching."""
+
+    def key(self, text: str, numerals: Numerals) -> str:
+        """Levels ignore letter case, outer spaces and Unicode form."""
+        if text.strip() in numerals.declared_missing:
+            return ""
+        key = folded(text)
+        number = self.merges_numbers and re.fullmatch(r"(-?\d+)[.,](?:0*|(\d+))", key)
+        return ".".join(filter(None, number.groups())) if number else key
 
     def fitted(self, batch: Batch, counts: Floats) -> Column:
         column, numerals = batch.text(self.name), batch.origin.numerals
         seen: Counter[str] = Counter()
         spelling: dict[str, str] = {}
         for weight, text in sorted(zip(np.bincount(column.codes, counts).tolist(), column.texts, strict=True)):
-            seen[key := level_key(text, numerals)] += weight
+            seen[key := self.key(text, numerals)] += weight
             spelling[key] = trimmed(text)
         # Beside real blanks, NA may be Namibia. Without them it is how this file spells a missing cell.
         if "" not in seen:
@@ -51,29 +58,47 @@ class Categories(Feature):
         # As with numbers, one or two missing cells cannot show what being missing means.
         if missing < 3 and len(seen) > 2:
             del seen[""]
-        least = 2 if len(seen) <= 32 else 5
+        least = 2 if len(seen) <= FEW_LEVELS else COMMON_ROWS
         common = sorted((key for key in seen if seen[key] >= least or not key), key=lambda key: (-seen[key], key))
         levels = tuple(sorted(common[:MOST_LEVELS]))
-        if len(seen) == 1 or not levels:
+        if len(seen) == 1 or not (levels or self._uses_rare_levels):
             return Column(self.name, Role.ID if len(seen) > 1 else Role.EMPTY if "" in seen else Role.CONSTANT)
         rare, spellings = tuple(sorted(seen.keys() - levels)), tuple(key and spelling[key] for key in levels)
         return replace(self, missing=missing, levels=levels, spellings=spellings, rare=rare)
 
     @property
+    def every_level(self) -> tuple[str, ...]:
+        return self.levels + self.rare
+
+    def reordered(self, keys: NDArray[Any]) -> Self:
+        """With the levels sorted by a key for each number that `identity` gives."""
+        order = keys[: len(self.levels)].argsort(kind="stable")
+        levels, spellings = (tuple(part[i] for i in order) for part in (self.levels, self.spellings))
+        return replace(self, levels=levels, spellings=spellings)
+
+    @property
     def coordinate_levels(self) -> list[int]:
-        return [len(self.levels) + bool(self.rare)]
+        return [max(2, len(self.levels) + bool(self.rare))]
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return dict.fromkeys(self.rare, len(self.levels)) | {level: number for number, level in enumerate(self.levels)}
 
+    @cached_property
+    def _matcher(self) -> SpellingMatcher:
+        return SpellingMatcher(() if self.merges_numbers else self._numbers)
+
+    def level_of(self, text: str, numerals: Numerals) -> str | None:
+        """The known level that this cell spells. Empty for a missing cell, and None for an unseen level."""
+        key = self.key(text, numerals)
+        return key if key in self._numbers else "" if numerals.is_missing(key) else self._matcher.find(key)
+
     def encode(self, batch: Batch) -> Floats:
         batch.flag_spreadsheet_errors(self.name)
-        numerals = batch.origin.numerals
 
         def number(text: str) -> float:
-            key = level_key(text, numerals)
-            return self._numbers.get(key, self._numbers.get("", np.nan) if numerals.is_missing(key) else UNSEEN)
+            level = self.level_of(text, batch.origin.numerals)
+            return UNSEEN if level is None else self._numbers.get(level, np.nan)
 
         return batch.text(self.name).map(number, float)[:, None]
 
@@ -82,11 +107,15 @@ class Categories(Feature):
         return missing
 
     def show(self, coordinates: Floats) -> Value:
-        return ([*self.spellings, "(rare)"][int(coordinates[0])] or None) if np.isfinite(coordinates[0]) else None
+        return (
+            ([*self.spellings, "(rare)", "(rare)"][int(coordinates[0])] or None)
+            if np.isfinite(coordinates[0])
+            else None
+        )
 
     def describe(self) -> dict[str, object]:
         return {"levels": len(self.levels), "rare_levels": len(self.rare)}
 
     def is_valid(self) -> bool:
         spelled = are_texts(self.spellings, False) and len(self.spellings) == len(self.levels)
-        return super().is_valid() and are_texts(self.levels + self.rare) and spelled and self.coordinate_levels[0] >= 2
+        return super().is_valid() and are_texts(self.every_level) and spelled and len(self._numbers) >= 2

@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
+from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Role
+from kdeclf.columns.evidence import Counted
+from kdeclf.columns.kinds import Kinds, choose_kinds, codes_of, named_as_dates
 from kdeclf.columns.labels import find_classes, unlabelled, warn_unlabelled
-from kdeclf.columns.numbers import Numbers
-from kdeclf.columns.roles import RawColumn, guess_role
+from kdeclf.columns.numbers import Measure, Numbers
+from kdeclf.columns.roles import RawColumn
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.timestamps import Elapsed
+from kdeclf.columns.text import Text
 from kdeclf.columns.weights import as_counts, read_counts
-from kdeclf.errors import DataError, OptionError
-from kdeclf.messages.wording import joined, listed, option, quoted
+from kdeclf.errors import DataError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, joined, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.scaling import typical
@@ -23,49 +28,11 @@ from kdeclf.tables.batch import BadRows, Batch, RowTally
 from kdeclf.tables.cells import TextColumn, Timestamps
 from kdeclf.tables.table import Request, Table
 
-UNFITTED: dict[Role, type[Numbers] | type[Categories]] = {
-    Role.NUMERIC: Numbers,
-    Role.ELAPSED: Elapsed,
-    Role.CATEGORICAL: Categories,
-}
-
-
-@dataclass(frozen=True)
-class ColumnChoices:
-    """What the user said about columns: each field names one, or lists several."""
-
-    label: str
-    weight: str | None = None
-    features: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    categorical: tuple[str, ...] = ()
-
-    def names(self) -> list[str]:
-        return [name for given in vars(self).values() for name in ([given] if isinstance(given, str) else given or ())]
-
-    def as_spelled_in(self, table: Table) -> Self:
-        def spelled(key: str, given: str | tuple[str, ...]) -> Any:
-            found = table.locate([given] if isinstance(given, str) else given, f"for {option(key)}")
-            names = tuple(table.names[position] for position in found.values())
-            return names[0] if isinstance(given, str) else names
-
-        return replace(self, **{key: spelled(key, given) for key, given in vars(self).items() if given is not None})
-
-    def candidates(self, header: list[str]) -> list[str]:
-        special = [self.label, *filter(None, [self.weight])]
-        if self.label == self.weight:
-            raise OptionError(f"{option('label')} and {option('weight')} name the same column.")
-        if clash := set(self.features) & {*special, *self.ignore} or set(self.ignore) & set(special):
-            options = ", ".join(map(option, ("label", "weight", "features")))
-            raise OptionError(f"{listed(sorted(clash))} can be in only one of {options} and {option('ignore')}.")
-        excluded, chosen = {"", *special, *self.ignore}, set(self.features or header)
-        return [name for name in header if name not in excluded and name in chosen]
-
 
 @dataclass(frozen=True)
 class Dataset:
     batch: Batch
-    roles: dict[str, Role]
+    kinds: list[Kinds]
     header: list[str]
     choices: ColumnChoices
     classes: list[str]
@@ -83,11 +50,9 @@ class Dataset:
         classes = [self.classes[label] for label in present]
         return replace(self, batch=self.batch.take(keep), classes=classes, labels=labels, counts=counts[keep])
 
-    def learn_schema(self) -> Schema:
-        columns = tuple(
-            UNFITTED[role](name, role).fitted(self.batch, self.counts) if role in UNFITTED else Column(name, role)
-            for name, role in self.roles.items()
-        )
+    def learn_schema(self, auto: bool) -> Schema:
+        """All that can be learned without the labels."""
+        columns = tuple((each.auto if auto else each.named).fitted(self.batch, self.counts) for each in self.kinds)
         schema = Schema(columns, self.choices.label, self.choices.weight, tuple(self.header))
         if not schema.used:
             reasons = joined(f"{quoted(each.name)} ({each.role})" for each in columns) or "there is only the label"
@@ -97,27 +62,40 @@ class Dataset:
             )
         return schema
 
-    def matrix(self, schema: Schema) -> Floats:
-        """Every training row must have a place, so an unknown cell gets the median or the commonest level."""
-        matrix = schema.encode(self.batch)
-        for position in np.flatnonzero(np.isnan(matrix).any(axis=0)):
-            values = matrix[:, position]
-            values[np.isnan(values)] = typical(values, self.counts, bool(schema.levels[position]))
-        return matrix
+    def identities(self, schema: Schema) -> tuple[Floats, Ints]:
+        """Coordinates that tell rows apart and owe nothing to the labels, and their levels."""
+        if any(isinstance(feature, Counted) for feature in schema.features):
+            parts = [feature.identity(self.batch) for feature in schema.features]
+            matrix, levels = np.hstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+        else:
+            matrix, levels = schema.encode(self.batch), schema.levels
+        return filled(matrix, self.counts, levels), levels
 
 
-def read_dataset(table: Table, choices: ColumnChoices) -> Dataset:
+def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
+    """Every training row must have a place, so an unknown cell gets the median or the commonest level."""
+    for position in np.flatnonzero(~np.isfinite(matrix).all(axis=0)):
+        values, known = matrix[:, position], np.isfinite(matrix[:, position])
+        values[~known] = typical(values[known], counts[known], bool(levels[position])) if known.any() else 0
+    return matrix
+
+
+def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -> Dataset:
     choices = choices.as_spelled_in(table)
     batch = table.whole(_request(table, choices))
     remedy = f" If the column is not numeric, name it in {option('categorical')} or {option('ignore')}."
     batch.origin.numerals.other_remedy = remedy
     counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
     usable = ~batch.bad & ~empty & (counts > 0)
-    roles = _roles(batch.take(usable), table.names, choices, counts[usable])
-    _check_cells(batch, roles)
+    kinds = _kinds(batch.take(usable), table.names, choices, counts[usable], for_auto)
+    for each in kinds:
+        _check_cells(batch, each.auto if for_auto else each.named)
     bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()
     bad_rows.settle(batch)
     bad_rows.warn()
+    if amounts := [each.named for each in kinds if isinstance(each.named, Amounts)]:
+        marked = (f"{quoted(each.name)} ({each.unit or 'thousands marks or brackets'})" for each in amounts)
+        notices.note(f"read as amounts: {joined(marked, 100)}.")
     blanks.add(batch, empty & ~batch.bad)
     warn_unlabelled(blanks, table.name)
     keep = usable & ~batch.bad
@@ -127,45 +105,63 @@ def read_dataset(table: Table, choices: ColumnChoices) -> Dataset:
         raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero. Check the table.")
     classes, labels = find_classes(batch.text(choices.label), counts, where)
     # A trailing separator is no column, and counting it would make a clean file look one short.
-    stray = table.trailing and roles.get(table.names[-1]) in (Role.EMPTY, Role.IGNORED)
-    return Dataset(batch, roles, table.names[: -1 if stray else None], choices, classes, labels, counts)
+    stray = table.trailing and any(
+        each.named.name == table.names[-1] and each.named.role in (Role.EMPTY, Role.IGNORED) for each in kinds
+    )
+    return Dataset(batch, kinds, table.names[: -1 if stray else None], choices, classes, labels, counts)
 
 
 def _request(table: Table, choices: ColumnChoices) -> Request:
     positions = {name: position for position, name in enumerate(table.names)}
     wanted = [choices.label, *choices.candidates(table.names), *filter(None, [choices.weight])]
-    verbatim = {choices.label, *choices.categorical} - {choices.weight}
+    verbatim = {choices.label, *choices.categorical, *choices.dates, *choices.text} - {choices.weight}
     return Request(
         {name: positions[name] for name in wanted if name not in verbatim},
         {name: positions[name] for name in wanted if name in verbatim},
+        find_codes=True,
     )
 
 
-def _check_cells(batch: Batch, roles: dict[str, Role]) -> None:
-    """Flag the rows whose cells do not suit their column's role, and keep numbers as they were read."""
-    for name, role in roles.items():
-        if role == Role.NUMERIC:
-            batch.cells[name] = batch.numbers(name)
-        elif role == Role.ELAPSED:
-            Elapsed(name, role).values(batch)
-        elif role == Role.CATEGORICAL:
-            batch.cells[name] = batch.text(name)
-            batch.flag_spreadsheet_errors(name)
+def _check_cells(batch: Batch, column: Column) -> None:
+    """Flag the rows whose cells do not suit their column."""
+    name = column.name
+    if isinstance(column, Categories):
+        batch.cells[name] = batch.text(name)
+        batch.flag_spreadsheet_errors(name)
+    elif isinstance(column, Numbers):
+        batch.cells[name] = column.values(batch)
+    elif isinstance(column, Measure):
+        unreadable = RowTally()
+        unreadable.add(batch, rows := np.isinf(column.values(batch)) & ~batch.bad)
+        if unreadable.count:
+            notices.warn(
+                f"column {quoted(name)}: {counted(unreadable.count, 'cell')} such as "
+                f"{quoted(batch.text(name).at(int(rows.argmax())))} could not be read as a {column.role}, and will "
+                f"count as unknown ({unreadable.where()})."
+            )
 
 
-def _roles(batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats) -> dict[str, Role]:
-    roles, candidates = {}, set(choices.candidates(header))
+def _kinds(batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats, for_auto: bool) -> list[Kinds]:
+    candidates, kinds = set(choices.candidates(header)), []
     for position, name in enumerate(header):
-        if not name:
-            roles[f"(column {position + 1})"] = Role.UNNAMED
-        elif name not in candidates:
-            roles |= {} if name in (choices.label, choices.weight) else {name: Role.IGNORED}
+        if name not in candidates:
+            if name not in choices.names(*ROLES):
+                kinds.append(
+                    Kinds.both(Column(name or f"(column {position + 1})", Role.IGNORED if name else Role.UNNAMED))
+                )
+            continue
+        others = partial(_distinct_rows, batch, name)
+        column = RawColumn(name, batch.cells[name], counts, batch.origin.numerals, name in choices.features, others)
+        if name in choices.text:
+            kinds.append(Kinds.both(Text(name, Role.TEXT)))
+        elif name in choices.dates:
+            kinds.append(Kinds.both(named_as_dates(column, choices.date_order)))
         elif name in choices.categorical:
-            roles[name] = Role.CATEGORICAL
+            plain = Categories(name, Role.CATEGORICAL)
+            kinds.append(Kinds(plain, codes_of(column, plain) or plain))
         else:
-            others, chosen = partial(_distinct_rows, batch, name), name in choices.features
-            roles[name] = guess_role(RawColumn(name, batch.cells[name], counts, batch.origin.numerals, chosen, others))
-    return roles
+            kinds.append(choose_kinds(column, choices.date_order, for_auto))
+    return kinds
 
 
 def _distinct_rows(batch: Batch, without: str) -> int:

@@ -1,6 +1,5 @@
 """Labels as text: the classes of a training column, and finding a later label among them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -13,26 +12,21 @@ from kdeclf.messages.wording import counted, listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.names import folded, trimmed
+from kdeclf.tables.names import folded, number_of, trimmed
 
 MOST_CLASSES = 1000
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,4})?", re.ASCII)
-
-
-def _number(label: str) -> Decimal | None:
-    return Decimal(label.replace(",", ".")) if _NUMBER.fullmatch(label) else None
 
 
 def _match_key(label: str) -> Decimal | str:
     """Equal for labels that differ only in letter case or number spelling."""
-    number = _number(label)
+    number = number_of(label)
     return folded(label) if number is None else number
 
 
 def in_order(labels: Iterable[str]) -> list[str]:
     labels = sorted(labels)
-    if all(_NUMBER.fullmatch(label) for label in labels):
-        labels.sort(key=lambda label: _number(label) or 0)
+    if all(number_of(label) is not None for label in labels):
+        labels.sort(key=lambda label: number_of(label) or 0)
     return labels
 
 
@@ -66,7 +60,7 @@ def _check(classes: list[str], totals: Floats, where: str) -> None:
     if len(classes) < 2:
         found = f"only one class, {quoted(classes[0])}" if classes else "no labelled row"
         raise DataError(f"{where} has {found}.\nAt least two classes are needed: check {option('label')}, or add rows.")
-    numbers = [_number(label) for label in classes]
+    numbers = [number_of(label) for label in classes]
     numeric = None not in numbers
     fractional = numeric and any(number != number.to_integral_value() for number in numbers if number)
     lone = float((totals <= 1).mean())

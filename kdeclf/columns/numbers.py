@@ -1,61 +1,109 @@
 """A numeric column: its value and, where many training cells were missing, a yes/no coordinate for that."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from kdeclf.columns.column import Column, Feature, Role, Value
+from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.numerics.arrays import Floats, Mask, is_number
 from kdeclf.numerics.scaling import median
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.names import truth_of
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers(Feature):
-    kind = "numbers"
-    verbatim = False
+class Measure(Feature):
+    """Any column whose cells are one number each. A kind reads that number, and may spread it over coordinates."""
+
+    unseen_means = "unreadable"
 
     fill: float | None = None
-    """The median, which stands in for a missing cell when the second coordinate marks those."""
+    """The median, which stands in for a missing cell when the last coordinate marks those."""
 
-    def fitted(self, batch: Batch, counts: Floats) -> Column:
-        values = self.values(batch)
-        missing = np.isnan(values)
-        if missing.all() or np.nanmin(values) == np.nanmax(values):
-            return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
-        total = float(counts[missing].sum())
-        # A handful of missing cells cannot show what being missing means.
-        informative = total >= max(3, min(20, 0.02 * counts.sum()))
-        return replace(self, missing=round(total, 6), fill=median(values, counts) if informative else None)
-
+    @abstractmethod
     def values(self, batch: Batch) -> Floats:
-        return batch.numbers(self.name)
+        """NaN where missing. A cell that cannot be read either flags its row or is infinite."""
+
+    def learned(self, values: Floats) -> Self:
+        """With whatever else it takes from the training values that are present."""
+        return self
 
     @property
-    def coordinate_levels(self) -> list[int]:
-        return [0] if self.fill is None else [0, 2]
+    def width(self) -> int:
+        """How many coordinates a value takes."""
+        return 1
 
-    def coordinate_names(self) -> list[str]:
-        return [self.name, f"{self.name} (is missing)"][: len(self.coordinate_levels)]
+    def expand(self, values: Floats) -> Floats:
+        return values[:, None]
 
-    def encode(self, batch: Batch) -> Floats:
-        values = self.values(batch)
-        if self.fill is None:
-            return values[:, None]
-        return np.column_stack([np.where(np.isnan(values), self.fill, values), np.isnan(values)])
-
-    def is_missing(self, coordinates: Floats) -> Mask:
-        missing: Mask = np.isnan(coordinates[:, 0]) | (coordinates[:, 1:] > 0).any(axis=1)
-        return missing
-
-    def show(self, coordinates: Floats) -> Value:
-        return None if self.is_missing(coordinates[None])[0] else self.spelled(float(coordinates[0]))
+    def values_of(self, coordinates: Floats) -> Floats:
+        """The inverse of `expand`."""
+        return coordinates[:, 0]
 
     def spelled(self, value: float) -> Value:
         return value
 
-    def show_cell(self, batch: Batch, row: int, coordinates: Floats) -> Value:
-        return self.show(coordinates)
+    def fitted(self, batch: Batch, counts: Floats) -> Column:
+        values = self.values(batch)
+        present = np.isfinite(values)
+        if not present.any() or not np.ptp(values[present]):
+            return Column(self.name, Role.CONSTANT if present.any() else Role.EMPTY)
+        total = float(counts[np.isnan(values)].sum())
+        # A handful of missing cells cannot show what being missing means.
+        informative = total >= max(3, min(20, 0.02 * counts.sum()))
+        fill = median(values[present], counts[present]) if informative else None
+        return replace(self.learned(values[present]), missing=round(total, 6), fill=fill)
+
+    @property
+    def coordinate_levels(self) -> list[int]:
+        return [0] * self.width + [2] * (self.fill is not None)
+
+    def coordinate_names(self) -> list[str]:
+        return [self.name] * self.width + [f"{self.name} (is missing)"] * (self.fill is not None)
+
+    def encode(self, batch: Batch) -> Floats:
+        values = self.values(batch)
+        unreadable = np.isinf(values)
+        values = np.where(unreadable, np.nan, values) if unreadable.any() else values
+        if self.fill is None:
+            coordinates = self.expand(values)
+        else:
+            missing = np.isnan(values)
+            coordinates = np.column_stack([self.expand(np.where(missing, self.fill, values)), missing])
+        return np.where(unreadable[:, None], UNSEEN, coordinates) if unreadable.any() else coordinates
+
+    def is_missing(self, coordinates: Floats) -> Mask:
+        missing: Mask = np.isnan(coordinates[:, 0]) | (coordinates[:, self.width :] > 0).any(axis=1)
+        return missing
+
+    def show(self, coordinates: Floats) -> Value:
+        if self.is_missing(coordinates[None])[0] or np.isinf(coordinates[0]):
+            return None
+        return self.spelled(float(self.values_of(coordinates[None])[0]))
 
     def is_valid(self) -> bool:
         return super().is_valid() and (self.fill is None or is_number(self.fill, -1e101, 1e101))
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Measure):
+    kind = "numbers"
+    verbatim = False
+
+    binary: bool = False
+    """Whether training held only 0 and 1, which a scored table may then spell as False and True."""
+
+    def values(self, batch: Batch) -> Floats:
+        if self.binary and isinstance(column := batch.cells[self.name], TextColumn):
+            spelled = [text if (truth := truth_of(text)) is None else str(int(truth)) for text in column.texts]
+            batch.cells[self.name] = TextColumn(column.codes, spelled)
+        return batch.numbers(self.name)
+
+    def learned(self, values: Floats) -> Self:
+        return replace(self, binary=bool(((values == 0) | (values == 1)).all()))
+
+    def show_cell(self, batch: Batch, row: int, coordinates: Floats) -> Value:
+        return self.show(coordinates)

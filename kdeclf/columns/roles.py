@@ -1,27 +1,29 @@
 """Deciding, from a whole training column, what it is for. The first rule that holds gives the role.
 
 dates      over four fifths of the cells are dates
+codes      digits with leading zeros, or with more digits than a float can tell apart; they go on as text
 numbers    `_holds_numbers`; any other cell in the column is then an error
   tick box   1 or nothing, which is a category
   id         distinct whole numbers, under a name such as id or order_no
 id         text that is nearly all distinct
 category   all other text
 
-Naming a column in --features overrules the guess that it is a date or an id.
+Naming a column in --features overrules the guess that it is an id. kinds.py goes on from the role.
 """
 
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from kdeclf.columns.column import Role
 from kdeclf.numerics.arrays import Floats
-from kdeclf.tables.cells import Cells, TextColumn, Timestamps
+from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text
 from kdeclf.tables.dates import is_date
-from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, Numerals, resembles_number, unit_of
+from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, Numerals, has_leading_zero, resembles_number, unit_of
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx|index|row|rownames?|rowid|rownum|serial|seq)(_?\d*|[\W_]no\.?)$)"
@@ -49,42 +51,67 @@ class RawColumn:
     distinct_rows: Callable[[], int]
     """Of the table without this column."""
 
+    @cached_property
+    def seen(self) -> Counter[str]:
+        """The rows of each text that is not missing, for about MOST_EXAMINED texts at most."""
+        cells = as_text(self.cells)
+        weights = np.bincount(cells.codes, self.counts, len(cells.texts)).tolist()
+        seen: Counter[str] = Counter()
+        # Sorted, so that the order of the rows cannot change which texts are examined.
+        for text, weight in sorted(zip(cells.texts, weights, strict=True))[:: 1 + len(weights) // MOST_EXAMINED]:
+            if not self.numerals.is_missing(text):
+                seen[text.strip()] += weight
+        return seen
+
+    def share(self, test: Callable[[str], object]) -> float:
+        """Of the rows that are not missing."""
+        return _share(self.seen, test) if self.seen else 0.0
+
+    def mostly(self, test: Callable[[str], object]) -> bool:
+        """Whether over four fifths pass. A first look at a few texts spares most columns the full test."""
+        commonest = [text for text, _ in self.seen.most_common(5)]
+        return any(map(test, commonest + list(self.seen)[:: 1 + len(self.seen) // 20])) and self.share(test) > 0.8
+
+    @property
+    def named_like_id(self) -> bool:
+        return bool(_ID_NAME.search(self.name))
+
     def one_per_row(self, values: int, rows: float) -> bool:
         """An id in a table whose rows were copied: it has as many values as the other columns have rows."""
         return values >= 20 and rows < 10 * values and abs(values - self.distinct_rows()) <= 0.05 * values
 
 
 def guess_role(column: RawColumn) -> Role:
-    cells, date = column.cells, Role.ELAPSED if column.chosen else Role.DATE
+    cells = column.cells
     if isinstance(cells, Timestamps):
-        return Role.EMPTY if np.isnan(cells.seconds).all() else date
+        return Role.EMPTY if np.isnan(cells.seconds).all() else Role.DATE
     if not isinstance(cells, TextColumn):
         return _number_role(column, cells, column.counts)
-    seen = _tally(cells, column.counts, column.numerals)
-    if not seen:
+    if not (seen := column.seen):
         return Role.EMPTY
-    if _share(seen, is_date) > 0.8:
-        return date
-    if _holds_numbers(seen):
+    if column.mostly(is_date):
+        return Role.DATE
+    if _holds_numbers(seen) and not _are_codes(seen):
         values = cells.map(column.numerals.value, float)
         readable = ~np.isinf(values)
         role = _number_role(column, values[readable], column.counts[readable])
         # A bad cell is reported even when the rest of its column is constant.
         return role if role == Role.ID or readable.all() else Role.NUMERIC
-    distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if _ID_NAME.search(column.name) else 4)
+    distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if column.named_like_id else 4)
     is_id = not column.chosen and (distinct or column.one_per_row(len(cells.texts), float(column.counts.sum())))
     return Role.ID if is_id else Role.CATEGORICAL
 
 
-def _tally(cells: TextColumn, counts: Floats, numerals: Numerals) -> Counter[str]:
-    """The rows of each text that is not missing, for about MOST_EXAMINED texts at most."""
-    weights = np.bincount(cells.codes, counts, len(cells.texts)).tolist()
-    seen: Counter[str] = Counter()
-    # Sorted, so that the order of the rows cannot change which texts are examined.
-    for text, weight in sorted(zip(cells.texts, weights, strict=True))[:: 1 + len(weights) // MOST_EXAMINED]:
-        if not numerals.is_missing(text):
-            seen[text.strip()] += weight
-    return seen
+def _are_codes(seen: Counter[str]) -> bool:
+    digits = [text for text in seen if text.isascii() and text.removeprefix("-").isdigit() and len(text) < 100]
+    if len(digits) < len(seen):
+        return False
+    # Zeros that pad to one width make a code. One stray 07 among other numbers does not.
+    padded = [text for text in digits if has_leading_zero(text)]
+    widths = set(map(len, padded))
+    if _share(seen, lambda text: len(text) in widths) > 0.8:
+        return True
+    return 2 * len(set(map(float, digits))) <= len(set(map(int, digits)))
 
 
 def _share(seen: Counter[str], test: Callable[[str], object]) -> float:
@@ -97,7 +124,7 @@ def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
         return Role.CATEGORICAL
     if low >= high:
         return Role.CONSTANT if low == high else Role.EMPTY
-    if not column.chosen and _ID_NAME.search(column.name) and not (values % 1 > 0).any():
+    if not column.chosen and column.named_like_id and not (values % 1 > 0).any():
         present = values[~np.isnan(values)]
         distinct = len(np.unique(present))
         if distinct > 0.95 * len(present) or column.one_per_row(distinct, len(present)):
@@ -107,7 +134,9 @@ def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
 
 def _holds_numbers(seen: Counter[str]) -> bool:
     """Whether the column is meant as numbers, though some of its cells may be words."""
-    numbers = {text for text in seen if resembles_number(text) or INFINITY.fullmatch(text)}
+    numbers = {
+        text for text in seen if resembles_number(text.strip("()").removesuffix("-")) or INFINITY.fullmatch(text)
+    }
     words = Counter({t: w for t, w in seen.items() if t not in numbers and not SPREADSHEET_ERROR.fullmatch(t)})
     if not words:
         return True

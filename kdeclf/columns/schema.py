@@ -1,22 +1,29 @@
 """What a model reads from a table, fixed at training, and the matrix that it becomes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
+from kdeclf.columns.clocks import Duration, TimeOfDay
+from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Value
 from kdeclf.columns.numbers import Numbers
-from kdeclf.columns.timestamps import Elapsed
+from kdeclf.columns.text import Text
+from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import folded
 
-KINDS: dict[str, type[Column]] = {kind.kind: kind for kind in (Column, Numbers, Elapsed, Categories)}
+KINDS: dict[str, type[Column]] = {
+    kind.kind: kind
+    for kind in (Column, Numbers, Amounts, Elapsed, Timestamp, TimeOfDay, Duration, Categories, Codes, Text)
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +71,16 @@ class Schema:
     def coordinate_names(self) -> list[str]:
         return list(self._by_coordinate([feature.coordinate_names() for feature in self.features], object))
 
+    @cached_property
+    def predictive(self) -> Ints:
+        """The coordinates that the members of `auto` see."""
+        return np.flatnonzero(self._by_coordinate([feature.predictive for feature in self.features]))
+
+    @cached_property
+    def stationary(self) -> Ints:
+        """The coordinates that novelty sees."""
+        return np.flatnonzero(self._by_coordinate([feature.stationary for feature in self.features]))
+
     def _by_coordinate(self, parts: Sequence[Sequence[object]], dtype: type = int) -> NDArray[Any]:
         values: NDArray[Any] = np.empty(len(self.sources), dtype)
         values[np.concatenate(self.places)] = [value for part in parts for value in part]
@@ -73,9 +90,16 @@ class Schema:
         """Rows x coordinates. Cells that cannot be read flag their rows in the batch."""
         matrix = np.empty((len(batch), len(self.sources)))
         for feature, places in zip(self.features, self.places, strict=True):
+            if feature.name not in batch.cells:
+                matrix[:, places] = np.nan
+                continue
             for place, values in zip(places.tolist(), feature.encode(batch).T, strict=True):
                 matrix[:, place] = values
         return matrix
+
+    def with_columns(self, changed: Iterable[Column]) -> Self:
+        by_name = {column.name: column for column in changed}
+        return replace(self, columns=tuple(by_name.get(column.name, column) for column in self.columns))
 
     def decode(self, row: Floats) -> dict[str, Value]:
         """One matrix row in the user's terms, in the training file's order."""

@@ -1,41 +1,195 @@
-"""A column of dates as elapsed time, in days since 1970."""
+"""Dates and timestamps: elapsed time in days since 1970, and each cycle as a point on a circle."""
 
-from dataclasses import dataclass
+import re
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdeclf.columns.column import Value
-from kdeclf.columns.numbers import Numbers
-from kdeclf.messages.wording import option, quoted
-from kdeclf.numerics.arrays import Floats
+from kdeclf.columns.numbers import Measure
+from kdeclf.messages.wording import option, or_skip, quoted
+from kdeclf.numerics.arrays import Floats, are_texts, is_number
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import Timestamps, iso_timestamp
+from kdeclf.tables.cells import TextColumn, Timestamps, iso_timestamp
+
+CYCLES = {"time of day": 1.0, "weekday": 7.0, "season": 365.2425}
+"""In days."""
+WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
+"""From 1 January 1970."""
+PARTS_OF_DAY = ("night", "morning", "afternoon", "evening")
+REAL_DAYS = (-200_000.0, 200_000.0)
+"""Beyond about 550 years from 1970, a date such as 9999-12-31 means "none"."""
+
+
+def on_circle(turns: Floats) -> list[Floats]:
+    # Rounded, so that equal phases a year apart give equal coordinates.
+    angles = 2 * np.pi * (turns.round(9) % 1)
+    return [np.cos(angles).round(7), np.sin(angles).round(7)]
+
+
+def phase_of(circle: Floats) -> Floats:
+    """The inverse of `on_circle`, from rows x 2."""
+    turns: Floats = (np.arctan2(circle[:, 1], circle[:, 0]) / (2 * np.pi) + 1e-7) % 1
+    return turns
 
 
 @dataclass(frozen=True, eq=False)
-class Elapsed(Numbers):
+class Cyclic(Measure):
+    """A time, whose parts `auto` takes or leaves one by one."""
+
+    idle: tuple[int, ...] = ()
+    """The parts that showed no relation to anything."""
+
+    @property
+    @abstractmethod
+    def parts(self) -> list[slice]:
+        """Of its coordinates."""
+
+    @property
+    def predictive(self) -> list[bool]:
+        seen = np.ones(len(self.coordinate_levels), bool)
+        for number in self.idle:
+            seen[self.parts[number]] = False
+        return list(seen)
+
+    def describe(self) -> dict[str, object]:
+        return super().describe() | {"informative": any(self.predictive)}
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and all(
+            number in range(len(self.parts)) and type(number) is int for number in self.idle
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Elapsed(Measure):
+    """Elapsed time alone, which is what a named backend makes of a date."""
+
     kind = "elapsed"
-    verbatim = True
+
+    order: str | None = None
+    spelling: str | None = None
+    """One of dates.SPELLINGS, read beside the unambiguous ones."""
+    strict: bool = True
+    """Whether an unreadable cell is an error, as in a column that the user named."""
 
     def values(self, batch: Batch) -> Floats:
         if isinstance(typed := batch.cells[self.name], Timestamps):
             return typed.seconds / 86400
-        column, known = batch.text(self.name), batch.origin.day_first
-        if orders := {dates.shows_day_first(text) for text in column.texts} - {None}:
-            known.setdefault(self.name, True in orders)
-        is_missing, order = batch.origin.numerals.is_missing, known.get(self.name)
-        values = column.map(lambda text: np.nan if is_missing(text) else dates.days(text, order), float)
-
-        def describe(row: int) -> str:
-            text = column.at(row)
-            cause = "leaves the order of day and month in doubt" if dates.needs_order(text) else "is not a date"
-            return (
-                f"{quoted(text)} {cause}.\nWrite dates as YYYY-MM-DD, or leave the column out of {option('features')}."
-            )
-
-        batch.flag(np.isinf(values), describe, self.name)
+        column, is_missing = batch.text(self.name), batch.origin.numerals.is_missing
+        order = self._order_for(batch, column)
+        read = partial(dates.seconds, order=order, spelling=self.spelling)
+        values: Floats = column.map(lambda text: np.nan if is_missing(text) else read(text), float) / 86400
+        if not self.strict:
+            return values
+        batch.flag(np.isinf(values), lambda row: self._complaint(column.at(row)), self.name)
         return np.where(np.isinf(values), np.nan, values)
 
+    def _order_for(self, batch: Batch, column: TextColumn) -> str | None:
+        if self.order is None:
+            # Training showed no order. A table that must be read is then allowed to show its own.
+            if self.strict and (shown := dates.common_order(column.texts)):
+                batch.origin.date_orders.setdefault(self.name, shown)
+            return batch.origin.date_orders.get(self.name)
+        if other := next((text for text in column.texts if dates.order_shown(text) not in (None, self.order)), None):
+            batch.origin.warn_once(
+                self.name,
+                f"{batch.origin.name}, column {quoted(self.name)}: {quoted(other)} is not in the model's order, "
+                f"{self.order}. Dates that could be either were read as {self.order}.",
+            )
+        return self.order
+
+    def _complaint(self, text: str) -> str:
+        if dates.needs_order(text):
+            remedy = f"Write dates as YYYY-MM-DD, or fit with {option('date_order', 'dmy')} or mdy."
+            return f"{quoted(text)} leaves the order of day and month in doubt.\n{remedy}"
+        return f"{quoted(text)} is not a date.\n{or_skip('Write it as YYYY-MM-DD')}"
+
+    @property
+    def stationary(self) -> list[bool]:
+        return [False] * len(self.coordinate_levels)
+
     def spelled(self, value: float) -> Value:
-        return iso_timestamp(round(value * 86400))
+        return iso_timestamp(round(np.clip(value, -719_162, 2_932_896) * 86400))
+
+    def describe(self) -> dict[str, object]:
+        return {"date_order": self.order} if self.order else {}
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and self.order in (None, *dates.ORDERS) and self.spelling in (None, *dates.SPELLINGS)
+
+
+@dataclass(frozen=True, eq=False)
+class Timestamp(Cyclic, Elapsed):
+    kind = "timestamp"
+
+    first: float = 0.0
+    last: float = 0.0
+    """Elapsed time stops at the ends of training, so that a later date does not push the answer ever further."""
+    cycles: tuple[str, ...] = ()
+
+    def learned(self, values: Floats) -> Self:
+        real = values[(values > REAL_DAYS[0]) & (values < REAL_DAYS[1])]
+        real = real if len(real) else values
+        span = float(np.ptp(real))
+        # A stand-in for "none" keeps a place just outside the real dates.
+        first, last = float(real.min()) - span / 10 - 1, float(real.max()) + span / 10 + 1
+        step = np.diff(np.unique(np.floor(real))).min(initial=np.inf)
+        # A cycle that training did not go round is elapsed time again, and says nothing of its other part.
+        seen = {
+            "time of day": np.ptp((real % 1).round(5)) > 0,
+            "weekday": span >= 13 and step < 7,
+            "season": span >= 330 and step < 200,
+        }
+        cycles = tuple(name for name in CYCLES if seen[name])
+        return replace(self, first=max(first, float(values.min())), last=min(last, float(values.max())), cycles=cycles)
+
+    @property
+    def width(self) -> int:
+        return 1 + 2 * len(self.cycles)
+
+    @property
+    def parts(self) -> list[slice]:
+        return [slice(0, 1), *(slice(start, start + 2) for start in range(1, self.width, 2))]
+
+    def expand(self, values: Floats) -> Floats:
+        turns = [(np.floor(values) if name == "weekday" else values) / CYCLES[name] for name in self.cycles]
+        return np.column_stack([values.clip(self.first, self.last), *chain.from_iterable(map(on_circle, turns))])
+
+    def _moments(self, days: Floats) -> NDArray[np.str_]:
+        """As in "Friday evening", or the month where season is the only cycle."""
+        day = np.floor(days).astype(int)
+        parts = {
+            "weekday": np.array(WEEKDAYS)[day % 7],
+            "time of day": np.array(PARTS_OF_DAY)[(days % 1 * 4).astype(int) % 4],
+        }
+        if not (used := [part for name, part in parts.items() if name in self.cycles]):
+            used = [np.char.capitalize(dates.MONTHS)[day.astype("M8[D]").astype("M8[M]").astype(int) % 12]]
+        return np.array([" ".join(words) for words in zip(*used, strict=True)])
+
+    def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
+        days = self.values(batch.take(np.arange(len(batch)) == row))
+        if not (self.cycles and np.isfinite(days[0])):
+            return None
+        zoned = re.search(r":\d\d[\d.]* ?([-+](?!00:?00)[\d:]+|[A-Z][A-Z]?[SDE]T)$", batch.text(self.name).at(row))
+        return str(self._moments(days)[0]) + " UTC" * bool(zoned)
+
+    def typical(self, coordinates: Floats, counts: Floats, label: int) -> Value:
+        present = ~self.is_missing(coordinates)
+        if not (self.cycles and present.any()):
+            return super().typical(coordinates, counts, label)
+        moments, which = np.unique(self._moments(coordinates[present, 0]), return_inverse=True)
+        return str(moments[np.bincount(which, counts[present]).argmax()])
+
+    def describe(self) -> dict[str, object]:
+        return super().describe() | {"cycles": list(self.cycles)}
+
+    def is_valid(self) -> bool:
+        span = is_number(self.first, -1e7, 1e7) and is_number(self.last, self.first, 1e7)
+        return super().is_valid() and span and are_texts(self.cycles) and set(self.cycles) <= CYCLES.keys()

@@ -69,7 +69,7 @@ class Sample:
 
     def columns(self, keep: Ints) -> Self:
         """The same rows on some columns. They need no longer be distinct."""
-        return replace(self, points=self.points[:, keep], levels=self.levels[keep])
+        return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
         return type(self)(self.points[keep], self.labels[keep], self.counts[keep], self.held[keep], self.levels)

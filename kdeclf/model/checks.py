@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from kdeclf.columns.evidence import Counted
 from kdeclf.columns.labels import MOST_CLASSES
 from kdeclf.columns.schema import Schema
 from kdeclf.model.model import Member, Model
@@ -65,6 +66,8 @@ def check_model(model: Model) -> None:
     _need(within(novelty.scores, (scores,), -math.inf) and within(novelty.counts, (scores,), 1e-60, 1e30), "novelty")
     _need((novelty.scores[1:] >= novelty.scores[:-1]).all() and is_number(novelty.bandwidth, 1e-30, 1e30), "novelty")
     _need(within(novelty.closed, (len(novelty.closed),), 0, width - 1, "i"), "novelty")
+    _need(within(novelty.coordinates, (len(novelty.coordinates),), 0, width - 1, "i"), "novelty")
+    _need(all(len(each.priors) == classes for each in model.schema.used if isinstance(each, Counted)), "columns")
     # Each backend knows its own settings best: they are right if they can score a training row.
     with np.errstate(invalid="raise", divide="raise", over="raise"):
         _need(not np.isnan(model.score(sample.points[:1]).log_posterior).any(), "densities")

@@ -3,6 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from kdeclf.model.container import pack_array
+
 Plain = dict[str, Any]
 
 # A released file must open, and answer the same, in every later release. To change what a file holds, or
@@ -18,7 +22,8 @@ FORMAT = 2
 def _from_format_1(content: Plain) -> Plain:
     schema = content["schema"] | {"columns": [_column_from_format_1(each) for each in content["schema"]["columns"]]}
     members = [member | {"coordinates": None} for member in content["members"]]
-    return content | {"schema": schema, "members": members, "typed_names": None}
+    novelty = content["novelty"] | {"coordinates": pack_array(np.arange(content["sample"]["points"]["shape"][1]))}
+    return content | {"schema": schema, "members": members, "novelty": novelty, "typed_names": None}
 
 
 def _column_from_format_1(column: Plain) -> Plain:
@@ -27,7 +32,8 @@ def _column_from_format_1(column: Plain) -> Plain:
         "elapsed time": ("elapsed", ["fill"]),
         "categorical": ("categories", ["levels", "spellings", "rare"]),
     }.get(column["role"], ("left out", []))
-    return {"kind": kind, "missing": column["gaps"]} | {key: column[key] for key in ("name", "role", *keys)}
+    matching = {"merges_numbers": True} if kind == "categories" else {}
+    return {"kind": kind, "missing": column["gaps"], **matching} | {key: column[key] for key in ("name", "role", *keys)}
 
 
 MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1}

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kdeclf import __version__
+from kdeclf.columns.column import Value
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.evidence import Evidence
@@ -20,7 +21,7 @@ from kdeclf.model.formats import FORMAT
 from kdeclf.model.novelty import Novelty
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import bayes, floored_evidence, margins_to_best
-from kdeclf.numerics.scaling import Scaler, typical
+from kdeclf.numerics.scaling import Scaler
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Member:
     def view(self, matrix: Floats) -> Floats:
         """Rows as this member's density takes them."""
         scaled = self.scaler.apply(matrix)
-        return scaled if self.coordinates is None else scaled[:, self.coordinates]
+        return scaled if self.coordinates is None else scaled.take(self.coordinates, axis=1)
 
     @property
     def scaled_sample(self) -> Sample:
@@ -129,11 +130,12 @@ class Model:
             unsupported &= np.isneginf(exact).all(axis=1)
             if log_density and densities is None:
                 densities = exact + member.scaler.log_jacobian(matrix)[:, None]
-        total[~np.isfinite(matrix).any(axis=1)] = 0
+        seen = self.members[0].coordinates
+        total[~np.isfinite(matrix if seen is None else matrix[:, seen]).any(axis=1)] = 0
         return Scores(bayes(total, self.sample.priors), densities, unsupported)
 
-    def typical_row(self, label: int) -> Floats:
-        """A class's medians and commonest levels."""
-        rows = self.sample.classes[label]
-        columns = zip(self.sample.points[rows].T, self.sample.levels, strict=True)
-        return np.array([typical(values, self.sample.counts[rows], bool(levels)) for values, levels in columns])
+    def typical_values(self, label: int) -> dict[str, Value]:
+        """Each feature's usual cell in a class."""
+        points, counts = (part[self.sample.classes[label]] for part in (self.sample.points, self.sample.counts))
+        features = zip(self.schema.features, self.schema.places, strict=True)
+        return {feature.name: feature.typical(points[:, places], counts, label) for feature, places in features}

@@ -27,14 +27,21 @@ class Novelty:
     scores: Floats
     """Of held-out training rows, in increasing order."""
     counts: Floats
+    coordinates: Ints
+    """Those that it sees."""
+
+    def view(self, matrix: Floats) -> Floats:
+        return self.scaler.apply(matrix).take(self.coordinates, axis=1)
 
     @cached_property
     def density(self) -> Similarity:
-        return Similarity(self.sample.moved(self.scaler.apply(self.sample.points)), self.bandwidth)
+        return Similarity(self.sample.columns(self.coordinates).moved(self.view(self.sample.points)), self.bandwidth)
 
     def typicality(self, matrix: Floats) -> Floats:
         """(1 + held-out rows at most this dense) / (their number + 1)."""
-        scores = by_known_columns(self.density, self.scaler.apply(matrix), lambda d, x: d.log_density(x), 1)[:, 0]
+        scores: Floats = np.zeros(len(matrix))
+        if len(self.coordinates):
+            scores = by_known_columns(self.density, self.view(matrix), lambda d, x: d.log_density(x), 1)[:, 0]
         scores[np.isinf(matrix[:, self.closed]).any(axis=1)] = -np.inf
         at_most = np.append(0, self.counts.cumsum())
         result: Floats = (1 + at_most[self.scores.searchsorted(scores + 1e-9, "right")]) / (at_most[-1] + 1)
@@ -48,14 +55,14 @@ class Novelty:
 
     def distance_shares(self, matrix: Floats) -> Floats:
         """Rows x columns: each column's share of the squared distance to the nearest training row."""
-        points, levels = self.density.sample.points, self.sample.levels
-        rows = self.scaler.apply(matrix)
+        points, levels = self.density.sample.points, self.density.sample.levels
+        rows = self.view(matrix)
         unknown = np.isnan(rows)
         queries = embed(np.where(unknown, points[0], rows), levels)
         nearest = Neighbours(embed(points, levels)).nearest(queries, 1)[1][:, 0]
         squares = np.zeros(matrix.shape)
-        np.add.at(squares.T, owners(levels), np.square(queries - embed(points[nearest], levels)).T)
-        squares[unknown] = 0
+        np.add.at(squares.T, self.coordinates[owners(levels)], np.square(queries - embed(points[nearest], levels)).T)
+        squares[~np.isfinite(matrix)] = 0
         squares[:, self.closed] += np.isinf(matrix[:, self.closed]) * (1 + 10 * squares.sum(axis=1, keepdims=True))
         shares: Floats = squares / squares.sum(axis=1, keepdims=True).clip(1e-300)
         return shares

@@ -58,6 +58,7 @@ def to_plain(model: Model) -> Plain:
                 "closed": novelty.closed,
                 "scores": novelty.scores,
                 "counts": novelty.counts,
+                "coordinates": novelty.coordinates,
             },
         }
     )

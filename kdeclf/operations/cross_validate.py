@@ -7,7 +7,8 @@ from numbers import Integral
 
 import numpy as np
 
-from kdeclf.columns.dataset import ColumnChoices, Dataset, read_dataset
+from kdeclf.columns.choices import ColumnChoices
+from kdeclf.columns.dataset import Dataset, read_dataset
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
@@ -17,9 +18,9 @@ from kdeclf.operations.asking import Asked
 from kdeclf.operations.evaluate import record
 from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.tables.table import Table
+from kdeclf.training.encoding import settled_schema, splitter_for
 from kdeclf.training.fit import fit_model
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.splitting import RowSplitter
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,11 @@ def cross_validate_table(
     """Each recipe on the same folds, the most accurate first."""
     if not (isinstance(folds, Integral) and folds >= 2):
         raise OptionError(f"{option('folds', folds)} is out of range. Give a whole number from 2 up.")
-    data = read_dataset(table, choices)
-    policy, split = asked.resolved(data.classes, data.priors), _Folds(data, folds, recipes[0].seed)
-    results = [split.validate(recipe, policy) for recipe in recipes]
+    data = read_dataset(table, choices, for_auto=recipes[0].backend == "auto")
+    policy = asked.resolved(data.classes, data.priors)
+    splits = {auto: _Folds(data, folds, recipes[0].seed, auto) for auto in {each.backend == "auto" for each in recipes}}
+    splits[recipes[0].backend == "auto"].remark()
+    results = [splits[recipe.backend == "auto"].validate(recipe, policy) for recipe in recipes]
     return sorted(results, key=lambda result: (-result.figures["accuracy"], result.figures["log_loss"]))
 
 
@@ -49,15 +52,17 @@ def cv_figures(results: list[CrossValidation]) -> Figures:
 
 
 class _Folds:
-    def __init__(self, data: Dataset, count: int, seed: int) -> None:
-        self._data, self._count, schema = data, count, data.learn_schema()
-        self._splitter = RowSplitter(data.matrix(schema), data.labels, data.counts, schema.levels, seed)
+    def __init__(self, data: Dataset, count: int, seed: int, auto: bool) -> None:
+        self._data, self._count, self._splitter = data, count, splitter_for(data, settled_schema(data, auto), seed)
         sizes = self._splitter.units_by_class
         if sizes.sum() < count or (sizes > 1).sum() < 2:
             raise DataError(
                 f"{data.batch.origin.name} has too few distinct rows ({sizes.sum():.0f}) for {count} folds.\n"
                 f"{option('folds')} may be from 2 to the number of rows, and two classes need two rows each."
             )
+
+    def remark(self) -> None:
+        data, count, sizes = self._data, self._count, self._splitter.units_by_class
         if small := [label for label, size in zip(data.classes, sizes, strict=True) if size < count]:
             notices.note(
                 f"{counted(len(small), 'class has', 'classes have')} fewer rows than the {count} folds, so some folds "

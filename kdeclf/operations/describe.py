@@ -1,10 +1,12 @@
 """What a model holds, as JSON values."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from kdeclf.columns.column import Column
+from kdeclf.columns.text import Text
 from kdeclf.model.model import Member, Model
 from kdeclf.numerics.probability import tuning_loss
 from kdeclf.operations.importance import feature_importance
@@ -28,7 +30,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "classes": model.classes,
         "class_counts": dict(zip(model.classes, map(_count, totals), strict=True)),
         "priors": dict(zip(model.classes, model.priors.tolist(), strict=True)),
-        "columns": [_column(column) for column in model.schema.columns],
+        "columns": [_column(column, model.classes) for column in model.schema.columns],
         "members": [_member(member, model) for member in model.members],
         "held_out": _held_out(model),
     }
@@ -38,8 +40,13 @@ def inspect_model(model: Model) -> dict[str, Any]:
     return describe_model(model) | {"importance": feature_importance(model)}
 
 
-def _column(column: Column) -> dict[str, Any]:
-    return {"name": column.name, "role": str(column.role), "missing": _count(column.missing)} | column.describe()
+def _column(column: Column, classes: list[str]) -> dict[str, Any]:
+    shown = {"name": column.name, "role": str(column.role), "missing": _count(column.missing)} | column.describe()
+    if isinstance(column, Text):
+        shown["words"] = {
+            label: column.telling_words(c, 8) if column.informative else [] for c, label in enumerate(classes)
+        }
+    return shown
 
 
 def _member(member: Member, model: Model) -> dict[str, Any]:
@@ -47,7 +54,11 @@ def _member(member: Member, model: Model) -> dict[str, Any]:
     names = names if member.coordinates is None else [names[j] for j in member.coordinates]
     for key in ("widths", "powers"):
         if isinstance(values := settings.get(key), list):
-            settings[key] = dict(zip(names, values, strict=True))
+            # A column of several coordinates shows its narrowest width, and its powers together.
+            by_name = defaultdict(list)
+            for name, value in zip(names, values, strict=True):
+                by_name[name].append(value)
+            settings[key] = {name: (min if key == "widths" else sum)(each) for name, each in by_name.items()}
     return {
         "name": member.name,
         "weight": member.weight,

@@ -14,6 +14,10 @@ from kdeclf.tables.batch import Batch, RowTally
 
 ORDINARY_BLANKS = 0.02
 """From this share of the training rows, a row of blanks is an ordinary observation, as with tick boxes."""
+UNKNOWN_CELLS = {
+    "unseen": "unseen levels, which training never met, favour no class",
+    "unreadable": "cells that could not be read were left out of their rows' scores",
+}
 
 
 class Diagnostics:
@@ -35,7 +39,7 @@ class Diagnostics:
         self._novel.add(batch, rows[decisions.novel])
         for position in np.flatnonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0)):
             name, unseen = schema.features[position].name, np.isinf(matrix[:, position])
-            self._missing[name] += int(np.isnan(matrix[:, position]).sum())
+            self._missing[name] += int(np.isnan(matrix[:, position]).sum()) * (name in batch.cells)
             if unseen.any():
                 self._unseen[name] += int(unseen.sum())
                 self._examples.setdefault(name, batch.text(name).at(rows[unseen.argmax()]))
@@ -44,12 +48,15 @@ class Diagnostics:
             self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]
 
     def warn(self) -> None:
-        if self._unseen:
-            where = joined(
-                f"{quoted(self._examples[name])} in {quoted(name)} ({counted(n, 'row')})"
-                for name, n in self._unseen.most_common()
-            )
-            notices.warn(f"unseen levels, which training never met, favour no class: {where}.")
+        meanings = {column.name: column.unseen_means for column in self._model.schema.used}
+        for meaning, text in UNKNOWN_CELLS.items():
+            places = [
+                f"{counted(rows, 'row')} in {quoted(name)} (such as {quoted(self._examples[name])})"
+                for name, rows in self._unseen.most_common()
+                if meanings[name] == meaning
+            ]
+            if places:
+                notices.warn(f"{text}: {joined(places)}.")
         usually_full = {column.name for column in self._model.schema.used if not column.missing}
         if missing := [(name, n) for name, n in self._missing.most_common() if n and name in usually_full]:
             where = joined(f"{quoted(name)} ({counted(n, 'row')})" for name, n in missing)

@@ -26,11 +26,12 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
     winner = int(decisions.answers[0])
     runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
     pushes, usual = _pushes(decider, matrix[0], winner, runner_up)
-    values = {
-        each.name: each.show_cell(batch, 0, matrix[0, at])
-        for each, at in zip(schema.features, schema.places, strict=True)
-    }
-    typical = [model.schema.decode(model.typical_row(label)) for label in (winner, runner_up)]
+    values, details = dict.fromkeys(schema.used_names), dict.fromkeys(schema.used_names)
+    for feature, places, push in zip(schema.features, schema.places, pushes, strict=True):
+        if feature.name in batch.cells:
+            values[feature.name] = feature.show_cell(batch, 0, matrix[0, places])
+            details[feature.name] = feature.detail(batch, 0, *(winner, runner_up)[:: 1 if push >= 0 else -1])
+    typical = [model.typical_values(label) for label in (winner, runner_up)]
     names = [column.name for column in model.schema.features]
     assert decisions.typicality is not None
     return {
@@ -44,6 +45,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
             {
                 "name": names[j],
                 "value": values[names[j]],
+                "detail": details[names[j]],
                 "push": float(pushes[j]),
                 "typical_of_prediction": typical[0][names[j]],
                 "typical_of_runner_up": typical[1][names[j]],
@@ -106,7 +108,7 @@ def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple
 def _nearest(model: Model, row: Floats) -> list[dict[str, Any]]:
     """By the learned metric if there is one, or else with every feature alike."""
     member = next((member for member in model.members if member.settings.has_metric), None)
-    point = member.view(row[None]) if member else model.novelty.scaler.apply(row[None])
+    point = member.view(row[None]) if member else model.novelty.view(row[None])
     known = np.flatnonzero(np.isfinite(point[0]))
     if not len(known):
         return []

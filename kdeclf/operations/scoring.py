@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.embedding import owners
 from kdeclf.errors import DataError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import listed
 from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.diagnostics import Diagnostics
 from kdeclf.tables.batch import BadRows, Batch
+from kdeclf.tables.names import match_names
 from kdeclf.tables.table import MOST_ROWS, Request, Table
 
 Mapper = Callable[[Iterator[Floats]], Iterator[Decisions]]
@@ -30,6 +33,11 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
     """Where the model's columns are. Without a header they go by their places in the training file."""
     names = schema.used_names
     if table.options.header:
+        found = match_names(names, table.names)
+        if lacking := [column.name for column in schema.used if column.optional and column.name not in found]:
+            table.locate(needed := [name for name in names if name not in lacking], "for the model")
+            notices.warn(f"{table.name} has no column {listed(lacking)}, so its rows are scored on the other columns.")
+            names = needed
         return table.locate(names, "for the model")
     header = list(schema.header)
     if len(table.names) == len(header) and table.trailing and not has_label and header[-1] != schema.label:
@@ -46,7 +54,8 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
 
 def scoring_request(table: Table, model: Model, has_label: bool = False) -> Request:
     """The model's columns. A caller adds its own under keys with a leading space, which no trimmed name has."""
-    used, found = model.schema.used, locate_features(table, model.schema, has_label)
+    found = locate_features(table, model.schema, has_label)
+    used = [column for column in model.schema.used if column.name in found]
     return Request(
         {column.name: found[column.name] for column in used if not column.verbatim},
         {column.name: found[column.name] for column in used if column.verbatim},

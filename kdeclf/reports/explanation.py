@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kdeclf.columns.text import NOT_KEPT
 from kdeclf.reports.screen import Screen, cell_value, count, figure, shortened, table
 
 CLASSES_SHOWN = 8
@@ -27,6 +28,9 @@ def explanation_report(why: dict[str, Any]) -> str:
         rows = [[*(_short(each[key], room) for key in keys), f"{each['push']:+.3f}"] for each in pushing]
         if rows:
             screen.show(table(["feature", "this row", f"usual {winner}", f"usual {runner_up}", "push"], rows))
+        for each in pushing:
+            if each["detail"]:
+                screen.say(f"  {each['name']}: {each['detail']}")
     screen.say("A push is the feature's part in the gap between the two probabilities.")
     _nearest(screen, why, room)
     return screen.text()
@@ -38,6 +42,7 @@ def _short(value: object, room: int) -> str:
 
 def _nearest(screen: Screen, why: dict[str, Any], room: int) -> None:
     names = [each["name"] for each in why["features"][:FEATURES_SHOWN]]
+    names = [name for name in names if any(row["values"][name] != NOT_KEPT for row in why["nearest"])]
     while why["nearest"]:
         rows = [
             [

@@ -1,10 +1,9 @@
 """inspect's report."""
 
 from kdeclf.columns.column import Role
-from kdeclf.messages.wording import counted
 from kdeclf.reports.scores import Rows
-from kdeclf.reports.screen import Screen, count, figure, table
-from kdeclf.reports.summary import REASONS, Description, held_out_text, settings_text, size_text
+from kdeclf.reports.screen import Screen, count, figure, shortened, table
+from kdeclf.reports.summary import REASONS, Description, column_note, held_out_text, settings_text, size_text
 
 IMPORTANCE = "Importance is the rise in the held-out Brier score when the column is shuffled."
 
@@ -34,10 +33,20 @@ def column_rows(model: Description) -> Rows:
         if role in REASONS:
             rows.append([name, f"left out: {role}", *[""] * (len(rows[0]) - 2)])
             continue
-        kind = f"{role}, {counted(column['levels'] + column['rare_levels'], 'level')}" if "levels" in column else role
-        width = [f"{widths[name]:.3g}"] if widths else []
+        kind = ", ".join(filter(None, [role, column_note(column)]))
+        width = [f"{widths[name]:.3g}" if name in widths else ""] if widths else []
         rows.append([name, kind, count(column["missing"]), figure(round(importance[name], 4)), *width])
     return rows
+
+
+def word_rows(model: Description) -> Rows:
+    rows = [
+        [column["name"], label, ", ".join(words)]
+        for column in model["columns"]
+        for label, words in column.get("words", {}).items()
+        if words
+    ]
+    return [["text", "class", "words that favour it"], *rows]
 
 
 def model_report(model: Description) -> str:
@@ -60,4 +69,14 @@ def model_report(model: Description) -> str:
     screen.say(IMPORTANCE)
     if "width" in header:
         screen.say("Width is the learned bandwidth in scaled units: a wide one fades the column out.")
+    header, *rows = word_rows(model)
+    if rows:
+        screen.say()
+        screen.show(
+            table(
+                header,
+                [[shortened(name, 16), shortened(label, 16), screen.label(words, 36)] for name, label, words in rows],
+                left=3,
+            )
+        )
     return screen.text()

@@ -8,8 +8,9 @@ from jinja2 import Environment
 from kdeclf.messages.wording import escape_controls
 from kdeclf.model.model import Model
 from kdeclf.operations.metrics import Figures, Scorecard
+from kdeclf.reports.axes import has_axis
 from kdeclf.reports.canvas import Plot, class_colours
-from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows
+from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows, word_rows
 from kdeclf.reports.model_plots import density_plot, regions_plot
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
 from kdeclf.reports.scores import Rows, class_rows, headline, overall_rows, ranking_rows
@@ -32,7 +33,7 @@ def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> 
         autoescape=True, finalize=lambda value: escape_controls(str(value)), trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files("kdeclf.reports").joinpath("page.html").read_text("utf-8"))
-    return template.render(title=title, lead=lead, sections=sections)
+    return template.render(title=title, lead=lead, sections=list(filter(None, sections)))
 
 
 def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str, Figures] | None = None) -> str:
@@ -46,14 +47,16 @@ def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str,
 
 
 def model_page(title: str, model: Model, description: Description) -> str:
-    leading = list(description["importance"])[:LEADING_FEATURES]
+    plottable = {feature.name for feature in model.schema.used if has_axis(feature)}
+    leading = [name for name in description["importance"] if name in plottable][:LEADING_FEATURES]
     members = [[each["name"], settings_text(each), f"{each['weight']:.2f}"] for each in description["members"]]
     sections: list[list[Listing | Plot]] = [
         [
             Listing("Classes", prior_rows(description), colours=class_colours(len(model.classes))),
-            regions_plot(model, leading[:2]),
+            *([regions_plot(model, leading[:2])] if leading else []),
         ],
         [density_plot(model, name) for name in leading],
+        [Listing("Words", words, text_columns=3)] if len(words := word_rows(description)) > 1 else [],
         [Listing("Members", [["member", "settings", "weight"], *members], text_columns=2)],
         [Listing("Columns", column_rows(description), text_columns=2, caption=IMPORTANCE)],
     ]

@@ -10,20 +10,37 @@ Description = dict[str, Any]
 REASONS = {
     Role.ID: "like an id, nearly all distinct",
     Role.UNNAMED: "unnamed, like a row index",
-    Role.DATE: "dates, which later rows lie beyond",
+    Role.DATE: "dates",
     Role.CONSTANT: "constant",
     Role.EMPTY: "empty",
     Role.IGNORED: "as asked",
 }
 
 
-def _few(items: list[str], room: int = 64) -> str:
-    """As many as fit on about a line."""
+def _few(items: list[str], room: int | None = 64) -> str:
+    """As many as fit on about a line, or all of them if there is no limit."""
+    if room is None:
+        return ", ".join(items)
     items = [item if len(item) <= room else item[: room - 3] + "..." for item in items]
     shown = 1
     while shown < len(items) and len(", ".join(items[: shown + 1])) <= room:
         shown += 1
     return joined(items, shown)
+
+
+def column_note(column: Description) -> str:
+    """How the column is read, beyond its role."""
+    if "levels" in column:
+        return counted(column["levels"] + column["rare_levels"], "level")
+    if "vocabulary" in column:
+        return counted(column["vocabulary"], "token")
+    order = {"dmy": ["day first"], "mdy": ["month first"]}.get(column.get("date_order", ""), [])
+    return ", ".join([*column.get("cycles", []), *order, *([f"in {column['unit']}"] if "unit" in column else [])])
+
+
+def _named(column: Description) -> str:
+    note = "" if "levels" in column else column_note(column)
+    return f"{column['name']} ({note})" if note else str(column["name"])
 
 
 def settings_text(member: Description) -> str:
@@ -53,7 +70,9 @@ def size_text(model: Description) -> str:
     return f"{counted(model['rows'], 'row')}{condensed}, {len(model['classes'])} classes"
 
 
-def fit_summary(model: Description, path: str) -> str:
+def fit_summary(model: Description, path: str, terminal: bool) -> str:
+    """A log gets every column's name. A terminal gets a line's worth of each role."""
+    room = 64 if terminal else None
     by_role = defaultdict(list)
     for column in model["columns"]:
         by_role[Role(column["role"])].append(column)
@@ -62,10 +81,12 @@ def fit_summary(model: Description, path: str) -> str:
     ]
     for role in filter(by_role.__contains__, Role):
         title = f"left out, {REASONS[role]}" if role in REASONS else role
-        lines.append(f"{title} ({len(by_role[role])}): {_few([column['name'] for column in by_role[role]])}")
-    for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels pooled")):
+        lines.append(f"{title} ({len(by_role[role])}): {_few(list(map(_named, by_role[role])), room)}")
+    if idle := [column["name"] for column in model["columns"] if column.get("informative") is False]:
+        lines.append(f"told nothing about the label: {_few(idle, room)}")
+    for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels")):
         if found := [f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)]:
-            lines.append(f"{title}: {_few(found)}")
+            lines.append(f"{title}: {_few(found, room)}")
     if model["backend"] == "auto":
         lines.append(
             "auto blends: " + ", ".join(f"{member['name']} {member['weight']:.2f}" for member in model["members"])

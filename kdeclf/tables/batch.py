@@ -22,12 +22,19 @@ class Origin:
     name: str
     unit: str = "line"
     numerals: Numerals = field(default_factory=lambda: Numerals(ReadOptions()))
-    day_first: dict[str, bool] = field(default_factory=dict)
+    date_orders: dict[str, str] = field(default_factory=dict)
+    """By column, for a model that has no order of its own."""
+    warned: set[str] = field(default_factory=set)
     first_line: int | None = None
     """The line below a header, where a units row would stand."""
 
     def cell(self, line: int, column: str | None = None) -> str:
         return f"{self.name}, {self.unit} {line}" + (f", column {quoted(column)}" if column else "")
+
+    def warn_once(self, about: str, text: str) -> None:
+        if about not in self.warned:
+            self.warned.add(about)
+            notices.warn(text)
 
     def line_in_file(self, line: int) -> int:
         """A frame's rows count from zero, and would stand below a header."""

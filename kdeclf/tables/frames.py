@@ -73,7 +73,7 @@ def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
         return seconds if kind == "m" else Timestamps(seconds)
     if kind == "f" or (kind in "iu" and not verbatim):
         values = column.to_numpy(float, na_value=np.nan)
-        if not (np.abs(values) > LARGEST).any():
+        if not (np.abs(values) > (LARGEST if kind == "f" else 2**53)).any():
             return values
     return text_of(column)
 

@@ -1,9 +1,11 @@
 """Comparing what people type: column names, labels and levels."""
 
 import csv
+import re
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import quoted
@@ -15,6 +17,42 @@ def trimmed(text: str) -> str:
 
 def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", trimmed(text)).casefold().split())
+
+
+_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+_TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,4})?", re.ASCII)
+
+
+def truth_of(text: str) -> bool | None:
+    return _TRUTHS.get(text.strip().lower())
+
+
+def number_of(text: str) -> Decimal | None:
+    return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
+
+
+class SpellingMatcher:
+    """Finds the one known text that a new one spells in another way: by letter case, number or truth value."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        texts = list(known)
+        # Alone, "f" or "n" may be anything. Beside its opposite it is a truth value.
+        self._truths = {True, False} <= set(map(truth_of, texts))
+        self._known: defaultdict[tuple[str, object], list[str]] = defaultdict(list)
+        for text in texts:
+            for key in self._keys(text):
+                self._known[key].append(text)
+
+    def _keys(self, text: str) -> list[tuple[str, object]]:
+        # 10,000 may be ten or ten thousand, so it matches neither.
+        number = None if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) else number_of(text)
+        keys = [("case", folded(text)), ("number", number), ("truth", truth_of(text) if self._truths else None)]
+        return [key for key in keys if key[1] is not None]
+
+    def find(self, text: str) -> str | None:
+        found = next(filter(None, map(self._known.get, self._keys(text))), [])
+        return found[0] if len(found) == 1 else None
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:

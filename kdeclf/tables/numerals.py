@@ -17,9 +17,12 @@ SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|C
 INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 _DIGITS = r"[-+]?(?:\d++(?:[.,' \u2019]\d++)*+\.?|[.,]\d++)(?:[eE][-+]?\d++)?"
 _NUMBER_LIKE = re.compile(_DIGITS)
-_WITH_UNIT = re.compile(
-    rf"([-+]?(?:[A-Z]{{0,2}}[$€£¥₹]|[('~]|(?:USD|EUR|GBP|CHF) ))? ?{_DIGITS} ?([^\d\s.,:_-][^\d]{{0,11}}[23]?)?"
+_AMOUNT = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<prefix>[A-Z]{{0,2}}[$€£¥₹₩₽₺₪฿]|['~]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR) ?)?"
+    rf" *(?P<inner>\()?(?P<digits>{_DIGITS})(?(inner)\))"
+    r" ?(?P<suffix>[^\d\s.,:_()-][^\d()]{0,11}[23]?)?(?(open)\))(?P<minus>-)?"
 )
+_GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([.,' \u2019])(?:\d{2,3}\2)*\d{3})(?:(?!\2)([.,])(\d+))?", re.ASCII)
 _PLAIN = {mark: re.compile(rf"[-+]?(?:\d++[{mark}]?\d*+|[{mark}]\d++)(?:[eE][-+]?\d++)?", re.ASCII) for mark in ".,"}
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -41,10 +44,52 @@ def resembles_number(text: str) -> bool:
     )
 
 
+def split_amount(text: str) -> tuple[str, str, bool] | None:
+    """The digits, the unit and whether it is negated, of a cell such as "12 kg", "-$5", "40%" or "(12.50)"."""
+    match = _AMOUNT.fullmatch(cleaned(text))
+    if not match:
+        return None
+    unit = " ".join(filter(None, ((match[part] or "").strip() for part in ("prefix", "suffix"))))
+    return match["digits"], unit, bool(match["open"] or match["inner"] or match["minus"] or match["sign"] == "-")
+
+
 def unit_of(text: str) -> str | None:
-    """What dresses a number such as "12 kg", "$5" or "40%"."""
-    match = _WITH_UNIT.fullmatch(cleaned(text))
-    return ((match[1] or "").lstrip("+-") + (match[2] or "")).strip() or None if match else None
+    amount = split_amount(text)
+    return (amount[1] or None) if amount else None
+
+
+def decimal_shown(digits: str) -> str | None:
+    """The decimal mark that a number's own spelling proves, as in 12,5 or 1.812,34 or 1,234,567."""
+    if _EITHER_WAY.fullmatch(digits):
+        return None
+    if grouped := _GROUPED.fullmatch(digits):
+        return grouped[3] or {".": ",", ",": "."}.get(grouped[2])
+    return next((mark for mark in ".," if mark in digits and _PLAIN[mark].fullmatch(digits)), None)
+
+
+def read_number(digits: str, decimal: str) -> float:
+    """With or without thousands marks. Infinity if it is no number under this decimal mark."""
+    if not _PLAIN[decimal].fullmatch(digits):
+        grouped = _GROUPED.fullmatch(digits)
+        if not grouped or grouped[2] == decimal or grouped[3] not in (None, decimal):
+            return math.inf
+        digits = digits.replace(grouped[2], "")
+    number = float(digits.replace(",", "."))
+    return number if abs(number) <= LARGEST else math.inf
+
+
+def is_either_way(digits: str) -> bool:
+    """Whether the one mark could be for decimals or for thousands, as in 1,234."""
+    return bool(_EITHER_WAY.fullmatch(digits))
+
+
+def has_leading_zero(text: str) -> bool:
+    text = text.strip()
+    return len(text) > 1 and text[0] == "0" and text.isdigit()
+
+
+def has_thousands(digits: str) -> bool:
+    return bool(_GROUPED.fullmatch(digits)) and not is_either_way(digits)
 
 
 class Numerals:
@@ -53,6 +98,7 @@ class Numerals:
     def __init__(self, options: ReadOptions, sep: str = ",") -> None:
         self.thousands = options.thousands
         self.decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
+        self.declared_decimal = self.decimal
         self.point_is_doubtful, self._comma_is_doubtful = sep == ";", sep == ","
         self.other_remedy = ""
         """Added to the advice on a word among numbers, by a caller that can offer more."""
@@ -67,7 +113,7 @@ class Numerals:
             for mark in votes:
                 marked = [text for text in map(cleaned, texts) if mark in text and _PLAIN[mark].fullmatch(text)]
                 telling = sum(not _EITHER_WAY.fullmatch(text) for text in marked)
-                votes[mark] += telling
+                votes[mark] += telling + sum(has_thousands(text) and decimal_shown(text) == mark for text in texts)
                 grouped |= mark == "," and len(marked) > 1 and not telling
         # Between commas, "1,2" may be a list of choices, and is too little to make 5.64 of a column like "5,640".
         if grouped and self._comma_is_doubtful:
@@ -86,10 +132,11 @@ class Numerals:
         text = cleaned(text)
         if self.thousands and (grouped := self._grouped.match(text)):
             text = grouped[0].replace(self.thousands, "") + text[grouped.end() :]
-        if not _PLAIN[self.decimal or "."].fullmatch(text) or self._ambiguous(text):
+        decimal = self.decimal or "."
+        if is_either_way(text) and (decimal not in text or self._ambiguous(text)):
             return math.inf
-        number = float(text.replace(",", "."))
-        return math.nan if number in self.missing_numbers else number if abs(number) <= LARGEST else math.inf
+        number = read_number(text, decimal)
+        return math.nan if number in self.missing_numbers else number
 
     def complaint(self, text: str) -> str:
         """Why `value` refused the cell, and on a second line what would help."""
@@ -111,7 +158,7 @@ class Numerals:
                 + for_caller("Name the marks with --thousands and --decimal, or fix the cell.", convert)
                 + self.other_remedy
             )
-        if unit_of(text):
+        if split_amount(text):
             return f"{shown} is not a number: it has a unit or symbol in the cell.\n" + or_skip(
                 f"Remove the unit, or fit with the column in {option('categorical')} or {option('ignore')}"
             )

@@ -25,6 +25,8 @@ class Request:
     stage: str = "reading"
     bare_rows: bool = False
     """Whether a row of empty cells is an observation."""
+    find_codes: bool = False
+    """Whether digits such as 007 keep their spelling in an inferred column."""
     totals: bool = True
     """Whether a last row that sums the others is a fault."""
 

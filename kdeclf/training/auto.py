@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from kdeclf.columns.schema import Schema
 from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.densities.base import Backend
 from kdeclf.densities.contracted import ContractedKDE
@@ -90,18 +91,22 @@ MEMBERS: dict[str, tuple[str, Builder]] = {
 
 
 def auto_candidates(
-    validation: Validation, max_points: int | None, rng: np.random.Generator
+    validation: Validation, schema: Schema, max_points: int | None, rng: np.random.Generator
 ) -> tuple[Sample, Validation, list[Candidate]]:
     """The sample that the model keeps, the validation that goes with it, and the candidates."""
     sample = validation.sample
+    # With no column that tells anything, the blend still needs a member to shrink toward the priors.
+    seen = schema.predictive if len(schema.predictive) else np.flatnonzero(sample.numeric)[:1]
     scalers = {kind: Scaler.fit(kind, sample.points, sample.counts, sample.numeric) for kind in ("rank", "standard")}
-    metrics = learn_metrics(validation.scaled(scalers["rank"]), Student(8), rng)
+    metrics = learn_metrics(validation.scaled(scalers["rank"]).columns(seen), Student(8), rng)
     limit = max_points or (CONDENSE_TO if len(sample) > CONDENSE_ABOVE else len(sample))
     if len(sample) > limit:
-        sample, validation = condense(validation, limit, scalers["rank"], metrics.mean.whitening(sample))
+        sample, validation = condense(
+            validation, limit, scalers["rank"], metrics.mean.whitening(sample.columns(seen)), seen
+        )
     search = Search(metrics)
-    scaled = {kind: validation.scaled(scaler) for kind, scaler in scalers.items()}
+    scaled = {kind: validation.scaled(scaler).columns(seen) for kind, scaler in scalers.items()}
     for name, (scale, build) in MEMBERS.items():
         if built := build(search, scaled[scale], name):
-            search.found[name] = Candidate(name, scalers[scale], *built)
+            search.found[name] = Candidate(name, scalers[scale], *built, seen)
     return sample, validation, list(search.found.values())

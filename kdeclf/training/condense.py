@@ -38,10 +38,12 @@ def quotas(sizes: Ints, most: int) -> Ints:
     return result
 
 
-def condense(validation: Validation, most: int, scaler: Scaler, whitening: Floats) -> tuple[Sample, Validation]:
+def condense(
+    validation: Validation, most: int, scaler: Scaler, whitening: Floats, seen: Ints
+) -> tuple[Sample, Validation]:
     """The condensed sample, and the validation on representatives that its queries had no part in.
 
-    Cells are compact after `scaler` and `whitening`.
+    Cells are compact in the coordinates `seen`, after `scaler` and `whitening`.
     """
     sample, shape = validation.sample, Shape(whitening, 0.0)
     sizes = np.bincount(sample.labels)
@@ -61,7 +63,7 @@ def condense(validation: Validation, most: int, scaler: Scaler, whitening: Float
     for label, rows in enumerate(sample.classes):
         notices.progress("condensing", rows.start, len(sample))
         if allowed[label] < sizes[label]:
-            coordinates = _coordinates(sample, rows, scaler, shape)
+            coordinates = _coordinates(sample, rows, scaler, shape, seen)
             cells[rows] = first + _cluster(coordinates, aside[rows], int(allowed[label]))
         else:
             cells[rows] = first + np.arange(sizes[label])
@@ -74,11 +76,15 @@ def condense(validation: Validation, most: int, scaler: Scaler, whitening: Float
     return _representatives(sample, cells, sample.counts)[0], replace(validation, sample=tuning_sample, rows=rows_now)
 
 
-def _coordinates(sample: Sample, rows: slice, scaler: Scaler, shape: Shape) -> Floats:
+def _coordinates(sample: Sample, rows: slice, scaler: Scaler, shape: Shape, seen: Ints) -> Floats:
     points = sample.points[rows]
 
     def part(span: slice) -> Floats:
-        return shape.apply(embed(scaler.apply(points[span]), sample.levels)).clip(-1e15, 1e15).astype(np.float32)
+        return (
+            shape.apply(embed(scaler.apply(points[span])[:, seen], sample.levels[seen]))
+            .clip(-1e15, 1e15)
+            .astype(np.float32)
+        )
 
     return np.vstack(map_pieces(part, spans(len(points), 32768)))
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kdeclf.columns.column import OPEN_ENDED
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import log
@@ -52,7 +53,7 @@ def _held_together(sample: Sample) -> Floats:
 def _natural(sample: Sample, factor: int) -> Mask:
     chance = np.full(len(sample), np.log(sample.counts.sum() / factor))
     for column in range(sample.width):
-        chance += log(_chance_of_value(sample.points[:, column], sample.counts, bool(sample.levels[column])))
+        chance += log(_chance_of_value(sample.points[:, column], sample.counts, int(sample.levels[column])))
     possible: Mask = chance >= math.log(BY_CHANCE)
     if all(len(np.unique(column)) <= COARSE for column in sample.points.T[sample.numeric]):
         return possible
@@ -63,10 +64,13 @@ def _natural(sample: Sample, factor: int) -> Mask:
     return possible
 
 
-def _chance_of_value(values: Floats, counts: Floats, categorical: bool) -> Floats:
+def _chance_of_value(values: Floats, counts: Floats, levels: int) -> Floats:
     distinct, which = np.unique(values, return_inverse=True)
     shares: Floats = np.bincount(which, counts) / counts.sum()
-    if categorical or len(distinct) < 3:
+    if levels == OPEN_ENDED:
+        by_other_rows: Floats = (shares[which] - counts / counts.sum()).clip(0)
+        return by_other_rows
+    if levels or len(distinct) < 3:
         return shares[which]
     # On a sparsely filled grid a value's own rows say nothing of how likely it is to be hit again.
     steps = np.diff(distinct)

@@ -19,29 +19,39 @@ from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.model import Holdout, Member, Model
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.priors import parse_priors
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.kernels import Gaussian
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.training.auto import auto_candidates
 from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.condense import condense
 from kdeclf.training.copies import distinct_sample
+from kdeclf.training.encoding import encode_training
 from kdeclf.training.metric import learn_metrics
 from kdeclf.training.recipe import Recipe
+from kdeclf.training.screening import screened
 from kdeclf.training.tuning import tune, tune_with_metrics
 from kdeclf.training.validation import MOST_HELD_OUT, Validation
 
 MOST_HELD_SCORES = 1_000_000
-COLUMN_LISTS = ("features", "ignore", "categorical")
 
 
 def fit_model(data: Dataset, recipe: Recipe) -> Model:
     parse_priors(recipe.priors, data.classes, data.priors)
-    schema, rng = data.learn_schema(), np.random.default_rng(recipe.seed)
-    whole = distinct_sample(data.matrix(schema), data.labels, data.counts, schema.levels)[0]
+    encoded, rng = encode_training(data, recipe.backend == "auto", recipe.seed), np.random.default_rng(recipe.seed)
+    schema = encoded.schema
+    whole = distinct_sample(encoded.matrix, encoded.labels, encoded.counts, schema.levels)[0]
+    del encoded
+    if recipe.backend == "auto":
+        schema = screened(schema, whole)
+        # Folds follow the rows' order, which a coordinate that no member sees must not stir.
+        if len(schema.predictive) < whole.width:
+            whole = whole.rows(np.lexsort([hash_rows(whole.points[:, schema.predictive]), whole.labels]))
     validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
     settings = recipe.settings()
     if settings is None:
-        sample, validation, candidates = auto_candidates(validation, recipe.max_points, rng)
+        sample, validation, candidates = auto_candidates(validation, schema, recipe.max_points, rng)
         result, tuned = blend(candidates, sample, validation), True
     else:
         settings = Naive.of(settings, whole.levels) if recipe.naive else settings
@@ -66,7 +76,7 @@ def fit_model(data: Dataset, recipe: Recipe) -> Model:
         result.offsets,
         Holdout(result.log_posterior, validation.labels, validation.counts, tuned),
         _novelty(schema, whole, sample, validation),
-        recipe.parameters() | {name: list(getattr(data.choices, name)) or None for name in COLUMN_LISTS},
+        recipe.parameters() | data.choices.parameters(),
     )
 
 
@@ -78,7 +88,7 @@ def _named(
     metrics = learn_metrics(validation.scaled(scaler), Gaussian(), rng) if settings.wants_metric else None
     if recipe.max_points and len(sample) > recipe.max_points:
         whitening = metrics.mean.whitening(sample) if metrics else np.ones(len(owners(sample.levels)))
-        sample, validation = condense(validation, recipe.max_points, scaler, whitening)
+        sample, validation = condense(validation, recipe.max_points, scaler, whitening, np.arange(sample.width))
         asked, settings = settings, settings.without_rules()
         if settings.describe() != asked.describe():
             notices.note("a bandwidth rule does not hold for representatives, so the bandwidth is chosen by cv.")
@@ -99,8 +109,11 @@ def _resolved(member: Member, classes: list[str]) -> Member:
 
 def _novelty(schema: Schema, whole: Sample, sample: Sample, validation: Validation) -> Novelty:
     scaler = Scaler.fit("clipped", whole.points, whole.counts, whole.numeric)
-    bandwidth = rule_factor("scott", len(sample), sample.width)
-    scores = validation.scaled(scaler).leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
+    seen = schema.stationary
+    bandwidth = rule_factor("scott", len(sample), len(seen))
+    scores: Floats = np.zeros(len(validation))
+    if len(seen):
+        scores = validation.scaled(scaler).columns(seen).leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
     closed = np.flatnonzero([isinstance(column, Categories) and not column.rare for column in schema.features])
     order = scores.argsort(kind="stable")
-    return Novelty(sample, scaler, bandwidth, closed, scores[order], validation.counts[order])
+    return Novelty(sample, scaler, bandwidth, closed, scores[order], validation.counts[order], seen)

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 from kdeclf import DataError, KDEClassifier
 from kdeclf.numerics.scaling import quantiles
+from kdeclf.reports.summary import fit_summary
 from tests.support import EVERY, SAMPLES, blobs, frame_of
 
 ROWS = 60
@@ -46,6 +48,18 @@ def fit(run, write, name, cells, *flags, code=0):
         ("c", cycle("2024-01-05", "2024-02-06"), [], "date"),
         ("c", cycle("01/05/2024", "02/06/2024"), [], "date"),
         ("c", cycle("01/05/2024", "22/06/2024"), ["--features", "c"], "elapsed time"),
+        ("c", cycle("Jan-23", "Feb-23"), [], "date"),
+        ("c", cycle(20230105, 20230110), [], "date"),
+        ("c", cycle(20230105, 20234567), [], "numeric"),
+        ("c", cycle("2024-01-05", "9999-12-31"), ["--features", "c"], "elapsed time"),
+        ("c", cycle("2.1.10", "2.2.11"), [], "categorical"),
+        ("c", cycle("Marketing 2020", "Marketing 2021"), [], "categorical"),
+        ("c", cycle("02134", "10115", "00501"), [], "categorical"),
+        ("c", [f"{i:05}" for i in SERIES], [], "id"),
+        ("c", cycle(10**18, 10**18 + 1, 10**18 + 2), [], "categorical"),
+        ("c", [10**18 + i for i in SERIES], [], "id"),
+        ("c", [10**18 * i for i in SERIES], [], "numeric"),
+        ("c", [f"fine day number {i}" for i in SERIES], [], "id"),
         ("c", cycle(0.1), [], "constant"),
         ("c", cycle("a", "A "), [], "constant"),
         ("c", cycle("", "NA"), [], "empty"),
@@ -70,9 +84,8 @@ def test_a_few_recurring_amounts_beside_a_common_word_are_levels():
         ([i / 7 if i % 3 else "n.d." for i in SERIES], [], "--na-values"),
         ([i % 13 if i % 7 else "-" for i in SERIES], [], '"-" is not a number'),
         ([i if i % 6 else f"reason {'abcdefg'[i % 7]}" for i in SERIES], [], "--categorical or --ignore"),
-        ([f"${i}.50" for i in SERIES], [], "unit or symbol"),
-        ([f"{i}%" for i in SERIES], [], "unit or symbol"),
-        ([f"{i + 1} 250" for i in SERIES], [], "--thousands"),
+        ([f"{'$$€'[i % 3]}{i}.50" for i in SERIES], [], '"€2.50" is in "€", but the column is in "$"'),
+        ([*map(str, range(59)), "3 kg"], [], "unit or symbol"),
         (cycle("red", "blue", "#VALUE!"), [], "spreadsheet error"),
         (cycle("01/05/2024", "02/06/2024"), ["--features", "c"], "order of day and month"),
     ],
@@ -88,7 +101,7 @@ def test_the_raw_penguins_need_only_a_label(run, backend):
     roles = {column["name"]: column["role"] for column in model["columns"]}
     assert [roles[name] for name in ("Individual ID", "Date Egg", "Region", "Sex")] == [
         "id",
-        "date",
+        "timestamp" if backend == "auto" else "date",
         "constant",
         "categorical",
     ]
@@ -96,11 +109,10 @@ def test_the_raw_penguins_need_only_a_label(run, backend):
     assert model["held_out"]["accuracy"] > (0.7 if backend == "histogram" else 0.95)
 
 
-def test_the_summary_of_500_columns_is_a_few_lines(run, write):
-    summary = run("fit", write(frame_of(*blobs(30, 500))), "--label", "y", "--backend", "knn").err
-    assert "numeric (500)" in summary
-    assert len(summary.splitlines()) < 8
-    assert len(summary) < 600
+def test_a_log_names_every_column_and_a_terminal_a_few(run, write):
+    result = run("fit", write(frame_of(*blobs(30, 500))), "--label", "y", "--backend", "knn", "--json")
+    assert "numeric (500): " + ", ".join(f"x{j}" for j in range(500)) in result.err
+    assert len(fit_summary(result.json, "model.pkl", terminal=True)) < 600
 
 
 def test_roles_are_not_guessed_again(run, write):
@@ -116,7 +128,7 @@ def test_an_unseen_level_or_a_new_gap_favours_no_class(backend, heard):
     model = KDEClassifier(backend).fit(table, ["a"] * 30 + ["b"] * 10)
     new = pd.DataFrame({"colour": ["green", "green", "blue", "pink"], "size": [None, 5.5, None, 0.5]})
     assert model.predict_proba(new)[0] == pytest.approx([0.75, 0.25])
-    assert sum("unseen" in text and '"green" in "colour" (3 rows)' in text for text in heard.warnings) == 1
+    assert sum("unseen" in text and '3 rows in "colour" (such as "green")' in text for text in heard.warnings) == 1
     assert model.predict(new).tolist() == ["a", "b", "b", "a"]
 
 
@@ -192,3 +204,46 @@ def test_one_blank_category_in_training_does_not_teach_what_a_blank_means():
     table = pd.DataFrame({"x": points[:, 0], "c": [None, *cycle("u", "u", "v")[1:]]})
     both, alone = (KDEClassifier("parzen", bandwidth=0.5).fit(part, labels) for part in (table, table[["x"]]))
     assert both.predict_proba(table.assign(c=None)) == pytest.approx(alone.predict_proba(table))
+
+
+@pytest.mark.parametrize("levels", [("250.0", "250.00"), ("10", "10,000")])
+def test_levels_stay_as_spelled(levels):
+    table = pd.DataFrame({"code": levels * 5})
+    model = KDEClassifier("knn", k=1, categorical="code").fit(table, ["a", "b"] * 5)
+    assert model.predict(table[:2]).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "scored"),
+    [
+        ((True, False), (1, 0)),
+        ((True, False), (1.0, 0.0)),
+        ((1, 0), (True, False)),
+        ((1, 0), ("TRUE", "false")),
+        (("yes", "no"), (True, False)),
+        (("007", "012"), (7, 12.0)),
+    ],
+)
+def test_another_spelling_of_one_known_level_is_that_level(trained, scored, heard):
+    model = KDEClassifier("knn", k=1).fit(pd.DataFrame({"c": trained * 5}), ["a", "b"] * 5)
+    assert model.predict(pd.DataFrame({"c": scored})).tolist() == ["a", "b"]
+    assert not heard.warnings
+
+
+@pytest.mark.parametrize(("trained", "scored"), [(("f", "m"), "0"), (("1.0", "1.00"), "1"), (("10", "x"), "10,000")])
+def test_a_doubtful_spelling_is_unseen(trained, scored, heard):
+    model = KDEClassifier("knn", k=1, categorical="c").fit(pd.DataFrame({"c": trained * 5}), ["a", "b"] * 5)
+    assert model.predict_proba(pd.DataFrame({"c": [scored]}))[0] == pytest.approx([0.5, 0.5])
+    assert "unseen" in heard.warnings[0]
+
+
+@pytest.mark.parametrize("levels", [4, 60])
+def test_renaming_levels_changes_no_answer(levels):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(levels, size=(300, 2))
+    labels = (codes[:, 0] % 2) ^ (rng.random(300) < 0.2)
+    answers = []
+    for names in (np.arange(levels), rng.permutation(levels)):
+        table = pd.DataFrame(names[codes], columns=["a", "b"]).map("v{}".format)
+        answers.append(KDEClassifier().fit(table, labels).predict_proba(table))
+    assert_allclose(*answers, atol=1e-9)

@@ -40,7 +40,7 @@ CAUSES = {
     "totals_row": "line 5: this looks like a totals row",
     "totals_row_unnamed": "line 5: this looks like a totals row",
     "two_header_rows": "lines 1 and 2 look like two header rows.*--skip-rows 1",
-    "units_in_cells": 'line 2, column "mass": "37 kg".*unit',
+    "units_in_cells": 'line 3, column "mass": "12 lb" is in "lb", but the column is in "kg"',
     "units_row": "line 2.*units row",
     "utf16": "--encoding",
     "word_among_numbers": 'line 5, column "mass": "12o.5" is not a number.*--na-values.*--on-bad-rows skip',

@@ -11,7 +11,7 @@ import pandas as pd
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.csv.layout import Layout
-from kdeclf.tables.numerals import LARGEST, Numerals
+from kdeclf.tables.numerals import LARGEST, Numerals, has_leading_zero
 
 COMMON_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A"]
 """Only a short cut: any other spelling sends its column through `Numerals.value`."""
@@ -31,8 +31,15 @@ class ParsedBlock:
 
 
 class Parser:
-    def __init__(self, layout: Layout, numerals: Numerals, maybe_numbers: Sequence[int], text: Sequence[int]) -> None:
-        self._layout, self._numerals = layout, numerals
+    def __init__(
+        self,
+        layout: Layout,
+        numerals: Numerals,
+        maybe_numbers: Sequence[int],
+        text: Sequence[int],
+        find_codes: bool = False,
+    ) -> None:
+        self._layout, self._numerals, self._spelling_matters = layout, numerals, find_codes
         self._maybe_numbers, self._text = maybe_numbers, text
 
     def parse(self, data: bytes) -> ParsedBlock:
@@ -43,6 +50,9 @@ class Parser:
         floats = {
             column: values for column in self._maybe_numbers if (values := self._floats(columns[column])) is not None
         }
+        if self._spelling_matters:
+            for column in self._possible_codes(data, floats):
+                del floats[column]
         whole = {column for column in floats if columns[column].dtype.kind != "f"}
         return ParsedBlock(
             data, decimal, floats, whole, {column: TextColumn.of(columns[column]) for column in only_text}
@@ -72,6 +82,18 @@ class Parser:
             return {}
         frame = self._read(data, [], columns, ".")
         return {column: TextColumn.of(frame[column].to_numpy()) for column in columns}
+
+    def _possible_codes(self, data: bytes, floats: dict[int, Floats]) -> list[int]:
+        """Columns that lose something as floats: leading zeros, or digits past the 15th."""
+        whole = [column for column, values in floats.items() if not (values[:50] % 1 > 0).any()]
+        long = [column for column in whole if np.fmax.reduce(np.abs(floats[column])) >= 2**53]
+        codes = np.frombuffer(b"\n" + data, np.uint8)
+        zeros = np.flatnonzero(codes[:-1] == ord("0")) if whole else np.empty(0, int)
+        starts = np.isin(codes[zeros - 1], list(b'\n" ' + self._layout.sep.encode()))
+        if not (codes[zeros[starts] + 1] - np.uint8(ord("0")) < 10).any():
+            return long
+        spelled = self.texts(data, whole)
+        return [column for column in whole if column in long or any(map(has_leading_zero, spelled[column].texts))]
 
     def _floats(self, column: np.ndarray) -> Floats | None:
         if column.dtype.kind not in "iuf":

@@ -63,7 +63,13 @@ class CsvTable(Table):
             notices.progress(request.stage, self._stream.share_read or 0, 1 if self._stream.share_read else None)
 
     def _parser(self, request: Request) -> Parser:
-        return Parser(self._layout, self._origin.numerals, [*request.inferred.values()], [*request.verbatim.values()])
+        return Parser(
+            self._layout,
+            self._origin.numerals,
+            [*request.inferred.values()],
+            [*request.verbatim.values()],
+            request.find_codes,
+        )
 
     def _batch(self, block: Block, inferred: dict[int, Cells], texts: dict[int, TextColumn], request: Request) -> Batch:
         self._origin.first_line = self._origin.first_line or int(block.lines[0])

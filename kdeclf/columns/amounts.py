@@ -1,0 +1,105 @@
+"""Numbers that are written with a unit, thousands marks or brackets: $1,734.87, 9.5%, 12 kg, 1 812,34, (12.50)."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kdeclf.columns.column import Role, Value
+from kdeclf.columns.numbers import Measure
+from kdeclf.messages.wording import or_skip, quoted
+from kdeclf.numerics.arrays import Floats, are_texts
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.numerals import (
+    Numerals,
+    decimal_shown,
+    has_thousands,
+    is_either_way,
+    read_number,
+    split_amount,
+    unit_of,
+)
+
+MULTIPLIERS = ("%", "‰", "k", "K", "M", "B", "bn", "mn")
+"""Units without which the same digits may be another number: 9.5% is also written 0.095."""
+
+
+def _singular(unit: str) -> str:
+    return unit.removesuffix("s") if len(unit) > 3 else unit
+
+
+@dataclass(frozen=True, eq=False)
+class Amounts(Measure):
+    kind = "amounts"
+
+    unit: str = ""
+    decimal: str | None = None
+    """The mark that the training cells proved, which settles a cell such as 1,812."""
+
+    @classmethod
+    def spelled_like(cls, name: str, seen: Counter[str], numerals: Numerals) -> Self | None:
+        """None if the cells are plain numbers."""
+        amounts = [(*amount, rows) for text, rows in seen.items() if (amount := split_amount(text))]
+        units: Counter[str] = Counter()
+        for _, unit, _, rows in amounts:
+            units[unit] += rows
+        unit = units.most_common(1)[0][0] if units else ""
+        bracketed = any(text.startswith("(") or text.endswith("-") for text in seen if split_amount(text))
+        if not (unit or bracketed or (any(has_thousands(digits) for digits, *_ in amounts) and not numerals.thousands)):
+            return None
+        marks = {decimal_shown(digits) for digits, *_ in amounts} - {None}
+        # These currencies have a decimal point wherever they are written first.
+        usual = "." if unit[-1:] in ("$", "£", "¥", "₹") and numerals.decimal is None else None
+        decimal = marks.pop() if len(marks) == 1 else None if marks else usual or numerals.decimal
+        return cls(name, Role.NUMERIC, unit=unit, decimal=numerals.declared_decimal or decimal)
+
+    def values(self, batch: Batch) -> Floats:
+        if isinstance(typed := batch.cells[self.name], np.ndarray):
+            self._warn_of_bare_numbers(batch, typed)
+            return typed
+        column, numerals = batch.text(self.name), batch.origin.numerals
+        values = column.map(lambda text: self._value(text, numerals), float)
+        batch.flag(np.isinf(values), lambda row: self._complaint(column.at(row), numerals), self.name)
+        values[np.isinf(values)] = np.nan
+        if self.unit in MULTIPLIERS:
+            self._warn_of_bare_numbers(batch, values[~column.map(unit_of, bool)])
+        return values
+
+    def _value(self, text: str, numerals: Numerals) -> float:
+        if numerals.is_missing(text):
+            return math.nan
+        amount = split_amount(text)
+        if amount is None or _singular(amount[1]) not in ("", _singular(self.unit)):
+            return math.inf
+        digits, _, negated = amount
+        decimal = numerals.declared_decimal or decimal_shown(digits) or self.decimal
+        if decimal is None and is_either_way(digits):
+            number = numerals.value(digits)
+        else:
+            number = read_number(digits, decimal or ".")
+        number = -number if negated and math.isfinite(number) else number
+        return math.nan if number in numerals.missing_numbers else number
+
+    def _complaint(self, text: str, numerals: Numerals) -> str:
+        digits, unit, _ = split_amount(text) or (text, "", False)
+        if _singular(unit) in ("", _singular(self.unit)):
+            return numerals.complaint(digits)
+        usual = f"is in {quoted(self.unit)}" if self.unit else "has no unit"
+        return f"{quoted(text.strip())} is in {quoted(unit)}, but the column {usual}.\n{or_skip('Convert the cell')}"
+
+    def _warn_of_bare_numbers(self, batch: Batch, bare: Floats) -> None:
+        if self.unit in MULTIPLIERS and np.nan_to_num(bare).any():
+            example = f"{bare[np.nan_to_num(bare) != 0][0]:.10g}"
+            where = f"{batch.origin.name}, column {quoted(self.name)}"
+            batch.origin.warn_once(self.name, f"{where}: {example} has no unit, and was taken as {example}{self.unit}.")
+
+    def show_cell(self, batch: Batch, row: int, coordinates: Floats) -> Value:
+        return self.show(coordinates)
+
+    def describe(self) -> dict[str, object]:
+        return {"unit": self.unit} if self.unit else {}
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and are_texts([self.unit]) and self.decimal in (None, ".", ",")

@@ -1,0 +1,59 @@
+"""What the user said about the columns of a training table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any, Self
+
+from kdeclf.errors import OptionError
+from kdeclf.messages.wording import listed, option
+from kdeclf.tables.dates import ORDERS
+from kdeclf.tables.table import Table
+
+COLUMN_LISTS = ("features", "ignore", "categorical", "dates", "text")
+ROLES = ("label", "weight")
+"""Each names one column that is not a feature."""
+
+
+@dataclass(frozen=True)
+class ColumnChoices:
+    label: str
+    weight: str | None = None
+    features: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, *ORDERS):
+            raise OptionError(f"{option('date_order', self.date_order)} is not known. Give dmy or mdy.")
+
+    def _named(self, keys: Iterable[str] = (*ROLES, *COLUMN_LISTS)) -> dict[str, tuple[str, ...]]:
+        given = {key: getattr(self, key) for key in keys}
+        return {key: (names,) if isinstance(names, str) else names for key, names in given.items() if names is not None}
+
+    def names(self, *keys: str) -> list[str]:
+        """The columns named under these keys, or under any."""
+        return [name for names in (self._named(keys) if keys else self._named()).values() for name in names]
+
+    def as_spelled_in(self, table: Table) -> Self:
+        spelled: dict[str, Any] = {}
+        for key, wanted in self._named().items():
+            names = tuple(table.names[position] for position in table.locate(wanted, f"for {option(key)}").values())
+            spelled[key] = names if key in COLUMN_LISTS else names[0]
+        return replace(self, **spelled)
+
+    def candidates(self, header: list[str]) -> list[str]:
+        """The columns that may become features."""
+        for keys in ((*ROLES, "features", "ignore"), (*ROLES, "dates", "text"), ("categorical", "dates", "text")):
+            for (key, names), (other, more) in combinations(self._named(keys).items(), 2):
+                if clash := sorted(set(names) & set(more)):
+                    raise OptionError(f"{listed(clash)} can be in only one of {option(key)} and {option(other)}.")
+        excluded, chosen = {"", *self.names(*ROLES), *self.ignore}, set(self.features or header)
+        return [name for name in header if name not in excluded and name in chosen]
+
+    def parameters(self) -> dict[str, object]:
+        """As the Python interface takes them."""
+        return {name: list(getattr(self, name)) or None for name in COLUMN_LISTS} | {"date_order": self.date_order}

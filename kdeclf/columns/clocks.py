@@ -1,0 +1,65 @@
+"""Times of day, as points on a circle, and durations, as seconds."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdeclf.columns.column import Value
+from kdeclf.columns.numbers import Measure
+from kdeclf.columns.timestamps import PARTS_OF_DAY, Cyclic, on_circle, phase_of
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables import clocks
+from kdeclf.tables.batch import Batch
+
+
+def _read(batch: Batch, name: str, parse: Callable[[str], float]) -> Floats:
+    is_missing = batch.origin.numerals.is_missing
+    return batch.text(name).map(lambda text: np.nan if is_missing(text) else parse(text), float)
+
+
+@dataclass(frozen=True, eq=False)
+class TimeOfDay(Cyclic):
+    kind = "time of day"
+
+    def values(self, batch: Batch) -> Floats:
+        return _read(batch, self.name, clocks.time_of_day)
+
+    @property
+    def width(self) -> int:
+        return 2
+
+    @property
+    def parts(self) -> list[slice]:
+        return [slice(0, 2)]
+
+    def expand(self, values: Floats) -> Floats:
+        return np.column_stack(on_circle(values / 86400))
+
+    def values_of(self, coordinates: Floats) -> Floats:
+        return np.floor(phase_of(coordinates) * 86400)
+
+    @property
+    def stationary(self) -> list[bool]:
+        return [False] * len(self.coordinate_levels)
+
+    def spelled(self, value: float) -> Value:
+        return f"{value // 3600:02.0f}:{value // 60 % 60:02.0f}"
+
+    def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
+        seconds = clocks.time_of_day(batch.text(self.name).at(row))
+        return PARTS_OF_DAY[int(seconds // 21600)] if math.isfinite(seconds) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Duration(Measure):
+    kind = "duration"
+
+    def values(self, batch: Batch) -> Floats:
+        typed = batch.cells[self.name]
+        return typed if isinstance(typed, np.ndarray) else _read(batch, self.name, clocks.duration)
+
+    def spelled(self, value: float) -> Value:
+        minutes, seconds = divmod(round(abs(value), 3), 60)
+        return f"{'-' * (value < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}"

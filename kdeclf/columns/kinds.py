@@ -1,0 +1,151 @@
+"""Choosing each column's kind, from its role and from what the user said.
+
+A named backend takes numbers, amounts and categories, and whatever else is named. `auto` also takes:
+
+timestamps           dates, unless no cell tells the day from the month
+times and durations  over four fifths of the cells are such, and they are more than a dozen recurring levels
+text                 cells of several words, some of which recur
+codes                categories of over FEW_LEVELS levels
+
+A column that only `auto`'s guess brings in is optional, so that a table without it can still be scored.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from kdeclf.columns.amounts import Amounts
+from kdeclf.columns.categories import COMMON_ROWS, FEW_LEVELS, Categories
+from kdeclf.columns.clocks import Duration, TimeOfDay
+from kdeclf.columns.codes import Codes
+from kdeclf.columns.column import Column, Feature, Role
+from kdeclf.columns.numbers import Numbers
+from kdeclf.columns.roles import RawColumn, guess_role
+from kdeclf.columns.text import WHOLE, Text, count_words, tokenise
+from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.messages import notices
+from kdeclf.messages.wording import option, quoted
+from kdeclf.tables import clocks, dates
+from kdeclf.tables.cells import TextColumn, Timestamps, as_text
+from kdeclf.tables.dates import is_date
+from kdeclf.tables.names import folded
+from kdeclf.tables.numerals import unit_of
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """One column, not yet fitted, as each sort of model takes it."""
+
+    named: Column
+    auto: Column
+
+    @classmethod
+    def both(cls, column: Column) -> Self:
+        return cls(column, column)
+
+
+def choose_kinds(column: RawColumn, date_order: str | None, for_auto: bool) -> Kinds:
+    name, role = column.name, guess_role(column)
+    spelling = None if role == Role.DATE else _guessed_spelling(column)
+    if role == Role.DATE or spelling:
+        stamp = timestamp_of(column, date_order, spelling, column.chosen, tell=for_auto)
+        if not isinstance(stamp, Timestamp):
+            return Kinds.both(stamp)
+        elapsed = Elapsed(name, Role.ELAPSED, order=stamp.order, spelling=spelling)
+        return Kinds(
+            elapsed if column.chosen else Column(name, Role.DATE),
+            replace(stamp, optional=not column.chosen and role in (Role.DATE, Role.ID)),
+        )
+    if not isinstance(column.cells, TextColumn):
+        return Kinds.both({Role.NUMERIC: Numbers, Role.CATEGORICAL: Categories}.get(role, Column)(name, role))
+    if role == Role.NUMERIC:
+        units = set(map(unit_of, column.seen))
+        if len(units - {None}) > 1 and column.mostly(_is_duration):
+            return Kinds.both(Duration(name, Role.DURATION))
+        return Kinds.both(Amounts.spelled_like(name, column.seen, column.numerals) or Numbers(name, role))
+    if role not in (Role.ID, Role.CATEGORICAL):
+        return Kinds.both(Column(name, role))
+    # Versions such as 2.1.10 were once left out as dates, so a script may not supply them.
+    optional = not column.chosen and column.mostly(dates.resembles_date)
+    plain = Column(name, role) if role == Role.ID else Categories(name, role, optional=optional)
+    scattered = role == Role.ID or (len(column.seen) > FEW_LEVELS and max(column.seen.values()) < COMMON_ROWS)
+    optional |= scattered
+    if not for_auto or (scattered and column.named_like_id and not column.chosen):
+        return Kinds.both(plain)
+    richer = clock_of(column) or _text(column, role) or codes_of(column, plain)
+    return Kinds(plain, replace(richer, optional=optional) if richer else plain)
+
+
+def _guessed_spelling(column: RawColumn) -> str | None:
+    if isinstance(cells := column.cells, np.ndarray):
+        present = cells[~np.isnan(cells)]
+        if not len(present) or (present[:1000] % 1).any() or not 1.9e7 < np.median(present) < 2.1e13:
+            return None
+    fitting = (each for each in dates.GUESSED_SPELLINGS if column.mostly(partial(is_date, spelling=each)))
+    return next(fitting, None) if len(column.seen) > 1 else None
+
+
+def timestamp_of(column: RawColumn, date_order: str | None, spelling: str | None, strict: bool, tell: bool) -> Column:
+    texts = as_text(column.cells).texts if isinstance(column.cells, TextColumn) else []
+    order = dates.common_order(texts) or date_order
+    if order is None and not column.chosen and (doubtful := next(filter(dates.needs_order, texts), None)):
+        if tell:
+            notices.note(
+                f"left out {quoted(column.name)}: its cells do not tell whether {quoted(doubtful)} has the day or the "
+                f"month first. Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')} to use it."
+            )
+        return Column(column.name, Role.DATE)
+    return Timestamp(column.name, Role.TIMESTAMP, order=order, spelling=spelling, strict=strict)
+
+
+def named_as_dates(column: RawColumn, date_order: str | None) -> Column:
+    """For --dates, under whichever spelling reads most of the cells."""
+    if isinstance(column.cells, Timestamps):
+        return timestamp_of(column, date_order, None, strict=True, tell=True)
+    if clock := clock_of(column, fewest=0):
+        return clock
+    spelling = max([None, *dates.SPELLINGS], key=lambda each: column.share(partial(_is_readable, spelling=each)))
+    return timestamp_of(column, date_order, spelling, strict=True, tell=True)
+
+
+def _is_readable(text: str, spelling: str | None) -> bool:
+    return math.isfinite(dates.seconds(text, "dmy", spelling))
+
+
+def _is_duration(text: str) -> bool:
+    return math.isfinite(clocks.duration(text))
+
+
+def clock_of(column: RawColumn, fewest: int = 12) -> Feature | None:
+    if len(column.seen) <= min(fewest, column.seen.total() / 2):
+        return None
+    if column.mostly(_is_duration) and any(_is_duration(text) and not _is_time(text) for text in column.seen):
+        return Duration(column.name, Role.DURATION)
+    return TimeOfDay(column.name, Role.TIME) if column.mostly(_is_time) else None
+
+
+def _is_time(text: str) -> bool:
+    return math.isfinite(clocks.time_of_day(text))
+
+
+def _text(column: RawColumn, role: Role) -> Feature | None:
+    seen = column.seen
+    if column.named_like_id or (role != Role.ID and len(seen) <= FEW_LEVELS):
+        return None
+    texts = list(seen)[:: 1 + len(seen) // 2000]
+    words = float(np.average([count_words(text) for text in texts], weights=[seen[text] for text in texts]))
+    # A name of two words that nearly always recurs is a level.
+    if words < (1.5 if sum(rows <= 1 for rows in seen.values()) > 0.1 * seen.total() or role == Role.ID else 3):
+        return None
+    tokens = Counter(token for text in texts for token in tokenise(text) if not token.startswith(WHOLE))
+    recurring = sum(times for times in tokens.values() if times > 1)
+    return Text(column.name, Role.TEXT) if recurring > 0.1 * tokens.total() else None
+
+
+def codes_of(column: RawColumn, plain: Column) -> Feature | None:
+    many = isinstance(plain, Categories) and len(set(map(folded, column.seen))) > FEW_LEVELS
+    return Codes(column.name, Role.CATEGORICAL) if many else None

@@ -1,0 +1,119 @@
+"""Free text, by the per-class counts of its tokens: words, and pairs of characters in scripts without spaces."""
+
+import re
+import zlib
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from kdeclf.columns.column import OPEN_ENDED, Column, Role, Value
+from kdeclf.columns.evidence import Counted
+from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.names import folded
+from kdeclf.tables.numerals import Numerals
+
+_UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+"""Thai, Lao, Tibetan, Burmese, Khmer, kana and Han."""
+_SYMBOLS = "\u2600-\u27bf\U0001f300-\U0001faff"
+_PUNCTUATION = r"\s\x00-/:-@\[-`{-\xbf" + "\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f\ufe0f"
+# A word is whatever lies between these, since \w would cut Hindi and Arabic words at their vowel signs.
+_TOKEN = re.compile(f"([{_UNSPACED}]+)|([{_SYMBOLS}]|[^{_UNSPACED}{_SYMBOLS}{_PUNCTUATION}]+)")
+LONGEST_TEXT = 10_000
+"""Characters read of a cell."""
+LONGEST_TOKEN = 100
+WHOLE = "="
+"""Starts the token that stands for a whole short cell. No word can start with it."""
+WORDS_SHOWN = 3
+NOT_KEPT = "(text)"
+"""Stands for a training row's cell, since the model holds only the counts."""
+
+
+def tokenise(text: str) -> list[str]:
+    """Each token once, in the order met."""
+    text, tokens = folded(text[:LONGEST_TEXT]), []
+    for run, word in _TOKEN.findall(text):
+        tokens += [word[:LONGEST_TOKEN]] if word else [*run, *map(str.__add__, run, run[1:])]
+    return list(dict.fromkeys(tokens + [WHOLE + text] * (len(text) <= LONGEST_TOKEN)))
+
+
+def count_words(text: str) -> float:
+    """Real words only, so that a code or an address such as a7-x9 or jo@example.com has none."""
+    pieces = [_TOKEN.findall(piece) for piece in re.split(r"[\s,;|]+", text[:200])]
+    unspaced = sum(len(run) for piece in pieces for run, _ in piece)
+    return unspaced / 3 + sum(
+        0 < len(piece) <= 2 and all(not any(map(str.isdigit, word)) and word for _, word in piece) for piece in pieces
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Counted):
+    kind = "text"
+
+    def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
+        return tokenise("" if numerals.is_missing(text) else text)
+
+    def fitted(self, batch: Batch, counts: Floats) -> Column:
+        column, missing = batch.text(self.name), self._missing(batch)
+        if len(set(map(folded, column.texts))) == 1 or missing.all():
+            return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
+        return replace(self, missing=round(float(counts[missing].sum()), 6))
+
+    def _missing(self, batch: Batch) -> Mask:
+        return batch.text(self.name).map(batch.origin.numerals.is_missing, bool)
+
+    @property
+    def coordinate_levels(self) -> list[int]:
+        return [0] * self.directions.shape[1]
+
+    @property
+    def predictive(self) -> list[bool]:
+        return [self.informative] * self.directions.shape[1]
+
+    @property
+    def stationary(self) -> list[bool]:
+        return [False] * self.directions.shape[1]
+
+    def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
+        checksums = batch.text(self.name).map(lambda text: zlib.crc32(folded(text).encode(errors="replace")), float)
+        return np.where(self._missing(batch), 0, checksums)[:, None], [OPEN_ENDED]
+
+    def encode(self, batch: Batch) -> Floats:
+        coordinates = self.counted_coordinates(batch)
+        return coordinates if self.missing else np.where(self._missing(batch)[:, None], np.nan, coordinates)
+
+    def is_missing(self, coordinates: Floats) -> Mask:
+        blank = self._positions.get(WHOLE)
+        missing: Mask = np.isnan(coordinates[:, 0])
+        return missing if blank is None else missing | (coordinates == self._token_coordinates[blank]).all(axis=1)
+
+    def show(self, coordinates: Floats) -> Value:
+        return NOT_KEPT
+
+    def telling_words(self, label: int, count: int) -> list[str]:
+        """The words that are most common in this class for how much they favour it."""
+        shares = self.token_counts[:, label] / self.token_counts.sum(axis=1).clip(1e-300)
+        merit = (
+            self.token_counts[:, label]
+            * np.log(shares.clip(1e-300) / self.priors[label])
+            * (shares - self.priors[label])
+        )
+        words = (self.vocabulary[t] for t in np.argsort(-merit, kind="stable") if shares[t] > self.priors[label])
+        return list(islice((word for word in words if not word.startswith(WHOLE)), count))
+
+    def typical(self, coordinates: Floats, counts: Floats, label: int) -> Value:
+        return ", ".join(self.telling_words(label, WORDS_SHOWN)) or NOT_KEPT
+
+    def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
+        words = [token for token in tokenise(batch.text(self.name).at(row)) if token in self._positions]
+        evidence = self.token_evidence[[self._positions[word] for word in words]]
+        pushes = evidence[:, toward] - evidence[:, against]
+        best = [
+            words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0 and not words[i].startswith(WHOLE)
+        ]
+        return ", ".join(best[:WORDS_SHOWN]) or None
+
+    def describe(self) -> dict[str, object]:
+        return super().describe() | {"vocabulary": len(self.vocabulary)}

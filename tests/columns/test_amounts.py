@@ -1,0 +1,44 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+VALUES = (np.random.default_rng(0).normal(size=40) * 2000).round(2)
+LABELS = np.where(VALUES > 300, "a", "b")
+DRESSES = {
+    "dollars": lambda v: f"{'-' * (v < 0)}${abs(v):,.2f}",
+    "accounts": lambda v: f"({-v:,.2f})" if v < 0 else f"{v:,.2f}",
+    "bracketed dollars": lambda v: f"(${-v:,.2f})" if v < 0 else f"${v:,.2f}",
+    "per cent": lambda v: f"{v}%",
+    "kilograms": lambda v: f"{v} kg",
+    "german": lambda v: f"{v:,.2f}".translate(str.maketrans(",.", ".,")),
+    "french": lambda v: f"{v:,.2f} €".translate(str.maketrans(",.", "\u202f,")),
+    "swiss": lambda v: f"CHF {v:,.2f}".replace(",", "'"),
+}
+
+
+def fit(run, write, cells):
+    return run("fit", write(pd.DataFrame({"c": cells, "y": LABELS})), "--label", "y", "--backend", "parzen", "--json")
+
+
+@pytest.mark.parametrize("dress", DRESSES)
+def test_the_same_answers_as_plain_numbers(run, write, dress):
+    fit(run, write, VALUES)
+    plain = run("predict", "model.pkl", "table.csv", "--proba").out
+    result = fit(run, write, list(map(DRESSES[dress], VALUES.tolist())))
+    assert result.json["columns"][0]["role"] == "numeric"
+    assert 'note: read as amounts: "c"' in result.err
+    assert run("predict", "model.pkl", "table.csv", "--proba").out == plain
+    bare = run("predict", "model.pkl", write(pd.DataFrame({"c": VALUES})), "--proba")
+    assert (bare.out, "has no unit" in bare.err) == (plain, dress == "per cent")
+
+
+def test_another_unit_is_an_error_that_names_both(run, write):
+    fit(run, write, [f"{value} kg" for value in VALUES])
+    assert '"3 lb" is in "lb", but the column is in "kg"' in run("predict", "model.pkl", stdin="c\n3 lb\n", code=1).err
+
+
+@pytest.mark.parametrize(("dress", "cell"), [("german", "1.812"), ("accounts", '"1,812"')])
+def test_the_stored_marks_settle_a_doubtful_cell(run, write, dress, cell):
+    fit(run, write, list(map(DRESSES[dress], VALUES.tolist())))
+    doubtful, clear = (run("predict", "model.pkl", "--proba", stdin=f"c\n{text}\n").out for text in (cell, "1812"))
+    assert doubtful == clear
