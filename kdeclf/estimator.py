@@ -21,6 +21,7 @@ from kdeclf.api.arguments import (
     as_decision_frame,
     asked,
     scoring_table,
+    target_of,
     training_table,
 )
 from kdeclf.api.conventions import ScikitLearnClassifier
@@ -32,7 +33,7 @@ from kdeclf.messages.wording import joined, quoted
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.file import read_model, write_model
 from kdeclf.model.model import Model
-from kdeclf.model.priors import PriorChoice
+from kdeclf.model.thresholds import GOALS, Target
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
@@ -78,6 +79,10 @@ class KDEClassifier(ScikitLearnClassifier):
         dates: Selection = None,
         text: Selection = None,
         date_order: str | None = None,
+        positive: object = None,
+        threshold: float | None = None,
+        recall: float | None = None,
+        precision: float | None = None,
         jobs: int | None = None,
     ) -> None:
         self.backend = backend
@@ -97,17 +102,30 @@ class KDEClassifier(ScikitLearnClassifier):
         self.dates = dates
         self.text = text
         self.date_order = date_order
+        self.positive = positive
+        self.threshold = threshold
+        self.recall = recall
+        self.precision = precision
         self.jobs = jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` holds counts: weight 3 is three copies of the row."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+        """`sample_weight` holds counts: weight 3 is three copies of the row.
+
+        `groups` and `times` say which rows are held out together. Each is one value per row, or a column's name.
+        """
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
         labels = as_column(y, "y", len(frame))
-        table, choices = training_table(frame, labels, sample_weight, self._selections(), self.date_order)
+        table, choices = training_table(
+            frame, labels, sample_weight, groups, times, self._selections(), self.date_order
+        )
         with self._threads():
             model = fit_table(table, choices, recipe)
+        # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.
+        header, added = table.names[: frame.shape[1] + 1], table.names[frame.shape[1] + 1 :]
+        columns = tuple(column for column in model.schema.columns if column.name not in added)
+        schema = replace(model.schema, columns=columns, weight=None, header=tuple(header))
         unused = [
-            column for column in model.schema.columns if not isinstance(column, Feature) and column.role != Role.IGNORED
+            each for each in columns if not isinstance(each, Feature) and each.role not in (Role.IGNORED, Role.GROUP)
         ]
         if unused:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
@@ -115,10 +133,11 @@ class KDEClassifier(ScikitLearnClassifier):
         typed = [given[label] for label in model.classes]
         plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
         storable = all(isinstance(label, int | float | str) for label in plain)
-        # The weights are no column of X, so a file for this model will not have them.
-        schema = replace(model.schema, weight=None, header=model.schema.header[: frame.shape[1] + 1])
         names = list(map(str, frame.columns)) if column_names(frame) else None
-        model = replace(model, schema=schema, typed_classes=plain if storable else None, typed_names=names)
+        parameters = model.parameters | {"ignore": [name for name in choices.ignore if name not in added] or None}
+        model = replace(
+            model, schema=schema, parameters=parameters, typed_classes=plain if storable else None, typed_names=names
+        )
         self._adopt(model, typed, labels.infer_objects().dtype)
         return self
 
@@ -141,36 +160,25 @@ class KDEClassifier(ScikitLearnClassifier):
         """Accuracy over the rows that have a label, as `kdeclf evaluate` counts it."""
         return float(self.evaluate(X, y, sample_weight)["accuracy"])
 
-    def decide(
-        self,
-        X: Any,
-        *,
-        priors: PriorChoice | None = None,
-        costs: Any = None,
-        min_confidence: float | None = None,
-        novelty: bool = False,
-        coverage: float | None = None,
-        log_density: bool = False,
-    ) -> pd.DataFrame:
-        """The columns of `kdeclf predict --proba`, with X's index. The keywords are its flags.
+    def decide(self, X: Any, *, log_density: bool = False, **deciding: Unpack[Deciding]) -> pd.DataFrame:
+        """The columns of `kdeclf predict --proba`, with X's index.
+
+        The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, and positive with
+        threshold, recall or precision. A threshold in use is in the result's `attrs`.
 
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
         """
         table = self._table(X)
-        wanted = asked(
-            self.classes_.tolist(),
-            priors=priors,
-            costs=costs,
-            min_confidence=min_confidence,
-            novelty=novelty,
-            coverage=coverage,
-            log_density=log_density,
-        )
+        wanted = asked(self.classes_.tolist(), log_density=log_density, **deciding)
         labels = dict(zip(self._model.classes, self.classes_[np.argsort(self._order)].tolist(), strict=True))
         with self._threads():
-            predictions = predict_table(table, wanted.decider(self._model))
-            return as_decision_frame(predictions, labels, X.index if isinstance(X, pd.DataFrame) else None)
+            decider = wanted.decider(self._model)
+            frame = as_decision_frame(
+                predict_table(table, decider), labels, X.index if isinstance(X, pd.DataFrame) else None
+            )
+        frame.attrs |= {} if decider.threshold is None else {"threshold": decider.threshold}
+        return frame
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, **deciding: Unpack[Deciding]) -> dict[str, Any]:
         """What `kdeclf evaluate --json` prints. The keywords are those of `decide`."""
@@ -226,6 +234,7 @@ class KDEClassifier(ScikitLearnClassifier):
             "priors": priors,
             "max_points": self.max_points,
             "seed": 0 if self.seed is None else self.seed,
+            "target": target_of(self.positive, **{name: getattr(self, name) for name in GOALS}),
         }
 
     def _threads(self) -> AbstractContextManager[None]:
@@ -260,7 +269,15 @@ class KDEClassifier(ScikitLearnClassifier):
 
 
 def cross_validate(
-    estimator: KDEClassifier, X: Any, y: Any, folds: int = 5, *, sample_weight: Any = None, **deciding: Unpack[Deciding]
+    estimator: KDEClassifier,
+    X: Any,
+    y: Any,
+    folds: int = 5,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    **deciding: Unpack[Deciding],
 ) -> dict[str, Any]:
     """What `kdeclf cv --json` prints for these parameters. The estimator itself is left as it is.
 
@@ -268,13 +285,19 @@ def cross_validate(
     """
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
-    table, choices = training_table(as_frame(X), y, sample_weight, estimator._selections(), estimator.date_order)
-    recipes = recipes_for(**estimator._recipe_fields() | {"priors": "empirical"})
+    table, choices = training_table(
+        as_frame(X), y, sample_weight, groups, times, estimator._selections(), estimator.date_order
+    )
+    fields: dict[str, Any] = estimator._recipe_fields() | {"priors": "empirical", "target": Target()}
+    recipes = recipes_for(**fields)
     if deciding.get("priors") is None and estimator.priors != "empirical":
         deciding["priors"] = estimator.priors
     classes = pd.Series(np.ravel(y)).dropna().drop_duplicates().sort_values().tolist() if "costs" in deciding else []
+    wanted, default = asked(classes, **deciding), estimator._recipe_fields()["target"]
+    if wanted.costs is None and wanted.policy.target.positive is None:
+        wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, [])))
     with estimator._threads():
-        return cv_figures(cross_validate_table(table, choices, recipes, asked(classes, **deciding), folds))
+        return cv_figures(cross_validate_table(table, choices, recipes, wanted, folds))
 
 
 def load(path: str | os.PathLike[str]) -> KDEClassifier:

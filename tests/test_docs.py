@@ -10,11 +10,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from tests.reference import reference
-from tests.support import ROOT, SAMPLES, TEST, TRAIN
+from tests.support import ROOT, SAMPLES, TEST, TRAIN, frame_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -60,3 +61,12 @@ def test_links_lead_somewhere(page):
 @pytest.mark.latest
 def test_the_command_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text("utf-8") == reference(), "run make docs"
+
+
+def test_the_nightly_gate_stops_a_model_that_never_answers_a_rare_class(tmp_path):
+    script = next(text for _, text in blocks(ROOT / "docs/batch-jobs.md") if "ALERT" in text)
+    rng = np.random.default_rng(0)
+    bad = rng.random(600) < 0.05
+    frame_of(rng.normal(size=(600, 2)) + 0.5 * bad[:, None], bad).to_csv(tmp_path / "loans", index=False)
+    result = execute("sh", f"set -- loans loans loans\n{script}", tmp_path)
+    assert (result.returncode, "balanced_accuracy" in result.stderr) == (3, True)

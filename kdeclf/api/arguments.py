@@ -18,6 +18,7 @@ from kdeclf.errors import DataError, KdeclfWarning, OptionError
 from kdeclf.messages.wording import listed
 from kdeclf.model.decisions import Policy
 from kdeclf.model.priors import PriorChoice
+from kdeclf.model.thresholds import GOALS, Target
 from kdeclf.operations.asking import Asked
 from kdeclf.operations.predict import Predictions
 from kdeclf.tables.cells import TextColumn, stacked
@@ -61,7 +62,13 @@ def add_column(table: FrameTable, values: Any, name: str) -> str | None:
 
 
 def training_table(
-    frame: pd.DataFrame, y: Any, sample_weight: Any, selections: Mapping[str, Selection], date_order: str | None
+    frame: pd.DataFrame,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    times: Any,
+    selections: Mapping[str, Selection],
+    date_order: str | None,
 ) -> tuple[FrameTable, ColumnChoices]:
     names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
     table, lists = FrameTable(frame, names), {key: _selected(given, names) for key, given in selections.items()}
@@ -69,9 +76,14 @@ def training_table(
     other = {"", *lists["dates"], *lists["text"]}
     lists["categorical"] += tuple(n for n, dtype in kinds if n not in other and isinstance(dtype, pd.CategoricalDtype))
     label = str(add_column(table, y, "y"))
-    return table, ColumnChoices(
-        label, add_column(table, sample_weight, "sample_weight"), date_order=date_order, **lists
+    weight = add_column(table, sample_weight, "sample_weight")
+    group, time = (
+        given if isinstance(given, str) else add_column(table, given, key)
+        for key, given in (("groups", groups), ("times", times))
     )
+    if time and not isinstance(times, str):
+        lists["ignore"] += (time,)
+    return table, ColumnChoices(label, weight, date_order=date_order, group=group, time=time, **lists)
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
@@ -93,6 +105,15 @@ class Deciding(TypedDict, total=False):
     min_confidence: float | None
     novelty: bool
     coverage: float | None
+    by_class: bool
+    positive: object
+    threshold: float | None
+    recall: float | None
+    precision: float | None
+
+
+def target_of(positive: object, **goals: Any) -> Target:
+    return Target(None if positive is None else str(positive), **goals)
 
 
 def asked(classes: Sequence[object], priors: PriorChoice | None = None, costs: Any = None, **policy: Any) -> Asked:
@@ -101,6 +122,7 @@ def asked(classes: Sequence[object], priors: PriorChoice | None = None, costs: A
         raise TypeError(f"unexpected keyword {', '.join(sorted(unknown))}")
     if not isinstance(priors, str | Mapping | None):
         priors = priors.to_dict() if isinstance(priors, pd.Series) else str(priors)
+    policy["target"] = target_of(**{name: policy.pop(name, None) for name in ("positive", *GOALS)})
     return Asked(priors, None if costs is None else partial(cost_table, costs, classes), Policy(**policy))
 
 

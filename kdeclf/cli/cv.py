@@ -13,6 +13,7 @@ from kdeclf.cli.options import (
     Report,
     RunFlags,
     TablePath,
+    TargetFlags,
     grouped,
 )
 from kdeclf.cli.outputs import page_writer
@@ -23,9 +24,10 @@ def cv(
     *,
     table: TablePath,
     columns: ColumnFlags,
-    folds: Annotated[int, Option(min=2, metavar="N", help="How many stratified folds.")] = 5,
+    folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
     settings: ModelFlags,
     deciding: DecisionFlags,
+    aim: TargetFlags,
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
@@ -43,11 +45,12 @@ def cv(
     """
     from kdeclf.cli import translate
     from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
+    from kdeclf.operations.gate import FOLD_SCORES
     from kdeclf.reports.scores import ranking_report, score_report
     from kdeclf.tables.sources import open_table
 
-    options, bounds = translate.read_options(reading), translate.bounds(gate, deciding)
-    asked, recipes = translate.asked(deciding, options), translate.recipes(settings)
+    options, bounds = translate.read_options(reading), translate.bounds(gate, FOLD_SCORES, deciding)
+    asked, recipes = translate.asked(deciding, aim, options), translate.recipes(settings)
     choices = translate.column_choices(columns)
     with running(run.jobs, run.quiet), page_writer(report, [table, deciding.costs]) as write_page:
         with open_table(table, options, choices.names()) as rows:

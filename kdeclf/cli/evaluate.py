@@ -11,6 +11,7 @@ from kdeclf.cli.options import (
     RunFlags,
     Scheduler,
     TablePath,
+    TargetFlags,
     Weight,
     grouped,
     text,
@@ -26,6 +27,7 @@ def evaluate(
     label: Annotated[str | None, text("COLUMN", "The column of true classes. Default: the model's.")] = None,
     weight: Weight = None,
     deciding: DecisionFlags,
+    aim: TargetFlags,
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
@@ -41,11 +43,12 @@ def evaluate(
     """
     from kdeclf.cli import translate
     from kdeclf.operations.evaluate import evaluate_table
+    from kdeclf.operations.gate import SCORES
     from kdeclf.reports.scores import score_report
 
-    options, bounds = translate.read_options(reading), translate.bounds(gate, deciding)
+    options, bounds = translate.read_options(reading), translate.bounds(gate, SCORES, deciding)
     label, weight = label and translate.typed(label), weight and translate.typed(weight)
-    asked = translate.asked(deciding, options)
+    asked = translate.asked(deciding, aim, options)
     with running(run.jobs, run.quiet), page_writer(report, [model_path, table, deciding.costs]) as write_page:
         with translate.scoring(model_path, table, options, asked, scheduler) as (rows, decider, mapper):
             card = evaluate_table(rows, decider, label, weight, mapper)

@@ -3,7 +3,18 @@ from contextlib import suppress
 from typing import Annotated
 
 from kdeclf.cli.console import emit_json, running
-from kdeclf.cli.options import ColumnFlags, Json, ModelFlags, Priors, ReadFlags, RunFlags, TablePath, grouped, text
+from kdeclf.cli.options import (
+    ColumnFlags,
+    Json,
+    ModelFlags,
+    Priors,
+    ReadFlags,
+    RunFlags,
+    TablePath,
+    TargetFlags,
+    grouped,
+    text,
+)
 from kdeclf.errors import OptionError
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
@@ -18,6 +29,7 @@ def fit(
     ] = "model.pkl",
     settings: ModelFlags,
     priors: Priors = None,
+    aim: TargetFlags,
     reading: ReadFlags,
     as_json: Json = False,
     run: RunFlags,
@@ -35,7 +47,7 @@ def fit(
     from kdeclf.reports.summary import fit_summary
     from kdeclf.tables.sources import open_table
 
-    recipe, options = translate.recipe(settings, priors), translate.read_options(reading)
+    recipe, options = translate.recipe(settings, priors, aim), translate.read_options(reading)
     if output in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
         raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")
     choices = translate.column_choices(columns)

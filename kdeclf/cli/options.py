@@ -45,6 +45,8 @@ class ColumnFlags:
     date_order: Annotated[str | None, text("dmy|mdy", "How to read 03/09/2024 where no cell tells.")] = None
     free_text: Annotated[str | None, text("A,B", "Read these columns as free text.", "--text")] = None
     weight: Weight = None
+    group: Annotated[str | None, text("COLUMN", "Always hold rows of one group out together. Not a feature.")] = None
+    time: Annotated[str | None, text("COLUMN", "Hold out stretches of time; cv tests each on the past alone.")] = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,17 @@ class DecisionFlags:
     ] = None
     novelty: Annotated[bool, switch("--novelty", "Flag rows that are unlike the training rows.")] = False
     coverage: Annotated[float | None, text("P", "Give sets of labels that hold the true one this often.")] = None
+    by_class: Annotated[bool, switch("--by-class", "Keep the promise of --coverage for each class.")] = False
+
+
+@dataclass(frozen=True)
+class TargetFlags:
+    positive: Annotated[str | None, text("CLASS", "The class to catch, with one of the next three.")] = None
+    threshold: Annotated[float | None, text("P", "Answer it from this probability up.")] = None
+    recall: Annotated[float | None, text("R", "Set the threshold to catch this share of its rows.")] = None
+    precision: Annotated[float | None, text("P", "Set the threshold so that this share of its answers is right.")] = (
+        None
+    )
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from kdeclf.cli.options import (
     RunFlags,
     Scheduler,
     TablePath,
+    TargetFlags,
     grouped,
     switch,
     text,
@@ -31,6 +32,7 @@ def predict(
         bool, switch("--escape-formulas", "Put ' before cells that a spreadsheet would run.")
     ] = False,
     deciding: DecisionFlags,
+    aim: TargetFlags,
     reading: ReadFlags,
     scheduler: Scheduler = None,
     run: RunFlags,
@@ -48,7 +50,7 @@ def predict(
     if keep and keep_all:
         raise OptionError("--keep and --keep-all do not go together. Give one of them.")
     options = translate.read_options(reading)
-    asked = translate.asked(deciding, options, log_density)
+    asked = translate.asked(deciding, aim, options, log_density)
     refuse_overwriting(output, [model_path, table, deciding.costs])
     # A bar would tear rows that are going to the same screen.
     with (

@@ -5,12 +5,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from kdeclf.cli.options import BadRowPolicy, ColumnFlags, DecisionFlags, GateFlags, ModelFlags, ReadFlags
+from kdeclf.cli.options import BadRowPolicy, ColumnFlags, DecisionFlags, GateFlags, ModelFlags, ReadFlags, TargetFlags
 from kdeclf.columns.choices import COLUMN_LISTS, ColumnChoices
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.file import parse_model, read_bytes
+from kdeclf.model.thresholds import Target
 from kdeclf.operations.asking import Asked
-from kdeclf.operations.gate import Bound, parse_bounds
+from kdeclf.operations.gate import Bound, Metrics, parse_bound
 from kdeclf.operations.scoring import Mapper
 from kdeclf.tables.names import split_list
 from kdeclf.tables.options import ReadOptions
@@ -42,19 +43,22 @@ def read_options(flags: ReadFlags) -> ReadOptions:
 
 
 def column_choices(flags: ColumnFlags) -> ColumnChoices:
-    weight = typed(flags.weight) if flags.weight else None
     lists = map(names, (flags.features, flags.ignore, flags.categorical, flags.dates, flags.free_text))
-    return ColumnChoices(
-        typed(flags.label), weight, date_order=flags.date_order, **dict(zip(COLUMN_LISTS, lists, strict=True))
-    )
+    given: dict[str, Any] = {key: typed(name) for key in ("weight", "group", "time") if (name := getattr(flags, key))}
+    given |= dict(zip(COLUMN_LISTS, lists, strict=True))
+    return ColumnChoices(typed(flags.label), date_order=flags.date_order, **given)
+
+
+def target(flags: TargetFlags) -> Target:
+    return Target(flags.positive and typed(flags.positive), flags.threshold, flags.recall, flags.precision)
 
 
 def recipes(flags: ModelFlags) -> list[Recipe]:
     return recipes_for(**_recipe_fields(flags))
 
 
-def recipe(flags: ModelFlags, priors: str | None) -> Recipe:
-    return Recipe(**_recipe_fields(flags), priors="empirical" if priors is None else typed(priors))
+def recipe(flags: ModelFlags, priors: str | None, aim: TargetFlags) -> Recipe:
+    return Recipe(**_recipe_fields(flags), priors="empirical" if priors is None else typed(priors), target=target(aim))
 
 
 def _recipe_fields(flags: ModelFlags) -> dict[str, Any]:
@@ -74,22 +78,23 @@ def _number(text: str | None, kind: type[float] | type[int]) -> object:
     return text
 
 
-def asked(flags: DecisionFlags, options: ReadOptions, log_density: bool = False) -> Asked:
+def asked(flags: DecisionFlags, aim: TargetFlags, options: ReadOptions, log_density: bool = False) -> Asked:
     costs = ReadOptions(encoding=options.encoding, header=False)
     return Asked(
         None if flags.priors is None else typed(flags.priors),
         None if flags.costs is None else partial(open_table, flags.costs, costs),
-        Policy(None, None, flags.min_confidence, flags.novelty, flags.coverage, log_density),
+        Policy(
+            None, None, flags.min_confidence, flags.novelty, flags.coverage, log_density, flags.by_class, target(aim)
+        ),
     )
 
 
-def bounds(gate: GateFlags, deciding: DecisionFlags) -> list[Bound]:
+def bounds(gate: GateFlags, metrics: Metrics, deciding: DecisionFlags | None = None) -> list[Bound]:
     given = [
-        f"--{name.replace('_', '-')}"
-        for name, value in vars(deciding).items()
-        if value is not None and value is not False
+        name for name, value in (vars(deciding) if deciding else {}).items() if value is not None and value is not False
     ]
-    return [*parse_bounds("--min", gate.least or [], given), *parse_bounds("--max", gate.most or [], given)]
+    texts = [("--min", text) for text in gate.least or []] + [("--max", text) for text in gate.most or []]
+    return [parse_bound(flag, typed(text), metrics, given) for flag, text in texts]
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from kdeclf.tables.dates import ORDERS
 from kdeclf.tables.table import Table
 
 COLUMN_LISTS = ("features", "ignore", "categorical", "dates", "text")
-ROLES = ("label", "weight")
+ROLES = ("label", "weight", "group")
 """Each names one column that is not a feature."""
 
 
@@ -25,12 +25,15 @@ class ColumnChoices:
     dates: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     date_order: str | None = None
+    group: str | None = None
+    time: str | None = None
+    """Orders the rows. It is a feature or not, as it would be otherwise."""
 
     def __post_init__(self) -> None:
         if self.date_order not in (None, *ORDERS):
             raise OptionError(f"{option('date_order', self.date_order)} is not known. Give dmy or mdy.")
 
-    def _named(self, keys: Iterable[str] = (*ROLES, *COLUMN_LISTS)) -> dict[str, tuple[str, ...]]:
+    def _named(self, keys: Iterable[str] = (*ROLES, "time", *COLUMN_LISTS)) -> dict[str, tuple[str, ...]]:
         given = {key: getattr(self, key) for key in keys}
         return {key: (names,) if isinstance(names, str) else names for key, names in given.items() if names is not None}
 
@@ -47,7 +50,12 @@ class ColumnChoices:
 
     def candidates(self, header: list[str]) -> list[str]:
         """The columns that may become features."""
-        for keys in ((*ROLES, "features", "ignore"), (*ROLES, "dates", "text"), ("categorical", "dates", "text")):
+        for keys in (
+            ("label", "time"),
+            (*ROLES, "features", "ignore"),
+            (*ROLES, "dates", "text"),
+            ("categorical", "dates", "text"),
+        ):
             for (key, names), (other, more) in combinations(self._named(keys).items(), 2):
                 if clash := sorted(set(names) & set(more)):
                     raise OptionError(f"{listed(clash)} can be in only one of {option(key)} and {option(other)}.")

@@ -35,6 +35,7 @@ class Role(StrEnum):
     CONSTANT = "constant"
     EMPTY = "empty"
     IGNORED = "ignored"
+    GROUP = "group"
 
 
 @dataclass(frozen=True, eq=False)

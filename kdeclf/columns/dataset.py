@@ -1,7 +1,6 @@
 """A training table after its roles are settled and its bad rows are dealt with."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -11,22 +10,23 @@ from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Role
 from kdeclf.columns.evidence import Counted
-from kdeclf.columns.kinds import Kinds, choose_kinds, codes_of, named_as_dates
+from kdeclf.columns.kinds import Kinds
 from kdeclf.columns.labels import find_classes, unlabelled, warn_unlabelled
 from kdeclf.columns.numbers import Measure, Numbers
-from kdeclf.columns.roles import RawColumn
+from kdeclf.columns.plan import plan_columns
+from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.text import Text
+from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
 from kdeclf.columns.weights import as_counts, read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, joined, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.scaling import typical
 from kdeclf.tables.batch import BadRows, Batch, RowTally
-from kdeclf.tables.cells import TextColumn, Timestamps
 from kdeclf.tables.table import Request, Table
+
+MOST_LEFT_OUT = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Dataset:
     classes: list[str]
     labels: Ints
     counts: Floats
+    structure: Structure
 
     @property
     def priors(self) -> Floats:
@@ -48,7 +49,14 @@ class Dataset:
         keep = counts > 0
         present, labels = np.unique(self.labels[keep], return_inverse=True)
         classes = [self.classes[label] for label in present]
-        return replace(self, batch=self.batch.take(keep), classes=classes, labels=labels, counts=counts[keep])
+        return replace(
+            self,
+            batch=self.batch.take(keep),
+            classes=classes,
+            labels=labels,
+            counts=counts[keep],
+            structure=self.structure.take(keep),
+        )
 
     def learn_schema(self, auto: bool) -> Schema:
         """All that can be learned without the labels."""
@@ -86,8 +94,9 @@ def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -
     remedy = f" If the column is not numeric, name it in {option('categorical')} or {option('ignore')}."
     batch.origin.numerals.other_remedy = remedy
     counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
+    structure = read_structure(batch, choices)
     usable = ~batch.bad & ~empty & (counts > 0)
-    kinds = _kinds(batch.take(usable), table.names, choices, counts[usable], for_auto)
+    kinds = plan_columns(batch.take(usable), table.names, choices, counts[usable], for_auto)
     for each in kinds:
         _check_cells(batch, each.auto if for_auto else each.named)
     bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()
@@ -108,16 +117,23 @@ def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -
     stray = table.trailing and any(
         each.named.name == table.names[-1] and each.named.role in (Role.EMPTY, Role.IGNORED) for each in kinds
     )
-    return Dataset(batch, kinds, table.names[: -1 if stray else None], choices, classes, labels, counts)
+    return Dataset(
+        batch, kinds, table.names[: -1 if stray else None], choices, classes, labels, counts, structure.take(keep)
+    )
 
 
 def _request(table: Table, choices: ColumnChoices) -> Request:
     positions = {name: position for position, name in enumerate(table.names)}
-    wanted = [choices.label, *choices.candidates(table.names), *filter(None, [choices.weight])]
-    verbatim = {choices.label, *choices.categorical, *choices.dates, *choices.text} - {choices.weight}
+    used = [*choices.names(*ROLES), *choices.candidates(table.names)]
+    # A column that is left out may still show that the rows come in groups.
+    left_out = [] if choices.group else [name for name in positions.keys() - used if name]
+    likely = [name for name in left_out if looks_like_id(name) or name in choices.ignore or not table.columnar]
+    wanted = used + sorted(likely, key=lambda name: (not looks_like_id(name), positions[name]))[:MOST_LEFT_OUT]
+    verbatim = set(choices.names("label", "group", "categorical", "dates", "text")) - {choices.weight}
     return Request(
         {name: positions[name] for name in wanted if name not in verbatim},
-        {name: positions[name] for name in wanted if name in verbatim},
+        {name: positions[name] for name in wanted if name in verbatim}
+        | ({TIME_KEY: positions[choices.time]} if choices.time else {}),
         find_codes=True,
     )
 
@@ -139,35 +155,3 @@ def _check_cells(batch: Batch, column: Column) -> None:
                 f"{quoted(batch.text(name).at(int(rows.argmax())))} could not be read as a {column.role}, and will "
                 f"count as unknown ({unreadable.where()})."
             )
-
-
-def _kinds(batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats, for_auto: bool) -> list[Kinds]:
-    candidates, kinds = set(choices.candidates(header)), []
-    for position, name in enumerate(header):
-        if name not in candidates:
-            if name not in choices.names(*ROLES):
-                kinds.append(
-                    Kinds.both(Column(name or f"(column {position + 1})", Role.IGNORED if name else Role.UNNAMED))
-                )
-            continue
-        others = partial(_distinct_rows, batch, name)
-        column = RawColumn(name, batch.cells[name], counts, batch.origin.numerals, name in choices.features, others)
-        if name in choices.text:
-            kinds.append(Kinds.both(Text(name, Role.TEXT)))
-        elif name in choices.dates:
-            kinds.append(Kinds.both(named_as_dates(column, choices.date_order)))
-        elif name in choices.categorical:
-            plain = Categories(name, Role.CATEGORICAL)
-            kinds.append(Kinds(plain, codes_of(column, plain) or plain))
-        else:
-            kinds.append(choose_kinds(column, choices.date_order, for_auto))
-    return kinds
-
-
-def _distinct_rows(batch: Batch, without: str) -> int:
-    values = [
-        column.codes if isinstance(column, TextColumn) else column.seconds if isinstance(column, Timestamps) else column
-        for name, column in batch.cells.items()
-        if name != without
-    ]
-    return len(distinct_rows(np.nan_to_num(np.column_stack(values).astype(float)))[0])

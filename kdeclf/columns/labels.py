@@ -1,5 +1,6 @@
 """Labels as text: the classes of a training column, and finding a later label among them."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -8,11 +9,12 @@ import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, listed, option, quoted
+from kdeclf.messages.wording import counted, for_caller, listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.names import folded, number_of, trimmed
+from kdeclf.tables.names import folded, number_of, trimmed, truth_of
+from kdeclf.tables.numerals import MISSING
 
 MOST_CLASSES = 1000
 
@@ -31,9 +33,10 @@ def in_order(labels: Iterable[str]) -> list[str]:
 
 
 def unlabelled(batch: Batch, name: str) -> Mask:
-    """Rows whose label is empty. A spreadsheet error in its place flags the row."""
+    """Rows whose label is empty or listed in --na-values. A spreadsheet error in its place flags the row."""
     batch.flag_spreadsheet_errors(name)
-    empty: Mask = batch.text(name).map(lambda text: not trimmed(text), bool)
+    declared = {"", *batch.origin.numerals.declared_missing}
+    empty: Mask = batch.text(name).map(lambda text: trimmed(text) in declared, bool)
     return empty & ~batch.bad
 
 
@@ -48,6 +51,11 @@ def find_classes(column: TextColumn, counts: Floats, where: str) -> tuple[list[s
     index = {label: position for position, label in enumerate(classes)}
     labels = column.map(lambda text: index[trimmed(text)], int)
     _check(classes, np.bincount(labels, counts).astype(float), where)
+    if doubtful := [label for label in classes if label.lower() in MISSING]:
+        remedy = for_caller(f"pass --na-values {shlex.quote(doubtful[0])}", "set it to None")
+        notices.warn(
+            f"{where}: {listed(doubtful)} is taken as a class. If it means that the label is missing, {remedy}."
+        )
     alike = defaultdict(list)
     for label in classes:
         alike[_match_key(label)].append(label)
@@ -86,13 +94,24 @@ class ClassFinder:
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._exact = {label: position for position, label in enumerate(classes)}
-        self._alike = defaultdict(list)
+        self._alike, self._plain = defaultdict(list), defaultdict(list)
+        self._truths = len(classes) == 2 and set(map(truth_of, classes)) == {True, False}
         for position, label in enumerate(classes):
             self._alike[_match_key(label)].append(position)
+            self._plain[self._plain_key(label)].append(position)
+        self.loosely_matched: dict[str, int] = {}
+        """Labels that were found by more than letter case or number spelling."""
+
+    def _plain_key(self, label: str) -> object:
+        """Without quotes or a final stop, and as a truth value where the classes are those."""
+        label = label.removesuffix(".").strip("\"' ")
+        return str(truth_of(label)) if self._truths and truth_of(label) is not None else _match_key(label)
 
     def find(self, label: str) -> int | None:
         label = trimmed(label)
         if label in self._exact:
             return self._exact[label]
-        alike = self._alike.get(_match_key(label), [])
-        return alike[0] if len(alike) == 1 else None
+        if alike := self._alike.get(_match_key(label)):
+            return alike[0] if len(alike) == 1 else None
+        plain = self._plain.get(self._plain_key(label), [])
+        return self.loosely_matched.setdefault(label, plain[0]) if len(plain) == 1 else None

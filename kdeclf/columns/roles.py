@@ -38,6 +38,10 @@ _DECIMAL = re.compile(r"-?\d*[.,]\d+")
 MOST_EXAMINED = 20_000
 
 
+def looks_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
 @dataclass(frozen=True)
 class RawColumn:
     """A training column whose role is open."""
@@ -74,7 +78,7 @@ class RawColumn:
 
     @property
     def named_like_id(self) -> bool:
-        return bool(_ID_NAME.search(self.name))
+        return looks_like_id(self.name)
 
     def one_per_row(self, values: int, rows: float) -> bool:
         """An id in a table whose rows were copied: it has as many values as the other columns have rows."""
@@ -100,6 +104,21 @@ def guess_role(column: RawColumn) -> Role:
     distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if column.named_like_id else 4)
     is_id = not column.chosen and (distinct or column.one_per_row(len(cells.texts), float(column.counts.sum())))
     return Role.ID if is_id else Role.CATEGORICAL
+
+
+def is_counter(column: RawColumn) -> bool:
+    """Distinct consecutive whole numbers, of which a few may have been dropped."""
+    values = column.cells
+    if (
+        not isinstance(values, np.ndarray)
+        or len(values) < 10
+        or not np.ptp(values) < len(values) / 0.9
+        or (values % 1).any()
+    ):
+        return False
+    distinct = np.count_nonzero(np.bincount((values - values.min()).astype(int)))
+    dense = distinct >= 0.9 * (np.ptp(values) + 1)
+    return bool(dense and (distinct == len(values) or column.one_per_row(int(distinct), len(values))))
 
 
 def _are_codes(seen: Counter[str]) -> bool:

@@ -23,16 +23,27 @@ class Sample:
     """How many of those copies leave-one-out removes."""
     levels: Ints
     """Per column, its number of levels, or 0 if it is numeric."""
+    groups: Ints | None = None
+    """Each row's group, if rows are held out in whole groups. Training does that by refitting, for any backend."""
 
     @classmethod
-    def merged(cls, points: Floats, labels: Ints, counts: Floats, levels: Ints) -> tuple[Self, Ints]:
+    def merged(
+        cls, points: Floats, labels: Ints, counts: Floats, levels: Ints, groups: Ints | None = None
+    ) -> tuple[Self, Ints]:
         """A sample of the distinct rows, and where each given row went.
 
         Its order depends on the values alone, so row order and weights versus copies cannot matter.
         """
-        first, place = distinct_rows(points, labels)
+        first, place = distinct_rows(points if groups is None else np.column_stack([points, groups]), labels)
         totals = np.bincount(place, counts).astype(float)
-        return cls(points[first] + 0.0, labels[first], totals, np.minimum(totals, 1.0), levels), place
+        return cls(
+            points[first] + 0.0,
+            labels[first],
+            totals,
+            np.minimum(totals, 1.0),
+            levels,
+            None if groups is None else groups[first],
+        ), place
 
     @cached_property
     def classes(self) -> list[slice]:
@@ -72,7 +83,14 @@ class Sample:
         return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
-        return type(self)(self.points[keep], self.labels[keep], self.counts[keep], self.held[keep], self.levels)
+        return type(self)(
+            self.points[keep],
+            self.labels[keep],
+            self.counts[keep],
+            self.held[keep],
+            self.levels,
+            None if self.groups is None else self.groups[keep],
+        )
 
     def without(self, rows: Ints) -> Self:
         """The sample after holding these rows out."""

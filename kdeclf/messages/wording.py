@@ -8,7 +8,7 @@ from contextvars import ContextVar
 # Control characters, line separators, the marks that reverse the direction of text, and lone surrogates.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _in_shell: ContextVar[bool] = ContextVar("in_shell", default=False)
-_PARAMETERS = {"label": "y", "weight": "sample_weight"}
+_PARAMETERS = {"label": "y", "weight": "sample_weight", "group": "groups", "time": "times"}
 """The flags that Python does not simply spell with underscores."""
 
 

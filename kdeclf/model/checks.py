@@ -34,6 +34,7 @@ def check_model(model: Model) -> None:
     _need(within(model.priors, (classes,), 0, 1) and abs(model.priors.sum() - 1) < 1e-6, "priors")
     _need(isinstance(model.parameters, dict) and are_texts(list(model.parameters)), "parameters")
     _check_schema(model.schema)
+    model.target.resolved(model.classes)
     names = model.typed_names
     _need(names is None or (are_texts(names, False) and len(names) == len(model.schema.inputs)), "column names")
     rows, width, categorical = len(sample), sample.width, ~sample.numeric
@@ -44,6 +45,7 @@ def check_model(model: Model) -> None:
     _need((np.diff(sample.labels) >= 0).all() and np.bincount(sample.labels, minlength=classes).all(), "labels")
     _need(within(sample.counts, (rows,), 1e-30, 1e30) and within(sample.held, (rows,), 1e-30), "counts")
     _need((sample.held <= sample.counts).all(), "counts")
+    _need(sample.groups is None or within(sample.groups, (rows,), 0, 2**40, "i"), "groups")
     codes = sample.points[:, categorical]
     _need(((codes >= 0) & (codes < sample.levels[categorical]) & (codes % 1 == 0)).all(), "levels")
     _need(is_number(model.sharpness, 1e-300, 1e6) and within(model.offsets, (classes,), -1e6, 1e6), "blend")

@@ -1,6 +1,6 @@
 """From posteriors to answers: priors, costs, rejection, novelty and prediction sets."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,10 +8,12 @@ import numpy as np
 
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
-from kdeclf.model.model import Model
+from kdeclf.model.model import Holdout, Model
 from kdeclf.model.novelty import NOVEL_BELOW
+from kdeclf.model.thresholds import Target, effective_rows
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import reweight
+from kdeclf.numerics.ranking import Sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +24,14 @@ class Policy:
     novelty: bool = False
     coverage: float | None = None
     log_density: bool = False
+    by_class: bool = False
+    target: Target = field(default_factory=Target)
 
     def __post_init__(self) -> None:
+        if self.by_class and self.coverage is None:
+            raise OptionError(f"{option('by_class')} needs {option('coverage')}.")
+        if self.costs is not None and self.target.has_goal:
+            raise OptionError(f"{option('costs')} and a threshold, recall or precision each set the answer. Give one.")
         if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
             raise OptionError(f"{option('min_confidence', self.min_confidence)} is not a probability between 0 and 1.")
         if self.coverage is not None and not 0 < self.coverage < 1:
@@ -68,17 +76,26 @@ class Decider:
         self.priors = model.priors if policy.priors is None else policy.priors
         # argmax takes the first of equals, so ties go to the larger prior and then to label order.
         self._precedence = np.argsort(-self.priors, kind="stable")
+        self.target = policy.target if policy.costs is not None else policy.target.over(model.target, model.classes)
+        self.positive = self.target.resolved(model.classes)
+        self.threshold = None if self.positive is None else self.target.chosen_threshold(*self._held_out_ranking())
+
+    def answers(self, log_posterior: Floats) -> Ints:
+        costs = self.policy.costs
+        utility = np.exp(log_posterior) if costs is None else -np.exp(log_posterior) @ costs
+        if self.threshold is not None:
+            utility[:, self.positive] = np.where(utility[:, self.positive] >= self.threshold, 2, -1)
+        best = utility.max(axis=1, keepdims=True)
+        answers: Ints = self._precedence[(utility >= best - 1e-12 * np.abs(best))[:, self._precedence].argmax(axis=1)]
+        return answers
 
     def decide(self, matrix: Floats) -> Decisions:
         policy, scores = self.policy, self.model.score(matrix, self.policy.log_density)
         log_posterior = self._reweighted(scores.log_posterior)
-        utility = np.exp(log_posterior) if policy.costs is None else -np.exp(log_posterior) @ policy.costs
-        best = utility.max(axis=1, keepdims=True)
-        answers = self._precedence[(utility >= best - 1e-12 * np.abs(best))[:, self._precedence].argmax(axis=1)]
         confidence = np.exp(log_posterior.max(axis=1))
         return Decisions(
             log_posterior,
-            answers,
+            self.answers(log_posterior),
             confidence < (policy.min_confidence or 0) - 1e-12,
             scores.unsupported,
             scores.log_density,
@@ -93,16 +110,49 @@ class Decider:
         )
 
     @cached_property
-    def _least_odds(self) -> float:
-        """The split-conformal threshold: the true class reached these odds on enough held-out rows."""
+    def held_out(self) -> Holdout:
+        """The held-out training rows as they would be under these priors."""
         held = self.model.holdout
-        odds = _log_odds(self._reweighted(held.log_posterior))[np.arange(len(held.labels)), held.labels]
         counts = held.counts * (self.priors / self.model.sample.priors)[held.labels]
-        order = odds.argsort()
-        allowed = (1 - (self.policy.coverage or 0)) * (counts.sum() + 1) - 1
-        if allowed < 0 or not len(order):
-            return -np.inf
-        return float(odds[order[min(counts[order].cumsum().searchsorted(allowed, "right"), len(order) - 1)]]) - 1e-9
+        return replace(held, log_posterior=self._reweighted(held.log_posterior), counts=counts)
+
+    def _held_out_ranking(self) -> tuple[Floats, Mask, Floats]:
+        held, rows = self.held_out, self.held_out.counts > 0
+        return np.exp(held.log_posterior[rows, self.positive]), held.labels[rows] == self.positive, held.counts[rows]
+
+    def expected(self) -> dict[str, float | None] | None:
+        """What the threshold gave on the held-out training rows."""
+        if self.threshold is None or not self.held_out.counts.any():
+            return None
+        return Sweep.of(*self._held_out_ranking()).at(self.threshold)
+
+    @cached_property
+    def _least_odds(self) -> Floats:
+        """For each class, the split-conformal threshold: the true class reached these odds on enough held-out rows."""
+        held, miss = self.held_out, 1 - (self.policy.coverage or 0)
+        odds = _log_odds(held.log_posterior)[np.arange(len(held.labels)), held.labels]
+        if not self.policy.by_class:
+            return np.full(len(self.priors), _conformal(odds, held.counts, miss))
+        least = []
+        for rows in np.equal(np.arange(len(self.priors))[:, None], held.labels):
+            counts = self.model.holdout.counts[rows]
+            least.append(_conformal(odds[rows], counts * effective_rows(counts) / max(counts.sum(), 1e-300), miss))
+        return np.array(least)
+
+    def always_in_sets(self) -> list[str]:
+        """The classes with too few held-out rows to promise the coverage otherwise."""
+        counts = (self.model.holdout.counts[self.model.holdout.labels == c] for c in range(len(self.priors)))
+        miss = 1 - (self.policy.coverage or 0)
+        return [
+            label for label, own in zip(self.model.classes, counts, strict=True) if miss * (effective_rows(own) + 1) < 1
+        ]
+
+
+def _conformal(odds: Floats, counts: Floats, miss: float) -> float:
+    order, allowed = odds.argsort(), miss * (counts.sum() + 1) - 1
+    if allowed < 0 or not len(order):
+        return -np.inf
+    return float(odds[order[min(counts[order].cumsum().searchsorted(allowed, "right"), len(order) - 1)]]) - 1e-9
 
 
 def _log_odds(log_posterior: Floats) -> Floats:

@@ -5,7 +5,7 @@
 A member's evidence is its calibrated posterior over the prior. Uncalibrated and alone, that is Bayes' rule.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from kdeclf.densities.evidence import Evidence
 from kdeclf.densities.sample import Sample
 from kdeclf.model.formats import FORMAT
 from kdeclf.model.novelty import Novelty
+from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import bayes, floored_evidence, margins_to_best
 from kdeclf.numerics.scaling import Scaler
@@ -112,6 +113,8 @@ class Model:
     """The classes as the Python interface was given them, which may be numbers or booleans."""
     typed_names: list[str] | None = None
     """The columns of X as the Python interface was given them, untrimmed."""
+    target: Target = field(default_factory=Target)
+    """The default for deciding."""
     version: str = __version__
     format: int = FORMAT
     """Of the file that it was read from."""

@@ -16,6 +16,7 @@ from kdeclf.model.container import pack_array, unpack_array
 from kdeclf.model.formats import Plain
 from kdeclf.model.model import Calibration, Holdout, Member, Model
 from kdeclf.model.novelty import Novelty
+from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
 
 
@@ -29,6 +30,7 @@ def to_plain(model: Model) -> Plain:
             "parameters": model.parameters,
             "typed_classes": model.typed_classes,
             "typed_names": model.typed_names,
+            "target": asdict(model.target),
             "priors": model.priors,
             "schema": {
                 "columns": [{"kind": column.kind} | _fields(column) for column in schema.columns],
@@ -36,7 +38,13 @@ def to_plain(model: Model) -> Plain:
                 "weight": schema.weight,
                 "header": schema.header,
             },
-            "sample": {"points": sample.points, "labels": sample.labels, "counts": sample.counts, "held": sample.held},
+            "sample": {
+                "points": sample.points,
+                "labels": sample.labels,
+                "counts": sample.counts,
+                "held": sample.held,
+                "groups": sample.groups,
+            },
             "condensed": model.condensed,
             "members": [
                 {
@@ -99,6 +107,7 @@ def from_plain(content: Plain) -> Model:
         parts["parameters"],
         parts["typed_classes"],
         parts["typed_names"],
+        Target(**parts["target"]),
         parts["version"],
         parts["format"],
     )

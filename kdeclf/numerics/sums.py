@@ -39,13 +39,18 @@ class KernelSum:
         """`precision` is the least that the caller needs."""
         self.points, self.weights, self.kernel, self.precision = points, weights, kernel, precision
 
-    def terms(self, queries: Floats, own: Ints, own_weights: Floats) -> tuple[Floats, Floats | None]:
+    def terms(
+        self, queries: Floats, own: Ints, own_weights: Floats, groups: Ints | None = None
+    ) -> tuple[Floats, Floats | None]:
         """Queries x points of the sum's terms, relative to each query's nearest point, and their decay rates.
 
         The rate is -2 d log(profile) / d|u|^2; None stands for all ones. Query i lies on the point own[i], whose
-        weight is own_weights[i] for it. A compact kernel, which has no useful slope, is taken as Gaussian.
+        weight is own_weights[i] for it. With `groups`, the other points of its group are left out.
+        A compact kernel, which has no useful slope, is taken as Gaussian.
         """
         tile, each = query_columns(queries.astype(self.precision)).T @ self._columns, np.arange(len(queries))
+        if groups is not None:
+            tile[np.equal(groups[own, None], groups)] = np.inf
         tile[each, own] = np.where(own_weights > 0, 0, np.inf)
         nearest, rates = tile.min(axis=1, keepdims=True), None
         # The clips keep the terms above where denormals begin.

@@ -1,9 +1,11 @@
 """How the caller asked for rows to be decided, before that is checked against a model's classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
+from kdeclf.messages import notices
+from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.model.priors import PriorChoice, parse_priors, read_costs
@@ -31,4 +33,27 @@ class Asked:
     def decider(self, model: Model) -> Decider:
         if self.policy.novelty:
             model.novelty.warn_if_too_few_rows()
-        return Decider(model, self.resolved(model.classes, model.sample.priors))
+        decider = Decider(model, self.resolved(model.classes, model.sample.priors))
+        if expected := decider.expected():
+            notices.note(threshold_text(model.classes[decider.positive or 0], expected))
+        if self.policy.by_class:
+            note_always_in_sets(decider)
+        return decider
+
+
+def threshold_text(positive: str, expected: Mapping[str, float | None]) -> str:
+    recall, precision = (
+        f"{value:.3f}" if (value := expected[key]) is not None else "n/a" for key in ("recall", "precision")
+    )
+    return (
+        f"{quoted(positive)} is answered from the threshold {expected['threshold']:.9g} up. On held-out "
+        f"training rows that "
+        f"gave recall {recall} and precision {precision}, and flagged {expected['flagged_share']:.1%} of them."
+    )
+
+
+def note_always_in_sets(decider: Decider) -> None:
+    if classes := decider.always_in_sets():
+        notices.note(
+            f"too few rows of {listed(classes)} were held out to promise this coverage, so every set holds them."
+        )

@@ -7,8 +7,10 @@ import numpy as np
 
 from kdeclf.columns.column import Column
 from kdeclf.columns.text import Text
-from kdeclf.model.model import Member, Model
+from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.model import Holdout, Member, Model
 from kdeclf.numerics.probability import tuning_loss
+from kdeclf.numerics.ranking import Sweep
 from kdeclf.operations.importance import feature_importance
 
 
@@ -33,6 +35,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "columns": [_column(column, model.classes) for column in model.schema.columns],
         "members": [_member(member, model) for member in model.members],
         "held_out": _held_out(model),
+        **_target(model),
     }
 
 
@@ -78,5 +81,22 @@ def _held_out(model: Model) -> dict[str, Any] | None:
         "accuracy": float(np.average(held.log_posterior.argmax(axis=1) == held.labels, weights=held.counts)),
         "log_loss": tuning_loss(held.log_posterior, held.labels, held.counts) + 0.0,
         "baseline_accuracy": float(np.average(held.labels == model.majority, weights=held.counts)),
+        "roc_auc": float(np.mean(areas)) if (areas := _areas(held)) else None,
         "optimistic": held.optimistic,
+    }
+
+
+def _areas(held: Holdout) -> list[float]:
+    sweeps = (Sweep.of(held.log_posterior[:, c], held.labels == c, held.counts) for c in np.unique(held.labels))
+    return [area for sweep in sweeps if (area := sweep.roc_auc) is not None]
+
+
+def _target(model: Model) -> dict[str, Any]:
+    if not model.target.has_goal:
+        return {}
+    decider = Decider(model, Policy())
+    return {
+        "positive": model.classes[decider.positive or 0],
+        "threshold": decider.threshold,
+        "expected": decider.expected(),
     }

@@ -6,11 +6,11 @@ from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_un
 from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.messages.wording import joined, listed, option, quoted
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.operations.metrics import Scorecard
-from kdeclf.operations.scoring import Mapper, score_batches, scoring_request
+from kdeclf.operations.metrics import Scorecard, warn_of_unanswered
+from kdeclf.operations.scoring import Mapper, positional_header, score_batches, scoring_request
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.names import trimmed
 from kdeclf.tables.table import Table
@@ -31,8 +31,7 @@ def record(card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, c
     if policy.novelty:
         card.average("novel_share", decisions.novel, counts)
     if decisions.sets is not None:
-        card.average("coverage", known & decisions.sets[np.arange(len(truth)), column], counts)
-        card.average("mean_set_size", decisions.sets.sum(axis=1), counts)
+        card.add_sets(truth, decisions.sets, counts)
 
 
 def evaluate_table(
@@ -43,6 +42,7 @@ def evaluate_table(
     label_key, weight_key = f" {table.names[position]}", weight and f"  {weight}"
     weights = {weight_key: table.locate([weight], f"for {option('weight')}")[weight]} if weight and weight_key else {}
     card, blanks = Scorecard(model.classes), RowTally()
+    card.positive, card.thresholds = decider.positive, [] if decider.threshold is None else [decider.threshold]
     truths = _Truths(card, table.name)
 
     def checked(batch: Batch) -> Batch:
@@ -65,13 +65,19 @@ def evaluate_table(
         notices.warn(
             f"{table.name} has labels that the model never saw: {listed(unknown)}. Their rows count as errors."
         )
+    if matched := truths.finder.loosely_matched:
+        pairs = joined(f"{quoted(label)} as {quoted(model.classes[c])}" for label, c in matched.items())
+        notices.warn(f"{table.name} spells labels unlike the training table. Took {pairs}.")
+    warn_of_unanswered(
+        model.classes, card.confusion[: card.known].sum(axis=1) * (decider.priors > 0), card.confusion.sum(axis=0)
+    )
     return card
 
 
 def _locate_label(table: Table, decider: Decider, label: str | None) -> int:
     schema = decider.model.schema
-    if label is None and not table.options.header and table.has_width(len(schema.header)):
-        return schema.header.index(schema.label)
+    if label is None and (header := positional_header(table, schema, has_label=True)):
+        return header.index(schema.label)
     name = label or schema.label
     return table.locate([name], "with the true labels (--label names another)")[name]
 
@@ -79,11 +85,11 @@ def _locate_label(table: Table, decider: Decider, label: str | None) -> int:
 class _Truths:
     def __init__(self, card: Scorecard, source: str) -> None:
         self._card, self._source = card, source
-        self._finder = ClassFinder(card.classes)
+        self.finder = ClassFinder(card.classes)
         self._unknown: dict[str, int] = {}
 
     def find(self, text: str) -> int:
-        found, label = self._finder.find(text), trimmed(text)
+        found, label = self.finder.find(text), trimmed(text)
         if found is None and label not in self._unknown:
             if len(self._unknown) == MOST_CLASSES:
                 raise DataError(

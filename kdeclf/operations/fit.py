@@ -1,12 +1,24 @@
 """From a labelled table to a model."""
 
+import numpy as np
+
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
+from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
+from kdeclf.model.thresholds import effective_rows
+from kdeclf.operations.metrics import warn_of_unanswered
 from kdeclf.tables.table import Table
 from kdeclf.training.fit import fit_model
 from kdeclf.training.recipe import Recipe
 
 
 def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe) -> Model:
-    return fit_model(read_dataset(table, choices, recipe.backend == "auto"), recipe)
+    model = fit_model(read_dataset(table, choices, recipe.backend == "auto"), recipe)
+    # A recall or precision that is out of reach is found now, and not on the night of the first run.
+    decider, held, classes = Decider(model, Policy()), model.holdout, len(model.classes)
+    rows = np.array([effective_rows(held.counts[held.labels == label]) for label in range(classes)])
+    truth = np.bincount(held.labels, held.counts, classes)
+    answered = np.bincount(decider.answers(decider.held_out.log_posterior), held.counts, classes)
+    warn_of_unanswered(model.classes, rows * (model.priors > 0), answered * rows / truth.clip(1e-300))
+    return model

@@ -1,68 +1,82 @@
-"""Thresholds on figures, which turn a report into a pass or a failure."""
+"""Bounds on figures, which turn a report into a pass or a failure."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, cast
 
+from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import OptionError
-from kdeclf.messages.wording import quoted
+from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.operations.metrics import Figures
 
-METRICS = (
-    "accuracy",
-    "balanced_accuracy",
-    "macro_f1",
-    "kappa",
-    "log_loss",
-    "brier",
-    "roc_auc",
-    "baseline_accuracy",
-    "rows",
-)
-NEEDS = {
-    "mean_cost": "--costs",
-    "accepted_share": "--min-confidence",
-    "accepted_accuracy": "--min-confidence",
-    "novel_share": "--novelty",
-    "coverage": "--coverage",
-    "mean_set_size": "--coverage",
+SHARE, ANY = (0.0, 1.0), (-math.inf, math.inf)
+Metrics = Mapping[str, tuple[tuple[float, float], str | None]]
+"""Each figure's range, and the flag that it needs. In a key, * stands for a class or a column."""
+
+SCORES: Metrics = {
+    **dict.fromkeys(("accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "baseline_accuracy"), (SHARE, None)),
+    **dict.fromkeys(("kappa", "log_loss", "brier", "rows"), (ANY, None)),
+    "mean_cost": (ANY, "costs"),
+    **dict.fromkeys(("accepted_share", "accepted_accuracy"), (SHARE, "min_confidence")),
+    "novel_share": (SHARE, "novelty"),
+    "coverage": (SHARE, "coverage"),
+    "mean_set_size": (ANY, "coverage"),
+    "threshold": (SHARE, None),
+    **{f"per_class.*.{key}": (SHARE, None) for key in ("precision", "recall", "f1", "average_precision", "roc_auc")},
+    "per_class.*.support": (ANY, None),
+    "per_class.*.coverage": (SHARE, "coverage"),
 }
-_NOT_SHARES = ("kappa", "log_loss", "brier", "rows", "mean_cost", "mean_set_size")
+FOLD_SCORES: Metrics = {**SCORES, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
 
 
 @dataclass(frozen=True)
 class Bound:
     flag: str
-    metric: str
+    path: tuple[str, ...]
     limit: float
 
+    def value(self, figures: Figures) -> float | None:
+        found: Any = figures
+        for key in self.path:
+            keys = list(found)
+            position = ClassFinder(keys).find(key)
+            if position is None:
+                raise OptionError(
+                    f"{self.flag} {'.'.join(self.path)}: there is no {quoted(key)} among {listed(keys, 30)}."
+                )
+            found = found[keys[position]]
+        return None if found is None else cast(float, found)
+
     def failure(self, figures: Figures) -> str | None:
-        value = figures[self.metric]
+        value, metric = self.value(figures), ".".join(self.path)
         if value is None:
-            return f"{self.metric} is undefined on these rows, which fails {self.flag} {self.limit:g}"
+            return f"{metric} is undefined on these rows, which fails {self.flag} {self.limit:g}"
         if value >= self.limit if self.flag == "--min" else value <= self.limit:
             return None
         side = "below" if self.flag == "--min" else "above"
-        return f"{self.metric} is {value:.12g}, {side} {self.flag} {self.limit:.12g}"
+        return f"{metric} is {value:.12g}, {side} {self.flag} {self.limit:.12g}"
 
 
-def parse_bounds(flag: str, texts: Iterable[str], flags_given: Iterable[str]) -> list[Bound]:
-    bounds, given = [], set(flags_given)
-    for text in texts:
-        metric, _, number = (part.strip() for part in text.partition("="))
-        if metric not in METRICS and metric not in NEEDS:
-            raise OptionError(
-                f"{flag}: {quoted(metric)} is not a metric.\nChoose from {', '.join([*METRICS, *NEEDS])}."
-            )
-        if metric in NEEDS and NEEDS[metric] not in given:
-            raise OptionError(f"{flag}: {metric} is measured only with {NEEDS[metric]}. Add that flag.")
-        try:
-            limit = float(number)
-        except ValueError:
-            limit = math.nan
-        if not math.isfinite(limit):
-            raise OptionError(f"{flag} {quoted(text)} needs a number, as in {flag} {metric}=0.9.")
-        if metric not in _NOT_SHARES and not 0 <= limit <= 1:
-            raise OptionError(f"{flag} {quoted(text)} is out of range: {metric} lies between 0 and 1.")
-        bounds.append(Bound(flag, metric, limit))
-    return bounds
+def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collection[str]) -> Bound:
+    # A class's name may hold an equals sign or a point.
+    metric, _, number = (part.strip() for part in (text.rpartition("=") if "=" in text else (text, "", "")))
+    key = next((key for key in metrics if fnmatchcase(metric, key)), None)
+    if key is None:
+        choices = ", ".join(key.replace("*", "NAME") for key in metrics)
+        raise OptionError(f"{flag}: {quoted(metric)} is not a metric.\nChoose from {choices}.")
+    (low, high), needs = metrics[key]
+    if needs and needs not in options_given:
+        raise OptionError(f"{flag}: {metric} is measured only with {option(needs)}. Add that flag.")
+    try:
+        limit = float(number)
+    except ValueError:
+        limit = math.nan
+    if not math.isfinite(limit):
+        raise OptionError(f"{flag} {quoted(text)} needs a number, as in {flag} {metric}=0.9.")
+    if not low <= limit <= high:
+        raise OptionError(f"{flag} {quoted(text)} is out of range: {metric} lies between {low:g} and {high:g}.")
+    before, _, after = key.partition("*")
+    name = metric[len(before) : len(metric) - len(after)]
+    return Bound(flag, tuple(filter(None, (before.strip("."), name, after.strip(".")))), limit)

@@ -8,7 +8,7 @@ from kdeclf.messages import notices
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.threads import spans
-from kdeclf.training.validation import Validation
+from kdeclf.training.validation import GROUP_FOLDS, Validation
 
 MOST_PAIRS = 3e9
 """Rough work limit, in multiplications."""
@@ -20,7 +20,8 @@ def feature_importance(model: Model) -> dict[str, float]:
     features = len(schema.features)
     affordable = int(np.clip(MOST_PAIRS / (features * len(sample) * (sample.width / 8 + 4)), 20, 600))
     validation = Validation.of(sample, rng, affordable)
-    folds = [fold for fold in validation.folds(1 if len(sample) > 5 * len(validation) else 5) if len(fold[0])]
+    count = GROUP_FOLDS if validation.grouped else 1 if len(sample) > 5 * len(validation) else 5
+    folds = [fold for fold in validation.folds(count) if len(fold[0])]
     rises = np.zeros(features)
     members = [replace(member, settings=member.settings.for_folds(member.scaled_sample)) for member in model.members]
     for done, (share, rest) in enumerate(folds):

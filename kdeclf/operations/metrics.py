@@ -1,15 +1,21 @@
 """Figures from true labels, answers and posteriors, gathered batch by batch."""
 
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.messages import notices
+from kdeclf.messages.wording import listed, option
+from kdeclf.model.thresholds import rounded_down
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.ranking import Rankings, Sweep
 
 Figures = dict[str, Any]
 LOG_LOSS_FLOOR = 1e-15
-SIDES: Final = ("left", "right")
+RECALLS_LISTED = (0.1, 0.25, 0.5, 0.7, 0.8, 0.9, 0.95)
+SELDOM = 0.1
+"""A class is almost never answered if it gets fewer answers than this share of its rows."""
 
 
 def ratio(top: float, bottom: float) -> float | None:
@@ -17,7 +23,7 @@ def ratio(top: float, bottom: float) -> float | None:
 
 
 class Scorecard:
-    """Holds sums, and for exact AUC the posteriors. True labels beyond the model's classes get rows too."""
+    """Holds sums and rankings. True labels beyond the model's classes get rows too."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self.classes = list(classes)
@@ -25,9 +31,11 @@ class Scorecard:
         self.confusion = np.zeros((self.known, self.known))
         self.rows = 0
         self._sums: dict[str, Floats] = {}
-        self._truth: list[Ints] = []
-        self._counts: list[Floats] = []
-        self._posteriors: list[Floats] = []
+        self._rankings = Rankings(self.known + 1)
+        self._covered: Floats | None = None
+        self.positive: int | None = None
+        self.thresholds: list[float] = []
+        """The one in use, or one per fold."""
 
     def add_class(self, label: str) -> int:
         self.classes.append(label)
@@ -40,26 +48,32 @@ class Scorecard:
         self.average("log_loss", -np.log(own.clip(LOG_LOSS_FLOOR)), counts)
         self.average("brier", (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0), counts)
         self.rows += len(truth)
-        self._truth.append(truth.astype(np.int16))
-        self._counts.append(np.broadcast_to(1.0, len(counts)) if (counts == 1).all() else counts)
-        self._posteriors.append(posterior)
+        # The last column ranks right answers above wrong ones by their confidence.
+        positive = np.column_stack([np.equal(truth[:, None], np.arange(self.known)), posterior.argmax(axis=1) == truth])
+        self._rankings.add(np.column_stack([posterior, posterior.max(axis=1)]), positive, counts)
+
+    def add_sets(self, truth: Ints, sets: Mask, counts: Floats) -> None:
+        covered = (truth < self.known) & sets[np.arange(len(truth)), truth.clip(max=self.known - 1)]
+        self.average("coverage", covered, counts)
+        self.average("mean_set_size", sets.sum(axis=1), counts)
+        so_far = 0 if self._covered is None else self._covered
+        self._covered = so_far + np.bincount(truth[covered], counts[covered], self.known).astype(float)
 
     def average(self, name: str, values: np.ndarray, counts: Floats) -> None:
         """Add to the weighted mean that will be reported as `name`."""
         self._sums[name] = self._sums.get(name, 0) + np.array([(counts * values).sum(), counts.sum()])
 
-    def outcomes(self) -> tuple[Ints, Floats]:
-        """Every row's true class and count."""
-        return np.concatenate(self._truth), np.concatenate(self._counts)
-
-    def posterior_of(self, label: int) -> Floats:
-        return np.concatenate([part[:, label] for part in self._posteriors])
+    def sweep(self, label: int | None) -> Sweep:
+        """Of a class against the rest or, for None, of the likeliest class being right."""
+        return self._rankings.sweep(self.known if label is None else label)
 
     def figures(self) -> Figures:
         confusion = np.pad(self.confusion, ((0, 0), (0, len(self.classes) - self.known)))
         right, support, answered = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
         total, present, involved = support.sum(), support > 0, support + answered > 0
         chance = float(support @ answered) / total**2
+        by_class = [self._class_figures(c, float(support[c])) for c in range(len(self.classes))]
+        areas = [each["roc_auc"] for each, rows in zip(by_class, support, strict=True) if rows]
         number = int if not (confusion % 1).any() else float
         return {
             "rows": number(total) if number is int else self.rows,
@@ -69,41 +83,53 @@ class Scorecard:
             "balanced_accuracy": float((right[present] / support[present]).mean()),
             "macro_f1": float((2 * right[involved] / (support + answered)[involved]).mean()),
             "kappa": ratio(right.sum() / total - chance, 1 - chance) if involved.sum() > 1 else None,
-            "roc_auc": self._macro_auc(np.flatnonzero(present)),
+            "roc_auc": float(np.mean(areas)) if len(areas) > 1 else None,
             **{name: ratio(*sums) for name, sums in self._sums.items()},
+            **self._threshold_figures(),
             "per_class": {
                 label: {
                     "precision": ratio(right[c], answered[c]),
                     "recall": ratio(right[c], support[c]),
                     "f1": ratio(2 * right[c], support[c] + answered[c]),
                     "support": number(support[c]),
+                    **by_class[c],
                 }
                 for c, label in enumerate(self.classes)
             },
         }
 
-    def _macro_auc(self, present: Ints) -> float | None:
-        if len(present) < 2:
-            return None
-        # The model gives an unknown class the same probability, zero, on every row.
-        areas = [self._auc(c) if c < self.known else 0.5 for c in present.tolist()]
-        return float(np.mean(areas))
+    def _class_figures(self, label: int, support: float) -> Figures:
+        figures: Figures
+        if label < self.known:
+            sweep = self.sweep(label)
+            figures = {"average_precision": sweep.average_precision, "roc_auc": sweep.roc_auc}
+        else:
+            # The model gives an unknown class the same probability, zero, on every row.
+            share = support / float(self.confusion.sum())
+            figures = {"average_precision": share, "roc_auc": 0.5 if share < 1 else None}
+        if self._covered is not None:
+            figures["coverage"] = ratio(self._covered[label] if label < self.known else 0, support)
+        return figures
 
-    def _auc(self, label: int) -> float:
-        """The chance that a row of this class outranks one of another; a tie counts half."""
-        batches = list(zip(self._truth, self._posteriors, self._counts, strict=True))
-        others = np.concatenate([posterior[truth != label, label] for truth, posterior, _ in batches])
-        # Unweighted rows, the usual case, need no second copy: a row's rank is the weight below it.
-        below = None
-        if any((counts != 1).any() for counts in self._counts):
-            weights = np.concatenate([counts[truth != label] for truth, _, counts in batches])
-            below = np.append(0, weights[others.argsort()].cumsum())
-        others.sort()
-        wins = 0.0
-        for truth, posterior, counts in batches:
-            own = np.flatnonzero(truth == label)
-            own = own[posterior[own, label].argsort()]
-            for ranks in (others.searchsorted(posterior[own, label], side) for side in SIDES):
-                wins += float(counts[own] @ (ranks if below is None else below[ranks]))
-        support = self.confusion[label].sum()
-        return min(1.0, float(wins / (2 * support * (len(others) if below is None else below[-1]))))
+    def _threshold_figures(self) -> Figures:
+        if self.positive is None:
+            return {}
+        sweep = self.sweep(self.positive)
+        in_use = float(np.median(self.thresholds)) if self.thresholds else 0.5 if self.known == 2 else None
+        steps = sweep.recall.searchsorted(np.array(RECALLS_LISTED) - 1e-12).clip(max=len(sweep.hits) - 1)
+        chosen = {*(rounded_down(value, 3) for value in sweep.thresholds[steps]), *([] if in_use is None else [in_use])}
+        table = [sweep.at(threshold) for threshold in sorted(chosen, reverse=True)]
+        return {"positive": self.classes[self.positive], "threshold": in_use, "thresholds": table}
+
+
+def warn_of_unanswered(classes: Sequence[str], truth: Floats, answered: Floats) -> None:
+    """`truth` and `answered` count each class's rows and answers."""
+    if seldom := [
+        label
+        for label, rows, given in zip(classes, truth, answered, strict=True)
+        if rows >= 5 and given < SELDOM * rows
+    ]:
+        flags = (
+            f"{option('positive', seldom[0])} with {option('recall')}, {option('precision')} or {option('threshold')}"
+        )
+        notices.warn(f"the model almost never answers {listed(seldom)}. To catch such rows, give {flags}.")

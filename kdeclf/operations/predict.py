@@ -30,6 +30,7 @@ def predict_table(
 ) -> Predictions:
     """`keep` names the input columns to copy; None copies all."""
     policy, classes, request = decider.policy, decider.model.classes, scoring_request(table, decider.model)
+    decider.target.require_goal()
     if keep is None:
         kept = list(range(len(table.names)))
     else:

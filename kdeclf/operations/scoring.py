@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from kdeclf.columns.column import Role
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.embedding import owners
 from kdeclf.errors import DataError
@@ -39,17 +40,26 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
             notices.warn(f"{table.name} has no column {listed(lacking)}, so its rows are scored on the other columns.")
             names = needed
         return table.locate(names, "for the model")
-    header = list(schema.header)
+    header = positional_header(table, schema, has_label)
+    if header is None:
+        return table.locate(names, f"for the model, which was fitted on {len(schema.header)} columns")
+    return {name: header.index(name) for name in names}
+
+
+def positional_header(table: Table, schema: Schema, has_label: bool) -> list[str] | None:
+    """The names of a headerless table's columns. If it is short, it lacks the label, the group or both."""
+    header, group = list(schema.header), [column.name for column in schema.columns if column.role == Role.GROUP]
+    if table.options.header:
+        return None
     if len(table.names) == len(header) and table.trailing and not has_label and header[-1] != schema.label:
         raise DataError(
             f"{table.name}: rows end in a separator, so either the label or the last column's value is missing.\n"
             "Remove the separator or, if the last column is empty, write NA in its first row."
         )
-    if len(table.names) == len(header) - 1 and not has_label:
-        header.remove(schema.label)
-    if not table.has_width(len(header)):
-        return table.locate(names, f"for the model, which was fitted on {len(schema.header)} columns")
-    return {name: header.index(name) for name in names}
+    for lacking in [[], group] if has_label else [[], [schema.label], [schema.label, *group]]:
+        if table.has_width(len(header) - len(lacking)):
+            return [name for name in header if name not in lacking]
+    return None
 
 
 def scoring_request(table: Table, model: Model, has_label: bool = False) -> Request:

@@ -46,7 +46,18 @@ def plot(title: str, caption: str, draw: Callable[[Axes], object], size: tuple[f
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure(size, layout="constrained")
-        draw(figure.subplots())
+        draw(axes := figure.subplots())
+        _add_legend(figure, [*axes.lines, *axes.containers])
         image = io.BytesIO()
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
     return Plot(title, caption, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode())
+
+
+def _add_legend(figure: Figure, drawn: list[Any]) -> None:
+    """Below the plot, where it hides nothing."""
+    named = [each for each in drawn if not each.get_label().startswith(("_child", "_container"))]
+    # matplotlib would skip a class whose name starts with an underscore.
+    if names := ["\u200b" + each.get_label() for each in named]:
+        columns = max(1, min(4, int(figure.get_figwidth() * 13 / (max(map(len, names)) + 7))))
+        figure.set_figheight(figure.get_figheight() + 0.19 * -(-len(names) // columns))
+        figure.legend(named, names, loc="outside lower center", ncols=columns, frameon=False, fontsize=8)

@@ -3,7 +3,15 @@
 from kdeclf.columns.column import Role
 from kdeclf.reports.scores import Rows
 from kdeclf.reports.screen import Screen, count, figure, shortened, table
-from kdeclf.reports.summary import REASONS, Description, column_note, held_out_text, settings_text, size_text
+from kdeclf.reports.summary import (
+    REASONS,
+    Description,
+    column_note,
+    held_out_text,
+    settings_text,
+    size_text,
+    target_text,
+)
 
 IMPORTANCE = "Importance is the rise in the held-out Brier score when the column is shuffled."
 
@@ -52,7 +60,7 @@ def word_rows(model: Description) -> Rows:
 def model_report(model: Description) -> str:
     screen = Screen()
     screen.say(model_headline(model), "bold")
-    for line in [origin(model), *held_out_text(model["held_out"]), ""]:
+    for line in [origin(model), *held_out_text(model["held_out"]), *target_text(model), ""]:
         screen.say(line)
     header, *rows = prior_rows(model)
     screen.show(table(header, [[screen.label(label, 24), *rest] for label, *rest in rows]))

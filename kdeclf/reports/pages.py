@@ -13,7 +13,7 @@ from kdeclf.reports.canvas import Plot, class_colours
 from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows, word_rows
 from kdeclf.reports.model_plots import density_plot, regions_plot
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
-from kdeclf.reports.scores import Rows, class_rows, headline, overall_rows, ranking_rows
+from kdeclf.reports.scores import Rows, class_rows, further_tables, headline, overall_rows, ranking_rows
 from kdeclf.reports.summary import Description, held_out_text, settings_text
 
 LEADING_FEATURES = 6
@@ -41,7 +41,8 @@ def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str,
     sections += [
         [Listing("Overall", overall_rows(figures)), confusion_plot(figures)],
         [Listing("Per class", class_rows(figures), colours=class_colours(card.known))],
-        [*probability_plots(card)],
+        [Listing(name, rows) for name, rows in further_tables(figures).items()],
+        [*probability_plots(card, figures)],
     ]
     return _page(title, [headline(figures)], sections)
 

@@ -1,15 +1,21 @@
 """The plots of evaluate and cv."""
 
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 
-from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.ranking import Sweep
 from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.reports.canvas import Plot, class_colours, plot
 from kdeclf.reports.screen import count, shortened
 
 MOST_LABELLED = 60
 CURVE_POINTS = 300
+MOST_CURVES = 10
+RELIABILITY_BINS = 10
 
 
 def confusion_plot(figures: Figures) -> Plot:
@@ -40,74 +46,130 @@ def confusion_plot(figures: Figures) -> Plot:
     return plot("Confusion", "Numbers count rows.", draw, (side + margin + 1.6, side + 0.75 * margin + 0.7))
 
 
-def probability_plots(card: Scorecard) -> list[Plot]:
-    truth, counts = card.outcomes()
-    confidence, right = np.zeros(len(truth)), np.zeros(len(truth), bool)
-    curves = []
-    for label, colour in enumerate(class_colours(card.known)):
-        posterior, positive = card.posterior_of(label), truth == label
-        right = np.where(posterior > confidence, positive, right)
-        confidence = np.maximum(confidence, posterior)
-        if positive.any() and not positive.all():
-            curves.append((colour, *_sweep(posterior, positive, counts)))
-
-    def roc(axes: Axes) -> None:
-        axes.plot([0, 1], [0, 1], ":", color="grey")
-        for colour, hits, misses in curves:
-            axes.plot(np.append(0, misses / misses[-1]), np.append(0, hits / hits[-1]), color=colour, lw=1.3)
-        axes.set(xlabel="false positive rate", ylabel="true positive rate")
-
-    def precision_recall(axes: Axes) -> None:
-        for colour, hits, misses in curves:
-            precision = hits / (hits + misses)
-            axes.step(np.append(0, hits / hits[-1]), np.append(precision[0], precision), color=colour, lw=1.3)
-        axes.set(xlabel="recall", ylabel="precision", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-
-    def rejection(axes: Axes) -> None:
-        hits, misses = _sweep(confidence, right, counts)
-        axes.plot(
-            1 - (hits + misses) / counts.sum(),
-            hits / (hits + misses),
-            marker="." if len(hits) < 20 else "",
-            color="#333",
+def probability_plots(card: Scorecard, figures: Figures) -> list[Plot]:
+    colours, support = class_colours(card.known), card.confusion.sum(axis=1)
+    tested = [label for label in range(card.known) if 0 < support[label] < support.sum()]
+    # Of two classes, the positive or else the rarer one tells all.
+    focus = card.positive if card.positive is not None or card.known > 2 else int(support[:2].argmin())
+    shown = [focus] if focus in tested else sorted(tested, key=lambda label: support[label])[:MOST_CURVES]
+    curves = [
+        _Curve(
+            shortened(card.classes[c], 24),
+            colours[c],
+            card.sweep(c),
+            figures.get("threshold") if c == card.positive else 0.5 if card.known == 2 else None,
+            card.confusion,
+            c,
         )
-        axes.set(xlabel="share rejected", ylabel="accuracy on the rest", xlim=(-0.03, 1.03))
-        axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
-
+        for c in sorted(shown)
+        if c is not None
+    ]
+    scope = "Each class against the rest." + f" These are the {MOST_CURVES} rarest." * (
+        focus is None and len(tested) > MOST_CURVES
+    )
+    scope = scope if len(curves) > 1 else "The class against the rest."
+    subject = "the likeliest class" if focus is None else shortened(card.classes[focus], 24)
     return [
         plot(
             "Reliability diagram",
-            "Honest probabilities lie on the diagonal. Larger dots hold more rows.",
-            lambda axes: _reliability(axes, confidence, right, counts),
+            "Honest probabilities lie on the diagonal. Each dot holds as many rows.",
+            partial(_reliability, card.sweep(focus), subject, focus is None),
         ),
         plot(
             "Accuracy against share rejected",
             "The least confident rows go first, as under --min-confidence.",
-            rejection,
+            partial(_rejection, card.sweep(None)),
         ),
-        plot("ROC curves", "Each class against the rest, in the colours of the per-class table.", roc),
-        plot("Precision-recall curves", "Each class against the rest, in the same colours.", precision_recall),
+        plot("ROC curves", f"{scope} A dot marks the answers given.", partial(_roc, curves)),
+        plot("Precision-recall curves", f"{scope} AP is the area.", partial(_precision_recall, curves)),
     ]
 
 
-def _sweep(scores: Floats, positive: Mask, counts: Floats) -> tuple[Floats, Floats]:
-    """Positives and negatives at or above each threshold, from the highest down."""
-    _, step = np.unique(-scores, return_inverse=True)
-    hits, misses = (np.bincount(step, counts * side).cumsum().astype(float) for side in (positive, ~positive))
-    # Even steps along the curve keep its corners, however unequal the two sides are.
-    length = hits / max(hits[-1], 1e-300) + misses / max(misses[-1], 1e-300)
-    keep = np.unique(length.searchsorted(np.linspace(0, length[-1], CURVE_POINTS)).clip(max=len(hits) - 1))
-    return hits[keep], misses[keep]
+@dataclass(frozen=True)
+class _Curve:
+    name: str
+    colour: str
+    sweep: Sweep
+    threshold: float | None
+    confusion: Floats
+    label: int
+
+    @property
+    def answered(self) -> tuple[float, float]:
+        """The hits and false alarms among the answers that were given."""
+        hits = float(self.confusion[self.label, self.label])
+        return hits, float(self.confusion[:, self.label].sum()) - hits
+
+    def mark(self, axes: Axes, x: float, y: float) -> None:
+        name = None if self.threshold is None else f"threshold {self.threshold:.3g}"
+        axes.plot(x, y, "o", color=self.colour, markeredgecolor="black", markersize=5, label=name)
 
 
-def _reliability(axes: Axes, confidence: Floats, right: Mask, counts: Floats) -> None:
-    bins = np.minimum(confidence * 10, 9).astype(int)
-    rows, claimed, observed = (np.bincount(bins, counts * values) for values in (1, confidence, right))
-    used = rows > 0
-    line = (claimed[used] / rows[used], observed[used] / rows[used])
-    axes.plot([0, 1], [0, 1], ":", color="grey")
-    axes.plot(*line, color="#333", lw=1)
-    axes.scatter(*line, 10 + 150 * np.sqrt(rows[used] / rows.sum()), color="#333")
-    axes.set(
-        xlabel="probability of the likeliest class", ylabel="share correct", xlim=(-0.03, 1.05), ylim=(-0.05, 1.06)
+def _thinned(sweep: Sweep) -> Sweep:
+    """Even steps along the curve keep its corners, however unequal the two sides are."""
+    length = sweep.recall + sweep.false_alarms / max(sweep.false_alarms[-1], 1e-300)
+    keep = np.unique(length.searchsorted(np.linspace(0, length[-1], CURVE_POINTS)).clip(max=len(length) - 1))
+    return Sweep(sweep.thresholds[keep], sweep.hits[keep], sweep.false_alarms[keep])
+
+
+def _roc(curves: list[_Curve], axes: Axes) -> None:
+    for curve in curves:
+        line, (hits, false_alarms) = _thinned(curve.sweep), curve.answered
+        name = f"{curve.name}: area {curve.sweep.roc_auc:.3f}"
+        axes.plot(
+            np.append(0, line.false_alarms / line.false_alarms[-1]),
+            np.append(0, line.recall),
+            color=curve.colour,
+            lw=1.3,
+            label=name,
+        )
+        curve.mark(axes, false_alarms / line.false_alarms[-1], hits / line.hits[-1])
+    axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
+    axes.set(xlabel="false positive rate", ylabel="true positive rate")
+
+
+def _precision_recall(curves: list[_Curve], axes: Axes) -> None:
+    for curve in curves:
+        line, (hits, false_alarms) = _thinned(curve.sweep), curve.answered
+        name = f"{curve.name}: AP {curve.sweep.average_precision:.3f}, base rate {line.base_rate:.3f}"
+        axes.step(
+            np.append(0, line.recall),
+            np.append(line.precision[0], line.precision),
+            color=curve.colour,
+            lw=1.3,
+            label=name,
+        )
+        axes.axhline(line.base_rate, ls=":", lw=1, color=curve.colour)
+        curve.mark(axes, hits / line.hits[-1], hits / (hits + false_alarms or 1))
+    axes.plot([], [], ":", color="grey", label="base rate")
+    axes.set(xlabel="recall", ylabel="precision", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
+
+
+def _rejection(sweep: Sweep, axes: Axes) -> None:
+    line = _thinned(sweep)
+    axes.plot(
+        1 - line.flagged, line.precision, marker="." if len(line.hits) < 20 else "", color="#333", label="rows kept"
     )
+    axes.axhline(sweep.base_rate, ls=":", color="grey", label=f"all rows: {sweep.base_rate:.3f}")
+    axes.set(xlabel="share rejected", ylabel="accuracy of the likeliest class", xlim=(-0.03, 1.03))
+    axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
+
+
+def reliability_bins(sweep: Sweep) -> tuple[Floats, Floats]:
+    """The mean probability and the observed share in bins of equal count. Tied rows stay together."""
+    rows, hits = (
+        np.diff(sweep.flagged, prepend=0),
+        np.diff(sweep.hits, prepend=0) / (sweep.hits + sweep.false_alarms)[-1],
+    )
+    count = int(np.clip(len(rows) // 10, 3, RELIABILITY_BINS))
+    bins = ((sweep.flagged - rows / 2) * count).astype(int)
+    total, claimed, observed = (np.bincount(bins, values) for values in (rows, rows * sweep.thresholds, hits))
+    return claimed[total > 0] / total[total > 0], observed[total > 0] / total[total > 0]
+
+
+def _reliability(sweep: Sweep, subject: str, likeliest: bool, axes: Axes) -> None:
+    claimed, observed = reliability_bins(sweep)
+    top = min(1.0, 1.1 * float(max(claimed.max(), observed.max(), 1e-3)))
+    axes.plot([0, top], [0, top], ":", color="grey", label="honest")
+    axes.plot(claimed, observed, "o-", color="#333", lw=1, markersize=4, label=subject)
+    axes.set(xlabel=f"probability of {subject}", ylabel="share correct" if likeliest else "observed share")

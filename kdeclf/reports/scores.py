@@ -5,7 +5,7 @@ from rich.text import Text
 
 from kdeclf.messages.wording import counted
 from kdeclf.operations.metrics import Figures
-from kdeclf.reports.screen import Screen, count, figure, shortened, table
+from kdeclf.reports.screen import Screen, cell_value, count, figure, shortened, table
 
 TITLES = {
     "accuracy": "accuracy",
@@ -39,10 +39,36 @@ def overall_rows(figures: Figures) -> Rows:
 
 
 def class_rows(figures: Figures) -> Rows:
-    return [["class", "precision", "recall", "F1", "support"]] + [
-        [label, figure(each["precision"]), figure(each["recall"]), figure(each["f1"]), count(each["support"])]
+    titles = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "AUC", "average_precision": "AP"}
+    titles |= {"coverage": "coverage"} if "coverage" in figures else {}
+    return [["class", *titles.values(), "support"]] + [
+        [label, *(figure(each[key]) for key in titles), count(each["support"])]
         for label, each in figures["per_class"].items()
     ]
+
+
+def threshold_rows(figures: Figures) -> Rows:
+    rows = [["threshold", "recall", "precision", "share flagged", "lift"]]
+    for each in figures["thresholds"]:
+        name = f"{each['threshold']:.4g}" + " (in use)" * (each["threshold"] == figures["threshold"])
+        rows.append(
+            [name, *map(figure, (each["recall"], each["precision"], each["flagged_share"])), figure(each["lift"], 2)]
+        )
+    return rows
+
+
+def fold_rows(figures: Figures) -> Rows:
+    rows = [["tested from", "trained", "tested", "accuracy", "balanced", "log loss", "AUC"]]
+    for each in figures["by_fold"]:
+        scores = (figure(each[key]) for key in ("accuracy", "balanced_accuracy", "log_loss", "roc_auc"))
+        rows.append([cell_value(each["from"]), count(each["training_rows"]), count(each["rows"]), *scores])
+    return rows
+
+
+def further_tables(figures: Figures) -> dict[str, Rows]:
+    """By title."""
+    tables = {f"Thresholds for {figures['positive']}": threshold_rows(figures)} if "positive" in figures else {}
+    return tables | ({"Folds, forward in time": fold_rows(figures)} if "by_fold" in figures else {})
 
 
 def ranking_rows(ranking: dict[str, Figures]) -> Rows:
@@ -71,10 +97,16 @@ def score_report(figures: Figures) -> str:
     _confusion(screen, figures)
     header, *rows = class_rows(figures)
     screen.say()
-    screen.show(table(header, [[screen.label(label, 42), *rest] for label, *rest in rows]))
+    screen.show(
+        table(header, [[screen.label(label, 58 + 10 * ("coverage" in figures)), *rest] for label, *rest in rows])
+    )
     header, *rows = overall_rows(figures)
     screen.say()
     screen.show(table(header, rows))
+    for title, (header, *rows) in further_tables(figures).items():
+        screen.say()
+        screen.say(title, "bold")
+        screen.show(table(header, rows))
     return screen.text()
 
 

@@ -5,15 +5,17 @@ from typing import Any
 
 from kdeclf.columns.column import Role
 from kdeclf.messages.wording import counted, escape_controls, joined
+from kdeclf.operations.asking import threshold_text
 
 Description = dict[str, Any]
 REASONS = {
-    Role.ID: "like an id, nearly all distinct",
+    Role.ID: "like an id or a row counter",
     Role.UNNAMED: "unnamed, like a row index",
     Role.DATE: "dates",
     Role.CONSTANT: "constant",
     Role.EMPTY: "empty",
     Role.IGNORED: "as asked",
+    Role.GROUP: "the groups, each held out whole",
 }
 
 
@@ -62,7 +64,12 @@ def held_out_text(held: Description | None) -> list[str]:
         return ["held out: no row could be spared for an estimate"]
     caveat = ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] if held["optimistic"] else []
     figures = f"accuracy {held['accuracy']:.3f} (majority baseline {held['baseline_accuracy']:.3f})"
-    return [f"held out: {figures}, log loss {held['log_loss']:.3f}", *caveat]
+    area = "" if held["roc_auc"] is None else f", ROC AUC {held['roc_auc']:.3f}"
+    return [f"held out: {figures}{area}, log loss {held['log_loss']:.3f}", *caveat]
+
+
+def target_text(model: Description) -> list[str]:
+    return [threshold_text(model["positive"], model["expected"])] if model.get("expected") else []
 
 
 def size_text(model: Description) -> str:
@@ -94,7 +101,13 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     else:
         lines.append(f"{model['members'][0]['name']}: {settings_text(model['members'][0])}")
     lines += held_out_text(held := model["held_out"])
-    if held and model["backend"] != "auto" and held["accuracy"] < held["baseline_accuracy"] + 0.02:
+    if (
+        held
+        and model["backend"] != "auto"
+        and held["accuracy"] < held["baseline_accuracy"] + 0.02
+        and (held["roc_auc"] or 0) < 0.6
+    ):
         lines.append("  about as accurate as the baseline; kdeclf cv --backend all shows whether another does better")
+    lines += target_text(model)
     lines.append(f"wrote {path}")
     return "".join(escape_controls(line) + "\n" for line in lines)

@@ -41,6 +41,8 @@ class Table(Protocol):
     options: ReadOptions
     trailing: bool = False
     """Without a header: whether the last column may be only a trailing separator."""
+    columnar: bool = False
+    """Whether a column that is not asked for goes unread."""
 
     def batches(self, request: Request) -> Iterator[Batch]: ...
 

@@ -80,6 +80,18 @@ def _shrinkage(log_posterior: Floats, validation: Validation) -> float:
     if not len(validation):
         return 1.0
     baseline = -float(validation.counts @ np.log(validation.sample.priors[validation.labels]))
-    gain = max(0.0, baseline + float(validation.counts @ log_posterior[np.arange(len(validation)), validation.labels]))
+    gains = (
+        validation.counts
+        * (log_posterior - np.log(validation.sample.priors))[np.arange(len(validation)), validation.labels]
+    )
+    gain = max(0.0, float(gains.sum()))
+    if validation.grouped:
+        # The design effect: rows of one group gain together, so their sum varies as that of fewer rows would.
+        deviations = gains - validation.counts * gains.sum() / validation.counts.sum()
+        effect = max(
+            1.0,
+            float(np.square(np.bincount(validation.fold_ids, deviations)).sum() / max(deviations @ deviations, 1e-300)),
+        )
+        gain, baseline = gain / effect, baseline / effect
     # A handful of rows cannot gain much, so the share of the possible gain is a lower bound.
     return max(gain**2 / (gain**2 + NOISE_GAIN**2), gain / baseline, 1e-6)

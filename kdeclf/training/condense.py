@@ -18,7 +18,8 @@ from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting import outside_fold
+from kdeclf.training.validation import GROUP_FOLDS, Validation
 
 GROUP = 256
 """Representatives per k-means run."""
@@ -48,6 +49,25 @@ def condense(
     sample, shape = validation.sample, Shape(whitening, 0.0)
     sizes = np.bincount(sample.labels)
     allowed = quotas(sizes, most)
+
+    def cells_shaped_by(weights: Floats) -> Ints:
+        cells = np.empty(len(sample), np.intp)
+        for rows, first, count in zip(sample.classes, allowed.cumsum() - allowed, allowed.tolist(), strict=True):
+            notices.progress("condensing", rows.start, len(sample))
+            whole = count == rows.stop - rows.start
+            cells[rows] = first + (
+                np.arange(count)
+                if whole
+                else _cluster(_coordinates(sample, rows, scaler, shape, seen), weights[rows], count)
+            )
+        return cells
+
+    if validation.grouped:
+        cells = cells_shaped_by(sample.counts)
+        outside = (outside_fold(sample, fold, GROUP_FOLDS) for fold in range(GROUP_FOLDS))
+        rests = tuple(_representatives(sample, cells, sample.counts * rows)[0] for rows in outside)
+        condensed = _representatives(sample, cells, sample.counts)[0]
+        return condensed, replace(validation, sample=condensed, rows=np.full(len(validation), -1), rests=rests)
     # Of a class that is condensed, at most a fifth is set aside.
     rank = np.arange(len(validation)) - validation.labels.searchsorted(validation.labels)
     reduced = (allowed < sizes)[validation.labels]
@@ -59,15 +79,7 @@ def condense(
     validation, reduced = replace(validation, counts=validation.counts * shares).take(kept), reduced[kept]
     aside = sample.counts.copy()
     aside[validation.rows[reduced]] -= sample.held[validation.rows[reduced]]
-    cells, first = np.empty(len(sample), np.intp), 0
-    for label, rows in enumerate(sample.classes):
-        notices.progress("condensing", rows.start, len(sample))
-        if allowed[label] < sizes[label]:
-            coordinates = _coordinates(sample, rows, scaler, shape, seen)
-            cells[rows] = first + _cluster(coordinates, aside[rows], int(allowed[label]))
-        else:
-            cells[rows] = first + np.arange(sizes[label])
-        first += allowed[label]
+    cells = cells_shaped_by(aside)
     tuning_sample, place = _representatives(sample, cells, aside)
     tuning_sample = replace(
         tuning_sample, counts=tuning_sample.counts * (sample.totals / tuning_sample.totals)[tuning_sample.labels]

@@ -28,9 +28,11 @@ def copies_of(counts: Floats) -> Floats:
     return np.ones(len(counts)) if (counts % 1).any() else counts
 
 
-def distinct_sample(points: Floats, labels: Ints, counts: Floats, levels: Ints) -> tuple[Sample, Ints]:
+def distinct_sample(
+    points: Floats, labels: Ints, counts: Floats, levels: Ints, groups: Ints | None = None
+) -> tuple[Sample, Ints]:
     """`Sample.merged`, with `held` set."""
-    sample, place = Sample.merged(points, labels, counts, levels)
+    sample, place = Sample.merged(points, labels, counts, levels, groups)
     copies = np.bincount(place, copies_of(counts)).astype(float)
     together = _held_together(replace(sample, counts=copies))
     held = np.where(together == copies, sample.counts, together * (sample.counts / copies))

@@ -5,19 +5,20 @@ label never reaches its own coordinates; a scored row takes it from all the trai
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Feature
 from kdeclf.columns.dataset import Dataset, filled
 from kdeclf.columns.evidence import Counted
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.timestamps import Cyclic
+from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
-from kdeclf.training.splitting import RowSplitter
+from kdeclf.numerics.hashing import hash_rows
+from kdeclf.training.copies import distinct_sample
+from kdeclf.training.levels import with_levels_in_order
+from kdeclf.training.screening import screened
+from kdeclf.training.splitting import Splitter, splitter_for
 
 FOLDS = 10
 MOST_DIRECTIONS = 32
@@ -25,30 +26,37 @@ LEAST_Z = 2.0
 """Standard errors by which held-out evidence must beat chance."""
 
 
-@dataclass(frozen=True)
-class Encoded:
-    schema: Schema
-    matrix: Floats
-    labels: Ints
-    counts: Floats
-
-
-def splitter_for(data: Dataset, schema: Schema, seed: int) -> RowSplitter:
-    points, levels = data.identities(schema)
-    return RowSplitter(points, data.labels, data.counts, levels, seed)
-
-
 def settled_schema(data: Dataset, auto: bool) -> Schema:
     schema = data.learn_schema(auto)
-    return _with_levels_in_order(schema, data) if auto else schema
+    return with_levels_in_order(schema, data) if auto else schema
 
 
-def encode_training(data: Dataset, auto: bool, seed: int) -> Encoded:
+def encode_training(data: Dataset, auto: bool, seed: int) -> tuple[Schema, Sample]:
+    """The schema, and the distinct training rows in its coordinates."""
     schema = settled_schema(data, auto)
     counted = [feature for feature in schema.features if isinstance(feature, Counted)]
-    if not counted:
-        return Encoded(schema, data.identities(schema)[0], data.labels, data.counts)
-    splitter = splitter_for(data, schema, seed)
+    grouped = data.structure.groups is not None or data.structure.times is not None
+    splitter = splitter_for(data, schema, seed) if counted or grouped else None
+    groups = splitter.groups if splitter else None
+    if splitter and counted:
+        schema, matrix, rows, counts = _with_evidence(data, schema, counted, splitter)
+        sample = distinct_sample(
+            matrix, data.labels[rows], counts, schema.levels, None if groups is None else groups[rows]
+        )[0]
+    else:
+        sample = distinct_sample(data.identities(schema)[0], data.labels, data.counts, schema.levels, groups)[0]
+    if auto:
+        schema = screened(schema, sample)
+        # Folds follow the rows' order, which a coordinate that no member sees must not stir.
+        if len(schema.predictive) < sample.width:
+            sample = sample.rows(np.lexsort([hash_rows(sample.points[:, schema.predictive]), sample.labels]))
+    return schema, sample
+
+
+def _with_evidence(
+    data: Dataset, schema: Schema, counted: list[Counted], splitter: Splitter
+) -> tuple[Schema, Floats, Ints, Floats]:
+    """The schema with its counts; the matrix, and for each of its rows the table's row and its weight."""
     folds = [splitter.held_out(fold, FOLDS) for fold in range(FOLDS)]
     # A row of weight 3 may lie in three folds, and then has three sets of coordinates.
     rows, counts = np.concatenate([np.flatnonzero(held) for held in folds]), np.concatenate([h[h > 0] for h in folds])
@@ -58,7 +66,7 @@ def encode_training(data: Dataset, auto: bool, seed: int) -> Encoded:
     for feature, places in zip(schema.features, schema.places, strict=True):
         if isinstance(feature, Counted):
             matrix[:, places[-feature.directions.shape[1] :]] = learned[feature.name][1]
-    return Encoded(schema, filled(matrix, counts, schema.levels), data.labels[rows], counts)
+    return schema, filled(matrix, counts, schema.levels), rows, counts
 
 
 def _cross_fitted(feature: Counted, data: Dataset, folds: list[Floats]) -> tuple[Counted, Floats]:
@@ -95,41 +103,3 @@ def _z_score(evidence: Floats, labels: Ints, counts: Floats, priors: Floats) -> 
     # Two rows of one level each count for the other, which doubles the variance.
     variance = 2 * float(counts @ np.square(centred) @ priors)
     return float(counts @ centred[np.arange(len(labels)), labels]) / math.sqrt(variance) if variance else 0.0
-
-
-def _with_levels_in_order(schema: Schema, data: Dataset) -> Schema:
-    """Number each category's levels by the rows that hold them, so that renaming a level changes nothing."""
-    categories = [feature for feature in schema.features if isinstance(feature, Categories)]
-    if not categories:
-        return schema
-    identities = {feature.name: feature.identity(data.batch)[0] for feature in schema.features}
-    # Columns that may turn out to be noise only break ties.
-    basic = [feature for feature in schema.features if not isinstance(feature, Counted | Cyclic)]
-    ties = _colours(schema.features, identities, data)
-    first = ties if len(basic) == len(schema.features) else ties | _colours(basic, identities, data)
-    return schema.with_columns(
-        each.reordered(np.lexsort([ties[each.name], first[each.name]]).argsort()) for each in categories
-    )
-
-
-def _colours(features: list[Feature], identities: dict[str, Floats], data: Dataset) -> dict[str, Hashes]:
-    """Colour refinement: a level's colour is the least hash among its rows, whose hashes take in the colours."""
-    numbers = {
-        each.name: np.nan_to_num(identities[each.name][:, 0], nan=len(each.every_level)).astype(int)
-        for each in features
-        if isinstance(each, Categories)
-    }
-    others = [identities[each.name] for each in features if each.name not in numbers]
-    plain = hash_rows(np.nan_to_num(np.column_stack([*others, data.labels.astype(float)])))
-    shares, colours = data.counts / data.counts.sum(), {}
-    for name, number in numbers.items():
-        sizes = np.column_stack([np.bincount(number, shares), np.bincount(number, shares * data.labels)])
-        colours[name] = hash_rows(sizes.astype(float).round(10))
-    for _ in range(2):
-        rows = plain
-        for name, number in numbers.items():
-            rows = scramble(rows ^ colours[name][number])
-        for name, number in numbers.items():
-            colours[name][:] = np.iinfo(np.uint64).max
-            np.minimum.at(colours[name], number, rows)
-    return colours

@@ -20,34 +20,31 @@ from kdeclf.model.model import Holdout, Member, Model
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.priors import parse_priors
 from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.kernels import Gaussian
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.training.auto import auto_candidates
 from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.condense import condense
-from kdeclf.training.copies import distinct_sample
 from kdeclf.training.encoding import encode_training
+from kdeclf.training.leaks import warn_of_leaks
 from kdeclf.training.metric import learn_metrics
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.screening import screened
 from kdeclf.training.tuning import tune, tune_with_metrics
 from kdeclf.training.validation import MOST_HELD_OUT, Validation
 
 MOST_HELD_SCORES = 1_000_000
 
 
-def fit_model(data: Dataset, recipe: Recipe) -> Model:
+def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
+    """`warn` looks for leaks, which cv does once rather than in every fold."""
     parse_priors(recipe.priors, data.classes, data.priors)
-    encoded, rng = encode_training(data, recipe.backend == "auto", recipe.seed), np.random.default_rng(recipe.seed)
-    schema = encoded.schema
-    whole = distinct_sample(encoded.matrix, encoded.labels, encoded.counts, schema.levels)[0]
-    del encoded
-    if recipe.backend == "auto":
-        schema = screened(schema, whole)
-        # Folds follow the rows' order, which a coordinate that no member sees must not stir.
-        if len(schema.predictive) < whole.width:
-            whole = whole.rows(np.lexsort([hash_rows(whole.points[:, schema.predictive]), whole.labels]))
+    recipe.target.resolved(data.classes)
+    (schema, whole), rng = (
+        encode_training(data, recipe.backend == "auto", recipe.seed),
+        np.random.default_rng(recipe.seed),
+    )
+    if warn:
+        warn_of_leaks(data, schema, whole)
     validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
     settings = recipe.settings()
     if settings is None:
@@ -77,6 +74,7 @@ def fit_model(data: Dataset, recipe: Recipe) -> Model:
         Holdout(result.log_posterior, validation.labels, validation.counts, tuned),
         _novelty(schema, whole, sample, validation),
         recipe.parameters() | data.choices.parameters(),
+        target=recipe.target,
     )
 
 

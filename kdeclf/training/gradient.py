@@ -29,7 +29,13 @@ class MetricLoss:
         self._weights = (sample.counts / sample.counts.max()).astype(precision)
         self._copies_left = (sample.counts - sample.held) / sample.counts.max()
         self._sizes = np.bincount(sample.labels)
-        self._rescale = sample.totals / sample.remaining(validation.rows)
+        remaining = sample.remaining(validation.rows)
+        if sample.groups is not None:
+            which = np.unique(sample.groups, return_inverse=True)[1]
+            by_group = np.zeros((which.max() + 1, len(self._sizes)))
+            np.add.at(by_group, (which, sample.labels), sample.counts)
+            remaining, self._copies_left = sample.totals - by_group[which[validation.rows]], 0 * self._copies_left
+        self._rescale = np.where(remaining > 1e-9 * sample.totals, sample.totals / remaining.clip(1e-100), 0)
 
     def __call__(self, transform: Floats) -> tuple[float, Floats]:
         """`transform` is A, or its diagonal; the gradient has the same shape."""
@@ -62,7 +68,9 @@ class MetricLoss:
         """The loss of these queries, and queries x rows of g."""
         rows, truth, counts = self.validation.rows[span], self.validation.labels[span], self.validation.counts[span]
         each = np.arange(len(rows))
-        tile, rates = kernel_sum.terms(kernel_sum.points[rows], rows, self._copies_left[rows])
+        tile, rates = kernel_sum.terms(
+            kernel_sum.points[rows], rows, self._copies_left[rows], self.validation.sample.groups
+        )
         sums = np.add.reduceat(tile, self._sizes.cumsum() - self._sizes, axis=1) * self._rescale[span]
         total = sums.sum(axis=1).clip(1e-30)
         own = sums[each, truth] / total

@@ -12,7 +12,7 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.pooling import fit_powers, pooled
-from kdeclf.training.splitting import deal
+from kdeclf.training.splitting import deal, stratified
 from kdeclf.training.tuning import MOST_QUERIES
 from kdeclf.training.validation import Validation
 
@@ -39,7 +39,7 @@ def weighted_product(choices: list[Naive], validation: Validation, stage: str) -
     """The best of these products with a power fitted for each column, and cross-fitted scores."""
     sample = validation.sample
     few = validation.thinned(
-        max(200, int(MOST_TERMS / (sample.width * len(sample.classes) + 40 * len(sample.classes))))
+        most := max(200, int(MOST_TERMS / (sample.width * len(sample.classes) + 40 * len(sample.classes))))
     )
 
     def fitted(position: int) -> tuple[float, Naive, Floats, Floats]:
@@ -60,7 +60,8 @@ def weighted_product(choices: list[Naive], validation: Validation, stage: str) -
         return scores, np.mean(powers, axis=0)
 
     some, powers = min(map(cross_fitted, EQUAL_WEIGHT_PENALTIES), key=lambda result: calibrated_loss(result[0], few))
-    product, used = replace(product, powers=powers), np.isin(validation.fold_ids, few.fold_ids)
+    product, used = replace(product, powers=powers), np.zeros(len(validation), bool)
+    used[stratified(validation.labels, most, None)[0]] = True
     scores = np.empty((len(validation), len(sample.classes)))
     scores[used] = some
     if not used.all():

@@ -49,7 +49,7 @@ class Metrics:
 def learn_metrics(validation: Validation, kernel: Kernel, rng: np.random.Generator) -> Metrics:
     sample = validation.sample
     # With rows to spare, one metric can leave all the queries out. A rare class cannot spare them.
-    plenty = len(sample) >= len(validation) + MOST_ROWS
+    plenty = not validation.grouped and len(sample) >= len(validation) + MOST_ROWS
     if plenty:
         common = np.bincount(sample.labels)[validation.labels] > 2 * np.bincount(validation.labels)[validation.labels]
         rests = [sample.without(validation.rows[common])]

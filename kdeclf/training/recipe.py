@@ -1,7 +1,7 @@
 """What the user asked fit for, checked before any file is read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +11,7 @@ from kdeclf.densities.base import Backend
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
 from kdeclf.model.priors import PriorChoice
+from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import SCALES
 
 
@@ -24,9 +25,11 @@ class Recipe:
     priors: PriorChoice = "empirical"
     max_points: int | None = None
     seed: int = 0
+    target: Target = field(default_factory=Target)
 
     def __post_init__(self) -> None:
         settings = self.settings()
+        self.target.require_goal()
         if self.scale is not None:
             check_choice("scale", self.scale, SCALES)
         if settings is None and (self.scale or self.naive):
@@ -47,7 +50,8 @@ class Recipe:
             raise OptionError(f"{option('seed', self.seed)} is out of range. Give a whole number from 0 up.")
 
     def parameters(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "options"} | dict(self.options)
+        plain = {name: value for name, value in vars(self).items() if name not in ("options", "target")}
+        return plain | dict(self.options) | asdict(self.target)
 
     def settings(self) -> Backend | None:
         """None for auto."""

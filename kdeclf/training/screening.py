@@ -60,7 +60,7 @@ def _correlation(own: Floats, others: Floats) -> float:
     if not others.size:
         return 1.0
     z = np.abs(own.T @ others) / np.sqrt(np.square(own).T @ np.square(others)).clip(1e-150)
-    return z.size * math.erfc(float(z.max()) / math.sqrt(2))
+    return int(z.size) * math.erfc(float(z.max()) / math.sqrt(2))
 
 
 def _by_stretch(own: Floats, classes: Mask) -> float:

@@ -13,10 +13,12 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces
-from kdeclf.training.splitting import deal, stratified
+from kdeclf.training.splitting import deal, outside_fold, stratified
 
 MOST_HELD_OUT = 5000
 FOLDS = 5
+GROUP_FOLDS = 6
+"""A multiple of the metric's folds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,32 +34,43 @@ class Validation:
     """Each query's row in the sample, or -1 if it is not part of it."""
     fold_ids: Ints
     """Each query's unit, which fixes its fold whichever others are dropped."""
+    rests: tuple[Sample, ...] = ()
+    """Where grouped rows were condensed, what each fold is scored against."""
+
+    @property
+    def grouped(self) -> bool:
+        return bool(self.rests) or self.sample.groups is not None
 
     @classmethod
     def of(cls, sample: Sample, rng: np.random.Generator | None = None, most: int = MOST_HELD_OUT) -> Self:
-        # A class's only row cannot be held out: nothing would be left to recognise it by.
-        eligible = np.flatnonzero(sample.totals[sample.labels] > sample.held * (1 + 1e-9))
+        # A class's only row, or only group, cannot be held out: nothing would be left to recognise it by.
+        if sample.groups is None:
+            eligible = np.flatnonzero(sample.totals[sample.labels] > sample.held * (1 + 1e-9))
+        else:
+            spread = np.array([np.ptp(sample.groups[rows] % GROUP_FOLDS) > 0 for rows in sample.classes])
+            eligible = np.flatnonzero(spread[sample.labels])
         chosen, stands_for = stratified(sample.labels[eligible], most, rng)
         rows = eligible[chosen]
         counts = sample.counts[rows] * stands_for
         counts *= (sample.counts / sample.held)[rows].sum() / max(counts.sum(), 1e-300)
-        return cls(sample, sample.points[rows], sample.labels[rows], counts, rows, np.arange(len(rows)))
+        fold_ids = np.arange(len(rows)) if sample.groups is None else sample.groups[rows]
+        return cls(sample, sample.points[rows], sample.labels[rows], counts, rows, fold_ids)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def scaled(self, scaler: Scaler) -> Self:
-        return replace(
-            self, sample=self.sample.moved(scaler.apply(self.sample.points)), points=scaler.apply(self.points)
-        )
+        return self._mapped(lambda sample: sample.moved(scaler.apply(sample.points)), scaler.apply(self.points))
 
     def columns(self, keep: Ints) -> Self:
-        return replace(self, sample=self.sample.columns(keep), points=self.points[:, keep])
+        return self._mapped(lambda sample: sample.columns(keep), self.points.take(keep, axis=1))
+
+    def _mapped(self, change: Callable[[Sample], Sample], points: Floats) -> Self:
+        return replace(self, sample=change(self.sample), points=points, rests=tuple(map(change, self.rests)))
 
     def take(self, keep: Ints | Mask) -> Self:
-        return type(self)(
-            self.sample, self.points[keep], self.labels[keep], self.counts[keep], self.rows[keep], self.fold_ids[keep]
-        )
+        parts = (self.points[keep], self.labels[keep], self.counts[keep], self.rows[keep], self.fold_ids[keep])
+        return type(self)(self.sample, *parts, self.rests)
 
     def thinned(self, most: int) -> Self:
         keep, stands_for = stratified(self.labels, most, None)
@@ -67,6 +80,8 @@ class Validation:
 
     def leave_one_out(self, fit: Callable[[Sample], Density]) -> Floats:
         """Queries x classes of held-out log densities, widened where no class has support."""
+        if self.grouped and len(self):
+            return self._refitted(fit)
         evidence, inside = Evidence(density := fit(self.sample)), self.rows >= 0
         scores = np.empty((len(self), len(density.sample.classes)))
         if inside.any():
@@ -77,22 +92,29 @@ class Validation:
 
     def folds(self, count: int) -> Iterator[tuple[Ints, Sample]]:
         """Each fold's queries, with the sample that is left without them."""
-        for share in deal(self.fold_ids, count):
-            rows = self.rows[share]
-            yield share, self.sample.without(rows[rows >= 0])
+        for fold, share in enumerate(deal(self.fold_ids, count)):
+            yield share, self._rest(share, fold, count)
+
+    def _rest(self, share: Ints, fold: int, count: int) -> Sample:
+        if self.rests:
+            return self.rests[fold]
+        if self.sample.groups is not None:
+            return self.sample.rows(outside_fold(self.sample, fold, count))
+        return self.sample.without(self.rows[share][self.rows[share] >= 0])
 
     @cached_property
     def _folds(self) -> list[tuple[Ints, Sample]]:
-        return [fold for fold in self.folds(FOLDS) if len(fold[0])]
+        count = GROUP_FOLDS if self.grouped else FOLDS
+        shares = enumerate(deal(self.fold_ids, count))
+        return [(share, self._rest(share, fold, count)) for fold, share in shares if len(share)]
 
     def held_out(self, backend: Backend) -> Floats:
         """Like `leave_one_out`, but by refitting in folds where leaving one out would flatter."""
-        if not backend.leaks(self.sample):
-            return self.leave_one_out(backend.fit)
-        scores, backend = np.empty((len(self), len(self.sample.classes))), backend.for_folds(self.sample)
+        if backend.leaks(self.sample) and len(self):
+            return self._refitted(backend.for_folds(self.sample).fit)
+        return self.leave_one_out(backend.fit)
 
-        def fill(fold: tuple[Ints, Sample]) -> None:
-            scores[fold[0]] = Evidence(backend.fit(fold[1])).at(self.points[fold[0]])[1]
-
-        map_pieces(fill, self._folds)
+    def _refitted(self, fit: Callable[[Sample], Density]) -> Floats:
+        parts = map_pieces(lambda fold: Evidence(fit(fold[1])).at(self.points[fold[0]])[1], self._folds)
+        scores: Floats = np.vstack(parts)[np.concatenate([share for share, _ in self._folds]).argsort()]
         return scores

@@ -247,3 +247,24 @@ def test_renaming_levels_changes_no_answer(levels):
         table = pd.DataFrame(names[codes], columns=["a", "b"]).map("v{}".format)
         answers.append(KDEClassifier().fit(table, labels).predict_proba(table))
     assert_allclose(*answers, atol=1e-9)
+
+
+def test_na_values_apply_to_labels_and_are_offered(run, write):
+    words = ["fit", write("x,y\n0,a\n1,a\n5,NA\n8,b\n9,b\n"), "--label", "y", "--backend", "knn", "--json"]
+    assert "pass --na-values NA" in run(*words).err
+    assert run(*words, "--na-values", "NA").json["classes"] == ["a", "b"]
+    assert run("evaluate", "model.pkl", "table.csv", "--na-values", "NA", "--json").json["rows"] == 4
+
+
+@pytest.mark.parametrize(
+    ("trained", "scored", "accuracy"),
+    [
+        (("<=5", ">5"), ("<=5.", ">5."), 1),
+        ((True, False), (1, 0), 1),
+        ((0, 1), ("False", "True"), 1),
+        (("A", "B"), ("A+", "B-"), 0),
+    ],
+)
+def test_labels_that_plainly_match(trained, scored, accuracy, heard):
+    assert KDEClassifier("knn").fit([[0], [9]], trained).score([[0], [9]], scored) == accuracy
+    assert ("Took" if accuracy else "never saw") in heard.warnings[0]

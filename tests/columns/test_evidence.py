@@ -39,15 +39,15 @@ def test_text_is_learned_in_any_script(script):
 def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_them():
     cells = ["red fox", "red owl", "red hen", "old fox", "old owl", "big cat"]
     table = FrameTable(pd.DataFrame({"c": cells, "y": list("aabbba")}), ["c", "y"])
-    encoded = encode_training(read_dataset(table, ColumnChoices("y", text=("c",))), True, 0)
+    schema, sample = encode_training(read_dataset(table, ColumnChoices("y", text=("c",))), True, 0)
 
     def by_hand(*counts):
         """Each known token's rows in a and b, for a cell of two words and itself."""
         return sum(math.log((b + 1.5) / (a + 1.5)) for a, b in counts) / 2 / math.sqrt(3)
 
     held_out = [((1, 1), (0, 1)), ((1, 1), (0, 1)), ((2, 0),), ((0, 1), (1, 0)), ((0, 1), (1, 0)), ()]
-    assert sorted(encoded.matrix[:, 0]) == pytest.approx(sorted(by_hand(*each) for each in held_out), abs=1e-8)
-    scored = encoded.schema.encode(Batch(Origin("new"), np.arange(1), {"c": TextColumn.of(["Old, red!"])}))
+    assert sorted(sample.points[:, 0]) == pytest.approx(sorted(by_hand(*each) for each in held_out), abs=1e-8)
+    scored = schema.encode(Batch(Origin("new"), np.arange(1), {"c": TextColumn.of(["Old, red!"])}))
     assert scored[0, 0] == pytest.approx(by_hand((0, 2), (2, 1)))
 
 

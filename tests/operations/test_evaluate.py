@@ -41,7 +41,8 @@ def test_an_unknown_label_is_an_error_with_its_own_row(run, write):
     result = run("evaluate", "model.pkl", "-", "--label", "truth", "--json", stdin="x,truth\n0,cat\n9,1.0\n9,dog\n9,\n")
     assert result.json["classes"] == ["1", "Cat", "dog"]
     assert result.json["confusion"] == [[1, 0, 0], [0, 1, 0], [1, 0, 0]]
-    assert result.json["per_class"]["dog"] == {"precision": None, "recall": 0, "f1": 0, "support": 1}
+    areas = {"average_precision": 1 / 3, "roc_auc": 0.5}
+    assert result.json["per_class"]["dog"] == {"precision": None, "recall": 0, "f1": 0, "support": 1} | areas
     assert '"dog"' in result.err
     assert "empty label (line 5)" in result.err
 

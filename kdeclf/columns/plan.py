@@ -1,0 +1,90 @@
+"""The kind of every column of a training table: as the user named it, or else by the rules in kinds.py."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.choices import ROLES, ColumnChoices
+from kdeclf.columns.column import Column, Feature, Role
+from kdeclf.columns.kinds import Kinds, choose_kinds, codes_of, named_as_dates
+from kdeclf.columns.numbers import Numbers
+from kdeclf.columns.roles import RawColumn, is_counter
+from kdeclf.columns.text import Text
+from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.messages import notices
+from kdeclf.messages.wording import option, quoted
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.hashing import distinct_rows
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn, Timestamps
+
+
+def plan_columns(
+    batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats, for_auto: bool
+) -> list[Kinds]:
+    candidates, kinds = set(choices.candidates(header)), []
+    counters: dict[int, RawColumn] = {}
+    for position, name in enumerate(header):
+        if name not in candidates:
+            if name == choices.group:
+                kinds.append(Kinds.both(Column(name, Role.GROUP)))
+            elif name not in choices.names(*ROLES):
+                kinds.append(
+                    Kinds.both(Column(name or f"(column {position + 1})", Role.IGNORED if name else Role.UNNAMED))
+                )
+            continue
+        others = partial(_distinct_rows, batch, [*candidates - {name}, *choices.names("label", "weight")])
+        column = RawColumn(name, batch.cells[name], counts, batch.origin.numerals, name in choices.features, others)
+        if name in choices.text:
+            kinds.append(Kinds.both(Text(name, Role.TEXT)))
+        elif name in choices.dates:
+            kinds.append(Kinds.both(named_as_dates(column, choices.date_order)))
+        elif name in choices.categorical:
+            plain = Categories(name, Role.CATEGORICAL)
+            kinds.append(Kinds(plain, codes_of(column, plain) or plain))
+        else:
+            kinds.append(choose_kinds(column, choices.date_order, for_auto))
+            if isinstance(kinds[-1].named, Numbers) and is_counter(column):
+                counters[len(kinds) - 1] = column
+    _leave_out_counters(kinds, counters, for_auto)
+    return _with_a_feature(kinds)
+
+
+def _leave_out_counters(kinds: list[Kinds], counters: dict[int, RawColumn], for_auto: bool) -> None:
+    others = any(isinstance(each.auto, Feature) for position, each in enumerate(kinds) if position not in counters)
+    for position, column in counters.items():
+        if for_auto and column.chosen:
+            continue
+        left_out = for_auto and others
+        if left_out:
+            kinds[position] = replace(kinds[position], auto=Column(column.name, Role.ID))
+        action = (
+            f"It was left out; name it in {option('features')} to use it"
+            if left_out
+            else f"If so, name it in {option('ignore')}"
+        )
+        notices.warn(
+            f"{quoted(column.name)} looks like a row counter, which gives the label away in a sorted table. {action}."
+        )
+
+
+def _with_a_feature(kinds: list[Kinds]) -> list[Kinds]:
+    """Rather than have nothing, a named backend takes dates such as 20240304, which it could take as numbers."""
+    if any(isinstance(each.named, Feature) for each in kinds):
+        return kinds
+    return [
+        replace(each, named=Elapsed(stamp.name, Role.ELAPSED, spelling=stamp.spelling))
+        if isinstance(stamp := each.auto, Timestamp) and stamp.spelling
+        else each
+        for each in kinds
+    ]
+
+
+def _distinct_rows(batch: Batch, names: list[str]) -> int:
+    values = [
+        column.codes if isinstance(column, TextColumn) else column.seconds if isinstance(column, Timestamps) else column
+        for column in map(batch.cells.__getitem__, names)
+    ]
+    return len(distinct_rows(np.nan_to_num(np.column_stack(values).astype(float)))[0])

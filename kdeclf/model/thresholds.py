@@ -1,0 +1,106 @@
+"""Answering one class whenever its probability reaches a threshold, which may be set by a recall or a precision."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import ROUND_FLOOR, Context
+from numbers import Real
+
+import numpy as np
+
+from kdeclf.columns.labels import ClassFinder
+from kdeclf.errors import OptionError
+from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.ranking import Sweep
+
+GOALS = ("threshold", "recall", "precision")
+FEWEST_FLAGGED = 10
+"""A precision measured on fewer held-out rows is luck."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """As the caller gave it. Without a goal, the positive class only directs reports and reasons."""
+
+    positive: str | None = None
+    threshold: float | None = None
+    recall: float | None = None
+    precision: float | None = None
+
+    def __post_init__(self) -> None:
+        if len(given := self._given()) > 1:
+            raise OptionError(f"{' and '.join(map(option, given))} do not go together. Give one of them.")
+        for name, value in given.items():
+            if not (isinstance(value, Real) and 0 <= float(value) <= 1 and (value or name == "threshold")):
+                raise OptionError(f"{option(name, value)} is out of range. Give a probability between 0 and 1.")
+
+    def _given(self) -> dict[str, float]:
+        return {name: value for name in GOALS if (value := getattr(self, name)) is not None}
+
+    @property
+    def has_goal(self) -> bool:
+        return bool(self._given())
+
+    def over(self, default: "Target", classes: Sequence[str]) -> "Target":
+        """With whatever is left open taken from a model's default."""
+        if self.positive is None:
+            return replace(self, positive=default.positive) if self.has_goal else default
+        return default if not self.has_goal and self.resolved(classes) == default.resolved(classes) else self
+
+    def resolved(self, classes: Sequence[str]) -> int | None:
+        """The positive class's position."""
+        if self.positive is None:
+            if self.has_goal:
+                raise OptionError(f"{option(*self._given())} needs {option('positive')}: one of {listed(classes, 30)}.")
+            return None
+        position = ClassFinder(classes).find(self.positive)
+        if position is None:
+            raise OptionError(
+                f"{option('positive')} {quoted(self.positive)} is not a class. The classes are {listed(classes, 30)}."
+            )
+        return position
+
+    def require_goal(self) -> None:
+        if self.positive is not None and not self.has_goal:
+            raise OptionError(
+                f"{option('positive')} needs {option('threshold')}, {option('recall')} or {option('precision')}."
+            )
+
+    def chosen_threshold(self, scores: Floats, positive: Mask, counts: Floats) -> float | None:
+        """From held-out rows' probabilities of the positive class."""
+        if self.threshold is not None or not self.has_goal:
+            return self.threshold
+        goal = option(*next(iter(self._given().items())))
+        if not positive.any():
+            raise OptionError(
+                f"{goal} is out of reach: no row of {quoted(str(self.positive))} could be held out. Give "
+                f"{option('threshold')}."
+            )
+        sweep = Sweep.of(scores, positive, counts)
+        if self.recall is not None:
+            # A new row is as likely to fall in any of the n + 1 intervals between n held-out ones.
+            wanted = min(1.0, self.recall * (1 + 1 / effective_rows(counts[positive])))
+            return rounded_down(sweep.thresholds[sweep.recall.searchsorted(wanted - 1e-12)])
+        rows = Sweep.of(scores, positive, counts.clip(1))
+        enough = rows.hits + rows.false_alarms >= min(FEWEST_FLAGGED, rows.hits[-1])
+        reached = np.flatnonzero(enough & (sweep.precision >= (self.precision or 0) - 1e-12))
+        if not len(reached):
+            best = int(np.where(enough, sweep.precision, -1).argmax())
+            raise OptionError(
+                f"{goal} is out of reach. The best on offer is a precision of "
+                f"{math.floor(sweep.precision[best] * 1000) / 1000}, "
+                f"at a recall of {sweep.recall[best]:.3f}."
+            )
+        # Past the last positive row, a lower threshold only adds false alarms.
+        return rounded_down(sweep.thresholds[reached[sweep.hits[reached].argmax()]])
+
+
+def effective_rows(counts: Floats) -> float:
+    """A rare class is oversampled among the held-out rows, whose counts are then below one."""
+    return max(float(len(counts)), float(counts.sum()))
+
+
+def rounded_down(probability: float, digits: int = 9) -> float:
+    """So that a threshold as reported is the one in use."""
+    return float(Context(digits, ROUND_FLOOR).create_decimal(float(probability)))

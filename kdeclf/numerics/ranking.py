@@ -1,0 +1,106 @@
+"""How well scores rank positive rows above the others: the counts behind ROC and precision-recall curves."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.probability import log
+
+MOST_EXACT = 2**19
+"""Scores, over all columns, that are kept one by one."""
+LOWEST, HIGHEST = -7.4, 4.4
+"""The range of asinh(log odds) over the probabilities that a float can hold."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The weight of the positive and the other rows at or above each threshold, from the highest down."""
+
+    thresholds: Floats
+    hits: Floats
+    false_alarms: Floats
+
+    @classmethod
+    def of(cls, scores: Floats, positive: Mask, counts: Floats) -> Self:
+        distinct, step = np.unique(-scores, return_inverse=True)
+        hits, false_alarms = (np.bincount(step, counts * side).cumsum().astype(float) for side in (positive, ~positive))
+        return cls(-distinct, hits, false_alarms)
+
+    @property
+    def recall(self) -> Floats:
+        return self.hits / max(float(self.hits[-1]), 1e-300)
+
+    @property
+    def precision(self) -> Floats:
+        return self.hits / (self.hits + self.false_alarms)
+
+    @property
+    def flagged(self) -> Floats:
+        rows = self.hits + self.false_alarms
+        return rows / float(rows[-1])
+
+    @property
+    def base_rate(self) -> float:
+        return float(self.precision[-1])
+
+    @property
+    def roc_auc(self) -> float | None:
+        """The chance that a positive row outranks another; a tie counts half."""
+        if not (self.hits[-1] and self.false_alarms[-1]):
+            return None
+        heights = (self.recall + np.append(0, self.recall[:-1])) / 2
+        return min(1.0, float(np.diff(self.false_alarms / self.false_alarms[-1], prepend=0) @ heights))
+
+    @property
+    def average_precision(self) -> float | None:
+        return min(1.0, float(np.diff(self.recall, prepend=0) @ self.precision)) if self.hits[-1] else None
+
+    def at(self, threshold: float) -> dict[str, float | None]:
+        """What flagging the rows at or above this threshold gives."""
+        step = int((-self.thresholds).searchsorted(-threshold, "right")) - 1
+        precision = float(self.precision[step]) if step >= 0 else None
+        return {
+            "threshold": threshold,
+            "recall": (float(self.recall[step]) if step >= 0 else 0.0) if self.hits[-1] else None,
+            "precision": precision,
+            "flagged_share": float(self.flagged[step]) if step >= 0 else 0.0,
+            "lift": precision / self.base_rate if precision is not None and self.base_rate else None,
+        }
+
+
+class Rankings:
+    """Gathers columns of probabilities in bounded memory: exactly at first, and then in fine bins of their log odds."""
+
+    def __init__(self, columns: int) -> None:
+        self._columns, self._room = columns, max(2048, MOST_EXACT // columns)
+        self._bins = int(np.clip(2**20 // columns, 1024, 2**16))
+        self._exact: list[tuple[Floats, Mask, Floats]] = []
+        self._binned: Floats | None = None
+        """Columns x bins x (other, positive)."""
+
+    def add(self, scores: Floats, positive: Mask, counts: Floats) -> None:
+        """`scores` and `positive` are rows x columns."""
+        self._exact.append((scores, positive, counts))
+        self._room -= len(counts)
+        while self._room < 0 and self._exact:
+            self._bin(*self._exact.pop(0))
+
+    def _bin(self, scores: Floats, positive: Mask, counts: Floats) -> None:
+        if self._binned is None:
+            self._binned = np.zeros((self._columns, self._bins, 2))
+        warped = np.arcsinh(log(scores) - log(1 - scores.clip(max=1)))
+        bins = ((warped - LOWEST) * (self._bins / (HIGHEST - LOWEST))).clip(0, self._bins - 1).astype(int)
+        cells = (bins + self._bins * np.arange(self._columns)) * 2 + positive
+        np.add.at(self._binned.reshape(-1), cells.ravel(), counts.repeat(self._columns))
+
+    def sweep(self, column: int) -> Sweep:
+        if self._binned is None:
+            scores, positive, counts = zip(*self._exact, strict=True)
+            own = (np.concatenate([part[:, column] for part in parts]) for parts in (scores, positive))
+            return Sweep.of(next(own), next(own), np.concatenate(counts))
+        used = np.flatnonzero(self._binned[column].any(axis=1))[::-1]
+        log_odds = np.sinh(LOWEST + (used + 0.5) * ((HIGHEST - LOWEST) / self._bins))
+        false_alarms, hits = self._binned[column, used].cumsum(axis=0).T
+        return Sweep(np.exp(-np.logaddexp(0, -log_odds)), hits, false_alarms)
