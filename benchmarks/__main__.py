@@ -19,6 +19,7 @@ BENCHMARKS = {
     "reading": commands.reading,
     "start": commands.start,
     "command": commands.command,
+    "watching": commands.watching,
     "streaming": commands.streaming,
     "million": million.million,
     "condensing": million.condensing,

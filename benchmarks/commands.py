@@ -4,13 +4,28 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from benchmarks.measure import KDECLF, command_seconds, header, in_turn, normals, row, seconds, usage, write_table
+from benchmarks.measure import (
+    KDECLF,
+    command_seconds,
+    header,
+    in_turn,
+    mixtures,
+    normals,
+    row,
+    seconds,
+    usage,
+    write_table,
+)
 from benchmarks.scoring import scipy_micros
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
+from kdeclf.model.file import read_model
 from kdeclf.numerics.threads import threads
+from kdeclf.operations.diagnostics import Diagnostics
+from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table
 
@@ -63,6 +78,26 @@ def command(folder: Path) -> None:
         words = [*KDECLF, "predict", model, write_table(folder / "new.csv", *new), "--proba", "-o", folder / "out"]
         ours, theirs = in_turn(command_seconds(*words), scipy_micros(points, labels, new[0][:2000]))
         row(size, 100_000, width, ours, theirs * 100_000 / 1e6 / ours, usage(*words).megabytes)
+
+
+def watching(folder: Path) -> None:
+    """predict on 100,000 rows of 8 features: what --reasons 3 and the default warning cost"""
+    new, points = write_table(folder / "new.csv", *mixtures(100_000, 1)), mixtures(100_000, 1)[0]
+    header("model", "predict, s", "with reasons, ratio", "share spent on the warning")
+    for backend, size in (("auto", 5000), ("gaussian-kde", 30)):
+        model = _fit(folder, write_table(folder / "train.csv", *mixtures(size)), backend)
+        words = [*KDECLF, "predict", model, new, "-o", folder / "out"]
+        plain, reasons = in_turn(command_seconds(*words), command_seconds(*words, "--reasons", 3))
+        diagnostics, batch = (
+            Diagnostics(read_model(str(model))),
+            Batch(Origin("new"), np.arange(len(points)), {f"x{j}": points[:, j] for j in range(8)}),
+        )
+        row(
+            backend,
+            plain,
+            reasons / plain,
+            (seconds(diagnostics._watch, batch, points) + seconds(diagnostics._gross_changes)) / plain,
+        )
 
 
 def streaming(folder: Path) -> None:

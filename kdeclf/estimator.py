@@ -38,6 +38,7 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
 from kdeclf.operations.describe import inspect_model
+from kdeclf.operations.drift import drift_table
 from kdeclf.operations.evaluate import evaluate_table
 from kdeclf.operations.explain import explain_row
 from kdeclf.operations.fit import fit_table
@@ -160,11 +161,13 @@ class KDEClassifier(ScikitLearnClassifier):
         """Accuracy over the rows that have a label, as `kdeclf evaluate` counts it."""
         return float(self.evaluate(X, y, sample_weight)["accuracy"])
 
-    def decide(self, X: Any, *, log_density: bool = False, **deciding: Unpack[Deciding]) -> pd.DataFrame:
+    def decide(
+        self, X: Any, *, log_density: bool = False, reasons: int | None = None, **deciding: Unpack[Deciding]
+    ) -> pd.DataFrame:
         """The columns of `kdeclf predict --proba`, with X's index.
 
-        The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, and positive with
-        threshold, recall or precision. A threshold in use is in the result's `attrs`.
+        The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, reasons, and positive
+        with threshold, recall or precision. A threshold in use is in the result's `attrs`.
 
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
@@ -175,7 +178,9 @@ class KDEClassifier(ScikitLearnClassifier):
         with self._threads():
             decider = wanted.decider(self._model)
             frame = as_decision_frame(
-                predict_table(table, decider), labels, X.index if isinstance(X, pd.DataFrame) else None
+                predict_table(table, decider, reasons=reasons or 0),
+                labels,
+                X.index if isinstance(X, pd.DataFrame) else None,
             )
         frame.attrs |= {} if decider.threshold is None else {"threshold": decider.threshold}
         return frame
@@ -188,6 +193,12 @@ class KDEClassifier(ScikitLearnClassifier):
             return evaluate_table(
                 table, asked(self.classes_.tolist(), **deciding).decider(self._model), label, weight
             ).figures()
+
+    def drift(self, X: Any) -> dict[str, Any]:
+        """What `kdeclf drift --json` prints: how each column of X differs from training."""
+        table = self._table(X)
+        with self._threads():
+            return drift_table(table, asked([], novelty=True).decider(self._model)).figures
 
     def explain(self, X: Any, row: int) -> dict[str, Any]:
         """What `kdeclf explain --json` prints for the row at this position, counting from zero."""

@@ -39,7 +39,7 @@ def test_the_examples_run(page, tmp_path):
 
 
 @pytest.mark.parametrize(("fault", "code"), [("labels", 3), ("units", 4)])
-def test_the_nightly_script_stops_on_a_bad_model_and_alerts_on_novel_rows(fault, code, tmp_path):
+def test_the_nightly_script_stops_on_a_bad_model_and_alerts_on_drift(fault, code, tmp_path):
     script = next(text for _, text in blocks(ROOT / "docs/batch-jobs.md") if "ALERT" in text)
     test = pd.read_csv(TEST)
     test.assign(y=(test.y + 1) % 3).to_csv(tmp_path / "labels", index=False)
@@ -49,7 +49,7 @@ def test_the_nightly_script_stops_on_a_bad_model_and_alerts_on_novel_rows(fault,
     result = execute("sh", f'set -- "{TRAIN}" "{checks}" "{new}"\n{script}', tmp_path)
     assert result.returncode == code, result.stderr
     assert ((tmp_path / "model.pkl").read_bytes() == b"last night's") == (fault == "labels")
-    assert ("ALERT" in result.stderr and '"proline"' in result.stderr) == (fault == "units")
+    assert ("ALERT" in result.stderr and "1,000 times larger" in result.stderr) == (fault == "units")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

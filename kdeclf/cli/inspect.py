@@ -1,10 +1,22 @@
+from typing import Annotated
+
 from kdeclf.cli.console import emit, emit_json, running
-from kdeclf.cli.options import Json, ModelPath, Report, RunFlags, grouped
+from kdeclf.cli.options import Json, ModelPath, Report, RunFlags, grouped, text
 from kdeclf.cli.outputs import page_writer
+from kdeclf.errors import OptionError
 
 
 @grouped
-def inspect(*, model_path: ModelPath, as_json: Json = False, report: Report = None, run: RunFlags) -> None:
+def inspect(
+    *,
+    model_path: ModelPath,
+    as_json: Json = False,
+    report: Report = None,
+    axes: Annotated[
+        str | None, text("A,B", "The columns of the page's decision regions. Default: the top two.")
+    ] = None,
+    run: RunFlags,
+) -> None:
     """Show what a model learned.
 
     \b
@@ -15,11 +27,16 @@ def inspect(*, model_path: ModelPath, as_json: Json = False, report: Report = No
     from kdeclf.operations.describe import inspect_model
     from kdeclf.reports.model import model_report
 
+    if axes is not None and report is None:
+        raise OptionError("--axes chooses the columns of a plot, so it needs --report.")
     with running(run.jobs, run.quiet), page_writer(report, [model_path]) as write_page:
         model = read_model(model_path)
+        if write_page:
+            from kdeclf.cli.translate import names
+            from kdeclf.reports.pages import chosen_axes, model_page
+
+            chosen = chosen_axes(model, names(axes))
         description = inspect_model(model)
         if write_page:
-            from kdeclf.reports.pages import model_page
-
-            write_page(model_page(model_path, model, description))
+            write_page(model_page(model_path, model, description, chosen))
     emit_json(description) if as_json else emit(model_report(description))

@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from kdeclf import __version__
-from kdeclf.cli import cv, evaluate, explain, fit, inspect, predict
+from kdeclf.cli import cv, drift, evaluate, explain, fit, inspect, predict
 from kdeclf.cli.console import GateFailure, complain
 from kdeclf.errors import KdeclfError, OptionError
 from kdeclf.messages.wording import spelling_flags
@@ -87,7 +87,7 @@ def _on_signal(number: int, _: FrameType | None) -> None:
     raise _Signalled(number)
 
 
-for _command in (fit.fit, predict.predict, evaluate.evaluate, cv.cv, inspect.inspect, explain.explain):
+for _command in (fit.fit, predict.predict, evaluate.evaluate, cv.cv, drift.drift, inspect.inspect, explain.explain):
     app.command()(_with_exit_codes(_command))
 
 

@@ -1,6 +1,8 @@
 import sys
 from typing import Annotated
 
+from typer import Option
+
 from kdeclf.cli.console import running
 from kdeclf.cli.options import (
     DecisionFlags,
@@ -28,6 +30,10 @@ def predict(
     keep_all: Annotated[bool, switch("--keep-all", "Copy every input column to the output.")] = False,
     proba: Annotated[bool, switch("--proba", "Add each class's probability.")] = False,
     log_density: Annotated[bool, switch("--log-density", "Add each class's log density (named backends).")] = False,
+    reasons: Annotated[
+        int | None,
+        Option(min=1, metavar="N", show_default=False, help="Add the N columns that pushed most toward the answer."),
+    ] = None,
     escape_formulas: Annotated[
         bool, switch("--escape-formulas", "Put ' before cells that a spreadsheet would run.")
     ] = False,
@@ -58,7 +64,9 @@ def predict(
         replacing(output) as stream,
         translate.scoring(model_path, table, options, asked, scheduler) as (rows, decider, mapper),
     ):
-        predictions = predict_table(rows, decider, None if keep_all else translate.names(keep), proba, mapper)
+        predictions = predict_table(
+            rows, decider, None if keep_all else translate.names(keep), proba, mapper, reasons or 0
+        )
         writer = CsvWriter(stream, predictions.names, escape_formulas)
         for columns in predictions.batches:
             writer.write(columns)

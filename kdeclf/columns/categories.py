@@ -16,6 +16,7 @@ from kdeclf.tables.names import SpellingMatcher, folded, trimmed
 from kdeclf.tables.numerals import Numerals
 
 MOST_LEVELS = 2000
+RARE = "(rare)"
 FEW_LEVELS = 32
 COMMON_ROWS = 5
 """Among more than a few levels, one with fewer rows than this is rare."""
@@ -107,11 +108,7 @@ class Categories(Feature):
         return missing
 
     def show(self, coordinates: Floats) -> Value:
-        return (
-            ([*self.spellings, "(rare)", "(rare)"][int(coordinates[0])] or None)
-            if np.isfinite(coordinates[0])
-            else None
-        )
+        return ([*self.spellings, RARE, RARE][int(coordinates[0])] or None) if np.isfinite(coordinates[0]) else None
 
     def describe(self) -> dict[str, object]:
         return {"levels": len(self.levels), "rare_levels": len(self.rare)}

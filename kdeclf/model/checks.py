@@ -70,6 +70,13 @@ def check_model(model: Model) -> None:
     _need(within(novelty.closed, (len(novelty.closed),), 0, width - 1, "i"), "novelty")
     _need(within(novelty.coordinates, (len(novelty.coordinates),), 0, width - 1, "i"), "novelty")
     _need(all(len(each.priors) == classes for each in model.schema.used if isinstance(each, Counted)), "columns")
+    _need(novelty.fences is None or within(novelty.fences, (2, width)), "novelty")
+    if (profiles := model.stored_profiles) is not None:
+        _need(len(profiles) == len(model.schema.used) and all(each.is_valid() for each in profiles), "profiles")
+        for feature, profile in zip(model.schema.features, profiles, strict=True):
+            levels = feature.coordinate_levels[0]
+            _need(not levels or within(profile.values, profile.values.shape, 0, levels - 1), "profiles")
+    _need(is_number(model.rows_per_group, 0.5, 1e30), "profiles")
     # Each backend knows its own settings best: they are right if they can score a training row.
     with np.errstate(invalid="raise", divide="raise", over="raise"):
         _need(not np.isnan(model.score(sample.points[:1]).log_posterior).any(), "densities")

@@ -80,6 +80,9 @@ class Decider:
         self.positive = self.target.resolved(model.classes)
         self.threshold = None if self.positive is None else self.target.chosen_threshold(*self._held_out_ranking())
 
+    def log_posterior(self, matrix: Floats) -> Floats:
+        return self._reweighted(self.model.score(matrix).log_posterior)
+
     def answers(self, log_posterior: Floats) -> Ints:
         costs = self.policy.costs
         utility = np.exp(log_posterior) if costs is None else -np.exp(log_posterior) @ costs
@@ -99,7 +102,7 @@ class Decider:
             confidence < (policy.min_confidence or 0) - 1e-12,
             scores.unsupported,
             scores.log_density,
-            self.model.novelty.typicality(matrix) if policy.novelty else None,
+            self.model.typicality(matrix) if policy.novelty else None,
             None if policy.coverage is None else _log_odds(log_posterior) >= self._least_odds,
         )
 

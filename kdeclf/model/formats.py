@@ -23,7 +23,8 @@ def _from_format_1(content: Plain) -> Plain:
     schema = content["schema"] | {"columns": [_column_from_format_1(each) for each in content["schema"]["columns"]]}
     members = [member | {"coordinates": None} for member in content["members"]]
     novelty = content["novelty"] | {"coordinates": pack_array(np.arange(content["sample"]["points"]["shape"][1]))}
-    return content | {"schema": schema, "members": members, "novelty": novelty, "typed_names": None, "target": {}}
+    absent: Plain = {"typed_names": None, "target": {}, "profiles": None, "rows_per_group": 1.0}
+    return content | absent | {"schema": schema, "members": members, "novelty": novelty}
 
 
 def _column_from_format_1(column: Plain) -> Plain:

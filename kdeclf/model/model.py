@@ -19,6 +19,7 @@ from kdeclf.densities.evidence import Evidence
 from kdeclf.densities.sample import Sample
 from kdeclf.model.formats import FORMAT
 from kdeclf.model.novelty import Novelty
+from kdeclf.model.profiles import Profile, profiles_of, profiles_of_representatives
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import bayes, floored_evidence, margins_to_best
@@ -115,6 +116,9 @@ class Model:
     """The columns of X as the Python interface was given them, untrimmed."""
     target: Target = field(default_factory=Target)
     """The default for deciding."""
+    stored_profiles: tuple[Profile, ...] | None = None
+    """None in format 1."""
+    rows_per_group: float = 1.0
     version: str = __version__
     format: int = FORMAT
     """Of the file that it was read from."""
@@ -122,6 +126,27 @@ class Model:
     @property
     def majority(self) -> int:
         return int(self.sample.totals.argmax())
+
+    @property
+    def calibrated(self) -> bool:
+        return self.backend == "auto" or self.members[0].calibration.floor > 0
+
+    @cached_property
+    def profiles(self) -> tuple[Profile, ...]:
+        if self.stored_profiles is not None:
+            return self.stored_profiles
+        if self.condensed:
+            return profiles_of_representatives(self.schema, self.sample, self.novelty.scaler)
+        return profiles_of(self.schema, self.sample, self.sample.independent_rows)
+
+    @cached_property
+    def blank_rows_are_ordinary(self) -> bool:
+        """As with tick boxes."""
+        return bool(np.average(self.schema.says_nothing(self.sample.points), weights=self.sample.counts) >= 0.02)
+
+    def typicality(self, matrix: Floats) -> Floats:
+        blank = self.schema.says_nothing(matrix)
+        return self.novelty.typicality(matrix, blank & (blank.any() and not self.blank_rows_are_ordinary))
 
     def score(self, matrix: Floats, log_density: bool = False) -> Scores:
         """`log_density` asks for the first member's densities too, in data units."""

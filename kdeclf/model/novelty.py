@@ -10,7 +10,7 @@ from kdeclf.densities.evidence import by_known_columns
 from kdeclf.densities.sample import Sample
 from kdeclf.densities.similarity import Similarity
 from kdeclf.messages import notices
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.neighbours import Neighbours
 from kdeclf.numerics.scaling import Scaler
 
@@ -29,6 +29,14 @@ class Novelty:
     counts: Floats
     coordinates: Ints
     """Those that it sees."""
+    fences: Floats | None = None
+    """2 x coordinates: one value beyond these makes a row novel, however ordinary the others. None in format 1."""
+
+    def beyond_fences(self, matrix: Floats) -> Mask:
+        if self.fences is None:
+            return np.zeros(matrix.shape, bool)
+        beyond: Mask = ((matrix < self.fences[0]) | (matrix > self.fences[1])) & np.isfinite(matrix)
+        return beyond
 
     def view(self, matrix: Floats) -> Floats:
         return self.scaler.apply(matrix).take(self.coordinates, axis=1)
@@ -37,12 +45,14 @@ class Novelty:
     def density(self) -> Similarity:
         return Similarity(self.sample.columns(self.coordinates).moved(self.view(self.sample.points)), self.bandwidth)
 
-    def typicality(self, matrix: Floats) -> Floats:
-        """(1 + held-out rows at most this dense) / (their number + 1)."""
+    def typicality(self, matrix: Floats, unheard_of: Mask) -> Floats:
+        """(1 + held-out rows at most this dense) / (their number + 1). Rows marked `unheard_of` get the least."""
         scores: Floats = np.zeros(len(matrix))
         if len(self.coordinates):
             scores = by_known_columns(self.density, self.view(matrix), lambda d, x: d.log_density(x), 1)[:, 0]
-        scores[np.isinf(matrix[:, self.closed]).any(axis=1)] = -np.inf
+        scores[
+            unheard_of | np.isinf(matrix[:, self.closed]).any(axis=1) | self.beyond_fences(matrix).any(axis=1)
+        ] = -np.inf
         at_most = np.append(0, self.counts.cumsum())
         result: Floats = (1 + at_most[self.scores.searchsorted(scores + 1e-9, "right")]) / (at_most[-1] + 1)
         return result
@@ -55,6 +65,8 @@ class Novelty:
 
     def distance_shares(self, matrix: Floats) -> Floats:
         """Rows x columns: each column's share of the squared distance to the nearest training row."""
+        if not len(self.coordinates):
+            return np.zeros(matrix.shape)
         points, levels = self.density.sample.points, self.density.sample.levels
         rows = self.view(matrix)
         unknown = np.isnan(rows)
@@ -63,6 +75,8 @@ class Novelty:
         squares = np.zeros(matrix.shape)
         np.add.at(squares.T, self.coordinates[owners(levels)], np.square(queries - embed(points[nearest], levels)).T)
         squares[~np.isfinite(matrix)] = 0
-        squares[:, self.closed] += np.isinf(matrix[:, self.closed]) * (1 + 10 * squares.sum(axis=1, keepdims=True))
+        decisive = self.beyond_fences(matrix)
+        decisive[:, self.closed] |= np.isinf(matrix[:, self.closed])
+        squares += decisive * (1 + 10 * squares.sum(axis=1, keepdims=True))
         shares: Floats = squares / squares.sum(axis=1, keepdims=True).clip(1e-300)
         return shares

@@ -16,6 +16,7 @@ from kdeclf.model.container import pack_array, unpack_array
 from kdeclf.model.formats import Plain
 from kdeclf.model.model import Calibration, Holdout, Member, Model
 from kdeclf.model.novelty import Novelty
+from kdeclf.model.profiles import Profile
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
 
@@ -31,6 +32,8 @@ def to_plain(model: Model) -> Plain:
             "typed_classes": model.typed_classes,
             "typed_names": model.typed_names,
             "target": asdict(model.target),
+            "profiles": model.stored_profiles and [vars(profile) for profile in model.stored_profiles],
+            "rows_per_group": model.rows_per_group,
             "priors": model.priors,
             "schema": {
                 "columns": [{"kind": column.kind} | _fields(column) for column in schema.columns],
@@ -67,6 +70,7 @@ def to_plain(model: Model) -> Plain:
                 "scores": novelty.scores,
                 "counts": novelty.counts,
                 "coordinates": novelty.coordinates,
+                "fences": novelty.fences,
             },
         }
     )
@@ -108,6 +112,8 @@ def from_plain(content: Plain) -> Model:
         parts["typed_classes"],
         parts["typed_names"],
         Target(**parts["target"]),
+        None if parts["profiles"] is None else tuple(Profile(**each) for each in parts["profiles"]),
+        parts["rows_per_group"],
         parts["version"],
         parts["format"],
     )

@@ -1,19 +1,23 @@
 """The warnings that a whole scored table earns."""
 
 from collections import Counter
+from itertools import islice
 
 import numpy as np
 
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, joined, listed, quoted
+from kdeclf.messages.wording import counted, for_caller, joined, listed, quoted
 from kdeclf.model.decisions import Decisions
 from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
+from kdeclf.model.profiles import tracked_values
 from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.monitor import Monitor
 from kdeclf.tables.batch import Batch, RowTally
 
-ORDINARY_BLANKS = 0.02
-"""From this share of the training rows, a row of blanks is an ordinary observation, as with tick boxes."""
+FALSE_ALARMS = 0.002
+WATCHED_ROWS = 1000
+"""Of each batch, for gross changes."""
 UNKNOWN_CELLS = {
     "unseen": "unseen levels, which training never met, favour no class",
     "unreadable": "cells that could not be read were left out of their rows' scores",
@@ -28,12 +32,16 @@ class Diagnostics:
         self._unsupported, self._novel, self._blank = RowTally(), RowTally(), RowTally()
         self._unseen: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
+        self._monitor: Monitor | None = None
+        self._absent: set[str] = set()
         self._examples: dict[str, str] = {}
         self._novel_rows: list[Floats] = []
 
     def see(self, batch: Batch, matrix: Floats, decisions: Decisions) -> None:
         schema, rows = self._model.schema, np.flatnonzero(~batch.bad)
         self._rows += len(rows)
+        if len(rows) >= 5 or self._monitor:
+            self._watch(batch, matrix)
         self._blank.add(batch, rows[schema.says_nothing(matrix)])
         self._unsupported.add(batch, rows[decisions.unsupported])
         self._novel.add(batch, rows[decisions.novel])
@@ -48,22 +56,31 @@ class Diagnostics:
             self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]
 
     def warn(self) -> None:
+        if gross := self._gross_changes():
+            for name in gross.keys() & self._unseen.keys():
+                gross[name] += f", such as {quoted(self._examples[name])}"
+            changes = "; ".join(f"{quoted(name)}: {text}" for name, text in islice(gross.items(), 20))
+            more = f"; and {len(gross) - 20} more columns" if len(gross) > 20 else ""
+            notices.warn(
+                f"these rows are unlike the training rows. {changes}{more}. "
+                f"{for_caller('kdeclf drift', 'drift(X)')} tells more."
+            )
         meanings = {column.name: column.unseen_means for column in self._model.schema.used}
         for meaning, text in UNKNOWN_CELLS.items():
             places = [
                 f"{counted(rows, 'row')} in {quoted(name)} (such as {quoted(self._examples[name])})"
                 for name, rows in self._unseen.most_common()
-                if meanings[name] == meaning
+                if meanings[name] == meaning and name not in gross
             ]
             if places:
                 notices.warn(f"{text}: {joined(places)}.")
-        usually_full = {column.name for column in self._model.schema.used if not column.missing}
+        usually_full = {column.name for column in self._model.schema.used if not column.missing} - gross.keys()
         if missing := [(name, n) for name, n in self._missing.most_common() if n and name in usually_full]:
             where = joined(f"{quoted(name)} ({counted(n, 'row')})" for name, n in missing)
             notices.warn(
                 f"cells are missing in columns that had no gap in training: {where}. The other columns decided."
             )
-        if self._blank.count and self._blank_share_in_training() < ORDINARY_BLANKS:
+        if self._blank.count and not self._model.blank_rows_are_ordinary:
             notices.warn(f"{counted(self._blank.count, 'row')} had no usable cell to go by ({self._blank.where()}).")
         if self._unsupported.count:
             notices.warn(
@@ -77,9 +94,22 @@ class Diagnostics:
                 f"Most responsible: {listed(self._most_responsible())}. Check units and coding."
             )
 
-    def _blank_share_in_training(self) -> float:
-        sample = self._model.sample
-        return float(np.average(self._model.schema.says_nothing(sample.points), weights=sample.counts))
+    def _watch(self, batch: Batch, matrix: Floats) -> None:
+        monitor = self._monitor = self._monitor or Monitor(self._model, WATCHED_ROWS)
+        self._absent |= {name for name in self._model.schema.used_names if name not in batch.cells}
+        monitor.add(monitor.tracked(matrix[:: 1 + len(matrix) // WATCHED_ROWS]))
+        for tally, places in zip(monitor.tallies, self._model.schema.places, strict=True):
+            # Only all the rows can show that a column is constant or blank.
+            if len(matrix) >= WATCHED_ROWS and tally.low >= tally.high:
+                tally.add(tracked_values(tally.feature, matrix[:, places]))
+
+    def _gross_changes(self) -> dict[str, str]:
+        changes = {}
+        if monitor := self._monitor:
+            for tally, comparison in zip(monitor.tallies, monitor.comparisons(FALSE_ALARMS), strict=True):
+                if tally.feature.name not in self._absent and (change := comparison.gross_change()):
+                    changes[tally.feature.name] = change.text
+        return changes
 
     def _most_responsible(self) -> list[str]:
         schema = self._model.schema

@@ -29,6 +29,11 @@ SCORES: Metrics = {
     "per_class.*.coverage": (SHARE, "coverage"),
 }
 FOLD_SCORES: Metrics = {**SCORES, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
+DRIFT: Metrics = {
+    **dict.fromkeys(("rows", "drifted_columns"), (ANY, None)),
+    **dict.fromkeys(("novel_share", "expected_accuracy", "predicted_shares.*"), (SHARE, None)),
+    **{f"columns.*.{key}": (SHARE, None) for key in ("drifted", "distance", "missing", "out_of_range", "unseen")},
+}
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,11 @@ def scoring_request(table: Table, model: Model, has_label: bool = False) -> Requ
 
 
 def score_batches(
-    batches: Iterable[Batch], decider: Decider, skip_bad_rows: bool = False, mapper: Mapper | None = None
+    batches: Iterable[Batch],
+    decider: Decider,
+    skip_bad_rows: bool = False,
+    mapper: Mapper | None = None,
+    diagnose: bool = True,
 ) -> Iterator[Scored]:
     """The one scoring loop. It warns about the whole table after the last batch."""
     model, waiting = decider.model, deque[tuple[Batch, Floats]]()
@@ -93,7 +97,8 @@ def score_batches(
 
     for decisions in mapper(matrices()) if mapper else map(decider.decide, matrices()):
         batch, matrix = waiting.popleft()
-        diagnostics.see(batch, matrix, decisions)
+        if diagnose:
+            diagnostics.see(batch, matrix, decisions)
         yield Scored(batch, matrix, decisions)
     bad_rows.warn()
     diagnostics.warn()

@@ -55,7 +55,9 @@ def plot(title: str, caption: str, draw: Callable[[Axes], object], size: tuple[f
 
 def _add_legend(figure: Figure, drawn: list[Any]) -> None:
     """Below the plot, where it hides nothing."""
-    named = [each for each in drawn if not each.get_label().startswith(("_child", "_container"))]
+    named = [
+        each for each in drawn if not (each.get_label() or "_child").startswith(("_child", "_container", "_nolegend_"))
+    ]
     # matplotlib would skip a class whose name starts with an underscore.
     if names := ["\u200b" + each.get_label() for each in named]:
         columns = max(1, min(4, int(figure.get_figwidth() * 13 / (max(map(len, names)) + 7))))

@@ -62,15 +62,6 @@ def model_report(model: Description) -> str:
     screen.say(model_headline(model), "bold")
     for line in [origin(model), *held_out_text(model["held_out"]), *target_text(model), ""]:
         screen.say(line)
-    header, *rows = prior_rows(model)
-    screen.show(table(header, [[screen.label(label, 24), *rest] for label, *rest in rows]))
-    screen.say()
-    screen.say("Members and their weights", "bold")
-    for member in model["members"]:
-        screen.say(f"{member['weight']:.2f} {member['name']}: {settings_text(member)}")
-        if factors := member["settings"].get("factors"):
-            screen.say(f"     bandwidth factors from {min(factors):.4g} to {max(factors):.4g}")
-    screen.say()
     header, *rows = column_rows(model)
     screen.show(table(header, [[screen.label(name, 56), *rest] for name, *rest in rows], left=2))
     screen.say()
@@ -87,4 +78,13 @@ def model_report(model: Description) -> str:
                 left=3,
             )
         )
+    screen.say()
+    header, *rows = prior_rows(model)
+    screen.show(table(header, [[screen.label(label, 24), *rest] for label, *rest in rows]))
+    screen.say()
+    screen.say("Members and their weights", "bold")
+    for member in model["members"]:
+        screen.say(f"{member['weight']:.2f} {member['name']}: {settings_text(member)}")
+        if factors := member["settings"].get("factors"):
+            screen.say(f"     bandwidth factors from {min(factors):.4g} to {max(factors):.4g}")
     return screen.text()

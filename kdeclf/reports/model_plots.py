@@ -12,8 +12,14 @@ from kdeclf.numerics.kernels import Gaussian
 from kdeclf.numerics.sums import KernelSum
 from kdeclf.reports.axes import Axis, axis_of
 from kdeclf.reports.canvas import Plot, class_colours, plot
+from kdeclf.reports.screen import shortened
 
 MOST_DOTS = 700
+
+
+def _name_of(model: Model, label: int) -> str | None:
+    """For the legend. Beyond this many classes the colours repeat."""
+    return shortened(model.classes[label], 28) if label < 30 else None
 
 
 def density_plot(model: Model, name: str) -> Plot:
@@ -26,9 +32,17 @@ def density_plot(model: Model, name: str) -> Plot:
             positions, counts = axis.rows[own, None], sample.counts[own]
             if axis.discrete:
                 shares, step = counts @ np.equal(positions, axis.grid) / sample.totals[label], 0.8 / len(colours)
-                axes.bar(axis.grid - 0.4 + step * (label + 0.5), shares, step, color=colour)
+                axes.bar(
+                    axis.grid - 0.4 + step * (label + 0.5), shares, step, color=colour, label=_name_of(model, label)
+                )
             elif own.any():
-                axes.plot(axis.grid, _smoothed(positions, counts, axis.grid), color=colour, lw=1.3)
+                axes.plot(
+                    axis.grid,
+                    _smoothed(positions, counts, axis.grid),
+                    color=colour,
+                    lw=1.3,
+                    label=_name_of(model, label),
+                )
         axis.label(axes, across=True)
         axes.set(ylabel="share of the class" if axis.discrete else "density", ylim=(0, None))
 
@@ -66,6 +80,8 @@ def regions_plot(model: Model, names: list[str]) -> Plot:
         axes.scatter(
             scattered(across), scattered(up), 14, colours[model.sample.labels[dots]], edgecolors="white", linewidths=0.4
         )
+        for label, colour in enumerate(colours[:30]):
+            axes.plot([], [], "o", color=colour, label=_name_of(model, label))
         axes.set(xlim=across.limits, ylim=limits)
         across.label(axes, across=True)
         up.label(axes, across=False) if up else axes.set_yticks([])

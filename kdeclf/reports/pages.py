@@ -1,22 +1,30 @@
 """Self-contained HTML pages."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
+from itertools import islice
 
 from jinja2 import Environment
 
-from kdeclf.messages.wording import escape_controls
+from kdeclf.errors import OptionError
+from kdeclf.messages.wording import escape_controls, listed
 from kdeclf.model.model import Model
+from kdeclf.operations.drift import Drift
 from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.reports.axes import has_axis
 from kdeclf.reports.canvas import Plot, class_colours
+from kdeclf.reports.drift import answer_rows, drift_lead, drift_rows
+from kdeclf.reports.drift_plots import overlay_plot
 from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows, word_rows
 from kdeclf.reports.model_plots import density_plot, regions_plot
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
 from kdeclf.reports.scores import Rows, class_rows, further_tables, headline, overall_rows, ranking_rows
-from kdeclf.reports.summary import Description, held_out_text, settings_text
+from kdeclf.reports.summary import Description, held_out_text, settings_text, target_text
+from kdeclf.tables.names import match_names
 
 LEADING_FEATURES = 6
+MOST_OVERLAYS = 30
 
 
 @dataclass(frozen=True)
@@ -47,20 +55,44 @@ def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str,
     return _page(title, [headline(figures)], sections)
 
 
-def model_page(title: str, model: Model, description: Description) -> str:
+def drift_page(title: str, drift: Drift) -> str:
+    figures, monitor = drift.figures, drift.monitor
+    columns = {
+        tally.feature.name: (tally, values) for tally, values in zip(monitor.tallies, monitor.sample.T, strict=True)
+    }
+    worst = islice(figures["columns"].items(), MOST_OVERLAYS)
+    caption = f"The first {MOST_OVERLAYS} are drawn below." * (len(columns) > MOST_OVERLAYS)
+    sections: list[list[Listing | Plot]] = [
+        [
+            Listing("Columns, worst first", drift_rows(figures), 2, caption=caption),
+            Listing("Answers", answer_rows(figures)),
+        ],
+        [overlay_plot(*columns[name], each["change"]) for name, each in worst],
+    ]
+    return _page(title, drift_lead(figures), sections)
+
+
+def chosen_axes(model: Model, wanted: Sequence[str]) -> list[str]:
+    plottable = [feature.name for feature in model.schema.used if has_axis(feature)]
+    found = match_names(wanted, plottable)
+    if len(set(found.values())) != len(wanted) or len(wanted) > 2:
+        raise OptionError(f"--axes takes one or two of the model's columns: {listed(plottable, 30)}.")
+    return [plottable[found[name]] for name in wanted]
+
+
+def model_page(title: str, model: Model, description: Description, axes: list[str]) -> str:
     plottable = {feature.name for feature in model.schema.used if has_axis(feature)}
     leading = [name for name in description["importance"] if name in plottable][:LEADING_FEATURES]
     members = [[each["name"], settings_text(each), f"{each['weight']:.2f}"] for each in description["members"]]
     sections: list[list[Listing | Plot]] = [
         [
+            Listing("Columns", column_rows(description), text_columns=2, caption=IMPORTANCE),
             Listing("Classes", prior_rows(description), colours=class_colours(len(model.classes))),
-            *([regions_plot(model, leading[:2])] if leading else []),
         ],
-        [density_plot(model, name) for name in leading],
         [Listing("Words", words, text_columns=3)] if len(words := word_rows(description)) > 1 else [],
+        [regions_plot(model, axes or leading[:2])] if leading else [],
+        [density_plot(model, name) for name in leading],
         [Listing("Members", [["member", "settings", "weight"], *members], text_columns=2)],
-        [Listing("Columns", column_rows(description), text_columns=2, caption=IMPORTANCE)],
     ]
-    return _page(
-        title, [model_headline(description), origin(description), *held_out_text(description["held_out"])], sections
-    )
+    lead = [model_headline(description), origin(description), *held_out_text(description["held_out"])]
+    return _page(title, lead + target_text(description), sections)

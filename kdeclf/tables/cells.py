@@ -55,10 +55,10 @@ def iso_timestamp(seconds: float) -> str:
     return moment.removesuffix(".000000").removesuffix("T00:00:00")
 
 
-def as_text(column: Cells) -> TextColumn:
+def as_text(column: Cells, spell_number: Callable[[float], str] = repr) -> TextColumn:
     if isinstance(column, TextColumn):
         return column
-    values, spell = (column.seconds, iso_timestamp) if isinstance(column, Timestamps) else (column, repr)
+    values, spell = (column.seconds, iso_timestamp) if isinstance(column, Timestamps) else (column, spell_number)
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     return TextColumn(codes, [spell(value) if value == value else "" for value in distinct.tolist()])
 

@@ -121,13 +121,13 @@ def _cluster(coordinates: Floats, weights: Floats, count: int) -> Ints:
 
     def settle(group: tuple[Ints, int, int]) -> None:
         rows, first, share = group
-        cells[rows] = first + _k_means(coordinates[rows], weights[rows], share)
+        cells[rows] = first + k_means(coordinates[rows], weights[rows], share)
 
     map_pieces(settle, groups)
     return cells
 
 
-def _k_means(points: Floats, weights: Floats, count: int) -> Ints:
+def k_means(points: Floats, weights: Floats, count: int) -> Ints:
     points = points - points.mean(axis=0)
     # Rows are in hash order, so the first ones are a random start.
     centres, rows = points[np.flatnonzero(weights)[:count] if weights.any() else [0]], augmented(points)

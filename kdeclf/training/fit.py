@@ -19,6 +19,7 @@ from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.model import Holdout, Member, Model
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.priors import parse_priors
+from kdeclf.model.profiles import profiles_of
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.kernels import Gaussian
 from kdeclf.numerics.scaling import Scaler
@@ -26,6 +27,7 @@ from kdeclf.training.auto import auto_candidates
 from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.condense import condense
 from kdeclf.training.encoding import encode_training
+from kdeclf.training.fences import fit_fences
 from kdeclf.training.leaks import warn_of_leaks
 from kdeclf.training.metric import learn_metrics
 from kdeclf.training.recipe import Recipe
@@ -61,6 +63,9 @@ def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
             f"condensed {len(whole):,} distinct rows to {len(sample):,} weighted representatives. "
             f"{option('max_points')} sets their number."
         )
+    rows, groups = whole.independent_rows, data.structure.groups
+    if groups is not None:
+        rows = min(rows, float(len(np.unique(groups)) + np.count_nonzero(groups == 0)))
     return Model(
         recipe.backend,
         schema,
@@ -72,9 +77,11 @@ def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
         result.sharpness,
         result.offsets,
         Holdout(result.log_posterior, validation.labels, validation.counts, tuned),
-        _novelty(schema, whole, sample, validation),
+        _novelty(schema, whole, sample, validation, rows),
         recipe.parameters() | data.choices.parameters(),
         target=recipe.target,
+        stored_profiles=profiles_of(schema, whole, rows),
+        rows_per_group=whole.independent_rows / rows,
     )
 
 
@@ -105,7 +112,7 @@ def _resolved(member: Member, classes: list[str]) -> Member:
     return replace(member, settings=member.density.settings)
 
 
-def _novelty(schema: Schema, whole: Sample, sample: Sample, validation: Validation) -> Novelty:
+def _novelty(schema: Schema, whole: Sample, sample: Sample, validation: Validation, rows: float) -> Novelty:
     scaler = Scaler.fit("clipped", whole.points, whole.counts, whole.numeric)
     seen = schema.stationary
     bandwidth = rule_factor("scott", len(sample), len(seen))
@@ -114,4 +121,6 @@ def _novelty(schema: Schema, whole: Sample, sample: Sample, validation: Validati
         scores = validation.scaled(scaler).columns(seen).leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
     closed = np.flatnonzero([isinstance(column, Categories) and not column.rare for column in schema.features])
     order = scores.argsort(kind="stable")
-    return Novelty(sample, scaler, bandwidth, closed, scores[order], validation.counts[order], seen)
+    return Novelty(
+        sample, scaler, bandwidth, closed, scores[order], validation.counts[order], seen, fit_fences(whole, seen, rows)
+    )

@@ -46,7 +46,9 @@ def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_t
         return sum(math.log((b + 1.5) / (a + 1.5)) for a, b in counts) / 2 / math.sqrt(3)
 
     held_out = [((1, 1), (0, 1)), ((1, 1), (0, 1)), ((2, 0),), ((0, 1), (1, 0)), ((0, 1), (1, 0)), ()]
-    assert sorted(sample.points[:, 0]) == pytest.approx(sorted(by_hand(*each) for each in held_out), abs=1e-8)
+    assert sorted(sample.points[:, 0].repeat(sample.counts.astype(int))) == pytest.approx(
+        sorted(by_hand(*each) for each in held_out), abs=1e-8
+    )
     scored = schema.encode(Batch(Origin("new"), np.arange(1), {"c": TextColumn.of(["Old, red!"])}))
     assert scored[0, 0] == pytest.approx(by_hand((0, 2), (2, 1)))
 

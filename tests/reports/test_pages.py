@@ -2,9 +2,13 @@ import base64
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 from kdeclf.cli import outputs
+from kdeclf.numerics.ranking import Sweep
+from kdeclf.reports.score_plots import reliability_bins
 from tests.support import PENGUINS, TEST, blobs, frame_of
 
 HOSTILE = ["<script>alert(1)</script>", r"$\bad{$ & \"x\"", "_猫\x1b"]
@@ -47,3 +51,32 @@ def test_regions_over_categories_or_one_feature(run, tmp_path, features):
 def test_without_the_extra_the_message_says_what_to_install(run, fitted, monkeypatch):
     monkeypatch.setattr(outputs, "find_spec", lambda _: None)
     assert "plot extra" in run("evaluate", fitted(), TEST, "--report", "page.html", code=2).err
+
+
+def test_the_axes_can_be_chosen_and_every_plot_has_a_legend(run, fitted, tmp_path):
+    words = ["inspect", fitted("knn", PENGUINS, "species"), "--report", "page.html", "--axes"]
+    shown = run(*words, "year,SEX").out
+    plots = read_page(tmp_path / "page.html")[1]
+    assert all(name in plots[0] for name in ("year", "sex"))
+    assert all("Gentoo" in text for text in plots)
+    assert shown.index("importance") < shown.index("Members")
+    assert '"island"' in run(*words, "weight", code=2).err
+
+
+def test_curves_show_their_area_the_base_rate_and_the_threshold(run, write, tmp_path):
+    points, labels = blobs(300, 2, 5, 1)
+    run("fit", write(frame_of(points, np.where(labels == 4, "_rare", "common"))), "--label", "y", "--backend", "knn")
+    flags = ["--positive", "_rare", "--threshold", 0.2, "--json", "--report", "page.html"]
+    rare = run("evaluate", "model.pkl", "table.csv", *flags).json["per_class"]["_rare"]
+    _, reliability, _, roc, precision = read_page(tmp_path / "page.html")[1]
+    assert "probability of _rare" in reliability
+    assert all(words in roc for words in (f"_rare: area {rare['roc_auc']:.3f}", "threshold 0.2"))
+    assert f"AP {rare['average_precision']:.3f}, base rate 0.200" in precision
+
+
+def test_reliability_bins_hold_equal_counts():
+    rng = np.random.default_rng(0)
+    scores = np.sort(rng.random(1000) ** 4)[::-1]
+    positive = rng.random(1000) < scores
+    claimed, observed = reliability_bins(Sweep.of(scores, positive, np.ones(1000)))
+    assert_allclose([claimed, observed], [scores.reshape(10, -1).mean(axis=1), positive.reshape(10, -1).mean(axis=1)])

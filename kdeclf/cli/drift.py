@@ -1,0 +1,43 @@
+from kdeclf.cli.console import emit, emit_json, enforce, running
+from kdeclf.cli.options import GateFlags, Json, ModelPath, ReadFlags, Report, RunFlags, Scheduler, TablePath, grouped
+from kdeclf.cli.outputs import page_writer
+
+
+@grouped
+def drift(
+    *,
+    model_path: ModelPath,
+    table: TablePath,
+    gate: GateFlags,
+    as_json: Json = False,
+    report: Report = None,
+    reading: ReadFlags,
+    scheduler: Scheduler = None,
+    run: RunFlags,
+) -> None:
+    """Compare a table's columns with those of training.
+
+    It needs no labels and no training file.
+
+    \b
+    kdeclf drift model.pkl new.csv
+    kdeclf drift model.pkl new.csv --json --max drifted_columns=0
+    """
+    from kdeclf.cli import translate
+    from kdeclf.model.decisions import Policy
+    from kdeclf.operations.asking import Asked
+    from kdeclf.operations.drift import drift_table
+    from kdeclf.operations.gate import DRIFT
+    from kdeclf.reports.drift import drift_report
+
+    options, bounds = translate.read_options(reading), translate.bounds(gate, DRIFT)
+    asked = Asked(policy=Policy(novelty=True))
+    with running(run.jobs, run.quiet), page_writer(report, [model_path, table]) as write_page:
+        with translate.scoring(model_path, table, options, asked, scheduler) as (rows, decider, mapper):
+            found = drift_table(rows, decider, mapper)
+        if write_page:
+            from kdeclf.reports.pages import drift_page
+
+            write_page(drift_page(f"{rows.name} against {model_path}", found))
+    emit_json(found.figures) if as_json else emit(drift_report(found.figures))
+    enforce(bounds, found.figures)

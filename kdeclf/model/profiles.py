@@ -1,0 +1,106 @@
+"""What each column looked like in training, in a few hundred numbers, for telling when a batch has drifted."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.column import Feature
+from kdeclf.columns.numbers import Measure
+from kdeclf.columns.schema import Schema
+from kdeclf.columns.text import Text
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, is_number, within
+from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.threads import map_pieces
+
+KNOTS = 128
+MOST_LEVELS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A distribution function at some of its values, over the cells that are present. A level is its number."""
+
+    values: Floats
+    below: Floats
+    at_most: Floats
+    rows: float
+    """How many independent cells it rests on."""
+    unseen: float = 0.0
+    """At most this share of ordinary new cells is expected to be unknown to the model."""
+    blur: float = 0.0
+    """How far a training value may lie from the one recorded, where only representatives are left."""
+
+    @property
+    def shares(self) -> Floats:
+        return self.at_most - self.below
+
+    def quantile(self, share: float) -> float:
+        return float(self.values[min(int(self.at_most.searchsorted(share)), len(self.values) - 1)])
+
+    def is_valid(self) -> bool:
+        shape = (max(1, len(self.values)),)
+        arrays = (
+            within(self.values, shape, -1e101, 1e101)
+            and within(self.below, shape, 0, 1)
+            and within(self.at_most, shape, 0, 1)
+        )
+        return (
+            arrays
+            and is_number(self.rows, 1e-30, 1e30)
+            and is_number(self.unseen, 0, 1)
+            and is_number(self.blur, 0, 1e102)
+        )
+
+
+def tracked_values(feature: Feature, coordinates: Floats) -> Floats:
+    """The one number of each cell that is watched: NaN if it is missing, and infinite if it is unknown to the model."""
+    values = feature.values_of(coordinates) if isinstance(feature, Measure) else coordinates[:, 0]
+    unknown = ~coordinates.any(axis=1) if isinstance(feature, Text) else np.isinf(coordinates[:, 0])
+    return np.where(unknown, np.inf, np.where(feature.is_missing(coordinates), np.nan, values))
+
+
+def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tuple[Profile, ...]:
+    """One for each of `schema.features`."""
+
+    def profile(position: int) -> Profile:
+        feature = schema.features[position]
+        values = tracked_values(feature, sample.points[:, schema.places[position]])
+        total, known = float(sample.counts.sum()), np.isfinite(values)
+        if not known.any():
+            return Profile(np.zeros(1), np.zeros(1), np.ones(1), 1.0, 1.0)
+        distinct, which = np.unique(values[known], return_inverse=True)
+        shares = np.bincount(which, sample.counts[known]) / float(sample.counts[known].sum())
+        at_most, rows = shares.cumsum().clip(max=1), independent_rows * float(sample.counts[known].sum()) / total
+        unseen = float(sample.counts[np.isinf(values)].sum()) / total
+        keep: Ints
+        if isinstance(feature, Categories):
+            # Good and Turing: new levels come as often as levels met once, all of which are among the rare ones.
+            keep, unseen = (
+                np.sort(np.argsort(-shares, kind="stable")[:MOST_LEVELS]),
+                min(1.0, len(feature.rare) / max(rows, 1)),
+            )
+        else:
+            keep = _knots(shares)
+        return Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen)
+
+    return tuple(map_pieces(profile, range(len(schema.features))))
+
+
+def _knots(shares: Floats) -> Ints:
+    """Quantiles of the values other than the commonest, so that a column of mostly zeros keeps its shape."""
+    mode = int(shares.argmax())
+    others = np.where(np.arange(len(shares)) == mode, 0, shares).cumsum()
+    steps = others.searchsorted(np.linspace(0, others[-1], KNOTS)).clip(max=len(shares) - 1)
+    return np.arange(len(shares)) if len(shares) <= KNOTS else np.unique([0, mode, *steps, len(shares) - 1])
+
+
+def profiles_of_representatives(schema: Schema, sample: Sample, whole: Scaler) -> tuple[Profile, ...]:
+    """For a condensed model of format 1. `whole` has the spread of all the rows, part of which averaging removed."""
+    kept = Scaler.fit("clipped", sample.points, sample.counts, sample.numeric).spreads * (
+        np.ptp(sample.points, axis=0) > 0
+    )
+    lost = whole.spreads * np.sqrt((1 - np.square((kept / whole.spreads).clip(max=1))).clip(0.01)) * sample.numeric
+    profiles = profiles_of(schema, sample, float(len(sample)))
+    return tuple(replace(profile, blur=1.5 * float(blur)) for profile, blur in zip(profiles, lost, strict=False))

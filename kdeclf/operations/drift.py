@@ -1,0 +1,92 @@
+"""Comparing a batch with what the model learned from, column by column, with no labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdeclf.columns.numbers import Measure
+from kdeclf.columns.timestamps import Timestamp
+from kdeclf.errors import DataError
+from kdeclf.model.decisions import Decider
+from kdeclf.model.model import Model
+from kdeclf.operations.metrics import Figures
+from kdeclf.operations.monitor import Monitor
+from kdeclf.operations.scoring import Mapper, score_batches, scoring_request
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.table import Table
+
+FALSE_ALARMS = 0.02
+SAMPLED_ROWS = 20_000
+GARBLED = " garbled "
+
+
+@dataclass(frozen=True)
+class Drift:
+    figures: Figures
+    monitor: Monitor
+
+
+def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) -> Drift:
+    """The decider's policy must ask for novelty."""
+    model, monitor = decider.model, Monitor(decider.model, SAMPLED_ROWS)
+    answers, novel, right = np.zeros(len(model.classes)), 0, 0.0
+    batches = (_without_garbled_columns(batch, model) for batch in table.batches(scoring_request(table, model)))
+    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False):
+        decisions, values = scored.decisions, monitor.tracked(scored.matrix)
+        for position, feature in enumerate(model.schema.features):
+            if GARBLED + feature.name in scored.batch.cells:
+                values[:, position] = np.inf
+            elif isinstance(feature, Timestamp) and feature.name in scored.batch.cells:
+                # Its coordinate stops at the ends of training.
+                values[:, position] = feature.values(scored.batch)[~scored.batch.bad]
+        monitor.add(values)
+        answers += np.bincount(decisions.answers, minlength=len(answers))
+        novel += int(decisions.novel.sum())
+        right += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
+    if not (rows := int(answers.sum())):
+        raise DataError(f"{table.name} has no data row to compare. Check the export that made it.")
+    columns = _columns(monitor)
+    figures = {
+        "rows": rows,
+        "drifted_columns": sum(each["drifted"] for each in columns.values()),
+        "novel_share": novel / rows,
+        "predicted_shares": dict(zip(model.classes, (answers / rows).tolist(), strict=True)),
+        "predicted_shares_in_training": _held_out_shares(decider),
+        "expected_accuracy": right / rows if model.calibrated else None,
+        "columns": columns,
+    }
+    return Drift(figures, monitor)
+
+
+def _without_garbled_columns(batch: Batch, model: Model) -> Batch:
+    """A few bad cells are bad rows, as anywhere. A column of them is a finding, and is set aside."""
+    for feature in model.schema.used:
+        if isinstance(feature, Measure) and isinstance(cells := batch.cells.get(feature.name), TextColumn):
+            feature.values(alone := Batch(batch.origin, batch.lines, {feature.name: cells}))
+            if alone.bad.sum() > max(len(batch) / 2, 4):
+                batch.cells[GARBLED + feature.name] = batch.cells.pop(feature.name)
+    return batch
+
+
+def _columns(monitor: Monitor) -> dict[str, Figures]:
+    """The worst first."""
+    columns: dict[str, Figures] = {}
+    for tally, comparison in zip(monitor.tallies, monitor.comparisons(FALSE_ALARMS), strict=True):
+        changes, measure = comparison.changes(), isinstance(tally.feature, Measure)
+        columns[tally.feature.name] = {
+            "drifted": bool(changes),
+            "distance": max([comparison.distance(), *(change.distance for change in changes)]),
+            "change": changes[0].text if changes else None,
+            "missing": tally.missing / tally.rows,
+            "missing_in_training": tally.missing_in_training,
+            "unreadable" if measure else "unseen": tally.unknown / tally.rows,
+            **({"out_of_range": (tally.below + tally.above) / tally.rows} if measure else {}),
+        }
+    return dict(sorted(columns.items(), key=lambda item: (not item[1]["drifted"], -item[1]["distance"])))
+
+
+def _held_out_shares(decider: Decider) -> dict[str, float] | None:
+    held, classes = decider.model.holdout, decider.model.classes
+    answers = np.bincount(decider.answers(decider.held_out.log_posterior), held.counts, len(classes))
+    return dict(zip(classes, (answers / answers.sum()).tolist(), strict=True)) if answers.any() else None

@@ -1,0 +1,61 @@
+"""Watching every column of the scored rows, in flat memory."""
+
+import numpy as np
+
+from kdeclf.model.model import Model
+from kdeclf.model.profiles import tracked_values
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.hashing import hash_rows, scramble
+from kdeclf.operations.changes import Comparison
+from kdeclf.operations.tally import ColumnTally
+
+MOST_CELLS = 2**21
+FEWEST_INDEPENDENT = 50
+
+
+class Monitor:
+    """Keeps counts of every column, and a fair sample of at most `sampled` rows."""
+
+    def __init__(self, model: Model, sampled: int) -> None:
+        self._model, features, rows = model, model.schema.features, float(model.sample.counts.sum())
+        self.tallies = [ColumnTally(*pair, rows) for pair in zip(features, model.profiles, strict=True)]
+        self._room = max(200, min(sampled, MOST_CELLS // len(features)))
+        self.sample: Floats = np.empty((0, len(features)))
+        """Rows x features of tracked values."""
+        self._priorities, self._seen = np.empty(0, np.uint64), 0
+
+    def tracked(self, matrix: Floats) -> Floats:
+        schema = self._model.schema
+        return np.array(
+            [tracked_values(each, matrix[:, at]) for each, at in zip(schema.features, schema.places, strict=True)]
+        ).T
+
+    def add(self, values: Floats) -> None:
+        for tally, column in zip(self.tallies, values.T, strict=True):
+            tally.add(column)
+        # The rows whose numbers have the least hashes are a fair sample, however the table is cut into batches.
+        priorities = np.append(
+            self._priorities, scramble(np.arange(self._seen, self._seen + len(values), dtype=np.uint64))
+        )
+        keep = (
+            priorities.argpartition(min(self._room, len(priorities)) - 1)[: self._room] if len(priorities) else slice(0)
+        )
+        self.sample, self._priorities = np.vstack([self.sample, values])[keep], priorities[keep]
+        self._seen += len(values)
+
+    def comparisons(self, false_alarms: float) -> list[Comparison]:
+        """`false_alarms` is the chance allowed that any column of an ordinary batch shows a change."""
+        independence, each = self._independence(), false_alarms / (2 * len(self.tallies))
+        return [
+            Comparison(tally, values, independence, each)
+            for tally, values in zip(self.tallies, self.sample.T, strict=True)
+        ]
+
+    def _independence(self) -> float:
+        """Copies of a row, and rows of one group, say less than their number. A stuck feed must still show."""
+        sample, rows = self._model.sample, len(self.sample)
+        copies = np.unique(hash_rows(np.nan_to_num(self.sample)), return_counts=True)[1]
+        natural = float(sample.counts @ (sample.counts - sample.held)) / float(sample.counts.sum()) ** 2
+        repeats = max(0.0, float(copies @ (copies - 1)) / max(1, rows * (rows - 1)) - natural * len(sample.classes))
+        independent = max(1 / (1 / self._seen + repeats), min(self._seen, FEWEST_INDEPENDENT))
+        return max(independent / self._model.rows_per_group, min(self._seen, 5)) / self._seen

@@ -1,0 +1,163 @@
+"""The columns that pushed each row toward its answer: a cheap estimate of the Shapley values that `explain` samples.
+
+With at most pairwise interactions, a column's Shapley value is the mean of its effect when it is set first and when it
+is set last. The first is tabulated once, by setting each of a few prototype cells in training rows of each class. The
+last is measured on the row itself, for the CHECKED columns most likely to matter, by giving it the rival class's cell.
+That rests on one alternative alone, so it gets half its weight.
+"""
+
+import numpy as np
+
+from kdeclf.densities.embedding import embed
+from kdeclf.model.decisions import Decider, Decisions
+from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import distinct_rows
+from kdeclf.numerics.scaling import Scaler
+from kdeclf.operations.scoring import Scored
+from kdeclf.tables.cells import TextColumn, as_text
+from kdeclf.training.condense import k_means
+
+CHECKED = 2
+PROTOTYPES = 16
+MOST_TABULATED = 12_000
+MOST_CLASSES_APART = 30
+"""Beyond this, all the classes share their training rows."""
+LONGEST_VALUE = 60
+
+
+class Reasons:
+    def __init__(self, decider: Decider, count: int) -> None:
+        self._decider, self._count, model = decider, count, decider.model
+        sample, schema, classes = model.sample, model.schema, len(model.classes)
+        self._sets = np.arange(classes) if classes <= MOST_CLASSES_APART else np.zeros(classes, int)
+        sets, features = int(self._sets.max()) + 1, len(schema.features)
+        rng, chances = np.random.default_rng(0), sample.counts / sample.totals[sample.labels]
+        drawn = rng.choice(len(sample), 2000, p=chances / chances.sum())
+        size = int(np.clip(MOST_TABULATED // (2 * sets * features), 3, PROTOTYPES))
+        self._columns = [_Prototypes(model, position, drawn, size) for position in range(features)]
+        each = int(np.clip(MOST_TABULATED // (sets * sum(len(column.cells) for column in self._columns)), 2, 60))
+        starts = []
+        for member in range(sets):
+            own = chances * (self._sets[sample.labels] == member)
+            starts.append(sample.points[rng.choice(len(sample), each, p=own / own.sum())])
+        self._starts = np.vstack(starts)
+        before = decider.log_posterior(self._starts)
+        self._effects = [self._tabulated(column, np.exp(before), sets) for column in self._columns]
+
+    def _tabulated(self, column: "_Prototypes", before: Floats, sets: int) -> tuple[Floats, Floats]:
+        """Prototypes x sets x classes of the mean change in the posterior, and per prototype how much that varies."""
+        rows = np.tile(self._starts, (len(column.cells), 1, 1))
+        rows[:, :, column.places] = column.cells[:, None]
+        after = np.exp(self._decider.log_posterior(rows.reshape(-1, rows.shape[2]))).reshape(len(rows), *before.shape)
+        changes = (after - before).reshape(len(rows), sets, -1, before.shape[1])
+        return changes.mean(axis=2), np.sqrt(changes.var(axis=2).sum(axis=2).mean(axis=1))
+
+    def pushes(self, matrix: Floats, decisions: Decisions) -> Floats:
+        """Rows x features."""
+        rows, positive = np.arange(len(matrix)), self._decider.positive
+        toward = decisions.answers if positive is None else np.full(len(matrix), positive)
+        others = decisions.log_posterior.clip(-1e300)
+        others[rows, toward] = -np.inf
+        rival = others.argmax(axis=1)
+        first, promise, nearest = (np.empty((len(matrix), len(self._columns)), kind) for kind in (float, float, int))
+        for position, (column, (effects, variation)) in enumerate(zip(self._columns, self._effects, strict=True)):
+            cell, known = column.nearest(matrix)
+            leads = (
+                effects[cell, self._sets[k], toward] - effects[cell, self._sets[k], rival] for k in (toward, rival)
+            )
+            first[:, position] = np.where(known, sum(leads) / 2, -np.inf)
+            promise[:, position], nearest[:, position] = first[:, position] + variation[cell] / 2, cell
+        lead = decisions.posterior[rows, toward] - decisions.posterior[rows, rival]
+        pushes = first / 2
+        for checked in np.argsort(-promise.round(9), axis=1, kind="stable").T[:CHECKED]:
+            changed, chance = matrix.copy(), np.zeros(len(matrix))
+            for position in np.unique(checked).tolist():
+                own, column = (
+                    np.flatnonzero((checked == position) & np.isfinite(first[:, position])),
+                    self._columns[position],
+                )
+                cells, chance[own] = column.alternative(nearest[own, position], toward[own], rival[own])
+                changed[np.ix_(own, column.places)] = cells
+            posterior = np.exp(self._decider.log_posterior(changed))
+            pushes[rows, checked] += chance * (lead - posterior[rows, toward] + posterior[rows, rival]) / 4
+        return pushes.round(9)
+
+    def columns(self, scored: Scored) -> list[TextColumn]:
+        """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""
+        pushes, good = self.pushes(scored.matrix, scored.decisions), np.flatnonzero(~scored.batch.bad)
+        order = np.argsort(-pushes, axis=1, kind="stable")[:, : self._count]
+        order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
+        codes, texts = np.zeros((len(scored.batch), self._count), int), [""]
+        for position in np.unique(order[order >= 0]).tolist():
+            (rows, places), name = np.nonzero(order == position), self._decider.model.schema.features[position].name
+            cells = scored.batch.cells[name][good[rows]]
+            spelled = as_text(cells, "{:.12g}".format)
+            codes[good[rows], places] = len(texts) + spelled.codes
+            texts += [f"{name}={_short(text)}" for text in spelled.texts]
+        return [TextColumn(place, texts)[np.arange(len(place))] for place in codes.T]
+
+
+def _short(text: str) -> str:
+    text = " ".join(text.split()) or "(missing)"
+    return text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 3] + "..."
+
+
+class _Prototypes:
+    """A few training cells that stand for all those of one column."""
+
+    def __init__(self, model: Model, position: int, drawn: Ints, size: int) -> None:
+        sample, feature = model.sample, model.schema.features[position]
+        self.places = model.schema.places[position]
+        predictive = np.array(feature.predictive) | (model.backend != "auto")
+        self._used = self.places[predictive] if predictive.any() else self.places[:1]
+        self._idle, self._levels = not predictive.any(), sample.levels[self._used]
+        points = sample.points[drawn][:, self._used]
+        self._scaler = Scaler.fit("rank", points, np.ones(len(points)), self._levels == 0)
+        size = min(2 * size, int(self._levels[0])) if self._levels[0] > 2 else size * min(2, len(self._used))
+        self._centres = self._embedded(points)[chosen := _medoids(self._embedded(points), size)]
+        self.cells = sample.points[drawn[chosen]][:, self.places]
+        self._shares = np.full((len(sample.classes), len(chosen)), 1e-9)
+        np.add.at(self._shares, (sample.labels[drawn], self._closest(points)), 1)
+        self._shares /= self._shares.sum(axis=1, keepdims=True)
+
+    def _embedded(self, points: Floats) -> Floats:
+        return embed(np.nan_to_num(self._scaler.apply(points)), self._levels).clip(-1e3, 1e3)
+
+    def _closest(self, points: Floats) -> Ints:
+        closest: Ints = (
+            (np.square(self._centres).sum(axis=1) - 2 * self._embedded(points) @ self._centres.T)
+            .round(9)
+            .argmin(axis=1)
+        )
+        return closest
+
+    def nearest(self, matrix: Floats) -> tuple[Ints, Mask]:
+        """Each row's prototype, and whether its cell counts at all."""
+        points = matrix[:, self._used]
+        return self._closest(points), np.logical_and(np.isfinite(points).all(axis=1), not self._idle)
+
+    def alternative(self, own: Ints, toward: Ints, rival: Ints) -> tuple[Floats, Floats]:
+        """The cell that the rival class would have instead, and the chance that a row of either class differs so."""
+        if self._levels[0] or len(self._used) > 1 or len(self.cells) <= 3:
+            shares = self._shares[rival]
+            shares[np.arange(len(own)), own] = -1
+            return self.cells[shares.argmax(axis=1)], 1 - (self._shares[toward, own] + self._shares[rival, own]) / 2
+        order = self._centres[:, 0].argsort()
+        medians = order[(self._shares[:, order].cumsum(axis=1) < 0.5).sum(axis=1).clip(max=len(order) - 1)]
+        return self.cells[medians[rival]], np.full(len(own), 0.5)
+
+
+def _medoids(points: Floats, count: int) -> Ints:
+    """The rows nearest to k-means centres, or every distinct row if there are few."""
+    first, which = distinct_rows(points)
+    if len(first) <= count:
+        return first
+    weights = np.bincount(which).astype(float)
+    cells = k_means(points[first], weights, count)
+    chosen = []
+    for cell in np.unique(cells):
+        own = first[cells == cell]
+        centre = np.average(points[own], axis=0, weights=weights[cells == cell])
+        chosen.append(own[np.square(points[own] - centre).sum(axis=1).argmin()])
+    return np.array(chosen)

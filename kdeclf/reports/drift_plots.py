@@ -1,0 +1,72 @@
+"""The plots of drift: each column's old and new distribution."""
+
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.column import Role
+from kdeclf.columns.numbers import Measure
+from kdeclf.model.profiles import Profile
+from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.tally import ColumnTally
+from kdeclf.reports.canvas import Plot, plot
+from kdeclf.reports.screen import cell_value, shortened
+
+BINS = 40
+MOST_LEVELS = 10
+COLOURS = {"training": "#8a8a8a", "this table": "#d95f02"}
+
+
+def overlay_plot(tally: ColumnTally, values: Floats, change: str | None) -> Plot:
+    feature, profile, known = tally.feature, tally.profile, values[np.isfinite(values)]
+    missing = f"Missing: {tally.missing / tally.rows:.1%}, against {tally.missing_in_training:.1%} in training."
+    caption = f"{change[0].upper()}{change[1:]}. {missing}" if change else f"No drift. {missing}"
+    draw = (
+        partial(_histograms, feature, profile, known) if isinstance(feature, Measure) else partial(_bars, tally, known)
+    )
+    return plot(feature.name, caption, draw, (4.4, 2.7))
+
+
+def _histograms(feature: Measure, profile: Profile, known: Floats, axes: Axes) -> None:
+    ends = [
+        profile.quantile(0.005),
+        profile.quantile(0.995),
+        *(np.quantile(known, [0.005, 0.995]) if len(known) else []),
+    ]
+    low, high = min(ends), max(ends)
+    pad = (high - low or max(1, abs(low))) / (2 * BINS)
+    edges = np.linspace(low - pad, high + pad, BINS + 1)
+    old = np.interp(edges, profile.values.repeat(2), np.column_stack([profile.below, profile.at_most]).ravel())
+    new = np.sort(known).searchsorted(edges) / max(1, len(known))
+    for (name, colour), cumulative in zip(COLOURS.items(), (old, new), strict=True):
+        axes.bar(edges[:-1], np.diff(cumulative), np.diff(edges), align="edge", color=colour, alpha=0.6, label=name)
+    if feature.role != Role.NUMERIC:
+        marks = edges[4::10].round(0 if high - low > 9 else 4)
+        axes.set_xticks(marks, [cell_value(feature.spelled(mark)) for mark in marks.tolist()], rotation=20, ha="right")
+    axes.set(ylabel="share of the cells present")
+
+
+def _bars(tally: ColumnTally, known: Floats, axes: Axes) -> None:
+    feature, profile, present = tally.feature, tally.profile, max(1, tally.present)
+    names, old, new = ["known words", "no known word"], [1 - profile.unseen, profile.unseen], [tally.known / present]
+    if isinstance(feature, Categories):
+        common = np.argsort(-profile.shares, kind="stable")[:MOST_LEVELS]
+        names = [shortened(cell_value(feature.show(profile.values[[i]])), 16) for i in common] + [
+            "(others)",
+            "(unseen)",
+        ]
+        shares = (
+            np.equal(known[:, None], profile.values[common]).sum(axis=0) / max(1, len(known)) * tally.known / present
+        )
+        old, new = (
+            [*profile.shares[common], 1 - profile.shares[common].sum(), 0],
+            [*shares, tally.known / present - shares.sum()],
+        )
+    heights = np.array([old, [*new, tally.unknown / present]])
+    shown = np.flatnonzero(heights.max(axis=0) > 1e-9)
+    for (name, colour), offset, shares in zip(COLOURS.items(), (-0.2, 0.2), heights, strict=True):
+        axes.bar(np.arange(len(shown)) + offset, shares[shown], 0.4, color=colour, label=name)
+    axes.set_xticks(range(len(shown)), [names[i] for i in shown], rotation=30, ha="right")
+    axes.set(ylabel="share of the cells present")

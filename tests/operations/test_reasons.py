@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from kdeclf import KDEClassifier
+
+
+@pytest.fixture(scope="module")
+def applications():
+    rng = np.random.default_rng(0)
+    table = (
+        pd.DataFrame(rng.normal(size=(700, 6)).round(2)).add_prefix("x").assign(town=rng.choice(["Ayr", "Ely"], 700))
+    )
+    labels = np.where(2 * table.x0 + table.x1 + 1.5 * (table.town == "Ely") + rng.normal(0, 0.5, 700) > 1, "no", "yes")
+    return KDEClassifier().fit(table[:500], labels[:500]), table[500:]
+
+
+def test_the_first_reason_is_mostly_explains(applications):
+    model, table = applications
+    reasons = model.decide(table[:20], reasons=2)
+    best = [max(model.explain(table, row)["features"], key=lambda each: each["push"]) for row in range(20)]
+    expected = [
+        f"{each['name']}={each['value']:.12g}" if each["name"] != "town" else f"town={each['value']}" for each in best
+    ]
+    assert (reasons.reason_1 == expected).mean() >= 0.85
+    assert (reasons.reason_1 != reasons.reason_2).all()
+
+
+def test_reasons_do_not_depend_on_the_other_rows(run, write, applications):
+    model, table = applications
+    model.save("model.pkl")
+    whole = run("predict", "model.pkl", write(table), "--reasons", 3, "--novelty").table
+    assert list(whole) == ["prediction", "typicality", "reason_1", "reason_2", "reason_3", "status"]
+    few = model.decide(table[::-7], reasons=3).filter(like="reason")
+    assert few.to_numpy().tolist() == whole.filter(like="reason")[::-7].to_numpy().tolist()
+
+
+def test_reasons_toward_the_positive_class(applications):
+    model, table = applications
+    row = table[:1].assign(x0=-2.0, x1=2.0, town="Ayr")
+    assert model.decide(row, reasons=1).iloc[0][["prediction", "reason_1"]].tolist() == ["yes", "x0=-2"]
+    assert model.decide(row, reasons=1, positive="no").iloc[0][["prediction", "reason_1"]].tolist() == ["yes", "x1=2"]
+
+
+def test_columns_that_matter_only_together():
+    points = np.random.default_rng(0).normal(size=(600, 6))
+    model = KDEClassifier("parzen", bandwidth="learned").fit(points, points[:, 3] * points[:, 4] > 0)
+    assert model.decide(points[:100], reasons=1).reason_1.str[0].isin(["4", "5"]).mean() > 0.85
