@@ -20,6 +20,7 @@ BENCHMARKS = {
     "start": commands.start,
     "command": commands.command,
     "watching": commands.watching,
+    "formats": commands.formats,
     "streaming": commands.streaming,
     "million": million.million,
     "condensing": million.condensing,

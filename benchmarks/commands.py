@@ -100,6 +100,27 @@ def watching(folder: Path) -> None:
         )
 
 
+def formats(folder: Path) -> None:
+    """predict --proba with a model of 30 rows x 8 features, by the format of the table"""
+    model = _fit(folder, write_table(folder / "train.csv", *normals(30, 8)))
+    table = pd.read_csv(write_table(folder / "new.csv", *normals(10**6, 8, 1)))
+    table.to_parquet(folder / "new.parquet")
+    pd.concat([table] * 10).to_parquet(folder / "long.parquet")
+    (folder / "new.jsonl").write_text(lines := table.to_json(orient="records", lines=True))
+    with open(folder / "long.jsonl", "w") as long:
+        long.writelines([lines] * 10)
+    header("table", "seconds", "ratio to CSV, a row", "peak MB")
+    names = {"new.csv": 1, "new.parquet": 1, "long.parquet": 10, "new.jsonl": 1, "long.jsonl": 10}
+    runs = [usage(*KDECLF, "predict", model, folder / name, "--proba", "-o", folder / "out") for name in names]
+    for (name, millions), used in zip(names.items(), runs, strict=True):
+        row(
+            f"{Path(name).suffix}, {millions} million rows",
+            used.seconds,
+            used.seconds / runs[0].seconds / millions,
+            used.megabytes,
+        )
+
+
 def streaming(folder: Path) -> None:
     """a model of 30 rows x 4 features, against pandas' read_csv plus to_csv of the same file"""
     model = _fit(folder, write_table(folder / "train.csv", *normals(30, 4)))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from kdeclf.errors import DataError, KdeclfError, KdeclfWarning, ModelError, NotFittedError, OptionError
 
 if TYPE_CHECKING:
+    from kdeclf.api.reading import read_table
     from kdeclf.estimator import KDEClassifier, cross_validate, load
 
 __version__ = "1.0.0"
@@ -18,6 +19,7 @@ __all__ = [
     "OptionError",
     "cross_validate",
     "load",
+    "read_table",
 ]
 
 
@@ -25,6 +27,6 @@ def __getattr__(name: str) -> object:
     """The estimator loads NumPy and pandas, which `kdeclf --help` must not wait for."""
     if name not in __all__:
         raise AttributeError(f"module 'kdeclf' has no attribute {name!r}")
-    from kdeclf import estimator
+    from importlib import import_module
 
-    return getattr(estimator, name)
+    return getattr(import_module("kdeclf.api.reading" if name == "read_table" else "kdeclf.estimator"), name)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from kdeclf.model import container
+from tests.formats import FORMATS, mixed_table
 from tests.support import EVERY, PENGUINS, sealed
 
 pytestmark = pytest.mark.parametrize("seed", range(10 * int(os.environ.get("FUZZ_ROUNDS", 1))))
@@ -54,6 +55,25 @@ def test_tables(run, write, fitted, seed):
         ends_well(run("evaluate", model, table, *flags, code=None))
 
 
+def test_formats(run, write, seed):
+    """Where a format has a checksum, damage must not change an answer."""
+    rng, table = np.random.default_rng(seed), mixed_table(0, 30)
+    run("fit", write(table), "--label", "y", "--backend", "parzen", "--bandwidth", 1, "--dates", "at")
+    answers = run("predict", "model.pkl", "table.csv", "--proba").out
+    for name, encode in FORMATS.items():
+        data = encode(table)
+        for _ in range(3):
+            at = rng.integers(len(data))
+            flipped = data[:at] + bytes([data[at] ^ 1 << rng.integers(8)]) + data[at + 1 :]
+            path = write(pick(rng, [flipped, flipped, data[:at], mangled(rng, data)]), "damaged")
+            if ends_well(result := run("predict", "model.pkl", path, "--proba", code=None)):
+                assert result.out == answers or name not in ("gzip", "bzip2", "xz", "zip", "xlsx", "jsonl.gz")
+            flags = pick(rng, [[], [], ["--sep", "whitespace"], ["--on-bad-rows", "skip"]])
+            ends_well(
+                run("fit", path, "--label", "y", "--backend", "knn", "--k", 1, "-o", "other.pkl", *flags, code=None)
+            )
+
+
 def test_damaged_models_never_give_other_answers(run, write, fitted, seed):
     rng, path = np.random.default_rng(seed), fitted(EVERY[seed % 5], PENGUINS, "species")
     data, answers = path.read_bytes(), run("predict", path, PENGUINS, "--proba").out
@@ -89,5 +109,6 @@ def test_resealed_models(run, write, fitted, seed):
         model = write(sealed(content), "model.pkl")
         if ends_well(result := run("predict", model, table, "--proba", "--novelty", "--coverage", 0.9, code=None)):
             assert "nan" not in result.out
+            ends_well(run("drift", model, table, code=None))
             ends_well(run("explain", model, table, "--row", 1, code=None))
             ends_well(run("inspect", model, *["--json"] * (seed % 2), code=None))

@@ -72,9 +72,6 @@ def training_table(
 ) -> tuple[FrameTable, ColumnChoices]:
     names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
     table, lists = FrameTable(frame, names), {key: _selected(given, names) for key, given in selections.items()}
-    kinds = zip(names, frame.dtypes, strict=True)
-    other = {"", *lists["dates"], *lists["text"]}
-    lists["categorical"] += tuple(n for n, dtype in kinds if n not in other and isinstance(dtype, pd.CategoricalDtype))
     label = str(add_column(table, y, "y"))
     weight = add_column(table, sample_weight, "sample_weight")
     group, time = (
@@ -144,7 +141,7 @@ def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], in
     """With the labels in the caller's own type, None for a rejected row, and lists for the sets."""
     batches = list(predictions.batches)
     columns: dict[str, Any] = {}
-    for position, name in enumerate(predictions.names):
+    for position, (name, _) in enumerate(predictions.columns):
         column = stacked([batch[position] for batch in batches]) if batches else np.empty(0)
         if isinstance(column, TextColumn):
             texts = [column.texts[code] for code in column.codes.tolist()]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from kdeclf.messages import notices
 from kdeclf.messages.wording import escape_controls
-from kdeclf.tables.atomic import replacing
+from kdeclf.tables.atomic import replacing, write_all
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -44,7 +44,7 @@ def _colourful() -> bool:
 def emit(text: str) -> None:
     """Write a result to stdout."""
     with replacing("-") as stream:
-        stream.write(text.encode(sys.stdout.encoding, "backslashreplace"))
+        write_all(stream, text.encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def emit_json(content: object) -> None:

@@ -12,7 +12,7 @@ from kdeclf.cli.options import (
     ReadFlags,
     Report,
     RunFlags,
-    TablePath,
+    TablePaths,
     TargetFlags,
     grouped,
 )
@@ -22,7 +22,7 @@ from kdeclf.cli.outputs import page_writer
 @grouped
 def cv(
     *,
-    table: TablePath,
+    tables: TablePaths,
     columns: ColumnFlags,
     folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
     settings: ModelFlags,
@@ -47,13 +47,13 @@ def cv(
     from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
     from kdeclf.operations.gate import FOLD_SCORES
     from kdeclf.reports.scores import ranking_report, score_report
-    from kdeclf.tables.sources import open_table
+    from kdeclf.tables.sources import open_tables
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, FOLD_SCORES, deciding)
     asked, recipes = translate.asked(deciding, aim, options), translate.recipes(settings)
     choices = translate.column_choices(columns)
-    with running(run.jobs, run.quiet), page_writer(report, [table, deciding.costs]) as write_page:
-        with open_table(table, options, choices.names()) as rows:
+    with running(run.jobs, run.quiet), page_writer(report, [*tables, deciding.costs]) as write_page:
+        with open_tables(translate.expanded(tables), options, choices.names()) as rows:
             results = cross_validate_table(rows, choices, recipes, asked, folds)
         best, figures = results[0], cv_figures(results)
         ranking = figures.get("backends")

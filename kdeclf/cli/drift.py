@@ -1,5 +1,15 @@
 from kdeclf.cli.console import emit, emit_json, enforce, running
-from kdeclf.cli.options import GateFlags, Json, ModelPath, ReadFlags, Report, RunFlags, Scheduler, TablePath, grouped
+from kdeclf.cli.options import (
+    GateFlags,
+    Json,
+    ModelPath,
+    ReadFlags,
+    Report,
+    RunFlags,
+    Scheduler,
+    TablePaths,
+    grouped,
+)
 from kdeclf.cli.outputs import page_writer
 
 
@@ -7,7 +17,7 @@ from kdeclf.cli.outputs import page_writer
 def drift(
     *,
     model_path: ModelPath,
-    table: TablePath,
+    tables: TablePaths,
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
@@ -32,8 +42,8 @@ def drift(
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, DRIFT)
     asked = Asked(policy=Policy(novelty=True))
-    with running(run.jobs, run.quiet), page_writer(report, [model_path, table]) as write_page:
-        with translate.scoring(model_path, table, options, asked, scheduler) as (rows, decider, mapper):
+    with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables]) as write_page:
+        with translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper):
             found = drift_table(rows, decider, mapper)
         if write_page:
             from kdeclf.reports.pages import drift_page

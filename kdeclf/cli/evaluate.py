@@ -10,7 +10,7 @@ from kdeclf.cli.options import (
     Report,
     RunFlags,
     Scheduler,
-    TablePath,
+    TablePaths,
     TargetFlags,
     Weight,
     grouped,
@@ -23,7 +23,7 @@ from kdeclf.cli.outputs import page_writer
 def evaluate(
     *,
     model_path: ModelPath,
-    table: TablePath,
+    tables: TablePaths,
     label: Annotated[str | None, text("COLUMN", "The column of true classes. Default: the model's.")] = None,
     weight: Weight = None,
     deciding: DecisionFlags,
@@ -49,8 +49,8 @@ def evaluate(
     options, bounds = translate.read_options(reading), translate.bounds(gate, SCORES, deciding)
     label, weight = label and translate.typed(label), weight and translate.typed(weight)
     asked = translate.asked(deciding, aim, options)
-    with running(run.jobs, run.quiet), page_writer(report, [model_path, table, deciding.costs]) as write_page:
-        with translate.scoring(model_path, table, options, asked, scheduler) as (rows, decider, mapper):
+    with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables, deciding.costs]) as write_page:
+        with translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper):
             card = evaluate_table(rows, decider, label, weight, mapper)
         figures = card.figures()
         if write_page:

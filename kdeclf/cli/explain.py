@@ -25,6 +25,6 @@ def explain(
     from kdeclf.reports.explanation import explanation_report
 
     options = translate.read_options(reading)
-    with running(run.jobs, run.quiet), translate.scoring(model_path, table, options, Asked()) as (rows, decider, _):
+    with running(run.jobs, run.quiet), translate.scoring(model_path, [table], options, Asked()) as (rows, decider, _):
         explanation = explain_row(decider.model, rows, row - 1)
     emit_json(explanation) if as_json else emit(explanation_report(explanation))

@@ -10,7 +10,7 @@ from kdeclf.cli.options import (
     Priors,
     ReadFlags,
     RunFlags,
-    TablePath,
+    TablePaths,
     TargetFlags,
     grouped,
     text,
@@ -22,7 +22,7 @@ from kdeclf.tables.atomic import refuse_overwriting, replacing
 @grouped
 def fit(
     *,
-    table: TablePath,
+    tables: TablePaths,
     columns: ColumnFlags,
     output: Annotated[
         str, text("FILE", "Where to write the model. Default: model.pkl.", "--output", "-o")
@@ -45,15 +45,15 @@ def fit(
     from kdeclf.operations.describe import describe_model
     from kdeclf.operations.fit import fit_table
     from kdeclf.reports.summary import fit_summary
-    from kdeclf.tables.sources import open_table
+    from kdeclf.tables.sources import open_tables
 
     recipe, options = translate.recipe(settings, priors, aim), translate.read_options(reading)
     if output in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
         raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")
     choices = translate.column_choices(columns)
-    refuse_overwriting(output, [table])
+    refuse_overwriting(output, tables)
     with running(run.jobs, run.quiet), replacing(output) as stream:
-        with open_table(table, options, choices.names()) as rows:
+        with open_tables(translate.expanded(tables), options, choices.names()) as rows:
             model = fit_table(rows, choices, recipe)
         write_model(model, stream)
     description = describe_model(model)

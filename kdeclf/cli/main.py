@@ -1,11 +1,10 @@
-"""The program's entry: commands are registered here, and failures become exit codes."""
+"""Commands are registered here, and failures become exit codes."""
 
 import io
 import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
 from types import FrameType
 from typing import Annotated, Any, NoReturn
@@ -17,8 +16,10 @@ from kdeclf.cli import cv, drift, evaluate, explain, fit, inspect, predict
 from kdeclf.cli.console import GateFailure, complain
 from kdeclf.errors import KdeclfError, OptionError
 from kdeclf.messages.wording import spelling_flags
+from kdeclf.tables.atomic import remove_temporaries
 
 BAD_INPUT, USAGE, GATE_FAILED, CLOSED_PIPE = 1, 2, 3, 141
+SHOW_CURSOR = b"\x1b[?25h"
 
 # Rich help drops bracketed text and cuts long flags, and importing it would double the start-up time.
 app = typer.Typer(
@@ -28,7 +29,7 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"kdeclf {__version__}")
+        print(f"kdeclf {__version__}", flush=True)
         raise typer.Exit
 
 
@@ -63,6 +64,11 @@ def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
         except MemoryError:
             complain("error", "out of memory. Use fewer columns, or condense the rows with --max-points.")
             _leave(BAD_INPUT)
+        except RuntimeError as error:
+            if "can't start new thread" not in str(error):
+                raise
+            complain("error", "the system has no room for another thread. Pass --jobs 1, or raise its limits.")
+            _leave(BAD_INPUT)
         except BrokenPipeError:
             _leave(CLOSED_PIPE)
 
@@ -78,13 +84,24 @@ def _leave(code: int) -> NoReturn:
     sys.exit(code)
 
 
-class _Signalled(BaseException):
-    """Unwinds the stack, so that temporary files are removed."""
-
-
 def _on_signal(number: int, _: FrameType | None) -> None:
-    signal.signal(number, signal.SIG_IGN)
-    raise _Signalled(number)
+    """Nothing is raised, since an import or a destructor could swallow it, and an exit would wait for the threads."""
+    remove_temporaries()
+    if os.isatty(2):
+        os.write(2, SHOW_CURSOR)
+    if number == signal.SIGINT and os.name == "posix":
+        # A shell stops its script only if the command died by the signal.
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    os._exit(128 + number)
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Writing to a closed stdout is then an error like any other, and no file that is opened takes its number."""
+    for name, number, mode in (("stdout", 1, os.O_RDONLY), ("stderr", 2, os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, mode), number)
+            setattr(sys, name, io.TextIOWrapper(io.FileIO(number, "w", closefd=False), "utf-8", write_through=True))
 
 
 for _command in (fit.fit, predict.predict, evaluate.evaluate, cv.cv, drift.drift, inspect.inspect, explain.explain):
@@ -95,6 +112,7 @@ def main() -> None:
     # kdeclf runs its own threads; BLAS pools would only slow the start and vary the last digits.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
+    _stand_in_for_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
@@ -102,9 +120,13 @@ def main() -> None:
         if number in (signal.SIGINT, signal.SIGTERM) or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _on_signal)
     try:
-        app(prog_name="kdeclf")
-    except _Signalled as stop:
-        with suppress(OSError):
-            sys.stderr.flush()
-        # A normal exit would wait for the threads to finish their pieces.
-        os._exit(128 + stop.args[0])
+        app(prog_name="kdeclf", windows_expand_args=False)
+    except (OSError, SystemExit) as stop:
+        # Only help and the version get here, which Typer prints itself.
+        error = stop if isinstance(stop, OSError) else stop.__context__
+        if isinstance(error, BrokenPipeError):
+            _leave(CLOSED_PIPE)
+        if isinstance(stop, SystemExit):
+            raise
+        complain("error", f"cannot write standard output: {stop.strerror}.")
+        _leave(BAD_INPUT)

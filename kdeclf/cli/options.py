@@ -22,7 +22,12 @@ def switch(name: str, description: str) -> Any:
 
 
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file written by fit.")]
-TablePath = Annotated[str, Argument(metavar="TABLE", help="A CSV file, which may be gzipped, or - for stdin.")]
+_FORMATS = "CSV, Parquet, Excel, JSON Lines or ARFF, compressed or not, or - for stdin."
+TablePath = Annotated[str, Argument(metavar="TABLE", help=_FORMATS)]
+TablePaths = Annotated[list[str], Argument(metavar="TABLE...", help=f"{_FORMATS} Several are read as one.")]
+PipedTablePaths = Annotated[
+    list[str] | None, Argument(metavar="[TABLE...]", help=f"{_FORMATS} Default: stdin.", show_default=False)
+]
 Json = Annotated[bool, switch("--json", "Print JSON instead of text.")]
 Report = Annotated[str | None, text("FILE.html", "Also write a self-contained page with plots.")]
 Scheduler = Annotated[str | None, text("ADDRESS", "Score on an existing Dask cluster, as in tcp://host:8786.")]
@@ -76,7 +81,8 @@ class ModelFlags:
 @dataclass(frozen=True)
 class ReadFlags:
     sep: Annotated[
-        str | None, text("CHAR", "The separator, or tab. Default: found among comma, semicolon, tab and bar.")
+        str | None,
+        text("CHAR", "The separator, tab or whitespace. Default: found among comma, semicolon, tab and bar."),
     ] = None
     decimal: Annotated[str | None, text("CHAR", "The decimal mark. Default: found from the numbers.")] = None
     thousands: Annotated[str | None, text("CHAR", "The thousands separator. Default: none.")] = None
@@ -88,6 +94,7 @@ class ReadFlags:
         bool, switch("--no-header", "The file has no header; columns are called 1, 2, 3 and so on.")
     ] = False
     na_values: Annotated[str | None, text("A,B", "Further spellings of a missing cell.")] = None
+    sheet: Annotated[str | None, text("NAME|N", "Which sheet of a workbook. Default: the first with cells.")] = None
     on_bad_rows: Annotated[BadRowPolicy, Option(help="Stop at a bad row, or skip it with a warning.")] = (
         BadRowPolicy.STOP
     )

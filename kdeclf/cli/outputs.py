@@ -1,11 +1,13 @@
 """The optional HTML page that several commands write."""
 
+import logging
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 from kdeclf.errors import OptionError
-from kdeclf.tables.atomic import refuse_overwriting, replacing
+from kdeclf.tables.atomic import refuse_overwriting, replacing, write_all
 
 
 @contextmanager
@@ -19,6 +21,9 @@ def page_writer(path: str | None, inputs: Iterable[str | None]) -> Iterator[Call
             "--report needs matplotlib and Jinja2.\n"
             "Install kdeclf with its plot extra, or run: pip install matplotlib Jinja2"
         )
+    # Pages need no window, and Jupyter's setting names a module that may not be installed here.
+    os.environ.pop("MPLBACKEND", None)
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
     refuse_overwriting(path, inputs)
     with replacing(path) as stream:
-        yield lambda page: stream.write(page.encode())
+        yield lambda page: write_all(stream, page.encode())

@@ -7,10 +7,10 @@ from kdeclf.cli.console import running
 from kdeclf.cli.options import (
     DecisionFlags,
     ModelPath,
+    PipedTablePaths,
     ReadFlags,
     RunFlags,
     Scheduler,
-    TablePath,
     TargetFlags,
     grouped,
     switch,
@@ -24,8 +24,17 @@ from kdeclf.tables.atomic import refuse_overwriting, replacing
 def predict(
     *,
     model_path: ModelPath,
-    table: TablePath = "-",
-    output: Annotated[str, text("FILE", "Where to write the CSV. Default: stdout.", "--output", "-o")] = "-",
+    tables: PipedTablePaths = None,
+    output: Annotated[
+        str,
+        text(
+            "FILE",
+            "Where to write: CSV, or as the name says, .tsv, .jsonl, .parquet, .gz, .bz2, .xz or .zst. "
+            "Default: stdout.",
+            "--output",
+            "-o",
+        ),
+    ] = "-",
     keep: Annotated[str | None, text("A,B", "Copy these input columns to the output.")] = None,
     keep_all: Annotated[bool, switch("--keep-all", "Copy every input column to the output.")] = False,
     proba: Annotated[bool, switch("--proba", "Add each class's probability.")] = False,
@@ -43,7 +52,7 @@ def predict(
     scheduler: Scheduler = None,
     run: RunFlags,
 ) -> None:
-    """Label each row of a table, as CSV.
+    """Label each row of a table.
 
     \b
     kdeclf predict model.pkl test.csv
@@ -51,23 +60,22 @@ def predict(
     """
     from kdeclf.cli import translate
     from kdeclf.operations.predict import predict_table
-    from kdeclf.tables.writer import CsvWriter
+    from kdeclf.tables.writers import OutputFormat
 
     if keep and keep_all:
         raise OptionError("--keep and --keep-all do not go together. Give one of them.")
-    options = translate.read_options(reading)
+    options, tables, written = translate.read_options(reading), tables or ["-"], OutputFormat.of(output)
     asked = translate.asked(deciding, aim, options, log_density)
-    refuse_overwriting(output, [model_path, table, deciding.costs])
+    refuse_overwriting(output, [model_path, *tables, deciding.costs])
     # A bar would tear rows that are going to the same screen.
     with (
         running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()),
         replacing(output) as stream,
-        translate.scoring(model_path, table, options, asked, scheduler) as (rows, decider, mapper),
+        translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper),
     ):
         predictions = predict_table(
             rows, decider, None if keep_all else translate.names(keep), proba, mapper, reasons or 0
         )
-        writer = CsvWriter(stream, predictions.names, escape_formulas)
-        for columns in predictions.batches:
-            writer.write(columns)
-        writer.finish()
+        with written.writing(stream, predictions.columns, escape_formulas) as writer:
+            for columns in predictions.batches:
+                writer.write(columns)

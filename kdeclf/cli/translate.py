@@ -1,5 +1,7 @@
 """Flags to the library's own objects. Importing this loads NumPy and pandas."""
 
+import glob
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -15,7 +17,7 @@ from kdeclf.operations.gate import Bound, Metrics, parse_bound
 from kdeclf.operations.scoring import Mapper
 from kdeclf.tables.names import split_list
 from kdeclf.tables.options import ReadOptions
-from kdeclf.tables.sources import open_table
+from kdeclf.tables.sources import open_table, open_tables
 from kdeclf.tables.table import Table
 from kdeclf.training.recipe import Recipe, recipes_for
 
@@ -29,6 +31,13 @@ def names(argument: str | None) -> tuple[str, ...]:
     return split_list(typed(argument or ""))
 
 
+def expanded(paths: list[str]) -> list[str]:
+    """Windows' shell leaves patterns to the program."""
+    if sys.platform == "win32":
+        paths = [found for path in paths for found in sorted(glob.glob(path)) or [path]]
+    return paths
+
+
 def read_options(flags: ReadFlags) -> ReadOptions:
     return ReadOptions(
         "\t" if flags.sep in ("tab", "\\t") else flags.sep,
@@ -39,6 +48,7 @@ def read_options(flags: ReadFlags) -> ReadOptions:
         not flags.no_header,
         names(flags.na_values),
         flags.on_bad_rows == BadRowPolicy.SKIP,
+        flags.sheet and typed(flags.sheet),
     )
 
 
@@ -99,12 +109,12 @@ def bounds(gate: GateFlags, metrics: Metrics, deciding: DecisionFlags | None = N
 
 @contextmanager
 def scoring(
-    model_path: str, table_path: str, options: ReadOptions, wanted: Asked, scheduler: str | None = None
+    model_path: str, paths: list[str], options: ReadOptions, wanted: Asked, scheduler: str | None = None
 ) -> Iterator[tuple[Table, Decider, Mapper | None]]:
     """What every command that scores a table opens."""
     data = read_bytes(model_path)
     decider = wanted.decider(parse_model(data, model_path))
-    with open_table(table_path, options, decider.model.schema.used_names) as table:
+    with open_tables(expanded(paths), options, decider.model.schema.used_names) as table:
         if scheduler is None:
             yield table, decider, None
             return

@@ -17,7 +17,7 @@ from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
-from kdeclf.columns.weights import as_counts, read_counts
+from kdeclf.columns.weights import as_counts, check_heaviest, read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, joined, option, quoted
@@ -63,7 +63,7 @@ class Dataset:
         columns = tuple((each.auto if auto else each.named).fitted(self.batch, self.counts) for each in self.kinds)
         schema = Schema(columns, self.choices.label, self.choices.weight, tuple(self.header))
         if not schema.used:
-            reasons = joined(f"{quoted(each.name)} ({each.role})" for each in columns) or "there is only the label"
+            reasons = joined(f"{quoted(each.name)} ({each.role})" for each in columns) or "there is no other column"
             raise DataError(
                 f"{self.batch.origin.name} has no usable feature column: {reasons}.\n"
                 f"Add columns that vary, or name ids and dates in {option('features')} to use them anyway."
@@ -90,17 +90,22 @@ def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
 
 def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -> Dataset:
     choices = choices.as_spelled_in(table)
+    if len(table.names) == 1:
+        raise DataError(f"{table.name} has no usable feature column: there is only the label.\n{table.hint([])}")
+    declared = set(table.categorical) - {"", *choices.names(*ROLES, "dates", "text", "categorical")}
+    choices = replace(choices, categorical=(*choices.categorical, *sorted(declared)))
     batch = table.whole(_request(table, choices))
     remedy = f" If the column is not numeric, name it in {option('categorical')} or {option('ignore')}."
     batch.origin.numerals.other_remedy = remedy
     counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
     structure = read_structure(batch, choices)
     usable = ~batch.bad & ~empty & (counts > 0)
-    kinds = plan_columns(batch.take(usable), table.names, choices, counts[usable], for_auto)
+    kinds = plan_columns(batch.take(usable), table.names, choices, counts[usable], for_auto, table.textual)
     for each in kinds:
         _check_cells(batch, each.auto if for_auto else each.named)
     bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()
     bad_rows.settle(batch)
+    bad_rows.require_good_rows()
     bad_rows.warn()
     if amounts := [each.named for each in kinds if isinstance(each.named, Amounts)]:
         marked = (f"{quoted(each.name)} ({each.unit or 'thousands marks or brackets'})" for each in amounts)
@@ -109,6 +114,8 @@ def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -
     warn_unlabelled(blanks, table.name)
     keep = usable & ~batch.bad
     batch, counts = batch.take(keep), as_counts(counts[keep])
+    if choices.weight and len(batch):
+        check_heaviest(batch, counts, choices.weight)
     where = f"{table.name}, column {quoted(choices.label)}"
     if not len(batch):
         raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero. Check the table.")
@@ -134,6 +141,7 @@ def _request(table: Table, choices: ColumnChoices) -> Request:
         {name: positions[name] for name in wanted if name not in verbatim},
         {name: positions[name] for name in wanted if name in verbatim}
         | ({TIME_KEY: positions[choices.time]} if choices.time else {}),
+        optional=set(left_out) - {choices.time},
         find_codes=True,
     )
 

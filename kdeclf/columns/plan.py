@@ -1,5 +1,6 @@
 """The kind of every column of a training table: as the user named it, or else by the rules in kinds.py."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -22,7 +23,7 @@ from kdeclf.tables.cells import TextColumn, Timestamps
 
 
 def plan_columns(
-    batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats, for_auto: bool
+    batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats, for_auto: bool, textual: Collection[str]
 ) -> list[Kinds]:
     candidates, kinds = set(choices.candidates(header)), []
     counters: dict[int, RawColumn] = {}
@@ -36,7 +37,9 @@ def plan_columns(
                 )
             continue
         others = partial(_distinct_rows, batch, [*candidates - {name}, *choices.names("label", "weight")])
-        column = RawColumn(name, batch.cells[name], counts, batch.origin.numerals, name in choices.features, others)
+        column = RawColumn(
+            name, batch.cells[name], counts, batch.origin.numerals, name in choices.features, others, name in textual
+        )
         if name in choices.text:
             kinds.append(Kinds.both(Text(name, Role.TEXT)))
         elif name in choices.dates:

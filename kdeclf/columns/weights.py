@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import or_skip
 from kdeclf.numerics.arrays import Floats
@@ -26,3 +27,15 @@ def as_counts(weights: Floats) -> Floats:
         return weights
     notices.note("the weights are not whole counts, so they were scaled to average one.")
     return (weights / float(np.sort(weights).mean())).clip(1 / HEAVIEST)
+
+
+def check_heaviest(batch: Batch, counts: Floats, weight: str) -> None:
+    """One row that outweighs all the others leaves nothing for scales and bandwidths to go by."""
+    row = int(counts.argmax())
+    times = float(counts[row] / np.delete(counts, row).sum()) if len(counts) >= 20 else 0
+    if times > 100:
+        where = batch.origin.cell(int(batch.lines[row]), weight)
+        text = f"{where}: this row outweighs all the others together {times:,.0f} times."
+        if times > 1e4:
+            raise DataError(f"{text}\nCorrect its weight, or delete the row.")
+        notices.warn(f"{text} Check its weight.")

@@ -34,7 +34,7 @@ class KNN(Backend):
     k: str | int = "cv"
 
     def __post_init__(self) -> None:
-        if self.k != "cv" and not (isinstance(self.k, Integral) and 1 <= int(self.k) < 2**53):
+        if self.k != "cv" and not (isinstance(self.k, Integral) and 1 <= int(self.k) < 10**30):
             raise OptionError(f"{option('k', self.k)} is out of range. Give cv or a whole number from 1 up.")
 
     def candidates(self, sample: Sample) -> list[Self]:
@@ -45,11 +45,11 @@ class KNN(Backend):
         return [replace(self, k=k * unit) for k in K_GRID if k == 1 or k * unit < sample.totals.max()]
 
     def fit(self, sample: Sample) -> Density:
-        return _Balls(self, sample, int(self.k))
+        return _Balls(self, sample, float(self.k))
 
 
 class _Balls(Density):
-    def __init__(self, settings: KNN, sample: Sample, k: int) -> None:
+    def __init__(self, settings: KNN, sample: Sample, k: float) -> None:
         super().__init__(settings, sample)
         self._k = k
         # On fewer columns rows may coincide again, and a tree is slow on copies.
@@ -68,7 +68,7 @@ class _Balls(Density):
 
     def remarks(self) -> dict[str, list[int]]:
         small = np.flatnonzero(self.sample.totals < self._k).tolist()
-        return {f"there are fewer than k = {self._k} rows, so k was capped": small}
+        return {f"there are fewer than k = {self._k:.0f} rows, so k was capped": small}
 
     @cached_property
     def _smallest_radius(self) -> float:

@@ -10,6 +10,8 @@ from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
 
+from kdeclf.tables.atomic import write_all
+
 PROTOCOL = 4
 DTYPES = {"f": "<f8", "i": "<i8"}
 
@@ -97,9 +99,7 @@ def dump(content: dict[str, Any], stream: BinaryIO) -> None:
     # Given a name that ends in .gz, joblib would compress; given a stream, it never does.
     buffer = io.BytesIO()
     joblib.dump(content | {"checksum": checksum(content)}, buffer, protocol=PROTOCOL)
-    data = buffer.getbuffer()
-    while data:
-        data = data[stream.write(data) :]
+    write_all(stream, buffer.getvalue())
 
 
 def parse(data: bytes) -> Any:

@@ -30,7 +30,7 @@ class Sweep:
 
     @property
     def recall(self) -> Floats:
-        return self.hits / max(float(self.hits[-1]), 1e-300)
+        return self.hits / (float(self.hits[-1]) or 1)
 
     @property
     def precision(self) -> Floats:

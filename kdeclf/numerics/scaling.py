@@ -16,6 +16,8 @@ from kdeclf.numerics.arrays import Floats, Mask
 SCALES = ("standard", "robust", "rank", "none")
 KNOTS = 64
 """Ranks are interpolated between this many quantiles, so that their slope is not mere noise."""
+TINY = 1e-280
+"""Ranks take anything smaller as zero, since the slope between such values would overflow."""
 
 
 def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
@@ -73,8 +75,8 @@ class Scaler:
             elif kind == "clipped":
                 clipped = _moments(values.clip(*quantiles(values, counts, np.array([0.01, 0.99]))), counts)
                 centre, spread = clipped if clipped[1] else (centre, spread)
-            elif kind == "rank" and spread:
-                knots[column] = _rank_knots(values, counts)
+            elif kind == "rank" and spread and np.ptp(resolved := np.where(np.abs(values) < TINY, 0, values)):
+                knots[column] = _rank_knots(resolved, counts)
                 spread *= 2
             centres[column], spreads[column] = centre, max(spread, 1e-200) if spread else 1.0
         return cls(kind, centres, spreads, knots)

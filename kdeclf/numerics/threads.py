@@ -5,13 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
+QUOTAS = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
@@ -20,7 +21,18 @@ _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
 def usable_cores() -> int:
+    """joblib knows a container's CPU quota. It is slow to import, so it is asked only where one is set."""
+    if "LOKY_MAX_CPU_COUNT" in os.environ or any(map(_sets_quota, QUOTAS)):
+        import joblib
+
+        return int(joblib.cpu_count())
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _sets_quota(path: str) -> bool:
+    with suppress(OSError), open(path) as quota:
+        return quota.read(1).isdigit()
+    return False
 
 
 class _BlasLimit:

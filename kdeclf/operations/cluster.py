@@ -1,10 +1,13 @@
 """Deciding batches on an existing Dask cluster, in order and with few in flight."""
 
+import asyncio
 import logging
+import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
@@ -19,6 +22,8 @@ from kdeclf.numerics.threads import hold_blas
 from kdeclf.operations.scoring import Mapper
 
 CONNECT_SECONDS = 5
+SILENT_SECONDS = 20
+"""How long a scheduler may take to answer."""
 WORKERLESS_SECONDS = 30
 """How long to wait for a worker when the cluster has none, or has lost its last."""
 
@@ -45,10 +50,11 @@ def cluster_mapper(address: str, model: bytes, policy: Policy) -> Iterator[Mappe
             "--scheduler needs Dask, which is not installed.\n"
             "Install kdeclf with its dask extra, or run: pip install 'dask[distributed]'"
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for library in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     connect: Any = Client
     try:
-        client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = _in_background(connect, address, timeout=CONNECT_SECONDS, set_as_default=False).result(SILENT_SECONDS)
     except Exception as error:
         raise DataError(
             f"cannot reach a Dask scheduler at {address}: {error}\n"
@@ -58,7 +64,21 @@ def cluster_mapper(address: str, model: bytes, policy: Policy) -> Iterator[Mappe
         yield _Run(client, address, model, policy).map
     finally:
         with suppress(Exception):
-            client.close(timeout=CONNECT_SECONDS)
+            _in_background(client.close, timeout=CONNECT_SECONDS).result(CONNECT_SECONDS)
+
+
+def _in_background(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Future[Any]:
+    """Dask's calls can wait for ever on a frozen scheduler. A daemon thread does not hold up the exit."""
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call(*arguments, **keywords))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 class _Run:
@@ -87,16 +107,15 @@ class _Run:
 
     def _result(self, future: Any) -> Decisions:
         with self._failures_explained():
-            while True:
-                try:
-                    decisions: Decisions = future.result(timeout=2)
-                    return decisions
-                except TimeoutError:
-                    self._wait_for_threads()
+            fetching = _in_background(future.result)
+            while not wait([fetching], 2).done:
+                self._wait_for_threads()
+            decisions: Decisions = fetching.result()
+            return decisions
 
     def _wait_for_threads(self) -> int:
         for attempt in range(4 * WORKERLESS_SECONDS):
-            if threads := sum(self._client.nthreads().values()):
+            if threads := sum(_in_background(self._client.nthreads).result(SILENT_SECONDS).values()):
                 return int(threads)
             if not attempt:
                 notices.note(f"waiting for a worker to join {self._address}.")
@@ -109,8 +128,10 @@ class _Run:
             yield
         except KdeclfError:
             raise
-        except Exception as error:
-            reason = str(error).partition("\n")[0][:200] or type(error).__name__
+        except (Exception, asyncio.CancelledError) as error:
+            reason = str(error).partition("\n")[0][:200] or (
+                f"no answer for {SILENT_SECONDS} s" if isinstance(error, TimeoutError) else type(error).__name__
+            )
             raise DataError(
                 f"the Dask cluster at {self._address} failed: {reason}\n"
                 "Check that it is running, and that the scheduler and every worker have this kdeclf installed."

@@ -24,6 +24,7 @@ from kdeclf.tables.table import Table
 from kdeclf.training.encoding import encode_training, settled_schema
 from kdeclf.training.fit import fit_model
 from kdeclf.training.leaks import warn_of_leaks
+from kdeclf.training.outliers import warn_of_wild_cells
 from kdeclf.training.recipe import Recipe
 from kdeclf.training.splitting import splitter_for, stretches
 
@@ -53,7 +54,9 @@ def cross_validate_table(
     for recipe in recipes:
         if (auto := recipe.backend == "auto") not in plans:
             with nullcontext() if not plans else notices.listening(notices.Listener()):
-                warn_of_leaks(data, *encode_training(data, auto, recipe.seed))
+                schema, sample = encode_training(data, auto, recipe.seed)
+                warn_of_leaks(data, schema, sample)
+                warn_of_wild_cells(data, schema, recipe)
                 plans[auto] = (
                     _stratified(data, folds, recipe.seed, auto) if choices.time is None else _forward(data, folds)
                 )

@@ -11,7 +11,7 @@ from kdeclf.model.decisions import Decider
 from kdeclf.model.model import Model
 from kdeclf.operations.metrics import Figures
 from kdeclf.operations.monitor import Monitor
-from kdeclf.operations.scoring import Mapper, score_batches, scoring_request
+from kdeclf.operations.scoring import Mapper, score_batches, scoring_batches
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.table import Table
@@ -31,8 +31,8 @@ def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) ->
     """The decider's policy must ask for novelty."""
     model, monitor = decider.model, Monitor(decider.model, SAMPLED_ROWS)
     answers, novel, right = np.zeros(len(model.classes)), 0, 0.0
-    batches = (_without_garbled_columns(batch, model) for batch in table.batches(scoring_request(table, model)))
-    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False):
+    batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
+    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
         decisions, values = scored.decisions, monitor.tracked(scored.matrix)
         for position, feature in enumerate(model.schema.features):
             if GARBLED + feature.name in scored.batch.cells:

@@ -1,5 +1,7 @@
 """Scoring a model against known labels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_unlabelled
@@ -10,10 +12,10 @@ from kdeclf.messages.wording import joined, listed, option, quoted
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.operations.metrics import Scorecard, warn_of_unanswered
-from kdeclf.operations.scoring import Mapper, positional_header, score_batches, scoring_request
+from kdeclf.operations.scoring import Mapper, positional_header, score_batches, scoring_batches, scoring_request
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.names import trimmed
-from kdeclf.tables.table import Table
+from kdeclf.tables.table import Request, Table
 
 
 def record(card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int) -> None:
@@ -38,9 +40,16 @@ def evaluate_table(
     table: Table, decider: Decider, label: str | None, weight: str | None, mapper: Mapper | None = None
 ) -> Scorecard:
     model = decider.model
-    request, position = scoring_request(table, model, has_label=True), _locate_label(table, decider, label)
-    label_key, weight_key = f" {table.names[position]}", weight and f"  {weight}"
-    weights = {weight_key: table.locate([weight], f"for {option('weight')}")[weight]} if weight and weight_key else {}
+    label_key, weight_key = f" {label or model.schema.label}", weight and f"  {weight}"
+
+    def request_for(part: Table) -> Request:
+        request = scoring_request(part, model, has_label=True)
+        weights = (
+            {weight_key: part.locate([weight], f"for {option('weight')}")[weight]} if weight and weight_key else {}
+        )
+        labels = {label_key: _locate_label(part, decider, label)}
+        return replace(request, inferred={**request.inferred, **weights}, verbatim={**request.verbatim, **labels})
+
     card, blanks = Scorecard(model.classes), RowTally()
     card.positive, card.thresholds = decider.positive, [] if decider.threshold is None else [decider.threshold]
     truths = _Truths(card, table.name)
@@ -50,8 +59,8 @@ def evaluate_table(
         read_counts(batch, weight_key)
         return batch
 
-    batches = map(checked, table.batches(request.plus(weights, {label_key: position})))
-    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper):
+    batches = map(checked, scoring_batches(table, model, request_for))
+    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, need_rows=True):
         batch = scored.batch.take(~scored.batch.bad)
         empty, counts = unlabelled(batch, label_key), read_counts(batch, weight_key)
         blanks.add(batch, empty)

@@ -36,7 +36,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
     assert decisions.typicality is not None
     return {
         "row": position + 1,
-        "line": batch.origin.line_in_file(int(batch.lines[0])),
+        "line": batch.origin.number(int(batch.lines[0])) + batch.origin.uncounted,
         "prediction": model.classes[winner],
         "runner_up": model.classes[runner_up],
         "posterior": dict(zip(model.classes, decisions.posterior[0].tolist(), strict=True)),

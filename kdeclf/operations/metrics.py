@@ -71,7 +71,7 @@ class Scorecard:
         confusion = np.pad(self.confusion, ((0, 0), (0, len(self.classes) - self.known)))
         right, support, answered = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
         total, present, involved = support.sum(), support > 0, support + answered > 0
-        chance = float(support @ answered) / total**2
+        chance = float((support / total) @ (answered / total))
         by_class = [self._class_figures(c, float(support[c])) for c in range(len(self.classes))]
         areas = [each["roc_auc"] for each, rows in zip(by_class, support, strict=True) if rows]
         number = int if not (confusion % 1).any() else float

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -13,9 +13,9 @@ from kdeclf.model.decisions import Decider
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.operations.reasons import Reasons
-from kdeclf.operations.scoring import Mapper, Scored, score_batches, scoring_request
-from kdeclf.tables.cells import Cells, TextColumn
-from kdeclf.tables.table import Table
+from kdeclf.operations.scoring import Mapper, Scored, score_batches, scoring_batches, scoring_request
+from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.table import Request, Table
 
 MOST_REASONS = 100
 STATUSES = ["bad-row", "novel", "uncertain", "ok"]
@@ -23,9 +23,10 @@ STATUSES = ["bad-row", "novel", "uncertain", "ok"]
 
 @dataclass(frozen=True)
 class Predictions:
-    names: list[str]
+    columns: list[tuple[str, str]]
+    """Each one's name, and whether it is "text", "number" or a "list" as JSON text."""
     batches: Iterator[list[Cells]]
-    """For each batch of rows, one column per name. Numbers are NaN in a bad row."""
+    """For each batch of rows, the columns. Numbers are NaN in a bad row."""
 
 
 def predict_table(
@@ -37,7 +38,7 @@ def predict_table(
     reasons: int = 0,
 ) -> Predictions:
     """`keep` names the input columns to copy; None copies all."""
-    policy, classes, request = decider.policy, decider.model.classes, scoring_request(table, decider.model)
+    policy, classes = decider.policy, decider.model.classes
     if not (isinstance(reasons, Integral) and 0 <= reasons <= MOST_REASONS):
         raise OptionError(f"{option('reasons', reasons)} is out of range. Give a whole number up to {MOST_REASONS}.")
     if not reasons:
@@ -48,29 +49,52 @@ def predict_table(
         found = table.locate(keep, f"for {option('keep')}")
         kept = [found[name] for name in dict.fromkeys(keep)]
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
-    names = [
-        "prediction",
-        *(f"p_{label}" for label in classes if proba),
-        *(f"logdens_{label}" for label in classes if policy.log_density),
-        *["typicality"] * policy.novelty,
-        *["set"] * (policy.coverage is not None),
-        *(f"reason_{place + 1}" for place in range(reasons)),
-        *["status"] * status,
-    ]
+    added = {
+        "prediction": "text",
+        **{f"p_{label}": "number" for label in classes if proba},
+        **{f"logdens_{label}": "number" for label in classes if policy.log_density},
+        **({"typicality": "number"} if policy.novelty else {}),
+        **({"set": "list"} if policy.coverage is not None else {}),
+        **{f"reason_{place + 1}": "text" for place in range(reasons)},
+        **({"status": "text"} if status else {}),
+    }
     kept_names = [table.names[position] for position in kept]
-    if clash := [name for name in kept_names if name in names]:
+    if clash := [name for name in kept_names if name in added]:
         raise DataError(
             f"{table.name}: the kept column {listed(clash)} collides with an output column.\n"
             "Rename it, or list only the other columns in --keep."
         )
     why = Reasons(decider, reasons) if reasons else None
-    copied = {f" {position}": position for position in kept}
-    scored = score_batches(table.batches(request.plus({}, copied)), decider, table.options.skip_bad_rows, mapper)
-    batches = (
-        [*map(each.batch.cells.__getitem__, copied), *_answer_columns(each, classes, proba, status, why)]
-        for each in scored
+    keys = [f" {position}" for position in kept]
+
+    def request_for(part: Table) -> Request:
+        places: list[int | None] = list(kept)
+        if part.names != table.names:
+            found = part.locate([name for name in kept_names if name], "to keep")
+            places = [
+                found.get(name, position if part.names[position : position + 1] == [""] else None)
+                for position, name in zip(kept, kept_names, strict=True)
+            ]
+            if keep is None and (
+                lost := [name for position, name in enumerate(part.names) if name and position not in places]
+            ):
+                raise DataError(
+                    f"{part.name} has {listed(lost)}, which the first file lacks.\nList the columns to copy in --keep."
+                )
+        copied = {key: place for key, place in zip(keys, places, strict=True) if place is not None}
+        return replace(scoring_request(part, decider.model), copied=copied)
+
+    def columns(scored: Scored) -> list[Cells]:
+        blank = TextColumn(np.zeros(len(scored.batch), int), [""])
+        copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
+        # Files may differ in their types, which one output column cannot.
+        copies = copies if table.columnar else [replace(copy, original=None) for copy in copies]
+        return [*copies, *_answer_columns(scored, classes, proba, status, why)]
+
+    scored = score_batches(
+        scoring_batches(table, decider.model, request_for), decider, table.options.skip_bad_rows, mapper
     )
-    return Predictions([*kept_names, *names], batches)
+    return Predictions([*((name, "text") for name in kept_names), *added.items()], map(columns, scored))
 
 
 def _answer_columns(scored: Scored, classes: list[str], proba: bool, status: bool, why: Reasons | None) -> list[Cells]:

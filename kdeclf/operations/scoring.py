@@ -69,12 +69,20 @@ def scoring_request(table: Table, model: Model, has_label: bool = False) -> Requ
     return Request(
         {column.name: found[column.name] for column in used if not column.verbatim},
         {column.name: found[column.name] for column in used if column.verbatim},
-        batch_rows(model),
-        "scoring",
+        batch_rows=batch_rows(model),
+        stage="scoring",
         # With no id or label beside features that can all be missing, an empty row is how a real one gets written,
         # and dropping it would shift every later answer.
         bare_rows=len(table.names) == len(found) and all(column.missing for column in used),
     )
+
+
+def scoring_batches(
+    table: Table, model: Model, request_for: Callable[[Table], Request] | None = None
+) -> Iterator[Batch]:
+    """Each file's columns are found in its own header."""
+    for part in table.parts():
+        yield from part.batches(request_for(part) if request_for else scoring_request(part, model))
 
 
 def score_batches(
@@ -83,6 +91,7 @@ def score_batches(
     skip_bad_rows: bool = False,
     mapper: Mapper | None = None,
     diagnose: bool = True,
+    need_rows: bool = False,
 ) -> Iterator[Scored]:
     """The one scoring loop. It warns about the whole table after the last batch."""
     model, waiting = decider.model, deque[tuple[Batch, Floats]]()
@@ -100,13 +109,14 @@ def score_batches(
         if diagnose:
             diagnostics.see(batch, matrix, decisions)
         yield Scored(batch, matrix, decisions)
+    if need_rows:
+        bad_rows.require_good_rows()
     bad_rows.warn()
     diagnostics.warn()
 
 
 def score_table(table: Table, decider: Decider, mapper: Mapper | None = None) -> Iterator[Scored]:
-    batches = table.batches(scoring_request(table, decider.model))
-    return score_batches(batches, decider, table.options.skip_bad_rows, mapper)
+    return score_batches(scoring_batches(table, decider.model), decider, table.options.skip_bad_rows, mapper)
 
 
 def batch_rows(model: Model) -> int:

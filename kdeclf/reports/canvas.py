@@ -2,13 +2,12 @@
 
 import base64
 import io
-import logging
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from matplotlib import colormaps, rc_context
+from matplotlib import colormaps, rc_context, rcdefaults, rcParams
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -42,8 +41,10 @@ def class_colours(classes: int) -> list[str]:
 
 
 def plot(title: str, caption: str, draw: Callable[[Axes], object], size: tuple[float, float] = (4.6, 3.6)) -> Plot:
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    with rc_context(STYLE), warnings.catch_warnings():
+    with rc_context(), warnings.catch_warnings():
+        # A page must not depend on the user's matplotlibrc.
+        rcdefaults()
+        rcParams.update(STYLE)
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         figure = Figure(size, layout="constrained")
         draw(axes := figure.subplots())

@@ -1,5 +1,6 @@
 """Writing a result so that a failed run leaves the previous one whole."""
 
+import errno
 import os
 import secrets
 import stat
@@ -9,6 +10,9 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from kdeclf.errors import DataError, OptionError
+
+_ACL = "system.posix_acl_access"
+_temporaries: set[str] = set()
 
 
 @contextmanager
@@ -30,17 +34,39 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
+        # This is how Windows reports a closed pipe.
+        if sys.platform == "win32" and error.errno == errno.EINVAL and path == "-":
+            raise BrokenPipeError from error
         name = "standard output" if path == "-" else path
         raise DataError(f"cannot write {name}: {error.strerror}.") from error
 
 
+def write_all(stream: BinaryIO, data: bytes) -> None:
+    """An unbuffered stream may take only a part, and report the error only next time."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[stream.write(rest) or 0 :]
+
+
 def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None:
-    if output is None or not os.path.isfile(output):
+    if output is None:
         return
     for path in filter(None, inputs):
+        with suppress(OSError, ValueError, AttributeError):
+            target = os.fstat(sys.stdout.fileno()) if output == "-" else os.stat(output)
+            if stat.S_ISREG(target.st_mode) and os.path.samestat(target, os.fstat(0) if path == "-" else os.stat(path)):
+                break
+    else:
+        return
+    name = f"standard output, which goes to {path}," if output == "-" else output
+    raise OptionError(f"{name} is also an input and would be lost. Name another output file.")
+
+
+def remove_temporaries() -> None:
+    """For a process that is about to die."""
+    for path in list(_temporaries):
         with suppress(OSError):
-            if os.path.samestat(os.stat(output), os.fstat(0) if path == "-" else os.stat(path)):
-                raise OptionError(f"{output} is also an input and would be lost. Name another output file.")
+            os.unlink(path)
 
 
 def _is_stream(path: str) -> bool:
@@ -52,11 +78,14 @@ def _is_stream(path: str) -> bool:
 @contextmanager
 def _beside(target: str) -> Iterator[BinaryIO]:
     temporary = os.path.join(os.path.dirname(target), f".kdeclf-{secrets.token_hex(8)}.tmp")
+    old = os.stat(target) if os.path.exists(target) else None
+    if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "it is read-only")
+    _temporaries.add(temporary)
     try:
-        with open(temporary, "xb") as stream:
-            # A model holds training rows, so a file that was made private stays private.
-            with suppress(FileNotFoundError):
-                os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+        with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, 0o600 if old else 0o666)) as stream:
+            if old:
+                _copy_access(target, old, temporary)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
@@ -64,3 +93,26 @@ def _beside(target: str) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             os.unlink(temporary)
+        _temporaries.discard(temporary)
+
+
+def _copy_access(target: str, old: os.stat_result, temporary: str) -> None:
+    """A model holds training rows, so its file must never become more readable than it was."""
+    for owner in (old.st_uid, -1) if hasattr(os, "chown") else ():
+        with suppress(OSError):
+            os.chown(temporary, owner, old.st_gid)
+            break
+    # The group's bits would go to another group or, under a lost ACL, to users whom it did not name.
+    kept = os.stat(temporary).st_gid == old.st_gid and _copy_acl(target, temporary)
+    os.chmod(temporary, stat.S_IMODE(old.st_mode) & (0o7777 if kept else 0o700))
+
+
+def _copy_acl(target: str, temporary: str) -> bool:
+    try:
+        if sys.platform == "linux" and _ACL in os.listxattr(target):
+            os.setxattr(temporary, _ACL, os.getxattr(target, _ACL))
+        elif sys.platform == "linux" and _ACL in os.listxattr(temporary):
+            os.removexattr(temporary, _ACL)
+    except OSError as error:
+        return error.errno == errno.ENOTSUP
+    return True

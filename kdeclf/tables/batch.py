@@ -1,13 +1,13 @@
 """Rows in memory, column by column, with what is wrong with any of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, or_skip, quoted
+from kdeclf.messages.wording import counted, joined, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.tables.cells import Cells, TextColumn, as_text, stacked
@@ -27,21 +27,25 @@ class Origin:
     warned: set[str] = field(default_factory=set)
     first_line: int | None = None
     """The line below a header, where a units row would stand."""
+    names: Sequence[str] = ()
+    uncounted: int = 0
+    """What turns a row's number into its line in a CSV file."""
 
     def cell(self, line: int, column: str | None = None) -> str:
-        return f"{self.name}, {self.unit} {line}" + (f", column {quoted(column)}" if column else "")
+        return f"{self.name}, {self.unit} {self.number(line)}" + (f", column {quoted(column)}" if column else "")
+
+    def number(self, line: int) -> int:
+        """As the user counts it."""
+        return line
+
+    def part(self, line: int) -> tuple["Origin", int]:
+        """The single source that this row came from, and its line there."""
+        return self, line
 
     def warn_once(self, about: str, text: str) -> None:
         if about not in self.warned:
             self.warned.add(about)
             notices.warn(text)
-
-    def line_in_file(self, line: int) -> int:
-        """A frame's rows count from zero, and would stand below a header."""
-        return line + 2 * (self.unit == "row")
-
-    def rows(self, lines: list[int]) -> str:
-        return f"{self.unit}{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"
 
 
 @dataclass
@@ -52,9 +56,12 @@ class Batch:
     bad: Mask = field(init=False)
     fault: tuple[int, str] | None = field(init=False, default=None)
     """The earliest bad row and its message."""
+    bad_columns: dict[str, int] = field(init=False, default_factory=dict)
+    """Each column with a bad cell, and the first such line."""
 
     def __post_init__(self) -> None:
         self.bad = np.zeros(len(self.lines), bool)
+        self.misshapen = self.bad.copy()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -66,6 +73,10 @@ class Batch:
 
     def flag(self, rows: Mask, describe: Callable[[int], str], column: str | None = None) -> None:
         self.bad |= rows
+        if column is None:
+            self.misshapen |= rows
+        elif (own := rows & ~self.misshapen).any():
+            self.bad_columns.setdefault(column, int(self.lines[own.argmax()]))
         row = int(rows.argmax()) if rows.any() else None
         if row is not None and (self.fault is None or row < self.fault[0]):
             self.fault = row, f"{self.origin.cell(int(self.lines[row]), column)}: {describe(row)}"
@@ -107,6 +118,7 @@ def concatenated(batches: list[Batch]) -> Batch:
     lines = np.concatenate([batch.lines for batch in batches])
     whole = Batch(batches[0].origin, lines, dict(zip(names, columns, strict=True)))
     whole.bad = np.concatenate([batch.bad for batch in batches])
+    whole.misshapen = np.concatenate([batch.misshapen for batch in batches])
     faults = [batch.fault for batch in batches if batch.fault]
     whole.fault = (int(whole.bad.argmax()), faults[0][1]) if faults else None
     return whole
@@ -117,16 +129,22 @@ class RowTally:
 
     def __init__(self) -> None:
         self.count = 0
-        self._first: list[int] = []
-        self._origin = Origin("")
+        self._first: list[tuple[Origin, int]] = []
+        self._sources: set[str] = set()
 
     def add(self, batch: Batch, rows: Mask | Ints) -> None:
-        lines, self._origin = batch.lines[rows], batch.origin
+        lines = batch.lines[rows]
         self.count += len(lines)
-        self._first += lines[: 5 - len(self._first)].tolist()
+        self._first += map(batch.origin.part, lines[: 5 - len(self._first)].tolist())
+        self._sources |= {batch.origin.name, *(origin.name for origin, _ in self._first)}
 
     def where(self) -> str:
-        return self._origin.rows(self._first) + ", ..." * (self.count > len(self._first))
+        if len(self._sources) > 1:
+            places = "; ".join(origin.cell(line) for origin, line in self._first)
+        else:
+            numbers = ", ".join(str(origin.number(line)) for origin, line in self._first)
+            places = f"{self._first[0][0].unit}{'s' * (self.count > 1)} {numbers}"
+        return places + ", ..." * (self.count > len(self._first))
 
 
 class BadRows:
@@ -134,18 +152,32 @@ class BadRows:
 
     def __init__(self, skip: bool) -> None:
         self._skip, self.tally = skip, RowTally()
-        self._first = ""
+        self._first, self._good = "", 0
 
     def settle(self, batch: Batch) -> None:
+        self._good += len(batch) - int(batch.bad.sum())
         if batch.fault is None:
             return
         if not self._skip:
-            raise DataError(batch.fault[1])
-        self._first = self._first or batch.fault[1].split("\n")[0]
+            columns = (
+                f"{quoted(name)} ({origin.unit} {origin.number(line)})"
+                for name, (origin, line) in zip(
+                    batch.bad_columns, map(batch.origin.part, batch.bad_columns.values()), strict=True
+                )
+            )
+            raise DataError(
+                batch.fault[1] + f" Columns with bad cells: {joined(columns, 100)}." * (len(batch.bad_columns) > 1)
+            )
+        self._first = self._first or batch.fault[1]
         self.tally.add(batch, batch.bad)
+
+    def require_good_rows(self) -> None:
+        if self.tally.count and not self._good:
+            raise DataError(
+                f"every row is bad, so none is left after skipping. The first: {self._first.replace(or_skip(''), '.')}"
+            )
 
     def warn(self) -> None:
         if self.tally.count:
-            notices.warn(
-                f"skipped {counted(self.tally.count, 'bad row')} ({self.tally.where()}). The first: {self._first}"
-            )
+            first = self._first.partition("\n")[0]
+            notices.warn(f"skipped {counted(self.tally.count, 'bad row')} ({self.tally.where()}). The first: {first}")

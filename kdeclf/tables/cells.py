@@ -17,6 +17,8 @@ class TextColumn:
 
     codes: Ints
     texts: list[str]
+    original: Any = None
+    """The Arrow array that it was made from, if it is only to be written out again."""
 
     @classmethod
     def of(cls, cells: Sequence[str] | NDArray[np.object_]) -> Self:
@@ -71,7 +73,7 @@ def stacked(parts: list[Cells]) -> Cells:
         return np.concatenate(numbers)
     if len(moments := [part.seconds for part in parts if isinstance(part, Timestamps)]) == len(parts):
         return Timestamps(np.concatenate(moments))
-    columns = [as_text(part) for part in parts]
+    columns = [as_text(part, lambda number: repr(number).removesuffix(".0")) for part in parts]
     distinct = TextColumn.of([text for column in columns for text in column.texts])
     offsets = np.cumsum([0, *(len(column.texts) for column in columns)])
     codes = [distinct.codes[offset:][column.codes] for column, offset in zip(columns, offsets, strict=False)]

@@ -1,6 +1,5 @@
 """Arrays and DataFrames as a Table."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.errors import DataError
-from kdeclf.messages.wording import listed
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, Timestamps
-from kdeclf.tables.names import trimmed
+from kdeclf.tables.names import checked_names
 from kdeclf.tables.numerals import LARGEST
 from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import Request, Table
@@ -44,10 +42,7 @@ def column_names(frame: pd.DataFrame) -> list[str] | None:
     """None if the columns go by position."""
     if not any(isinstance(name, str) for name in frame.columns):
         return None
-    names = [trimmed(str(name)) for name in frame.columns]
-    if twice := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
-        raise DataError(f"X has the duplicate column {listed(twice)}. Rename one.")
-    return names
+    return checked_names(map(str, frame.columns), "X")
 
 
 def text_of(column: "pd.Series[Any]") -> TextColumn:
@@ -83,6 +78,10 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame, names: list[str], name: str = "X") -> None:
         self.name, self.names, self.options = name, list(names), ReadOptions()
+        self.categorical = [
+            name for name, dtype in zip(names, frame.dtypes, strict=True) if isinstance(dtype, pd.CategoricalDtype)
+        ]
+        self._origin = Origin(name, "row", uncounted=2)
         self._columns, self.rows = [column for _, column in frame.items()], len(frame)
 
     def add(self, name: str, column: "pd.Series[Any]") -> str:
@@ -107,4 +106,4 @@ class FrameTable(Table):
             for columns in (request.inferred, request.verbatim)
             for name, position in columns.items()
         }
-        return Batch(Origin(self.name, "row"), np.arange(span.start, span.stop), cells)
+        return Batch(self._origin, np.arange(span.start, span.stop), cells)

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-from kdeclf.errors import OptionError
-from kdeclf.messages.wording import quoted
+from kdeclf.errors import DataError, OptionError
+from kdeclf.messages.wording import listed, quoted
+from kdeclf.tables.options import MOST_COLUMNS
 
 
 def trimmed(text: str) -> str:
@@ -66,6 +67,16 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
         offers, claims, places = Counter(key for key, _ in free), Counter(map(folded, rest)), dict(free)
         found |= {name: places[key] for name in rest if offers[key := folded(name)] == claims[key] == 1}
     return found
+
+
+def checked_names(given: Iterable[str], source: str) -> list[str]:
+    """The trimmed names of a source that carries its own header."""
+    names = list(map(trimmed, given))
+    if len(names) > MOST_COLUMNS:
+        raise DataError(f"{source} has more than the limit of {MOST_COLUMNS:,} columns. Cut it to those you need.")
+    if twice := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
+        raise DataError(f"{source} has the duplicate column {listed(twice)}. Rename one.")
+    return names
 
 
 def split_list(text: str | None) -> tuple[str, ...]:

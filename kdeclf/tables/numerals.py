@@ -5,7 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
+
 from kdeclf.messages.wording import for_caller, option, or_skip, quoted
+from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.options import ReadOptions
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>", "\\n"})
@@ -124,6 +127,9 @@ class Numerals:
     def is_missing(self, text: str) -> bool:
         text = cleaned(text)
         return text.lower() in MISSING or text in self.declared_missing
+
+    def without_declared_missing(self, values: Floats) -> Floats:
+        return np.where(np.isin(values, self.missing_numbers), np.nan, values) if self.missing_numbers else values
 
     def value(self, text: str) -> float:
         """The cell's number, NaN if it is missing, or infinity if it is neither."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import quoted
 
+WHITESPACE = "whitespace"
 MOST_COLUMNS = 10_000
 LONGEST_FIELD = 2**20
 LONGEST_ROW = 2**24
@@ -20,11 +21,16 @@ class ReadOptions:
     header: bool = True
     na_values: tuple[str, ...] = ()
     skip_bad_rows: bool = False
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         sep, thousands = self.sep, self.thousands
-        if sep is not None and (len(sep) != 1 or not sep.isascii() or sep.isalnum() or sep in '"\r\n\0'):
-            raise OptionError(f"--sep {quoted(sep)} is not a separator. Give one ASCII character, or tab.")
+        if (
+            sep is not None
+            and sep != WHITESPACE
+            and (len(sep) != 1 or not sep.isascii() or sep.isalnum() or sep in '"\r\n\0')
+        ):
+            raise OptionError(f"--sep {quoted(sep)} is not a separator. Give one ASCII character, tab or whitespace.")
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"--decimal {quoted(str(self.decimal))} is not known. Give a point or a comma.")
         if thousands is not None and (len(thousands) != 1 or thousands.isalnum() or thousands in "+-"):

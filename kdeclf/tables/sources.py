@@ -1,13 +1,83 @@
-"""Opening a file as a Table."""
+"""Opening files as a Table, each by what its content is."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
+from kdeclf.errors import DataError
+from kdeclf.tables import arff
+from kdeclf.tables.compression import CODECS, decompressed, member_blocks, only_member, open_zip
+from kdeclf.tables.content import Content
 from kdeclf.tables.csv.reader import CsvTable
+from kdeclf.tables.csv.stream import TextStream
+from kdeclf.tables.jsonl import JsonLinesTable
 from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.parquet import ParquetTable
+from kdeclf.tables.several import SeveralTables
 from kdeclf.tables.table import Table
+from kdeclf.tables.workbook import is_workbook, workbook_table
+
+_NOT_TABLES = {
+    "HTML or XML": re.compile(rb"\s*<(!doctype|!--|\?xml|(html|head|body|table|meta|div)[\s>])", re.IGNORECASE),
+    "a JSON array, not JSON Lines": re.compile(rb"\s*\[\s*([\[{]|\]\s*$)"),
+}
+_JSON = re.compile(rb'\s*\{\s*["}]')
+MOST_LAYERS = 3
 
 
-def open_table(path: str, options: ReadOptions, expected: Sequence[str] = ()) -> AbstractContextManager[Table]:
+@contextmanager
+def open_tables(paths: Sequence[str], options: ReadOptions, expected: Sequence[str] = ()) -> Iterator[Table]:
     """`expected` are column names that help to find the header."""
-    return closing(CsvTable(path, options, expected))
+    with ExitStack() as stack:
+        opener = partial(open_table, options=options, expected=expected)
+        yield stack.enter_context(opener(paths[0])) if len(paths) == 1 else SeveralTables(paths, opener, stack)
+
+
+@contextmanager
+def open_table(path: str, options: ReadOptions, expected: Sequence[str] = ()) -> Iterator[Table]:
+    with ExitStack() as stack:
+        yield _table_in(Content(path, stack), options, expected)
+
+
+def _table_in(content: Content, options: ReadOptions, expected: Sequence[str]) -> Table:
+    name = content.name
+    for _ in range(MOST_LAYERS):
+        if content.kind == "text":
+            return _text_table(
+                TextStream(name, content.blocks, options.encoding, lambda: content.share_read), options, expected
+            )
+        if content.kind == "parquet":
+            return ParquetTable(content.seekable(), name, options)
+        if content.kind == "xls":
+            return workbook_table(content.seekable(), None, name, options, expected)
+        if content.kind == "zip":
+            archive = open_zip(stream := content.seekable(), name)
+            if is_workbook(archive):
+                return workbook_table(stream, archive, name, options, expected)
+            content.unpack(member_blocks(archive, only_member(archive, name), name))
+        elif content.kind in CODECS.values():
+            content.unpack(decompressed(content.blocks, content.kind, name))
+        else:
+            raise _not_a_table(name, content.kind)
+    raise _not_a_table(name, "compressed many times over")
+
+
+def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str]) -> Table:
+    if _JSON.match(stream.pending):
+        return JsonLinesTable(stream, options)
+    if arff.START.match(stream.pending):
+        return arff.arff_table(stream, options)
+    for kind, start in _NOT_TABLES.items():
+        if start.match(stream.pending) and not options.skip_rows:
+            raise _not_a_table(stream.name, kind)
+    return CsvTable(stream, options, expected)
+
+
+def _not_a_table(name: str, kind: str) -> DataError:
+    remedy = (
+        "Unpack it first"
+        if "archive" in kind or "compressed" in kind
+        else "Save the table as CSV, Parquet, Excel or JSON Lines"
+    )
+    return DataError(f"{name} is {kind}, which kdeclf does not read as a table.\n{remedy}.")

@@ -1,8 +1,8 @@
 """What every source of rows offers. Operations know a table by this alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Protocol, Self
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import listed
@@ -13,6 +13,10 @@ from kdeclf.tables.options import ReadOptions
 MOST_ROWS = 100_000
 
 
+class NoRows(DataError):
+    """A table has only its header, which among several files is no fault."""
+
+
 @dataclass(frozen=True)
 class Request:
     """Which columns to read. Each mapping takes the name that a column is to have in a batch to its position."""
@@ -21,6 +25,10 @@ class Request:
     """As numbers if all their cells plainly are."""
     verbatim: Mapping[str, int] = field(default_factory=dict)
     """With their spelling kept, where the source has one."""
+    copied: Mapping[str, int] = field(default_factory=dict)
+    """As text, for writing out again. A source with types of its own attaches its column."""
+    optional: Collection[str] = ()
+    """The names that some of several files may lack."""
     batch_rows: int = MOST_ROWS
     stage: str = "reading"
     bare_rows: bool = False
@@ -30,8 +38,9 @@ class Request:
     totals: bool = True
     """Whether a last row that sums the others is a fault."""
 
-    def plus(self, inferred: Mapping[str, int], verbatim: Mapping[str, int]) -> Self:
-        return replace(self, inferred={**self.inferred, **inferred}, verbatim={**self.verbatim, **verbatim})
+    @property
+    def as_spelled(self) -> dict[str, int]:
+        return {**self.verbatim, **self.copied}
 
 
 class Table(Protocol):
@@ -44,13 +53,22 @@ class Table(Protocol):
     columnar: bool = False
     """Whether a column that is not asked for goes unread."""
 
+    categorical: Collection[str] = ()
+    """Columns that the source declares to be categories."""
+    textual: Collection[str] = ()
+    """Columns that it declares to be text, in which whole numbers are codes."""
+
+    def parts(self) -> Iterator["Table"]:
+        """The single sources that it is made of, each with its own header."""
+        yield self
+
     def batches(self, request: Request) -> Iterator[Batch]: ...
 
     def whole(self, request: Request) -> Batch:
         """Every row. A column has one type from top to bottom."""
         batches = list(self.batches(request))
         if not batches:
-            raise DataError(f"{self.name} has a header but no data rows. Check the export that made it.")
+            raise NoRows(f"{self.name} has a header but no data rows. Check the export that made it.")
         return concatenated(batches)
 
     def locate(self, wanted: Sequence[str], purpose: str) -> dict[str, int]:
@@ -73,6 +91,3 @@ class Table(Protocol):
     def hint(self, missing: Sequence[str]) -> str:
         """What to try when these columns are not found."""
         return "Check the spelling, or rename the column."
-
-    def close(self) -> None:
-        return None

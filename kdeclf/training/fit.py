@@ -30,6 +30,7 @@ from kdeclf.training.encoding import encode_training
 from kdeclf.training.fences import fit_fences
 from kdeclf.training.leaks import warn_of_leaks
 from kdeclf.training.metric import learn_metrics
+from kdeclf.training.outliers import warn_of_wild_cells
 from kdeclf.training.recipe import Recipe
 from kdeclf.training.tuning import tune, tune_with_metrics
 from kdeclf.training.validation import MOST_HELD_OUT, Validation
@@ -47,6 +48,7 @@ def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
     )
     if warn:
         warn_of_leaks(data, schema, whole)
+        warn_of_wild_cells(data, schema, recipe)
     validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
     settings = recipe.settings()
     if settings is None:

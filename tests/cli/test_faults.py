@@ -2,9 +2,12 @@
 
 import os
 import resource
+import select
 import signal
 import stat
+import struct
 import subprocess
+import threading
 import time
 
 import pytest
@@ -40,7 +43,7 @@ def wait_for_temporaries(old, count=1):
         time.sleep(0.01)
 
 
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, -2), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_signals(job, old, sent, code):
     with subprocess.Popen([*COMMAND, *job, "-", "-o", old], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as running:
         header, rows = TRAIN.read_bytes().split(b"\n", 1)
@@ -61,7 +64,7 @@ def test_an_interrupt_while_threads_are_busy(old, write):
         wait_for_temporaries(old)
         time.sleep(1)
         running.send_signal(signal.SIGINT)
-        assert (running.wait(60), running.stderr.read()) == (130, b"")
+        assert (running.wait(60), running.stderr.read()) == (-signal.SIGINT, b"")
     assert untouched(old)
 
 
@@ -143,3 +146,77 @@ def test_an_ascii_locale(write, tmp_path):
     assert process("fit", table, "--label", "espèce", "--backend", "knn", **plain).returncode == 0
     assert process("predict", "model.pkl", table, **plain).stdout.split() == ["prediction", "猫", "猫", "é", "é"]
     assert "\\u732b" in process("evaluate", "model.pkl", table, **plain).stdout
+
+
+def test_a_non_blocking_pipe_whose_writer_pauses(fitted):
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    data = TEST.read_bytes()
+    with subprocess.Popen([*COMMAND, "predict", fitted()], stdin=reading, stdout=subprocess.PIPE) as running:
+        os.write(writing, data[:900])
+        while select.select([reading], [], [], 0)[0] and running.poll() is None:
+            time.sleep(0.02)
+        time.sleep(0.2)
+        os.write(writing, data[900:])
+        os.close(writing)
+        assert len(running.stdout.read().split()) == 46
+    os.close(reading)
+
+
+def test_appending_to_the_input_is_refused(fitted, write):
+    with open(table := write(TEST.read_bytes()), "a") as stdout:
+        assert process("predict", fitted(), table, stdout=stdout, stderr=subprocess.PIPE).returncode == 2
+    assert table.read_bytes() == TEST.read_bytes()
+
+
+def test_a_short_write_to_unbuffered_stdout_is_an_error(fitted, tmp_path):
+    with open(tmp_path / "out", "w") as stdout:
+        limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))}
+        unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
+        result = process(
+            "inspect", fitted(), "--json", stdout=stdout, stderr=subprocess.PIPE, env=unbuffered, **limited
+        )
+    assert (result.returncode, result.stderr) == (1, "error: cannot write standard output: File too large.\n")
+
+
+@pytest.mark.parametrize(
+    ("script", "code", "lines"),
+    [
+        ('"$@" predict "$MODEL" "$TABLE" >&-', 1, 1),
+        ('"$@" fit "$TABLE" --label y --backend knn >&- 2>&-', 0, 0),
+        ('"$@" predict absent "$TABLE" 2>&-', 1, 0),
+        ('"$@" --help > /dev/full', 1, 1),
+    ],
+)
+def test_closed_and_full_streams(fitted, tmp_path, script, code, lines):
+    environment = os.environ | {"MODEL": str(fitted()), "TABLE": str(TEST)}
+    result = subprocess.run(["bash", "-c", script, "-", *COMMAND], env=environment, cwd=tmp_path, capture_output=True)
+    assert (result.returncode, result.stderr.count(b"\n"), result.stdout) == (code, lines, b"")
+
+
+def test_no_room_for_a_thread(run, fitted, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert "--jobs 1" in run("predict", fitted(), TEST, "--jobs", 2, code=1).err
+    run("predict", fitted(), TEST, "--jobs", 1)
+
+
+def test_a_read_only_file_is_not_replaced(run, job, old):
+    old.chmod(0o444)
+    assert "read-only" in run(*job, TRAIN, "-o", old, code=1).err
+    assert untouched(old)
+
+
+def test_the_owner_and_the_acl_are_kept(run, job, old):
+    # user::rw-, user:4321:r--, group::---, mask::r--, other::---
+    entries = [(1, 6, -1), (2, 4, 4321), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.chown(old, 1234, 1234)
+        os.setxattr(old, "system.posix_acl_access", acl)
+    except (OSError, AttributeError):
+        pytest.skip("needs root, and a file system with ACLs")
+    run(*job, TRAIN, "-o", old)
+    assert (old.stat().st_uid, old.stat().st_gid, os.getxattr(old, "system.posix_acl_access")) == (1234, 1234, acl)

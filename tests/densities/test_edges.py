@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import kdeclf
 from kdeclf import KDEClassifier
 from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.densities.knn import KNN
@@ -105,3 +106,22 @@ def test_scott_gives_every_kernel_the_same_standard_deviation(kernel):
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     variance = np.average(grid[:, 0] ** 2, weights=np.exp(density.log_density(grid + 3)[:, 1]))
     assert variance**0.5 == pytest.approx(3 * rule_factor("scott", 1, 2), rel=0.01)
+
+
+@pytest.mark.parametrize("options", [{}, {"backend": "parzen", "scale": "rank"}])
+def test_p_values_down_to_the_smallest_float(options):
+    exponents = np.linspace(0, 323, 200)
+    table = (10.0**-exponents)[:, None]
+    assert KDEClassifier(**options).fit(table, exponents > 150).score(table, exponents > 150) > 0.9
+
+
+def test_extreme_weights():
+    points, labels = blobs(100, 2, 2, 3)
+    plain = KDEClassifier("knn").fit(points, labels)
+    heavy = KDEClassifier("knn").fit(points, labels, np.full(100, 1e15))
+    assert heavy.predict_proba(points + 0.1) == pytest.approx(plain.predict_proba(points + 0.1), abs=1e-6)
+    light, unweighted = plain.evaluate(points, labels, np.full(100, 1e-300)), plain.evaluate(points, labels)
+    for key in ("accuracy", "kappa", "roc_auc", "log_loss"):
+        assert light[key] == pytest.approx(unweighted[key])
+    with pytest.raises(kdeclf.DataError, match=r"row 7, .* outweighs all the others"):
+        KDEClassifier().fit(points, labels, np.where(np.arange(100) == 7, 1e9, 1))

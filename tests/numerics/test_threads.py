@@ -2,7 +2,7 @@ import threading
 
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kdeclf.numerics.threads import map_pieces, threads
+from kdeclf.numerics.threads import map_pieces, threads, usable_cores
 
 
 def blas_threads(_=None):
@@ -25,3 +25,11 @@ def test_callers_that_overlap_leave_blas_as_they_found_it():
             other.join()
             assert map_pieces(blas_threads, range(2)) == [{1}, {1}]
         assert blas_threads() == {2}
+
+
+def test_a_cpu_quota_limits_the_threads(monkeypatch, tmp_path):
+    monkeypatch.setattr("kdeclf.numerics.threads.QUOTAS", [tmp_path / "cpu.max"])
+    monkeypatch.setattr("joblib.cpu_count", lambda: 77)
+    for quota, limited in (("max 100000", False), ("200000 100000", True)):
+        (tmp_path / "cpu.max").write_text(quota)
+        assert (usable_cores() == 77) == limited

@@ -13,8 +13,8 @@ import pytest
 from distributed import Client
 
 from kdeclf.operations import cluster
-from kdeclf.tables.csv import stream
-from tests.support import TEST, blobs, frame_of
+from kdeclf.tables import content
+from tests.support import COMMAND, TEST, blobs, frame_of
 
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -30,13 +30,18 @@ def dask(*words):
 
 
 @pytest.fixture
-def address(tmp_path):
+def scheduler(tmp_path):
     card, deadline = tmp_path / "scheduler.json", time.monotonic() + 60
-    with dask("scheduler", "--port", 0, "--scheduler-file", card):
+    with dask("scheduler", "--port", 0, "--scheduler-file", card) as running:
         while not (card.exists() and card.read_text().endswith("}")):
             assert time.monotonic() < deadline
             time.sleep(0.05)
-        yield json.loads(card.read_text())["address"]
+        yield running, json.loads(card.read_text())["address"]
+
+
+@pytest.fixture
+def address(scheduler):
+    return scheduler[1]
 
 
 @pytest.fixture
@@ -52,7 +57,7 @@ def workers(address, tmp_path):
 def table(run, write, monkeypatch):
     """Small blocks make a few dozen chunks of it."""
     run("fit", write(frame_of(*blobs(300))), "--label", "y")
-    monkeypatch.setattr(stream, "BLOCK", 8192)
+    monkeypatch.setattr(content, "BLOCK", 8192)
     return write(frame_of(*blobs(4000, seed=1)).to_csv(index=False) + "1,2\n")
 
 
@@ -107,3 +112,15 @@ def test_an_unreachable_scheduler(run, fitted, monkeypatch):
 def test_without_the_extra(run, fitted, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "dask extra" in run("predict", fitted(), TEST, "--scheduler", "tcp://127.0.0.1:1", code=2).err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_scheduler_ends_in_one_line(fitted, scheduler, workers, sent):
+    words = [*COMMAND, "predict", fitted(), "-", "--scheduler", scheduler[1], "-o", "/dev/null"]
+    header, rows = TEST.read_bytes().split(b"\n", 1)
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as running:
+        running.stdin.write(header + b"\n" + rows * 12_000)
+        scheduler[0].send_signal(sent)
+        message = running.communicate(rows, timeout=90)[1].decode()
+    assert (running.returncode, message.count("error:"), "Traceback" in message) == (1, 1, False)

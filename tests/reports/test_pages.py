@@ -1,4 +1,5 @@
 import base64
+import os
 import re
 from xml.etree import ElementTree
 
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose
 from kdeclf.cli import outputs
 from kdeclf.numerics.ranking import Sweep
 from kdeclf.reports.score_plots import reliability_bins
-from tests.support import PENGUINS, TEST, blobs, frame_of
+from tests.support import PENGUINS, TEST, blobs, frame_of, process
 
 HOSTILE = ["<script>alert(1)</script>", r"$\bad{$ & \"x\"", "_猫\x1b"]
 
@@ -80,3 +81,12 @@ def test_reliability_bins_hold_equal_counts():
     positive = rng.random(1000) < scores
     claimed, observed = reliability_bins(Sweep.of(scores, positive, np.ones(1000)))
     assert_allclose([claimed, observed], [scores.reshape(10, -1).mean(axis=1), positive.reshape(10, -1).mean(axis=1)])
+
+
+def test_the_users_matplotlib_settings_change_nothing(run, fitted, tmp_path):
+    (tmp_path / "rc").write_text("axes.formatter.use_mathtext: True\nfont.size: 30\naxes.grid: True\n")
+    words = ["evaluate", fitted(), TEST, "--report"]
+    run(*words, "plain.html")
+    odd = os.environ | {"MPLBACKEND": "module://absent.backend_inline", "MATPLOTLIBRC": str(tmp_path / "rc")}
+    process(*words, "odd.html", env=odd, check=True)
+    assert read_page(tmp_path / "odd.html") == read_page(tmp_path / "plain.html")

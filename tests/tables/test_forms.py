@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_equal
 
 from kdeclf import DataError
-from kdeclf.tables.csv import stream
+from kdeclf.tables import content
+from kdeclf.tables.csv.parsing import Parser
 from tests.support import read_table
 
 FILES = Path(__file__).parent / "files"
@@ -31,7 +32,7 @@ CAUSES = {
     "open_quote": "line 3: a quote opens and never closes",
     "overflow": 'line 3, column "mass": "1e999" is infinite',
     "point_or_thousands": 'line 2, column "mass": "1.234" is ambiguous',
-    "repeated_header": "line 3: the header is repeated",
+    "reordered_header": "line 3: the header is repeated with its columns in another order",
     "short_row": "line 3: 2 fields where the header has 3",
     "spreadsheet_error": 'line 3, column "mass": "#DIV/0!" is a spreadsheet error',
     "spreadsheet_error_label": 'line 3, column "kind": "#REF!" is a spreadsheet error',
@@ -44,7 +45,7 @@ CAUSES = {
     "units_row": "line 2.*units row",
     "utf16": "--encoding",
     "word_among_numbers": 'line 5, column "mass": "12o.5" is not a number.*--na-values.*--on-bad-rows skip',
-    "workbook": "Excel workbook",
+    "workbook": "damaged or cut Excel",
 }
 
 
@@ -97,7 +98,7 @@ def test_a_class_called_total_is_not_a_totals_row(write):
 
 
 def test_a_column_is_typed_on_the_whole_file(write, monkeypatch):
-    monkeypatch.setattr(stream, "BLOCK", 64)
+    monkeypatch.setattr(content, "BLOCK", 64)
     path = write("a;b\n" + "1;01\n" * 300 + "1,500;1.0\n" + "1;NA\n" * 300 + "2,5;1\n")
     columns, _ = read_table(path, ["a"], ["b"])
     assert columns["a"][300] == 1.5
@@ -105,23 +106,24 @@ def test_a_column_is_typed_on_the_whole_file(write, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("content", "limit"),
+    ("text", "limit"),
     [
         (lambda: ",".join(f"c{i}" for i in range(10_001)) + "\n" + "1," * 10_000 + "1\n", "10,000 columns"),
         (lambda: "a," * 3_000_000 + "\n", "10,000 columns"),
         (lambda: "a,b\n1," + "x" * 1_100_000 + "\n", "line 2.*1 MB"),
         (lambda: "a,b\n1,2\n1," + "x" * 30_000_000, "line 3.*16 MB"),
+        (lambda: "a" + "," * 17 + "\n" + ",".join(["x" * 980_000] * 18) + "\n", "line 2.*16 MB"),
     ],
 )
-def test_limits(write, content, limit):
+def test_limits(write, text, limit):
     with pytest.raises(DataError, match=limit):
-        read_table(write(content()), ["a"], [])
+        read_table(write(text()), ["a"], [])
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_a_random_mix_of_forms(seed, write, monkeypatch):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(stream, "BLOCK", int(rng.choice([7, 200, 2**22])))
+    monkeypatch.setattr(content, "BLOCK", int(rng.choice([7, 200, 2**22])))
     rows, width = int(rng.integers(1, 200)), int(rng.integers(1, 5))
     numbers = {f"size {j}": rng.normal(size=rows) * 10.0 ** rng.integers(-7, 7) for j in range(width)}
     words = rng.choice(["owl", "red fox", 'a "b"', "x,y;z|w", "two\nlines", "NA", "007", "héron"], rows).tolist()
@@ -151,3 +153,36 @@ def write_untidily(rng, write, numbers, words):
         text += (rng.choice(["", " ", sep * (len(row) - 1)]) + end) * (rng.random() < 0.05)
     data = ("\ufeff" * sometimes() + text.removesuffix(end * sometimes())).encode()
     return write(gzip.compress(data) if sometimes() else data), lines[1:]
+
+
+@pytest.mark.parametrize("rows", [10, 300])
+def test_nameless_last_columns_may_fill_late(write, rows):
+    assert len(read_table(write("x,y,,\n" + "1,a,,\n" * rows + "2,b,p,q\n"), ["x"], ["y"])[1]) == rows + 1
+
+
+def test_a_decimal_comma_is_not_a_row_name(run, write):
+    assert "3 fields" in run("fit", write("x,y\n3,5,a\n7,25,b\n1,5,a\n"), "--label", "y", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("last", "refused"), [("Average,2024,2", False), ("Average,2022,3", False), ("Average,2021.5,2", True)]
+)
+def test_a_level_called_average(run, write, last, refused):
+    table = write("rating,year,n\n" + "Good,2020,1\nPoor,2023,3\n" * 6 + last + "\n")
+    assert (
+        "totals row" in run("fit", table, "--label", "rating", "--backend", "knn", code=int(refused)).err
+    ) == refused
+
+
+def test_a_short_line_under_a_wide_header_stops_the_reading(run, write, monkeypatch):
+    parsed, parse = [], Parser.parse
+    monkeypatch.setattr(Parser, "parse", lambda self, data: parsed.append(len(data)) or parse(self, data))
+    table = write(",".join(f"c{i}" for i in range(500)) + "\n" + "1,2\n" * 200_000)
+    assert "line 2: 2 fields" in run("fit", table, "--label", "c0", "--jobs", 1, code=1).err
+    assert sum(parsed) < 2e7
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_long_runs_of_blank_lines(write, end):
+    gap = end * 3_000_000
+    assert read_table(write(f"{gap}a,b{end}1,2{gap}3,4{end}"), ["a"], []) == ({"a": [1, 3]}, [3_000_002, 6_000_002])

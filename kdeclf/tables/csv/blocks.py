@@ -7,12 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdeclf.errors import DataError
+from kdeclf.messages import notices
 from kdeclf.messages.wording import counted
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.tables.csv.layout import Layout, unfinished_row
 from kdeclf.tables.csv.records import Records
-from kdeclf.tables.csv.stream import TextStream
+from kdeclf.tables.csv.stream import TextStream, count_lines
 from kdeclf.tables.options import LONGEST_FIELD, LONGEST_ROW
+
+MOST_CELLS = 2**22
+MOST_LINES = 2**19
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class Block:
     counts: Ints
     """Fields in each row, as it stood in the file."""
     ragged: Mask
-    repeated_header: Mask
+    reordered_header: Mask
     last_fields: list[str]
     last_size: int
 
@@ -37,17 +41,30 @@ class Block:
 
 def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: bool) -> Iterator[Block]:
     """`bare_rows` keeps rows of bare separators that have the header's width."""
-    width = len(layout.names)
+    width, repeats = len(layout.names), 0
+    most_rows = min(most_rows, MOST_CELLS // width)
     while True:
-        records = Records(stream.pending, layout.sep)
+        # Records takes tens of bytes for each line, so a block of very short ones goes in parts.
+        crowded = len(stream.pending) > MOST_LINES and count_lines(stream.pending[:MOST_LINES]) > MOST_LINES // 3
+        if crowded and (empty := len(stream.pending) - len(stream.pending.lstrip(b"\r\n")) - 2) > 0:
+            stream.consume(empty + (stream.pending[empty - 1 : empty + 1] == b"\r\n"))
+        records = Records(stream.pending[:MOST_LINES] if crowded else stream.pending, layout.sep)
+        if crowded and not len(records):
+            records, crowded = Records(stream.pending, layout.sep), False
         _check(records, stream)
         blank = records.blank(single_column=width == 1)
         if bare_rows and width > 1:
             blank &= records.counts != width
-        rows = np.flatnonzero(~blank)
+        repeated, reordered = _headers(records, layout)
+        if repeated.any() and not repeats:
+            line = stream.line + int(records.lines[repeated.argmax()])
+            notices.note(f"{stream.name}: skipped the header where it is repeated, first on line {line}.")
+        rows, repeats = np.flatnonzero(~blank & ~repeated), repeats + int(repeated.sum())
         for start in range(0, len(rows), most_rows):
-            yield _block(records, rows[start : start + most_rows], layout, stream.line)
+            yield _block(records, rows[start : start + most_rows], layout, stream.line, reordered)
         stream.consume(int(records.starts[-1]), int(records.lines[-1]))
+        if crowded:
+            continue
         if stream.pending and (stream.ended or len(stream.pending) > LONGEST_ROW):
             raise unfinished_row(stream)
         if stream.ended:
@@ -61,6 +78,9 @@ def _check(records: Records, stream: TextStream) -> None:
             f"{stream.name}, line {stream.line + records.lines[record]}: a stray quote swallows the lines below.\n"
             "Close it, or double it if it is part of the text."
         )
+    if (long := records.ends - records.starts[:-1] > LONGEST_ROW).any():
+        line = stream.line + records.lines[long.argmax()]
+        raise DataError(f"{stream.name}, line {line} is longer than the limit of {LONGEST_ROW >> 20} MB a row.")
     if (record := records.overlong(LONGEST_FIELD)) is not None:
         raise DataError(
             f"{stream.name}, line {stream.line + records.lines[record]}: a field is longer than the limit of "
@@ -68,11 +88,11 @@ def _check(records: Records, stream: TextStream) -> None:
         )
 
 
-def _ragged(records: Records, rows: Ints, width: int) -> Mask:
+def _overfull(records: Records, rows: Ints, width: int) -> Mask:
     counts = records.counts[rows]
-    ragged, long = counts < width, np.flatnonzero(counts > width)
+    ragged, long = np.zeros(len(rows), bool), np.flatnonzero(counts > width)
     if len(long):
-        # Surplus fields are harmless when they are empty: a trailing separator.
+        # Surplus fields do no harm when they are empty: a trailing separator.
         tails = records.ends[rows[long]] - records.separators[records.first_separator[rows[long]] + width - 1]
         for row in long[tails > counts[long] - width]:
             surplus = records.text(int(rows[row]))[len(records.text(int(rows[row]), width)) :]
@@ -80,32 +100,35 @@ def _ragged(records: Records, rows: Ints, width: int) -> Mask:
     return ragged
 
 
-def _repeats_header(records: Records, rows: Ints, header: bytes) -> Mask:
-    """As where files were joined with cat, perhaps with a byte-order mark each."""
-    repeated = np.zeros(len(rows), bool)
-    ends = records.ends[rows]
-    spare = ends - records.starts[rows] - len(header)
-    alike = np.flatnonzero((spare == 0) | (spare == 3))
-    for row in alike[np.frombuffer(records.data, np.uint8)[ends[alike] - len(header)] == header[0]]:
-        repeated[row] = records.text(int(rows[row])).removeprefix(BOM_UTF8) == header
-    return repeated
+def _headers(records: Records, layout: Layout) -> tuple[Mask, Mask]:
+    """The records that repeat the header, as cat leaves them; and those that do so in another order."""
+    header, (repeated, reordered) = layout.header_text, np.zeros((2, len(records)), bool)
+    if header:
+        names, spare = sorted(header.split(records.sep)), records.ends - records.starts[:-1] - len(header)
+        # Each file may have had a byte-order mark.
+        alike = np.flatnonzero((spare == 0) | (spare == 3))
+        starts = np.frombuffer(records.data, np.uint8)[records.ends[alike] - len(header)]
+        for record in alike[np.isin(starts, [(name or records.sep)[0] for name in names])].tolist():
+            text = records.text(record).removeprefix(BOM_UTF8)
+            repeated[record] = text == header
+            reordered[record] = sorted(text.split(records.sep)) == names and not all(map(bytes.isdigit, names))
+    return repeated, reordered
 
 
-def _block(records: Records, rows: Ints, layout: Layout, first_line: int) -> Block:
+def _block(records: Records, rows: Ints, layout: Layout, first_line: int, reordered: Mask) -> Block:
     width, counts = len(layout.names), records.counts[rows]
-    ragged = _ragged(records, rows, width)
+    ragged = (counts < width) | _overfull(records, rows, width + layout.spare)
     replacements = {
         record: records.text(record, width) + records.sep * (width - int(records.counts[record]))
         for record in rows[ragged | (counts > width + 8)].tolist()
     }
-    repeated = _repeats_header(records, rows, layout.header_text) if layout.header_text else np.zeros(len(rows), bool)
     last = int(rows[-1])
     return Block(
         records.joined(rows, replacements),
         first_line + records.lines[rows],
         counts,
         ragged,
-        repeated,
+        reordered[rows],
         [] if ragged[-1] or counts[-1] > width + 8 else records.fields(last)[:width],
         int(records.starts[last + 1] - records.starts[last]),
     )

@@ -42,6 +42,8 @@ class Layout:
     """The first data row."""
     trailing: bool = False
     """Without a header: whether the last column is empty in the first rows, and so may be a trailing separator."""
+    spare: int = 0
+    """Nameless last columns that every line has. They are empty in the first rows, and are never read."""
 
 
 class _Head:
@@ -97,11 +99,12 @@ def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str])
     ends = _line_ends(stream)
     data = stream.pending[: ends[-1] + 1] if len(ends) == HEAD_LINES else stream.pending
     if not data.strip():
-        # A run of blank lines may fill the whole head.
-        stream.consume(len(stream.pending) - len(stream.pending.lstrip()))
-        return (
-            find_layout(stream, ReadOptions(sep, header=options.header), wanted) if stream.pending else _empty(stream)
-        )
+        # A run of blank lines may fill the whole head, and many blocks.
+        while not (rest := stream.pending.lstrip()) and not stream.ended:
+            stream.consume(max(0, len(stream.pending) - 1 - stream.pending.endswith(b"\r\n")))
+            stream.fill()
+        stream.consume(len(stream.pending) - len(rest))
+        return find_layout(stream, ReadOptions(sep, header=options.header), wanted) if rest else _empty(stream)
     head = _best_head(stream, data, sep, set(map(folded, wanted)), options.header)
     if not head.rows and len(data) < len(stream.pending):
         head = _best_head(stream, stream.pending, sep, set(map(folded, wanted)), options.header)
@@ -159,15 +162,18 @@ def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layou
     row, below = head.rows[head.header], head.rows[head.header + 1 :]
     # A nameless last column is real only if something stands in it.
     names = row[: max(head.widths[head.header :])]
+    spare = max(0, min(map(len, [row, *below])) - len(names))
+    if _lacks_index_name(head):
+        names = ["", *row]
+        notices.note(
+            f"{stream.name}: the header is one field short, so the first field of each row is taken as its name."
+        )
     if len(names) > MOST_COLUMNS:
         raise _too_wide(stream)
     if head.matches:
         _check_above(stream, head, line)
     if not head.named and _is_data(names, below):
-        raise DataError(
-            f"{stream.name}, line {line} looks like data, not a header.\n"
-            "Add a line of column names, or pass --no-header and call the columns 1, 2, 3 and so on."
-        )
+        raise _no_header(stream, line)
     for name, times in Counter(filter(None, names)).items():
         if times > 1:
             columns = " and ".join(str(i + 1) for i, other in enumerate(names) if other == name)[:60]
@@ -182,7 +188,27 @@ def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layou
     text = records.text(record)
     spaced = len(names) > 1 and head.sep != " " and text.count(records.sep + b" ") >= len(names) - 1
     stream.consume(int(records.starts[record + 1]))
-    return Layout(head.sep, names, line, text, spaced, below[0] if below else [])
+    return Layout(head.sep, names, line, text, spaced, below[0] if below else [], spare=spare)
+
+
+def _no_header(stream: TextStream, line: int) -> DataError:
+    return DataError(
+        f"{stream.name}, line {line} looks like data, not a header.\n"
+        "Add a line of column names, or pass --no-header and call the columns 1, 2, 3 and so on."
+    )
+
+
+def _lacks_index_name(head: _Head) -> bool:
+    """As R's write.table leaves it. A decimal comma also adds a field to every row, but not one that names it."""
+    width, below = len(head.rows[head.header]), head.rows[head.header + 1 :]
+    firsts = [row[0] for row in below]
+    if not below or any(len(row) != width + 1 for row in below) or not any(row[-1] for row in below):
+        return False
+    in_quotes = head.records.text(head.index[head.header + 1]).startswith(b'"')
+    counted_up = firsts == [str(number + 1) for number in range(len(below))]
+    return len(set(firsts)) == len(below) and (
+        in_quotes or (len(below) > 1 and (counted_up or not any(map(resembles_number, firsts))))
+    )
 
 
 def _is_data(row: list[str], below: list[list[str]]) -> bool:
@@ -205,9 +231,11 @@ def _check_above(stream: TextStream, head: _Head, line: int) -> None:
         if len(cells) < width or len(filled) < 2:
             continue
         if len(filled) > 0.6 * width and 2 * sum(map(resembles_number, filled)) > len(filled):
+            if 2 * sum(map(resembles_number, head.rows[head.header])) > width:
+                raise _no_header(stream, at)
             raise DataError(
                 f"{stream.name}, line {at} looks like data, but the header comes later, on line {line}.\n"
-                f"Move the header to the top, or pass --skip-rows {line - 1} or --no-header."
+                f"Move the header to the top, or pass --skip-rows {line - 1}."
             )
         if at == line - 1 and head.widths[position] > max(2, width // 2):
             raise DataError(

@@ -98,9 +98,7 @@ class Parser:
     def _floats(self, column: np.ndarray) -> Floats | None:
         if column.dtype.kind not in "iuf":
             return None
-        values = column.astype(float, copy=False)
-        if self._numerals.missing_numbers:
-            values = np.where(np.isin(values, self._numerals.missing_numbers), np.nan, values)
+        values = self._numerals.without_declared_missing(column.astype(float, copy=False))
         return None if np.fmax.reduce(values) > LARGEST or np.fmin.reduce(values) < -LARGEST else values
 
     def _read(self, data: bytes, inferred: Iterable[int], text: Sequence[int], decimal: str) -> pd.DataFrame:

@@ -1,8 +1,10 @@
 """Delimited text as a Table."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, pairwise
 
+from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.numerics.threads import map_ahead
 from kdeclf.tables.batch import Batch, Origin, concatenated
@@ -10,34 +12,46 @@ from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.csv.blocks import Block, read_blocks
 from kdeclf.tables.csv.layout import find_layout
 from kdeclf.tables.csv.parsing import Parser
-from kdeclf.tables.csv.stream import TextStream
+from kdeclf.tables.csv.stream import LINE_END, TextStream
 from kdeclf.tables.csv.totals import Totals
+from kdeclf.tables.csv.whitespace import single_spaced
 from kdeclf.tables.names import match_names
 from kdeclf.tables.numerals import Numerals, resembles_number
-from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.options import WHITESPACE, ReadOptions
 from kdeclf.tables.table import Request, Table
 
+MOST_PADDING = 2**25
+"""Cells in the ragged rows of a table that is held whole."""
 DELETE_IT = "Delete the line, or pass --on-bad-rows skip."
 
 
 class CsvTable(Table):
-    def __init__(self, path: str, options: ReadOptions, expected: Sequence[str] = ()) -> None:
+    def __init__(
+        self, stream: TextStream, options: ReadOptions, expected: Sequence[str] = (), origin: Origin | None = None
+    ) -> None:
         """`expected` are column names that help to find the header."""
-        self.options = options
-        self._stream = TextStream(path, options.encoding)
-        self._layout = find_layout(self._stream, options, expected)
-        self.name, self.names, self.trailing = self._stream.name, self._layout.names, self._layout.trailing
-        self._origin = Origin(self.name, numerals=Numerals(options, self._layout.sep))
-
-    def close(self) -> None:
-        self._stream.close()
+        if options.sep == WHITESPACE:
+            stream, options = single_spaced(stream), replace(options, sep=" ")
+        self.options, self._stream = options, stream
+        self._first_words = LINE_END.split(stream.pending[:10_000])[0].decode(errors="ignore").split()
+        self._layout = find_layout(stream, options, expected)
+        self.name, self.names, self.trailing = stream.name, self._layout.names, self._layout.trailing
+        self._origin = origin or Origin(self.name)
+        self._origin.numerals, self._origin.names = Numerals(options, self._layout.sep), self.names
 
     def batches(self, request: Request) -> Iterator[Batch]:
         return (batch for _, batch in self._parsed(request))
 
     def whole(self, request: Request) -> Batch:
         """Blocks that held only numbers are read again as text where another block did not."""
-        parts, parser = list(self._parsed(request)), self._parser(request)
+        parts, parser, padding = [], self._parser(request), 0
+        for block, batch in self._parsed(request):
+            parts.append((block, batch))
+            padding += int(block.ragged.sum()) * len(self.names)
+            if batch.fault and padding > MOST_PADDING:
+                raise DataError(batch.fault[1].partition("\n")[0] + "\nToo many rows are ragged to be skipped.")
+            if batch.fault and not self.options.skip_bad_rows:
+                break
         if not parts:
             return super().whole(request)
         mixed = {name for _, batch in parts for name, column in batch.cells.items() if isinstance(column, TextColumn)}
@@ -60,30 +74,44 @@ class CsvTable(Table):
             if last and totals.ends_in_total(block.last_fields, block.data[: -block.last_size]):
                 batch.flag(batch.lines == batch.lines[-1], lambda _: f"this looks like a totals row.\n{DELETE_IT}")
             yield block, batch
-            notices.progress(request.stage, self._stream.share_read or 0, 1 if self._stream.share_read else None)
+            share = self._stream.share_read()
+            notices.progress(request.stage, share or 0, 1 if share else None)
 
     def _parser(self, request: Request) -> Parser:
         return Parser(
             self._layout,
             self._origin.numerals,
             [*request.inferred.values()],
-            [*request.verbatim.values()],
+            [*request.as_spelled.values()],
             request.find_codes,
         )
 
     def _batch(self, block: Block, inferred: dict[int, Cells], texts: dict[int, TextColumn], request: Request) -> Batch:
         self._origin.first_line = self._origin.first_line or int(block.lines[0])
         cells = {name: inferred[position] for name, position in request.inferred.items()}
-        cells |= {name: texts[position] for name, position in request.verbatim.items()}
+        cells |= {name: texts[position] for name, position in request.as_spelled.items()}
         batch = Batch(self._origin, block.lines, cells)
         batch.flag(block.ragged, lambda row: block.describe_ragged(row, self._layout))
-        batch.flag(block.repeated_header, lambda _: f"the header is repeated.\n{DELETE_IT}")
+        batch.flag(
+            block.reordered_header,
+            lambda _: (
+                "the header is repeated with its columns in another order.\nName the files one by one instead of "
+                "joining them."
+            ),
+        )
         return batch
 
     def header_place(self) -> str:
         return f"{self.name}, line {self._layout.header_line}" if self.options.header else self.name
 
     def hint(self, missing: Sequence[str]) -> str:
+        spaced = len(self.names) == 1 and len(" ".join(self._layout.below).split()) > 1
+        if self.options.sep != " " and (
+            spaced or (self._layout.sep == "\t" and match_names(missing, self._first_words))
+        ):
+            return "If runs of spaces separate the columns, pass --sep whitespace" + (
+                ", and --no-header if there is no header." if self.options.header else "."
+            )
         if not self.options.header:
             return "Under --no-header the columns are called 1, 2, 3 and so on."
         if match_names(missing, self._layout.below):

@@ -1,44 +1,32 @@
-"""A file, gzip file or stdin as a stream of UTF-8 blocks."""
+"""Blocks of bytes as a stream of UTF-8 text."""
 
 import codecs
-import gzip
 import re
-import sys
-import zlib
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack
-from io import BufferedIOBase, BufferedReader, RawIOBase
-from os import fstat
-from typing import cast
+from collections.abc import Callable, Iterator
 
 from kdeclf.errors import DataError
+from kdeclf.tables.options import LONGEST_ROW
 
-BLOCK = 2**22
 LINE_END = re.compile(rb"\r\n|\r|\n")
-WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
-def _gather(stream: BufferedIOBase) -> bytes:
-    """Up to a block. `read` would loop in C, and sit on a signal for as long as a pipe stays idle."""
-    parts, room = [], BLOCK
-    while room and (part := stream.read1(room)):
-        parts.append(part)
-        room -= len(part)
-    return b"".join(parts)
-
-
 class TextStream:
     """`pending` holds the bytes that were read but not yet consumed; they begin on line `line`."""
 
-    def __init__(self, path: str, encoding: str) -> None:
-        self.name = "standard input" if path == "-" else path
+    def __init__(
+        self,
+        name: str,
+        blocks: Iterator[bytes],
+        encoding: str = "utf-8",
+        share_read: Callable[[], float | None] = lambda: None,
+    ) -> None:
+        self.name, self.share_read = name, share_read
         self.pending, self.line, self.ended = b"", 1, False
-        self.share_read: float | None = None
-        self._blocks = self._decode(path, encoding)
+        self._blocks = self._decode(blocks, encoding)
         self.fill()
         self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
 
@@ -62,12 +50,25 @@ class TextStream:
                 self.pending = self.pending[-2:]
                 self.fill()
 
-    def close(self) -> None:
-        self._blocks.close()
+    def whole_lines(self) -> Iterator[tuple[int, bytes]]:
+        """The rest in runs of whole lines, each with the number of its first."""
+        while self.pending or not self.ended:
+            # A final CR may be half of a CRLF.
+            end = max(self.pending.rfind(b"\n"), self.pending.rfind(b"\r", 0, len(self.pending) - 1)) + 1
+            if len(self.pending) - end > LONGEST_ROW:
+                raise DataError(f"{self._where(b'')} is longer than the limit of {LONGEST_ROW >> 20} MB a row.")
+            if end:
+                yield self.line, self.pending[:end]
+                self.consume(end)
+            if not self.ended:
+                self.fill()
 
-    def _decode(self, path: str, encoding: str) -> Generator[bytes, None, None]:
+    def rewritten(self, blocks: Iterator[bytes]) -> "TextStream":
+        return TextStream(self.name, blocks, share_read=self.share_read)
+
+    def _decode(self, blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
         try:
-            for text in codecs.iterdecode(self._read(path), encoding):
+            for text in codecs.iterdecode(blocks, encoding):
                 if "\0" in text:
                     raise DataError(
                         f"{self._where(text[: text.index(chr(0))].encode())}: a NUL byte is not text.\n"
@@ -83,31 +84,3 @@ class TextStream:
 
     def _where(self, before: bytes) -> str:
         return f"{self.name}, line {self.line + count_lines(self.pending + before)}"
-
-    def _read(self, path: str) -> Iterator[bytes]:
-        try:
-            with ExitStack() as stack:
-                if path == "-" and sys.stdin is None:
-                    raise DataError("standard input is closed. Pipe a table in, or name a file.")
-                if path == "-":
-                    raw: BufferedReader = BufferedReader(
-                        cast(RawIOBase, getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
-                    )
-                    stack.callback(raw.detach)
-                else:
-                    raw = stack.enter_context(open(path, "rb"))
-                magic = raw.peek(4)[:4]
-                if magic in WORKBOOKS:
-                    raise DataError(
-                        f"{self.name} is an Excel workbook (.xlsx or .xls) or a zip archive, not CSV text.\n"
-                        "Save the sheet as CSV UTF-8, or unpack the archive."
-                    )
-                stream = stack.enter_context(gzip.GzipFile(fileobj=raw)) if magic[:2] == b"\x1f\x8b" else raw
-                size = fstat(raw.fileno()).st_size if path != "-" and raw.seekable() else 0
-                while block := _gather(stream):
-                    self.share_read = raw.tell() / size if size else None
-                    yield block
-        except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise DataError(f"{self.name} is a damaged or cut gzip file. Copy or export it again.") from None
-        except OSError as error:
-            raise DataError(f"cannot read {self.name}: {error.strerror}. Check the path.") from None

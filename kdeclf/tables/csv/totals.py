@@ -24,7 +24,7 @@ class Totals:
         for name, column in batch.cells.items():
             if isinstance(column, np.ndarray):
                 present = column[~np.isnan(column)] if np.isnan(column.sum()) else column
-                seen = np.array([present.sum(), len(present), np.count_nonzero(present != 0)])
+                seen = np.array([present.sum(), len(present), np.count_nonzero(present != 0), present @ present])
                 self._sums[name] = self._sums.get(name, 0) + seen
                 if not np.isnan(column[-1]):
                     self._last[name] = float(column[-1])
@@ -33,19 +33,20 @@ class Totals:
         """`fields` is the last row and `above` some text before it, where a real category would recur."""
         fresh = [cell.strip() for cell in fields if cell.strip().encode() not in above]
         last = np.array(list(self._last.values()))
-        sums, rows, nonzero = np.array([self._sums[name] for name in self._last]).reshape(-1, 3).T
+        sums, rows, nonzero, squares = np.array([self._sums[name] for name in self._last]).reshape(-1, 4).T
         adds_up = np.isclose(last, sums - last, rtol=1e-3, atol=0) & (last != 0) & (nonzero > 2)
         incomplete = not all(cell.strip() for cell in fields)
         # Called a total: one column adds up, or the word stands alone in an incomplete row.
         if any(map(_TOTAL.fullmatch, fresh)):
             return bool(adds_up.any() or (incomplete and above and any(map(_BARE_TOTAL.fullmatch, fresh))))
-        # Called a mean: every column agrees.
-        if (
-            any(map(_MEAN.fullmatch, fresh))
-            and len(last)
-            and rows.min() > 2
-            and np.allclose(last, sums / rows, 1e-2, 0)
-        ):
+        # Called a mean: every column agrees, more closely than an ordinary row would by chance.
+        spreads = np.sqrt((squares / rows - np.square(sums / rows)).clip(0))
+        varied = spreads > 1e-6 * np.abs(last)
+        agrees = np.abs(last - sums / rows) <= np.where(
+            varied, np.minimum(0.01 * np.abs(last), 0.05 * spreads), 1e-6 * np.abs(last)
+        )
+        telling = varied.sum() + (last % 1 > 0).any() + incomplete > 1 and varied.any()
+        if any(map(_MEAN.fullmatch, fresh)) and telling and rows.min() > 2 and agrees.all():
             return True
         # Not called anything: every column adds up, over too many rows for chance.
         every = adds_up.sum() >= 2 and (adds_up | (last == 0)).all()

@@ -1,8 +1,7 @@
 """Writing CSV. Text goes out as it came in, because scripts join on it."""
 
 import re
-from collections.abc import Sequence
-from typing import BinaryIO
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.numerals import resembles_number
 
-_SPECIAL = re.compile(r'[,"\r\n]')
 _FORMULA = re.compile(r"\s*[-+=@](?![-+\s]*$)")
 _MAY_BE_FORMULA = re.compile(r"\n\s*[-+=@]")
 
@@ -22,26 +20,33 @@ def is_formula(text: str) -> bool:
     return bool(_FORMULA.match(text)) and not resembles_number(text.rstrip("%"))
 
 
+def csv_fields(texts: list[str], sep: str = ",") -> list[str]:
+    """Quoted where they must be."""
+    special = re.compile(f'[{sep}"\r\n]')
+    if not special.search("".join(texts)):
+        return texts
+    return ['"' + text.replace('"', '""') + '"' if special.search(text) else text for text in texts]
+
+
 class CsvWriter:
-    def __init__(self, stream: BinaryIO, names: Sequence[str], escape_formulas: bool) -> None:
-        self._stream, self._escape = stream, escape_formulas
+    def __init__(
+        self, write: Callable[[bytes], None], names: Sequence[str], sep: str, escape_formulas: bool, terminal: bool
+    ) -> None:
+        self._write, self._sep, self._escape, self._terminal = write, sep, escape_formulas, terminal
         self._warned = False
-        self._header = ",".join(self._fields(list(names))) + "\n"
+        self._header = sep.join(self._fields(list(names))) + "\n"
 
     def write(self, columns: Sequence[Cells]) -> None:
-        fields = [_numbers(c) if isinstance(c, np.ndarray) else self._texts(as_text(c)) for c in columns]
-        self._emit("\n".join(map(",".join, zip(*fields, strict=True))) + "\n")
+        fields = [number_fields(c) if isinstance(c, np.ndarray) else self._texts(as_text(c)) for c in columns]
+        self._emit("\n".join(map(self._sep.join, zip(*fields, strict=True))) + "\n")
 
     def finish(self) -> None:
         self._emit("")
 
     def _emit(self, text: str) -> None:
         # The header waits for the first rows, so that an early error leaves stdout empty.
-        data = memoryview((self._header + text).encode())
-        self._header = ""
-        while data:
-            # A pipe that closes midway reports a short write first, and the error only next time.
-            data = data[self._stream.write(data) :]
+        text, self._header = self._header + text, ""
+        self._write(text.encode())
 
     def _texts(self, column: TextColumn) -> list[str]:
         fields = self._fields(column.texts)
@@ -57,14 +62,10 @@ class CsvWriter:
                     f"a spreadsheet would run the cell {quoted(formula)} as a formula. "
                     "It is written unchanged; --escape-formulas neutralises such cells."
                 )
-        if self._stream.isatty():
-            texts = [escape_controls(text) for text in texts]
-        if not _SPECIAL.search("".join(texts)):
-            return texts
-        return ['"' + text.replace('"', '""') + '"' if _SPECIAL.search(text) else text for text in texts]
+        return csv_fields(list(map(escape_controls, texts)) if self._terminal else texts, self._sep)
 
 
-def _numbers(values: Floats) -> list[str]:
+def number_fields(values: Floats) -> list[str]:
     fields = ("%.12g," * len(values) % tuple(values.tolist())).split(",")[:-1]
     for row in np.flatnonzero(np.isnan(values)).tolist():
         fields[row] = ""

@@ -1,0 +1,68 @@
+"""The commands' readers, for Python."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kdeclf.errors import OptionError
+from kdeclf.tables.batch import BadRows, Batch
+from kdeclf.tables.cells import TextColumn, Timestamps
+from kdeclf.tables.numerals import has_leading_zero
+from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.sources import open_tables
+from kdeclf.tables.table import Request
+
+Paths = str | os.PathLike[str]
+
+
+def read_table(
+    *paths: Paths,
+    sep: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    encoding: str = "utf-8",
+    skip_rows: int = 0,
+    header: bool = True,
+    na_values: Sequence[str] = (),
+    sheet: str | int | None = None,
+    text: Sequence[str] = (),
+) -> pd.DataFrame:
+    """One or more files as a DataFrame, read as the commands read them. The keywords are their reading flags.
+
+    A column of plain numbers is numeric, unless it is named in `text`, as labels such as 1.10 should be. Any other
+    keeps its spelling, for `fit` to make of what `kdeclf fit` would.
+    """
+    if not paths:
+        raise OptionError("read_table needs the path of a file.")
+    options = ReadOptions(
+        sep,
+        decimal,
+        thousands,
+        encoding,
+        skip_rows,
+        header,
+        tuple(na_values),
+        sheet=None if sheet is None else str(sheet),
+    )
+    with open_tables([os.fspath(path) for path in paths], options, text) as table:
+        verbatim = {table.names[position]: position for position in table.locate(text, "for text").values()}
+        inferred = {name: position for position, name in enumerate(table.names) if name and name not in verbatim}
+        batch = table.whole(Request(inferred, verbatim, find_codes=True))
+    BadRows(skip=False).settle(batch)
+    frame = pd.DataFrame({name: _series(batch, name, name in verbatim) for name in table.names if name})
+    return frame.astype(dict.fromkeys(set(table.categorical) & set(frame.columns), "category"))
+
+
+def _series(batch: Batch, name: str, verbatim: bool) -> Any:
+    cells, numerals = batch.cells[name], batch.origin.numerals
+    if isinstance(cells, Timestamps):
+        return pd.to_datetime((cells.seconds * 1e6).round(), unit="us")
+    if isinstance(cells, TextColumn):
+        numbers = cells.map(numerals.value, float)
+        if verbatim or not (np.abs(np.nan_to_num(numbers)) < 2**53).all() or any(map(has_leading_zero, cells.texts)):
+            return cells.map(lambda cell: None if cell.strip() in ("", *numerals.declared_missing) else cell, object)
+        cells = numbers
+    return cells.astype(int) if (cells == cells.round()).all() and np.abs(cells).max() < 2**53 else cells

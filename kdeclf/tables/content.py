@@ -1,0 +1,147 @@
+"""A file's bytes in blocks, with any compression taken off. What a file is goes by its first bytes, never its name."""
+
+import io
+import os
+import re
+import select
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain
+from typing import Any, BinaryIO, cast
+
+from kdeclf.errors import DataError
+
+BLOCK = 2**22
+FREE_EXPANSION = 2**27
+"""Bytes that any file may expand to."""
+MOST_EXPANSION = 200
+"""Times its size that a file may expand to beyond that."""
+SIGNATURES = {
+    "gzip": rb"\x1f\x8b",
+    "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\x00",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    "zip": rb"PK(\x03\x04|\x05\x06)",
+    "parquet": rb"PAR1\x15",
+    "xls": rb"\xd0\xcf\x11\xe0",
+    "a tar archive": rb".{257}ustar[\x00 ]",
+    "a 7z or RAR archive": rb"7z\xbc\xaf|Rar!\x1a",
+    "a PDF document": rb"%PDF-\d",
+    "an SQLite database": rb"SQLite format 3\x00",
+    "an Arrow or Feather file": rb"ARROW1\x00|FEA1\x00",
+    "an image": rb"\x89PNG|\xff\xd8\xff",
+    "a pickle, such as a model file": rb"\x80[\x02-\x05]",
+}
+
+
+def check_expansion(name: str, expanded: int, size: int) -> None:
+    if expanded > max(FREE_EXPANSION, MOST_EXPANSION * size):
+        raise DataError(
+            f"{name} expands past the limit of {MOST_EXPANSION} times its size, beyond {FREE_EXPANSION >> 20} MB.\n"
+            "If you trust it, unpack it or save it as plain CSV first."
+        )
+
+
+def damaged(name: str, kind: str) -> DataError:
+    return DataError(f"{name} is a damaged or cut {kind} file. Copy or export it again.")
+
+
+class Content:
+    """`blocks` can be gone through once."""
+
+    def __init__(self, path: str, stack: ExitStack) -> None:
+        self.name, self._stack = "standard input" if path == "-" else path, stack
+        self.taken = 0
+        """Bytes of the file itself so far."""
+        with self._reading():
+            if path == "-" and sys.stdin is None:
+                raise DataError("standard input is closed. Pipe a table in, or name a file.")
+            self._file: Any = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer) if path == "-" else io.FileIO(path)
+            if path != "-":
+                stack.callback(self._file.close)
+            status = None if path == "-" else os.fstat(self._file.fileno())
+        self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else 0
+        self._direct = bool(self.size)
+        self.replace(self._read())
+
+    @property
+    def share_read(self) -> float | None:
+        return self.taken / self.size if self.size else None
+
+    def replace(self, blocks: Iterator[bytes]) -> None:
+        first = next(blocks, b"")
+        self.kind = next((kind for kind, start in SIGNATURES.items() if re.match(start, first, re.DOTALL)), "text")
+        self.blocks: Iterator[bytes] = chain([first], blocks)
+
+    def unpack(self, blocks: Iterator[bytes]) -> None:
+        """Go on with what this content holds."""
+        self._direct = False
+        self.replace(self._bounded(blocks))
+
+    def _bounded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """A file within one block is unpacked whole first, so that a refusal comes before any parsing."""
+        expanded, waiting = 0, self._temporary() if self.taken < BLOCK else None
+        for block in _gathered(blocks):
+            expanded += len(block)
+            check_expansion(self.name, expanded, self.size or self.taken)
+            if waiting is None:
+                yield block
+            else:
+                with self._reading():
+                    waiting.write(block)
+        if waiting is not None:
+            waiting.seek(0)
+            yield from iter(partial(waiting.read, BLOCK), b"")
+
+    def _temporary(self) -> BinaryIO:
+        import tempfile
+
+        return cast(BinaryIO, self._stack.enter_context(tempfile.SpooledTemporaryFile(4 * BLOCK)))
+
+    def seekable(self) -> BinaryIO:
+        """For a format that is read from its end. A pipe is copied to a temporary file."""
+        with self._reading():
+            stream: BinaryIO = self._file if self._direct else self._temporary()
+            if not self._direct:
+                for block in self.blocks:
+                    stream.write(block)
+            stream.seek(0)
+        return stream
+
+    def _read(self) -> Iterator[bytes]:
+        def parts() -> Iterator[bytes]:
+            with self._reading():
+                while (part := self._file.read(BLOCK)) != b"":
+                    # None is a non-blocking pipe whose writer has paused.
+                    if part is None:
+                        select.select([self._file], [], [])
+                    else:
+                        self.taken += len(part)
+                        yield part
+
+        return _gathered(parts())
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise DataError(f"cannot read {self.name}: {error.strerror}. Check the path.") from None
+
+
+def _gathered(parts: Iterator[bytes]) -> Iterator[bytes]:
+    """Blocks of one size, so that a result cannot depend on how a pipe cut its bytes."""
+    pending = bytearray()
+    for part in parts:
+        if len(part) == BLOCK and not pending:
+            yield part
+            continue
+        pending += part
+        while len(pending) >= BLOCK:
+            yield bytes(pending[:BLOCK])
+            del pending[:BLOCK]
+    if pending:
+        yield bytes(pending)

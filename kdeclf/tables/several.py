@@ -1,0 +1,120 @@
+"""Several files as one Table, matched by column name. They are opened one at a time."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, listed
+from kdeclf.tables.batch import Batch, Origin, concatenated
+from kdeclf.tables.cells import Cells, TextColumn
+from kdeclf.tables.names import match_names
+from kdeclf.tables.numerals import Numerals
+from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.table import NoRows, Request, Table
+
+Opener = Callable[[str], AbstractContextManager[Table]]
+FILE_STEP = 2**40
+
+
+@dataclass
+class _JoinedOrigin(Origin):
+    """A row's line is its file's position times FILE_STEP, plus its line in that file."""
+
+    origins: list[Origin] = field(default_factory=list)
+
+    def part(self, line: int) -> tuple[Origin, int]:
+        return self.origins[line // FILE_STEP], line % FILE_STEP
+
+    def cell(self, line: int, column: str | None = None) -> str:
+        origin, own = self.part(line)
+        return origin.cell(own, column)
+
+
+class SeveralTables(Table):
+    """It has the first file's columns."""
+
+    def __init__(self, paths: Sequence[str], opener: Opener, stack: ExitStack) -> None:
+        self._paths, self._open = paths, opener
+        self._first = first = stack.enter_context(opener(paths[0]))
+        self.name = f"{first.name} and {counted(len(paths) - 1, 'more file')}"
+        self.names, self.options, self.trailing = first.names, first.options, first.trailing
+        self.categorical, self.textual = set(first.categorical), set(first.textual)
+
+    def locate(self, wanted: Sequence[str], purpose: str) -> dict[str, int]:
+        return self._first.locate(wanted, purpose)
+
+    def parts(self) -> Iterator[Table]:
+        yield self._first
+        for path in self._paths[1:]:
+            with self._open(path) as table:
+                yield table
+
+    def batches(self, request: Request) -> Iterator[Batch]:
+        return (batch for part in self.parts() for batch in part.batches(self._for(part, request)))
+
+    def _for(self, part: Table, request: Request) -> Request:
+        if part is self._first:
+            return request
+        needed = {
+            self.names[at]
+            for key, at in (*request.inferred.items(), *request.verbatim.items())
+            if key not in request.optional
+        }
+        part.locate(sorted(needed), f"of those in {self._first.name}")
+        found = match_names(self.names, part.names)
+        inferred, verbatim = (
+            {key: found[self.names[at]] for key, at in columns.items() if self.names[at] in found}
+            for columns in (request.inferred, request.verbatim)
+        )
+        return replace(request, inferred=inferred, verbatim=verbatim)
+
+    def whole(self, request: Request) -> Batch:
+        read: list[tuple[str, Batch]] = []
+        for path, part in zip(self._paths, self.parts(), strict=True):
+            if extra := sorted(set(filter(None, part.names)) - match_names(part.names, self.names).keys()):
+                notices.warn(f"{part.name}: left out {listed(extra)}, which {self._first.name} does not have.")
+            with suppress(NoRows):
+                read.append((path, part.whole(self._for(part, request))))
+        if not read:
+            raise NoRows(f"{self.name} have no data rows. Check the export that made them.")
+        shared = [key for key in read[0][1].cells if all(key in batch.cells for _, batch in read)]
+        spelled = {key for key in request.inferred for _, batch in read if isinstance(batch.cells.get(key), TextColumn)}
+        origin = _JoinedOrigin(
+            self.name, numerals=_common_numerals([batch.origin.numerals for _, batch in read], self.options)
+        )
+        for position, (path, batch) in enumerate(read):
+            self._spell_again(path, batch, {key: request.inferred[key] for key in spelled.intersection(shared)})
+            batch.cells = {key: batch.cells[key] for key in shared}
+            if batch.origin.numerals.decimal not in (None, origin.numerals.decimal):
+                batch.cells |= {key: _with_points(batch, key) for key in spelled.intersection(shared)}
+            origin.origins.append(batch.origin)
+            batch.origin, batch.lines = origin, batch.lines + position * FILE_STEP
+        return concatenated([batch for _, batch in read])
+
+    def _spell_again(self, path: str, batch: Batch, columns: dict[str, int]) -> None:
+        """A column that is text in one file is read as text in all, so that 1.10 stays 1.10. A pipe cannot be."""
+        late = {key: at for key, at in columns.items() if isinstance(batch.cells[key], np.ndarray)}
+        if late and os.path.isfile(path):
+            with notices.listening(notices.Listener()), self._open(path) as part:
+                again = part.whole(self._for(part, Request(verbatim=late, totals=False)))
+            batch.cells |= again.cells if len(again) == len(batch) else {}
+
+
+def _common_numerals(each: list[Numerals], options: ReadOptions) -> Numerals:
+    common = Numerals(options, ";" if any(numerals.point_is_doubtful for numerals in each) else ",")
+    marks = {numerals.decimal for numerals in each}
+    common.decimal = "," if marks == {","} else "." if marks != {None} else None
+    return common
+
+
+def _with_points(batch: Batch, key: str) -> Cells:
+    column, numerals = batch.text(key), batch.origin.numerals
+    texts = [
+        repr(value) if "," in text and math.isfinite(value := numerals.value(text)) else text for text in column.texts
+    ]
+    return TextColumn(column.codes, texts)

@@ -1,0 +1,157 @@
+"""One sheet of a workbook as a Table. It is rewritten as CSV, so that titles, units and totals are found alike."""
+
+import html
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from functools import reduce
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import pandas as pd
+
+from kdeclf.errors import DataError, KdeclfError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.numerics.threads import spans
+from kdeclf.tables.batch import Origin
+from kdeclf.tables.content import damaged
+from kdeclf.tables.csv.reader import CsvTable
+from kdeclf.tables.csv.stream import TextStream, count_lines
+from kdeclf.tables.csv.writer import csv_fields
+from kdeclf.tables.extras import needed
+from kdeclf.tables.names import match_names, trimmed
+from kdeclf.tables.numerals import Numerals
+from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.table import Table
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
+
+MOST_CELLS = 2**25
+"""In the rectangle from A1 to the last cell, all of which the library holds."""
+_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
+_ERROR = re.compile(rb"""(<(?:\w+:)?c\s[^>]*\bt=["']e["'][^>]*(?<!/)>).{0,9000}?<(?:\w+:)?v>([^<]*)""", re.DOTALL)
+
+
+@dataclass
+class _SheetOrigin(Origin):
+    first_lines: list[int] = field(default_factory=list)
+    """Of each row, since a cell may hold line breaks."""
+
+    def number(self, line: int) -> int:
+        return bisect_right(self.first_lines, line)
+
+    def cell(self, line: int, column: str | None = None) -> str:
+        position = match_names([column], self.names).get(column) if column else None
+        if position is None:
+            return super().cell(line, column)
+        return f"{self.name}, cell {_letters(position)}{self.number(line)} (column {quoted(str(column))})"
+
+
+def is_workbook(archive: "ZipFile") -> bool:
+    return "xl/workbook.xml" in archive.namelist()
+
+
+def workbook_table(
+    stream: BinaryIO, archive: "ZipFile | None", name: str, options: ReadOptions, expected: Sequence[str]
+) -> Table:
+    """`archive` is None for the old .xls format."""
+    calamine = needed("python_calamine", f"{name} is an Excel workbook, which")
+    with _reading(name):
+        stream.seek(0)
+        book = calamine.CalamineWorkbook.from_filelike(stream)
+        for sheet in _sheets(book, calamine, name, options.sheet):
+            errors = _survey(archive, sheet, name) if archive else {}
+            if rows := book.get_sheet_by_name(sheet).to_python(skip_empty_area=False):
+                break
+        else:
+            raise DataError(f"{name} has no cells{f' in the sheet {quoted(options.sheet)}' if options.sheet else ''}.")
+    if options.sheet is None and (others := [each for each in book.sheet_names if each != sheet]):
+        notices.note(
+            f"{name}: read the sheet {quoted(sheet)}. {option('sheet')} chooses among the others: {listed(others)}."
+        )
+    for (row, column), text in errors.items():
+        if row < len(rows) and column < len(rows[row]):
+            rows[row][column] = text
+    decimal, where = Numerals(options).decimal or ".", f"{name}, sheet {quoted(sheet)}"
+    lines = [",".join(csv_fields([_spelled(value, decimal) for value in row])) for row in rows]
+    origin = _SheetOrigin(
+        where, "row", first_lines=[*accumulate((1 + count_lines(line.encode()) for line in lines), initial=1)]
+    )
+    blocks = ("".join(line + "\n" for line in lines[span]).encode() for span in spans(len(lines), 20_000))
+    return CsvTable(TextStream(where, blocks), replace(options, sep=","), expected, origin)
+
+
+def _sheets(book: Any, calamine: Any, name: str, wanted: str | None) -> list[str]:
+    """Those to try in turn."""
+    names: list[str] = book.sheet_names
+    if wanted is None:
+        shown = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
+        return [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
+    position = match_names([wanted], list(map(trimmed, names))).get(
+        wanted, int(wanted) - 1 if wanted.isdecimal() else -1
+    )
+    if not 0 <= position < len(names):
+        raise DataError(f"{name} has no sheet {quoted(wanted)}. It has {listed(names, 30)}.")
+    return [names[position]]
+
+
+def _survey(archive: "ZipFile", sheet: str, name: str) -> dict[tuple[int, int], str]:
+    """Check the sheet's extent, and find error values such as #REF!, which the library would give as empty cells."""
+    from xml.etree.ElementTree import fromstring
+
+    entry = next(
+        each
+        for each in fromstring(archive.read("xl/workbook.xml")).iter()
+        if each.get("name") == sheet and each.get("sheetId")
+    )
+    link = next(value for key, value in entry.items() if key.endswith("}id"))
+    target = next(
+        each.attrib["Target"]
+        for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        if each.get("Id") == link
+    )
+    data = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    columns, rows = set(), set()
+    for cell in _CELL.finditer(data):
+        columns.add(cell[1])
+        rows.add(cell[2])
+    if (1 + max(map(_position, columns), default=0)) * max(map(int, rows), default=0) > MOST_CELLS:
+        raise DataError(
+            f"{name}, sheet {quoted(sheet)} spans more than the limit of {MOST_CELLS:,} cells.\nDelete any stray "
+            f"far cell, or save it as CSV."
+        )
+    found = _ERROR.findall(data) if re.search(rb"""t=["']e["']""", data) else []
+    cells = ((_CELL.match(tag), text) for tag, text in found)
+    return {(int(cell[2]) - 1, _position(cell[1])): html.unescape(text.decode()) for cell, text in cells if cell}
+
+
+def _position(letters: bytes) -> int:
+    return reduce(lambda total, letter: 26 * total + letter - ord("A") + 1, letters.upper()[:9], 0) - 1
+
+
+def _letters(position: int) -> str:
+    return (_letters(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)
+
+
+def _spelled(value: object, decimal: str) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal)
+    return str(pd.Timedelta(value)) if isinstance(value, timedelta) else str(value)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (KdeclfError, KeyboardInterrupt, MemoryError):
+        raise
+    # The library reports some damage as a panic, which is no Exception.
+    except BaseException as error:
+        if "password" in str(error).lower():
+            raise DataError(f"{name} is a workbook with a password. Save it without one.") from None
+        raise damaged(name, "Excel") from None

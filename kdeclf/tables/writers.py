@@ -1,0 +1,146 @@
+"""Writing a result in the format that its file's name says."""
+
+import io
+import json
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Protocol, Self
+
+import numpy as np
+
+from kdeclf.errors import OptionError
+from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.compression import CODECS, compressing
+from kdeclf.tables.csv.writer import CsvWriter, number_fields
+from kdeclf.tables.extras import needed
+
+
+class Writer(Protocol):
+    def write(self, columns: Sequence[Cells]) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class OutputFormat:
+    suffix: str
+    codec: str | None
+
+    @classmethod
+    def of(cls, path: str) -> Self:
+        """What cannot be written is refused here, before the work."""
+        stem, suffix = os.path.splitext(path.lower())
+        if codec := CODECS.get(suffix):
+            suffix = os.path.splitext(stem)[1]
+        if suffix in (".xlsx", ".xls", ".xlsm"):
+            raise OptionError(f"{path}: kdeclf does not write Excel workbooks. Write a .csv file, which Excel opens.")
+        if suffix == ".parquet" and codec:
+            raise OptionError(f"{path}: Parquet is compressed already. End the name in .parquet.")
+        if suffix == ".parquet":
+            needed("pyarrow.parquet", "writing Parquet")
+        return cls(suffix, codec)
+
+    @contextmanager
+    def writing(self, stream: BinaryIO, columns: Sequence[tuple[str, str]], escape_formulas: bool) -> Iterator[Writer]:
+        """Each column has a name and a type: "text", "number", or "list", which comes as JSON text."""
+        names = [name for name, _ in columns]
+        # A record needs a key for every column.
+        keyed = {name or f"(column {position + 1})": kind for position, (name, kind) in enumerate(columns)}
+        writer: Writer
+        with compressing(stream, self.codec) as write:
+            if self.suffix == ".parquet":
+                writer = ParquetWriter(write, keyed)
+            elif self.suffix in (".jsonl", ".ndjson"):
+                writer = JsonLinesWriter(write, keyed)
+            else:
+                writer = CsvWriter(
+                    write, names, "\t" if self.suffix == ".tsv" else ",", escape_formulas, stream.isatty()
+                )
+            yield writer
+            writer.finish()
+
+
+class JsonLinesWriter:
+    def __init__(self, write: Callable[[bytes], None], types: Mapping[str, str]) -> None:
+        self._write, self._types = write, list(types.values())
+        keys = (json.dumps(name, ensure_ascii=False).replace("%", "%%") for name in types)
+        self._line = "{" + ", ".join(f"{key}: %s" for key in keys) + "}\n"
+
+    def write(self, columns: Sequence[Cells]) -> None:
+        fields = [_json_values(column, kind) for column, kind in zip(columns, self._types, strict=True)]
+        self._write("".join(self._line % row for row in zip(*fields, strict=True)).encode())
+
+    def finish(self) -> None:
+        pass
+
+
+def _json_values(column: Cells, kind: str) -> list[str]:
+    if isinstance(column, np.ndarray):
+        # JSON has no infinity, so a density of zero is null too.
+        return [text or "null" for text in number_fields(np.where(np.isfinite(column), column, np.nan))]
+    column = as_text(column)
+    if column.original is not None:
+        values = column.original.to_pylist()
+        if all(
+            value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+            for value in values
+        ):
+            return list(map(json.dumps, values))
+    texts = [
+        (text if kind == "list" else json.dumps(text, ensure_ascii=False)) if text else "null" for text in column.texts
+    ]
+    return [texts[code] for code in column.codes.tolist()]
+
+
+class ParquetWriter:
+    def __init__(self, write: Callable[[bytes], None], types: Mapping[str, str]) -> None:
+        self._parquet, self._arrow = (needed(module, "writing Parquet") for module in ("pyarrow.parquet", "pyarrow"))
+        self._write, self._types, self._buffer = write, types, _Drained()
+        self._file: Any = None
+
+    def write(self, columns: Sequence[Cells]) -> None:
+        arrays = [self._array(column, kind) for column, kind in zip(columns, self._types.values(), strict=True)]
+        table = self._arrow.table(arrays, names=list(self._types))
+        self._file = self._file or self._parquet.ParquetWriter(self._buffer, table.schema, write_page_checksum=True)
+        self._file.write_table(table)
+        self._write(self._buffer.drain())
+
+    def _array(self, column: Cells, kind: str) -> Any:
+        arrow = self._arrow
+        if isinstance(column, np.ndarray):
+            return arrow.array(column, arrow.float64(), mask=np.isnan(column))
+        column = as_text(column)
+        if column.original is not None:
+            return column.original
+        values = [(json.loads(text) if kind == "list" else text) if text else None for text in column.texts]
+        distinct = arrow.array(values, arrow.list_(arrow.string()) if kind == "list" else arrow.string())
+        return distinct.take(column.codes % max(1, len(values)))
+
+    def finish(self) -> None:
+        if self._file is None:
+            self.write(
+                [np.empty(0) if kind == "number" else TextColumn(np.empty(0, int), []) for kind in self._types.values()]
+            )
+        self._file.close()
+        self._write(self._buffer.drain())
+
+
+class _Drained(io.RawIOBase):
+    """Collects Arrow's bytes, so that a failure to write them is raised here and not inside its destructors."""
+
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._parts.append(bytes(data))
+        return len(self._parts[-1])
+
+    def drain(self) -> bytes:
+        data, self._parts = b"".join(self._parts), []
+        return data
