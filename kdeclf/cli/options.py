@@ -60,7 +60,7 @@ class ModelFlags:
         str, text("NAME", "auto (default), gaussian-kde, parzen, histogram, knn, or an installed one.")
     ] = "auto"
     bandwidth: Annotated[
-        str | None, text("RULE|H", "cv, scott, silverman, learned or a number, as the backend allows.")
+        str | None, text("RULE|H", "cv, scott, silverman, learned, adaptive or a number, as the backend allows.")
     ] = None
     covariance: Annotated[str | None, text("KIND", "For gaussian-kde: class (default), pooled or diagonal.")] = None
     kernel: Annotated[

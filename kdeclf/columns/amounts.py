@@ -47,7 +47,12 @@ class Amounts(Measure):
             units[unit] += rows
         unit = units.most_common(1)[0][0] if units else ""
         bracketed = any(text.startswith("(") or text.endswith("-") for text in seen if split_amount(text))
-        if not (unit or bracketed or (any(has_thousands(digits) for digits, *_ in amounts) and not numerals.thousands)):
+        # 3,750 has a thousands mark if its column has many such cells and the table's decimal mark is the other.
+        other_mark = sum(
+            is_either_way(digits) and (numerals.decimal or digits[-4]) not in digits for digits, *_ in amounts
+        )
+        grouped = other_mark >= max(3, len(amounts) / 10) or any(has_thousands(digits) for digits, *_ in amounts)
+        if not (unit or bracketed or (grouped and not numerals.thousands)):
             return None
         marks = {decimal_shown(digits) for digits, *_ in amounts} - {None}
         # These currencies have a decimal point wherever they are written first.

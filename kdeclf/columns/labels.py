@@ -58,7 +58,7 @@ def find_classes(column: TextColumn, counts: Floats, where: str) -> tuple[list[s
         )
     alike = defaultdict(list)
     for label in classes:
-        alike[_match_key(label)].append(label)
+        alike[_match_key(label.removesuffix("."))].append(label)
     if twins := [label for group in alike.values() if len(group) > 1 for label in group]:
         notices.warn(f"{where}: the labels {listed(twins)} differ only in case or spelling and stay separate classes.")
     return classes, labels

@@ -17,9 +17,19 @@ class Backend(ABC):
     name: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ()
     """The fields that a user may set."""
+    out_of_bag: ClassVar[bool] = False
+    """Whether its density scores training rows by `unseen_by`, and so needs no refitting in folds."""
 
     @abstractmethod
     def fit(self, sample: Sample) -> "Density": ...
+
+    def learned(self, sample: Sample, rng: np.random.Generator) -> "Backend":
+        """These settings with what they learn from every row, before any condensing."""
+        return self
+
+    def variants(self, sample: Sample) -> list[Self]:
+        """Settings whose `candidates` are each searched, where two things are to be tuned."""
+        return [self]
 
     def candidates(self, sample: Sample) -> list[Self]:
         """Settings for leave-one-out tuning to choose among, from the sharpest to the smoothest."""
@@ -65,6 +75,9 @@ class Backend(ABC):
 class Density(ABC):
     """Fitted densities. `settings.fit(sample)` must rebuild them exactly."""
 
+    takes_unknown: ClassVar[bool] = False
+    """Whether `log_density` integrates NaN cells out by itself. If not, `marginal` is called for each pattern."""
+
     def __init__(self, settings: Backend, sample: Sample) -> None:
         self.settings = settings
         self.sample = sample
@@ -81,6 +94,10 @@ class Density(ABC):
         sample = self.sample
         scores = [self.settings.fit(sample.without(row)).log_density(sample.points[row]) for row in rows[:, None]]
         return np.vstack(scores)
+
+    def unseen_by(self, points: Floats, labels: Ints, groups: Ints | None) -> Floats:
+        """For an `out_of_bag` backend: training rows' log densities, by the parts of the fit that never saw them."""
+        raise NotImplementedError
 
     def marginal(self, keep: Ints) -> "Density":
         """The density of only these columns."""

@@ -51,7 +51,7 @@ def by_known_columns(
 ) -> Floats:
     """`score` for each group of rows, under the density of the columns they know. Zero if they know none."""
     unknown = np.isnan(points)
-    if len(points) and not unknown.any():
+    if len(points) and (density.takes_unknown or not unknown.any()):
         return score(density, points)
     result = np.zeros((len(points), width))
     first, pattern = distinct_rows(unknown.astype(float))

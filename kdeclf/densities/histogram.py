@@ -12,6 +12,7 @@ import numpy as np
 
 from kdeclf.densities.bandwidth import THUMB_RULES, WIDEST, bandwidth_grid, check_bandwidth, spread
 from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.learned_histogram import LearnedHistogram
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
@@ -29,7 +30,10 @@ class Histogram(Backend):
     bandwidth: str | float = "cv"
 
     def __post_init__(self) -> None:
-        check_bandwidth(self.name, self.bandwidth, ("cv", "scott"))
+        check_bandwidth(self.name, self.bandwidth, ("cv", "scott", "learned"))
+
+    def learned(self, sample: Sample, rng: np.random.Generator) -> Backend:
+        return LearnedHistogram().learned(sample, rng) if self.bandwidth == "learned" else self
 
     def candidates(self, sample: Sample) -> list[Self]:
         if self.bandwidth != "cv":
@@ -42,7 +46,7 @@ class Histogram(Backend):
     def fit(self, sample: Sample) -> Density:
         by_rule = isinstance(self.bandwidth, str)
         bandwidth = _scott(sample, float(sample.totals.sum())) if by_rule else float(self.bandwidth)
-        return _Cells(replace(self, bandwidth=bandwidth), sample, np.flatnonzero(sample.levels))
+        return Grid(replace(self, bandwidth=bandwidth), sample, np.flatnonzero(sample.levels))
 
 
 def _scott(sample: Sample, rows: float) -> float:
@@ -51,7 +55,7 @@ def _scott(sample: Sample, rows: float) -> float:
     return constant * spread(sample) * math.pow(rows / len(sample.classes), -exponent)
 
 
-class _Cells(Density):
+class Grid(Density):
     settings: Histogram
 
     def __init__(self, settings: Histogram, sample: Sample, categories: Ints) -> None:
@@ -75,11 +79,14 @@ class _Cells(Density):
         counts[np.arange(len(rows)), self.sample.labels[rows]] -= self.sample.held[rows]
         return self._per_volume(counts.clip(0) / self.sample.remaining(rows).clip(1e-300))
 
+    def share_in_empty_cells(self, rows: Ints) -> float:
+        return float(np.isneginf(self.leave_one_out(rows)).all(axis=1).mean()) if len(rows) else 0.0
+
     def widened(self) -> Density | None:
         """Levels have no width to double, so the least telling quarter of the categories is merged."""
         ranked = sorted(self._categories, key=self._information, reverse=True)
         wider = replace(self.settings, bandwidth=min(2 * self._bandwidth, WIDEST))
-        return _Cells(wider, self.sample, np.array(ranked[: len(ranked) * 3 // 4], int))
+        return Grid(wider, self.sample, np.array(ranked[: len(ranked) * 3 // 4], int))
 
     def _information(self, column: int) -> float:
         """Mutual information between a categorical column and the class."""

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.embedding import embed
+from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.kernels import Kernel
 from kdeclf.numerics.partition import middle_of, spatial_order
 from kdeclf.numerics.probability import log
-from kdeclf.numerics.sums import KernelSum
+from kdeclf.numerics.sums import KernelSum, VariableSum
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import BLOCK
 
@@ -35,8 +35,10 @@ class Shape:
 
 
 class Mixture(Density):
-    def __init__(self, settings: Backend, sample: Sample, kernel: Kernel, shapes: Sequence[Shape]) -> None:
-        """`shapes` has one entry per class."""
+    def __init__(
+        self, settings: Backend, sample: Sample, kernel: Kernel, shapes: Sequence[Shape], scales: Floats | None = None
+    ) -> None:
+        """`shapes` has one entry per class. `scales` stretches each row's kernel along the numeric columns."""
         super().__init__(settings, sample)
         self.shapes = shapes
         points = embed(sample.points, sample.levels)
@@ -45,6 +47,14 @@ class Mixture(Density):
             KernelSum(shape.apply(points[rows] - origin), sample.counts[rows], kernel)
             for rows, shape, origin in zip(sample.classes, shapes, self._origins, strict=True)
         ]
+        self._log_peaks = np.zeros(len(sample))
+        if scales is not None:
+            numeric = sample.numeric[owners(sample.levels)]
+            self._log_peaks = -int(numeric.sum()) * np.log(scales)
+            self._sums = [
+                VariableSum(each.points, each.weights, kernel, scales[rows], numeric)
+                for each, rows in zip(self._sums, sample.classes, strict=True)
+            ]
         self._log_volumes = np.array([shape.log_volume for shape in shapes])
 
     def log_density(self, points: Floats) -> Floats:
@@ -87,7 +97,9 @@ class Mixture(Density):
                 score(piece)
         if own is not None:
             copies = (order, sample.labels[own])
-            result[copies] = np.logaddexp(result[copies], log(sample.counts[own] - sample.held[own]))
+            result[copies] = np.logaddexp(
+                result[copies], log(sample.counts[own] - sample.held[own]) + self._log_peaks[own]
+            )
         return result
 
     def _order(self, queries: Floats) -> Ints:

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.bandwidth import (
     NARROWEST,
     THUMB_RULES,
@@ -41,8 +42,11 @@ class Parzen(Backend):
     """A square matrix over the embedded coordinates."""
 
     def __post_init__(self) -> None:
-        check_bandwidth(self.name, self.bandwidth, ("cv", *THUMB_RULES, "learned"))
+        check_bandwidth(self.name, self.bandwidth, ("cv", *THUMB_RULES, "learned", "adaptive"))
         check_choice("kernel", self.kernel, self.kernels)
+
+    def learned(self, sample: Sample, rng: np.random.Generator) -> Backend:
+        return AdaptiveParzen(self.kernel) if self.bandwidth == "adaptive" else self
 
     def candidates(self, sample: Sample) -> list[Self]:
         if self.bandwidth != "cv":

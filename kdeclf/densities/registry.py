@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
+from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.base import Backend
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.gaussian_kde import GaussianKDE
 from kdeclf.densities.histogram import Histogram
 from kdeclf.densities.knn import KNN
+from kdeclf.densities.learned_histogram import LearnedHistogram
 from kdeclf.densities.naive import Frequencies, Naive
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.errors import OptionError
@@ -15,7 +17,8 @@ from kdeclf.messages.wording import option
 GROUP = "kdeclf.backends"
 BUILT_IN: dict[str, type[Backend]] = {backend.name: backend for backend in (GaussianKDE, Parzen, Histogram, KNN)}
 PARTS: dict[str, type[Backend]] = {
-    backend.name: backend for backend in (Naive, Frequencies, StudentParzen, ContractedKDE)
+    backend.name: backend
+    for backend in (Naive, Frequencies, StudentParzen, ContractedKDE, LearnedHistogram, AdaptiveParzen)
 }
 """Stored in models, but not chosen with --backend."""
 

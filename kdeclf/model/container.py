@@ -13,7 +13,7 @@ import numpy as np
 from kdeclf.tables.atomic import write_all
 
 PROTOCOL = 4
-DTYPES = {"f": "<f8", "i": "<i8"}
+DTYPES = ("<f8", "<i8", "<f4", "<i4", "<i2")
 
 # No opcode that names, calls or builds an object. PUT is left out too: its index sizes a table.
 OPCODES = frozenset(
@@ -55,12 +55,13 @@ class _NoGlobals(pickle.Unpickler):
 
 
 def pack_array(array: np.ndarray) -> dict[str, Any]:
-    dtype = DTYPES[array.dtype.kind]
+    dtype = f"<{array.dtype.kind}{array.dtype.itemsize}"
+    dtype = dtype if dtype in DTYPES else {"f": "<f8", "i": "<i8"}[array.dtype.kind]
     return {"dtype": dtype, "shape": list(array.shape), "bytes": array.astype(dtype).tobytes()}
 
 
 def unpack_array(packed: dict[str, Any]) -> np.ndarray:
-    if packed["dtype"] not in DTYPES.values() or 8 * math.prod(packed["shape"]) != len(packed["bytes"]):
+    if packed["dtype"] not in DTYPES or int(packed["dtype"][-1]) * math.prod(packed["shape"]) != len(packed["bytes"]):
         raise ValueError("an array does not match its shape")
     return np.frombuffer(packed["bytes"], packed["dtype"]).reshape(packed["shape"])
 

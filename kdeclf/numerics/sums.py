@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, Ints, Precision
+from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision
 from kdeclf.numerics.kernels import EDGE, Compact, Gaussian, Kernel, Student
 from kdeclf.numerics.leaves import Leaves, Reach
 from kdeclf.numerics.line import Line
@@ -229,3 +229,37 @@ def _direct(reach: Reach, query: Floats, skip: int, kernel: Kernel) -> float:
     if least == math.inf:
         return -math.inf
     return math.log(reach.weights @ np.exp2(np.maximum((squared - least) * BITS, LOWEST))) - least / 2
+
+
+class VariableSum(KernelSum):
+    """Each point's kernel is stretched by its own scale along the coordinates `stretched`, and keeps its mass."""
+
+    def __init__(self, points: Floats, weights: Floats, kernel: Kernel, scales: Floats, stretched: Mask) -> None:
+        super().__init__(points, weights, kernel)
+        self._stretched, self._log_peaks = stretched, -int(stretched.sum()) * np.log(scales)
+        weighted = points * np.where(stretched, scales[:, None] ** -2, 1)
+        self._scaled = np.column_stack(
+            [-2 * weighted, scales**-2, np.ones(len(points)), (weighted * points).sum(axis=1)]
+        )
+
+    def shortcut(self, queries: int) -> None:
+        return None
+
+    def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
+        squares, log_weights = np.square(queries), np.log(self.weights) + self._log_peaks
+        norms = [squares[:, side].sum(axis=1) for side in (self._stretched, ~self._stretched)]
+        columns, result = np.vstack([queries.T, *norms, np.ones(len(queries))]), np.full(len(queries), -np.inf)
+        for block in spans(len(queries), BLOCK):
+            for span, tile in tiles(self._scaled, columns[:, block], None if skip is None else skip[block], np.inf):
+                tile.clip(0, out=tile)
+                terms = (
+                    log(self.kernel.profile(tile))
+                    if isinstance(self.kernel, Compact)
+                    else np.multiply(tile, -0.5, out=tile)
+                )
+                terms += log_weights[span, None]
+                top = terms.max(axis=0)
+                terms -= top.clip(-1e308)
+                sums = np.exp(terms.clip(-700, out=terms), out=terms).sum(axis=0)
+                result[block] = np.logaddexp(result[block], np.log(sums) + top)
+        return result

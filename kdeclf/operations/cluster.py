@@ -50,8 +50,8 @@ def cluster_mapper(address: str, model: bytes, policy: Policy) -> Iterator[Mappe
             "--scheduler needs Dask, which is not installed.\n"
             "Install kdeclf with its dask extra, or run: pip install 'dask[distributed]'"
         ) from None
-    for library in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+    # Dask logs tracebacks of its own for failures that are reported here in one line.
+    logging.disable(logging.CRITICAL)
     connect: Any = Client
     try:
         client = _in_background(connect, address, timeout=CONNECT_SECONDS, set_as_default=False).result(SILENT_SECONDS)
@@ -63,7 +63,7 @@ def cluster_mapper(address: str, model: bytes, policy: Policy) -> Iterator[Mappe
     try:
         yield _Run(client, address, model, policy).map
     finally:
-        with suppress(Exception):
+        with suppress(Exception, asyncio.CancelledError):
             _in_background(client.close, timeout=CONNECT_SECONDS).result(CONNECT_SECONDS)
 
 

@@ -121,7 +121,7 @@ def _validate(data: Dataset, folds: list[Fold], recipe: Recipe, policy: Policy) 
     start, whole, parts = time.perf_counter(), Scorecard(data.classes), []
     whole.positive = policy.target.resolved(data.classes)
     for number, fold in enumerate(folds):
-        notices.progress(f"cross-validating {recipe.backend}", number, len(folds))
+        notices.progress(f"cross-validating {recipe.key}", number, len(folds))
         trained, tested = fold()
         train, rows = data.reweighted(trained), tested > 0
         if len(train.classes) < 2:
@@ -149,7 +149,7 @@ def _validate(data: Dataset, folds: list[Fold], recipe: Recipe, policy: Policy) 
         figures["by_fold"] = [
             {key: value for key, value in part.items() if not isinstance(value, list)} for part in parts
         ]
-    return CrossValidation(recipe.backend, whole, figures, time.perf_counter() - start)
+    return CrossValidation(recipe.key, whole, figures, time.perf_counter() - start)
 
 
 def _period(data: Dataset, tested: Mask, trained: Floats) -> Figures:

@@ -11,9 +11,11 @@ from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.densities.base import Backend
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.embedding import owners
+from kdeclf.densities.learned_histogram import LearnedHistogram
 from kdeclf.densities.naive import Frequencies, Naive
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.densities.sample import Sample
+from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.kernels import Student
 from kdeclf.numerics.scaling import Scaler
@@ -39,6 +41,7 @@ class Search:
     """What the member builders share."""
 
     metrics: Metrics
+    cells: Backend
     found: dict[str, Candidate] = field(default_factory=dict)
 
 
@@ -48,6 +51,10 @@ Builder = Callable[[Search, Validation, str], tuple[Backend, Floats] | None]
 
 def _learned_metric(kind: Parzen, search: Search, validation: Validation, name: str) -> tuple[Backend, Floats]:
     return tune_with_metrics(kind, search.metrics, validation, calibrated_loss, name)
+
+
+def _learned_cells(search: Search, validation: Validation, name: str) -> tuple[Backend, Floats]:
+    return tune(search.cells, validation, calibrated_loss, name)
 
 
 def _shared_width(_: Search, validation: Validation, name: str) -> tuple[Backend, Floats]:
@@ -81,6 +88,7 @@ def _class_covariance(search: Search, validation: Validation, name: str) -> tupl
 MEMBERS: dict[str, tuple[str, Builder]] = {
     "learned metric": ("rank", partial(_learned_metric, StudentParzen())),
     "sharp learned metric": ("rank", partial(_learned_metric, Parzen())),
+    "learned cells": ("rank", _learned_cells),
     "shared width": ("rank", _shared_width),
     "naive product": ("rank", _naive_product),
     "pooled covariance": ("rank", _pooled_covariance),
@@ -99,12 +107,14 @@ def auto_candidates(
     seen = schema.predictive if len(schema.predictive) else np.flatnonzero(sample.numeric)[:1]
     scalers = {kind: Scaler.fit(kind, sample.points, sample.counts, sample.numeric) for kind in ("rank", "standard")}
     metrics = learn_metrics(validation.scaled(scalers["rank"]).columns(seen), Student(8), rng)
+    notices.progress("learning the cells", 0, None)
+    cells = LearnedHistogram("rows").learned(validation.scaled(scalers["rank"]).columns(seen).sample, rng)
     limit = max_points or (CONDENSE_TO if len(sample) > CONDENSE_ABOVE else len(sample))
     if len(sample) > limit:
         sample, validation = condense(
             validation, limit, scalers["rank"], metrics.mean.whitening(sample.columns(seen)), seen
         )
-    search = Search(metrics)
+    search = Search(metrics, cells)
     scaled = {kind: validation.scaled(scaler).columns(seen) for kind, scaler in scalers.items()}
     for name, (scale, build) in MEMBERS.items():
         if built := build(search, scaled[scale], name):

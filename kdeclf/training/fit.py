@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
+from kdeclf.densities.histogram import Grid, Histogram
 from kdeclf.densities.naive import Naive
 from kdeclf.densities.sample import Sample
 from kdeclf.densities.similarity import Similarity
@@ -32,7 +34,7 @@ from kdeclf.training.leaks import warn_of_leaks
 from kdeclf.training.metric import learn_metrics
 from kdeclf.training.outliers import warn_of_wild_cells
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.tuning import tune, tune_with_metrics
+from kdeclf.training.tuning import MOST_QUERIES, tune, tune_with_metrics
 from kdeclf.training.validation import MOST_HELD_OUT, Validation
 
 MOST_HELD_SCORES = 1_000_000
@@ -92,6 +94,7 @@ def _named(
 ) -> tuple[Sample, Validation, Candidate]:
     sample = validation.sample
     scaler = Scaler.fit(recipe.scale or "standard", sample.points, sample.counts, sample.numeric)
+    settings = settings.learned(sample.moved(scaler.apply(sample.points)), rng)
     metrics = learn_metrics(validation.scaled(scaler), Gaussian(), rng) if settings.wants_metric else None
     if recipe.max_points and len(sample) > recipe.max_points:
         whitening = metrics.mean.whitening(sample) if metrics else np.ones(len(owners(sample.levels)))
@@ -101,7 +104,21 @@ def _named(
             notices.note("a bandwidth rule does not hold for representatives, so the bandwidth is chosen by cv.")
     scaled = validation.scaled(scaler)
     result = tune_with_metrics(settings, metrics, scaled) if metrics else tune(settings, scaled)
+    if isinstance(settings, Histogram):
+        _note_empty_cells(settings, result[0], scaled.thinned(MOST_QUERIES))
     return sample, validation, Candidate("naive " * recipe.naive + recipe.backend, scaler, *result)
+
+
+def _note_empty_cells(asked: Histogram, tuned: Backend, validation: Validation) -> None:
+    """Tuning escapes empty cells by making them huge, so they are counted at Scott's width too."""
+    rows = validation.rows[validation.rows >= 0]
+    tried = [tuned, Histogram("scott")] if asked.bandwidth == "cv" else [tuned]
+    share = max(cast(Grid, settings.fit(validation.sample)).share_in_empty_cells(rows) for settings in tried)
+    if share > 0.5:
+        notices.note(
+            f"at a useful width, {share:.0%} of held-out rows fall in empty cells of this histogram. "
+            f"{option('bandwidth', 'learned')} fits the cells to the data."
+        )
 
 
 def _resolved(member: Member, classes: list[str]) -> Member:

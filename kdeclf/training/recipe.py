@@ -1,7 +1,7 @@
 """What the user asked fit for, checked before any file is read."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +13,9 @@ from kdeclf.messages.wording import option
 from kdeclf.model.priors import PriorChoice
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import SCALES
+
+ADAPTING = (("histogram", "learned"), ("parzen", "adaptive"))
+"""Backends and bandwidths that are ranked under keys of their own."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,10 @@ class Recipe:
             raise OptionError(
                 f"{flag} does not go with auto, which chooses for itself. It fits {option('backend')} {fitting}."
             )
-        if settings and settings.wants_metric and self.naive:
+        bandwidth = self.options.get("bandwidth")
+        if settings and self.naive and (settings.wants_metric or (self.backend, bandwidth) in ADAPTING):
             raise OptionError(
-                f"{option('bandwidth', 'learned')} is joint, so it does not go with {option('naive')}. Use cv."
+                f"{option('bandwidth', bandwidth)} is joint, so it does not go with {option('naive')}. Use cv."
             )
         if self.max_points is not None and not (isinstance(self.max_points, Integral) and self.max_points >= 2):
             raise OptionError(
@@ -48,6 +52,11 @@ class Recipe:
             )
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
             raise OptionError(f"{option('seed', self.seed)} is out of range. Give a whole number from 0 up.")
+
+    @property
+    def key(self) -> str:
+        bandwidth = self.options.get("bandwidth")
+        return f"{self.backend}-{bandwidth}" if (self.backend, bandwidth) in ADAPTING else self.backend
 
     def parameters(self) -> dict[str, object]:
         plain = {name: value for name, value in vars(self).items() if name not in ("options", "target")}
@@ -63,4 +72,6 @@ def recipes_for(backend: str, **fields: Any) -> list[Recipe]:
     if backend != "all":
         return [Recipe(backend, **fields)]
     blend: dict[str, Any] = fields | {"scale": None, "naive": False}
-    return [Recipe("auto", **blend), *(Recipe(name, **fields) for name in registry.names())]
+    recipes = [Recipe("auto", **blend), *(Recipe(name, **fields) for name in registry.names())]
+    adapting = () if fields.get("naive") else ADAPTING
+    return recipes + [replace(Recipe(name, **fields), options={"bandwidth": rule}) for name, rule in adapting]

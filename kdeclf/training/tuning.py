@@ -1,6 +1,7 @@
 """Choosing a backend's open settings by the classifier's held-out log loss."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -24,8 +25,16 @@ def tune(
     backend: Backend, validation: Validation, loss: Loss = plain_loss, stage: str = "tuning"
 ) -> tuple[Backend, Floats]:
     """The candidate of least leave-one-out loss, and the queries' held-out scores under it."""
-    grid, few = backend.candidates(validation.sample), validation.thinned(MOST_QUERIES)
-    best = grid[_grid_search(len(grid), few, lambda index: loss(few.leave_one_out(grid[index].fit), few), stage)]
+    few = validation.thinned(MOST_QUERIES)
+
+    def searched(variant: Backend) -> tuple[float, Backend]:
+        grid = variant.candidates(validation.sample)
+        losses = cache(lambda index: loss(few.scores(grid[index]), few))
+        index = _grid_search(len(grid), few, losses, stage)
+        return losses(index) if len(variants) > 1 and len(few) else 0.0, grid[index]
+
+    variants = backend.variants(validation.sample)
+    best = min(map(searched, variants), key=lambda found: found[0])[1]
     return best, validation.held_out(best)
 
 

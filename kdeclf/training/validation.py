@@ -78,6 +78,12 @@ class Validation:
         counts = few.counts * stands_for
         return replace(few, counts=counts * few.counts.sum() / max(counts.sum(), 1e-300))
 
+    def scores(self, backend: Backend) -> Floats:
+        """The cheapest honest scores, for tuning."""
+        if backend.out_of_bag:
+            return backend.fit(self.sample).unseen_by(self.points, self.labels, self.fold_ids if self.grouped else None)
+        return self.leave_one_out(backend.fit)
+
     def leave_one_out(self, fit: Callable[[Sample], Density]) -> Floats:
         """Queries x classes of held-out log densities, widened where no class has support."""
         if self.grouped and len(self):
@@ -112,7 +118,7 @@ class Validation:
         """Like `leave_one_out`, but by refitting in folds where leaving one out would flatter."""
         if backend.leaks(self.sample) and len(self):
             return self._refitted(backend.for_folds(self.sample).fit)
-        return self.leave_one_out(backend.fit)
+        return self.scores(backend)
 
     def _refitted(self, fit: Callable[[Sample], Density]) -> Floats:
         parts = map_pieces(lambda fold: Evidence(fit(fold[1])).at(self.points[fold[0]])[1], self._folds)

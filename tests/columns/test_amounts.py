@@ -42,3 +42,12 @@ def test_the_stored_marks_settle_a_doubtful_cell(run, write, dress, cell):
     fit(run, write, list(map(DRESSES[dress], VALUES.tolist())))
     doubtful, clear = (run("predict", "model.pkl", "--proba", stdin=f"c\n{text}\n").out for text in (cell, "1812"))
     assert doubtful == clear
+
+
+def test_the_tables_decimal_mark_settles_a_column_of_thousands(run, write):
+    table = pd.DataFrame({"x": VALUES, "c": np.arange(1000, 5000, 100), "y": LABELS})
+    answers = []
+    for cells in (table.c, table.c.map("{:,}".format)):
+        run("fit", write(table.assign(c=cells)), "--label", "y", "--backend", "knn")
+        answers.append(run("predict", "model.pkl", "table.csv", "--proba").out)
+    assert answers[0] == answers[1]

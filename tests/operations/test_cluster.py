@@ -123,4 +123,5 @@ def test_a_lost_scheduler_ends_in_one_line(fitted, scheduler, workers, sent):
         running.stdin.write(header + b"\n" + rows * 12_000)
         scheduler[0].send_signal(sent)
         message = running.communicate(rows, timeout=90)[1].decode()
-    assert (running.returncode, message.count("error:"), "Traceback" in message) == (1, 1, False)
+    assert "Traceback" not in message, message
+    assert (running.returncode, message.count("error:")) == (1, 1)

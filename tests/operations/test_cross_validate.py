@@ -51,7 +51,10 @@ def test_all_backends_are_ranked(run):
     words = ["cv", TRAIN, "--label", "y", "--backend", "all", "--folds", 2]
     ranking = run(*words, "--json").json["backends"]
     accuracies = [figures["accuracy"] for figures in ranking.values()]
-    assert (set(ranking), accuracies) == (set(EVERY), sorted(accuracies, reverse=True))
+    assert (set(ranking), accuracies) == (
+        {*EVERY, "histogram-learned", "parzen-adaptive"},
+        sorted(accuracies, reverse=True),
+    )
     assert [line.split()[0] for line in run(*words).out.splitlines()[4:]] == [*ranking, "majority"]
 
 

@@ -21,7 +21,7 @@ def lines(form, header="x,z,y\n"):
         ("0,2.5,0\n3,0.4,1\n" + "6,0.5,0\n9,2.4,1\n" * 14, "--label 3", "--no-header", None),
         (lines("{},{},{}", "p,q,r\nx,z,y\n"), "--label y", "--skip-rows 1", None),
         (lines("{},{},{}", "1,2,a\nx,z,y\n"), "--label y", "--skip-rows 1", None),
-        (lines('{0},"1,{i:03}",{2}'), "--label y", "--thousands", "--thousands ,"),
+        (lines('{i},"1,{i:03}",{2}'), "--label y", "--thousands", "--thousands ,"),
         (lines("{},{},{}") + "1,2\n", "--label y", "--on-bad-rows skip", None),
         (lines("{},{},{}").replace(",1.3,", ",n.d.,"), "--label y", "--na-values", "--na-values n.d."),
         (lines("{},{},{}").replace(",1.3,", ",n.d.,"), "--label y", "--categorical", "--categorical z"),

@@ -24,6 +24,7 @@ def animals(groups, seed=0, apart=0.0):
 
 
 MODELS = ["", "--max-points 200", "--backend parzen", "--backend parzen --bandwidth learned", "--backend histogram"]
+MODELS += ["--backend histogram --bandwidth learned --calibrate", "--backend parzen --bandwidth adaptive"]
 MODELS += ["--backend knn --calibrate", "--backend gaussian-kde --calibrate", "--backend parzen --max-points 200"]
 
 

@@ -1,0 +1,201 @@
+"""p(x | c) = r(x) * sum over partitions t of k_tc(x) / V_t(x), over the sum of n_tc.
+
+k_tc(x) counts the class's rows in x's cell of partition t, and n_tc is the class's total there. The volume V_t(x) is
+measured in each column's ranks, whose Jacobian is r(x): in data units a few tiny cells would outweigh all the other
+partitions. Each class's density integrates to one over the training range; beyond it, the outer cells go on.
+
+The partitions are random, and chosen to separate the classes (splits.py). Each sees only some of the rows, and a
+held-out row is scored by those that never saw it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.sample import Sample
+from kdeclf.densities.splits import Bags, bag_keys, grow_partitions
+from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
+from kdeclf.numerics.cells import Partitions
+from kdeclf.numerics.probability import log
+from kdeclf.numerics.ranks import are_rank_knots, log_slopes, rank_knots
+from kdeclf.numerics.threads import map_pieces, spans
+
+FEWEST_ROWS = (1, 4, 8, 16, 32, 64, 128)
+"""For a node to be split."""
+TRIES = 2.5
+"""Splits tried at a node, per root of the number of columns."""
+PARTITION_ROWS = 600_000
+"""Rows over all the partitions, which sets their number."""
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedHistogram(Backend):
+    name = "learned-histogram"
+    out_of_bag = True
+
+    volume: str = "ranks"
+    """Or "rows": a cell's share of all the rows, which makes p a density relative to that of the whole table."""
+    fewest_rows: float = 0.0
+    count: int = 0
+    period: int = 3
+    seed: int = 0
+    ranks: tuple[Floats, ...] = ()
+    """For each column, its `rank_knots`."""
+    cells: dict[str, Any] | None = None
+    """The fields of `Partitions`."""
+
+    @cached_property
+    def partitions(self) -> Partitions:
+        return Partitions(**self.cells or {})
+
+    def learned(self, sample: Sample, rng: np.random.Generator) -> Self:
+        count = self.count or 3 * int(np.clip(PARTITION_ROWS / len(sample) / 2, 24, 100))
+        bags = Bags.suited_to(len(sample), count, int(rng.integers(2**31)))
+        ranks: tuple[Floats, ...] = ()
+        grown = grow_partitions(sample, count, bags, int(np.clip(TRIES * sample.width**0.5, 5, 48)))
+        if self.volume == "ranks":
+            ranks = tuple(
+                rank_knots(values, sample.counts, levels)
+                for values, levels in zip(sample.points.T, sample.levels.tolist(), strict=True)
+            )
+            grown = _cut_midway(grown, sample)
+        return replace(self, count=count, period=bags.period, seed=bags.seed, ranks=ranks)._with(
+            grown, self.fewest_rows
+        )
+
+    def _with(self, partitions: Partitions, fewest: float) -> Self:
+        coarse = partitions.coarsened(fewest) if fewest else partitions
+        return replace(
+            self, fewest_rows=fewest, cells={each.name: getattr(coarse, each.name) for each in fields(coarse)}
+        )
+
+    def candidates(self, sample: Sample) -> list[Self]:
+        unit = float(np.median(sample.held))
+        return [self._with(self.partitions, rows * unit) for rows in FEWEST_ROWS]
+
+    def fit(self, sample: Sample) -> Density:
+        return _Cells(self if self.cells else self.learned(sample, np.random.default_rng(self.seed)), sample)
+
+    def for_folds(self, sample: Sample) -> Self:
+        return replace(self, count=min(self.count, 24), cells=None)
+
+    def suits(self, sample: Sample) -> bool:
+        measured = len(self.ranks) == sample.width and all(map(are_rank_knots, self.ranks))
+        return (
+            (measured if self.volume == "ranks" else self.volume == "rows" and not self.ranks)
+            and is_number(self.fewest_rows, 0)
+            and all(type(number) is int and 0 <= number < 2**32 for number in (self.seed, self.period, self.count))
+            and self.partitions.is_valid(sample.width, len(sample.classes))
+            and self.count == len(self.partitions.sizes)
+        )
+
+    def describe(self) -> dict[str, object]:
+        cells = round(len(self.partitions.classes_in_cell) / self.count)
+        return {"bandwidth": "learned", "partitions": self.count, "cells": cells}
+
+
+def _cut_midway(partitions: Partitions, sample: Sample) -> Partitions:
+    """Each cut moves midway between the training values beside it, so that a value's whole share lies on one side."""
+    cuts, columns = partitions.cuts.copy(), partitions.columns[partitions.columns >= 0]
+    for column, own in _by_column(columns):
+        if sample.numeric[column]:
+            values = np.unique(sample.points[:, column])
+            above = values.searchsorted(cuts[own], "right").clip(1, len(values) - 1)
+            cuts[own] = values[above - 1] / 2 + values[above] / 2
+    return replace(partitions, cuts=cuts)
+
+
+def _by_column(columns: Ints) -> Iterator[tuple[int, Ints]]:
+    parts = np.split(columns.argsort(kind="stable"), np.bincount(columns).cumsum()[:-1])
+    return ((column, own) for column, own in enumerate(parts) if len(own))
+
+
+class _Cells(Density):
+    settings: LearnedHistogram
+    takes_unknown = True
+
+    def __init__(self, settings: LearnedHistogram, sample: Sample) -> None:
+        super().__init__(settings, sample)
+        self._partitions = partitions = settings.partitions
+        self._totals = np.bincount(partitions.labels, partitions.counts, len(sample.classes))
+        if settings.ranks:
+            self._shares = _shares_of_volume(partitions, settings.ranks, sample.levels)
+        else:
+            self._shares = np.ones(len(partitions.columns))
+            splits = np.flatnonzero(partitions.columns >= 0)
+            for half in (partitions.first_half[splits], partitions.first_half[splits] + 1):
+                self._shares[half] = partitions.rows[half] / partitions.rows[splits]
+
+    def log_density(self, points: Floats) -> Floats:
+        return self._scored(points, None)
+
+    def unseen_by(self, points: Floats, labels: Ints, groups: Ints | None) -> Floats:
+        settings = self.settings
+        bags = Bags(settings.period, settings.seed)
+        return self._scored(points, ~bags.holds(bag_keys(points, labels, groups), np.arange(settings.count)))
+
+    def leave_one_out(self, rows: Ints) -> Floats:
+        sample = self.sample
+        return self.unseen_by(
+            sample.points[rows], sample.labels[rows], None if sample.groups is None else sample.groups[rows]
+        )
+
+    def _scored(self, points: Floats, used: Mask | None) -> Floats:
+        def part(span: slice) -> Floats:
+            return self._partitions.weighted_counts(
+                points[span],
+                ~self.sample.numeric,
+                self._shares,
+                len(self._totals),
+                None if used is None else used[span],
+            )
+
+        counts = np.vstack([np.empty((0, len(self._totals))), *map_pieces(part, spans(len(points), 1024))])
+        if used is not None:
+            counts /= used.mean(axis=1, keepdims=True).clip(1e-9)
+        # Each class also gets one row's worth of the whole table's density, so that a pure cell rules none out.
+        total = self._totals.sum()
+        share = self.settings.count * float(self.sample.held.min()) / total
+        densities = (counts / self._totals + share * counts.sum(axis=1, keepdims=True) / total) / (1 + share)
+        slopes = (
+            np.where(np.isnan(values), 0, log_slopes(knots, values))
+            for knots, values in zip(self.settings.ranks, points.T, strict=False)
+        )
+        result: Floats = log(densities) + sum(slopes, np.zeros(len(points)))[:, None]
+        return result
+
+
+def _shares_of_volume(partitions: Partitions, ranks: Sequence[Floats], levels: Ints) -> Floats:
+    """Each node's share of its parent's volume."""
+    splits = np.flatnonzero(partitions.columns >= 0)
+    halves, columns = partitions.first_half[splits], partitions.columns[splits]
+    parents = np.full(len(partitions.columns), -1)
+    parents[halves] = parents[halves + 1] = splits
+    # For each split, the share of its column below the cut, or that of its level.
+    cut_shares = np.zeros(len(partitions.columns))
+    for column, own in _by_column(columns):
+        start, end = (np.interp(partitions.cuts[own] + step, *ranks[column]) for step in (0, 1))
+        cut_shares[splits[own]] = end - start if levels[column] else start
+    low, high, left = np.zeros(len(splits)), np.ones(len(splits)), np.ones(len(splits))
+    # Each split's range in its own column, from the splits above it in that column.
+    pending, nodes = np.arange(len(splits)), splits
+    while len(pending := pending[parents[nodes] >= 0]):
+        nodes = nodes[parents[nodes] >= 0]
+        above = parents[nodes]
+        same, second = partitions.columns[above] == columns[pending], nodes != partitions.first_half[above]
+        for side, limit, pick in ((second, low, np.maximum), (~second, high, np.minimum)):
+            limit[pending[same & side]] = pick(limit[pending[same & side]], cut_shares[above[same & side]])
+        left[pending[same]] -= cut_shares[above[same]]
+        nodes = above
+    first = np.where(
+        levels[columns] > 0,
+        cut_shares[splits] / left.clip(1e-12),
+        (cut_shares[splits] - low) / (high - low).clip(1e-12),
+    ).clip(1e-9, 1 - 1e-9)
+    shares = np.ones(len(partitions.columns))
+    shares[halves], shares[halves + 1] = first, 1 - first
+    return shares

@@ -1,0 +1,202 @@
+"""Growing randomised partitions whose cells separate the classes.
+
+Each node tries a few splits. A try draws a column and two rows of different classes, and cuts at a random point
+between their values, or takes the first one's level. The try that leaves the halves purest, by Gini's index, is kept.
+A node stays whole if it holds one class, or if no try divides it.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.cells import DEEPEST, Partitions
+from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
+from kdeclf.numerics.threads import map_pieces, spans
+
+ROWS_AT_ONCE = 150_000
+MOST_BAG = 40_000
+ATTEMPTS = 4
+"""Rounds of tries for a node that none divides."""
+
+
+@dataclass(frozen=True)
+class Bags:
+    """Two of every three partitions see a row or, in a long table, one of every `period`."""
+
+    period: int
+    seed: int
+
+    @classmethod
+    def suited_to(cls, rows: int, partitions: int, seed: int) -> Self:
+        return cls(3 if rows < 2 * MOST_BAG else int(np.clip(rows // MOST_BAG + 2, 4, partitions)), seed)
+
+    @property
+    def share(self) -> float:
+        return 2 / 3 if self.period == 3 else 1 / self.period
+
+    def holds(self, keys: Hashes, partitions: Ints) -> Mask:
+        """Keys x partitions."""
+        rounds, which = np.unique(partitions // self.period, return_inverse=True)
+        salts = scramble(rounds.astype(np.uint64) + np.uint64(self.seed))
+        turn = (scramble(keys[:, None] ^ salts) % np.uint64(self.period)).astype(np.int16)[
+            :, which
+        ] == partitions % self.period
+        holds: Mask = ~turn if self.period == 3 else turn
+        return holds
+
+
+def bag_keys(points: Floats, labels: Ints, groups: Ints | None) -> Hashes:
+    """Rows with one key are in the same bags."""
+    return hash_rows(points) + labels.astype(np.uint64) if groups is None else groups.astype(np.uint64)
+
+
+def grow_partitions(sample: Sample, count: int, bags: Bags, tries: int) -> Partitions:
+    keys, by_column = bag_keys(sample.points, sample.labels, sample.groups), np.ascontiguousarray(sample.points.T)
+    # Natural repeats of a row are drawn one by one, so that a bag without the row may hold others like it.
+    repeats = (
+        np.zeros(len(sample), int)
+        if sample.groups is not None
+        else np.round(sample.counts / sample.held).astype(int) - 1
+    )
+    size = sample.counts / (repeats + 1)
+
+    def grown(span: slice) -> Partitions:
+        rng = np.random.default_rng([bags.seed, span.start])
+        drawn = bags.holds(keys, np.arange(span.start, span.stop)).T + 0
+        if repeats.any():
+            drawn += rng.binomial(repeats, bags.share, drawn.shape)
+        # A partition cannot be empty.
+        drawn[~drawn.any(axis=1)] = 1
+        nodes, rows = np.nonzero(drawn)
+        return _grow(by_column, sample, _Level(rows, drawn[nodes, rows] * size[rows], np.bincount(nodes)), tries, rng)
+
+    at_once = ROWS_AT_ONCE // (1 + len(sample.classes) // 30) / (bags.share * len(sample))
+    parts = map_pieces(grown, spans(count, int(np.clip(at_once, 1, -(-count // 2)))))
+    return Partitions(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Partitions)))
+
+
+@dataclass(frozen=True)
+class _Level:
+    """The rows of each node of one depth in turn, sorted by class within it."""
+
+    rows: Ints
+    weights: Floats
+    sizes: Ints
+
+
+def _grow(by_column: Floats, sample: Sample, level: _Level, tries: int, rng: np.random.Generator) -> Partitions:
+    owners, records, categorical = np.arange(len(level.sizes)), [], ~sample.numeric
+    for depth in range(DEEPEST + 1):
+        count, nodes = len(level.sizes), np.arange(len(level.sizes)).repeat(level.sizes)
+        labels = sample.labels[level.rows]
+        # A run is the rows of one class in one node.
+        runs = np.flatnonzero(np.append(True, (labels[1:] != labels[:-1]) | (nodes[1:] != nodes[:-1])))
+        columns, cuts = np.full(count, -1), np.zeros(count)
+        undivided = (np.bincount(nodes[runs]) > 1) & (depth < DEEPEST)
+        for _ in range(ATTEMPTS):
+            if undivided.any():
+                columns[undivided], cuts[undivided] = _best_tries(
+                    by_column, categorical, level, nodes, runs, undivided, tries, rng
+                )
+                undivided &= columns < 0
+        final = columns[nodes[runs]] < 0
+        records.append(
+            (
+                owners,
+                columns,
+                cuts,
+                np.bincount(nodes[runs]),
+                labels[runs][final],
+                np.add.reduceat(level.weights, runs)[final],
+            )
+        )
+        moving = np.flatnonzero(columns[nodes] >= 0)
+        if not len(moving):
+            break
+        nodes, rows = nodes[moving], level.rows[moving]
+        values = by_column[columns[nodes], rows]
+        halves = 2 * ((columns >= 0).cumsum() - 1)[nodes] + np.where(
+            categorical[columns[nodes]], values != cuts[nodes], values > cuts[nodes]
+        )
+        order = halves.argsort(kind="stable")
+        level, owners = (
+            _Level(rows[order], level.weights[moving][order], np.bincount(halves)),
+            owners[columns >= 0].repeat(2),
+        )
+    owners, columns, cuts, in_cell, labels, counts = map(np.concatenate, zip(*records, strict=True))
+    order, entries = (
+        owners.argsort(kind="stable"),
+        owners[columns < 0].repeat(in_cell[columns < 0]).argsort(kind="stable"),
+    )
+    columns, cuts, in_cell = columns[order], cuts[order], in_cell[order]
+    return Partitions.compact(
+        np.bincount(owners), columns, cuts[columns >= 0], in_cell[columns < 0], labels[entries], counts[entries]
+    )
+
+
+def _best_tries(
+    by_column: Floats,
+    categorical: Mask,
+    level: _Level,
+    nodes: Ints,
+    runs: Ints,
+    chosen: Mask,
+    tries: int,
+    rng: np.random.Generator,
+) -> tuple[Ints, Floats]:
+    """A column and a cut for each chosen node; the column is -1 if no try divides it."""
+    starts, sizes = (level.sizes.cumsum() - level.sizes)[chosen, None], level.sizes[chosen, None]
+    lengths, draws = np.diff(runs, append=len(nodes)), rng.random((4, len(sizes), tries))
+    first = starts + (draws[0] * sizes).astype(int)
+    run = np.arange(len(runs)).repeat(lengths)[first]
+    second = starts + (draws[1] * (sizes - lengths[run])).astype(int)
+    second += lengths[run] * (second >= runs[run])
+    columns = (draws[2] * len(by_column)).astype(int)
+    one, other = by_column[columns, level.rows[first]], by_column[columns, level.rows[second]]
+    cuts = np.where(categorical[columns], one, one + (other - one) * (0.01 + 0.98 * draws[3]))
+    own = chosen[nodes[runs]]
+    purity = split_purity(
+        by_column,
+        categorical,
+        level.rows,
+        level.weights,
+        runs[own],
+        lengths[own],
+        np.bincount(nodes[runs[own]], minlength=len(chosen))[chosen],
+        columns,
+        cuts,
+    )
+    each, best = np.arange(len(sizes)), purity.argmax(axis=1)
+    return np.where(purity[each, best] > 0, columns[each, best], -1), cuts[each, best]
+
+
+def split_purity(
+    by_column: Floats,
+    categorical: Mask,
+    rows: Ints,
+    weights: Floats,
+    starts: Ints,
+    lengths: Ints,
+    runs_in_node: Ints,
+    columns: Ints,
+    cuts: Floats,
+) -> Floats:
+    """Nodes x tries: the sum over both halves of (sum over classes of count^2) / count. Zero if a half is empty."""
+    run_starts, node_starts = lengths.cumsum() - lengths, runs_in_node.cumsum() - runs_in_node
+    places = (starts - run_starts).repeat(lengths) + np.arange(lengths.sum())
+    rows, weights, sizes = rows[places], weights[places], np.add.reduceat(lengths, node_starts)
+    whole, purity = np.add.reduceat(weights, run_starts), np.zeros(columns.shape)
+    for attempt, (column, cut) in enumerate(zip(columns.T, cuts.T, strict=True)):
+        values, limits = by_column.take((column * by_column.shape[1]).repeat(sizes) + rows), cut.repeat(sizes)
+        first = values <= limits
+        if categorical[column].any():
+            first &= (values == limits) | ~categorical[column].repeat(sizes)
+        own = np.add.reduceat(weights * first, run_starts)
+        totals, squares = (
+            np.add.reduceat(np.array([own, whole - own]) ** power, node_starts, axis=1) for power in (1, 2)
+        )
+        purity[:, attempt] = (squares / totals.clip(1e-300)).sum(axis=0) * (totals > 0).all(axis=0)
+    return purity

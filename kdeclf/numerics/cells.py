@@ -1,0 +1,153 @@
+"""Recursive partitions of a table into cells, and the walk of a row down to its cell."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kdeclf.numerics.arrays import Floats, Ints, Mask, within
+from kdeclf.numerics.threads import spans
+
+DEEPEST = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """The nodes of each partition in turn, level by level, so that the k-th split's halves are nodes 2k + 1 and 2k + 2.
+
+    A split sends a row to its first half if its value is at most the cut or, for a category, equal to it.
+    """
+
+    sizes: Ints
+    """Each partition's number of nodes."""
+    columns: Ints
+    """Per node, the column that it splits, or -1 for a cell."""
+    cuts: Floats
+    """Per split."""
+    classes_in_cell: Ints
+    labels: Ints
+    counts: Floats
+    """Each cell's classes in turn, and their rows."""
+
+    @cached_property
+    def roots(self) -> Ints:
+        roots: Ints = self.sizes.cumsum() - self.sizes
+        return roots
+
+    @cached_property
+    def first_half(self) -> Ints:
+        """Per node; meaningless for a cell."""
+        splits = self.columns >= 0
+        before = splits.cumsum() - splits
+        halves: Ints = (self.roots + 1 - 2 * before[self.roots]).repeat(self.sizes) + 2 * before
+        return halves
+
+    @cached_property
+    def node_cuts(self) -> Floats:
+        cuts = np.zeros(len(self.columns))
+        cuts[self.columns >= 0] = self.cuts
+        return cuts
+
+    @cached_property
+    def entries(self) -> Ints:
+        """Node i's classes are labels[entries[i] : entries[i + 1]]."""
+        entries = np.zeros(len(self.columns) + 1, int)
+        entries[1:][self.columns < 0] = self.classes_in_cell
+        return entries.cumsum()
+
+    @cached_property
+    def entry_nodes(self) -> Ints:
+        return np.flatnonzero(self.columns < 0).repeat(self.classes_in_cell)
+
+    @cached_property
+    def splits_by_depth(self) -> list[Ints]:
+        levels: list[Ints] = []
+        nodes = self.roots
+        while len(nodes := nodes[self.columns[nodes] >= 0]) and len(levels) <= DEEPEST:
+            levels.append(nodes)
+            nodes = np.concatenate([self.first_half[nodes], self.first_half[nodes] + 1])
+        return levels
+
+    @cached_property
+    def rows(self) -> Floats:
+        """Per node, the rows in it."""
+        rows = np.bincount(self.entry_nodes, self.counts, len(self.columns)).astype(float)
+        for nodes in reversed(self.splits_by_depth):
+            rows[nodes] = rows[self.first_half[nodes]] + rows[self.first_half[nodes] + 1]
+        return rows
+
+    def is_valid(self, width: int, classes: int) -> bool:
+        nodes, splits = len(self.columns), int((self.columns >= 0).sum())
+        if not (
+            within(self.sizes, (max(1, len(self.sizes)),), 1, nodes, "i")
+            and within(self.columns, (int(self.sizes.sum()),), -1, width - 1, "i")
+            and within(self.cuts, (splits,))
+            and within(self.classes_in_cell, (nodes - splits,), 1, classes, "i")
+            and within(self.labels, (int(self.classes_in_cell.sum()),), 0, classes - 1, "i")
+            and within(self.counts, self.labels.shape, 1e-30, 1e30)
+            and (np.add.reduceat(self.columns >= 0, self.roots, dtype=int) * 2 + 1 == self.sizes).all()
+        ):
+            return False
+        ordered = (self.first_half > np.arange(nodes))[self.columns >= 0].all()
+        return bool(ordered and len(self.splits_by_depth) <= DEEPEST and len(np.unique(self.labels)) == classes)
+
+    def coarsened(self, fewest: float) -> Self:
+        """With every node of fewer rows than this left whole."""
+        cell = np.arange(len(self.columns))
+        for nodes in self.splits_by_depth:
+            merged = nodes[self.rows[nodes] < fewest]
+            cell[self.first_half[merged]] = cell[self.first_half[merged] + 1] = cell[merged]
+        kept = cell == np.arange(len(cell))
+        columns = np.where(self.rows < fewest, -1, self.columns)[kept]
+        classes = int(self.labels.max()) + 1
+        pairs, which = np.unique(cell[self.entry_nodes] * classes + self.labels, return_inverse=True)
+        in_cell = np.bincount(pairs // classes, minlength=len(cell))[kept][columns < 0]
+        sizes = np.add.reduceat(kept, self.roots, dtype=int)
+        return self.compact(
+            sizes,
+            columns,
+            self.node_cuts[kept][columns >= 0],
+            in_cell,
+            pairs % classes,
+            np.bincount(which, self.counts),
+        )
+
+    @classmethod
+    def compact(
+        cls, sizes: Ints, columns: Ints, cuts: Floats, in_cell: Ints, labels: Ints, counts: NDArray[Any]
+    ) -> Self:
+        """In types that keep the model file small."""
+        small = (columns.astype(np.int32), in_cell.astype(np.int16), labels.astype(np.int16))
+        return cls(sizes, small[0], cuts, small[1], small[2], counts.astype(np.float32))
+
+    def weighted_counts(
+        self, points: Floats, categorical: Mask, shares: Floats, classes: int, used: Mask | None = None
+    ) -> Floats:
+        """Rows x classes: the sum over partitions of the row's cell's counts over the cell's share of the whole.
+
+        `shares` gives each node's share of its parent. Where a row's value is NaN it goes down both halves, and that
+        split is left out of the share, which integrates the column out. `used` is rows x partitions.
+        """
+        result = np.zeros(len(points) * classes)
+        rows, which = np.nonzero(np.ones((len(points), len(self.sizes)), bool) if used is None else used)
+        pending: list[tuple[Any, Any, Any]] = [(rows, self.roots[which], np.ones(len(rows)))]
+        while pending:
+            rows, nodes, weights = pending.pop()
+            columns = self.columns[nodes]
+            if (arrived := columns < 0).any():
+                starts, sizes = self.entries[nodes[arrived]], np.diff(self.entries)[nodes[arrived]]
+                entries = (starts - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
+                cells = (rows[arrived] * classes).repeat(sizes) + self.labels[entries]
+                result += np.bincount(cells, weights[arrived].repeat(sizes) * self.counts[entries], len(result))
+                rows, nodes, weights, columns = rows[~arrived], nodes[~arrived], weights[~arrived], columns[~arrived]
+            values, cuts = points[rows, columns], self.node_cuts[nodes]
+            unknown = np.isnan(values)
+            nodes = self.first_half[nodes] + np.where(categorical[columns], values != cuts, values > cuts) * ~unknown
+            weights = np.where(unknown, weights, (weights / shares[nodes]).clip(max=1e250))
+            if unknown.any():
+                rows, nodes = np.append(rows, rows[unknown]), np.append(nodes, nodes[unknown] + 1)
+                weights = np.append(weights, weights[unknown])
+            pending += [(rows[span], nodes[span], weights[span]) for span in spans(len(rows), 2**20)]
+        return result.reshape(-1, classes)
