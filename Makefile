@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 .PHONY: demo test test-slow lint bench docs clean
 
-$(VENV)/.runtime: pyproject.toml
+$(VENV)/.runtime: pyproject.toml setup.py $(wildcard kdeclf/numerics/native/*)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
@@ -37,4 +37,4 @@ docs: $(VENV)/.dev
 	$(BIN)/python -m tests.reference > docs/commands.md
 
 clean:
-	rm -rf $(VENV) build dist model.pkl
+	rm -rf $(VENV) build dist model.pkl *.egg-info kdeclf/numerics/*.so

@@ -16,6 +16,7 @@ from kdeclf.cli import cv, drift, evaluate, explain, fit, inspect, predict
 from kdeclf.cli.console import GateFailure, complain
 from kdeclf.errors import KdeclfError, OptionError
 from kdeclf.messages.wording import spelling_flags
+from kdeclf.numerics import compiled
 from kdeclf.tables.atomic import remove_temporaries
 
 BAD_INPUT, USAGE, GATE_FAILED, CLOSED_PIPE = 1, 2, 3, 141
@@ -30,6 +31,7 @@ app = typer.Typer(
 def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"kdeclf {__version__}", flush=True)
+        print(f"kernel: {compiled.description()}", file=sys.stderr)
         raise typer.Exit
 
 

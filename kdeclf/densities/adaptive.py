@@ -74,7 +74,7 @@ def pilot_log_ratios(sample: Sample) -> Floats:
     for rows in sample.classes:
         own, counts = points[rows] - middle_of(points[rows]), sample.counts[rows]
         sums = KernelSum(own[:PILOT_ROWS], counts[:PILOT_ROWS], Gaussian())
-        logs = np.concatenate(map_pieces(sums.log_sums, [own[span] for span in spans(len(own), 2048)]))
+        logs = np.concatenate(map_pieces(sums.log_sums, [own[span] for span in spans(len(own), 2048)]))[:, 0]
         logs[PILOT_ROWS:] = np.logaddexp(logs[PILOT_ROWS:], np.log(counts[PILOT_ROWS:]))
         ratios.append(logs - np.average(logs, weights=counts))
     return np.concatenate(ratios)

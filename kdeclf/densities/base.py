@@ -1,13 +1,13 @@
 """What a backend is: frozen settings that fit to an immutable density for every class."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +75,6 @@ class Backend(ABC):
 class Density(ABC):
     """Fitted densities. `settings.fit(sample)` must rebuild them exactly."""
 
-    takes_unknown: ClassVar[bool] = False
-    """Whether `log_density` integrates NaN cells out by itself. If not, `marginal` is called for each pattern."""
-
     def __init__(self, settings: Backend, sample: Sample) -> None:
         self.settings = settings
         self.sample = sample
@@ -95,6 +92,15 @@ class Density(ABC):
         scores = [self.settings.fit(sample.without(row)).log_density(sample.points[row]) for row in rows[:, None]]
         return np.vstack(scores)
 
+    @property
+    def takes_unknown(self) -> bool:
+        """Whether `log_density` integrates NaN cells out by itself. If not, `marginal` is called for each pattern."""
+        return False
+
+    def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
+        """For patterns of unknown columns that this many rows share, whether `marginal` is quicker all the same."""
+        return np.zeros(len(rows), bool)
+
     def unseen_by(self, points: Floats, labels: Ints, groups: Ints | None) -> Floats:
         """For an `out_of_bag` backend: training rows' log densities, by the parts of the fit that never saw them."""
         raise NotImplementedError
@@ -103,7 +109,9 @@ class Density(ABC):
         """The density of only these columns."""
         if len(keep) == self.sample.width:
             return self
-        return self.settings.restricted(keep, self.sample.levels).fit(self.sample.columns(keep))
+        return self.settings.restricted(keep, self.sample.levels).fit(
+            replace(self.sample.columns(keep), precision=np.float64)
+        )
 
     def widened(self) -> "Density | None":
         """The same at twice the bandwidth, for rows that no class supports."""

@@ -6,17 +6,18 @@ and its diagonal, and covers the coordinates of categories too.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.covariance import Covariances
-from kdeclf.densities.embedding import embed
+from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.kernels import Gaussian
 
 
@@ -33,9 +34,8 @@ class ContractedKDE(Backend):
     diagonal_share: float = 0.5
 
     def fit(self, sample: Sample) -> Density:
-        points = embed(sample.points, sample.levels)
-        flat = Sample(points, sample.labels, sample.counts, sample.held, np.zeros(points.shape[1], int))
-        covariances, width = Covariances(flat, self.covariance), flat.width
+        flat, covariances, means = _moments(sample, self.covariance)
+        points, width = flat.points, flat.width
 
         @cache
         def shape(label: int) -> Shape:
@@ -46,7 +46,6 @@ class ContractedKDE(Backend):
                 Gaussian().log_volume(width) + width * math.log(self.factor) + log_determinant / 2,
             )
 
-        means = np.array([flat.counts[rows] @ points[rows] for rows in flat.classes]) / flat.totals[:, None]
         if self.factor == 1:
             centres = Sample(means, np.arange(len(means)), flat.totals, flat.totals, flat.levels)
         else:
@@ -66,6 +65,21 @@ class ContractedKDE(Backend):
         return True
 
 
+_known: "WeakKeyDictionary[Sample, dict[str, tuple[Sample, Covariances, Floats]]]" = WeakKeyDictionary()
+"""Tuning fits each fold's sample many times."""
+
+
+def _moments(sample: Sample, kind: str) -> tuple[Sample, Covariances, Floats]:
+    """The sample with its categories embedded, its covariances and its classes' means."""
+    known = _known.setdefault(sample, {})
+    if kind not in known:
+        points = embed(sample.points, sample.levels)
+        flat = replace(sample, points=points, levels=np.zeros(points.shape[1], int))
+        means = np.array([flat.counts[rows] @ points[rows] for rows in flat.classes]) / flat.totals[:, None]
+        known[kind] = flat, Covariances(flat, kind), means
+    return known[kind]
+
+
 class _Fitted(Density):
     def __init__(self, settings: ContractedKDE, sample: Sample, mixture: Mixture) -> None:
         super().__init__(settings, sample)
@@ -73,3 +87,10 @@ class _Fitted(Density):
 
     def log_density(self, points: Floats) -> Floats:
         return self._mixture.log_density(embed(points, self.sample.levels))
+
+    @property
+    def takes_unknown(self) -> bool:
+        return self._mixture.takes_unknown
+
+    def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
+        return self._mixture.worth_refitting(rows, unknown[:, owners(self.sample.levels)])

@@ -16,6 +16,7 @@ class Covariances:
 
     def __init__(self, sample: Sample, kind: str) -> None:
         self.sample, self.kind = sample, kind
+        self._known: dict[int, Floats] = {}
         self._values = sample.points if sample.numeric.all() else sample.points[:, sample.numeric]
         self._centred = [self._centre(rows) for rows in sample.classes]
 
@@ -56,7 +57,12 @@ class Covariances:
     def _own(self, label: int) -> Floats:
         if self.kind == "pooled":
             return self._pooled
-        return self._scatter(self._centred[label]) / max(float(self.sample.totals[label]) - 1, 1.0)
+        if label not in self._known:
+            own = self._scatter(self._centred[label]) / max(float(self.sample.totals[label]) - 1, 1.0)
+            if own.size * len(self._centred) > 2**20:
+                return own
+            self._known[label] = own
+        return self._known[label]
 
     @cached_property
     def _pooled(self) -> Floats:

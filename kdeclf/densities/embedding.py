@@ -20,7 +20,15 @@ def owners(levels: Ints) -> Ints:
 def embed(points: Floats, levels: Ints) -> Floats:
     if not levels.any():
         return points
-    return np.hstack([_coordinates(points[:, j], int(count)) for j, count in enumerate(levels)])
+    sources, unknown = owners(levels), np.isnan(points)
+    embedded = points.take(sources, axis=1)
+    for j, start in zip(
+        np.flatnonzero(levels).tolist(), sources.searchsorted(np.flatnonzero(levels)).tolist(), strict=True
+    ):
+        block = _coordinates(np.where(unknown[:, j], 0, points[:, j]), int(levels[j]))
+        block[unknown[:, j]] = np.nan
+        embedded[:, start : start + block.shape[1]] = block
+    return embedded
 
 
 def _coordinates(column: Floats, levels: int) -> Floats:

@@ -51,20 +51,26 @@ def by_known_columns(
 ) -> Floats:
     """`score` for each group of rows, under the density of the columns they know. Zero if they know none."""
     unknown = np.isnan(points)
-    if len(points) and (density.takes_unknown or not unknown.any()):
+    if len(points) and not unknown.any():
         return score(density, points)
     result = np.zeros((len(points), width))
-    first, pattern = distinct_rows(unknown.astype(float))
-    groups = np.split(pattern.argsort(kind="stable"), np.bincount(pattern).cumsum()[:-1])
+    first, pattern = distinct_rows(np.packbits(unknown, axis=1).astype(float))
+    sizes, blank = np.bincount(pattern), np.asarray(unknown[first].all(axis=1))
+    refitted = ~blank & unknown[first].any(axis=1)
+    if len(points) and density.takes_unknown:
+        refitted &= density.worth_refitting(sizes, unknown[first])
+    if (direct := (~refitted & ~blank)[pattern]).any():
+        result[direct] = score(density, points[direct])
+    order, ends = pattern.argsort(kind="stable"), sizes.cumsum()
+    groups = [order[ends[each] - sizes[each] : ends[each]] for each in np.flatnonzero(refitted)]
 
     def fill(rows: Ints) -> None:
         known = np.flatnonzero(~unknown[rows[0]])
-        if len(known):
-            result[rows] = score(density.marginal(known), points[np.ix_(rows, known)])
+        result[rows] = score(density.marginal(known), points[np.ix_(rows, known)])
 
     # Large groups spread over the threads by themselves; small ones go one to a thread.
     for rows in groups:
         if len(rows) > 1000:
             fill(rows)
-    map_pieces(fill, [rows for rows in groups[: len(first)] if len(rows) <= 1000])
+    map_pieces(fill, [rows for rows in groups if len(rows) <= 1000])
     return result

@@ -116,7 +116,6 @@ def _by_column(columns: Ints) -> Iterator[tuple[int, Ints]]:
 
 class _Cells(Density):
     settings: LearnedHistogram
-    takes_unknown = True
 
     def __init__(self, settings: LearnedHistogram, sample: Sample) -> None:
         super().__init__(settings, sample)
@@ -129,6 +128,10 @@ class _Cells(Density):
             splits = np.flatnonzero(partitions.columns >= 0)
             for half in (partitions.first_half[splits], partitions.first_half[splits] + 1):
                 self._shares[half] = partitions.rows[half] / partitions.rows[splits]
+
+    @property
+    def takes_unknown(self) -> bool:
+        return True
 
     def log_density(self, points: Floats) -> Floats:
         return self._scored(points, None)

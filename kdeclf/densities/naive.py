@@ -5,13 +5,14 @@ A categorical column contributes its smoothed level frequencies.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints, within
+from kdeclf.numerics.arrays import Floats, Ints, Mask, within
 from kdeclf.numerics.probability import bayes, floored_evidence, log
 from kdeclf.numerics.threads import map_pieces, spans
 
@@ -79,11 +80,23 @@ class Product(Density):
         super().__init__(replace(settings, parts=tuple(factor.settings for factor in factors)), sample)
         self.factors = factors
 
+    @property
+    def takes_unknown(self) -> bool:
+        return True
+
     def log_density(self, points: Floats) -> Floats:
-        return self._sum(len(points), lambda j: self.factors[j].log_density(points[:, [j]]))
+        def term(column: int) -> tuple[Floats, Mask | slice]:
+            known = ~np.isnan(points[:, column])
+            rows = slice(None) if known.all() else known
+            values = points[rows, column, None]
+            return self.factors[column].log_density(values) if len(values) else np.empty(
+                (0, len(self.sample.classes))
+            ), rows
+
+        return self._sum(len(points), term)
 
     def leave_one_out(self, rows: Ints) -> Floats:
-        return self._sum(len(rows), lambda j: self.factors[j].leave_one_out(rows))
+        return self._sum(len(rows), lambda column: (self.factors[column].leave_one_out(rows), slice(None)))
 
     def marginal(self, keep: Ints) -> Density:
         powers = None if self.settings.powers is None else self.settings.powers[keep]
@@ -101,17 +114,19 @@ class Product(Density):
                 remarks[text] = sorted({*remarks.get(text, []), *classes})
         return remarks
 
-    def _sum(self, rows: int, term: Callable[[int], Floats]) -> Floats:
+    def _sum(self, rows: int, term: Callable[[int], tuple[Floats, Mask | slice]]) -> Floats:
+        """`term` gives a column's log densities, and the rows that have them."""
         powers, priors = self.settings.powers, self.sample.priors
-        zero: Floats = np.zeros((rows, len(priors)))
 
         def partial(span: slice) -> Floats:
-            columns = range(span.start, span.stop)
-            if powers is None:
-                return sum(map(term, columns), zero)
-            return sum((powers[j] * tempered(term(j), priors) for j in columns if powers[j]), zero)
+            total = np.zeros((rows, len(priors)))
+            for column in range(span.start, span.stop):
+                if powers is None or powers[column]:
+                    scores, known = term(column)
+                    total[known] += scores if powers is None else powers[column] * tempered(scores, priors)
+            return total
 
-        return sum(map_pieces(partial, spans(len(self.factors), 1 + len(self.factors) // 16)), zero)
+        return reduce(np.add, map_pieces(partial, spans(len(self.factors), 1 + len(self.factors) // 16)))
 
 
 def tempered(log_density: Floats, priors: Floats) -> Floats:

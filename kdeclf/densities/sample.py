@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision
 from kdeclf.numerics.hashing import distinct_rows
 
 
@@ -25,6 +25,8 @@ class Sample:
     """Per column, its number of levels, or 0 if it is numeric."""
     groups: Ints | None = None
     """Each row's group, if rows are held out in whole groups. Training does that by refitting, for any backend."""
+    precision: Precision = np.float64
+    """The least that kernel sums over these rows need."""
 
     @classmethod
     def merged(
@@ -74,6 +76,10 @@ class Sample:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def in_single_precision(self) -> Self:
+        """Unless the rows are so few that double costs nothing that matters."""
+        return replace(self, precision=np.float32) if len(self) >= 1000 else self
+
     def moved(self, points: Floats) -> Self:
         """The same rows in other coordinates."""
         return replace(self, points=points)
@@ -83,13 +89,14 @@ class Sample:
         return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
-        return type(self)(
-            self.points[keep],
-            self.labels[keep],
-            self.counts[keep],
-            self.held[keep],
-            self.levels,
-            None if self.groups is None else self.groups[keep],
+        groups = None if self.groups is None else self.groups[keep]
+        return replace(
+            self,
+            points=self.points[keep],
+            labels=self.labels[keep],
+            counts=self.counts[keep],
+            held=self.held[keep],
+            groups=groups,
         )
 
     def without(self, rows: Ints) -> Self:

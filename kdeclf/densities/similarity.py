@@ -18,8 +18,12 @@ class Similarity(Mixture):
 
     def __init__(self, sample: Sample, bandwidth: float) -> None:
         self._bandwidth = bandwidth
-        shape = Shape(np.full(len(owners(sample.levels)), 1 / bandwidth), 0.0)
+        shape = Shape(np.full(len(owners(sample.levels)), 1 / bandwidth), None)
         super().__init__(Parzen(bandwidth), replace(sample, labels=np.zeros(len(sample), int)), Gaussian(), [shape])
 
     def marginal(self, keep: Ints) -> Density:
-        return self if len(keep) == self.sample.width else Similarity(self.sample.columns(keep), self._bandwidth)
+        return (
+            self
+            if len(keep) == self.sample.width
+            else Similarity(replace(self.sample.columns(keep), precision=np.float64), self._bandwidth)
+        )

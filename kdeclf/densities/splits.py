@@ -3,6 +3,9 @@
 Each node tries a few splits. A try draws a column and two rows of different classes, and cuts at a random point
 between their values, or takes the first one's level. The try that leaves the halves purest, by Gini's index, is kept.
 A node stays whole if it holds one class, or if no try divides it.
+
+A node's random numbers are hashes of its own key, so the compiled loop, which takes one node at a time, grows the same
+partitions as the NumPy one here, which takes a whole level.
 """
 
 from dataclasses import dataclass, fields
@@ -11,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from kdeclf.densities.sample import Sample
+from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.cells import DEEPEST, Partitions
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
@@ -71,10 +75,15 @@ def grow_partitions(sample: Sample, count: int, bags: Bags, tries: int) -> Parti
         # A partition cannot be empty.
         drawn[~drawn.any(axis=1)] = 1
         nodes, rows = np.nonzero(drawn)
-        return _grow(by_column, sample, _Level(rows, drawn[nodes, rows] * size[rows], np.bincount(nodes)), tries, rng)
+        roots = scramble(np.arange(span.start, span.stop, dtype=np.uint64) + np.uint64(bags.seed << 20))
+        level = _Level(rows, drawn[nodes, rows] * size[rows], np.bincount(nodes), roots)
+        return (_grow if compiled.loops is None else _grow_compiled)(by_column, sample, level, tries)
 
     at_once = ROWS_AT_ONCE // (1 + len(sample.classes) // 30) / (bags.share * len(sample))
-    parts = map_pieces(grown, spans(count, int(np.clip(at_once, 1, -(-count // 2)))))
+    return _joined(map_pieces(grown, spans(count, int(np.clip(at_once, 1, -(-count // 4))))))
+
+
+def _joined(parts: list[Partitions]) -> Partitions:
     return Partitions(*(np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Partitions)))
 
 
@@ -85,9 +94,31 @@ class _Level:
     rows: Ints
     weights: Floats
     sizes: Ints
+    keys: Hashes
 
 
-def _grow(by_column: Floats, sample: Sample, level: _Level, tries: int, rng: np.random.Generator) -> Partitions:
+def _grow_compiled(by_column: Floats, sample: Sample, level: _Level, tries: int) -> Partitions:
+    parts, most = [], int(level.sizes.max())
+    columns, cuts, in_cell = np.empty(2 * most, np.int32), np.empty(2 * most), np.empty(2 * most, np.int16)
+    for key, end, size in zip(level.keys.tolist(), level.sizes.cumsum().tolist(), level.sizes.tolist(), strict=True):
+        rows, labels, counts = level.rows[end - size : end].astype(np.int64), np.empty(size, np.int16), np.empty(size)
+        given = (
+            by_column,
+            ~sample.numeric,
+            rows,
+            sample.labels[rows].astype(np.int64),
+            level.weights[end - size : end],
+        )
+        nodes, entries = compiled.loops.grow(
+            key, tries, ATTEMPTS, DEEPEST, (*given, columns, cuts, in_cell, labels, counts)
+        )
+        splits = columns[:nodes] >= 0
+        found = (columns[:nodes], cuts[:nodes][splits], in_cell[:nodes][~splits], labels[:entries], counts[:entries])
+        parts.append(Partitions.compact(np.array([nodes]), *found))
+    return _joined(parts)
+
+
+def _grow(by_column: Floats, sample: Sample, level: _Level, tries: int) -> Partitions:
     owners, records, categorical = np.arange(len(level.sizes)), [], ~sample.numeric
     for depth in range(DEEPEST + 1):
         count, nodes = len(level.sizes), np.arange(len(level.sizes)).repeat(level.sizes)
@@ -96,10 +127,16 @@ def _grow(by_column: Floats, sample: Sample, level: _Level, tries: int, rng: np.
         runs = np.flatnonzero(np.append(True, (labels[1:] != labels[:-1]) | (nodes[1:] != nodes[:-1])))
         columns, cuts = np.full(count, -1), np.zeros(count)
         undivided = (np.bincount(nodes[runs]) > 1) & (depth < DEEPEST)
-        for _ in range(ATTEMPTS):
+        for attempt in range(ATTEMPTS):
             if undivided.any():
                 columns[undivided], cuts[undivided] = _best_tries(
-                    by_column, categorical, level, nodes, runs, undivided, tries, rng
+                    by_column,
+                    categorical,
+                    level,
+                    nodes,
+                    runs,
+                    undivided,
+                    np.arange(attempt * tries, (attempt + 1) * tries),
                 )
                 undivided &= columns < 0
         final = columns[nodes[runs]] < 0
@@ -122,10 +159,9 @@ def _grow(by_column: Floats, sample: Sample, level: _Level, tries: int, rng: np.
             categorical[columns[nodes]], values != cuts[nodes], values > cuts[nodes]
         )
         order = halves.argsort(kind="stable")
-        level, owners = (
-            _Level(rows[order], level.weights[moving][order], np.bincount(halves)),
-            owners[columns >= 0].repeat(2),
-        )
+        keys = scramble(np.subtract(~level.keys[columns >= 0, None], np.arange(2, dtype=np.uint64))).ravel()
+        level = _Level(rows[order], level.weights[moving][order], np.bincount(halves), keys)
+        owners = owners[columns >= 0].repeat(2)
     owners, columns, cuts, in_cell, labels, counts = map(np.concatenate, zip(*records, strict=True))
     order, entries = (
         owners.argsort(kind="stable"),
@@ -144,12 +180,12 @@ def _best_tries(
     nodes: Ints,
     runs: Ints,
     chosen: Mask,
-    tries: int,
-    rng: np.random.Generator,
+    tries: Ints,
 ) -> tuple[Ints, Floats]:
     """A column and a cut for each chosen node; the column is -1 if no try divides it."""
     starts, sizes = (level.sizes.cumsum() - level.sizes)[chosen, None], level.sizes[chosen, None]
-    lengths, draws = np.diff(runs, append=len(nodes)), rng.random((4, len(sizes), tries))
+    lengths, numbers = np.diff(runs, append=len(nodes)), (4 * tries + np.arange(4)[:, None, None]).astype(np.uint64)
+    draws = (scramble(level.keys[chosen, None] + numbers) >> np.uint64(11)) * 2.0**-53
     first = starts + (draws[0] * sizes).astype(int)
     run = np.arange(len(runs)).repeat(lengths)[first]
     second = starts + (draws[1] * (sizes - lengths[run])).astype(int)
@@ -158,7 +194,7 @@ def _best_tries(
     one, other = by_column[columns, level.rows[first]], by_column[columns, level.rows[second]]
     cuts = np.where(categorical[columns], one, one + (other - one) * (0.01 + 0.98 * draws[3]))
     own = chosen[nodes[runs]]
-    purity = split_purity(
+    purity = _purity(
         by_column,
         categorical,
         level.rows,
@@ -173,7 +209,7 @@ def _best_tries(
     return np.where(purity[each, best] > 0, columns[each, best], -1), cuts[each, best]
 
 
-def split_purity(
+def _purity(
     by_column: Floats,
     categorical: Mask,
     rows: Ints,

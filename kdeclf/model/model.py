@@ -50,6 +50,8 @@ class Member:
     weight: float = 1.0
     coordinates: Ints | None = None
     """Those that it sees, if not all."""
+    blended: bool = False
+    """A member of `auto` may sum in single precision."""
 
     def view(self, matrix: Floats) -> Floats:
         """Rows as this member's density takes them."""
@@ -59,6 +61,7 @@ class Member:
     @property
     def scaled_sample(self) -> Sample:
         sample = self.sample.moved(self.scaler.apply(self.sample.points))
+        sample = sample.in_single_precision() if self.blended else sample
         return sample if self.coordinates is None else sample.columns(self.coordinates)
 
     @cached_property

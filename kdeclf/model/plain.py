@@ -93,6 +93,7 @@ def from_plain(content: Plain) -> Model:
             Calibration(**each["calibration"]),
             each["weight"],
             each["coordinates"],
+            parts["backend"] == "auto",
         )
         for each in parts["members"]
     ]

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask, within
 from kdeclf.numerics.threads import spans
 
@@ -81,7 +82,9 @@ class Partitions:
     def is_valid(self, width: int, classes: int) -> bool:
         nodes, splits = len(self.columns), int((self.columns >= 0).sum())
         if not (
-            within(self.sizes, (max(1, len(self.sizes)),), 1, nodes, "i")
+            [part.dtype.itemsize for part in (self.sizes, self.columns, self.cuts, self.labels, self.counts)]
+            == [8, 4, 8, 2, 4]
+            and within(self.sizes, (max(1, len(self.sizes)),), 1, nodes, "i")
             and within(self.columns, (int(self.sizes.sum()),), -1, width - 1, "i")
             and within(self.cuts, (splits,))
             and within(self.classes_in_cell, (nodes - splits,), 1, classes, "i")
@@ -131,7 +134,14 @@ class Partitions:
         split is left out of the share, which integrates the column out. `used` is rows x partitions.
         """
         result = np.zeros(len(points) * classes)
-        rows, which = np.nonzero(np.ones((len(points), len(self.sizes)), bool) if used is None else used)
+        used = np.ones((len(points), len(self.sizes)), bool) if used is None else np.ascontiguousarray(used)
+        if compiled.loops is not None:
+            arrays = (self.columns, self.first_half, self.node_cuts, shares, self.entries, self.labels, self.counts)
+            compiled.loops.walk(
+                np.ascontiguousarray(points), categorical, self.roots, used, *arrays, result.reshape(-1, classes)
+            )
+            return result.reshape(-1, classes)
+        rows, which = np.nonzero(used)
         pending: list[tuple[Any, Any, Any]] = [(rows, self.roots[which], np.ones(len(rows)))]
         while pending:
             rows, nodes, weights = pending.pop()

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.probability import log
 
 EDGE = 1e-10
 """Squared distances this close to 1 are on the edge: rounding must not decide for data on a grid."""
@@ -32,6 +33,9 @@ class Gaussian:
         """The bandwidth at which each coordinate has unit variance."""
         return 1.0
 
+    def log_profile(self, squared: Floats) -> Floats:
+        return squared * -0.5
+
 
 @dataclass(frozen=True)
 class Compact:
@@ -48,6 +52,9 @@ class Compact:
     def radius(self, dimensions: int) -> float:
         taper = (dimensions + 2 + self.power) / (dimensions + self.power) if self.power else 1.0
         return math.sqrt((dimensions + 2) * taper)
+
+    def log_profile(self, squared: Floats) -> Floats:
+        return log(self.profile(squared))
 
     def profile(self, squared: Floats) -> Floats:
         """The profile at these squared distances, computed in place."""
@@ -78,6 +85,9 @@ class Student:
 
     def radius(self, dimensions: int) -> float:
         return 1.0
+
+    def log_profile(self, squared: Floats) -> Floats:
+        return np.log1p(squared / self.freedom) * (-self.freedom / 2)
 
     def of_reciprocal(self, base: Floats) -> Floats:
         """The profile, in place, given 1 / (1 + |u|^2 / v)."""

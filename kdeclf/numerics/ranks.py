@@ -40,4 +40,4 @@ def are_rank_knots(knots: object) -> bool:
 def log_slopes(knots: Floats, values: Floats) -> Floats:
     """Beyond the range, those of the outer bins."""
     slopes: Floats = np.log(np.diff(knots[1])) - np.log(np.diff(knots[0]))
-    return slopes.take(knots[0].searchsorted(values, "right") - 1, mode="clip")
+    return np.asarray(slopes.take(knots[0].searchsorted(values, "right") - 1, mode="clip"))

@@ -1,265 +1,137 @@
-"""The kernel sum: log of the sum over points p of weight(p) * profile(|q - p|), for many queries q.
+"""The one kernel sum: for each query and each segment of the points, log of the sum of weight * profile(|q - p|).
 
-Coordinates arrive centred and in units of the bandwidth. With each point stored as (p, |p|^2, 1), a
-tile of squared distances is one matrix product. The tile fits the L2 cache, is turned into kernel
-values in place and is reduced at once, so no rows-by-rows matrix ever exists.
-
-The product loses about eps * |q|^2. Rows for which that could show are redone by direct differences.
+Coordinates arrive in units of the bandwidth. The compiled loop takes the smooth kernels, except where few dimensions
+let tiled.py avoid most of the pairs. Single precision is used only where the caller allows it, and for a query near
+enough to the origin for it to hold.
 """
 
-import math
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision
-from kdeclf.numerics.kernels import EDGE, Compact, Gaussian, Kernel, Student
-from kdeclf.numerics.leaves import Leaves, Reach
-from kdeclf.numerics.line import Line
-from kdeclf.numerics.partition import spatial_order
-from kdeclf.numerics.plane import Plane
+from kdeclf.numerics.kernels import Kernel, Student
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import spans
-from kdeclf.numerics.tiles import BLOCK, LEAF, TILE, augmented, query_columns, tiles
+from kdeclf.numerics.tiled import TiledSum
+from kdeclf.numerics.tiles import BLOCK, TILE, augmented, query_columns
+from kdeclf.numerics.unknown import Unknown
+from kdeclf.numerics.variable import VariableSum
 
-LARGEST_NORM = 1e5
-"""Up to this |q|^2 the product's error stays below 1e-10."""
-BITS = -0.5 / math.log(2)
-"""Turns a squared distance into a power of two, which is cheaper than a power of e."""
-LOWEST = -960.0
-"""Exponents are kept above this: denormal results make exp2 eight times slower."""
-SAFE = LOWEST + 160
-"""A sum with a term above this exponent loses nothing to LOWEST."""
+SINGLE_REACH = {"gaussian": 24.0, "student": 120.0}
+"""The largest coordinate, in bandwidths, at which single precision moves a log density by about 1e-5 at most."""
+
+
+def freedom_of(kernel: Kernel) -> int | None:
+    """As the compiled loop knows a kernel: Student's degrees of freedom, 0 for the Gaussian, or None if it does not."""
+    return kernel.freedom if isinstance(kernel, Student) else None if kernel.compact else 0
+
+
+def is_fused(kernel: Kernel, points: int, width: int, precision: Precision) -> bool:
+    """Whether the compiled loop is the quickest way for a segment of this many points."""
+    freedom = freedom_of(kernel)
+    if compiled.loops is None or freedom is None:
+        return False
+    return bool(freedom) or points <= 256 or width > (1 if precision == np.float32 else 3)
 
 
 class KernelSum:
-    """Weighted points, ready to be summed over."""
-
-    def __init__(self, points: Floats, weights: Floats, kernel: Kernel, precision: Precision = np.float64) -> None:
-        """`precision` is the least that the caller needs."""
+    def __init__(
+        self,
+        points: Floats,
+        weights: Floats,
+        kernel: Kernel,
+        ends: Sequence[int] = (),
+        precision: Precision = np.float64,
+    ) -> None:
+        """`ends` cuts the points into segments, or leaves one. `precision` is the least that the caller needs."""
         self.points, self.weights, self.kernel, self.precision = points, weights, kernel, precision
-
-    def terms(
-        self, queries: Floats, own: Ints, own_weights: Floats, groups: Ints | None = None
-    ) -> tuple[Floats, Floats | None]:
-        """Queries x points of the sum's terms, relative to each query's nearest point, and their decay rates.
-
-        The rate is -2 d log(profile) / d|u|^2; None stands for all ones. Query i lies on the point own[i], whose
-        weight is own_weights[i] for it. With `groups`, the other points of its group are left out.
-        A compact kernel, which has no useful slope, is taken as Gaussian.
-        """
-        tile, each = query_columns(queries.astype(self.precision)).T @ self._columns, np.arange(len(queries))
-        if groups is not None:
-            tile[np.equal(groups[own, None], groups)] = np.inf
-        tile[each, own] = np.where(own_weights > 0, 0, np.inf)
-        nearest, rates = tile.min(axis=1, keepdims=True), None
-        # The clips keep the terms above where denormals begin.
-        if isinstance(self.kernel, Student):
-            freedom, nearest = self.kernel.freedom, nearest.clip(0)
-            tile += freedom
-            np.divide(nearest + freedom, tile, out=tile).clip(2.0 ** (-100 / freedom), 1, out=tile)
-            rates = tile * (freedom / (nearest + freedom))
-            self.kernel.of_reciprocal(tile)
-        else:
-            tile -= nearest
-            tile *= -0.5
-            np.exp(tile.clip(-40, 0, out=tile), out=tile)
-        tile *= self.weights.astype(self.precision, copy=False)
-        tile[each, own] = own_weights
-        return tile, rates
+        self.ends = np.array(ends or [len(points)], np.int64)
+        self.segments = [slice(start, end) for start, end in pairwise([0, *self.ends.tolist()])]
+        self.fused = is_fused(kernel, len(points) // len(self.ends), points.shape[1], precision)
+        self.single = self.fused and precision == np.float32
+        self._arrays: dict[Precision, tuple[Floats, Floats]] = {}
 
     @cached_property
-    def _columns(self) -> Floats:
-        return np.ascontiguousarray(augmented(self.points.astype(self.precision)).T)
+    def tiled(self) -> list[TiledSum]:
+        return [TiledSum(self.points[rows], self.weights[rows], self.kernel) for rows in self.segments]
 
-    def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
-        """`skip` names a point to leave out for each query, which must lie on it, or is -1.
+    def stretch(self, scales: Floats, coordinates: Mask) -> None:
+        """Give each point a width of its own along these coordinates."""
+        self.fused = self.single = False
+        self.tiled = [
+            VariableSum(self.points[rows], self.weights[rows], self.kernel, scales[rows], coordinates)
+            for rows in self.segments
+        ]
 
-        Queries in `spatial_order` go fastest.
-        """
-        shortcut = self.shortcut(len(queries))
-        if shortcut is None:
-            return self._tiled(queries, skip)
-        own = 0.0 if skip is None else np.where(skip < 0, 0.0, self.weights[skip])
-        sums, trusted = shortcut.sums(queries, own)
-        result = log(np.where(trusted, sums, 0.0))
-        rest = np.flatnonzero(~trusted)
-        rest = rest[spatial_order(queries[rest], BLOCK)]
-        result[rest] = self._tiled(queries[rest], None if skip is None else skip[rest])
+    def log_sums(self, queries: Floats, skip: Ints | None = None, unknown: Unknown | None = None) -> Floats:
+        """Queries x segments. `skip` names a point to leave out for each query, which must lie on it, or is -1."""
+        if unknown is not None and (compiled.loops is None or self.kernel.compact):
+            return self._with_unknown(queries, unknown)
+        if unknown is None and not self.fused:
+            own = [
+                None if skip is None else np.where((skip >= rows.start) & (skip < rows.stop), skip - rows.start, -1)
+                for rows in self.segments
+            ]
+            return np.column_stack([part.log_sums(queries, each) for part, each in zip(self.tiled, own, strict=True)])
+        skip = np.full(len(queries), -1) if skip is None else skip
+        if unknown is not None:
+            return self._compiled(queries, skip, unknown, unknown.point_pulls.dtype.type)
+        single = self.takes_single(queries)
+        result = np.empty((len(queries), len(self.ends)))
+        for rows, precision in ((single, np.float32), (~single, np.float64)):
+            if rows.any():
+                result[rows] = self._compiled(queries[rows], skip[rows], None, precision)
         return result
 
-    def shortcut(self, queries: int) -> Line | Plane | None:
-        """In one or two dimensions, a way to sum for this many queries without visiting the pairs."""
-        size, width = self.points.shape
-        if width == 1 and size > 2 * LEAF and not isinstance(self.kernel, Student):
-            return self._line
-        if width == 2 and isinstance(self.kernel, Gaussian) and self._plane.pays(queries):
-            return self._plane
-        return None
+    def takes_single(self, queries: Floats) -> Mask:
+        """A query decides this by itself, so that its sums cannot depend on its batch."""
+        reach = SINGLE_REACH["student" if freedom_of(self.kernel) else "gaussian"]
+        return np.asarray(self.single & (np.abs(queries).max(axis=1) <= reach))
 
-    @cached_property
-    def _plane(self) -> Plane:
-        return Plane(self.points, self.weights)
+    def _compiled(self, queries: Floats, skip: Ints, unknown: Unknown | None, precision: Precision) -> Floats:
+        def cast_to(values: Floats) -> Floats:
+            return np.ascontiguousarray(values.clip(-1e12, 1e12) if precision == np.float32 else values, precision)
 
-    @cached_property
-    def _line(self) -> Line:
-        return Line(self.points[:, 0], self.weights, self.kernel.power if isinstance(self.kernel, Compact) else None)
-
-    @cached_property
-    def _leaves(self) -> Leaves:
-        return Leaves(self.points, self.weights)
-
-    @cached_property
-    def _rows(self) -> Floats:
-        return augmented(self.points)
-
-    @cached_property
-    def _radius(self) -> float:
-        return math.sqrt(np.einsum("ij,ij->i", self.points, self.points).max())
-
-    @cached_property
-    def _damped(self) -> Floats:
-        damped: Floats = self.weights * np.exp(-0.5 * np.einsum("ij,ij->i", self.points, self.points))
-        return damped
-
-    def _factored(self, columns: Floats, skip: Ints | None) -> Floats:
-        """exp(-|q - p|^2 / 2) = exp(-|q|^2 / 2) exp(q.p) exp(-|p|^2 / 2), where no factor can underflow."""
-        sums = np.zeros(columns.shape[1])
-        for span, tile in tiles(self.points, columns[:-2] * BITS, skip, -np.inf):
-            sums += self._damped[span] @ np.exp2(tile, out=tile)
-        result: Floats = log(sums) - columns[-1] / 2
-        return result
-
-    def _tiled(self, queries: Floats, skip: Ints | None) -> Floats:
-        result = np.empty(len(queries))
-        # Building leaves costs about as much as summing for a block of queries.
-        prune = len(self.points) > 16 * LEAF and len(queries) >= BLOCK and not isinstance(self.kernel, Student)
-        for span in spans(len(queries), max(BLOCK, TILE // len(self.points))):
-            block, own = queries[span], None if skip is None else skip[span]
-            columns = query_columns(block)
-            bound = (self._radius + math.sqrt(columns[-1].max())) ** 2
-            # Among points a few bandwidths across, and more than a few dimensions, no leaf is far enough to skip.
-            if isinstance(self.kernel, Gaussian) and bound * BITS > SAFE and (not prune or block.shape[1] > 4):
-                result[span] = self._factored(columns, own)
-                continue
-            if prune:
-                reach = self._leaves.reach(block, columns, self.kernel.compact, own)
-            else:
-                reach = Reach(self._rows, self.weights, own, bound, np.full(len(self.points) // LEAF + 1, bound))
-            result[span] = _block_sums(reach, block, columns, self.kernel)
-        return result
-
-
-def _block_sums(reach: Reach, queries: Floats, columns: Floats, kernel: Kernel) -> Floats:
-    norms = columns[-1]
-    if not len(reach.rows):
-        return np.full(len(queries), -np.inf)
-    if isinstance(kernel, Compact):
-        sums = _compact_sums(reach, queries, columns, kernel)
-        on_edge = (sums > 0) & (sums < 1e-5 * (norms + 1) * reach.weights.max()) & (kernel.power > 0)
-        result, doubtful = log(sums), on_edge | (norms > LARGEST_NORM)
-    elif isinstance(kernel, Student):
-        with np.errstate(all="ignore"):
-            result = _student_log_sums(reach, columns, kernel)
-            doubtful = ~np.isfinite(result) | (norms > 1e3 * LARGEST_NORM)
-    else:
-        with np.errstate(over="ignore", invalid="ignore"):
-            result = _gaussian_log_sums(reach, columns * BITS)
-            # Far from every point the error is small beside the result itself.
-            doubtful = ~(norms <= LARGEST_NORM * np.maximum(1, -result))
-    for row in np.flatnonzero(doubtful):
-        result[row] = _direct(reach, queries[row], -1 if reach.skip is None else reach.skip[row], kernel)
-    return result
-
-
-def _gaussian_log_sums(reach: Reach, columns: Floats) -> Floats:
-    sums = np.zeros(columns.shape[1])
-    if reach.nearest * BITS > SAFE and len(reach.rows) > 1:
-        in_range = reach.farthest.max() * BITS > LOWEST
-        for span, tile in tiles(reach.rows, columns, reach.skip, LOWEST):
-            if not in_range and reach.farthest[span.start // LEAF : span.stop // LEAF + 1].max() * BITS < LOWEST:
-                tile.clip(LOWEST, np.inf, out=tile)
-            sums += reach.weights[span] @ np.exp2(tile, out=tile)
-        return np.log(sums)
-    # Some sum could underflow, so each row is taken relative to its largest term so far.
-    shift = np.full(len(sums), -np.finfo(float).max)
-    for span, tile in tiles(reach.rows, columns, reach.skip, -np.inf):
-        if not reach.weights[span][-1]:
-            tile[reach.weights[span] == 0] = -np.inf
-        higher = np.maximum(shift, tile.max(axis=0))
-        tile -= higher
-        tile.clip(LOWEST, 0, out=tile)
-        sums = sums * np.exp2(shift - higher) + reach.weights[span] @ np.exp2(tile, out=tile)
-        shift = higher
-    return np.where(shift > -np.finfo(float).max, log(sums) + shift * math.log(2), -np.inf)
-
-
-def _student_log_sums(reach: Reach, columns: Floats, kernel: Student) -> Floats:
-    sums, bases = np.zeros(columns.shape[1]), columns / kernel.freedom
-    bases[-1] += 1
-    for span, tile in tiles(reach.rows, bases, reach.skip, np.inf):
-        sums += reach.weights[span] @ kernel.of_reciprocal(np.reciprocal(tile, out=tile))
-    return np.log(sums)
-
-
-def _compact_sums(reach: Reach, queries: Floats, columns: Floats, kernel: Compact) -> Floats:
-    sums = np.zeros(len(queries))
-    # A square root magnifies the product's error near zero.
-    near = min(1e-2, 1e-10 * (1 + columns[-1].max()) ** 2) if kernel.power == 1 else None
-    for span, tile in tiles(reach.rows, columns, reach.skip, 2.0):
-        if near is not None and tile.min() < near:
-            points, rows = np.nonzero(tile < near)
-            tile[points, rows] = np.square(reach.rows[span][points, :-2] - queries[rows]).sum(axis=1)
-        sums += reach.weights[span] @ kernel.profile(tile)
-    return sums
-
-
-def _direct(reach: Reach, query: Floats, skip: int, kernel: Kernel) -> float:
-    differences = reach.rows[:, :-2] - query
-    squared = np.einsum("ij,ij->i", differences, differences)
-    squared[reach.weights == 0] = np.inf
-    if skip >= 0:
-        squared[skip] = np.inf
-    if isinstance(kernel, Student):
-        squared = kernel.freedom * np.log1p(squared / kernel.freedom)
-    if isinstance(kernel, Compact):
-        squared[np.abs(squared - 1) < EDGE] = 1
-        return float(log(reach.weights @ kernel.profile(squared)))
-    least = float(squared.min())
-    if least == math.inf:
-        return -math.inf
-    return math.log(reach.weights @ np.exp2(np.maximum((squared - least) * BITS, LOWEST))) - least / 2
-
-
-class VariableSum(KernelSum):
-    """Each point's kernel is stretched by its own scale along the coordinates `stretched`, and keeps its mass."""
-
-    def __init__(self, points: Floats, weights: Floats, kernel: Kernel, scales: Floats, stretched: Mask) -> None:
-        super().__init__(points, weights, kernel)
-        self._stretched, self._log_peaks = stretched, -int(stretched.sum()) * np.log(scales)
-        weighted = points * np.where(stretched, scales[:, None] ** -2, 1)
-        self._scaled = np.column_stack(
-            [-2 * weighted, scales**-2, np.ones(len(points)), (weighted * points).sum(axis=1)]
+        heaviest, result = self.weights.max(), np.empty((len(queries), len(self.ends)))
+        if precision not in self._arrays:
+            self._arrays[precision] = cast_to(self.points), cast_to(self.weights / heaviest)
+        empty = np.empty((len(queries), 0), precision)
+        lacking: tuple[NDArray[Any], ...] = (empty.astype(np.int64), empty[:, :, None], empty, empty)
+        if unknown is not None:
+            lacking = (
+                np.ascontiguousarray(unknown.coordinates, np.int64),
+                cast_to(unknown.mixing),
+                cast_to(unknown.query_pulls),
+                unknown.point_pulls,
+            )
+        arrays = (
+            cast_to(queries),
+            *self._arrays[precision],
+            self.ends,
+            np.ascontiguousarray(skip, np.int64),
+            result,
+            *lacking,
         )
+        compiled.loops.log_sums(compiled.level, freedom_of(self.kernel), arrays)
+        result += np.log(heaviest)
+        return result
 
-    def shortcut(self, queries: int) -> None:
-        return None
-
-    def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
-        squares, log_weights = np.square(queries), np.log(self.weights) + self._log_peaks
-        norms = [squares[:, side].sum(axis=1) for side in (self._stretched, ~self._stretched)]
-        columns, result = np.vstack([queries.T, *norms, np.ones(len(queries))]), np.full(len(queries), -np.inf)
-        for block in spans(len(queries), BLOCK):
-            for span, tile in tiles(self._scaled, columns[:, block], None if skip is None else skip[block], np.inf):
-                tile.clip(0, out=tile)
-                terms = (
-                    log(self.kernel.profile(tile))
-                    if isinstance(self.kernel, Compact)
-                    else np.multiply(tile, -0.5, out=tile)
-                )
-                terms += log_weights[span, None]
-                top = terms.max(axis=0)
-                terms -= top.clip(-1e308)
-                sums = np.exp(terms.clip(-700, out=terms), out=terms).sum(axis=0)
-                result[block] = np.logaddexp(result[block], np.log(sums) + top)
+    def _with_unknown(self, queries: Floats, unknown: Unknown) -> Floats:
+        result, rows = np.full((len(queries), len(self.ends)), -np.inf), augmented(self.points)
+        size = max(8, 8 * TILE // (BLOCK * (1 + unknown.coordinates.shape[1])))
+        for span in spans(len(queries), BLOCK):
+            columns, lacking = query_columns(queries[span]).T, unknown.take(span)
+            for segment, own in enumerate(self.segments):
+                for start in range(own.start, own.stop, size):
+                    points = slice(start, min(start + size, own.stop))
+                    terms = self.kernel.log_profile((columns @ rows[points].T - lacking.explained(points)).clip(0))
+                    top = terms.max(axis=1).clip(-1e308)
+                    sums = log(np.exp((terms - top[:, None]).clip(-1e4)) @ self.weights[points]) + top
+                    result[span, segment] = np.logaddexp(result[span, segment], sums)
         return result

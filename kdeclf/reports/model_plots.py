@@ -52,7 +52,7 @@ def density_plot(model: Model, name: str) -> Plot:
 def _smoothed(points: Floats, counts: Floats, grid: Floats) -> Floats:
     deviation = np.average(np.square(points[:, 0] - np.average(points[:, 0], weights=counts)), weights=counts) ** 0.5
     width = max(deviation * rule_factor("silverman", len(points), 1), 1.5 * (grid[1] - grid[0]))
-    sums = KernelSum((points - grid[0]) / width, counts, Gaussian()).log_sums((grid[:, None] - grid[0]) / width)
+    sums = KernelSum((points - grid[0]) / width, counts, Gaussian()).log_sums((grid[:, None] - grid[0]) / width)[:, 0]
     density: Floats = np.exp(sums - Gaussian().log_volume(1)) / (width * counts.sum())
     return density
 

@@ -115,7 +115,7 @@ def auto_candidates(
             validation, limit, scalers["rank"], metrics.mean.whitening(sample.columns(seen)), seen
         )
     search = Search(metrics, cells)
-    scaled = {kind: validation.scaled(scaler).columns(seen) for kind, scaler in scalers.items()}
+    scaled = {kind: validation.scaled(scaler).columns(seen).in_single_precision() for kind, scaler in scalers.items()}
     for name, (scale, build) in MEMBERS.items():
         if built := build(search, scaled[scale], name):
             search.found[name] = Candidate(name, scalers[scale], *built, seen)

@@ -32,7 +32,16 @@ class Candidate:
     """Those that it sees, if not all."""
 
     def member(self, sample: Sample, calibration: Calibration, weight: float = 1.0) -> Member:
-        return Member(self.name, sample, self.scaler, self.settings, calibration, weight, self.coordinates)
+        return Member(
+            self.name,
+            sample,
+            self.scaler,
+            self.settings,
+            calibration,
+            weight,
+            self.coordinates,
+            self.coordinates is not None,
+        )
 
 
 @dataclass(frozen=True)

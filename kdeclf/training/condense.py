@@ -46,7 +46,7 @@ def condense(
 
     Cells are compact in the coordinates `seen`, after `scaler` and `whitening`.
     """
-    sample, shape = validation.sample, Shape(whitening, 0.0)
+    sample, shape = validation.sample, Shape(whitening, None)
     sizes = np.bincount(sample.labels)
     allowed = quotas(sizes, most)
 

@@ -65,6 +65,9 @@ class Validation:
     def columns(self, keep: Ints) -> Self:
         return self._mapped(lambda sample: sample.columns(keep), self.points.take(keep, axis=1))
 
+    def in_single_precision(self) -> Self:
+        return self._mapped(Sample.in_single_precision, self.points)
+
     def _mapped(self, change: Callable[[Sample], Sample], points: Floats) -> Self:
         return replace(self, sample=change(self.sample), points=points, rests=tuple(map(change, self.rests)))
 

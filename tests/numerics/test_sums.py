@@ -40,11 +40,11 @@ def test_sums_with_and_without_each_query_itself(rows, width, shape, kernel):
     queries = np.vstack([points[skip[:200]], SHAPES[shape](rng, (200, width))])
     order = spatial_order(queries, BLOCK)
     queries, skip = queries[order], skip[order]
-    terms, cloud = PROFILES[kernel](cdist(queries, points)) + np.log(weights), KernelSum(points, weights, kernel)
+    terms, sums = PROFILES[kernel](cdist(queries, points)) + np.log(weights), KernelSum(points, weights, kernel)
     tolerance = {"rtol": 1e-9, "atol": 1e-7 if isinstance(kernel, Student) else 1e-9}
-    assert_allclose(cloud.log_sums(queries), logsumexp(terms, axis=1), **tolerance)
+    assert_allclose(sums.log_sums(queries)[:, 0], logsumexp(terms, axis=1), **tolerance)
     terms[np.equal(skip[:, None], np.arange(rows))] = -np.inf
-    assert_allclose(cloud.log_sums(queries, skip), logsumexp(terms, axis=1), **tolerance)
+    assert_allclose(sums.log_sums(queries, skip)[:, 0], logsumexp(terms, axis=1), **tolerance)
 
 
 @pytest.mark.parametrize("spread", [0.01, 1, 3])
@@ -55,11 +55,11 @@ def test_the_grid_in_two_dimensions(spread):
     points[0] = 8 * spread
     skip = np.append(np.arange(1000), np.full(1500, -1))
     queries = np.vstack([points[:1000], (5 * spread + 3) * rng.normal(size=(1500, 2))])
-    cloud = KernelSum(points, weights, KERNELS["gaussian"])
-    assert cloud.shortcut(len(queries))
+    sums = KernelSum(points, weights, KERNELS["gaussian"])
+    assert sums.tiled[0].shortcut(len(queries))
     terms = np.log(weights) - cdist(queries, points, "sqeuclidean") / 2
     terms[np.arange(1000), np.arange(1000)] = -np.inf
-    assert_allclose(cloud.log_sums(queries, skip), logsumexp(terms, axis=1), rtol=1e-12, atol=1e-10)
+    assert_allclose(sums.log_sums(queries, skip)[:, 0], logsumexp(terms, axis=1), rtol=1e-12, atol=1e-10)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

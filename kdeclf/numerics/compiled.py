@@ -1,0 +1,27 @@
+"""The compiled loops in native/, if they were built. Each has a NumPy twin that runs otherwise.
+
+KDECLF_KERNEL=numpy turns them off, and baseline or avx2 holds them to that vector width.
+"""
+
+import os
+from importlib import import_module
+from typing import Any
+
+WIDTHS = ("baseline", "avx2", "avx512")
+
+
+def _load() -> tuple[Any, int]:
+    asked = os.environ.get("KDECLF_KERNEL", "").lower()
+    try:
+        module = None if asked == "numpy" else import_module("kdeclf.numerics._fused")
+    except ImportError:
+        module = None
+    return module, min(module.widest(), WIDTHS.index(asked) if asked in WIDTHS else len(WIDTHS)) if module else 0
+
+
+loops, level = _load()
+"""The module or None, and the position of the vector width in WIDTHS."""
+
+
+def description() -> str:
+    return f"compiled, {WIDTHS[level]}" if loops else "numpy, not compiled"

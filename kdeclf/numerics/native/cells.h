@@ -1,0 +1,125 @@
+/* Growing one partition, and walking rows down partitions. densities/splits.py and numerics/cells.py define both. */
+
+static uint64_t scramble(uint64_t word) {
+    word += 0x9E3779B97F4A7C15u;
+    word = (word ^ (word >> 30)) * 0xBF58476D1CE4E5B9u;
+    word = (word ^ (word >> 27)) * 0x94D049BB133111EBu;
+    return word ^ (word >> 31);
+}
+
+static double draw(uint64_t key, int64_t number) { return (double)(scramble(key + (uint64_t)number) >> 11) * 0x1p-53; }
+
+typedef struct {
+    int32_t row, label;
+    double weight;
+} Member;
+
+typedef struct {
+    int64_t start, size, depth;
+    uint64_t key;
+} Node;
+
+typedef struct {
+    const double *by_column; /* columns x rows */
+    const uint8_t *categorical;
+    int64_t width, row_count, tries, attempts, deepest;
+    int32_t *columns;
+    int16_t *in_cell, *labels;
+    double *cuts, *counts;
+    int64_t node_count, entry_count;
+} Growth;
+
+/* The sum over both halves of (sum over classes of count^2) / count, or 0 if a half is empty. */
+static double purity(const Growth *job, const Member *members, const int64_t *ends, const double *wholes, int64_t runs,
+                     int64_t column, double cut) {
+    const double *values = job->by_column + column * job->row_count;
+    const double low = job->categorical[column] ? cut : -INFINITY;
+    double totals[2] = {0}, squares[2] = {0};
+    for (int64_t run = 0, i = 0; run < runs; run++) {
+        double first = 0;
+        for (; i < ends[run]; i++) first += members[i].weight * ((values[members[i].row] <= cut) & (values[members[i].row] >= low));
+        totals[0] += first, squares[0] += first * first;
+        totals[1] += wholes[run] - first, squares[1] += (wholes[run] - first) * (wholes[run] - first);
+    }
+    return totals[0] > 0 && totals[1] > 0 ? squares[0] / totals[0] + squares[1] / totals[1] : 0;
+}
+
+/* `members` are sorted by class. `nodes` has room for twice as many, and the other scratch arrays for as many. */
+static void grow(Growth *job, Member *members, Member *spare, Node *nodes, int64_t *ends, double *wholes) {
+    job->node_count = 1, job->entry_count = 0;
+    for (int64_t at = 0; at < job->node_count; at++) {
+        const Node node = nodes[at];
+        Member *own = members + node.start;
+        int64_t runs = 0, column = -1;
+        double best = 0, cut = 0;
+        for (int64_t i = 0; i < node.size; i++) {
+            if (!i || own[i].label != own[i - 1].label) wholes[runs++] = 0;
+            wholes[runs - 1] += own[i].weight, ends[runs - 1] = i + 1;
+        }
+        for (int64_t t = 0; runs > 1 && node.depth < job->deepest && t < job->tries * job->attempts; t++) {
+            if (column >= 0 && t % job->tries == 0) break;
+            int64_t first = (int64_t)(draw(node.key, 4 * t) * node.size), run = 0;
+            while (ends[run] <= first) run++;
+            int64_t start = run ? ends[run - 1] : 0, length = ends[run] - start;
+            int64_t second = (int64_t)(draw(node.key, 4 * t + 1) * (node.size - length));
+            int64_t tried = (int64_t)(draw(node.key, 4 * t + 2) * job->width);
+            const double *values = job->by_column + tried * job->row_count;
+            double one = values[own[first].row], other = values[own[second + length * (second >= start)].row];
+            double limit = job->categorical[tried] ? one : one + (other - one) * (0.01 + 0.98 * draw(node.key, 4 * t + 3));
+            double found = purity(job, own, ends, wholes, runs, tried, limit);
+            if (found > best) best = found, column = tried, cut = limit;
+        }
+        int64_t kept = 0, moved = 0;
+        for (int64_t i = 0; column >= 0 && i < node.size; i++) {
+            double value = job->by_column[column * job->row_count + own[i].row];
+            int second = job->categorical[column] ? value != cut : value > cut;
+            spare[moved] = own[kept] = own[i];
+            moved += second, kept += !second;
+        }
+        if (moved) memcpy(own + kept, spare, moved * sizeof(Member));
+        job->columns[at] = kept && moved ? (int32_t)column : -1, job->cuts[at] = cut, job->in_cell[at] = (int16_t)runs;
+        if (kept && moved) {
+            nodes[job->node_count++] = (Node){node.start, kept, node.depth + 1, scramble(~node.key)};
+            nodes[job->node_count++] = (Node){node.start + kept, moved, node.depth + 1, scramble(~node.key - 1)};
+        } else
+            for (int64_t run = 0; run < runs; run++) {
+                job->labels[job->entry_count] = (int16_t)own[ends[run] - 1].label;
+                job->counts[job->entry_count++] = wholes[run];
+            }
+    }
+}
+
+typedef struct {
+    const int32_t *columns;
+    const int64_t *first_half, *entries;
+    const double *cuts, *shares;
+    const int16_t *labels;
+    const float *counts;
+    const uint8_t *categorical;
+    int64_t node_count, entry_count, width, classes;
+} Walk;
+
+/* Adds a row's cells below `node` to `result`. Gives 0 at anything that points outside the arrays, or back up. */
+static int walk(const Walk *job, const double *point, int64_t node, double share, int depth, double *result) {
+    for (; depth < 100 && node >= 0 && node < job->node_count; depth++) {
+        int64_t column = job->columns[node], half = job->first_half[node];
+        if (column < 0) {
+            int64_t start = job->entries[node], stop = job->entries[node + 1];
+            if (start < 0 || stop > job->entry_count) return 0;
+            for (int64_t entry = start; entry < stop; entry++) {
+                if (job->labels[entry] < 0 || job->labels[entry] >= job->classes) return 0;
+                result[job->labels[entry]] += job->counts[entry] / (share > 1e-250 ? share : 1e-250);
+            }
+            return 1;
+        }
+        if (column >= job->width || half <= node || half >= job->node_count - 1) return 0;
+        if (isnan(point[column])) {
+            if (!walk(job, point, half, share, depth + 1, result)) return 0;
+            node = half + 1;
+        } else {
+            node = half + ((point[column] > job->cuts[node]) | (job->categorical[column] & (point[column] < job->cuts[node])));
+            share *= job->shares[node];
+        }
+    }
+    return 0;
+}

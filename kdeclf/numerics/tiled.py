@@ -1,0 +1,197 @@
+"""The kernel sum in NumPy: log of the sum over points p of weight(p) * profile(|q - p|), for many queries q.
+
+Coordinates arrive centred and in units of the bandwidth. With each point stored as (p, |p|^2, 1), a
+tile of squared distances is one matrix product. The tile fits the L2 cache, is turned into kernel
+values in place and is reduced at once, so no rows-by-rows matrix ever exists.
+
+The product loses about eps * |q|^2. Rows for which that could show are redone by direct differences.
+"""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.kernels import EDGE, Compact, Gaussian, Kernel, Student
+from kdeclf.numerics.leaves import Leaves, Reach
+from kdeclf.numerics.line import Line
+from kdeclf.numerics.partition import spatial_order
+from kdeclf.numerics.plane import Plane
+from kdeclf.numerics.probability import log
+from kdeclf.numerics.threads import spans
+from kdeclf.numerics.tiles import BLOCK, LEAF, TILE, augmented, query_columns, tiles
+
+LARGEST_NORM = 1e5
+"""Up to this |q|^2 the product's error stays below 1e-10."""
+BITS = -0.5 / math.log(2)
+"""Turns a squared distance into a power of two, which is cheaper than a power of e."""
+LOWEST = -960.0
+"""Exponents are kept above this: denormal results make exp2 eight times slower."""
+SAFE = LOWEST + 160
+"""A sum with a term above this exponent loses nothing to LOWEST."""
+
+
+class TiledSum:
+    """Weighted points, ready to be summed over."""
+
+    def __init__(self, points: Floats, weights: Floats, kernel: Kernel) -> None:
+        self.points, self.weights, self.kernel = points, weights, kernel
+
+    def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
+        """`skip` names a point to leave out for each query, which must lie on it, or is -1.
+
+        Queries in `spatial_order` go fastest.
+        """
+        shortcut = self.shortcut(len(queries))
+        if shortcut is None:
+            return self._tiled(queries, skip)
+        own = 0.0 if skip is None else np.where(skip < 0, 0.0, self.weights[skip])
+        sums, trusted = shortcut.sums(queries, own)
+        result = log(np.where(trusted, sums, 0.0))
+        rest = np.flatnonzero(~trusted)
+        rest = rest[spatial_order(queries[rest], BLOCK)]
+        result[rest] = self._tiled(queries[rest], None if skip is None else skip[rest])
+        return result
+
+    def shortcut(self, queries: int) -> Line | Plane | None:
+        """In one or two dimensions, a way to sum for this many queries without visiting the pairs."""
+        size, width = self.points.shape
+        if width == 1 and size > 2 * LEAF and not isinstance(self.kernel, Student):
+            return self._line
+        if width == 2 and isinstance(self.kernel, Gaussian) and self._plane.pays(queries):
+            return self._plane
+        return None
+
+    @cached_property
+    def _plane(self) -> Plane:
+        return Plane(self.points, self.weights)
+
+    @cached_property
+    def _line(self) -> Line:
+        return Line(self.points[:, 0], self.weights, self.kernel.power if isinstance(self.kernel, Compact) else None)
+
+    @cached_property
+    def _leaves(self) -> Leaves:
+        return Leaves(self.points, self.weights)
+
+    @cached_property
+    def _rows(self) -> Floats:
+        return augmented(self.points)
+
+    @cached_property
+    def _radius(self) -> float:
+        return math.sqrt(np.einsum("ij,ij->i", self.points, self.points).max())
+
+    @cached_property
+    def _damped(self) -> Floats:
+        damped: Floats = self.weights * np.exp(-0.5 * np.einsum("ij,ij->i", self.points, self.points))
+        return damped
+
+    def _factored(self, columns: Floats, skip: Ints | None) -> Floats:
+        """exp(-|q - p|^2 / 2) = exp(-|q|^2 / 2) exp(q.p) exp(-|p|^2 / 2), where no factor can underflow."""
+        sums = np.zeros(columns.shape[1])
+        for span, tile in tiles(self.points, columns[:-2] * BITS, skip, -np.inf):
+            sums += self._damped[span] @ np.exp2(tile, out=tile)
+        result: Floats = log(sums) - columns[-1] / 2
+        return result
+
+    def _tiled(self, queries: Floats, skip: Ints | None) -> Floats:
+        result = np.empty(len(queries))
+        # Building leaves costs about as much as summing for a block of queries.
+        prune = len(self.points) > 16 * LEAF and len(queries) >= BLOCK and not isinstance(self.kernel, Student)
+        for span in spans(len(queries), max(BLOCK, TILE // len(self.points))):
+            block, own = queries[span], None if skip is None else skip[span]
+            columns = query_columns(block)
+            bound = (self._radius + math.sqrt(columns[-1].max())) ** 2
+            # Among points a few bandwidths across, and more than a few dimensions, no leaf is far enough to skip.
+            if isinstance(self.kernel, Gaussian) and bound * BITS > SAFE and (not prune or block.shape[1] > 4):
+                result[span] = self._factored(columns, own)
+                continue
+            if prune:
+                reach = self._leaves.reach(block, columns, self.kernel.compact, own)
+            else:
+                reach = Reach(self._rows, self.weights, own, bound, np.full(len(self.points) // LEAF + 1, bound))
+            result[span] = _block_sums(reach, block, columns, self.kernel)
+        return result
+
+
+def _block_sums(reach: Reach, queries: Floats, columns: Floats, kernel: Kernel) -> Floats:
+    norms = columns[-1]
+    if not len(reach.rows):
+        return np.full(len(queries), -np.inf)
+    if isinstance(kernel, Compact):
+        sums = _compact_sums(reach, queries, columns, kernel)
+        on_edge = (sums > 0) & (sums < 1e-5 * (norms + 1) * reach.weights.max()) & (kernel.power > 0)
+        result, doubtful = log(sums), on_edge | (norms > LARGEST_NORM)
+    elif isinstance(kernel, Student):
+        with np.errstate(all="ignore"):
+            result = _student_log_sums(reach, columns, kernel)
+            doubtful = ~np.isfinite(result) | (norms > 1e3 * LARGEST_NORM)
+    else:
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = _gaussian_log_sums(reach, columns * BITS)
+            # Far from every point the error is small beside the result itself.
+            doubtful = ~(norms <= LARGEST_NORM * np.maximum(1, -result))
+    for row in np.flatnonzero(doubtful):
+        result[row] = _direct(reach, queries[row], -1 if reach.skip is None else reach.skip[row], kernel)
+    return result
+
+
+def _gaussian_log_sums(reach: Reach, columns: Floats) -> Floats:
+    sums = np.zeros(columns.shape[1])
+    if reach.nearest * BITS > SAFE and len(reach.rows) > 1:
+        in_range = reach.farthest.max() * BITS > LOWEST
+        for span, tile in tiles(reach.rows, columns, reach.skip, LOWEST):
+            if not in_range and reach.farthest[span.start // LEAF : span.stop // LEAF + 1].max() * BITS < LOWEST:
+                tile.clip(LOWEST, np.inf, out=tile)
+            sums += reach.weights[span] @ np.exp2(tile, out=tile)
+        return np.log(sums)
+    # Some sum could underflow, so each row is taken relative to its largest term so far.
+    shift = np.full(len(sums), -np.finfo(float).max)
+    for span, tile in tiles(reach.rows, columns, reach.skip, -np.inf):
+        if not reach.weights[span][-1]:
+            tile[reach.weights[span] == 0] = -np.inf
+        higher = np.maximum(shift, tile.max(axis=0))
+        tile -= higher
+        tile.clip(LOWEST, 0, out=tile)
+        sums = sums * np.exp2(shift - higher) + reach.weights[span] @ np.exp2(tile, out=tile)
+        shift = higher
+    return np.where(shift > -np.finfo(float).max, log(sums) + shift * math.log(2), -np.inf)
+
+
+def _student_log_sums(reach: Reach, columns: Floats, kernel: Student) -> Floats:
+    sums, bases = np.zeros(columns.shape[1]), columns / kernel.freedom
+    bases[-1] += 1
+    for span, tile in tiles(reach.rows, bases, reach.skip, np.inf):
+        sums += reach.weights[span] @ kernel.of_reciprocal(np.reciprocal(tile, out=tile))
+    return np.log(sums)
+
+
+def _compact_sums(reach: Reach, queries: Floats, columns: Floats, kernel: Compact) -> Floats:
+    sums = np.zeros(len(queries))
+    # A square root magnifies the product's error near zero.
+    near = min(1e-2, 1e-10 * (1 + columns[-1].max()) ** 2) if kernel.power == 1 else None
+    for span, tile in tiles(reach.rows, columns, reach.skip, 2.0):
+        if near is not None and tile.min() < near:
+            points, rows = np.nonzero(tile < near)
+            tile[points, rows] = np.square(reach.rows[span][points, :-2] - queries[rows]).sum(axis=1)
+        sums += reach.weights[span] @ kernel.profile(tile)
+    return sums
+
+
+def _direct(reach: Reach, query: Floats, skip: int, kernel: Kernel) -> float:
+    differences = reach.rows[:, :-2] - query
+    squared = np.einsum("ij,ij->i", differences, differences)
+    squared[reach.weights == 0] = np.inf
+    if skip >= 0:
+        squared[skip] = np.inf
+    if isinstance(kernel, Student):
+        squared = kernel.freedom * np.log1p(squared / kernel.freedom)
+    if isinstance(kernel, Compact):
+        squared[np.abs(squared - 1) < EDGE] = 1
+        return float(log(reach.weights @ kernel.profile(squared)))
+    least = float(squared.min())
+    if least == math.inf:
+        return -math.inf
+    return math.log(reach.weights @ np.exp2(np.maximum((squared - least) * BITS, LOWEST))) - least / 2

@@ -1,0 +1,78 @@
+"""Integrating each query's unknown coordinates out of its distances, with no refit for each pattern of them.
+
+With the whitening W, the precision matrix is P = W W'. For an offset u whose coordinates M are unknown, the least
+squared distance over all their values, which is the marginal's, is
+
+    |u W|^2 - |L^-1 (u P)_M|^2,    where L L' = P_MM
+
+whatever stands in their place. The "pulls" u P are those of the query less those of the point.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats, Ints
+
+PULLS_PADDING = 64
+"""The compiled loop reads whole vectors of points."""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """For queries that each lack as many coordinates."""
+
+    coordinates: Ints
+    mixing: Floats
+    """Queries x m x m of L^-1, or x 1 of its diagonal where that is all there is."""
+    query_pulls: Floats
+    point_pulls: Floats
+    """Coordinates x points, padded."""
+
+    def take(self, rows: slice | Ints) -> Self:
+        return replace(
+            self, coordinates=self.coordinates[rows], mixing=self.mixing[rows], query_pulls=self.query_pulls[rows]
+        )
+
+    def explained(self, points: slice) -> Floats:
+        """Queries x points of the part to take off."""
+        residuals = self.query_pulls[:, :, None] - self.point_pulls[:, points][self.coordinates]
+        mixed = residuals * self.mixing if self.mixing.shape[2] == 1 else self.mixing @ residuals
+        explained: Floats = np.einsum("qmp,qmp->qp", mixed, mixed)
+        return explained
+
+
+class Precisions:
+    def __init__(self, whitening: Floats, points: Floats) -> None:
+        """`points` are whitened. A vector stands for a diagonal whitening."""
+        self._diagonal = whitening.ndim == 1
+        self._norms = np.abs(whitening) if self._diagonal else np.linalg.norm(whitening, axis=1)
+        # Rows of unit length change nothing in the formula, and keep P well scaled.
+        self._directions = whitening if self._diagonal else whitening / self._norms[:, None]
+        self._matrix = np.empty((0, 0)) if self._diagonal else self._directions @ self._directions.T
+        self._point_pulls = np.ascontiguousarray(np.pad(self._pulls(points), ((0, PULLS_PADDING), (0, 0))).T)
+
+    def _pulls(self, whitened: Floats) -> Floats:
+        return whitened if self._diagonal else whitened @ self._directions.T
+
+    @cached_property
+    def _single_pulls(self) -> Floats:
+        return self._point_pulls.clip(-1e30, 1e30).astype(np.float32)
+
+    @cached_property
+    def well_conditioned(self) -> bool:
+        return self._diagonal or bool(np.linalg.eigvalsh(self._matrix)[0] > 1e-6)
+
+    def unknown(self, queries: Floats, coordinates: Ints, single: bool) -> tuple[Unknown, Floats]:
+        """Also each query's log determinant of P_MM, halved. `queries` are whitened."""
+        half_log_determinant, mixing = np.log(self._norms)[coordinates].sum(axis=1), np.ones((*coordinates.shape, 1))
+        if not self._diagonal:
+            factors = np.linalg.cholesky(self._matrix[coordinates[:, :, None], coordinates[:, None]])
+            half_log_determinant += np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
+            mixing = np.linalg.inv(factors)
+        pulls = np.take_along_axis(self._pulls(queries), coordinates, axis=1)
+        return Unknown(
+            coordinates, mixing, pulls, self._single_pulls if single else self._point_pulls
+        ), half_log_determinant

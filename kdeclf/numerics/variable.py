@@ -1,0 +1,38 @@
+"""The kernel sum where each point has a width of its own."""
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.kernels import Kernel
+from kdeclf.numerics.threads import spans
+from kdeclf.numerics.tiled import TiledSum
+from kdeclf.numerics.tiles import BLOCK, tiles
+
+
+class VariableSum(TiledSum):
+    """Each point's kernel is stretched by its own scale along the coordinates `stretched`, and keeps its mass."""
+
+    def __init__(self, points: Floats, weights: Floats, kernel: Kernel, scales: Floats, stretched: Mask) -> None:
+        super().__init__(points, weights, kernel)
+        self._stretched, self._log_peaks = stretched, -int(stretched.sum()) * np.log(scales)
+        weighted = points * np.where(stretched, scales[:, None] ** -2, 1)
+        self._scaled = np.column_stack(
+            [-2 * weighted, scales**-2, np.ones(len(points)), (weighted * points).sum(axis=1)]
+        )
+
+    def shortcut(self, queries: int) -> None:
+        return None
+
+    def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
+        squares, log_weights = np.square(queries), np.log(self.weights) + self._log_peaks
+        norms = [squares[:, side].sum(axis=1) for side in (self._stretched, ~self._stretched)]
+        columns, result = np.vstack([queries.T, *norms, np.ones(len(queries))]), np.full(len(queries), -np.inf)
+        for block in spans(len(queries), BLOCK):
+            for span, tile in tiles(self._scaled, columns[:, block], None if skip is None else skip[block], np.inf):
+                terms = self.kernel.log_profile(tile.clip(0, out=tile))
+                terms += log_weights[span, None]
+                top = terms.max(axis=0)
+                terms -= top.clip(-1e308)
+                sums = np.exp(terms.clip(-700, out=terms), out=terms).sum(axis=0)
+                result[block] = np.logaddexp(result[block], np.log(sums) + top)
+        return result
