@@ -35,6 +35,22 @@ def bayes(log_density: Floats, priors: Floats) -> Floats:
     return result
 
 
+def by_class(values: Floats) -> Floats:
+    """The last two axes swapped, as `softmax_in_place` takes them. Single precision is enough for a long search."""
+    single = values.shape[-1] * values.shape[-2] >= 2000
+    return np.ascontiguousarray(np.swapaxes(values, -1, -2), np.float32 if single else np.float64)
+
+
+def softmax_in_place(logits: Floats, truth: Ints) -> Floats:
+    """Turns classes x rows of logits into probabilities, and gives the log of each row's true one."""
+    logits -= logits.max(axis=0)
+    own = logits[truth, np.arange(len(truth))].astype(float)
+    totals = np.exp(np.maximum(logits, -50, out=logits), out=logits).sum(axis=0)
+    logits *= 1 / totals
+    result: Floats = own - np.log(totals, dtype=float)
+    return result
+
+
 def reweight(log_posterior: Floats, old_priors: Floats, new_priors: Floats) -> Floats:
     return bayes(log_posterior - log(old_priors), new_priors)
 

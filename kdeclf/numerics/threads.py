@@ -8,16 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 QUOTAS = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
+MOST_HELPERS = 4
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-# Workers start with an empty context, so a map inside a piece runs in line and cannot deadlock.
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+_own_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("own_pool", default=None)
+"""Set in a worker instead, which must not wait for work that nobody has started."""
 
 
 def usable_cores() -> int:
@@ -73,7 +75,12 @@ _blas = _BlasLimit()
 def threads(jobs: int | None) -> Iterator[None]:
     """Run `map_pieces` on `jobs` threads, with BLAS held to one so that sums keep their order."""
     jobs = jobs or usable_cores()
-    pool = ThreadPoolExecutor(jobs, initializer=_blas.in_worker) if jobs > 1 else None
+
+    def start_worker() -> None:
+        _blas.in_worker()
+        _own_pool.set(pool)
+
+    pool: ThreadPoolExecutor | None = ThreadPoolExecutor(jobs, initializer=start_worker) if jobs > 1 else None
     token = _pool.set(pool)
     try:
         with _blas.held():
@@ -86,7 +93,39 @@ def threads(jobs: int | None) -> Iterator[None]:
 
 def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
     pool, todo = _pool.get(), list(pieces)
-    return list(pool.map(work, todo) if pool and len(todo) > 1 else map(work, todo))
+    if len(todo) > 1 and pool:
+        return list(pool.map(work, todo))
+    if len(todo) > 1 and (own := _own_pool.get()):
+        return _shared(own, deque((position, partial(work, piece)) for position, piece in enumerate(todo)))
+    return list(map(work, todo))
+
+
+def _shared(pool: ThreadPoolExecutor, waiting: deque[tuple[int, Callable[[], Result]]]) -> list[Result]:
+    """A worker's own pieces, which idle ones may help with. After Ctrl-C the pool refuses, and so ends the worker."""
+    results: dict[int, Result] = {}
+
+    def work_through() -> None:
+        while True:
+            try:
+                position, piece = waiting.popleft()
+            except IndexError:
+                return
+            results[position] = piece()
+
+    helpers = [pool.submit(work_through) for _ in range(min(len(waiting) - 1, MOST_HELPERS))]
+    try:
+        work_through()
+    finally:
+        waiting.clear()
+    for helper in [helper for helper in helpers if not helper.cancel()]:
+        helper.result()
+    # A cancelled helper stays in the queue, and must not keep the results alive.
+    return [results.pop(position) for position in range(len(results))]
+
+
+def side_by_side(first: Callable[[], Piece], second: Callable[[], Result]) -> tuple[Piece, Result]:
+    one, other = map_pieces(lambda work: work(), [first, second])
+    return cast(Piece, one), cast(Result, other)
 
 
 def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece], depth: int = 3) -> Iterator[Result]:

@@ -19,12 +19,12 @@ from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.kernels import Student
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.threads import map_ahead, side_by_side
 from kdeclf.training.blending import Candidate
-from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.condense import condense
 from kdeclf.training.members import coordinate_search, weighted_product
 from kdeclf.training.metric import Metrics, learn_metrics
-from kdeclf.training.tuning import tune, tune_with_metrics
+from kdeclf.training.tuning import BLENDED, tune, tune_with_metrics
 from kdeclf.training.validation import Validation
 
 CONDENSE_ABOVE = 60_000
@@ -36,7 +36,7 @@ DIAGONAL_SHARES = (2**-9, 2**-5, 0.125, 0.375, 0.75)
 FACTORS = (1.0, 0.8, 0.55, 0.3)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Search:
     """What the member builders share."""
 
@@ -50,16 +50,16 @@ Builder = Callable[[Search, Validation, str], tuple[Backend, Floats] | None]
 
 
 def _learned_metric(kind: Parzen, search: Search, validation: Validation, name: str) -> tuple[Backend, Floats]:
-    return tune_with_metrics(kind, search.metrics, validation, calibrated_loss, name)
+    return tune_with_metrics(kind, search.metrics, validation, BLENDED, name)
 
 
 def _learned_cells(search: Search, validation: Validation, name: str) -> tuple[Backend, Floats]:
-    return tune(search.cells, validation, calibrated_loss, name)
+    return tune(search.cells, validation, BLENDED, name)
 
 
 def _shared_width(_: Search, validation: Validation, name: str) -> tuple[Backend, Floats]:
     """Where rows are too few to learn a metric, equal widths do better."""
-    return tune(StudentParzen(kernel="student-16"), validation, calibrated_loss, name)
+    return tune(StudentParzen(kernel="student-16"), validation, BLENDED, name)
 
 
 def _naive_product(_: Search, validation: Validation, name: str) -> tuple[Backend, Floats]:
@@ -106,9 +106,12 @@ def auto_candidates(
     # With no column that tells anything, the blend still needs a member to shrink toward the priors.
     seen = schema.predictive if len(schema.predictive) else np.flatnonzero(sample.numeric)[:1]
     scalers = {kind: Scaler.fit(kind, sample.points, sample.counts, sample.numeric) for kind in ("rank", "standard")}
-    metrics = learn_metrics(validation.scaled(scalers["rank"]).columns(seen), Student(8), rng)
-    notices.progress("learning the cells", 0, None)
-    cells = LearnedHistogram("rows").learned(validation.scaled(scalers["rank"]).columns(seen).sample, rng)
+    ranked, (first, second) = validation.scaled(scalers["rank"]).columns(seen), rng.spawn(2)
+    notices.progress("learning the metric and the cells", 0, None)
+    metrics, cells = side_by_side(
+        lambda: learn_metrics(ranked, Student(8), first),
+        lambda: LearnedHistogram("rows").learned(ranked.sample, second),
+    )
     limit = max_points or (CONDENSE_TO if len(sample) > CONDENSE_ABOVE else len(sample))
     if len(sample) > limit:
         sample, validation = condense(
@@ -116,7 +119,28 @@ def auto_candidates(
         )
     search = Search(metrics, cells)
     scaled = {kind: validation.scaled(scaler).columns(seen).in_single_precision() for kind, scaler in scalers.items()}
-    for name, (scale, build) in MEMBERS.items():
-        if built := build(search, scaled[scale], name):
-            search.found[name] = Candidate(name, scalers[scale], *built, seen)
-    return sample, validation, list(search.found.values())
+
+    def build(names: tuple[str, ...]) -> None:
+        for name in names:
+            scale, builder = MEMBERS[name]
+            if built := builder(search, scaled[scale], name):
+                search.found[name] = Candidate(
+                    name, scalers[scale], *built, seen, _cost(built[0], scaled[scale].sample)
+                )
+
+    # A class covariance starts from the pooled one of its scale.
+    chains = [
+        (name, name.replace("pooled", "class")) if "pooled" in name else (name,)
+        for name in MEMBERS
+        if "class" not in name
+    ]
+    notices.progress("trying the members", 0, len(chains))
+    for done, _ in enumerate(map_ahead(build, chains, len(chains)), 1):
+        notices.progress("trying the members", done, len(chains))
+    return sample, validation, [search.found[name] for name in MEMBERS if name in search.found]
+
+
+def _cost(settings: Backend, sample: Sample) -> float:
+    """About the arithmetic that scoring a row takes, where it grows with the table."""
+    pairs = isinstance(settings, Parzen) or (isinstance(settings, ContractedKDE) and settings.factor < 1)
+    return (pairs and len(sample) >= 1000) * len(sample) * (len(owners(sample.levels)) + 16)

@@ -10,6 +10,7 @@ from kdeclf.model.model import Calibration, Member
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.probability import bayes
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.calibration import calibrate, fit_temperature
 from kdeclf.training.pooling import fit_powers, pooled
 from kdeclf.training.validation import Validation
@@ -17,6 +18,8 @@ from kdeclf.training.validation import Validation
 FLOOR = 0.01
 EQUAL_WEIGHT_PENALTY = 10.0
 NEGLIGIBLE = 0.05
+PRICE = 1e-9
+"""The log loss that a member must save for each operation that it adds to a row's scoring."""
 NOISE_GAIN = 12.0
 """Held-out log likelihood, summed over rows, that trying so many candidates can gain on pure noise."""
 
@@ -30,6 +33,8 @@ class Candidate:
     """Held-out log densities of the validation's queries."""
     coordinates: Ints | None = None
     """Those that it sees, if not all."""
+    cost: float = 0.0
+    """Operations to score a row."""
 
     def member(self, sample: Sample, calibration: Calibration, weight: float = 1.0) -> Member:
         return Member(
@@ -61,17 +66,13 @@ def alone(candidate: Candidate, sample: Sample, validation: Validation, calibrat
 
 
 def blend(candidates: list[Candidate], sample: Sample, validation: Validation) -> Blend:
-    calibrations = [replace(fit_temperature(each.scores, validation)[0], floor=FLOOR) for each in candidates]
+    calibrations = map_pieces(
+        lambda each: replace(fit_temperature(each.scores, validation)[0], floor=FLOOR), candidates
+    )
     evidence = np.array(
         [c.evidence(each.scores, sample.priors) for c, each in zip(calibrations, candidates, strict=True)]
     )
-    kept = np.arange(len(candidates))
-    while True:
-        powers, offsets, _ = fit_powers(evidence[kept], validation, EQUAL_WEIGHT_PENALTY)
-        powers = powers.clip(1e-9)
-        if powers.min() >= NEGLIGIBLE * powers.sum():
-            break
-        kept = np.delete(kept, powers.argmin())
+    kept, powers, offsets = _selected(evidence, np.array([each.cost for each in candidates]), validation)
     members = [
         candidates[i].member(sample, calibrations[i], float(share))
         for i, share in zip(kept, powers / powers.sum(), strict=True)
@@ -82,6 +83,28 @@ def blend(candidates: list[Candidate], sample: Sample, validation: Validation) -
     return Blend(
         tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, bayes(shrinkage * total, sample.priors)
     )
+
+
+def _selected(evidence: Floats, costs: Floats, validation: Validation) -> tuple[Ints, Floats, Floats]:
+    """The members that stay, their powers and the offsets. The negligible go, and those not worth their time."""
+
+    def without(position: int) -> tuple[Floats, Floats, float]:
+        start = np.delete(powers, position)
+        rest = evidence[np.delete(kept, position)]
+        return fit_powers(rest, validation, EQUAL_WEIGHT_PENALTY, start * powers.sum() / start.sum())
+
+    kept, prices = np.arange(len(evidence)), PRICE * costs * validation.counts.sum()
+    powers, offsets, loss = fit_powers(evidence, validation, EQUAL_WEIGHT_PENALTY)
+    while True:
+        powers = powers.clip(1e-9)
+        negligible = powers.min() < NEGLIGIBLE * powers.sum()
+        if not negligible and (len(kept) == 1 or not prices[kept].any()):
+            return kept, powers, offsets
+        position = int((powers if negligible else np.where(prices[kept] > 0, powers, np.inf)).argmin())
+        fewer = without(position)
+        if not negligible and fewer[2] - loss >= prices[kept[position]]:
+            return kept, powers, offsets
+        kept, (powers, offsets, loss) = np.delete(kept, position), fewer
 
 
 def _shrinkage(log_posterior: Floats, validation: Validation) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from kdeclf.model.model import Calibration
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
-from kdeclf.numerics.probability import bayes, margins_to_best, tuning_loss
+from kdeclf.numerics.probability import bayes, by_class, margins_to_best, softmax_in_place, tuning_loss
 from kdeclf.training.validation import Validation
 
 OFFSET_PENALTY = 4.0
@@ -17,37 +17,34 @@ LOSS_FLOOR = 1e-3
 FLOORS = (1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 
 
-def fit_temperature(scores: Floats, validation: Validation) -> tuple[Calibration, float]:
+def fit_temperature(scores: Floats, validation: Validation, tolerance: float = 1e-5) -> tuple[Calibration, float]:
     """The calibration, without a floor, and the penalised loss per row that it reaches."""
-    priors, truth = validation.sample.priors, (np.arange(len(validation)), validation.labels)
+    priors, labels, counts = validation.sample.priors, validation.labels, validation.counts
     if not len(validation):
         return Calibration(np.zeros(len(priors))), 0.0
-    margins = margins_to_best(scores)
-    finite = np.where(np.isfinite(margins), margins, 0.0).clip(-1e12)
+    margins, truth = by_class(margins_to_best(scores).clip(-1e20)), (labels, np.arange(len(labels)))
+    finite = np.where(margins > -1e19, margins, 0).clip(-1e12)
+    true_margins, log_priors = finite[truth], np.log(priors)
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        log_inverse_temperature, offsets = point[0], point[1:]
-        posterior = np.exp(bayes(margins * math.exp(log_inverse_temperature) + offsets, priors).clip(-200))
-        own = posterior[truth]
-        pull = validation.counts * own / (own + LOSS_FLOOR)
-        slopes = posterior * pull[:, None]
-        slopes[truth] -= pull
-        value = (
-            -validation.counts @ np.log(own + LOSS_FLOOR)
-            + OFFSET_PENALTY * offsets @ offsets / 2
-            + log_inverse_temperature**2 / 4
-        )
-        by_temperature = np.vdot(slopes, finite) * math.exp(log_inverse_temperature) + log_inverse_temperature / 2
-        return float(value), np.append(by_temperature, slopes.sum(axis=0) + OFFSET_PENALTY * offsets)
+        log_sharpness, offsets = point[0], point[1:]
+        posterior = margins * math.exp(log_sharpness)
+        posterior += (offsets + log_priors).astype(posterior.dtype)[:, None]
+        own = np.exp(softmax_in_place(posterior, labels))
+        pull = counts * own / (own + LOSS_FLOOR)
+        value = -counts @ np.log(own + LOSS_FLOOR) + OFFSET_PENALTY * offsets @ offsets / 2 + log_sharpness**2 / 4
+        by_sharpness = pull @ (np.einsum("ij,ij->j", posterior, finite) - true_margins) * math.exp(log_sharpness)
+        by_offset = posterior @ pull.astype(posterior.dtype) - np.bincount(labels, pull, len(priors))
+        return float(value), np.append(by_sharpness + log_sharpness / 2, by_offset + OFFSET_PENALTY * offsets)
 
     start = np.zeros(1 + len(priors))
-    start[0] = -min(19, math.log(max(1.0, -float(np.median(finite.mean(axis=1))) / 3)))
-    best, value = minimise(objective, start, 40, 1e-5, [(-20, 5), *[(-20, 20)] * len(priors)])
+    start[0] = -min(19, math.log(max(1.0, -float(np.median(finite.mean(axis=0))) / 3)))
+    best, value = minimise(objective, start, 40, tolerance, [(-20, 5), *[(-20, 20)] * len(priors)])
     return Calibration(best[1:], math.exp(-best[0])), value / float(validation.counts.sum())
 
 
 def calibrated_loss(scores: Floats, validation: Validation) -> float:
-    return fit_temperature(scores, validation)[1]
+    return fit_temperature(scores, validation, 2e-4)[1]
 
 
 def calibrate(scores: Floats, validation: Validation) -> Calibration:

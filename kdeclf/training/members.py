@@ -1,23 +1,25 @@
 """Tuning the kinds of blend member that have more than one setting."""
 
 from dataclasses import replace
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
 
 from kdeclf.densities.base import Backend
 from kdeclf.densities.naive import Naive, tempered
+from kdeclf.densities.parzen import Parzen
+from kdeclf.densities.rounded import Rounded
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.pooling import fit_powers, pooled
 from kdeclf.training.splitting import deal, stratified
-from kdeclf.training.tuning import MOST_QUERIES
+from kdeclf.training.tuning import BLENDED
 from kdeclf.training.validation import Validation
 
 Settings = TypeVar("Settings", bound=Backend)
-MOST_TERMS = 4e6
+MOST_TERMS = 2e6
 """Columns x queries x classes held at once."""
 EQUAL_WEIGHT_PENALTIES = (3.0, 30.0)
 FOLDS = 4
@@ -26,12 +28,16 @@ FOLDS = 4
 def coordinate_search(
     start: Settings, choices: dict[str, tuple[float, ...]], validation: Validation, stage: str
 ) -> tuple[Settings, Floats]:
-    """Settle one field at a time, in the order given, by calibrated held-out loss."""
-    best, few = start, validation.thinned(MOST_QUERIES)
+    """Settle one field at a time, in the order given, by walking down its ladder of values from where it stands."""
+    best, few = start, BLENDED.queries(validation)
     for done, (name, values) in enumerate(choices.items()):
         notices.progress(stage, done, len(choices))
         tried = [replace(best, **{name: value}) for value in values]
-        best = min(tried, key=lambda settings: calibrated_loss(few.held_out(settings), few))
+        at = min(range(len(values)), key=lambda i: abs(values[i] - getattr(best, name)))
+        loss = cache(lambda i, tried=tried: calibrated_loss(few.held_out(tried[i]), few))
+        while at != (lowest := min(range(max(at - 1, 0), min(at + 2, len(values))), key=loss)):
+            at = lowest
+        best = tried[at]
     return best, validation.held_out(best)
 
 
@@ -65,13 +71,16 @@ def weighted_product(choices: list[Naive], validation: Validation, stage: str) -
     scores = np.empty((len(validation), len(sample.classes)))
     scores[used] = some
     if not used.all():
-        scores[~used] = validation.take(~used).leave_one_out(product.fit)
+        rest = validation.take(~used)
+        scores[~used] = sum(power * _term(product, rest, column) for column, power in enumerate(powers))
     return product, scores
 
 
 def _terms(product: Naive, validation: Validation) -> Floats:
-    def term(column: int) -> Floats:
-        alone = validation.columns(np.array([column]))
-        return tempered(alone.leave_one_out(product.parts[column].fit), validation.sample.priors)
+    return np.array([_term(product, validation, column) for column in range(validation.sample.width)])
 
-    return np.array(map_pieces(term, range(validation.sample.width)))
+
+def _term(product: Naive, validation: Validation, column: int) -> Floats:
+    part, alone = product.parts[column], validation.columns(np.array([column]))
+    fit = partial(Rounded, part) if isinstance(part, Parzen) else part.fit
+    return tempered(alone.leave_one_out(fit), validation.sample.priors)

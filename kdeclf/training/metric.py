@@ -15,12 +15,15 @@ from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.kernels import Kernel
 from kdeclf.numerics.optimiser import minimise
+from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.gradient import MetricLoss
 from kdeclf.training.splitting import stratified
 from kdeclf.training.validation import Validation
 
 FOLDS = 3
 STEPS = 20
+ROUGH_QUERIES, ROUGH_STEPS, FINE_STEPS = 400, 10, 7
+ROTATION_STEPS = 8
 WIDTH_PENALTY = 1.0
 ROTATION_PENALTY = 30.0
 WIDEST_ROTATION = 300
@@ -55,10 +58,9 @@ def learn_metrics(validation: Validation, kernel: Kernel, rng: np.random.Generat
         rests = [sample.without(validation.rows[common])]
     else:
         rests = [rest for _, rest in validation.folds(FOLDS)]
-    folds = []
-    for done, rest in enumerate(rests):
-        notices.progress("learning the metric", done, len(rests))
-        folds.append(_learn(rest, kernel, rng, WORK / len(rests) ** 0.5))
+    notices.progress("learning the metric", 0, None)
+    work, each = WORK / len(rests) ** 0.5, zip(rests, rng.spawn(len(rests)), strict=True)
+    folds = map_pieces(lambda fold: _learn(fold[0], kernel, fold[1], work), each)
     widths = 1 / np.mean([1 / fold.widths for fold in folds], axis=0)
     if folds[0].rotation is None:
         return Metrics(folds, Metric(widths, None))
@@ -74,13 +76,19 @@ def _learn(sample: Sample, kernel: Kernel, rng: np.random.Generator, work: float
     few = replace(few, counts=few.counts * stands_for, held=few.held * stands_for)
     validation = Validation.of(few, rng, int(pairs / len(few)))
     loss = MetricLoss(validation, kernel)
-    inverse = _inverse_widths(loss, sample) if len(validation) else np.ones(sample.width)
+    logs = np.full(sample.width, np.log(min(2.0, 4 / sample.width**0.5)) if len(validation) else 0.0)
+    if len(validation) >= 2 * ROUGH_QUERIES:
+        rough = MetricLoss(validation.thinned(max(ROUGH_QUERIES, len(validation) // 4)), kernel)
+        logs = _log_inverse_widths(loss, sample, _log_inverse_widths(rough, sample, logs, ROUGH_STEPS), FINE_STEPS)
+    elif len(validation):
+        logs = _log_inverse_widths(loss, sample, logs, STEPS)
+    inverse = np.exp(logs)
     if len(owner) > WIDEST_ROTATION:
         return Metric(1 / inverse, None)
     return Metric(1 / inverse, _rotation(loss, inverse[owner]) if len(validation) else np.eye(len(owner)))
 
 
-def _inverse_widths(loss: MetricLoss, sample: Sample) -> Floats:
+def _log_inverse_widths(loss: MetricLoss, sample: Sample, start: Floats, steps: int) -> Floats:
     owner, width = owners(sample.levels), sample.width
 
     def objective(logs: Floats) -> tuple[float, Floats]:
@@ -89,8 +97,7 @@ def _inverse_widths(loss: MetricLoss, sample: Sample) -> Floats:
         value += WIDTH_PENALTY * float(uneven @ uneven) / 2 + mean**2 / 20
         return value, np.bincount(owner, gradient) * np.exp(logs) + WIDTH_PENALTY * uneven + mean / (10 * width)
 
-    start = np.full(width, np.log(min(2.0, 4 / width**0.5)))
-    return np.exp(minimise(objective, start, STEPS, 1e-4, [(-7, 4)] * width)[0])
+    return minimise(objective, start, steps, 1e-4, [(-7, 4)] * width)[0]
 
 
 def _rotation(loss: MetricLoss, inverse: Floats) -> Floats:
@@ -100,7 +107,7 @@ def _rotation(loss: MetricLoss, inverse: Floats) -> Floats:
         value, gradient = loss(inverse[:, None] * (identity + scale * change.reshape(identity.shape)))
         return value + float(change @ change) / 2, scale * (inverse[:, None] * gradient).ravel() + change
 
-    rotation: Floats = identity + scale * minimise(objective, np.zeros(identity.size), STEPS, 1e-4)[0].reshape(
+    rotation: Floats = identity + scale * minimise(objective, np.zeros(identity.size), ROTATION_STEPS, 1e-4)[0].reshape(
         identity.shape
     )
     return rotation

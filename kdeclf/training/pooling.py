@@ -4,7 +4,7 @@ import numpy as np
 
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
-from kdeclf.numerics.probability import bayes
+from kdeclf.numerics.probability import by_class, softmax_in_place
 from kdeclf.training.calibration import OFFSET_PENALTY
 from kdeclf.training.validation import Validation
 
@@ -23,21 +23,22 @@ def fit_powers(
 
     `penalty` pulls the powers toward their mean; its hold weakens as rows accumulate.
     """
-    experts, priors, truth = len(evidence), validation.sample.priors, (np.arange(len(validation)), validation.labels)
+    experts, priors, labels, counts = len(evidence), validation.sample.priors, validation.labels, validation.counts
     if not len(validation):
         return np.full(experts, 1 / experts), np.zeros(len(priors)), 0.0
-    flat = evidence.reshape(experts, -1)
+    flat, truth = by_class(evidence).reshape(experts, -1), (labels, np.arange(len(labels)))
+    weights, log_priors = counts.astype(flat.dtype), np.log(priors)
 
     def objective(point: Floats) -> tuple[float, Floats]:
         powers, offsets = point[:experts], point[experts:]
-        log_posterior = bayes(pooled(evidence, powers) + offsets, priors)
-        slopes = np.exp(log_posterior.clip(-200))
+        slopes = (powers.astype(flat.dtype) @ flat).reshape(len(priors), -1)
+        slopes += (offsets + log_priors).astype(flat.dtype)[:, None]
+        loss = -counts @ softmax_in_place(slopes, labels)
         slopes[truth] -= 1
-        slopes *= validation.counts[:, None]
+        slopes *= weights
         pull = np.append(penalty * (powers - powers.mean()) + RIDGE * powers, OFFSET_PENALTY * offsets)
-        value = -validation.counts @ log_posterior[truth] + pull @ point / 2
-        return float(value), np.append(flat @ slopes.ravel(), slopes.sum(axis=0)) + pull
+        return float(loss + pull @ point / 2), np.append(flat @ slopes.ravel(), slopes.sum(axis=1)) + pull
 
     first = np.append(np.full(experts, experts**-0.5) if start is None else start, np.zeros(len(priors)))
-    best, value = minimise(objective, first, 60, 1e-6, [(0, None)] * experts + [(None, None)] * len(priors))
+    best, value = minimise(objective, first, 60, 1e-5, [(0, None)] * experts + [(None, None)] * len(priors))
     return best[:experts], best[experts:], value

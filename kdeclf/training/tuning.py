@@ -1,7 +1,7 @@
 """Choosing a backend's open settings by the classifier's held-out log loss."""
 
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,11 +9,15 @@ from kdeclf.densities.base import Backend
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.probability import bayes, tuning_loss
+from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.metric import Metrics
 from kdeclf.training.splitting import deal
 from kdeclf.training.validation import Validation
 
 MOST_QUERIES = 2000
+HURRIED_QUERIES = 1500
+HURRIED_SCORES = 60_000
+FIRST_QUERIES = 300
 Loss = Callable[[Floats, Validation], float]
 
 
@@ -21,17 +25,33 @@ def plain_loss(scores: Floats, validation: Validation) -> float:
     return tuning_loss(bayes(scores, validation.sample.priors), validation.labels, validation.counts)
 
 
+@dataclass(frozen=True)
+class Judge:
+    """How settings are compared."""
+
+    loss: Loss
+    hurried: bool = False
+    """Narrows the choice on fewer queries first."""
+
+    def queries(self, validation: Validation) -> Validation:
+        most = min(HURRIED_QUERIES, HURRIED_SCORES // len(validation.sample.classes))
+        return validation.thinned(max(most, 100) if self.hurried else MOST_QUERIES)
+
+
+ALONE = Judge(plain_loss)
+BLENDED = Judge(calibrated_loss, hurried=True)
+
+
 def tune(
-    backend: Backend, validation: Validation, loss: Loss = plain_loss, stage: str = "tuning"
+    backend: Backend, validation: Validation, judge: Judge = ALONE, stage: str = "tuning"
 ) -> tuple[Backend, Floats]:
     """The candidate of least leave-one-out loss, and the queries' held-out scores under it."""
-    few = validation.thinned(MOST_QUERIES)
+    few = judge.queries(validation)
 
     def searched(variant: Backend) -> tuple[float, Backend]:
         grid = variant.candidates(validation.sample)
-        losses = cache(lambda index: loss(few.scores(grid[index]), few))
-        index = _grid_search(len(grid), few, losses, stage)
-        return losses(index) if len(variants) > 1 and len(few) else 0.0, grid[index]
+        index = _grid_search(len(grid), few, lambda index, queries: queries.scores(grid[index]), judge, stage)
+        return judge.loss(few.scores(grid[index]), few) if len(variants) > 1 and len(few) else 0.0, grid[index]
 
     variants = backend.variants(validation.sample)
     best = min(map(searched, variants), key=lambda found: found[0])[1]
@@ -39,7 +59,7 @@ def tune(
 
 
 def tune_with_metrics(
-    backend: Backend, metrics: Metrics, validation: Validation, loss: Loss = plain_loss, stage: str = "tuning"
+    backend: Backend, metrics: Metrics, validation: Validation, judge: Judge = ALONE, stage: str = "tuning"
 ) -> tuple[Backend, Floats]:
     """As `tune`, with each query scored under the metric that was learned without it."""
     *grids, final = [
@@ -52,26 +72,35 @@ def tune_with_metrics(
             result[share] = queries.take(share).leave_one_out(grid[index].fit)
         return result
 
-    few = validation.thinned(MOST_QUERIES)
-    best = _grid_search(len(final), few, lambda index: loss(scores(index, few), few), stage)
+    best = _grid_search(len(final), judge.queries(validation), scores, judge, stage)
     return final[best], scores(best, validation)
 
 
-def _grid_search(size: int, validation: Validation, loss: Callable[[int], float], stage: str) -> int:
+def _grid_search(
+    size: int, few: Validation, scores: Callable[[int, Validation], Floats], judge: Judge, stage: str
+) -> int:
     """Try every fourth setting, then close in on the best. Of equals, the middle one is safest."""
-    if size == 1 or not len(validation):
+    if size == 1 or not len(few):
         return size // 2
     losses: dict[int, float] = {}
     coarse = sorted({*range(0, size, 4), size - 1})
 
-    def best_after(tried: list[int]) -> int:
+    def best_after(tried: list[int], queries: Validation) -> int:
         for index in tried:
             if index not in losses and 0 <= index < size:
                 notices.progress(stage, len(losses), len(coarse) + 4)
-                losses[index] = round(loss(index), 10)
+                losses[index] = round(judge.loss(scores(index, queries), queries), 10)
         equals = sorted(index for index in losses if losses[index] == min(losses.values()))
         return equals[len(equals) // 2]
 
-    best = best_after(coarse)
-    best = best_after([best - 2, best + 2])
-    return best_after([best - 1, best + 1])
+    if not judge.hurried or len(few) <= 2 * FIRST_QUERIES:
+        best = best_after(coarse, few)
+        best = best_after([best - 2, best + 2], few)
+        return best_after([best - 1, best + 1], few)
+    best, before = best_after(coarse, few.thinned(FIRST_QUERIES)), -1
+    losses.clear()
+    while best != before:
+        best, before = best_after([best - 2, best, best + 2], few), best
+    # The lowest point of the parabola through the best and its neighbours.
+    below, above = (losses.get(best + step, losses[best]) - losses[best] for step in (-2, 2))
+    return best + (round((below - above) / (below + above)) if below and above else 0)
