@@ -30,6 +30,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 # ONLY="kernels knn" picks benchmarks; `python -m benchmarks --help` lists them.
+# TABLES="a.csv b.csv" gives `fitting` real tables; see docs/performance.md.
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ONLY)
 

@@ -5,8 +5,9 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import commands, million, scoring
+from benchmarks import commands, fitting, million, scoring
 from kdeclf import KdeclfWarning
+from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import usable_cores
 
 BENCHMARKS = {
@@ -22,6 +23,9 @@ BENCHMARKS = {
     "watching": commands.watching,
     "formats": commands.formats,
     "streaming": commands.streaming,
+    "fitting": fitting.fitting,
+    "limits": fitting.limits,
+    "gaps": fitting.gaps,
     "million": million.million,
     "condensing": million.condensing,
 }
@@ -33,7 +37,7 @@ if unknown := set(chosen) - set(BENCHMARKS):
     parser.error(f"no benchmark is called {', '.join(unknown)}")
 warnings.simplefilter("ignore", KdeclfWarning)
 packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "scikit-learn"))
-print(f"{usable_cores()} cores, Python {platform.python_version()}, {packages}")
+print(f"{usable_cores()} cores, Python {platform.python_version()}, {packages}, kernel: {compiled.description()}")
 for name in chosen:
     print(f"\n## {name}: {BENCHMARKS[name].__doc__}", flush=True)
     with tempfile.TemporaryDirectory() as folder:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+BASELINE = "c382340"
 KDECLF = [sys.executable, "-m", "kdeclf"]
 # An installed package has its bytecode, as the peers do; a checkout must be allowed to write it.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -67,6 +68,13 @@ def in_turn(*measures: Callable[[], float], rounds: int = 3) -> list[float]:
 
 def usage(*words: object) -> Usage:
     return Usage(*map(float, subprocess.check_output([sys.executable, "-c", _METER, *map(str, words)]).split()))
+
+
+def baseline(folder: Path) -> list[str]:
+    """Installs the release that speed is measured against, and gives the words that start a Python which has it."""
+    source, target = f"git+{Path(__file__).parents[1].as_uri()}@{BASELINE}", folder / "baseline"
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target, source], check=True)
+    return ["env", f"PYTHONPATH={target}", sys.executable, "-P"]
 
 
 def command_seconds(*words: object) -> Callable[[], float]:

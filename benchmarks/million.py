@@ -1,32 +1,55 @@
 """Large tables: auto beside tree ensembles, and what condensing costs."""
 
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+from sklearn.base import ClassifierMixin
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 
 import kdeclf
-from benchmarks.measure import KDECLF, header, in_turn, mixtures, row, seconds, usage, write_table
+from benchmarks.measure import baseline, header, in_turn, mixtures, row, seconds, usage, write_table
+
+_SCORING = """
+import sys, time, warnings, numpy, kdeclf
+warnings.simplefilter("ignore")
+model, new = kdeclf.load(sys.argv[1]), numpy.load(sys.argv[2])
+model.predict_proba(new["points"][:1000])
+start = time.perf_counter()
+answers = model.predict_proba(new["points"]).argmax(axis=1)
+print(time.perf_counter() - start, 100 * (answers != new["truth"]).mean())
+"""
 
 
 def million(folder: Path) -> None:
-    """8 features, three overlapping multi-modal classes; kdeclf's fit includes reading the CSV"""
-    new, truth = mixtures(100_000, 1)
-    path, fitted = folder / "model.pkl", []
-    for size in (100_000, 1_000_000):
-        points, labels = mixtures(size)
-        table = write_table(folder / "train.csv", points, labels)
-        fit = usage(*KDECLF, "fit", table, "--label", "y", "--quiet", "-o", path)
-        fitted.append((kdeclf.load(path), "auto", size, fit.seconds, fit.megabytes, path.stat().st_size / 1e6))
+    """1,000,000 rows of 8 features in three overlapping multi-modal classes; kdeclf's fit includes reading the CSV"""
+    (points, labels), (new, truth), scorers, cells = mixtures(1_000_000), mixtures(100_000, 1), {}, {}
+    table = write_table(folder / "train.csv", points, labels)
+    np.savez(folder / "new.npz", points=new, truth=truth)
+
+    def by_kdeclf(python: list[str], path: Path) -> tuple[float, ...]:
+        return tuple(map(float, subprocess.check_output([*python, "-c", _SCORING, path, folder / "new.npz"]).split()))
+
+    def by_peer(peer: ClassifierMixin) -> tuple[float, ...]:
+        return seconds(peer.predict_proba, new), 100 * (1 - peer.score(new, truth))
+
+    for name, python in {"auto": [sys.executable], "auto, baseline": baseline(folder)}.items():
+        path = folder / f"{len(cells)}.pkl"
+        fit = usage(*python, "-m", "kdeclf", "fit", table, "--label", "y", "--quiet", "-o", path)
+        scorers[name], cells[name] = (
+            partial(by_kdeclf, python, path),
+            (fit.seconds, fit.megabytes, path.stat().st_size / 1e6),
+        )
     for name, peer in {
         "boosting": HistGradientBoostingClassifier(random_state=0),
         "forest": RandomForestClassifier(n_jobs=2, random_state=0),
     }.items():
-        fitted.append((peer, name, size, seconds(peer.fit, points, labels), "", ""))
-    times = in_turn(*(partial(seconds, model.predict_proba, new) for model, *_ in fitted))
-    header("model", "training rows", "fit, s", "peak MB", "model MB", "error %", "scoring 100,000 rows, s")
-    for (model, *cells), time in zip(fitted, times, strict=True):
-        row(*cells, 100 * (1 - model.score(new, truth)), time)
+        scorers[name], cells[name] = partial(by_peer, peer), (seconds(peer.fit, points, labels), "", "")
+    header("model", "fit, s", "peak MB", "model MB", "scoring 100,000 rows, s", "error %")
+    for name, scored in zip(cells, in_turn(*scorers.values()), strict=True):
+        row(name, *cells[name], *scored)
 
 
 def condensing(_: Path) -> None:

@@ -27,6 +27,10 @@ def plan_columns(
 ) -> list[Kinds]:
     candidates, kinds = set(choices.candidates(header)), []
     counters: dict[int, RawColumn] = {}
+
+    def distinct_without(name: str) -> int:
+        return _distinct_rows(batch, [*candidates - {name}, *choices.names("label", "weight")])
+
     for position, name in enumerate(header):
         if name not in candidates:
             if name == choices.group:
@@ -36,7 +40,7 @@ def plan_columns(
                     Kinds.both(Column(name or f"(column {position + 1})", Role.IGNORED if name else Role.UNNAMED))
                 )
             continue
-        others = partial(_distinct_rows, batch, [*candidates - {name}, *choices.names("label", "weight")])
+        others = partial(distinct_without, name)
         column = RawColumn(
             name, batch.cells[name], counts, batch.origin.numerals, name in choices.features, others, name in textual
         )

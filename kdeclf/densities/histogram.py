@@ -6,6 +6,7 @@ Only occupied cells are stored.
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,9 +15,10 @@ from kdeclf.densities.bandwidth import THUMB_RULES, WIDEST, bandwidth_grid, chec
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.learned_histogram import LearnedHistogram
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.hashing import hash_rows
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import hash_rows, scramble
 from kdeclf.numerics.probability import log
+from kdeclf.numerics.threads import map_pieces, spans
 
 EDGE = 1e-11
 """In cells. A value on a boundary belongs to the upper cell, however scaling rounded it."""
@@ -72,7 +74,21 @@ class Grid(Density):
             self._tables.append((occupied, np.bincount(which, sample.counts[rows])))
 
     def log_density(self, points: Floats) -> Floats:
-        return self._per_volume(self._counts(points) / self.sample.totals)
+        unknown = np.isnan(points)
+        if not unknown.any():
+            return self._per_volume(self._counts(points) / self.sample.totals)
+        gaps, counts = np.asarray(unknown.any(axis=1)), np.empty((len(points), len(self._tables)))
+        counts[~gaps], counts[gaps] = self._counts(points[~gaps]), self._counts_on_known(points[gaps])
+        lost = unknown.sum(axis=1, keepdims=True) * math.log(self._bandwidth)
+        return np.asarray(self._per_volume(counts / self.sample.totals) + lost)
+
+    @property
+    def takes_unknown(self) -> bool:
+        return True
+
+    def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
+        # Which categories are merged on widening depends on which are known.
+        return np.asarray((rows >= 100) | unknown[:, ~self.sample.numeric].any(axis=1))
 
     def leave_one_out(self, rows: Ints) -> Floats:
         counts = self._counts(self.sample.points[rows])
@@ -96,9 +112,36 @@ class Grid(Density):
         independent = np.outer(joint.sum(axis=1), sample.priors)[joint > 0]
         return float(joint[joint > 0] @ np.log(joint[joint > 0] / independent))
 
-    def _keys(self, points: Floats) -> Ints:
+    def _cells(self, points: Floats) -> Floats:
         cells = np.floor((points[:, self.sample.numeric] - self._minimum) / self._bandwidth + EDGE)
-        return hash_rows(np.hstack([cells, points[:, self._categories]]))
+        return np.hstack([cells, points[:, self._categories]])
+
+    def _keys(self, points: Floats) -> Ints:
+        return hash_rows(self._cells(points))
+
+    def _marks(self, points: Floats) -> Floats:
+        """A pseudo-random whole number for each cell of each column, small enough to add up exactly. NaN gets 0."""
+        cells = self._cells(points) + 0.0
+        salts = scramble(np.arange(1, cells.shape[1] + 1, dtype=np.uint64))
+        marks = scramble(scramble(np.ascontiguousarray(cells).view(np.uint64)) + salts) >> np.uint64(
+            12 + cells.shape[1].bit_length()
+        )
+        return np.where(np.isnan(cells), 0, marks + 1.0)
+
+    @cached_property
+    def _sample_marks(self) -> Floats:
+        return self._marks(self.sample.points)
+
+    def _counts_on_known(self, points: Floats) -> Floats:
+        """A row shares a query's cell if their marks have the same sum over the query's columns."""
+        rows, weights = self._sample_marks, self.sample.counts
+
+        def counted(span: slice) -> Floats:
+            marks = self._marks(points[span])
+            known, sums = np.sign(marks), marks.sum(axis=1, keepdims=True)
+            return np.column_stack([np.equal(known @ rows[own].T, sums) @ weights[own] for own in self.sample.classes])
+
+        return np.vstack(map_pieces(counted, spans(len(points), int(np.clip(2**20 // len(rows), 16, 512)))))
 
     def _counts(self, points: Floats) -> Floats:
         # Sorted keys walk each table once instead of missing the cache at every step.

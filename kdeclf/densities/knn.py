@@ -12,12 +12,12 @@ from typing import Self
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.embedding import embed
+from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.mixture import FARTHEST
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.kernels import log_ball_volume
 from kdeclf.numerics.neighbours import Neighbours
 from kdeclf.numerics.probability import log
@@ -51,7 +51,7 @@ class KNN(Backend):
 class _Balls(Density):
     def __init__(self, settings: KNN, sample: Sample, k: float) -> None:
         super().__init__(settings, sample)
-        self._k = k
+        self._k, self._firsts = k, owners(sample.levels).searchsorted(np.arange(sample.width))
         # On fewer columns rows may coincide again, and a tree is slow on copies.
         self._distinct, self._place = Sample.merged(sample.points, sample.labels, sample.counts, sample.levels)
         points = embed(self._distinct.points, sample.levels)
@@ -70,10 +70,18 @@ class _Balls(Density):
         small = np.flatnonzero(self.sample.totals < self._k).tolist()
         return {f"there are fewer than k = {self._k:.0f} rows, so k was capped": small}
 
+    @property
+    def takes_unknown(self) -> bool:
+        return True
+
+    def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
+        return rows >= 500
+
     @cached_property
-    def _smallest_radius(self) -> float:
+    def _smallest_steps(self) -> Floats:
+        """Per coordinate; infinite where it is constant."""
         steps = np.diff(np.sort(embed(self._distinct.points, self.sample.levels), axis=0), axis=0)
-        return float(steps[steps > 0].min()) / 2 if steps.any() else 1.0
+        return np.asarray(steps.min(axis=0, where=steps > 0, initial=np.inf))
 
     def _score(self, points: Floats, own: Ints | None) -> Floats:
         queries = embed(points, self.sample.levels).clip(-FARTHEST, FARTHEST)
@@ -87,9 +95,10 @@ class _Balls(Density):
         return result
 
     def _class_score(self, label: int, queries: Floats, own: Ints | None) -> Floats:
-        rows, width = self._distinct.classes[label], self.sample.width
+        rows, neighbours, unknown = self._distinct.classes[label], self._neighbours[label], np.isnan(queries)
+        widths = self.sample.width - unknown[:, self._firsts].sum(axis=1)
         wanted = min(self._enough[label] + (own is not None), rows.stop - rows.start)
-        distances, indices = self._neighbours[label].nearest(queries, wanted)
+        distances, indices = (neighbours.nearest_on_known if unknown.any() else neighbours.nearest)(queries, wanted)
         counts = self._distinct.counts[rows][indices]
         total = np.full(len(queries), self.sample.totals[label])
         if own is not None:
@@ -101,6 +110,12 @@ class _Balls(Density):
         radius = distances[np.arange(len(queries)), last]
         coincident = radius == 0
         if coincident.any():
-            k[coincident], radius[coincident] = counts[coincident, 0], self._smallest_radius
-        result: Floats = log(k.clip(0) / total.clip(1e-300)) - log_ball_volume(width) - width * np.log(radius)
+            steps = np.where(unknown[coincident], np.inf, self._smallest_steps).min(axis=1)
+            k[coincident], radius[coincident] = counts[coincident, 0], np.where(np.isinf(steps), 1, steps / 2)
+        # Without some columns, several distinct rows may coincide with a query.
+        for row in np.flatnonzero(coincident & unknown.any(axis=1)):
+            k[row] = self._distinct.counts[rows] @ ((neighbours.points == queries[row]) | unknown[row]).all(axis=1)
+        distinct, which = np.unique(widths, return_inverse=True)
+        volumes = np.array([log_ball_volume(width) for width in distinct.tolist()])[which]
+        result: Floats = log(k.clip(0) / total.clip(1e-300)) - volumes - widths * np.log(radius)
         return result

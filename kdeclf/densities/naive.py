@@ -12,7 +12,7 @@ import numpy as np
 
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints, Mask, within
+from kdeclf.numerics.arrays import Floats, Ints, within
 from kdeclf.numerics.probability import bayes, floored_evidence, log
 from kdeclf.numerics.threads import map_pieces, spans
 
@@ -85,18 +85,18 @@ class Product(Density):
         return True
 
     def log_density(self, points: Floats) -> Floats:
-        def term(column: int) -> tuple[Floats, Mask | slice]:
-            known = ~np.isnan(points[:, column])
-            rows = slice(None) if known.all() else known
-            values = points[rows, column, None]
-            return self.factors[column].log_density(values) if len(values) else np.empty(
-                (0, len(self.sample.classes))
-            ), rows
+        def term(column: int) -> Floats:
+            # Each value is scored once. NaN sorts last, and adds nothing.
+            values, places = np.unique(points[:, column], return_inverse=True)
+            known, scores = values[~np.isnan(values), None], np.zeros((len(values), len(self.sample.classes)))
+            if len(known):
+                scores[: len(known)] = self._raised(column, self.factors[column].log_density(known))
+            return scores.take(places, axis=0)
 
         return self._sum(len(points), term)
 
     def leave_one_out(self, rows: Ints) -> Floats:
-        return self._sum(len(rows), lambda column: (self.factors[column].leave_one_out(rows), slice(None)))
+        return self._sum(len(rows), lambda column: self._raised(column, self.factors[column].leave_one_out(rows)))
 
     def marginal(self, keep: Ints) -> Density:
         powers = None if self.settings.powers is None else self.settings.powers[keep]
@@ -114,19 +114,22 @@ class Product(Density):
                 remarks[text] = sorted({*remarks.get(text, []), *classes})
         return remarks
 
-    def _sum(self, rows: int, term: Callable[[int], tuple[Floats, Mask | slice]]) -> Floats:
-        """`term` gives a column's log densities, and the rows that have them."""
-        powers, priors = self.settings.powers, self.sample.priors
+    def _raised(self, column: int, scores: Floats) -> Floats:
+        powers = self.settings.powers
+        return scores if powers is None else powers[column] * tempered(scores, self.sample.priors)
+
+    def _sum(self, rows: int, term: Callable[[int], Floats]) -> Floats:
+        powers = self.settings.powers
 
         def partial(span: slice) -> Floats:
-            total = np.zeros((rows, len(priors)))
+            total = np.zeros((rows, len(self.sample.classes)))
             for column in range(span.start, span.stop):
                 if powers is None or powers[column]:
-                    scores, known = term(column)
-                    total[known] += scores if powers is None else powers[column] * tempered(scores, priors)
+                    total += term(column)
             return total
 
-        return reduce(np.add, map_pieces(partial, spans(len(self.factors), 1 + len(self.factors) // 16)))
+        each = map_pieces if len(self.sample) >= 1000 else map
+        return reduce(np.add, each(partial, spans(len(self.factors), 1 + len(self.factors) // 16)))
 
 
 def tempered(log_density: Floats, priors: Floats) -> Floats:

@@ -21,7 +21,7 @@ class Rounded(Density):
         self._grid, self._places = np.unique(np.round(sample.points[:, 0] / self._step), return_inverse=True)
         classes = len(sample.classes)
         cells = self._places * classes + sample.labels
-        self._counts = np.bincount(cells, sample.counts, len(self._grid) * classes).reshape(-1, classes)
+        self._counts = np.bincount(cells, sample.counts, len(self._grid) * classes).astype(float).reshape(-1, classes)
 
     def log_density(self, points: Floats) -> Floats:
         wanted, places = np.unique(np.round(points[:, 0] / self._step), return_inverse=True)

@@ -29,6 +29,20 @@ class Neighbours:
         found = [self._by_tiles(queries[span], k) for span in spans(len(queries), BLOCK)]
         return np.vstack([part[0] for part in found]), np.vstack([part[1] for part in found])
 
+    def nearest_on_known(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
+        """As `nearest`, with each query's distances taken over the coordinates that are not NaN in it."""
+        found = [self._by_tiles(queries[span], k, gaps=True) for span in spans(len(queries), BLOCK)]
+        return np.vstack([part[0] for part in found]), np.vstack([part[1] for part in found])
+
+    @cached_property
+    def _rows_for_gaps(self) -> tuple[Floats, Floats]:
+        """Rough and fine. Each coordinate's square stands apart, so that a query can leave it out."""
+        rough, fine = (
+            np.column_stack([each, each**2, np.ones(len(each), each.dtype)])
+            for each in (self._rough(self.points), self.points - self._origin)
+        )
+        return rough, fine
+
     @cached_property
     def _tree(self) -> "KDTree":
         from scipy.spatial import KDTree
@@ -50,21 +64,24 @@ class Neighbours:
     def _rough(self, points: Floats) -> Floats:
         return (points - self._origin).clip(-1e15, 1e15).astype(np.float32)
 
-    def _by_tiles(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
+    def _by_tiles(self, queries: Floats, k: int, gaps: bool = False) -> tuple[Floats, Ints]:
         """Single precision finds the candidates in half the time. Where it may have missed one, double does."""
         size, width = self.points.shape
         group = 2 ** min(6, round(math.log2(1 + size / (k * (width + 2))) / 2))
         if (k + 2) * group >= size:
             return self._among(queries, np.broadcast_to(np.arange(size), (len(queries), size)), k)
-        columns = query_columns(self._rough(queries))
-        candidates, beyond = _nearest_groups(self._rough_rows, columns, group, k + 1)
+        columns_of = _columns_for_gaps if gaps else query_columns
+        columns = columns_of(self._rough(queries))
+        candidates, beyond = _nearest_groups(
+            self._rows_for_gaps[0] if gaps else self._rough_rows, columns, group, k + 1
+        )
         distances, indices = self._among(queries, candidates, k)
         radius = distances[:, -1]
-        error = 2.0**-23 * (width + 6) * np.square(2 * np.sqrt(columns[-1]) + radius) + 1e-30
+        error = 2.0**-23 * (width * (1 + gaps) + 6) * np.square(2 * np.sqrt(columns[-1]) + radius) + 1e-30
         rows = np.flatnonzero(beyond <= np.square(radius) + error)
         if len(rows):
-            columns = query_columns(queries[rows] - self._origin)
-            candidates = _nearest_groups(self._fine_rows, columns, group, k)[0]
+            columns = columns_of(queries[rows] - self._origin)
+            candidates = _nearest_groups(self._rows_for_gaps[1] if gaps else self._fine_rows, columns, group, k)[0]
             distances[rows], indices[rows] = self._among(queries[rows], candidates, k)
             # Far from the origin even this product may have ranked the groups wrongly.
             for row in rows[columns[-1] > 1e6 * np.maximum(distances[rows, -1] ** 2, 1e-3)]:
@@ -73,14 +90,21 @@ class Neighbours:
 
     def _among(self, queries: Floats, candidates: Ints, k: int) -> tuple[Floats, Ints]:
         """The k nearest of each query's candidates, by direct differences."""
-        squared = np.empty(candidates.shape)
+        squared, gaps = np.empty(candidates.shape), np.isnan(queries).any()
         for span in spans(len(queries), max(1, TILE // (candidates.shape[1] * queries.shape[1]))):
             differences = self.points.take(candidates[span], axis=0, mode="clip")
-            differences -= queries[span, None]
+            differences -= np.nan_to_num(queries[span, None]) if gaps else queries[span, None]
+            if gaps:
+                differences *= ~np.isnan(queries[span, None])
             squared[span] = np.einsum("ijk,ijk->ij", differences, differences)
         squared[candidates >= len(self.points)] = np.inf
         order = squared.argsort(axis=1)[:, :k]
         return np.sqrt(np.take_along_axis(squared, order, 1)), np.take_along_axis(candidates, order, 1)
+
+
+def _columns_for_gaps(queries: Floats) -> Floats:
+    filled = np.nan_to_num(queries)
+    return np.vstack([-2 * filled.T, ~np.isnan(queries).T, np.einsum("ij,ij->i", filled, filled)])
 
 
 def _nearest_groups(rows: Floats, columns: Floats, group: int, count: int) -> tuple[Ints, Floats]:

@@ -48,8 +48,9 @@ def typical(values: Floats, counts: Floats, categorical: bool) -> float:
 
 def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
     # Dividing by the range first keeps the squares of tiny values from vanishing.
-    mean, span = float(np.average(values, weights=counts)), float(np.ptp(values))
-    return mean, span * float(np.average(np.square((values - mean) / span), weights=counts)) ** 0.5 if span else 0.0
+    total, span = counts.sum(), float(values.max() - values.min())
+    mean = float((values * counts).sum() / total)
+    return mean, span * float((np.square((values - mean) / span) * counts).sum() / total) ** 0.5 if span else 0.0
 
 
 @dataclass(frozen=True, eq=False)

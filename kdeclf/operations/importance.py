@@ -12,20 +12,22 @@ from kdeclf.training.validation import GROUP_FOLDS, Validation
 
 MOST_PAIRS = 3e9
 """Rough work limit, in multiplications."""
+PER_CELL = 300
+"""What scaling and scoring one cell costs, in the same unit."""
 
 
 def feature_importance(model: Model) -> dict[str, float]:
     """How far shuffling each feature raises the Brier score of held-out rows, largest first."""
     sample, schema, rng = model.sample, model.schema, np.random.default_rng(0)
     features = len(schema.features)
-    affordable = int(np.clip(MOST_PAIRS / (features * len(sample) * (sample.width / 8 + 4)), 20, 600))
+    per_row = len(sample) * (sample.width / 8 + 4) + PER_CELL * sample.width
+    affordable = int(np.clip(MOST_PAIRS / (features * per_row), 20, 600))
     validation = Validation.of(sample, rng, affordable)
-    count = GROUP_FOLDS if validation.grouped else 1 if len(sample) > 5 * len(validation) else 5
+    count = GROUP_FOLDS if validation.grouped else min(5, -(-5 * len(validation) // len(sample)) or 1)
     folds = [fold for fold in validation.folds(count) if len(fold[0])]
     rises = np.zeros(features)
     members = [replace(member, settings=member.settings.for_folds(member.scaled_sample)) for member in model.members]
     for done, (share, rest) in enumerate(folds):
-        notices.progress("measuring features", done, len(folds))
         without = replace(model, sample=rest, members=tuple(replace(member, sample=rest) for member in members))
         # Few rows are each shuffled several times, to steady the estimate.
         repeats = max(1, affordable // len(validation))
@@ -33,6 +35,7 @@ def feature_importance(model: Model) -> dict[str, float]:
         donors = sample.points[rng.choice(len(sample), len(rows), p=sample.counts / sample.counts.sum())]
         before = _brier(without, rows.points, rows.labels)
         for group in spans(features, 1 + 2**22 // (len(rows) * sample.width)):
+            notices.progress("measuring features", done * features + group.start, len(folds) * features)
             swapped = np.equal(np.arange(group.start, group.stop)[:, None, None], schema.sources)
             shuffled = np.where(swapped, donors, rows.points).reshape(-1, sample.width)
             after = _brier(without, shuffled, np.tile(rows.labels, len(swapped))).reshape(len(swapped), -1)

@@ -30,6 +30,9 @@ from kdeclf.training.validation import Validation
 CONDENSE_ABOVE = 60_000
 CONDENSE_TO = 20_000
 WIDEST_COVARIANCE = 400
+WIDEST_SEARCH = 1000
+MANY_CLASSES = 100
+FEW_ROWS = 1000
 MOST_COVARIANCE_CELLS = 300_000
 
 DIAGONAL_SHARES = (2**-9, 2**-5, 0.125, 0.375, 0.75)
@@ -66,7 +69,8 @@ def _naive_product(_: Search, validation: Validation, name: str) -> tuple[Backen
     sample = validation.sample
     scott = rule_factor("scott", sample.independent_rows / len(sample.classes), 1)
     levels = Frequencies(float(sample.held.min()))
-    choices = [Naive(tuple(levels if count else Parzen(scott * k) for count in sample.levels)) for k in (0.5, 1, 2)]
+    factors = (0.5, 1, 2) if sample.width <= WIDEST_SEARCH else (1,)
+    choices = [Naive(tuple(levels if count else Parzen(scott * k) for count in sample.levels)) for k in factors]
     return weighted_product(choices, validation, name)
 
 
@@ -77,8 +81,9 @@ def _pooled_covariance(_: Search, validation: Validation, name: str) -> tuple[Ba
 
 
 def _class_covariance(search: Search, validation: Validation, name: str) -> tuple[Backend, Floats] | None:
-    width = len(owners(validation.sample.levels))
-    if width > WIDEST_COVARIANCE or width**2 * len(validation.sample.classes) > MOST_COVARIANCE_CELLS:
+    width, classes = len(owners(validation.sample.levels)), len(validation.sample.classes)
+    many_and_small = classes > max(MANY_CLASSES, len(validation.sample) / 20)
+    if width > WIDEST_COVARIANCE or width**2 * classes > MOST_COVARIANCE_CELLS or many_and_small:
         return None
     choices = {"own_share": (1.0, 0.9, 0.6), "diagonal_share": DIAGONAL_SHARES, "factor": FACTORS}
     return coordinate_search(search.found[name.replace("class", "pooled")].settings, choices, validation, name)
@@ -135,7 +140,10 @@ def auto_candidates(
         if "class" not in name
     ]
     notices.progress("trying the members", 0, len(chains))
-    for done, _ in enumerate(map_ahead(build, chains, len(chains)), 1):
+    # With few rows the work is Python's, which threads only slow down.
+    for done, _ in enumerate(
+        map_ahead(build, chains, len(chains)) if len(sample) >= FEW_ROWS else map(build, chains), 1
+    ):
         notices.progress("trying the members", done, len(chains))
     return sample, validation, [search.found[name] for name in MEMBERS if name in search.found]
 
@@ -143,4 +151,4 @@ def auto_candidates(
 def _cost(settings: Backend, sample: Sample) -> float:
     """About the arithmetic that scoring a row takes, where it grows with the table."""
     pairs = isinstance(settings, Parzen) or (isinstance(settings, ContractedKDE) and settings.factor < 1)
-    return (pairs and len(sample) >= 1000) * len(sample) * (len(owners(sample.levels)) + 16)
+    return (pairs and len(sample) >= FEW_ROWS) * len(sample) * (len(owners(sample.levels)) + 16)

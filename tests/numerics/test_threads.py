@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from kdeclf.numerics.threads import map_pieces, threads, usable_cores
@@ -33,3 +34,14 @@ def test_a_cpu_quota_limits_the_threads(monkeypatch, tmp_path):
     for quota, limited in (("max 100000", False), ("200000 100000", True)):
         (tmp_path / "cpu.max").write_text(quota)
         assert (usable_cores() == 77) == limited
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 5])
+def test_pieces_may_have_pieces_of_their_own(jobs):
+    def table(row):
+        return map_pieces(lambda column: sum(map_pieces(int, [row, column, 1])), range(9))
+
+    with threads(jobs):
+        assert map_pieces(table, range(7)) == [[row + column + 1 for column in range(9)] for row in range(7)]
+        with pytest.raises(ZeroDivisionError):
+            map_pieces(lambda row: map_pieces(lambda column: row / (column - 3), range(9)), range(3))
