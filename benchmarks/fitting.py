@@ -63,7 +63,7 @@ def limits(folder: Path) -> None:
     labels = np.arange(5000) % 1000
     time = fit(2 * rng.normal(size=(1000, 8))[labels] + rng.normal(size=(5000, 8)), labels)
     row("fit 5,000 rows of 1,000 classes", time, "fit wine", time / wine)
-    time = fit(*normals(30, 10_000))
+    time = fit(*normals(30, 9_999))
     row("fit 30 rows of 10,000 columns", time, "fit wine", time / wine)
     labels = np.arange(189) % 7
     own = fit(0.3 * rng.normal(size=(7, 500))[labels] + rng.normal(size=(189, 500)), labels, rounds=3)

@@ -9,6 +9,7 @@ from scipy.stats import laplace
 from tests.support import ROOT, TEST, TRAIN, csv_of, process
 
 
+@pytest.mark.slow
 def test_a_backend_from_another_package(run, tmp_path):
     offline = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", tmp_path / "site"]
     subprocess.run([sys.executable, "-m", "pip", "install", *offline, ROOT / "tests/plugin"], check=True)

@@ -30,6 +30,7 @@ def execute(language, code, folder):
     return subprocess.run([*program, "-c", code], cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
     shutil.copytree(SAMPLES, tmp_path / "sample_data")

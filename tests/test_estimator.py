@@ -19,7 +19,7 @@ from tests.support import PENGUINS, TEST, blobs
     "ignore:Estimator KDEClassifier does not inherit", "ignore::sklearn.exceptions.SkipTestWarning"
 )
 @pytest.mark.latest
-@pytest.mark.parametrize("backend", ["auto", "gaussian-kde"])
+@pytest.mark.parametrize("backend", [pytest.param("auto", marks=pytest.mark.slow), "gaussian-kde"])
 def test_scikit_learns_checks(backend):
     results = check_estimator(KDEClassifier(backend), on_fail=None)
     assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}

@@ -11,7 +11,10 @@ from kdeclf.model import container
 from tests.formats import FORMATS, mixed_table
 from tests.support import EVERY, PENGUINS, sealed
 
-pytestmark = pytest.mark.parametrize("seed", range(10 * int(os.environ.get("FUZZ_ROUNDS", 1))))
+SEEDS = range(10 * int(os.environ.get("FUZZ_ROUNDS", 1)))
+pytestmark = pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed > 1)) for seed in SEEDS]
+)
 
 TABLES = sorted((Path(__file__).parent / "tables/files").glob("*/*"))
 SCRAPS = [

@@ -5,6 +5,7 @@
 A member's evidence is its calibrated posterior over the prior. Uncalibrated and alone, that is Bayes' rule.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -39,6 +40,10 @@ class Calibration:
         )
 
 
+Scale = Callable[[Scaler, Floats], Floats]
+"""`Scaler.apply`, or a caller's quicker way to the same result."""
+
+
 @dataclass(frozen=True, eq=False)
 class Member:
     name: str
@@ -53,9 +58,9 @@ class Member:
     blended: bool = False
     """A member of `auto` may sum in single precision."""
 
-    def view(self, matrix: Floats) -> Floats:
+    def view(self, matrix: Floats, scale: Scale = Scaler.apply) -> Floats:
         """Rows as this member's density takes them."""
-        scaled = self.scaler.apply(matrix)
+        scaled = scale(self.scaler, matrix)
         return scaled if self.coordinates is None else scaled.take(self.coordinates, axis=1)
 
     @property
@@ -72,9 +77,9 @@ class Member:
     def _evidence(self) -> Evidence:
         return Evidence(self.density)
 
-    def score(self, matrix: Floats) -> tuple[Floats, Floats]:
+    def score(self, matrix: Floats, scale: Scale = Scaler.apply) -> tuple[Floats, Floats]:
         """Log densities in scaled units, and the log evidence for each class."""
-        exact, filled = self._evidence.at(self.view(matrix))
+        exact, filled = self._evidence.at(self.view(matrix, scale))
         return exact, self.calibration.evidence(filled, self.sample.priors)
 
 
@@ -151,12 +156,12 @@ class Model:
         blank = self.schema.says_nothing(matrix)
         return self.novelty.typicality(matrix, blank & (blank.any() and not self.blank_rows_are_ordinary))
 
-    def score(self, matrix: Floats, log_density: bool = False) -> Scores:
+    def score(self, matrix: Floats, log_density: bool = False, scale: Scale = Scaler.apply) -> Scores:
         """`log_density` asks for the first member's densities too, in data units."""
         total, unsupported = np.tile(self.offsets, (len(matrix), 1)), np.ones(len(matrix), bool)
         densities = None
         for member in self.members:
-            exact, evidence = member.score(matrix)
+            exact, evidence = member.score(matrix, scale)
             total += self.sharpness * member.weight * evidence
             unsupported &= np.isneginf(exact).all(axis=1)
             if log_density and densities is None:

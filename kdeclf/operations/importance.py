@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.messages import notices
-from kdeclf.model.model import Model
-from kdeclf.numerics.arrays import Floats
+from kdeclf.model.model import Model, Scale
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import spans
 from kdeclf.training.validation import GROUP_FOLDS, Validation
 
 MOST_PAIRS = 3e9
 """Rough work limit, in multiplications."""
-PER_CELL = 300
+PER_CELL = 350
 """What scaling and scoring one cell costs, in the same unit."""
 
 
@@ -34,18 +35,31 @@ def feature_importance(model: Model) -> dict[str, float]:
         rows = validation.take(np.tile(share, repeats))
         donors = sample.points[rng.choice(len(sample), len(rows), p=sample.counts / sample.counts.sum())]
         before = _brier(without, rows.points, rows.labels)
-        for group in spans(features, 1 + 2**22 // (len(rows) * sample.width)):
+        for group in spans(features, 1 + 2**23 // (len(rows) * sample.width)):
             notices.progress("measuring features", done * features + group.start, len(folds) * features)
             swapped = np.equal(np.arange(group.start, group.stop)[:, None, None], schema.sources)
-            shuffled = np.where(swapped, donors, rows.points).reshape(-1, sample.width)
-            after = _brier(without, shuffled, np.tile(rows.labels, len(swapped))).reshape(len(swapped), -1)
+            after = _brier_after(without, rows, donors, swapped)
             rises[group] += (after - before) @ rows.counts / repeats
     rises /= max(validation.counts.sum(), 1e-300)
     return {schema.features[j].name: float(rises[j]) for j in np.argsort(-rises, kind="stable")}
 
 
-def _brier(model: Model, matrix: Floats, truth: np.ndarray) -> Floats:
-    errors = np.exp(model.score(matrix).log_posterior)
+def _brier_after(model: Model, rows: Validation, donors: Floats, swapped: Mask) -> Floats:
+    """Features x rows. Scales go column by column, so the rows are scaled before they are multiplied."""
+
+    def shuffled(own: Floats, others: Floats) -> Floats:
+        return np.where(swapped, others, own).reshape(-1, own.shape[1])
+
+    def scale(scaler: Scaler, _: Floats) -> Floats:
+        return shuffled(scaler.apply(rows.points), scaler.apply(donors))
+
+    return _brier(model, shuffled(rows.points, donors), np.tile(rows.labels, len(swapped)), scale).reshape(
+        len(swapped), -1
+    )
+
+
+def _brier(model: Model, matrix: Floats, truth: Ints, scale: Scale = Scaler.apply) -> Floats:
+    errors = np.exp(model.score(matrix, scale=scale).log_posterior)
     errors[np.arange(len(truth)), truth] -= 1
     scores: Floats = np.square(errors).sum(axis=1)
     return scores

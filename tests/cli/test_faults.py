@@ -68,8 +68,15 @@ def test_an_interrupt_while_threads_are_busy(old, write):
     assert untouched(old)
 
 
+# Bytecode written under this limit would be cut short, and break later runs.
+SMALL_DISK = {
+    "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)),
+    "env": os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+}
+
+
 def test_a_full_disk(job, old):
-    result = process(*job, TRAIN, "-o", old, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)))
+    result = process(*job, TRAIN, "-o", old, **SMALL_DISK)
     assert result.returncode == 1
     assert result.stderr == f"error: cannot write {old}: File too large.\n"
     assert untouched(old)
@@ -171,11 +178,7 @@ def test_appending_to_the_input_is_refused(fitted, write):
 
 def test_a_short_write_to_unbuffered_stdout_is_an_error(fitted, tmp_path):
     with open(tmp_path / "out", "w") as stdout:
-        limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))}
-        unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
-        result = process(
-            "inspect", fitted(), "--json", stdout=stdout, stderr=subprocess.PIPE, env=unbuffered, **limited
-        )
+        result = process("inspect", fitted(), "--json", stdout=stdout, stderr=subprocess.PIPE, **SMALL_DISK)
     assert (result.returncode, result.stderr) == (1, "error: cannot write standard output: File too large.\n")
 
 

@@ -20,6 +20,8 @@ MODELS = {
     "parzen-learned": "--backend parzen --bandwidth learned --scale rank --calibrate",
     "histogram": "--backend histogram",
     "knn": "--backend knn",
+    "histogram-learned": "--backend histogram --bandwidth learned",
+    "parzen-adaptive": "--backend parzen --bandwidth adaptive",
 }
 # Numbers, gaps, a date, and categories with few and with many levels.
 FEATURES = "Island,Individual ID,Date Egg,Culmen Length (mm),Culmen Depth (mm),Body Mass (g),Sex,Delta 15 N (o/oo)"

@@ -5,8 +5,14 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
-from kdeclf import KDEClassifier
+from kdeclf import KDEClassifier, load
+from kdeclf.densities.parzen import Parzen
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics import compiled
+from kdeclf.numerics.scaling import Scaler
 from kdeclf.training import auto
+from kdeclf.training.blending import PRICE, Candidate, blend
+from kdeclf.training.validation import Validation
 from tests.support import TEST, TRAIN, blobs, frame_of
 
 
@@ -45,6 +51,7 @@ def test_a_class_of_one_row():
     assert KDEClassifier().fit(points, labels).score(points + 0.01, labels) == 1
 
 
+@pytest.mark.slow
 def test_a_hundred_rows_by_two_thousand_columns():
     points, labels = blobs(200, 2000, 2)
     points[:, :20] += 1.5 * labels[:, None]
@@ -63,7 +70,7 @@ def test_fit_shows_members_and_an_honest_estimate(run, write):
     weights = {member["name"]: member["weight"] for member in result.json["members"]}
     assert sum(weights.values()) == pytest.approx(1)
     assert min(weights.values()) >= 0.05
-    assert max(weights, key=weights.get).endswith("learned metric")
+    assert max(weights, key=weights.get).endswith(("learned metric", "learned cells"))
     assert all(words in result.err for words in [*weights, "majority baseline", "optimistic"])
 
 
@@ -72,3 +79,35 @@ def test_a_large_table_is_condensed_with_a_note(monkeypatch, heard):
     monkeypatch.setattr(auto, "CONDENSE_TO", 90)
     assert KDEClassifier().fit(*blobs(1200, 2)).score(*blobs(2000, 2, seed=1)) > 0.87
     assert "condensed 1,200 distinct rows to 90" in heard.notes[0]
+
+
+def test_a_member_stays_only_if_it_is_worth_its_scoring_time():
+    rng, labels = np.random.default_rng(0), np.arange(4000) // 2000
+    sample = Sample(rng.normal(size=(4000, 1)), labels, np.ones(4000), np.ones(4000), np.zeros(1, int))
+    scaler = Scaler.fit("none", sample.points, sample.counts, sample.numeric)
+    # Two independent views of the class. The second saves about 0.02 of log loss.
+    views = [shift * (np.eye(2)[labels] + rng.normal(size=(4000, 2)) / shift**0.5) for shift in (1.0, 0.16)]
+
+    def kept(cost):
+        candidates = [
+            Candidate(name, scaler, Parzen(1.0), view, None, price)
+            for name, view, price in zip("ab", views, (0, cost), strict=True)
+        ]
+        return sorted(member.name for member in blend(candidates, sample, Validation.of(sample)).members)
+
+    assert (kept(0.001 / PRICE), kept(0.2 / PRICE)) == (["a", "b"], ["a"])
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_a_blend_in_single_precision_agrees_with_double_whatever_the_batch(gaps, monkeypatch, tmp_path):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(1800, 5))
+    labels, new = np.sin(2 * points[:, 0]) * points[:, 1] + rng.normal(size=1800) / 5 > 0, 1.5 * points[1500:]
+    new[rng.random(new.shape) < gaps] = np.nan
+    model = KDEClassifier(jobs=2).fit(points[:1500], labels[:1500])
+    single = model.predict_proba(new)
+    alone = KDEClassifier(jobs=1).fit(points[1499::-1], labels[1499::-1])
+    np.testing.assert_allclose(alone.predict_proba(new[40::-1]), single[40::-1], rtol=0, atol=1e-10)
+    model.save(tmp_path / "model.pkl")
+    monkeypatch.setattr(compiled, "loops", None)
+    np.testing.assert_allclose(load(tmp_path / "model.pkl").predict_proba(new), single, rtol=0, atol=1e-5)

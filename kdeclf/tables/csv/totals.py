@@ -31,7 +31,8 @@ class Totals:
 
     def ends_in_total(self, fields: list[str], above: bytes) -> bool:
         """`fields` is the last row and `above` some text before it, where a real category would recur."""
-        fresh = [cell.strip() for cell in fields if cell.strip().encode() not in above]
+        words = {cell for cell in map(str.strip, fields) if _TOTAL.fullmatch(cell) or _MEAN.fullmatch(cell)}
+        fresh = [word for word in words if word.encode() not in above]
         last = np.array(list(self._last.values()))
         sums, rows, nonzero, squares = np.array([self._sums[name] for name in self._last]).reshape(-1, 4).T
         adds_up = np.isclose(last, sums - last, rtol=1e-3, atol=0) & (last != 0) & (nonzero > 2)
