@@ -27,15 +27,30 @@ MODELS = {
 FEATURES = "Island,Individual ID,Date Egg,Culmen Length (mm),Culmen Depth (mm),Body Mass (g),Sex,Delta 15 N (o/oo)"
 
 
+TICKETS = HERE / "tickets.csv"
+# Amounts, timestamps and text, and a stored decision.
+TICKET_MODELS = {
+    "auto-tickets": "--positive repair --recall 0.9",
+    "parzen-tickets": "--backend parzen --text message --dates opened --time opened",
+}
+
+
+def rows_of(model):
+    return TICKETS if model.stem in TICKET_MODELS else ROWS
+
+
 def asked_of(model):
     return [*ASKED, *["--log-density"] * (not model.name.startswith("auto"))]
 
 
 if __name__ == "__main__":
     (folder := HERE / f"format-{FORMAT}").mkdir()
-    header, *lines = (SAMPLES / "penguins-raw.csv").read_text().splitlines(keepends=True)
-    table = header + "".join(lines[1::2])
-    for name, flags in MODELS.items():
-        model, columns = folder / f"{name}.pkl", ["--label", "Species", "--features", FEATURES]
-        process("fit", "-", *columns, *flags.split(), "-o", model, input=table, check=True)
-        process("predict", model, ROWS, *asked_of(model), "-o", model.with_suffix(".csv"), check=True)
+    for source, columns, models in (
+        ("penguins-raw.csv", ["--label", "Species", "--features", FEATURES], MODELS),
+        ("tickets.csv", ["--label", "team"], TICKET_MODELS),
+    ):
+        header, *lines = (SAMPLES / source).read_text().splitlines(keepends=True)
+        for name, flags in models.items():
+            model, table = folder / f"{name}.pkl", header + "".join(lines[1::2])
+            process("fit", "-", *columns, *flags.split(), "-o", model, input=table, check=True)
+            process("predict", model, rows_of(model), *asked_of(model), "-o", model.with_suffix(".csv"), check=True)

@@ -6,21 +6,24 @@ import pandas as pd
 import pytest
 
 import kdeclf
-from tests.compatibility.make import HERE, ROWS, asked_of
+from kdeclf.model.formats import FORMAT
+from tests.compatibility.make import HERE, asked_of, rows_of
 from tests.support import EVERY
 
 
 @pytest.mark.parametrize("model", sorted(HERE.glob("format-*/*.pkl")), ids=lambda path: str(path.relative_to(HERE)))
 def test_the_same_answers(run, model):
-    found = pd.read_csv(io.StringIO(run("predict", model, ROWS, *asked_of(model)).out))
+    found = pd.read_csv(io.StringIO(run("predict", model, rows_of(model), *asked_of(model)).out))
     pd.testing.assert_frame_equal(found, pd.read_csv(model.with_suffix(".csv")), rtol=1e-7, atol=1e-10)
     described = run("inspect", model, "--json").json
     assert described["classes"] == kdeclf.load(model).classes_.tolist()
     assert f"format-{described['format']}" == model.parent.name
     kdeclf.load(model).save("again.pkl")
-    assert run("predict", "again.pkl", ROWS, *asked_of(model)) == run("predict", model, ROWS, *asked_of(model))
+    assert run("predict", "again.pkl", rows_of(model), *asked_of(model)) == run(
+        "predict", model, rows_of(model), *asked_of(model)
+    )
 
 
-@pytest.mark.parametrize("number", [1])
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_every_format_has_a_model_of_every_backend(number):
     assert {path.stem for path in HERE.glob(f"format-{number}/*.pkl")} >= set(EVERY)
