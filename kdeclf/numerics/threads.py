@@ -92,12 +92,12 @@ def threads(jobs: int | None) -> Iterator[None]:
 
 
 def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
-    pool, todo = _pool.get(), list(pieces)
-    if len(todo) > 1 and pool:
-        return list(pool.map(work, todo))
-    if len(todo) > 1 and (own := _own_pool.get()):
-        return _shared(own, deque((position, partial(work, piece)) for position, piece in enumerate(todo)))
-    return list(map(work, todo))
+    pool, listed = _pool.get(), list(pieces)
+    if len(listed) > 1 and pool:
+        return list(pool.map(work, listed))
+    if len(listed) > 1 and (own := _own_pool.get()):
+        return _shared(own, deque((position, partial(work, piece)) for position, piece in enumerate(listed)))
+    return list(map(work, listed))
 
 
 def _shared(pool: ThreadPoolExecutor, waiting: deque[tuple[int, Callable[[], Result]]]) -> list[Result]:

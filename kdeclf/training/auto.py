@@ -86,7 +86,7 @@ def _class_covariance(search: Search, validation: Validation, name: str) -> tupl
     if width > WIDEST_COVARIANCE or width**2 * classes > MOST_COVARIANCE_CELLS or many_and_small:
         return None
     choices = {"own_share": (1.0, 0.9, 0.6), "diagonal_share": DIAGONAL_SHARES, "factor": FACTORS}
-    return coordinate_search(search.found[name.replace("class", "pooled")].settings, choices, validation, name)
+    return coordinate_search(search.found[STARTS_FROM[name]].settings, choices, validation, name)
 
 
 # Ranks tame skew, but only the standard scale keeps linear relations between columns exact.
@@ -101,6 +101,7 @@ MEMBERS: dict[str, tuple[str, Builder]] = {
     "pooled covariance (unranked)": ("standard", _pooled_covariance),
     "class covariance (unranked)": ("standard", _class_covariance),
 }
+STARTS_FROM = {"class covariance": "pooled covariance", "class covariance (unranked)": "pooled covariance (unranked)"}
 
 
 def auto_candidates(
@@ -111,18 +112,12 @@ def auto_candidates(
     # With no column that tells anything, the blend still needs a member to shrink toward the priors.
     seen = schema.predictive if len(schema.predictive) else np.flatnonzero(sample.numeric)[:1]
     scalers = {kind: Scaler.fit(kind, sample.points, sample.counts, sample.numeric) for kind in ("rank", "standard")}
-    ranked, (first, second) = validation.scaled(scalers["rank"]).columns(seen), rng.spawn(2)
-    notices.progress("learning the metric and the cells", 0, None)
-    metrics, cells = side_by_side(
-        lambda: learn_metrics(ranked, Student(8), first),
-        lambda: LearnedHistogram("rows").learned(ranked.sample, second),
-    )
+    search = _learned(validation.scaled(scalers["rank"]).columns(seen), rng)
     limit = max_points or (CONDENSE_TO if len(sample) > CONDENSE_ABOVE else len(sample))
     if len(sample) > limit:
         sample, validation = condense(
-            validation, limit, scalers["rank"], metrics.mean.whitening(sample.columns(seen)), seen
+            validation, limit, scalers["rank"], search.metrics.mean.whitening(sample.columns(seen)), seen
         )
-    search = Search(metrics, cells)
     scaled = {kind: validation.scaled(scaler).columns(seen).in_single_precision() for kind, scaler in scalers.items()}
 
     def build(names: tuple[str, ...]) -> None:
@@ -133,11 +128,10 @@ def auto_candidates(
                     name, scalers[scale], *built, seen, _cost(built[0], scaled[scale].sample)
                 )
 
-    # A class covariance starts from the pooled one of its scale.
     chains = [
-        (name, name.replace("pooled", "class")) if "pooled" in name else (name,)
+        (STARTS_FROM[name], name) if name in STARTS_FROM else (name,)
         for name in MEMBERS
-        if "class" not in name
+        if name not in STARTS_FROM.values()
     ]
     notices.progress("trying the members", 0, len(chains))
     # With few rows the work is Python's, which threads only slow down.
@@ -146,6 +140,17 @@ def auto_candidates(
     ):
         notices.progress("trying the members", done, len(chains))
     return sample, validation, [search.found[name] for name in MEMBERS if name in search.found]
+
+
+def _learned(ranked: Validation, rng: np.random.Generator) -> Search:
+    """The metric and the cells, which see every row before any are condensed."""
+    first, second = rng.spawn(2)
+    notices.progress("learning the metric and the cells", 0, None)
+    metrics, cells = side_by_side(
+        lambda: learn_metrics(ranked, Student(8), first),
+        lambda: LearnedHistogram("rows").learned(ranked.sample, second),
+    )
+    return Search(metrics, cells)
 
 
 def _cost(settings: Backend, sample: Sample) -> float:
