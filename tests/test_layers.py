@@ -9,8 +9,10 @@ from tests.support import ROOT
 LAYERS = [
     "errors",
     "messages numerics",
+    "sums",
     "tables densities",
     "columns backends",
+    "drift",
     "model",
     "training",
     "operations",

@@ -19,7 +19,7 @@ from kdeclf.messages.wording import listed
 from kdeclf.model.decisions import Policy
 from kdeclf.model.priors import PriorChoice
 from kdeclf.model.thresholds import GOALS, Target
-from kdeclf.operations.asking import Asked
+from kdeclf.operations.decision_options import DecisionOptions
 from kdeclf.operations.predict import Predictions
 from kdeclf.tables.cells import TextColumn, stacked
 from kdeclf.tables.frames import FrameTable, as_frame, column_names
@@ -113,14 +113,16 @@ def target_of(positive: object, **goals: Any) -> Target:
     return Target(None if positive is None else str(positive), **goals)
 
 
-def asked(classes: Sequence[object], priors: PriorChoice | None = None, costs: Any = None, **policy: Any) -> Asked:
+def asked(
+    classes: Sequence[object], priors: PriorChoice | None = None, costs: Any = None, **policy: Any
+) -> DecisionOptions:
     """`classes` gives the order of a bare cost matrix."""
     if unknown := policy.keys() - {*Deciding.__annotations__, "log_density"}:
         raise TypeError(f"unexpected keyword {', '.join(sorted(unknown))}")
     if not isinstance(priors, str | Mapping | None):
         priors = priors.to_dict() if isinstance(priors, pd.Series) else str(priors)
     policy["target"] = target_of(**{name: policy.pop(name, None) for name in ("positive", *GOALS)})
-    return Asked(priors, None if costs is None else partial(cost_table, costs, classes), Policy(**policy))
+    return DecisionOptions(priors, None if costs is None else partial(cost_table, costs, classes), Policy(**policy))
 
 
 def cost_table(costs: Any, classes: Sequence[object]) -> AbstractContextManager[Table]:

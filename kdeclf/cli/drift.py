@@ -35,13 +35,13 @@ def drift(
     """
     from kdeclf.cli import translate
     from kdeclf.model.decisions import Policy
-    from kdeclf.operations.asking import Asked
+    from kdeclf.operations.decision_options import DecisionOptions
     from kdeclf.operations.drift import drift_table
     from kdeclf.operations.gate import DRIFT
     from kdeclf.reports.drift import drift_report
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, DRIFT)
-    asked = Asked(policy=Policy(novelty=True))
+    asked = DecisionOptions(policy=Policy(novelty=True))
     with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables]) as write_page:
         with translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper):
             found = drift_table(rows, decider, mapper)

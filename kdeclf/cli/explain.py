@@ -20,11 +20,14 @@ def explain(
     kdeclf explain model.pkl test.csv --row 7
     """
     from kdeclf.cli import translate
-    from kdeclf.operations.asking import Asked
+    from kdeclf.operations.decision_options import DecisionOptions
     from kdeclf.operations.explain import explain_row
     from kdeclf.reports.explanation import explanation_report
 
     options = translate.read_options(reading)
-    with running(run.jobs, run.quiet), translate.scoring(model_path, [table], options, Asked()) as (rows, decider, _):
+    with (
+        running(run.jobs, run.quiet),
+        translate.scoring(model_path, [table], options, DecisionOptions()) as (rows, decider, _),
+    ):
         explanation = explain_row(decider.model, rows, row - 1)
     emit_json(explanation) if as_json else emit(explanation_report(explanation))

@@ -12,7 +12,7 @@ from kdeclf.columns.choices import COLUMN_LISTS, ColumnChoices
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.file import parse_model, read_bytes
 from kdeclf.model.thresholds import Target
-from kdeclf.operations.asking import Asked
+from kdeclf.operations.decision_options import DecisionOptions
 from kdeclf.operations.gate import Bound, Metrics, parse_bound
 from kdeclf.operations.scoring import Mapper
 from kdeclf.tables.names import split_list
@@ -88,9 +88,9 @@ def _number(text: str | None, kind: type[float] | type[int]) -> object:
     return text
 
 
-def asked(flags: DecisionFlags, aim: TargetFlags, options: ReadOptions, log_density: bool = False) -> Asked:
+def asked(flags: DecisionFlags, aim: TargetFlags, options: ReadOptions, log_density: bool = False) -> DecisionOptions:
     costs = ReadOptions(encoding=options.encoding, header=False)
-    return Asked(
+    return DecisionOptions(
         None if flags.priors is None else typed(flags.priors),
         None if flags.costs is None else partial(open_table, flags.costs, costs),
         Policy(
@@ -109,7 +109,7 @@ def bounds(gate: GateFlags, metrics: Metrics, deciding: DecisionFlags | None = N
 
 @contextmanager
 def scoring(
-    model_path: str, paths: list[str], options: ReadOptions, wanted: Asked, scheduler: str | None = None
+    model_path: str, paths: list[str], options: ReadOptions, wanted: DecisionOptions, scheduler: str | None = None
 ) -> Iterator[tuple[Table, Decider, Mapper | None]]:
     """What every command that scores a table opens."""
     data = read_bytes(model_path)

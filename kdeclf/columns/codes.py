@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.evidence import Counted
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.numerals import Numerals
 
 
 @dataclass(frozen=True, eq=False)
-class Codes(Counted, Categories):
+class Codes(TokenFeature, Categories):
     kind = "codes"
     _uses_rare_levels = True
 

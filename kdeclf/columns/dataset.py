@@ -9,7 +9,6 @@ from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Role
-from kdeclf.columns.evidence import Counted
 from kdeclf.columns.kinds import Kinds
 from kdeclf.columns.labels import find_classes, unlabelled, warn_unlabelled
 from kdeclf.columns.numbers import Measure, Numbers
@@ -17,6 +16,7 @@ from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.columns.weights import as_counts, check_heaviest, read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
@@ -72,7 +72,7 @@ class Dataset:
 
     def identities(self, schema: Schema) -> tuple[Floats, Ints]:
         """Coordinates that tell rows apart and owe nothing to the labels, and their levels."""
-        if any(isinstance(feature, Counted) for feature in schema.features):
+        if any(isinstance(feature, TokenFeature) for feature in schema.features):
             parts = [feature.identity(self.batch) for feature in schema.features]
             matrix, levels = np.hstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         else:

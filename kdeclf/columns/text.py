@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from kdeclf.columns.column import OPEN_ENDED, Column, Role, Value
-from kdeclf.columns.evidence import Counted
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import folded
@@ -49,7 +49,7 @@ def count_words(text: str) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Text(Counted):
+class Text(TokenFeature):
     kind = "text"
 
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
@@ -108,7 +108,7 @@ class Text(Counted):
 
     def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
         words = [token for token in tokenise(batch.text(self.name).at(row)) if token in self._positions]
-        evidence = self.token_evidence[[self._positions[word] for word in words]]
+        evidence = self.token_log_odds[[self._positions[word] for word in words]]
         pushes = evidence[:, toward] - evidence[:, against]
         best = [
             words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0 and not words[i].startswith(WHOLE)

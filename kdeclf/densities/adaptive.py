@@ -17,10 +17,10 @@ from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number
-from kdeclf.numerics.kernels import KERNELS, Gaussian
-from kdeclf.numerics.partition import middle_of
-from kdeclf.numerics.sums import KernelSum
+from kdeclf.numerics.spatial import middle_of
 from kdeclf.numerics.threads import map_pieces, spans
+from kdeclf.sums.kernel_sum import KernelSum
+from kdeclf.sums.kernels import KERNELS, Gaussian
 
 EXPONENTS = (0.5, 0.25, 0.1, 0.0)
 WIDEST_RATIO = 8.0

@@ -18,7 +18,7 @@ from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.kernels import Gaussian
+from kdeclf.sums.kernels import Gaussian
 
 
 @dataclass(frozen=True, eq=False)

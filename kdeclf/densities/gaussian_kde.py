@@ -26,7 +26,7 @@ from kdeclf.densities.embedding import owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
-from kdeclf.numerics.kernels import Gaussian
+from kdeclf.sums.kernels import Gaussian
 
 
 @dataclass(frozen=True, eq=False)

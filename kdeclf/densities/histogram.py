@@ -13,7 +13,7 @@ import numpy as np
 
 from kdeclf.densities.bandwidth import THUMB_RULES, WIDEST, bandwidth_grid, check_bandwidth, spread
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.learned_histogram import LearnedHistogram
+from kdeclf.densities.cells.histogram import LearnedHistogram
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import hash_rows, scramble

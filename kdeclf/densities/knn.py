@@ -18,10 +18,10 @@ from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.kernels import log_ball_volume
 from kdeclf.numerics.neighbours import Neighbours
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import map_pieces, spans
+from kdeclf.sums.kernels import log_ball_volume
 
 K_GRID = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48, 60, 76, 96, 120, 150, 190)
 

@@ -11,13 +11,13 @@ from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.kernels import Kernel
-from kdeclf.numerics.partition import middle_of, spatial_order
 from kdeclf.numerics.probability import log
-from kdeclf.numerics.sums import KernelSum, is_fused
+from kdeclf.numerics.spatial import middle_of, spatial_order
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import BLOCK
-from kdeclf.numerics.unknown import Precisions
+from kdeclf.sums.kernel_sum import KernelSum, is_fused
+from kdeclf.sums.kernels import Kernel
+from kdeclf.sums.unknown import Precisions
 
 FARTHEST = 1e140
 """Coordinates are clipped here so that their squares stay finite."""

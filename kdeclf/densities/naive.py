@@ -13,7 +13,7 @@ import numpy as np
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
-from kdeclf.numerics.probability import bayes, floored_evidence, log
+from kdeclf.numerics.probability import bayes, floored_log_ratio, log
 from kdeclf.numerics.threads import map_pieces, spans
 
 
@@ -134,7 +134,7 @@ class Product(Density):
 
 def tempered(log_density: Floats, priors: Floats) -> Floats:
     """One column's densities mixed with a little of the whole table's, so that it alone vetoes no class."""
-    return floored_evidence(bayes(log_density, priors), priors, 0.02)
+    return floored_log_ratio(bayes(log_density, priors), priors, 0.02)
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ from kdeclf.densities.embedding import owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
-from kdeclf.numerics.kernels import KERNELS, Kernel, Student
+from kdeclf.sums.kernels import KERNELS, Kernel, Student
 
 
 @dataclass(frozen=True, eq=False)

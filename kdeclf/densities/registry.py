@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.base import Backend
+from kdeclf.densities.cells.histogram import LearnedHistogram
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.gaussian_kde import GaussianKDE
 from kdeclf.densities.histogram import Histogram
 from kdeclf.densities.knn import KNN
-from kdeclf.densities.learned_histogram import LearnedHistogram
 from kdeclf.densities.naive import Frequencies, Naive
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.errors import OptionError

@@ -10,7 +10,7 @@ from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.parzen import Parzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Ints
-from kdeclf.numerics.kernels import Gaussian
+from kdeclf.sums.kernels import Gaussian
 
 
 class Similarity(Mixture):

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from kdeclf.columns.evidence import Counted
 from kdeclf.columns.labels import MOST_CLASSES
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.model.model import Member, Model
 from kdeclf.numerics.arrays import are_texts, is_number, within
 from kdeclf.numerics.scaling import Scaler
@@ -69,7 +69,7 @@ def check_model(model: Model) -> None:
     _need((novelty.scores[1:] >= novelty.scores[:-1]).all() and is_number(novelty.bandwidth, 1e-30, 1e30), "novelty")
     _need(within(novelty.closed, (len(novelty.closed),), 0, width - 1, "i"), "novelty")
     _need(within(novelty.coordinates, (len(novelty.coordinates),), 0, width - 1, "i"), "novelty")
-    _need(all(len(each.priors) == classes for each in model.schema.used if isinstance(each, Counted)), "columns")
+    _need(all(len(each.priors) == classes for each in model.schema.used if isinstance(each, TokenFeature)), "columns")
     _need(novelty.fences is None or within(novelty.fences, (2, width)), "novelty")
     if (profiles := model.stored_profiles) is not None:
         _need(len(profiles) == len(model.schema.used) and all(each.is_valid() for each in profiles), "profiles")

@@ -16,14 +16,15 @@ from kdeclf import __version__
 from kdeclf.columns.column import Value
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.evidence import Evidence
+from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.sample import Sample
+from kdeclf.drift.monitor import Monitor
+from kdeclf.drift.profiles import Profile, profiles_of, profiles_of_representatives
 from kdeclf.model.formats import FORMAT
 from kdeclf.model.novelty import Novelty
-from kdeclf.model.profiles import Profile, profiles_of, profiles_of_representatives
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.probability import bayes, floored_evidence, margins_to_best
+from kdeclf.numerics.probability import bayes, floored_log_ratio, margins_to_best
 from kdeclf.numerics.scaling import Scaler
 
 
@@ -34,8 +35,8 @@ class Calibration:
     temperature: float = 1.0
     floor: float = 0.0
 
-    def evidence(self, log_density: Floats, priors: Floats) -> Floats:
-        return floored_evidence(
+    def log_likelihood_ratio(self, log_density: Floats, priors: Floats) -> Floats:
+        return floored_log_ratio(
             bayes(margins_to_best(log_density) / self.temperature + self.offsets, priors), priors, self.floor
         )
 
@@ -74,13 +75,13 @@ class Member:
         return self.settings.fit(self.scaled_sample)
 
     @cached_property
-    def _evidence(self) -> Evidence:
-        return Evidence(self.density)
+    def _evidence(self) -> KnownCells:
+        return KnownCells(self.density)
 
     def score(self, matrix: Floats, scale: Scale = Scaler.apply) -> tuple[Floats, Floats]:
         """Log densities in scaled units, and the log evidence for each class."""
         exact, filled = self._evidence.at(self.view(matrix, scale))
-        return exact, self.calibration.evidence(filled, self.sample.priors)
+        return exact, self.calibration.log_likelihood_ratio(filled, self.sample.priors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +147,9 @@ class Model:
         if self.condensed:
             return profiles_of_representatives(self.schema, self.sample, self.novelty.scaler)
         return profiles_of(self.schema, self.sample, self.sample.independent_rows)
+
+    def monitor(self, sampled: int) -> Monitor:
+        return Monitor(self.schema, self.sample, self.profiles, self.rows_per_group, sampled)
 
     @cached_property
     def blank_rows_are_ordinary(self) -> bool:

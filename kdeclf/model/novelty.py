@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kdeclf.densities.embedding import embed, owners
-from kdeclf.densities.evidence import by_known_columns
+from kdeclf.densities.known_cells import by_known_columns
 from kdeclf.densities.sample import Sample
 from kdeclf.densities.similarity import Similarity
 from kdeclf.messages import notices

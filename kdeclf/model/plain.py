@@ -10,13 +10,13 @@ from kdeclf.columns.schema import KINDS, Schema
 from kdeclf.densities import registry
 from kdeclf.densities.base import Backend
 from kdeclf.densities.sample import Sample
+from kdeclf.drift.profiles import Profile
 from kdeclf.errors import ModelError, OptionError
 from kdeclf.messages.wording import quoted
 from kdeclf.model.container import pack_array, unpack_array
 from kdeclf.model.formats import Plain
 from kdeclf.model.model import Calibration, Holdout, Member, Model
 from kdeclf.model.novelty import Novelty
-from kdeclf.model.profiles import Profile
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
 

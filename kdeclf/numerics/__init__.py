@@ -1,1 +1,1 @@
-"""Kernels and their sums, neighbours, log-space probability, scales, hashing and threads."""
+"""Neighbours, log-space probability, scales, hashing, threads and the compiled loops."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.partition import middle_of
+from kdeclf.numerics.spatial import middle_of
 from kdeclf.numerics.threads import spans
 from kdeclf.numerics.tiles import BLOCK, TILE, aligned, augmented, query_columns
 

@@ -55,7 +55,7 @@ def reweight(log_posterior: Floats, old_priors: Floats, new_priors: Floats) -> F
     return bayes(log_posterior - log(old_priors), new_priors)
 
 
-def floored_evidence(log_posterior: Floats, priors: Floats, floor: float) -> Floats:
+def floored_log_ratio(log_posterior: Floats, priors: Floats, floor: float) -> Floats:
     """log(posterior / prior + floor): the evidence for each class, mixed with a share of the prior."""
     evidence = log_posterior - np.log(priors)
     return np.log(np.exp(evidence) + floor) if floor else evidence

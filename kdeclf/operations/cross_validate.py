@@ -17,7 +17,7 @@ from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.operations.asking import Asked, note_always_in_sets
+from kdeclf.operations.decision_options import DecisionOptions, note_always_in_sets
 from kdeclf.operations.evaluate import record
 from kdeclf.operations.metrics import Figures, Scorecard, warn_of_unanswered
 from kdeclf.tables.table import Table
@@ -41,7 +41,7 @@ class CrossValidation:
 
 
 def cross_validate_table(
-    table: Table, choices: ColumnChoices, recipes: Sequence[Recipe], asked: Asked, folds: int
+    table: Table, choices: ColumnChoices, recipes: Sequence[Recipe], asked: DecisionOptions, folds: int
 ) -> list[CrossValidation]:
     """Each recipe on the same folds, the most accurate first."""
     if not (isinstance(folds, Integral) and folds >= 2):

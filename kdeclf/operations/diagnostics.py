@@ -5,14 +5,14 @@ from itertools import islice
 
 import numpy as np
 
+from kdeclf.drift.monitor import Monitor
+from kdeclf.drift.profiles import tracked_values
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, joined, listed, option, quoted
 from kdeclf.model.decisions import Decisions
 from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
-from kdeclf.model.profiles import tracked_values
 from kdeclf.numerics.arrays import Floats
-from kdeclf.operations.monitor import Monitor
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.dates import needs_order
 
@@ -98,7 +98,7 @@ class Diagnostics:
             )
 
     def _watch(self, batch: Batch, matrix: Floats) -> None:
-        monitor = self._monitor = self._monitor or Monitor(self._model, WATCHED_ROWS)
+        monitor = self._monitor = self._monitor or self._model.monitor(WATCHED_ROWS)
         self._absent |= {name for name in self._model.schema.used_names if name not in batch.cells}
         monitor.add(monitor.tracked(matrix[:: 1 + len(matrix) // WATCHED_ROWS]))
         for tally, places in zip(monitor.tallies, self._model.schema.places, strict=True):

@@ -6,11 +6,11 @@ import numpy as np
 
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.timestamps import Timestamp
+from kdeclf.drift.monitor import Monitor
 from kdeclf.errors import DataError
 from kdeclf.model.decisions import Decider
 from kdeclf.model.model import Model
 from kdeclf.operations.metrics import Figures
-from kdeclf.operations.monitor import Monitor
 from kdeclf.operations.scoring import Mapper, score_batches, scoring_batches
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
@@ -29,7 +29,7 @@ class Drift:
 
 def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) -> Drift:
     """The decider's policy must ask for novelty."""
-    model, monitor = decider.model, Monitor(decider.model, SAMPLED_ROWS)
+    model, monitor = decider.model, decider.model.monitor(SAMPLED_ROWS)
     answers, novel, right = np.zeros(len(model.classes)), 0, 0.0
     batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
     for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Role
 from kdeclf.columns.numbers import Measure
-from kdeclf.model.profiles import Profile
+from kdeclf.drift.profiles import Profile
+from kdeclf.drift.tally import ColumnTally
 from kdeclf.numerics.arrays import Floats
-from kdeclf.operations.tally import ColumnTally
 from kdeclf.reports.canvas import Plot, plot
 from kdeclf.reports.screen import cell_value, shortened
 

@@ -8,11 +8,11 @@ from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.kernels import Gaussian
-from kdeclf.numerics.sums import KernelSum
 from kdeclf.reports.axes import Axis, axis_of
 from kdeclf.reports.canvas import Plot, class_colours, plot
 from kdeclf.reports.screen import shortened
+from kdeclf.sums.kernel_sum import KernelSum
+from kdeclf.sums.kernels import Gaussian
 
 MOST_DOTS = 700
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from kdeclf.columns.column import Role
 from kdeclf.messages.wording import counted, escape_controls, joined
-from kdeclf.operations.asking import threshold_text
+from kdeclf.operations.decision_options import threshold_text
 
 Description = dict[str, Any]
 REASONS = {

@@ -9,17 +9,17 @@ import numpy as np
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.densities.base import Backend
+from kdeclf.densities.cells.histogram import LearnedHistogram
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.learned_histogram import LearnedHistogram
 from kdeclf.densities.naive import Frequencies, Naive
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.kernels import Student
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_ahead, side_by_side
+from kdeclf.sums.kernels import Student
 from kdeclf.training.blending import Candidate
 from kdeclf.training.condense import condense
 from kdeclf.training.members import coordinate_search, weighted_product

@@ -62,7 +62,9 @@ def alone(candidate: Candidate, sample: Sample, validation: Validation, calibrat
     zeros = np.zeros(len(sample.classes))
     calibration = calibrate(candidate.scores, validation) if calibrated else Calibration(zeros)
     member = candidate.member(sample, calibration)
-    return Blend((member,), 1.0, zeros, bayes(calibration.evidence(candidate.scores, sample.priors), sample.priors))
+    return Blend(
+        (member,), 1.0, zeros, bayes(calibration.log_likelihood_ratio(candidate.scores, sample.priors), sample.priors)
+    )
 
 
 def blend(candidates: list[Candidate], sample: Sample, validation: Validation) -> Blend:
@@ -70,7 +72,7 @@ def blend(candidates: list[Candidate], sample: Sample, validation: Validation) -
         lambda each: replace(fit_temperature(each.scores, validation)[0], floor=FLOOR), candidates
     )
     evidence = np.array(
-        [c.evidence(each.scores, sample.priors) for c, each in zip(calibrations, candidates, strict=True)]
+        [c.log_likelihood_ratio(each.scores, sample.priors) for c, each in zip(calibrations, candidates, strict=True)]
     )
     kept, powers, offsets = _selected(evidence, np.array([each.cost for each in candidates]), validation)
     members = [

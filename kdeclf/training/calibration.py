@@ -57,7 +57,9 @@ def calibrate(scores: Floats, validation: Validation) -> Calibration:
         # A pseudo-row of zero density keeps the floor near 1 / rows when no held-out row has one.
         pseudo_loss = -math.log(calibration.floor / (1 + calibration.floor)) / float(validation.counts.sum())
         return (
-            tuning_loss(bayes(calibration.evidence(scores, priors), priors), validation.labels, validation.counts)
+            tuning_loss(
+                bayes(calibration.log_likelihood_ratio(scores, priors), priors), validation.labels, validation.counts
+            )
             + pseudo_loss / 4
         )
 

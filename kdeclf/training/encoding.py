@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.dataset import Dataset, filled
-from kdeclf.columns.evidence import Counted
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
@@ -34,7 +34,7 @@ def settled_schema(data: Dataset, auto: bool) -> Schema:
 def encode_training(data: Dataset, auto: bool, seed: int) -> tuple[Schema, Sample]:
     """The schema, and the distinct training rows in its coordinates."""
     schema = settled_schema(data, auto)
-    counted = [feature for feature in schema.features if isinstance(feature, Counted)]
+    counted = [feature for feature in schema.features if isinstance(feature, TokenFeature)]
     grouped = data.structure.groups is not None or data.structure.times is not None
     splitter = splitter_for(data, schema, seed) if counted or grouped else None
     groups = splitter.groups if splitter else None
@@ -54,7 +54,7 @@ def encode_training(data: Dataset, auto: bool, seed: int) -> tuple[Schema, Sampl
 
 
 def _with_evidence(
-    data: Dataset, schema: Schema, counted: list[Counted], splitter: Splitter
+    data: Dataset, schema: Schema, counted: list[TokenFeature], splitter: Splitter
 ) -> tuple[Schema, Floats, Ints, Floats]:
     """The schema with its counts; the matrix, and for each of its rows the table's row and its weight."""
     folds = [splitter.held_out(fold, FOLDS) for fold in range(FOLDS)]
@@ -64,23 +64,23 @@ def _with_evidence(
     schema = schema.with_columns(feature for feature, _ in learned.values())
     matrix = schema.encode(data.batch)[rows]
     for feature, places in zip(schema.features, schema.places, strict=True):
-        if isinstance(feature, Counted):
+        if isinstance(feature, TokenFeature):
             matrix[:, places[-feature.directions.shape[1] :]] = learned[feature.name][1]
     return schema, filled(matrix, counts, schema.levels), rows, counts
 
 
-def _cross_fitted(feature: Counted, data: Dataset, folds: list[Floats]) -> tuple[Counted, Floats]:
+def _cross_fitted(feature: TokenFeature, data: Dataset, folds: list[Floats]) -> tuple[TokenFeature, Floats]:
     """The feature with its counts, and the held-out coordinates of each fold's rows in turn."""
     classes = len(data.classes)
     feature = replace(feature.with_vocabulary(data.batch, data.counts, classes), priors=data.priors)
     found, shape = feature.occurrences(data.batch), (len(feature.vocabulary), classes)
     # Rounding hides the order in which fractional weights were added.
     total = found.count(data.labels, data.counts, shape).round(9)
-    directions = _directions(feature.evidence(total), total.sum(axis=1))
+    directions = _directions(feature.log_odds(total), total.sum(axis=1))
     parts = []
     for held in folds:
         others = (total - found.count(data.labels, held, shape)).round(7).clip(0)
-        parts.append(found.total(feature.evidence(others) @ directions)[found.cell_of_row[held > 0]])
+        parts.append(found.total(feature.log_odds(others) @ directions)[found.cell_of_row[held > 0]])
     coordinates = np.vstack(parts).round(9)
     labels = np.concatenate([data.labels[held > 0] for held in folds])
     counts = np.concatenate([held[held > 0] for held in folds])

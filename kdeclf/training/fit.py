@@ -16,15 +16,15 @@ from kdeclf.densities.histogram import Grid, Histogram
 from kdeclf.densities.naive import Naive
 from kdeclf.densities.sample import Sample
 from kdeclf.densities.similarity import Similarity
+from kdeclf.drift.profiles import profiles_of
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.model import Holdout, Member, Model
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.priors import parse_priors
-from kdeclf.model.profiles import profiles_of
 from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.kernels import Gaussian
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.sums.kernels import Gaussian
 from kdeclf.training.auto import auto_candidates
 from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.condense import condense

@@ -11,8 +11,8 @@ import numpy as np
 
 from kdeclf.densities.embedding import embed
 from kdeclf.numerics.arrays import Floats, Precision
-from kdeclf.numerics.kernels import Kernel
-from kdeclf.numerics.slopes import LeaveOneOut
+from kdeclf.sums.kernels import Kernel
+from kdeclf.sums.slopes import LeaveOneOut
 from kdeclf.training.calibration import LOSS_FLOOR
 from kdeclf.training.validation import Validation
 

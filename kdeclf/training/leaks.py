@@ -7,9 +7,9 @@ import numpy as np
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Feature
 from kdeclf.columns.dataset import Dataset
-from kdeclf.columns.evidence import Counted
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option, quoted
@@ -52,7 +52,7 @@ def _giveaways(schema: Schema, sample: Sample) -> list[str]:
         errors = [
             _errors(sample.points[rows, j], labels, units, bool(sample.levels[j])) for j in {places[0], places[-1]}
         ]
-        if isinstance(feature, Counted):
+        if isinstance(feature, TokenFeature):
             evidence = sample.points[rows][:, places[-feature.directions.shape[1] :]] @ feature.directions.T
             errors.append(float(units @ (evidence.argmax(axis=1) != labels)))
         names += [feature.name] * (min(errors) <= allowed)

@@ -5,9 +5,9 @@ import numpy as np
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Feature
 from kdeclf.columns.dataset import Dataset
-from kdeclf.columns.evidence import Counted
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Cyclic
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
 
@@ -19,7 +19,7 @@ def with_levels_in_order(schema: Schema, data: Dataset) -> Schema:
         return schema
     identities = {feature.name: feature.identity(data.batch)[0] for feature in schema.features}
     # Columns that may turn out to be noise only break ties.
-    basic = [feature for feature in schema.features if not isinstance(feature, Counted | Cyclic)]
+    basic = [feature for feature in schema.features if not isinstance(feature, TokenFeature | Cyclic)]
     ties = _colours(schema.features, identities, data)
     first = ties if len(basic) == len(schema.features) else ties | _colours(basic, identities, data)
     return schema.with_columns(

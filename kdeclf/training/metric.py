@@ -13,9 +13,9 @@ from kdeclf.densities.embedding import owners
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.kernels import Kernel
 from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.threads import map_pieces
+from kdeclf.sums.kernels import Kernel
 from kdeclf.training.gradient import MetricLoss
 from kdeclf.training.splitting import stratified
 from kdeclf.training.validation import Validation

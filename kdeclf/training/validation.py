@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.evidence import Evidence
+from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
@@ -91,7 +91,7 @@ class Validation:
         """Queries x classes of held-out log densities, widened where no class has support."""
         if self.grouped and len(self):
             return self._refitted(fit)
-        evidence, inside = Evidence(density := fit(self.sample)), self.rows >= 0
+        evidence, inside = KnownCells(density := fit(self.sample)), self.rows >= 0
         scores = np.empty((len(self), len(density.sample.classes)))
         if inside.any():
             scores[inside] = evidence.held_out(self.rows[inside])[1]
@@ -124,6 +124,6 @@ class Validation:
         return self.scores(backend)
 
     def _refitted(self, fit: Callable[[Sample], Density]) -> Floats:
-        parts = map_pieces(lambda fold: Evidence(fit(fold[1])).at(self.points[fold[0]])[1], self._folds)
+        parts = map_pieces(lambda fold: KnownCells(fit(fold[1])).at(self.points[fold[0]])[1], self._folds)
         scores: Floats = np.vstack(parts)[np.concatenate([share for share, _ in self._folds]).argsort()]
         return scores

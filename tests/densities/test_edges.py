@@ -8,7 +8,7 @@ from kdeclf import KDEClassifier
 from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.densities.knn import KNN
 from kdeclf.densities.parzen import Parzen
-from kdeclf.numerics.kernels import KERNELS
+from kdeclf.sums.kernels import KERNELS
 from tests.support import EVERY, NAMED, blobs, sample_of
 
 

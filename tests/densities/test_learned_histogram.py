@@ -6,8 +6,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.densities.learned_histogram import LearnedHistogram
-from kdeclf.densities.splits import Bags, bag_keys
+from kdeclf.densities.cells.growing import Bags, bag_keys
+from kdeclf.densities.cells.histogram import LearnedHistogram
 from kdeclf.model import container, file
 from kdeclf.training.copies import distinct_sample
 from tests.support import TEST, TRAIN, blobs, sealed

@@ -10,14 +10,14 @@ from scipy.special import gamma, logsumexp
 from scipy.stats import gaussian_kde, multivariate_normal
 
 from kdeclf.densities.contracted import ContractedKDE
-from kdeclf.densities.evidence import Evidence
 from kdeclf.densities.gaussian_kde import GaussianKDE
 from kdeclf.densities.histogram import Histogram
 from kdeclf.densities.knn import KNN
+from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.naive import Naive
 from kdeclf.densities.parzen import Parzen
-from kdeclf.numerics.kernels import KERNELS
 from kdeclf.numerics.probability import log
+from kdeclf.sums.kernels import KERNELS
 from tests.support import blobs, frame_of, sample_of
 
 
@@ -132,7 +132,7 @@ def test_contracted_kde(factor):
 def test_an_unknown_cell_is_integrated_out():
     (points, labels), queries = blobs(), with_tails(3)
     holed = np.where([False, True, False], np.nan, queries)
-    found = Evidence(GaussianKDE().fit(sample_of(points, labels))).at(holed)[0]
+    found = KnownCells(GaussianKDE().fit(sample_of(points, labels))).at(holed)[0]
     close(found, per_class(points, labels, lambda own: gaussian_kde(own.T).marginal([0, 2]).logpdf(queries.T[[0, 2]])))
 
     widths, rotation = np.array([0.5, 1, 2]), np.eye(3) + 0.4 * np.random.default_rng(0).normal(size=(3, 3))
@@ -142,7 +142,7 @@ def test_an_unknown_cell_is_integrated_out():
         terms = [multivariate_normal(row[::2], covariance).logpdf(queries[:, ::2]) for row in own]
         return logsumexp(terms, axis=0, b=1 / len(own))
 
-    found = Evidence(Parzen(1.0, "gaussian", widths, rotation).fit(sample_of(points, labels))).at(holed)[0]
+    found = KnownCells(Parzen(1.0, "gaussian", widths, rotation).fit(sample_of(points, labels))).at(holed)[0]
     close(found, per_class(points, labels, by_hand))
 
 

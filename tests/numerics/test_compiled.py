@@ -9,11 +9,11 @@ from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from kdeclf.densities.learned_histogram import LearnedHistogram
+from kdeclf.densities.cells.histogram import LearnedHistogram
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics import compiled
-from kdeclf.numerics.kernels import Gaussian, Student
-from kdeclf.numerics.sums import KernelSum
+from kdeclf.sums.kernel_sum import KernelSum
+from kdeclf.sums.kernels import Gaussian, Student
 from kdeclf.training.calibration import LOSS_FLOOR
 from kdeclf.training.gradient import MetricLoss
 from kdeclf.training.validation import Validation

@@ -133,7 +133,7 @@ def unfinished_row(stream: TextStream) -> DataError:
 def _best_head(stream: TextStream, data: bytes, sep: str | None, wanted: set[str], header: bool) -> _Head:
     candidates = sep or [each for each in SEPARATORS if each.encode() in data] or ","
     first_line = LINE_END.split(data, 1)[0]
-    # Counted before any array is built, so that a huge line costs no memory.
+    # TokenFeature before any array is built, so that a huge line costs no memory.
     too_wide = b'"' not in first_line and any(first_line.count(c.encode()) > 2 * MOST_COLUMNS for c in candidates)
     heads = [] if too_wide else [_Head(data, each, wanted, header) for each in candidates]
     if heads and sep is None and not any(head.is_table or head.matches for head in heads) and "," not in candidates:

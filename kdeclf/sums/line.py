@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from kdeclf.numerics.arrays import Floats, Mask
-from kdeclf.numerics.kernels import EDGE
+from kdeclf.sums.kernels import EDGE
 
 BOX = 0.5
 TERMS = 16

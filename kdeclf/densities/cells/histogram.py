@@ -4,7 +4,7 @@ k_tc(x) counts the class's rows in x's cell of partition t, and n_tc is the clas
 measured in each column's ranks, whose Jacobian is r(x): in data units a few tiny cells would outweigh all the other
 partitions. Each class's density integrates to one over the training range; beyond it, the outer cells go on.
 
-The partitions are random, and chosen to separate the classes (splits.py). Each sees only some of the rows, and a
+The partitions are random, and chosen to separate the classes (growing.py). Each sees only some of the rows, and a
 held-out row is scored by those that never saw it.
 """
 
@@ -16,12 +16,12 @@ from typing import Any, Self
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.cells.growing import Bags, bag_keys, grow_partitions
+from kdeclf.densities.cells.partitions import Partitions
+from kdeclf.densities.cells.volumes import are_rank_knots, log_slopes, rank_knots
 from kdeclf.densities.sample import Sample
-from kdeclf.densities.splits import Bags, bag_keys, grow_partitions
 from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
-from kdeclf.numerics.cells import Partitions
 from kdeclf.numerics.probability import log
-from kdeclf.numerics.ranks import are_rank_knots, log_slopes, rank_knots
 from kdeclf.numerics.threads import map_pieces, spans
 
 FEWEST_ROWS = (1, 4, 8, 16, 32, 64, 128)

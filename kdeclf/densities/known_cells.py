@@ -13,7 +13,7 @@ from kdeclf.numerics.threads import map_pieces
 DOUBLINGS = 10
 
 
-class Evidence:
+class KnownCells:
     """Each method returns the log densities, and the same with unsupported rows filled in for deciding."""
 
     def __init__(self, density: Density, doublings: int = DOUBLINGS) -> None:
@@ -29,13 +29,13 @@ class Evidence:
         return self._score(lambda density, some: density.leave_one_out(rows[some]), np.arange(len(rows)))
 
     def _both(self, density: Density, points: Floats) -> Floats:
-        evidence = self if density is self.density else Evidence(density)
+        evidence = self if density is self.density else KnownCells(density)
         return np.hstack(evidence._score(lambda each, some: each.log_density(points[some]), np.arange(len(points))))
 
     @cached_property
-    def _wider(self) -> "Evidence | None":
+    def _wider(self) -> "KnownCells | None":
         wider = self.density.widened() if self._doublings else None
-        return Evidence(wider, self._doublings - 1) if wider else None
+        return KnownCells(wider, self._doublings - 1) if wider else None
 
     def _score(self, score: Callable[[Density, Ints], Floats], rows: Ints) -> tuple[Floats, Floats]:
         exact = filled = score(self.density, rows)

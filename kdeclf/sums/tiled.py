@@ -13,14 +13,14 @@ from functools import cached_property
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.kernels import EDGE, Compact, Gaussian, Kernel, Student
-from kdeclf.numerics.leaves import Leaves, Reach
-from kdeclf.numerics.line import Line
-from kdeclf.numerics.partition import spatial_order
-from kdeclf.numerics.plane import Plane
 from kdeclf.numerics.probability import log
+from kdeclf.numerics.spatial import spatial_order
 from kdeclf.numerics.threads import spans
 from kdeclf.numerics.tiles import BLOCK, LEAF, TILE, augmented, query_columns, tiles
+from kdeclf.sums.kernels import EDGE, Compact, Gaussian, Kernel, Student
+from kdeclf.sums.leaves import Leaves, Reach
+from kdeclf.sums.line import Line
+from kdeclf.sums.plane import Plane
 
 LARGEST_NORM = 1e5
 """Up to this |q|^2 the product's error stays below 1e-10."""

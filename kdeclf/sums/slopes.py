@@ -9,10 +9,10 @@ import numpy as np
 
 from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.kernels import Kernel, Student
-from kdeclf.numerics.sums import freedom_of
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
+from kdeclf.sums.kernel_sum import freedom_of
+from kdeclf.sums.kernels import Kernel, Student
 
 TILE = 2**17
 

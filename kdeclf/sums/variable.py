@@ -3,10 +3,10 @@
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.kernels import Kernel
 from kdeclf.numerics.threads import spans
-from kdeclf.numerics.tiled import TiledSum
 from kdeclf.numerics.tiles import BLOCK, tiles
+from kdeclf.sums.kernels import Kernel
+from kdeclf.sums.tiled import TiledSum
 
 
 class VariableSum(TiledSum):

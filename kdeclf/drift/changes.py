@@ -13,10 +13,10 @@ from kdeclf.columns.column import Role
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed
+from kdeclf.drift.profiles import Profile
+from kdeclf.drift.tally import ColumnTally
 from kdeclf.messages.wording import quoted
-from kdeclf.model.profiles import Profile
 from kdeclf.numerics.arrays import Floats
-from kdeclf.operations.tally import ColumnTally
 
 MATTERS = 0.1
 """The least change in a share, or in a distribution function, that matters."""

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from kdeclf.model.model import Model
-from kdeclf.model.profiles import tracked_values
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.sample import Sample
+from kdeclf.drift.changes import Comparison
+from kdeclf.drift.profiles import Profile, tracked_values
+from kdeclf.drift.tally import ColumnTally
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows, scramble
-from kdeclf.operations.changes import Comparison
-from kdeclf.operations.tally import ColumnTally
 
 MOST_CELLS = 2**21
 FEWEST_INDEPENDENT = 50
@@ -16,16 +17,19 @@ FEWEST_INDEPENDENT = 50
 class Monitor:
     """Keeps counts of every column, and a fair sample of at most `sampled` rows."""
 
-    def __init__(self, model: Model, sampled: int) -> None:
-        self._model, features, rows = model, model.schema.features, float(model.sample.counts.sum())
-        self.tallies = [ColumnTally(*pair, rows) for pair in zip(features, model.profiles, strict=True)]
+    def __init__(
+        self, schema: Schema, training: Sample, profiles: tuple[Profile, ...], rows_per_group: float, sampled: int
+    ) -> None:
+        self._schema, self._training, self._rows_per_group = schema, training, rows_per_group
+        features, rows = schema.features, float(training.counts.sum())
+        self.tallies = [ColumnTally(*pair, rows) for pair in zip(features, profiles, strict=True)]
         self._room = max(200, min(sampled, MOST_CELLS // len(features)))
         self.sample: Floats = np.empty((0, len(features)))
         """Rows x features of tracked values."""
         self._priorities, self._seen = np.empty(0, np.uint64), 0
 
     def tracked(self, matrix: Floats) -> Floats:
-        schema = self._model.schema
+        schema = self._schema
         return np.array(
             [tracked_values(each, matrix[:, at]) for each, at in zip(schema.features, schema.places, strict=True)]
         ).T
@@ -53,9 +57,9 @@ class Monitor:
 
     def _independence(self) -> float:
         """Copies of a row, and rows of one group, say less than their number. A stuck feed must still show."""
-        sample, rows = self._model.sample, len(self.sample)
+        sample, rows = self._training, len(self.sample)
         copies = np.unique(hash_rows(np.nan_to_num(self.sample)), return_counts=True)[1]
         natural = float(sample.counts @ (sample.counts - sample.held)) / float(sample.counts.sum()) ** 2
         repeats = max(0.0, float(copies @ (copies - 1)) / max(1, rows * (rows - 1)) - natural * len(sample.classes))
         independent = max(1 / (1 / self._seen + repeats), min(self._seen, FEWEST_INDEPENDENT))
-        return max(independent / self._model.rows_per_group, min(self._seen, 5)) / self._seen
+        return max(independent / self._rows_per_group, min(self._seen, 5)) / self._seen

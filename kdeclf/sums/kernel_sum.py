@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 
 from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision
-from kdeclf.numerics.kernels import Kernel, Student
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import spans
-from kdeclf.numerics.tiled import TiledSum
 from kdeclf.numerics.tiles import BLOCK, TILE, augmented, query_columns
-from kdeclf.numerics.unknown import Unknown
-from kdeclf.numerics.variable import VariableSum
+from kdeclf.sums.kernels import Kernel, Student
+from kdeclf.sums.tiled import TiledSum
+from kdeclf.sums.unknown import Unknown
+from kdeclf.sums.variable import VariableSum
 
 SINGLE_REACH = {"gaussian": 24.0, "student": 120.0}
 """The largest coordinate, in bandwidths, at which single precision moves a log density by about 1e-5 at most."""

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.kernels import EDGE
-from kdeclf.numerics.partition import spatial_order
+from kdeclf.numerics.spatial import spatial_order
 from kdeclf.numerics.tiles import LEAF, augmented
+from kdeclf.sums.kernels import EDGE
 
 TOLERANCE = 1e-11
 

@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from kdeclf.numerics.kernels import KERNELS, Student
 from kdeclf.numerics.neighbours import Neighbours
-from kdeclf.numerics.partition import spatial_order
 from kdeclf.numerics.probability import log
-from kdeclf.numerics.sums import KernelSum
+from kdeclf.numerics.spatial import spatial_order
 from kdeclf.numerics.tiles import BLOCK
+from kdeclf.sums.kernel_sum import KernelSum
+from kdeclf.sums.kernels import KERNELS, Student
 
 PROFILES = {
     KERNELS["gaussian"]: lambda u: -(u**2) / 2,

@@ -54,7 +54,7 @@ class Occurrences:
 
 
 @dataclass(frozen=True, eq=False)
-class Counted(Feature):
+class TokenFeature(Feature):
     vocabulary: tuple[str, ...] = ()
     token_counts: Floats = field(default_factory=lambda: np.empty((0, 2)))
     """Tokens x classes."""
@@ -92,19 +92,19 @@ class Counted(Feature):
         cells = np.arange(len(known)).repeat([len(tokens) for tokens in known])
         return Occurrences(column.codes, cells, np.fromiter(chain.from_iterable(known), int), np.array(sizes, float))
 
-    def evidence(self, counts: Floats) -> Floats:
+    def log_odds(self, counts: Floats) -> Floats:
         """Tokens x classes of e(t, c)."""
         logs = np.log1p(counts / (self.smoothing * self.priors))
         centred: Floats = logs - logs.mean(axis=1, keepdims=True)
         return centred
 
     @cached_property
-    def token_evidence(self) -> Floats:
-        return self.evidence(self.token_counts)
+    def token_log_odds(self) -> Floats:
+        return self.log_odds(self.token_counts)
 
     @cached_property
     def _token_coordinates(self) -> Floats:
-        return self.token_evidence @ self.directions
+        return self.token_log_odds @ self.directions
 
     def counted_coordinates(self, batch: Batch) -> Floats:
         found = self.occurrences(batch)

@@ -13,10 +13,10 @@ from typing import Self
 
 import numpy as np
 
+from kdeclf.densities.cells.partitions import DEEPEST, Partitions
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.cells import DEEPEST, Partitions
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
 from kdeclf.numerics.threads import map_pieces, spans
 

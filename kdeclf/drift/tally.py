@@ -7,7 +7,7 @@ import numpy as np
 from kdeclf.columns.column import Feature
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.timestamps import Elapsed
-from kdeclf.model.profiles import Profile
+from kdeclf.drift.profiles import Profile
 from kdeclf.numerics.arrays import Floats
 
 

@@ -14,7 +14,7 @@ from kdeclf.tables.table import Table
 
 
 @dataclass(frozen=True)
-class Asked:
+class DecisionOptions:
     priors: PriorChoice | None = None
     costs: Callable[[], AbstractContextManager[Table]] | None = None
     """Opens the cost table."""
