@@ -4,6 +4,9 @@ import ast
 
 import pytest
 
+from kdeclf.columns.column import Column, Feature, Role
+from kdeclf.columns.schema import KINDS
+from kdeclf.reports.summary import REASONS
 from tests.support import ROOT
 
 LAYERS = [
@@ -41,3 +44,15 @@ def test_layers(path):
     if own not in ("cli", "reports"):
         assert not {name.split(".")[0] for name in imports(tree)} & {"rich", "typer", "matplotlib"}
         assert "print" not in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+@pytest.mark.parametrize("path", [path for path in SOURCES if path.parts[0] != "columns"], ids=str)
+def test_only_a_column_knows_its_kind(path):
+    kinds = {base for kind in KINDS.values() for base in kind.mro() if issubclass(base, Column)} - {Column, Feature}
+    names, homes = {kind.__name__ for kind in kinds}, {kind.__module__ for kind in kinds}
+    tree = ast.parse((ROOT / "kdeclf" / path).read_text("utf-8"))
+    used = [name for name in imports(tree) if name.startswith("kdeclf.columns.")]
+    assert [name for name in used if homes & {name, name.rpartition(".")[0]} or name.split(".")[-1] in names] == []
+    # The role of a column that was left out is a reason. Any other role stands for a kind.
+    roles = {f"Role.{role.name}" for role in Role if role not in REASONS}
+    assert not roles & {ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from kdeclf.columns.column import Role, Value
-from kdeclf.columns.numbers import Measure
+from kdeclf.columns.column import Role
+from kdeclf.columns.numbers import Quantity
+from kdeclf.columns.views import Axis
 from kdeclf.messages.wording import or_skip, quoted
 from kdeclf.numerics.arrays import Floats, are_texts
 from kdeclf.tables.batch import Batch
@@ -31,7 +32,7 @@ def _singular(unit: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Amounts(Measure):
+class Amounts(Quantity):
     kind = "amounts"
 
     unit: str = ""
@@ -80,10 +81,8 @@ class Amounts(Measure):
             return math.inf
         digits, _, negated = amount
         decimal = numerals.declared_decimal or decimal_shown(digits) or self.decimal
-        if decimal is None and is_either_way(digits):
-            number = numerals.value(digits)
-        else:
-            number = read_number(digits, decimal or ".")
+        doubtful = decimal is None and is_either_way(digits)
+        number = numerals.value(digits) if doubtful else read_number(digits, decimal or ".")
         number = -number if negated and math.isfinite(number) else number
         return math.nan if number in numerals.missing_numbers else number
 
@@ -100,8 +99,9 @@ class Amounts(Measure):
             where = f"{batch.origin.name}, column {quoted(self.name)}"
             batch.origin.warn_once(self.name, f"{where}: {example} has no unit, and was taken as {example}{self.unit}.")
 
-    def show_cell(self, batch: Batch, row: int, coordinates: Floats) -> Value:
-        return self.show(coordinates)
+    def axes(self, coordinates: Floats, counts: Floats) -> list[Axis]:
+        title = f"{self.name} ({self.unit})" if self.unit else self.name
+        return [replace(axis, title=title) for axis in super().axes(coordinates, counts)]
 
     def describe(self) -> dict[str, object]:
         return {"unit": self.unit} if self.unit else {}

@@ -10,12 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
+from kdeclf.columns.views import Axis, Check, Tracking
+from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Mask, are_texts
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import SpellingMatcher, folded, trimmed
 from kdeclf.tables.numerals import Numerals
 
 MOST_LEVELS = 2000
+LEVELS_PLOTTED = 12
 RARE = "(rare)"
 FEW_LEVELS = 32
 COMMON_ROWS = 5
@@ -72,7 +75,6 @@ class Categories(Feature):
         return self.levels + self.rare
 
     def reordered(self, keys: NDArray[Any]) -> Self:
-        """With the levels sorted by a key for each number that `identity` gives."""
         order = keys[: len(self.levels)].argsort(kind="stable")
         levels, spellings = (tuple(part[i] for i in order) for part in (self.levels, self.spellings))
         return replace(self, levels=levels, spellings=spellings)
@@ -109,6 +111,29 @@ class Categories(Feature):
 
     def show(self, coordinates: Floats) -> Value:
         return ([*self.spellings, RARE, RARE][int(coordinates[0])] or None) if np.isfinite(coordinates[0]) else None
+
+    @property
+    def closed(self) -> bool:
+        return not self.rare
+
+    @property
+    def tracking(self) -> Tracking:
+        return Tracking(Check.LEVELS, "hold unseen levels", levels=len(self.levels), rare=len(self.rare))
+
+    def in_words(self, value: float) -> str:
+        return quoted(str(self.show(np.array([value]))), 30)
+
+    def stuck_at(self, value: float, unknown: int) -> str | None:
+        return None if unknown or self.show(np.array([value])) == RARE else f"constant at {self.in_words(value)}"
+
+    def axes(self, coordinates: Floats, counts: Floats) -> list[Axis]:
+        common = np.argsort(-np.bincount(coordinates[:, 0].astype(int), counts), kind="stable")[:LEVELS_PLOTTED]
+        matches = np.equal(coordinates[:, :1], common)
+        along = (matches.T * counts) @ coordinates / (counts @ matches).clip(1e-300)[:, None]
+        along[:, 0] = common
+        ticks = {float(place): self.show(row) for place, row in enumerate(along)}
+        rows = np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan)
+        return [Axis(self.name, np.array(list(ticks)), along, rows, ticks, discrete=True)]
 
     def describe(self) -> dict[str, object]:
         return {"levels": len(self.levels), "rare_levels": len(self.rare)}

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdeclf.columns.column import Value
-from kdeclf.columns.numbers import Measure
+from kdeclf.columns.numbers import MEASURED, Measure
 from kdeclf.columns.timestamps import PARTS_OF_DAY, Cyclic, on_circle, phase_of
+from kdeclf.columns.views import Tracking
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables import clocks
 from kdeclf.tables.batch import Batch
@@ -22,6 +23,7 @@ def _read(batch: Batch, name: str, parse: Callable[[str], float]) -> Floats:
 @dataclass(frozen=True, eq=False)
 class TimeOfDay(Cyclic):
     kind = "time of day"
+    tracking = Tracking(MEASURED)
 
     def values(self, batch: Batch) -> Floats:
         return _read(batch, self.name, clocks.time_of_day)

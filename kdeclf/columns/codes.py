@@ -1,4 +1,4 @@
-"""A category of many levels: its level's number, and the evidence that the level's rows give for each class."""
+"""A category of many levels: its level's number, and the log odds that the level's rows give for each class."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ class Codes(TokenFeature, Categories):
 
     @property
     def predictive(self) -> list[bool]:
-        # Beside the level itself, held-out evidence would give away the label that it leaves out.
+        # Beside the level itself, held-out log odds would give away the label that they leave out.
         return [False] + [self.informative] * self.directions.shape[1]
 
     @property

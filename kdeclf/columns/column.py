@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kdeclf.numerics.arrays import Floats, Mask, is_number
+from kdeclf.columns.views import Axis, Tracking
+from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
 from kdeclf.numerics.scaling import typical
 from kdeclf.tables.batch import Batch
 
@@ -16,6 +18,9 @@ UNSEEN = -np.inf
 
 OPEN_ENDED = -1
 """In place of a number of levels: values that have no order and can always be new, as sentences can."""
+
+NOT_KEPT = "(text)"
+"""Shown for a training row's cell that its coordinates cannot give back."""
 
 Value = float | str | None
 """A cell as the user knows it. None is a missing one."""
@@ -38,6 +43,20 @@ class Role(StrEnum):
     GROUP = "group"
 
 
+@dataclass(frozen=True)
+class Folds:
+    """The labels and weights of the training rows, and for each fold how much of each row's weight it holds."""
+
+    labels: Ints
+    counts: Floats
+    priors: Floats
+    held: list[Floats]
+
+    def stacked(self) -> tuple[Ints, Floats]:
+        """Each fold's rows in turn, and their weights. A row of weight 3 may lie in three folds."""
+        return np.hstack([np.flatnonzero(held) for held in self.held]), np.hstack([h[h > 0] for h in self.held])
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """By itself, a column that was left out. Fields hold plain values or arrays, which the model file stores."""
@@ -57,6 +76,14 @@ class Column:
         """What a user may want to know beyond the role, as JSON values."""
         return {}
 
+    def describe_classes(self, classes: list[str]) -> dict[str, object]:
+        """As `describe`, for what it has learned of each class."""
+        return {}
+
+    def suits(self, classes: int) -> bool:
+        """Whether it could have been fitted with this many classes."""
+        return True
+
     def is_valid(self) -> bool:
         """Whether fitting could have given these fields. A model file that says otherwise is refused."""
         return is_number(self.missing, 0)
@@ -70,6 +97,10 @@ class Feature(Column, ABC):
     """Whether the cells' spelling matters."""
     unseen_means: ClassVar[str] = "unseen"
     """What UNSEEN stands for here: "unseen" or "unreadable"."""
+    supervised: ClassVar[bool] = False
+    """Whether it learns from the labels, by `cross_fitted`."""
+    on_trial: ClassVar[bool] = False
+    """Whether fitting may find it to be noise, and hide it from the members of `auto`."""
 
     optional: bool = False
     """Whether a scored table may lack it."""
@@ -122,3 +153,75 @@ class Feature(Column, ABC):
 
     def coordinate_names(self) -> list[str]:
         return [self.name] * len(self.coordinate_levels)
+
+    def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
+        """With what the labels teach, and its last coordinates for `folds.stacked()`, learned from the other folds.
+
+        Unless `decide`, it only counts again: its coordinates keep their meaning.
+        """
+        raise NotImplementedError
+
+    def favoured(self, coordinates: Floats) -> Ints | None:
+        """Each row's likeliest class, if the coordinates themselves say so."""
+        return None
+
+    @property
+    def parts(self) -> list[slice]:
+        """Runs of its coordinates that `auto` takes or leaves one by one."""
+        return []
+
+    def with_idle(self, parts: tuple[int, ...]) -> Self:
+        return self
+
+    @property
+    def every_level(self) -> tuple[str, ...]:
+        return ()
+
+    def reordered(self, keys: NDArray[Any]) -> Self:
+        """With the levels sorted by a key for each number that `identity` gives."""
+        return self
+
+    @property
+    def closed(self) -> bool:
+        """Whether training seems to have met every level, so that a new one is novel."""
+        return False
+
+    def quantities(self, batch: Batch) -> Floats | None:
+        """The cells, if they are plain numbers, of which a wild one could set the scale."""
+        return None
+
+    def axes(self, coordinates: Floats, counts: Floats) -> list[Axis]:
+        """The ways to lay these training rows along a plot's axis."""
+        return []
+
+    def ticks(self, marks: Floats, span: float) -> list[tuple[float, Value]]:
+        """Round positions near the marks, with their labels. Empty if plain numbers will do."""
+        return []
+
+    @property
+    @abstractmethod
+    def tracking(self) -> Tracking: ...
+
+    def tracked(self, coordinates: Floats) -> Floats:
+        """The one number of each cell that drift watches: NaN if it is missing, infinite if unknown to the model."""
+        values = np.where(self.is_missing(coordinates), np.nan, self.values_of(coordinates))
+        return np.where(np.isinf(coordinates[:, 0]), np.inf, values)
+
+    def values_of(self, coordinates: Floats) -> Floats:
+        return coordinates[:, 0]
+
+    def tracked_cells(self, batch: Batch) -> Floats | None:
+        """The same from the cells, where the coordinates have lost something."""
+        return None
+
+    def unreadable_cells(self, batch: Batch) -> int:
+        """How many cells are not of this kind at all. The batch is left as it is."""
+        return 0
+
+    def in_words(self, value: float) -> str:
+        """A tracked value, for a message."""
+        return f"{value:.6g}"
+
+    def stuck_at(self, value: float, unknown: int) -> str | None:
+        """What to say if all but `unknown` cells have this tracked value. None if they may still differ, or should."""
+        return None if unknown else "constant"

@@ -16,7 +16,6 @@ from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
-from kdeclf.columns.tokens import TokenFeature
 from kdeclf.columns.weights import as_counts, check_heaviest, read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
@@ -49,14 +48,8 @@ class Dataset:
         keep = counts > 0
         present, labels = np.unique(self.labels[keep], return_inverse=True)
         classes = [self.classes[label] for label in present]
-        return replace(
-            self,
-            batch=self.batch.take(keep),
-            classes=classes,
-            labels=labels,
-            counts=counts[keep],
-            structure=self.structure.take(keep),
-        )
+        batch, structure = self.batch.take(keep), self.structure.take(keep)
+        return replace(self, batch=batch, classes=classes, labels=labels, counts=counts[keep], structure=structure)
 
     def learn_schema(self, auto: bool) -> Schema:
         """All that can be learned without the labels."""
@@ -72,7 +65,7 @@ class Dataset:
 
     def identities(self, schema: Schema) -> tuple[Floats, Ints]:
         """Coordinates that tell rows apart and owe nothing to the labels, and their levels."""
-        if any(isinstance(feature, TokenFeature) for feature in schema.features):
+        if schema.supervised:
             parts = [feature.identity(self.batch) for feature in schema.features]
             matrix, levels = np.hstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         else:
@@ -121,12 +114,9 @@ def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -
         raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero. Check the table.")
     classes, labels = find_classes(batch.text(choices.label), counts, where)
     # A trailing separator is no column, and counting it would make a clean file look one short.
-    stray = table.trailing and any(
-        each.named.name == table.names[-1] and each.named.role in (Role.EMPTY, Role.IGNORED) for each in kinds
-    )
-    return Dataset(
-        batch, kinds, table.names[: -1 if stray else None], choices, classes, labels, counts, structure.take(keep)
-    )
+    unused = {each.named.name for each in kinds if each.named.role in (Role.EMPTY, Role.IGNORED)}
+    header = table.names[: -1 if table.trailing and table.names[-1] in unused else None]
+    return Dataset(batch, kinds, header, choices, classes, labels, counts, structure.take(keep))
 
 
 def _request(table: Table, choices: ColumnChoices) -> Request:

@@ -56,10 +56,8 @@ def choose_kinds(column: RawColumn, date_order: str | None, for_auto: bool) -> K
         if not isinstance(stamp, Timestamp):
             return Kinds.both(stamp)
         elapsed = Elapsed(name, Role.ELAPSED, order=stamp.order, spelling=spelling)
-        return Kinds(
-            elapsed if column.chosen else Column(name, Role.DATE),
-            replace(stamp, optional=not column.chosen and role in (Role.DATE, Role.ID)),
-        )
+        optional = not column.chosen and role in (Role.DATE, Role.ID)
+        return Kinds(elapsed if column.chosen else Column(name, Role.DATE), replace(stamp, optional=optional))
     if not isinstance(column.cells, TextColumn):
         return Kinds.both({Role.NUMERIC: Numbers, Role.CATEGORICAL: Categories}.get(role, Column)(name, role))
     if role == Role.NUMERIC:

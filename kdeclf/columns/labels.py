@@ -72,9 +72,8 @@ def _check(classes: list[str], totals: Floats, where: str) -> None:
     numeric = None not in numbers
     fractional = numeric and any(number != number.to_integral_value() for number in numbers if number)
     lone = float((totals <= 1).mean())
-    scattered = (len(classes) >= 10 and len(classes) > totals.sum() / 2 and lone > 0.5) or (
-        lone == 1 and len(classes) > 5
-    )
+    mostly_lone = len(classes) >= 10 and len(classes) > totals.sum() / 2 and lone > 0.5
+    scattered = mostly_lone or (lone == 1 and len(classes) > 5)
     sizes = f"{len(classes):,} distinct values in {counted(round(float(totals.sum())), 'row')}"
     if (fractional and (scattered or len(classes) > 20)) or (numeric and len(classes) > 30 and 0.1 < lone < 1):
         raise DataError(

@@ -2,16 +2,19 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
+from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.numerics.arrays import Floats, Mask, is_number
-from kdeclf.numerics.scaling import median
+from kdeclf.numerics.scaling import median, quantiles
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import truth_of
+
+MEASURED = Check.RANGE | Check.DISTRIBUTION | Check.UNCOMMON
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,8 @@ class Measure(Feature):
     """Any column whose cells are one number each. A kind reads that number, and may spread it over coordinates."""
 
     unseen_means = "unreadable"
+    margin: ClassVar[float] = 0.0
+    """How far a plot reaches beyond the training range, as a share of it."""
 
     fill: float | None = None
     """The median, which stands in for a missing cell when the last coordinate marks those."""
@@ -37,11 +42,8 @@ class Measure(Feature):
         return 1
 
     def expand(self, values: Floats) -> Floats:
+        """`values_of` is its inverse."""
         return values[:, None]
-
-    def values_of(self, coordinates: Floats) -> Floats:
-        """The inverse of `expand`."""
-        return coordinates[:, 0]
 
     def spelled(self, value: float) -> Value:
         return value
@@ -84,12 +86,57 @@ class Measure(Feature):
             return None
         return self.spelled(float(self.values_of(coordinates[None])[0]))
 
+    @property
+    def tracking(self) -> Tracking:
+        return Tracking(MEASURED, factors=Check.RANGE | Check.DISTRIBUTION)
+
+    def unreadable_cells(self, batch: Batch) -> int:
+        alone = Batch(batch.origin, batch.lines, {self.name: batch.cells[self.name]})
+        if isinstance(alone.cells[self.name], TextColumn):
+            self.values(alone)
+        return int(alone.bad.sum())
+
+    def in_words(self, value: float) -> str:
+        return f"{shown:.6g}" if isinstance(shown := self.spelled(float(value)), float) else str(shown)
+
+    def stuck_at(self, value: float, unknown: int) -> str | None:
+        return f"constant at {self.in_words(value)}"
+
+    def ticks(self, marks: Floats, span: float) -> list[tuple[float, Value]]:
+        return [(mark, self.spelled(mark)) for mark in marks.round(0 if span > 9 else 4).tolist()]
+
+    def axes(self, coordinates: Floats, counts: Floats) -> list[Axis]:
+        values = np.where(self.is_missing(coordinates), np.nan, self.values_of(coordinates))
+        present = ~np.isnan(values)
+        low, high = quantiles(values[present], counts[present], np.array([0.002, 0.998])) if present.any() else (0, 1)
+        pad = self.margin * (high - low) if high > low else 0.1
+        grid, along = np.linspace(low - pad, high + pad, GRID), np.zeros((GRID, coordinates.shape[1]))
+        along[:, : self.width] = self.expand(grid)
+        return [Axis(self.name, grid, along, values, dict(self.ticks(grid[10::22], np.ptp(grid))))]
+
     def is_valid(self) -> bool:
         return super().is_valid() and (self.fill is None or is_number(self.fill, -1e101, 1e101))
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers(Measure):
+class Quantity(Measure):
+    """A measure that users read as a plain number."""
+
+    margin = 0.1
+    tracking = Tracking(MEASURED, factors=MEASURED)
+
+    def quantities(self, batch: Batch) -> Floats:
+        return self.values(batch)
+
+    def ticks(self, marks: Floats, span: float) -> list[tuple[float, Value]]:
+        return []
+
+    def show_cell(self, batch: Batch, row: int, coordinates: Floats) -> Value:
+        return self.show(coordinates)
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Quantity):
     kind = "numbers"
     verbatim = False
 
@@ -104,6 +151,3 @@ class Numbers(Measure):
 
     def learned(self, values: Floats) -> Self:
         return replace(self, binary=bool(((values == 0) | (values == 1)).all()))
-
-    def show_cell(self, batch: Batch, row: int, coordinates: Floats) -> Value:
-        return self.show(coordinates)

@@ -36,14 +36,11 @@ def plan_columns(
             if name == choices.group:
                 kinds.append(Kinds.both(Column(name, Role.GROUP)))
             elif name not in choices.names(*ROLES):
-                kinds.append(
-                    Kinds.both(Column(name or f"(column {position + 1})", Role.IGNORED if name else Role.UNNAMED))
-                )
+                role = Role.IGNORED if name else Role.UNNAMED
+                kinds.append(Kinds.both(Column(name or f"(column {position + 1})", role)))
             continue
-        others = partial(distinct_without, name)
-        column = RawColumn(
-            name, batch.cells[name], counts, batch.origin.numerals, name in choices.features, others, name in textual
-        )
+        others, chosen = partial(distinct_without, name), name in choices.features
+        column = RawColumn(name, batch.cells[name], counts, batch.origin.numerals, chosen, others, name in textual)
         if name in choices.text:
             kinds.append(Kinds.both(Text(name, Role.TEXT)))
         elif name in choices.dates:
@@ -64,14 +61,10 @@ def _leave_out_counters(kinds: list[Kinds], counters: dict[int, RawColumn], for_
     for position, column in counters.items():
         if for_auto and column.chosen:
             continue
-        left_out = for_auto and others
-        if left_out:
+        action = f"If so, name it in {option('ignore')}"
+        if for_auto and others:
             kinds[position] = replace(kinds[position], auto=Column(column.name, Role.ID))
-        action = (
-            f"It was left out; name it in {option('features')} to use it"
-            if left_out
-            else f"If so, name it in {option('ignore')}"
-        )
+            action = f"It was left out; name it in {option('features')} to use it"
         notices.warn(
             f"{quoted(column.name)} looks like a row counter, which gives the label away in a sorted table. {action}."
         )

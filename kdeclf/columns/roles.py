@@ -111,12 +111,9 @@ def guess_role(column: RawColumn) -> Role:
 def is_counter(column: RawColumn) -> bool:
     """Distinct consecutive whole numbers, of which a few may have been dropped."""
     values = column.cells
-    if (
-        not isinstance(values, np.ndarray)
-        or len(values) < 10
-        or not np.ptp(values) < len(values) / 0.9
-        or (values % 1).any()
-    ):
+    if not (isinstance(values, np.ndarray) and len(values) >= 10 and np.ptp(values) < len(values) / 0.9):
+        return False
+    if (values % 1).any():
         return False
     distinct = np.count_nonzero(np.bincount((values - values.min()).astype(int)))
     dense = distinct >= 0.9 * (np.ptp(values) + 1)
@@ -155,9 +152,7 @@ def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
 
 def _holds_numbers(seen: Counter[str]) -> bool:
     """Whether the column is meant as numbers, though some of its cells may be words."""
-    numbers = {
-        text for text in seen if resembles_number(text.strip("()").removesuffix("-")) or INFINITY.fullmatch(text)
-    }
+    numbers = {t for t in seen if resembles_number(t.strip("()").removesuffix("-")) or INFINITY.fullmatch(t)}
     words = Counter({t: w for t, w in seen.items() if t not in numbers and not SPREADSHEET_ERROR.fullmatch(t)})
     if not words:
         return True

@@ -12,7 +12,7 @@ from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.clocks import Duration, TimeOfDay
 from kdeclf.columns.codes import Codes
-from kdeclf.columns.column import Column, Feature, Value
+from kdeclf.columns.column import Column, Feature, Folds, Value
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed, Timestamp
@@ -64,6 +64,14 @@ class Schema:
         return np.split(self.sources.argsort(kind="stable"), np.bincount(self.sources).cumsum()[:-1])
 
     @cached_property
+    def placed(self) -> list[tuple[Feature, Ints]]:
+        return list(zip(self.features, self.places, strict=True))
+
+    @property
+    def supervised(self) -> list[Feature]:
+        return [feature for feature in self.features if feature.supervised]
+
+    @cached_property
     def levels(self) -> Ints:
         return self._by_coordinate([feature.coordinate_levels for feature in self.features])
 
@@ -89,7 +97,7 @@ class Schema:
     def encode(self, batch: Batch) -> Floats:
         """Rows x coordinates. Cells that cannot be read flag their rows in the batch."""
         matrix = np.empty((len(batch), len(self.sources)))
-        for feature, places in zip(self.features, self.places, strict=True):
+        for feature, places in self.placed:
             if feature.name not in batch.cells:
                 matrix[:, places] = np.nan
                 continue
@@ -97,19 +105,29 @@ class Schema:
                 matrix[:, place] = values
         return matrix
 
+    def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
+        """With what the labels teach, and the matrix of `folds.stacked()`, in which no row has seen its own label."""
+        learned = dict(feature.cross_fitted(batch, folds, decide) for feature in self.supervised)
+        schema = self.with_columns(learned)
+        matrix = schema.encode(batch)[folds.stacked()[0]]
+        for feature, places in schema.placed:
+            if feature in learned:
+                matrix[:, places[-learned[feature].shape[1] :]] = learned[feature]
+        return schema, matrix
+
     def with_columns(self, changed: Iterable[Column]) -> Self:
         by_name = {column.name: column for column in changed}
         return replace(self, columns=tuple(by_name.get(column.name, column) for column in self.columns))
 
     def decode(self, row: Floats) -> dict[str, Value]:
         """One matrix row in the user's terms, in the training file's order."""
-        shown = {each.name: each.show(row[places]) for each, places in zip(self.features, self.places, strict=True)}
+        shown = {each.name: each.show(row[places]) for each, places in self.placed}
         return {column.name: shown[column.name] for column in self.used}
 
     def says_nothing(self, matrix: Floats) -> Mask:
         """Rows in which every feature is missing or unknown."""
         silent = np.ones(len(matrix), bool)
-        for feature, places in zip(self.features, self.places, strict=True):
+        for feature, places in self.placed:
             silent &= feature.is_missing(matrix[:, places]) | ~np.isfinite(matrix[:, places[0]])
             if not silent.any():
                 break

@@ -8,8 +8,9 @@ from itertools import islice
 
 import numpy as np
 
-from kdeclf.columns.column import OPEN_ENDED, Column, Role, Value
+from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, Column, Role, Value
 from kdeclf.columns.tokens import TokenFeature
+from kdeclf.columns.views import Check, Tracking
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import folded
@@ -27,8 +28,7 @@ LONGEST_TOKEN = 100
 WHOLE = "="
 """Starts the token that stands for a whole short cell. No word can start with it."""
 WORDS_SHOWN = 3
-NOT_KEPT = "(text)"
-"""Stands for a training row's cell, since the model holds only the counts."""
+SHIFTED = "other words than in training"
 
 
 def tokenise(text: str) -> list[str]:
@@ -51,6 +51,10 @@ def count_words(text: str) -> float:
 @dataclass(frozen=True, eq=False)
 class Text(TokenFeature):
     kind = "text"
+    # The log odds in training came from nine tenths of the rows, and so differ a little in any case.
+    tracking = Tracking(
+        Check.DISTRIBUTION, "hold no known word", shifted=SHIFTED, noise=0.1, bars=("known words", "no known word")
+    )
 
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
         return tokenise("" if numerals.is_missing(text) else text)
@@ -89,31 +93,32 @@ class Text(TokenFeature):
         missing: Mask = np.isnan(coordinates[:, 0])
         return missing if blank is None else missing | (coordinates == self._token_coordinates[blank]).all(axis=1)
 
+    def tracked(self, coordinates: Floats) -> Floats:
+        return np.where(coordinates.any(axis=1), super().tracked(coordinates), np.inf)
+
     def show(self, coordinates: Floats) -> Value:
         return NOT_KEPT
 
     def telling_words(self, label: int, count: int) -> list[str]:
         """The words that are most common in this class for how much they favour it."""
-        shares = self.token_counts[:, label] / self.token_counts.sum(axis=1).clip(1e-300)
-        merit = (
-            self.token_counts[:, label]
-            * np.log(shares.clip(1e-300) / self.priors[label])
-            * (shares - self.priors[label])
-        )
-        words = (self.vocabulary[t] for t in np.argsort(-merit, kind="stable") if shares[t] > self.priors[label])
+        own, prior = self.token_counts[:, label], self.priors[label]
+        shares = own / self.token_counts.sum(axis=1).clip(1e-300)
+        merit = own * np.log(shares.clip(1e-300) / prior) * (shares - prior)
+        words = (self.vocabulary[t] for t in np.argsort(-merit, kind="stable") if shares[t] > prior)
         return list(islice((word for word in words if not word.startswith(WHOLE)), count))
 
     def typical(self, coordinates: Floats, counts: Floats, label: int) -> Value:
         return ", ".join(self.telling_words(label, WORDS_SHOWN)) or NOT_KEPT
 
     def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
-        words = [token for token in tokenise(batch.text(self.name).at(row)) if token in self._positions]
-        evidence = self.token_log_odds[[self._positions[word] for word in words]]
-        pushes = evidence[:, toward] - evidence[:, against]
-        best = [
-            words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0 and not words[i].startswith(WHOLE)
-        ]
-        return ", ".join(best[:WORDS_SHOWN]) or None
+        tokens = tokenise(batch.text(self.name).at(row))
+        words = [token for token in tokens if token in self._positions and not token.startswith(WHOLE)]
+        log_odds = self.token_log_odds[[self._positions[word] for word in words]]
+        pushes = log_odds[:, toward] - log_odds[:, against]
+        return ", ".join([words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0][:WORDS_SHOWN]) or None
 
     def describe(self) -> dict[str, object]:
         return super().describe() | {"vocabulary": len(self.vocabulary)}
+
+    def describe_classes(self, classes: list[str]) -> dict[str, object]:
+        return {"words": {name: self.telling_words(c, 8) if self.informative else [] for c, name in enumerate(classes)}}

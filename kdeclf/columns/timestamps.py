@@ -1,7 +1,6 @@
 """Dates and timestamps: elapsed time in days since 1970, and each cycle as a point on a circle."""
 
 import re
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from kdeclf.columns.column import Value
 from kdeclf.columns.numbers import Measure
+from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, are_texts, is_number
 from kdeclf.tables import dates
@@ -43,13 +43,13 @@ def phase_of(circle: Floats) -> Floats:
 class Cyclic(Measure):
     """A time, whose parts `auto` takes or leaves one by one."""
 
+    on_trial = True
+
     idle: tuple[int, ...] = ()
     """The parts that showed no relation to anything."""
 
-    @property
-    @abstractmethod
-    def parts(self) -> list[slice]:
-        """Of its coordinates."""
+    def with_idle(self, parts: tuple[int, ...]) -> Self:
+        return replace(self, idle=parts)
 
     @property
     def predictive(self) -> list[bool]:
@@ -62,9 +62,7 @@ class Cyclic(Measure):
         return super().describe() | {"informative": any(self.predictive)}
 
     def is_valid(self) -> bool:
-        return super().is_valid() and all(
-            number in range(len(self.parts)) and type(number) is int for number in self.idle
-        )
+        return super().is_valid() and all(type(part) is int and 0 <= part < len(self.parts) for part in self.idle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +70,8 @@ class Elapsed(Measure):
     """Elapsed time alone, which is what a named backend makes of a date."""
 
     kind = "elapsed"
+    tracking = Tracking(Check.EARLY)
+    """Later dates are what a new table should have."""
 
     order: str | None = None
     spelling: str | None = None
@@ -114,6 +114,9 @@ class Elapsed(Measure):
     @property
     def stationary(self) -> list[bool]:
         return [False] * len(self.coordinate_levels)
+
+    def stuck_at(self, value: float, unknown: int) -> None:
+        return None
 
     def spelled(self, value: float) -> Value:
         return iso_timestamp(round(np.clip(value, -719_162, 2_932_896) * 86400))
@@ -161,6 +164,29 @@ class Timestamp(Cyclic, Elapsed):
     def expand(self, values: Floats) -> Floats:
         turns = [(np.floor(values) if name == "weekday" else values) / CYCLES[name] for name in self.cycles]
         return np.column_stack([values.clip(self.first, self.last), *chain.from_iterable(map(on_circle, turns))])
+
+    def tracked_cells(self, batch: Batch) -> Floats:
+        return self.values(batch)
+
+    def axes(self, coordinates: Floats, counts: Floats) -> list[Axis]:
+        (elapsed,) = super().axes(coordinates, counts)
+        elapsed.coordinates[:, 1 : self.width] = np.nan
+        return [elapsed, *(self._cycle_axis(cycle, elapsed.rows) for cycle in self.cycles)]
+
+    def _cycle_axis(self, cycle: str, days: Floats) -> Axis:
+        period, discrete, own = CYCLES[cycle], cycle == "weekday", self.parts[1 + self.cycles.index(cycle)]
+        # Day 4 was a Monday.
+        start, grid = 4 * discrete, np.arange(7.0) if discrete else np.linspace(0, period, GRID)
+        ticks: dict[str, dict[float, Value]] = {
+            "time of day": {hour / 24: f"{hour:02}:00" for hour in range(0, 25, 4)},
+            "weekday": {float(day): WEEKDAYS[(day + start) % 7] for day in range(7)},
+            "season": {month * period / 12: dates.MONTHS[month].capitalize() for month in range(0, 12, 2)},
+        }
+        along = np.zeros((len(grid), len(self.coordinate_levels)))
+        along[:, : self.width] = np.nan
+        along[:, own] = self.expand(grid + start)[:, own]
+        rows = ((np.floor(days) if discrete else days) - start) % period
+        return Axis(f"{self.name}: {cycle}", grid, along, rows, ticks[cycle], discrete)
 
     def _moments(self, days: Floats) -> NDArray[np.str_]:
         """As in "Friday evening", or the month where season is the only cycle."""

@@ -1,13 +1,14 @@
 """Per-class counts of tokens, as coordinates: what free text and categories of many levels have in common.
 
-A token t, met n_t times in training and n_tc times in class c, gives the evidence
+A token t, met n_t times in training and n_tc times in class c, gives the log odds
 
     e(t, c) = log((n_tc + smoothing * prior_c) / ((n_t + smoothing) * prior_c)),    centred over the classes
 
-and a cell sums its tokens' evidence over the root of their number. An unknown token gives none. Counted with the row
-itself this would leak its label, so training takes each row's evidence from the other folds (training/encoding.py).
+and a cell sums its tokens' log odds over the root of their number. An unknown token gives none. Counted with the row
+itself this would leak its label, so training takes each row's log odds from the other folds.
 """
 
+import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Collection
@@ -18,7 +19,7 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.columns.column import Feature
+from kdeclf.columns.column import Feature, Folds
 from kdeclf.numerics.arrays import Floats, Ints, are_texts, is_number, within
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.numerals import Numerals
@@ -26,6 +27,9 @@ from kdeclf.tables.numerals import Numerals
 MOST_COUNTS = 2_000_000
 """Tokens x classes."""
 MOST_TOKENS = 50_000
+MOST_DIRECTIONS = 32
+LEAST_Z = 2.0
+"""Standard errors by which held-out log odds must beat chance."""
 
 
 @dataclass(frozen=True)
@@ -55,15 +59,17 @@ class Occurrences:
 
 @dataclass(frozen=True, eq=False)
 class TokenFeature(Feature):
+    supervised = on_trial = True
+
     vocabulary: tuple[str, ...] = ()
     token_counts: Floats = field(default_factory=lambda: np.empty((0, 2)))
     """Tokens x classes."""
     priors: Floats = field(default_factory=lambda: np.full(2, 0.5))
     smoothing: float = 3.0
     directions: Floats = field(default_factory=lambda: np.zeros((2, 1)))
-    """Classes x coordinates: from the classes' evidence to the coordinates."""
+    """Classes x coordinates: from the classes' log odds to the coordinates."""
     informative: bool = True
-    """Whether the evidence beat chance on held-out rows."""
+    """Whether the log odds beat chance on held-out rows."""
 
     @abstractmethod
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]: ...
@@ -111,6 +117,26 @@ class TokenFeature(Feature):
         coordinates: Floats = found.total(self._token_coordinates)[found.cell_of_row]
         return coordinates
 
+    def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
+        feature = replace(self.with_vocabulary(batch, folds.counts, len(folds.priors)), priors=folds.priors)
+        found, shape = feature.occurrences(batch), (len(feature.vocabulary), len(folds.priors))
+        # Rounding hides the order in which fractional weights were added.
+        total = found.count(folds.labels, folds.counts, shape).round(9)
+        directions = _directions(feature.log_odds(total), total.sum(axis=1)) if decide else self.directions
+        parts = []
+        for held in folds.held:
+            others = (total - found.count(folds.labels, held, shape)).round(7).clip(0)
+            parts.append(found.total(feature.log_odds(others) @ directions)[found.cell_of_row[held > 0]])
+        coordinates = np.vstack(parts).round(9)
+        informative = _z_score(coordinates @ directions.T, folds) > LEAST_Z if decide else self.informative
+        return replace(feature, token_counts=total, directions=directions, informative=informative), coordinates
+
+    def favoured(self, coordinates: Floats) -> Ints:
+        return np.asarray((coordinates[:, -self.directions.shape[1] :] @ self.directions.T).argmax(axis=1))
+
+    def suits(self, classes: int) -> bool:
+        return len(self.priors) == classes
+
     def describe(self) -> dict[str, object]:
         return super().describe() | {"informative": self.informative}
 
@@ -125,3 +151,21 @@ class TokenFeature(Feature):
             and is_number(self.smoothing, 1e-30, 1e30)
             and within(self.directions, (classes, max(1, self.directions.shape[-1])), -1, 1)
         )
+
+
+def _directions(log_odds: Floats, weights: Floats) -> Floats:
+    """One coordinate for two classes, one per class for a few, and the principal directions for many."""
+    classes = log_odds.shape[1]
+    if classes <= MOST_DIRECTIONS:
+        return np.array([[-0.5], [0.5]]) if classes == 2 else np.eye(classes)
+    return np.linalg.eigh((log_odds.T * weights) @ log_odds)[1][:, : -MOST_DIRECTIONS - 1 : -1].clip(-1, 1)
+
+
+def _z_score(log_odds: Floats, folds: Folds) -> float:
+    """How far the log odds of the true class lie above what shuffled labels would give."""
+    (rows, counts), priors = folds.stacked(), folds.priors
+    centred = log_odds - np.average(log_odds, axis=0, weights=counts)
+    centred -= (centred @ priors)[:, None]
+    # Two rows of one level each count for the other, which doubles the variance.
+    variance = 2 * float(counts @ np.square(centred) @ priors)
+    return float(counts @ centred[np.arange(len(rows)), folds.labels[rows]]) / math.sqrt(variance) if variance else 0.0

@@ -5,7 +5,7 @@ import numpy as np
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.drift.changes import Comparison
-from kdeclf.drift.profiles import Profile, tracked_values
+from kdeclf.drift.profiles import Profile
 from kdeclf.drift.tally import ColumnTally
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows, scramble
@@ -29,31 +29,24 @@ class Monitor:
         self._priorities, self._seen = np.empty(0, np.uint64), 0
 
     def tracked(self, matrix: Floats) -> Floats:
-        schema = self._schema
-        return np.array(
-            [tracked_values(each, matrix[:, at]) for each, at in zip(schema.features, schema.places, strict=True)]
-        ).T
+        return np.array([feature.tracked(matrix[:, places]) for feature, places in self._schema.placed]).T
 
     def add(self, values: Floats) -> None:
         for tally, column in zip(self.tallies, values.T, strict=True):
             tally.add(column)
         # The rows whose numbers have the least hashes are a fair sample, however the table is cut into batches.
-        priorities = np.append(
-            self._priorities, scramble(np.arange(self._seen, self._seen + len(values), dtype=np.uint64))
-        )
-        keep = (
-            priorities.argpartition(min(self._room, len(priorities)) - 1)[: self._room] if len(priorities) else slice(0)
-        )
+        numbers = np.arange(self._seen, self._seen + len(values), dtype=np.uint64)
+        priorities = np.append(self._priorities, scramble(numbers))
+        room = min(self._room, len(priorities))
+        keep = priorities.argpartition(room - 1)[:room] if room else slice(0)
         self.sample, self._priorities = np.vstack([self.sample, values])[keep], priorities[keep]
         self._seen += len(values)
 
     def comparisons(self, false_alarms: float) -> list[Comparison]:
         """`false_alarms` is the chance allowed that any column of an ordinary batch shows a change."""
         independence, each = self._independence(), false_alarms / (2 * len(self.tallies))
-        return [
-            Comparison(tally, values, independence, each)
-            for tally, values in zip(self.tallies, self.sample.T, strict=True)
-        ]
+        columns = zip(self.tallies, self.sample.T, strict=True)
+        return [Comparison(tally, values, independence, each) for tally, values in columns]
 
     def _independence(self) -> float:
         """Copies of a row, and rows of one group, say less than their number. A stuck feed must still show."""

@@ -4,11 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Feature
-from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.text import Text
+from kdeclf.columns.views import Check
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
 from kdeclf.numerics.scaling import Scaler
@@ -41,32 +38,17 @@ class Profile:
 
     def is_valid(self) -> bool:
         shape = (max(1, len(self.values)),)
-        arrays = (
-            within(self.values, shape, -1e101, 1e101)
-            and within(self.below, shape, 0, 1)
-            and within(self.at_most, shape, 0, 1)
-        )
-        return (
-            arrays
-            and is_number(self.rows, 1e-30, 1e30)
-            and is_number(self.unseen, 0, 1)
-            and is_number(self.blur, 0, 1e102)
-        )
-
-
-def tracked_values(feature: Feature, coordinates: Floats) -> Floats:
-    """The one number of each cell that is watched: NaN if it is missing, and infinite if it is unknown to the model."""
-    values = feature.values_of(coordinates) if isinstance(feature, Measure) else coordinates[:, 0]
-    unknown = ~coordinates.any(axis=1) if isinstance(feature, Text) else np.isinf(coordinates[:, 0])
-    return np.where(unknown, np.inf, np.where(feature.is_missing(coordinates), np.nan, values))
+        shares = all(within(part, shape, 0, 1) for part in (self.below, self.at_most)) and is_number(self.unseen, 0, 1)
+        values = within(self.values, shape, -1e101, 1e101) and is_number(self.blur, 0, 1e102)
+        return shares and values and is_number(self.rows, 1e-30, 1e30)
 
 
 def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tuple[Profile, ...]:
     """One for each of `schema.features`."""
 
     def profile(position: int) -> Profile:
-        feature = schema.features[position]
-        values = tracked_values(feature, sample.points[:, schema.places[position]])
+        feature, places = schema.placed[position]
+        values = feature.tracked(sample.points[:, places])
         total, known = float(sample.counts.sum()), np.isfinite(values)
         if not known.any():
             return Profile(np.zeros(1), np.zeros(1), np.ones(1), 1.0, 1.0)
@@ -75,12 +57,10 @@ def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tupl
         at_most, rows = shares.cumsum().clip(max=1), independent_rows * float(sample.counts[known].sum()) / total
         unseen = float(sample.counts[np.isinf(values)].sum()) / total
         keep: Ints
-        if isinstance(feature, Categories):
+        if Check.LEVELS in feature.tracking.checks:
             # Good and Turing: new levels come as often as levels met once, all of which are among the rare ones.
-            keep, unseen = (
-                np.sort(np.argsort(-shares, kind="stable")[:MOST_LEVELS]),
-                min(1.0, len(feature.rare) / max(rows, 1)),
-            )
+            unseen = min(1.0, feature.tracking.rare / max(rows, 1))
+            keep = np.sort(np.argsort(-shares, kind="stable")[:MOST_LEVELS])
         else:
             keep = _knots(shares)
         return Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen)
@@ -98,9 +78,8 @@ def _knots(shares: Floats) -> Ints:
 
 def profiles_of_representatives(schema: Schema, sample: Sample, whole: Scaler) -> tuple[Profile, ...]:
     """For a condensed model of format 1. `whole` has the spread of all the rows, part of which averaging removed."""
-    kept = Scaler.fit("clipped", sample.points, sample.counts, sample.numeric).spreads * (
-        np.ptp(sample.points, axis=0) > 0
-    )
+    varies = np.ptp(sample.points, axis=0) > 0
+    kept = Scaler.fit("clipped", sample.points, sample.counts, sample.numeric).spreads * varies
     lost = whole.spreads * np.sqrt((1 - np.square((kept / whole.spreads).clip(max=1))).clip(0.01)) * sample.numeric
     profiles = profiles_of(schema, sample, float(len(sample)))
     return tuple(replace(profile, blur=1.5 * float(blur)) for profile, blur in zip(profiles, lost, strict=False))

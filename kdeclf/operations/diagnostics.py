@@ -6,7 +6,6 @@ from itertools import islice
 import numpy as np
 
 from kdeclf.drift.monitor import Monitor
-from kdeclf.drift.profiles import tracked_values
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, joined, listed, option, quoted
 from kdeclf.model.decisions import Decisions
@@ -104,7 +103,7 @@ class Diagnostics:
         for tally, places in zip(monitor.tallies, self._model.schema.places, strict=True):
             # Only all the rows can show that a column is constant or blank.
             if len(matrix) >= WATCHED_ROWS and tally.low >= tally.high:
-                tally.add(tracked_values(tally.feature, matrix[:, places]))
+                tally.add(tally.feature.tracked(matrix[:, places]))
 
     def _gross_changes(self) -> dict[str, str]:
         changes = {}
@@ -116,7 +115,6 @@ class Diagnostics:
 
     def _most_responsible(self) -> list[str]:
         schema = self._model.schema
-        shares = np.bincount(
-            schema.sources, self._model.novelty.distance_shares(np.vstack(self._novel_rows)).mean(axis=0)
-        )
+        by_coordinate = self._model.novelty.distance_shares(np.vstack(self._novel_rows)).mean(axis=0)
+        shares = np.bincount(schema.sources, by_coordinate)
         return [schema.features[j].name for j in np.argsort(-shares)[:3] if shares[j] >= shares.max() / 3]

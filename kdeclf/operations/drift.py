@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdeclf.columns.numbers import Measure
-from kdeclf.columns.timestamps import Timestamp
 from kdeclf.drift.monitor import Monitor
 from kdeclf.errors import DataError
 from kdeclf.model.decisions import Decider
@@ -13,7 +11,6 @@ from kdeclf.model.model import Model
 from kdeclf.operations.metrics import Figures
 from kdeclf.operations.scoring import Mapper, score_batches, scoring_batches
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.table import Table
 
 FALSE_ALARMS = 0.02
@@ -37,9 +34,8 @@ def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) ->
         for position, feature in enumerate(model.schema.features):
             if GARBLED + feature.name in scored.batch.cells:
                 values[:, position] = np.inf
-            elif isinstance(feature, Timestamp) and feature.name in scored.batch.cells:
-                # Its coordinate stops at the ends of training.
-                values[:, position] = feature.values(scored.batch)[~scored.batch.bad]
+            elif feature.name in scored.batch.cells and (cells := feature.tracked_cells(scored.batch)) is not None:
+                values[:, position] = cells[~scored.batch.bad]
         monitor.add(values)
         answers += np.bincount(decisions.answers, minlength=len(answers))
         novel += int(decisions.novel.sum())
@@ -62,10 +58,8 @@ def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) ->
 def _without_garbled_columns(batch: Batch, model: Model) -> Batch:
     """A few bad cells are bad rows, as anywhere. A column of them is a finding, and is set aside."""
     for feature in model.schema.used:
-        if isinstance(feature, Measure) and isinstance(cells := batch.cells.get(feature.name), TextColumn):
-            feature.values(alone := Batch(batch.origin, batch.lines, {feature.name: cells}))
-            if alone.bad.sum() > max(len(batch) / 2, 4):
-                batch.cells[GARBLED + feature.name] = batch.cells.pop(feature.name)
+        if feature.name in batch.cells and feature.unreadable_cells(batch) > max(len(batch) / 2, 4):
+            batch.cells[GARBLED + feature.name] = batch.cells.pop(feature.name)
     return batch
 
 
@@ -73,15 +67,15 @@ def _columns(monitor: Monitor) -> dict[str, Figures]:
     """The worst first."""
     columns: dict[str, Figures] = {}
     for tally, comparison in zip(monitor.tallies, monitor.comparisons(FALSE_ALARMS), strict=True):
-        changes, measure = comparison.changes(), isinstance(tally.feature, Measure)
+        changes = comparison.changes()
         columns[tally.feature.name] = {
             "drifted": bool(changes),
             "distance": max([comparison.distance(), *(change.distance for change in changes)]),
             "change": changes[0].text if changes else None,
             "missing": tally.missing / tally.rows,
             "missing_in_training": tally.missing_in_training,
-            "unreadable" if measure else "unseen": tally.unknown / tally.rows,
-            **({"out_of_range": (tally.below + tally.above) / tally.rows} if measure else {}),
+            tally.feature.unseen_means: tally.unknown / tally.rows,
+            **({"out_of_range": (tally.below + tally.above) / tally.rows} if tally.tracking.bounded else {}),
         }
     return dict(sorted(columns.items(), key=lambda item: (not item[1]["drifted"], -item[1]["distance"])))
 

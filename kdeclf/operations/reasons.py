@@ -73,10 +73,8 @@ class Reasons:
         for checked in np.argsort(-promise.round(9), axis=1, kind="stable").T[:CHECKED]:
             changed, chance = matrix.copy(), np.zeros(len(matrix))
             for position in np.unique(checked).tolist():
-                own, column = (
-                    np.flatnonzero((checked == position) & np.isfinite(first[:, position])),
-                    self._columns[position],
-                )
+                column = self._columns[position]
+                own = np.flatnonzero((checked == position) & np.isfinite(first[:, position]))
                 cells, chance[own] = column.alternative(nearest[own, position], toward[own], rival[own])
                 changed[np.ix_(own, column.places)] = cells
             posterior = np.exp(self._decider.log_posterior(changed))
@@ -107,8 +105,7 @@ class _Prototypes:
     """A few training cells that stand for all those of one column."""
 
     def __init__(self, model: Model, position: int, drawn: Ints, size: int) -> None:
-        sample, feature = model.sample, model.schema.features[position]
-        self.places = model.schema.places[position]
+        sample, (feature, self.places) = model.sample, model.schema.placed[position]
         predictive = np.array(feature.predictive) | (model.backend != "auto")
         self._used = self.places[predictive] if predictive.any() else self.places[:1]
         self._idle, self._levels = not predictive.any(), sample.levels[self._used]
@@ -125,11 +122,8 @@ class _Prototypes:
         return embed(np.nan_to_num(self._scaler.apply(points)), self._levels).clip(-1e3, 1e3)
 
     def _closest(self, points: Floats) -> Ints:
-        closest: Ints = (
-            (np.square(self._centres).sum(axis=1) - 2 * self._embedded(points) @ self._centres.T)
-            .round(9)
-            .argmin(axis=1)
-        )
+        distances = np.square(self._centres).sum(axis=1) - 2 * self._embedded(points) @ self._centres.T
+        closest: Ints = distances.round(9).argmin(axis=1)
         return closest
 
     def nearest(self, matrix: Floats) -> tuple[Ints, Mask]:

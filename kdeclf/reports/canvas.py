@@ -33,10 +33,8 @@ class Plot:
 
 
 def class_colours(classes: int) -> list[str]:
-    palette = [colormaps["tab10"](i) for i in range(10)]
-    palette += [
-        colormaps[name](i) for name, steps in (("tab20", range(1, 20, 2)), ("tab20b", range(0, 20, 2))) for i in steps
-    ]
+    steps = {"tab10": range(10), "tab20": range(1, 20, 2), "tab20b": range(0, 20, 2)}
+    palette = [colormaps[name](i) for name in steps for i in steps[name]]
     return [to_hex(palette[i % len(palette)]) for i in range(classes)]
 
 
@@ -56,9 +54,8 @@ def plot(title: str, caption: str, draw: Callable[[Axes], object], size: tuple[f
 
 def _add_legend(figure: Figure, drawn: list[Any]) -> None:
     """Below the plot, where it hides nothing."""
-    named = [
-        each for each in drawn if not (each.get_label() or "_child").startswith(("_child", "_container", "_nolegend_"))
-    ]
+    unnamed = ("_child", "_container", "_nolegend_")
+    named = [each for each in drawn if each.get_label() and not each.get_label().startswith(unnamed)]
     # matplotlib would skip a class whose name starts with an underscore.
     if names := ["\u200b" + each.get_label() for each in named]:
         columns = max(1, min(4, int(figure.get_figwidth() * 13 / (max(map(len, names)) + 7))))

@@ -1,7 +1,6 @@
 """drift's report."""
 
 from textwrap import wrap
-from typing import cast
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -15,11 +14,8 @@ from kdeclf.reports.screen import Cell, Screen, figure, shortened, table
 def drift_lead(figures: Figures) -> list[str]:
     drifted, columns = figures["drifted_columns"], counted(len(figures["columns"]), "column")
     accuracy = figures["expected_accuracy"]
-    expected = (
-        ""
-        if accuracy is None
-        else f"; expected accuracy {accuracy:.3f}" + ", which drift makes unreliable" * bool(drifted)
-    )
+    caveat = ", which drift makes unreliable" * bool(drifted)
+    expected = "" if accuracy is None else f"; expected accuracy {accuracy:.3f}{caveat}"
     return [
         f"{counted(figures['rows'], 'row')}: {drifted or 'none'} of {columns} drifted",
         f"{figures['novel_share']:.1%} of rows are novel, where about 1% is usual{expected}",
@@ -27,9 +23,8 @@ def drift_lead(figures: Figures) -> list[str]:
 
 
 def drift_rows(figures: Figures) -> Rows:
-    rows = [
-        [name, each["change"] or "no drift", figure(each["distance"], 2)] for name, each in figures["columns"].items()
-    ]
+    columns = figures["columns"].items()
+    rows = [[name, each["change"] or "no drift", figure(each["distance"], 2)] for name, each in columns]
     return [["column", "what changed", "distance"], *rows]
 
 
@@ -47,11 +42,9 @@ def drift_report(figures: Figures) -> str:
     header, *rows = drift_rows(figures)
     names = [shortened(row[0], max(12, screen.width // 3)) for row in rows]
     room = max(20, screen.width - max(6, *map(cell_len, names)) - 12)
-    cells = [
-        [name, Text("\n".join(wrap(escape_controls(row[1]), room))), row[2]]
-        for name, row in zip(names, rows, strict=True)
-    ]
-    screen.show(table(header, cast(list[list[Cell]], cells), left=2))
+    changes = [Text("\n".join(wrap(escape_controls(row[1]), room))) for row in rows]
+    cells: list[list[Cell]] = [[name, change, row[2]] for name, change, row in zip(names, changes, rows, strict=True)]
+    screen.show(table(header, cells, left=2))
     screen.say()
     header, *rows = answer_rows(figures)
     screen.show(table(header, [[screen.label(label, 34), *rest] for label, *rest in rows]))

@@ -5,10 +5,7 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Role
-from kdeclf.columns.numbers import Measure
-from kdeclf.drift.profiles import Profile
+from kdeclf.columns.views import Check
 from kdeclf.drift.tally import ColumnTally
 from kdeclf.numerics.arrays import Floats
 from kdeclf.reports.canvas import Plot, plot
@@ -20,21 +17,15 @@ COLOURS = {"training": "#8a8a8a", "this table": "#d95f02"}
 
 
 def overlay_plot(tally: ColumnTally, values: Floats, change: str | None) -> Plot:
-    feature, profile, known = tally.feature, tally.profile, values[np.isfinite(values)]
     missing = f"Missing: {tally.missing / tally.rows:.1%}, against {tally.missing_in_training:.1%} in training."
     caption = f"{change[0].upper()}{change[1:]}. {missing}" if change else f"No drift. {missing}"
-    draw = (
-        partial(_histograms, feature, profile, known) if isinstance(feature, Measure) else partial(_bars, tally, known)
-    )
-    return plot(feature.name, caption, draw, (4.4, 2.7))
+    draw = partial(_histograms if tally.tracking.bounded else _bars, tally, values[np.isfinite(values)])
+    return plot(tally.feature.name, caption, draw, (4.4, 2.7))
 
 
-def _histograms(feature: Measure, profile: Profile, known: Floats, axes: Axes) -> None:
-    ends = [
-        profile.quantile(0.005),
-        profile.quantile(0.995),
-        *(np.quantile(known, [0.005, 0.995]) if len(known) else []),
-    ]
+def _histograms(tally: ColumnTally, known: Floats, axes: Axes) -> None:
+    profile, tails = tally.profile, [0.005, 0.995]
+    ends = [*map(profile.quantile, tails), *(np.quantile(known, tails) if len(known) else [])]
     low, high = min(ends), max(ends)
     pad = (high - low or max(1, abs(low))) / (2 * BINS)
     edges = np.linspace(low - pad, high + pad, BINS + 1)
@@ -42,28 +33,22 @@ def _histograms(feature: Measure, profile: Profile, known: Floats, axes: Axes) -
     new = np.sort(known).searchsorted(edges) / max(1, len(known))
     for (name, colour), cumulative in zip(COLOURS.items(), (old, new), strict=True):
         axes.bar(edges[:-1], np.diff(cumulative), np.diff(edges), align="edge", color=colour, alpha=0.6, label=name)
-    if feature.role != Role.NUMERIC:
-        marks = edges[4::10].round(0 if high - low > 9 else 4)
-        axes.set_xticks(marks, [cell_value(feature.spelled(mark)) for mark in marks.tolist()], rotation=20, ha="right")
+    if ticks := tally.feature.ticks(edges[4::10], high - low):
+        axes.set_xticks([mark for mark, _ in ticks], [cell_value(value) for _, value in ticks], rotation=20, ha="right")
     axes.set(ylabel="share of the cells present")
 
 
 def _bars(tally: ColumnTally, known: Floats, axes: Axes) -> None:
     feature, profile, present = tally.feature, tally.profile, max(1, tally.present)
-    names, old, new = ["known words", "no known word"], [1 - profile.unseen, profile.unseen], [tally.known / present]
-    if isinstance(feature, Categories):
+    names, old, new = list(tally.tracking.bars), [1 - profile.unseen, profile.unseen], [tally.known / present]
+    if Check.LEVELS in tally.tracking.checks:
         common = np.argsort(-profile.shares, kind="stable")[:MOST_LEVELS]
-        names = [shortened(cell_value(feature.show(profile.values[[i]])), 16) for i in common] + [
-            "(others)",
-            "(unseen)",
-        ]
-        shares = (
-            np.equal(known[:, None], profile.values[common]).sum(axis=0) / max(1, len(known)) * tally.known / present
-        )
-        old, new = (
-            [*profile.shares[common], 1 - profile.shares[common].sum(), 0],
-            [*shares, tally.known / present - shares.sum()],
-        )
+        names = [shortened(cell_value(feature.show(profile.values[[i]])), 16) for i in common]
+        names += ["(others)", "(unseen)"]
+        counts = np.equal(known[:, None], profile.values[common]).sum(axis=0)
+        shares = counts / max(1, len(known)) * tally.known / present
+        old = [*profile.shares[common], 1 - profile.shares[common].sum(), 0]
+        new = [*shares, tally.known / present - shares.sum()]
     heights = np.array([old, [*new, tally.unknown / present]])
     shown = np.flatnonzero(heights.max(axis=0) > 1e-9)
     for (name, colour), offset, shares in zip(COLOURS.items(), (-0.2, 0.2), heights, strict=True):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kdeclf.columns.text import NOT_KEPT
+from kdeclf.columns.column import NOT_KEPT
 from kdeclf.reports.screen import Screen, cell_value, count, figure, shortened, table
 
 CLASSES_SHOWN = 8
@@ -45,12 +45,8 @@ def _nearest(screen: Screen, why: dict[str, Any], room: int) -> None:
     names = [name for name in names if any(row["values"][name] != NOT_KEPT for row in why["nearest"])]
     while why["nearest"]:
         rows = [
-            [
-                _short(row["label"], room),
-                figure(row["distance"], 2),
-                count(row["count"]),
-                *(_short(row["values"][name], room) for name in names),
-            ]
+            [_short(row["label"], room), figure(row["distance"], 2), count(row["count"])]
+            + [_short(row["values"][name], room) for name in names]
             for row in why["nearest"]
         ]
         grid = table(["class", "distance", "rows", *(shortened(name, room) for name in names)], rows)

@@ -32,9 +32,8 @@ def prior_rows(model: Description) -> Rows:
 
 def column_rows(model: Description) -> Rows:
     importance = model["importance"]
-    widths: dict[str, float] = next(
-        (member["settings"]["widths"] for member in model["members"] if "widths" in member["settings"]), {}
-    )
+    settings = (member["settings"] for member in model["members"])
+    widths: dict[str, float] = next((each["widths"] for each in settings if "widths" in each), {})
     rows = [["column", "role", "missing", "importance", *["width"] * bool(widths)]]
     for column in sorted(model["columns"], key=lambda column: -importance.get(column["name"], -9)):
         name, role = column["name"], Role(column["role"])
@@ -71,13 +70,8 @@ def model_report(model: Description) -> str:
     header, *rows = word_rows(model)
     if rows:
         screen.say()
-        screen.show(
-            table(
-                header,
-                [[shortened(name, 16), shortened(label, 16), screen.label(words, 36)] for name, label, words in rows],
-                left=3,
-            )
-        )
+        rows = [[shortened(name, 16), shortened(label, 16), screen.label(words, 36)] for name, label, words in rows]
+        screen.show(table(header, rows, left=3))
     screen.say()
     header, *rows = prior_rows(model)
     screen.show(table(header, [[screen.label(label, 24), *rest] for label, *rest in rows]))

@@ -4,11 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
+from kdeclf.columns.views import Axis
 from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
-from kdeclf.numerics.arrays import Floats
-from kdeclf.reports.axes import Axis, axis_of
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.reports.axes import axis_of, label_axis
 from kdeclf.reports.canvas import Plot, class_colours, plot
 from kdeclf.reports.screen import shortened
 from kdeclf.sums.kernel_sum import KernelSum
@@ -23,27 +24,19 @@ def _name_of(model: Model, label: int) -> str | None:
 
 
 def density_plot(model: Model, name: str) -> Plot:
-    axis, sample = axis_of(model, name), model.sample
+    axis, sample = axis_of(model, name)[0], model.sample
     colours = class_colours(len(model.classes))
 
     def draw(axes: Axes) -> None:
         for label, colour in enumerate(colours):
             own = (sample.labels == label) & ~np.isnan(axis.rows)
-            positions, counts = axis.rows[own, None], sample.counts[own]
+            positions, counts, legend = axis.rows[own, None], sample.counts[own], _name_of(model, label)
             if axis.discrete:
                 shares, step = counts @ np.equal(positions, axis.grid) / sample.totals[label], 0.8 / len(colours)
-                axes.bar(
-                    axis.grid - 0.4 + step * (label + 0.5), shares, step, color=colour, label=_name_of(model, label)
-                )
+                axes.bar(axis.grid - 0.4 + step * (label + 0.5), shares, step, color=colour, label=legend)
             elif own.any():
-                axes.plot(
-                    axis.grid,
-                    _smoothed(positions, counts, axis.grid),
-                    color=colour,
-                    lw=1.3,
-                    label=_name_of(model, label),
-                )
-        axis.label(axes, across=True)
+                axes.plot(axis.grid, _smoothed(positions, counts, axis.grid), color=colour, lw=1.3, label=legend)
+        label_axis(axes, axis, across=True)
         axes.set(ylabel="share of the class" if axis.discrete else "density", ylim=(0, None))
 
     return plot(name, "Each class's training rows along this column alone.", draw, (4.6, 3.0))
@@ -59,9 +52,8 @@ def _smoothed(points: Floats, counts: Floats, grid: Floats) -> Floats:
 
 def regions_plot(model: Model, names: list[str]) -> Plot:
     """Over one or two features."""
-    across, *rest = [axis_of(model, name) for name in names]
-    up = rest[0] if rest else None
-    posterior = _posterior_grid(model, across, up)
+    placed = [axis_of(model, name) for name in names]
+    across, up, posterior = placed[0][0], placed[1][0] if placed[1:] else None, _posterior_grid(model, placed)
     colours = np.array([to_rgb(colour) for colour in class_colours(len(model.classes))])
     sureness = (posterior.max(axis=2, keepdims=True) - 1 / len(colours)) / (1 - 1 / len(colours))
     image = 1 - (1 - colours[posterior.argmax(axis=2)]) * (0.15 + 0.35 * sureness)
@@ -74,32 +66,26 @@ def regions_plot(model: Model, names: list[str]) -> Plot:
 
     def draw(axes: Axes) -> None:
         limits = up.limits if up else (-0.5, 0.5)
-        axes.imshow(
-            image.clip(0, 1), extent=(*across.limits, *limits), origin="lower", aspect="auto", interpolation="none"
-        )
-        axes.scatter(
-            scattered(across), scattered(up), 14, colours[model.sample.labels[dots]], edgecolors="white", linewidths=0.4
-        )
+        extent, shades = (*across.limits, *limits), colours[model.sample.labels[dots]]
+        axes.imshow(image.clip(0, 1), extent=extent, origin="lower", aspect="auto", interpolation="none")
+        axes.scatter(scattered(across), scattered(up), 14, shades, edgecolors="white", linewidths=0.4)
         for label, colour in enumerate(colours[:30]):
             axes.plot([], [], "o", color=colour, label=_name_of(model, label))
         axes.set(xlim=across.limits, ylim=limits)
-        across.label(axes, across=True)
-        up.label(axes, across=False) if up else axes.set_yticks([])
+        label_axis(axes, across, across=True)
+        label_axis(axes, up, across=False) if up else axes.set_yticks([])
 
     others = len(model.schema.features) > len(names)
     held = " The other features are not held at fixed values but treated as unknown, like empty cells." * others
-    return plot(
-        "Decision regions",
-        f"The likeliest class, paler where it is less sure. Dots are training rows.{held}",
-        draw,
-        (7.5, 5.2),
-    )
+    caption = f"The likeliest class, paler where it is less sure. Dots are training rows.{held}"
+    return plot("Decision regions", caption, draw, (7.5, 5.2))
 
 
-def _posterior_grid(model: Model, across: Axis, up: Axis | None) -> Floats:
-    matrix = np.full((len(up.grid) if up else 1, len(across.grid), model.sample.width), np.nan)
-    matrix[:, :, across.places] = across.coordinates
-    if up:
-        matrix[:, :, up.places] = up.coordinates[:, None]
+def _posterior_grid(model: Model, placed: list[tuple[Axis, Ints]]) -> Floats:
+    (across, places), *above = placed
+    matrix = np.full((len(above[0][0].grid) if above else 1, len(across.grid), model.sample.width), np.nan)
+    matrix[:, :, places] = across.coordinates
+    for up, places in above:
+        matrix[:, :, places] = up.coordinates[:, None]
     posterior = Decider(model, Policy()).decide(matrix.reshape(-1, model.sample.width)).posterior
     return posterior.reshape(*matrix.shape[:2], -1)

@@ -12,7 +12,7 @@ from kdeclf.messages.wording import escape_controls, listed
 from kdeclf.model.model import Model
 from kdeclf.operations.drift import Drift
 from kdeclf.operations.metrics import Figures, Scorecard
-from kdeclf.reports.axes import has_axis
+from kdeclf.reports.axes import plottable
 from kdeclf.reports.canvas import Plot, class_colours
 from kdeclf.reports.drift import answer_rows, drift_lead, drift_rows
 from kdeclf.reports.drift_plots import overlay_plot
@@ -57,32 +57,25 @@ def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str,
 
 def drift_page(title: str, drift: Drift) -> str:
     figures, monitor = drift.figures, drift.monitor
-    columns = {
-        tally.feature.name: (tally, values) for tally, values in zip(monitor.tallies, monitor.sample.T, strict=True)
-    }
+    columns = {pair[0].feature.name: pair for pair in zip(monitor.tallies, monitor.sample.T, strict=True)}
     worst = islice(figures["columns"].items(), MOST_OVERLAYS)
     caption = f"The first {MOST_OVERLAYS} are drawn below." * (len(columns) > MOST_OVERLAYS)
-    sections: list[list[Listing | Plot]] = [
-        [
-            Listing("Columns, worst first", drift_rows(figures), 2, caption=caption),
-            Listing("Answers", answer_rows(figures)),
-        ],
-        [overlay_plot(*columns[name], each["change"]) for name, each in worst],
-    ]
-    return _page(title, drift_lead(figures), sections)
+    changes = Listing("Columns, worst first", drift_rows(figures), 2, caption=caption)
+    overlays: list[Listing | Plot] = [overlay_plot(*columns[name], each["change"]) for name, each in worst]
+    return _page(title, drift_lead(figures), [[changes, Listing("Answers", answer_rows(figures))], overlays])
 
 
 def chosen_axes(model: Model, wanted: Sequence[str]) -> list[str]:
-    plottable = [feature.name for feature in model.schema.used if has_axis(feature)]
-    found = match_names(wanted, plottable)
+    names = plottable(model)
+    found = match_names(wanted, names)
     if len(set(found.values())) != len(wanted) or len(wanted) > 2:
-        raise OptionError(f"--axes takes one or two of the model's columns: {listed(plottable, 30)}.")
-    return [plottable[found[name]] for name in wanted]
+        raise OptionError(f"--axes takes one or two of the model's columns: {listed(names, 30)}.")
+    return [names[found[name]] for name in wanted]
 
 
 def model_page(title: str, model: Model, description: Description, axes: list[str]) -> str:
-    plottable = {feature.name for feature in model.schema.used if has_axis(feature)}
-    leading = [name for name in description["importance"] if name in plottable][:LEADING_FEATURES]
+    names = set(plottable(model))
+    leading = [name for name in description["importance"] if name in names][:LEADING_FEATURES]
     members = [[each["name"], settings_text(each), f"{each['weight']:.2f}"] for each in description["members"]]
     sections: list[list[Listing | Plot]] = [
         [

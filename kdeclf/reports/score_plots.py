@@ -32,16 +32,12 @@ def confusion_plot(figures: Figures) -> Plot:
         axes.set(xlabel="predicted", ylabel="true")
         if not labelled:
             return
-        slant = margin > 0.25
-        axes.set_xticks(
-            range(classes), names, rotation=45 * slant, ha="right" if slant else "center", rotation_mode="anchor"
-        )
+        rotation, align = (45, "right") if margin > 0.25 else (0, "center")
+        axes.set_xticks(range(classes), names, rotation=rotation, ha=align, rotation_mode="anchor")
         axes.set_yticks(range(classes), names)
         for i, j in np.argwhere((confusion > 0) | (classes <= 10)).tolist():
-            colour = "white" if shares[i, j] > 0.55 else "black"
-            axes.text(
-                j, i, count(confusion[i, j]), ha="center", va="center", color=colour, size=9 if classes <= 15 else 7
-            )
+            colour, size = "white" if shares[i, j] > 0.55 else "black", 9 if classes <= 15 else 7
+            axes.text(j, i, count(confusion[i, j]), ha="center", va="center", color=colour, size=size)
 
     return plot("Confusion", "Numbers count rows.", draw, (side + margin + 1.6, side + 0.75 * margin + 0.7))
 
@@ -52,22 +48,12 @@ def probability_plots(card: Scorecard, figures: Figures) -> list[Plot]:
     # Of two classes, the positive or else the rarer one tells all.
     focus = card.positive if card.positive is not None or card.known > 2 else int(support[:2].argmin())
     shown = [focus] if focus in tested else sorted(tested, key=lambda label: support[label])[:MOST_CURVES]
-    curves = [
-        _Curve(
-            shortened(card.classes[c], 24),
-            colours[c],
-            card.sweep(c),
-            figures.get("threshold") if c == card.positive else 0.5 if card.known == 2 else None,
-            card.confusion,
-            c,
-        )
-        for c in sorted(shown)
-        if c is not None
-    ]
-    scope = "Each class against the rest." + f" These are the {MOST_CURVES} rarest." * (
-        focus is None and len(tested) > MOST_CURVES
-    )
-    scope = scope if len(curves) > 1 else "The class against the rest."
+    curves = []
+    for c in sorted(c for c in shown if c is not None):
+        threshold = figures.get("threshold") if c == card.positive else 0.5 if card.known == 2 else None
+        curves.append(_Curve(shortened(card.classes[c], 24), colours[c], card.sweep(c), threshold, card.confusion, c))
+    rarest = f" These are the {MOST_CURVES} rarest." * (focus is None and len(tested) > MOST_CURVES)
+    scope = f"Each class against the rest.{rarest}" if len(curves) > 1 else "The class against the rest."
     subject = "the likeliest class" if focus is None else shortened(card.classes[focus], 24)
     return [
         plot(
@@ -116,13 +102,8 @@ def _roc(curves: list[_Curve], axes: Axes) -> None:
     for curve in curves:
         line, (hits, false_alarms) = _thinned(curve.sweep), curve.answered
         name = f"{curve.name}: area {curve.sweep.roc_auc:.3f}"
-        axes.plot(
-            np.append(0, line.false_alarms / line.false_alarms[-1]),
-            np.append(0, line.recall),
-            color=curve.colour,
-            lw=1.3,
-            label=name,
-        )
+        rates = np.append(0, line.false_alarms / line.false_alarms[-1])
+        axes.plot(rates, np.append(0, line.recall), color=curve.colour, lw=1.3, label=name)
         curve.mark(axes, false_alarms / line.false_alarms[-1], hits / line.hits[-1])
     axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
     axes.set(xlabel="false positive rate", ylabel="true positive rate")
@@ -132,13 +113,8 @@ def _precision_recall(curves: list[_Curve], axes: Axes) -> None:
     for curve in curves:
         line, (hits, false_alarms) = _thinned(curve.sweep), curve.answered
         name = f"{curve.name}: AP {curve.sweep.average_precision:.3f}, base rate {line.base_rate:.3f}"
-        axes.step(
-            np.append(0, line.recall),
-            np.append(line.precision[0], line.precision),
-            color=curve.colour,
-            lw=1.3,
-            label=name,
-        )
+        precision = np.append(line.precision[0], line.precision)
+        axes.step(np.append(0, line.recall), precision, color=curve.colour, lw=1.3, label=name)
         axes.axhline(line.base_rate, ls=":", lw=1, color=curve.colour)
         curve.mark(axes, hits / line.hits[-1], hits / (hits + false_alarms or 1))
     axes.plot([], [], ":", color="grey", label="base rate")
@@ -147,9 +123,8 @@ def _precision_recall(curves: list[_Curve], axes: Axes) -> None:
 
 def _rejection(sweep: Sweep, axes: Axes) -> None:
     line = _thinned(sweep)
-    axes.plot(
-        1 - line.flagged, line.precision, marker="." if len(line.hits) < 20 else "", color="#333", label="rows kept"
-    )
+    marker = "." if len(line.hits) < 20 else ""
+    axes.plot(1 - line.flagged, line.precision, marker=marker, color="#333", label="rows kept")
     axes.axhline(sweep.base_rate, ls=":", color="grey", label=f"all rows: {sweep.base_rate:.3f}")
     axes.set(xlabel="share rejected", ylabel="accuracy of the likeliest class", xlim=(-0.03, 1.03))
     axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
@@ -157,10 +132,8 @@ def _rejection(sweep: Sweep, axes: Axes) -> None:
 
 def reliability_bins(sweep: Sweep) -> tuple[Floats, Floats]:
     """The mean probability and the observed share in bins of equal count. Tied rows stay together."""
-    rows, hits = (
-        np.diff(sweep.flagged, prepend=0),
-        np.diff(sweep.hits, prepend=0) / (sweep.hits + sweep.false_alarms)[-1],
-    )
+    rows = np.diff(sweep.flagged, prepend=0)
+    hits = np.diff(sweep.hits, prepend=0) / (sweep.hits + sweep.false_alarms)[-1]
     count = int(np.clip(len(rows) // 10, 3, RELIABILITY_BINS))
     bins = ((sweep.flagged - rows / 2) * count).astype(int)
     total, claimed, observed = (np.bincount(bins, values) for values in (rows, rows * sweep.thresholds, hits))

@@ -51,9 +51,8 @@ def threshold_rows(figures: Figures) -> Rows:
     rows = [["threshold", "recall", "precision", "share flagged", "lift"]]
     for each in figures["thresholds"]:
         name = f"{each['threshold']:.4g}" + " (in use)" * (each["threshold"] == figures["threshold"])
-        rows.append(
-            [name, *map(figure, (each["recall"], each["precision"], each["flagged_share"])), figure(each["lift"], 2)]
-        )
+        shares = (figure(each[key]) for key in ("recall", "precision", "flagged_share"))
+        rows.append([name, *shares, figure(each["lift"], 2)])
     return rows
 
 
@@ -74,13 +73,8 @@ def further_tables(figures: Figures) -> dict[str, Rows]:
 def ranking_rows(ranking: dict[str, Figures]) -> Rows:
     rows = [["backend", "accuracy", "fold sd", "balanced", "log loss", "ROC AUC", "seconds"]]
     for name, each in ranking.items():
-        shown = [
-            each["accuracy"],
-            each["spread"]["accuracy"]["std"],
-            each["balanced_accuracy"],
-            each["log_loss"],
-            each["roc_auc"],
-        ]
+        spread = each["spread"]["accuracy"]["std"]
+        shown = [each["accuracy"], spread, each["balanced_accuracy"], each["log_loss"], each["roc_auc"]]
         rows.append([name, *map(figure, shown), figure(each["seconds"], 1)])
     return [*rows, ["majority baseline", figure(each["baseline_accuracy"]), *[""] * 5]]
 
@@ -97,9 +91,8 @@ def score_report(figures: Figures) -> str:
     _confusion(screen, figures)
     header, *rows = class_rows(figures)
     screen.say()
-    screen.show(
-        table(header, [[screen.label(label, 58 + 10 * ("coverage" in figures)), *rest] for label, *rest in rows])
-    )
+    spare = 58 + 10 * ("coverage" in figures)
+    screen.show(table(header, [[screen.label(label, spare), *rest] for label, *rest in rows]))
     header, *rows = overall_rows(figures)
     screen.say()
     screen.show(table(header, rows))
@@ -146,6 +139,5 @@ def _largest_confusions(screen: Screen, classes: list[str], confusion: np.ndarra
     screen.say("Largest confusions (the grid does not fit here; --json holds all of it)")
     names = [shortened(label, max(12, screen.width // 2 - 8)) for label in classes]
     pairs = zip(*np.unravel_index(largest, confusion.shape), strict=True)
-    screen.show(
-        table(["true", "predicted", "rows"], [[names[i], names[j], count(confusion[i, j])] for i, j in pairs], left=2)
-    )
+    rows = [[names[i], names[j], count(confusion[i, j])] for i, j in pairs]
+    screen.show(table(["true", "predicted", "rows"], rows, left=2))

@@ -46,14 +46,10 @@ def _named(column: Description) -> str:
 
 
 def settings_text(member: Description) -> str:
-    shown = {
-        key: value
-        for key, value in member["settings"].items()
-        if not isinstance(value, dict | list) and value is not False
-    }
     words = [
         key if value is True else f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
-        for key, value in shown.items()
+        for key, value in member["settings"].items()
+        if not isinstance(value, dict | list) and value is not False
     ]
     calibrated = [f"temperature {member['temperature']:.3g}"] if member["temperature"] != 1 else []
     return ", ".join([*words, f"scale {member['scale']}", *calibrated])
@@ -83,9 +79,8 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     by_role = defaultdict(list)
     for column in model["columns"]:
         by_role[Role(column["role"])].append(column)
-    lines = [
-        size_text(model) + ": " + _few([f"{label} ({n:,.12g})" for label, n in model["class_counts"].items()], 160)
-    ]
+    classes = [f"{label} ({n:,.12g})" for label, n in model["class_counts"].items()]
+    lines = [f"{size_text(model)}: {_few(classes, 160)}"]
     for role in filter(by_role.__contains__, Role):
         title = f"left out, {REASONS[role]}" if role in REASONS else role
         lines.append(f"{title} ({len(by_role[role])}): {_few(list(map(_named, by_role[role])), room)}")
@@ -95,18 +90,12 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
         if found := [f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)]:
             lines.append(f"{title}: {_few(found, room)}")
     if model["backend"] == "auto":
-        lines.append(
-            "auto blends: " + ", ".join(f"{member['name']} {member['weight']:.2f}" for member in model["members"])
-        )
+        lines.append("auto blends: " + ", ".join(f"{each['name']} {each['weight']:.2f}" for each in model["members"]))
     else:
         lines.append(f"{model['members'][0]['name']}: {settings_text(model['members'][0])}")
     lines += held_out_text(held := model["held_out"])
-    if (
-        held
-        and model["backend"] != "auto"
-        and held["accuracy"] < held["baseline_accuracy"] + 0.02
-        and (held["roc_auc"] or 0) < 0.6
-    ):
+    weak = held and held["accuracy"] < held["baseline_accuracy"] + 0.02 and (held["roc_auc"] or 0) < 0.6
+    if weak and model["backend"] != "auto":
         lines.append("  about as accurate as the baseline; kdeclf cv --backend all shows whether another does better")
     lines += target_text(model)
     lines.append(f"wrote {path}")

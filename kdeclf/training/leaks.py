@@ -4,12 +4,9 @@ import math
 
 import numpy as np
 
-from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Feature
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.tokens import TokenFeature
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option, quoted
@@ -36,8 +33,7 @@ def warn_of_leaks(data: Dataset, schema: Schema, sample: Sample) -> None:
     if data.structure.groups is None and (name := _hidden_groups(data, schema)):
         notices.warn(
             f"rows with the same {quoted(name)} share a label and lie close together, so held-out figures "
-            f"will flatter. "
-            f"If new rows will have another {quoted(name)}, pass {option('group', name)}."
+            f"will flatter. If new rows will have another {quoted(name)}, pass {option('group', name)}."
         )
 
 
@@ -48,13 +44,11 @@ def _giveaways(schema: Schema, sample: Sample) -> list[str]:
     if units.sum() < FEWEST_ROWS:
         return []
     names = []
-    for feature, places in zip(schema.features, schema.places, strict=True):
-        errors = [
-            _errors(sample.points[rows, j], labels, units, bool(sample.levels[j])) for j in {places[0], places[-1]}
-        ]
-        if isinstance(feature, TokenFeature):
-            evidence = sample.points[rows][:, places[-feature.directions.shape[1] :]] @ feature.directions.T
-            errors.append(float(units @ (evidence.argmax(axis=1) != labels)))
+    for feature, places in schema.placed:
+        points, levels = sample.points[np.ix_(rows, places)], sample.levels[places]
+        errors = [_errors(points[:, j], labels, units, bool(levels[j])) for j in {0, len(places) - 1}]
+        if (favoured := feature.favoured(points)) is not None:
+            errors.append(float(units @ (favoured != labels)))
         names += [feature.name] * (min(errors) <= allowed)
     return names
 
@@ -76,14 +70,12 @@ def _errors(values: Floats, labels: Ints, units: Floats, categorical: bool) -> f
 
 def _hidden_groups(data: Dataset, schema: Schema) -> str | None:
     """A column that is left out, or that looks like an id, whose equal cells mark near copies of a row."""
-    for column in schema.columns:
-        identifies = isinstance(column, Categories) and len(column.every_level) >= 20
-        if column.name in data.batch.cells and (
-            identifies or looks_like_id(column.name) or not isinstance(column, Feature)
-        ):
-            pairs = _pairs_sharing_a_label(data, column.name)
-            if pairs is not None and _closeness(data, schema, column.name, pairs) <= CLOSENESS:
-                return column.name
+    plain = {each.name for each in schema.used if len(each.every_level) < 20 and not looks_like_id(each.name)}
+    for name in (column.name for column in schema.columns):
+        if name in data.batch.cells and name not in plain:
+            pairs = _pairs_sharing_a_label(data, name)
+            if pairs is not None and _closeness(data, schema, name, pairs) <= CLOSENESS:
+                return name
     return None
 
 
@@ -115,9 +107,7 @@ def _closeness(data: Dataset, schema: Schema, name: str, pairs: Ints) -> float:
     ratios = []
     for values, levels in columns:
         ranks = np.sort(values[strangers[0]]).searchsorted
-        near, far = (
-            np.not_equal(*values[rows]) if levels else np.square(np.subtract(*ranks(values[rows])))
-            for rows in (pairs, strangers)
-        )
+        ends = values[pairs], values[strangers]
+        near, far = (np.not_equal(*pair) if levels else np.square(np.subtract(*ranks(pair))) for pair in ends)
         ratios += [near.mean() / far.mean()] if far.any() else []
     return float(np.quantile(ratios, 0.5, method="lower")) if ratios else math.inf

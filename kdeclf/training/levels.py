@@ -2,24 +2,21 @@
 
 import numpy as np
 
-from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Feature
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.timestamps import Cyclic
-from kdeclf.columns.tokens import TokenFeature
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
 
 
 def with_levels_in_order(schema: Schema, data: Dataset) -> Schema:
     """Number each category's levels by the rows that hold them, so that renaming a level changes nothing."""
-    categories = [feature for feature in schema.features if isinstance(feature, Categories)]
+    categories = [feature for feature in schema.features if feature.every_level]
     if not categories:
         return schema
     identities = {feature.name: feature.identity(data.batch)[0] for feature in schema.features}
     # Columns that may turn out to be noise only break ties.
-    basic = [feature for feature in schema.features if not isinstance(feature, TokenFeature | Cyclic)]
+    basic = [feature for feature in schema.features if not feature.on_trial]
     ties = _colours(schema.features, identities, data)
     first = ties if len(basic) == len(schema.features) else ties | _colours(basic, identities, data)
     return schema.with_columns(
@@ -32,7 +29,7 @@ def _colours(features: list[Feature], identities: dict[str, Floats], data: Datas
     numbers = {
         each.name: np.nan_to_num(identities[each.name][:, 0], nan=len(each.every_level)).astype(int)
         for each in features
-        if isinstance(each, Categories)
+        if each.every_level
     }
     others = [identities[each.name] for each in features if each.name not in numbers]
     plain = hash_rows(np.nan_to_num(np.column_stack([*others, data.labels.astype(float)])))

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from kdeclf.columns.column import Role
 from kdeclf.columns.dataset import Dataset
-from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.messages import notices
 from kdeclf.messages.wording import for_caller, listed, option
@@ -16,19 +14,14 @@ INFLATION = 10
 
 def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:
     # gaussian-kde takes its own covariance, whatever the linear scale.
-    if (
-        recipe.backend == "auto"
-        or recipe.scale == "rank"
-        or (recipe.scale == "robust" and recipe.backend != "gaussian-kde")
-    ):
+    resistant = recipe.scale == "rank" or (recipe.scale == "robust" and recipe.backend != "gaussian-kde")
+    if recipe.backend == "auto" or resistant or len(data.counts) < 10:
         return
     found, spared = {}, 1 + len(data.counts) // 500
     for feature in schema.used:
-        if isinstance(feature, Measure) and feature.role == Role.NUMERIC and len(data.counts) >= 10:
-            values = feature.values(data.batch)
-            distances = np.nan_to_num(
-                np.abs(values - np.median(values[~np.isnan(values)][:: 1 + len(values) // 10_000]))
-            )
+        if (values := feature.quantities(data.batch)) is not None:
+            middle = np.median(values[~np.isnan(values)][:: 1 + len(values) // 10_000])
+            distances = np.nan_to_num(np.abs(values - middle))
             squares = np.partition(np.square(distances / (distances.max() or 1)), len(values) - spared - 1)
             if squares.sum() > INFLATION**2 * squares[:-spared].sum() and np.count_nonzero(distances) > 5 * spared:
                 found[feature.name] = (row := int(distances.argmax())), float(values[row])
@@ -38,6 +31,5 @@ def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:
         remedy = for_caller("list it in --na-values", "set it to NaN")
         notices.warn(
             f"{data.batch.origin.cell(int(data.batch.lines[row]), name)}: {value:.15g} lies so far out that "
-            f"it sets the "
-            f"column's scale.{also} Correct it, {remedy}, or pass {option('scale', 'rank')}."
+            f"it sets the column's scale.{also} Correct it, {remedy}, or pass {option('scale', 'rank')}."
         )

@@ -8,12 +8,10 @@ A part (elapsed time, or one cycle) stays if any of three tests rejects chance:
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.timestamps import Cyclic
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Mask
@@ -26,24 +24,21 @@ STRETCHES = 12
 
 
 def screened(schema: Schema, sample: Sample) -> Schema:
-    cyclic = [
-        (each, places) for each, places in zip(schema.features, schema.places, strict=True) if isinstance(each, Cyclic)
-    ]
-    if not cyclic:
+    if not (parted := [(feature, places) for feature, places in schema.placed if feature.parts]):
         return schema
     rows = stratified(sample.labels, min(MOST_ROWS, max(500, 2**23 // sample.width)), None)[0]
     seen, classes = schema.predictive, np.equal(sample.labels[rows, None], np.argsort(-sample.totals)[:32])
     points = _standardised(embed(sample.points[rows][:, seen], sample.levels[seen]))
     sources = seen[owners(sample.levels[seen])]
     changed = []
-    for feature, places in cyclic:
+    for feature, places in parted:
         others, idle = points[:, ~np.isin(sources, places)], []
         for number, part in enumerate(feature.parts):
             own = points[:, np.isin(sources, places[part])]
             tests = [_by_stretch(own, classes), _correlation(own, others)]
             tests += [len(classes.T) * _correlation(own * (c - c.mean())[:, None], points) for c in classes.T]
             idle += [number] * (min(tests) > FALSE_ALARMS)
-        changed.append(replace(feature, idle=tuple(idle)))
+        changed.append(feature.with_idle(tuple(idle)))
     return schema.with_columns(changed)
 
 
