@@ -6,8 +6,10 @@ import numpy as np
 
 from kdeclf.columns.labels import MOST_CLASSES
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.tokens import TokenFeature
-from kdeclf.model.model import Member, Model
+from kdeclf.densities.embedding import owners
+from kdeclf.densities.sample import Sample
+from kdeclf.model.blend import Blend, Member
+from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import are_texts, is_number, within
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.tables.options import MOST_COLUMNS
@@ -23,13 +25,10 @@ def _need(holds: object, part: str) -> None:
 
 
 def check_model(model: Model) -> None:
-    classes, sample, held, novelty = len(model.classes), model.sample, model.holdout, model.novelty
+    classes, sample, novelty = len(model.classes), model.sample, model.novelty
     _need(are_texts(model.classes) and 2 <= classes <= MOST_CLASSES and all(model.classes), "classes")
-    typed = model.typed_classes
-    _need(
-        typed is None or (len(typed) == classes and all(isinstance(label, int | float | str) for label in typed)),
-        "classes",
-    )
+    typed = model.classes if model.typed_classes is None else model.typed_classes
+    _need(len(typed) == classes and all(isinstance(label, int | float | str) for label in typed), "classes")
     _need(are_texts([model.backend, model.version], False) and isinstance(model.condensed, bool), "description")
     _need(within(model.priors, (classes,), 0, 1) and abs(model.priors.sum() - 1) < 1e-6, "priors")
     _need(isinstance(model.parameters, dict) and are_texts(list(model.parameters)), "parameters")
@@ -38,38 +37,28 @@ def check_model(model: Model) -> None:
     names = model.typed_names
     _need(names is None or (are_texts(names, False) and len(names) == len(model.schema.inputs)), "column names")
     rows, width, categorical = len(sample), sample.width, ~sample.numeric
-    _need(
-        within(sample.points, (rows, width), -1e101, 1e101) and within(sample.labels, (rows,), 0, classes - 1, "i"),
-        "rows",
-    )
+    _need(within(sample.points, (rows, width), -1e101, 1e101), "rows")
+    _need(within(sample.labels, (rows,), 0, classes - 1, "i"), "rows")
     _need((np.diff(sample.labels) >= 0).all() and np.bincount(sample.labels, minlength=classes).all(), "labels")
     _need(within(sample.counts, (rows,), 1e-30, 1e30) and within(sample.held, (rows,), 1e-30), "counts")
     _need((sample.held <= sample.counts).all(), "counts")
     _need(sample.groups is None or within(sample.groups, (rows,), 0, 2**40, "i"), "groups")
     codes = sample.points[:, categorical]
     _need(((codes >= 0) & (codes < sample.levels[categorical]) & (codes % 1 == 0)).all(), "levels")
-    _need(is_number(model.sharpness, 1e-300, 1e6) and within(model.offsets, (classes,), -1e6, 1e6), "blend")
-    _need(1 <= len(model.members) <= 100 and (model.backend == "auto" or len(model.members) == 1), "members")
-    for member in model.members:
-        _check_member(member, classes)
-    _need(abs(sum(member.weight for member in model.members) - 1) < 1e-6, "weights")
-    queries = len(held.labels)
-    _need(
-        within(held.log_posterior, (queries, classes), -math.inf, 0) and isinstance(held.optimistic, bool),
-        "held-out scores",
-    )
-    _need(np.allclose(np.exp(held.log_posterior).sum(axis=1), 1), "held-out scores")
-    _need(
-        within(held.labels, (queries,), 0, classes - 1, "i") and within(held.counts, (queries,), 1e-60, 1e30),
-        "held-out labels",
-    )
+    _need(1 <= len(model.blend.members) <= (1 if model.textbook else 100), "members")
+    _check_blend(model.blend, sample)
+    if condensing := model.condensing:
+        _check_scaler(condensing.scaler, categorical)
+        seen, whitening = condensing.coordinates, condensing.whitening
+        _need(within(seen, (len(seen),), 0, width - 1, "i") and is_number(condensing.most, classes), "condensing")
+        _need(within(whitening, (len(owners(sample.levels[seen])),) * min(2, whitening.ndim)), "condensing")
     _check_scaler(novelty.scaler, categorical)
     scores = len(novelty.scores)
     _need(within(novelty.scores, (scores,), -math.inf) and within(novelty.counts, (scores,), 1e-60, 1e30), "novelty")
     _need((novelty.scores[1:] >= novelty.scores[:-1]).all() and is_number(novelty.bandwidth, 1e-30, 1e30), "novelty")
     _need(within(novelty.closed, (len(novelty.closed),), 0, width - 1, "i"), "novelty")
     _need(within(novelty.coordinates, (len(novelty.coordinates),), 0, width - 1, "i"), "novelty")
-    _need(all(len(each.priors) == classes for each in model.schema.used if isinstance(each, TokenFeature)), "columns")
+    _need(all(each.suits(classes) for each in model.schema.columns), "columns")
     _need(novelty.fences is None or within(novelty.fences, (2, width)), "novelty")
     if (profiles := model.stored_profiles) is not None:
         _need(len(profiles) == len(model.schema.used) and all(each.is_valid() for each in profiles), "profiles")
@@ -90,15 +79,27 @@ def _check_schema(schema: Schema) -> None:
     _need(all(column.is_valid() for column in schema.columns), "columns")
 
 
-def _check_member(member: Member, classes: int) -> None:
-    calibration = member.calibration
+def _check_blend(blend: Blend, sample: Sample) -> None:
+    classes, held, queries = len(sample.classes), blend.holdout, len(blend.holdout.labels)
+    _need(is_number(blend.sharpness, 1e-300, 1e6) and within(blend.offsets, (classes,), -1e6, 1e6), "blend")
+    for member in blend.members:
+        _check_member(member, sample)
+    _need(abs(sum(member.weight for member in blend.members) - 1) < 1e-6, "weights")
+    _need(within(held.log_posterior, (queries, classes), -math.inf, 0), "held-out scores")
+    _need(np.allclose(np.exp(held.log_posterior).sum(axis=1), 1) and type(held.optimistic) is bool, "held-out scores")
+    _need(within(held.labels, (queries,), 0, classes - 1, "i"), "held-out labels")
+    _need(within(held.counts, (queries,), 1e-60, 1e30), "held-out labels")
+
+
+def _check_member(member: Member, sample: Sample) -> None:
+    calibration, classes = member.calibration, len(sample.classes)
     _need(are_texts([member.name]) and is_number(member.weight, 1e-9, 1), "members")
     _need(is_number(calibration.temperature, 1e-9, 1e12) and is_number(calibration.floor, 0, 1e6), "calibration")
     _need(within(calibration.offsets, (classes,), -1e6, 1e6), "calibration")
-    _check_scaler(member.scaler, ~member.sample.numeric)
+    _check_scaler(member.scaler, ~sample.numeric)
     seen = member.coordinates
-    _need(seen is None or (len(seen) and within(seen, (len(seen),), 0, member.sample.width - 1, "i")), "members")
-    _need(member.settings.suits(member.sample if seen is None else member.sample.columns(seen)), "densities")
+    _need(seen is None or (len(seen) and within(seen, (len(seen),), 0, sample.width - 1, "i")), "members")
+    _need(member.settings.suits(sample if seen is None else sample.columns(seen)), "densities")
 
 
 def _check_scaler(scaler: Scaler, categorical: np.ndarray) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
-from kdeclf.model.model import Holdout, Model
+from kdeclf.model.blend import Holdout
+from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
 from kdeclf.model.thresholds import Target, effective_rows
 from kdeclf.numerics.arrays import Floats, Ints, Mask
@@ -67,7 +68,7 @@ class Decisions:
 
 class Decider:
     def __init__(self, model: Model, policy: Policy) -> None:
-        if policy.log_density and model.backend == "auto":
+        if policy.log_density and not model.textbook:
             raise OptionError(
                 f"{option('log_density')} does not go with an auto model: a blend has no single density.\n"
                 f"Use {option('novelty')} for how typical a row is, or fit with a named {option('backend')}."
@@ -115,7 +116,7 @@ class Decider:
     @cached_property
     def held_out(self) -> Holdout:
         """The held-out training rows as they would be under these priors."""
-        held = self.model.holdout
+        held = self.model.blend.holdout
         counts = held.counts * (self.priors / self.model.sample.priors)[held.labels]
         return replace(held, log_posterior=self._reweighted(held.log_posterior), counts=counts)
 
@@ -138,17 +139,15 @@ class Decider:
             return np.full(len(self.priors), _conformal(odds, held.counts, miss))
         least = []
         for rows in np.equal(np.arange(len(self.priors))[:, None], held.labels):
-            counts = self.model.holdout.counts[rows]
+            counts = self.model.blend.holdout.counts[rows]
             least.append(_conformal(odds[rows], counts * effective_rows(counts) / max(counts.sum(), 1e-300), miss))
         return np.array(least)
 
     def always_in_sets(self) -> list[str]:
         """The classes with too few held-out rows to promise the coverage otherwise."""
-        counts = (self.model.holdout.counts[self.model.holdout.labels == c] for c in range(len(self.priors)))
-        miss = 1 - (self.policy.coverage or 0)
-        return [
-            label for label, own in zip(self.model.classes, counts, strict=True) if miss * (effective_rows(own) + 1) < 1
-        ]
+        held, miss = self.model.blend.holdout, 1 - (self.policy.coverage or 0)
+        rows = (effective_rows(held.counts[held.labels == c]) for c in range(len(self.priors)))
+        return [label for label, own in zip(self.model.classes, rows, strict=True) if miss * (own + 1) < 1]
 
 
 def _conformal(odds: Floats, counts: Floats, miss: float) -> float:

@@ -13,10 +13,10 @@ Plain = dict[str, Any]
 # what a density computes from it:
 #   1. raise FORMAT;
 #   2. add to MIGRATIONS, under the old number, a function from the old contents to the new;
-#   3. write the new format's models with tests/compatibility/make.py, and leave the old ones untouched;
+#   3. on release, write the new format's models with tests/compatibility/make.py, and leave the old ones;
 #   4. describe the new keys in docs/model-file.md.
 # The fields of the backends' settings, the kinds of column, Calibration and Holdout are keys of the file too.
-FORMAT = 2
+FORMAT = 3
 
 
 def _from_format_1(content: Plain) -> Plain:
@@ -37,4 +37,9 @@ def _column_from_format_1(column: Plain) -> Plain:
     return {"kind": kind, "missing": column["gaps"], **matching} | {key: column[key] for key in ("name", "role", *keys)}
 
 
-MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1}
+def _from_format_2(content: Plain) -> Plain:
+    blend = {key: content[key] for key in ("members", "sharpness", "offsets", "holdout")}
+    return content | {"blend": blend, "condensing": None}
+
+
+MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1, 2: _from_format_2}

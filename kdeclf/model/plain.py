@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kdeclf.columns.column import Column, Role
+from kdeclf.columns.column import Role
 from kdeclf.columns.schema import KINDS, Schema
 from kdeclf.densities import registry
 from kdeclf.densities.base import Backend
@@ -13,68 +13,29 @@ from kdeclf.densities.sample import Sample
 from kdeclf.drift.profiles import Profile
 from kdeclf.errors import ModelError, OptionError
 from kdeclf.messages.wording import quoted
+from kdeclf.model.blend import Blend, Calibration, Holdout, Member
 from kdeclf.model.container import pack_array, unpack_array
 from kdeclf.model.formats import Plain
-from kdeclf.model.model import Calibration, Holdout, Member, Model
+from kdeclf.model.model import Condensing, Model
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
 
+AS_THEY_ARE = "version backend classes parameters typed_classes typed_names rows_per_group priors condensed"
+
 
 def to_plain(model: Model) -> Plain:
-    sample, schema, novelty, held = model.sample, model.schema, model.novelty, model.holdout
-    content: Plain = _packed(
-        {
-            "version": model.version,
-            "backend": model.backend,
-            "classes": model.classes,
-            "parameters": model.parameters,
-            "typed_classes": model.typed_classes,
-            "typed_names": model.typed_names,
-            "target": asdict(model.target),
-            "profiles": model.stored_profiles and [vars(profile) for profile in model.stored_profiles],
-            "rows_per_group": model.rows_per_group,
-            "priors": model.priors,
-            "schema": {
-                "columns": [{"kind": column.kind} | _fields(column) for column in schema.columns],
-                "label": schema.label,
-                "weight": schema.weight,
-                "header": schema.header,
-            },
-            "sample": {
-                "points": sample.points,
-                "labels": sample.labels,
-                "counts": sample.counts,
-                "held": sample.held,
-                "groups": sample.groups,
-            },
-            "condensed": model.condensed,
-            "members": [
-                {
-                    "name": member.name,
-                    "weight": member.weight,
-                    "coordinates": member.coordinates,
-                    "scale": _scale(member.scaler),
-                    "density": member.settings,
-                    "calibration": asdict(member.calibration),
-                }
-                for member in model.members
-            ],
-            "sharpness": model.sharpness,
-            "offsets": model.offsets,
-            "holdout": asdict(held),
-            "novelty": {
-                "scale": _scale(novelty.scaler),
-                "bandwidth": novelty.bandwidth,
-                "closed": novelty.closed,
-                "scores": novelty.scores,
-                "counts": novelty.counts,
-                "coordinates": novelty.coordinates,
-                "fences": novelty.fences,
-            },
-        }
-    )
-    return content
+    columns = [{"kind": column.kind} | _fields(column) for column in model.schema.columns]
+    parts = {key: getattr(model, key) for key in AS_THEY_ARE.split()} | {
+        "target": asdict(model.target),
+        "profiles": model.stored_profiles and [_fields(profile) for profile in model.stored_profiles],
+        "schema": _fields(model.schema) | {"columns": columns},
+        "sample": _fields(model.sample, "levels", "precision"),
+        "blend": _plain_blend(model.blend),
+        "condensing": model.condensing and _scaled(model.condensing),
+        "novelty": _scaled(model.novelty, "sample"),
+    }
+    return dict(_packed(parts))
 
 
 def from_plain(content: Plain) -> Model:
@@ -83,58 +44,46 @@ def from_plain(content: Plain) -> Model:
     stored = parts["schema"]
     columns = [KINDS[each.pop("kind")](**_tupled(each | {"role": Role(each["role"])})) for each in stored["columns"]]
     schema = Schema(tuple(columns), stored["label"], stored["weight"], tuple(stored["header"]))
-    sample, novelty = Sample(**parts["sample"], levels=schema.levels), parts["novelty"]
-    members = [
-        Member(
-            each["name"],
-            sample,
-            _scaler(each["scale"]),
-            each["density"],
-            Calibration(**each["calibration"]),
-            each["weight"],
-            each["coordinates"],
-            parts["backend"] == "auto",
-        )
-        for each in parts["members"]
-    ]
+    sample = Sample(**parts["sample"], levels=schema.levels)
     return Model(
-        parts["backend"],
-        schema,
-        parts["classes"],
-        parts["priors"],
-        sample,
-        parts["condensed"],
-        tuple(members),
-        parts["sharpness"],
-        parts["offsets"],
-        Holdout(**parts["holdout"]),
-        Novelty(sample, _scaler(novelty.pop("scale")), **novelty),
-        parts["parameters"],
-        parts["typed_classes"],
-        parts["typed_names"],
-        Target(**parts["target"]),
-        None if parts["profiles"] is None else tuple(Profile(**each) for each in parts["profiles"]),
-        parts["rows_per_group"],
-        parts["version"],
-        parts["format"],
+        **{key: parts[key] for key in (*AS_THEY_ARE.split(), "format")},
+        target=Target(**parts["target"]),
+        stored_profiles=None if parts["profiles"] is None else tuple(Profile(**each) for each in parts["profiles"]),
+        schema=schema,
+        sample=sample,
+        blend=_blend(**parts["blend"]),
+        condensing=None if parts["condensing"] is None else Condensing(**_with_scaler(**parts["condensing"])),
+        novelty=Novelty(sample, **_with_scaler(**parts["novelty"])),
     )
 
 
-def _fields(value: Backend | Column) -> Plain:
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+def _plain_blend(blend: Blend) -> Plain:
+    members = [
+        _scaled(member, "settings") | {"density": member.settings, "calibration": _fields(member.calibration)}
+        for member in blend.members
+    ]
+    return _fields(blend) | {"members": members, "holdout": _fields(blend.holdout)}
 
 
-def _scale(scaler: Scaler) -> Plain:
-    return {
-        "kind": scaler.kind,
-        "centres": scaler.centres,
-        "spreads": scaler.spreads,
-        "knots": list(scaler.knots.items()),
-    }
+def _blend(members: list[Plain], holdout: Plain, **rest: Any) -> Blend:
+    return Blend(tuple(_member(**each) for each in members), holdout=Holdout(**holdout), **rest)
 
 
-def _scaler(scale: Plain) -> Scaler:
-    return Scaler(scale["kind"], scale["centres"], scale["spreads"], dict(scale["knots"]))
+def _member(density: Backend, calibration: Plain, **rest: Any) -> Member:
+    return Member(settings=density, calibration=Calibration(**calibration), **_with_scaler(**rest))
+
+
+def _fields(value: Any, *left_out: str) -> Plain:
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.name not in left_out}
+
+
+def _scaled(value: Member | Novelty | Condensing, *left_out: str) -> Plain:
+    scale = _fields(value.scaler) | {"knots": list(value.scaler.knots.items())}
+    return _fields(value, "scaler", *left_out) | {"scale": scale}
+
+
+def _with_scaler(scale: Plain, **rest: Any) -> Plain:
+    return rest | {"scaler": Scaler(scale["kind"], scale["centres"], scale["spreads"], dict(scale["knots"]))}
 
 
 def _packed(value: Any) -> Any:

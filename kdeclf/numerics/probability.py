@@ -56,9 +56,9 @@ def reweight(log_posterior: Floats, old_priors: Floats, new_priors: Floats) -> F
 
 
 def floored_log_ratio(log_posterior: Floats, priors: Floats, floor: float) -> Floats:
-    """log(posterior / prior + floor): the evidence for each class, mixed with a share of the prior."""
-    evidence = log_posterior - np.log(priors)
-    return np.log(np.exp(evidence) + floor) if floor else evidence
+    """log(posterior / prior + floor): the likelihood ratio of each class, mixed with a share of the prior."""
+    log_ratio = log_posterior - np.log(priors)
+    return np.log(np.exp(log_ratio) + floor) if floor else log_ratio
 
 
 def tuning_loss(log_posterior: Floats, truth: Ints, counts: Floats) -> float:

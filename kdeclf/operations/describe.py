@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from kdeclf.columns.column import Column
-from kdeclf.columns.text import Text
+from kdeclf.model.blend import Holdout, Member
 from kdeclf.model.decisions import Decider, Policy
-from kdeclf.model.model import Holdout, Member, Model
+from kdeclf.model.model import Model
 from kdeclf.numerics.probability import tuning_loss
 from kdeclf.numerics.ranking import Sweep
 from kdeclf.operations.importance import feature_importance
@@ -33,7 +33,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "class_counts": dict(zip(model.classes, map(_count, totals), strict=True)),
         "priors": dict(zip(model.classes, model.priors.tolist(), strict=True)),
         "columns": [_column(column, model.classes) for column in model.schema.columns],
-        "members": [_member(member, model) for member in model.members],
+        "members": [_member(member, model) for member in model.blend.members],
         "held_out": _held_out(model),
         **_target(model),
     }
@@ -45,11 +45,7 @@ def inspect_model(model: Model) -> dict[str, Any]:
 
 def _column(column: Column, classes: list[str]) -> dict[str, Any]:
     shown = {"name": column.name, "role": str(column.role), "missing": _count(column.missing)} | column.describe()
-    if isinstance(column, Text):
-        shown["words"] = {
-            label: column.telling_words(c, 8) if column.informative else [] for c, label in enumerate(classes)
-        }
-    return shown
+    return shown | column.describe_classes(classes)
 
 
 def _member(member: Member, model: Model) -> dict[str, Any]:
@@ -73,7 +69,7 @@ def _member(member: Member, model: Model) -> dict[str, Any]:
 
 
 def _held_out(model: Model) -> dict[str, Any] | None:
-    held = model.holdout
+    held = model.blend.holdout
     if not len(held.labels):
         return None
     return {

@@ -81,6 +81,6 @@ def _columns(monitor: Monitor) -> dict[str, Figures]:
 
 
 def _held_out_shares(decider: Decider) -> dict[str, float] | None:
-    held, classes = decider.model.holdout, decider.model.classes
+    held, classes = decider.model.blend.holdout, decider.model.classes
     answers = np.bincount(decider.answers(decider.held_out.log_posterior), held.counts, len(classes))
     return dict(zip(classes, (answers / answers.sum()).tolist(), strict=True)) if answers.any() else None

@@ -107,12 +107,12 @@ def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple
 
 def _nearest(model: Model, row: Floats) -> list[dict[str, Any]]:
     """By the learned metric if there is one, or else with every feature alike."""
-    member = next((member for member in model.members if member.settings.has_metric), None)
+    member = next((member for member in model.blend.members if member.settings.has_metric), None)
     point = member.view(row[None]) if member else model.novelty.view(row[None])
     known = np.flatnonzero(np.isfinite(point[0]))
     if not len(known):
         return []
-    density = (member or model.novelty).density.marginal(known)
+    density = (model.fitted.densities[member] if member else model.novelty).density.marginal(known)
     assert isinstance(density, Mixture)
     distances = density.distances(point[:, known])
     return [

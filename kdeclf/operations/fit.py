@@ -9,14 +9,15 @@ from kdeclf.model.model import Model
 from kdeclf.model.thresholds import effective_rows
 from kdeclf.operations.metrics import warn_of_unanswered
 from kdeclf.tables.table import Table
-from kdeclf.training.fit import fit_model
+from kdeclf.training.choose import fit_model
+from kdeclf.training.plans import plan_for
 from kdeclf.training.recipe import Recipe
 
 
 def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe) -> Model:
-    model = fit_model(read_dataset(table, choices, recipe.backend == "auto"), recipe)
+    model = fit_model(read_dataset(table, choices, not plan_for(recipe).textbook), recipe)
     # A recall or precision that is out of reach is found now, and not on the night of the first run.
-    decider, held, classes = Decider(model, Policy()), model.holdout, len(model.classes)
+    decider, held, classes = Decider(model, Policy()), model.blend.holdout, len(model.classes)
     rows = np.array([effective_rows(held.counts[held.labels == label]) for label in range(classes)])
     truth = np.bincount(held.labels, held.counts, classes)
     answered = np.bincount(decider.answers(decider.held_out.log_posterior), held.counts, classes)

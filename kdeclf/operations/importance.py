@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.messages import notices
-from kdeclf.model.model import Model, Scale
+from kdeclf.model.blend import Scale
+from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import spans
-from kdeclf.training.validation import GROUP_FOLDS, Validation
+from kdeclf.training.splitting.validation import Validation
 
 MOST_PAIRS = 3e9
 """Rough work limit, in multiplications."""
@@ -24,12 +25,12 @@ def feature_importance(model: Model) -> dict[str, float]:
     per_row = len(sample) * (sample.width / 8 + 4) + PER_CELL * sample.width
     affordable = int(np.clip(MOST_PAIRS / (features * per_row), 20, 600))
     validation = Validation.of(sample, rng, affordable)
-    count = GROUP_FOLDS if validation.grouped else min(5, -(-5 * len(validation) // len(sample)) or 1)
-    folds = [fold for fold in validation.folds(count) if len(fold[0])]
-    rises = np.zeros(features)
-    members = [replace(member, settings=member.settings.for_folds(member.scaled_sample)) for member in model.members]
+    folds, rises = validation.fewest_folds(), np.zeros(features)
+    members = tuple(
+        replace(each, settings=each.settings.for_folds(each.view_of(sample))) for each in model.blend.members
+    )
     for done, (share, rest) in enumerate(folds):
-        without = replace(model, sample=rest, members=tuple(replace(member, sample=rest) for member in members))
+        without = replace(model, sample=rest, blend=replace(model.blend, members=members))
         # Few rows are each shuffled several times, to steady the estimate.
         repeats = max(1, affordable // len(validation))
         rows = validation.take(np.tile(share, repeats))
@@ -53,9 +54,8 @@ def _brier_after(model: Model, rows: Validation, donors: Floats, swapped: Mask) 
     def scale(scaler: Scaler, _: Floats) -> Floats:
         return shuffled(scaler.apply(rows.points), scaler.apply(donors))
 
-    return _brier(model, shuffled(rows.points, donors), np.tile(rows.labels, len(swapped)), scale).reshape(
-        len(swapped), -1
-    )
+    scores = _brier(model, shuffled(rows.points, donors), np.tile(rows.labels, len(swapped)), scale)
+    return scores.reshape(len(swapped), -1)
 
 
 def _brier(model: Model, matrix: Floats, truth: Ints, scale: Scale = Scaler.apply) -> Floats:

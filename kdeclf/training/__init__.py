@@ -1,1 +1,1 @@
-"""Building a model: tuning, the learned metric, calibration, blending and condensing."""
+"""Building a model in two steps: `choose` searches for its settings, and `assemble` joins them to rows."""

@@ -1,19 +1,16 @@
-"""Turning candidates, each with its held-out scores, into the members of a model."""
+"""Turning candidates, each with its held-out scores, into a blend."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kdeclf.densities.base import Backend
-from kdeclf.densities.sample import Sample
-from kdeclf.model.model import Calibration, Member
+from kdeclf.model.blend import Blend, Calibration, Holdout, Member
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.probability import bayes
-from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.calibration import calibrate, fit_temperature
 from kdeclf.training.pooling import fit_powers, pooled
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.validation import Validation
 
 FLOOR = 0.01
 EQUAL_WEIGHT_PENALTY = 10.0
@@ -26,77 +23,54 @@ NOISE_GAIN = 12.0
 
 @dataclass(frozen=True)
 class Candidate:
-    name: str
-    scaler: Scaler
-    settings: Backend
+    member: Member
+    """Not yet calibrated."""
     scores: Floats
     """Held-out log densities of the validation's queries."""
-    coordinates: Ints | None = None
-    """Those that it sees, if not all."""
     cost: float = 0.0
     """Operations to score a row."""
-
-    def member(self, sample: Sample, calibration: Calibration, weight: float = 1.0) -> Member:
-        return Member(
-            self.name,
-            sample,
-            self.scaler,
-            self.settings,
-            calibration,
-            weight,
-            self.coordinates,
-            self.coordinates is not None,
-        )
+    tuned: bool = True
+    """Whether those queries chose any of its settings."""
 
 
-@dataclass(frozen=True)
-class Blend:
-    members: tuple[Member, ...]
-    sharpness: float
-    offsets: Floats
-    log_posterior: Floats
-    """Of the validation's queries."""
+def alone(calibrated: bool, candidates: list[Candidate], validation: Validation) -> Blend:
+    (candidate,), priors = candidates, validation.sample.priors
+    calibration = calibrate(candidate.scores, validation) if calibrated else candidate.member.calibration
+    log_posterior = bayes(calibration.log_ratio(candidate.scores, priors), priors)
+    held = Holdout(log_posterior, validation.labels, validation.counts, calibrated or candidate.tuned)
+    return Blend((replace(candidate.member, calibration=calibration),), 1.0, np.zeros(len(priors)), held)
 
 
-def alone(candidate: Candidate, sample: Sample, validation: Validation, calibrated: bool) -> Blend:
-    zeros = np.zeros(len(sample.classes))
-    calibration = calibrate(candidate.scores, validation) if calibrated else Calibration(zeros)
-    member = candidate.member(sample, calibration)
-    return Blend(
-        (member,), 1.0, zeros, bayes(calibration.log_likelihood_ratio(candidate.scores, sample.priors), sample.priors)
-    )
+def blend(candidates: list[Candidate], validation: Validation) -> Blend:
+    def calibrated(candidate: Candidate) -> tuple[Calibration, Floats]:
+        calibration = replace(fit_temperature(candidate.scores, validation)[0], floor=FLOOR)
+        return calibration, calibration.log_ratio(candidate.scores, priors)
 
-
-def blend(candidates: list[Candidate], sample: Sample, validation: Validation) -> Blend:
-    calibrations = map_pieces(
-        lambda each: replace(fit_temperature(each.scores, validation)[0], floor=FLOOR), candidates
-    )
-    evidence = np.array(
-        [c.log_likelihood_ratio(each.scores, sample.priors) for c, each in zip(calibrations, candidates, strict=True)]
-    )
-    kept, powers, offsets = _selected(evidence, np.array([each.cost for each in candidates]), validation)
+    priors = validation.sample.priors
+    calibrations, each = zip(*map_pieces(calibrated, candidates), strict=True)
+    log_ratios = np.array(each)
+    kept, powers, offsets = _selected(log_ratios, np.array([each.cost for each in candidates]), validation)
     members = [
-        candidates[i].member(sample, calibrations[i], float(share))
+        replace(candidates[i].member, calibration=calibrations[i], weight=float(share))
         for i, share in zip(kept, powers / powers.sum(), strict=True)
     ]
     members.sort(key=lambda member: -member.weight)
-    total = pooled(evidence[kept], powers) + offsets
-    shrinkage = _shrinkage(bayes(total, sample.priors), validation)
-    return Blend(
-        tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, bayes(shrinkage * total, sample.priors)
-    )
+    total = pooled(log_ratios[kept], powers) + offsets
+    shrinkage = _shrinkage(bayes(total, priors), validation)
+    held = Holdout(bayes(shrinkage * total, priors), validation.labels, validation.counts, True)
+    return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held)
 
 
-def _selected(evidence: Floats, costs: Floats, validation: Validation) -> tuple[Ints, Floats, Floats]:
+def _selected(log_ratios: Floats, costs: Floats, validation: Validation) -> tuple[Ints, Floats, Floats]:
     """The members that stay, their powers and the offsets. The negligible go, and those not worth their time."""
 
     def without(position: int) -> tuple[Floats, Floats, float]:
         start = np.delete(powers, position)
-        rest = evidence[np.delete(kept, position)]
+        rest = log_ratios[np.delete(kept, position)]
         return fit_powers(rest, validation, EQUAL_WEIGHT_PENALTY, start * powers.sum() / start.sum())
 
-    kept, prices = np.arange(len(evidence)), PRICE * costs * validation.counts.sum()
-    powers, offsets, loss = fit_powers(evidence, validation, EQUAL_WEIGHT_PENALTY)
+    kept, prices = np.arange(len(log_ratios)), PRICE * costs * validation.counts.sum()
+    powers, offsets, loss = fit_powers(log_ratios, validation, EQUAL_WEIGHT_PENALTY)
     while True:
         powers = powers.clip(1e-9)
         negligible = powers.min() < NEGLIGIBLE * powers.sum()
@@ -110,22 +84,12 @@ def _selected(evidence: Floats, costs: Floats, validation: Validation) -> tuple[
 
 
 def _shrinkage(log_posterior: Floats, validation: Validation) -> float:
-    """The share of the evidence to keep: g^2 / (g^2 + NOISE_GAIN^2) for a held-out gain g over the priors."""
+    """The share of the log ratio to keep: g^2 / (g^2 + NOISE_GAIN^2) for a held-out gain g over the priors."""
     if not len(validation):
         return 1.0
-    baseline = -float(validation.counts @ np.log(validation.sample.priors[validation.labels]))
-    gains = (
-        validation.counts
-        * (log_posterior - np.log(validation.sample.priors))[np.arange(len(validation)), validation.labels]
-    )
-    gain = max(0.0, float(gains.sum()))
-    if validation.grouped:
-        # The design effect: rows of one group gain together, so their sum varies as that of fewer rows would.
-        deviations = gains - validation.counts * gains.sum() / validation.counts.sum()
-        effect = max(
-            1.0,
-            float(np.square(np.bincount(validation.fold_ids, deviations)).sum() / max(deviations @ deviations, 1e-300)),
-        )
-        gain, baseline = gain / effect, baseline / effect
+    labels, log_priors = validation.labels, np.log(validation.sample.priors)
+    gains = validation.counts * (log_posterior - log_priors)[np.arange(len(validation)), labels]
+    effect = validation.design_effect(gains)
+    gain, baseline = max(0.0, float(gains.sum())) / effect, -float(validation.counts @ log_priors[labels]) / effect
     # A handful of rows cannot gain much, so the share of the possible gain is a lower bound.
     return max(gain**2 / (gain**2 + NOISE_GAIN**2), gain / baseline, 1e-6)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.model.model import Calibration
+from kdeclf.model.blend import Calibration
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.probability import bayes, by_class, margins_to_best, softmax_in_place, tuning_loss
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.validation import Validation
 
 OFFSET_PENALTY = 4.0
 LOSS_FLOOR = 1e-3
@@ -56,11 +56,7 @@ def calibrate(scores: Floats, validation: Validation) -> Calibration:
     def loss(calibration: Calibration) -> float:
         # A pseudo-row of zero density keeps the floor near 1 / rows when no held-out row has one.
         pseudo_loss = -math.log(calibration.floor / (1 + calibration.floor)) / float(validation.counts.sum())
-        return (
-            tuning_loss(
-                bayes(calibration.log_likelihood_ratio(scores, priors), priors), validation.labels, validation.counts
-            )
-            + pseudo_loss / 4
-        )
+        log_posterior = bayes(calibration.log_ratio(scores, priors), priors)
+        return tuning_loss(log_posterior, validation.labels, validation.counts) + pseudo_loss / 4
 
     return min((replace(plain, floor=floor) for floor in FLOORS), key=loss)

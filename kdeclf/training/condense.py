@@ -4,7 +4,8 @@ A class is cut into compact groups, and k-means runs within each group, so the c
 rows. A representative is its cell's mean, which also averages away noise that a sampled row would keep.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,12 +15,11 @@ from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option
+from kdeclf.model.model import Condensing
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
-from kdeclf.training.splitting import outside_fold
-from kdeclf.training.validation import GROUP_FOLDS, Validation
+from kdeclf.training.splitting.validation import Validation
 
 GROUP = 256
 """Representatives per k-means run."""
@@ -39,64 +39,29 @@ def quotas(sizes: Ints, most: int) -> Ints:
     return result
 
 
-def condense(
-    validation: Validation, most: int, scaler: Scaler, whitening: Floats, seen: Ints
-) -> tuple[Sample, Validation]:
-    """The condensed sample, and the validation on representatives that its queries had no part in.
+def condense(validation: Validation, how: Condensing) -> tuple[Sample, Validation]:
+    """The condensed sample, and the validation that goes with it."""
+    sample = validation.sample
+    allowed = quotas(sizes := np.bincount(sample.labels), how.most)
 
-    Cells are compact in the coordinates `seen`, after `scaler` and `whitening`.
-    """
-    sample, shape = validation.sample, Shape(whitening, None)
-    sizes = np.bincount(sample.labels)
-    allowed = quotas(sizes, most)
-
-    def cells_shaped_by(weights: Floats) -> Ints:
+    def shaped_by(weights: Floats) -> Callable[[Floats], tuple[Sample, Ints]]:
         cells = np.empty(len(sample), np.intp)
         for rows, first, count in zip(sample.classes, allowed.cumsum() - allowed, allowed.tolist(), strict=True):
             notices.progress("condensing", rows.start, len(sample))
             whole = count == rows.stop - rows.start
-            cells[rows] = first + (
-                np.arange(count)
-                if whole
-                else _cluster(_coordinates(sample, rows, scaler, shape, seen), weights[rows], count)
-            )
-        return cells
+            own = np.arange(count) if whole else _cluster(_coordinates(sample, rows, how), weights[rows], count)
+            cells[rows] = first + own
+        return partial(_representatives, sample, cells)
 
-    if validation.grouped:
-        cells = cells_shaped_by(sample.counts)
-        outside = (outside_fold(sample, fold, GROUP_FOLDS) for fold in range(GROUP_FOLDS))
-        rests = tuple(_representatives(sample, cells, sample.counts * rows)[0] for rows in outside)
-        condensed = _representatives(sample, cells, sample.counts)[0]
-        return condensed, replace(validation, sample=condensed, rows=np.full(len(validation), -1), rests=rests)
-    # Of a class that is condensed, at most a fifth is set aside.
-    rank = np.arange(len(validation)) - validation.labels.searchsorted(validation.labels)
-    reduced = (allowed < sizes)[validation.labels]
-    kept = ~reduced | (rank < sizes[validation.labels] / 5)
-    shares = (
-        np.bincount(validation.labels, validation.counts)[validation.labels]
-        / np.bincount(validation.labels, validation.counts * kept)[validation.labels]
-    )
-    validation, reduced = replace(validation, counts=validation.counts * shares).take(kept), reduced[kept]
-    aside = sample.counts.copy()
-    aside[validation.rows[reduced]] -= sample.held[validation.rows[reduced]]
-    cells = cells_shaped_by(aside)
-    tuning_sample, place = _representatives(sample, cells, aside)
-    tuning_sample = replace(
-        tuning_sample, counts=tuning_sample.counts * (sample.totals / tuning_sample.totals)[tuning_sample.labels]
-    )
-    rows_now = np.where(reduced, -1, place[cells[validation.rows]])
-    return _representatives(sample, cells, sample.counts)[0], replace(validation, sample=tuning_sample, rows=rows_now)
+    return validation.condensed(shaped_by, allowed < sizes)
 
 
-def _coordinates(sample: Sample, rows: slice, scaler: Scaler, shape: Shape, seen: Ints) -> Floats:
-    points = sample.points[rows]
+def _coordinates(sample: Sample, rows: slice, how: Condensing) -> Floats:
+    points, shape, seen = sample.points[rows], Shape(how.whitening, None), how.coordinates
 
     def part(span: slice) -> Floats:
-        return (
-            shape.apply(embed(scaler.apply(points[span])[:, seen], sample.levels[seen]))
-            .clip(-1e15, 1e15)
-            .astype(np.float32)
-        )
+        embedded = embed(how.scaler.apply(points[span])[:, seen], sample.levels[seen])
+        return shape.apply(embedded).clip(-1e15, 1e15).astype(np.float32)
 
     return np.vstack(map_pieces(part, spans(len(points), 32768)))
 
@@ -141,7 +106,7 @@ def k_means(points: Floats, weights: Floats, count: int) -> Ints:
 
 
 def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Sample, Ints]:
-    """One row per occupied cell, and each cell's place among them."""
+    """One row per occupied cell, and each row's place among them."""
     totals = np.bincount(cells, weights).astype(float)
     occupied = totals > 0
     # Categories have no mean. A member's own levels keep their frequencies, where the commonest would not.
@@ -153,4 +118,5 @@ def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Samp
         points[occupied, column] += np.bincount(cells, weights * offsets)[occupied] / totals[occupied]
     alone = np.bincount(cells, weights > 0) == 1
     held = np.where(alone, np.minimum(sample.held[member], totals), totals)
-    return Sample(points, sample.labels[member], totals, held, sample.levels).rows(occupied), occupied.cumsum() - 1
+    representatives = Sample(points, sample.labels[member], totals, held, sample.levels).rows(occupied)
+    return representatives, (occupied.cumsum() - 1)[cells]

@@ -11,10 +11,10 @@ from kdeclf.columns.dataset import Dataset, filled
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.hashing import hash_rows
-from kdeclf.training.copies import distinct_sample
 from kdeclf.training.levels import with_levels_in_order
 from kdeclf.training.screening import screened
-from kdeclf.training.splitting import splitter_for
+from kdeclf.training.splitting.copies import distinct_sample
+from kdeclf.training.splitting.splitters import groups_of, splitter_for
 
 FOLDS = 10
 
@@ -30,21 +30,20 @@ def encode_training(data: Dataset, auto: bool, seed: int) -> tuple[Schema, Sampl
     return _in_order(screened(schema, sample), sample) if auto else (schema, sample)
 
 
-def encode_with(schema: Schema, data: Dataset, seed: int, auto: bool = True) -> tuple[Schema, Sample]:
+def encode_with(schema: Schema, data: Dataset, seed: int, auto: bool) -> tuple[Schema, Sample]:
     """As `encode_training`, for a fitted schema and any rows of its classes. Counts anew, and decides nothing."""
     schema, sample = _encoded(schema, data, seed, decide=False)
     return _in_order(schema, sample) if auto else (schema, sample)
 
 
 def _encoded(schema: Schema, data: Dataset, seed: int, decide: bool) -> tuple[Schema, Sample]:
-    grouped = data.structure.groups is not None or data.structure.times is not None
-    splitter = splitter_for(data, schema, seed) if schema.supervised or grouped else None
-    groups = splitter.groups if splitter else None
-    if not (splitter and schema.supervised):
-        return schema, distinct_sample(data.identities(schema)[0], data.labels, data.counts, schema.levels, groups)[0]
+    if not schema.supervised:
+        points, groups = data.identities(schema)[0], groups_of(data, schema, seed)
+        return schema, distinct_sample(points, data.labels, data.counts, schema.levels, groups)[0]
+    splitter = splitter_for(data, schema, seed)
     folds = Folds(data.labels, data.counts, data.priors, [splitter.held_out(fold, FOLDS) for fold in range(FOLDS)])
     (schema, matrix), (rows, counts) = schema.cross_fitted(data.batch, folds, decide), folds.stacked()
-    matrix, groups = filled(matrix, counts, schema.levels), None if groups is None else groups[rows]
+    matrix, groups = filled(matrix, counts, schema.levels), None if splitter.groups is None else splitter.groups[rows]
     return schema, distinct_sample(matrix, data.labels[rows], counts, schema.levels, groups)[0]
 
 

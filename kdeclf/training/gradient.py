@@ -14,7 +14,7 @@ from kdeclf.numerics.arrays import Floats, Precision
 from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.slopes import LeaveOneOut
 from kdeclf.training.calibration import LOSS_FLOOR
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.validation import Validation
 
 
 class MetricLoss:
@@ -22,12 +22,7 @@ class MetricLoss:
         sample, rows = validation.sample, validation.rows
         points = embed(sample.points, sample.levels)
         self.points, self._rows = (points - np.median(points, axis=0)).clip(-1e3, 1e3), rows
-        remaining, copies, groups = sample.remaining(rows), (sample.counts - sample.held)[rows], np.empty(0, int)
-        if sample.groups is not None:
-            groups = np.unique(sample.groups, return_inverse=True)[1]
-            by_group = np.zeros((groups.max() + 1, len(sample.classes)))
-            np.add.at(by_group, (groups, sample.labels), sample.counts)
-            remaining, copies = sample.totals - by_group[groups[rows]], 0 * copies
+        remaining, copies, groups = validation.left_in()
         self._pairs = LeaveOneOut(
             np.ascontiguousarray(self.points, precision),
             (sample.counts / sample.counts.max()).astype(precision),

@@ -12,7 +12,7 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.tables.cells import TextColumn, Timestamps
-from kdeclf.training.splitting import stratified
+from kdeclf.training.splitting.validation import stratified
 
 MOST_ROWS = 20_000
 FEWEST_ROWS = 20
@@ -30,7 +30,7 @@ def warn_of_leaks(data: Dataset, schema: Schema, sample: Sample) -> None:
             f"{listed(names)} {'gives' if len(names) == 1 else 'each give'} the label away alone. If that is not known "
             f"yet when a row is scored, name it in {option('ignore')}."
         )
-    if data.structure.groups is None and (name := _hidden_groups(data, schema)):
+    if not data.choices.group and (name := _hidden_groups(data, schema)):
         notices.warn(
             f"rows with the same {quoted(name)} share a label and lie close together, so held-out figures "
             f"will flatter. If new rows will have another {quoted(name)}, pass {option('group', name)}."

@@ -17,8 +17,7 @@ from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.sums.kernels import Kernel
 from kdeclf.training.gradient import MetricLoss
-from kdeclf.training.splitting import stratified
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.validation import Validation, stratified
 
 FOLDS = 3
 STEPS = 20
@@ -50,14 +49,7 @@ class Metrics:
 
 
 def learn_metrics(validation: Validation, kernel: Kernel, rng: np.random.Generator) -> Metrics:
-    sample = validation.sample
-    # With rows to spare, one metric can leave all the queries out. A rare class cannot spare them.
-    plenty = not validation.grouped and len(sample) >= len(validation) + MOST_ROWS
-    if plenty:
-        common = np.bincount(sample.labels)[validation.labels] > 2 * np.bincount(validation.labels)[validation.labels]
-        rests = [sample.without(validation.rows[common])]
-    else:
-        rests = [rest for _, rest in validation.folds(FOLDS)]
+    sample, rests = validation.sample, validation.rests_to_learn_on(FOLDS, MOST_ROWS)
     notices.progress("learning the metric", 0, None)
     work, each = WORK / len(rests) ** 0.5, zip(rests, rng.spawn(len(rests)), strict=True)
     folds = map_pieces(lambda fold: _learn(fold[0], kernel, fold[1], work), each)
@@ -107,7 +99,5 @@ def _rotation(loss: MetricLoss, inverse: Floats) -> Floats:
         value, gradient = loss(inverse[:, None] * (identity + scale * change.reshape(identity.shape)))
         return value + float(change @ change) / 2, scale * (inverse[:, None] * gradient).ravel() + change
 
-    rotation: Floats = identity + scale * minimise(objective, np.zeros(identity.size), ROTATION_STEPS, 1e-4)[0].reshape(
-        identity.shape
-    )
-    return rotation
+    change = minimise(objective, np.zeros(identity.size), ROTATION_STEPS, 1e-4)[0]
+    return np.asarray(identity + scale * change.reshape(identity.shape))

@@ -6,6 +6,7 @@ from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.messages import notices
 from kdeclf.messages.wording import for_caller, listed, option
+from kdeclf.training.plans import plan_for
 from kdeclf.training.recipe import Recipe
 
 INFLATION = 10
@@ -15,7 +16,7 @@ INFLATION = 10
 def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:
     # gaussian-kde takes its own covariance, whatever the linear scale.
     resistant = recipe.scale == "rank" or (recipe.scale == "robust" and recipe.backend != "gaussian-kde")
-    if recipe.backend == "auto" or resistant or len(data.counts) < 10:
+    if not plan_for(recipe).textbook or resistant or len(data.counts) < 10:
         return
     found, spared = {}, 1 + len(data.counts) // 500
     for feature in schema.used:

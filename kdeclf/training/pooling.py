@@ -6,27 +6,27 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.probability import by_class, softmax_in_place
 from kdeclf.training.calibration import OFFSET_PENALTY
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.validation import Validation
 
 RIDGE = 0.5
 
 
-def pooled(evidence: Floats, powers: Floats) -> Floats:
+def pooled(log_ratios: Floats, powers: Floats) -> Floats:
     """Experts x rows x classes to rows x classes."""
-    return np.tensordot(powers, evidence, 1)
+    return np.tensordot(powers, log_ratios, 1)
 
 
 def fit_powers(
-    evidence: Floats, validation: Validation, penalty: float, start: Floats | None = None
+    log_ratios: Floats, validation: Validation, penalty: float, start: Floats | None = None
 ) -> tuple[Floats, Floats, float]:
     """Non-negative powers and class offsets of least log loss, and that loss.
 
     `penalty` pulls the powers toward their mean; its hold weakens as rows accumulate.
     """
-    experts, priors, labels, counts = len(evidence), validation.sample.priors, validation.labels, validation.counts
+    experts, priors, labels, counts = len(log_ratios), validation.sample.priors, validation.labels, validation.counts
     if not len(validation):
         return np.full(experts, 1 / experts), np.zeros(len(priors)), 0.0
-    flat, truth = by_class(evidence).reshape(experts, -1), (labels, np.arange(len(labels)))
+    flat, truth = by_class(log_ratios).reshape(experts, -1), (labels, np.arange(len(labels)))
     weights, log_priors = counts.astype(flat.dtype), np.log(priors)
 
     def objective(point: Floats) -> tuple[float, Floats]:

@@ -11,12 +11,11 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.probability import bayes, tuning_loss
 from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.metric import Metrics
-from kdeclf.training.splitting import deal
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.validation import Validation, deal
 
 MOST_QUERIES = 2000
-HURRIED_QUERIES = 1500
-HURRIED_SCORES = 60_000
+SUBSAMPLED_QUERIES = 1500
+SUBSAMPLED_SCORES = 60_000
 FIRST_QUERIES = 300
 Loss = Callable[[Floats, Validation], float]
 
@@ -26,42 +25,48 @@ def plain_loss(scores: Floats, validation: Validation) -> float:
 
 
 @dataclass(frozen=True)
-class Judge:
+class TuningLoss:
     """How settings are compared."""
 
     loss: Loss
-    hurried: bool = False
+    subsampled: bool = False
     """Narrows the choice on fewer queries first."""
 
     def queries(self, validation: Validation) -> Validation:
-        most = min(HURRIED_QUERIES, HURRIED_SCORES // len(validation.sample.classes))
-        return validation.thinned(max(most, 100) if self.hurried else MOST_QUERIES)
+        most = min(SUBSAMPLED_QUERIES, SUBSAMPLED_SCORES // len(validation.sample.classes))
+        return validation.thinned(max(most, 100) if self.subsampled else MOST_QUERIES)
 
 
-ALONE = Judge(plain_loss)
-BLENDED = Judge(calibrated_loss, hurried=True)
+ALONE = TuningLoss(plain_loss)
+BLENDED = TuningLoss(calibrated_loss, subsampled=True)
 
 
 def tune(
-    backend: Backend, validation: Validation, judge: Judge = ALONE, stage: str = "tuning"
+    backend: Backend,
+    validation: Validation,
+    criterion: TuningLoss = ALONE,
+    stage: str = "tuning",
+    metrics: Metrics | None = None,
 ) -> tuple[Backend, Floats]:
     """The candidate of least leave-one-out loss, and the queries' held-out scores under it."""
-    few = judge.queries(validation)
+    if metrics:
+        return _tune_with_metrics(backend, metrics, validation, criterion, stage)
+    few = criterion.queries(validation)
 
     def searched(variant: Backend) -> tuple[float, Backend]:
         grid = variant.candidates(validation.sample)
-        index = _grid_search(len(grid), few, lambda index, queries: queries.scores(grid[index]), judge, stage)
-        return judge.loss(few.scores(grid[index]), few) if len(variants) > 1 and len(few) else 0.0, grid[index]
+        index = _grid_search(len(grid), few, lambda index, queries: queries.scores(grid[index]), criterion, stage)
+        return criterion.loss(few.scores(grid[index]), few) if len(variants) > 1 and len(few) else 0.0, grid[index]
 
     variants = backend.variants(validation.sample)
     best = min(map(searched, variants), key=lambda found: found[0])[1]
     return best, validation.held_out(best)
 
 
-def tune_with_metrics(
-    backend: Backend, metrics: Metrics, validation: Validation, judge: Judge = ALONE, stage: str = "tuning"
+def _tune_with_metrics(
+    backend: Backend, metrics: Metrics, validation: Validation, criterion: TuningLoss, stage: str
 ) -> tuple[Backend, Floats]:
-    """As `tune`, with each query scored under the metric that was learned without it."""
+    """Each query is scored under the metric that was learned without it."""
     *grids, final = [
         backend.with_metric(m.widths, m.rotation).candidates(validation.sample) for m in [*metrics.folds, metrics.mean]
     ]
@@ -72,12 +77,12 @@ def tune_with_metrics(
             result[share] = queries.take(share).leave_one_out(grid[index].fit)
         return result
 
-    best = _grid_search(len(final), judge.queries(validation), scores, judge, stage)
+    best = _grid_search(len(final), criterion.queries(validation), scores, criterion, stage)
     return final[best], scores(best, validation)
 
 
 def _grid_search(
-    size: int, few: Validation, scores: Callable[[int, Validation], Floats], judge: Judge, stage: str
+    size: int, few: Validation, scores: Callable[[int, Validation], Floats], criterion: TuningLoss, stage: str
 ) -> int:
     """Try every fourth setting, then close in on the best. Of equals, the middle one is safest."""
     if size == 1 or not len(few):
@@ -89,11 +94,11 @@ def _grid_search(
         for index in tried:
             if index not in losses and 0 <= index < size:
                 notices.progress(stage, len(losses), len(coarse) + 4)
-                losses[index] = round(judge.loss(scores(index, queries), queries), 10)
+                losses[index] = round(criterion.loss(scores(index, queries), queries), 10)
         equals = sorted(index for index in losses if losses[index] == min(losses.values()))
         return equals[len(equals) // 2]
 
-    if not judge.hurried or len(few) <= 2 * FIRST_QUERIES:
+    if not criterion.subsampled or len(few) <= 2 * FIRST_QUERIES:
         best = best_after(coarse, few)
         best = best_after([best - 2, best + 2], few)
         return best_after([best - 1, best + 1], few)

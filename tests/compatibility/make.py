@@ -1,8 +1,9 @@
 """Writes the current format's models and their answers: python -m tests.compatibility.make
 
-Run it once, when the format is raised. Earlier formats' folders must never change.
+Run it when the format is released. It adds the models that the folder lacks: a file that is there must never change.
 """
 
+import shlex
 from pathlib import Path
 
 from kdeclf.model.formats import FORMAT
@@ -22,6 +23,9 @@ MODELS = {
     "knn": "--backend knn",
     "histogram-learned": "--backend histogram --bandwidth learned",
     "parzen-adaptive": "--backend parzen --bandwidth adaptive",
+    "auto-groups": "--group 'Sample Number'",
+    "auto-groups-condensed": "--group 'Sample Number' --max-points 40",
+    "histogram-learned-groups": "--backend histogram --bandwidth learned --group 'Sample Number'",
 }
 # Numbers, gaps, a date, and categories with few and with many levels.
 FEATURES = "Island,Individual ID,Date Egg,Culmen Length (mm),Culmen Depth (mm),Body Mass (g),Sex,Delta 15 N (o/oo)"
@@ -44,7 +48,7 @@ def asked_of(model):
 
 
 if __name__ == "__main__":
-    (folder := HERE / f"format-{FORMAT}").mkdir()
+    (folder := HERE / f"format-{FORMAT}").mkdir(exist_ok=True)
     for source, columns, models in (
         ("penguins-raw.csv", ["--label", "Species", "--features", FEATURES], MODELS),
         ("tickets.csv", ["--label", "team"], TICKET_MODELS),
@@ -52,5 +56,7 @@ if __name__ == "__main__":
         header, *lines = (SAMPLES / source).read_text().splitlines(keepends=True)
         for name, flags in models.items():
             model, table = folder / f"{name}.pkl", header + "".join(lines[1::2])
-            process("fit", "-", *columns, *flags.split(), "-o", model, input=table, check=True)
+            if model.exists():
+                continue
+            process("fit", "-", *columns, *shlex.split(flags), "-o", model, input=table, check=True)
             process("predict", model, rows_of(model), *asked_of(model), "-o", model.with_suffix(".csv"), check=True)

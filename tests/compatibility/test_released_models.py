@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 import kdeclf
-from kdeclf.model.formats import FORMAT
 from tests.compatibility.make import HERE, asked_of, rows_of
 from tests.support import EVERY
+
+RELEASED = (1, 2)
 
 
 @pytest.mark.parametrize("model", sorted(HERE.glob("format-*/*.pkl")), ids=lambda path: str(path.relative_to(HERE)))
@@ -24,6 +25,6 @@ def test_the_same_answers(run, model):
     )
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
-def test_every_format_has_a_model_of_every_backend(number):
+@pytest.mark.parametrize("number", RELEASED)
+def test_every_released_format_has_a_model_of_every_backend(number):
     assert {path.stem for path in HERE.glob(f"format-{number}/*.pkl")} >= set(EVERY)

@@ -9,7 +9,7 @@ from kdeclf import KDEClassifier
 from kdeclf.densities.cells.growing import Bags, bag_keys
 from kdeclf.densities.cells.histogram import LearnedHistogram
 from kdeclf.model import container, file
-from kdeclf.training.copies import distinct_sample
+from kdeclf.training.splitting.copies import distinct_sample
 from tests.support import TEST, TRAIN, blobs, sealed
 
 

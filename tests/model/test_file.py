@@ -20,7 +20,7 @@ def refusal(run, write, data):
 @pytest.mark.parametrize("backend", EVERY)
 def test_joblib_opens_it_and_it_names_no_code(fitted, backend):
     content = joblib.load(fitted(backend))
-    assert (content["format"], content["classes"]) == (2, ["0", "1", "2"])
+    assert (content["format"], content["classes"]) == (3, ["0", "1", "2"])
     priors = np.frombuffer(content["priors"]["bytes"], content["priors"]["dtype"])
     counts = np.bincount(np.loadtxt(TRAIN, int, delimiter=",", skiprows=1, usecols=-1))
     assert priors == pytest.approx(counts / counts.sum())
@@ -67,12 +67,12 @@ def test_a_small_file_that_unfolds_without_end(run, write):
     "change",
     [
         lambda content: content["classes"].pop(),
-        lambda content: content["members"].clear(),
+        lambda content: content["blend"]["members"].clear(),
         lambda content: content["schema"]["columns"].pop(),
         lambda content: content["sample"]["points"]["shape"].reverse(),
         lambda content: content.update(priors=container.pack_array(np.array([0.9, 0.9, -0.8]))),
-        lambda content: content["members"][0]["calibration"].update(temperature=float("nan")),
-        lambda content: content["members"][0]["density"]["settings"].update(factors=None),
+        lambda content: content["blend"]["members"][0]["calibration"].update(temperature=float("nan")),
+        lambda content: content["blend"]["members"][0]["density"]["settings"].update(factors=None),
     ],
 )
 def test_a_valid_checksum_over_inconsistent_contents(fitted, change):

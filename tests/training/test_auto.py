@@ -8,11 +8,12 @@ from sklearn.metrics import log_loss
 from kdeclf import KDEClassifier, load
 from kdeclf.densities.parzen import Parzen
 from kdeclf.densities.sample import Sample
+from kdeclf.model.blend import Calibration, Member
 from kdeclf.numerics import compiled
 from kdeclf.numerics.scaling import Scaler
-from kdeclf.training import auto
+from kdeclf.training import plans
 from kdeclf.training.blending import PRICE, Candidate, blend
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.validation import Validation
 from tests.support import TEST, TRAIN, blobs, frame_of
 
 
@@ -75,8 +76,8 @@ def test_fit_shows_members_and_an_honest_estimate(run, write):
 
 
 def test_a_large_table_is_condensed_with_a_note(monkeypatch, heard):
-    monkeypatch.setattr(auto, "CONDENSE_ABOVE", 1000)
-    monkeypatch.setattr(auto, "CONDENSE_TO", 90)
+    monkeypatch.setattr(plans, "CONDENSE_ABOVE", 1000)
+    monkeypatch.setattr(plans, "CONDENSE_TO", 90)
     assert KDEClassifier().fit(*blobs(1200, 2)).score(*blobs(2000, 2, seed=1)) > 0.87
     assert "condensed 1,200 distinct rows to 90" in heard.notes[0]
 
@@ -90,10 +91,10 @@ def test_a_member_stays_only_if_it_is_worth_its_scoring_time():
 
     def kept(cost):
         candidates = [
-            Candidate(name, scaler, Parzen(1.0), view, None, price)
+            Candidate(Member(name, scaler, Parzen(1.0), Calibration(np.zeros(2))), view, price)
             for name, view, price in zip("ab", views, (0, cost), strict=True)
         ]
-        return sorted(member.name for member in blend(candidates, sample, Validation.of(sample)).members)
+        return sorted(member.name for member in blend(candidates, Validation.of(sample)).members)
 
     assert (kept(0.001 / PRICE), kept(0.2 / PRICE)) == (["a", "b"], ["a"])
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kdeclf.densities.parzen import Parzen
-from kdeclf.training.copies import distinct_sample
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.copies import distinct_sample
+from kdeclf.training.splitting.validation import Validation
 from tests.support import blobs
 
 

@@ -54,7 +54,7 @@ def test_a_schemas_own_rows_are_encoded_as_in_training(auto, telling, classes, c
 def test_other_rows_are_counted_anew_and_decide_nothing(telling, classes):
     schema = encode_training(dataset_of(table_of(0, telling, classes)), True, 0)[0]
     data = dataset_of(other := table_of(1, not telling, classes, rows=300))
-    kept, sample = encode_with(schema, data, 0)
+    kept, sample = encode_with(schema, data, 0, True)
     old, new, fresh = ({c.name: c for c in each.columns} for each in (schema, kept, encode_training(data, True, 0)[0]))
     assert (new["note"].informative, new["at"].idle) == (old["note"].informative, old["at"].idle)
     if classes == 2:

@@ -1,11 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 
-from kdeclf.training.splitting import RowSplitter
+from kdeclf.training.splitting.splitters import RowSplitter
 from tests.support import blobs
 
 
 def folds_of(points, labels, counts, levels, count=5):
-    splitter = RowSplitter(points.astype(float), labels, np.asarray(counts, float), np.array(levels), 0)
+    data = SimpleNamespace(labels=labels, counts=np.asarray(counts, float))
+    splitter = RowSplitter(data, points.astype(float), np.array(levels), 0)
     return np.array([splitter.held_out(fold, count) for fold in range(count)])
 
 

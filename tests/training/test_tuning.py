@@ -6,8 +6,8 @@ from sklearn.metrics import log_loss
 
 from kdeclf import KDEClassifier
 from kdeclf.densities.parzen import Parzen
+from kdeclf.training.splitting.validation import Validation
 from kdeclf.training.tuning import tune
-from kdeclf.training.validation import Validation
 from tests.support import EVERY, NAMED, blobs, sample_of
 
 

@@ -1,55 +1,38 @@
-"""Tuning the kinds of blend member that have more than one setting."""
+"""A product of one-dimensional densities, each raised to a fitted power."""
 
 from dataclasses import replace
-from functools import cache, partial
-from typing import TypeVar
+from functools import partial
 
 import numpy as np
 
-from kdeclf.densities.base import Backend
-from kdeclf.densities.naive import Naive, tempered
+from kdeclf.densities.bandwidth import rule_factor
+from kdeclf.densities.naive import Frequencies, Naive, tempered
 from kdeclf.densities.parzen import Parzen
 from kdeclf.densities.rounded import Rounded
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.training.calibration import calibrated_loss
+from kdeclf.training.members.declaration import Built, Declaration, Trial
 from kdeclf.training.pooling import fit_powers, pooled
-from kdeclf.training.splitting import deal, stratified
-from kdeclf.training.tuning import BLENDED
-from kdeclf.training.validation import Validation
+from kdeclf.training.splitting.validation import Validation, deal, stratified
 
-Settings = TypeVar("Settings", bound=Backend)
+WIDEST_SEARCH = 1000
 MOST_TERMS = 2e6
 """Columns x queries x classes held at once."""
 EQUAL_WEIGHT_PENALTIES = (3.0, 30.0)
 FOLDS = 4
 
 
-def coordinate_search(
-    start: Settings, choices: dict[str, tuple[float, ...]], validation: Validation, stage: str
-) -> tuple[Settings, Floats]:
-    """Settle one field at a time, in the order given, by walking down its ladder of values from where it stands."""
-    best, few = start, BLENDED.queries(validation)
-    for done, (name, values) in enumerate(choices.items()):
-        notices.progress(stage, done, len(choices))
-        tried = [replace(best, **{name: value}) for value in values]
-        at = min(range(len(values)), key=lambda i: abs(values[i] - getattr(best, name)))
-        loss = cache(lambda i, tried=tried: calibrated_loss(few.held_out(tried[i]), few))
-        while at != (lowest := min(range(max(at - 1, 0), min(at + 2, len(values))), key=loss)):
-            at = lowest
-        best = tried[at]
-    return best, validation.held_out(best)
-
-
-def weighted_product(choices: list[Naive], validation: Validation, stage: str) -> tuple[Naive, Floats]:
-    """The best of these products with a power fitted for each column, and cross-fitted scores."""
-    sample = validation.sample
-    few = validation.thinned(
-        most := max(200, int(MOST_TERMS / (sample.width * len(sample.classes) + 40 * len(sample.classes))))
-    )
+def _weighted_product(trial: Trial) -> Built:
+    """The best of a few bandwidths, with cross-fitted scores."""
+    validation, sample = trial.validation, trial.validation.sample
+    scott = rule_factor("scott", sample.independent_rows / len(sample.classes), 1)
+    levels, factors = Frequencies(float(sample.held.min())), (0.5, 1, 2) if sample.width <= WIDEST_SEARCH else (1,)
+    choices = [Naive(tuple(levels if count else Parzen(scott * k) for count in sample.levels)) for k in factors]
+    few = validation.thinned(most := max(200, int(MOST_TERMS / ((sample.width + 40) * len(sample.classes)))))
 
     def fitted(position: int) -> tuple[float, Naive, Floats, Floats]:
-        notices.progress(stage, position, len(choices) + 1)
+        notices.progress(trial.name, position, len(choices) + 1)
         terms = _terms(choices[position], few)
         powers, _, loss = fit_powers(terms, few, EQUAL_WEIGHT_PENALTIES[-1])
         return loss, choices[position], terms, powers
@@ -84,3 +67,6 @@ def _term(product: Naive, validation: Validation, column: int) -> Floats:
     part, alone = product.parts[column], validation.columns(np.array([column]))
     fit = partial(Rounded, part) if isinstance(part, Parzen) else part.fit
     return tempered(alone.leave_one_out(fit), validation.sample.priors)
+
+
+NAIVE_PRODUCT = Declaration("naive product", Naive(()), _weighted_product)

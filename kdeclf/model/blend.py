@@ -1,0 +1,102 @@
+"""Members and the powers that join them. A named backend is a blend of one.
+
+    posterior(c | x)  proportional to  prior(c) * product over members of ratio_m(c | x)^(sharpness * weight_m)
+
+A member's likelihood ratio is its calibrated posterior over the prior. Uncalibrated and alone, that is Bayes' rule.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdeclf.densities.base import Backend
+from kdeclf.densities.known_cells import KnownCells
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.probability import bayes, floored_log_ratio, margins_to_best
+from kdeclf.numerics.scaling import Scaler
+
+Scale = Callable[[Scaler, Floats], Floats]
+"""`Scaler.apply`, or a caller's quicker way to the same result."""
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    offsets: Floats
+    """Per class, added to the log densities after they are divided by the temperature."""
+    temperature: float = 1.0
+    floor: float = 0.0
+
+    def log_ratio(self, log_density: Floats, priors: Floats) -> Floats:
+        logits = margins_to_best(log_density) / self.temperature + self.offsets
+        return floored_log_ratio(bayes(logits, priors), priors, self.floor)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    name: str
+    scaler: Scaler
+    settings: Backend
+    calibration: Calibration
+    weight: float = 1.0
+    coordinates: Ints | None = None
+    """Those that it sees, if not all."""
+
+    def view(self, matrix: Floats, scale: Scale = Scaler.apply) -> Floats:
+        """Rows as this member's density takes them."""
+        scaled = scale(self.scaler, matrix)
+        return scaled if self.coordinates is None else scaled.take(self.coordinates, axis=1)
+
+    def view_of(self, sample: Sample) -> Sample:
+        scaled = sample.moved(self.scaler.apply(sample.points))
+        return scaled if self.coordinates is None else scaled.columns(self.coordinates)
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Posteriors of training rows that were held out, under the empirical priors."""
+
+    log_posterior: Floats
+    labels: Ints
+    counts: Floats
+    optimistic: bool
+    """Whether the same rows also chose some setting."""
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    members: tuple[Member, ...]
+    sharpness: float
+    offsets: Floats
+    holdout: Holdout
+
+
+@dataclass(frozen=True)
+class Scores:
+    log_posterior: Floats
+    """Under the empirical priors."""
+    log_density: Floats | None
+    unsupported: Mask
+
+
+class FittedBlend:
+    """A blend's densities over a sample in data units."""
+
+    def __init__(self, blend: Blend, sample: Sample) -> None:
+        self._blend, self._priors = blend, sample.priors
+        self.densities = {member: KnownCells(member.settings.fit(member.view_of(sample))) for member in blend.members}
+
+    def score(self, matrix: Floats, log_density: bool = False, scale: Scale = Scaler.apply) -> Scores:
+        """`log_density` asks for the first member's densities too, in data units."""
+        total, densities = np.tile(self._blend.offsets, (len(matrix), 1)), None
+        unsupported, seen = np.ones(len(matrix), bool), np.zeros(matrix.shape[1], bool)
+        for member, density in self.densities.items():
+            exact, filled = density.at(member.view(matrix, scale))
+            total += self._blend.sharpness * member.weight * member.calibration.log_ratio(filled, self._priors)
+            unsupported &= np.isneginf(exact).all(axis=1)
+            seen[slice(None) if member.coordinates is None else member.coordinates] = True
+            if log_density and densities is None:
+                densities = exact + member.scaler.log_jacobian(matrix)[:, None]
+        total[~(np.isfinite(matrix) & seen).any(axis=1)] = 0
+        return Scores(bayes(total, self._priors), densities, unsupported)

@@ -1,0 +1,107 @@
+"""The second step of fitting: from settings and rows to a model. It counts and measures, and searches for nothing."""
+
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from kdeclf.columns.dataset import Dataset
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.bandwidth import rule_factor
+from kdeclf.densities.sample import Sample
+from kdeclf.densities.similarity import Similarity
+from kdeclf.drift.profiles import profiles_of
+from kdeclf.errors import DataError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, listed, option
+from kdeclf.model.blend import Member
+from kdeclf.model.model import Condensing, Model, Settings
+from kdeclf.model.novelty import Novelty
+from kdeclf.model.priors import parse_priors
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.scaling import Scaler
+from kdeclf.training.condense import condense
+from kdeclf.training.encoding import encode_with
+from kdeclf.training.fences import fit_fences
+from kdeclf.training.splitting.splitters import independent_rows
+from kdeclf.training.splitting.validation import MOST_HELD_OUT, Validation
+
+MOST_HELD_SCORES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training rows in a schema's coordinates."""
+
+    whole: Sample
+    sample: Sample
+    """What the model keeps: the whole, or its representatives."""
+    validation: Validation
+    independent: float
+
+    @classmethod
+    def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator) -> Self:
+        validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
+        return cls(whole, whole, validation, independent_rows(data, whole))
+
+    def condensed(self, how: Condensing | None) -> Self:
+        if how is None or len(self.whole) <= how.most:
+            return self
+        sample, validation = condense(self.validation, how)
+        return replace(self, sample=sample, validation=validation)
+
+
+def assemble(settings: Settings, rows: Dataset | Rows) -> Model:
+    """`rows` is any table of the same columns and classes, or what `choose` prepared. A model is its own settings."""
+    if isinstance(rows, Dataset):
+        return assemble(*_recounted(settings, rows))
+    whole, sample, blend = rows.whole, rows.sample, settings.blend
+    if settings.textbook:
+        member = _resolved(blend.members[0], sample, settings.classes)
+        settings = replace(settings, blend=replace(blend, members=(member,)))
+    if sample is not whole:
+        notices.note(
+            f"condensed {len(whole):,} distinct rows to {len(sample):,} weighted representatives. "
+            f"{option('max_points')} sets their number."
+        )
+    return Model(
+        **{each.name: getattr(settings, each.name) for each in fields(Settings)},
+        priors=parse_priors(settings.parameters["priors"], settings.classes, sample.priors),
+        sample=sample,
+        condensed=sample is not whole,
+        novelty=_novelty(settings.schema, rows),
+        stored_profiles=profiles_of(settings.schema, whole, rows.independent),
+        rows_per_group=whole.independent_rows / rows.independent,
+    )
+
+
+def _recounted(settings: Settings, data: Dataset) -> tuple[Settings, Rows]:
+    if data.classes != settings.classes:
+        raise DataError(f"{data.batch.origin.name} must have the model's classes: {listed(settings.classes)}.")
+    schema, whole = encode_with(settings.schema, data, seed := settings.parameters["seed"], not settings.textbook)
+    members = (replace(each, settings=each.settings.recounted(each.view_of(whole))) for each in settings.blend.members)
+    rows = Rows.of(data, whole, np.random.default_rng(seed)).condensed(settings.condensing)
+    return replace(settings, schema=schema, blend=replace(settings.blend, members=tuple(members))), rows
+
+
+def _resolved(member: Member, sample: Sample, classes: list[str]) -> Member:
+    """The member with rules such as "scott" turned into numbers, so that its answers can never change."""
+    density = member.settings.fit(member.view_of(sample))
+    for remark, labels in density.remarks().items():
+        if labels:
+            names = listed(classes[label] for label in labels)
+            notices.note(f"in {counted(len(labels), 'class', 'classes')} {remark}: {names}.")
+    return replace(member, settings=density.settings)
+
+
+def _novelty(schema: Schema, rows: Rows) -> Novelty:
+    whole, validation, seen = rows.whole, rows.validation, schema.stationary
+    scaler = Scaler.fit("clipped", whole.points, whole.counts, whole.numeric)
+    bandwidth = rule_factor("scott", len(rows.sample), len(seen))
+    scores: Floats = np.zeros(len(validation))
+    if len(seen):
+        scores = validation.scaled(scaler).columns(seen).leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
+    closed = np.flatnonzero([column.closed for column in schema.features])
+    order, fences = scores.argsort(kind="stable"), fit_fences(whole, seen, rows.independent)
+    return Novelty(rows.sample, scaler, bandwidth, closed, scores[order], validation.counts[order], seen, fences)

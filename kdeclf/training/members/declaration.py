@@ -1,0 +1,60 @@
+"""All that `choose` needs to know of a member."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.base import Backend
+from kdeclf.densities.embedding import owners
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.training.metric import Metrics
+from kdeclf.training.splitting.validation import Validation
+
+FEW_ROWS = 1000
+Built = tuple[Backend, Floats]
+"""Tuned settings, and the held-out log densities of the validation's queries."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a member starts its tuning from."""
+
+    settings: Backend
+    metrics: Metrics | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    name: str
+    validation: Validation
+    """On the member's coordinates and scale."""
+    start: Start
+    condensed: bool
+
+
+def predictive(schema: Schema) -> Ints:
+    # With no column that tells anything, the blend still needs a member to shrink toward the priors.
+    return schema.predictive if len(schema.predictive) else np.flatnonzero(schema.levels == 0)[:1]
+
+
+def pair_cost(_: Backend, sample: Sample) -> float:
+    """Of a kernel on every row."""
+    return (len(sample) >= FEW_ROWS) * len(sample) * (len(owners(sample.levels)) + 16)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    start: "Backend | Declaration | Callable[[Validation, np.random.Generator], Start]"
+    """Settings; an earlier member, for its tuned ones; or a function that learns from every row before any are
+    condensed, which runs once for all the members that name it."""
+    build: Callable[[Trial], Built | None]
+    """None where the member does not apply."""
+    sees: Callable[[Schema], Ints | None] = predictive
+    """Its coordinates. None is all."""
+    scale: str = "rank"
+    cost: Callable[[Backend, Sample], float] = lambda settings, sample: 0.0
+    """About the arithmetic that scoring a row takes, where it grows with the table."""

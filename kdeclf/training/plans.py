@@ -1,0 +1,47 @@
+"""Which members are tried, and how they are joined. This is where `auto` and a named backend part ways."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from kdeclf.model.blend import Blend
+from kdeclf.training.blending import Candidate, alone, blend
+from kdeclf.training.members import covariance, kernels, naive
+from kdeclf.training.members.declaration import Declaration
+from kdeclf.training.members.named import named_member
+from kdeclf.training.recipe import Recipe
+from kdeclf.training.splitting.validation import Validation
+
+CONDENSE_ABOVE = 60_000
+CONDENSE_TO = 20_000
+AUTO = [
+    kernels.LEARNED_METRIC,
+    kernels.SHARP_LEARNED_METRIC,
+    kernels.LEARNED_CELLS,
+    kernels.SHARED_WIDTH,
+    naive.NAIVE_PRODUCT,
+    covariance.POOLED,
+    covariance.OWN,
+    covariance.POOLED_UNRANKED,
+    covariance.OWN_UNRANKED,
+]
+
+
+@dataclass(frozen=True)
+class Plan:
+    members: Sequence[Declaration]
+    """Rows are condensed in the space of the first."""
+    join: Callable[[list[Candidate], Validation], Blend]
+    textbook: bool
+    """Plain kinds of column, and double precision."""
+    condense_above: int
+    condense_to: int
+
+
+def plan_for(recipe: Recipe) -> Plan:
+    most = recipe.max_points
+    if (backend := recipe.settings()) is None:
+        return Plan(AUTO, blend, False, most or CONDENSE_ABOVE, most or CONDENSE_TO)
+    member = named_member(recipe.backend, backend, recipe.scale or "standard", recipe.naive)
+    return Plan([member], partial(alone, recipe.calibrate), True, most or sys.maxsize, most or sys.maxsize)

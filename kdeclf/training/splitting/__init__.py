@@ -1,0 +1,1 @@
+"""Which rows are held out together. Nothing else in training knows of groups, times or copies."""

@@ -1,0 +1,231 @@
+"""Rows set aside to judge a fit: a bounded number, so that tuning costs time linear in the table."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.known_cells import KnownCells
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.threads import map_pieces
+
+MOST_HELD_OUT = 5000
+Condense = Callable[[Floats], Callable[[Floats], tuple[Sample, Ints]]]
+"""From the weights that shape the cells, and then those that fill them, to representatives and each row's own."""
+
+
+def stratified(labels: Ints, most: int, rng: np.random.Generator | None) -> tuple[Ints, Floats]:
+    """About `most` of the rows, sorted by class, and how many rows each stands for.
+
+    Rare classes get more than their share. Samples are in hash order, so the first rows are a fair draw.
+    """
+    sizes = np.bincount(labels)
+    if len(labels) <= most:
+        return np.arange(len(labels)), np.ones(len(labels))
+    fair = np.round(sizes * most / len(labels)).astype(int)
+    quotas = np.minimum(sizes, np.maximum(fair, 1 + most // (10 * len(sizes))))
+    starts = sizes.cumsum() - sizes
+    parts = [
+        start + (np.arange(quota) if rng is None else np.sort(rng.choice(size, quota, replace=False)))
+        for start, size, quota in zip(starts, sizes, quotas, strict=True)
+    ]
+    rows = np.concatenate(parts)
+    return rows, (sizes / quotas.clip(1))[labels[rows]]
+
+
+def deal(fold_ids: Ints, count: int) -> list[Ints]:
+    """For each of `count` folds, the positions of its units."""
+    return [np.flatnonzero(fold_ids % count == fold) for fold in range(count)]
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """A sample to fit on, and labelled queries to score with each one held out."""
+
+    sample: Sample
+    points: Floats
+    labels: Ints
+    counts: Floats
+    """Average one, so that penalties weigh against the known that is really there."""
+    rows: Ints
+    """Each query's row in the sample, or -1 if it is not part of it."""
+    fold_ids: Ints
+    """Each query's unit, which fixes its fold whichever others are dropped."""
+
+    FOLDS: ClassVar[int] = 5
+
+    @classmethod
+    def of(cls, sample: Sample, rng: np.random.Generator | None = None, most: int = MOST_HELD_OUT) -> "Validation":
+        kind = Validation if sample.groups is None else GroupValidation
+        eligible = np.flatnonzero(kind._eligible(sample))
+        chosen, stands_for = stratified(sample.labels[eligible], most, rng)
+        rows = eligible[chosen]
+        counts = sample.counts[rows] * stands_for
+        counts *= (sample.counts / sample.held)[rows].sum() / max(counts.sum(), 1e-300)
+        fold_ids = np.arange(len(rows)) if sample.groups is None else sample.groups[rows]
+        return kind(sample, sample.points[rows], sample.labels[rows], counts, rows, fold_ids)
+
+    @staticmethod
+    def _eligible(sample: Sample) -> Mask:
+        """A class's only unit cannot be held out: nothing would be left to recognise it by."""
+        return np.asarray(sample.totals[sample.labels] > sample.held * (1 + 1e-9))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def scaled(self, scaler: Scaler) -> Self:
+        return self._mapped(lambda sample: sample.moved(scaler.apply(sample.points)), scaler.apply(self.points))
+
+    def columns(self, keep: Ints) -> Self:
+        return self._mapped(lambda sample: sample.columns(keep), self.points.take(keep, axis=1))
+
+    def in_single_precision(self) -> Self:
+        return self._mapped(Sample.in_single_precision, self.points)
+
+    def _mapped(self, change: Callable[[Sample], Sample], points: Floats) -> Self:
+        return replace(self, sample=change(self.sample), points=points)
+
+    def take(self, keep: Ints | Mask) -> Self:
+        per_query = ("points", "labels", "counts", "rows", "fold_ids")
+        return replace(self, **{name: getattr(self, name)[keep] for name in per_query})
+
+    def thinned(self, most: int) -> Self:
+        keep, stands_for = stratified(self.labels, most, None)
+        few = self.take(keep)
+        counts = few.counts * stands_for
+        return replace(few, counts=counts * few.counts.sum() / max(counts.sum(), 1e-300))
+
+    def scores(self, backend: Backend) -> Floats:
+        """The cheapest honest scores, for tuning."""
+        if backend.out_of_bag:
+            return backend.fit(self.sample).unseen_by(self.points, self.labels, None)
+        return self.leave_one_out(backend.fit)
+
+    def leave_one_out(self, fit: Callable[[Sample], Density]) -> Floats:
+        """Queries x classes of held-out log densities, widened where no class has support."""
+        known, inside = KnownCells(density := fit(self.sample)), self.rows >= 0
+        scores = np.empty((len(self), len(density.sample.classes)))
+        if inside.any():
+            scores[inside] = known.held_out(self.rows[inside])[1]
+        if not inside.all():
+            scores[~inside] = known.at(self.points[~inside])[1]
+        return scores
+
+    def folds(self, count: int) -> Iterator[tuple[Ints, Sample]]:
+        """Each fold's queries, with the sample that is left without them."""
+        for fold, share in enumerate(deal(self.fold_ids, count)):
+            yield share, self._rest(share, fold, count)
+
+    def _rest(self, share: Ints, fold: int, count: int) -> Sample:
+        return self.sample.without(self.rows[share][self.rows[share] >= 0])
+
+    @cached_property
+    def _folds(self) -> list[tuple[Ints, Sample]]:
+        return [fold for fold in self.folds(self.FOLDS) if len(fold[0])]
+
+    def fewest_folds(self) -> list[tuple[Ints, Sample]]:
+        """As many as it takes for each to leave about four fifths of the sample."""
+        return [fold for fold in self.folds(-(-self.FOLDS * len(self) // len(self.sample)) or 1) if len(fold[0])]
+
+    def rests_to_learn_on(self, count: int, enough: int) -> list[Sample]:
+        """A sample for each of `count` folds or, with `enough` rows to spare, one without any query."""
+        if len(self.sample) < len(self) + enough:
+            return [rest for _, rest in self.folds(count)]
+        # A rare class cannot spare its queries.
+        common = np.bincount(self.sample.labels)[self.labels] > 2 * np.bincount(self.labels)[self.labels]
+        return [self.sample.without(self.rows[common])]
+
+    def left_in(self) -> tuple[Floats, Floats, Ints]:
+        """Once each query is held out, the classes' totals and its own row's; and units that go out whole, if any."""
+        return self.sample.remaining(self.rows), (self.sample.counts - self.sample.held)[self.rows], np.empty(0, int)
+
+    def design_effect(self, gains: Floats) -> float:
+        """How many times the variance of a sum over the queries exceeds that of independent ones."""
+        return 1.0
+
+    def condensed(self, condense: Condense, reduced_classes: Mask) -> tuple[Sample, Self]:
+        """The condensed sample, and the validation on representatives that its queries had no part in."""
+        sample, labels, reduced = self.sample, self.labels, reduced_classes[self.labels]
+        # Of a class that is condensed, at most a fifth is set aside.
+        kept = ~reduced | (np.arange(len(self)) - labels.searchsorted(labels) < np.bincount(sample.labels)[labels] / 5)
+        shares = np.bincount(labels, self.counts)[labels] / np.bincount(labels, self.counts * kept)[labels]
+        few, reduced, aside = replace(self, counts=self.counts * shares).take(kept), reduced[kept], sample.counts.copy()
+        aside[few.rows[reduced]] -= sample.held[few.rows[reduced]]
+        represent = condense(aside)
+        rest, place = represent(aside)
+        rest = replace(rest, counts=rest.counts * (sample.totals / rest.totals)[rest.labels])
+        return represent(sample.counts)[0], replace(few, sample=rest, rows=np.where(reduced, -1, place[few.rows]))
+
+    def held_out(self, backend: Backend) -> Floats:
+        """Like `leave_one_out`, but by refitting in folds where leaving one out would flatter."""
+        if backend.leaks(self.sample) and len(self):
+            return self._refitted(backend.for_folds(self.sample).fit)
+        return self.scores(backend)
+
+    def _refitted(self, fit: Callable[[Sample], Density]) -> Floats:
+        parts = map_pieces(lambda fold: KnownCells(fit(fold[1])).at(self.points[fold[0]])[1], self._folds)
+        scores: Floats = np.vstack(parts)[np.concatenate([share for share, _ in self._folds]).argsort()]
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class GroupValidation(Validation):
+    """Whole groups are held out, by refitting in folds."""
+
+    rests: tuple[Sample, ...] = ()
+    """Where the rows were condensed, what each fold is scored against."""
+
+    FOLDS: ClassVar[int] = 6
+    """A multiple of the metric's folds."""
+
+    @staticmethod
+    def _eligible(sample: Sample) -> Mask:
+        folds = np.asarray(sample.groups) % GroupValidation.FOLDS
+        return np.array([np.ptp(folds[rows]) > 0 for rows in sample.classes])[sample.labels]
+
+    def _mapped(self, change: Callable[[Sample], Sample], points: Floats) -> Self:
+        return replace(super()._mapped(change, points), rests=tuple(map(change, self.rests)))
+
+    def scores(self, backend: Backend) -> Floats:
+        if backend.out_of_bag:
+            return backend.fit(self.sample).unseen_by(self.points, self.labels, self.fold_ids)
+        return super().scores(backend)
+
+    def leave_one_out(self, fit: Callable[[Sample], Density]) -> Floats:
+        return self._refitted(fit) if len(self) else super().leave_one_out(fit)
+
+    def _outside(self, fold: int, count: int) -> Mask:
+        """The rows of the other folds' groups. A class that would vanish stays whole."""
+        outside = np.asarray(self.sample.groups) % count != fold
+        return np.asarray(outside | (np.bincount(self.sample.labels, outside) == 0)[self.sample.labels])
+
+    def _rest(self, share: Ints, fold: int, count: int) -> Sample:
+        return self.rests[fold] if self.rests else self.sample.rows(self._outside(fold, count))
+
+    def fewest_folds(self) -> list[tuple[Ints, Sample]]:
+        return self._folds
+
+    def rests_to_learn_on(self, count: int, enough: int) -> list[Sample]:
+        return [rest for _, rest in self.folds(count)]
+
+    def left_in(self) -> tuple[Floats, Floats, Ints]:
+        sample, groups = self.sample, np.unique(np.asarray(self.sample.groups), return_inverse=True)[1]
+        by_group = np.zeros((groups.max() + 1, len(sample.classes)))
+        np.add.at(by_group, (groups, sample.labels), sample.counts)
+        return sample.totals - by_group[groups[self.rows]], np.zeros(len(self)), groups
+
+    def design_effect(self, gains: Floats) -> float:
+        deviations = gains - self.counts * gains.sum() / self.counts.sum()
+        together = np.square(np.bincount(self.fold_ids, deviations)).sum()
+        return max(1.0, float(together / max(deviations @ deviations, 1e-300)))
+
+    def condensed(self, condense: Condense, reduced_classes: Mask) -> tuple[Sample, Self]:
+        represent = condense(counts := self.sample.counts)
+        rests = tuple(represent(counts * self._outside(fold, self.FOLDS))[0] for fold in range(self.FOLDS))
+        sample = represent(counts)[0]
+        return sample, replace(self, sample=sample, rows=np.full(len(self), -1), rests=rests)
