@@ -27,6 +27,10 @@ class Backend(ABC):
         """These settings with what they learn from every row, before any condensing."""
         return self
 
+    def recounted(self, sample: Sample) -> Self:
+        """These fitted settings with whatever they count taken from these rows. It searches for nothing."""
+        return self
+
     def variants(self, sample: Sample) -> list[Self]:
         """Settings whose `candidates` are each searched, where two things are to be tuned."""
         return [self]

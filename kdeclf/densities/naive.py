@@ -3,7 +3,7 @@
 A categorical column contributes its smoothed level frequencies.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Self
@@ -30,9 +30,15 @@ class Naive(Backend):
     def of(cls, backend: Backend, levels: Ints) -> Self:
         return cls(tuple(Frequencies() if count else backend for count in levels))
 
+    def _each(self, sample: Sample) -> Iterator[tuple[Backend, Sample]]:
+        return ((part, sample.columns(np.array([j]))) for j, part in enumerate(self.parts))
+
+    def recounted(self, sample: Sample) -> Self:
+        return replace(self, parts=tuple(part.recounted(column) for part, column in self._each(sample)))
+
     def candidates(self, sample: Sample) -> list[Self]:
         """All columns climb their own grids together, so tuning has one setting to find."""
-        grids = [part.candidates(sample.columns(np.array([j]))) for j, part in enumerate(self.parts)]
+        grids = [part.candidates(column) for part, column in self._each(sample)]
         steps = range(max(map(len, grids)))
         if all(grid == [part] for grid, part in zip(grids, self.parts, strict=True)):
             return [self]
@@ -42,23 +48,15 @@ class Naive(Backend):
         return replace(self, parts=tuple(part.without_rules() for part in self.parts))
 
     def fit(self, sample: Sample) -> "Product":
-        factors = [part.fit(sample.columns(np.array([j]))) for j, part in enumerate(self.parts)]
-        return Product(self, sample, factors)
+        return Product(self, sample, [part.fit(column) for part, column in self._each(sample)])
 
     def suits(self, sample: Sample) -> bool:
-        fitting = [
-            not isinstance(part, Naive) and part.suits(sample.columns(np.array([j])))
-            for j, part in enumerate(self.parts)
-        ]
-        return (
-            len(fitting) == sample.width
-            and all(fitting)
-            and (self.powers is None or within(self.powers, (sample.width,), 0, 1e6))
-        )
+        fitting = [not isinstance(part, Naive) and part.suits(column) for part, column in self._each(sample)]
+        powered = self.powers is None or within(self.powers, (sample.width,), 0, 1e6)
+        return len(fitting) == sample.width and all(fitting) and powered
 
     def for_folds(self, sample: Sample) -> Self:
-        parts = (part.for_folds(sample.columns(np.array([j]))) for j, part in enumerate(self.parts))
-        return replace(self, parts=tuple(parts))
+        return replace(self, parts=tuple(part.for_folds(column) for part, column in self._each(sample)))
 
     def describe(self) -> dict[str, object]:
         numeric = [part for part in self.parts if not isinstance(part, Frequencies)]
@@ -100,9 +98,8 @@ class Product(Density):
 
     def marginal(self, keep: Ints) -> Density:
         powers = None if self.settings.powers is None else self.settings.powers[keep]
-        return Product(
-            replace(self.settings, powers=powers), self.sample.columns(keep), [self.factors[j] for j in keep]
-        )
+        factors = [self.factors[j] for j in keep]
+        return Product(replace(self.settings, powers=powers), self.sample.columns(keep), factors)
 
     def widened(self) -> Density | None:
         return Product(self.settings, self.sample, [factor.widened() or factor for factor in self.factors])

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision
-from kdeclf.numerics.hashing import distinct_rows
+from kdeclf.numerics.hashing import Hashes, distinct_rows, hash_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +38,22 @@ class Sample:
         """
         first, place = distinct_rows(points if groups is None else np.column_stack([points, groups]), labels)
         totals = np.bincount(place, counts).astype(float)
-        return cls(
-            points[first] + 0.0,
-            labels[first],
-            totals,
-            np.minimum(totals, 1.0),
-            levels,
-            None if groups is None else groups[first],
-        ), place
+        kept = None if groups is None else groups[first]
+        return cls(points[first] + 0.0, labels[first], totals, np.minimum(totals, 1.0), levels, kept), place
+
+    @staticmethod
+    def keys_of(points: Floats, labels: Ints, groups: Ints | None) -> Hashes:
+        """Rows with one key are held out together: a group, or else the copies of a row."""
+        return hash_rows(points) + labels.astype(np.uint64) if groups is None else groups.astype(np.uint64)
+
+    @property
+    def keys(self) -> Hashes:
+        return self.keys_of(self.points, self.labels, self.groups)
+
+    @property
+    def repeats(self) -> Ints:
+        """For each row, how many others like it stay when it is held out."""
+        return np.round(self.counts / self.held).astype(int) - 1 if self.groups is None else np.zeros(len(self), int)
 
     @cached_property
     def classes(self) -> list[slice]:
@@ -90,14 +98,8 @@ class Sample:
 
     def rows(self, keep: Ints | Mask) -> Self:
         groups = None if self.groups is None else self.groups[keep]
-        return replace(
-            self,
-            points=self.points[keep],
-            labels=self.labels[keep],
-            counts=self.counts[keep],
-            held=self.held[keep],
-            groups=groups,
-        )
+        points, labels, counts, held = (part[keep] for part in (self.points, self.labels, self.counts, self.held))
+        return replace(self, points=points, labels=labels, counts=counts, held=held, groups=groups)
 
     def without(self, rows: Ints) -> Self:
         """The sample after holding these rows out."""

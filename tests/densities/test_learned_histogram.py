@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.densities.cells.growing import Bags, bag_keys
+from kdeclf.densities.cells.growing import Bags
 from kdeclf.densities.cells.histogram import LearnedHistogram
 from kdeclf.model import container, file
 from kdeclf.training.splitting.copies import distinct_sample
@@ -45,7 +45,7 @@ def test_the_cells_hold_the_rows_of_their_bags_and_posteriors_are_their_shares()
     points, labels = blobs(90, 3, apart=1)
     density = learned(points, labels, volume="rows", fewest_rows=10.0)
     cells, sample, settings = density.settings.partitions, density.sample, density.settings
-    bags = Bags(settings.period, settings.seed).holds(bag_keys(sample.points, sample.labels, None), np.arange(30))
+    bags = Bags(settings.period, settings.seed).holds(sample.keys, np.arange(30))
 
     def cell_of(point, node):
         while cells.columns[node] >= 0:

@@ -8,6 +8,7 @@ A node's random numbers are hashes of its own key, so the compiled loop, which t
 partitions as the NumPy one here, which takes a whole level.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -17,7 +18,7 @@ from kdeclf.densities.cells.partitions import DEEPEST, Partitions
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
+from kdeclf.numerics.hashing import Hashes, scramble
 from kdeclf.numerics.threads import map_pieces, spans
 
 ROWS_AT_ONCE = 150_000
@@ -45,29 +46,38 @@ class Bags:
         """Keys x partitions."""
         rounds, which = np.unique(partitions // self.period, return_inverse=True)
         salts = scramble(rounds.astype(np.uint64) + np.uint64(self.seed))
-        turn = (scramble(keys[:, None] ^ salts) % np.uint64(self.period)).astype(np.int16)[
-            :, which
-        ] == partitions % self.period
-        holds: Mask = ~turn if self.period == 3 else turn
-        return holds
-
-
-def bag_keys(points: Floats, labels: Ints, groups: Ints | None) -> Hashes:
-    """Rows with one key are in the same bags."""
-    return hash_rows(points) + labels.astype(np.uint64) if groups is None else groups.astype(np.uint64)
+        turns = (scramble(keys[:, None] ^ salts) % np.uint64(self.period)).astype(np.int16)
+        turn: Mask = turns[:, which] == partitions % self.period
+        return ~turn if self.period == 3 else turn
 
 
 def grow_partitions(sample: Sample, count: int, bags: Bags, tries: int) -> Partitions:
-    keys, by_column = bag_keys(sample.points, sample.labels, sample.groups), np.ascontiguousarray(sample.points.T)
+    by_column, grow = np.ascontiguousarray(sample.points.T), _grow if compiled.loops is None else _grow_compiled
+    return _joined(_map_bags(lambda _, level: grow(by_column, sample, level, tries), sample, count, bags))
+
+
+def recount_partitions(partitions: Partitions, sample: Sample, bags: Bags) -> Partitions:
+    """The same cuts, with the rows of this sample's bags in their cells."""
+    each = partitions.separated()
+
+    def counted(span: slice, level: _Level) -> Partitions:
+        ends = level.sizes.cumsum()[:-1]
+        parts = zip(each[span], np.split(level.rows, ends), np.split(level.weights, ends), strict=True)
+        points, labels, categorical = sample.points, sample.labels, ~sample.numeric
+        return _joined([one.holding(points[rows], labels[rows], weights, categorical) for one, rows, weights in parts])
+
+    return _joined(_map_bags(counted, sample, len(each), bags))
+
+
+def _map_bags(
+    build: Callable[[slice, "_Level"], Partitions], sample: Sample, count: int, bags: Bags
+) -> list[Partitions]:
+    """Build a few partitions at a time, from the rows of their bags."""
     # Natural repeats of a row are drawn one by one, so that a bag without the row may hold others like it.
-    repeats = (
-        np.zeros(len(sample), int)
-        if sample.groups is not None
-        else np.round(sample.counts / sample.held).astype(int) - 1
-    )
+    keys, repeats = sample.keys, sample.repeats
     size = sample.counts / (repeats + 1)
 
-    def grown(span: slice) -> Partitions:
+    def built(span: slice) -> Partitions:
         rng = np.random.default_rng([bags.seed, span.start])
         drawn = bags.holds(keys, np.arange(span.start, span.stop)).T + 0
         if repeats.any():
@@ -76,11 +86,10 @@ def grow_partitions(sample: Sample, count: int, bags: Bags, tries: int) -> Parti
         drawn[~drawn.any(axis=1)] = 1
         nodes, rows = np.nonzero(drawn)
         roots = scramble(np.arange(span.start, span.stop, dtype=np.uint64) + np.uint64(bags.seed << 20))
-        level = _Level(rows, drawn[nodes, rows] * size[rows], np.bincount(nodes), roots)
-        return (_grow if compiled.loops is None else _grow_compiled)(by_column, sample, level, tries)
+        return build(span, _Level(rows, drawn[nodes, rows] * size[rows], np.bincount(nodes), roots))
 
     at_once = ROWS_AT_ONCE // (1 + len(sample.classes) // 30) / (bags.share * len(sample))
-    return _joined(map_pieces(grown, spans(count, int(np.clip(at_once, 1, -(-count // 4))))))
+    return map_pieces(built, spans(count, int(np.clip(at_once, 1, -(-count // 4)))))
 
 
 def _joined(parts: list[Partitions]) -> Partitions:
@@ -102,16 +111,9 @@ def _grow_compiled(by_column: Floats, sample: Sample, level: _Level, tries: int)
     columns, cuts, in_cell = np.empty(2 * most, np.int32), np.empty(2 * most), np.empty(2 * most, np.int16)
     for key, end, size in zip(level.keys.tolist(), level.sizes.cumsum().tolist(), level.sizes.tolist(), strict=True):
         rows, labels, counts = level.rows[end - size : end].astype(np.int64), np.empty(size, np.int16), np.empty(size)
-        given = (
-            by_column,
-            ~sample.numeric,
-            rows,
-            sample.labels[rows].astype(np.int64),
-            level.weights[end - size : end],
-        )
-        nodes, entries = compiled.loops.grow(
-            key, tries, ATTEMPTS, DEEPEST, (*given, columns, cuts, in_cell, labels, counts)
-        )
+        classes, weights = sample.labels[rows].astype(np.int64), level.weights[end - size : end]
+        arrays = (by_column, ~sample.numeric, rows, classes, weights, columns, cuts, in_cell, labels, counts)
+        nodes, entries = compiled.loops.grow(key, tries, ATTEMPTS, DEEPEST, arrays)
         splits = columns[:nodes] >= 0
         found = (columns[:nodes], cuts[:nodes][splits], in_cell[:nodes][~splits], labels[:entries], counts[:entries])
         parts.append(Partitions.compact(np.array([nodes]), *found))
@@ -129,58 +131,33 @@ def _grow(by_column: Floats, sample: Sample, level: _Level, tries: int) -> Parti
         undivided = (np.bincount(nodes[runs]) > 1) & (depth < DEEPEST)
         for attempt in range(ATTEMPTS):
             if undivided.any():
-                columns[undivided], cuts[undivided] = _best_tries(
-                    by_column,
-                    categorical,
-                    level,
-                    nodes,
-                    runs,
-                    undivided,
-                    np.arange(attempt * tries, (attempt + 1) * tries),
-                )
+                numbers = np.arange(attempt * tries, (attempt + 1) * tries)
+                best = _best_tries(by_column, categorical, level, nodes, runs, undivided, numbers)
+                columns[undivided], cuts[undivided] = best
                 undivided &= columns < 0
-        final = columns[nodes[runs]] < 0
-        records.append(
-            (
-                owners,
-                columns,
-                cuts,
-                np.bincount(nodes[runs]),
-                labels[runs][final],
-                np.add.reduceat(level.weights, runs)[final],
-            )
-        )
+        final, counts = columns[nodes[runs]] < 0, np.add.reduceat(level.weights, runs)
+        records.append((owners, columns, cuts, np.bincount(nodes[runs]), labels[runs][final], counts[final]))
         moving = np.flatnonzero(columns[nodes] >= 0)
         if not len(moving):
             break
         nodes, rows = nodes[moving], level.rows[moving]
         values = by_column[columns[nodes], rows]
-        halves = 2 * ((columns >= 0).cumsum() - 1)[nodes] + np.where(
-            categorical[columns[nodes]], values != cuts[nodes], values > cuts[nodes]
-        )
+        second = np.where(categorical[columns[nodes]], values != cuts[nodes], values > cuts[nodes])
+        halves = 2 * ((columns >= 0).cumsum() - 1)[nodes] + second
         order = halves.argsort(kind="stable")
         keys = scramble(np.subtract(~level.keys[columns >= 0, None], np.arange(2, dtype=np.uint64))).ravel()
         level = _Level(rows[order], level.weights[moving][order], np.bincount(halves), keys)
         owners = owners[columns >= 0].repeat(2)
     owners, columns, cuts, in_cell, labels, counts = map(np.concatenate, zip(*records, strict=True))
-    order, entries = (
-        owners.argsort(kind="stable"),
-        owners[columns < 0].repeat(in_cell[columns < 0]).argsort(kind="stable"),
-    )
+    order = owners.argsort(kind="stable")
+    entries = owners[columns < 0].repeat(in_cell[columns < 0]).argsort(kind="stable")
     columns, cuts, in_cell = columns[order], cuts[order], in_cell[order]
-    return Partitions.compact(
-        np.bincount(owners), columns, cuts[columns >= 0], in_cell[columns < 0], labels[entries], counts[entries]
-    )
+    found = (columns, cuts[columns >= 0], in_cell[columns < 0], labels[entries], counts[entries])
+    return Partitions.compact(np.bincount(owners), *found)
 
 
 def _best_tries(
-    by_column: Floats,
-    categorical: Mask,
-    level: _Level,
-    nodes: Ints,
-    runs: Ints,
-    chosen: Mask,
-    tries: Ints,
+    by_column: Floats, categorical: Mask, level: _Level, nodes: Ints, runs: Ints, chosen: Mask, tries: Ints
 ) -> tuple[Ints, Floats]:
     """A column and a cut for each chosen node; the column is -1 if no try divides it."""
     starts, sizes = (level.sizes.cumsum() - level.sizes)[chosen, None], level.sizes[chosen, None]
@@ -194,17 +171,8 @@ def _best_tries(
     one, other = by_column[columns, level.rows[first]], by_column[columns, level.rows[second]]
     cuts = np.where(categorical[columns], one, one + (other - one) * (0.01 + 0.98 * draws[3]))
     own = chosen[nodes[runs]]
-    purity = _purity(
-        by_column,
-        categorical,
-        level.rows,
-        level.weights,
-        runs[own],
-        lengths[own],
-        np.bincount(nodes[runs[own]], minlength=len(chosen))[chosen],
-        columns,
-        cuts,
-    )
+    runs_in_node = np.bincount(nodes[runs[own]], minlength=len(chosen))[chosen]
+    purity = _purity(by_column, categorical, level, runs[own], lengths[own], runs_in_node, columns, cuts)
     each, best = np.arange(len(sizes)), purity.argmax(axis=1)
     return np.where(purity[each, best] > 0, columns[each, best], -1), cuts[each, best]
 
@@ -212,8 +180,7 @@ def _best_tries(
 def _purity(
     by_column: Floats,
     categorical: Mask,
-    rows: Ints,
-    weights: Floats,
+    level: _Level,
     starts: Ints,
     lengths: Ints,
     runs_in_node: Ints,
@@ -223,7 +190,7 @@ def _purity(
     """Nodes x tries: the sum over both halves of (sum over classes of count^2) / count. Zero if a half is empty."""
     run_starts, node_starts = lengths.cumsum() - lengths, runs_in_node.cumsum() - runs_in_node
     places = (starts - run_starts).repeat(lengths) + np.arange(lengths.sum())
-    rows, weights, sizes = rows[places], weights[places], np.add.reduceat(lengths, node_starts)
+    rows, weights, sizes = level.rows[places], level.weights[places], np.add.reduceat(lengths, node_starts)
     whole, purity = np.add.reduceat(weights, run_starts), np.zeros(columns.shape)
     for attempt, (column, cut) in enumerate(zip(columns.T, cuts.T, strict=True)):
         values, limits = by_column.take((column * by_column.shape[1]).repeat(sizes) + rows), cut.repeat(sizes)
@@ -231,8 +198,7 @@ def _purity(
         if categorical[column].any():
             first &= (values == limits) | ~categorical[column].repeat(sizes)
         own = np.add.reduceat(weights * first, run_starts)
-        totals, squares = (
-            np.add.reduceat(np.array([own, whole - own]) ** power, node_starts, axis=1) for power in (1, 2)
-        )
+        halves = np.array([own, whole - own])
+        totals, squares = (np.add.reduceat(halves**power, node_starts, axis=1) for power in (1, 2))
         purity[:, attempt] = (squares / totals.clip(1e-300)).sum(axis=0) * (totals > 0).all(axis=0)
     return purity

@@ -11,16 +11,18 @@ held-out row is scored by those that never saw it.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.cells.growing import Bags, bag_keys, grow_partitions
+from kdeclf.densities.cells.growing import Bags, grow_partitions, recount_partitions
 from kdeclf.densities.cells.partitions import Partitions
 from kdeclf.densities.cells.volumes import are_rank_knots, log_slopes, rank_knots
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
+from kdeclf.numerics.arrays import Floats, Ints, is_number
+from kdeclf.numerics.hashing import Hashes
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import map_pieces, spans
 
@@ -58,24 +60,17 @@ class LearnedHistogram(Backend):
         ranks: tuple[Floats, ...] = ()
         grown = grow_partitions(sample, count, bags, int(np.clip(TRIES * sample.width**0.5, 5, 48)))
         if self.volume == "ranks":
-            ranks = tuple(
-                rank_knots(values, sample.counts, levels)
-                for values, levels in zip(sample.points.T, sample.levels.tolist(), strict=True)
-            )
+            ranks = tuple(map(rank_knots, sample.points.T, repeat(sample.counts), sample.levels.tolist()))
             grown = _cut_midway(grown, sample)
-        return replace(self, count=count, period=bags.period, seed=bags.seed, ranks=ranks)._with(
-            grown, self.fewest_rows
-        )
+        grown = grown.coarsened(self.fewest_rows) if self.fewest_rows else grown
+        return replace(self, count=count, period=bags.period, seed=bags.seed, ranks=ranks, cells=_cells_of(grown))
 
-    def _with(self, partitions: Partitions, fewest: float) -> Self:
-        coarse = partitions.coarsened(fewest) if fewest else partitions
-        return replace(
-            self, fewest_rows=fewest, cells={each.name: getattr(coarse, each.name) for each in fields(coarse)}
-        )
+    def recounted(self, sample: Sample) -> Self:
+        return replace(self, cells=_cells_of(recount_partitions(self.partitions, sample, Bags(self.period, self.seed))))
 
     def candidates(self, sample: Sample) -> list[Self]:
-        unit = float(np.median(sample.held))
-        return [self._with(self.partitions, rows * unit) for rows in FEWEST_ROWS]
+        fewest = (np.median(sample.held) * np.array(FEWEST_ROWS)).tolist()
+        return [replace(self, fewest_rows=rows, cells=_cells_of(self.partitions.coarsened(rows))) for rows in fewest]
 
     def fit(self, sample: Sample) -> Density:
         return _Cells(self if self.cells else self.learned(sample, np.random.default_rng(self.seed)), sample)
@@ -96,6 +91,10 @@ class LearnedHistogram(Backend):
     def describe(self) -> dict[str, object]:
         cells = round(len(self.partitions.classes_in_cell) / self.count)
         return {"bandwidth": "learned", "partitions": self.count, "cells": cells}
+
+
+def _cells_of(partitions: Partitions) -> dict[str, Any]:
+    return {each.name: getattr(partitions, each.name) for each in fields(partitions)}
 
 
 def _cut_midway(partitions: Partitions, sample: Sample) -> Partitions:
@@ -137,25 +136,20 @@ class _Cells(Density):
         return self._scored(points, None)
 
     def unseen_by(self, points: Floats, labels: Ints, groups: Ints | None) -> Floats:
-        settings = self.settings
-        bags = Bags(settings.period, settings.seed)
-        return self._scored(points, ~bags.holds(bag_keys(points, labels, groups), np.arange(settings.count)))
+        return self._scored(points, Sample.keys_of(points, labels, groups))
 
     def leave_one_out(self, rows: Ints) -> Floats:
-        sample = self.sample
-        return self.unseen_by(
-            sample.points[rows], sample.labels[rows], None if sample.groups is None else sample.groups[rows]
-        )
+        own = self.sample.rows(rows)
+        return self._scored(own.points, own.keys)
 
-    def _scored(self, points: Floats, used: Mask | None) -> Floats:
+    def _scored(self, points: Floats, keys: Hashes | None) -> Floats:
+        """With `keys`, by only the partitions whose bags lack them."""
+        bags, categorical = Bags(self.settings.period, self.settings.seed), ~self.sample.numeric
+        used = None if keys is None else ~bags.holds(keys, np.arange(self.settings.count))
+
         def part(span: slice) -> Floats:
-            return self._partitions.weighted_counts(
-                points[span],
-                ~self.sample.numeric,
-                self._shares,
-                len(self._totals),
-                None if used is None else used[span],
-            )
+            own = None if used is None else used[span]
+            return self._partitions.weighted_counts(points[span], categorical, self._shares, len(self._totals), own)
 
         counts = np.vstack([np.empty((0, len(self._totals))), *map_pieces(part, spans(len(points), 1024))])
         if used is not None:
@@ -194,11 +188,9 @@ def _shares_of_volume(partitions: Partitions, ranks: Sequence[Floats], levels: I
             limit[pending[same & side]] = pick(limit[pending[same & side]], cut_shares[above[same & side]])
         left[pending[same]] -= cut_shares[above[same]]
         nodes = above
-    first = np.where(
-        levels[columns] > 0,
-        cut_shares[splits] / left.clip(1e-12),
-        (cut_shares[splits] - low) / (high - low).clip(1e-12),
-    ).clip(1e-9, 1 - 1e-9)
+    among_levels = cut_shares[splits] / left.clip(1e-12)
+    of_range = (cut_shares[splits] - low) / (high - low).clip(1e-12)
+    first = np.where(levels[columns] > 0, among_levels, of_range).clip(1e-9, 1 - 1e-9)
     shares = np.ones(len(partitions.columns))
     shares[halves], shares[halves + 1] = first, 1 - first
     return shares

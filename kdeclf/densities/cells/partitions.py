@@ -108,14 +108,34 @@ class Partitions:
         pairs, which = np.unique(cell[self.entry_nodes] * classes + self.labels, return_inverse=True)
         in_cell = np.bincount(pairs // classes, minlength=len(cell))[kept][columns < 0]
         sizes = np.add.reduceat(kept, self.roots, dtype=int)
-        return self.compact(
-            sizes,
-            columns,
-            self.node_cuts[kept][columns >= 0],
-            in_cell,
-            pairs % classes,
-            np.bincount(which, self.counts),
-        )
+        cuts = self.node_cuts[kept][columns >= 0]
+        return self.compact(sizes, columns, cuts, in_cell, pairs % classes, np.bincount(which, self.counts))
+
+    def separated(self) -> list[Self]:
+        """Each partition alone, with its nodes' numbers in place of its counts, so that a walk finds a row's cell."""
+        parts = []
+        for columns, cuts in zip(*(np.split(x, self.roots[1:]) for x in (self.columns, self.node_cuts)), strict=True):
+            cells, size = np.flatnonzero(columns < 0), np.array([len(columns)])
+            parts.append(self.compact(size, columns, cuts[columns >= 0], np.ones_like(cells), 0 * cells, cells))
+        return parts
+
+    def holding(self, points: Floats, labels: Ints, weights: Floats, categorical: Mask) -> Self:
+        """A `separated` partition with these rows in it. A split with an empty half gives way to its other half."""
+        size, classes = len(self.columns), int(labels.max()) + 1
+        cells = self.weighted_counts(points, categorical, np.ones(size), 1)[:, 0].astype(int)
+        filled, heirs = np.bincount(cells, minlength=size) > 0, np.arange(size)
+        for nodes in reversed(self.splits_by_depth):
+            halves = self.first_half[nodes]
+            first, second = filled[halves], filled[halves + 1]
+            filled[nodes], heirs[nodes] = first | second, np.where(first & second, nodes, heirs[halves + second])
+        levels = [heirs[:1]]
+        while len(splits := levels[-1][self.columns[levels[-1]] >= 0]):
+            levels.append(heirs[(self.first_half[splits, None] + [0, 1]).ravel()])
+        kept, places = np.concatenate(levels), np.zeros(size, int)
+        columns, places[kept] = self.columns[kept], np.arange(len(kept))
+        pairs, which = np.unique(places[cells] * classes + labels, return_inverse=True)
+        in_cell, cuts = np.bincount(pairs // classes)[columns < 0], self.node_cuts[kept][columns >= 0]
+        return self.compact(np.array([len(kept)]), columns, cuts, in_cell, pairs % classes, np.bincount(which, weights))
 
     @classmethod
     def compact(
@@ -137,10 +157,9 @@ class Partitions:
         used = np.ones((len(points), len(self.sizes)), bool) if used is None else np.ascontiguousarray(used)
         if compiled.loops is not None:
             arrays = (self.columns, self.first_half, self.node_cuts, shares, self.entries, self.labels, self.counts)
-            compiled.loops.walk(
-                np.ascontiguousarray(points), categorical, self.roots, used, *arrays, result.reshape(-1, classes)
-            )
-            return result.reshape(-1, classes)
+            counts = result.reshape(-1, classes)
+            compiled.loops.walk(np.ascontiguousarray(points), categorical, self.roots, used, *arrays, counts)
+            return counts
         rows, which = np.nonzero(used)
         pending: list[tuple[Any, Any, Any]] = [(rows, self.roots[which], np.ones(len(rows)))]
         while pending:
