@@ -56,9 +56,8 @@ class AdaptiveParzen(Backend):
         return self.exponent > 0 and len(sample) < PILOT_ROWS
 
     def suits(self, sample: Sample) -> bool:
-        return (
-            self.kernel in KERNELS and is_number(self.bandwidth, NARROWEST, WIDEST) and is_number(self.exponent, 0, 1)
-        )
+        in_range = is_number(self.bandwidth, NARROWEST, WIDEST) and is_number(self.exponent, 0, 1)
+        return in_range and self.kernel in KERNELS
 
     def describe(self) -> dict[str, object]:
         return {"bandwidth": "adaptive", "kernel": self.kernel, "width": self.bandwidth, "exponent": self.exponent}
@@ -94,6 +93,5 @@ class _Fitted(Mixture):
         return _Fitted(self.settings, self.sample.columns(keep), self.scales)
 
     def widened(self) -> Density | None:
-        return _Fitted(
-            replace(self.settings, bandwidth=min(2 * self.settings.bandwidth, WIDEST)), self.sample, self.scales
-        )
+        wider = replace(self.settings, bandwidth=min(2 * self.settings.bandwidth, WIDEST))
+        return _Fitted(wider, self.sample, self.scales)

@@ -18,9 +18,8 @@ def check_bandwidth(backend: str, bandwidth: object, rules: Collection[str]) -> 
     if isinstance(bandwidth, str) and bandwidth in rules:
         return
     if not isinstance(bandwidth, Real) or not NARROWEST <= float(bandwidth) <= WIDEST:
-        raise OptionError(
-            f"{option('bandwidth', bandwidth)} does not fit {backend}. Give {', '.join(rules)} or a positive number."
-        )
+        given = option("bandwidth", bandwidth)
+        raise OptionError(f"{given} does not fit {backend}. Give {', '.join(rules)} or a positive number.")
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

@@ -113,9 +113,8 @@ class Density(ABC):
         """The density of only these columns."""
         if len(keep) == self.sample.width:
             return self
-        return self.settings.restricted(keep, self.sample.levels).fit(
-            replace(self.sample.columns(keep), precision=np.float64)
-        )
+        sample = replace(self.sample.columns(keep), precision=np.float64)
+        return self.settings.restricted(keep, self.sample.levels).fit(sample)
 
     def widened(self) -> "Density | None":
         """The same at twice the bandwidth, for rows that no class supports."""

@@ -41,10 +41,8 @@ class ContractedKDE(Backend):
         def shape(label: int) -> Shape:
             pooled = (1 - self.diagonal_share) * (1 - self.own_share)
             whitening, log_determinant = covariances.whitening(label, pooled, self.diagonal_share)
-            return Shape(
-                whitening / self.factor,
-                Gaussian().log_volume(width) + width * math.log(self.factor) + log_determinant / 2,
-            )
+            log_volume = Gaussian().log_volume(width) + width * math.log(self.factor) + log_determinant / 2
+            return Shape(whitening / self.factor, log_volume)
 
         if self.factor == 1:
             centres = Sample(means, np.arange(len(means)), flat.totals, flat.totals, flat.levels)

@@ -22,11 +22,10 @@ def embed(points: Floats, levels: Ints) -> Floats:
         return points
     sources, unknown = owners(levels), np.isnan(points)
     embedded = points.take(sources, axis=1)
-    for j, start in zip(
-        np.flatnonzero(levels).tolist(), sources.searchsorted(np.flatnonzero(levels)).tolist(), strict=True
-    ):
+    for j in np.flatnonzero(levels):
         block = _coordinates(np.where(unknown[:, j], 0, points[:, j]), int(levels[j]))
         block[unknown[:, j]] = np.nan
+        start = sources.searchsorted(j)
         embedded[:, start : start + block.shape[1]] = block
     return embedded
 

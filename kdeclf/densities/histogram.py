@@ -123,9 +123,8 @@ class Grid(Density):
         """A pseudo-random whole number for each cell of each column, small enough to add up exactly. NaN gets 0."""
         cells = self._cells(points) + 0.0
         salts = scramble(np.arange(1, cells.shape[1] + 1, dtype=np.uint64))
-        marks = scramble(scramble(np.ascontiguousarray(cells).view(np.uint64)) + salts) >> np.uint64(
-            12 + cells.shape[1].bit_length()
-        )
+        hashes = scramble(scramble(np.ascontiguousarray(cells).view(np.uint64)) + salts)
+        marks = hashes >> np.uint64(12 + cells.shape[1].bit_length())
         return np.where(np.isnan(cells), 0, marks + 1.0)
 
     @cached_property

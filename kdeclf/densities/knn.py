@@ -56,9 +56,8 @@ class _Balls(Density):
         self._distinct, self._place = Sample.merged(sample.points, sample.labels, sample.counts, sample.levels)
         points = embed(self._distinct.points, sample.levels)
         self._neighbours = [Neighbours(points[rows]) for rows in self._distinct.classes]
-        self._enough = [
-            int(np.sort(self._distinct.counts[rows]).cumsum().searchsorted(k)) + 1 for rows in self._distinct.classes
-        ]
+        lightest_first = (np.sort(self._distinct.counts[rows]) for rows in self._distinct.classes)
+        self._enough = [int(counts.cumsum().searchsorted(k)) + 1 for counts in lightest_first]
 
     def log_density(self, points: Floats) -> Floats:
         return self._score(points, None)

@@ -66,15 +66,13 @@ class Parzen(Backend):
             bandwidth = self._by_rule(bandwidth, sample, float(sample.totals.sum()))
         widths = bandwidth * (np.ones(sample.width) if self.widths is None else self.widths)
         whitening = 1 / (by_coordinate := widths[owners(sample.levels)])
-        log_volume = (
-            self.kernels[self.kernel].log_volume(int(sample.numeric.sum())) + np.log(widths[sample.numeric]).sum()
-        )
+        log_volume = self.kernels[self.kernel].log_volume(int(sample.numeric.sum()))
+        log_volume += np.log(widths[sample.numeric]).sum()
         if self.rotation is not None:
             whitening = whitening[:, None] * self.rotation
             log_volume -= np.linalg.slogdet(self.rotation)[1]
-        return _Fitted(
-            replace(self, bandwidth=float(bandwidth)), sample, Shape(whitening, float(log_volume), by_coordinate)
-        )
+        shape = Shape(whitening, float(log_volume), by_coordinate)
+        return _Fitted(replace(self, bandwidth=float(bandwidth)), sample, shape)
 
     def _by_rule(self, rule: str, sample: Sample, rows: float) -> float:
         factor = rule_factor(rule, rows / len(sample.classes), sample.width)

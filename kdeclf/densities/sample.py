@@ -98,8 +98,8 @@ class Sample:
 
     def rows(self, keep: Ints | Mask) -> Self:
         groups = None if self.groups is None else self.groups[keep]
-        points, labels, counts, held = (part[keep] for part in (self.points, self.labels, self.counts, self.held))
-        return replace(self, points=points, labels=labels, counts=counts, held=held, groups=groups)
+        points, counts, held = self.points[keep], self.counts[keep], self.held[keep]
+        return replace(self, points=points, labels=self.labels[keep], counts=counts, held=held, groups=groups)
 
     def without(self, rows: Ints) -> Self:
         """The sample after holding these rows out."""

@@ -22,8 +22,6 @@ class Similarity(Mixture):
         super().__init__(Parzen(bandwidth), replace(sample, labels=np.zeros(len(sample), int)), Gaussian(), [shape])
 
     def marginal(self, keep: Ints) -> Density:
-        return (
-            self
-            if len(keep) == self.sample.width
-            else Similarity(replace(self.sample.columns(keep), precision=np.float64), self._bandwidth)
-        )
+        if len(keep) == self.sample.width:
+            return self
+        return Similarity(replace(self.sample.columns(keep), precision=np.float64), self._bandwidth)

@@ -37,10 +37,8 @@ class Neighbours:
     @cached_property
     def _rows_for_gaps(self) -> tuple[Floats, Floats]:
         """Rough and fine. Each coordinate's square stands apart, so that a query can leave it out."""
-        rough, fine = (
-            np.column_stack([each, each**2, np.ones(len(each), each.dtype)])
-            for each in (self._rough(self.points), self.points - self._origin)
-        )
+        both = self._rough(self.points), self.points - self._origin
+        rough, fine = (np.column_stack([each, each**2, np.ones(len(each), each.dtype)]) for each in both)
         return rough, fine
 
     @cached_property
@@ -72,9 +70,8 @@ class Neighbours:
             return self._among(queries, np.broadcast_to(np.arange(size), (len(queries), size)), k)
         columns_of = _columns_for_gaps if gaps else query_columns
         columns = columns_of(self._rough(queries))
-        candidates, beyond = _nearest_groups(
-            self._rows_for_gaps[0] if gaps else self._rough_rows, columns, group, k + 1
-        )
+        rough = self._rows_for_gaps[0] if gaps else self._rough_rows
+        candidates, beyond = _nearest_groups(rough, columns, group, k + 1)
         distances, indices = self._among(queries, candidates, k)
         radius = distances[:, -1]
         error = 2.0**-23 * (width * (1 + gaps) + 6) * np.square(2 * np.sqrt(columns[-1]) + radius) + 1e-30

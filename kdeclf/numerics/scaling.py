@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 
 SCALES = ("standard", "robust", "rank", "none")
 KNOTS = 64
@@ -25,11 +25,22 @@ def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
     order = values.argsort()
     values, ends = values[order], counts[order].cumsum()
     places = shares * max(float(ends[-1]) - 1, 0)
-    below, above = (
-        values[ends.searchsorted(np.floor(places) + step, "right").clip(max=len(values) - 1)] for step in (0, 1)
-    )
+    rows = (ends.searchsorted(np.floor(places) + step, "right") for step in (0, 1))
+    below, above = (values.take(each, mode="clip") for each in rows)
     result: Floats = below + (above - below) * (places % 1)
     return result
+
+
+def value_shares(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """The distinct values in order, and each one's share of the rows."""
+    distinct, which = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(which, counts) / counts.sum()
+
+
+def quantile_knots(shares: Floats, steps: Floats, most: int, also: tuple[int, ...] = ()) -> Ints:
+    """The places at which the running total of `shares` reaches each step, and `also`. Up to `most`, all places."""
+    found = shares.cumsum().searchsorted(steps).clip(max=len(shares) - 1)
+    return np.arange(len(shares)) if len(shares) <= most else np.unique([*also, *found])
 
 
 def median(values: Floats, counts: Floats) -> float:
@@ -40,10 +51,10 @@ def median(values: Floats, counts: Floats) -> float:
 
 def typical(values: Floats, counts: Floats, categorical: bool) -> float:
     """The commonest level or the median, of the values that are not NaN."""
-    present = ~np.isnan(values)
-    return float(
-        np.bincount(values[present].astype(int), counts[present]).argmax() if categorical else median(values, counts)
-    )
+    known = ~np.isnan(values)
+    if categorical:
+        return float(np.bincount(values[known].astype(int), counts[known]).argmax())
+    return median(values, counts)
 
 
 def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
@@ -77,7 +88,7 @@ class Scaler:
                 clipped = _moments(values.clip(*quantiles(values, counts, np.array([0.01, 0.99]))), counts)
                 centre, spread = clipped if clipped[1] else (centre, spread)
             elif kind == "rank" and spread and np.ptp(resolved := np.where(np.abs(values) < TINY, 0, values)):
-                knots[column] = _rank_knots(resolved, counts)
+                knots[column] = _scaled_ranks(resolved, counts)
                 spread *= 2
             centres[column], spreads[column] = centre, max(spread, 1e-200) if spread else 1.0
         return cls(kind, centres, spreads, knots)
@@ -102,14 +113,9 @@ class Scaler:
         return result
 
 
-def _rank_knots(values: Floats, counts: Floats) -> Floats:
-    distinct, which = np.unique(values, return_inverse=True)
-    shares = np.bincount(which, counts) / counts.sum()
-    ends = shares.cumsum()
-    ranks = ends - shares / 2
-    if len(distinct) > KNOTS:
-        chosen = ends.searchsorted(np.linspace(0, 1, KNOTS + 1)[1:-1] + 1e-12).clip(max=len(distinct) - 1)
-        chosen = np.unique([0, *chosen, len(distinct) - 1])
-        distinct, ranks = distinct[chosen], ranks[chosen]
+def _scaled_ranks(values: Floats, counts: Floats) -> Floats:
+    distinct, shares = value_shares(values, counts)
+    chosen = quantile_knots(shares, np.linspace(0, 1, KNOTS + 1)[1:-1] + 1e-12, KNOTS, (0, len(shares) - 1))
+    distinct, ranks = distinct[chosen], (shares.cumsum() - shares / 2)[chosen]
     centre, spread = _moments(np.interp(values, distinct, ranks), counts)
     return np.array([distinct, (ranks - centre) / (2 * spread)])

@@ -5,7 +5,7 @@ let tiled.py avoid most of the pairs. Single precision is used only where the ca
 enough to the origin for it to hold.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -16,28 +16,37 @@ from numpy.typing import NDArray
 from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision
 from kdeclf.numerics.probability import log
+from kdeclf.numerics.spatial import spatial_order
 from kdeclf.numerics.threads import spans
 from kdeclf.numerics.tiles import BLOCK, TILE, augmented, query_columns
-from kdeclf.sums.kernels import Kernel, Student
+from kdeclf.sums.kernels import Kernel, freedom_of
 from kdeclf.sums.tiled import TiledSum
-from kdeclf.sums.unknown import Unknown
-from kdeclf.sums.variable import VariableSum
+from kdeclf.sums.unknown import Precisions, Unknown
+from kdeclf.sums.variable import Stretch, VariableSum
 
 SINGLE_REACH = {"gaussian": 24.0, "student": 120.0}
 """The largest coordinate, in bandwidths, at which single precision moves a log density by about 1e-5 at most."""
+LONGEST_PIECE = 2**13
+MOST_UNKNOWN_IN_SINGLE = 12
 
 
-def freedom_of(kernel: Kernel) -> int | None:
-    """As the compiled loop knows a kernel: Student's degrees of freedom, 0 for the Gaussian, or None if it does not."""
-    return kernel.freedom if isinstance(kernel, Student) else None if kernel.compact else 0
-
-
-def is_fused(kernel: Kernel, points: int, width: int, precision: Precision) -> bool:
+def _is_fused(kernel: Kernel, points: int, width: int, precision: Precision) -> bool:
     """Whether the compiled loop is the quickest way for a segment of this many points."""
     freedom = freedom_of(kernel)
     if compiled.loops is None or freedom is None:
         return False
     return bool(freedom) or points <= 256 or width > (1 if precision == np.float32 else 3)
+
+
+def segments_at_once(kernel: Kernel, segments: int, points: Floats, precision: Precision) -> int:
+    """How many segments of these points to give to one sum. Tiles do best with an origin for each."""
+    return segments if _is_fused(kernel, len(points) // segments, points.shape[1], precision) else 1
+
+
+def worth_refitting(queries: Ints, lacking: Ints, precision: Precision) -> Mask:
+    """For sets of queries that lack the same coordinates, whether a sum built on the others alone is quicker."""
+    # In single precision the two ways differ a little, so there the choice must not depend on the other rows.
+    return np.where(lacking > MOST_UNKNOWN_IN_SINGLE, queries >= 64, (queries >= 2000) & (precision == np.float64))
 
 
 class KernelSum:
@@ -48,51 +57,77 @@ class KernelSum:
         kernel: Kernel,
         ends: Sequence[int] = (),
         precision: Precision = np.float64,
+        stretch: Stretch | None = None,
     ) -> None:
         """`ends` cuts the points into segments, or leaves one. `precision` is the least that the caller needs."""
         self.points, self.weights, self.kernel, self.precision = points, weights, kernel, precision
         self.ends = np.array(ends or [len(points)], np.int64)
         self.segments = [slice(start, end) for start, end in pairwise([0, *self.ends.tolist()])]
-        self.fused = is_fused(kernel, len(points) // len(self.ends), points.shape[1], precision)
-        self.single = self.fused and precision == np.float32
+        self._fused = _is_fused(kernel, len(points) // len(self.ends), points.shape[1], precision) and stretch is None
+        self._stretch = stretch
         self._arrays: dict[Precision, tuple[Floats, Floats]] = {}
 
     @cached_property
-    def tiled(self) -> list[TiledSum]:
-        return [TiledSum(self.points[rows], self.weights[rows], self.kernel) for rows in self.segments]
+    def _tiled(self) -> list[TiledSum]:
+        if self._stretch is None:
+            return [TiledSum(self.points[rows], self.weights[rows], self.kernel) for rows in self.segments]
+        scales, along = self._stretch
+        return [VariableSum(self.points[at], self.weights[at], self.kernel, scales[at], along) for at in self.segments]
 
-    def stretch(self, scales: Floats, coordinates: Mask) -> None:
-        """Give each point a width of its own along these coordinates."""
-        self.fused = self.single = False
-        self.tiled = [
-            VariableSum(self.points[rows], self.weights[rows], self.kernel, scales[rows], coordinates)
-            for rows in self.segments
-        ]
+    @cached_property
+    def takes_unknown(self) -> bool:
+        """The formula of unknown.py subtracts, so it loses the digits that a far point's distance takes up."""
+        farthest = np.einsum("ij,ij->i", self.points, self.points).max()
+        return self._stretch is None and bool(farthest < (1e9 if self.precision == np.float32 else 1e6))
 
-    def log_sums(self, queries: Floats, skip: Ints | None = None, unknown: Unknown | None = None) -> Floats:
+    def ordered(self, rows: Ints, queries_at: Callable[[Ints], Floats]) -> Ints:
+        """These rows in the order that is summed quickest. Tiles go fastest where neighbours come together."""
+        if self._fused or self.points.shape[1] <= 1 or len(self.points) < 1000:
+            return rows
+        return rows[spatial_order(queries_at(rows), BLOCK)]
+
+    def piece_length(self, queries: int, lacking: int) -> int:
+        """Pieces of some tens of milliseconds at most: long beside a thread's hand-over, short for Ctrl-C."""
+        size, width = self.points.shape
+        if lacking or self._fused:
+            most = min(2**26 // (size * (width + 8)), 2**20 // (width + lacking**2), LONGEST_PIECE)
+            return 32 * max(1, most // 32)
+        if width == 1 or self._tiled[0].shortcut(min(queries, LONGEST_PIECE)):
+            return LONGEST_PIECE
+        return min(BLOCK * max(1, 2**24 // size // BLOCK), LONGEST_PIECE)
+
+    def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
         """Queries x segments. `skip` names a point to leave out for each query, which must lie on it, or is -1."""
-        if unknown is not None and (compiled.loops is None or self.kernel.compact):
-            return self._with_unknown(queries, unknown)
-        if unknown is None and not self.fused:
+        if not self._fused:
             own = [
                 None if skip is None else np.where((skip >= rows.start) & (skip < rows.stop), skip - rows.start, -1)
                 for rows in self.segments
             ]
-            return np.column_stack([part.log_sums(queries, each) for part, each in zip(self.tiled, own, strict=True)])
+            return np.column_stack([part.log_sums(queries, each) for part, each in zip(self._tiled, own, strict=True)])
         skip = np.full(len(queries), -1) if skip is None else skip
-        if unknown is not None:
-            return self._compiled(queries, skip, unknown, unknown.point_pulls.dtype.type)
-        single = self.takes_single(queries)
-        result = np.empty((len(queries), len(self.ends)))
+        result, single = np.empty((len(queries), len(self.ends))), self._takes_single(queries)
         for rows, precision in ((single, np.float32), (~single, np.float64)):
             if rows.any():
                 result[rows] = self._compiled(queries[rows], skip[rows], None, precision)
         return result
 
-    def takes_single(self, queries: Floats) -> Mask:
+    def marginal_log_sums(self, queries: Floats, lacking: Ints, precisions: Precisions) -> tuple[Floats, Floats]:
+        """The sums with each query's coordinates `lacking` integrated out, and its log determinant of P_MM, halved."""
+        single = self._takes_single(queries) & (lacking.shape[1] <= MOST_UNKNOWN_IN_SINGLE)
+        result, halves = np.empty((len(queries), len(self.ends))), np.empty(len(queries))
+        for rows, precision in ((single, np.float32), (~single, np.float64)):
+            if rows.any():
+                unknown, halves[rows] = precisions.unknown(own := queries[rows], lacking[rows], precision == np.float32)
+                if compiled.loops is None or self.kernel.compact:
+                    result[rows] = self._with_unknown(own, unknown)
+                else:
+                    result[rows] = self._compiled(own, np.full(len(own), -1), unknown, precision)
+        return result, halves
+
+    def _takes_single(self, queries: Floats) -> Mask:
         """A query decides this by itself, so that its sums cannot depend on its batch."""
         reach = SINGLE_REACH["student" if freedom_of(self.kernel) else "gaussian"]
-        return np.asarray(self.single & (np.abs(queries).max(axis=1) <= reach))
+        return np.asarray((self._fused and self.precision == np.float32) & (np.abs(queries).max(axis=1) <= reach))
 
     def _compiled(self, queries: Floats, skip: Ints, unknown: Unknown | None, precision: Precision) -> Floats:
         def cast_to(values: Floats) -> Floats:
@@ -104,20 +139,10 @@ class KernelSum:
         empty = np.empty((len(queries), 0), precision)
         lacking: tuple[NDArray[Any], ...] = (empty.astype(np.int64), empty[:, :, None], empty, empty)
         if unknown is not None:
-            lacking = (
-                np.ascontiguousarray(unknown.coordinates, np.int64),
-                cast_to(unknown.mixing),
-                cast_to(unknown.query_pulls),
-                unknown.point_pulls,
-            )
-        arrays = (
-            cast_to(queries),
-            *self._arrays[precision],
-            self.ends,
-            np.ascontiguousarray(skip, np.int64),
-            result,
-            *lacking,
-        )
+            coordinates = np.ascontiguousarray(unknown.coordinates, np.int64)
+            lacking = (coordinates, cast_to(unknown.mixing), cast_to(unknown.query_pulls), unknown.point_pulls)
+        skip = np.ascontiguousarray(skip, np.int64)
+        arrays = (cast_to(queries), *self._arrays[precision], self.ends, skip, result, *lacking)
         compiled.loops.log_sums(compiled.level, freedom_of(self.kernel), arrays)
         result += np.log(heaviest)
         return result

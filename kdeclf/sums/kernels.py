@@ -104,3 +104,10 @@ KERNELS: dict[str, Kernel] = {
     "triangular": Compact(1),
     "tophat": Compact(0),
 }
+
+
+def freedom_of(kernel: Kernel) -> int | None:
+    """Student's degrees of freedom, 0 for the Gaussian, or None for a compact kernel. The sums have these built in."""
+    if type(kernel) not in (Gaussian, Compact, Student):
+        raise TypeError(f"no sum is written for the kernel {kernel!r}")
+    return kernel.freedom if isinstance(kernel, Student) else None if kernel.compact else 0

@@ -1,6 +1,6 @@
 """The pair loop of the metric's gradient: a Parzen classifier's leave-one-out loss, and the sums of its slopes.
 
-g_ij = -2 dL/d|z_i - z_j|^2 for query i and point j. A compact kernel, which has no useful slope, is taken as Gaussian.
+g_ij = -2 dL/d|z_i - z_j|^2 for query i and point j.
 """
 
 from dataclasses import dataclass
@@ -11,8 +11,7 @@ from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
-from kdeclf.sums.kernel_sum import freedom_of
-from kdeclf.sums.kernels import Kernel, Student
+from kdeclf.sums.kernels import Kernel, Student, freedom_of
 
 TILE = 2**17
 
@@ -37,6 +36,10 @@ class LeaveOneOut:
     kernel: Kernel
     floor: float
 
+    def __post_init__(self) -> None:
+        if freedom_of(self.kernel) is None:
+            raise TypeError(f"the compact kernel {self.kernel!r} has no useful slope")
+
     def slopes(self, mapped: Floats) -> tuple[float, Floats, Floats, Floats]:
         """With the points at `mapped`: the loss; per query, the sums of g * point and of g; per point, that of g."""
         pulls, outward = np.empty((len(self.rows), self.points.shape[1])), np.empty(len(self.rows))
@@ -47,18 +50,9 @@ class LeaveOneOut:
 
     def _compiled(self, mapped: Floats, span: slice, pulls: Floats, outward: Floats) -> tuple[float, Floats]:
         queries, inward = (self.rows, self.labels, self.copies, self.counts, self.rescale), np.empty(len(mapped))
-        arrays = (
-            mapped,
-            self.points,
-            self.weights,
-            self.groups,
-            self.ends,
-            *(part[span] for part in queries),
-            pulls,
-            outward,
-            inward,
-        )
-        return compiled.loops.slopes(compiled.level, freedom_of(self.kernel) or 0, self.floor, arrays), inward
+        points = (mapped, self.points, self.weights, self.groups, self.ends)
+        arrays = (*points, *(part[span] for part in queries), pulls, outward, inward)
+        return compiled.loops.slopes(compiled.level, freedom_of(self.kernel), self.floor, arrays), inward
 
     def _tiled(self, mapped: Floats, span: slice, pulls: Floats, outward: Floats) -> tuple[float, Floats]:
         loss, inward, references = 0.0, np.zeros(len(mapped)), np.ascontiguousarray(augmented(mapped).T)

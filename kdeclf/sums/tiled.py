@@ -19,8 +19,7 @@ from kdeclf.numerics.threads import spans
 from kdeclf.numerics.tiles import BLOCK, LEAF, TILE, augmented, query_columns, tiles
 from kdeclf.sums.kernels import EDGE, Compact, Gaussian, Kernel, Student
 from kdeclf.sums.leaves import Leaves, Reach
-from kdeclf.sums.line import Line
-from kdeclf.sums.plane import Plane
+from kdeclf.sums.shortcuts import Grid, Moments, RunningSums, Shortcut
 
 LARGEST_NORM = 1e5
 """Up to this |q|^2 the product's error stays below 1e-10."""
@@ -54,22 +53,24 @@ class TiledSum:
         result[rest] = self._tiled(queries[rest], None if skip is None else skip[rest])
         return result
 
-    def shortcut(self, queries: int) -> Line | Plane | None:
+    def shortcut(self, queries: int) -> Shortcut | None:
         """In one or two dimensions, a way to sum for this many queries without visiting the pairs."""
         size, width = self.points.shape
         if width == 1 and size > 2 * LEAF and not isinstance(self.kernel, Student):
             return self._line
-        if width == 2 and isinstance(self.kernel, Gaussian) and self._plane.pays(queries):
-            return self._plane
+        if width == 2 and isinstance(self.kernel, Gaussian) and self._grid.pays(queries):
+            return self._grid
         return None
 
     @cached_property
-    def _plane(self) -> Plane:
-        return Plane(self.points, self.weights)
+    def _grid(self) -> Grid:
+        return Grid(self.points, self.weights)
 
     @cached_property
-    def _line(self) -> Line:
-        return Line(self.points[:, 0], self.weights, self.kernel.power if isinstance(self.kernel, Compact) else None)
+    def _line(self) -> Shortcut:
+        order = self.points[:, 0].argsort()
+        line = self.points[order, 0], self.weights[order]
+        return RunningSums(*line, self.kernel.power) if isinstance(self.kernel, Compact) else Moments(*line)
 
     @cached_property
     def _leaves(self) -> Leaves:

@@ -8,9 +8,8 @@ squared distance over all their values, which is the marginal's, is
 whatever stands in their place. The "pulls" u P are those of the query less those of the point.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -31,10 +30,8 @@ class Unknown:
     point_pulls: Floats
     """Coordinates x points, padded."""
 
-    def take(self, rows: slice | Ints) -> Self:
-        return replace(
-            self, coordinates=self.coordinates[rows], mixing=self.mixing[rows], query_pulls=self.query_pulls[rows]
-        )
+    def take(self, rows: slice | Ints) -> "Unknown":
+        return Unknown(self.coordinates[rows], self.mixing[rows], self.query_pulls[rows], self.point_pulls)
 
     def explained(self, points: slice) -> Floats:
         """Queries x points of the part to take off."""
@@ -73,6 +70,5 @@ class Precisions:
             half_log_determinant += np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)
             mixing = np.linalg.inv(factors)
         pulls = np.take_along_axis(self._pulls(queries), coordinates, axis=1)
-        return Unknown(
-            coordinates, mixing, pulls, self._single_pulls if single else self._point_pulls
-        ), half_log_determinant
+        point_pulls = self._single_pulls if single else self._point_pulls
+        return Unknown(coordinates, mixing, pulls, point_pulls), half_log_determinant

@@ -8,6 +8,9 @@ from kdeclf.numerics.tiles import BLOCK, tiles
 from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.tiled import TiledSum
 
+Stretch = tuple[Floats, Mask]
+"""A scale for each point, and the coordinates along which it applies."""
+
 
 class VariableSum(TiledSum):
     """Each point's kernel is stretched by its own scale along the coordinates `stretched`, and keeps its mass."""
@@ -16,9 +19,8 @@ class VariableSum(TiledSum):
         super().__init__(points, weights, kernel)
         self._stretched, self._log_peaks = stretched, -int(stretched.sum()) * np.log(scales)
         weighted = points * np.where(stretched, scales[:, None] ** -2, 1)
-        self._scaled = np.column_stack(
-            [-2 * weighted, scales**-2, np.ones(len(points)), (weighted * points).sum(axis=1)]
-        )
+        norms = (weighted * points).sum(axis=1)
+        self._scaled = np.column_stack([-2 * weighted, scales**-2, np.ones(len(points)), norms])
 
     def shortcut(self, queries: int) -> None:
         return None

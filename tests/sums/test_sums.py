@@ -11,7 +11,8 @@ from kdeclf.numerics.probability import log
 from kdeclf.numerics.spatial import spatial_order
 from kdeclf.numerics.tiles import BLOCK
 from kdeclf.sums.kernel_sum import KernelSum
-from kdeclf.sums.kernels import KERNELS, Student
+from kdeclf.sums.kernels import KERNELS, Gaussian, Student
+from kdeclf.sums.slopes import LeaveOneOut
 
 PROFILES = {
     KERNELS["gaussian"]: lambda u: -(u**2) / 2,
@@ -47,6 +48,19 @@ def test_sums_with_and_without_each_query_itself(rows, width, shape, kernel):
     assert_allclose(sums.log_sums(queries, skip)[:, 0], logsumexp(terms, axis=1), **tolerance)
 
 
+class Laplace(Gaussian):
+    def log_profile(self, squared):
+        return -np.sqrt(squared)
+
+
+def test_a_kernel_without_a_sum_or_a_slope_is_refused():
+    with pytest.raises(TypeError, match=r"no sum .*Laplace"):
+        KernelSum(np.zeros((2, 1)), np.ones(2), Laplace())
+    for kernel, message in ((Laplace(), "no sum"), (KERNELS["tophat"], "no useful slope")):
+        with pytest.raises(TypeError, match=message):
+            LeaveOneOut(*[np.zeros(0)] * 9, kernel, 0.0)
+
+
 @pytest.mark.parametrize("spread", [0.01, 1, 3])
 def test_the_grid_in_two_dimensions(spread):
     rng = np.random.default_rng(0)
@@ -56,7 +70,7 @@ def test_the_grid_in_two_dimensions(spread):
     skip = np.append(np.arange(1000), np.full(1500, -1))
     queries = np.vstack([points[:1000], (5 * spread + 3) * rng.normal(size=(1500, 2))])
     sums = KernelSum(points, weights, KERNELS["gaussian"])
-    assert sums.tiled[0].shortcut(len(queries))
+    assert sums._tiled[0].shortcut(len(queries))
     terms = np.log(weights) - cdist(queries, points, "sqeuclidean") / 2
     terms[np.arange(1000), np.arange(1000)] = -np.inf
     assert_allclose(sums.log_sums(queries, skip)[:, 0], logsumexp(terms, axis=1), rtol=1e-12, atol=1e-10)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, within
+from kdeclf.numerics.scaling import quantile_knots, value_shares
 
 MOST_BINS = 64
 
@@ -12,23 +13,18 @@ def rank_knots(values: Floats, counts: Floats, levels: int) -> Floats:
     if levels:
         shares = np.bincount(values.astype(int), counts, levels) / counts.sum()
         return np.array([np.arange(levels + 1), np.append(0, (shares + 1e-9).cumsum() / (1 + 1e-9 * levels))])
-    distinct, which = np.unique(values, return_inverse=True)
+    distinct, shares = value_shares(values, counts)
     if len(distinct) == 1:
         return np.array([[distinct[0] - 0.5, distinct[0] + 0.5], [0, 1]])
-    shares = np.bincount(which, counts) / counts.sum()
     ends, bins = shares.cumsum(), int(np.clip(len(values) ** 0.5, 2, MOST_BINS))
     # Bins of equal share, and one of its own for each value that is as common as a bin.
-    last = ends.searchsorted(np.arange(1, bins) / bins - 1e-12)
-    last = np.unique(
-        [*last, *(last[shares[last] * bins >= 1] - 1), *(range(len(distinct)) if len(distinct) <= bins else [])]
-    )
+    last = quantile_knots(shares, np.arange(1, bins) / bins - 1e-12, bins)
+    last = np.union1d(last, last[shares[last] * bins >= 1] - 1)
     last = last[(last >= 0) & (last < len(distinct) - 1)]
     knots = np.array([[distinct[0], *(distinct[last] / 2 + distinct[last + 1] / 2), distinct[-1]], [0, *ends[last], 1]])
-    return (
-        knots[:, np.append(True, (np.diff(knots) > [[1e-280], [0]]).all(axis=0))]
-        if knots[0, -1] - knots[0, 0] > 1e-270
-        else rank_knots(0 * values, counts, 0)
-    )
+    if knots[0, -1] - knots[0, 0] > 1e-270:
+        return knots[:, np.append(True, (np.diff(knots) > [[1e-280], [0]]).all(axis=0))]
+    return rank_knots(0 * values, counts, 0)
 
 
 def are_rank_knots(knots: object) -> bool:
