@@ -11,12 +11,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kdeclf.densities.bandwidth import NARROWEST, WIDEST, bandwidth_grid, rule_factor, spread
+from kdeclf.densities.bandwidth import bandwidth_grid, rule_factor, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints, is_number
+from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, is_number
 from kdeclf.numerics.spatial import middle_of
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.sums.kernel_sum import KernelSum

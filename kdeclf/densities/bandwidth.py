@@ -9,8 +9,8 @@ import numpy as np
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
+from kdeclf.numerics.arrays import NARROWEST, WIDEST
 
-NARROWEST, WIDEST = 1e-120, 1e120
 THUMB_RULES = ("scott", "silverman")
 
 

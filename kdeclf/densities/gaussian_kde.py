@@ -11,21 +11,13 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.densities.bandwidth import (
-    NARROWEST,
-    THUMB_RULES,
-    WIDEST,
-    bandwidth_grid,
-    check_bandwidth,
-    check_choice,
-    rule_factor,
-)
+from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, check_choice, rule_factor
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.covariance import Covariances
 from kdeclf.densities.embedding import owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints, within
+from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, within
 from kdeclf.sums.kernels import Gaussian
 
 

@@ -11,11 +11,11 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.densities.bandwidth import THUMB_RULES, WIDEST, bandwidth_grid, check_bandwidth, spread
+from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.cells.histogram import LearnedHistogram
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import WIDEST, Floats, Ints, Mask
 from kdeclf.numerics.hashing import hash_rows, scramble
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import map_pieces, spans

@@ -97,7 +97,7 @@ class _Balls(Density):
         rows, neighbours, unknown = self._distinct.classes[label], self._neighbours[label], np.isnan(queries)
         widths = self.sample.width - unknown[:, self._firsts].sum(axis=1)
         wanted = min(self._enough[label] + (own is not None), rows.stop - rows.start)
-        distances, indices = (neighbours.nearest_on_known if unknown.any() else neighbours.nearest)(queries, wanted)
+        distances, indices = neighbours.nearest(queries, wanted)
         counts = self._distinct.counts[rows][indices]
         total = np.full(len(queries), self.sample.totals[label])
         if own is not None:

@@ -14,7 +14,7 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.spatial import middle_of
 from kdeclf.numerics.threads import map_pieces, spans
-from kdeclf.sums.kernel_sum import KernelSum, segments_at_once, worth_refitting
+from kdeclf.sums.kernel_sum import KernelSum, segments_at_once, skip_within, worth_refitting
 from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.unknown import Precisions
 
@@ -67,9 +67,8 @@ class Mixture(Density):
         self.shapes, self._kernel, self._scales = shapes, kernel, scales
         self._numeric = sample.numeric[owners(sample.levels)]
         points, classes = embed(sample.points, sample.levels), sample.classes
-        at_once = 1
-        if scales is None and all(shape is shapes[0] for shape in shapes):
-            at_once = segments_at_once(kernel, len(classes), points, sample.precision)
+        alike = scales is None and all(shape is shapes[0] for shape in shapes)
+        at_once = segments_at_once(kernel, len(classes), points, sample.precision) if alike else 1
         self._parts = []
         for labels in spans(len(classes), at_once):
             rows, shape = slice(classes[labels][0].start, classes[labels][-1].stop), shapes[labels.start]
@@ -118,18 +117,15 @@ class Mixture(Density):
             if lacking[span.start]:
                 result[order[span], part.labels] = self._with_unknown(part, offsets)
                 return
-            skip = None if own is None else own[span] - part.rows.start
-            skip = None if skip is None else np.where((skip >= 0) & (skip < len(part.sums.points)), skip, -1)
+            skip = skip_within(None if own is None else own[span], part.rows)
             result[order[span], part.labels] = part.sums.log_sums(part.shape.apply(offsets), skip)
 
-        alike = list(pairwise([0, *(np.flatnonzero(np.diff(lacking)) + 1).tolist(), len(points)]))
+        alike = list(pairwise([*np.unique(lacking, return_index=True)[1].tolist(), len(points)]))
         pieces = [
             (part, slice(start + span.start, start + span.stop))
             for part in self._parts
             for start, stop in alike
-            for span in spans(
-                stop - start, part.sums.piece_length(stop - start, int(lacking[start:stop].max(initial=0)))
-            )
+            for span in spans(stop - start, part.sums.piece_length(stop - start, int(lacking[start])))
         ]
         if len(points) * len(sample) > 1e6:
             map_pieces(score, pieces)

@@ -10,21 +10,12 @@ from typing import ClassVar, Self
 import numpy as np
 
 from kdeclf.densities.adaptive import AdaptiveParzen
-from kdeclf.densities.bandwidth import (
-    NARROWEST,
-    THUMB_RULES,
-    WIDEST,
-    bandwidth_grid,
-    check_bandwidth,
-    check_choice,
-    rule_factor,
-    spread,
-)
+from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, check_choice, rule_factor, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints, within
+from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, within
 from kdeclf.sums.kernels import KERNELS, Kernel, Student
 
 

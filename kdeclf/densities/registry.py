@@ -16,10 +16,8 @@ from kdeclf.messages.wording import option
 
 GROUP = "kdeclf.backends"
 BUILT_IN: dict[str, type[Backend]] = {backend.name: backend for backend in (GaussianKDE, Parzen, Histogram, KNN)}
-PARTS: dict[str, type[Backend]] = {
-    backend.name: backend
-    for backend in (Naive, Frequencies, StudentParzen, ContractedKDE, LearnedHistogram, AdaptiveParzen)
-}
+_STORED = (Naive, Frequencies, StudentParzen, ContractedKDE, LearnedHistogram, AdaptiveParzen)
+PARTS: dict[str, type[Backend]] = {backend.name: backend for backend in _STORED}
 """Stored in models, but not chosen with --backend."""
 
 

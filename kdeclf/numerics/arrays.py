@@ -11,6 +11,9 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Precision = type[np.floating[Any]]
 
+NARROWEST, WIDEST = 1e-120, 1e120
+"""The range of a bandwidth."""
+
 
 def within(value: object, shape: tuple[int, ...], low: float = -1e300, high: float = 1e300, kind: str = "f") -> bool:
     """Whether this is an array of that shape and kind, with every entry in range."""

@@ -20,18 +20,13 @@ class Neighbours:
         self.points = points
 
     def nearest(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        """Distances and indices, queries x k, nearest first. There must be k points."""
-        size, width = self.points.shape
+        """Distances over a query's known coordinates and indices, queries x k, nearest first. Needs k points."""
+        (size, width), gaps = self.points.shape, bool(np.isnan(queries).any())
         # A tree has to halve most dimensions a few times before it prunes, and SciPy is slow to import.
-        if size * len(queries) > 2e5 and size > 8 * 3.0 ** min(width, 60):
+        if not gaps and size * len(queries) > 2e5 and size > 8 * 3.0 ** min(width, 60):
             distances, indices = self._tree.query(queries, [*range(1, k + 1)])
             return np.asarray(distances), np.asarray(indices)
-        found = [self._by_tiles(queries[span], k) for span in spans(len(queries), BLOCK)]
-        return np.vstack([part[0] for part in found]), np.vstack([part[1] for part in found])
-
-    def nearest_on_known(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        """As `nearest`, with each query's distances taken over the coordinates that are not NaN in it."""
-        found = [self._by_tiles(queries[span], k, gaps=True) for span in spans(len(queries), BLOCK)]
+        found = [self._by_tiles(queries[span], k, gaps) for span in spans(len(queries), BLOCK)]
         return np.vstack([part[0] for part in found]), np.vstack([part[1] for part in found])
 
     @cached_property
@@ -62,7 +57,7 @@ class Neighbours:
     def _rough(self, points: Floats) -> Floats:
         return (points - self._origin).clip(-1e15, 1e15).astype(np.float32)
 
-    def _by_tiles(self, queries: Floats, k: int, gaps: bool = False) -> tuple[Floats, Ints]:
+    def _by_tiles(self, queries: Floats, k: int, gaps: bool) -> tuple[Floats, Ints]:
         """Single precision finds the candidates in half the time. Where it may have missed one, double does."""
         size, width = self.points.shape
         group = 2 ** min(6, round(math.log2(1 + size / (k * (width + 2))) / 2))

@@ -49,6 +49,11 @@ def worth_refitting(queries: Ints, lacking: Ints, precision: Precision) -> Mask:
     return np.where(lacking > MOST_UNKNOWN_IN_SINGLE, queries >= 64, (queries >= 2000) & (precision == np.float64))
 
 
+def skip_within(skip: Ints | None, rows: slice) -> Ints | None:
+    """The points to leave out, numbered among these rows; -1 for one outside them."""
+    return None if skip is None else np.where((skip >= rows.start) & (skip < rows.stop), skip - rows.start, -1)
+
+
 class KernelSum:
     def __init__(
         self,
@@ -61,10 +66,10 @@ class KernelSum:
     ) -> None:
         """`ends` cuts the points into segments, or leaves one. `precision` is the least that the caller needs."""
         self.points, self.weights, self.kernel, self.precision = points, weights, kernel, precision
+        self._stretch = stretch
         self.ends = np.array(ends or [len(points)], np.int64)
         self.segments = [slice(start, end) for start, end in pairwise([0, *self.ends.tolist()])]
         self._fused = _is_fused(kernel, len(points) // len(self.ends), points.shape[1], precision) and stretch is None
-        self._stretch = stretch
         self._arrays: dict[Precision, tuple[Floats, Floats]] = {}
 
     @cached_property
@@ -99,11 +104,8 @@ class KernelSum:
     def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
         """Queries x segments. `skip` names a point to leave out for each query, which must lie on it, or is -1."""
         if not self._fused:
-            own = [
-                None if skip is None else np.where((skip >= rows.start) & (skip < rows.stop), skip - rows.start, -1)
-                for rows in self.segments
-            ]
-            return np.column_stack([part.log_sums(queries, each) for part, each in zip(self._tiled, own, strict=True)])
+            parts = zip(self._tiled, self.segments, strict=True)
+            return np.column_stack([part.log_sums(queries, skip_within(skip, rows)) for part, rows in parts])
         skip = np.full(len(queries), -1) if skip is None else skip
         result, single = np.empty((len(queries), len(self.ends))), self._takes_single(queries)
         for rows, precision in ((single, np.float32), (~single, np.float64)):

@@ -171,23 +171,17 @@ def _best_tries(
     one, other = by_column[columns, level.rows[first]], by_column[columns, level.rows[second]]
     cuts = np.where(categorical[columns], one, one + (other - one) * (0.01 + 0.98 * draws[3]))
     own = chosen[nodes[runs]]
-    runs_in_node = np.bincount(nodes[runs[own]], minlength=len(chosen))[chosen]
-    purity = _purity(by_column, categorical, level, runs[own], lengths[own], runs_in_node, columns, cuts)
+    chosen_runs = runs[own], lengths[own], np.bincount(nodes[runs[own]], minlength=len(chosen))[chosen]
+    purity = _purity(by_column, categorical, level, chosen_runs, columns, cuts)
     each, best = np.arange(len(sizes)), purity.argmax(axis=1)
     return np.where(purity[each, best] > 0, columns[each, best], -1), cuts[each, best]
 
 
 def _purity(
-    by_column: Floats,
-    categorical: Mask,
-    level: _Level,
-    starts: Ints,
-    lengths: Ints,
-    runs_in_node: Ints,
-    columns: Ints,
-    cuts: Floats,
+    by_column: Floats, categorical: Mask, level: _Level, runs: tuple[Ints, Ints, Ints], columns: Ints, cuts: Floats
 ) -> Floats:
     """Nodes x tries: the sum over both halves of (sum over classes of count^2) / count. Zero if a half is empty."""
+    starts, lengths, runs_in_node = runs
     run_starts, node_starts = lengths.cumsum() - lengths, runs_in_node.cumsum() - runs_in_node
     places = (starts - run_starts).repeat(lengths) + np.arange(lengths.sum())
     rows, weights, sizes = level.rows[places], level.weights[places], np.add.reduceat(lengths, node_starts)

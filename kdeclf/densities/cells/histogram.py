@@ -158,10 +158,8 @@ class _Cells(Density):
         total = self._totals.sum()
         share = self.settings.count * float(self.sample.held.min()) / total
         densities = (counts / self._totals + share * counts.sum(axis=1, keepdims=True) / total) / (1 + share)
-        slopes = (
-            np.where(np.isnan(values), 0, log_slopes(knots, values))
-            for knots, values in zip(self.settings.ranks, points.T, strict=False)
-        )
+        columns = zip(self.settings.ranks, points.T, strict=False)
+        slopes = (np.where(np.isnan(values), 0, log_slopes(knots, values)) for knots, values in columns)
         result: Floats = log(densities) + sum(slopes, np.zeros(len(points)))[:, None]
         return result
 

@@ -128,9 +128,9 @@ class Partitions:
             halves = self.first_half[nodes]
             first, second = filled[halves], filled[halves + 1]
             filled[nodes], heirs[nodes] = first | second, np.where(first & second, nodes, heirs[halves + second])
-        levels = [heirs[:1]]
+        levels: list[Ints] = [heirs[:1]]
         while len(splits := levels[-1][self.columns[levels[-1]] >= 0]):
-            levels.append(heirs[(self.first_half[splits, None] + [0, 1]).ravel()])
+            levels.append(heirs[np.ravel([self.first_half[splits], self.first_half[splits] + 1], order="F")])
         kept, places = np.concatenate(levels), np.zeros(size, int)
         columns, places[kept] = self.columns[kept], np.arange(len(kept))
         pairs, which = np.unique(places[cells] * classes + labels, return_inverse=True)

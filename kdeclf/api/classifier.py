@@ -1,0 +1,125 @@
+"""The verbs of a fitted classifier: a thin front on the operations that the commands run."""
+
+import copy
+import os
+from numbers import Integral
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kdeclf.api.arguments import Deciding, add_column, as_decision_frame, asked, scoring_table
+from kdeclf.api.fitting import Fitting
+from kdeclf.errors import OptionError
+from kdeclf.model.decisions import Decider, Decisions, Policy
+from kdeclf.model.file import write_model
+from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.describe import inspect_model
+from kdeclf.operations.drift import drift_table
+from kdeclf.operations.evaluate import evaluate_table
+from kdeclf.operations.explain import explain_row
+from kdeclf.operations.predict import predict_table
+from kdeclf.operations.scoring import score_table
+from kdeclf.tables.atomic import replacing
+from kdeclf.tables.frames import FrameTable
+
+
+class KDEClassifier(Fitting):
+    """Classify rows with one density per class and Bayes' rule.
+
+    The parameters are the flags of `kdeclf fit`; None leaves a flag out. `priors` may also map labels to
+    probabilities, and `features`, `ignore`, `categorical`, `dates` and `text` list names or positions from zero.
+    X is an array or a DataFrame, with categories and missing cells as they are.
+    """
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Labels, of the type that `fit` was given."""
+        answers = np.concatenate([np.empty(0, int), *(part.answers for part in self._decisions(X))])
+        labels: NDArray[Any] = self.classes_[np.argsort(self._order)[answers]]
+        return labels
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Rows x classes, in the order of `classes_`."""
+        parts = [part.log_posterior for part in self._decisions(X)]
+        return np.vstack([np.empty((0, len(self._order))), *parts])[:, self._order]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Rows x classes, in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy over the rows that have a label, as `kdeclf evaluate` counts it."""
+        return float(self.evaluate(X, y, sample_weight)["accuracy"])
+
+    def decide(
+        self, X: Any, *, log_density: bool = False, reasons: int | None = None, **deciding: Unpack[Deciding]
+    ) -> pd.DataFrame:
+        """The columns of `kdeclf predict --proba`, with X's index.
+
+        The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, reasons, and positive
+        with threshold, recall or precision. A threshold in use is in the result's `attrs`.
+
+        `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
+        order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
+        """
+        table = self._table(X)
+        wanted = asked(self.classes_.tolist(), log_density=log_density, **deciding)
+        labels = dict(zip(self._model.classes, self.classes_[np.argsort(self._order)].tolist(), strict=True))
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        with self._threads():
+            decider = wanted.decider(self._model)
+            frame = as_decision_frame(predict_table(table, decider, reasons=reasons or 0), labels, index)
+        frame.attrs |= {} if decider.threshold is None else {"threshold": decider.threshold}
+        return frame
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, **deciding: Unpack[Deciding]) -> dict[str, Any]:
+        """What `kdeclf evaluate --json` prints. The keywords are those of `decide`."""
+        table = self._table(X)
+        label, weight = add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
+        with self._threads():
+            decider = asked(self.classes_.tolist(), **deciding).decider(self._model)
+            return evaluate_table(table, decider, label, weight).figures()
+
+    def drift(self, X: Any) -> dict[str, Any]:
+        """What `kdeclf drift --json` prints: how each column of X differs from training."""
+        table = self._table(X)
+        with self._threads():
+            return drift_table(table, asked([], novelty=True).decider(self._model)).figures
+
+    def explain(self, X: Any, row: int) -> dict[str, Any]:
+        """What `kdeclf explain --json` prints for the row at this position, counting from zero."""
+        table = self._table(X)
+        if not isinstance(row, Integral):
+            raise OptionError(f"row={row!r} is not a position. Give a whole number from 0 up.")
+        with self._threads():
+            return explain_row(self._model, table, int(row))
+
+    def describe(self) -> dict[str, Any]:
+        """What `kdeclf inspect --json` prints."""
+        self._check_fitted()
+        if self._description is None:
+            with self._threads():
+                self._description = inspect_model(self._model)
+        return copy.deepcopy(self._description)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """For each column of X, the rise in the held-out Brier score when it is shuffled. Computed on first use."""
+        importance = self.describe()["importance"]
+        return np.array([importance.get(name, 0.0) for name in self._model.schema.inputs])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file that `kdeclf fit` writes."""
+        self._check_fitted()
+        with replacing(os.fspath(path)) as stream:
+            write_model(self._model, stream)
+
+    def _table(self, X: Any) -> FrameTable:
+        self._check_fitted()
+        return scoring_table(X, self._model.schema, by_name=hasattr(self, "feature_names_in_"))
+
+    def _decisions(self, X: Any) -> list[Decisions]:
+        table = self._table(X)
+        with self._threads():
+            return [scored.decisions for scored in score_table(table, Decider(self._model, Policy()))]

@@ -1,0 +1,120 @@
+"""The classifier's parameters, and how they and a table become a model."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kdeclf.api.arguments import Selection, as_column, target_of, training_table
+from kdeclf.api.conventions import ScikitLearnClassifier
+from kdeclf.columns.choices import COLUMN_LISTS
+from kdeclf.columns.column import Feature, Role
+from kdeclf.errors import OptionError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import joined, quoted
+from kdeclf.model.model import Model
+from kdeclf.model.thresholds import GOALS
+from kdeclf.numerics.threads import threads
+from kdeclf.operations.fit import fit_table
+from kdeclf.tables.frames import as_frame, column_names
+from kdeclf.tables.names import trimmed
+from kdeclf.training.recipe import Recipe
+
+
+@dataclass(eq=False, repr=False)
+class Fitting(ScikitLearnClassifier):
+    backend: str = "auto"
+    _: KW_ONLY
+    bandwidth: str | float | None = None
+    covariance: str | None = None
+    kernel: str | None = None
+    k: str | int | None = None
+    scale: str | None = None
+    naive: bool = False
+    calibrate: bool = False
+    priors: str | Mapping[Any, float] | None = "empirical"
+    max_points: int | None = None
+    seed: int | None = 0
+    features: Selection = None
+    ignore: Selection = None
+    categorical: Selection = None
+    dates: Selection = None
+    text: Selection = None
+    date_order: str | None = None
+    positive: object = None
+    threshold: float | None = None
+    recall: float | None = None
+    precision: float | None = None
+    jobs: int | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+        """`sample_weight` holds counts: weight 3 is three copies of the row.
+
+        `groups` and `times` say which rows are held out together. Each is one value per row, or a column's name.
+        """
+        recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
+        labels, selections = as_column(y, "y", len(frame)), self._selections()
+        table, choices = training_table(frame, labels, sample_weight, groups, times, selections, self.date_order)
+        with self._threads():
+            model = fit_table(table, choices, recipe)
+        # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.
+        header, added = table.names[: frame.shape[1] + 1], table.names[frame.shape[1] + 1 :]
+        columns = tuple(column for column in model.schema.columns if column.name not in added)
+        schema = replace(model.schema, columns=columns, weight=None, header=tuple(header))
+        others = (column for column in columns if not isinstance(column, Feature))
+        if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP)]:
+            notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
+        given = {trimmed(str(label)): label for label in labels.dropna().drop_duplicates().tolist()}
+        typed = [given[label] for label in model.classes]
+        plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
+        storable = all(isinstance(label, int | float | str) for label in plain)
+        names = list(map(str, frame.columns)) if column_names(frame) else None
+        parameters = model.parameters | {"ignore": [name for name in choices.ignore if name not in added] or None}
+        model = replace(model, schema=schema, parameters=parameters)
+        model = replace(model, typed_classes=plain if storable else None, typed_names=names)
+        self._adopt(model, typed, labels.infer_objects().dtype)
+        return self
+
+    def _selections(self) -> dict[str, Selection]:
+        return {name: getattr(self, name) for name in COLUMN_LISTS}
+
+    def _recipe_fields(self) -> dict[str, Any]:
+        given = {"bandwidth": self.bandwidth, "covariance": self.covariance, "kernel": self.kernel, "k": self.k}
+        options = {name: value for name, value in given.items() if value is not None}
+        priors = "empirical" if self.priors is None else self.priors
+        priors = {str(label): p for label, p in priors.items()} if isinstance(priors, Mapping) else str(priors)
+        return {
+            "backend": self.backend,
+            "options": options,
+            "scale": self.scale,
+            "naive": bool(self.naive),
+            "calibrate": bool(self.calibrate),
+            "priors": priors,
+            "max_points": self.max_points,
+            "seed": 0 if self.seed is None else self.seed,
+            "target": target_of(self.positive, **{name: getattr(self, name) for name in GOALS}),
+        }
+
+    def _threads(self) -> AbstractContextManager[None]:
+        if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
+            raise OptionError(f"jobs={self.jobs!r} is out of range. Give a number from 1 up, or None for all cores.")
+        return threads(self.jobs)
+
+    def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
+        mixed = len({type(label) for label in labels}) > 1
+        inferred = object if mixed or isinstance(labels[0], str) else None
+        classes = np.array(labels, dtype if isinstance(dtype, np.dtype) else inferred)
+        # scikit-learn's metrics assume that classes_ is sorted as NumPy sorts it.
+        self._order = np.arange(len(classes)) if mixed else classes.argsort()
+        self._model = model
+        self._description: dict[str, Any] | None = None
+        self.classes_: NDArray[Any] = classes[self._order]
+        names = model.schema.inputs
+        self.n_features_in_ = len(names)
+        self.__dict__.pop("feature_names_in_", None)
+        if names != [str(position + 1) for position in range(len(names))]:
+            self.feature_names_in_ = np.array(model.typed_names or names, object)

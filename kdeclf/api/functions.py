@@ -1,0 +1,58 @@
+"""Cross-validating a classifier's parameters, and opening a saved one."""
+
+import inspect
+import os
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from kdeclf.api.arguments import Deciding, asked, training_table
+from kdeclf.api.classifier import KDEClassifier
+from kdeclf.errors import OptionError
+from kdeclf.model.file import read_model
+from kdeclf.model.thresholds import Target
+from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
+from kdeclf.tables.frames import as_frame
+from kdeclf.training.recipe import recipes_for
+
+
+def cross_validate(
+    estimator: KDEClassifier,
+    X: Any,
+    y: Any,
+    folds: int = 5,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    **deciding: Unpack[Deciding],
+) -> dict[str, Any]:
+    """What `kdeclf cv --json` prints for these parameters. The estimator itself is left as it is.
+
+    The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked.
+    """
+    if not isinstance(estimator, KDEClassifier):
+        raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
+    selections, date_order = estimator._selections(), estimator.date_order
+    table, choices = training_table(as_frame(X), y, sample_weight, groups, times, selections, date_order)
+    fields: dict[str, Any] = estimator._recipe_fields() | {"priors": "empirical", "target": Target()}
+    recipes = recipes_for(**fields)
+    if deciding.get("priors") is None and estimator.priors != "empirical":
+        deciding["priors"] = estimator.priors
+    classes = pd.Series(np.ravel(y)).dropna().drop_duplicates().sort_values().tolist() if "costs" in deciding else []
+    wanted, default = asked(classes, **deciding), estimator._recipe_fields()["target"]
+    if wanted.costs is None and wanted.policy.target.positive is None:
+        wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, [])))
+    with estimator._threads():
+        return cv_figures(cross_validate_table(table, choices, recipes, wanted, folds))
+
+
+def load(path: str | os.PathLike[str]) -> KDEClassifier:
+    """Open a model file written by `kdeclf fit` or `KDEClassifier.save`. This never runs code from it."""
+    model = read_model(os.fspath(path))
+    known = inspect.signature(KDEClassifier).parameters
+    classifier = KDEClassifier(**{name: value for name, value in model.parameters.items() if name in known})
+    classifier._adopt(model, model.typed_classes or list(model.classes))
+    return classifier
