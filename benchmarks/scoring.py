@@ -63,7 +63,7 @@ def skipping(_: Path) -> None:
             points, queries = normals(size, width)[0], normals(40_000, width, 1)[0]
             labels = (np.sin(3 * points[:, :2].sum(axis=1)) > np.random.default_rng(2).uniform(-1, 1, size)) * 1
             model = KDEClassifier("parzen", kernel=kernel, scale="none").fit(points, labels)
-            bandwidth = model._model.members[0].settings.describe()["bandwidth"]
+            bandwidth = model._model.blend.members[0].settings.describe()["bandwidth"]
             theirs = {"kernel": "linear" if kernel == "triangular" else kernel, "bandwidth": bandwidth}
             ours, peer = in_turn(
                 _micros(queries, model.predict_proba),

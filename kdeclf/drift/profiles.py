@@ -8,7 +8,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.columns.views import Check
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
-from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.scaling import Scaler, quantile_knots
 from kdeclf.numerics.threads import map_pieces
 
 KNOTS = 128
@@ -71,9 +71,8 @@ def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tupl
 def _knots(shares: Floats) -> Ints:
     """Quantiles of the values other than the commonest, so that a column of mostly zeros keeps its shape."""
     mode = int(shares.argmax())
-    others = np.where(np.arange(len(shares)) == mode, 0, shares).cumsum()
-    steps = others.searchsorted(np.linspace(0, others[-1], KNOTS)).clip(max=len(shares) - 1)
-    return np.arange(len(shares)) if len(shares) <= KNOTS else np.unique([0, mode, *steps, len(shares) - 1])
+    others = np.where(np.arange(len(shares)) == mode, 0, shares)
+    return quantile_knots(others, np.linspace(0, others.cumsum()[-1], KNOTS), KNOTS, (0, mode, len(shares) - 1))
 
 
 def profiles_of_representatives(schema: Schema, sample: Sample, whole: Scaler) -> tuple[Profile, ...]:

@@ -32,11 +32,12 @@ class Novelty:
     fences: Floats | None = None
     """2 x coordinates: one value beyond these makes a row novel, however ordinary the others. None in format 1."""
 
-    def beyond_fences(self, matrix: Floats) -> Mask:
-        if self.fences is None:
-            return np.zeros(matrix.shape, bool)
-        beyond: Mask = ((matrix < self.fences[0]) | (matrix > self.fences[1])) & np.isfinite(matrix)
-        return beyond
+    def _decisive(self, matrix: Floats) -> Mask:
+        """The cells that make a row novel by themselves: beyond a fence, or a new level of a closed column."""
+        low, high = (-np.inf, np.inf) if self.fences is None else self.fences
+        decisive: Mask = ((matrix < low) | (matrix > high)) & np.isfinite(matrix)
+        decisive[:, self.closed] |= np.isinf(matrix[:, self.closed])
+        return decisive
 
     def view(self, matrix: Floats) -> Floats:
         return self.scaler.apply(matrix).take(self.coordinates, axis=1)
@@ -50,9 +51,7 @@ class Novelty:
         scores: Floats = np.zeros(len(matrix))
         if len(self.coordinates):
             scores = by_known_columns(self.density, self.view(matrix), lambda d, x: d.log_density(x), 1)[:, 0]
-        scores[
-            unheard_of | np.isinf(matrix[:, self.closed]).any(axis=1) | self.beyond_fences(matrix).any(axis=1)
-        ] = -np.inf
+        scores[unheard_of | self._decisive(matrix).any(axis=1)] = -np.inf
         at_most = np.append(0, self.counts.cumsum())
         result: Floats = (1 + at_most[self.scores.searchsorted(scores + 1e-9, "right")]) / (at_most[-1] + 1)
         return result
@@ -75,8 +74,6 @@ class Novelty:
         squares = np.zeros(matrix.shape)
         np.add.at(squares.T, self.coordinates[owners(levels)], np.square(queries - embed(points[nearest], levels)).T)
         squares[~np.isfinite(matrix)] = 0
-        decisive = self.beyond_fences(matrix)
-        decisive[:, self.closed] |= np.isinf(matrix[:, self.closed])
-        squares += decisive * (1 + 10 * squares.sum(axis=1, keepdims=True))
+        squares += self._decisive(matrix) * (1 + 10 * squares.sum(axis=1, keepdims=True))
         shares: Floats = squares / squares.sum(axis=1, keepdims=True).clip(1e-300)
         return shares

@@ -33,9 +33,8 @@ def parse_priors(choice: PriorChoice, classes: Sequence[str], empirical: Floats)
             f"Give empirical, uniform, or class=probability for each of {listed(classes, 30)}."
         )
     priors = np.empty(len(classes))
-    priors[_places([label for label, _ in pairs], classes, option("priors"), OptionError)] = [
-        _probability(*pair) for pair in pairs
-    ]
+    values = [_probability(*pair) for pair in pairs]
+    priors[_places([label for label, _ in pairs], classes, option("priors"), OptionError)] = values
     # Thirds cannot be typed exactly.
     if abs(priors.sum() - 1) > 0.0101:
         raise OptionError(f"{option('priors')} add up to {priors.sum():g}. They must add up to 1.")
@@ -70,9 +69,8 @@ def read_costs(table: Table, classes: Sequence[str]) -> Floats:
     costs = np.empty((len(classes), len(classes)))
     for label, place in zip(header, predicted, strict=True):
         costs[true, place] = body.numbers(label)
-        body.flag(
-            ~(costs[true, place] >= 0), lambda _: "the cost is empty or negative. Give a number from 0 up.", label
-        )
+        wrong = ~(costs[true, place] >= 0)
+        body.flag(wrong, lambda _: "the cost is empty or negative. Give a number from 0 up.", label)
     _stop_at_fault(body)
     return costs
 
@@ -89,9 +87,8 @@ def _places(labels: Iterable[str], classes: Sequence[str], where: str, error: ty
     for label in labels:
         place = finder.find(label)
         if place is None or place in places:
-            raise error(
-                f"{where} names {quoted(label)}{', which is not a class' if place is None else ' twice'}.\n{valid}"
-            )
+            fault = ", which is not a class" if place is None else " twice"
+            raise error(f"{where} names {quoted(label)}{fault}.\n{valid}")
         places.append(place)
     if left_out := [label for place, label in enumerate(classes) if place not in places]:
         raise error(f"{where} leaves out {listed(left_out)}.\n{valid}")

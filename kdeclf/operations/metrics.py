@@ -124,12 +124,7 @@ class Scorecard:
 
 def warn_of_unanswered(classes: Sequence[str], truth: Floats, answered: Floats) -> None:
     """`truth` and `answered` count each class's rows and answers."""
-    if seldom := [
-        label
-        for label, rows, given in zip(classes, truth, answered, strict=True)
-        if rows >= 5 and given < SELDOM * rows
-    ]:
-        flags = (
-            f"{option('positive', seldom[0])} with {option('recall')}, {option('precision')} or {option('threshold')}"
-        )
+    if seldom := [classes[c] for c in np.flatnonzero((truth >= 5) & (answered < SELDOM * truth))]:
+        goals = f"{option('recall')}, {option('precision')} or {option('threshold')}"
+        flags = f"{option('positive', seldom[0])} with {goals}"
         notices.warn(f"the model almost never answers {listed(seldom)}. To catch such rows, give {flags}.")

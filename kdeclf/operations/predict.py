@@ -75,9 +75,8 @@ def predict_table(
                 found.get(name, position if part.names[position : position + 1] == [""] else None)
                 for position, name in zip(kept, kept_names, strict=True)
             ]
-            if keep is None and (
-                lost := [name for position, name in enumerate(part.names) if name and position not in places]
-            ):
+            lost = [name for position, name in enumerate(part.names) if name and position not in places]
+            if keep is None and lost:
                 raise DataError(
                     f"{part.name} has {listed(lost)}, which the first file lacks.\nList the columns to copy in --keep."
                 )
@@ -91,9 +90,8 @@ def predict_table(
         copies = copies if table.columnar else [replace(copy, original=None) for copy in copies]
         return [*copies, *_answer_columns(scored, classes, proba, status, why)]
 
-    scored = score_batches(
-        scoring_batches(table, decider.model, request_for), decider, table.options.skip_bad_rows, mapper
-    )
+    batches = scoring_batches(table, decider.model, request_for)
+    scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
     return Predictions([*((name, "text") for name in kept_names), *added.items()], map(columns, scored))
 
 

@@ -149,7 +149,7 @@ def test_thousands_of_levels_keep_their_signal_at_a_bounded_width():
     table = pd.DataFrame({"shop": [f"s{code}" for code in codes]})
     model = KDEClassifier("parzen", bandwidth=0.2).fit(table, codes % 7 < 3)
     assert model.score(table[:1500], codes[:1500] % 7 < 3) == 1
-    assert len(model._model.members[0].density.shapes[0].whitening) == 32
+    assert len(next(iter(model._model.fitted.densities.values())).density.shapes[0].whitening) == 32
 
 
 def test_labels_are_text(run, write):

@@ -58,7 +58,7 @@ def test_thousands_of_levels_take_a_few_coordinates():
     table, labels = pd.DataFrame({"shop": [f"s{code}" for code in codes]}), codes % 7 < 3
     model = KDEClassifier().fit(table, labels)
     assert model.score(table, labels) == 1
-    assert len(model._model.members[0].coordinates) == 1
+    assert len(model._model.blend.members[0].coordinates) == 1
 
 
 def noise(rng, rows):

@@ -40,7 +40,7 @@ def test_explain_finds_the_cause(run, fitted, loans, backend):
 def test_inspect_finds_the_cause(run, fitted, loans, backend):
     model = run("inspect", fitted(backend, loans), "--json").json
     importance = model["importance"]
-    assert (model["format"], model["classes"]) == (2, ["declined", "granted"])
+    assert (model["format"], model["classes"]) == (3, ["declined", "granted"])
     assert importance["debt"] > 10 * max(importance["age"], importance["town"])
     assert "format 2" in run("inspect", fitted(backend, loans)).out
 

@@ -55,7 +55,7 @@ def test_a_models_own_settings_and_rows_give_that_model(name, time, monkeypatch)
     model = fit_model(data, RECIPES[name])
     monkeypatch.setattr("scipy.optimize.minimize", None)
     monkeypatch.setattr(tuning, "_grid_search", None)
-    assert stored(assemble(parse_model(stored(model), "model"), data)) == stored(model)
+    assert to_plain(assemble(parse_model(stored(model), "model"), data)) == to_plain(model)
 
 
 @pytest.mark.parametrize("name", RECIPES)
