@@ -29,8 +29,8 @@ class KnownCells:
         return self._score(lambda density, some: density.leave_one_out(rows[some]), np.arange(len(rows)))
 
     def _both(self, density: Density, points: Floats) -> Floats:
-        evidence = self if density is self.density else KnownCells(density)
-        return np.hstack(evidence._score(lambda each, some: each.log_density(points[some]), np.arange(len(points))))
+        known = self if density is self.density else KnownCells(density)
+        return np.hstack(known._score(lambda each, some: each.log_density(points[some]), np.arange(len(points))))
 
     @cached_property
     def _wider(self) -> "KnownCells | None":

@@ -124,7 +124,7 @@ class Scorecard:
 
 def warn_of_unanswered(classes: Sequence[str], truth: Floats, answered: Floats) -> None:
     """`truth` and `answered` count each class's rows and answers."""
-    if seldom := [classes[c] for c in np.flatnonzero((truth >= 5) & (answered < SELDOM * truth))]:
+    if seldom := [classes[c] for c in np.flatnonzero((truth >= 5) & (answered < SELDOM * truth)).tolist()]:
         goals = f"{option('recall')}, {option('precision')} or {option('threshold')}"
         flags = f"{option('positive', seldom[0])} with {goals}"
         notices.warn(f"the model almost never answers {listed(seldom)}. To catch such rows, give {flags}.")
