@@ -64,7 +64,8 @@ class Fitting(ScikitLearnClassifier):
         # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.
         header, added = table.names[: frame.shape[1] + 1], table.names[frame.shape[1] + 1 :]
         columns = tuple(column for column in model.schema.columns if column.name not in added)
-        schema = replace(model.schema, columns=columns, weight=None, header=tuple(header))
+        clock = None if choices.time in added else model.schema.clock
+        schema = replace(model.schema, columns=columns, weight=None, header=tuple(header), clock=clock)
         others = (column for column in columns if not isinstance(column, Feature))
         if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP)]:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")

@@ -54,7 +54,7 @@ class Dataset:
     def learn_schema(self, auto: bool) -> Schema:
         """All that can be learned without the labels."""
         columns = tuple((each.auto if auto else each.named).fitted(self.batch, self.counts) for each in self.kinds)
-        schema = Schema(columns, self.choices.label, self.choices.weight, tuple(self.header))
+        schema = Schema(columns, self.choices.label, self.choices.weight, tuple(self.header), self.structure.clock)
         if not schema.used:
             reasons = joined(f"{quoted(each.name)} ({each.role})" for each in columns) or "there is no other column"
             raise DataError(

@@ -13,7 +13,7 @@ from kdeclf.columns.categories import Categories
 from kdeclf.columns.clocks import Duration, TimeOfDay
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Folds, Value
-from kdeclf.columns.numbers import Numbers
+from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.numerics.arrays import Floats, Ints, Mask
@@ -33,6 +33,8 @@ class Schema:
     label: str
     weight: str | None
     header: tuple[str, ...]
+    clock: Measure | None = None
+    """Reads the column that puts the rows in order of time, feature or not."""
 
     @property
     def inputs(self) -> list[str]:

@@ -1,14 +1,13 @@
 """The columns that say how rows belong together: their group, and their place in time."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from kdeclf.columns.choices import ColumnChoices
-from kdeclf.columns.column import Role, Value
+from kdeclf.columns.column import Role
 from kdeclf.columns.kinds import named_as_dates
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.roles import RawColumn
@@ -29,7 +28,8 @@ class Structure:
     groups: Hashes | None = None
     """Equal within a group. Zero for a row that names none."""
     times: Floats | None = None
-    spell_time: Callable[[float], Value] = float
+    clock: Measure | None = None
+    """What read the times."""
 
     def take(self, rows: Mask) -> Self:
         groups = None if self.groups is None else self.groups[rows]
@@ -62,4 +62,4 @@ def read_structure(batch: Batch, choices: ColumnChoices) -> Structure:
     alone.flag(~np.isfinite(times), lambda _: f"the row has no time to be placed by.\n{or_skip('Fill it in')}", name)
     batch.bad |= alone.bad
     batch.fault = min(filter(None, [batch.fault, alone.fault]), default=None)
-    return replace(structure, times=times, spell_time=column.spelled)
+    return replace(structure, times=times, clock=column)

@@ -77,6 +77,7 @@ def _check_schema(schema: Schema) -> None:
     _need(1 <= len(schema.used) <= MOST_COLUMNS, "columns")
     _need({column.name for column in schema.used} <= set(schema.header) - {schema.label, ""}, "columns")
     _need(all(column.is_valid() for column in schema.columns), "columns")
+    _need(schema.clock is None or (hasattr(schema.clock, "values") and schema.clock.is_valid()), "columns")
 
 
 def _check_blend(blend: Blend, sample: Sample) -> None:

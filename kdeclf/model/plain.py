@@ -25,11 +25,10 @@ AS_THEY_ARE = "version backend classes parameters typed_classes typed_names rows
 
 
 def to_plain(model: Model) -> Plain:
-    columns = [{"kind": column.kind} | _fields(column) for column in model.schema.columns]
     parts = {key: getattr(model, key) for key in AS_THEY_ARE.split()} | {
         "target": asdict(model.target),
         "profiles": model.stored_profiles and [_fields(profile) for profile in model.stored_profiles],
-        "schema": _fields(model.schema) | {"columns": columns},
+        "schema": _fields(model.schema),
         "sample": _fields(model.sample, "levels", "precision"),
         "blend": _plain_blend(model.blend),
         "condensing": model.condensing and _scaled(model.condensing),
@@ -42,8 +41,8 @@ def from_plain(content: Plain) -> Model:
     """Raises almost anything on contents that `to_plain` did not write."""
     parts = _unpacked(content)
     stored = parts["schema"]
-    columns = [KINDS[each.pop("kind")](**_tupled(each | {"role": Role(each["role"])})) for each in stored["columns"]]
-    schema = Schema(tuple(columns), stored["label"], stored["weight"], tuple(stored["header"]))
+    clock = None if stored["clock"] is None else _column(**stored["clock"])
+    schema = Schema(**_tupled(stored | {"columns": [_column(**each) for each in stored["columns"]], "clock": clock}))
     sample = Sample(**parts["sample"], levels=schema.levels)
     return Model(
         **{key: parts[key] for key in (*AS_THEY_ARE.split(), "format")},
@@ -55,6 +54,10 @@ def from_plain(content: Plain) -> Model:
         condensing=None if parts["condensing"] is None else Condensing(**_with_scaler(**parts["condensing"])),
         novelty=Novelty(sample, **_with_scaler(**parts["novelty"])),
     )
+
+
+def _column(kind: str, role: str, **rest: Any) -> Column:
+    return KINDS[kind](role=Role(role), **_tupled(rest))
 
 
 def _plain_blend(blend: Blend) -> Plain:
@@ -89,6 +92,8 @@ def _with_scaler(scale: Plain, **rest: Any) -> Plain:
 def _packed(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return pack_array(value)
+    if isinstance(value, Column):
+        return {"kind": value.kind} | _packed(_fields(value))
     if isinstance(value, Backend):
         return {"backend": value.name, "settings": _packed(_fields(value))}
     if isinstance(value, dict):

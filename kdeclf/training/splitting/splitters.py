@@ -8,10 +8,12 @@ numbered class by class, which stratifies the folds; stretches of time are numbe
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from kdeclf.columns.dataset import Dataset
+from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import DataError
@@ -151,7 +153,7 @@ class TimeSplitter(GroupSplitter):
             )
 
     def folds(self, count: int) -> Iterator[Fold]:
-        data, times, spelled = self._data, self._times, self._data.structure.spell_time
+        data, times, spelled = self._data, self._times, cast(Measure, self._data.structure.clock).spelled
         stretch = stretches(data, times, count + 1)
         for fold in range(count):
             tested = stretch == fold + 1
