@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kdeclf.columns.column import Role
+from kdeclf.columns.column import Column, Role
 from kdeclf.columns.schema import KINDS, Schema
 from kdeclf.densities import registry
 from kdeclf.densities.base import Backend
