@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint bench docs clean
+.PHONY: demo test test-slow lint bench accuracy docs clean
 
 $(VENV)/.runtime: pyproject.toml setup.py $(wildcard kdeclf/numerics/native/*)
 	$(PYTHON) -m venv $(VENV)
@@ -11,6 +11,10 @@ $(VENV)/.runtime: pyproject.toml setup.py $(wildcard kdeclf/numerics/native/*)
 
 $(VENV)/.dev: $(VENV)/.runtime
 	$(BIN)/python -m pip install --quiet --editable ".[plot,formats,dask,dev]"
+	touch $@
+
+$(VENV)/.accuracy: $(VENV)/.runtime
+	$(BIN)/python -m pip install --quiet --editable ".[accuracy]"
 	touch $@
 
 demo: $(VENV)/.runtime
@@ -33,6 +37,10 @@ lint: $(VENV)/.dev
 # TABLES="a.csv b.csv" gives `fitting` real tables; see docs/performance.md.
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# ONLY="exports wine" picks suites or tables. FOLDER holds the tables that no package has, and CACHE the peers' figures.
+accuracy: $(VENV)/.accuracy
+	$(BIN)/python -m benchmarks.accuracy $(ONLY) $(if $(FOLDER),--folder "$(FOLDER)") $(if $(CACHE),--cache "$(CACHE)")
 
 docs: $(VENV)/.dev
 	$(BIN)/python -m tests.reference > docs/commands.md
