@@ -67,6 +67,13 @@ class ScikitLearnClassifier:
         return self._request("score", requests)
 
     def _request(self, method: str, requests: Mapping[str, bool | str | None]) -> Self:
+        from sklearn import get_config
+
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "This method is only available when metadata routing is enabled. You can enable it using "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
         if unknown := requests.keys() - self._metadata_of(method):
             raise OptionError(f"{method} takes no {', '.join(sorted(unknown))}.")
         request = self.get_metadata_routing()

@@ -3,6 +3,7 @@
 import inspect
 import os
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,6 +16,7 @@ from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
 from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
 from kdeclf.tables.frames import as_frame
+from kdeclf.tables.names import trimmed
 from kdeclf.training.recipe import recipes_for
 
 
@@ -27,24 +29,28 @@ def cross_validate(
     sample_weight: Any = None,
     groups: Any = None,
     times: Any = None,
+    gap: str | float | timedelta | None = None,
     **deciding: Unpack[Deciding],
 ) -> dict[str, Any]:
     """What `kdeclf cv --json` prints for these parameters. The estimator itself is left as it is.
 
-    The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked.
+    The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked. `gap` is
+    left out of `times` between training and test rows: a timedelta, text such as "7d", or a number for numeric times.
     """
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
     selections, date_order = estimator._selections(), estimator.date_order
     table, choices = training_table(as_frame(X), y, sample_weight, groups, times, selections, date_order)
+    choices = replace(choices, gap=pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap)
     fields: dict[str, Any] = estimator._recipe_fields() | {"priors": "empirical", "target": Target()}
     recipes = recipes_for(**fields)
     if deciding.get("priors") is None and estimator.priors != "empirical":
         deciding["priors"] = estimator.priors
     classes = pd.Series(np.ravel(y)).dropna().drop_duplicates().sort_values().tolist() if "costs" in deciding else []
     wanted, default = asked(classes, **deciding), estimator._recipe_fields()["target"]
-    if wanted.costs is None and wanted.policy.target.positive is None:
-        wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, [])))
+    if wanted.costs is None:
+        labels = [trimmed(str(label)) for label in pd.Series(np.ravel(y)).dropna().unique()]
+        wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, labels)))
     with estimator._threads():
         return cv_figures(cross_validate_table(table, choices, recipes, wanted, folds))
 

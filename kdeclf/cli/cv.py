@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -15,6 +16,7 @@ from kdeclf.cli.options import (
     TablePaths,
     TargetFlags,
     grouped,
+    text,
 )
 from kdeclf.cli.outputs import page_writer
 
@@ -25,6 +27,9 @@ def cv(
     tables: TablePaths,
     columns: ColumnFlags,
     folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
+    gap: Annotated[
+        str | None, text("DURATION", "With --time, leave this out between training and test rows, as in 7d or 36h.")
+    ] = None,
     settings: ModelFlags,
     deciding: DecisionFlags,
     aim: TargetFlags,
@@ -51,7 +56,7 @@ def cv(
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, FOLD_SCORES, deciding)
     asked, recipes = translate.asked(deciding, aim, options), translate.recipes(settings)
-    choices = translate.column_choices(columns)
+    choices = replace(translate.column_choices(columns), gap=gap)
     with running(run.jobs, run.quiet), page_writer(report, [*tables, deciding.costs]) as write_page:
         with open_tables(translate.expanded(tables), options, choices.names()) as rows:
             results = cross_validate_table(rows, choices, recipes, asked, folds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from itertools import combinations
 from typing import Any, Self
 
@@ -28,8 +29,12 @@ class ColumnChoices:
     group: str | None = None
     time: str | None = None
     """Orders the rows. It is a feature or not, as it would be otherwise."""
+    gap: str | float | timedelta | None = None
+    """The time that cv leaves out before each test, as the user gave it."""
 
     def __post_init__(self) -> None:
+        if self.gap is not None and self.time is None:
+            raise OptionError(f"{option('gap')} needs {option('time')}, to say when each row is from.")
         if self.date_order not in (None, *ORDERS):
             raise OptionError(f"{option('date_order', self.date_order)} is not known. Give dmy or mdy.")
 

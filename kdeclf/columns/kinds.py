@@ -47,6 +47,11 @@ class Kinds:
     def both(cls, column: Column) -> Self:
         return cls(column, column)
 
+    @property
+    def is_timestamp(self) -> bool:
+        """Whether it holds dates, used or not."""
+        return isinstance(self.auto, Elapsed) or self.auto.role == Role.DATE
+
 
 def choose_kinds(column: RawColumn, date_order: str | None, for_auto: bool) -> Kinds:
     name, role = column.name, guess_role(column)

@@ -1,7 +1,7 @@
 """Answering one class whenever its probability reaches a threshold, which may be set by a recall or a precision."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
 from numbers import Real
@@ -10,13 +10,15 @@ import numpy as np
 
 from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import OptionError
-from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.messages.wording import counted, listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.ranking import Sweep
 
 GOALS = ("threshold", "recall", "precision")
 FEWEST_FLAGGED = 10
 """A precision measured on fewer held-out rows is luck."""
+SHORTFALL = 0.1
+"""How far below a goal the 95% interval of what it delivers may reach without a warning."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,25 @@ class Target:
             )
         # Past the last positive row, a lower threshold only adds false alarms.
         return rounded_down(sweep.thresholds[reached[sweep.hits[reached].argmax()]])
+
+    def doubt(self, expected: Mapping[str, float | None], flagged: Floats, positives: Floats) -> str | None:
+        """A warning, if the held-out rows cannot vouch for the goal. The arrays are those rows' counts."""
+        name, counts = ("recall", positives) if self.recall is not None else ("precision", flagged)
+        if (goal := getattr(self, name)) is None or not len(counts):
+            return None
+        from scipy.special import betaincinv
+
+        rows = effective_rows(counts)
+        hits = rows * (expected[name] or 0)
+        # The threshold sits on a hit, which so counts for nothing. The bound is Clopper and Pearson's.
+        likely, least = hits / (rows + 1), float(betaincinv(max(hits, 1e-9), rows - hits + 1, 0.025))
+        if least >= goal - SHORTFALL and (name == "precision" or goal <= rows / (rows + 1) + 1e-12):
+            return None
+        return (
+            f"{option(name, goal)} rests on only {counted(round(rows), 'held-out row')} "
+            f"{'of' if name == 'recall' else 'answered as'} {quoted(str(self.positive))}, too few to promise it. They "
+            f"support a {name} of about {likely:.2f}, and on new rows it may be as low as {least:.2f}."
+        )
 
 
 def effective_rows(counts: Floats) -> float:

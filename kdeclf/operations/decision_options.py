@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.decisions import Decider, Policy
@@ -36,6 +38,7 @@ class DecisionOptions:
         decider = Decider(model, self.resolved(model.classes, model.sample.priors))
         if expected := decider.expected():
             notices.note(threshold_text(model.classes[decider.positive or 0], expected))
+            warn_of_doubtful_goal(decider)
         if self.policy.by_class:
             note_always_in_sets(decider)
         return decider
@@ -50,6 +53,15 @@ def threshold_text(positive: str, expected: Mapping[str, float | None]) -> str:
         f"training rows that "
         f"gave recall {recall} and precision {precision}, and flagged {expected['flagged_share']:.1%} of them."
     )
+
+
+def warn_of_doubtful_goal(decider: Decider) -> None:
+    if expected := decider.expected():
+        # Priors change what a row weighs, and not how many rows there were.
+        held, counts = decider.held_out, decider.model.blend.holdout.counts
+        flagged = (np.exp(held.log_posterior[:, decider.positive]) >= (decider.threshold or 0)) & (held.counts > 0)
+        if doubt := decider.target.doubt(expected, counts[flagged], counts[held.labels == decider.positive]):
+            notices.warn(doubt)
 
 
 def note_always_in_sets(decider: Decider) -> None:

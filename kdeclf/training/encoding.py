@@ -14,9 +14,8 @@ from kdeclf.numerics.hashing import hash_rows
 from kdeclf.training.levels import with_levels_in_order
 from kdeclf.training.screening import screened
 from kdeclf.training.splitting.copies import distinct_sample
-from kdeclf.training.splitting.splitters import groups_of, splitter_for
-
-FOLDS = 10
+from kdeclf.training.splitting.inner import TOKEN_FOLDS, inner_groups
+from kdeclf.training.splitting.splitters import GroupSplitter, RowSplitter
 
 
 def settled_schema(data: Dataset, auto: bool) -> Schema:
@@ -27,7 +26,12 @@ def settled_schema(data: Dataset, auto: bool) -> Schema:
 def encode_training(data: Dataset, auto: bool, seed: int) -> tuple[Schema, Sample]:
     """The schema, and the distinct training rows in its coordinates."""
     schema, sample = _encoded(settled_schema(data, auto), data, seed, decide=True)
-    return _in_order(screened(schema, sample), sample) if auto else (schema, sample)
+    if not auto:
+        return schema, sample
+    # Groups that the user did not name are copies, which would make noise look informative.
+    named = data.choices.names("group", "time")
+    once = sample if named or sample.groups is None else sample.rows(np.sort(np.unique(sample.groups, True)[1]))
+    return _in_order(screened(schema, once), sample)
 
 
 def encode_with(schema: Schema, data: Dataset, seed: int, auto: bool) -> tuple[Schema, Sample]:
@@ -37,13 +41,14 @@ def encode_with(schema: Schema, data: Dataset, seed: int, auto: bool) -> tuple[S
 
 
 def _encoded(schema: Schema, data: Dataset, seed: int, decide: bool) -> tuple[Schema, Sample]:
+    groups = inner_groups(data, schema, seed)
     if not schema.supervised:
-        points, groups = data.identities(schema)[0], groups_of(data, schema, seed)
-        return schema, distinct_sample(points, data.labels, data.counts, schema.levels, groups)[0]
-    splitter = splitter_for(data, schema, seed)
-    folds = Folds(data.labels, data.counts, data.priors, [splitter.held_out(fold, FOLDS) for fold in range(FOLDS)])
+        return schema, distinct_sample(data.identities(schema)[0], data.labels, data.counts, schema.levels, groups)[0]
+    splitter = RowSplitter(data, *data.identities(schema), seed) if groups is None else GroupSplitter(data, groups)
+    held = [splitter.held_out(fold, TOKEN_FOLDS) for fold in range(TOKEN_FOLDS)]
+    folds = Folds(data.labels, data.counts, data.priors, held)
     (schema, matrix), (rows, counts) = schema.cross_fitted(data.batch, folds, decide), folds.stacked()
-    matrix, groups = filled(matrix, counts, schema.levels), None if splitter.groups is None else splitter.groups[rows]
+    matrix, groups = filled(matrix, counts, schema.levels), None if groups is None else groups[rows]
     return schema, distinct_sample(matrix, data.labels[rows], counts, schema.levels, groups)[0]
 
 

@@ -16,14 +16,16 @@ from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
-from kdeclf.errors import DataError
+from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, listed, option
-from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.hashing import hash_rows
+from kdeclf.messages.wording import counted, listed, option, quoted
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.training.splitting.copies import copies_of, distinct_sample
+from kdeclf.training.splitting.disguised import disguised_copies
 
 STRETCHES = 12
+COPIES_NOTE = "copies of a row stay in one fold, so that none is tested on itself."
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Splitter(ABC):
                 f"{counted(len(small), 'class has', 'classes have')} fewer {unit}s than the {count} folds, so some "
                 f"folds test none of {listed(small)}. A class of one {unit} cannot be learned and tested at once."
             )
+        if stamps := [each.auto.name for each in data.kinds if each.is_timestamp]:
+            notices.note(
+                f"the folds are random, so they train on rows later than those they test. To see how the model does "
+                f"on rows from the future, pass {option('time', stamps[0])}."
+            )
 
     def folds(self, count: int) -> Iterator[Fold]:
         for fold in range(count):
@@ -72,21 +79,24 @@ def splitter_for(data: Dataset, schema: Schema, seed: int) -> Splitter:
     if data.structure.times is not None:
         return TimeSplitter(data, data.structure.times)
     if data.structure.groups is not None:
-        return GroupSplitter(data, _numbered_groups(data, schema, seed))
+        return GroupSplitter(data, numbered_groups(data, schema, seed))
+    if (copies := copy_groups(data, schema, seed)) is not None:
+        return CopySplitter(data, copies)
     return RowSplitter(data, *data.identities(schema), seed)
 
 
-def groups_of(data: Dataset, schema: Schema, seed: int) -> Ints | None:
-    """`Splitter.groups`, without the work of dealing single rows."""
-    plain = data.structure.times is None and data.structure.groups is None
-    return None if plain else splitter_for(data, schema, seed).groups
+def copy_groups(data: Dataset, schema: Schema, seed: int) -> Ints | None:
+    keys = disguised_copies(data, schema)
+    return None if keys is None else _numbered(data, keys, seed)
 
 
 def independent_rows(data: Dataset, sample: Sample) -> float:
     """A group counts as one row, as do pasted copies."""
-    groups = data.structure.groups
-    most = np.inf if groups is None else len(np.unique(groups)) + np.count_nonzero(groups == 0)
-    return float(min(sample.independent_rows, most))
+    if sample.groups is None:
+        return sample.independent_rows
+    if (groups := data.structure.groups) is not None:
+        return float(min(sample.independent_rows, len(np.unique(groups)) + np.count_nonzero(groups == 0)))
+    return sample.independent_rows if data.structure.times is not None else float(len(np.unique(sample.groups)))
 
 
 def stretches(data: Dataset, times: Floats, count: int) -> Ints:
@@ -110,12 +120,16 @@ def stretches(data: Dataset, times: Floats, count: int) -> Ints:
     return stretch[which]
 
 
-def _numbered_groups(data: Dataset, schema: Schema, seed: int) -> Ints:
-    """By rarest class and then by size, so that dealing in turn evens out both."""
+def numbered_groups(data: Dataset, schema: Schema, seed: int) -> Ints:
     keys = data.structure.groups
     assert keys is not None
     if not keys.all():
         keys = np.where(keys == 0, hash_rows(data.identities(schema)[0]), keys)
+    return _numbered(data, keys, seed)
+
+
+def _numbered(data: Dataset, keys: Hashes, seed: int) -> Ints:
+    """By rarest class and then by size, so that dealing in turn evens out both."""
     distinct, which = np.unique(keys, return_inverse=True)
     rarest = np.full(len(distinct), len(data.classes))
     np.minimum.at(rarest, which, data.priors.argsort(kind="stable").argsort()[data.labels])
@@ -138,6 +152,14 @@ class GroupSplitter(Splitter):
         return np.where(self.groups % count == fold, self._data.counts, 0.0)
 
 
+class CopySplitter(GroupSplitter):
+    _unit = "distinct row"
+
+    def check(self, count: int) -> None:
+        super().check(count)
+        notices.note(COPIES_NOTE)
+
+
 class TimeSplitter(GroupSplitter):
     """Inside `fit`, a stretch of time is a group. In `cv`, fold k tests stretch k + 1 on what came before it."""
 
@@ -146,11 +168,29 @@ class TimeSplitter(GroupSplitter):
         self._times = times
 
     def check(self, count: int) -> None:
-        if (found := stretches(self._data, self._times, count + 1).max() + 1) <= count:
+        data, times, name = self._data, self._times, self._data.batch.origin.name
+        if (found := len(np.unique(times))) <= count:
             raise DataError(
-                f"{self._data.batch.origin.name} has {counted(found, 'distinct time')}, too few for {count} folds.\n"
+                f"{name} has {counted(found, 'distinct time')}, too few for {count} folds.\n"
                 f"{option('folds')} must be less than their number."
             )
+        if (found := (stretch := stretches(data, times, count + 1)).max() + 1) <= count:
+            raise DataError(
+                f"{name}: a group is tested at the time of its first row, and the groups of "
+                f"{quoted(str(data.choices.group))} begin at only {counted(found, 'time')}, too few for {count} "
+                f"folds.\nLeave out {option('group')} to test on later rows of known groups, or {option('time')} to "
+                "test on new groups."
+            )
+        if not self._before(float(times[stretch > 0].min())).any():
+            raise OptionError(
+                f"{option('gap', data.choices.gap)} leaves the first fold no rows to train on. Give a shorter gap, or "
+                f"fewer {option('folds')}."
+            )
+
+    def _before(self, time: float) -> Mask:
+        """The rows that a test beginning then may train on. One just at the gap's edge is out, however it rounds."""
+        gap = self._data.structure.gap
+        return np.less(self._times, time - gap - 4 * np.spacing(abs(time) + gap) if gap else time)
 
     def folds(self, count: int) -> Iterator[Fold]:
         data, times, spelled = self._data, self._times, cast(Measure, self._data.structure.clock).spelled
@@ -159,7 +199,7 @@ class TimeSplitter(GroupSplitter):
             tested = stretch == fold + 1
             first, last = float(times[tested].min()), float(times[tested].max())
             # A group that began earlier may have later rows, which are the future too.
-            trained = data.counts * (times < first)
+            trained = data.counts * self._before(first)
             period = {"from": spelled(first), "to": spelled(last), "training_rows": round(float(trained.sum()))}
             yield Fold(trained, data.counts * tested, dict(period))
 
@@ -184,7 +224,12 @@ class RowSplitter(Splitter):
     def check(self, count: int) -> None:
         super().check(count)
         if (self._size > 1).any():
-            notices.note("copies of a row stay in one fold, so that none is tested on itself.")
+            notices.note(COPIES_NOTE)
+
+    @property
+    def units(self) -> Ints:
+        """The unit of each row's first copy."""
+        return self._first + self._before // self._size
 
     def held_out(self, fold: int, count: int) -> Floats:
         copies = self._dealt(self._before + self._copies, fold, count) - self._dealt(self._before, fold, count)

@@ -1,0 +1,73 @@
+"""Copies of a row that differ only in a time, a text or a code that says nothing, such as when each was exported.
+
+Copies make noise look informative, so those columns are tried on one row of each set of copies.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.columns.column import Feature, Folds
+from kdeclf.columns.dataset import Dataset, filled
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Ints, Mask
+from kdeclf.numerics.hashing import Hashes, hash_rows
+from kdeclf.training.screening import screened
+from kdeclf.training.splitting.copies import COARSE, distinct_sample
+
+FEWEST, LEAST_SHARE = 5, 0.05
+"""Fewer copies than this in every class are not worth giving up leave-one-out for."""
+FOLDS = 10
+
+
+def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
+    """A key for each row that its copies share, if there are such copies."""
+    basic = [feature for feature in schema.features if not feature.on_trial]
+    if len(basic) in (0, len(schema.features)):
+        return None
+    sample, place, pasted = _pasted(data, schema, basic)
+    if not _many(data.labels[pasted], data):
+        return None
+    own = hash_rows(np.column_stack([data.identities(schema)[0], data.labels]))
+    distinct = np.unique(own, return_index=True)[1]
+
+    def keys_if_many() -> Hashes | None:
+        keys = np.where(pasted, hash_rows(np.column_stack([sample.points, sample.labels]))[place], own)
+        extra = np.delete(distinct, np.unique(keys[distinct], return_index=True)[1])
+        return keys if _many(data.labels[extra], data) else None
+
+    if (keys := keys_if_many()) is None or _unmistakable(sample):
+        return keys
+    used = _informative(data, schema, distinct[np.unique(keys[distinct], return_index=True)[1]])
+    sample, place, pasted = _pasted(data, schema, used)
+    return keys_if_many()
+
+
+def _pasted(data: Dataset, schema: Schema, features: list[Feature]) -> tuple[Sample, Ints, Mask]:
+    """The distinct rows on these features, each row's place among them, and whether it has pasted copies."""
+    points, levels = data.identities(replace(schema, columns=tuple(features)))
+    sample, place = distinct_sample(points, data.labels, data.counts, levels)
+    return sample, place, ((sample.held == sample.counts) & (np.bincount(place) > 1))[place]
+
+
+def _many(labels: Ints, data: Dataset) -> bool:
+    sizes = np.bincount(data.labels)
+    return bool((np.bincount(labels, minlength=len(sizes)) >= np.maximum(FEWEST, LEAST_SHARE * sizes)).any())
+
+
+def _unmistakable(sample: Sample) -> bool:
+    """Rows that agree in several fine measurements, and then always in label, are copies whatever else differs."""
+    fine = sum(len(np.unique(values)) > max(COARSE, len(sample) / 4) for values in sample.points.T[sample.numeric])
+    return fine > 1 and len(np.unique(hash_rows(sample.points))) == len(sample)
+
+
+def _informative(data: Dataset, schema: Schema, rows: Ints) -> list[Feature]:
+    """The features that `auto` would use, given only these rows."""
+    folds = np.full(len(data.labels), -1)
+    folds[rows[data.labels[rows].argsort(kind="stable")]] = np.arange(len(rows)) % FOLDS
+    few, folds = data.reweighted((folds >= 0).astype(float)), folds[folds >= 0]
+    dealt = Folds(few.labels, few.counts, few.priors, [few.counts * (folds == fold) for fold in range(FOLDS)])
+    (schema, matrix), (order, counts) = schema.cross_fitted(few.batch, dealt, True), dealt.stacked()
+    sample = Sample.merged(filled(matrix, counts, schema.levels), few.labels[order], counts, schema.levels)[0]
+    return [feature for feature in screened(schema, sample).features if any(feature.predictive)]
