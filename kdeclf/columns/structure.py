@@ -29,7 +29,7 @@ from kdeclf.tables.numerals import resembles_number
 TIME_KEY = " time"
 """The time column in a batch, where it may also stand as a feature."""
 _DAY_THEN_YEAR = re.compile(r"(0?[1-9]|[12]\d|3[01])(0[1-9]|[12]\d|3[01])((?:19|20)\d\d)(?:\.0)?")
-_MONTH_THEN_YEAR = re.compile(r"(0?[1-9]|1[012])\.((?:19|20)\d\d?)|(0[1-9]|1[012])((?:19|20)\d\d)")
+_MONTH_THEN_YEAR = re.compile(r"(0?[1-9]|1[012])\.((?:19|20)\d\d?)|(0?[1-9]|1[012])((?:19|20)\d\d)")
 """As a number, 03.2020 loses its last zero."""
 
 
@@ -70,7 +70,8 @@ def read_structure(batch: Batch, choices: ColumnChoices) -> Structure:
     cells, name = batch.cells.pop(TIME_KEY), choices.time
     raw = RawColumn(name, cells, np.ones(len(batch)), batch.origin.numerals, True, lambda: 0)
     numeric = isinstance(cells, np.ndarray) or (isinstance(cells, TextColumn) and raw.mostly(resembles_number))
-    if numeric and raw.mostly(_year_last):
+    # A run such as 42000 to 42099 differs only in what would be the year, and is no date.
+    if numeric and raw.mostly(_year_last) and len({text[:-4] for text in raw.seen}) > 1:
         text = as_text(cells)
         cells = replace(text, texts=[_year_last(each) or each for each in text.texts])
         raw, numeric = replace(raw, cells=cells), False

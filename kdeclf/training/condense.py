@@ -19,7 +19,7 @@ from kdeclf.model.model import Condensing
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.splitting.validation import GroupValidation, Validation
 
 GROUP = 256
 """Representatives per k-means run."""
@@ -49,11 +49,26 @@ def condense(validation: Validation, how: Condensing) -> tuple[Sample, Validatio
         for rows, first, count in zip(sample.classes, allowed.cumsum() - allowed, allowed.tolist(), strict=True):
             notices.progress("condensing", rows.start, len(sample))
             whole = count == rows.stop - rows.start
-            own = np.arange(count) if whole else _cluster(_coordinates(sample, rows, how), weights[rows], count)
+            own = np.arange(count) if whole else _cells(sample, rows, how, weights[rows], count)
             cells[rows] = first + own
         return partial(_representatives, sample, cells)
 
     return validation.condensed(shaped_by, allowed < sizes)
+
+
+def _cells(sample: Sample, rows: slice, how: Condensing, weights: Floats, count: int) -> Ints:
+    """With groups, each fold is clustered alone, so that its representatives can be held out and leave no hole."""
+    coordinates = _coordinates(sample, rows, how)
+    if sample.groups is None or count < GroupValidation.FOLDS:
+        return _cluster(coordinates, weights, count)
+    folds, cells = (
+        np.unique(sample.groups[rows] % GroupValidation.FOLDS, return_inverse=True)[1],
+        np.empty(len(weights), int),
+    )
+    shares = quotas(np.bincount(folds), count)
+    for fold, share in enumerate(shares.tolist()):
+        cells[folds == fold] = shares[:fold].sum() + _cluster(coordinates[folds == fold], weights[folds == fold], share)
+    return cells
 
 
 def _coordinates(sample: Sample, rows: slice, how: Condensing) -> Floats:
@@ -118,5 +133,6 @@ def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Samp
         points[occupied, column] += np.bincount(cells, weights * offsets)[occupied] / totals[occupied]
     alone = np.bincount(cells, weights > 0) == 1
     held = np.where(alone, np.minimum(sample.held[member], totals), totals)
-    representatives = Sample(points, sample.labels[member], totals, held, sample.levels).rows(occupied)
+    groups = None if sample.groups is None else sample.groups[member]
+    representatives = Sample(points, sample.labels[member], totals, held, sample.levels, groups).rows(occupied)
     return representatives, (occupied.cumsum() - 1)[cells]

@@ -37,3 +37,8 @@ def test_feature_names_are_as_given(tmp_path):
     table = pd.DataFrame(points, columns=["a ", "e\u0301"])
     KDEClassifier("knn").fit(table, labels).save(tmp_path / "model.pkl")
     assert table[kdeclf.load(tmp_path / "model.pkl").feature_names_in_].equals(table)
+
+
+def test_a_request_needs_routing_to_be_on():
+    with pytest.raises(RuntimeError, match="enable_metadata_routing"):
+        KDEClassifier().set_fit_request(groups=True)

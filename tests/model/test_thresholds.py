@@ -126,3 +126,29 @@ def test_areas_are_scikit_learns(monkeypatch, room, tolerance):
 )
 def test_flags_that_do_not_go_together(run, files, flags):
     run("predict", *files, *flags.split(), code=2)
+
+
+def test_a_recall_that_few_rows_cannot_promise(run, write):
+    table = frame_of(*blobs(400, 2, 2))
+    aim = ["--positive", "1", "--recall", 0.99]
+    few = write(table.drop(table.index[table.y == 1][12:]))
+    # The lowest of 12 scores lies below a new one 12 times in 13, and below a share 0.025 ** (1 / 12) nearly always.
+    for result in (run("fit", few, "--label", "y", "--backend", "knn", *aim), run("predict", "model.pkl", few)):
+        assert "recall of about 0.92, and on new rows it may be as low as 0.74" in " ".join(result.err.split())
+    assert "rests on" not in run("fit", write(table), "--label", "y", "--backend", "knn", *aim).err
+
+
+def test_a_precision_that_is_barely_reached(heard):
+    points, labels = blobs(400, 2, 2, 0.6)
+    KDEClassifier("gaussian-kde", positive=1, precision=0.55).fit(points, labels)
+    assert not heard.warnings
+    KDEClassifier("gaussian-kde", positive=1, precision=0.8).fit(points, labels)
+    assert any(text.startswith("precision=0.8 rests on only") for text in heard.warnings)
+
+
+def test_naming_the_positive_class_again_keeps_the_estimators_goal():
+    (points, labels), model = blobs(200, 2, 2, 0.6), KDEClassifier("gaussian-kde", positive=1, recall=0.9)
+    again, alone = (kdeclf.cross_validate(model, points, labels, **named) for named in ({"positive": 1}, {}))
+    plain = kdeclf.cross_validate(KDEClassifier("gaussian-kde"), points, labels)
+    assert again["confusion"] == alone["confusion"] != plain["confusion"]
+    assert kdeclf.cross_validate(model, points, labels, positive=0)["confusion"] == plain["confusion"]

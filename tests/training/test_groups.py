@@ -137,3 +137,23 @@ def test_easy_classes_get_no_warning(heard):
     KDEClassifier().fit(table.drop(columns="species"), table.species)
     KDEClassifier().fit(*load_iris(return_X_y=True))
     assert not heard.warnings
+
+
+@pytest.mark.parametrize("respelled", ["{}.0", "{:03}"])
+def test_a_group_is_one_however_its_number_is_spelled(run, write, respelled):
+    table = animals(60).assign(animal=np.arange(600) // 10)
+    mixed = table.assign(animal=[(respelled if row % 2 else "{}").format(row // 10) for row in range(600)])
+    flags = ["--label", "y", "--group", "animal", "--backend", "knn", "--json"]
+    assert run("cv", write(mixed), *flags).json == run("cv", write(table), *flags).json
+
+
+@pytest.mark.parametrize("backend", ["auto", "parzen"])
+def test_importance_after_condensing_is_as_on_fresh_rows(backend):
+    rng = np.random.default_rng(2)
+    X, new = (animals(150, seed).iloc[:, :4].to_numpy().repeat(2, 0) for seed in (0, 1))
+    X[:, 0], new[:, 0] = rng.normal(size=(2, 3000))
+    y, truth = (points[:, 0] + 1.5 * rng.logistic(size=3000) > 0 for points in (X, new))
+    model = KDEClassifier(backend, max_points=300).fit(X, y, groups=np.arange(3000) // 20)
+    shuffled = np.column_stack([rng.permutation(new[:, 0]), new[:, 1:]])
+    before, after = (2 * np.square(model.predict_proba(rows)[:, 1] - truth).mean() for rows in (new, shuffled))
+    assert model.feature_importances_ == pytest.approx([after - before, 0, 0, 0], abs=0.025)

@@ -1,0 +1,39 @@
+"""Copies that differ only in a column of noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kdeclf
+from kdeclf import KDEClassifier
+from tests.support import frame_of
+
+
+def oversampled(columns):
+    """Noise, with each rare row four times."""
+    rng = np.random.default_rng(0)
+    table = frame_of(rng.normal(size=(300, columns)), (np.arange(300) < 60).astype(int))
+    return pd.concat([table, *[table[:60]] * 3], ignore_index=True)
+
+
+def stamps(rows):
+    return pd.Timestamp("2023-02-01") + pd.to_timedelta(np.random.default_rng(1).integers(5e6, size=rows), "s")
+
+
+def remarks(rows):
+    return [" ".join(words) for words in np.random.default_rng(1).choice([*"abcdefghijklmnopqrstuvwxyz"], (rows, 5))]
+
+
+@pytest.mark.parametrize(("noise", "columns"), [(stamps, 3), (remarks, 3), (stamps, 1), (remarks, 1)])
+def test_noise_does_not_make_copies_distinct(noise, columns):
+    table = oversampled(columns)
+    X = table.drop(columns="y").assign(extra=noise(len(table)))
+    assert kdeclf.cross_validate(KDEClassifier(), X, table.y, 2)["roc_auc"] < 0.63
+    held, without = (KDEClassifier().fit(rows, table.y).describe()["held_out"] for rows in (X, X.drop(columns="extra")))
+    assert held["accuracy"] < without["accuracy"] + 0.05
+
+
+def test_a_time_that_tells_the_label_keeps_rows_apart(heard):
+    X = oversampled(3).drop(columns="y").assign(at=stamps(480))
+    assert kdeclf.cross_validate(KDEClassifier(), X, X["at"].dt.hour < 12, 2)["accuracy"] > 0.9
+    assert not any("copies" in text for text in heard.notes)

@@ -1,0 +1,75 @@
+"""How cv reads a time column, and the gap that it leaves."""
+
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kdeclf
+from kdeclf import KDEClassifier
+from tests.support import blobs, frame_of
+
+DAYS = pd.date_range("2019-11-20", periods=120)
+CV = ["--label", "y", "--backend", "knn", "--folds", 3, "--json"]
+
+
+@pytest.fixture
+def table():
+    return frame_of(*blobs(120, 2, 2)).assign(day=DAYS.strftime("%Y-%m-%d"))
+
+
+def trained(figures):
+    return [fold["training_rows"] for fold in figures["by_fold"]]
+
+
+def test_random_folds_are_noted_where_there_is_a_timestamp(run, write, table):
+    assert "pass --time day" in run("cv", write(table), *CV).err
+    assert "--time" not in run("cv", write(table), *CV, "--time", "day").err
+    assert "--time" not in run("cv", write(table.drop(columns="day")), *CV).err
+
+
+@pytest.mark.parametrize(("gap", "days"), [("7d", 7), ("2 weeks", 14), ("36h", 1), ("P3D", 3), ("0", 0)])
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%Y%m%d"])
+def test_a_gap_leaves_out_the_days_before_each_test(run, write, table, spelling, gap, days):
+    figures = run("cv", write(table.assign(day=DAYS.strftime(spelling))), *CV, "--time", "day", "--gap", gap).json
+    assert (trained(figures), figures["rows"]) == ([30 - days, 60 - days, 90 - days], 90)
+
+
+@pytest.mark.parametrize(
+    ("times", "gap"),
+    [(DAYS, timedelta(4)), (DAYS, np.timedelta64(96, "h")), (DAYS, "4 days"), (np.arange(120) / 10, 0.4)],
+)
+def test_a_gap_in_python(table, times, gap):
+    figures = kdeclf.cross_validate(KDEClassifier("knn"), table[["x0", "x1"]], table.y, 3, times=times, gap=gap)
+    assert trained(figures) == [26, 56, 86]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--gap 7d", "--gap needs --time"),
+        ("--time day --gap 7", "give a duration"),
+        ("--time day --gap 1month", "give a duration"),
+        ("--time x0 --gap 7d", "give a plain number"),
+        ("--time x0 --gap=-1", "from 0 up"),
+        ("--time day --gap 30d", "no rows to train on"),
+    ],
+)
+def test_a_gap_that_cannot_be_used(run, write, table, flags, cause):
+    assert cause in run("cv", write(table), *CV, *flags.split(), code=2).err
+
+
+@pytest.mark.parametrize(("spelling", "step"), [("%d%m%Y", "D"), ("%m%d%Y", "D"), ("%m.%Y", "MS"), ("%m%Y", "MS")])
+def test_dates_that_end_in_the_year_are_ordered_as_dates(run, write, table, spelling, step):
+    dates = pd.date_range("2015-03-01", periods=120, freq=step)
+    table, starts = table.assign(day=dates.strftime(spelling)), list(dates[30::30].strftime("%Y-%m-%d"))
+    typed = kdeclf.cross_validate(KDEClassifier("knn"), table[["x0"]], table.y, 3, times=pd.to_numeric(table.day))
+    for figures in (run("cv", write(table), *CV, "--time", "day").json, typed):
+        assert [fold["from"] for fold in figures["by_fold"]] == starts
+
+
+def test_groups_that_all_begin_at_once_are_named_as_the_cause(run, write, table):
+    table = table.assign(week=np.arange(120) // 10, store=np.arange(120) % 10)
+    result = run("cv", write(table), *CV, "--time", "week", "--group", "store", code=1)
+    assert 'the groups of "store" begin at only 1 time' in " ".join(result.err.split())
