@@ -80,7 +80,7 @@ def training_table(
     )
     if time and not isinstance(times, str):
         lists["ignore"] += (time,)
-    return table, ColumnChoices(label, weight, date_order=date_order, group=group, time=time, **lists)
+    return table, ColumnChoices(label, weight, date_order=date_order, group=group, time=time, gap=None, **lists)
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:

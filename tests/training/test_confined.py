@@ -19,7 +19,8 @@ def outage(seed, strays=0):
 @pytest.mark.parametrize(("flag", "strays"), [("groups", 0), ("times", 0), ("times", 2)])
 @pytest.mark.parametrize("settings", [{}, {"max_points": 150}, {"backend": "parzen", "calibrate": True}], ids=str)
 def test_a_class_of_one_week_is_still_answered(heard, settings, flag, strays):
-    (X, y, week), (new, truth, _) = outage(0, strays), (np.concatenate(part) for part in zip(*map(outage, range(1, 9))))
+    X, y, week = outage(0, strays)
+    new, truth, _ = map(np.concatenate, zip(*map(outage, range(1, 9)), strict=True))
     model = KDEClassifier(**settings).fit(X, y, **{flag: week})
     plain = KDEClassifier(**settings).fit(X, y)
     found, wanted = ((each.predict(new)[truth == "fault"] == "fault").mean() for each in (model, plain))

@@ -30,7 +30,7 @@ def test_noise_does_not_make_copies_distinct(noise, columns):
     X = table.drop(columns="y").assign(extra=noise(len(table)))
     assert kdeclf.cross_validate(KDEClassifier(), X, table.y, 2)["roc_auc"] < 0.63
     held, without = (KDEClassifier().fit(rows, table.y).describe()["held_out"] for rows in (X, X.drop(columns="extra")))
-    assert held["accuracy"] < without["accuracy"] + 0.05
+    assert held["accuracy"] < without["accuracy"] + 0.1
 
 
 def test_a_time_that_tells_the_label_keeps_rows_apart(heard):

@@ -8,12 +8,10 @@ numbered class by class, which stratifies the folds; stretches of time are numbe
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 
 from kdeclf.columns.dataset import Dataset
-from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import DataError, OptionError
@@ -95,7 +93,7 @@ def independent_rows(data: Dataset, sample: Sample) -> float:
     if sample.groups is None:
         return sample.independent_rows
     if (groups := data.structure.groups) is not None:
-        return float(min(sample.independent_rows, len(np.unique(groups)) + np.count_nonzero(groups == 0)))
+        return min(sample.independent_rows, float(len(np.unique(groups)) + np.count_nonzero(groups == 0)))
     return sample.independent_rows if data.structure.times is not None else float(len(np.unique(sample.groups)))
 
 
@@ -193,14 +191,19 @@ class TimeSplitter(GroupSplitter):
         return np.less(self._times, time - gap - 4 * np.spacing(abs(time) + gap) if gap else time)
 
     def folds(self, count: int) -> Iterator[Fold]:
-        data, times, spelled = self._data, self._times, cast(Measure, self._data.structure.clock).spelled
+        data, times, clock = self._data, self._times, self._data.structure.clock
+        assert clock is not None
         stretch = stretches(data, times, count + 1)
         for fold in range(count):
             tested = stretch == fold + 1
             first, last = float(times[tested].min()), float(times[tested].max())
             # A group that began earlier may have later rows, which are the future too.
             trained = data.counts * self._before(first)
-            period = {"from": spelled(first), "to": spelled(last), "training_rows": round(float(trained.sum()))}
+            period = {
+                "from": clock.spelled(first),
+                "to": clock.spelled(last),
+                "training_rows": round(float(trained.sum())),
+            }
             yield Fold(trained, data.counts * tested, dict(period))
 
 
@@ -229,7 +232,7 @@ class RowSplitter(Splitter):
     @property
     def units(self) -> Ints:
         """The unit of each row's first copy."""
-        return self._first + self._before // self._size
+        return np.asarray(self._first + self._before // self._size)
 
     def held_out(self, fold: int, count: int) -> Floats:
         copies = self._dealt(self._before + self._copies, fold, count) - self._dealt(self._before, fold, count)
