@@ -37,3 +37,10 @@ def test_a_time_that_tells_the_label_keeps_rows_apart(heard):
     X = oversampled(3).drop(columns="y").assign(at=stamps(480))
     assert kdeclf.cross_validate(KDEClassifier(), X, X["at"].dt.hour < 12, 2)["accuracy"] > 0.9
     assert not any("copies" in text for text in heard.notes)
+
+
+def test_orders_from_a_menu_are_not_copies():
+    rng = np.random.default_rng(0)
+    menu = frame_of(rng.normal(size=(40, 1)), rng.integers(2, size=40))
+    orders = menu.sample(600, replace=True, random_state=0).assign(at=stamps(600))
+    assert KDEClassifier().fit(orders[["x0", "at"]], orders.y).describe()["held_out"]["accuracy"] > 0.9

@@ -18,6 +18,8 @@ from kdeclf.training.splitting.copies import COARSE, distinct_sample
 
 FEWEST, LEAST_SHARE = 5, 0.05
 """Fewer copies than this in every class are not worth giving up leave-one-out for."""
+MENU, MENU_SHARE = 100, 0.1
+"""Distinct rows that are fewer than this, or than this share of all, are a menu whose items recur in earnest."""
 FOLDS = 10
 
 
@@ -29,6 +31,9 @@ def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
     sample, place, pasted = _pasted(data, schema, basic)
     if not _many(data.labels[pasted], data):
         return None
+    unmistakable = _unmistakable(sample)
+    if not unmistakable and len(sample) < max(MENU, MENU_SHARE * len(place)):
+        return None
     own = hash_rows(np.column_stack([data.identities(schema)[0], data.labels]))
     distinct = np.unique(own, return_index=True)[1]
 
@@ -37,7 +42,7 @@ def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
         extra = np.delete(distinct, np.unique(keys[distinct], return_index=True)[1])
         return keys if _many(data.labels[extra], data) else None
 
-    if (keys := keys_if_many()) is None or _unmistakable(sample):
+    if (keys := keys_if_many()) is None or unmistakable:
         return keys
     used = _informative(data, schema, distinct[np.unique(keys[distinct], return_index=True)[1]])
     sample, place, pasted = _pasted(data, schema, used)
