@@ -144,6 +144,16 @@ class Feature(Column, ABC):
         return [True] * len(self.coordinate_levels)
 
     @property
+    def period(self) -> tuple[float, float]:
+        """Of its first coordinate in training, if that does not last."""
+        return -np.inf, np.inf
+
+    @property
+    def lasting(self) -> list[bool]:
+        """Which coordinates mean the same in a row from after the training period."""
+        return [True] * len(self.coordinate_levels)
+
+    @property
     def stationary(self) -> list[bool]:
         """Which coordinates should stay as they were in training. Novelty sees only these."""
         return [True] * len(self.coordinate_levels)

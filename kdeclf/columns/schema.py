@@ -87,6 +87,23 @@ class Schema:
         return np.flatnonzero(self._by_coordinate([feature.predictive for feature in self.features]))
 
     @cached_property
+    def lasting(self) -> Ints:
+        """The predictive coordinates that mean the same after the training period."""
+        lasting = self._by_coordinate([feature.lasting for feature in self.features])
+        return np.intersect1d(self.predictive, np.flatnonzero(lasting))
+
+    @cached_property
+    def clocks(self) -> Ints:
+        """The elapsed time of each timestamp that moves on as rows arrive."""
+        return np.flatnonzero([not feature.lasting[0] for feature in self.features])
+
+    def outside_period(self, matrix: Floats) -> Mask:
+        """Rows that some such timestamp puts outside the training period, or that none puts inside it."""
+        times, (start, end) = matrix[:, self.clocks], np.transpose([self.features[j].period for j in self.clocks])
+        known = np.isfinite(times)
+        return np.asarray((known & ((times < start) | (times > end))).any(axis=1) | ~known.any(axis=1))
+
+    @cached_property
     def stationary(self) -> Ints:
         """The coordinates that novelty sees."""
         return np.flatnonzero(self._by_coordinate([feature.stationary for feature in self.features]))

@@ -13,7 +13,7 @@ from kdeclf.columns.column import Value
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import option, or_skip, quoted
-from kdeclf.numerics.arrays import Floats, are_texts, is_number
+from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn, Timestamps, iso_timestamp
@@ -25,6 +25,8 @@ WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "We
 PARTS_OF_DAY = ("night", "morning", "afternoon", "evening")
 REAL_DAYS = (-200_000.0, 200_000.0)
 """Beyond about 550 years from 1970, a date such as 9999-12-31 means "none"."""
+JUST_BEYOND = 1e-6
+"""In days: under a tenth of a second."""
 
 
 def on_circle(turns: Floats) -> list[Floats]:
@@ -136,6 +138,8 @@ class Timestamp(Cyclic, Elapsed):
     last: float = 0.0
     """Elapsed time stops at the ends of training, so that a later date does not push the answer ever further."""
     cycles: tuple[str, ...] = ()
+    arrivals: tuple[float, ...] = ()
+    """The ends of the training period, if this is a time that moves on as rows arrive."""
 
     def learned(self, values: Floats) -> Self:
         real = values[(values > REAL_DAYS[0]) & (values < REAL_DAYS[1])]
@@ -163,7 +167,24 @@ class Timestamp(Cyclic, Elapsed):
 
     def expand(self, values: Floats) -> Floats:
         turns = [(np.floor(values) if name == "weekday" else values) / CYCLES[name] for name in self.cycles]
-        return np.column_stack([values.clip(self.first, self.last), *chain.from_iterable(map(on_circle, turns))])
+        # A time beyond the period stays just beyond it, so that the row shows where it lies.
+        beyond = JUST_BEYOND * bool(self.arrivals)
+        elapsed = values.clip(self.first - beyond, self.last + beyond)
+        return np.column_stack([elapsed, *chain.from_iterable(map(on_circle, turns))])
+
+    @property
+    def period(self) -> tuple[float, float]:
+        return (self.arrivals[0], self.arrivals[1]) if self.arrivals else super().period
+
+    @property
+    def lasting(self) -> list[bool]:
+        """A season that came round only once stands for particular days, as elapsed time does."""
+        lasting = np.ones(len(self.coordinate_levels), bool)
+        if self.arrivals:
+            lasting[0] = False
+            if "season" in self.cycles and np.ptp(self.arrivals) < 2 * CYCLES["season"]:
+                lasting[self.parts[-1]] = False
+        return list(lasting)
 
     def tracked_cells(self, batch: Batch) -> Floats:
         return self.values(batch)
@@ -218,4 +239,5 @@ class Timestamp(Cyclic, Elapsed):
 
     def is_valid(self) -> bool:
         span = is_number(self.first, -1e7, 1e7) and is_number(self.last, self.first, 1e7)
+        span &= not self.arrivals or within(np.array(self.arrivals), (2,), -1e7, 1e7)
         return super().is_valid() and span and are_texts(self.cycles) and set(self.cycles) <= CYCLES.keys()

@@ -5,8 +5,9 @@
 A member's likelihood ratio is its calibrated posterior over the prior. Uncalibrated and alone, that is Bayes' rule.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -62,6 +63,8 @@ class Holdout:
     counts: Floats
     optimistic: bool
     """Whether the same rows also chose some setting."""
+    forward: bool = False
+    """Whether each was scored on the rows before it alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +73,15 @@ class Blend:
     sharpness: float
     offsets: Floats
     holdout: Holdout
+
+    def log_ratio(self, log_densities: Mapping[str, Floats], priors: Floats) -> Floats:
+        """From each member's log densities, by its name."""
+        ratios = (each.weight * each.calibration.log_ratio(log_densities[each.name], priors) for each in self.members)
+        return np.asarray(self.offsets + self.sharpness * sum(ratios))
+
+    def recounted(self, sample: Sample) -> Self:
+        members = (replace(each, settings=each.settings.recounted(each.view_of(sample))) for each in self.members)
+        return replace(self, members=tuple(members))
 
 
 @dataclass(frozen=True)

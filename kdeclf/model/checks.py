@@ -45,8 +45,10 @@ def check_model(model: Model) -> None:
     _need(sample.groups is None or within(sample.groups, (rows,), 0, 2**40, "i"), "groups")
     codes = sample.points[:, categorical]
     _need(((codes >= 0) & (codes < sample.levels[categorical]) & (codes % 1 == 0)).all(), "levels")
-    _need(1 <= len(model.blend.members) <= (1 if model.textbook else 100), "members")
-    _check_blend(model.blend, sample)
+    _need((model.later is None) == (not len(model.schema.clocks)), "blend")
+    for blend in filter(None, (model.blend, model.later)):
+        _need(1 <= len(blend.members) <= (1 if model.textbook else 100), "members")
+        _check_blend(blend, sample)
     if condensing := model.condensing:
         _check_scaler(condensing.scaler, categorical)
         seen, whitening = condensing.coordinates, condensing.whitening
@@ -68,7 +70,8 @@ def check_model(model: Model) -> None:
     _need(is_number(model.rows_per_group, 0.5, 1e30), "profiles")
     # Each backend knows its own settings best: they are right if they can score a training row.
     with np.errstate(invalid="raise", divide="raise", over="raise"):
-        _need(not np.isnan(model.score(sample.points[:1]).log_posterior).any(), "densities")
+        for later in {False, model.later is not None}:
+            _need(not np.isnan(model.of_period(later).score(sample.points[:1]).log_posterior).any(), "densities")
 
 
 def _check_schema(schema: Schema) -> None:
@@ -87,7 +90,8 @@ def _check_blend(blend: Blend, sample: Sample) -> None:
         _check_member(member, sample)
     _need(abs(sum(member.weight for member in blend.members) - 1) < 1e-6, "weights")
     _need(within(held.log_posterior, (queries, classes), -math.inf, 0), "held-out scores")
-    _need(np.allclose(np.exp(held.log_posterior).sum(axis=1), 1) and type(held.optimistic) is bool, "held-out scores")
+    _need(np.allclose(np.exp(held.log_posterior).sum(axis=1), 1), "held-out scores")
+    _need(type(held.optimistic) is type(held.forward) is bool, "held-out scores")
     _need(within(held.labels, (queries,), 0, classes - 1, "i"), "held-out labels")
     _need(within(held.counts, (queries,), 1e-60, 1e30), "held-out labels")
 

@@ -1,5 +1,6 @@
 """From posteriors to answers: priors, costs, rejection, novelty and prediction sets."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -52,8 +53,16 @@ class Decisions:
     log_density: Floats | None
     typicality: Floats | None
     sets: Mask | None
+    later: Mask
+    """Whether the row lies outside the training period."""
 
-    def take(self, rows: Mask) -> "Decisions":
+    @classmethod
+    def interleaved(cls, inside: "Decisions", outside: "Decisions", later: Mask) -> "Decisions":
+        pairs = ((getattr(inside, each.name), getattr(outside, each.name)) for each in fields(cls))
+        parts: list[Any] = [None if first is None else np.concatenate([first, second]) for first, second in pairs]
+        return cls(*parts).take(later.argsort(kind="stable").argsort())
+
+    def take(self, rows: Mask | Ints) -> "Decisions":
         parts: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: part[rows] for name, part in parts.items() if part is not None})
 
@@ -67,19 +76,38 @@ class Decisions:
 
 
 class Decider:
-    def __init__(self, model: Model, policy: Policy) -> None:
+    """Its threshold, sets and `log_posterior` are those of one period. `decide` hands each row to its own."""
+
+    def __init__(self, model: Model, policy: Policy, later: bool = False) -> None:
         if policy.log_density and not model.textbook:
             raise OptionError(
                 f"{option('log_density')} does not go with an auto model: a blend has no single density.\n"
                 f"Use {option('novelty')} for how typical a row is, or fit with a named {option('backend')}."
             )
-        self.model, self.policy = model, policy
+        self.model, self.policy, self._is_later = model, policy, later
         self.priors = model.priors if policy.priors is None else policy.priors
         # argmax takes the first of equals, so ties go to the larger prior and then to label order.
         self._precedence = np.argsort(-self.priors, kind="stable")
         self.target = policy.target if policy.costs is not None else policy.target.over(model.target, model.classes)
         self.positive = self.target.resolved(model.classes)
         self.threshold = None if self.positive is None else self.target.chosen_threshold(*self._held_out_ranking())
+
+    @cached_property
+    def later(self) -> "Decider":
+        """For rows from outside the training period. Made on first use, since its goal may be out of reach."""
+        model = self.model.of_period(later=True)
+        if model is self.model:
+            return self
+        # A class that died out has no later rows to set a threshold by.
+        if self.threshold is not None and self.positive not in model.blend.holdout.labels:
+            return Decider(model, replace(self.policy, target=Target(self.target.positive, self.threshold)), True)
+        try:
+            return Decider(model, self.policy, True)
+        except OptionError as error:
+            raise OptionError(f"on rows from after the training period, {error}") from None
+
+    def of_period(self, later: bool) -> "Decider":
+        return self.later if later else self
 
     def log_posterior(self, matrix: Floats) -> Floats:
         return self._reweighted(self.model.score(matrix).log_posterior)
@@ -94,6 +122,12 @@ class Decider:
         return answers
 
     def decide(self, matrix: Floats) -> Decisions:
+        later = self.model.is_later(matrix)
+        if later.all() or not later.any():
+            return self.of_period(bool(later.any()))._decide(matrix)
+        return Decisions.interleaved(self._decide(matrix[~later]), self.later._decide(matrix[later]), later)
+
+    def _decide(self, matrix: Floats) -> Decisions:
         policy, scores = self.policy, self.model.score(matrix, self.policy.log_density)
         log_posterior = self._reweighted(scores.log_posterior)
         confidence = np.exp(log_posterior.max(axis=1))
@@ -105,6 +139,7 @@ class Decider:
             scores.log_density,
             self.model.typicality(matrix) if policy.novelty else None,
             None if policy.coverage is None else _log_odds(log_posterior) >= self._least_odds,
+            np.full(len(matrix), self._is_later),
         )
 
     def _reweighted(self, log_posterior: Floats) -> Floats:
@@ -129,6 +164,12 @@ class Decider:
         if self.threshold is None or not self.held_out.counts.any():
             return None
         return Sweep.of(*self._held_out_ranking()).at(self.threshold)
+
+    def expected_later(self) -> dict[str, float | None] | None:
+        """The same for later rows. None too if the goal is out of their reach."""
+        with suppress(OptionError):
+            return self.later.expected() if self.model.later else None
+        return None
 
     @cached_property
     def _least_odds(self) -> Floats:

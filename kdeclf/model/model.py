@@ -1,6 +1,6 @@
 """A model: the settings that were chosen for it, and what was assembled from them and the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from kdeclf.model.blend import Blend, FittedBlend, Scale, Scores
 from kdeclf.model.formats import FORMAT
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.thresholds import Target
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
 
 
@@ -38,6 +38,8 @@ class Settings:
     schema: Schema
     classes: list[str]
     blend: Blend
+    later: Blend | None
+    """Takes its place for a row from outside the training period."""
     condensing: Condensing | None
     parameters: dict[str, Any]
     """What fit was asked for, under the names of the Python interface. Scoring does not depend on it."""
@@ -95,6 +97,17 @@ class Model(Settings):
     def blank_rows_are_ordinary(self) -> bool:
         """As with tick boxes."""
         return bool(np.average(self.schema.says_nothing(self.sample.points), weights=self.sample.counts) >= 0.02)
+
+    @cached_property
+    def _of_later_rows(self) -> "Model":
+        return replace(self, blend=self.later or self.blend, later=None)
+
+    def of_period(self, later: bool) -> "Model":
+        """The model whose `blend` is that of such rows. `score` does not look at the period."""
+        return self._of_later_rows if later and self.later else self
+
+    def is_later(self, matrix: Floats) -> Mask:
+        return self.schema.outside_period(matrix) if self.later else np.zeros(len(matrix), bool)
 
     def typicality(self, matrix: Floats) -> Floats:
         blank = self.schema.says_nothing(matrix)

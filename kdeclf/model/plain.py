@@ -31,6 +31,7 @@ def to_plain(model: Model) -> Plain:
         "schema": _fields(model.schema),
         "sample": _fields(model.sample, "levels", "precision"),
         "blend": _plain_blend(model.blend),
+        "later": model.later and _plain_blend(model.later),
         "condensing": model.condensing and _scaled(model.condensing),
         "novelty": _scaled(model.novelty, "sample"),
     }
@@ -51,6 +52,7 @@ def from_plain(content: Plain) -> Model:
         schema=schema,
         sample=sample,
         blend=_blend(**parts["blend"]),
+        later=None if parts["later"] is None else _blend(**parts["later"]),
         condensing=None if parts["condensing"] is None else Condensing(**_with_scaler(**parts["condensing"])),
         novelty=Novelty(sample, **_with_scaler(**parts["novelty"])),
     )

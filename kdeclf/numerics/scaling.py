@@ -76,7 +76,8 @@ class Scaler:
 
     @classmethod
     def fit(cls, kind: str, points: Floats, counts: Floats, numeric: Mask) -> Self:
-        """Besides SCALES, `kind` may be "clipped": standard, but blind to the outermost values."""
+        """Besides SCALES, `kind` may be "clipped": standard, but blind to the outermost values; or "bounded": the
+        standardised rank alone, under which a value beyond the training range is like the last one."""
         centres, spreads, knots = np.zeros(len(numeric)), np.ones(len(numeric)), {}
         for column in np.flatnonzero(numeric & (kind != "none")).tolist():
             values = np.ascontiguousarray(points[:, column])
@@ -87,9 +88,16 @@ class Scaler:
             elif kind == "clipped":
                 clipped = _moments(values.clip(*quantiles(values, counts, np.array([0.01, 0.99]))), counts)
                 centre, spread = clipped if clipped[1] else (centre, spread)
-            elif kind == "rank" and spread and np.ptp(resolved := np.where(np.abs(values) < TINY, 0, values)):
+            elif (
+                kind in ("rank", "bounded")
+                and spread
+                and np.ptp(resolved := np.where(np.abs(values) < TINY, 0, values))
+            ):
                 knots[column] = _scaled_ranks(resolved, counts)
                 spread *= 2
+                if kind == "bounded":
+                    # The linear term vanishes, and the rank takes its half of the spread.
+                    knots[column], spread = knots[column] * [[1], [2]], 1e200
             centres[column], spreads[column] = centre, max(spread, 1e-200) if spread else 1.0
         return cls(kind, centres, spreads, knots)
 

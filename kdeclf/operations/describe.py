@@ -35,6 +35,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "columns": [_column(column, model.classes) for column in model.schema.columns],
         "members": [_member(member, model) for member in model.blend.members],
         "held_out": _held_out(model),
+        **_later(model.of_period(later=True), model.later is not None),
         **_target(model),
     }
 
@@ -82,6 +83,17 @@ def _held_out(model: Model) -> dict[str, Any] | None:
     }
 
 
+def _later(model: Model, has_period: bool) -> dict[str, Any]:
+    if not has_period or (clock := model.schema.clock) is None:
+        return {"held_out_later": None}
+    start, end = map(clock.spelled, clock.period)
+    return {
+        "held_out_later": _held_out(model) if model.blend.holdout.forward else None,
+        "period": {"column": clock.name, "from": start, "to": end},
+        "members_later": [_member(member, model) for member in model.blend.members],
+    }
+
+
 def _areas(held: Holdout) -> list[float]:
     sweeps = (Sweep.of(held.log_posterior[:, c], held.labels == c, held.counts) for c in np.unique(held.labels))
     return [area for sweep in sweeps if (area := sweep.roc_auc) is not None]
@@ -91,8 +103,7 @@ def _target(model: Model) -> dict[str, Any]:
     if not model.target.has_goal:
         return {}
     decider = Decider(model, Policy())
-    return {
-        "positive": model.classes[decider.positive or 0],
-        "threshold": decider.threshold,
-        "expected": decider.expected(),
-    }
+    shown = {"positive": model.classes[decider.positive or 0], "threshold": decider.threshold}
+    return (
+        shown | {"expected": decider.expected()} | ({"expected_later": decider.expected_later()} if model.later else {})
+    )

@@ -27,7 +27,7 @@ class Drift:
 def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) -> Drift:
     """The decider's policy must ask for novelty."""
     model, monitor = decider.model, decider.model.monitor(SAMPLED_ROWS)
-    answers, novel, right = np.zeros(len(model.classes)), 0, 0.0
+    answers, novel, later, right = np.zeros(len(model.classes)), 0, 0, 0.0
     batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
     for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
         decisions, values = scored.decisions, monitor.tracked(scored.matrix)
@@ -38,7 +38,7 @@ def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) ->
                 values[:, position] = cells[~scored.batch.bad]
         monitor.add(values)
         answers += np.bincount(decisions.answers, minlength=len(answers))
-        novel += int(decisions.novel.sum())
+        novel, later = novel + int(decisions.novel.sum()), later + int(decisions.later.sum())
         right += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
     if not (rows := int(answers.sum())):
         raise DataError(f"{table.name} has no data row to compare. Check the export that made it.")
@@ -48,7 +48,7 @@ def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) ->
         "drifted_columns": sum(each["drifted"] for each in columns.values()),
         "novel_share": novel / rows,
         "predicted_shares": dict(zip(model.classes, (answers / rows).tolist(), strict=True)),
-        "predicted_shares_in_training": _held_out_shares(decider),
+        "predicted_shares_in_training": _held_out_shares(decider, later / rows),
         "expected_accuracy": right / rows if model.calibrated else None,
         "columns": columns,
     }
@@ -80,7 +80,10 @@ def _columns(monitor: Monitor) -> dict[str, Figures]:
     return dict(sorted(columns.items(), key=lambda item: (not item[1]["drifted"], -item[1]["distance"])))
 
 
-def _held_out_shares(decider: Decider) -> dict[str, float] | None:
-    held, classes = decider.model.blend.holdout, decider.model.classes
-    answers = np.bincount(decider.answers(decider.held_out.log_posterior), held.counts, len(classes))
+def _held_out_shares(decider: Decider, later: float) -> dict[str, float] | None:
+    """Each period's held-out rows count as much as its rows do in the table."""
+    classes, answers = decider.model.classes, np.zeros(len(decider.model.classes))
+    for own, share in ((decider, 1 - later), (decider.of_period(later > 0), later)):
+        counts = own.model.blend.holdout.counts
+        answers += share * np.bincount(own.answers(own.held_out.log_posterior), counts / counts.sum(), len(classes))
     return dict(zip(classes, (answers / answers.sum()).tolist(), strict=True)) if answers.any() else None

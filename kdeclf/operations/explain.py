@@ -23,7 +23,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
     decider, batch = Decider(model, Policy(novelty=True)), _find_row(model, table, position)
     (scored,) = score_batches([batch], decider)
     matrix, decisions, schema = scored.matrix, scored.decisions, model.schema
-    winner = int(decisions.answers[0])
+    winner, decider = int(decisions.answers[0]), decider.of_period(bool(decisions.later[0]))
     runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
     pushes, usual = _pushes(decider, matrix[0], winner, runner_up)
     values, details = dict.fromkeys(schema.used_names), dict.fromkeys(schema.used_names)
@@ -52,7 +52,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
             }
             for j in np.argsort(-np.abs(pushes), kind="stable")
         ],
-        "nearest": _nearest(model, matrix[0]),
+        "nearest": _nearest(decider.model, matrix[0]),
         "condensed": model.condensed,
         "typicality": float(decisions.typicality[0]),
         "novel": bool(decisions.novel[0]),
@@ -98,7 +98,7 @@ def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple
         starts = np.where(np.isfinite(row), starts, row)
         orders = rng.permuted(np.tile(np.arange(features), (permutations, 1)), axis=1)
         replaced = orders[:, None, schema.sources] < np.arange(features + 1)[:, None]
-        posterior = decider.decide(np.where(replaced, row, starts[:, None]).reshape(-1, len(row))).posterior
+        posterior = np.exp(decider.log_posterior(np.where(replaced, row, starts[:, None]).reshape(-1, len(row))))
         lead = (posterior[:, winner] - posterior[:, runner_up]).reshape(permutations, -1)
         pushes += np.take_along_axis(np.diff(lead), orders, axis=1).mean(axis=0) / 2
         usual += float(lead[:, 0].mean()) / 2

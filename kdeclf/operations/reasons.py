@@ -6,6 +6,8 @@ last is measured on the row itself, for the CHECKED columns most likely to matte
 That rests on one alternative alone, so it gets half its weight.
 """
 
+from functools import cache
+
 import numpy as np
 
 from kdeclf.densities.embedding import embed
@@ -28,7 +30,33 @@ LONGEST_VALUE = 60
 
 class Reasons:
     def __init__(self, decider: Decider, count: int) -> None:
-        self._decider, self._count, model = decider, count, decider.model
+        self._decider, self._count = decider, count
+        self._effects = cache(lambda later: _Effects(decider.of_period(later)))
+
+    def columns(self, scored: Scored) -> list[TextColumn]:
+        """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""
+        decisions, good = scored.decisions, np.flatnonzero(~scored.batch.bad)
+        pushes = np.empty((len(good), len(self._decider.model.schema.features)))
+        for later in np.unique(decisions.later).tolist():
+            rows = decisions.later == later
+            pushes[rows] = self._effects(later).pushes(scored.matrix[rows], decisions.take(rows))
+        order = np.argsort(-pushes, axis=1, kind="stable")[:, : self._count]
+        order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
+        codes, texts = np.zeros((len(scored.batch), self._count), int), [""]
+        for position in np.unique(order[order >= 0]).tolist():
+            (rows, places), name = np.nonzero(order == position), self._decider.model.schema.features[position].name
+            cells = scored.batch.cells[name][good[rows]]
+            spelled = as_text(cells, "{:.12g}".format)
+            codes[good[rows], places] = len(texts) + spelled.codes
+            texts += [f"{name}={_short(text)}" for text in spelled.texts]
+        return [TextColumn(place, texts)[np.arange(len(place))] for place in codes.T]
+
+
+class _Effects:
+    """Of each column on one period's blend."""
+
+    def __init__(self, decider: Decider) -> None:
+        self._decider, model = decider, decider.model
         sample, schema, classes = model.sample, model.schema, len(model.classes)
         self._sets = np.arange(classes) if classes <= MOST_CLASSES_APART else np.zeros(classes, int)
         sets, features = int(self._sets.max()) + 1, len(schema.features)
@@ -80,20 +108,6 @@ class Reasons:
             posterior = np.exp(self._decider.log_posterior(changed))
             pushes[rows, checked] += chance * (lead - posterior[rows, toward] + posterior[rows, rival]) / 4
         return pushes.round(9)
-
-    def columns(self, scored: Scored) -> list[TextColumn]:
-        """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""
-        pushes, good = self.pushes(scored.matrix, scored.decisions), np.flatnonzero(~scored.batch.bad)
-        order = np.argsort(-pushes, axis=1, kind="stable")[:, : self._count]
-        order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
-        codes, texts = np.zeros((len(scored.batch), self._count), int), [""]
-        for position in np.unique(order[order >= 0]).tolist():
-            (rows, places), name = np.nonzero(order == position), self._decider.model.schema.features[position].name
-            cells = scored.batch.cells[name][good[rows]]
-            spelled = as_text(cells, "{:.12g}".format)
-            codes[good[rows], places] = len(texts) + spelled.codes
-            texts += [f"{name}={_short(text)}" for text in spelled.texts]
-        return [TextColumn(place, texts)[np.arange(len(place))] for place in codes.T]
 
 
 def _short(text: str) -> str:

@@ -8,9 +8,9 @@ from kdeclf.reports.summary import (
     Description,
     column_note,
     held_out_text,
+    outlook_text,
     settings_text,
     size_text,
-    target_text,
 )
 
 IMPORTANCE = "Importance is the rise in the held-out Brier score when the column is shuffled."
@@ -59,7 +59,7 @@ def word_rows(model: Description) -> Rows:
 def model_report(model: Description) -> str:
     screen = Screen()
     screen.say(model_headline(model), "bold")
-    for line in [origin(model), *held_out_text(model["held_out"]), *target_text(model), ""]:
+    for line in [origin(model), *held_out_text(model["held_out"]), *outlook_text(model), ""]:
         screen.say(line)
     header, *rows = column_rows(model)
     screen.show(table(header, [[screen.label(name, 56), *rest] for name, *rest in rows], left=2))
@@ -76,9 +76,16 @@ def model_report(model: Description) -> str:
     header, *rows = prior_rows(model)
     screen.show(table(header, [[screen.label(label, 24), *rest] for label, *rest in rows]))
     screen.say()
-    screen.say("Members and their weights", "bold")
-    for member in model["members"]:
+    _members(screen, "Members and their weights", model["members"])
+    if "members_later" in model:
+        screen.say()
+        _members(screen, f"Where {model['period']['column']} lies outside the training period", model["members_later"])
+    return screen.text()
+
+
+def _members(screen: Screen, title: str, members: list[Description]) -> None:
+    screen.say(title, "bold")
+    for member in members:
         screen.say(f"{member['weight']:.2f} {member['name']}: {settings_text(member)}")
         if factors := member["settings"].get("factors"):
             screen.say(f"     bandwidth factors from {min(factors):.4g} to {max(factors):.4g}")
-    return screen.text()

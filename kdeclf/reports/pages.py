@@ -20,7 +20,7 @@ from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin
 from kdeclf.reports.model_plots import density_plot, regions_plot
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
 from kdeclf.reports.scores import Rows, class_rows, further_tables, headline, overall_rows, ranking_rows
-from kdeclf.reports.summary import Description, held_out_text, settings_text, target_text
+from kdeclf.reports.summary import Description, held_out_text, outlook_text, settings_text
 from kdeclf.tables.names import match_names
 
 LEADING_FEATURES = 6
@@ -76,7 +76,11 @@ def chosen_axes(model: Model, wanted: Sequence[str]) -> list[str]:
 def model_page(title: str, model: Model, description: Description, axes: list[str]) -> str:
     names = set(plottable(model))
     leading = [name for name in description["importance"] if name in names][:LEADING_FEATURES]
-    members = [[each["name"], settings_text(each), f"{each['weight']:.2f}"] for each in description["members"]]
+    members = [
+        [each["name"] + suffix, settings_text(each), f"{each['weight']:.2f}"]
+        for key, suffix in (("members", ""), ("members_later", ", for later rows"))
+        for each in description.get(key, [])
+    ]
     sections: list[list[Listing | Plot]] = [
         [
             Listing("Columns", column_rows(description), text_columns=2, caption=IMPORTANCE),
@@ -88,4 +92,4 @@ def model_page(title: str, model: Model, description: Description, axes: list[st
         [Listing("Members", [["member", "settings", "weight"], *members], text_columns=2)],
     ]
     lead = [model_headline(description), origin(description), *held_out_text(description["held_out"])]
-    return _page(title, lead + target_text(description), sections)
+    return _page(title, lead + outlook_text(description), sections)

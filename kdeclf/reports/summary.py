@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from kdeclf.columns.column import Role
-from kdeclf.messages.wording import counted, escape_controls, joined
+from kdeclf.messages.wording import counted, escape_controls, joined, quoted
 from kdeclf.operations.decision_options import threshold_text
 
 Description = dict[str, Any]
@@ -55,17 +55,38 @@ def settings_text(member: Description) -> str:
     return ", ".join([*words, f"scale {member['scale']}", *calibrated])
 
 
+def _figures_text(held: Description) -> str:
+    figures = f"accuracy {held['accuracy']:.3f} (majority baseline {held['baseline_accuracy']:.3f})"
+    area = "" if held["roc_auc"] is None else f", ROC AUC {held['roc_auc']:.3f}"
+    return f"{figures}{area}, log loss {held['log_loss']:.3f}"
+
+
 def held_out_text(held: Description | None) -> list[str]:
     if held is None:
         return ["held out: no row could be spared for an estimate"]
     caveat = ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] if held["optimistic"] else []
-    figures = f"accuracy {held['accuracy']:.3f} (majority baseline {held['baseline_accuracy']:.3f})"
-    area = "" if held["roc_auc"] is None else f", ROC AUC {held['roc_auc']:.3f}"
-    return [f"held out: {figures}{area}, log loss {held['log_loss']:.3f}", *caveat]
+    return [f"held out: {_figures_text(held)}", *caveat]
 
 
-def target_text(model: Description) -> list[str]:
-    return [threshold_text(model["positive"], model["expected"])] if model.get("expected") else []
+def outlook_text(model: Description) -> list[str]:
+    """What to expect of later rows, and of the stored threshold."""
+    lines, now, later = [], model["held_out"], model["held_out_later"]
+    if period := model.get("period"):
+        column = quoted(period["column"])
+        short = f"the period of {column}, {period['from']} to {period['to']}, is too short or has too few rows to tell"
+        lines.append(f"later rows: {_figures_text(later) if later else short}")
+        if now and later and _much_worse(now, later):
+            lines.append(f"  expect this, not the figure above, where {column} is after {period['to']}")
+    for key in filter(model.get, ("expected", "expected_later")):
+        lines.append(threshold_text(model["positive"], model[key], later=key == "expected_later"))
+    return lines
+
+
+def _much_worse(now: Description, later: Description) -> bool:
+    """By three points of accuracy or 0.05 of log loss, and by more than chance."""
+    noise = 1 / min(now["rows"], later["rows"]) ** 0.5
+    lost, risen = now["accuracy"] - later["accuracy"], later["log_loss"] - now["log_loss"]
+    return bool(lost > max(0.03, noise) or risen > max(0.05, 2 * noise))
 
 
 def size_text(model: Description) -> str:
@@ -97,6 +118,6 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     weak = held and held["accuracy"] < held["baseline_accuracy"] + 0.02 and (held["roc_auc"] or 0) < 0.6
     if weak and model["backend"] != "auto":
         lines.append("  about as accurate as the baseline; kdeclf cv --backend all shows whether another does better")
-    lines += target_text(model)
+    lines += outlook_text(model)
     lines.append(f"wrote {path}")
     return "".join(escape_controls(line) + "\n" for line in lines)

@@ -41,8 +41,8 @@ class Rows:
     independent: float
 
     @classmethod
-    def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator) -> Self:
-        validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
+    def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator, queries: int = MOST_HELD_OUT) -> Self:
+        validation = Validation.of(whole, rng, min(queries, MOST_HELD_SCORES // len(data.classes)))
         return cls(whole, whole, validation, independent_rows(data, whole))
 
     def condensed(self, how: Condensing | None) -> Self:
@@ -80,9 +80,9 @@ def _recounted(settings: Settings, data: Dataset) -> tuple[Settings, Rows]:
     if data.classes != settings.classes:
         raise DataError(f"{data.batch.origin.name} must have the model's classes: {listed(settings.classes)}.")
     schema, whole = encode_with(settings.schema, data, seed := settings.parameters["seed"], not settings.textbook)
-    members = (replace(each, settings=each.settings.recounted(each.view_of(whole))) for each in settings.blend.members)
+    blend, later = settings.blend.recounted(whole), settings.later and settings.later.recounted(whole)
     rows = Rows.of(data, whole, np.random.default_rng(seed)).condensed(settings.condensing)
-    return replace(settings, schema=schema, blend=replace(settings.blend, members=tuple(members))), rows
+    return replace(settings, schema=schema, blend=blend, later=later), rows
 
 
 def _resolved(member: Member, sample: Sample, classes: list[str]) -> Member:

@@ -1,29 +1,18 @@
 """The first step of fitting: from rows to settings. Every search happens here."""
 
-from collections.abc import Sequence
-from typing import cast
-
 import numpy as np
 
 from kdeclf.columns.dataset import Dataset
-from kdeclf.columns.schema import Schema
-from kdeclf.densities.base import Backend
-from kdeclf.densities.embedding import owners
-from kdeclf.messages import notices
-from kdeclf.model.blend import Calibration, Member
-from kdeclf.model.model import Condensing, Model, Settings
+from kdeclf.model.model import Model, Settings
 from kdeclf.model.priors import parse_priors
-from kdeclf.numerics.scaling import Scaler
-from kdeclf.numerics.threads import map_ahead, map_pieces
 from kdeclf.training.assemble import Rows, assemble
-from kdeclf.training.blending import Candidate
 from kdeclf.training.encoding import encode_training
+from kdeclf.training.later import later_blend
 from kdeclf.training.leaks import warn_of_leaks
-from kdeclf.training.members.declaration import FEW_ROWS, Declaration, Start, Trial
 from kdeclf.training.outliers import warn_of_wild_cells
-from kdeclf.training.plans import Plan, plan_for
+from kdeclf.training.plans import plan_for
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.search import Search
 
 
 def fit_model(data: Dataset, recipe: Recipe) -> Model:
@@ -39,73 +28,15 @@ def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, 
     if warn:
         warn_of_leaks(data, schema, whole)
         warn_of_wild_cells(data, schema, recipe)
-    search = _Search(plan, schema, Rows.of(data, whole, rng), rng)
+    search = Search(plan, schema, Rows.of(data, whole, rng), rng)
     settings = Settings(
         backend=recipe.backend,
         schema=schema,
         classes=data.classes,
         blend=plan.join(search.candidates(), search.rows.validation),
+        later=later_blend(data, schema, whole, recipe.seed) if len(schema.clocks) else None,
         condensing=search.condensing,
         parameters=recipe.parameters() | data.choices.parameters(),
         target=recipe.target,
     )
     return settings, search.rows
-
-
-class _Search:
-    """Members learn from every row, then the rows are condensed, and then each member is tuned."""
-
-    def __init__(self, plan: Plan, schema: Schema, rows: Rows, rng: np.random.Generator) -> None:
-        self._plan, self._schema, whole = plan, schema, rows.whole
-        scales = dict.fromkeys(member.scale for member in plan.members)
-        self._scalers = {kind: Scaler.fit(kind, whole.points, whole.counts, whole.numeric) for kind in scales}
-        self._learned = self._learn(rows, rng)
-        self.condensing = self._condensing(rows) if len(whole) > plan.condense_above else None
-        self.rows = rows.condensed(self.condensing)
-
-    def _views(self, validation: Validation, members: Sequence[Declaration]) -> list[Validation]:
-        """The validation as each member sees it. Those that see alike share one, and with it its folds."""
-        views = {}
-        for scale, sees in {(member.scale, member.sees) for member in members}:
-            scaled, seen = validation.scaled(self._scalers[scale]), sees(self._schema)
-            views[scale, sees] = scaled if seen is None else scaled.columns(seen)
-        return [views[member.scale, member.sees] for member in members]
-
-    def _learn(self, rows: Rows, rng: np.random.Generator) -> dict[object, Start]:
-        learners = {member.start: member for member in self._plan.members if callable(member.start)}
-        views = self._views(rows.validation, list(learners.values()))
-        rngs = rng.spawn(len(learners)) if len(learners) > 1 else [rng]
-        notices.progress("learning from every row", 0, None)
-        starts = map_pieces(lambda job: job[0](*job[1:]), zip(learners, views, rngs, strict=False))
-        return dict(zip(learners, starts, strict=True))
-
-    def _condensing(self, rows: Rows) -> Condensing:
-        first, whole = self._plan.members[0], rows.whole
-        seen, metrics = first.sees(self._schema), self._learned[first.start].metrics
-        seen = np.arange(whole.width) if seen is None else seen
-        whitening = metrics.mean.whitening(whole.columns(seen)) if metrics else np.ones(len(owners(whole.levels[seen])))
-        return Condensing(self._plan.condense_to, self._scalers[first.scale], whitening, seen)
-
-    def candidates(self) -> list[Candidate]:
-        members, found, validation = self._plan.members, dict[str, Candidate](), self.rows.validation
-        validation = validation if self._plan.textbook else validation.in_single_precision()
-        views = dict(zip(members, self._views(validation, members), strict=True))
-        plain = Calibration(np.zeros(len(validation.sample.classes)))
-
-        def build(each: Declaration, inherited: Backend | None = None) -> None:
-            """And then the members that start from this one."""
-            start = self._learned.get(each.start) or Start(inherited or cast(Backend, each.start))
-            if built := each.build(Trial(each.name, views[each], start, self.condensing is not None)):
-                settings, scores = built
-                member = Member(each.name, self._scalers[each.scale], settings, plain, 1.0, each.sees(self._schema))
-                cost = each.cost(settings, views[each].sample)
-                found[each.name] = Candidate(member, scores, cost, settings is not start.settings)
-                for follower in (other for other in members if other.start is each):
-                    build(follower, settings)
-
-        leaders = [each for each in members if not isinstance(each.start, Declaration)]
-        # With few rows the work is Python's, which threads only slow down. A lone member has them all to itself.
-        alone = len(validation.sample) < FEW_ROWS or len(leaders) == 1
-        for done, _ in enumerate(map(build, leaders) if alone else map_ahead(build, leaders, len(leaders)), 1):
-            notices.progress("trying the members", done, len(leaders))
-        return [found[each.name] for each in members if each.name in found]

@@ -50,7 +50,7 @@ class Declaration:
     name: str
     start: "Backend | Declaration | Callable[[Validation, np.random.Generator], Start]"
     """Settings; an earlier member, for its tuned ones; or a function that learns from every row before any are
-    condensed, which runs once for all the members that name it."""
+    condensed, which runs once for all the members that name it and see alike."""
     build: Callable[[Trial], Built | None]
     """None where the member does not apply."""
     sees: Callable[[Schema], Ints | None] = predictive

@@ -1,0 +1,57 @@
+"""Which timestamps move on as rows arrive, and so tell a later row from one of the training period.
+
+The clock is the timestamp named in --time, or else the one of shortest span: a table is a window of arrivals, and its
+other dates lie scattered before and after them. Any timestamp that rises with the clock moves on too.
+"""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.columns.schema import Schema
+from kdeclf.columns.timestamps import Timestamp
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.scaling import quantiles
+from kdeclf.tables.batch import Batch
+
+BIRTH = re.compile(r"(?i)birth|geburt|naissance|nacimiento|(?<![a-z])(born|dob|bday)(?![a-z])")
+LONGEST_DAYS = 60 * 365.25
+"""No log spans a lifetime."""
+SHORTEST_DAYS = 2
+"""A shorter span beside a longer one is the time of the export."""
+TOGETHER = 0.5
+"""The least rank correlation with the clock."""
+
+
+def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
+    named = schema.clock and schema.clock.name
+    days = {each: each.values(batch) for each in schema.features if isinstance(each, Timestamp)}
+    periods = {each: _period(values, counts) for each, values in days.items()}
+    spans = {each: end - start for each, (start, end) in periods.items()}
+    logs = [each for each in days if not BIRTH.search(each.name) and spans[each] < LONGEST_DAYS]
+    if named:
+        fitting = [each for each in days if each.name == named]
+    else:
+        fitting = [each for each in logs if counts @ np.isfinite(days[each]) > counts.sum() / 2]
+    if not fitting:
+        return schema
+    clock = min(fitting, key=lambda each: (spans[each] < SHORTEST_DAYS, spans[each]))
+    moving = [each for each in logs if each is not clock and _correlation(days[each], days[clock]) > TOGETHER]
+    marked = [replace(each, arrivals=periods[each]) for each in [clock, *moving]]
+    return replace(schema.with_columns(marked), clock=marked[0])
+
+
+def _period(days: Floats, counts: Floats) -> tuple[float, float]:
+    """A few stray dates, such as a mistyped year, do not stretch it."""
+    known = np.isfinite(days)
+    low, high = quantiles(days[known], counts[known], np.array([0.01, 0.99]))
+    near = days[known & (days >= low - (high - low) / 4) & (days <= high + (high - low) / 4)]
+    return float(near.min(initial=high)), float(near.max(initial=low))
+
+
+def _correlation(one: Floats, other: Floats) -> float:
+    both = np.isfinite(one) & np.isfinite(other)
+    if not (both.any() and np.ptp(one[both]) and np.ptp(other[both])):
+        return 0.0
+    return float(np.corrcoef([np.sort(each[both]).searchsorted(each[both]) for each in (one, other)])[0, 1])

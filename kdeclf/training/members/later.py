@@ -1,0 +1,41 @@
+"""The members for later rows. They are lighter than the others, and take a value beyond training as the last one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.cells.histogram import LearnedHistogram
+from kdeclf.densities.parzen import StudentParzen
+from kdeclf.numerics.arrays import Ints
+from kdeclf.sums.kernels import Student
+from kdeclf.training.members import covariance, kernels, naive
+from kdeclf.training.members.declaration import Declaration, Start
+from kdeclf.training.metric import WORK, learn_metrics
+from kdeclf.training.splitting.validation import Validation
+
+PARTITIONS = 48
+
+
+def _lasting(schema: Schema) -> Ints:
+    return schema.lasting if len(schema.lasting) else schema.clocks
+
+
+def _with_clocks(schema: Schema) -> Ints:
+    return np.union1d(schema.lasting, schema.clocks)
+
+
+def _metric(validation: Validation, rng: np.random.Generator) -> Start:
+    return Start(StudentParzen(), learn_metrics(validation, Student(8), rng, WORK / 3))
+
+
+def _cells(validation: Validation, rng: np.random.Generator) -> Start:
+    return Start(LearnedHistogram("rows", count=PARTITIONS).learned(validation.sample, rng))
+
+
+LEARNED_METRIC = replace(kernels.LEARNED_METRIC, start=_metric, sees=_lasting, scale="bounded")
+LEARNED_CELLS = replace(kernels.LEARNED_CELLS, start=_cells, sees=_lasting, scale="bounded")
+NAIVE_PRODUCT = replace(naive.NAIVE_PRODUCT, sees=_lasting, scale="bounded")
+POOLED = replace(covariance.POOLED, sees=_lasting, scale="bounded")
+# A later row falls in the cells of the latest rows, which helps where habits have changed.
+RECENT_CELLS = Declaration("recent cells", _cells, kernels.tuned, _with_clocks, "bounded")
