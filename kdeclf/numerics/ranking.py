@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import log
 
 MOST_EXACT = 2**19
@@ -70,6 +70,22 @@ class Sweep:
         }
 
 
+def binned(scores: Floats, bins: int) -> Ints:
+    warped = np.arcsinh(log(scores) - log(1 - scores.clip(max=1)))
+    found: Ints = ((warped - LOWEST) * (bins / (HIGHEST - LOWEST))).clip(0, bins - 1).astype(int)
+    return found
+
+
+def placements(ranks: Floats) -> Floats:
+    """From weights by rising score x (other, positive): the share of the other side that a row beats, less the area."""
+    if not ranks.any(axis=0).all():
+        return 0 * ranks
+    shares = ranks / ranks.sum(axis=0)
+    below = shares.cumsum(axis=0) - shares / 2
+    beaten: Floats = np.column_stack([1 - below[:, 1], below[:, 0]]) - (shares[:, 1] * below[:, 0]).sum()
+    return beaten
+
+
 class Rankings:
     """Gathers columns of probabilities in bounded memory: exactly at first, and then in fine bins of their log odds."""
 
@@ -90,9 +106,7 @@ class Rankings:
     def _bin(self, scores: Floats, positive: Mask, counts: Floats) -> None:
         if self._binned is None:
             self._binned = np.zeros((self._columns, self._bins, 2))
-        warped = np.arcsinh(log(scores) - log(1 - scores.clip(max=1)))
-        bins = ((warped - LOWEST) * (self._bins / (HIGHEST - LOWEST))).clip(0, self._bins - 1).astype(int)
-        cells = (bins + self._bins * np.arange(self._columns)) * 2 + positive
+        cells = (binned(scores, self._bins) + self._bins * np.arange(self._columns)) * 2 + positive
         np.add.at(self._binned.reshape(-1), cells.ravel(), counts.repeat(self._columns))
 
     def sweep(self, column: int) -> Sweep:

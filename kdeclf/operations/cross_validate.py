@@ -10,6 +10,7 @@ import numpy as np
 
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import Dataset, read_dataset
+from kdeclf.columns.structure import Structure
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
@@ -104,11 +105,12 @@ def _validate(data: Dataset, splitter: Splitter, count: int, recipe: Recipe, pol
     for number, fold in enumerate(splitter.folds(count)):
         notices.progress(f"cross-validating {recipe.key}", number, count)
         found, rows, part = score_fold(data, fold, number, recipe, policy), fold.tested > 0, Scorecard(data.classes)
-        for card in (whole, part):
+        for card, among in ((whole, data.structure.take(rows)), (part, Structure())):
             card.positive = policy.target.resolved(data.classes)
             card.thresholds += [] if found.threshold is None else [found.threshold]
-            record(card, policy, found.decisions, data.labels[rows], fold.tested[rows], found.majority)
-        parts.append(fold.period | {key: value for key, value in part.figures().items() if not isinstance(value, list)})
+            record(card, policy, found.decisions, data.labels[rows], fold.tested[rows], found.majority, among)
+        own = part.figures(intervals=False)
+        parts.append(fold.period | {key: value for key, value in own.items() if not isinstance(value, list)})
     figures = whole.figures() | {"folds": count, "spread": _spread(parts)} | ({"by_fold": parts} if fold.period else {})
     return CrossValidation(recipe.key, whole, figures, time.perf_counter() - start)
 

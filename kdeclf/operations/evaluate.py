@@ -1,10 +1,15 @@
 """Scoring a model against known labels."""
 
+from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
+from kdeclf.columns.column import Role
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_unlabelled
+from kdeclf.columns.schema import Schema
+from kdeclf.columns.structure import Structure, group_keys
 from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
@@ -13,15 +18,20 @@ from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.operations.metrics import Scorecard, warn_of_unanswered
 from kdeclf.operations.scoring import Mapper, positional_header, score_batches, scoring_batches, scoring_request
-from kdeclf.tables.batch import Batch, RowTally
-from kdeclf.tables.names import trimmed
+from kdeclf.tables.batch import Batch, Origin, RowTally
+from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.table import Request, Table
 
+GROUP_KEY, CLOCK_KEY = " group ", " time "
+"""The label's and the weight's keys begin with a space too, but do not end in one."""
 
-def record(card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int) -> None:
+
+def record(
+    card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Structure
+) -> None:
     """Add decided rows to the card, with the figures that the policy calls for."""
     answers, known = decisions.answers, truth < card.known
-    card.add(truth, answers, decisions.posterior, counts)
+    card.add(truth, answers, decisions.posterior, counts, among)
     card.average("baseline_accuracy", truth == majority, counts)
     column = np.where(known, truth, 0)
     if policy.costs is not None:
@@ -48,7 +58,10 @@ def evaluate_table(
             {weight_key: part.locate([weight], f"for {option('weight')}")[weight]} if weight and weight_key else {}
         )
         labels = {label_key: _locate_label(part, decider, label)}
-        return replace(request, inferred={**request.inferred, **weights}, verbatim={**request.verbatim, **labels})
+        groups, times = _locate_structure(part, model.schema)
+        inferred, verbatim = {**request.inferred, **weights}, {**request.verbatim, **labels, **groups}
+        (verbatim if model.schema.clock and model.schema.clock.verbatim else inferred).update(times)
+        return replace(request, inferred=inferred, verbatim=verbatim)
 
     card, blanks = Scorecard(model.classes), RowTally()
     card.positive, card.thresholds = decider.positive, [] if decider.threshold is None else [decider.threshold]
@@ -66,7 +79,8 @@ def evaluate_table(
         blanks.add(batch, empty)
         rows = ~empty & (counts > 0)
         truth = batch.text(label_key)[rows].map(truths.find, int)
-        record(card, decider.policy, scored.decisions.take(rows), truth, counts[rows], model.majority)
+        among = _structure(batch, model.schema).take(rows)
+        record(card, decider.policy, scored.decisions.take(rows), truth, counts[rows], model.majority, among)
     warn_unlabelled(blanks, table.name)
     if not card.rows:
         raise DataError(f"{table.name} has no labelled data row to evaluate. Check it and {option('label')}.")
@@ -89,6 +103,32 @@ def _locate_label(table: Table, decider: Decider, label: str | None) -> int:
         return header.index(schema.label)
     name = label or schema.label
     return table.locate([name], "with the true labels (--label names another)")[name]
+
+
+def _locate_structure(table: Table, schema: Schema) -> tuple[dict[str, int], dict[str, int]]:
+    """Where the model's group column and its time column are, if the table has them."""
+    header = positional_header(table, schema, has_label=True) or table.names
+
+    def located(key: str, names: list[str]) -> dict[str, int]:
+        with suppress(DataError):
+            return dict(zip([key], match_names(names, header).values(), strict=False))
+        return {}
+
+    groups = [column.name for column in schema.columns if column.role == Role.GROUP]
+    return located(GROUP_KEY, groups), located(CLOCK_KEY, [schema.clock.name] if schema.clock else [])
+
+
+def _structure(batch: Batch, schema: Schema) -> Structure:
+    """Only the intervals use it, so a cell that is absent or unreadable is no fault."""
+    groups = group_keys(batch, GROUP_KEY) if GROUP_KEY in batch.cells else None
+    if schema.clock is None or CLOCK_KEY not in batch.cells:
+        return Structure(groups)
+    origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals), date_orders=dict(batch.origin.date_orders))
+    with suppress(DataError), notices.listening(notices.Listener()):
+        return Structure(
+            groups, schema.clock.values(Batch(origin, batch.lines, {schema.clock.name: batch.cells[CLOCK_KEY]}))
+        )
+    return Structure(groups)
 
 
 class _Truths:

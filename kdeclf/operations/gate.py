@@ -1,6 +1,7 @@
 """Bounds on figures, which turn a report into a pass or a failure."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -9,6 +10,7 @@ from typing import Any, cast
 from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.operations.intervals import HEADLINE
 from kdeclf.operations.metrics import Figures
 
 SHARE, ANY = (0.0, 1.0), (-math.inf, math.inf)
@@ -28,6 +30,7 @@ SCORES: Metrics = {
     "per_class.*.support": (ANY, None),
     "per_class.*.coverage": (SHARE, "coverage"),
 }
+SCORES = {**SCORES, **{f"intervals.{key}.{end}": SCORES[key] for key in HEADLINE for end in ("low", "high")}}
 FOLD_SCORES: Metrics = {**SCORES, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
 DRIFT: Metrics = {
     **dict.fromkeys(("rows", "drifted_columns"), (ANY, None)),
@@ -69,7 +72,7 @@ def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collectio
     metric, _, number = (part.strip() for part in (text.rpartition("=") if "=" in text else (text, "", "")))
     key = next((key for key in metrics if fnmatchcase(metric, key)), None)
     if key is None:
-        choices = ", ".join(key.replace("*", "NAME") for key in metrics)
+        choices = ", ".join(dict.fromkeys(re.sub(r"\*|(?<=^intervals\.)\w+", "NAME", key) for key in metrics))
         raise OptionError(f"{flag}: {quoted(metric)} is not a metric.\nChoose from {choices}.")
     (low, high), needs = metrics[key]
     if needs and needs not in options_given:
@@ -84,4 +87,4 @@ def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collectio
         raise OptionError(f"{flag} {quoted(text)} is out of range: {metric} lies between {low:g} and {high:g}.")
     before, _, after = key.partition("*")
     name = metric[len(before) : len(metric) - len(after)]
-    return Bound(flag, tuple(filter(None, (before.strip("."), name, after.strip(".")))), limit)
+    return Bound(flag, tuple(filter(None, (*before.split("."), name, after.strip(".")))), limit)

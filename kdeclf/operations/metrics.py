@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from kdeclf.columns.structure import Structure
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.thresholds import rounded_down
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.ranking import Rankings, Sweep
+from kdeclf.operations.intervals import Intervals
 
 Figures = dict[str, Any]
 LOG_LOSS_FLOOR = 1e-15
@@ -32,6 +34,7 @@ class Scorecard:
         self.rows = 0
         self._sums: dict[str, Floats] = {}
         self._rankings = Rankings(self.known + 1)
+        self._intervals = Intervals(self.known)
         self._covered: Floats | None = None
         self.positive: int | None = None
         self.thresholds: list[float] = []
@@ -40,13 +43,17 @@ class Scorecard:
     def add_class(self, label: str) -> int:
         self.classes.append(label)
         self.confusion = np.pad(self.confusion, ((0, 1), (0, 0)))
+        self._intervals.add_class()
         return len(self.classes) - 1
 
-    def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats) -> None:
+    def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats, among: Structure) -> None:
         np.add.at(self.confusion, (truth, answers), counts)
         own = np.where(truth < self.known, posterior[np.arange(len(truth)), truth.clip(max=self.known - 1)], 0.0)
-        self.average("log_loss", -np.log(own.clip(LOG_LOSS_FLOOR)), counts)
-        self.average("brier", (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0), counts)
+        brier = (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0)
+        losses = {"log_loss": -np.log(own.clip(LOG_LOSS_FLOOR)), "brier": brier}
+        for name, loss in losses.items():
+            self.average(name, loss, counts)
+        self._intervals.add(truth, answers, posterior, losses, counts, among)
         self.rows += len(truth)
         # The last column ranks right answers above wrong ones by their confidence.
         positive = np.column_stack([np.equal(truth[:, None], np.arange(self.known)), posterior.argmax(axis=1) == truth])
@@ -67,15 +74,16 @@ class Scorecard:
         """Of a class against the rest or, for None, of the likeliest class being right."""
         return self._rankings.sweep(self.known if label is None else label)
 
-    def figures(self) -> Figures:
+    def figures(self, intervals: bool = True) -> Figures:
         confusion = np.pad(self.confusion, ((0, 0), (0, len(self.classes) - self.known)))
         right, support, answered = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
         total, present, involved = support.sum(), support > 0, support + answered > 0
         chance = float((support / total) @ (answered / total))
-        by_class = [self._class_figures(c, float(support[c])) for c in range(len(self.classes))]
+        sweeps = [self.sweep(c) for c in range(self.known)]
+        by_class = [self._class_figures(c, float(support[c]), sweeps) for c in range(len(self.classes))]
         areas = [each["roc_auc"] for each, rows in zip(by_class, support, strict=True) if rows]
         number = int if not (confusion % 1).any() else float
-        return {
+        figures = {
             "rows": number(total) if number is int else self.rows,
             "classes": self.classes,
             "confusion": confusion.astype(number).tolist(),
@@ -97,12 +105,12 @@ class Scorecard:
                 for c, label in enumerate(self.classes)
             },
         }
+        return figures | ({"intervals": self._intervals.around(figures, confusion, sweeps)} if intervals else {})
 
-    def _class_figures(self, label: int, support: float) -> Figures:
+    def _class_figures(self, label: int, support: float, sweeps: list[Sweep]) -> Figures:
         figures: Figures
         if label < self.known:
-            sweep = self.sweep(label)
-            figures = {"average_precision": sweep.average_precision, "roc_auc": sweep.roc_auc}
+            figures = {"average_precision": sweeps[label].average_precision, "roc_auc": sweeps[label].roc_auc}
         else:
             # The model gives an unknown class the same probability, zero, on every row.
             share = support / float(self.confusion.sum())

@@ -1,5 +1,7 @@
 """The report of evaluate and cv."""
 
+import math
+
 import numpy as np
 from rich.text import Text
 
@@ -9,7 +11,7 @@ from kdeclf.reports.screen import Screen, cell_value, count, figure, shortened, 
 
 TITLES = {
     "accuracy": "accuracy",
-    "baseline_accuracy": "baseline accuracy (majority class)",
+    "baseline_accuracy": "baseline accuracy (majority)",
     "balanced_accuracy": "balanced accuracy",
     "macro_f1": "macro F1",
     "kappa": "kappa",
@@ -31,11 +33,38 @@ Rows = list[list[str]]
 def overall_rows(figures: Figures) -> Rows:
     """The first row is the header, here and below."""
     spread = figures.get("spread")
-    rows = [["metric", "value", *(["fold sd", "lowest", "highest"] if spread else [])]]
+    rows = [["metric", "value", "95% interval", *(["fold sd", "lowest", "highest"] if spread else [])]]
     for key in filter(figures.__contains__, TITLES):
         over_folds = [spread.get(key, {}).get(part) for part in ("std", "min", "max")] if spread else []
-        rows.append([TITLES[key], *map(figure, [figures[key], *over_folds])])
+        rows.append([TITLES[key], figure(figures[key]), _interval(figures, key), *map(figure, over_folds)])
     return rows
+
+
+def _interval(figures: Figures, key: str) -> str:
+    if (ends := figures["intervals"].get(key)) is None:
+        return ""
+    if ends["low"] is None:
+        return figure(None)
+    # Rounded outwards, so that it holds the value beside it.
+    low, high = math.floor(round(ends["low"] * 1000, 6)), math.ceil(round(ends["high"] * 1000, 6))
+    return f"{figure(low / 1000, 3)} to {figure(high / 1000, 3)}"
+
+
+def pooling_remark(figures: Figures) -> str:
+    """Why a value of cv can lie outside its folds' range; empty if none does."""
+    spread = figures.get("spread", {})
+    outside = [
+        title
+        for key, title in TITLES.items()
+        if key in spread and not spread[key]["min"] - 5e-5 <= figures[key] <= spread[key]["max"] + 5e-5
+    ]
+    if not outside:
+        return ""
+    why = " AUC then also ranks one fold's rows against another's, which a different model scored."
+    return (
+        f"Outside the folds' range: {', '.join(outside)}. A value is computed on all folds' rows together, "
+        f"and is not the folds' average.{why * (TITLES['roc_auc'] in outside)}"
+    )
 
 
 def class_rows(figures: Figures) -> Rows:
@@ -71,11 +100,10 @@ def further_tables(figures: Figures) -> dict[str, Rows]:
 
 
 def ranking_rows(ranking: dict[str, Figures]) -> Rows:
-    rows = [["backend", "accuracy", "fold sd", "balanced", "log loss", "ROC AUC", "seconds"]]
+    rows = [["backend", "accuracy", "95% interval", "balanced", "log loss", "AUC", "seconds"]]
     for name, each in ranking.items():
-        spread = each["spread"]["accuracy"]["std"]
-        shown = [each["accuracy"], spread, each["balanced_accuracy"], each["log_loss"], each["roc_auc"]]
-        rows.append([name, *map(figure, shown), figure(each["seconds"], 1)])
+        accuracy, *others = (figure(each[key]) for key in ("accuracy", "balanced_accuracy", "log_loss", "roc_auc"))
+        rows.append([name, accuracy, _interval(each, "accuracy"), *others, figure(each["seconds"], 1)])
     return [*rows, ["majority baseline", figure(each["baseline_accuracy"]), *[""] * 5]]
 
 
@@ -96,6 +124,8 @@ def score_report(figures: Figures) -> str:
     header, *rows = overall_rows(figures)
     screen.say()
     screen.show(table(header, rows))
+    if remark := pooling_remark(figures):
+        screen.say(remark)
     for title, (header, *rows) in further_tables(figures).items():
         screen.say()
         screen.say(title, "bold")

@@ -1,0 +1,168 @@
+"""95% intervals for the headline figures, from sums of bounded size. docs/intervals.md gives the method."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kdeclf.columns.structure import Structure
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.blocks import Blocks, Z
+from kdeclf.numerics.ranking import Sweep, binned, placements
+
+HEADLINE = ("accuracy", "balanced_accuracy", "macro_f1", "kappa", "log_loss", "brier", "roc_auc")
+STRETCHES = 8
+Slopes = dict[str, Floats]
+"""A figure's derivative by each of the sums that blocks hold."""
+Estimate = tuple[Slopes, float, Callable[[float], tuple[float, float]]]
+"""With the variance over independent rows, and the interval at a given design effect."""
+
+
+class Intervals:
+    """A variance sums w x influence^2 where weights are counts, and w^2 x influence^2 where they are not."""
+
+    def __init__(self, known: int) -> None:
+        self._bins, self._fractional = int(np.clip(2048 // known, 16, 256)), False
+        self._squares = np.zeros((known, known))
+        """The confusion of squared weights."""
+        self._moments: dict[str, Floats] = {}
+        """Of a loss x, the sums of (w, w^2) by (1, x, x^2)."""
+        self._groups, self._times = Blocks(), Blocks(STRETCHES)
+
+    def add_class(self) -> None:
+        self._squares = np.pad(self._squares, ((0, 1), (0, 0)))
+
+    def add(
+        self, truth: Ints, answers: Ints, posterior: Floats, losses: dict[str, Floats], counts: Floats, among: Structure
+    ) -> None:
+        self._fractional |= bool((counts != counts.round()).any())
+        np.add.at(self._squares, (truth, answers), squares := counts**2)
+        for name, loss in losses.items():
+            moments = [[each.sum() for each in (w, w * loss, w * loss**2)] for w in (counts, squares)]
+            self._moments[name] = self._moments.get(name, 0) + np.array(moments)
+        if among.groups is None and among.times is None:
+            return
+        (classes, known), column = self._squares.shape, truth[:, None]
+        ranks = (binned(posterior, self._bins) + self._bins * np.arange(known)) * 2 + (column == np.arange(known))
+        terms = {
+            "support": (column, counts, classes),
+            "right": (column, counts * (truth == answers), classes),
+            "answered": (answers[:, None], counts, classes),
+            "ranks": (ranks, counts, known * self._bins * 2),
+        } | {name: (0 * column, counts * loss, 1) for name, loss in losses.items()}
+        if among.groups is not None:
+            self._groups.add(np.where(among.groups == 0, np.nan, among.groups), terms)
+        if among.times is not None:
+            self._times.add(among.times, terms)
+
+    def around(self, figures: Mapping[str, Any], confusion: Floats, sweeps: Sequence[Sweep]) -> dict[str, Any]:
+        """`confusion` is square, and there is a sweep for each of the model's classes."""
+        squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps)))) if self._fractional else confusion
+        kinds, found = [blocks for blocks in (self._groups, self._times) if blocks.sums], {}
+        for name in HEADLINE:
+            if (value := figures[name]) is None:
+                found[name] = dict.fromkeys(("low", "high"))
+                continue
+            if name == "roc_auc":
+                slopes, variance, ends = _area(value, sweeps, confusion.sum(axis=1), squares.sum(axis=1))
+                slopes = (
+                    {"ranks": self._rank_slopes(kinds[0]) / np.count_nonzero(confusion.any(axis=1))} if kinds else {}
+                )
+            elif name in self._moments:
+                slopes, variance, ends = _loss(name, value, self._moments[name][int(self._fractional)], confusion)
+            else:
+                _, slopes, variance = _linearised(name, confusion, squares)
+                ends = partial(_adjusted_wald, name, confusion, squares)
+            effect = 1.0
+            for blocks in kinds:
+                influence = np.sum(
+                    [blocks.sums[key] @ slope[: blocks.sums[key].shape[1]] for key, slope in slopes.items()], axis=0
+                )
+                shares = blocks.sums["support"].sum(axis=1) / confusion.sum()
+                effect = max(effect, blocks.design_effect(influence, shares, variance))
+            held = [value, *ends(1.0), *ends(effect)]
+            found[name] = {"low": float(min(held)), "high": float(max(held))}
+        return found
+
+    def _rank_slopes(self, blocks: Blocks) -> Floats:
+        ranks = blocks.sums["ranks"].sum(axis=0).reshape(-1, self._bins, 2)
+        return np.array([placements(each) / np.where(each.any(axis=0), each.sum(axis=0), 1) for each in ranks]).ravel()
+
+
+def _linearised(name: str, confusion: Floats, squares: Floats) -> tuple[float, Slopes, float]:
+    """A figure of the confusion, its slopes and its variance."""
+    right, support, answered, total = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0), confusion.sum()
+    if name in ("accuracy", "kappa"):
+        by_support, by_answer = (name == "kappa") * np.array([answered, support]) / total
+        chance = by_support @ by_answer
+        value, scale = (right.sum() / total - chance) / (1 - chance), total * max(1 - chance, 1e-16)
+        by_right = np.ones(len(right)) / scale
+        by_support = -(right.sum() / total + (1 - value) * (by_support - 2 * chance)) / scale
+        by_answer = -(1 - value) * by_answer / scale
+    else:
+        sizes = (support + answered) / 2 if name == "macro_f1" else support
+        inverse = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+        by_right = inverse / np.count_nonzero(sizes)
+        value, by_size = right @ by_right, -right * inverse * by_right
+        by_support, by_answer = (by_size / 2, by_size / 2) if name == "macro_f1" else (by_size, 0 * by_size)
+    variance = (squares * np.square(np.diag(by_right) + by_support[:, None] + by_answer)).sum()
+    return float(value), {"right": by_right, "support": by_support, "answered": by_answer}, float(variance)
+
+
+def _adjusted_wald(name: str, confusion: Floats, squares: Floats, effect: float) -> tuple[float, float]:
+    """Agresti and Coull's two right and two wrong rows, shared out among the classes as by Price and Bonett."""
+    present, unit = confusion.sum(axis=1) > 0, effect * squares.sum() / confusion.sum()
+    involved = present | (confusion.sum(axis=0) > 0)
+    if involved.sum() == 1:
+        involved[involved.argmin()] = True
+    wrong = np.outer(present, involved) * (1 - np.eye(len(present)))
+    added = (np.diag(present) + wrong / (involved.sum() - 1)) * Z**2 / 2 / present.sum()
+    centre, _, variance = _linearised(name, confusion + added * unit, effect * squares + added * unit**2)
+    half = Z * math.sqrt(variance)
+    return max(centre - half, -1.0 if name == "kappa" else 0.0), min(centre + half, 1.0)
+
+
+def _loss(name: str, mean: float, moments: Floats, confusion: Floats) -> Estimate:
+    """A gamma interval. Its upper end allows for a bad miss that these rows happen to lack."""
+    total = confusion.sum()
+    variance = max(0.0, float(moments @ [mean**2, -2 * mean, 1] / total**2))
+
+    def quantile(mean: float, variance: float, z: float) -> float:
+        c = variance / (9 * mean**2) if mean**2 else 0.0
+        return mean * max(0.0, 1 - c + z * math.sqrt(c)) ** 3  # Wilson and Hilferty
+
+    def ends(effect: float) -> tuple[float, float]:
+        rows = max(1.0, total**2 / moments[0] / effect)
+        miss = (1.5 if name == "brier" else math.log(1 + rows)) / rows
+        high = quantile(mean + miss / 4, effect * variance + miss**2 / 4, Z)
+        return quantile(mean, effect * variance, -Z), min(high, 2.0) if name == "brier" else high
+
+    return {name: np.array([1 / total]), "support": np.full(len(confusion), -mean / total)}, variance, ends
+
+
+def _area(area: float, sweeps: Sequence[Sweep], support: Floats, squares: Floats) -> Estimate:
+    """DeLong's variance, in a Wilson interval. A row's parts as a positive and as another row are taken to agree."""
+    spreads, rows = [], []
+    for label, sweep in enumerate(sweeps):
+        if support[label]:
+            ranks = np.diff([sweep.false_alarms, sweep.hits], prepend=0).T[::-1]
+            spreads.append((ranks * placements(ranks) ** 2).sum(axis=0) / ranks.sum(axis=0))
+            others = np.arange(len(support)) != label
+            rows.append([support[side].sum() ** 2 / squares[side].sum() for side in (others, ~others)])
+    spread, sizes = np.reshape(spreads, (-1, 2)), np.reshape(rows, (-1, 2))
+
+    def pooled(variances: Floats) -> float:
+        return float(np.sqrt(variances.sum(axis=0)).sum() / np.count_nonzero(support)) ** 2
+
+    def ends(effect: float) -> tuple[float, float]:
+        # Half a row on each side is ranked at random, so that a perfect ranking has a variance too.
+        n = sizes / effect
+        variance = pooled((n * spread + ((area - 0.5) ** 2 + 1 / 12) / 2) / (n * (n + 0.5)))
+        shrunk = area + (0.5 - area) * float((0.5 / (n + 0.5)).sum()) / (2 * np.count_nonzero(support))
+        k = Z**2 * variance / (shrunk * (1 - shrunk))
+        centre, half = (area + k / 2) / (1 + k), math.sqrt(k * area * (1 - area) + k**2 / 4) / (1 + k)
+        return max(0.0, centre - half), min(1.0, centre + half)
+
+    return {}, pooled(spread / sizes), ends
