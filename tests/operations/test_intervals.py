@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kdeclf import KDEClassifier
+from kdeclf import load
 from kdeclf.columns.structure import Structure
 from kdeclf.numerics.blocks import MOST_BLOCKS, Blocks, Z
 from kdeclf.reports.scores import pooling_remark
@@ -88,7 +88,7 @@ def test_the_commands_find_groups_and_times(run, write, flag):
     known, lacking, unreadable = (run("evaluate", "model.pkl", write(each, "new.csv"), "--json") for each in tables)
     assert (np.ptp(ends(known.json), axis=0) > 2 * np.ptp(ends(lacking.json), axis=0)).all()
     assert (unreadable.json, unreadable.err) == (lacking.json, lacking.err)
-    python = KDEClassifier.load("model.pkl").evaluate(rows.drop(columns="y"), rows.y)
+    python = load("model.pkl").evaluate(rows.drop(columns="y"), rows.y)
     assert ends(python) == pytest.approx(ends(known.json))
     plain, aware = (ends(run("cv", *flags, *more, "--json").json) for more in ([], [f"--{flag}", "at"]))
     assert np.ptp(aware[:, 0]) > 2 * np.ptp(plain[:, 0])
