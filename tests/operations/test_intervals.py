@@ -88,6 +88,10 @@ def test_the_commands_find_groups_and_times(run, write, flag):
     known, lacking, unreadable = (run("evaluate", "model.pkl", write(each, "new.csv"), "--json") for each in tables)
     assert (np.ptp(ends(known.json), axis=0) > 2 * np.ptp(ends(lacking.json), axis=0)).all()
     assert (unreadable.json, unreadable.err) == (lacking.json, lacking.err)
+    spelled = rows.assign(at=pd.to_datetime(rows["at"]).dt.strftime("%d %b %Y"))
+    assert ends(run("evaluate", "model.pkl", write(spelled, "new.csv"), "--json").json) == pytest.approx(
+        ends(known.json)
+    )
     python = load("model.pkl").evaluate(rows.drop(columns="y"), rows.y)
     assert ends(python) == pytest.approx(ends(known.json))
     plain, aware = (ends(run("cv", *flags, *more, "--json").json) for more in ([], [f"--{flag}", "at"]))
