@@ -97,7 +97,8 @@ def score_fold(data: Dataset, fold: Fold, number: int, recipe: Recipe, policy: P
     if policy.by_class and not number:
         note_always_in_sets(decider)
     decisions = decider.decide(model.schema.encode(data.batch.take(fold.tested > 0)))
-    return FoldAnswers(_widened(decisions, present, len(data.classes)), int(present[model.majority]), decider.threshold)
+    threshold = decider.of_period(bool(decisions.later.mean() > 0.5)).threshold
+    return FoldAnswers(_widened(decisions, present, len(data.classes)), int(present[model.majority]), threshold)
 
 
 def _validate(data: Dataset, splitter: Splitter, count: int, recipe: Recipe, policy: Policy) -> CrossValidation:

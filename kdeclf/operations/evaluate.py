@@ -68,7 +68,7 @@ def evaluate_table(
         return replace(request, inferred=inferred, verbatim=verbatim)
 
     card, blanks = Scorecard(model.classes), RowTally()
-    card.positive, card.thresholds = decider.positive, [] if decider.threshold is None else [decider.threshold]
+    card.positive, later = decider.positive, 0
     truths = _Truths(card, table.name)
 
     def checked(batch: Batch) -> Batch:
@@ -83,11 +83,14 @@ def evaluate_table(
         blanks.add(batch, empty)
         rows = ~empty & (counts > 0)
         truth = batch.text(label_key)[rows].map(truths.find, int)
+        later += int(scored.decisions.later[rows].sum())
         among = _structure(batch, model.schema).take(rows)
         record(card, decider.policy, scored.decisions.take(rows), truth, counts[rows], model.majority, among)
     warn_unlabelled(blanks, table.name)
     if not card.rows:
         raise DataError(f"{table.name} has no labelled data row to evaluate. Check it and {option('label')}.")
+    threshold = decider.of_period(later > card.rows / 2).threshold
+    card.thresholds = [] if threshold is None else [threshold]
     if unknown := card.classes[card.known :]:
         notices.warn(
             f"{table.name} has labels that the model never saw: {listed(unknown)}. Their rows count as errors."
