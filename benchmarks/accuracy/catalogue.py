@@ -1,12 +1,13 @@
 """Every table, classifier and suite of docs/accuracy.md."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
 from benchmarks.accuracy import trees
-from benchmarks.accuracy.scores import Classifier, kdeclf_with
+from benchmarks.accuracy.scores import Classifier, kdeclf_with, told_of_later_rows
 from benchmarks.accuracy.tables import Split, Table, first, five_folds, from_folder, from_r, from_sklearn
 
 
@@ -132,7 +133,29 @@ CLEAN = (
     Table("hpc", from_r("modeldata", "hpc_data"), "class", split=first(3000)),
 )
 
+_named = {table.name: table for table in (*UNSEEN, *EXPORTS)}
+
+
+def _ahead(name: str, order: str, **changes: Any) -> Table:
+    return replace(_named[name], name=f"{name}-ahead", order=order, **changes)
+
+
+def _rated(ratings: pd.DataFrame) -> pd.DataFrame:
+    return _high_ratings(ratings).assign(timestamp=pd.to_datetime(ratings.timestamp, unit="s"))
+
+
+AHEAD = (
+    _ahead("flights", "scheduled"),
+    _ahead("hotel", "arrival_date"),
+    _ahead("weather", "time_hour"),
+    _ahead("movielens", "timestamp", prepare=_rated, times=("timestamp",)),
+    _ahead("MplsStops", "date"),
+    _ahead("email", "time"),
+    _ahead("tweets", "created_at"),
+)
+
 AUTO = Classifier("kdeclf", kdeclf_with())
+TOLD = Classifier("`held_out_later`", kdeclf_with(), claim=told_of_later_rows)
 CATBOOST = Classifier("CatBoost", trees.catboost, ("catboost", "scikit-learn"))
 FOREST = Classifier("forest", trees.forest, ("scikit-learn",))
 BOOSTING = Classifier("boosting", trees.boosting, ("scikit-learn",))
@@ -145,6 +168,7 @@ README_COLUMNS = {"kdeclf": AUTO, "CatBoost": CATBOOST, "random forest": FOREST,
 SUITES = (
     Suite("unseen", UNSEEN, (AUTO, CATBOOST, FOREST, BOOSTING), "public tables that played no part in development"),
     Suite("exports", EXPORTS, (AUTO, CATBOOST, FOREST, BOOSTING), "raw exports, used in development"),
+    Suite("ahead", AHEAD, (AUTO, TOLD, CATBOOST), "tables whose test is the future"),
     Suite("clean", CLEAN, (AUTO, FOREST, BOOSTING), "clean tables, used in development"),
     Suite("backends", CLEAN, BACKENDS),
 )

@@ -72,7 +72,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Table:
-    """The steps run in the order of the fields: `prepare`, `drop`, `shuffle`, `limit`, `split`."""
+    """The steps run in the order of the fields: `prepare`, `drop`, `shuffle`, `limit`, `order`, `split`."""
 
     name: str
     source: Source
@@ -81,6 +81,8 @@ class Table:
     drop: tuple[str, ...] = ()
     shuffle: bool = True
     limit: int | None = None
+    order: str | None = None
+    """A column to sort by, so that the test is the future."""
     split: Split = two_thirds
     times: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
@@ -89,7 +91,10 @@ class Table:
         frame = self.prepare(self.source(folder)).drop(columns=list(self.drop))
         if self.shuffle:
             frame = frame.sample(frac=1, random_state=0)
+        frame = frame.iloc[: self.limit]
+        if self.order:
+            frame = frame.sort_values(self.order, kind="stable")
         # A pass through CSV gives the cells that a user's file would hold, whatever types the source had.
-        text = frame.iloc[: self.limit].to_csv(index=False, float_format="%.10g")
+        text = frame.to_csv(index=False, float_format="%.10g")
         frame = pd.read_csv(io.StringIO(text), dtype={self.label: str}, keep_default_na=False, na_values=[""])
         return Rows(frame.drop(columns=self.label), frame[self.label], self.times, self.texts)

@@ -58,7 +58,7 @@ class KDEClassifier(Fitting):
         """The columns of `kdeclf predict --proba`, with X's index.
 
         The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, reasons, and positive
-        with threshold, recall or precision. A threshold in use is in the result's `attrs`.
+        with threshold, recall or precision. The threshold of most rows is in the result's `attrs`.
 
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
@@ -69,8 +69,9 @@ class KDEClassifier(Fitting):
         index = X.index if isinstance(X, pd.DataFrame) else None
         with self._threads():
             decider = wanted.decider(self._model)
-            frame = as_decision_frame(predict_table(table, decider, reasons=reasons or 0), labels, index)
-        frame.attrs |= {} if decider.threshold is None else {"threshold": decider.threshold}
+            frame = as_decision_frame(found := predict_table(table, decider, reasons=reasons or 0), labels, index)
+        threshold = decider.of_period(found.periods[True] > found.periods[False]).threshold
+        frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, **deciding: Unpack[Deciding]) -> dict[str, Any]:

@@ -54,4 +54,5 @@ def _correlation(one: Floats, other: Floats) -> float:
     both = np.isfinite(one) & np.isfinite(other)
     if not (both.any() and np.ptp(one[both]) and np.ptp(other[both])):
         return 0.0
-    return float(np.corrcoef([np.sort(each[both]).searchsorted(each[both]) for each in (one, other)])[0, 1])
+    first, second = (np.sort(each[both]).searchsorted(each[both]) for each in (one, other))
+    return float(np.corrcoef(first, second)[0, 1])

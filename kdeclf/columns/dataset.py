@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from kdeclf.columns.amounts import Amounts
+from kdeclf.columns.arrival import with_arrivals
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Role
@@ -61,7 +62,7 @@ class Dataset:
                 f"{self.batch.origin.name} has no usable feature column: {reasons}.\n"
                 f"Add columns that vary, or name ids and dates in {option('features')} to use them anyway."
             )
-        return schema
+        return with_arrivals(schema, self.batch, self.counts) if auto else schema
 
     def identities(self, schema: Schema) -> tuple[Floats, Ints]:
         """Coordinates that tell rows apart and owe nothing to the labels, and their levels."""

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
@@ -123,16 +123,16 @@ def _shared(pool: ThreadPoolExecutor, waiting: deque[tuple[int, Callable[[], Res
     return [results.pop(position) for position in range(len(results))]
 
 
-def side_by_side(first: Callable[[], Piece], second: Callable[[], Result]) -> tuple[Piece, Result]:
-    one, other = map_pieces(lambda work: work(), [first, second])
-    return cast(Piece, one), cast(Result, other)
+def started(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Gives the result when called. Meanwhile the work goes on in another thread, if there is one."""
+    return pool.submit(work).result if (pool := _pool.get()) else work
 
 
 def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece], depth: int = 3) -> Iterator[Result]:
     """Results in order, with at most `depth` pieces taken before their turn."""
-    pool, waiting = _pool.get(), deque[Callable[[], Result]]()
+    waiting = deque[Callable[[], Result]]()
     for piece in pieces:
-        waiting.append(pool.submit(work, piece).result if pool else partial(work, piece))
+        waiting.append(started(partial(work, piece)))
         if len(waiting) > depth:
             yield waiting.popleft()()
     while waiting:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.decisions import Decider, Policy
@@ -38,30 +39,44 @@ class DecisionOptions:
         decider = Decider(model, self.resolved(model.classes, model.sample.priors))
         if expected := decider.expected():
             notices.note(threshold_text(model.classes[decider.positive or 0], expected))
+            if expected := decider.expected_later():
+                notices.note(threshold_text(model.classes[decider.positive or 0], expected, later=True))
             warn_of_doubtful_goal(decider)
         if self.policy.by_class:
             note_always_in_sets(decider)
         return decider
 
 
-def threshold_text(positive: str, expected: Mapping[str, float | None]) -> str:
+def threshold_text(positive: str, expected: Mapping[str, float | None], later: bool = False) -> str:
     recall, precision = (
         f"{value:.3f}" if (value := expected[key]) is not None else "n/a" for key in ("recall", "precision")
     )
     return (
-        f"{quoted(positive)} is answered from the threshold {expected['threshold']:.9g} up. On held-out "
-        f"training rows that "
-        f"gave recall {recall} and precision {precision}, and flagged {expected['flagged_share']:.1%} of them."
+        f"{'for later rows, ' * later}{quoted(positive)} is answered from the threshold {expected['threshold']:.9g} "
+        f"up. On held-out training rows that gave recall {recall} and precision {precision}, and flagged "
+        f"{expected['flagged_share']:.1%} of them."
     )
 
 
 def warn_of_doubtful_goal(decider: Decider) -> None:
-    if expected := decider.expected():
-        # Priors change what a row weighs, and not how many rows there were.
-        held, counts = decider.held_out, decider.model.blend.holdout.counts
-        flagged = (np.exp(held.log_posterior[:, decider.positive]) >= (decider.threshold or 0)) & (held.counts > 0)
-        if doubt := decider.target.doubt(expected, counts[flagged], counts[held.labels == decider.positive]):
-            notices.warn(doubt)
+    if decider.threshold is None:
+        return
+    try:
+        later = _doubt(decider.later) if decider.model.later else None
+        doubt = _doubt(decider) or (later and f"for later rows, {later}")
+    except OptionError as error:
+        doubt = f"{error} Scoring such a row will stop with this error."
+    if doubt:
+        notices.warn(doubt)
+
+
+def _doubt(decider: Decider) -> str | None:
+    if not (expected := decider.expected()):
+        return None
+    # Priors change what a row weighs, and not how many rows there were.
+    held, counts = decider.held_out, decider.model.blend.holdout.counts
+    flagged = (np.exp(held.log_posterior[:, decider.positive]) >= (decider.threshold or 0)) & (held.counts > 0)
+    return decider.target.doubt(expected, counts[flagged], counts[held.labels == decider.positive])
 
 
 def note_always_in_sets(decider: Decider) -> None:

@@ -104,6 +104,5 @@ def _target(model: Model) -> dict[str, Any]:
         return {}
     decider = Decider(model, Policy())
     shown = {"positive": model.classes[decider.positive or 0], "threshold": decider.threshold}
-    return (
-        shown | {"expected": decider.expected()} | ({"expected_later": decider.expected_later()} if model.later else {})
-    )
+    later = {"expected_later": decider.expected_later()} if model.later else {}
+    return {**shown, "expected": decider.expected(), **later}

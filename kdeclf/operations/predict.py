@@ -1,6 +1,7 @@
 """An answer for every row, in the columns that `predict` writes."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -27,6 +28,8 @@ class Predictions:
     """Each one's name, and whether it is "text", "number" or a "list" as JSON text."""
     batches: Iterator[list[Cells]]
     """For each batch of rows, the columns. Numbers are NaN in a bad row."""
+    periods: Counter[bool]
+    """Of the rows so far, how many lay outside the training period (True) and inside it."""
 
 
 def predict_table(
@@ -65,7 +68,7 @@ def predict_table(
             "Rename it, or list only the other columns in --keep."
         )
     why = Reasons(decider, reasons) if reasons else None
-    keys = [f" {position}" for position in kept]
+    keys, periods = [f" {position}" for position in kept], Counter[bool]()
 
     def request_for(part: Table) -> Request:
         places: list[int | None] = list(kept)
@@ -84,6 +87,8 @@ def predict_table(
         return replace(scoring_request(part, decider.model), copied=copied)
 
     def columns(scored: Scored) -> list[Cells]:
+        later = int(scored.decisions.later.sum())
+        periods.update({True: later, False: len(scored.matrix) - later})
         blank = TextColumn(np.zeros(len(scored.batch), int), [""])
         copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
         # Files may differ in their types, which one output column cannot.
@@ -92,7 +97,7 @@ def predict_table(
 
     batches = scoring_batches(table, decider.model, request_for)
     scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
-    return Predictions([*((name, "text") for name in kept_names), *added.items()], map(columns, scored))
+    return Predictions([*((name, "text") for name in kept_names), *added.items()], map(columns, scored), periods)
 
 
 def _answer_columns(scored: Scored, classes: list[str], proba: bool, status: bool, why: Reasons | None) -> list[Cells]:

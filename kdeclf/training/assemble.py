@@ -41,8 +41,8 @@ class Rows:
     independent: float
 
     @classmethod
-    def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator, queries: int = MOST_HELD_OUT) -> Self:
-        validation = Validation.of(whole, rng, min(queries, MOST_HELD_SCORES // len(data.classes)))
+    def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator) -> Self:
+        validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
         return cls(whole, whole, validation, independent_rows(data, whole))
 
     def condensed(self, how: Condensing | None) -> Self:

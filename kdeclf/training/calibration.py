@@ -11,7 +11,6 @@ from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.probability import bayes, by_class, margins_to_best, softmax_in_place, tuning_loss
 from kdeclf.training.splitting.validation import Validation
 
-OFFSET_PENALTY = 4.0
 LOSS_FLOOR = 1e-3
 """Added to the true class's probability, so that a few hopeless rows cannot flatten all the others."""
 FLOORS = (1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
@@ -24,7 +23,7 @@ def fit_temperature(scores: Floats, validation: Validation, tolerance: float = 1
         return Calibration(np.zeros(len(priors))), 0.0
     margins, truth = by_class(margins_to_best(scores).clip(-1e20)), (labels, np.arange(len(labels)))
     finite = np.where(margins > -1e19, margins, 0).clip(-1e12)
-    true_margins, log_priors = finite[truth], np.log(priors)
+    true_margins, log_priors, penalty = finite[truth], np.log(priors), validation.OFFSET_PENALTY
 
     def objective(point: Floats) -> tuple[float, Floats]:
         log_sharpness, offsets = point[0], point[1:]
@@ -32,10 +31,10 @@ def fit_temperature(scores: Floats, validation: Validation, tolerance: float = 1
         posterior += (offsets + log_priors).astype(posterior.dtype)[:, None]
         own = np.exp(softmax_in_place(posterior, labels))
         pull = counts * own / (own + LOSS_FLOOR)
-        value = -counts @ np.log(own + LOSS_FLOOR) + OFFSET_PENALTY * offsets @ offsets / 2 + log_sharpness**2 / 4
+        value = -counts @ np.log(own + LOSS_FLOOR) + penalty * offsets @ offsets / 2 + log_sharpness**2 / 4
         by_sharpness = pull @ (np.einsum("ij,ij->j", posterior, finite) - true_margins) * math.exp(log_sharpness)
         by_offset = posterior @ pull.astype(posterior.dtype) - np.bincount(labels, pull, len(priors))
-        return float(value), np.append(by_sharpness + log_sharpness / 2, by_offset + OFFSET_PENALTY * offsets)
+        return float(value), np.append(by_sharpness + log_sharpness / 2, by_offset + penalty * offsets)
 
     start = np.zeros(1 + len(priors))
     start[0] = -min(19, math.log(max(1.0, -float(np.median(finite.mean(axis=0))) / 3)))

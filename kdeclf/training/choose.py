@@ -1,10 +1,13 @@
 """The first step of fitting: from rows to settings. Every search happens here."""
 
+from functools import partial
+
 import numpy as np
 
 from kdeclf.columns.dataset import Dataset
 from kdeclf.model.model import Model, Settings
 from kdeclf.model.priors import parse_priors
+from kdeclf.numerics.threads import started
 from kdeclf.training.assemble import Rows, assemble
 from kdeclf.training.encoding import encode_training
 from kdeclf.training.later import later_blend
@@ -28,13 +31,14 @@ def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, 
     if warn:
         warn_of_leaks(data, schema, whole)
         warn_of_wild_cells(data, schema, recipe)
+    later = started(partial(later_blend, data, schema, whole, recipe.seed)) if len(schema.clocks) else None
     search = Search(plan, schema, Rows.of(data, whole, rng), rng)
     settings = Settings(
         backend=recipe.backend,
         schema=schema,
         classes=data.classes,
         blend=plan.join(search.candidates(), search.rows.validation),
-        later=later_blend(data, schema, whole, recipe.seed) if len(schema.clocks) else None,
+        later=later() if later else None,
         condensing=search.condensing,
         parameters=recipe.parameters() | data.choices.parameters(),
         target=recipe.target,

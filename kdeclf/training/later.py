@@ -14,7 +14,6 @@ from kdeclf.columns.dataset import Dataset, filled
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.sample import Sample
-from kdeclf.messages import notices
 from kdeclf.model.blend import Blend, Holdout, Member
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
@@ -29,16 +28,16 @@ from kdeclf.training.splitting.forward import AcrossTime, fair_share, forward_fo
 from kdeclf.training.splitting.splitters import Fold
 
 MOST_ROWS = 15_000
-MOST_QUERIES = 3000
+MOST_TESTED = 3000
+"""In each forward fold."""
 
 
 def later_blend(data: Dataset, schema: Schema, whole: Sample, seed: int) -> Blend:
     rng, plan = np.random.default_rng([seed, 1]), Plan(LATER, blend, False, sys.maxsize, sys.maxsize)
     data = in_time(data, schema)
     data = data.reweighted(fair_share(data, schema, data.counts, MOST_ROWS))
-    rows = Rows.of(data, encode_with(schema, data, seed, True)[1], rng, MOST_QUERIES)
+    rows = Rows.of(data, encode_with(schema, data, seed, True)[1], rng)
     candidates = Search(plan, schema, rows, rng).candidates()
-    notices.progress("testing on later rows", 0, None)
     folds = forward_folds(data, schema, rows.whole)
     tests = map_pieces(lambda fold: _Test(data, schema, fold, candidates, seed), folds)
     found = _blended(data, rows, candidates, tests)
@@ -53,7 +52,7 @@ class _Test:
     """Each candidate refitted on a fold's past, and its scores for the rows that follow."""
 
     def __init__(self, data: Dataset, schema: Schema, fold: Fold, candidates: list[Candidate], seed: int) -> None:
-        weights = fair_share(data, schema, fold.tested, min(MOST_QUERIES, 500_000 // len(data.classes)))
+        weights = fair_share(data, schema, fold.tested, min(MOST_TESTED, 500_000 // len(data.classes)))
         schema, past = encode_with(schema, data.reweighted(fold.trained), seed, True)
         matrix = filled(schema.encode(data.batch.take(weights > 0)), weights[weights > 0], schema.levels)
         order = np.lexsort([hash_rows(matrix), data.labels[weights > 0]])

@@ -48,10 +48,10 @@ class Metrics:
     mean: Metric
 
 
-def learn_metrics(validation: Validation, kernel: Kernel, rng: np.random.Generator) -> Metrics:
+def learn_metrics(validation: Validation, kernel: Kernel, rng: np.random.Generator, work: float = WORK) -> Metrics:
     sample, rests = validation.sample, validation.rests_to_learn_on(FOLDS, MOST_ROWS)
     notices.progress("learning the metric", 0, None)
-    work, each = WORK / len(rests) ** 0.5, zip(rests, rng.spawn(len(rests)), strict=True)
+    work, each = work / len(rests) ** 0.5, zip(rests, rng.spawn(len(rests)), strict=True)
     folds = map_pieces(lambda fold: _learn(fold[0], kernel, fold[1], work), each)
     widths = 1 / np.mean([1 / fold.widths for fold in folds], axis=0)
     if folds[0].rotation is None:

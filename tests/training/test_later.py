@@ -6,20 +6,20 @@ import pytest
 from sklearn.metrics import log_loss, recall_score
 
 import kdeclf
-from kdeclf.operations.scoring import scoring_request
 from kdeclf import KDEClassifier, OptionError
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
+from kdeclf.operations.scoring import scoring_request
 from kdeclf.tables.frames import FrameTable
 
 START = pd.Timestamp("2023-01-01")
 
 
-def days(rows, first, last, seed, mood=3.0):
-    """A steady signal in x, and a mood of each week that cannot be known beforehand."""
-    rng, moods = np.random.default_rng(seed), np.random.default_rng(99).normal(size=200)
+def days(rows, first, last, seed, mood=3.0, lasts=2):
+    """A steady signal in x, and a mood of each few days that cannot be known beforehand."""
+    rng, moods = np.random.default_rng(seed), np.random.default_rng(99).normal(size=600)
     day, x = rng.integers(first, last, rows), rng.normal(size=rows)
-    y = rng.logistic(size=rows) < 1.5 * x + mood * moods[day // 7]
+    y = rng.logistic(size=rows) < 1.5 * x + mood * moods[day // lasts]
     when = START + pd.to_timedelta(day, "D")
     return pd.DataFrame({"when": when, "x": x, "z": rng.normal(size=rows)}), y.astype(int)
 
@@ -42,7 +42,7 @@ def test_each_kind_of_row_is_scored_as_well_as_it_can_be(model):
 def test_each_estimate_is_what_such_rows_get(model):
     told = model.describe()
     assert told["held_out_later"].keys() == told["held_out"].keys()
-    assert told["held_out"]["accuracy"] == pytest.approx(model.score(*INSIDE), abs=0.03)
+    assert told["held_out"]["accuracy"] == pytest.approx(model.score(*INSIDE), abs=0.04)  # 3 standard errors
     assert told["held_out_later"]["accuracy"] == pytest.approx(model.score(*LATER), abs=0.06)
     assert told["held_out_later"]["accuracy"] < told["held_out"]["accuracy"] - 0.1
     assert told["period"] == {"column": "when", "from": "2023-01-01", "to": "2023-11-16"}
@@ -58,9 +58,9 @@ def test_recall_and_coverage_hold_for_both(model):
 
 
 def test_a_goal_out_of_reach_for_later_rows_stops_only_those(model):
-    assert len(model.decide(INSIDE[0], positive=1, precision=0.995)) == 2000
-    with pytest.raises(OptionError, match="after the training period.*out of reach"):
-        model.decide(LATER[0], positive=1, precision=0.995)
+    assert len(model.decide(INSIDE[0], positive=1, precision=0.97)) == 2000
+    with pytest.raises(OptionError, match=r"after the training period.*out of reach"):
+        model.decide(LATER[0], positive=1, precision=0.97)
 
 
 def test_time_moving_on_is_neither_drift_nor_novelty(model):
@@ -93,15 +93,16 @@ def test_explanations_add_up_under_the_rows_own_blend(model):
 
 
 def test_the_summary_names_the_column_or_says_that_the_period_is_short(run, write):
-    X, y = days(600, 0, 200, 0)
+    X, y = days(600, 0, 200, 0, lasts=7)
     long = run("fit", write(X.assign(y=y)), "--label", "y")
-    assert 'later rows: accuracy' in long.err
+    assert "later rows: accuracy" in long.err
     assert 'where "when" is after 2023-07-19' in long.err
     assert "later rows: accuracy" in run("inspect", "model.pkl").out
     X, y = days(300, 0, 3, 0)
     short = run("fit", write(X.assign(y=y)), "--label", "y", "--json")
     assert (short.json["held_out_later"], "too short" in short.err) == (None, True)
-    assert kdeclf.load("model.pkl").score(*days(1000, 3, 7, 1)) > 0.7
+    blind, later = KDEClassifier(ignore="when").fit(X, y), days(1000, 3, 7, 1)
+    assert kdeclf.load("model.pkl").score(*later) > blind.score(*later) - 0.03
 
 
 def test_a_habit_that_changed_is_followed():
@@ -115,10 +116,11 @@ def test_a_habit_that_changed_is_followed():
 def test_a_class_that_began_late_is_answered_on_later_rows():
     def table(rows, first, last, seed):
         X, y = days(rows, first, last, seed, mood=0)
-        return X, np.where((X.z > 1) & (X.when > START + pd.Timedelta(days=270)), 2, y)
+        new = (X.index % 4 == 0) & (X.when > START + pd.Timedelta(days=270))
+        return X.assign(z=X.z + 4 * new), np.where(new, 2, y)
 
     X, y = table(600, 300, 400, 1)
-    assert recall_score(y, KDEClassifier().fit(*table(1500, 0, 300, 0)).predict(X), labels=[2], average=None) > 0.6
+    assert recall_score(y, KDEClassifier().fit(*table(1500, 0, 300, 0)).predict(X), labels=[2], average=None) > 0.8
 
 
 def clocks(time=None, **columns):

@@ -26,7 +26,7 @@ def _with_clocks(schema: Schema) -> Ints:
 
 
 def _metric(validation: Validation, rng: np.random.Generator) -> Start:
-    return Start(StudentParzen(), learn_metrics(validation, Student(8), rng, WORK / 3))
+    return Start(StudentParzen(), learn_metrics(validation, Student(8), rng, 2 * WORK / 3))
 
 
 def _cells(validation: Validation, rng: np.random.Generator) -> Start:

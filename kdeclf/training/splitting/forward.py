@@ -7,10 +7,12 @@ import numpy as np
 
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.structure import Structure
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.scaling import quantiles
+from kdeclf.training.splitting.disguised import disguised_copies
 from kdeclf.training.splitting.splitters import STRETCHES, Fold, splitter_for
 from kdeclf.training.splitting.validation import GroupValidation, Validation, stratified
 
@@ -32,7 +34,8 @@ def in_time(data: Dataset, schema: Schema) -> Dataset:
     for label in np.flatnonzero(np.bincount(data.labels, data.counts * early) < LATE * data.priors * data.counts.sum()):
         own = data.labels == label
         spread[own] = quantiles(times, data.counts, np.sort(times[own]).searchsorted(times[own]) / own.sum())
-    return replace(data, structure=replace(data.structure, times=spread, clock=schema.clock, gap=0.0))
+    groups = disguised_copies(data, schema) if data.structure.groups is None else data.structure.groups
+    return replace(data, structure=Structure(groups, spread, schema.clock))
 
 
 def forward_folds(data: Dataset, schema: Schema, sample: Sample) -> list[Fold]:

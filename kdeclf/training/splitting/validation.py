@@ -58,6 +58,8 @@ class Validation:
     """Each query's unit, which fixes its fold whichever others are dropped."""
 
     FOLDS: ClassVar[int] = 5
+    OFFSET_PENALTY: ClassVar[float] = 4.0
+    """On the class offsets that are fitted to the queries."""
 
     @classmethod
     def of(cls, sample: Sample, rng: np.random.Generator | None = None, most: int = MOST_HELD_OUT) -> "Validation":
