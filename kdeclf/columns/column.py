@@ -96,7 +96,7 @@ class Feature(Column, ABC):
     verbatim: ClassVar[bool] = True
     """Whether the cells' spelling matters."""
     unseen_means: ClassVar[str] = "unseen"
-    """What UNSEEN stands for here: "unseen" or "unreadable"."""
+    """What UNSEEN stands for here: "unseen", "strange" or "unreadable"."""
     supervised: ClassVar[bool] = False
     """Whether it learns from the labels, by `cross_fitted`."""
     on_trial: ClassVar[bool] = False

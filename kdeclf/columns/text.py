@@ -5,13 +5,14 @@ import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Self
 
 import numpy as np
 
-from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, Column, Role, Value
+from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Folds, Role, Value
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.columns.views import Check, Tracking
-from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.arrays import Floats, Mask, is_number
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import Numerals
@@ -22,6 +23,8 @@ _SYMBOLS = "\u2600-\u27bf\U0001f300-\U0001faff"
 _PUNCTUATION = r"\s\x00-/:-@\[-`{-\xbf" + "\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f\ufe0f"
 # A word is whatever lies between these, since \w would cut Hindi and Arabic words at their vowel signs.
 _TOKEN = re.compile(f"([{_UNSPACED}]+)|([{_SYMBOLS}]|[^{_UNSPACED}{_SYMBOLS}{_PUNCTUATION}]+)")
+_FACE = re.compile(r"[:;][-']?(?:[()]|[dpo|/](?!\S))|<3(?!\d)|\^_?\^|[\u231a-\u23ff\u2b00-\u2b55]")
+"""Faces typed in punctuation, and the emoji that lie among other signs."""
 LONGEST_TEXT = 10_000
 """Characters read of a cell."""
 LONGEST_TOKEN = 100
@@ -31,39 +34,64 @@ WORDS_SHOWN = 3
 SHIFTED = "other words than in training"
 
 
-def tokenise(text: str) -> list[str]:
+def tokenise(text: str, faces: bool = True) -> list[str]:
     """Each token once, in the order met."""
     text, tokens = folded(text[:LONGEST_TEXT]), []
     for run, word in _TOKEN.findall(text):
         tokens += [word[:LONGEST_TOKEN]] if word else [*run, *map(str.__add__, run, run[1:])]
+    tokens += _FACE.findall(text) if faces else []
     return list(dict.fromkeys(tokens + [WHOLE + text] * (len(text) <= LONGEST_TOKEN)))
 
 
 def count_words(text: str) -> float:
     """Real words only, so that a code or an address such as a7-x9 or jo@example.com has none."""
-    pieces = [_TOKEN.findall(piece) for piece in re.split(r"[\s,;|]+", text[:200])]
+    text, signs = re.subn(f"{_FACE.pattern}|[{_SYMBOLS}]", " ", text[:200])
+    pieces = [_TOKEN.findall(piece) for piece in re.split(r"[\s,;|]+", text)]
     unspaced = sum(len(run) for piece in pieces for run, _ in piece)
-    return unspaced / 3 + sum(
-        0 < len(piece) <= 2 and all(not any(map(str.isdigit, word)) and word for _, word in piece) for piece in pieces
+    return (
+        signs
+        + unspaced / 3
+        + sum(
+            0 < len(piece) <= 2 and all(not any(map(str.isdigit, word)) and word for _, word in piece)
+            for piece in pieces
+        )
     )
 
 
 @dataclass(frozen=True, eq=False)
 class Text(TokenFeature):
     kind = "text"
+    unseen_means = "strange"
     # The log odds in training came from nine tenths of the rows, and so differ a little in any case.
     tracking = Tracking(
         Check.DISTRIBUTION, "hold no known word", shifted=SHIFTED, noise=0.1, bars=("known words", "no known word")
     )
 
+    faces: bool = False
+    """Whether :) and its like are tokens. They were not in format 2."""
+    strange: float = 1.0
+    """The share of held-out training cells that had no known token."""
+
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
-        return tokenise("" if numerals.is_missing(text) else text)
+        return tokenise("" if numerals.is_missing(text) else text, self.faces)
 
     def fitted(self, batch: Batch, counts: Floats) -> Column:
         column, missing = batch.text(self.name), self._missing(batch)
         if len(set(map(folded, column.texts))) == 1 or missing.all():
             return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
-        return replace(self, missing=round(float(counts[missing].sum()), 6))
+        return replace(self, missing=round(float(counts[missing].sum()), 6), faces=True)
+
+    def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
+        feature, coordinates = super().cross_fitted(batch, folds, decide)
+        strange = np.average(~coordinates.any(axis=1), weights=folds.stacked()[1])
+        return replace(feature, strange=round(float(strange), 9)), coordinates
+
+    @property
+    def closed(self) -> bool:
+        return self.informative and self.strange < 0.01
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and isinstance(self.faces, bool) and is_number(self.strange, 0, 1)
 
     def _missing(self, batch: Batch) -> Mask:
         return batch.text(self.name).map(batch.origin.numerals.is_missing, bool)
@@ -86,6 +114,7 @@ class Text(TokenFeature):
 
     def encode(self, batch: Batch) -> Floats:
         coordinates = self.counted_coordinates(batch)
+        coordinates[~coordinates.any(axis=1) & self.informative] = UNSEEN
         return coordinates if self.missing else np.where(self._missing(batch)[:, None], np.nan, coordinates)
 
     def is_missing(self, coordinates: Floats) -> Mask:
@@ -111,7 +140,7 @@ class Text(TokenFeature):
         return ", ".join(self.telling_words(label, WORDS_SHOWN)) or NOT_KEPT
 
     def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
-        tokens = tokenise(batch.text(self.name).at(row))
+        tokens = tokenise(batch.text(self.name).at(row), self.faces)
         words = [token for token in tokens if token in self._positions and not token.startswith(WHOLE)]
         log_odds = self.token_log_odds[[self._positions[word] for word in words]]
         pushes = log_odds[:, toward] - log_odds[:, against]

@@ -20,6 +20,7 @@ WATCHED_ROWS = 1000
 """Of each batch, for gross changes."""
 UNKNOWN_CELLS = {
     "unseen": "unseen levels, which training never met, favour no class",
+    "strange": "texts with no known word say little or nothing",
     "unreadable": "cells that could not be read were left out of their rows' scores",
 }
 

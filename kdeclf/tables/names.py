@@ -6,18 +6,29 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from typing import Literal
 
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.tables.options import MOST_COLUMNS
 
+_PIECE = re.compile(r".{1,1000}(?![^\x00-\u02ff])|.{1,1000}", re.DOTALL)
+"""Ends before a Latin character where it can, so that no accent is parted from its letter."""
+
+
+def _normal(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """In pieces, since normalising takes the square of the length of a run of combining marks."""
+    if len(text) <= 1000:
+        return unicodedata.normalize(form, text)
+    return "".join(unicodedata.normalize(form, piece) for piece in _PIECE.findall(text))
+
 
 def trimmed(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
+    return _normal("NFC", text).strip().strip("\ufeff\u200b")
 
 
 def folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", trimmed(text)).casefold().split())
+    return " ".join(_normal("NFKC", trimmed(text)).casefold().split())
 
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)

@@ -14,6 +14,7 @@ from kdeclf.columns.dataset import read_dataset
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.frames import FrameTable
+from kdeclf.tables.names import folded
 from kdeclf.training.encoding import encode_training
 from tests.support import TICKETS, blobs
 
@@ -104,3 +105,26 @@ def test_a_named_backend_takes_text_only_when_told(run):
     plain, told = (run(*words, *flags).json for flags in ([], ["--text", "message"]))
     assert [model["columns"][-1]["role"] == "text" for model in (plain, told)] == [False, True]
     assert plain["columns"][1]["role"] == "date"
+
+
+@pytest.mark.parametrize("signs", [(" :)", " :("), (":-)", ":-("), ("😀🎉😀", "😡💢😡"), ("⭐", "⏰")])
+@pytest.mark.parametrize("alone", [False, True])
+def test_faces_and_unspaced_emoji_are_tokens(signs, alone):
+    rng, labels = np.random.default_rng(0), np.arange(300) % 2
+    emoji = ["".join(map(chr, 0x1F400 + rng.integers(60, size=4))) for _ in labels]
+    filler = emoji if alone else sentences(rng, rng.integers(2, size=300))
+    table = pd.DataFrame({"note": [text + signs[y] for text, y in zip(filler, labels, strict=True)]})
+    assert KDEClassifier().fit(table[:200], labels[:200]).score(table[200:], labels[200:]) > 0.97
+
+
+def test_text_with_no_known_word_gets_the_priors_and_is_novel():
+    rng, labels = np.random.default_rng(0), np.arange(600) % 20
+    model = KDEClassifier().fit(pd.DataFrame({"note": sentences(rng, labels)}), labels)
+    strange = pd.DataFrame({"note": ["zzzz", "щщ щщщ", "qqqq 9999"]})
+    assert model.predict_proba(strange) == pytest.approx(np.full((3, 20), 0.05))
+    assert list(model.decide(strange, novelty=True).status) == ["novel"] * 3
+
+
+def test_long_text_folds_as_short_text_does():
+    assert folded("Cafe\u0301 " * 900) == " ".join(["café"] * 900)
+    assert len(folded("a" + "\u0301\u0316" * 100_000)) == 200_000
