@@ -72,7 +72,7 @@ class Elapsed(Measure):
     """Elapsed time alone, which is what a named backend makes of a date."""
 
     kind = "elapsed"
-    tracking = Tracking(Check.EARLY)
+    tracking = Tracking(Check.EARLY | Check.TIME_OF_DAY)
     """Later dates are what a new table should have."""
 
     order: str | None = None

@@ -17,6 +17,7 @@ class Check(Flag):
     LEVELS = auto()
     DISTRIBUTION = auto()
     UNCOMMON = auto()
+    TIME_OF_DAY = auto()
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Literal
 
 import numpy as np
 
+from kdeclf.columns.categories import COMMON_ROWS
 from kdeclf.columns.views import Check
-from kdeclf.drift.profiles import Profile
+from kdeclf.drift.profiles import Profile, commonest_time
 from kdeclf.drift.tally import ColumnTally
 from kdeclf.numerics.arrays import Floats
 
@@ -19,6 +20,7 @@ MATTERS_IN_PART = 0.25
 """The same within a column's uncommon values, or in a number that is noisy or blurred."""
 LEAST_STRAY = 0.02
 """The least share of unseen or out-of-range cells that matters."""
+MOST_LEVELS = 24
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
@@ -50,11 +52,11 @@ class Comparison:
     def gross_change(self) -> Change | None:
         tally = self._tally
         mostly_ordinary = 2 * (tally.known - tally.below - tally.above) >= tally.rows
-        tests = [self._constant] if mostly_ordinary else self._of_counts()
+        tests = [self._constant, self._one_time] if mostly_ordinary else self._of_counts()
         return next((change for test in tests if (change := test()) and change.gross), None)
 
     def _of_counts(self) -> list[Callable[[], Change | None]]:
-        return [self._blank, self._unknown, self._constant, self._out_of_range, self._missing]
+        return [self._blank, self._unknown, self._constant, self._out_of_range, self._one_time, self._missing]
 
     def distance(self) -> float:
         """The largest difference in the share missing, the share unknown, or the distribution of the rest."""
@@ -62,7 +64,7 @@ class Comparison:
         missing, unknown = tally.missing / tally.rows, tally.unknown / tally.rows
         distances = [abs(missing - tally.missing_in_training), unknown - self._profile.unseen]
         if Check.LEVELS in self._checks and len(self._values):
-            distances.append(float(np.abs(np.subtract(*self._level_shares())).sum()) / 2)
+            distances.append(float(np.abs(np.subtract(*self._compared_shares())).sum()) / 2)
         elif Check.DISTRIBUTION in self._checks and len(self._values):
             distances.append(_kolmogorov(self._values, self._profile))
         return min(1.0, max(distances))
@@ -132,6 +134,21 @@ class Comparison:
         stuck = self._beyond_chance(1, tally.known, min(usual, 1), profile.rows)
         return Change(1 - usual, text, gross=True) if stuck else None
 
+    def _one_time(self) -> Change | None:
+        """Any period of honest timestamps has many times of day, once it holds more than a few moments."""
+        values, usual, ties = self._values, self._profile.same_time, self._profile.ties
+        if Check.TIME_OF_DAY not in self._checks or not len(values):
+            return None
+        share = commonest_time(values, np.ones(len(values)))
+        # Under summer time, local midnight is two times of day, and a batch may well have only one.
+        matters = share - usual > max(MATTERS_IN_PART, usual) and share * self._sampled_rows >= 5 * ties
+        if not (matters and self._beyond_chance(share, len(values) / ties, usual, self._profile.rows / ties)):
+            return None
+        if values[0] == values[-1]:
+            return Change(share - usual, f"constant at {self._feature.in_words(values[0])}", gross=True)
+        text = f"{_percent(share, 'all', ' of')} cells have the same time of day, or none"
+        return Change(share - usual, text, gross=share > 0.5)
+
     def _critical_distance(self, rows: float, training_rows: float) -> float:
         """Of the two-sample Kolmogorov-Smirnov test."""
         return math.sqrt(math.log(2 / self._false_alarms) / 2 * (1 / rows + 1 / training_rows))
@@ -164,23 +181,38 @@ class Comparison:
         return Change(distance, f"values other than {self._feature.in_words(profile.values[mode])}: {text}")
 
     def _level_shares(self) -> tuple[Floats, Floats]:
-        """Of the commonest levels, and then of all the others with the unseen ones."""
+        """In the batch and in training, of each level that has a number of its own."""
         levels, tally = self._profile.values, self._tally
         counts = self._values.searchsorted(levels, "right") - self._values.searchsorted(levels, "left")
         new, old = counts / len(self._values) * tally.known / tally.present, self._profile.shares
         named = levels < self._tracking.levels
-        return np.append(new * named, 1 - new @ named).clip(0), np.append(old * named, 1 - old @ named).clip(0)
+        return new * named, old * named
+
+    def _compared_shares(self) -> tuple[Floats, Floats]:
+        """Of the commonest levels, and then of all the others with the unseen ones.
+
+        Levels are picked on both tables together: those that were lucky in training alone would all seem to fall.
+        """
+        (new, old), rows = self._level_shares(), self._profile.rows
+        pooled = (new * self._sampled_rows + old * rows) / (self._sampled_rows + rows)
+        # So would a level near the count that spared it from being pooled as rare.
+        least = COMMON_ROWS / self._tally.training_rows * bool(self._tracking.rare)
+        clear = np.flatnonzero((pooled >= 2 * least) | (old >= 6 * least))
+        picked = clear[np.argsort(-pooled[clear], kind="stable")[:MOST_LEVELS]]
+        new, old = (np.append(shares[picked], max(0, 1 - shares[picked].sum())) for shares in (new, old))
+        return new, old
 
     def _levels(self) -> Change | None:
         from scipy.special import chdtri
 
-        new, old = self._level_shares()
+        new, old = self._compared_shares()
         rows = self._sampled_rows * self._tally.present / self._tally.known
         freedom, distance = max(1, int((new + old > 1e-12).sum()) - 1), float(np.abs(new - old).sum()) / 2
         critical = chdtri(freedom, self._false_alarms / 2)
         if distance < MATTERS or _g_statistic(new, rows, old, self._profile.rows) < critical:
             return None
-        most = int(np.abs(new - old)[:-1].argmax())
+        new, old = self._level_shares()
+        most = int(np.abs(new - old).argmax())
         level = self._feature.in_words(self._profile.values[most])
         return Change(distance, f"{level} is {_percent(new[most])} of cells, against {_percent(old[most])} in training")
 

@@ -9,6 +9,7 @@ from kdeclf.drift.profiles import Profile
 from kdeclf.drift.tally import ColumnTally
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows, scramble
+from kdeclf.tables.batch import Batch
 
 MOST_CELLS = 2**21
 FEWEST_INDEPENDENT = 50
@@ -28,12 +29,16 @@ class Monitor:
         """Rows x features of tracked values."""
         self._priorities, self._seen = np.empty(0, np.uint64), 0
 
-    def tracked(self, matrix: Floats) -> Floats:
-        return np.array([feature.tracked(matrix[:, places]) for feature, places in self._schema.placed]).T
+    def tracked(self, batch: Batch, matrix: Floats, step: int = 1) -> Floats:
+        """Of every `step`-th row of the matrix, which holds the batch's good rows."""
+        rows, columns = batch.take(~batch.bad & ((np.cumsum(~batch.bad) - 1) % step == 0)), []
+        for feature, places in self._schema.placed:
+            cells = feature.tracked_cells(rows) if feature.name in batch.cells else None
+            columns.append(feature.tracked(matrix[::step, places]) if cells is None else cells)
+        return np.array(columns).T
 
     def add(self, values: Floats) -> None:
-        for tally, column in zip(self.tallies, values.T, strict=True):
-            tally.add(column)
+        values = np.array([tally.add(column) for tally, column in zip(self.tallies, values.T, strict=True)]).T
         # The rows whose numbers have the least hashes are a fair sample, however the table is cut into batches.
         numbers = np.arange(self._seen, self._seen + len(values), dtype=np.uint64)
         priorities = np.append(self._priorities, scramble(numbers))

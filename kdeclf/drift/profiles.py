@@ -8,11 +8,13 @@ from kdeclf.columns.schema import Schema
 from kdeclf.columns.views import Check
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
-from kdeclf.numerics.scaling import Scaler, quantile_knots
+from kdeclf.numerics.scaling import Scaler, quantile_knots, value_shares
 from kdeclf.numerics.threads import map_pieces
 
 KNOTS = 128
-MOST_LEVELS = 24
+DAY = 86400
+ROUNDING = 1e-6
+"""Relative. Single precision keeps about seven digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,10 @@ class Profile:
     """At most this share of ordinary new cells is expected to be unknown to the model."""
     blur: float = 0.0
     """How far a training value may lie from the one recorded, where only representatives are left."""
+    same_time: float = 1.0
+    """Of timestamps, the share at the commonest time of day."""
+    ties: float = 1.0
+    """Of timestamps, how many cells share a typical cell's second."""
 
     @property
     def shares(self) -> Floats:
@@ -36,11 +42,19 @@ class Profile:
     def quantile(self, share: float) -> float:
         return float(self.values[min(int(self.at_most.searchsorted(share)), len(self.values) - 1)])
 
+    def snapped(self, values: Floats) -> Floats:
+        """A value that is a recorded one but for its last digits becomes that one."""
+        nearest = self.values[((self.values[:-1] + self.values[1:]) / 2).searchsorted(values)]
+        # In a narrow column far from zero, the last digits are all that varies.
+        tolerance = (ROUNDING * np.abs(nearest)).clip(max=np.ptp(self.values) / 1000)
+        return np.where(np.abs(values - nearest) <= tolerance, nearest, values)
+
     def is_valid(self) -> bool:
         shape = (max(1, len(self.values)),)
         shares = all(within(part, shape, 0, 1) for part in (self.below, self.at_most)) and is_number(self.unseen, 0, 1)
         values = within(self.values, shape, -1e101, 1e101) and is_number(self.blur, 0, 1e102)
-        return shares and values and is_number(self.rows, 1e-30, 1e30)
+        times = is_number(self.same_time, 0, 1) and is_number(self.ties, 1, 1e30)
+        return shares and values and times and is_number(self.rows, 1e-30, 1e30)
 
 
 def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tuple[Profile, ...]:
@@ -56,16 +70,24 @@ def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tupl
         shares = np.bincount(which, sample.counts[known]) / float(sample.counts[known].sum())
         at_most, rows = shares.cumsum().clip(max=1), independent_rows * float(sample.counts[known].sum()) / total
         unseen = float(sample.counts[np.isinf(values)].sum()) / total
-        keep: Ints
         if Check.LEVELS in feature.tracking.checks:
             # Good and Turing: new levels come as often as levels met once, all of which are among the rare ones.
             unseen = min(1.0, feature.tracking.rare / max(rows, 1))
-            keep = np.sort(np.argsort(-shares, kind="stable")[:MOST_LEVELS])
+            keep = np.arange(len(shares))
         else:
             keep = _knots(shares)
-        return Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen)
+        found = Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen)
+        if Check.TIME_OF_DAY not in feature.tracking.checks:
+            return found
+        ties = rows * float(np.square(value_shares((distinct * DAY).round(), shares)[1]).sum())
+        return replace(found, same_time=commonest_time(distinct, shares), ties=max(1.0, ties))
 
     return tuple(map_pieces(profile, range(len(schema.features))))
+
+
+def commonest_time(days: Floats, counts: Floats) -> float:
+    """The largest share of these timestamps that have one time of day, to the second."""
+    return min(1.0, float(value_shares((days * DAY).round() % DAY, counts)[1].max()))
 
 
 def _knots(shares: Floats) -> Ints:
@@ -81,4 +103,5 @@ def profiles_of_representatives(schema: Schema, sample: Sample, whole: Scaler) -
     kept = Scaler.fit("clipped", sample.points, sample.counts, sample.numeric).spreads * varies
     lost = whole.spreads * np.sqrt((1 - np.square((kept / whole.spreads).clip(max=1))).clip(0.01)) * sample.numeric
     profiles = profiles_of(schema, sample, float(len(sample)))
-    return tuple(replace(profile, blur=1.5 * float(blur)) for profile, blur in zip(profiles, lost, strict=False))
+    pairs = zip(profiles, lost, strict=False)
+    return tuple(replace(profile, blur=1.5 * float(blur), same_time=1.0) for profile, blur in pairs)

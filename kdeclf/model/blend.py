@@ -106,7 +106,7 @@ class FittedBlend:
         for member, density in self.densities.items():
             exact, filled = density.at(member.view(matrix, scale))
             total += self._blend.sharpness * member.weight * member.calibration.log_ratio(filled, self._priors)
-            unsupported &= np.isneginf(exact).all(axis=1)
+            unsupported &= np.isneginf(exact).all(axis=1) | member.scaler.outside(matrix)
             seen[slice(None) if member.coordinates is None else member.coordinates] = True
             if log_density and densities is None:
                 densities = exact + member.scaler.log_jacobian(matrix)[:, None]

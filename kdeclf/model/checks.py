@@ -102,6 +102,7 @@ def _check_member(member: Member, sample: Sample) -> None:
     _need(is_number(calibration.temperature, 1e-9, 1e12) and is_number(calibration.floor, 0, 1e6), "calibration")
     _need(within(calibration.offsets, (classes,), -1e6, 1e6), "calibration")
     _check_scaler(member.scaler, ~sample.numeric)
+    _need(not member.scaler.outside(sample.points).any(), "scales")
     seen = member.coordinates
     _need(seen is None or (len(seen) and within(seen, (len(seen),), 0, sample.width - 1, "i")), "members")
     _need(member.settings.suits(sample if seen is None else sample.columns(seen)), "densities")
@@ -116,6 +117,7 @@ def _check_scaler(scaler: Scaler, categorical: np.ndarray) -> None:
         "scales",
     )
     _need(not scaler.centres[categorical].any() and (scaler.spreads[categorical] == 1).all(), "scales")
+    _need(all(type(each) is int and 0 <= each < width and not categorical[each] for each in scaler.logged), "scales")
     for column, knots in scaler.knots.items():
         _need(isinstance(column, int) and 0 <= column < width and not categorical[column], "ranks")
         _need(within(knots, (2, knots.shape[-1]), -1e101, 1e101) and knots.size and (np.diff(knots) > 0).all(), "ranks")

@@ -84,11 +84,12 @@ class Model(Settings):
 
     @cached_property
     def profiles(self) -> tuple[Profile, ...]:
-        if self.stored_profiles is not None:
+        # Format 2 stored only the commonest levels, and no times of day.
+        if self.stored_profiles is not None and (self.condensed or self.format > 2):
             return self.stored_profiles
         if self.condensed:
             return profiles_of_representatives(self.schema, self.sample, self.novelty.scaler)
-        return profiles_of(self.schema, self.sample, self.sample.independent_rows)
+        return profiles_of(self.schema, self.sample, self.sample.independent_rows / self.rows_per_group)
 
     def monitor(self, sampled: int) -> Monitor:
         return Monitor(self.schema, self.sample, self.profiles, self.rows_per_group, sampled)

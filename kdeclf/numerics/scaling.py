@@ -3,6 +3,7 @@
 standard  (x - mean) / sd
 robust    (x - median) / interquartile range
 rank      the mean of the standard value and the standardised, interpolated rank
+log       the standard value of log x, in a column that is positive throughout; in any other, of x
 none      x
 """
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 
-SCALES = ("standard", "robust", "rank", "none")
+SCALES = ("standard", "robust", "rank", "log", "none")
 KNOTS = 64
 """Ranks are interpolated between this many quantiles, so that their slope is not mere noise."""
 TINY = 1e-280
@@ -73,11 +74,17 @@ class Scaler:
     spreads: Floats
     knots: dict[int, Floats]
     """For ranked columns, 2 x knots: values and their scaled ranks."""
+    logged: tuple[int, ...] = ()
+    """The columns in which x is the log of the value."""
 
     @classmethod
-    def fit(cls, kind: str, points: Floats, counts: Floats, numeric: Mask) -> Self:
+    def fit(cls, kind: str, points: Floats, counts: Floats, numeric: Mask, amounts: Ints | None = None) -> Self:
         """Besides SCALES, `kind` may be "clipped": standard, but blind to the outermost values; or "bounded": the
-        standardised rank alone, under which a value beyond the training range is like the last one."""
+        standardised rank alone, under which a value beyond the training range is like the last one. Only
+        the columns `amounts` may be logged."""
+        loggable = amounts.tolist() if kind == "log" and amounts is not None else []
+        logged = tuple(column for column in loggable if numeric[column] and points[:, column].min() > 0)
+        points = _with_logs(points, logged)
         centres, spreads, knots = np.zeros(len(numeric)), np.ones(len(numeric)), {}
         for column in np.flatnonzero(numeric & (kind != "none")).tolist():
             values = np.ascontiguousarray(points[:, column])
@@ -99,10 +106,11 @@ class Scaler:
                     # The linear term vanishes, and the rank takes its half of the spread.
                     knots[column], spread = knots[column] * [[1], [2]], 1e200
             centres[column], spreads[column] = centre, max(spread, 1e-200) if spread else 1.0
-        return cls(kind, centres, spreads, knots)
+        return cls(kind, centres, spreads, knots, logged)
 
     def apply(self, points: Floats) -> Floats:
         """Anything that is not finite becomes NaN, which densities take as unknown."""
+        points = _with_logs(points, self.logged)
         scaled = points - self.centres
         scaled /= self.spreads
         scaled.clip(-1e100, 1e100, out=scaled)
@@ -111,14 +119,26 @@ class Scaler:
             scaled[:, column] += np.interp(points[:, column], values, ranks)
         return scaled
 
+    def outside(self, points: Floats) -> Mask:
+        """The rows with a value that has no log. `apply` makes it unknown."""
+        values = points[:, list(self.logged)]
+        return np.asarray(((values <= 0) & np.isfinite(values)).any(axis=1))
+
     def log_jacobian(self, points: Floats) -> Floats:
-        """Per row, the log slopes summed over the columns that it has."""
+        """Per row, the log slopes summed over the columns that it has. -inf for a row that is `outside`."""
         slopes = np.tile(1 / self.spreads, (len(points), 1))
         for column, (values, ranks) in self.knots.items():
             steps = np.concatenate([[0], np.diff(ranks) / np.diff(values), [0]])
             slopes[:, column] += steps[values.searchsorted(points[:, column], "right")]
-        result: Floats = np.log(slopes).sum(axis=1, where=np.isfinite(points))
-        return result
+        logs = np.nansum(_with_logs(points, self.logged)[:, list(self.logged)], axis=1)
+        return np.where(self.outside(points), -np.inf, np.log(slopes).sum(axis=1, where=np.isfinite(points)) - logs)
+
+
+def _with_logs(points: Floats, columns: tuple[int, ...]) -> Floats:
+    if columns:
+        points, values = points.copy(), points[:, list(columns)]
+        points[:, list(columns)] = np.log(np.where(values > 0, values, np.nan))
+    return points
 
 
 def _scaled_ranks(values: Floats, counts: Floats) -> Floats:

@@ -88,7 +88,7 @@ class Diagnostics:
         if self._unsupported.count:
             notices.warn(
                 f"no class has support at {counted(self._unsupported.count, 'row')} ({self._unsupported.where()}); "
-                "a wider bandwidth, or else the priors, decided."
+                "a wider bandwidth, the other columns or the priors decided."
             )
         expected = NOVEL_BELOW * self._rows
         if self._novel.count > max(5 * expected, expected + 2 * expected**0.5 + 1.5):
@@ -100,7 +100,7 @@ class Diagnostics:
     def _watch(self, batch: Batch, matrix: Floats) -> None:
         monitor = self._monitor = self._monitor or self._model.monitor(WATCHED_ROWS)
         self._absent |= {name for name in self._model.schema.used_names if name not in batch.cells}
-        monitor.add(monitor.tracked(matrix[:: 1 + len(matrix) // WATCHED_ROWS]))
+        monitor.add(monitor.tracked(batch, matrix, 1 + len(matrix) // WATCHED_ROWS))
         for tally, places in zip(monitor.tallies, self._model.schema.places, strict=True):
             # Only all the rows can show that a column is constant or blank.
             if len(matrix) >= WATCHED_ROWS and tally.low >= tally.high:

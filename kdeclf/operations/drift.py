@@ -30,12 +30,10 @@ def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) ->
     answers, novel, later, right = np.zeros(len(model.classes)), 0, 0, 0.0
     batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
     for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
-        decisions, values = scored.decisions, monitor.tracked(scored.matrix)
+        decisions, values = scored.decisions, monitor.tracked(scored.batch, scored.matrix)
         for position, feature in enumerate(model.schema.features):
             if GARBLED + feature.name in scored.batch.cells:
                 values[:, position] = np.inf
-            elif feature.name in scored.batch.cells and (cells := feature.tracked_cells(scored.batch)) is not None:
-                values[:, position] = cells[~scored.batch.bad]
         monitor.add(values)
         answers += np.bincount(decisions.answers, minlength=len(answers))
         novel, later = novel + int(decisions.novel.sum()), later + int(decisions.later.sum())

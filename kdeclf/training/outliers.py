@@ -1,4 +1,4 @@
-"""Warning of a wild cell, which squeezes every other value of its column together under a named backend's scale."""
+"""Warning of cells that defeat a named backend's scale: one with no log, or a wild one that squeezes the others."""
 
 import numpy as np
 
@@ -13,6 +13,12 @@ INFLATION = 10
 """How many times the wildest cells must raise a column's standard deviation."""
 
 
+def warn_of_unlogged(data: Dataset, schema: Schema, recipe: Recipe) -> None:
+    columns = ((feature.name, feature.quantities(data.batch)) for feature in schema.used if recipe.scale == "log")
+    if names := [name for name, values in columns if values is not None and (values <= 0).any()]:
+        notices.warn(f"{option('scale', 'log')} leaves {listed(names)} on the standard scale: some cells are 0 or less.")
+
+
 def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:
     # gaussian-kde takes its own covariance, whatever the linear scale.
     resistant = recipe.scale == "rank" or (recipe.scale == "robust" and recipe.backend != "gaussian-kde")
@@ -20,7 +26,7 @@ def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:
         return
     found, spared = {}, 1 + len(data.counts) // 500
     for feature in schema.used:
-        if (values := feature.quantities(data.batch)) is not None:
+        if (values := feature.quantities(data.batch)) is not None and (recipe.scale != "log" or (values <= 0).any()):
             middle = np.median(values[~np.isnan(values)][:: 1 + len(values) // 10_000])
             distances = np.nan_to_num(np.abs(values - middle))
             squares = np.partition(np.square(distances / (distances.max() or 1)), len(values) - spared - 1)
