@@ -6,6 +6,7 @@ last is measured on the row itself, for the CHECKED columns most likely to matte
 That rests on one alternative alone, so it gets half its weight.
 """
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -16,6 +17,7 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.threads import spans
 from kdeclf.operations.scoring import Scored
 from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.training.condense import k_means
@@ -23,6 +25,9 @@ from kdeclf.training.condense import k_means
 CHECKED = 2
 PROTOTYPES = 16
 MOST_TABULATED = 12_000
+MOST_COLUMNS = 1000
+"""Each costs several rows as wide as the table. Beyond this, those that differ least between classes are no reason."""
+CELLS_AT_ONCE = 2**21
 MOST_CLASSES_APART = 30
 """Beyond this, all the classes share their training rows."""
 LONGEST_VALUE = 60
@@ -36,10 +41,10 @@ class Reasons:
     def columns(self, scored: Scored) -> list[TextColumn]:
         """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""
         decisions, good = scored.decisions, np.flatnonzero(~scored.batch.bad)
-        pushes = np.empty((len(good), len(self._decider.model.schema.features)))
+        pushes = np.zeros((len(good), len(self._decider.model.schema.features)))
         for later in np.unique(decisions.later).tolist():
-            rows = decisions.later == later
-            pushes[rows] = self._effects(later).pushes(scored.matrix[rows], decisions.take(rows))
+            rows, effects = decisions.later == later, self._effects(later)
+            pushes[np.ix_(rows, effects.positions)] = effects.pushes(scored.matrix[rows], decisions.take(rows))
         order = np.argsort(-pushes, axis=1, kind="stable")[:, : self._count]
         order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
         codes, texts = np.zeros((len(scored.batch), self._count), int), [""]
@@ -63,26 +68,34 @@ class _Effects:
         rng, chances = np.random.default_rng(0), sample.counts / sample.totals[sample.labels]
         drawn = rng.choice(len(sample), 2000, p=chances / chances.sum())
         size = int(np.clip(MOST_TABULATED // (2 * sets * features), 3, PROTOTYPES))
-        self._columns = [_Prototypes(model, position, drawn, size) for position in range(features)]
+        columns = [_Prototypes(model, position, drawn, size) for position in range(features)]
+        self.positions = np.sort(np.argsort([-each.contrast for each in columns], kind="stable")[:MOST_COLUMNS])
+        self._columns = [columns[position] for position in self.positions]
         each = int(np.clip(MOST_TABULATED // (sets * sum(len(column.cells) for column in self._columns)), 2, 60))
         starts = []
         for member in range(sets):
             own = chances * (self._sets[sample.labels] == member)
             starts.append(sample.points[rng.choice(len(sample), each, p=own / own.sum())])
         self._starts = np.vstack(starts)
-        before = decider.log_posterior(self._starts)
-        self._effects = [self._tabulated(column, np.exp(before), sets) for column in self._columns]
+        before = np.exp(decider.log_posterior(self._starts))
+        self._effects: list[tuple[Floats, Floats]] = []
+        # A call costs something for every coordinate however few its rows, so many columns share one.
+        most_rows = len(self._starts) * max(len(column.cells) for column in self._columns)
+        for group in spans(len(self._columns), 1 + CELLS_AT_ONCE // (most_rows * sample.width)):
+            self._effects += self._tabulated(self._columns[group], before, sets)
 
-    def _tabulated(self, column: "_Prototypes", before: Floats, sets: int) -> tuple[Floats, Floats]:
+    def _tabulated(self, columns: list["_Prototypes"], before: Floats, sets: int) -> Iterator[tuple[Floats, Floats]]:
         """Prototypes x sets x classes of the mean change in the posterior, and per prototype how much that varies."""
-        rows = np.tile(self._starts, (len(column.cells), 1, 1))
-        rows[:, :, column.places] = column.cells[:, None]
+        ends = np.cumsum([len(column.cells) for column in columns])
+        rows = np.tile(self._starts, (ends[-1], 1, 1))
+        for column, own in zip(columns, np.split(rows, ends[:-1]), strict=True):
+            own[:, :, column.places] = column.cells[:, None]
         after = np.exp(self._decider.log_posterior(rows.reshape(-1, rows.shape[2]))).reshape(len(rows), *before.shape)
-        changes = (after - before).reshape(len(rows), sets, -1, before.shape[1])
-        return changes.mean(axis=2), np.sqrt(changes.var(axis=2).sum(axis=2).mean(axis=1))
+        for changes in np.split((after - before).reshape(len(rows), sets, -1, before.shape[1]), ends[:-1]):
+            yield changes.mean(axis=2), np.sqrt(changes.var(axis=2).sum(axis=2).mean(axis=1))
 
     def pushes(self, matrix: Floats, decisions: Decisions) -> Floats:
-        """Rows x features."""
+        """Rows x the features at `positions`."""
         rows, positive = np.arange(len(matrix)), self._decider.positive
         toward = decisions.answers if positive is None else np.full(len(matrix), positive)
         others = decisions.log_posterior.clip(-1e300)
@@ -131,6 +144,7 @@ class _Prototypes:
         self._shares = np.full((len(sample.classes), len(chosen)), 1e-9)
         np.add.at(self._shares, (sample.labels[drawn], self._closest(points)), 1)
         self._shares /= self._shares.sum(axis=1, keepdims=True)
+        self.contrast = float(self._shares.var(axis=0).sum()) * (not self._idle)
 
     def _embedded(self, points: Floats) -> Floats:
         return embed(np.nan_to_num(self._scaler.apply(points)), self._levels).clip(-1e3, 1e3)

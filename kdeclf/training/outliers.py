@@ -16,7 +16,9 @@ INFLATION = 10
 def warn_of_unlogged(data: Dataset, schema: Schema, recipe: Recipe) -> None:
     columns = ((feature.name, feature.quantities(data.batch)) for feature in schema.used if recipe.scale == "log")
     if names := [name for name, values in columns if values is not None and (values <= 0).any()]:
-        notices.warn(f"{option('scale', 'log')} leaves {listed(names)} on the standard scale: some cells are 0 or less.")
+        notices.warn(
+            f"{option('scale', 'log')} leaves {listed(names)} on the standard scale: some cells are 0 or less."
+        )
 
 
 def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:

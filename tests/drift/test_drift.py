@@ -109,3 +109,86 @@ def test_one_wild_value_among_many_ordinary_ones_is_novel(factor):
 def test_a_row_of_nothing_is_not_ok(run, fitted):
     row = "species,island,bill_length_mm,bill_depth_mm,flipper_length_mm,body_mass_g,sex,year\nAdelie,,,,,,,\n"
     assert run("predict", fitted("knn", PENGUINS, "species"), "--novelty", stdin=row).table.status[0] == "novel"
+
+
+def quick(table):
+    return KDEClassifier("histogram", bandwidth=1.0).fit(table, np.arange(len(table)) % 2)
+
+
+def branches(rng, rows, levels):
+    return pd.DataFrame({"branch": [f"b{n}" for n in rng.integers(levels, size=rows)], "x": rng.normal(size=rows)})
+
+
+@pytest.mark.parametrize("levels", [100, 300])
+def test_levels_that_were_lucky_in_training_raise_no_alarm(levels):
+    rng = np.random.default_rng(0)
+    models = [quick(branches(rng, 700, levels)) for _ in range(8)]
+    assert not any(each.drift(branches(rng, 2000, levels))["columns"]["branch"]["drifted"] for each in models)
+
+
+def test_losing_half_of_many_levels_is_drift():
+    rng = np.random.default_rng(0)
+    assert quick(branches(rng, 700, 100)).drift(branches(rng, 700, 50))["columns"]["branch"]["drifted"]
+
+
+@pytest.mark.parametrize("single_at_fit", [True, False])
+def test_single_precision_is_not_drift(single_at_fit, heard):
+    rng = np.random.default_rng(0)
+    double = pd.DataFrame({"dose": rng.choice([0.1, 0.3, 0.7], 400), "part": rng.choice([-1 / 3, 0, 2 / 3], 400)})
+    single = double.astype(np.float32).astype(float)
+    model, table = (quick(single), double) if single_at_fit else (quick(double), single)
+    for column in model.drift(table)["columns"].values():
+        assert (column["drifted"], column["out_of_range"]) == (False, 0)
+        assert column["distance"] == pytest.approx(0, abs=1e-9)
+    model.predict(table)
+    assert not any("unlike" in text for text in heard.warnings)
+
+
+def test_a_small_shift_of_a_narrow_column_far_from_zero_is_drift():
+    table = pd.DataFrame({"x": 2e9 + np.random.default_rng(0).normal(size=400)})
+    assert quick(table).drift(table + 20)["columns"]["x"]["out_of_range"] == 1
+
+
+def calls(start, days, rows=400, seed=0):
+    rng = np.random.default_rng(seed)
+    at = pd.Timestamp(start) + pd.to_timedelta(rng.integers(int(days * 86400), size=rows), "s")
+    return pd.DataFrame({"at": at, "x": rng.normal(size=rows)})
+
+
+@pytest.fixture(scope="module")
+def by_hour():
+    table = calls("2024-01-01", 90)
+    return KDEClassifier().fit(table, table["at"].dt.hour < 12)
+
+
+@pytest.mark.parametrize("start", ["2024-02-01", "2025-06-01"])
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        (lambda at: at.max(), "constant at 202"),
+        (lambda at: at.dt.strftime("%Y-%m-%d"), "all cells have the same time of day"),
+        (lambda at: at.dt.floor("D") + pd.Timedelta(hours=15), "all cells have the same time of day"),
+        (lambda at: at.where(at.index % 4 == 0, at.dt.floor("D")), "75% of cells have the same time of day"),
+    ],
+)
+def test_a_timestamp_that_breaks_is_drift(by_hour, heard, start, change, says):
+    table = calls(start, 30, seed=1).assign(at=lambda rows: change(rows["at"]))
+    assert says in by_hour.drift(table)["columns"]["at"]["change"]
+    by_hour.predict(table)
+    assert any(says in text for text in heard.warnings)
+
+
+@pytest.mark.parametrize("start", ["2024-02-01", "2025-06-01"])
+@pytest.mark.parametrize("days", [1 / 24, 1, 7, 200])
+def test_any_honest_period_is_not_drift(by_hour, heard, start, days):
+    table = calls(start, days, 1500, seed=1)
+    assert not by_hour.drift(table)["columns"]["at"]["drifted"]
+    by_hour.predict(table)
+    assert not heard.warnings
+
+
+def test_one_snapshot_is_not_drift_where_training_came_in_snapshots():
+    table = calls("2024-01-01", 1, 2000).assign(at=lambda rows: rows["at"].dt.floor("h"))
+    model = KDEClassifier("histogram", bandwidth=1.0, dates=["at"]).fit(table, table.x > 0)
+    assert not model.drift(table[:80].assign(at=pd.Timestamp("2024-01-05 09:00")))["columns"]["at"]["drifted"]
+    assert model.drift(table.assign(at=pd.Timestamp("2024-01-05 09:00")))["columns"]["at"]["drifted"]

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from kdeclf import KDEClassifier
+from kdeclf.model.decisions import Decider
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +47,16 @@ def test_columns_that_matter_only_together():
     points = np.random.default_rng(0).normal(size=(600, 6))
     model = KDEClassifier("parzen", bandwidth="learned").fit(points, points[:, 3] * points[:, 4] > 0)
     assert model.decide(points[:100], reasons=1).reason_1.str[0].isin(["4", "5"]).mean() > 0.85
+
+
+def test_a_wide_table_takes_few_calls_and_a_bounded_number_of_rows(monkeypatch):
+    labels = np.arange(60) % 2
+    points = np.random.default_rng(0).normal(size=(60, 150))
+    points[:, 140] += 8 * labels
+    model, calls, score = KDEClassifier("parzen", bandwidth=30.0).fit(points, labels), [], Decider.log_posterior
+    monkeypatch.setattr(Decider, "log_posterior", lambda self, rows: calls.append(len(rows)) or score(self, rows))
+    monkeypatch.setattr("kdeclf.operations.reasons.MOST_COLUMNS", 50)
+    monkeypatch.setattr("kdeclf.operations.reasons.MOST_TABULATED", 600)
+    assert model.decide(points[:1], reasons=1).reason_1[0].startswith("140=")
+    assert len(calls) <= 5
+    assert sum(calls) <= 610
