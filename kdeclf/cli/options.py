@@ -67,9 +67,7 @@ class ModelFlags:
         str | None, text("NAME", "For parzen: gaussian (default), epanechnikov, triangular or tophat.")
     ] = None
     k: Annotated[str | None, text("cv|K", "For knn: which neighbour sets the radius. Default: cv.", "--k")] = None
-    scale: Annotated[str | None, text("KIND", "A named backend's: standard (default), robust, rank, log or none.")] = (
-        None
-    )
+    scale: Annotated[str | None, text("KIND", "Named backends: standard (default), robust, rank, log, none.")] = None
     naive: Annotated[bool, switch("--naive", "Multiply a named backend's one-dimensional densities.")] = False
     calibrate: Annotated[bool, switch("--calibrate", "Fit the probabilities to held-out rows. auto always does.")] = (
         False

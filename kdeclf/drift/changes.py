@@ -64,7 +64,7 @@ class Comparison:
         missing, unknown = tally.missing / tally.rows, tally.unknown / tally.rows
         distances = [abs(missing - tally.missing_in_training), unknown - self._profile.unseen]
         if Check.LEVELS in self._checks and len(self._values):
-            distances.append(float(np.abs(np.subtract(*self._compared_shares())).sum()) / 2)
+            distances.append(float(np.abs(np.subtract(*self._level_shares()[:2])).sum()) / 2)
         elif Check.DISTRIBUTION in self._checks and len(self._values):
             distances.append(_kolmogorov(self._values, self._profile))
         return min(1.0, max(distances))
@@ -144,10 +144,9 @@ class Comparison:
         matters = share - usual > max(MATTERS_IN_PART, usual) and share * self._sampled_rows >= 5 * ties
         if not (matters and self._beyond_chance(share, len(values) / ties, usual, self._profile.rows / ties)):
             return None
-        if values[0] == values[-1]:
-            return Change(share - usual, f"constant at {self._feature.in_words(values[0])}", gross=True)
         text = f"{_percent(share, 'all', ' of')} cells have the same time of day, or none"
-        return Change(share - usual, text, gross=share > 0.5)
+        stuck = f"constant at {self._feature.in_words(values[0])}"
+        return Change(share - usual, text if np.ptp(values) else stuck, gross=share > 0.5)
 
     def _critical_distance(self, rows: float, training_rows: float) -> float:
         """Of the two-sample Kolmogorov-Smirnov test."""
@@ -180,41 +179,34 @@ class Comparison:
         text = self._difference(others, rest, Check.UNCOMMON)
         return Change(distance, f"values other than {self._feature.in_words(profile.values[mode])}: {text}")
 
-    def _level_shares(self) -> tuple[Floats, Floats]:
-        """In the batch and in training, of each level that has a number of its own."""
+    def _level_shares(self) -> tuple[Floats, Floats, str]:
+        """Of the commonest levels, then of all the others with the unseen ones; and the level that moved most."""
         levels, tally = self._profile.values, self._tally
         counts = self._values.searchsorted(levels, "right") - self._values.searchsorted(levels, "left")
         new, old = counts / len(self._values) * tally.known / tally.present, self._profile.shares
         named = levels < self._tracking.levels
-        return new * named, old * named
-
-    def _compared_shares(self) -> tuple[Floats, Floats]:
-        """Of the commonest levels, and then of all the others with the unseen ones.
-
-        Levels are picked on both tables together: those that were lucky in training alone would all seem to fall.
-        """
-        (new, old), rows = self._level_shares(), self._profile.rows
+        new, old, rows = new * named, old * named, self._profile.rows
+        # Levels are picked on both tables together, since those that were lucky in training would all seem to fall.
         pooled = (new * self._sampled_rows + old * rows) / (self._sampled_rows + rows)
         # So would a level near the count that spared it from being pooled as rare.
         least = COMMON_ROWS / self._tally.training_rows * bool(self._tracking.rare)
         clear = np.flatnonzero((pooled >= 2 * least) | (old >= 6 * least))
         picked = clear[np.argsort(-pooled[clear], kind="stable")[:MOST_LEVELS]]
-        new, old = (np.append(shares[picked], max(0, 1 - shares[picked].sum())) for shares in (new, old))
-        return new, old
+        now, then = (np.append(shares[picked], max(0, 1 - shares[picked].sum())) for shares in (new, old))
+        most = int(np.abs(new - old).argmax())
+        level = self._feature.in_words(levels[most])
+        return now, then, f"{level} is {_percent(new[most])} of cells, against {_percent(old[most])} in training"
 
     def _levels(self) -> Change | None:
         from scipy.special import chdtri
 
-        new, old = self._compared_shares()
+        new, old, text = self._level_shares()
         rows = self._sampled_rows * self._tally.present / self._tally.known
         freedom, distance = max(1, int((new + old > 1e-12).sum()) - 1), float(np.abs(new - old).sum()) / 2
         critical = chdtri(freedom, self._false_alarms / 2)
         if distance < MATTERS or _g_statistic(new, rows, old, self._profile.rows) < critical:
             return None
-        new, old = self._level_shares()
-        most = int(np.abs(new - old).argmax())
-        level = self._feature.in_words(self._profile.values[most])
-        return Change(distance, f"{level} is {_percent(new[most])} of cells, against {_percent(old[most])} in training")
+        return Change(distance, text)
 
     def _difference(self, values: Floats, profile: Profile, check: Check) -> str:
         """In words: a factor if one explains the quantiles, or else how the middle or the spread has moved."""

@@ -13,8 +13,7 @@ from kdeclf.numerics.threads import map_pieces
 
 KNOTS = 128
 DAY = 86400
-ROUNDING = 1e-6
-"""Relative. Single precision keeps about seven digits."""
+ROUNDING = 1e-6  # Single precision keeps about seven digits.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +65,13 @@ def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tupl
         total, known = float(sample.counts.sum()), np.isfinite(values)
         if not known.any():
             return Profile(np.zeros(1), np.zeros(1), np.ones(1), 1.0, 1.0)
-        distinct, which = np.unique(values[known], return_inverse=True)
-        shares = np.bincount(which, sample.counts[known]) / float(sample.counts[known].sum())
+        distinct, shares = value_shares(values[known], sample.counts[known])
         at_most, rows = shares.cumsum().clip(max=1), independent_rows * float(sample.counts[known].sum()) / total
         unseen = float(sample.counts[np.isinf(values)].sum()) / total
         if Check.LEVELS in feature.tracking.checks:
             # Good and Turing: new levels come as often as levels met once, all of which are among the rare ones.
             unseen = min(1.0, feature.tracking.rare / max(rows, 1))
-            keep = np.arange(len(shares))
-        else:
-            keep = _knots(shares)
+        keep = np.arange(len(shares)) if Check.LEVELS in feature.tracking.checks else _knots(shares)
         found = Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen)
         if Check.TIME_OF_DAY not in feature.tracking.checks:
             return found

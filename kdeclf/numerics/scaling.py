@@ -7,6 +7,7 @@ log       the standard value of log x, in a column that is positive throughout; 
 none      x
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -75,19 +76,16 @@ class Scaler:
     knots: dict[int, Floats]
     """For ranked columns, 2 x knots: values and their scaled ranks."""
     logged: tuple[int, ...] = ()
-    """The columns in which x is the log of the value."""
+    """The columns in which x is the log of the value: those of `fit`'s `amounts` that were positive."""
 
     @classmethod
-    def fit(cls, kind: str, points: Floats, counts: Floats, numeric: Mask, amounts: Ints | None = None) -> Self:
+    def fit(cls, kind: str, points: Floats, counts: Floats, numeric: Mask, amounts: Sequence[int] = ()) -> Self:
         """Besides SCALES, `kind` may be "clipped": standard, but blind to the outermost values; or "bounded": the
-        standardised rank alone, under which a value beyond the training range is like the last one. Only
-        the columns `amounts` may be logged."""
-        loggable = amounts.tolist() if kind == "log" and amounts is not None else []
-        logged = tuple(column for column in loggable if numeric[column] and points[:, column].min() > 0)
-        points = _with_logs(points, logged)
+        standardised rank alone, under which a value beyond the training range is like the last one."""
+        logged = tuple(j for j in amounts if numeric[j] and points[:, j].min() > 0) if kind == "log" else ()
         centres, spreads, knots = np.zeros(len(numeric)), np.ones(len(numeric)), {}
         for column in np.flatnonzero(numeric & (kind != "none")).tolist():
-            values = np.ascontiguousarray(points[:, column])
+            values = np.log(points[:, column]) if column in logged else np.ascontiguousarray(points[:, column])
             centre, spread = _moments(values, counts)
             if kind == "robust":
                 low, centre, high = quantiles(values, counts, np.array([0.25, 0.5, 0.75]))
@@ -110,8 +108,8 @@ class Scaler:
 
     def apply(self, points: Floats) -> Floats:
         """Anything that is not finite becomes NaN, which densities take as unknown."""
-        points = _with_logs(points, self.logged)
         scaled = points - self.centres
+        scaled[:, self.logged] = self._logs(points) - self.centres[list(self.logged)]
         scaled /= self.spreads
         scaled.clip(-1e100, 1e100, out=scaled)
         scaled[np.isinf(points)] = np.nan
@@ -119,10 +117,12 @@ class Scaler:
             scaled[:, column] += np.interp(points[:, column], values, ranks)
         return scaled
 
+    def _logs(self, points: Floats) -> Floats:
+        return np.log(np.where(points[:, self.logged] > 0, points[:, self.logged], np.nan))
+
     def outside(self, points: Floats) -> Mask:
         """The rows with a value that has no log. `apply` makes it unknown."""
-        values = points[:, list(self.logged)]
-        return np.asarray(((values <= 0) & np.isfinite(values)).any(axis=1))
+        return np.asarray((np.isnan(self._logs(points)) & np.isfinite(points[:, self.logged])).any(axis=1))
 
     def log_jacobian(self, points: Floats) -> Floats:
         """Per row, the log slopes summed over the columns that it has. -inf for a row that is `outside`."""
@@ -130,15 +130,8 @@ class Scaler:
         for column, (values, ranks) in self.knots.items():
             steps = np.concatenate([[0], np.diff(ranks) / np.diff(values), [0]])
             slopes[:, column] += steps[values.searchsorted(points[:, column], "right")]
-        logs = np.nansum(_with_logs(points, self.logged)[:, list(self.logged)], axis=1)
-        return np.where(self.outside(points), -np.inf, np.log(slopes).sum(axis=1, where=np.isfinite(points)) - logs)
-
-
-def _with_logs(points: Floats, columns: tuple[int, ...]) -> Floats:
-    if columns:
-        points, values = points.copy(), points[:, list(columns)]
-        points[:, list(columns)] = np.log(np.where(values > 0, values, np.nan))
-    return points
+        total = np.log(slopes).sum(axis=1, where=np.isfinite(points)) - np.nansum(self._logs(points), axis=1)
+        return np.where(self.outside(points), -np.inf, total)
 
 
 def _scaled_ranks(values: Floats, counts: Floats) -> Floats:

@@ -25,8 +25,7 @@ from kdeclf.training.condense import k_means
 CHECKED = 2
 PROTOTYPES = 16
 MOST_TABULATED = 12_000
-MOST_COLUMNS = 1000
-"""Each costs several rows as wide as the table. Beyond this, those that differ least between classes are no reason."""
+MOST_COLUMNS = 1000  # Each costs rows as wide as the table. Those that differ most between the classes are kept.
 CELLS_AT_ONCE = 2**21
 MOST_CLASSES_APART = 30
 """Beyond this, all the classes share their training rows."""
@@ -80,8 +79,7 @@ class _Effects:
         before = np.exp(decider.log_posterior(self._starts))
         self._effects: list[tuple[Floats, Floats]] = []
         # A call costs something for every coordinate however few its rows, so many columns share one.
-        most_rows = len(self._starts) * max(len(column.cells) for column in self._columns)
-        for group in spans(len(self._columns), 1 + CELLS_AT_ONCE // (most_rows * sample.width)):
+        for group in spans(len(self._columns), 1 + CELLS_AT_ONCE // (self._starts.size * size)):
             self._effects += self._tabulated(self._columns[group], before, sets)
 
     def _tabulated(self, columns: list["_Prototypes"], before: Floats, sets: int) -> Iterator[tuple[Floats, Floats]]:
@@ -136,7 +134,7 @@ class _Prototypes:
         predictive = np.array(feature.predictive) | model.textbook
         self._used = self.places[predictive] if predictive.any() else self.places[:1]
         self._idle, self._levels = not predictive.any(), sample.levels[self._used]
-        points = sample.points[drawn][:, self._used]
+        points = sample.points[np.ix_(drawn, self._used)]
         self._scaler = Scaler.fit("rank", points, np.ones(len(points)), self._levels == 0)
         size = min(2 * size, int(self._levels[0])) if self._levels[0] > 2 else size * min(2, len(self._used))
         self._centres = self._embedded(points)[chosen := _medoids(self._embedded(points), size)]

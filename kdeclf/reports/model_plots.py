@@ -1,7 +1,5 @@
 """The plots of inspect."""
 
-from typing import cast
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
@@ -29,7 +27,9 @@ def _name_of(model: Model, label: int) -> str | None:
 def density_plot(model: Model, name: str) -> Plot:
     (axis, places), sample = axis_of(model, name), model.sample
     colours = class_colours(len(model.classes))
-    curves = marginal_densities(model, axis, places) if model.textbook and not axis.discrete else None
+    matrix = np.full((CURVE_POINTS, sample.width), np.nan)
+    matrix[:, places[0]] = fine = np.linspace(*axis.limits, CURVE_POINTS)
+    curves = model.score(matrix, log_density=True).log_density if model.textbook and not axis.discrete else None
 
     def draw(axes: Axes) -> None:
         for label, colour in enumerate(colours):
@@ -38,23 +38,16 @@ def density_plot(model: Model, name: str) -> Plot:
             if axis.discrete:
                 shares, step = counts @ np.equal(positions, axis.grid) / sample.totals[label], 0.8 / len(colours)
                 axes.bar(axis.grid - 0.4 + step * (label + 0.5), shares, step, color=colour, label=legend)
-            elif curves:
-                axes.plot(curves[0], curves[1][:, label], color=colour, lw=1.3, label=legend)
+            elif curves is not None:
+                axes.plot(fine, np.exp(curves[:, label]), color=colour, lw=1.3, label=legend)
             elif own.any():
                 axes.plot(axis.grid, _smoothed(positions, counts, axis.grid), color=colour, lw=1.3, label=legend)
         label_axis(axes, axis, across=True)
         axes.set(ylabel="share of the class" if axis.discrete else "density", ylim=(0, None))
 
-    shown = f"density under {model.backend}," if curves else "training rows"
+    shown = "training rows" if curves is None else f"density under {model.backend},"
     filled = " Missing cells count at the median." * (curves is not None and len(places) > 1)
     return plot(name, f"Each class's {shown} along this column alone.{filled}", draw, (4.6, 3.0))
-
-
-def marginal_densities(model: Model, axis: Axis, places: Ints) -> tuple[Floats, Floats]:
-    """Positions, and positions x classes of a named backend's densities there with every other cell unknown."""
-    matrix = np.full((CURVE_POINTS, model.sample.width), np.nan)
-    matrix[:, places[0]] = grid = np.linspace(*axis.limits, CURVE_POINTS)
-    return grid, np.exp(cast(Floats, model.score(matrix, log_density=True).log_density))
 
 
 def _smoothed(points: Floats, counts: Floats, grid: Floats) -> Floats:

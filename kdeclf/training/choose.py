@@ -12,7 +12,7 @@ from kdeclf.training.assemble import Rows, assemble
 from kdeclf.training.encoding import encode_training
 from kdeclf.training.later import later_blend
 from kdeclf.training.leaks import warn_of_leaks
-from kdeclf.training.outliers import warn_of_unlogged, warn_of_wild_cells
+from kdeclf.training.outliers import warn_of_wild_cells
 from kdeclf.training.plans import plan_for
 from kdeclf.training.recipe import Recipe
 from kdeclf.training.search import Search
@@ -30,7 +30,6 @@ def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, 
     schema, whole = encode_training(data, not plan.textbook, recipe.seed)
     if warn:
         warn_of_leaks(data, schema, whole)
-        warn_of_unlogged(data, schema, recipe)
         warn_of_wild_cells(data, schema, recipe)
     later = started(partial(later_blend, data, schema, whole, recipe.seed)) if len(schema.clocks) else None
     search = Search(plan, schema, Rows.of(data, whole, rng), rng)

@@ -13,27 +13,22 @@ INFLATION = 10
 """How many times the wildest cells must raise a column's standard deviation."""
 
 
-def warn_of_unlogged(data: Dataset, schema: Schema, recipe: Recipe) -> None:
-    columns = ((feature.name, feature.quantities(data.batch)) for feature in schema.used if recipe.scale == "log")
-    if names := [name for name, values in columns if values is not None and (values <= 0).any()]:
-        notices.warn(
-            f"{option('scale', 'log')} leaves {listed(names)} on the standard scale: some cells are 0 or less."
-        )
-
-
 def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:
     # gaussian-kde takes its own covariance, whatever the linear scale.
     resistant = recipe.scale == "rank" or (recipe.scale == "robust" and recipe.backend != "gaussian-kde")
-    if not plan_for(recipe).textbook or resistant or len(data.counts) < 10:
+    if not plan_for(recipe).textbook or resistant:
         return
+    columns = {each.name: values for each in schema.used if (values := each.quantities(data.batch)) is not None}
+    if recipe.scale == "log" and (columns := {name: values for name, values in columns.items() if (values <= 0).any()}):
+        notices.warn(f"{option('scale', 'log')} leaves {listed(columns)} on the standard scale: a cell is 0 or less.")
     found, spared = {}, 1 + len(data.counts) // 500
-    for feature in schema.used:
-        if (values := feature.quantities(data.batch)) is not None and (recipe.scale != "log" or (values <= 0).any()):
+    for name, values in columns.items():
+        if len(values) >= 10:
             middle = np.median(values[~np.isnan(values)][:: 1 + len(values) // 10_000])
             distances = np.nan_to_num(np.abs(values - middle))
             squares = np.partition(np.square(distances / (distances.max() or 1)), len(values) - spared - 1)
             if squares.sum() > INFLATION**2 * squares[:-spared].sum() and np.count_nonzero(distances) > 5 * spared:
-                found[feature.name] = (row := int(distances.argmax())), float(values[row])
+                found[name] = (row := int(distances.argmax())), float(values[row])
     if found:
         (name, (row, value)), *others = found.items()
         also = f" So do cells of {listed(other for other, _ in others)}." * bool(others)

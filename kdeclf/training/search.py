@@ -26,7 +26,7 @@ class Search:
     def __init__(self, plan: Plan, schema: Schema, rows: Rows, rng: np.random.Generator) -> None:
         self._plan, self._schema, whole = plan, schema, rows.whole
         scales = dict.fromkeys(member.scale for member in plan.members)
-        amounts = schema.stationary  # A date has no natural zero.
+        amounts = schema.stationary.tolist()  # A date has no natural zero.
         self._scalers = {kind: Scaler.fit(kind, whole.points, whole.counts, whole.numeric, amounts) for kind in scales}
         self._learned = self._learn(rows, rng)
         self.condensing = self._condensing(rows) if len(whole) > plan.condense_above else None
