@@ -88,7 +88,7 @@ def _scaled(value: Member | Novelty | Condensing, *left_out: str) -> Plain:
 
 
 def _with_scaler(scale: Plain, **rest: Any) -> Plain:
-    return rest | {"scaler": Scaler(**_tupled(scale) | {"knots": dict(scale["knots"])})}
+    return rest | {"scaler": Scaler(**_tupled(scale | {"knots": dict(scale["knots"])}))}
 
 
 def _packed(value: Any) -> Any:
