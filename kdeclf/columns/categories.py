@@ -118,7 +118,8 @@ class Categories(Feature):
 
     @property
     def tracking(self) -> Tracking:
-        return Tracking(Check.LEVELS, "hold unseen levels", levels=len(self.levels), rare=len(self.rare))
+        levels, rare = len(self.levels), len(self.rare)
+        return Tracking(Check.LEVELS, "hold unseen levels", levels=levels, rare=rare, rare_below=COMMON_ROWS)
 
     def in_words(self, value: float) -> str:
         return quoted(str(self.show(np.array([value]))), 30)

@@ -36,6 +36,7 @@ class Tracking:
     levels: int = 0
     """How many levels have a number of their own."""
     rare: int = 0
+    rare_below: int = 0
     bars: tuple[str, str] = ("known", "unknown")
 
     @property

@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 
-from kdeclf.columns.categories import COMMON_ROWS
 from kdeclf.columns.views import Check
 from kdeclf.drift.profiles import Profile, commonest_time
 from kdeclf.drift.tally import ColumnTally
@@ -189,7 +188,7 @@ class Comparison:
         # Levels are picked on both tables together, since those that were lucky in training would all seem to fall.
         pooled = (new * self._sampled_rows + old * rows) / (self._sampled_rows + rows)
         # So would a level near the count that spared it from being pooled as rare.
-        least = COMMON_ROWS / self._tally.training_rows * bool(self._tracking.rare)
+        least = self._tracking.rare_below / self._tally.training_rows * bool(self._tracking.rare)
         clear = np.flatnonzero((pooled >= 2 * least) | (old >= 6 * least))
         picked = clear[np.argsort(-pooled[clear], kind="stable")[:MOST_LEVELS]]
         now, then = (np.append(shares[picked], max(0, 1 - shares[picked].sum())) for shares in (new, old))

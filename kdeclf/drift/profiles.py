@@ -30,9 +30,8 @@ class Profile:
     blur: float = 0.0
     """How far a training value may lie from the one recorded, where only representatives are left."""
     same_time: float = 1.0
-    """Of timestamps, the share at the commonest time of day."""
     ties: float = 1.0
-    """Of timestamps, how many cells share a typical cell's second."""
+    """Of timestamps: the share at the commonest time of day, and how many cells share a typical cell's second."""
 
     @property
     def shares(self) -> Floats:
@@ -52,8 +51,8 @@ class Profile:
         shape = (max(1, len(self.values)),)
         shares = all(within(part, shape, 0, 1) for part in (self.below, self.at_most)) and is_number(self.unseen, 0, 1)
         values = within(self.values, shape, -1e101, 1e101) and is_number(self.blur, 0, 1e102)
-        times = is_number(self.same_time, 0, 1) and is_number(self.ties, 1, 1e30)
-        return shares and values and times and is_number(self.rows, 1e-30, 1e30)
+        counts = is_number(self.rows, 1e-30, 1e30) and is_number(self.ties, 1, 1e30)
+        return shares and values and counts and is_number(self.same_time, 0, 1)
 
 
 def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tuple[Profile, ...]:
