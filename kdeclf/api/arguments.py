@@ -69,6 +69,7 @@ def training_table(
     times: Any,
     selections: Mapping[str, Selection],
     date_order: str | None,
+    date_format: str | None,
 ) -> tuple[FrameTable, ColumnChoices]:
     names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
     table, lists = FrameTable(frame, names), {key: _selected(given, names) for key, given in selections.items()}
@@ -80,7 +81,9 @@ def training_table(
     )
     if time and not isinstance(times, str):
         lists["ignore"] += (time,)
-    return table, ColumnChoices(label, weight, date_order=date_order, group=group, time=time, gap=None, **lists)
+    return table, ColumnChoices(
+        label, weight, date_order=date_order, date_format=date_format, group=group, time=time, gap=None, **lists
+    )
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:

@@ -45,6 +45,7 @@ class Fitting(ScikitLearnClassifier):
     dates: Selection = None
     text: Selection = None
     date_order: str | None = None
+    date_format: str | None = None
     positive: object = None
     threshold: float | None = None
     recall: float | None = None
@@ -58,7 +59,8 @@ class Fitting(ScikitLearnClassifier):
         """
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
         labels, selections = as_column(y, "y", len(frame)), self._selections()
-        table, choices = training_table(frame, labels, sample_weight, groups, times, selections, self.date_order)
+        spelling = self.date_order, self.date_format
+        table, choices = training_table(frame, labels, sample_weight, groups, times, selections, *spelling)
         with self._threads():
             model = fit_table(table, choices, recipe)
         # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.

@@ -39,8 +39,8 @@ def cross_validate(
     """
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
-    selections, date_order = estimator._selections(), estimator.date_order
-    table, choices = training_table(as_frame(X), y, sample_weight, groups, times, selections, date_order)
+    selections, spelling = estimator._selections(), (estimator.date_order, estimator.date_format)
+    table, choices = training_table(as_frame(X), y, sample_weight, groups, times, selections, *spelling)
     choices = replace(choices, gap=pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap)
     fields: dict[str, Any] = estimator._recipe_fields() | {"priors": "empirical", "target": Target()}
     recipes = recipes_for(**fields)

@@ -48,6 +48,7 @@ class ColumnFlags:
     categorical: Annotated[str | None, text("A,B", "Treat these columns as categories, whatever they hold.")] = None
     dates: Annotated[str | None, text("A,B", "Read these columns as dates or times, whatever they look like.")] = None
     date_order: Annotated[str | None, text("dmy|mdy", "How to read 03/09/2024 where no cell tells.")] = None
+    date_format: Annotated[str | None, text("PATTERN", "A strptime pattern for other dates, such as %Y-%j.")] = None
     free_text: Annotated[str | None, text("A,B", "Read these columns as free text.", "--text")] = None
     weight: Weight = None
     group: Annotated[str | None, text("COLUMN", "Always hold rows of one group out together. Not a feature.")] = None

@@ -56,7 +56,7 @@ def column_choices(flags: ColumnFlags) -> ColumnChoices:
     lists = map(names, (flags.features, flags.ignore, flags.categorical, flags.dates, flags.free_text))
     given: dict[str, Any] = {key: typed(name) for key in ("weight", "group", "time") if (name := getattr(flags, key))}
     given |= dict(zip(COLUMN_LISTS, lists, strict=True))
-    return ColumnChoices(typed(flags.label), date_order=flags.date_order, **given)
+    return ColumnChoices(typed(flags.label), date_order=flags.date_order, date_format=flags.date_format, **given)
 
 
 def target(flags: TargetFlags) -> Target:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option
-from kdeclf.tables.dates import ORDERS
+from kdeclf.tables.dates import ORDERS, is_pattern
 from kdeclf.tables.table import Table
 
 COLUMN_LISTS = ("features", "ignore", "categorical", "dates", "text")
@@ -26,6 +26,7 @@ class ColumnChoices:
     dates: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     date_order: str | None = None
+    date_format: str | None = None
     group: str | None = None
     time: str | None = None
     """Orders the rows. It is a feature or not, as it would be otherwise."""
@@ -37,6 +38,9 @@ class ColumnChoices:
             raise OptionError(f"{option('gap')} needs {option('time')}, to say when each row is from.")
         if self.date_order not in (None, *ORDERS):
             raise OptionError(f"{option('date_order', self.date_order)} is not known. Give dmy or mdy.")
+        if self.date_format is not None and not is_pattern(self.date_format):
+            remedy = "Give a strptime pattern with a year, such as '%d.%m.%Y %Hh%M'."
+            raise OptionError(f"{option('date_format', self.date_format)} cannot be used. {remedy}")
 
     def _named(self, keys: Iterable[str] = (*ROLES, "time", *COLUMN_LISTS)) -> dict[str, tuple[str, ...]]:
         given = {key: getattr(self, key) for key in keys}
@@ -69,4 +73,5 @@ class ColumnChoices:
 
     def parameters(self) -> dict[str, object]:
         """As the Python interface takes them."""
-        return {name: list(getattr(self, name)) or None for name in COLUMN_LISTS} | {"date_order": self.date_order}
+        lists = {name: list(getattr(self, name)) or None for name in COLUMN_LISTS}
+        return lists | {"date_order": self.date_order, "date_format": self.date_format}

@@ -17,6 +17,7 @@ from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
+from kdeclf.columns.timestamps import Elapsed
 from kdeclf.columns.weights import as_counts, check_heaviest, read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
@@ -95,6 +96,10 @@ def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -
     structure = read_structure(batch, choices)
     usable = ~batch.bad & ~empty & (counts > 0)
     kinds = plan_columns(batch.take(usable), table.names, choices, counts[usable], for_auto, table.textual)
+    readers = [each for each in (structure.clock, *(each.auto for each in kinds)) if isinstance(each, Elapsed)]
+    if choices.date_format and all(each.spelling != choices.date_format for each in readers):
+        remedy = f"Check it against the cells, and name a column of digits in {option('dates')}."
+        notices.warn(f"{option('date_format', choices.date_format)} reads no column of {table.name}. {remedy}")
     for each in kinds:
         _check_cells(batch, each.auto if for_auto else each.named)
     bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()

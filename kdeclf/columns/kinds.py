@@ -20,6 +20,7 @@ import numpy as np
 
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import COMMON_ROWS, FEW_LEVELS, Categories
+from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.clocks import Duration, TimeOfDay
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Role
@@ -53,16 +54,16 @@ class Kinds:
         return isinstance(self.auto, Elapsed) or self.auto.role == Role.DATE
 
 
-def choose_kinds(column: RawColumn, date_order: str | None, for_auto: bool) -> Kinds:
+def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> Kinds:
     name, role = column.name, guess_role(column)
-    spelling = None if role == Role.DATE else _guessed_spelling(column)
+    spelling = None if role == Role.NUMERIC else given_spelling(column, choices)
+    spelling = spelling or (None if role == Role.DATE else _guessed_spelling(column))
     if role == Role.DATE or spelling:
-        stamp = timestamp_of(column, date_order, spelling, column.chosen, tell=for_auto)
+        stamp = timestamp_of(column, choices.date_order, spelling, column.chosen, tell=for_auto)
         if not isinstance(stamp, Timestamp):
             return Kinds.both(stamp)
-        elapsed = Elapsed(name, Role.ELAPSED, order=stamp.order, spelling=spelling)
         optional = not column.chosen and role in (Role.DATE, Role.ID)
-        return Kinds(elapsed if column.chosen else Column(name, Role.DATE), replace(stamp, optional=optional))
+        return Kinds(stamp.elapsed() if column.chosen else Column(name, Role.DATE), replace(stamp, optional=optional))
     if not isinstance(column.cells, TextColumn):
         return Kinds.both({Role.NUMERIC: Numbers, Role.CATEGORICAL: Categories}.get(role, Column)(name, role))
     if role == Role.NUMERIC:
@@ -92,31 +93,51 @@ def _guessed_spelling(column: RawColumn) -> str | None:
     return next(fitting, None) if len(column.seen) > 1 else None
 
 
+def given_spelling(column: RawColumn, choices: ColumnChoices) -> str | None:
+    """The user's pattern, if it reads the column."""
+    if not (pattern := choices.date_format) or isinstance(column.cells, Timestamps):
+        return None
+    return pattern if column.mostly(partial(dates.is_readable, spelling=pattern)) else None
+
+
+def year_last(column: RawColumn) -> str | None:
+    """A run such as 42000 to 42099 differs only in what would be the year, and is no date."""
+    fitting = (
+        each
+        for each in dates.YEAR_LAST
+        if column.mostly(dates.SPELLINGS[each].fullmatch) and column.mostly(partial(dates.is_readable, spelling=each))
+    )
+    spelling = next(fitting, None)
+    return spelling if spelling and len({text.removesuffix(".0")[:-4] for text in column.seen}) > 1 else None
+
+
 def timestamp_of(column: RawColumn, date_order: str | None, spelling: str | None, strict: bool, tell: bool) -> Column:
-    texts = as_text(column.cells).texts if isinstance(column.cells, TextColumn) else []
-    order = dates.common_order(texts) or date_order
-    if order is None and not column.chosen and (doubtful := next(filter(dates.needs_order, texts), None)):
+    seconds, offsets, shown = dates.read_column(column.cells, column.numerals, "dmy", spelling)
+    orders = [order for number, order in enumerate(dates.ORDERS) if number in shown]
+    order = orders[0] if len(orders) == 1 else date_order
+    if order is None and not column.chosen and dates.IN_DOUBT in shown:
         if tell:
+            doubtful = as_text(column.cells).at(int(shown.argmax()))
             notices.note(
                 f"left out {quoted(column.name)}: its cells do not tell whether {quoted(doubtful)} has the day or the "
                 f"month first. Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')} to use it."
             )
         return Column(column.name, Role.DATE)
-    return Timestamp(column.name, Role.TIMESTAMP, order=order, spelling=spelling, strict=strict)
+    offsets = np.unique(offsets[np.isfinite(seconds)])
+    return Timestamp(column.name, Role.TIMESTAMP, order=order, spelling=spelling, strict=strict, offsets=offsets)
 
 
-def named_as_dates(column: RawColumn, date_order: str | None) -> Column:
-    """For --dates, under whichever spelling reads most of the cells."""
-    if isinstance(column.cells, Timestamps):
-        return timestamp_of(column, date_order, None, strict=True, tell=True)
-    if clock := clock_of(column, fewest=0):
-        return clock
-    spelling = max([None, *dates.SPELLINGS], key=lambda each: column.share(partial(_is_readable, spelling=each)))
-    return timestamp_of(column, date_order, spelling, strict=True, tell=True)
-
-
-def _is_readable(text: str, spelling: str | None) -> bool:
-    return math.isfinite(dates.seconds(text, "dmy", spelling))
+def named_as_dates(column: RawColumn, choices: ColumnChoices) -> Column:
+    """For --dates and --time, under whichever spelling reads most of the cells."""
+    spelling = given_spelling(column, choices)
+    if not (spelling or isinstance(column.cells, Timestamps)):
+        if clock := clock_of(column, fewest=0):
+            return clock
+        spellings = [None, *dates.SPELLINGS]
+        spelling = year_last(column) or max(
+            spellings, key=lambda each: column.share(partial(dates.is_readable, spelling=each))
+        )
+    return timestamp_of(replace(column, chosen=True), choices.date_order, spelling, strict=True, tell=True)
 
 
 def _is_duration(text: str) -> bool:

@@ -13,7 +13,7 @@ from kdeclf.columns.kinds import Kinds, choose_kinds, codes_of, named_as_dates
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.roles import RawColumn, is_counter
 from kdeclf.columns.text import Text
-from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.columns.timestamps import Timestamp
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option, quoted
 from kdeclf.numerics.arrays import Floats
@@ -44,12 +44,12 @@ def plan_columns(
         if name in choices.text:
             kinds.append(Kinds.both(Text(name, Role.TEXT)))
         elif name in choices.dates:
-            kinds.append(Kinds.both(named_as_dates(column, choices.date_order)))
+            kinds.append(Kinds.both(named_as_dates(column, choices)))
         elif name in choices.categorical:
             plain = Categories(name, Role.CATEGORICAL)
             kinds.append(Kinds(plain, codes_of(column, plain) or plain))
         else:
-            kinds.append(choose_kinds(column, choices.date_order, for_auto))
+            kinds.append(choose_kinds(column, choices, for_auto))
             if isinstance(kinds[-1].named, Numbers) and is_counter(column):
                 counters[len(kinds) - 1] = column
     _leave_out_counters(kinds, counters, for_auto)
@@ -75,9 +75,7 @@ def _with_a_feature(kinds: list[Kinds]) -> list[Kinds]:
     if any(isinstance(each.named, Feature) for each in kinds):
         return kinds
     return [
-        replace(each, named=Elapsed(stamp.name, Role.ELAPSED, spelling=stamp.spelling))
-        if isinstance(stamp := each.auto, Timestamp) and stamp.spelling
-        else each
+        replace(each, named=stamp.elapsed()) if isinstance(stamp := each.auto, Timestamp) and stamp.spelling else each
         for each in kinds
     ]
 

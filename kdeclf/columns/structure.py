@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.column import Role
-from kdeclf.columns.kinds import named_as_dates
+from kdeclf.columns.kinds import given_spelling, named_as_dates, year_last
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.roles import RawColumn
 from kdeclf.columns.timestamps import Elapsed
@@ -22,15 +21,12 @@ from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import Hashes
 from kdeclf.tables import clocks, dates
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn, as_text
+from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import folded, number_of, trimmed
 from kdeclf.tables.numerals import resembles_number
 
 TIME_KEY = " time"
 """The time column in a batch, where it may also stand as a feature."""
-_DAY_THEN_YEAR = re.compile(r"(0?[1-9]|[12]\d|3[01])(0[1-9]|[12]\d|3[01])((?:19|20)\d\d)(?:\.0)?")
-_MONTH_THEN_YEAR = re.compile(r"(0?[1-9]|1[012])\.((?:19|20)\d\d?)|(0?[1-9]|1[012])((?:19|20)\d\d)")
-"""As a number, 03.2020 loses its last zero."""
 
 
 @dataclass(frozen=True)
@@ -70,30 +66,20 @@ def read_structure(batch: Batch, choices: ColumnChoices) -> Structure:
     cells, name = batch.cells.pop(TIME_KEY), choices.time
     raw = RawColumn(name, cells, np.ones(len(batch)), batch.origin.numerals, True, lambda: 0)
     numeric = isinstance(cells, np.ndarray) or (isinstance(cells, TextColumn) and raw.mostly(resembles_number))
-    # A run such as 42000 to 42099 differs only in what would be the year, and is no date.
-    if numeric and raw.mostly(_year_last) and len({text[:-4] for text in raw.seen}) > 1:
-        text = as_text(cells)
-        cells = replace(text, texts=[_year_last(each) or each for each in text.texts])
-        raw, numeric = replace(raw, cells=cells), False
     # 20240304 is in order as a number too, but the distances are wrong.
-    elif name in choices.dates or (choices.gap is not None and raw.mostly(partial(dates.is_date, spelling="20240304"))):
-        numeric = False
+    spaced = choices.gap is not None and raw.mostly(partial(dates.is_date, spelling="20240304"))
+    numeric = numeric and not (name in choices.dates or spaced or given_spelling(raw, choices) or year_last(raw))
     alone = Batch(batch.origin, batch.lines, {name: cells})
-    column = Numbers(name, Role.NUMERIC) if numeric else named_as_dates(raw, choices.date_order)
+    column = Numbers(name, Role.NUMERIC) if numeric else named_as_dates(raw, choices)
+    if isinstance(column, Elapsed) and column.offsets is not None and np.isfinite(column.offsets).all():
+        # Rows are ordered by the instant, whatever their clocks show.
+        column = replace(column, offsets=column.offsets[:1])
     assert isinstance(column, Measure)
     times = column.values(alone)
     alone.flag(~np.isfinite(times), lambda _: f"the row has no time to be placed by.\n{or_skip('Fill it in')}", name)
     batch.bad |= alone.bad
     batch.fault = min(filter(None, [batch.fault, alone.fault]), default=None)
     return replace(structure, times=times, clock=column, gap=_gap(choices.gap, column))
-
-
-def _year_last(text: str) -> str | None:
-    """A date such as 03102023 or 03.2022, which as a number is out of order, spelled so that it reads as a date."""
-    if day := _DAY_THEN_YEAR.fullmatch(text.strip()):
-        return "/".join(day.groups())
-    month = _MONTH_THEN_YEAR.fullmatch(text.strip())
-    return month and f"{month[2] or month[4]:0<4}-{month[1] or month[3]:0>2}"
 
 
 def _gap(given: str | float | timedelta | None, clock: Measure) -> float:

@@ -1,22 +1,21 @@
 """Dates and timestamps: elapsed time in days since 1970, and each cycle as a point on a circle."""
 
-import re
 from dataclasses import dataclass, replace
-from functools import partial
+from datetime import timedelta, timezone
 from itertools import chain
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kdeclf.columns.column import Value
+from kdeclf.columns.column import Role, Value
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import option, or_skip, quoted
-from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
+from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number, within
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn, Timestamps, iso_timestamp
+from kdeclf.tables.cells import NO_ZONE, TextColumn, as_text, iso_timestamp
 
 CYCLES = {"time of day": 1.0, "weekday": 7.0, "season": 365.2425}
 """In days."""
@@ -77,41 +76,60 @@ class Elapsed(Measure):
 
     order: str | None = None
     spelling: str | None = None
-    """One of dates.SPELLINGS, read beside the unambiguous ones."""
+    """One of dates.SPELLINGS, read beside the unambiguous ones, or a strptime pattern."""
     strict: bool = True
     """Whether an unreadable cell is an error, as in a column that the user named."""
+    offsets: Floats | None = None
+    """Those of training, in seconds east of UTC. None in a model from before they were kept, whose clock is UTC."""
+
+    @property
+    def zone(self) -> float | None:
+        """The offset that all training times share, and others are converted to. Without one, clocks are as written."""
+        if self.offsets is None:
+            return 0.0
+        return float(self.offsets[0]) if len(self.offsets) == 1 and np.isfinite(self.offsets[0]) else None
+
+    def _read(self, batch: Batch) -> Floats:
+        cells = batch.cells[self.name]
+        if self.offsets is None and isinstance(cells, TextColumn):
+            # Such a model was trained with CST as Chicago's.
+            cells = replace(cells, texts=[text.replace("CST", "-06").replace("cst", "-06") for text in cells.texts])
+        return dates.read_column(cells, batch.origin.numerals, self.order, self.spelling)
 
     def values(self, batch: Batch) -> Floats:
-        if isinstance(typed := batch.cells[self.name], Timestamps):
-            return typed.seconds / 86400
-        column, is_missing = batch.text(self.name), batch.origin.numerals.is_missing
-        order = self._order_for(batch, column)
-        read = partial(dates.seconds, order=order, spelling=self.spelling)
-        values: Floats = column.map(lambda text: np.nan if is_missing(text) else read(text), float) / 86400
+        seconds, offsets, shown = self._read(batch)
+        zoned, zone = np.isfinite(offsets), self.zone
+        new = np.isfinite(seconds) & (self.offsets is not None and ~np.isin(offsets, self.offsets))
+        if self.order:
+            other = f"is not in the model's order, {self.order}. Dates that could be either were read as {self.order}."
+            self._warn(batch, shown == 1 - dates.ORDERS.index(self.order), other)
+        for rows, cause in (
+            (
+                offsets == dates.UNKNOWN_ZONE,
+                "has an ambiguous or unknown zone abbreviation, where +05:30 would be clear",
+            ),
+            (new & (offsets == NO_ZONE), "has no zone, though the training times had"),
+            (new & zoned & (zone is None), "has a zone that no training time had"),
+        ):
+            self._warn(batch, rows, f"{cause}. Such times were read by the clock as written.")
+        values = (seconds + np.where(zoned, offsets if zone is None else zone, 0)) / 86400
         if not self.strict:
             return values
-        batch.flag(np.isinf(values), lambda row: self._complaint(column.at(row)), self.name)
+        batch.flag(np.isinf(values), lambda row: self._complaint(batch.text(self.name).at(row)), self.name)
         return np.where(np.isinf(values), np.nan, values)
 
-    def _order_for(self, batch: Batch, column: TextColumn) -> str | None:
-        if self.order is None:
-            # Training showed no order. A table that must be read is then allowed to show its own.
-            if self.strict and (shown := dates.common_order(column.texts)):
-                batch.origin.date_orders.setdefault(self.name, shown)
-            return batch.origin.date_orders.get(self.name)
-        if other := next((text for text in column.texts if dates.order_shown(text) not in (None, self.order)), None):
-            batch.origin.warn_once(
-                self.name,
-                f"{batch.origin.name}, column {quoted(self.name)}: {quoted(other)} is not in the model's order, "
-                f"{self.order}. Dates that could be either were read as {self.order}.",
-            )
-        return self.order
+    def _warn(self, batch: Batch, rows: Mask, problem: str) -> None:
+        if rows.any():
+            cell = as_text(batch.cells[self.name][np.array([rows.argmax()])]).at(0)
+            where = f"{batch.origin.name}, column {quoted(self.name)}"
+            batch.origin.warn_once(self.name + problem, f"{where}: {quoted(cell)} {problem}")
 
     def _complaint(self, text: str) -> str:
-        if dates.needs_order(text):
+        if dates.needs_order(text, self.spelling):
             remedy = f"Write dates as YYYY-MM-DD, or fit with {option('date_order', 'dmy')} or mdy."
             return f"{quoted(text)} leaves the order of day and month in doubt.\n{remedy}"
-        return f"{quoted(text)} is not a date.\n{or_skip('Write it as YYYY-MM-DD')}"
+        remedy = or_skip(f"Write it as YYYY-MM-DD, fit with its pattern in {option('date_format')}")
+        return f"{quoted(text)} is not a date.\n{remedy}"
 
     @property
     def stationary(self) -> list[bool]:
@@ -127,7 +145,11 @@ class Elapsed(Measure):
         return {"date_order": self.order} if self.order else {}
 
     def is_valid(self) -> bool:
-        return super().is_valid() and self.order in (None, *dates.ORDERS) and self.spelling in (None, *dates.SPELLINGS)
+        spelled = self.spelling in (None, *dates.SPELLINGS) or dates.is_pattern(self.spelling)
+        zoned = self.offsets is None or within(
+            np.nan_to_num(self.offsets, posinf=0, neginf=0), (len(self.offsets),), -4e5, 4e5
+        )
+        return super().is_valid() and self.order in (None, *dates.ORDERS) and spelled and zoned
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +162,9 @@ class Timestamp(Cyclic, Elapsed):
     cycles: tuple[str, ...] = ()
     arrivals: tuple[float, ...] = ()
     """The ends of the training period, if this is a time that moves on as rows arrive."""
+
+    def elapsed(self) -> Elapsed:
+        return Elapsed(self.name, Role.ELAPSED, order=self.order, spelling=self.spelling, offsets=self.offsets)
 
     def learned(self, values: Floats) -> Self:
         real = values[(values > REAL_DAYS[0]) & (values < REAL_DAYS[1])]
@@ -221,11 +246,12 @@ class Timestamp(Cyclic, Elapsed):
         return np.array([" ".join(words) for words in zip(*used, strict=True)])
 
     def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
-        days = self.values(batch.take(np.arange(len(batch)) == row))
+        days = self.values(alone := batch.take(np.arange(len(batch)) == row))
         if not (self.cycles and np.isfinite(days[0])):
             return None
-        zoned = re.search(r":\d\d[\d.]* ?([-+](?!00:?00)[\d:]+|[A-Z][A-Z]?[SDE]T)$", batch.text(self.name).at(row))
-        return str(self._moments(days)[0]) + " UTC" * bool(zoned)
+        if self.zone is None or self._read(alone)[1, 0] in (self.zone, NO_ZONE, dates.UNKNOWN_ZONE):
+            return str(self._moments(days)[0])
+        return f"{self._moments(days)[0]} {timezone(timedelta(seconds=self.zone))}"
 
     def typical(self, coordinates: Floats, counts: Floats, label: int) -> Value:
         present = ~self.is_missing(coordinates)

@@ -1,12 +1,10 @@
 """Scoring a model against known labels."""
 
-import re
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from kdeclf.columns.column import Role
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_unlabelled
@@ -21,11 +19,9 @@ from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.operations.metrics import Scorecard, warn_of_unanswered
 from kdeclf.operations.scoring import Mapper, positional_header, score_batches, scoring_batches, scoring_request
 from kdeclf.tables.batch import Batch, Origin, RowTally
-from kdeclf.tables.cells import Cells, TextColumn, Timestamps
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.table import Request, Table
 
-PLAIN_ISO = re.compile(r"((19|20)\d\d-\d\d-\d\d([T ]([01]\d|2[0-3])(:[0-5]\d){1,2}(\.\d{1,6})?Z?)?)?", re.ASCII)
 GROUP_KEY, CLOCK_KEY = " group ", " time "
 """The label's and the weight's keys begin with a space too, but do not end in one."""
 
@@ -130,21 +126,12 @@ def _structure(batch: Batch, schema: Schema) -> Structure:
     groups = group_keys(batch, GROUP_KEY) if GROUP_KEY in batch.cells else None
     if schema.clock is None or CLOCK_KEY not in batch.cells:
         return Structure(groups)
-    origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals), date_orders=dict(batch.origin.date_orders))
+    origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals))
     with suppress(DataError), notices.listening(notices.Listener()):
         return Structure(
-            groups,
-            schema.clock.values(Batch(origin, batch.lines, {schema.clock.name: _iso_parsed(batch.cells[CLOCK_KEY])})),
+            groups, schema.clock.values(Batch(origin, batch.lines, {schema.clock.name: batch.cells[CLOCK_KEY]}))
         )
     return Structure(groups)
-
-
-def _iso_parsed(cells: Cells) -> Cells:
-    """A column of plain ISO times is read at once, since cell by cell takes as long as scoring the rows."""
-    if not (isinstance(cells, TextColumn) and all(map(PLAIN_ISO.fullmatch, cells.texts))):
-        return cells
-    moments = pd.to_datetime([text.removesuffix("Z") for text in cells.texts], format="ISO8601", errors="coerce")
-    return Timestamps(((moments.to_numpy("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))[cells.codes])
 
 
 class _Truths:

@@ -67,8 +67,6 @@ def _find_row(model: Model, table: Table, position: int) -> Batch:
             if batch.bad[chosen].any():
                 where = batch.origin.cell(int(batch.lines[chosen][0]))
                 raise DataError(f"{where} is a bad row: ragged, a header or totals. Mend it.")
-            # The whole batch is read first, because other rows may settle how dates are written.
-            model.schema.encode(batch)
             return batch.take(chosen)
         seen += len(batch)
     first = int(for_caller("1", "0"))

@@ -22,8 +22,6 @@ class Origin:
     name: str
     unit: str = "line"
     numerals: Numerals = field(default_factory=lambda: Numerals(ReadOptions()))
-    date_orders: dict[str, str] = field(default_factory=dict)
-    """By column, for a model that has no order of its own."""
     warned: set[str] = field(default_factory=set)
     first_line: int | None = None
     """The line below a header, where a units row would stand."""

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 
+NO_ZONE = -np.inf
+"""The offset of a time that names no zone."""
+
 
 @dataclass(frozen=True)
 class TextColumn:
@@ -43,9 +46,25 @@ class Timestamps:
 
     seconds: Floats
     """Since 1970 in UTC; NaN where missing."""
+    offsets: Floats | None = None
+    """Seconds east of UTC, if the source has a zone."""
+
+    @classmethod
+    def of(cls, moments: "pd.Series[pd.Timestamp]") -> Self:
+        def seconds(naive: "pd.Series[pd.Timestamp]") -> Floats:
+            return np.asarray((naive.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+
+        if moments.dt.tz is None:
+            return cls(seconds(moments))
+        utc = seconds(moments.dt.tz_convert(None))
+        return cls(utc, (seconds(moments.dt.tz_localize(None)) - utc).round())
+
+    @property
+    def zones(self) -> Floats:
+        return np.full(len(self.seconds), NO_ZONE) if self.offsets is None else self.offsets
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
-        return type(self)(self.seconds[rows])
+        return type(self)(self.seconds[rows], None if self.offsets is None else self.offsets[rows])
 
 
 Cells = Floats | TextColumn | Timestamps
@@ -71,8 +90,8 @@ def stacked(parts: list[Cells]) -> Cells:
         return parts[0]
     if len(numbers := [part for part in parts if isinstance(part, np.ndarray)]) == len(parts):
         return np.concatenate(numbers)
-    if len(moments := [part.seconds for part in parts if isinstance(part, Timestamps)]) == len(parts):
-        return Timestamps(np.concatenate(moments))
+    if len(moments := [(part.seconds, part.zones) for part in parts if isinstance(part, Timestamps)]) == len(parts):
+        return Timestamps(*np.hstack(moments))
     columns = [as_text(part, lambda number: repr(number).removesuffix(".0")) for part in parts]
     distinct = TextColumn.of([text for column in columns for text in column.texts])
     offsets = np.cumsum([0, *(len(column.texts) for column in columns)])

@@ -20,8 +20,8 @@ _ISO = re.compile(r"P((?:[\d.]+[WD])*)(?:T((?:[\d.]+[HMS])+))?", re.ASCII)
 
 
 def time_of_day(text: str) -> float:
-    """As in 19:04, 19:04:12 or 7 PM."""
-    match = _TIME.fullmatch(text.strip())
+    """As in 19:04, 19:04:12 or 7 PM. 24:00 is midnight."""
+    match = _TIME.fullmatch("0:00" if text.strip() in ("24:00", "24:00:00") else text.strip())
     if not match or not (match[2] or match[4]) or int(match[1]) > (12 if match[4] else 23):
         return math.inf
     hour = int(match[1]) % 12 + 12 * (match[4] in "pP") if match[4] else int(match[1])

@@ -1,52 +1,58 @@
-"""Recognising dates and timestamps, and reading them as seconds since 1970 in UTC."""
+"""Recognising dates and timestamps, and reading them as seconds since 1970 and an offset from UTC.
+
+The patterns are our own because dateutil's parser is several times slower, and takes GMT+8 to be west of Greenwich.
+"""
 
 import math
 import re
-from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import chain
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.cells import NO_ZONE, Cells, Timestamps, as_text
+from kdeclf.tables.numerals import Numerals
 
 ORDERS = ("dmy", "mdy")
-MONTHS = (
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-)
+UNTOLD, IN_DOUBT = -1, 2
+"""Beside a position in ORDERS, what a cell may show: it needs no order, or it needs one and does not tell."""
+UNKNOWN_ZONE = math.inf
+"""The offset of a name such as CST, which Chicago and China share."""
+MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa: SIM905
 _MONTH_NUMBERS = {month[:3]: number + 1 for number, month in enumerate(MONTHS)}
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
-_ZONES |= {"edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+_ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 _NAME = rf"(?P<name>(?:{'|'.join(_MONTH_NUMBERS)})[a-z]{{0,6}})\.?"
 _WEEKDAY = r"(?:[a-z]{3,9},? )?"
-_TIME = (
-    r"(?:(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]m)?"
-    rf" ?(?:(?P<zone_name>{'|'.join(_ZONES)})|(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
+_TIME = re.compile(
+    r"(?:^|[T :](?:at )?)(?P<hour>\d\d?)(?::|(?<=\d \d\d)\.)(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)? ?"
+    rf"(?P<zone_name>{'|'.join(_ZONES)}|(?-i:(?!OCT|SAT|SEPT)[A-Z]{{2,4}}T\b|MSK))?"
+    r"(?: ?(?P<zone>[-+]\d\d?):?(?P<zone_minutes>\d\d)?)?(?: \([a-z ]+\))?(?=$|[ ,])",
+    re.IGNORECASE | re.ASCII,
 )
+"""It may stand after the date, before it, or before the year."""
 _FORMS = [
-    re.compile(form + _TIME, re.IGNORECASE | re.ASCII)
+    re.compile(form, re.IGNORECASE | re.ASCII)
     for form in (
         r"(?P<year>[12]\d{3}|9999|0001)(?P<mark>[-/.])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)",
         r"(?P<year>(?:19|20)\d\d)-(?P<month>0\d|1[012])",
         r"(?P<first>[0-3]?\d)(?P<mark>[-/.])(?P<middle>[0-3]?\d)(?P=mark)(?P<year>[12]\d{3}|9999|\d\d)",
-        rf"{_WEEKDAY}(?P<day>\d\d?)\.?[- ]?{_NAME}[- ,]*(?P<year>\d{{4}}|\d\d)",
+        rf"{_WEEKDAY}(?P<day>\d\d?)(?:\.|st|nd|rd|th)?[-/ ]?{_NAME}[-/ ,]*(?P<year>\d{{4}}|\d\d)",
         rf"{_NAME}[- ](?P<year>(?:19|20)\d\d)",
         rf"{_WEEKDAY}{_NAME} (?P<day>\d\d?)(?:st|nd|rd|th)?,? (?P<year>\d{{4}})",
+        r"(?P<year>\d{4}) ?[年년] ?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日일])?",
     )
 ]
-_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?)?", re.ASCII)
+_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ](?!24)\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 _YEAR = r"(?P<year>(?:19|20)\d\d|9999)"
 SPELLINGS = {
     name: re.compile(form, re.IGNORECASE | re.ASCII)
     for name, form in {
         "20240304": _YEAR
-        + r"(?P<month>\d\d)(?P<day>\d\d)(?:[T ]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?Z?)?(?:\.0)?",
+        + r"(?P<month>\d\d)(?P<day>\d\d)(?:[T ]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?P<zone_name>Z)?)?"
+        + r"(?:\.0)?",
         "Mar-24": _NAME + r"[-'](?P<year>\d\d)",
         "202403": _YEAR + r"(?P<month>\d\d)(?:\.0)?",
         "03/2024": r"(?P<month>\d\d?)[-/.]" + _YEAR,
@@ -54,18 +60,44 @@ SPELLINGS = {
         "spreadsheet days": r"(?P<days>\d{5}(?:\.\d+)?)",
         "Unix seconds": r"(?P<ticks>\d{9,10}(?:\.\d+)?)",
         "Unix milliseconds": r"(?P<milliseconds>\d{12,13}(?:\.\d+)?)",
+        # As numbers, these lose a zero at either end.
+        "04032024": r"(?P<first>[0-3]?\d)(?P<middle>[0-3]\d)" + _YEAR + r"(?:\.0)?",
+        "032024": r"(?P<month>\d\d?)" + _YEAR + r"(?:\.0)?",
+        "03.2024": r"(?P<month>\d\d?)\.(?P<year>(?:19|20)\d\d?)",
     }.items()
 }
-"""Spellings that could be something else, and so are read only in a column that was fitted with them."""
+"""Spellings that could be something else, and so are read only in a column that was fitted with them.
+
+Any other spelling is a strptime pattern.
+"""
 GUESSED_SPELLINGS = ("20240304", "Mar-24")
 """The others need the column to be named as dates."""
+YEAR_LAST = ("04032024", "032024", "03.2024")
+"""As numbers, these are out of order."""
+_EPOCH, _SAMPLE = datetime(1970, 1, 1), datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
+_NO_DATE = (math.inf, NO_ZONE, UNTOLD)
+
+
+def is_pattern(pattern: object) -> bool:
+    """Whether strptime takes it, and it has a year."""
+    try:
+        return isinstance(pattern, str) and datetime.strptime(_SAMPLE.strftime(pattern), pattern).year == _SAMPLE.year
+    except (ValueError, re.error):
+        return False
 
 
 def _parts(text: str, spelling: str | None = None) -> dict[str, str] | None:
-    text = text.strip()
-    for form in [SPELLINGS[spelling], *_FORMS] if spelling else _FORMS:
+    if len(text := text.strip()) > 80:
+        return None
+    if spelling in SPELLINGS and (match := SPELLINGS[spelling].fullmatch(text)):
+        return {key: value for key, value in match.groupdict().items() if value}
+    if time := _TIME.search(text := " ".join(text.split())):
+        text = (text[: time.start()] + text[time.end() :]).strip(" ,")
+    for form in _FORMS:
         if match := form.fullmatch(text):
-            return {key: value for key, value in match.groupdict().items() if value}
+            return {
+                key: value for key, value in (match.groupdict() | (time.groupdict() if time else {})).items() if value
+            }
     return None
 
 
@@ -76,61 +108,85 @@ def resembles_date(text: str) -> bool:
 def is_date(text: str, spelling: str | None = None) -> bool:
     """Stricter than `resembles_date`: not 31/31/2024, the version 2.1.10 or "Marketing 2020"."""
     parts = _parts(text, spelling)
-    if parts is None or math.isinf(seconds(text, "dmy", spelling)):
+    if parts is None or not is_readable(text, spelling):
         return False
     if parts.get("mark") == "." and len(parts["year"]) == 2 and "hour" not in parts:
         return len(parts["first"]) == len(parts["middle"]) == 2
     return "name" not in parts or any(month.startswith(parts["name"].lower()) for month in MONTHS)
 
 
-def order_shown(text: str) -> str | None:
-    """ "dmy" for 25/12/2024, "mdy" for 12/25/2024, None if the cell does not tell."""
-    parts = {} if _ISO.fullmatch(text) else _parts(text) or {}
-    first, middle = int(parts.get("first", 0)), int(parts.get("middle", 0))
-    return None if (first > 12) == (middle > 12) else "dmy" if first > 12 else "mdy"
+def is_readable(text: str, spelling: str | None) -> bool:
+    return math.isfinite(read(text, "dmy", spelling)[0])
 
 
-def common_order(texts: Iterable[str]) -> str | None:
-    """The order that these cells show, if they show exactly one."""
-    orders = set(map(order_shown, texts)) - {None}
-    return orders.pop() if len(orders) == 1 else None
+def needs_order(text: str, spelling: str | None = None) -> bool:
+    return read(text, None, spelling)[2] == IN_DOUBT
 
 
-def needs_order(text: str) -> bool:
-    parts = {} if _ISO.fullmatch(text) else _parts(text) or {}
-    return "first" in parts and int(parts["first"]) != int(parts["middle"]) and order_shown(text) is None
+def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: str | None) -> Floats:
+    """3 x rows, as `read` gives them. The seconds of a missing cell are NaN."""
+    if isinstance(cells, Timestamps):
+        return np.array([cells.seconds, cells.zones, np.full(len(cells.seconds), UNTOLD)])
+    column = as_text(cells)
+    found = np.fromiter(chain.from_iterable(read(text, order, spelling) for text in column.texts), float).reshape(-1, 3)
+    for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
+        if numerals.is_missing(column.texts[code]):
+            found[code] = math.nan, NO_ZONE, UNTOLD
+    return found[column.codes].T
 
 
-def seconds(text: str, order: str | None = None, spelling: str | None = None) -> float:
-    """Infinity if the cell is no date, or if neither it nor `order` tells its day from its month."""
+def read(text: str, order: str | None = None, spelling: str | None = None) -> tuple[float, float, int]:
+    """Seconds since 1970, the offset from UTC in seconds, and the order that the cell shows.
+
+    A time with no known offset is counted as if in UTC. The seconds are infinite if the cell is no date, or if neither
+    it nor `order` tells its day from its month.
+    """
     try:
-        if _ISO.fullmatch(text):
+        if spelling and spelling not in SPELLINGS:
+            moment = _by_pattern(text.strip(), spelling)
+        elif _ISO.fullmatch(text):
             moment = datetime.fromisoformat(text)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        parts = _parts(text, spelling)
-        return math.inf if parts is None else _from_parts(parts, order)
+        else:
+            return _from_parts(parts, order) if (parts := _parts(text, spelling)) else _NO_DATE
     except ValueError:
-        return math.inf
+        return _NO_DATE
+    if (offset := moment.utcoffset()) is None:
+        return (moment - _EPOCH).total_seconds(), NO_ZONE, UNTOLD
+    return moment.timestamp(), offset.total_seconds(), UNTOLD
 
 
-def _from_parts(parts: dict[str, str], order: str | None) -> float:
+def _by_pattern(text: str, pattern: str) -> datetime:
+    """Beside a pattern only ISO dates are read, since 24/02/30 must not pass for a date in another order."""
+    if (digits := text.removesuffix(".0")).isdigit():
+        text = digits if pattern.startswith("%Y") else digits.zfill(len(_SAMPLE.strftime(pattern)))
+    try:
+        return datetime.strptime(text, pattern)
+    except ValueError:
+        return datetime.fromisoformat(text if _ISO.fullmatch(text) else "")
+
+
+def _from_parts(parts: dict[str, str], order: str | None) -> tuple[float, float, int]:
+    if "days" in parts:
+        return 86400 * (float(parts["days"]) - 25569), NO_ZONE, UNTOLD
     if "year" not in parts:
-        days = float(parts.get("days", 25569)) - 25569
-        return 86400 * days + float(parts.get("ticks", 0)) + float(parts.get("milliseconds", 0)) / 1000
+        return float(parts.get("ticks", 0)) + float(parts.get("milliseconds", 0)) / 1000, 0.0, UNTOLD
+    shown = UNTOLD
     if "first" in parts:
         first, middle = int(parts["first"]), int(parts["middle"])
-        if max(first, middle) <= 12 and first != middle and order is None:
-            return math.inf
+        shown = UNTOLD if first == middle else IN_DOUBT if max(first, middle) <= 12 else int(first <= 12)
         day_first = first > 12 or (middle <= 12 and order == "dmy")
         parts["day"], parts["month"] = (parts["first"], parts["middle"])[:: 1 if day_first else -1]
     month = _MONTH_NUMBERS[parts["name"][:3].lower()] if "name" in parts else int(parts.get("month", 1))
-    year, hour = int(parts["year"]), int(parts.get("hour", 0))
+    year, hour, minute = int(parts["year"].ljust(4, "0")), int(parts.get("hour", 0)), int(parts.get("minute", 0))
     if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900
+        year = int(parts["year"]) + (2000 if parts["year"] < "69" else 1900)
     if "half" in parts:
-        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
-    moment = datetime(year, month, int(parts.get("day", 1)), hour, int(parts.get("minute", 0)), tzinfo=UTC)
-    zone = parts.get("zone", "+0")
-    hours = int(zone) + _ZONES[parts.get("zone_name", "z").lower()]
-    offset = 3600 * hours + 60 * int(zone[0] + parts.get("zone_minutes", "0"))
-    return moment.timestamp() + float(parts.get("second", "0").replace(",", ".")) - offset
+        hour = hour % 12 + 12 * (parts["half"] in "pP")
+    day_ends = (hour, minute) == (24, 0)
+    moment = datetime(year, month, int(parts.get("day", 1)), 0 if day_ends else hour, minute)
+    seconds = (moment - _EPOCH).total_seconds() + 86400 * day_ends + float(parts.get("second", "0").replace(",", "."))
+    offset = 3600 * _ZONES.get(parts["zone_name"].lower(), UNKNOWN_ZONE) if "zone_name" in parts else NO_ZONE
+    if zone := parts.get("zone"):
+        offset = 3600 * int(zone) + 60 * int(zone[0] + parts.get("zone_minutes", "0"))
+    seconds -= offset if math.isfinite(offset) else 0
+    return math.inf if shown == IN_DOUBT and order is None else seconds, offset, shown

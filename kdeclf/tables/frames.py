@@ -62,10 +62,7 @@ def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
         texts = ["False"] * (not truths.all()) + ["True"] * bool(truths.any())
         return TextColumn(truths.view(np.int8) * np.int8(len(texts) - 1), texts)
     if kind in "mM":
-        naive = column.dt.tz_convert(None) if kind == "M" and column.dt.tz else column
-        ticks = naive.to_numpy()
-        seconds = (ticks if kind == "m" else ticks - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        return seconds if kind == "m" else Timestamps(seconds)
+        return column.to_numpy() / np.timedelta64(1, "s") if kind == "m" else Timestamps.of(column)
     if kind == "f" or (kind in "iu" and not verbatim):
         values = column.to_numpy(float, na_value=np.nan)
         if not (np.abs(values) > (LARGEST if kind == "f" else 2**53)).any():

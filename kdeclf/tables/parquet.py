@@ -94,7 +94,7 @@ class ParquetTable(Table):
             return replace(self._text(spelled, name, nested=True), original=plain)
         if types.is_timestamp(kind) or types.is_date(kind):
             moments = array.cast(arrow.timestamp("ms")) if types.is_date(kind) else array
-            return Timestamps((moments.to_numpy(zero_copy_only=False) - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+            return Timestamps.of(moments.to_pandas())
         if types.is_duration(kind):
             seconds: Floats = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
             return seconds

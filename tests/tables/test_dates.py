@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kdeclf.tables.clocks import duration, time_of_day
-from kdeclf.tables.dates import is_date, seconds
+from kdeclf.tables.dates import is_date, read
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from kdeclf.tables.dates import is_date, seconds
     ],
 )
 def test_spellings(text, order, hour):
-    assert seconds(text, order) == datetime(2024, 3, 4, hour, tzinfo=UTC).timestamp()
+    assert read(text, order)[0] == datetime(2024, 3, 4, hour, tzinfo=UTC).timestamp()
 
 
 @pytest.mark.parametrize("text", ["1.5", "20240304", "10-20", "May", "1.2.3"])
@@ -31,7 +31,7 @@ def test_not_dates(text):
 
 @pytest.mark.parametrize("text", ["Mon, 04 Mar 2024 15:00:00 +0000", "2024-03-04 10:00 EST", "2024-03-04T15:00:00Z"])
 def test_zones(text):
-    assert seconds(text) == datetime(2024, 3, 4, 15, tzinfo=UTC).timestamp()
+    assert read(text)[0] == datetime(2024, 3, 4, 15, tzinfo=UTC).timestamp()
 
 
 @pytest.mark.parametrize("text", ["1:30:00", "90:00", "0 days 01:30:00", "1h 30m", "PT1H30M", "1.5 hours"])
