@@ -81,9 +81,8 @@ def training_table(
     )
     if time and not isinstance(times, str):
         lists["ignore"] += (time,)
-    return table, ColumnChoices(
-        label, weight, date_order=date_order, date_format=date_format, group=group, time=time, gap=None, **lists
-    )
+    said: dict[str, Any] = lists | {"date_order": date_order, "date_format": date_format}
+    return table, ColumnChoices(label, weight, group=group, time=time, **said)
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:

@@ -94,20 +94,13 @@ def _guessed_spelling(column: RawColumn) -> str | None:
 
 
 def given_spelling(column: RawColumn, choices: ColumnChoices) -> str | None:
-    """The user's pattern, if it reads the column."""
-    if not (pattern := choices.date_format) or isinstance(column.cells, Timestamps):
-        return None
-    return pattern if column.mostly(partial(dates.is_readable, spelling=pattern)) else None
+    pattern = None if isinstance(column.cells, Timestamps) else choices.date_format
+    return pattern if pattern and column.mostly(partial(dates.by_pattern, pattern=pattern)) else None
 
 
 def year_last(column: RawColumn) -> str | None:
     """A run such as 42000 to 42099 differs only in what would be the year, and is no date."""
-    fitting = (
-        each
-        for each in dates.YEAR_LAST
-        if column.mostly(dates.SPELLINGS[each].fullmatch) and column.mostly(partial(dates.is_readable, spelling=each))
-    )
-    spelling = next(fitting, None)
+    spelling = next((each for each in dates.YEAR_LAST if column.mostly(dates.SPELLINGS[each].fullmatch)), None)
     return spelling if spelling and len({text.removesuffix(".0")[:-4] for text in column.seen}) > 1 else None
 
 
@@ -133,11 +126,13 @@ def named_as_dates(column: RawColumn, choices: ColumnChoices) -> Column:
     if not (spelling or isinstance(column.cells, Timestamps)):
         if clock := clock_of(column, fewest=0):
             return clock
-        spellings = [None, *dates.SPELLINGS]
-        spelling = year_last(column) or max(
-            spellings, key=lambda each: column.share(partial(dates.is_readable, spelling=each))
-        )
-    return timestamp_of(replace(column, chosen=True), choices.date_order, spelling, strict=True, tell=True)
+        met = [each for each, form in dates.SPELLINGS.items() if any(map(form.fullmatch, column.seen))]
+        spelling = year_last(column) or max([None, *met], key=lambda each: column.share(partial(_is_readable, each)))
+    return timestamp_of(column, choices.date_order, spelling, strict=True, tell=True)
+
+
+def _is_readable(spelling: str | None, text: str) -> bool:
+    return math.isfinite(dates.read(text, "dmy", spelling)[0])
 
 
 def _is_duration(text: str) -> bool:

@@ -12,10 +12,10 @@ from kdeclf.columns.column import Role, Value
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import option, or_skip, quoted
-from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number, within
+from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import NO_ZONE, TextColumn, as_text, iso_timestamp
+from kdeclf.tables.cells import NO_ZONE, TextColumn, iso_timestamp
 
 CYCLES = {"time of day": 1.0, "weekday": 7.0, "season": 365.2425}
 """In days."""
@@ -26,6 +26,7 @@ REAL_DAYS = (-200_000.0, 200_000.0)
 """Beyond about 550 years from 1970, a date such as 9999-12-31 means "none"."""
 JUST_BEYOND = 1e-6
 """In days: under a tenth of a second."""
+AS_WRITTEN = "Clocks are taken as written"
 
 
 def on_circle(turns: Floats) -> list[Floats]:
@@ -89,40 +90,28 @@ class Elapsed(Measure):
             return 0.0
         return float(self.offsets[0]) if len(self.offsets) == 1 and np.isfinite(self.offsets[0]) else None
 
-    def _read(self, batch: Batch) -> Floats:
-        cells = batch.cells[self.name]
-        if self.offsets is None and isinstance(cells, TextColumn):
+    def values(self, batch: Batch) -> Floats:
+        if isinstance(cells := batch.cells[self.name], TextColumn) and self.offsets is None:
             # Such a model was trained with CST as Chicago's.
             cells = replace(cells, texts=[text.replace("CST", "-06").replace("cst", "-06") for text in cells.texts])
-        return dates.read_column(cells, batch.origin.numerals, self.order, self.spelling)
-
-    def values(self, batch: Batch) -> Floats:
-        seconds, offsets, shown = self._read(batch)
+        seconds, offsets, shown = dates.read_column(cells, batch.origin.numerals, self.order, self.spelling)
         zoned, zone = np.isfinite(offsets), self.zone
         new = np.isfinite(seconds) & (self.offsets is not None and ~np.isin(offsets, self.offsets))
-        if self.order:
-            other = f"is not in the model's order, {self.order}. Dates that could be either were read as {self.order}."
-            self._warn(batch, shown == 1 - dates.ORDERS.index(self.order), other)
-        for rows, cause in (
-            (
-                offsets == dates.UNKNOWN_ZONE,
-                "has an ambiguous or unknown zone abbreviation, where +05:30 would be clear",
-            ),
-            (new & (offsets == NO_ZONE), "has no zone, though the training times had"),
-            (new & zoned & (zone is None), "has a zone that no training time had"),
+        reversed_order = shown == {"dmy": 1, "mdy": 0}.get(self.order or "")
+        for rows, problem in (
+            (reversed_order, f"the date is not in the model's order. Any that could be either is read as {self.order}"),
+            (offsets == dates.UNKNOWN_ZONE, f"the zone abbreviation is unknown or, like CST, ambiguous. {AS_WRITTEN}"),
+            (new & (offsets == NO_ZONE), f"the time has no zone, unlike the training times. {AS_WRITTEN}"),
+            (new & zoned & (zone is None), f"the time has a zone that no training time had. {AS_WRITTEN}"),
         ):
-            self._warn(batch, rows, f"{cause}. Such times were read by the clock as written.")
+            if rows.any():
+                where = batch.origin.cell(int(batch.lines[rows.argmax()]), self.name)
+                batch.origin.warn_once(self.name + problem, f"{where}: {problem}.")
         values = (seconds + np.where(zoned, offsets if zone is None else zone, 0)) / 86400
         if not self.strict:
             return values
         batch.flag(np.isinf(values), lambda row: self._complaint(batch.text(self.name).at(row)), self.name)
         return np.where(np.isinf(values), np.nan, values)
-
-    def _warn(self, batch: Batch, rows: Mask, problem: str) -> None:
-        if rows.any():
-            cell = as_text(batch.cells[self.name][np.array([rows.argmax()])]).at(0)
-            where = f"{batch.origin.name}, column {quoted(self.name)}"
-            batch.origin.warn_once(self.name + problem, f"{where}: {quoted(cell)} {problem}")
 
     def _complaint(self, text: str) -> str:
         if dates.needs_order(text, self.spelling):
@@ -146,9 +135,7 @@ class Elapsed(Measure):
 
     def is_valid(self) -> bool:
         spelled = self.spelling in (None, *dates.SPELLINGS) or dates.is_pattern(self.spelling)
-        zoned = self.offsets is None or within(
-            np.nan_to_num(self.offsets, posinf=0, neginf=0), (len(self.offsets),), -4e5, 4e5
-        )
+        zoned = self.offsets is None or (self.offsets.ndim == 1 and is_number(self.zone or 0, -86399, 86399))
         return super().is_valid() and self.order in (None, *dates.ORDERS) and spelled and zoned
 
 
@@ -246,12 +233,11 @@ class Timestamp(Cyclic, Elapsed):
         return np.array([" ".join(words) for words in zip(*used, strict=True)])
 
     def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
-        days = self.values(alone := batch.take(np.arange(len(batch)) == row))
+        days = self.values(batch.take(np.arange(len(batch)) == row))
         if not (self.cycles and np.isfinite(days[0])):
             return None
-        if self.zone is None or self._read(alone)[1, 0] in (self.zone, NO_ZONE, dates.UNKNOWN_ZONE):
-            return str(self._moments(days)[0])
-        return f"{self._moments(days)[0]} {timezone(timedelta(seconds=self.zone))}"
+        zone = "" if self.offsets is None or self.zone is None else f" {timezone(timedelta(seconds=self.zone))}"
+        return str(self._moments(days)[0]) + zone
 
     def typical(self, coordinates: Floats, counts: Floats, label: int) -> Value:
         present = ~self.is_missing(coordinates)

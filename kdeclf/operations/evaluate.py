@@ -128,9 +128,8 @@ def _structure(batch: Batch, schema: Schema) -> Structure:
         return Structure(groups)
     origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals))
     with suppress(DataError), notices.listening(notices.Listener()):
-        return Structure(
-            groups, schema.clock.values(Batch(origin, batch.lines, {schema.clock.name: batch.cells[CLOCK_KEY]}))
-        )
+        alone = Batch(origin, batch.lines, {schema.clock.name: batch.cells[CLOCK_KEY]})
+        return Structure(groups, schema.clock.values(alone))
     return Structure(groups)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta, timezone
 from typing import Any, Self
 
 import numpy as np
@@ -51,17 +52,20 @@ class Timestamps:
 
     @classmethod
     def of(cls, moments: "pd.Series[pd.Timestamp]") -> Self:
-        def seconds(naive: "pd.Series[pd.Timestamp]") -> Floats:
-            return np.asarray((naive.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-
-        if moments.dt.tz is None:
-            return cls(seconds(moments))
-        utc = seconds(moments.dt.tz_convert(None))
-        return cls(utc, (seconds(moments.dt.tz_localize(None)) - utc).round())
+        clocks = [moments] if moments.dt.tz is None else [moments.dt.tz_convert(None), moments.dt.tz_localize(None)]
+        utc, *local = ((each.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s") for each in clocks)
+        return cls(utc, (local[0] - utc).round() if local else None)
 
     @property
     def zones(self) -> Floats:
         return np.full(len(self.seconds), NO_ZONE) if self.offsets is None else self.offsets
+
+    def with_zones(self) -> "Cells":
+        """As text if it has a zone, which `as_text` would drop."""
+        if self.offsets is None:
+            return self
+        pairs = zip((self.seconds + self.offsets).tolist(), self.offsets.tolist(), strict=True)
+        return TextColumn.of([iso_timestamp(at, offset) if at == at else "" for at, offset in pairs])
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
         return type(self)(self.seconds[rows], None if self.offsets is None else self.offsets[rows])
@@ -71,9 +75,9 @@ Cells = Floats | TextColumn | Timestamps
 """Numbers are floats, with NaN where missing."""
 
 
-def iso_timestamp(seconds: float) -> str:
-    moment = str(np.datetime64(round(seconds * 1e6), "us"))
-    return moment.removesuffix(".000000").removesuffix("T00:00:00")
+def iso_timestamp(seconds: float, offset: float | None = None) -> str:
+    moment = str(np.datetime64(round(seconds * 1e6), "us")).removesuffix(".000000")
+    return moment.removesuffix("T00:00:00") if offset is None else f"{moment} {timezone(timedelta(seconds=offset))}"
 
 
 def as_text(column: Cells, spell_number: Callable[[float], str] = repr) -> TextColumn:
@@ -92,6 +96,7 @@ def stacked(parts: list[Cells]) -> Cells:
         return np.concatenate(numbers)
     if len(moments := [(part.seconds, part.zones) for part in parts if isinstance(part, Timestamps)]) == len(parts):
         return Timestamps(*np.hstack(moments))
+    parts = [part.with_zones() if isinstance(part, Timestamps) else part for part in parts]
     columns = [as_text(part, lambda number: repr(number).removesuffix(".0")) for part in parts]
     distinct = TextColumn.of([text for column in columns for text in column.texts])
     offsets = np.cumsum([0, *(len(column.texts) for column in columns)])

@@ -1,7 +1,4 @@
-"""Recognising dates and timestamps, and reading them as seconds since 1970 and an offset from UTC.
-
-The patterns are our own because dateutil's parser is several times slower, and takes GMT+8 to be west of Greenwich.
-"""
+"""Reading dates and timestamps. dateutil's parser is several times slower, and puts GMT+8 west of Greenwich."""
 
 import math
 import re
@@ -29,7 +26,7 @@ _TIME = re.compile(
     r"(?:^|[T :](?:at )?)(?P<hour>\d\d?)(?::|(?<=\d \d\d)\.)(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?"
     rf"(?P<zone_name>{'|'.join(_ZONES)}|(?-i:(?!OCT|SAT|SEPT)[A-Z]{{2,4}}T\b|MSK))?"
-    r"(?: ?(?P<zone>[-+]\d\d?):?(?P<zone_minutes>\d\d)?)?(?: \([a-z ]+\))?(?=$|[ ,])",
+    r"(?: ?(?P<zone>[-+][01]?\d):?(?P<zone_minutes>[0-5]\d)?)?(?: \([a-z ]+\))?(?=$|[ ,])",
     re.IGNORECASE | re.ASCII,
 )
 """It may stand after the date, before it, or before the year."""
@@ -51,8 +48,7 @@ SPELLINGS = {
     name: re.compile(form, re.IGNORECASE | re.ASCII)
     for name, form in {
         "20240304": _YEAR
-        + r"(?P<month>\d\d)(?P<day>\d\d)(?:[T ]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?P<zone_name>Z)?)?"
-        + r"(?:\.0)?",
+        + r"(?P<month>\d\d)(?P<day>\d\d)([T ]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?P<zone_name>Z)?)?(\.0)?",
         "Mar-24": _NAME + r"[-'](?P<year>\d\d)",
         "202403": _YEAR + r"(?P<month>\d\d)(?:\.0)?",
         "03/2024": r"(?P<month>\d\d?)[-/.]" + _YEAR,
@@ -60,22 +56,17 @@ SPELLINGS = {
         "spreadsheet days": r"(?P<days>\d{5}(?:\.\d+)?)",
         "Unix seconds": r"(?P<ticks>\d{9,10}(?:\.\d+)?)",
         "Unix milliseconds": r"(?P<milliseconds>\d{12,13}(?:\.\d+)?)",
-        # As numbers, these lose a zero at either end.
-        "04032024": r"(?P<first>[0-3]?\d)(?P<middle>[0-3]\d)" + _YEAR + r"(?:\.0)?",
-        "032024": r"(?P<month>\d\d?)" + _YEAR + r"(?:\.0)?",
-        "03.2024": r"(?P<month>\d\d?)\.(?P<year>(?:19|20)\d\d?)",
+        "04032024": r"(?P<first>0?[1-9]|[12]\d|3[01])(?P<middle>0[1-9]|[12]\d|3[01])" + _YEAR + r"(?:\.0)?",
+        "032024": r"(?P<month>0?[1-9]|1[012])" + _YEAR + r"(?:\.0)?",
+        "03.2024": r"(?P<month>0?[1-9]|1[012])\.(?P<year>(?:19|20)\d\d?)",
     }.items()
 }
-"""Spellings that could be something else, and so are read only in a column that was fitted with them.
-
-Any other spelling is a strptime pattern.
-"""
+"""Spellings that could be something else, and so are read only in a column that was fitted with them."""
 GUESSED_SPELLINGS = ("20240304", "Mar-24")
 """The others need the column to be named as dates."""
 YEAR_LAST = ("04032024", "032024", "03.2024")
-"""As numbers, these are out of order."""
+"""As numbers these are out of order, and lose a zero at either end."""
 _EPOCH, _SAMPLE = datetime(1970, 1, 1), datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
-_NO_DATE = (math.inf, NO_ZONE, UNTOLD)
 
 
 def is_pattern(pattern: object) -> bool:
@@ -87,17 +78,14 @@ def is_pattern(pattern: object) -> bool:
 
 
 def _parts(text: str, spelling: str | None = None) -> dict[str, str] | None:
-    if len(text := text.strip()) > 80:
-        return None
+    text = " ".join(text.split()) if len(text) < 200 else ""
     if spelling in SPELLINGS and (match := SPELLINGS[spelling].fullmatch(text)):
         return {key: value for key, value in match.groupdict().items() if value}
-    if time := _TIME.search(text := " ".join(text.split())):
+    if time := _TIME.search(text):
         text = (text[: time.start()] + text[time.end() :]).strip(" ,")
     for form in _FORMS:
         if match := form.fullmatch(text):
-            return {
-                key: value for key, value in (match.groupdict() | (time.groupdict() if time else {})).items() if value
-            }
+            return {key: value for each in (match, time) if each for key, value in each.groupdict().items() if value}
     return None
 
 
@@ -108,15 +96,11 @@ def resembles_date(text: str) -> bool:
 def is_date(text: str, spelling: str | None = None) -> bool:
     """Stricter than `resembles_date`: not 31/31/2024, the version 2.1.10 or "Marketing 2020"."""
     parts = _parts(text, spelling)
-    if parts is None or not is_readable(text, spelling):
+    if parts is None or math.isinf(read(text, "dmy", spelling)[0]):
         return False
     if parts.get("mark") == "." and len(parts["year"]) == 2 and "hour" not in parts:
         return len(parts["first"]) == len(parts["middle"]) == 2
     return "name" not in parts or any(month.startswith(parts["name"].lower()) for month in MONTHS)
-
-
-def is_readable(text: str, spelling: str | None) -> bool:
-    return math.isfinite(read(text, "dmy", spelling)[0])
 
 
 def needs_order(text: str, spelling: str | None = None) -> bool:
@@ -136,33 +120,32 @@ def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: s
 
 
 def read(text: str, order: str | None = None, spelling: str | None = None) -> tuple[float, float, int]:
-    """Seconds since 1970, the offset from UTC in seconds, and the order that the cell shows.
+    """Seconds since 1970 in UTC (or as written, without a known offset), the offset, and the order that the cell shows.
 
-    A time with no known offset is counted as if in UTC. The seconds are infinite if the cell is no date, or if neither
-    it nor `order` tells its day from its month.
+    The seconds are infinite if the cell is no date, or if neither it nor `order` tells its day from its month.
     """
+    pattern = None if spelling in SPELLINGS else spelling
     try:
-        if spelling and spelling not in SPELLINGS:
-            moment = _by_pattern(text.strip(), spelling)
-        elif _ISO.fullmatch(text):
-            moment = datetime.fromisoformat(text)
-        else:
-            return _from_parts(parts, order) if (parts := _parts(text, spelling)) else _NO_DATE
+        moment = (pattern and by_pattern(text, pattern)) or (_ISO.fullmatch(text) and datetime.fromisoformat(text))
+        # Beside a pattern only ISO dates are read, lest 24/02/30 pass for a date in another order.
+        if not moment and not pattern and (parts := _parts(text, spelling)):
+            return _from_parts(parts, order)
     except ValueError:
-        return _NO_DATE
+        moment = None
+    if not moment:
+        return math.inf, NO_ZONE, UNTOLD
     if (offset := moment.utcoffset()) is None:
         return (moment - _EPOCH).total_seconds(), NO_ZONE, UNTOLD
     return moment.timestamp(), offset.total_seconds(), UNTOLD
 
 
-def _by_pattern(text: str, pattern: str) -> datetime:
-    """Beside a pattern only ISO dates are read, since 24/02/30 must not pass for a date in another order."""
-    if (digits := text.removesuffix(".0")).isdigit():
+def by_pattern(text: str, pattern: str) -> datetime | None:
+    if (digits := text.strip().removesuffix(".0")).isdigit():
         text = digits if pattern.startswith("%Y") else digits.zfill(len(_SAMPLE.strftime(pattern)))
     try:
-        return datetime.strptime(text, pattern)
+        return datetime.strptime(text.strip(), pattern)
     except ValueError:
-        return datetime.fromisoformat(text if _ISO.fullmatch(text) else "")
+        return None
 
 
 def _from_parts(parts: dict[str, str], order: str | None) -> tuple[float, float, int]:
