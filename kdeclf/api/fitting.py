@@ -58,9 +58,8 @@ class Fitting(ScikitLearnClassifier):
         `groups` and `times` say which rows are held out together. Each is one value per row, or a column's name.
         """
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
-        labels, selections = as_column(y, "y", len(frame)), self._selections()
-        spelling = self.date_order, self.date_format
-        table, choices = training_table(frame, labels, sample_weight, groups, times, selections, *spelling)
+        labels, spelling = as_column(y, "y", len(frame)), (self.date_order, self.date_format)
+        table, choices = training_table(frame, labels, sample_weight, groups, times, self._selections(), *spelling)
         with self._threads():
             model = fit_table(table, choices, recipe)
         # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.

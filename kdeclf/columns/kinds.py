@@ -56,8 +56,8 @@ class Kinds:
 
 def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> Kinds:
     name, role = column.name, guess_role(column)
-    spelling = None if role == Role.NUMERIC else given_spelling(column, choices)
-    spelling = spelling or (None if role == Role.DATE else _guessed_spelling(column))
+    given = None if role == Role.NUMERIC else given_spelling(column, choices)
+    spelling = given or (None if role == Role.DATE else _guessed_spelling(column))
     if role == Role.DATE or spelling:
         stamp = timestamp_of(column, choices.date_order, spelling, column.chosen, tell=for_auto)
         if not isinstance(stamp, Timestamp):

@@ -107,7 +107,7 @@ class Elapsed(Measure):
             if rows.any():
                 where = batch.origin.cell(int(batch.lines[rows.argmax()]), self.name)
                 batch.origin.warn_once(self.name + problem, f"{where}: {problem}.")
-        values = (seconds + np.where(zoned, offsets if zone is None else zone, 0)) / 86400
+        values: Floats = (seconds + np.where(zoned, offsets if zone is None else zone, 0)) / 86400
         if not self.strict:
             return values
         batch.flag(np.isinf(values), lambda row: self._complaint(batch.text(self.name).at(row)), self.name)

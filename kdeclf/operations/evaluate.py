@@ -124,12 +124,11 @@ def _locate_structure(table: Table, schema: Schema) -> tuple[dict[str, int], dic
 def _structure(batch: Batch, schema: Schema) -> Structure:
     """Only the intervals use it, so a cell that is absent or unreadable is no fault."""
     groups = group_keys(batch, GROUP_KEY) if GROUP_KEY in batch.cells else None
-    if schema.clock is None or CLOCK_KEY not in batch.cells:
-        return Structure(groups)
-    origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals))
-    with suppress(DataError), notices.listening(notices.Listener()):
+    if schema.clock is not None and CLOCK_KEY in batch.cells:
+        origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals))
         alone = Batch(origin, batch.lines, {schema.clock.name: batch.cells[CLOCK_KEY]})
-        return Structure(groups, schema.clock.values(alone))
+        with suppress(DataError), notices.listening(notices.Listener()):
+            return Structure(groups, schema.clock.values(alone))
     return Structure(groups)
 
 

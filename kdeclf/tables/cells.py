@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 
 NO_ZONE = -np.inf
-"""The offset of a time that names no zone."""
 
 
 @dataclass(frozen=True)
@@ -47,37 +46,31 @@ class Timestamps:
 
     seconds: Floats
     """Since 1970 in UTC; NaN where missing."""
-    offsets: Floats | None = None
-    """Seconds east of UTC, if the source has a zone."""
+    offsets: Floats
+    """Seconds east of UTC, or NO_ZONE."""
 
     @classmethod
     def of(cls, moments: "pd.Series[pd.Timestamp]") -> Self:
         clocks = [moments] if moments.dt.tz is None else [moments.dt.tz_convert(None), moments.dt.tz_localize(None)]
         utc, *local = ((each.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s") for each in clocks)
-        return cls(utc, (local[0] - utc).round() if local else None)
+        return cls(utc, (local[0] - utc).round() if local else np.full(len(utc), NO_ZONE))
 
-    @property
-    def zones(self) -> Floats:
-        return np.full(len(self.seconds), NO_ZONE) if self.offsets is None else self.offsets
-
-    def with_zones(self) -> "Cells":
-        """As text if it has a zone, which `as_text` would drop."""
-        if self.offsets is None:
-            return self
-        pairs = zip((self.seconds + self.offsets).tolist(), self.offsets.tolist(), strict=True)
+    def with_zones(self) -> TextColumn:
+        pairs = zip(self.seconds.tolist(), self.offsets.tolist(), strict=True)
         return TextColumn.of([iso_timestamp(at, offset) if at == at else "" for at, offset in pairs])
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
-        return type(self)(self.seconds[rows], None if self.offsets is None else self.offsets[rows])
+        return type(self)(self.seconds[rows], self.offsets[rows])
 
 
 Cells = Floats | TextColumn | Timestamps
 """Numbers are floats, with NaN where missing."""
 
 
-def iso_timestamp(seconds: float, offset: float | None = None) -> str:
-    moment = str(np.datetime64(round(seconds * 1e6), "us")).removesuffix(".000000")
-    return moment.removesuffix("T00:00:00") if offset is None else f"{moment} {timezone(timedelta(seconds=offset))}"
+def iso_timestamp(seconds: float, offset: float = NO_ZONE) -> str:
+    if offset != NO_ZONE:
+        return f"{np.datetime64(round((seconds + offset) * 1e6), 'us')} {timezone(timedelta(seconds=offset))}"
+    return str(np.datetime64(round(seconds * 1e6), "us")).removesuffix(".000000").removesuffix("T00:00:00")
 
 
 def as_text(column: Cells, spell_number: Callable[[float], str] = repr) -> TextColumn:
@@ -94,7 +87,7 @@ def stacked(parts: list[Cells]) -> Cells:
         return parts[0]
     if len(numbers := [part for part in parts if isinstance(part, np.ndarray)]) == len(parts):
         return np.concatenate(numbers)
-    if len(moments := [(part.seconds, part.zones) for part in parts if isinstance(part, Timestamps)]) == len(parts):
+    if len(moments := [(part.seconds, part.offsets) for part in parts if isinstance(part, Timestamps)]) == len(parts):
         return Timestamps(*np.hstack(moments))
     parts = [part.with_zones() if isinstance(part, Timestamps) else part for part in parts]
     columns = [as_text(part, lambda number: repr(number).removesuffix(".0")) for part in parts]

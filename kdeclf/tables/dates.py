@@ -57,14 +57,13 @@ SPELLINGS = {
         "Unix seconds": r"(?P<ticks>\d{9,10}(?:\.\d+)?)",
         "Unix milliseconds": r"(?P<milliseconds>\d{12,13}(?:\.\d+)?)",
         "04032024": r"(?P<first>0?[1-9]|[12]\d|3[01])(?P<middle>0[1-9]|[12]\d|3[01])" + _YEAR + r"(?:\.0)?",
-        "032024": r"(?P<month>0?[1-9]|1[012])" + _YEAR + r"(?:\.0)?",
-        "03.2024": r"(?P<month>0?[1-9]|1[012])\.(?P<year>(?:19|20)\d\d?)",
+        "03.2024": r"(?P<month>0?[1-9]|1[012])\.?(?P<year>(?:19|20)\d\d|(?<=\.)(?:19|20)\d)(?:\.0)?",
     }.items()
 }
 """Spellings that could be something else, and so are read only in a column that was fitted with them."""
 GUESSED_SPELLINGS = ("20240304", "Mar-24")
 """The others need the column to be named as dates."""
-YEAR_LAST = ("04032024", "032024", "03.2024")
+YEAR_LAST = ("04032024", "03.2024")
 """As numbers these are out of order, and lose a zero at either end."""
 _EPOCH, _SAMPLE = datetime(1970, 1, 1), datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
 
@@ -95,8 +94,7 @@ def resembles_date(text: str) -> bool:
 
 def is_date(text: str, spelling: str | None = None) -> bool:
     """Stricter than `resembles_date`: not 31/31/2024, the version 2.1.10 or "Marketing 2020"."""
-    parts = _parts(text, spelling)
-    if parts is None or math.isinf(read(text, "dmy", spelling)[0]):
+    if (parts := _parts(text, spelling)) is None or math.isinf(read(text, "dmy", spelling)[0]):
         return False
     if parts.get("mark") == "." and len(parts["year"]) == 2 and "hour" not in parts:
         return len(parts["first"]) == len(parts["middle"]) == 2
@@ -110,7 +108,7 @@ def needs_order(text: str, spelling: str | None = None) -> bool:
 def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: str | None) -> Floats:
     """3 x rows, as `read` gives them. The seconds of a missing cell are NaN."""
     if isinstance(cells, Timestamps):
-        return np.array([cells.seconds, cells.zones, np.full(len(cells.seconds), UNTOLD)])
+        return np.array([cells.seconds, cells.offsets, np.full(len(cells.seconds), UNTOLD)])
     column = as_text(cells)
     found = np.fromiter(chain.from_iterable(read(text, order, spelling) for text in column.texts), float).reshape(-1, 3)
     for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():

@@ -7,7 +7,9 @@ from numpy.testing import assert_allclose
 
 import kdeclf
 from kdeclf import KDEClassifier
+from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.column import Role
+from kdeclf.columns.structure import TIME_KEY, read_structure
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn, Timestamps, stacked
@@ -21,19 +23,25 @@ FIT = ("--label", "y", "--backend", "parzen", "--bandwidth", "0.3")
 
 @pytest.fixture
 def fit(run, write):
-    return lambda cells, *flags: run(
-        "fit", write(pd.DataFrame({"at": cells, "y": SHIFT})), *FIT, "--dates", "at", *flags
+    return lambda cells, *flags, code=0: run(
+        "fit", write(pd.DataFrame({"at": cells, "y": SHIFT})), *FIT, "--dates", "at", *flags, code=code
     )
 
 
 @pytest.fixture
 def score(run):
-    return lambda cells: run("predict", "model.pkl", "--proba", stdin=pd.DataFrame({"at": cells}).to_csv(index=False))
+    return lambda cells, code=0: run(
+        "predict", "model.pkl", "--proba", code=code, stdin=pd.DataFrame({"at": cells}).to_csv(index=False)
+    )
 
 
 @pytest.mark.parametrize(
     ("trained", "scored", "warning"),
-    [("", "-07:00", "a zone that no training time had"), ("+05:30", "", "has no zone"), ("", " IST", "ambiguous")],
+    [
+        ("", "-07:00", "a zone that no training time had"),
+        ("+05:30", "", "has no zone"),
+        ("", " IST", "like CST, ambiguous"),
+    ],
 )
 def test_a_zone_on_one_side_leaves_the_clock_as_written(fit, score, trained, scored, warning):
     fit(TEXT + trained)
@@ -58,7 +66,7 @@ def test_cycles_follow_the_local_clock_over_several_offsets(fit, score):
 
 
 def test_an_ambiguous_abbreviation_is_named_as_the_cause_at_fit(fit):
-    assert fit(TEXT + " CST").err.count("ambiguous") == 1
+    assert fit(TEXT + " CST").err.count("like CST, ambiguous") == 1
 
 
 def test_a_model_from_before_offsets_keeps_its_clock():
@@ -79,14 +87,14 @@ def test_typed_zones_are_read_as_spelled_ones(fit, score, run):
 
 def test_a_typed_zone_survives_beside_a_file_of_text():
     typed = Timestamps.of(AT[:1].dt.tz_localize("America/St_Johns"))
-    both = stacked([typed, TextColumn.of(["2022-05-02 00:10-02:30"])])
-    assert read(both.at(0)) == read(both.at(1))
+    both = stacked([stacked([typed, Timestamps.of(AT[:1])]), TextColumn.of(["2022-05-02 00:10-02:30", TEXT[0]])])
+    assert [read(both.at(0)), read(both.at(1))] == [read(both.at(2)), read(both.at(3))]
 
 
 def test_other_rows_cannot_settle_the_day_order(fit, score):
     fit(TEXT)
     for neighbour in ("25/05/2022", "05/25/2022"):
-        assert "order of day and month in doubt" in score([neighbour, "06/05/2022"]).err
+        assert "order of day and month in doubt" in score([neighbour, "06/05/2022"], code=None).err
 
 
 def test_a_pattern_is_stored_and_has_a_python_twin(fit, score):
@@ -96,14 +104,14 @@ def test_a_pattern_is_stored_and_has_a_python_twin(fit, score):
     assert score(odd).out == score(TEXT).out == plain.out
     twin = KDEClassifier("parzen", bandwidth=0.3, dates="at", date_format=kdeclf.load("model.pkl").date_format)
     table = pd.DataFrame({"at": odd})
-    assert_allclose(twin.fit(table, SHIFT).predict_proba(table)[:, 0], plain.table.p_early, atol=1e-5)
+    assert_allclose(twin.fit(table, SHIFT).predict_proba(table)[:, 0], plain.table.p_early.astype(float), atol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("pattern", "said"), [("%Q", "strptime"), ("%d%d%Y", "strptime"), ("%H:%M", "a year"), ("%Y-%j", "reads no column")]
 )
 def test_a_useless_pattern_is_reported(fit, pattern, said):
-    assert said in fit(TEXT, "--date-format", pattern).err
+    assert said in fit(TEXT, "--date-format", pattern, code=None).err
 
 
 @pytest.mark.parametrize(("pattern", "step"), [("%d%m%Y", "D"), ("%m%d%Y", "D"), ("%m.%Y", "MS"), ("%m%Y", "MS")])
@@ -117,3 +125,9 @@ def test_dates_with_the_year_last_are_features(fit, score, pattern, step):
 
 def test_one_midnight_written_as_24_leaves_times_of_day(fit):
     assert fit([*AT.dt.strftime("%H:%M")[1:], "24:00"], "--json").json["columns"][0]["role"] == "time of day"
+
+
+def test_time_orders_rows_by_the_instant():
+    cells = TextColumn.of(["2022-05-02 23:00+09:00", "2022-05-02 08:00-07:00", "2022-05-02 16:00Z"])
+    structure = read_structure(Batch(Origin("t"), np.arange(3), {TIME_KEY: cells}), ColumnChoices("y", time="at"))
+    assert_allclose(np.diff(structure.times) * 24, 1)
