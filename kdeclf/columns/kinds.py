@@ -32,7 +32,6 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import option, quoted
 from kdeclf.tables import clocks, dates
 from kdeclf.tables.cells import TextColumn, Timestamps, as_text
-from kdeclf.tables.dates import is_date
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import unit_of
 
@@ -74,7 +73,7 @@ def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> K
     if role not in (Role.ID, Role.CATEGORICAL):
         return Kinds.both(Column(name, role))
     # Versions such as 2.1.10 were once left out as dates, so a script may not supply them.
-    optional = not column.chosen and column.mostly(dates.resembles_date)
+    optional = not column.chosen and column.mostly(dates.parts_of)
     plain = Column(name, role) if role == Role.ID else Categories(name, role, optional=optional)
     scattered = role == Role.ID or (len(column.seen) > FEW_LEVELS and max(column.seen.values()) < COMMON_ROWS)
     optional |= scattered
@@ -89,7 +88,7 @@ def _guessed_spelling(column: RawColumn) -> str | None:
         present = cells[~np.isnan(cells)]
         if not len(present) or (present[:1000] % 1).any() or not 1.9e7 < np.median(present) < 2.1e13:
             return None
-    fitting = (each for each in dates.GUESSED_SPELLINGS if column.mostly(partial(is_date, spelling=each)))
+    fitting = (each for each in dates.GUESSED_SPELLINGS if column.mostly(partial(dates.is_date, spelling=each)))
     return next(fitting, None) if len(column.seen) > 1 else None
 
 
@@ -126,13 +125,9 @@ def named_as_dates(column: RawColumn, choices: ColumnChoices) -> Column:
     if not (spelling or isinstance(column.cells, Timestamps)):
         if clock := clock_of(column, fewest=0):
             return clock
-        met = [each for each, form in dates.SPELLINGS.items() if any(map(form.fullmatch, column.seen))]
-        spelling = year_last(column) or max([None, *met], key=lambda each: column.share(partial(_is_readable, each)))
+        met = [None, *(each for each, form in dates.SPELLINGS.items() if any(map(form.fullmatch, column.seen)))]
+        spelling = year_last(column) or max(met, key=lambda each: column.share(partial(dates.is_date, spelling=each)))
     return timestamp_of(column, choices.date_order, spelling, strict=True, tell=True)
-
-
-def _is_readable(spelling: str | None, text: str) -> bool:
-    return math.isfinite(dates.read(text, "dmy", spelling)[0])
 
 
 def _is_duration(text: str) -> bool:

@@ -3,7 +3,6 @@
 import math
 import re
 from datetime import UTC, datetime
-from itertools import chain
 
 import numpy as np
 
@@ -23,7 +22,7 @@ _ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "ps
 _NAME = rf"(?P<name>(?:{'|'.join(_MONTH_NUMBERS)})[a-z]{{0,6}})\.?"
 _WEEKDAY = r"(?:[a-z]{3,9},? )?"
 _TIME = re.compile(
-    r"(?:^|[T :](?:at )?)(?P<hour>\d\d?)(?::|(?<=\d \d\d)\.)(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
+    r"(?-i:[Tt :])(?:at )?(?P<hour>\d\d?)(?::|(?<=\d \d\d)\.)(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?"
     rf"(?P<zone_name>{'|'.join(_ZONES)}|(?-i:(?!OCT|SAT|SEPT)[A-Z]{{2,4}}T\b|MSK))?"
     r"(?: ?(?P<zone>[-+][01]?\d):?(?P<zone_minutes>[0-5]\d)?)?(?: \([a-z ]+\))?(?=$|[ ,])",
@@ -66,6 +65,7 @@ GUESSED_SPELLINGS = ("20240304", "Mar-24")
 YEAR_LAST = ("04032024", "03.2024")
 """As numbers these are out of order, and lose a zero at either end."""
 _EPOCH, _SAMPLE = datetime(1970, 1, 1), datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
+_NO_DATE = math.inf, NO_ZONE, UNTOLD
 
 
 def is_pattern(pattern: object) -> bool:
@@ -76,25 +76,24 @@ def is_pattern(pattern: object) -> bool:
         return False
 
 
-def _parts(text: str, spelling: str | None = None) -> dict[str, str] | None:
+def parts_of(text: str, spelling: str | None = None) -> dict[str, str] | None:
+    """The named fields of a cell that resembles a date."""
     text = " ".join(text.split()) if len(text) < 200 else ""
     if spelling in SPELLINGS and (match := SPELLINGS[spelling].fullmatch(text)):
         return {key: value for key, value in match.groupdict().items() if value}
-    if time := _TIME.search(text):
-        text = (text[: time.start()] + text[time.end() :]).strip(" ,")
+    if time := _TIME.search(padded := f" {text}"):
+        text = (padded[: time.start()] + padded[time.end() :]).strip(" ,")
     for form in _FORMS:
         if match := form.fullmatch(text):
             return {key: value for each in (match, time) if each for key, value in each.groupdict().items() if value}
     return None
 
 
-def resembles_date(text: str) -> bool:
-    return _parts(text) is not None
-
-
 def is_date(text: str, spelling: str | None = None) -> bool:
-    """Stricter than `resembles_date`: not 31/31/2024, the version 2.1.10 or "Marketing 2020"."""
-    if (parts := _parts(text, spelling)) is None or math.isinf(read(text, "dmy", spelling)[0]):
+    """Stricter than `parts_of`: not 31/31/2024, the version 2.1.10 or "Marketing 2020"."""
+    if _ISO.fullmatch(text):
+        return math.isfinite(read(text)[0])
+    if (parts := parts_of(text, spelling)) is None or math.isinf(_from_parts(parts, "dmy")[0]):
         return False
     if parts.get("mark") == "." and len(parts["year"]) == 2 and "hour" not in parts:
         return len(parts["first"]) == len(parts["middle"]) == 2
@@ -110,7 +109,7 @@ def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: s
     if isinstance(cells, Timestamps):
         return np.array([cells.seconds, cells.offsets, np.full(len(cells.seconds), UNTOLD)])
     column = as_text(cells)
-    found = np.fromiter(chain.from_iterable(read(text, order, spelling) for text in column.texts), float).reshape(-1, 3)
+    found = np.fromiter((read(text, order, spelling) for text in column.texts), np.dtype((float, 3)))
     for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
         if numerals.is_missing(column.texts[code]):
             found[code] = math.nan, NO_ZONE, UNTOLD
@@ -123,15 +122,15 @@ def read(text: str, order: str | None = None, spelling: str | None = None) -> tu
     The seconds are infinite if the cell is no date, or if neither it nor `order` tells its day from its month.
     """
     pattern = None if spelling in SPELLINGS else spelling
-    try:
-        moment = (pattern and by_pattern(text, pattern)) or (_ISO.fullmatch(text) and datetime.fromisoformat(text))
-        # Beside a pattern only ISO dates are read, lest 24/02/30 pass for a date in another order.
-        if not moment and not pattern and (parts := _parts(text, spelling)):
-            return _from_parts(parts, order)
-    except ValueError:
-        moment = None
+    moment = by_pattern(text, pattern) if pattern else None
+    if not moment and _ISO.fullmatch(text):
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            return _NO_DATE
     if not moment:
-        return math.inf, NO_ZONE, UNTOLD
+        # Beside a pattern only ISO dates are read, lest 24/02/30 pass for a date in another order.
+        return _from_parts(parts, order) if not pattern and (parts := parts_of(text, spelling)) else _NO_DATE
     if (offset := moment.utcoffset()) is None:
         return (moment - _EPOCH).total_seconds(), NO_ZONE, UNTOLD
     return moment.timestamp(), offset.total_seconds(), UNTOLD
@@ -163,9 +162,11 @@ def _from_parts(parts: dict[str, str], order: str | None) -> tuple[float, float,
         year = int(parts["year"]) + (2000 if parts["year"] < "69" else 1900)
     if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"] in "pP")
-    day_ends = (hour, minute) == (24, 0)
-    moment = datetime(year, month, int(parts.get("day", 1)), 0 if day_ends else hour, minute)
-    seconds = (moment - _EPOCH).total_seconds() + 86400 * day_ends + float(parts.get("second", "0").replace(",", "."))
+    try:
+        day = datetime(year, month, int(parts.get("day", 1)), 0 if (hour, minute) == (24, 0) else hour, minute)
+    except ValueError:
+        return _NO_DATE
+    seconds = (day - _EPOCH).total_seconds() + 86400 * (hour == 24) + float(parts.get("second", "0").replace(",", "."))
     offset = 3600 * _ZONES.get(parts["zone_name"].lower(), UNKNOWN_ZONE) if "zone_name" in parts else NO_ZONE
     if zone := parts.get("zone"):
         offset = 3600 * int(zone) + 60 * int(zone[0] + parts.get("zone_minutes", "0"))
