@@ -19,12 +19,12 @@ MONTHS = tuple("january february march april may june july august september octo
 _MONTH_NUMBERS = {month[:3]: number + 1 for number, month in enumerate(MONTHS)}
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
 _ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
-_NAME = rf"(?P<name>(?:{'|'.join(_MONTH_NUMBERS)})[a-z]{{0,6}})\.?"
-_WEEKDAY = r"(?:[a-z]{3,9},? )?"
+_NAME = rf"(?P<name>(?:{'|'.join(_MONTH_NUMBERS)})[a-z]{{0,6}}+)\.?"
+_WEEKDAY = r"(?:[a-z]{3,9}+,? )??"
 _TIME = re.compile(
     r"(?-i:[Tt :])(?:at )?(?P<hour>\d\d?)(?::|(?<=\d \d\d)\.)(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?"
-    rf"(?P<zone_name>{'|'.join(_ZONES)}|(?-i:(?!OCT|SAT|SEPT)[A-Z]{{2,4}}T\b|MSK))?"
+    rf"(?P<zone_name>(?=[a-z])(?:{'|'.join(_ZONES)})|(?-i:(?!OCT|SAT|SEPT)[A-Z]{{2,4}}T\b|MSK))?"
     r"(?: ?(?P<zone>[-+][01]?\d):?(?P<zone_minutes>[0-5]\d)?)?(?: \([a-z ]+\))?(?=$|[ ,])",
     re.IGNORECASE | re.ASCII,
 )
@@ -109,7 +109,7 @@ def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: s
     if isinstance(cells, Timestamps):
         return np.array([cells.seconds, cells.offsets, np.full(len(cells.seconds), UNTOLD)])
     column = as_text(cells)
-    found = np.fromiter((read(text, order, spelling) for text in column.texts), np.dtype((float, 3)))
+    found: Floats = np.fromiter((read(text, order, spelling) for text in column.texts), "3f8")
     for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
         if numerals.is_missing(column.texts[code]):
             found[code] = math.nan, NO_ZONE, UNTOLD
@@ -117,10 +117,7 @@ def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: s
 
 
 def read(text: str, order: str | None = None, spelling: str | None = None) -> tuple[float, float, int]:
-    """Seconds since 1970 in UTC (or as written, without a known offset), the offset, and the order that the cell shows.
-
-    The seconds are infinite if the cell is no date, or if neither it nor `order` tells its day from its month.
-    """
+    """Seconds since 1970 (infinite if unreadable or in doubt), the offset from UTC, and the order it shows."""
     pattern = None if spelling in SPELLINGS else spelling
     moment = by_pattern(text, pattern) if pattern else None
     if not moment and _ISO.fullmatch(text):
@@ -146,10 +143,9 @@ def by_pattern(text: str, pattern: str) -> datetime | None:
 
 
 def _from_parts(parts: dict[str, str], order: str | None) -> tuple[float, float, int]:
-    if "days" in parts:
-        return 86400 * (float(parts["days"]) - 25569), NO_ZONE, UNTOLD
     if "year" not in parts:
-        return float(parts.get("ticks", 0)) + float(parts.get("milliseconds", 0)) / 1000, 0.0, UNTOLD
+        unix = float(parts.get("ticks", 0)) + float(parts.get("milliseconds", 0)) / 1000
+        return (86400 * (float(parts["days"]) - 25569), NO_ZONE, UNTOLD) if "days" in parts else (unix, 0.0, UNTOLD)
     shown = UNTOLD
     if "first" in parts:
         first, middle = int(parts["first"]), int(parts["middle"])
