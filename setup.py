@@ -1,8 +1,12 @@
 """Builds the compiled kernel where that is possible. All else is in pyproject.toml."""
 
+import sysconfig
+
 from setuptools import Extension, setup
 
 NATIVE = "kdeclf/numerics/native/"
+# Free-threaded Python has no stable ABI.
+STABLE = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 setup(
     ext_modules=[
@@ -12,9 +16,10 @@ setup(
             depends=[NATIVE + "sums.h", NATIVE + "cells.h"],
             # Python builds with -fwrapv, which keeps the compiler from simplifying the loops' indices.
             extra_compile_args=["-O3", "-fno-wrapv", "-g0"],
-            py_limited_api=True,
+            define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE else [],
+            py_limited_api=STABLE,
             optional=True,
         )
     ],
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}} if STABLE else {},
 )

@@ -15,6 +15,7 @@ import pandas as pd
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.schema import Schema
 from kdeclf.errors import DataError, KdeclfWarning, OptionError
+from kdeclf.messages.notices import caller_level
 from kdeclf.messages.wording import listed
 from kdeclf.model.decisions import Policy
 from kdeclf.model.priors import PriorChoice
@@ -38,7 +39,7 @@ def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
         category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", KdeclfWarning)
-        warnings.warn("A column-vector y was passed when a 1d array was expected.", category, stacklevel=3)
+        warnings.warn("A column-vector y was passed when a 1d array was expected.", category, stacklevel=caller_level())
         array = array[:, 0]
     if array.shape != (rows,):
         raise DataError(f"{name} has shape {array.shape}, but X has {rows} rows. Give one value per row.")

@@ -26,11 +26,12 @@ def read_table(
     encoding: str = "utf-8",
     skip_rows: int = 0,
     header: bool = True,
+    header_rows: int = 1,
     na_values: Sequence[str] = (),
     sheet: str | int | None = None,
     text: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """One or more files as a DataFrame, read as the commands read them. The keywords are their reading flags.
+    """Files or folders as a DataFrame, read as the commands read them. The keywords are their reading flags.
 
     A column of plain numbers is numeric, unless it is named in `text`, as labels such as 1.10 should be. Any other
     keeps its spelling, for `fit` to make of what `kdeclf fit` would.
@@ -46,6 +47,7 @@ def read_table(
         header,
         tuple(na_values),
         sheet=None if sheet is None else str(sheet),
+        header_rows=header_rows,
     )
     with open_tables([os.fspath(path) for path in paths], options, text) as table:
         verbatim = {table.names[position]: position for position in table.locate(text, "for text").values()}

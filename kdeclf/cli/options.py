@@ -22,7 +22,7 @@ def switch(name: str, description: str) -> Any:
 
 
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file written by fit.")]
-_FORMATS = "CSV, Parquet, Excel, JSON Lines or ARFF, compressed or not, or - for stdin."
+_FORMATS = "CSV, Parquet, Excel, JSON Lines or ARFF, compressed or not; a folder; or - for stdin."
 TablePath = Annotated[str, Argument(metavar="TABLE", help=_FORMATS)]
 TablePaths = Annotated[list[str], Argument(metavar="TABLE...", help=f"{_FORMATS} Several are read as one.")]
 PipedTablePaths = Annotated[
@@ -91,6 +91,7 @@ class ReadFlags:
     skip_rows: Annotated[
         int, Option(min=0, metavar="N", help="Skip this many lines at the top.", show_default=False)
     ] = 0
+    header_rows: Annotated[int, text("N", "The header has this many rows; the first names the columns.")] = 1
     no_header: Annotated[
         bool, switch("--no-header", "The file has no header; columns are called 1, 2, 3 and so on.")
     ] = False

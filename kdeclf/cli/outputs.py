@@ -1,4 +1,4 @@
-"""The optional HTML page that several commands write."""
+"""The files that commands write: a check of their names, and the optional HTML page."""
 
 import logging
 import os
@@ -7,7 +7,14 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from kdeclf.errors import OptionError
+from kdeclf.messages import notices
 from kdeclf.tables.atomic import refuse_overwriting, replacing, write_all
+
+
+def warn_of_suffix(path: str, suffix: str, content: str, fitting: str) -> None:
+    """`fitting` holds the suffixes that promise no other format, with spaces between."""
+    if suffix[1:2].isalpha() and suffix.lower() not in f"{fitting} .txt .dat .out .tmp".split():
+        notices.warn(f"{path} will hold {content}, whatever its name says.")
 
 
 @contextmanager
@@ -25,5 +32,6 @@ def page_writer(path: str | None, inputs: Iterable[str | None]) -> Iterator[Call
     os.environ.pop("MPLBACKEND", None)
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     refuse_overwriting(path, inputs)
+    warn_of_suffix(path, os.path.splitext(path)[1], "HTML", ".html .htm")
     with replacing(path) as stream:
         yield lambda page: write_all(stream, page.encode())

@@ -16,6 +16,7 @@ from kdeclf.cli.options import (
     switch,
     text,
 )
+from kdeclf.cli.outputs import warn_of_suffix
 from kdeclf.errors import OptionError
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
@@ -73,6 +74,7 @@ def predict(
         replacing(output) as stream,
         translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper),
     ):
+        warn_of_suffix(output, written.suffix, "CSV", ".csv .tsv .jsonl .ndjson .parquet")
         predictions = predict_table(
             rows, decider, None if keep_all else translate.names(keep), proba, mapper, reasons or 0
         )

@@ -49,6 +49,7 @@ def read_options(flags: ReadFlags) -> ReadOptions:
         names(flags.na_values),
         flags.on_bad_rows == BadRowPolicy.SKIP,
         flags.sheet and typed(flags.sheet),
+        flags.header_rows,
     )
 
 

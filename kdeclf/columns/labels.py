@@ -1,6 +1,5 @@
 """Labels as text: the classes of a training column, and finding a later label among them."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -52,7 +51,7 @@ def find_classes(column: TextColumn, counts: Floats, where: str) -> tuple[list[s
     labels = column.map(lambda text: index[trimmed(text)], int)
     _check(classes, np.bincount(labels, counts).astype(float), where)
     if doubtful := [label for label in classes if label.lower() in MISSING]:
-        remedy = for_caller(f"pass --na-values {shlex.quote(doubtful[0])}", "set it to None")
+        remedy = for_caller(f"pass {option('na_values', doubtful[0])}", "set it to None")
         notices.warn(
             f"{where}: {listed(doubtful)} is taken as a class. If it means that the label is missing, {remedy}."
         )

@@ -1,5 +1,7 @@
 """Notes, warnings and progress, sent to whoever is listening. The library itself never prints."""
 
+import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,9 +23,15 @@ class Listener:
         pass
 
 
+def caller_level() -> int:
+    """The `stacklevel` at which a warning points at the line that called into the package."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    return 1 + max(level for level, module in enumerate(modules) if module.partition(".")[0] == "kdeclf")
+
+
 class _PythonWarnings(Listener):
     def warn(self, text: str) -> None:
-        warnings.warn(text, KdeclfWarning, stacklevel=3)
+        warnings.warn(text, KdeclfWarning, stacklevel=caller_level())
 
     note = warn
 

@@ -1,6 +1,7 @@
 """The parts that messages share: users' text made safe, lists, counts, and options as the caller spells them."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -27,11 +28,11 @@ def for_caller(shell: str, python: str) -> str:
 
 
 def option(name: str, value: object = None) -> str:
-    """`--max-points 2` or `max_points=2`. Without a value, only the name."""
+    """`--max-points 2` or `max_points=2`. Without a value, only the name. Either can be pasted."""
     flag, parameter = "--" + name.replace("_", "-"), _PARAMETERS.get(name, name)
     if value is None:
         return for_caller(flag, parameter)
-    return for_caller(flag if value is True else f"{flag} {value}", f"{parameter}={value!r}")
+    return for_caller(flag if value is True else f"{flag} {shlex.quote(str(value))}", f"{parameter}={value!r}")
 
 
 def or_skip(remedy: str) -> str:

@@ -1,11 +1,15 @@
 """Weka's dense ARFF as a Table: its header gives the names and the categories, and its rows are rewritten as CSV."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
 from itertools import chain
 
 from kdeclf.errors import DataError
-from kdeclf.messages.wording import quoted
+from kdeclf.messages import notices
+from kdeclf.messages.wording import option, quoted
 from kdeclf.tables.content import damaged
 from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream
@@ -17,19 +21,26 @@ from kdeclf.tables.table import Table
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+" """.strip()
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 _VALUE = re.compile(rf"\s*+({_QUOTED}|[^,%]*+)\s*+(,|%.*|$)")
-_NOT_CSV = re.compile(rb"""['"%{\t?]""")
+_WORD = re.compile(rf"{_QUOTED}|%.*|[^\s,%]+")
+_WEIGHT = re.compile(rf"((?:{_QUOTED}|[^%{{])*+)(?<=[\s,])\{{([^}}]*+)\}}\s*+(?:%|$)")
+_NOT_CSV = re.compile(rb"""['"%{\t?]|[^,\s] ++[^,\s]""")
+_JAVA = {"yy": "%y", "y": "%Y", "M": "%m", "MM": "%m", "MMM": "%b", "MMMM": "%B", "EEEE": "%A", "E": "%a", "d": "%d"}
+_JAVA |= {"D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "SSS": "%f", "a": "%p", "X": "%z", "Z": "%z"}
+WEIGHT_COLUMN = "instance_weight"
 START = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 
 
-def arff_table(stream: TextStream, options: ReadOptions) -> Table:
+def arff_table(stream: TextStream, options: ReadOptions, expected: Sequence[str]) -> Table:
+    """The weights that end rows, as in {2}, are a column only if it is asked for, since they are no feature."""
     runs = stream.whole_lines()
     kinds, data_line, rest = _header(runs, stream.name)
-    header = b"\n" * (data_line - 1) + _as_csv(list(kinds)) + b"\n"
-    rows = (_rewritten(first, lines, stream.name) for first, lines in chain([(data_line + 1, rest)], runs))
-    plain = ReadOptions(
-        ",", ".", skip_rows=data_line - 1, na_values=options.na_values, skip_bad_rows=options.skip_bad_rows
-    )
-    table = CsvTable(stream.rewritten(chain([header], rows)), plain, list(kinds))
+    names = [*kinds, *[WEIGHT_COLUMN] * (WEIGHT_COLUMN in expected and WEIGHT_COLUMN not in kinds)]
+    header = b"\n" * (data_line - 1) + _as_csv(names) + b"\n"
+    rows = _rewritten(chain([(data_line + 1, rest)], runs), list(kinds.values()), len(names) > len(kinds), stream.name)
+    levels = {level for kind in kinds.values() if kind.startswith("{") for level in _words(kind[1:].partition("}")[0])}
+    plain = ReadOptions(",", ".", skip_rows=data_line - 1, levels=frozenset(levels - {""}))
+    plain = replace(plain, na_values=options.na_values, skip_bad_rows=options.skip_bad_rows)
+    table = CsvTable(stream.rewritten(chain([header], rows)), plain, names)
     table.categorical = {trimmed(name) for name, kind in kinds.items() if kind.startswith("{")}
     return table
 
@@ -54,17 +65,45 @@ def _header(runs: Iterator[tuple[int, bytes]], name: str) -> tuple[dict[str, str
     raise damaged(name, "ARFF")
 
 
-def _rewritten(first: int, lines: bytes, name: str) -> bytes:
-    if not _NOT_CSV.search(lines):
-        return lines
-    rows = []
-    for position, line in enumerate(line.decode().strip() for line in lines.splitlines()):
-        if line.startswith("{"):
-            raise DataError(f"{name}, line {first + position}: sparse ARFF is not read. Save it dense, or as CSV.")
-        rows.append(
-            b"" if line[:1] in ("", "%") else _as_csv(_values(line if "," in line else line.replace("\t", ",")))
-        )
-    return b"\n".join(rows) + b"\n"
+def _rewritten(runs: Iterable[tuple[int, bytes]], kinds: list[str], weighted: bool, name: str) -> Iterator[bytes]:
+    dates, warned = {at: pattern for at, kind in enumerate(kinds) if (pattern := _date_pattern(kind))}, weighted
+    for first, lines in runs:
+        if not (dates or weighted or _NOT_CSV.search(lines)):
+            yield lines
+            continue
+        rows = []
+        for number, line in enumerate((line.decode().strip() for line in lines.splitlines()), first):
+            if line.startswith("{"):
+                raise DataError(f"{name}, line {number}: sparse ARFF is not read. Save it dense, or as CSV.")
+            if line[:1] in ("", "%"):
+                rows.append(b"")
+                continue
+            weight = _WEIGHT.match(line) if "{" in line else None
+            if weight and not warned:
+                notices.warn(f"{name}: rows have weights. To fit with them, pass {option('weight', WEIGHT_COLUMN)}.")
+                warned = True
+            line = weight[1].rstrip().removesuffix(",") if weight else line
+            values = _values(line if "," in line else line.replace("\t", ","))
+            if len(values) < len(kinds) and len(words := _words(line)) == len(kinds):
+                values = words
+            for at in dates.keys() & range(len(values)):
+                with suppress(ValueError, re.error):
+                    values[at] = datetime.strptime(values[at], dates[at]).isoformat().removesuffix("T00:00:00")
+            rows.append(_as_csv(values + [weight[2] if weight else "1"] * weighted))
+        yield b"".join(row + b"\n" for row in rows)
+
+
+def _date_pattern(kind: str) -> str | None:
+    """Java's pattern as strptime's. One without a year is left to be read as a time of day."""
+    java = "".join(_words(kind)[1:2]) if kind.lower().startswith("date") else ""
+    if "y" not in java:
+        return None
+    return re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda part: part[1] or _JAVA.get(part[0], _JAVA.get(part[2], "?")), java)
+
+
+def _words(line: str) -> list[str]:
+    """Split at spaces as well as commas."""
+    return ["" if word == "?" else _unquoted(word) for word in _WORD.findall(line) if word[0] != "%"]
 
 
 def _values(line: str) -> list[str]:

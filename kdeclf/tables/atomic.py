@@ -54,7 +54,9 @@ def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None
     for path in filter(None, inputs):
         with suppress(OSError, ValueError, AttributeError):
             target = os.fstat(sys.stdout.fileno()) if output == "-" else os.stat(output)
-            if stat.S_ISREG(target.st_mode) and os.path.samestat(target, os.fstat(0) if path == "-" else os.stat(path)):
+            inside = output != "-" and os.path.realpath(output).startswith(os.path.join(os.path.realpath(path), ""))
+            same = os.path.samestat(target, os.fstat(0) if path == "-" else os.stat(path))
+            if stat.S_ISREG(target.st_mode) and (same or inside):
                 break
     else:
         return

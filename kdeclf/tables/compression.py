@@ -37,7 +37,14 @@ def decompressed(blocks: Iterator[bytes], codec: str, name: str) -> Iterator[byt
         state = state or start()
         try:
             piece, data = state.decompress(data, PIECE), b""
-        except Exception:
+        except MemoryError:
+            raise
+        except Exception as error:
+            if "memory" in str(error).lower():
+                raise DataError(
+                    f"{name} is {codec} with a window or dictionary past the memory limit.\n"
+                    f"Unpack it first, with {'zstd -d --long=31' if codec == 'zstd' else 'xz -d'}."
+                ) from None
             raise damaged(name, codec) from None
         yield piece
         if state.eof:
@@ -108,7 +115,7 @@ def only_member(archive: "ZipFile", name: str) -> str:
     # macOS adds a folder of its own to every archive.
     members = [each for each in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.DS_Store$", each)]
     if "mimetype" in members or "[Content_Types].xml" in members:
-        raise DataError(f"{name} is an office document, but not an Excel workbook. Save the table as .xlsx or CSV.")
+        raise DataError(f"{name} is an office document, but not an .xlsx workbook. Save the table as .xlsx or CSV.")
     if len(members) != 1:
         held = f"{len(members):,} files: {listed(members)}" if members else "no file"
         raise DataError(f"{name} is a zip archive of {held}.\nUnpack it, and name the tables to read.")
@@ -124,7 +131,11 @@ def member_blocks(archive: "ZipFile", member: str, name: str) -> Iterator[bytes]
 def zip_errors(name: str) -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise
     except Exception as error:
         if "encrypted" in str(error):
             raise DataError(f"{name} is an encrypted zip archive. Unpack it first.") from None
+        if isinstance(error, NotImplementedError):
+            raise DataError(f"{name} uses a zip method that is not read, such as Deflate64. Unpack it first.") from None
         raise damaged(name, "zip or Excel") from None

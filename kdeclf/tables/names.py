@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Literal
 
 from kdeclf.errors import DataError, OptionError
+from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.tables.options import MOST_COLUMNS
 
@@ -81,12 +82,20 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
 
 
 def checked_names(given: Iterable[str], source: str) -> list[str]:
-    """The trimmed names of a source that carries its own header."""
+    """The trimmed names of a source that carries its own header. Repeats become name_2, name_3 and so on."""
     names = list(map(trimmed, given))
     if len(names) > MOST_COLUMNS:
         raise DataError(f"{source} has more than the limit of {MOST_COLUMNS:,} columns. Cut it to those you need.")
-    if twice := [name for name, times in Counter(filter(None, names)).items() if times > 1]:
-        raise DataError(f"{source} has the duplicate column {listed(twice)}. Rename one.")
+    taken, last, renamed = set(names), Counter[str](), []
+    for position, name in enumerate(names):
+        last[name] += 1
+        if name and last[name] > 1:
+            while f"{name}_{last[name]}" in taken:
+                last[name] += 1
+            names[position] = f"{name}_{last[name]}"
+            renamed.append(names[position])
+    if renamed:
+        notices.note(f"{source} repeats column names, so the later ones are called {listed(renamed)}.")
     return names
 
 

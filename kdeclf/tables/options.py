@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kdeclf.errors import OptionError
-from kdeclf.messages.wording import quoted
+from kdeclf.messages.wording import for_caller, option, quoted
 
 WHITESPACE = "whitespace"
 MOST_COLUMNS = 10_000
@@ -22,9 +22,15 @@ class ReadOptions:
     na_values: tuple[str, ...] = ()
     skip_bad_rows: bool = False
     sheet: str | None = None
+    header_rows: int = 1
+    levels: frozenset[str] = frozenset()
+    """What the file declares to be categories, and so not missing even if spelled NA."""
 
     def __post_init__(self) -> None:
         sep, thousands = self.sep, self.thousands
+        if self.header_rows < 1 or (self.header_rows > 1 and not self.header):
+            headless = for_caller("--no-header", "header=False")
+            raise OptionError(f"{option('header_rows')} counts from 1, and does not go with {headless}.")
         if (
             sep is not None
             and sep != WHITESPACE

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 
 from kdeclf.errors import DataError
 from kdeclf.tables import arff
@@ -11,6 +10,7 @@ from kdeclf.tables.compression import CODECS, decompressed, member_blocks, only_
 from kdeclf.tables.content import Content
 from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream
+from kdeclf.tables.folders import Partition, files_in, partition_keys
 from kdeclf.tables.jsonl import JsonLinesTable
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.parquet import ParquetTable
@@ -29,9 +29,17 @@ MOST_LAYERS = 3
 @contextmanager
 def open_tables(paths: Sequence[str], options: ReadOptions, expected: Sequence[str] = ()) -> Iterator[Table]:
     """`expected` are column names that help to find the header."""
+    named = [(path, file) for path in paths for file in files_in(path)]
+    files, keys = [file for _, file in named], partition_keys(named, expected)
+
+    @contextmanager
+    def opener(file: str) -> Iterator[Table]:
+        with open_table(file, options, expected) as table:
+            # Without a header columns go by position, which the path of a named file must not shift.
+            yield Partition(table, keys[file]) if keys[file] and (table.options.header or file not in paths) else table
+
     with ExitStack() as stack:
-        opener = partial(open_table, options=options, expected=expected)
-        yield stack.enter_context(opener(paths[0])) if len(paths) == 1 else SeveralTables(paths, opener, stack)
+        yield stack.enter_context(opener(files[0])) if len(files) == 1 else SeveralTables(files, opener, stack)
 
 
 @contextmanager
@@ -67,7 +75,7 @@ def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str
     if _JSON.match(stream.pending):
         return JsonLinesTable(stream, options)
     if arff.START.match(stream.pending):
-        return arff.arff_table(stream, options)
+        return arff.arff_table(stream, options, expected)
     for kind, start in _NOT_TABLES.items():
         if start.match(stream.pending) and not options.skip_rows:
             raise _not_a_table(stream.name, kind)

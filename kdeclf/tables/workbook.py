@@ -2,12 +2,13 @@
 
 import html
 import re
+import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import reduce
+from functools import cache, reduce
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -15,7 +16,7 @@ import pandas as pd
 
 from kdeclf.errors import DataError, KdeclfError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.messages.wording import joined, listed, option, quoted
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Origin
 from kdeclf.tables.content import damaged
@@ -35,6 +36,13 @@ MOST_CELLS = 2**25
 """In the rectangle from A1 to the last cell, all of which the library holds."""
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
 _ERROR = re.compile(rb"""(<(?:\w+:)?c\s[^>]*\bt=["']e["'][^>]*(?<!/)>).{0,9000}?<(?:\w+:)?v>([^<]*)""", re.DOTALL)
+# A formula's empty result is stored too, but as text.
+_UNCALCULATED = re.compile(
+    rb"""(<(?:\w+:)?c\s(?![^>]*\bt=["']str)[^>]*+>)\s*<(?:\w+:)?f\b[^>]*+>(?:[^<]*+</(?:\w+:)?f>)?"""
+    rb"""\s*(?:<(?:\w+:)?v\s*(?:/>|></(?:\w+:)?v>)\s*)?</(?:\w+:)?c>"""
+)
+# The row and column of an .xls BoolErr or Formula record that holds an error.
+_OLD_ERROR = re.compile(rb"\x05\x02\x08\x00(.{4})...\x01|\x06\x00..(.{4})..\x02.{5}\xff\xff", re.DOTALL)
 
 
 @dataclass
@@ -66,7 +74,8 @@ def workbook_table(
         book = calamine.CalamineWorkbook.from_filelike(stream)
         for sheet in _sheets(book, calamine, name, options.sheet):
             errors = _survey(archive, sheet, name) if archive else {}
-            if rows := book.get_sheet_by_name(sheet).to_python(skip_empty_area=False):
+            page = book.get_sheet_by_name(sheet)
+            if rows := page.to_python(skip_empty_area=False):
                 break
         else:
             raise DataError(f"{name} has no cells{f' in the sheet {quoted(options.sheet)}' if options.sheet else ''}.")
@@ -78,12 +87,37 @@ def workbook_table(
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = text
     decimal, where = Numerals(options).decimal or ".", f"{name}, sheet {quoted(sheet)}"
+    if archive is None:
+        stream.seek(0)
+        _warn_of_old_errors(stream.read(), rows, where)
+    _fill_merged(rows, page.merged_cell_ranges or [], where)
     lines = [",".join(csv_fields([_spelled(value, decimal) for value in row])) for row in rows]
     origin = _SheetOrigin(
         where, "row", first_lines=[*accumulate((1 + count_lines(line.encode()) for line in lines), initial=1)]
     )
     blocks = ("".join(line + "\n" for line in lines[span]).encode() for span in spans(len(lines), 20_000))
     return CsvTable(TextStream(where, blocks), replace(options, sep=","), expected, origin)
+
+
+def _fill_merged(rows: list[list[Any]], ranges: list[Any], where: str) -> None:
+    """Each cell of a merged range gets its value, but a title that has its row to itself stays one cell."""
+    spare, alone = len(rows) * len(rows[0]), cache(lambda top: rows[top].count("") == len(rows[top]) - 1)
+    for (top, left), (bottom, right) in ranges:
+        if top < len(rows) and left < len(rows[top]) and not (right > left and alone(top)):
+            width = min(right + 1, len(rows[top])) - left
+            for row in rows[top : bottom + 1]:
+                row[left : left + width] = [rows[top][left]] * width
+                # Only ranges that overlap can cover more than the sheet.
+                if (spare := spare - max(1, width)) < 0:
+                    raise damaged(where, "Excel")
+
+
+def _warn_of_old_errors(data: bytes, rows: list[list[Any]], where: str) -> None:
+    """The records do not name their sheet, so only those count whose cell is empty in this one."""
+    places = (struct.unpack("<HH", plain or formula) for plain, formula in _OLD_ERROR.findall(data))
+    found = [(row, at) for row, at in places if row < len(rows) and rows[row][at : at + 1] == [""]]
+    if cells := [f"{_letters(at)}{row + 1}" for row, at in found]:
+        notices.warn(f"{where}: error values such as #REF! are read as missing, in {joined(cells)}. Mend the cells.")
 
 
 def _sheets(book: Any, calamine: Any, name: str, wanted: str | None) -> list[str]:
@@ -125,6 +159,12 @@ def _survey(archive: "ZipFile", sheet: str, name: str) -> dict[tuple[int, int], 
             f"{name}, sheet {quoted(sheet)} spans more than the limit of {MOST_CELLS:,} cells.\nDelete any stray "
             f"far cell, or save it as CSV."
         )
+    formulas = map(_CELL.match, _UNCALCULATED.findall(data) if re.search(rb"[<:]f[\s>]", data) else [])
+    if empty := [(cell[1] + cell[2]).decode() for cell in formulas if cell]:
+        notices.warn(
+            f"{name}, sheet {quoted(sheet)}: formulas with no stored value are read as missing, in {joined(empty)}. "
+            "Open the workbook in a spreadsheet and save it."
+        )
     found = _ERROR.findall(data) if re.search(rb"""t=["']e["']""", data) else []
     cells = ((_CELL.match(tag), text) for tag, text in found)
     return {(int(cell[2]) - 1, _position(cell[1])): html.unescape(text.decode()) for cell, text in cells if cell}
@@ -154,4 +194,6 @@ def _reading(name: str) -> Iterator[None]:
     except BaseException as error:
         if "password" in str(error).lower():
             raise DataError(f"{name} is a workbook with a password. Save it without one.") from None
+        if isinstance(error, NotImplementedError):
+            raise DataError(f"{name} uses a zip method that is not read. Save the workbook again.") from None
         raise damaged(name, "Excel") from None

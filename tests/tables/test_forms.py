@@ -21,7 +21,6 @@ CAUSES = {
     "comma_or_thousands": 'line 2, column "mass": "1,234" is ambiguous.*--decimal.*--thousands',
     "cp1252": "line 3.*--encoding",
     "cut_gzip": "cut gzip",
-    "duplicate_header": 'line 1.*duplicate: "mass" names columns 2 and 3',
     "empty": "is empty",
     "header_only": "no data rows",
     "infinity": 'line 3, column "mass": "inf" is infinite',

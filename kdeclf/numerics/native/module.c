@@ -1,7 +1,6 @@
 /* The compiled loops, as a module. Every array is checked here, and the loops then run without the GIL.
  * numerics/compiled.py loads it. Each loop has a NumPy twin, which runs where this could not be built. */
 
-#define Py_LIMITED_API 0x030B0000
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <math.h>
@@ -247,6 +246,12 @@ static PyMethodDef methods[] = {
     {"widest", py_widest, METH_NOARGS, "0 for the baseline, 1 for AVX2 or 2 for AVX-512."},
     {NULL, NULL, 0, NULL},
 };
-static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_fused", .m_methods = methods};
+static PyModuleDef_Slot slots[] = {
+#ifdef Py_GIL_DISABLED
+    {Py_mod_gil, Py_MOD_GIL_NOT_USED}, /* The module keeps no state. */
+#endif
+    {0, NULL},
+};
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "_fused", .m_methods = methods, .m_slots = slots};
 
 PyMODINIT_FUNC PyInit__fused(void) { return PyModuleDef_Init(&module); }

@@ -1,26 +1,28 @@
-"""Finding the separator and the header among a file's first lines, by three rules.
+"""Finding the separator and the header among a file's first lines, by four rules.
 
 The separator is the one under which the header holds most of the wanted names, and then under which most rows are
     as wide as the header (`_Head.rank`).
 The header is the row that holds most of the wanted names or, if none does, the first about as wide as the data.
 A header is refused if it looks like data (`_is_data`), or if data or another header stands above it (`_check_above`).
+Rows below it that are unlike all the later ones may be more of the header (`_warn_of_more_header`).
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import filterfalse, islice, zip_longest
 
 import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, quoted
+from kdeclf.messages.wording import counted, option
 from kdeclf.tables.csv.records import Records
 from kdeclf.tables.csv.stream import LINE_END, TextStream
-from kdeclf.tables.names import folded, trimmed
-from kdeclf.tables.numerals import resembles_number
+from kdeclf.tables.names import checked_names, folded, trimmed
+from kdeclf.tables.numerals import MISSING, resembles_number
 from kdeclf.tables.options import LONGEST_ROW, MOST_COLUMNS, ReadOptions
 
 SEPARATORS = "\t;|,"
@@ -104,7 +106,7 @@ def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str])
             stream.consume(max(0, len(stream.pending) - 1 - stream.pending.endswith(b"\r\n")))
             stream.fill()
         stream.consume(len(stream.pending) - len(rest))
-        return find_layout(stream, ReadOptions(sep, header=options.header), wanted) if rest else _empty(stream)
+        return find_layout(stream, replace(options, sep=sep, skip_rows=0), wanted) if rest else _empty(stream)
     head = _best_head(stream, data, sep, set(map(folded, wanted)), options.header)
     if not head.rows and len(data) < len(stream.pending):
         head = _best_head(stream, stream.pending, sep, set(map(folded, wanted)), options.header)
@@ -159,7 +161,8 @@ def _number_columns(stream: TextStream, head: _Head) -> Layout:
 def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layout:
     records, record = head.records, head.index[head.header]
     line = stream.line + int(records.lines[record])
-    row, below = head.rows[head.header], head.rows[head.header + 1 :]
+    end = record + options.header_rows
+    row, below = head.rows[head.header], head.rows[bisect_left(head.index, end) :]
     # A nameless last column is real only if something stands in it.
     names = row[: max(head.widths[head.header :])]
     spare = max(0, min(map(len, [row, *below])) - len(names))
@@ -168,27 +171,48 @@ def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layou
         notices.note(
             f"{stream.name}: the header is one field short, so the first field of each row is taken as its name."
         )
-    if len(names) > MOST_COLUMNS:
-        raise _too_wide(stream)
     if head.matches:
         _check_above(stream, head, line)
     if not head.named and _is_data(names, below):
         raise _no_header(stream, line)
-    for name, times in Counter(filter(None, names)).items():
-        if times > 1:
-            columns = " and ".join(str(i + 1) for i, other in enumerate(names) if other == name)[:60]
-            raise DataError(
-                f"{stream.name}, line {line}: the header has a duplicate: {quoted(name)} names columns {columns}.\n"
-                f"Rename one or, if the real header is further down, pass --skip-rows {line}."
-            )
+    if options.header_rows == 1:
+        _warn_of_more_header(stream, head, line)
+    else:
+        # The head may have ended among the header's rows.
+        records = Records(stream.pending, head.sep)
+        if end > len(records):
+            raise DataError(f"{stream.name} ends within its header. Check {option('header_rows')}.")
+    names = checked_names(names, stream.name)
     if head.header and head.matches:
         notices.note(
             f"{stream.name}: took line {line} as the header and skipped the {counted(line - 1, 'line')} above."
         )
     text = records.text(record)
     spaced = len(names) > 1 and head.sep != " " and text.count(records.sep + b" ") >= len(names) - 1
-    stream.consume(int(records.starts[record + 1]))
+    stream.consume(int(records.starts[end]))
     return Layout(head.sep, names, line, text, spaced, below[0] if below else [], spare=spare)
+
+
+def _warn_of_more_header(stream: TextStream, head: _Head, line: int) -> None:
+    """Such a row has no number and no cell that recurs, and words in two columns of numbers or of a few levels."""
+    last, rows = head.header, head.rows
+    while len(later := rows[last + 2 :]) >= 10 and not any(map(resembles_number, rows[last + 1])):
+        columns = (
+            [cell for cell in column if cell.lower() not in MISSING] for column in zip_longest(*later, fillvalue="")
+        )
+        pairs = [pair for pair in zip(rows[last + 1], columns, strict=False) if pair[0].lower() not in MISSING]
+        if any(cell in column for cell, column in pairs):
+            break
+        regular = (3 * len(set(filterfalse(resembles_number, column))) < len(column) for _, column in pairs)
+        if sum(regular) < 2:
+            break
+        last += 1
+    if last > head.header:
+        count = head.index[last] - head.index[head.header] + 1
+        notices.warn(
+            f"{stream.name}: the header on line {line} seems to go on for {counted(count - 1, 'more row')}, which "
+            f"would be read as data. If so, pass {option('header_rows', count)}."
+        )
 
 
 def _no_header(stream: TextStream, line: int) -> DataError:

@@ -1,0 +1,95 @@
+"""A folder as its files, and the Hive partition keys in their paths, as in region=eu/, as columns."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from kdeclf.errors import DataError
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.extras import needed
+from kdeclf.tables.names import match_names, trimmed
+from kdeclf.tables.table import Request, Table
+
+_NULL = "__HIVE_DEFAULT_PARTITION__"
+_NUMBER = re.compile(r"(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?)?")
+
+
+def files_in(path: str) -> list[str]:
+    """A file stands for itself. In a folder, names that start with . or _ are left out."""
+    if path == "-" or not os.path.isdir(path):
+        return [path]
+    if os.path.isdir(os.path.join(path, "_delta_log")):
+        raise DataError(f"{path} is a Delta table, whose files may hold deleted rows. Export it as plain Parquet.")
+    arrow, dataset, fs = (needed(f"pyarrow{part}", f"{path} is a folder, which") for part in ("", ".dataset", ".fs"))
+    try:
+        # Given a schema, Arrow opens no file, so they may be of any format.
+        files = dataset.dataset(os.path.abspath(path), arrow.schema([]), filesystem=fs.LocalFileSystem()).files
+    except (OSError, ValueError) as error:
+        raise DataError(f"cannot read {path}: {error}") from None
+    if not files:
+        raise DataError(f"{path} is a folder with no table in it. Check the path.")
+    return sorted(os.path.join(path, os.path.relpath(file, path)) for file in files)
+
+
+def partition_keys(files: Sequence[tuple[str, str]], expected: Sequence[str]) -> dict[str, dict[str, str]]:
+    """Each file's keys, from pairs of a path as named and a file that it stands for.
+
+    Any folder may have = in its name, so a key outside the named ones counts only if it varies or is asked for.
+    """
+    found = {file: _keys(os.path.abspath(file)) if file != "-" else {} for _, file in files}
+    inside = {key for path, file in files if path != file for key in _keys(os.path.relpath(file, path))}
+    names = [
+        name
+        for name in dict.fromkeys(key for keys in found.values() for key in keys)
+        if name in inside or match_names([name], expected) or len({keys.get(name) for keys in found.values()}) > 1
+    ]
+    return {file: {name: keys.get(name, "") for name in names} for file, keys in found.items()}
+
+
+def _keys(path: str) -> dict[str, str]:
+    pairs = (part.split("=", 1) for part in Path(path).parent.parts if "=" in part[1:])
+    return {trimmed(unquote(key)): "" if value == _NULL else unquote(value) for key, value in pairs}
+
+
+class Partition(Table):
+    """One file, with its keys as last columns. A column of its own outranks a key of that name."""
+
+    def __init__(self, file: Table, keys: dict[str, str]) -> None:
+        own = match_names(list(keys), file.names)
+        added = {name: value for name, value in keys.items() if name not in own}
+        self._file, self._values = file, dict(enumerate(added.values(), len(file.names)))
+        self.name, self.names, self.options = file.name, [*file.names, *added], file.options
+        self.columnar, self.categorical, self.textual = file.columnar, file.categorical, file.textual
+
+    def batches(self, request: Request) -> Iterator[Batch]:
+        return (self._with_keys(batch, request) for batch in self._file.batches(self._without_keys(request)))
+
+    def whole(self, request: Request) -> Batch:
+        return self._with_keys(self._file.whole(self._without_keys(request)), request)
+
+    def _without_keys(self, request: Request) -> Request:
+        inferred, verbatim, copied = (
+            {name: at for name, at in columns.items() if at not in self._values}
+            for columns in (request.inferred, request.verbatim, request.copied)
+        )
+        return replace(request, inferred=inferred, verbatim=verbatim, copied=copied)
+
+    def _with_keys(self, batch: Batch, request: Request) -> Batch:
+        for name, at in (request.as_spelled | dict(request.inferred)).items():
+            if (value := self._values.get(at)) is None:
+                continue
+            if name in request.inferred and _NUMBER.fullmatch(value):
+                numbers = np.full(len(batch), float(value or "nan"))
+                batch.cells[name] = batch.origin.numerals.without_declared_missing(numbers)
+            else:
+                batch.cells[name] = TextColumn(np.zeros(len(batch), int), [value])
+        return batch
+
+    def hint(self, missing: Sequence[str]) -> str:
+        return self._file.hint(missing)
