@@ -83,9 +83,8 @@ def _rewritten(runs: Iterable[tuple[int, bytes]], kinds: list[str], weighted: bo
                 notices.warn(f"{name}: rows have weights. To fit with them, pass {option('weight', WEIGHT_COLUMN)}.")
                 warned = True
             line = weight[1].rstrip().removesuffix(",") if weight else line
-            values = _values(line if "," in line else line.replace("\t", ","))
-            if len(values) < len(kinds) and len(words := _words(line)) == len(kinds):
-                values = words
+            if len(values := _words(line)) != len(kinds) or ",," in line:
+                values = _values(line if "," in line else line.replace("\t", ","))
             for at in dates.keys() & range(len(values)):
                 with suppress(ValueError, re.error):
                     values[at] = datetime.strptime(values[at], dates[at]).isoformat().removesuffix("T00:00:00")

@@ -102,7 +102,7 @@ def workbook_table(
 def _fill_merged(rows: list[list[Any]], ranges: list[Any], where: str) -> None:
     """Each cell of a merged range gets its value, but a title that has its row to itself stays one cell."""
     spare, alone = len(rows) * len(rows[0]), cache(lambda top: rows[top].count("") == len(rows[top]) - 1)
-    for (top, left), (bottom, right) in ranges:
+    for (top, left), (bottom, right) in sorted(ranges):
         if top < len(rows) and left < len(rows[top]) and not (right > left and alone(top)):
             width = min(right + 1, len(rows[top])) - left
             for row in rows[top : bottom + 1]:
