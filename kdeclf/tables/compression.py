@@ -37,10 +37,8 @@ def decompressed(blocks: Iterator[bytes], codec: str, name: str) -> Iterator[byt
         state = state or start()
         try:
             piece, data = state.decompress(data, PIECE), b""
-        except MemoryError:
-            raise
         except Exception as error:
-            if "memory" in str(error).lower():
+            if "memory" in repr(error).lower():
                 raise DataError(
                     f"{name} is {codec} with a window or dictionary past the memory limit.\n"
                     f"Unpack it first, with {'zstd -d --long=31' if codec == 'zstd' else 'xz -d'}."
@@ -131,8 +129,6 @@ def member_blocks(archive: "ZipFile", member: str, name: str) -> Iterator[bytes]
 def zip_errors(name: str) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
-        raise
     except Exception as error:
         if "encrypted" in str(error):
             raise DataError(f"{name} is an encrypted zip archive. Unpack it first.") from None

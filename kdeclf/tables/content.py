@@ -32,8 +32,6 @@ SIGNATURES = {
     "a PDF document": rb"%PDF-\d",
     "an SQLite database": rb"SQLite format 3\x00",
     "an Arrow or Feather file": rb"ARROW1\x00|FEA1\x00",
-    "compressed with lz4, snappy or compress": rb"\x04\x22\x4d\x18|\xff\x06\x00\x00sNaPpY|\x1f\x9d",
-    "an Avro file": rb"Obj\x01",
     "an image": rb"\x89PNG|\xff\xd8\xff",
     "a pickle, such as a model file": rb"\x80[\x02-\x05]",
 }

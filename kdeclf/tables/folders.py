@@ -33,7 +33,7 @@ def files_in(path: str) -> list[str]:
     except (OSError, ValueError) as error:
         raise DataError(f"cannot read {path}: {error}") from None
     if not files:
-        raise DataError(f"{path} is a folder with no table in it. Check the path.")
+        raise DataError(f"cannot read {path}: the folder has no table in it. Check the path.")
     return sorted(os.path.join(path, os.path.relpath(file, path)) for file in files)
 
 
