@@ -64,8 +64,8 @@ class KDEClassifier(Fitting):
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
         """
         table = self._table(X)
-        wanted = asked(self.classes_.tolist(), log_density=log_density, **deciding)
-        labels = dict(zip(self._model.classes, self.classes_[np.argsort(self._order)].tolist(), strict=True))
+        wanted = asked(pd.Index(self.classes_).tolist(), log_density=log_density, **deciding)
+        labels = dict(zip(self._model.classes, pd.Index(self.classes_)[np.argsort(self._order)], strict=True))
         index = X.index if isinstance(X, pd.DataFrame) else None
         with self._threads():
             decider = wanted.decider(self._model)
@@ -79,7 +79,7 @@ class KDEClassifier(Fitting):
         table = self._table(X)
         label, weight = add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
         with self._threads():
-            decider = asked(self.classes_.tolist(), **deciding).decider(self._model)
+            decider = asked(pd.Index(self.classes_).tolist(), **deciding).decider(self._model)
             return evaluate_table(table, decider, label, weight).figures()
 
     def drift(self, X: Any) -> dict[str, Any]:

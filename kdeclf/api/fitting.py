@@ -20,7 +20,8 @@ from kdeclf.model.model import Model
 from kdeclf.model.thresholds import GOALS
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
-from kdeclf.tables.frames import as_frame, column_names
+from kdeclf.tables.cells import as_text
+from kdeclf.tables.frames import as_frame, cells_of, column_names
 from kdeclf.tables.names import trimmed
 from kdeclf.training.recipe import Recipe
 
@@ -70,7 +71,8 @@ class Fitting(ScikitLearnClassifier):
         others = (column for column in columns if not isinstance(column, Feature))
         if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP)]:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
-        given = {trimmed(str(label)): label for label in labels.dropna().drop_duplicates().tolist()}
+        distinct = labels.dropna().drop_duplicates()
+        given = dict(zip(as_text(cells_of(distinct, verbatim=True)).map(trimmed, object), distinct, strict=True))
         typed = [given[label] for label in model.classes]
         plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
         storable = all(isinstance(label, int | float | str) for label in plain)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from kdeclf.errors import OptionError
 from kdeclf.tables.batch import BadRows, Batch
-from kdeclf.tables.cells import TextColumn, Timestamps
+from kdeclf.tables.cells import Numeral, Seconds, TextColumn, Timestamps
 from kdeclf.tables.numerals import has_leading_zero
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
@@ -62,9 +62,12 @@ def _series(batch: Batch, name: str, verbatim: bool) -> Any:
     cells, numerals = batch.cells[name], batch.origin.numerals
     if isinstance(cells, Timestamps):
         return pd.to_datetime((cells.seconds * 1e6).round(), unit="us")
+    if isinstance(cells, Seconds):
+        return pd.to_timedelta((cells * 1e6).round(), unit="us")
     if isinstance(cells, TextColumn):
         numbers = cells.map(numerals.value, float)
         if verbatim or not (np.abs(np.nan_to_num(numbers)) < 2**53).all() or any(map(has_leading_zero, cells.texts)):
-            return cells.map(lambda cell: None if cell.strip() in ("", *numerals.declared_missing) else cell, object)
+            texts = cells.map(lambda cell: None if cell.strip() in ("", *numerals.declared_missing) else cell, object)
+            return np.where(cells.map(lambda cell: isinstance(cell, Numeral) and not verbatim, bool), numbers, texts)
         cells = numbers
     return cells.astype(int) if (cells == cells.round()).all() and np.abs(cells).max() < 2**53 else cells

@@ -61,7 +61,7 @@ def predict(
     """
     from kdeclf.cli import translate
     from kdeclf.operations.predict import predict_table
-    from kdeclf.tables.writers import OutputFormat
+    from kdeclf.tables.writers import OutputFormat, in_pieces
 
     if keep and keep_all:
         raise OptionError("--keep and --keep-all do not go together. Give one of them.")
@@ -79,5 +79,5 @@ def predict(
             rows, decider, None if keep_all else translate.names(keep), proba, mapper, reasons or 0
         )
         with written.writing(stream, predictions.columns, escape_formulas) as writer:
-            for columns in predictions.batches:
+            for columns in in_pieces(predictions.batches):
                 writer.write(columns)

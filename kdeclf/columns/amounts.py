@@ -10,9 +10,10 @@ import numpy as np
 from kdeclf.columns.column import Role
 from kdeclf.columns.numbers import Quantity
 from kdeclf.columns.views import Axis
-from kdeclf.messages.wording import or_skip, quoted
+from kdeclf.messages.wording import for_caller, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, are_texts
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import Numeral, TextColumn
 from kdeclf.tables.numerals import (
     Numerals,
     decimal_shown,
@@ -29,6 +30,10 @@ MULTIPLIERS = ("%", "‰", "k", "K", "M", "B", "bn", "mn")
 
 def _singular(unit: str) -> str:
     return unit.removesuffix("s") if len(unit) > 3 else unit
+
+
+def _digits(text: str) -> str:
+    return (split_amount(text) or [""])[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +74,39 @@ class Amounts(Quantity):
         values = column.map(lambda text: self._value(text, numerals), float)
         batch.flag(np.isinf(values), lambda row: self._complaint(column.at(row), numerals), self.name)
         values[np.isinf(values)] = np.nan
+        self._flag_doubtful_marks(batch, column)
+        if self.unit == "%" and batch.origin.hides_percent:
+            batch.flag(
+                column.map(lambda text: isinstance(text, Numeral), bool) & (np.abs(values) > 0),
+                lambda row: f"a workbook stores 70% as 0.7, so {column.at(row)} is ambiguous.\nSave the sheet as CSV.",
+                self.name,
+            )
         if self.unit in MULTIPLIERS:
             self._warn_of_bare_numbers(batch, values[~column.map(unit_of, bool)])
         return values
 
+    def _flag_doubtful_marks(self, batch: Batch, column: TextColumn) -> None:
+        """The model's mark cannot settle 2,125 in a column where 2,5 proves the other."""
+        if self.decimal is None or batch.origin.numerals.declared_decimal:
+            return
+        other, proofs = ",."[self.decimal == ","], batch.origin.other_marks
+        marked = (text for text in column.texts if other in text and not isinstance(text, Numeral))
+        suspects = (text for text in marked if text.rfind(other) > text.rfind(self.decimal))
+        if proof := proofs.get(self.name) or next((t for t in suspects if decimal_shown(_digits(t)) == other), None):
+            proofs[self.name] = proof
+            batch.flag(
+                column.map(lambda text: not isinstance(text, Numeral) and is_either_way(_digits(text)), bool),
+                lambda row: (
+                    f"{quoted(column.at(row))} is ambiguous: the decimal mark was '{self.decimal}' in "
+                    f"training, but is '{other}' in {quoted(proof)}.\n"
+                    + for_caller(f"Pass --decimal '{other}'.", "Convert the column to numbers first.")
+                ),
+                self.name,
+            )
+
     def _value(self, text: str, numerals: Numerals) -> float:
-        if numerals.is_missing(text):
-            return math.nan
+        if isinstance(text, Numeral) or numerals.is_missing(text):
+            return numerals.value(text)
         amount = split_amount(text)
         if amount is None or _singular(amount[1]) not in ("", _singular(self.unit)):
             return math.inf

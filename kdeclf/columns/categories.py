@@ -14,6 +14,7 @@ from kdeclf.columns.views import Axis, Check, Tracking
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Mask, are_texts
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.clocks import duration
 from kdeclf.tables.names import SpellingMatcher, folded, trimmed
 from kdeclf.tables.numerals import Numerals
 
@@ -91,9 +92,16 @@ class Categories(Feature):
     def _matcher(self) -> SpellingMatcher:
         return SpellingMatcher(() if self.merges_numbers else self._numbers)
 
+    @cached_property
+    def _durations(self) -> dict[float, str]:
+        return {seconds: level for level in self._numbers if (seconds := duration(level)) < np.inf}
+
     def level_of(self, text: str, numerals: Numerals) -> str | None:
         """The known level that this cell spells. Empty for a missing cell, and None for an unseen level."""
         key = self.key(text, numerals)
+        # As a typed duration is spelled.
+        if key not in self._numbers and " days " in key:
+            return self._durations.get(duration(key))
         return key if key in self._numbers else "" if numerals.is_missing(key) else self._matcher.find(key)
 
     def encode(self, batch: Batch) -> Floats:

@@ -31,7 +31,7 @@ from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option, quoted
 from kdeclf.tables import clocks, dates
-from kdeclf.tables.cells import TextColumn, Timestamps, as_text
+from kdeclf.tables.cells import Seconds, TextColumn, Timestamps, as_text
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import unit_of
 
@@ -63,6 +63,8 @@ def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> K
             return Kinds.both(stamp)
         optional = not column.chosen and role in (Role.DATE, Role.ID)
         return Kinds(stamp.elapsed() if column.chosen else Column(name, Role.DATE), replace(stamp, optional=optional))
+    if isinstance(column.cells, Seconds) and role == Role.NUMERIC:
+        return Kinds.both(Numbers(name, role, durations=True))
     if not isinstance(column.cells, TextColumn):
         return Kinds.both({Role.NUMERIC: Numbers, Role.CATEGORICAL: Categories}.get(role, Column)(name, role))
     if role == Role.NUMERIC:

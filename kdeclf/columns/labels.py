@@ -19,7 +19,9 @@ MOST_CLASSES = 1000
 
 
 def _match_key(label: str) -> Decimal | str:
-    """Equal for labels that differ only in letter case or number spelling."""
+    """Equal for labels that differ only in letter case, or in how a number or an ISO date is spelled."""
+    if date := re.fullmatch(r"(\d{4}-\d\d-\d\d)(?:[ T]([\d:]+)(?:\.0+)?)?", label):
+        return f"{date[1]} {date[2] or '00:00:00'}"
     number = number_of(label)
     return folded(label) if number is None else number
 

@@ -11,7 +11,8 @@ from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.numerics.arrays import Floats, Mask, is_number
 from kdeclf.numerics.scaling import median, quantiles
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.cells import Numeral, TextColumn
+from kdeclf.tables.clocks import duration
 from kdeclf.tables.names import truth_of
 
 MEASURED = Check.RANGE | Check.DISTRIBUTION | Check.UNCOMMON
@@ -142,12 +143,17 @@ class Numbers(Quantity):
 
     binary: bool = False
     """Whether training held only 0 and 1, which a scored table may then spell as False and True."""
+    durations: bool = False
+    """Whether training held typed durations, which a scored table may then spell out. They count in seconds."""
 
     def values(self, batch: Batch) -> Floats:
-        if self.binary and isinstance(column := batch.cells[self.name], TextColumn):
-            spelled = [text if (truth := truth_of(text)) is None else str(int(truth)) for text in column.texts]
-            batch.cells[self.name] = TextColumn(column.codes, spelled)
+        if (self.binary or self.durations) and isinstance(column := batch.cells[self.name], TextColumn):
+            batch.cells[self.name] = TextColumn(column.codes, list(map(self._as_number, column.texts)))
         return batch.numbers(self.name)
+
+    def _as_number(self, text: str) -> str:
+        number = duration(text) if self.durations else truth_of(text)
+        return text if number is None or number == np.inf else Numeral(float(number))
 
     def learned(self, values: Floats) -> Self:
         return replace(self, binary=bool(((values == 0) | (values == 1)).all()))

@@ -1,6 +1,5 @@
 """The kind of every column of a training table: as the user named it, or else by the rules in kinds.py."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 
@@ -23,7 +22,7 @@ from kdeclf.tables.cells import TextColumn, Timestamps
 
 
 def plan_columns(
-    batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats, for_auto: bool, textual: Collection[str]
+    batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats, for_auto: bool
 ) -> list[Kinds]:
     candidates, kinds = set(choices.candidates(header)), []
     counters: dict[int, RawColumn] = {}
@@ -40,7 +39,7 @@ def plan_columns(
                 kinds.append(Kinds.both(Column(name or f"(column {position + 1})", role)))
             continue
         others, chosen = partial(distinct_without, name), name in choices.features
-        column = RawColumn(name, batch.cells[name], counts, batch.origin.numerals, chosen, others, name in textual)
+        column = RawColumn(name, batch.cells[name], counts, batch.origin.numerals, chosen, others)
         if name in choices.text:
             kinds.append(Kinds.both(Text(name, Role.TEXT)))
         elif name in choices.dates:

@@ -1,7 +1,7 @@
 """Deciding, from a whole training column, what it is for. The first rule that holds gives the role.
 
 dates      over four fifths of the cells are dates
-codes      digits with leading zeros, too many for a float to tell apart, or typed as text; they go on as text
+codes      digits with leading zeros, or too many for a float to tell apart; they go on as text
 numbers    `_holds_numbers`; any other cell in the column is then an error
   tick box   1 or nothing, which is a category
   id         distinct whole numbers, under a name such as id or order_no
@@ -54,8 +54,6 @@ class RawColumn:
     """Whether the user named it as a feature."""
     distinct_rows: Callable[[], int]
     """Of the table without this column."""
-    textual: bool = False
-    """Whether its source declares it to be text."""
 
     @cached_property
     def seen(self) -> Counter[str]:
@@ -97,7 +95,7 @@ def guess_role(column: RawColumn) -> Role:
         return Role.EMPTY
     if column.mostly(is_date):
         return Role.DATE
-    if _holds_numbers(seen) and not _are_codes(seen, column.textual):
+    if _holds_numbers(seen) and not _are_codes(seen):
         values = cells.map(column.numerals.value, float)
         readable = ~np.isinf(values)
         role = _number_role(column, values[readable], column.counts[readable])
@@ -120,14 +118,14 @@ def is_counter(column: RawColumn) -> bool:
     return bool(dense and (distinct == len(values) or column.one_per_row(int(distinct), len(values))))
 
 
-def _are_codes(seen: Counter[str], textual: bool) -> bool:
+def _are_codes(seen: Counter[str]) -> bool:
     digits = [text for text in seen if text.isascii() and text.removeprefix("-").isdigit() and len(text) < 100]
     if len(digits) < len(seen):
         return False
     # Zeros that pad to one width make a code. One stray 07 among other numbers does not.
     padded = [text for text in digits if has_leading_zero(text)]
     widths = set(map(len, padded))
-    if textual or _share(seen, lambda text: len(text) in widths) > 0.8:
+    if _share(seen, lambda text: len(text) in widths) > 0.8:
         return True
     return 2 * len(set(map(float, digits))) <= len(set(map(int, digits)))
 

@@ -25,7 +25,7 @@ STATUSES = ["bad-row", "novel", "uncertain", "ok"]
 @dataclass(frozen=True)
 class Predictions:
     columns: list[tuple[str, str]]
-    """Each one's name, and whether it is "text", "number" or a "list" as JSON text."""
+    """Each one's name, and whether it is "text", "number", "typed" as in its source, or a "list" as JSON text."""
     batches: Iterator[list[Cells]]
     """For each batch of rows, the columns. Numbers are NaN in a bad row."""
     periods: Counter[bool]
@@ -91,13 +91,13 @@ def predict_table(
         periods.update({True: later, False: len(scored.matrix) - later})
         blank = TextColumn(np.zeros(len(scored.batch), int), [""])
         copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
-        # Files may differ in their types, which one output column cannot.
-        copies = copies if table.columnar else [replace(copy, original=None) for copy in copies]
         return [*copies, *_answer_columns(scored, classes, proba, status, why)]
 
     batches = scoring_batches(table, decider.model, request_for)
     scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
-    return Predictions([*((name, "text") for name in kept_names), *added.items()], map(columns, scored), periods)
+    # Files may differ in their types, which one output column cannot.
+    kind = "typed" if table.columnar or next(table.parts()) is table else "text"
+    return Predictions([*((name, kind) for name in kept_names), *added.items()], map(columns, scored), periods)
 
 
 def _answer_columns(scored: Scored, classes: list[str], proba: bool, status: bool, why: Reasons | None) -> list[Cells]:

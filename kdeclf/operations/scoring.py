@@ -34,6 +34,7 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
     """Where the model's columns are. Without a header they go by their places in the training file."""
     names = schema.used_names
     if table.options.header:
+        table.expect([column.name for column in schema.used if column.missing])
         found = match_names(names, table.names)
         if lacking := [column.name for column in schema.used if column.optional and column.name not in found]:
             table.locate(needed := [name for name in names if name not in lacking], "for the model")

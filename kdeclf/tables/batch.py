@@ -22,6 +22,10 @@ class Origin:
     name: str
     unit: str = "line"
     numerals: Numerals = field(default_factory=lambda: Numerals(ReadOptions()))
+    other_marks: dict[str, str] = field(default_factory=dict)
+    """By column, a cell that proves another decimal mark than the model's."""
+    hides_percent: bool = False
+    """Whether a typed 0.7 may be shown as 70%, as in a workbook."""
     warned: set[str] = field(default_factory=set)
     first_line: int | None = None
     """The line below a header, where a units row would stand."""

@@ -1,15 +1,34 @@
 """The types in which a table hands over a column."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta, timezone
+from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from kdeclf.errors import DataError
+from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.tables.options import LONGEST_FIELD
+
+
+class Numeral(str):
+    """A typed number among text. Its point is a decimal point, whatever marks the text around it uses."""
+
+
+def spelled(value: object) -> str:
+    if isinstance(value, float | Decimal | np.floating):
+        return Numeral(value) if value == value else ""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else value if isinstance(value, Numeral) else str(value)
 
 NO_ZONE = -np.inf
 
@@ -21,16 +40,31 @@ class TextColumn:
     codes: Ints
     texts: list[str]
     original: Any = None
-    """The Arrow array that it was made from, if it is only to be written out again."""
+    """The typed value behind each text, in an Arrow or object array, if it is to be written out again."""
 
     @classmethod
     def of(cls, cells: Sequence[str] | NDArray[np.object_]) -> Self:
         codes, texts = pd.factorize(np.asarray(cells, dtype=object))
         return cls(codes, texts.tolist())
 
+    @classmethod
+    def typed(cls, values: Sequence[object], spell: Callable[[Any], str] = spelled) -> Self:
+        """From values of any types. 7 and "7" stay apart."""
+        texts = list(map(spell, values))
+        keys = 2**32 * pd.factorize(np.fromiter(map(type, values), object))[0] + cls.of(texts).codes
+        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(codes, [texts[row] for row in first.tolist()], np.fromiter(values, object)[first])
+
     def __getitem__(self, rows: Ints | Mask) -> Self:
         codes, used = pd.factorize(self.codes[rows])
-        return type(self)(codes, [self.texts[code] for code in used.tolist()])
+        original = None if self.original is None else self.original.take(used)
+        return type(self)(codes, [self.texts[code] for code in used.tolist()], original)
+
+    def within_limit(self, source: str, name: str) -> Self:
+        if max(map(len, self.texts), default=0) > LONGEST_FIELD:
+            limit = f"the limit of {LONGEST_FIELD >> 20} MB"
+            raise DataError(f"{source}, column {quoted(name)}: a cell is longer than {limit}.")
+        return self
 
     def at(self, row: int) -> str:
         return self.texts[int(self.codes[row])]
@@ -63,6 +97,13 @@ class Timestamps:
         return type(self)(self.seconds[rows], self.offsets[rows])
 
 
+class Seconds(np.ndarray[Any, np.dtype[np.float64]]):
+    """Typed durations. They are numbers to all but their spelling, and arithmetic gives plain arrays."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+
 Cells = Floats | TextColumn | Timestamps
 """Numbers are floats, with NaN where missing."""
 
@@ -73,10 +114,15 @@ def iso_timestamp(seconds: float, offset: float = NO_ZONE) -> str:
     return str(np.datetime64(round(seconds * 1e6), "us")).removesuffix(".000000").removesuffix("T00:00:00")
 
 
-def as_text(column: Cells, spell_number: Callable[[float], str] = repr) -> TextColumn:
+def spelled_duration(seconds: float) -> str:
+    return str(pd.Timedelta(np.timedelta64(round(seconds * 1e6), "us")))
+
+
+def as_text(column: Cells, spell_number: Callable[[float], str] = spelled) -> TextColumn:
     if isinstance(column, TextColumn):
         return column
     values, spell = (column.seconds, iso_timestamp) if isinstance(column, Timestamps) else (column, spell_number)
+    spell = spelled_duration if isinstance(column, Seconds) else spell
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     return TextColumn(codes, [spell(value) if value == value else "" for value in distinct.tolist()])
 
@@ -86,11 +132,11 @@ def stacked(parts: list[Cells]) -> Cells:
     if len(parts) == 1:
         return parts[0]
     if len(numbers := [part for part in parts if isinstance(part, np.ndarray)]) == len(parts):
-        return np.concatenate(numbers)
+        return np.concatenate(numbers).view(type(numbers[0]))
     if len(moments := [(part.seconds, part.offsets) for part in parts if isinstance(part, Timestamps)]) == len(parts):
         return Timestamps(*np.hstack(moments))
     parts = [part.with_zones() if isinstance(part, Timestamps) else part for part in parts]
-    columns = [as_text(part, lambda number: repr(number).removesuffix(".0")) for part in parts]
+    columns = [as_text(part, lambda number: Numeral(repr(number).removesuffix(".0"))) for part in parts]
     distinct = TextColumn.of([text for column in columns for text in column.texts])
     offsets = np.cumsum([0, *(len(column.texts) for column in columns)])
     codes = [distinct.codes[offset:][column.codes] for column, offset in zip(columns, offsets, strict=False)]

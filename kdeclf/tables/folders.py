@@ -65,7 +65,7 @@ class Partition(Table):
         added = {name: value for name, value in keys.items() if name not in own}
         self._file, self._values = file, dict(enumerate(added.values(), len(file.names)))
         self.name, self.names, self.options = file.name, [*file.names, *added], file.options
-        self.columnar, self.categorical, self.textual = file.columnar, file.categorical, file.textual
+        self.columnar, self.categorical = file.columnar, file.categorical
 
     def batches(self, request: Request) -> Iterator[Batch]:
         return (self._with_keys(batch, request) for batch in self._file.batches(self._without_keys(request)))

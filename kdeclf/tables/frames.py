@@ -1,7 +1,7 @@
 """Arrays and DataFrames as a Table."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from kdeclf.errors import DataError
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, TextColumn, Timestamps
+from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps
 from kdeclf.tables.names import checked_names
 from kdeclf.tables.numerals import LARGEST
 from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
@@ -19,6 +19,8 @@ from kdeclf.tables.table import Request, Table
 def as_frame(table: Any) -> pd.DataFrame:
     if hasattr(table, "tocsr"):
         raise DataError("X is sparse, and sparse input is not supported. Pass X.toarray().")
+    if not isinstance(table, pd.DataFrame | np.ndarray | list | tuple):
+        table = _from_other_library(table)
     if not isinstance(table, pd.DataFrame):
         names = getattr(table, "columns", None)
         # A list of rows may mix numbers, text and None, which NumPy would turn into text alike.
@@ -38,6 +40,21 @@ def as_frame(table: Any) -> pd.DataFrame:
     return frame
 
 
+def _from_other_library(table: Any) -> Any:
+    """A polars or Arrow frame as a pandas one. Column by column, since polars' own way needs pyarrow."""
+    import narwhals.stable.v1 as narwhals
+
+    frame = narwhals.from_native(table, eager_only=True, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame):
+        return table
+    columns = {}
+    for name, kind in frame.schema.items():
+        plain = kind.is_numeric() and kind != narwhals.Decimal
+        declared = "category" if kind in (narwhals.Categorical, narwhals.Enum) else None
+        columns[name] = pd.Series(frame[name].to_numpy() if plain else frame[name].to_list(), dtype=declared)
+    return pd.DataFrame({name: column for name, column in columns.items() if not name.startswith("__index_level_")})
+
+
 def column_names(frame: pd.DataFrame) -> list[str] | None:
     """None if the columns go by position."""
     if not any(isinstance(name, str) for name in frame.columns):
@@ -47,8 +64,7 @@ def column_names(frame: pd.DataFrame) -> list[str] | None:
 
 def text_of(column: "pd.Series[Any]") -> TextColumn:
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
-        # Python holds 1, 1.0 and True equal, though they are spelled apart.
-        column = column.map(str).where(column.notna())
+        return TextColumn.typed(column.where(column.notna(), None).tolist())
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     texts = ["" if missing else str(value) for value, missing in zip(distinct.tolist(), distinct.isna(), strict=True)]
     return TextColumn(codes, texts)
@@ -62,7 +78,9 @@ def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
         texts = ["False"] * (not truths.all()) + ["True"] * bool(truths.any())
         return TextColumn(truths.view(np.int8) * np.int8(len(texts) - 1), texts)
     if kind in "mM":
-        return column.to_numpy() / np.timedelta64(1, "s") if kind == "m" else Timestamps.of(column)
+        if isinstance(column.dtype, pd.ArrowDtype):
+            column = cast(Any, column.array).__arrow_array__().to_pandas(date_as_object=False)
+        return (column.to_numpy() / np.timedelta64(1, "s")).view(Seconds) if kind == "m" else Timestamps.of(column)
     if kind == "f" or (kind in "iu" and not verbatim):
         values = column.to_numpy(float, na_value=np.nan)
         if not (np.abs(values) > (LARGEST if kind == "f" else 2**53)).any():

@@ -15,11 +15,11 @@ from kdeclf.messages.wording import listed, or_skip, quoted
 from kdeclf.numerics.arrays import Ints
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, TextColumn
+from kdeclf.tables.cells import Cells, Numeral, TextColumn, spelled
 from kdeclf.tables.csv.stream import TextStream
-from kdeclf.tables.names import checked_names
+from kdeclf.tables.names import checked_names, match_names
 from kdeclf.tables.numerals import LARGEST, Numerals
-from kdeclf.tables.options import LONGEST_FIELD, ReadOptions
+from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
 
 Record = dict[str, Any]
@@ -29,16 +29,23 @@ PARSED_AT_ONCE = 20_000
 class JsonLinesTable(Table):
     def __init__(self, stream: TextStream, options: ReadOptions) -> None:
         self.name, self.options, self._stream = stream.name, replace(options, header=True), stream
-        self._origin, parsed = Origin(self.name, numerals=Numerals(options)), self._parsed()
-        first = next(parsed)
-        self._chunks = chain([first], parsed)
-        records = [record for record in first[1] if isinstance(record, dict)]
-        if not isinstance(first[1][0], dict) and (not records or not options.skip_bad_rows):
-            raise self._not_flat(first[0][0], "does not hold one whole record")
+        self._origin, chunks = Origin(self.name, numerals=Numerals(options)), self._numbered_lines()
+        lines, texts = first = next(chunks)
+        self._chunks, values = chain([first], chunks), _all_loaded(texts)
+        records = [record for record in values if isinstance(record, dict)]
+        if not isinstance(values[0], dict) and (not records or not options.skip_bad_rows):
+            raise self._not_flat(lines[0], "does not hold one whole record")
         if nested := next((key for key, value in records[0].items() if isinstance(value, dict | list)), None):
-            raise self._not_flat(first[0][0], f"holds nested values under {quoted(nested)}")
+            raise self._not_flat(lines[0], f"holds nested values under {quoted(nested)}")
         self._keys = list(dict.fromkeys(chain.from_iterable(records)))
         self.names = checked_names(map(_writable, self._keys), self.name)
+
+    def expect(self, gappy: Sequence[str]) -> None:
+        found = match_names(gappy, self.names)
+        if absent := [name for name in gappy if name not in found]:
+            notices.warn(f"{self.name}: the first records have no key {listed(absent)}, so those cells are missing.")
+            self._keys += absent
+            self.names += absent
 
     def _not_flat(self, line: int, fault: str) -> DataError:
         return DataError(
@@ -46,8 +53,7 @@ class JsonLinesTable(Table):
             "Write one record to a line, with no lists or records inside it."
         )
 
-    def _parsed(self) -> Iterator[tuple[Ints, list[Any]]]:
-        """Lines and their values. A line that is not JSON gives None."""
+    def _numbered_lines(self) -> Iterator[tuple[Ints, Sequence[bytes]]]:
         for first, data in self._stream.whole_lines():
             for start in range(0, len(lines := data.splitlines()), PARSED_AT_ONCE):
                 numbered = [
@@ -55,16 +61,17 @@ class JsonLinesTable(Table):
                 ]
                 if numbered:
                     numbers, texts = zip(*numbered, strict=True)
-                    yield np.array(numbers) + first + start, _all_loaded(texts)
+                    yield np.array(numbers) + first + start, texts
 
     def batches(self, request: Request) -> Iterator[Batch]:
-        for lines, values in self._chunks:
+        for lines, texts in self._chunks:
             for span in spans(len(lines), request.batch_rows):
-                yield self._batch(request, lines[span], values[span])
+                yield self._batch(request, lines[span], texts[span])
             share = self._stream.share_read()
             notices.progress(request.stage, share or 0, 1 if share else None)
 
-    def _batch(self, request: Request, lines: Ints, values: list[Any]) -> Batch:
+    def _batch(self, request: Request, lines: Ints, texts: Sequence[bytes]) -> Batch:
+        values = _all_loaded(texts)
         records = [value if isinstance(value, dict) else {} for value in values]
         if late := sorted(set().union(*records).difference(self._keys)):
             self._origin.warn_once(
@@ -73,15 +80,18 @@ class JsonLinesTable(Table):
         batch = Batch(self._origin, lines, {})
         broken = np.array([not isinstance(value, dict) for value in values])
         batch.flag(broken, lambda _: f"this is not a whole JSON record.\n{or_skip('Mend or delete the line')}")
-        for columns in (request.inferred, request.as_spelled):
+        for mode, columns in request.modes.items():
+            if mode == "copied" and columns:
+                # Read again, so that 1.10 keeps its digits.
+                records = [value if isinstance(value, dict) else {} for value in _all_loaded(texts, Numeral)]
             for name, position in columns.items():
                 column = [record.get(self._keys[position]) for record in records]
-                batch.cells[name] = self._cells(column, batch, self.names[position], columns is request.inferred)
+                batch.cells[name] = self._cells(column, batch, self.names[position], mode)
         return batch
 
-    def _cells(self, column: list[Any], batch: Batch, name: str, inferred: bool) -> Cells:
+    def _cells(self, column: list[Any], batch: Batch, name: str, mode: str) -> Cells:
         kinds = set(map(type, column))
-        if inferred and kinds <= {int, float, type(None)}:
+        if mode == "inferred" and kinds <= {int, float, type(None)}:
             with suppress(OverflowError):
                 numbers = np.array(column, float)
                 if not (np.abs(numbers) > (LARGEST if float in kinds else 2**53)).any():
@@ -89,25 +99,26 @@ class JsonLinesTable(Table):
         if kinds & {dict, list}:
             nested = np.array([isinstance(value, dict | list) for value in column])
             batch.flag(nested, lambda _: f"the value is nested.\n{or_skip('Flatten it')}", name)
-        texts = TextColumn.of(["" if value is None or value != value else str(value) for value in column])
-        if max(map(len, texts.texts)) > LONGEST_FIELD:
-            raise DataError(
-                f"{self.name}, column {quoted(name)}: a cell is longer than the limit of {LONGEST_FIELD >> 20} MB."
-            )
-        return TextColumn(texts.codes, list(map(_writable, texts.texts)))
+        texts = TextColumn.typed(column, _as_written if mode == "copied" else spelled)
+        return replace(texts, texts=list(map(_writable, texts.texts))).within_limit(self.name, name)
 
 
-def _all_loaded(lines: Sequence[bytes]) -> list[Any]:
-    """As one array, which is several times quicker, unless some line is at fault."""
-    values = _loaded(b"[" + b",".join(lines) + b"]") if all(line.rstrip().endswith(b"}") for line in lines) else None
-    return values if isinstance(values, list) and len(values) == len(lines) else list(map(_loaded, lines))
+def _all_loaded(lines: Sequence[bytes], number: type = float) -> list[Any]:
+    """As one array, which is several times quicker, unless some line is at fault. That line gives None."""
+    whole = all(line.rstrip().endswith(b"}") for line in lines)
+    values = _loaded(b"[" + b",".join(lines) + b"]", number) if whole else None
+    return values if isinstance(values, list) and len(values) == len(lines) else [_loaded(t, number) for t in lines]
 
 
-def _loaded(text: bytes) -> Any:
+def _loaded(text: bytes, number: type) -> Any:
     try:
-        return json.loads(text.decode())
+        return json.loads(text.decode(), parse_float=number)
     except (ValueError, RecursionError):
         return None
+
+
+def _as_written(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else spelled(value)
 
 
 def _writable(text: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from kdeclf.messages.wording import for_caller, option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.cells import Numeral
 from kdeclf.tables.options import ReadOptions
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>", "\\n"})
@@ -135,6 +136,8 @@ class Numerals:
         """The cell's number, NaN if it is missing, or infinity if it is neither."""
         if self.is_missing(text):
             return math.nan
+        if isinstance(text, Numeral):
+            return math.nan if (number := read_number(text, ".")) in self.missing_numbers else number
         text = cleaned(text)
         if self.thousands and (grouped := self._grouped.match(text)):
             text = grouped[0].replace(self.thousands, "") + text[grouped.end() :]

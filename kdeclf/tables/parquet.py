@@ -1,6 +1,5 @@
 """A Parquet file as a Table. Only the columns asked for are read, a batch at a time."""
 
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -16,12 +15,12 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, TextColumn, Timestamps
+from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, spelled
 from kdeclf.tables.content import check_expansion, damaged
 from kdeclf.tables.extras import needed
 from kdeclf.tables.names import checked_names, trimmed
 from kdeclf.tables.numerals import LARGEST, Numerals
-from kdeclf.tables.options import LONGEST_FIELD, ReadOptions
+from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
 
 
@@ -36,35 +35,50 @@ class ParquetTable(Table):
         types = self._arrow.types
         with self._reading():
             schema = parquet.read_schema(stream)
-            text = [each.name for each in schema if types.is_string(each.type) or types.is_large_string(each.type)]
-            # Read as dictionaries, a long text that recurs is held once.
+            self._delta = _delta_encoded(parquet.read_metadata(stream))
+            text = [each.name for each in schema if str(each.type) in ("string", "large_string", "string_view")]
             self._file = parquet.ParquetFile(
-                stream, read_dictionary=text, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
+                stream,
+                # Read as dictionaries, a long text that recurs is held once. Arrow cannot read delta encodings so.
+                read_dictionary=[each for each in text if each not in self._delta],
+                # In nanoseconds, Spark's timestamps would wrap around outside the years 1678 to 2261.
+                coerce_int96_timestamp_unit="us",
+                buffer_size=2**20,
+                pre_buffer=False,
+                page_checksum_verification=True,
             )
-            declared = (schema.pandas_metadata or {}).get("columns", [])
+            described = schema.pandas_metadata or {}
+            declared = described.get("columns", [])
             categorical = {each.get("field_name") for each in declared if each.get("pandas_type") == "categorical"}
-            self._fields: list[str] = schema.names
+            self._dtypes = {each.get("field_name"): str(each.get("numpy_type")) for each in declared}
+            # pandas stores an evenly spaced index as its bounds alone.
+            indexes = [each for each in described.get("index_columns", []) if isinstance(each, dict) and each["name"]]
+            ranges = {str(each["name"]): range(each["start"], each["stop"], each["step"]) for each in indexes}
+            rows = self._file.metadata.num_rows
+            self._ranges = {key: each for key, each in ranges.items() if len(each) == rows and key not in schema.names}
+            self._fields: list[str] = [*schema.names, *self._ranges]
         self.names = checked_names(
             ["" if re.fullmatch(r"__index_level_\d+__", each) else each for each in self._fields], name
         )
         self.categorical = {
             trimmed(each.name) for each in schema if types.is_dictionary(each.type) or each.name in categorical
         }
-        self.textual = set(map(trimmed, text))
         self._origin = Origin(name, "row", Numerals(options))
 
     def batches(self, request: Request) -> Iterator[Batch]:
-        modes = {"inferred": request.inferred, "verbatim": request.verbatim, "copied": request.copied}
-        fields = [self._fields[at] for at in sorted({at for columns in modes.values() for at in columns.values()})]
+        places = sorted({at for columns in request.modes.values() for at in columns.values()})
+        fields = [self._fields[at] for at in places if self._fields[at] not in self._ranges]
         rows, done = self._file.metadata.num_rows, 0
         with self._reading():
             self._check_size(fields)
             size = min(request.batch_rows, 2**22 // max(1, len(fields)))
+            # Each row then holds its own copy of a text that recurs.
+            size = min(size, 2048) if self._delta.intersection(fields) else size
             for part in self._file.iter_batches(size, columns=fields, use_threads=False):
                 part.validate(full=True)
                 cells = {
-                    key: self._cells(part.column(self._fields[at]), self.names[at], mode)
-                    for mode, columns in modes.items()
+                    key: self._cells(self._column(part, self._fields[at], done), self.names[at], mode)
+                    for mode, columns in request.modes.items()
                     for key, at in columns.items()
                 }
                 if len(part):
@@ -76,57 +90,59 @@ class ParquetTable(Table):
 
     def _check_size(self, fields: list[str]) -> None:
         metadata, wanted = self._file.metadata, set(fields)
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        chunks = (group.column(position) for group in groups for position in range(group.num_columns))
-        unpacked = sum(chunk.total_uncompressed_size for chunk in chunks if chunk.path_in_schema in wanted)
+        unpacked = sum(chunk.total_uncompressed_size for chunk in _chunks(metadata) if chunk.path_in_schema in wanted)
         # A run of equal cells takes almost no room even when unpacked, and would take two bytes each as CSV.
         check_expansion(self.name, max(unpacked, 2 * metadata.num_rows * len(fields)), self._size)
+
+    def _column(self, part: Any, field: str, done: int) -> Any:
+        arrow = self._arrow
+        if field in self._ranges:
+            return arrow.array(self._ranges[field][done : done + len(part)], arrow.int64())
+        array = part.column(field)
+        if (dtype := self._dtypes.get(field, "")).startswith("period["):
+            ordinals = getattr(array, "storage", array).fill_null(-(2**63)).to_numpy()
+            periods = pd.PeriodIndex.from_ordinals(ordinals, freq=dtype[7:-1])
+            return arrow.array(list(map(str, periods)), mask=periods.isna())
+        return array.cast(arrow.large_string()) if str(array.type) == "string_view" else array
 
     def _cells(self, array: Any, name: str, mode: str) -> Cells:
         arrow, types, kind = self._arrow, self._arrow.types, array.type
         if mode == "copied":
-            plain = array.dictionary_decode() if types.is_dictionary(kind) else array
-            spelled = (
-                plain.cast(arrow.string())
-                if types.is_temporal(plain.type) and not types.is_duration(plain.type)
-                else array
-            )
-            return replace(self._text(spelled, name, nested=True), original=plain)
+            return self._text(array, name, copied=True)
         if types.is_timestamp(kind) or types.is_date(kind):
             moments = array.cast(arrow.timestamp("ms")) if types.is_date(kind) else array
             return Timestamps.of(moments.to_pandas())
         if types.is_duration(kind):
             seconds: Floats = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
-            return seconds
+            return seconds.view(Seconds)
         if types.is_floating(kind) or (mode == "inferred" and (types.is_integer(kind) or types.is_decimal(kind))):
-            # By way of text, a decimal becomes the float that its digits would in a CSV file.
-            numbers = array.cast(arrow.string()).cast(arrow.float64()) if types.is_decimal(kind) else array
+            # By way of its digits, a decimal or a float32 becomes the float that it would in a CSV file.
+            short = types.is_decimal(kind) or types.is_float32(kind)
+            numbers = array.cast(arrow.string()).cast(arrow.float64()) if short else array
             values: Floats = numbers.to_numpy(zero_copy_only=False).astype(float)
             if not (np.abs(values) > (2**53 if types.is_integer(kind) else LARGEST)).any():
                 return self._origin.numerals.without_declared_missing(values)
         return self._text(array, name)
 
-    def _text(self, array: Any, name: str, nested: bool = False) -> TextColumn:
-        types = self._arrow.types
-        if types.is_nested(array.type) and not nested:
+    def _text(self, array: Any, name: str, copied: bool = False) -> TextColumn:
+        arrow, types, kind = self._arrow, self._arrow.types, array.type
+        if types.is_nested(kind) and not copied:
             raise DataError(
                 f"{self.name}, column {quoted(name)} holds lists or records. Flatten it, or name it in --ignore."
             )
-        if (
-            types.is_nested(array.type)
-            or types.is_null(array.type)
-            or isinstance(array.type, self._arrow.BaseExtensionType)
-        ):
-            return TextColumn.of([_spelled(value) for value in array.to_pylist()])
-        coded = array if types.is_dictionary(array.type) else array.dictionary_encode()
+        if types.is_nested(kind) or types.is_null(kind) or isinstance(kind, arrow.BaseExtensionType):
+            texts = TextColumn.of(list(map(spelled, array.to_pylist())))
+            return replace(texts, original=array.take(np.unique(texts.codes, return_index=True)[1]))
+        coded = array if types.is_dictionary(kind) else array.dictionary_encode()
         # A dictionary may hold values that these rows do not use.
-        codes, used = pd.factorize(coded.indices.cast(self._arrow.int64()).fill_null(-1).to_numpy())
-        texts = list(map(_spelled, coded.dictionary.take(self._arrow.array(used, mask=used < 0)).to_pylist()))
-        if max(map(len, texts), default=0) > LONGEST_FIELD:
-            raise DataError(
-                f"{self.name}, column {quoted(name)}: a cell is longer than the limit of {LONGEST_FIELD >> 20} MB."
-            )
-        return TextColumn(codes, texts)
+        codes, used = pd.factorize(coded.indices.cast(arrow.int64()).fill_null(-1).to_numpy())
+        shown = distinct = coded.dictionary.take(arrow.array(used, mask=used < 0))
+        if types.is_float32(distinct.type):
+            shown = distinct.cast(arrow.string()).cast(arrow.float64())
+        elif copied and types.is_temporal(distinct.type) and not types.is_duration(distinct.type):
+            shown = distinct.cast(arrow.string())
+        texts = TextColumn(codes, list(map(spelled, shown.to_pylist())), distinct if copied else None)
+        return texts.within_limit(self.name, name)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -138,9 +154,11 @@ class ParquetTable(Table):
             raise damaged(self.name, "Parquet") from None
 
 
-def _spelled(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if value is None or value != value else str(value)
+def _chunks(metadata: Any) -> Iterator[Any]:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return (group.column(position) for group in groups for position in range(group.num_columns))
+
+
+def _delta_encoded(metadata: Any) -> set[str]:
+    encodings = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+    return {chunk.path_in_schema for chunk in _chunks(metadata) if encodings.intersection(chunk.encodings)}

@@ -43,7 +43,7 @@ class SeveralTables(Table):
         self._first = first = stack.enter_context(opener(paths[0]))
         self.name = f"{first.name} and {counted(len(paths) - 1, 'more file')}"
         self.names, self.options, self.trailing = first.names, first.options, first.trailing
-        self.categorical, self.textual = set(first.categorical), set(first.textual)
+        self.categorical = set(first.categorical)
 
     def locate(self, wanted: Sequence[str], purpose: str) -> dict[str, int]:
         return self._first.locate(wanted, purpose)

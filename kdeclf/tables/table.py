@@ -26,7 +26,7 @@ class Request:
     verbatim: Mapping[str, int] = field(default_factory=dict)
     """With their spelling kept, where the source has one."""
     copied: Mapping[str, int] = field(default_factory=dict)
-    """As text, for writing out again. A source with types of its own attaches its column."""
+    """As text, for writing out again. A source with types of its own attaches its values."""
     optional: Collection[str] = ()
     """The names that some of several files may lack."""
     batch_rows: int = MOST_ROWS
@@ -37,6 +37,10 @@ class Request:
     """Whether digits such as 007 keep their spelling in an inferred column."""
     totals: bool = True
     """Whether a last row that sums the others is a fault."""
+
+    @property
+    def modes(self) -> dict[str, Mapping[str, int]]:
+        return {"inferred": self.inferred, "verbatim": self.verbatim, "copied": self.copied}
 
     @property
     def as_spelled(self) -> dict[str, int]:
@@ -55,8 +59,6 @@ class Table(Protocol):
 
     categorical: Collection[str] = ()
     """Columns that the source declares to be categories."""
-    textual: Collection[str] = ()
-    """Columns that it declares to be text, in which whole numbers are codes."""
 
     def parts(self) -> Iterator["Table"]:
         """The single sources that it is made of, each with its own header."""
@@ -80,6 +82,9 @@ class Table(Protocol):
                 f"It has {listed(filter(None, self.names), 30)}.\n{self.hint(missing)}"
             )
         return found
+
+    def expect(self, gappy: Sequence[str]) -> None:
+        """These columns may have missing cells. A source that omits such cells may then lack them altogether."""
 
     def has_width(self, columns: int) -> bool:
         """With or without a trailing separator."""

@@ -18,7 +18,8 @@ from kdeclf.errors import DataError, KdeclfError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, listed, option, quoted
 from kdeclf.numerics.threads import spans
-from kdeclf.tables.batch import Origin
+from kdeclf.tables.batch import Batch, Origin
+from kdeclf.tables.cells import Numeral, TextColumn
 from kdeclf.tables.content import damaged
 from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream, count_lines
@@ -27,7 +28,7 @@ from kdeclf.tables.extras import needed
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.numerals import Numerals
 from kdeclf.tables.options import ReadOptions
-from kdeclf.tables.table import Table
+from kdeclf.tables.table import Request, Table
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
@@ -60,6 +61,26 @@ class _SheetOrigin(Origin):
         return f"{self.name}, cell {_letters(position)}{self.number(line)} (column {quoted(str(column))})"
 
 
+class _SheetTable(CsvTable):
+    """Columns that are not plain numbers are taken from the sheet again, where each cell has its type."""
+
+    rows: list[list[Any]]
+
+    def batches(self, request: Request) -> Iterator[Batch]:
+        return (self._typed(batch, request) for batch in super().batches(request))
+
+    def whole(self, request: Request) -> Batch:
+        return self._typed(super().whole(request), request)
+
+    def _typed(self, batch: Batch, request: Request) -> Batch:
+        rows = [self.rows[batch.origin.number(line) - 1] for line in batch.lines.tolist()]
+        for name, at in {**request.inferred, **request.as_spelled}.items():
+            if isinstance(batch.cells[name], TextColumn):
+                cells = [None if row[at] == "" else row[at] for row in rows]
+                batch.cells[name] = TextColumn.typed(cells, lambda cell: _spelled("" if cell is None else cell, "."))
+        return batch
+
+
 def is_workbook(archive: "ZipFile") -> bool:
     return "xl/workbook.xml" in archive.namelist()
 
@@ -72,6 +93,8 @@ def workbook_table(
     with _reading(name):
         stream.seek(0)
         book = calamine.CalamineWorkbook.from_filelike(stream)
+        styles = archive.read("xl/styles.xml") if archive and "xl/styles.xml" in archive.namelist() else b""
+        percent = archive is None or bool(re.search(rb'numFmtId="(9|10)"|formatCode="[^"]*%', styles))
         for sheet in _sheets(book, calamine, name, options.sheet):
             errors = _survey(archive, sheet, name) if archive else {}
             page = book.get_sheet_by_name(sheet)
@@ -96,7 +119,9 @@ def workbook_table(
         where, "row", first_lines=[*accumulate((1 + count_lines(line.encode()) for line in lines), initial=1)]
     )
     blocks = ("".join(line + "\n" for line in lines[span]).encode() for span in spans(len(lines), 20_000))
-    return CsvTable(TextStream(where, blocks), replace(options, sep=","), expected, origin)
+    table = _SheetTable(TextStream(where, blocks), replace(options, sep=","), expected, origin)
+    table.rows, origin.hides_percent = rows, percent
+    return table
 
 
 def _fill_merged(rows: list[list[Any]], ranges: list[Any], where: str) -> None:
@@ -180,7 +205,7 @@ def _letters(position: int) -> str:
 
 def _spelled(value: object, decimal: str) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0").replace(".", decimal)
+        return Numeral(repr(value).removesuffix(".0").replace(".", decimal))
     return str(pd.Timedelta(value)) if isinstance(value, timedelta) else str(value)
 
 

@@ -2,20 +2,31 @@
 
 import io
 import json
-import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, BinaryIO, Protocol, Self
 
 import numpy as np
 
-from kdeclf.errors import OptionError
-from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.errors import DataError, OptionError
+from kdeclf.messages.wording import quoted
+from kdeclf.tables.cells import Cells, Numeral, TextColumn, as_text
 from kdeclf.tables.compression import CODECS, compressing
 from kdeclf.tables.csv.writer import CsvWriter, number_fields
 from kdeclf.tables.extras import needed
+
+PIECE = 2**24
+"""Characters written at once. A source may hold a long text once for all the rows that repeat it."""
+
+
+def in_pieces(batches: Iterable[list[Cells]]) -> Iterator[list[Cells]]:
+    for columns in batches:
+        sizes = np.sum([column.map(len, int) for column in columns if isinstance(column, TextColumn)], axis=0)
+        pieces = np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(sizes.cumsum() // PIECE)) + 1)
+        yield from ([column[rows] for column in columns] for rows in pieces) if len(pieces) > 1 else [columns]
 
 
 class Writer(Protocol):
@@ -45,7 +56,7 @@ class OutputFormat:
 
     @contextmanager
     def writing(self, stream: BinaryIO, columns: Sequence[tuple[str, str]], escape_formulas: bool) -> Iterator[Writer]:
-        """Each column has a name and a type: "text", "number", or "list", which comes as JSON text."""
+        """Each column has a name and a type: "text", "number", "typed" as in its source, or a "list" as JSON text."""
         names = [name for name, _ in columns]
         # A record needs a key for every column.
         keyed = {name or f"(column {position + 1})": kind for position, (name, kind) in enumerate(columns)}
@@ -82,17 +93,17 @@ def _json_values(column: Cells, kind: str) -> list[str]:
         # JSON has no infinity, so a density of zero is null too.
         return [text or "null" for text in number_fields(np.where(np.isfinite(column), column, np.nan))]
     column = as_text(column)
-    if column.original is not None:
-        values = column.original.to_pylist()
-        if all(
-            value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
-            for value in values
-        ):
-            return list(map(json.dumps, values))
-    texts = [
-        (text if kind == "list" else json.dumps(text, ensure_ascii=False)) if text else "null" for text in column.texts
-    ]
+    if column.original is None:
+        texts = [text if text and kind == "list" else _json_value(text, text or None) for text in column.texts]
+    else:
+        texts = list(map(_json_value, column.texts, column.original.tolist()))
     return [texts[code] for code in column.codes.tolist()]
+
+
+def _json_value(text: str, value: object) -> str:
+    if isinstance(value, float | Decimal | Numeral):
+        return text if text and Decimal(text).is_finite() else "null"
+    return json.dumps(value if isinstance(value, int | None) else text, ensure_ascii=False)
 
 
 class ParquetWriter:
@@ -102,22 +113,38 @@ class ParquetWriter:
         self._file: Any = None
 
     def write(self, columns: Sequence[Cells]) -> None:
-        arrays = [self._array(column, kind) for column, kind in zip(columns, self._types.values(), strict=True)]
+        arrays = [self._array(column, *each) for column, each in zip(columns, self._types.items(), strict=True)]
         table = self._arrow.table(arrays, names=list(self._types))
         self._file = self._file or self._parquet.ParquetWriter(self._buffer, table.schema, write_page_checksum=True)
         self._file.write_table(table)
         self._write(self._buffer.drain())
 
-    def _array(self, column: Cells, kind: str) -> Any:
+    def _array(self, column: Cells, name: str, kind: str) -> Any:
         arrow = self._arrow
         if isinstance(column, np.ndarray):
             return arrow.array(column, arrow.float64(), mask=np.isnan(column))
         column = as_text(column)
-        if column.original is not None:
-            return column.original
+        if kind == "typed" and column.original is not None and (typed := self._typed(column.original, name)):
+            return typed.take(column.codes)
         values = [(json.loads(text) if kind == "list" else text) if text else None for text in column.texts]
         distinct = arrow.array(values, arrow.list_(arrow.string()) if kind == "list" else arrow.string())
         return distinct.take(column.codes % max(1, len(values)))
+
+    def _typed(self, original: Any, name: str) -> Any:
+        """Loose values have the type that the first rows share. None if that is text."""
+        if not isinstance(original, np.ndarray):
+            return original
+        arrow, settled = self._arrow, self._file and self._file.schema.field(name).type
+        values = [float(value) if isinstance(value, Numeral) else value for value in original]
+        with suppress(arrow.ArrowException, OverflowError, TypeError, ValueError):
+            typed = arrow.array(values)
+            if typed.type not in (arrow.null(), arrow.string()) and not settled:
+                return typed
+            if settled not in (None, arrow.string()) and typed.type != arrow.string():
+                return typed.cast(settled)
+        if settled not in (None, arrow.string()):
+            raise DataError(f"the kept column {quoted(name)} starts as {settled}, then changes. Write .jsonl or .csv.")
+        return None
 
     def finish(self) -> None:
         if self._file is None:

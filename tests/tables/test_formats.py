@@ -79,7 +79,7 @@ def test_types_that_a_file_carries_are_kept(run, write):
     )
     nominal = "@relation r\n@attribute grade {1,2,3}\n@attribute y {a,b}\n@data\n" + "1,a\n2,b\n3,a\n" * 3
     for data, roles in (
-        (FORMATS["parquet"](table), ["categorical", "categorical", "numeric"]),
+        (FORMATS["parquet"](table), ["numeric", "categorical", "numeric"]),
         (nominal, ["categorical"]),
     ):
         described = run("fit", write(data, "table"), "--label", "y", "--backend", "knn", "--json").json

@@ -12,7 +12,7 @@ from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.numerals import resembles_number
 
 _FORMULA = re.compile(r"\s*[-+=@](?![-+\s]*$)")
-_MAY_BE_FORMULA = re.compile(r"\n\s*[-+=@]")
+_MAY_BE_FORMULA = re.compile(r"\n[^\S\n]*[-+=@]")
 
 
 def is_formula(text: str) -> bool:
