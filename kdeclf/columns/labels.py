@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -20,8 +22,9 @@ MOST_CLASSES = 1000
 
 def _match_key(label: str) -> Decimal | str:
     """Equal for labels that differ only in letter case, or in how a number or an ISO date is spelled."""
-    if date := re.fullmatch(r"(\d{4}-\d\d-\d\d)(?:[ T]([\d:]+)(?:\.0+)?)?", label):
-        return f"{date[1]} {date[2] or '00:00:00'}"
+    with suppress(ValueError, OverflowError):
+        if label[4:8:3] == "--" and (moment := datetime.fromisoformat(label)):
+            return str(moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta()))
     number = number_of(label)
     return folded(label) if number is None else number
 

@@ -22,13 +22,15 @@ class Numeral(str):
 
 
 def spelled(value: object) -> str:
+    if type(value) is str or type(value) is Numeral:
+        return value
     if isinstance(value, float | Decimal | np.floating):
         return Numeral(value) if value == value else ""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if value is None else value if isinstance(value, Numeral) else str(value)
+    return "" if value is None else str(value)
 
 NO_ZONE = -np.inf
 

@@ -136,12 +136,11 @@ class ParquetWriter:
             return original
         arrow, settled = self._arrow, self._file and self._file.schema.field(name).type
         values = [float(value) if isinstance(value, Numeral) else value for value in original]
-        with suppress(arrow.ArrowException, OverflowError, TypeError, ValueError):
-            typed = arrow.array(values)
-            if typed.type not in (arrow.null(), arrow.string()) and not settled:
-                return typed
-            if settled not in (None, arrow.string()) and typed.type != arrow.string():
-                return typed.cast(settled)
+        kinds = set(map(type, values)) - {type(None)}
+        for kind, holds in ((arrow.bool_(), {bool}), (arrow.int64(), {int}), (arrow.float64(), {int, float})):
+            with suppress(arrow.ArrowException, OverflowError):
+                if kinds <= holds and (kind == settled if self._file else kinds):
+                    return arrow.array(values, kind)
         if settled not in (None, arrow.string()):
             raise DataError(f"the kept column {quoted(name)} starts as {settled}, then changes. Write .jsonl or .csv.")
         return None

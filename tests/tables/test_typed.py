@@ -80,7 +80,8 @@ def test_any_format_at_fit_and_any_other_at_scoring_give_the_same_answers(run, w
     run("fit", write(SAVED[fitted_from](train), "train"), *flags)
     # Only a model that met the unit accepts it.
     for name in SAVED.keys() - ({"german"} - {fitted_from}):
-        assert answers(run, write, SAVED[name](new)) == expected, name
+        marks = ["--decimal", "."] * ((fitted_from, name) == ("german", "csv"))
+        assert answers(run, write, SAVED[name](new), *marks) == expected, name
     columns = {name: new[name].astype(object).where(new[name].notna(), None).tolist() for name in new}
     for frame in (new, pa.table(new), pl.DataFrame(columns), pa.table(new).to_pandas(types_mapper=pd.ArrowDtype)):
         found = kdeclf.load("model.pkl").predict_proba(frame)
