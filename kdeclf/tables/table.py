@@ -85,6 +85,7 @@ class Table(Protocol):
 
     def expect(self, gappy: Sequence[str]) -> None:
         """These columns may have missing cells. A source that omits such cells may then lack them altogether."""
+        return
 
     def has_width(self, columns: int) -> bool:
         """With or without a trailing separator."""
