@@ -32,6 +32,7 @@ def spelled(value: object) -> str:
         return json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None else str(value)
 
+
 NO_ZONE = -np.inf
 
 
