@@ -8,10 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from kdeclf.columns.grams import Grams
 from kdeclf.columns.views import Axis, Tracking
 from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
 from kdeclf.numerics.scaling import typical
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn
 
 UNSEEN = -np.inf
 """In a matrix, an unseen level or an unreadable cell. NaN is a missing cell. Both are unknown to the densities."""
@@ -170,6 +172,22 @@ class Feature(Column, ABC):
         Unless `decide`, it only counts again: its coordinates keep their meaning.
         """
         raise NotImplementedError
+
+    @property
+    def has_prose(self) -> bool:
+        """Whether the text map should learn from it."""
+        return False
+
+    def prose(self, batch: Batch) -> TextColumn:
+        raise NotImplementedError
+
+    def with_grams(self, grams: Grams) -> Self:
+        raise NotImplementedError
+
+    @property
+    def spaces(self) -> dict[str, slice]:
+        """Runs of its coordinates that are one vector each. They are not scaled, and have members of their own."""
+        return {}
 
     def favoured(self, coordinates: Floats) -> Ints | None:
         """Each row's likeliest class, if the coordinates themselves say so."""

@@ -26,8 +26,9 @@ from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.roles import RawColumn, guess_role
-from kdeclf.columns.text import WHOLE, Text, count_words, tokenise
+from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.columns.words import WHOLE, count_words, tokenise
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option, quoted
 from kdeclf.tables import clocks, dates

@@ -108,6 +108,18 @@ class Schema:
         """The coordinates that novelty sees."""
         return np.flatnonzero(self._by_coordinate([feature.stationary for feature in self.features]))
 
+    def space(self, name: str) -> Ints:
+        """The coordinates of that vector, column after column."""
+        return np.array([j for each, places in self.placed for j in places[each.spaces.get(name, slice(0))]], int)
+
+    @cached_property
+    def scalable(self) -> Mask:
+        """The numeric coordinates that are no part of a vector."""
+        scalable = np.equal(self.levels, 0)
+        for name in {name for feature in self.features for name in feature.spaces}:
+            scalable[self.space(name)] = False
+        return scalable
+
     def _by_coordinate(self, parts: Sequence[Sequence[object]], dtype: type = int) -> NDArray[Any]:
         values: NDArray[Any] = np.empty(len(self.sources), dtype)
         values[np.concatenate(self.places)] = [value for part in parts for value in part]
@@ -128,7 +140,9 @@ class Schema:
         """With what the labels teach, and the matrix of `folds.stacked()`, in which no row has seen its own label."""
         learned = dict(feature.cross_fitted(batch, folds, decide) for feature in self.supervised)
         schema = self.with_columns(learned)
-        matrix = schema.encode(batch)[folds.stacked()[0]]
+        whole = {each.name for each, own in learned.items() if own.shape[1] == len(each.coordinate_levels)}
+        rest = replace(batch, cells={name: cells for name, cells in batch.cells.items() if name not in whole})
+        matrix = schema.encode(rest)[folds.stacked()[0]]
         for feature, places in schema.placed:
             if feature in learned:
                 matrix[:, places[-learned[feature].shape[1] :]] = learned[feature]
@@ -147,7 +161,8 @@ class Schema:
         """Rows in which every feature is missing or unknown."""
         silent = np.ones(len(matrix), bool)
         for feature, places in self.placed:
-            silent &= feature.is_missing(matrix[:, places]) | ~np.isfinite(matrix[:, places[0]])
+            firsts = places[[0, *(space.start for space in feature.spaces.values())]]
+            silent &= feature.is_missing(matrix[:, places]) | ~np.isfinite(matrix[:, firsts]).any(axis=1)
             if not silent.any():
                 break
         return silent

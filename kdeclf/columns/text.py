@@ -1,6 +1,5 @@
-"""Free text, by the per-class counts of its tokens: words, and pairs of characters in scripts without spaces."""
+"""Free text: the log odds that its tokens give for each class and then, under `auto`, its vector in the text map."""
 
-import re
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -10,52 +9,20 @@ from typing import Self
 import numpy as np
 
 from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Folds, Role, Value
+from kdeclf.columns.grams import DIMENSIONS, Grams
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.columns.views import Check, Tracking
-from kdeclf.numerics.arrays import Floats, Mask, is_number
+from kdeclf.columns.words import WHOLE, tokenise
+from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import Numerals
 
-_UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-"""Thai, Lao, Tibetan, Burmese, Khmer, kana and Han."""
-_SYMBOLS = "\u2600-\u27bf\U0001f300-\U0001faff"
-_PUNCTUATION = r"\s\x00-/:-@\[-`{-\xbf" + "\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f\ufe0f"
-# A word is whatever lies between these, since \w would cut Hindi and Arabic words at their vowel signs.
-_TOKEN = re.compile(f"([{_UNSPACED}]+)|([{_SYMBOLS}]|[^{_UNSPACED}{_SYMBOLS}{_PUNCTUATION}]+)")
-_FACE = re.compile(r"[:;][-']?(?:[()]|[dpo|/](?!\S))|<3(?!\d)|\^_?\^|[\u231a-\u23ff\u2b00-\u2b55]")
-"""Faces typed in punctuation, and the emoji that lie among other signs."""
-LONGEST_TEXT = 10_000
-"""Characters read of a cell."""
-LONGEST_TOKEN = 100
-WHOLE = "="
-"""Starts the token that stands for a whole short cell. No word can start with it."""
 WORDS_SHOWN = 3
 SHIFTED = "other words than in training"
-
-
-def tokenise(text: str, faces: bool = True) -> list[str]:
-    """Each token once, in the order met."""
-    text, tokens = folded(text[:LONGEST_TEXT]), []
-    for run, word in _TOKEN.findall(text):
-        tokens += [word[:LONGEST_TOKEN]] if word else [*run, *map(str.__add__, run, run[1:])]
-    tokens += _FACE.findall(text) if faces else []
-    return list(dict.fromkeys(tokens + [WHOLE + text] * (len(text) <= LONGEST_TOKEN)))
-
-
-def count_words(text: str) -> float:
-    """Real words only, so that a code or an address such as a7-x9 or jo@example.com has none."""
-    text, signs = re.subn(f"{_FACE.pattern}|[{_SYMBOLS}]", " ", text[:200])
-    pieces = [_TOKEN.findall(piece) for piece in re.split(r"[\s,;|]+", text)]
-    unspaced = sum(len(run) for piece in pieces for run, _ in piece)
-    return (
-        signs
-        + unspaced / 3
-        + sum(
-            0 < len(piece) <= 2 and all(not any(map(str.isdigit, word)) and word for _, word in piece)
-            for piece in pieces
-        )
-    )
+FAMILIAR = 0.5
+"""The share of its grams that must be known, for a text with no known word to count as mistyped."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +38,7 @@ class Text(TokenFeature):
     """Whether :) and its like are tokens. They were not in format 2."""
     strange: float = 1.0
     """The share of held-out training cells that had no known token."""
+    grams: Grams | None = None
 
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
         return tokenise("" if numerals.is_missing(text) else text, self.faces)
@@ -84,29 +52,56 @@ class Text(TokenFeature):
     def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
         feature, coordinates = super().cross_fitted(batch, folds, decide)
         strange = np.average(~coordinates.any(axis=1), weights=folds.stacked()[1])
-        return replace(feature, strange=round(float(strange), 9)), coordinates
+        feature = replace(feature, strange=round(float(strange), 9))
+        if not self.grams:
+            return feature, coordinates
+        vectors = self.grams.encode(self.prose(batch))[0][folds.stacked()[0]]
+        return feature, np.hstack([coordinates, vectors], dtype=np.float32).astype(float)
+
+    @property
+    def has_prose(self) -> bool:
+        return self.informative
+
+    def prose(self, batch: Batch) -> TextColumn:
+        column, missing = batch.text(self.name), batch.origin.numerals.is_missing
+        return TextColumn(column.codes, ["" if missing(text) else text for text in column.texts])
+
+    def with_grams(self, grams: Grams) -> Self:
+        return replace(self, grams=grams)
+
+    @property
+    def spaces(self) -> dict[str, slice]:
+        return {"grams": slice(self._odds, self._odds + DIMENSIONS)} if self.grams else {}
+
+    @property
+    def _odds(self) -> int:
+        return int(self.directions.shape[1])
+
+    def favoured(self, coordinates: Floats) -> Ints:
+        return super().favoured(coordinates[:, : self._odds])
 
     @property
     def closed(self) -> bool:
         return self.informative and self.strange < 0.01
 
     def is_valid(self) -> bool:
-        return super().is_valid() and isinstance(self.faces, bool) and is_number(self.strange, 0, 1)
+        mapped = self.grams is None or self.grams.is_valid()
+        return super().is_valid() and isinstance(self.faces, bool) and is_number(self.strange, 0, 1) and mapped
 
     def _missing(self, batch: Batch) -> Mask:
         return batch.text(self.name).map(batch.origin.numerals.is_missing, bool)
 
     @property
     def coordinate_levels(self) -> list[int]:
-        return [0] * self.directions.shape[1]
+        return [0] * (self._odds + DIMENSIONS * bool(self.grams))
 
     @property
     def predictive(self) -> list[bool]:
-        return [self.informative] * self.directions.shape[1]
+        return [self.informative and place < self._odds for place in range(len(self.coordinate_levels))]
 
     @property
     def stationary(self) -> list[bool]:
-        return [False] * self.directions.shape[1]
+        return [False] * len(self.coordinate_levels)
 
     def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
         checksums = batch.text(self.name).map(lambda text: zlib.crc32(folded(text).encode(errors="replace")), float)
@@ -115,15 +110,20 @@ class Text(TokenFeature):
     def encode(self, batch: Batch) -> Floats:
         coordinates = self.counted_coordinates(batch)
         coordinates[~coordinates.any(axis=1) & self.informative] = UNSEEN
+        if self.grams:
+            vectors, known = self.grams.encode(self.prose(batch))
+            vectors[np.isinf(coordinates[:, 0]) & (known < FAMILIAR)] = UNSEEN
+            coordinates = np.hstack([coordinates, vectors])
         return coordinates if self.missing else np.where(self._missing(batch)[:, None], np.nan, coordinates)
 
     def is_missing(self, coordinates: Floats) -> Mask:
         blank = self._positions.get(WHOLE)
         missing: Mask = np.isnan(coordinates[:, 0])
-        return missing if blank is None else missing | (coordinates == self._token_coordinates[blank]).all(axis=1)
+        odds = coordinates[:, : self._odds].astype(np.float32)
+        return missing if blank is None else missing | (odds == np.float32(self._token_coordinates[blank])).all(axis=1)
 
     def tracked(self, coordinates: Floats) -> Floats:
-        return np.where(coordinates.any(axis=1), super().tracked(coordinates), np.inf)
+        return np.where(coordinates[:, : self._odds].any(axis=1), super().tracked(coordinates), np.inf)
 
     def show(self, coordinates: Floats) -> Value:
         return NOT_KEPT

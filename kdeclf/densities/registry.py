@@ -9,6 +9,7 @@ from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.gaussian_kde import GaussianKDE
 from kdeclf.densities.histogram import Histogram
 from kdeclf.densities.knn import KNN
+from kdeclf.densities.mapped import NetworkParzen, SphereParzen
 from kdeclf.densities.naive import Frequencies, Naive
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.errors import OptionError
@@ -16,7 +17,16 @@ from kdeclf.messages.wording import option
 
 GROUP = "kdeclf.backends"
 BUILT_IN: dict[str, type[Backend]] = {backend.name: backend for backend in (GaussianKDE, Parzen, Histogram, KNN)}
-_STORED = (Naive, Frequencies, StudentParzen, ContractedKDE, LearnedHistogram, AdaptiveParzen)
+_STORED = (
+    Naive,
+    Frequencies,
+    StudentParzen,
+    ContractedKDE,
+    LearnedHistogram,
+    AdaptiveParzen,
+    SphereParzen,
+    NetworkParzen,
+)
 PARTS: dict[str, type[Backend]] = {backend.name: backend for backend in _STORED}
 """Stored in models, but not chosen with --backend."""
 

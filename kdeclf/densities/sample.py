@@ -27,6 +27,8 @@ class Sample:
     """Each row's group, if rows are held out in whole groups. Training does that by refitting, for any backend."""
     precision: Precision = np.float64
     """The least that kernel sums over these rows need."""
+    origins: Ints | None = None
+    """In training, a row of the table that each stands for."""
 
     @classmethod
     def merged(
@@ -99,7 +101,11 @@ class Sample:
     def rows(self, keep: Ints | Mask) -> Self:
         groups = None if self.groups is None else self.groups[keep]
         points, counts, held = self.points[keep], self.counts[keep], self.held[keep]
-        return replace(self, points=points, labels=self.labels[keep], counts=counts, held=held, groups=groups)
+        origins, labels = None if self.origins is None else self.origins[keep], self.labels[keep]
+        return replace(self, points=points, labels=labels, counts=counts, held=held, groups=groups, origins=origins)
+
+    def reweighted(self, factors: Floats) -> Self:
+        return replace(self, counts=self.counts * factors, held=self.held * factors)
 
     def without(self, rows: Ints) -> Self:
         """The sample after holding these rows out."""

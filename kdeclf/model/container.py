@@ -13,7 +13,7 @@ import numpy as np
 from kdeclf.tables.atomic import write_all
 
 PROTOCOL = 4
-DTYPES = ("<f8", "<i8", "<f4", "<i4", "<i2")
+DTYPES = ("<f8", "<i8", "<f4", "<i4", "<i2", "<i1")
 
 # No opcode that names, calls or builds an object. PUT is left out too: its index sizes a table.
 _STRUCTURE = "PROTO FRAME STOP MARK MEMOIZE BINGET LONG_BINGET EMPTY_LIST APPEND APPENDS EMPTY_DICT SETITEM SETITEMS"
@@ -30,13 +30,21 @@ class _NoGlobals(pickle.Unpickler):
 def pack_array(array: np.ndarray) -> dict[str, Any]:
     dtype = f"<{array.dtype.kind}{array.dtype.itemsize}"
     dtype = dtype if dtype in DTYPES else {"f": "<f8", "i": "<i8"}[array.dtype.kind]
-    return {"dtype": dtype, "shape": list(array.shape), "bytes": array.astype(dtype).tobytes()}
+    packed = {"dtype": dtype, "shape": list(array.shape)}
+    if array.size > 10_000:
+        with np.errstate(all="ignore"):
+            # Counts and vectors often lose nothing in a quarter or half of the bytes.
+            for narrow in ("<i2", "<f4"):
+                if int(narrow[-1]) < array.itemsize and np.array_equal(stored := array.astype(narrow), array):
+                    return packed | {"stored": narrow, "bytes": stored.tobytes()}
+    return packed | {"bytes": array.astype(dtype).tobytes()}
 
 
 def unpack_array(packed: dict[str, Any]) -> np.ndarray:
-    if packed["dtype"] not in DTYPES or int(packed["dtype"][-1]) * math.prod(packed["shape"]) != len(packed["bytes"]):
+    dtype, stored = packed["dtype"], packed.get("stored", packed["dtype"])
+    if not {dtype, stored} <= set(DTYPES) or int(stored[-1]) * math.prod(packed["shape"]) != len(packed["bytes"]):
         raise ValueError("an array does not match its shape")
-    return np.frombuffer(packed["bytes"], packed["dtype"]).reshape(packed["shape"])
+    return np.frombuffer(packed["bytes"], stored).reshape(packed["shape"]).astype(dtype, copy=False)
 
 
 def checksum(content: dict[str, Any], most_bytes: float = math.inf) -> str:

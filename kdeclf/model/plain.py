@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kdeclf.columns.column import Column, Role
+from kdeclf.columns.grams import Grams
 from kdeclf.columns.schema import KINDS, Schema
 from kdeclf.densities import registry
 from kdeclf.densities.base import Backend
@@ -29,7 +30,7 @@ def to_plain(model: Model) -> Plain:
         "target": asdict(model.target),
         "profiles": model.stored_profiles and [_fields(profile) for profile in model.stored_profiles],
         "schema": _fields(model.schema),
-        "sample": _fields(model.sample, "levels", "precision"),
+        "sample": _fields(model.sample, "levels", "precision", "origins"),
         "blend": _plain_blend(model.blend),
         "later": model.later and _plain_blend(model.later),
         "condensing": model.condensing and _scaled(model.condensing),
@@ -59,6 +60,8 @@ def from_plain(content: Plain) -> Model:
 
 
 def _column(kind: str, role: str, **rest: Any) -> Column:
+    if rest.get("grams"):
+        rest["grams"] = Grams(**_tupled(rest["grams"]))
     return KINDS[kind](role=Role(role), **_tupled(rest))
 
 
@@ -96,6 +99,8 @@ def _packed(value: Any) -> Any:
         return pack_array(value)
     if isinstance(value, Column):
         return {"kind": value.kind} | _packed(_fields(value))
+    if isinstance(value, Grams):
+        return _packed(_fields(value))
     if isinstance(value, Backend):
         return {"backend": value.name, "settings": _packed(_fields(value))}
     if isinstance(value, dict):
@@ -116,7 +121,7 @@ def _unpacked(value: Any) -> Any:
         return [_unpacked(part) for part in value]
     if not isinstance(value, dict):
         return value
-    if value.keys() == {"dtype", "shape", "bytes"}:
+    if value.keys() - {"stored"} == {"dtype", "shape", "bytes"}:
         return unpack_array(value)
     parts = {key: _unpacked(part) for key, part in value.items()}
     return _backend(parts["backend"], parts["settings"]) if parts.keys() == {"backend", "settings"} else parts

@@ -48,9 +48,13 @@ class Reasons:
         order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
         codes, texts = np.zeros((len(scored.batch), self._count), int), [""]
         for position in np.unique(order[order >= 0]).tolist():
-            (rows, places), name = np.nonzero(order == position), self._decider.model.schema.features[position].name
-            cells = scored.batch.cells[name][good[rows]]
-            spelled = as_text(cells, "{:.12g}".format)
+            (rows, places), feature = np.nonzero(order == position), self._decider.model.schema.features[position]
+            name = feature.name
+            spelled = as_text(scored.batch.cells[name][good[rows]], "{:.12g}".format)
+            if feature.has_prose:
+                sides = zip(good[rows], *_sides(self._decider, decisions.take(rows)), strict=True)
+                words = [feature.detail(scored.batch, *each) or spelled.at(i) for i, each in enumerate(sides)]
+                spelled = TextColumn.of(words)
             codes[good[rows], places] = len(texts) + spelled.codes
             texts += [f"{name}={_short(text)}" for text in spelled.texts]
         return [TextColumn(place, texts)[np.arange(len(place))] for place in codes.T]
@@ -94,11 +98,7 @@ class _Effects:
 
     def pushes(self, matrix: Floats, decisions: Decisions) -> Floats:
         """Rows x the features at `positions`."""
-        rows, positive = np.arange(len(matrix)), self._decider.positive
-        toward = decisions.answers if positive is None else np.full(len(matrix), positive)
-        others = decisions.log_posterior.clip(-1e300)
-        others[rows, toward] = -np.inf
-        rival = others.argmax(axis=1)
+        rows, (toward, rival) = np.arange(len(matrix)), _sides(self._decider, decisions)
         first, promise, nearest = (np.empty((len(matrix), len(self._columns)), kind) for kind in (float, float, int))
         for position, (column, (effects, variation)) in enumerate(zip(self._columns, self._effects, strict=True)):
             cell, known = column.nearest(matrix)
@@ -119,6 +119,14 @@ class _Effects:
             posterior = np.exp(self._decider.log_posterior(changed))
             pushes[rows, checked] += chance * (lead - posterior[rows, toward] + posterior[rows, rival]) / 4
         return pushes.round(9)
+
+
+def _sides(decider: Decider, decisions: Decisions) -> tuple[Ints, Ints]:
+    """The class that each row's reasons speak for, and the likeliest other one."""
+    toward = decisions.answers if decider.positive is None else np.full(len(decisions.answers), decider.positive)
+    others = decisions.log_posterior.clip(-1e300)
+    others[np.arange(len(toward)), toward] = -np.inf
+    return toward, others.argmax(axis=1)
 
 
 def _short(text: str) -> str:

@@ -34,6 +34,7 @@ MOST_HELD_SCORES = 1_000_000
 class Rows:
     """Training rows in a schema's coordinates."""
 
+    data: Dataset
     whole: Sample
     sample: Sample
     """What the model keeps: the whole, or its representatives."""
@@ -43,7 +44,7 @@ class Rows:
     @classmethod
     def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator) -> Self:
         validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
-        return cls(whole, whole, validation, independent_rows(data, whole))
+        return cls(data, whole, whole, validation, independent_rows(data, whole))
 
     def condensed(self, how: Condensing | None) -> Self:
         if how is None or len(self.whole) <= how.most:
@@ -97,7 +98,7 @@ def _resolved(member: Member, sample: Sample, classes: list[str]) -> Member:
 
 def _novelty(schema: Schema, rows: Rows) -> Novelty:
     whole, validation, seen = rows.whole, rows.validation, schema.stationary
-    scaler = Scaler.fit("clipped", whole.points, whole.counts, whole.numeric)
+    scaler = Scaler.fit("clipped", whole.points, whole.counts, schema.scalable)
     bandwidth = rule_factor("scott", len(rows.sample), len(seen))
     scores: Floats = np.zeros(len(validation))
     if len(seen):

@@ -9,7 +9,7 @@ from kdeclf.model.model import Model, Settings
 from kdeclf.model.priors import parse_priors
 from kdeclf.numerics.threads import started
 from kdeclf.training.assemble import Rows, assemble
-from kdeclf.training.encoding import encode_training
+from kdeclf.training.encoding import encode_mapped, encode_training
 from kdeclf.training.later import later_blend
 from kdeclf.training.leaks import warn_of_leaks
 from kdeclf.training.outliers import warn_of_wild_cells
@@ -31,8 +31,10 @@ def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, 
     if warn:
         warn_of_leaks(data, schema, whole)
         warn_of_wild_cells(data, schema, recipe)
+    if not plan.textbook:
+        schema, whole = encode_mapped(schema, data, whole, recipe.seed)
     later = started(partial(later_blend, data, schema, whole, recipe.seed)) if len(schema.clocks) else None
-    search = Search(plan, schema, Rows.of(data, whole, rng), rng)
+    search = Search(plan, schema, Rows.of(data, whole, rng), rng, recipe.seed)
     settings = Settings(
         backend=recipe.backend,
         schema=schema,

@@ -5,6 +5,7 @@ rows. A representative is its cell's mean, which also averages away noise that a
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -133,6 +134,5 @@ def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Samp
         points[occupied, column] += np.bincount(cells, weights * offsets)[occupied] / totals[occupied]
     alone = np.bincount(cells, weights > 0) == 1
     held = np.where(alone, np.minimum(sample.held[member], totals), totals)
-    groups = None if sample.groups is None else sample.groups[member]
-    representatives = Sample(points, sample.labels[member], totals, held, sample.levels, groups).rows(occupied)
+    representatives = replace(sample.rows(member), points=points, counts=totals, held=held).rows(occupied)
     return representatives, (occupied.cumsum() - 1)[cells]

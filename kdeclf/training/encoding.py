@@ -4,6 +4,8 @@ Text and codes become per-class log odds. Each training row takes them from the 
 label never reaches its own coordinates; a scored row takes them from all the training rows.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from kdeclf.columns.column import Folds
@@ -12,6 +14,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.training.levels import with_levels_in_order
+from kdeclf.training.maps.text import with_text_map
 from kdeclf.training.screening import screened
 from kdeclf.training.splitting.copies import distinct_sample
 from kdeclf.training.splitting.inner import TOKEN_FOLDS, inner_groups
@@ -40,16 +43,26 @@ def encode_with(schema: Schema, data: Dataset, seed: int, auto: bool) -> tuple[S
     return _in_order(schema, sample) if auto else (schema, sample)
 
 
+def encode_mapped(schema: Schema, data: Dataset, sample: Sample, seed: int) -> tuple[Schema, Sample]:
+    """The same rows, once a text map has been learned from them."""
+    mapped = with_text_map(schema, data, sample, seed)
+    return (schema, sample) if mapped is schema else encode_with(mapped, data, seed, True)
+
+
 def _encoded(schema: Schema, data: Dataset, seed: int, decide: bool) -> tuple[Schema, Sample]:
     groups = inner_groups(data, schema, seed)
     if not schema.supervised:
         return schema, distinct_sample(data.identities(schema)[0], data.labels, data.counts, schema.levels, groups)[0]
-    splitter = RowSplitter(data, *data.identities(schema), seed) if groups is None else GroupSplitter(data, groups)
+    identities, levels = data.identities(schema)
+    splitter = RowSplitter(data, identities, levels, seed) if groups is None else GroupSplitter(data, groups)
     held = [splitter.held_out(fold, TOKEN_FOLDS) for fold in range(TOKEN_FOLDS)]
     folds = Folds(data.labels, data.counts, data.priors, held)
     (schema, matrix), (rows, counts) = schema.cross_fitted(data.batch, folds, decide), folds.stacked()
     matrix, groups = filled(matrix, counts, schema.levels), None if groups is None else groups[rows]
-    return schema, distinct_sample(matrix, data.labels[rows], counts, schema.levels, groups)[0]
+    sample, place = distinct_sample(matrix, data.labels[rows], counts, schema.levels, groups)
+    # Of the rows that became one, the cells alone choose the origin.
+    order = np.lexsort([hash_rows(identities)[rows], place])
+    return schema, replace(sample, origins=rows[order[np.unique(place[order], return_index=True)[1]]])
 
 
 def _in_order(schema: Schema, sample: Sample) -> tuple[Schema, Sample]:

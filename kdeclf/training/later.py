@@ -21,7 +21,7 @@ from kdeclf.numerics.probability import bayes
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.assemble import Rows
 from kdeclf.training.blending import Candidate, blend
-from kdeclf.training.encoding import encode_with
+from kdeclf.training.encoding import encode_mapped, encode_with
 from kdeclf.training.plans import LATER, Plan
 from kdeclf.training.search import Search
 from kdeclf.training.splitting.forward import AcrossTime, fair_share, forward_folds, in_time, stretch_of
@@ -37,7 +37,7 @@ def later_blend(data: Dataset, schema: Schema, whole: Sample, seed: int) -> Blen
     data = in_time(data, schema)
     data = data.reweighted(fair_share(data, schema, data.counts, MOST_ROWS))
     rows = Rows.of(data, encode_with(schema, data, seed, True)[1], rng)
-    candidates = Search(plan, schema, rows, rng).candidates()
+    candidates = Search(plan, schema, rows, rng, seed).candidates()
     folds = forward_folds(data, schema, rows.whole)
     tests = map_pieces(lambda fold: _Test(data, schema, fold, candidates, seed), folds)
     found = _blended(data, rows, candidates, tests)
@@ -53,7 +53,8 @@ class _Test:
 
     def __init__(self, data: Dataset, schema: Schema, fold: Fold, candidates: list[Candidate], seed: int) -> None:
         weights = fair_share(data, schema, fold.tested, min(MOST_TESTED, 500_000 // len(data.classes)))
-        schema, past = encode_with(schema, data.reweighted(fold.trained), seed, True)
+        schema, past = encode_with(schema, trained := data.reweighted(fold.trained), seed, True)
+        schema, past = encode_mapped(schema, trained, past, seed)
         matrix = filled(schema.encode(data.batch.take(weights > 0)), weights[weights > 0], schema.levels)
         order = np.lexsort([hash_rows(matrix), data.labels[weights > 0]])
         matrix, self.rows = matrix[order], np.flatnonzero(weights)[order]

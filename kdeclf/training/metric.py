@@ -5,7 +5,7 @@ and let go as rows per feature grow. Metrics are learned in folds and averaged: 
 leaves every query a metric that it had no part in.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -64,8 +64,7 @@ def _learn(sample: Sample, kernel: Kernel, rng: np.random.Generator, work: float
     owner = owners(sample.levels)
     pairs = work / (len(owner) + 40)
     rows, stands_for = stratified(sample.labels, min(MOST_ROWS, int(1.3 * pairs**0.5)), rng)
-    few = sample.rows(rows)
-    few = replace(few, counts=few.counts * stands_for, held=few.held * stands_for)
+    few = sample.rows(rows).reweighted(stands_for)
     validation = Validation.of(few, rng, int(pairs / len(few)))
     loss = MetricLoss(validation, kernel)
     logs = np.full(sample.width, np.log(min(2.0, 4 / sample.width**0.5)) if len(validation) else 0.0)

@@ -7,7 +7,7 @@ from functools import partial
 
 from kdeclf.model.blend import Blend
 from kdeclf.training.blending import Candidate, alone, blend
-from kdeclf.training.members import covariance, kernels, later, naive
+from kdeclf.training.members import covariance, kernels, later, maps, naive
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.named import named_member
 from kdeclf.training.recipe import Recipe
@@ -25,8 +25,17 @@ AUTO = [
     covariance.OWN,
     covariance.POOLED_UNRANKED,
     covariance.OWN_UNRANKED,
+    maps.TEXT_MAP,
+    maps.LEARNED_MAP,
 ]
-LATER = [later.LEARNED_METRIC, later.LEARNED_CELLS, later.RECENT_CELLS, later.NAIVE_PRODUCT, later.POOLED]
+LATER = [
+    later.LEARNED_METRIC,
+    later.LEARNED_CELLS,
+    later.RECENT_CELLS,
+    later.NAIVE_PRODUCT,
+    later.POOLED,
+    maps.TEXT_MAP,
+]
 
 
 @dataclass(frozen=True)

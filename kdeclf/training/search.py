@@ -1,6 +1,7 @@
 """Trying the members of a plan on a set of rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -23,11 +24,14 @@ from kdeclf.training.splitting.validation import Validation
 class Search:
     """Members learn from every row, then the rows are condensed, and then each member is tuned."""
 
-    def __init__(self, plan: Plan, schema: Schema, rows: Rows, rng: np.random.Generator) -> None:
-        self._plan, self._schema, whole = plan, schema, rows.whole
+    def __init__(self, plan: Plan, schema: Schema, rows: Rows, rng: np.random.Generator, seed: int) -> None:
+        plan = replace(plan, members=[member for member in plan.members if member.applies(schema, rows.whole)])
+        self._plan, self._schema, self._seed, whole = plan, schema, seed, rows.whole
         scales = dict.fromkeys(member.scale for member in plan.members)
         amounts = schema.stationary.tolist()  # A date has no natural zero.
-        self._scalers = {kind: Scaler.fit(kind, whole.points, whole.counts, whole.numeric, amounts) for kind in scales}
+        self._scalers = {
+            kind: Scaler.fit(kind, whole.points, whole.counts, schema.scalable, amounts) for kind in scales
+        }
         self._learned = self._learn(rows, rng)
         self.condensing = self._condensing(rows) if len(whole) > plan.condense_above else None
         self.rows = rows.condensed(self.condensing)
@@ -64,7 +68,8 @@ class Search:
         def build(each: Declaration, inherited: Backend | None = None) -> None:
             """And then the members that start from this one."""
             start = self._learned.get(_key(each)) or Start(inherited or cast(Backend, each.start))
-            if built := each.build(Trial(each.name, views[each], start, self.condensing is not None)):
+            condensed, data = self.condensing is not None, self.rows.data
+            if built := each.build(Trial(each.name, views[each], start, condensed, data, self._schema, self._seed)):
                 settings, scores = built
                 member = Member(each.name, self._scalers[each.scale], settings, plain, 1.0, each.sees(self._schema))
                 cost = each.cost(settings, views[each].sample)

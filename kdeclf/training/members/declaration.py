@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
+from kdeclf.densities.mapped import MappedParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.training.metric import Metrics
@@ -24,6 +26,8 @@ class Start:
 
     settings: Backend
     metrics: Metrics | None = None
+    folds: tuple[MappedParzen, ...] = ()
+    """As the metrics' folds, for a learned map."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class Trial:
     """On the member's coordinates and scale."""
     start: Start
     condensed: bool
+    data: Dataset
+    schema: Schema
+    seed: int
 
 
 def predictive(schema: Schema) -> Ints:
@@ -58,3 +65,4 @@ class Declaration:
     scale: str = "rank"
     cost: Callable[[Backend, Sample], float] = lambda settings, sample: 0.0
     """About the arithmetic that scoring a row takes, where it grows with the table."""
+    applies: Callable[[Schema, Sample], bool] = lambda schema, sample: True

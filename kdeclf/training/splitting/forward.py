@@ -75,4 +75,4 @@ class AcrossTime(GroupValidation):
     def joining(cls, validation: Validation, labels: Ints, counts: Floats, stretches: Ints) -> "AcrossTime":
         labels, counts = np.append(validation.labels, labels), np.append(validation.counts, counts)
         units, rows = np.append(validation.fold_ids, stretches), np.full(len(labels), -1)
-        return cls(validation.sample, np.empty((len(labels), 0)), labels, counts, rows, units)
+        return cls(validation.sample, np.empty((len(labels), 0)), labels, counts, rows, units, rows)

@@ -56,6 +56,8 @@ class Validation:
     """Each query's row in the sample, or -1 if it is not part of it."""
     fold_ids: Ints
     """Each query's unit, which fixes its fold whichever others are dropped."""
+    origins: Ints
+    """Each query's row of the table."""
 
     FOLDS: ClassVar[int] = 5
     OFFSET_PENALTY: ClassVar[float] = 4.0
@@ -70,7 +72,8 @@ class Validation:
         counts = sample.counts[rows] * stands_for
         counts *= (sample.counts / sample.held)[rows].sum() / max(counts.sum(), 1e-300)
         fold_ids = np.arange(len(rows)) if sample.groups is None else sample.groups[rows]
-        return kind(sample, sample.points[rows], sample.labels[rows], counts, rows, fold_ids)
+        origins = rows if sample.origins is None else sample.origins[rows]
+        return kind(sample, sample.points[rows], sample.labels[rows], counts, rows, fold_ids, origins)
 
     @staticmethod
     def _eligible(sample: Sample) -> Mask:
@@ -93,7 +96,7 @@ class Validation:
         return replace(self, sample=change(self.sample), points=points)
 
     def take(self, keep: Ints | Mask) -> Self:
-        per_query = ("points", "labels", "counts", "rows", "fold_ids")
+        per_query = ("points", "labels", "counts", "rows", "fold_ids", "origins")
         return replace(self, **{name: getattr(self, name)[keep] for name in per_query})
 
     def thinned(self, most: int) -> Self:
@@ -207,7 +210,7 @@ class GroupValidation(Validation):
         return np.asarray(outside | (np.bincount(self.sample.labels, outside) == 0)[self.sample.labels])
 
     def _rest(self, share: Ints, fold: int, count: int) -> Sample:
-        return self.rests[fold] if self.rests else self.sample.rows(self._outside(fold, count))
+        return self.rests[fold] if len(self.rests) == count else self.sample.rows(self._outside(fold, count))
 
     def fewest_folds(self) -> list[tuple[Ints, Sample]]:
         return self._folds

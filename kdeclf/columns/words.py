@@ -1,0 +1,53 @@
+"""Cutting text into words, emoji and faces, and into characters in scripts without spaces."""
+
+import re
+
+from kdeclf.tables.names import folded
+
+_UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+"""Thai, Lao, Tibetan, Burmese, Khmer, kana and Han."""
+_SYMBOLS = "\u2600-\u27bf\U0001f300-\U0001faff"
+_PUNCTUATION = r"\s\x00-/:-@\[-`{-\xbf" + "\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f\ufe0f"
+# A word is whatever lies between these, since \w would cut Hindi and Arabic words at their vowel signs.
+_TOKEN = re.compile(f"([{_UNSPACED}]+)|([{_SYMBOLS}]|[^{_UNSPACED}{_SYMBOLS}{_PUNCTUATION}]+)")
+_FACE = re.compile(r"[:;][-']?(?:[()]|[dpo|/](?!\S))|<3(?!\d)|\^_?\^|[\u231a-\u23ff\u2b00-\u2b55]")
+"""Faces typed in punctuation, and the emoji that lie among other signs."""
+LONGEST_TEXT = 10_000
+"""Characters read of a cell."""
+LONGEST_TOKEN = 100
+WHOLE = "="
+"""Starts the token that stands for a whole short cell. No word can start with it."""
+
+
+def tokenise(text: str, faces: bool = True) -> list[str]:
+    """Each token once, in the order met."""
+    text, tokens = folded(text[:LONGEST_TEXT]), []
+    for run, word in _TOKEN.findall(text):
+        tokens += [word[:LONGEST_TOKEN]] if word else [*run, *map(str.__add__, run, run[1:])]
+    tokens += _FACE.findall(text) if faces else []
+    return list(dict.fromkeys(tokens + [WHOLE + text] * (len(text) <= LONGEST_TOKEN)))
+
+
+def count_words(text: str) -> float:
+    """Real words only, so that a code or an address such as a7-x9 or jo@example.com has none."""
+    text, signs = re.subn(f"{_FACE.pattern}|[{_SYMBOLS}]", " ", text[:200])
+    pieces = [_TOKEN.findall(piece) for piece in re.split(r"[\s,;|]+", text)]
+    unspaced = sum(len(run) for piece in pieces for run, _ in piece)
+    return (
+        signs
+        + unspaced / 3
+        + sum(
+            0 < len(piece) <= 2 and all(not any(map(str.isdigit, word)) and word for _, word in piece)
+            for piece in pieces
+        )
+    )
+
+
+def words_of(text: str) -> list[str]:
+    """In order. A stretch without spaces is one."""
+    text = folded(text[:LONGEST_TEXT])
+    return [run or word for run, word in _TOKEN.findall(text)] + _FACE.findall(text)
+
+
+def is_unspaced(word: str) -> bool:
+    return not word.isascii() and bool(re.match(f"[{_UNSPACED}]", word))

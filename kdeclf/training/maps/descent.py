@@ -1,0 +1,75 @@
+"""Descent on the Parzen classifier's leave-one-out log loss, in batches whose rows are scored against each other.
+
+    p_i = sum of w_j K(z_i - z_j) over the other rows of i's class / the same over all other rows
+    loss = -sum of w_i log p_i / sum of w_i
+
+This is neighbourhood components analysis (Goldberger et al., 2005). Rows of one group do not count for each other.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+import numpy as np
+
+from kdeclf.densities.sample import Sample
+from kdeclf.messages import notices
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.sums.kernels import Gaussian, Student
+
+RUN = 4
+"""Rows of a class that enter a batch together, so that each finds its own kind among hundreds of classes."""
+LEAST_LOG_KERNEL = -45.0
+"""Keeps single precision clear of subnormal numbers, which are many times slower."""
+Backward = Callable[[Floats], list[Floats]]
+"""From the loss's gradient by the points to that by the map's weights."""
+
+
+class Map(Protocol):
+    kernel: Gaussian | Student
+
+    def forward(self, rows: Ints, rng: np.random.Generator) -> tuple[Floats, Backward]: ...
+
+    def step(self, gradients: list[Floats], rate: float) -> None: ...
+
+
+def descend(trained: Map, sample: Sample, steps: int, size: int, rng: np.random.Generator, rate: float = 1.0) -> None:
+    """The rate rises briefly, and then falls to zero."""
+    for done, rows in zip(range(steps), _batches(sample.labels, size, rng), strict=False):
+        notices.progress("learning a map", done, steps)
+        points, backward = trained.forward(rows, rng)
+        units = rows if sample.groups is None else sample.groups[rows]
+        slopes = loss_gradient(points, sample.labels[rows], sample.counts[rows], units, trained.kernel)
+        trained.step(backward(slopes), rate * min(1, 40 * (done + 1) / steps) * (1 - done / steps))
+
+
+def _batches(labels: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints]:
+    runs = np.arange(len(labels)) // RUN
+    while True:
+        by_class = np.lexsort([rng.random(len(labels)), labels])
+        order = by_class[rng.permutation(runs[-1] + 1)[runs].argsort(kind="stable")]
+        yield from np.array_split(order, max(1, round(len(labels) / size)))
+
+
+def loss_gradient(points: Floats, labels: Ints, counts: Floats, units: Ints, kernel: Gaussian | Student) -> Floats:
+    """By the points, in their precision. A row with no other of its class adds nothing."""
+    weights, squares = (counts / counts.sum()).clip(1e-9).astype(points.dtype), np.square(points).sum(axis=1)
+    pairs: Floats = points @ (-2 * points.T)
+    pairs += squares
+    pairs += squares[:, None]
+    if isinstance(kernel, Student):
+        # d log K / d |u|^2 is -1/2 for the Gaussian, and -1/2 of this for Student's kernel.
+        damping = kernel.freedom / (kernel.freedom + pairs.clip(0, 1e5, out=pairs))
+        pairs = kernel.of_reciprocal(damping.copy())
+    else:
+        damping, pairs = None, np.exp(kernel.log_profile(pairs).clip(LEAST_LOG_KERNEL), out=pairs)
+    pairs *= weights
+    pairs *= units[:, None] != units
+    alike = pairs * (labels[:, None] == labels)
+    own = alike.sum(axis=1)
+    pull = weights * (own > 0)
+    alike *= (pull / own.clip(1e-30))[:, None]
+    pairs *= (pull / pairs.sum(axis=1).clip(1e-30))[:, None]
+    alike -= pairs
+    if damping is not None:
+        alike *= damping
+    return np.asarray((alike.sum(axis=0) + alike.sum(axis=1))[:, None] * points - alike @ points - alike.T @ points)

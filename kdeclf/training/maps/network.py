@@ -1,0 +1,71 @@
+"""Training the small network of `NetworkParzen`, by AdamW."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.densities.mapped import NetworkParzen
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, Precision
+from kdeclf.sums.kernels import Gaussian, Student
+from kdeclf.training.maps.descent import Backward, descend
+
+HIDDEN, DIMENSIONS = 128, 16
+MOST_BINS, BINS_IN_ALL = 32, 480
+BATCH, RATE, DECAY = 320, 0.012, 0.15
+UNKNOWN = 0.005
+"""The share of cells that each step hides, so that the network learns to do without one."""
+
+
+def untrained(sample: Sample, rng: np.random.Generator) -> NetworkParzen:
+    some = sample.points[rng.permutation(len(sample))[:20_000]]
+    numbers = some[:, sample.numeric]
+    bins = int(np.clip(BINS_IN_ALL // max(1, numbers.shape[1]), 2, MOST_BINS))
+    edges = [np.unique(np.quantile(column, np.linspace(0, 1, bins + 1))) for column in some.T]
+    ramps = [(j, *ends) for j in np.flatnonzero(sample.numeric) for ends in zip(edges[j], edges[j][1:], strict=False)]
+    centred = numbers - np.median(numbers, axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1]
+    # The mean deviation, unlike the standard one, is not set by a few wild rows.
+    axes /= 1.5 * np.abs(centred @ axes).mean(axis=0) + 1e-3
+    plain = NetworkParzen(1.0, np.median(numbers, axis=0), axes, np.reshape(ramps, (-1, 3)).T, np.zeros(1), ())
+    means = plain.inputs(some[:5000], sample.levels).mean(axis=0)
+    shapes = [(len(means), HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, DIMENSIONS), (len(means), DIMENSIONS)]
+    layers = [rng.standard_normal(shape) / (shape[0] * (1 if shape[1] == HIDDEN else 4)) ** 0.5 for shape in shapes]
+    return replace(plain, means=means, layers=(*layers, np.zeros(HIDDEN), np.zeros(HIDDEN)))
+
+
+class Network:
+    kernel: Gaussian | Student = Student(8)
+
+    def __init__(self, start: NetworkParzen, sample: Sample, precision: Precision = np.float32) -> None:
+        self.settings = replace(start, layers=tuple(layer.astype(precision) for layer in start.layers))
+        self._moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in self.settings.layers]
+        self._points, self._levels, self._steps = sample.points.astype(precision), sample.levels, 0
+
+    def forward(self, rows: Ints, rng: np.random.Generator) -> tuple[Floats, Backward]:
+        cells = self._points[rows]
+        cells[rng.random(cells.shape) < UNKNOWN] = np.nan
+        inputs, layers = self.settings.inputs(cells, self._levels), self.settings.layers
+        first, second, points = self.settings.activations(inputs)
+
+        def backward(slopes: Floats) -> list[Floats]:
+            at_second = slopes @ layers[2].T * (second > 0)
+            at_first = at_second @ layers[1].T * (first > 0)
+            weights = [inputs.T @ at_first, first.T @ at_second, second.T @ slopes, inputs.T @ slopes]
+            return [*weights, at_first.sum(axis=0), at_second.sum(axis=0)]
+
+        return points, backward
+
+    def step(self, gradients: list[Floats], rate: float) -> None:
+        self._steps += 1
+        for layer, (mean, square), slopes in zip(self.settings.layers, self._moments, gradients, strict=True):
+            slopes += 1e-15  # A dead unit's moments would otherwise decay into subnormal numbers.
+            mean += 0.1 * (slopes - mean)
+            square += 0.01 * (slopes * slopes - square)
+            layer -= rate * RATE * (mean / (np.sqrt(square / (1 - 0.99**self._steps)) + 1e-8) + DECAY * layer)
+
+
+def trained(start: NetworkParzen, sample: Sample, steps: int, rng: np.random.Generator, rate: float) -> NetworkParzen:
+    network = Network(start, sample)
+    descend(network, sample, steps, BATCH, rng, rate)
+    return network.settings
