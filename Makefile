@@ -35,7 +35,7 @@ lint: $(VENV)/.dev
 
 # ONLY="kernels knn" picks benchmarks; `python -m benchmarks --help` lists them.
 # TABLES="a.csv b.csv" gives `fitting` real tables; see docs/performance.md.
-bench: $(VENV)/.dev
+bench: $(VENV)/.dev $(VENV)/.accuracy
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # ONLY="exports wine" picks suites or tables. FOLDER holds the tables that no package has, and CACHE the peers' figures.

@@ -5,7 +5,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import commands, fitting, million, scoring
+from benchmarks import commands, fitting, million, peers, scoring
 from kdeclf import KdeclfWarning
 from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import usable_cores
@@ -24,6 +24,7 @@ BENCHMARKS = {
     "formats": commands.formats,
     "streaming": commands.streaming,
     "fitting": fitting.fitting,
+    "maps": peers.maps,
     "limits": fitting.limits,
     "gaps": fitting.gaps,
     "million": million.million,

@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy import trees
+from benchmarks.accuracy.ngrams import ngrams
 from benchmarks.accuracy.scores import Classifier, kdeclf_with, told_of_later_rows
-from benchmarks.accuracy.tables import Split, Table, first, five_folds, from_folder, from_r, from_sklearn
+from benchmarks.accuracy.tables import Parts, Split, Table, first, five_folds, from_folder, from_r, from_sklearn
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,26 @@ AHEAD = (
     _ahead("tweets", "created_at"),
 )
 
+
+def _ten_of_each(labels: pd.Series) -> Parts:
+    drawn = labels[:BANKING_TRAINED].sample(frac=1, random_state=0)
+    return [(np.sort(drawn.groupby(drawn).head(10).index), np.arange(BANKING_TRAINED, len(labels)))]
+
+
+BANKING_TRAINED = 10003
+_banking = from_folder("banking.csv", "BANKING77: its train.csv, and then the rows of its test.csv")
+_news = from_folder("news.csv", "the test set of AG's news, shuffled, as topic, title and summary")
+TEXTS = (
+    Table("banking", _banking, "category", shuffle=False, split=first(BANKING_TRAINED)),
+    Table("banking-few", _banking, "category", shuffle=False, split=_ten_of_each),
+    Table("news", _news, "topic", shuffle=False, split=first(5000)),
+    replace(_named["tweets"], name="tweets-text", drop=("created_at",), times=()),
+)
+LONG = tuple(
+    replace(_named[name], name=f"{name}-long", limit=None) for name in ("diamonds", "weather", "crashes", "MplsStops")
+)
+
+NGRAMS = Classifier("n-grams", ngrams, ("scikit-learn",))
 AUTO = Classifier("kdeclf", kdeclf_with())
 TOLD = Classifier("`held_out_later`", kdeclf_with(), claim=told_of_later_rows)
 CATBOOST = Classifier("CatBoost", trees.catboost, ("catboost", "scikit-learn"))
@@ -169,6 +191,8 @@ SUITES = (
     Suite("unseen", UNSEEN, (AUTO, CATBOOST, FOREST, BOOSTING), "public tables that played no part in development"),
     Suite("exports", EXPORTS, (AUTO, CATBOOST, FOREST, BOOSTING), "raw exports, used in development"),
     Suite("ahead", AHEAD, (AUTO, TOLD, CATBOOST), "tables whose test is the future"),
+    Suite("texts", TEXTS, (AUTO, NGRAMS), "tables of text"),
+    Suite("long", LONG, (AUTO, CATBOOST), "tables of 26,000 to 54,000 rows"),
     Suite("clean", CLEAN, (AUTO, FOREST, BOOSTING), "clean tables, used in development"),
     Suite("backends", CLEAN, BACKENDS),
 )

@@ -44,11 +44,11 @@ class Occurrences:
 
     def count(self, labels: Ints, weights: Floats, shape: tuple[int, ...]) -> Floats:
         """Tokens x classes."""
-        counts = np.empty(shape)
-        for label in range(shape[1]):
-            by_cell = np.bincount(self.cell_of_row[labels == label], weights[labels == label], len(self.sizes))
-            counts[:, label] = np.bincount(self.tokens, by_cell[self.cells], shape[0])
-        return counts
+        from scipy.sparse import coo_array
+
+        by_cell = coo_array((weights, (self.cell_of_row, labels)), (len(self.sizes), shape[1]))
+        held = coo_array((np.ones(len(self.cells)), (self.tokens, self.cells)), (shape[0], len(self.sizes)))
+        return np.asarray((held @ by_cell).toarray())
 
     def total(self, by_token: Floats) -> Floats:
         """Distinct cells x columns of `by_token`, summed over each cell's tokens."""
