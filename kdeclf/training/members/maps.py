@@ -26,7 +26,7 @@ from kdeclf.training.splitting.validation import Validation, deal
 FOLDS = 3
 FEW_TEXTS = 2000
 """Below this there are six folds, which leave each map more to learn from."""
-LONG, ENOUGH, WIDEST = 15_000, 10_000, 300
+LONG, ENOUGH, WIDEST = 10_000, 5000, 300
 STEPS, FURTHER_STEPS = 1200, 300
 
 
