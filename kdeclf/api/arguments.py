@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
@@ -22,8 +23,8 @@ from kdeclf.model.priors import PriorChoice
 from kdeclf.model.thresholds import GOALS, Target
 from kdeclf.operations.decision_options import DecisionOptions
 from kdeclf.operations.predict import Predictions
-from kdeclf.tables.cells import TextColumn, stacked
-from kdeclf.tables.frames import FrameTable, as_frame, column_names
+from kdeclf.tables.cells import TextColumn, as_text, stacked
+from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table
@@ -50,6 +51,12 @@ def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
     )
 
 
+def typed_labels(labels: "pd.Series[Any]") -> dict[str, Any]:
+    """Each label as the caller gave it, by its text."""
+    distinct = labels.dropna().drop_duplicates()
+    return dict(zip(as_text(cells_of(distinct, verbatim=True)).map(trimmed, object), distinct, strict=True))
+
+
 def add_column(table: FrameTable, values: Any, name: str) -> str | None:
     """Append y, sample_weight or the like, and return its name in the table."""
     if values is None and name != "y":
@@ -71,19 +78,20 @@ def training_table(
     selections: Mapping[str, Selection],
     date_order: str | None,
     date_format: str | None,
+    ids: Any = None,
 ) -> tuple[FrameTable, ColumnChoices]:
     names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
     table, lists = FrameTable(frame, names), {key: _selected(given, names) for key, given in selections.items()}
     label = str(add_column(table, y, "y"))
     weight = add_column(table, sample_weight, "sample_weight")
-    group, time = (
+    group, time, named = (
         given if isinstance(given, str) else add_column(table, given, key)
-        for key, given in (("groups", groups), ("times", times))
+        for key, given in (("groups", groups), ("times", times), ("ids", ids))
     )
     if time and not isinstance(times, str):
         lists["ignore"] += (time,)
     said: dict[str, Any] = lists | {"date_order": date_order, "date_format": date_format}
-    return table, ColumnChoices(label, weight, group=group, time=time, **said)
+    return table, ColumnChoices(label, weight, group=group, id=named, time=time, **said)
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
@@ -106,6 +114,7 @@ class Deciding(TypedDict, total=False):
     novelty: bool
     coverage: float | None
     by_class: bool
+    top: int | None
     positive: object
     threshold: float | None
     recall: float | None
@@ -142,7 +151,9 @@ def cost_table(costs: Any, classes: Sequence[object]) -> AbstractContextManager[
     return nullcontext(FrameTable(rows, list(map(str, rows.columns)), "costs"))
 
 
-def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], index: Any) -> pd.DataFrame:
+def as_decision_frame(
+    predictions: Predictions, labels: Mapping[str, object], index: Any, label: str = ""
+) -> pd.DataFrame:
     """With the labels in the caller's own type, None for a rejected row, and lists for the sets."""
     batches = list(predictions.batches)
     columns: dict[str, Any] = {}
@@ -151,8 +162,8 @@ def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], in
         if isinstance(column, TextColumn):
             texts = [column.texts[code] for code in column.codes.tolist()]
             if name == "set":
-                columns[name] = pd.Series([[labels[label] for label in json.loads(text)] for text in texts])
-            elif name == "prediction":
+                columns[name] = pd.Series([[labels[each] for each in json.loads(text or "[]")] for text in texts])
+            elif name == label or re.fullmatch(r"prediction|top_\d+|neighbour_\d+_label", name):
                 columns[name] = pd.Series(list(map(labels.get, texts)), dtype=object if "" in texts else None)
             else:
                 columns[name] = texts

@@ -53,12 +53,18 @@ class KDEClassifier(Fitting):
         return float(self.evaluate(X, y, sample_weight)["accuracy"])
 
     def decide(
-        self, X: Any, *, log_density: bool = False, reasons: int | None = None, **deciding: Unpack[Deciding]
+        self,
+        X: Any,
+        *,
+        log_density: bool = False,
+        reasons: int | None = None,
+        neighbours: int | None = None,
+        **deciding: Unpack[Deciding],
     ) -> pd.DataFrame:
         """The columns of `kdeclf predict --proba`, with X's index.
 
-        The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, reasons, and positive
-        with threshold, recall or precision. The threshold of most rows is in the result's `attrs`.
+        The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, top, reasons,
+        neighbours, and positive with threshold, recall or precision. The threshold of most rows is in `attrs`.
 
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
@@ -69,7 +75,9 @@ class KDEClassifier(Fitting):
         index = X.index if isinstance(X, pd.DataFrame) else None
         with self._threads():
             decider = wanted.decider(self._model)
-            frame = as_decision_frame(found := predict_table(table, decider, reasons=reasons or 0), labels, index)
+            frame = as_decision_frame(
+                found := predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0), labels, index
+            )
         threshold = decider.of_period(found.periods[True] > found.periods[False]).threshold
         frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame

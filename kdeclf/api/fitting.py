@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kdeclf.api.arguments import Selection, as_column, target_of, training_table
+from kdeclf.api.arguments import Selection, as_column, target_of, training_table, typed_labels
 from kdeclf.api.conventions import ScikitLearnClassifier
 from kdeclf.columns.choices import COLUMN_LISTS
 from kdeclf.columns.column import Feature, Role
@@ -20,9 +20,7 @@ from kdeclf.model.model import Model
 from kdeclf.model.thresholds import GOALS
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
-from kdeclf.tables.cells import as_text
-from kdeclf.tables.frames import as_frame, cells_of, column_names
-from kdeclf.tables.names import trimmed
+from kdeclf.tables.frames import as_frame, column_names
 from kdeclf.training.recipe import Recipe
 
 
@@ -53,14 +51,17 @@ class Fitting(ScikitLearnClassifier):
     precision: float | None = None
     jobs: int | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None, ids: Any = None
+    ) -> Self:
         """`sample_weight` holds counts: weight 3 is three copies of the row.
 
-        `groups` and `times` say which rows are held out together. Each is one value per row, or a column's name.
+        `groups` and `times` say which rows are held out together. `ids` names the rows. Each is one value per
+        row, or a column's name.
         """
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
         labels, spelling = as_column(y, "y", len(frame)), (self.date_order, self.date_format)
-        table, choices = training_table(frame, labels, sample_weight, groups, times, self._selections(), *spelling)
+        table, choices = training_table(frame, labels, sample_weight, groups, times, self._selections(), *spelling, ids)
         with self._threads():
             model = fit_table(table, choices, recipe)
         # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.
@@ -69,10 +70,9 @@ class Fitting(ScikitLearnClassifier):
         clock = None if choices.time in added else model.schema.clock
         schema = replace(model.schema, columns=columns, weight=None, header=tuple(header), clock=clock)
         others = (column for column in columns if not isinstance(column, Feature))
-        if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP)]:
+        if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP, Role.NAME)]:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
-        distinct = labels.dropna().drop_duplicates()
-        given = dict(zip(as_text(cells_of(distinct, verbatim=True)).map(trimmed, object), distinct, strict=True))
+        given = typed_labels(labels)
         typed = [given[label] for label in model.classes]
         plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
         storable = all(isinstance(label, int | float | str) for label in plain)

@@ -9,13 +9,14 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from kdeclf.api.arguments import Deciding, asked, training_table
+from kdeclf.api.arguments import Deciding, as_column, as_decision_frame, asked, training_table, typed_labels
 from kdeclf.api.classifier import KDEClassifier
 from kdeclf.errors import OptionError
 from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
-from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
-from kdeclf.tables.frames import as_frame
+from kdeclf.operations.cross_validate import CrossValidation, cross_validate_table, cv_figures
+from kdeclf.operations.out_of_fold import answers_of_folds
+from kdeclf.tables.frames import FrameTable, as_frame
 from kdeclf.tables.names import trimmed
 from kdeclf.training.recipe import recipes_for
 
@@ -37,10 +38,44 @@ def cross_validate(
     The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked. `gap` is
     left out of `times` between training and test rows: a timedelta, text such as "7d", or a number for numeric times.
     """
+    return cv_figures(_validated(estimator, X, y, folds, (sample_weight, groups, times), gap, deciding, None)[1])
+
+
+def out_of_fold(
+    estimator: KDEClassifier,
+    X: Any,
+    y: Any,
+    folds: int = 5,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    gap: str | float | timedelta | None = None,
+    **deciding: Unpack[Deciding],
+) -> pd.DataFrame:
+    """The columns of `kdeclf cv --proba -o`, with X's index. Its `attrs` hold the dict of `cross_validate`."""
+    table, (best, *_) = _validated(estimator, X, y, folds, (sample_weight, groups, times), gap, deciding, {})
+    answers, wrong = answers_of_folds(table, best, {}, proba=True)
+    labels, index = typed_labels(as_column(y, "y", table.rows)), X.index if isinstance(X, pd.DataFrame) else None
+    frame = as_decision_frame(answers, labels, index, best.data.choices.label)
+    frame.attrs |= best.figures | {"wrong_labels": wrong}
+    return frame
+
+
+def _validated(
+    estimator: KDEClassifier,
+    X: Any,
+    y: Any,
+    folds: int,
+    beside: tuple[Any, Any, Any],
+    gap: str | float | timedelta | None,
+    deciding: Deciding,
+    copied: dict[str, int] | None,
+) -> tuple[FrameTable, list[CrossValidation]]:
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
     selections, spelling = estimator._selections(), (estimator.date_order, estimator.date_format)
-    table, choices = training_table(as_frame(X), y, sample_weight, groups, times, selections, *spelling)
+    table, choices = training_table(as_frame(X), y, *beside, selections, *spelling)
     choices = replace(choices, gap=pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap)
     fields: dict[str, Any] = estimator._recipe_fields() | {"priors": "empirical", "target": Target()}
     recipes = recipes_for(**fields)
@@ -52,7 +87,7 @@ def cross_validate(
         labels = [trimmed(str(label)) for label in pd.Series(np.ravel(y)).dropna().unique()]
         wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, labels)))
     with estimator._threads():
-        return cv_figures(cross_validate_table(table, choices, recipes, wanted, folds))
+        return table, cross_validate_table(table, choices, recipes, wanted, folds, copied)
 
 
 def load(path: str | os.PathLike[str]) -> KDEClassifier:

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from kdeclf.cli.options import (
     GateFlags,
     Json,
     ModelFlags,
+    OutputFlags,
     ReadFlags,
     Report,
     RunFlags,
@@ -19,6 +21,8 @@ from kdeclf.cli.options import (
     text,
 )
 from kdeclf.cli.outputs import page_writer
+from kdeclf.errors import OptionError
+from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
 @grouped
@@ -30,6 +34,10 @@ def cv(
     gap: Annotated[
         str | None, text("DURATION", "With --time, leave this out between training and test rows, as in 7d or 36h.")
     ] = None,
+    output: Annotated[
+        str | None, text("FILE", "Write each row's out-of-fold answer, and the doubt on its label.", "--output", "-o")
+    ] = None,
+    written_as: OutputFlags,
     settings: ModelFlags,
     deciding: DecisionFlags,
     aim: TargetFlags,
@@ -47,20 +55,39 @@ def cv(
     \b
     kdeclf cv train.csv --label y
     kdeclf cv train.csv --label y --backend all
+    kdeclf cv train.csv --label y --keep id -o doubts.csv
     """
     from kdeclf.cli import translate
     from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
     from kdeclf.operations.gate import FOLD_SCORES
+    from kdeclf.operations.out_of_fold import answers_of_folds, copied_columns
     from kdeclf.reports.scores import ranking_report, score_report
     from kdeclf.tables.sources import open_tables
+    from kdeclf.tables.writers import OutputFormat
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, FOLD_SCORES, deciding)
     asked, recipes = translate.asked(deciding, aim, options), translate.recipes(settings)
     choices = replace(translate.column_choices(columns), gap=gap)
-    with running(run.jobs, run.quiet), page_writer(report, [*tables, deciding.costs]) as write_page:
+    if output is None and written_as != OutputFlags():
+        raise OptionError("--keep, --keep-all, --proba and --escape-formulas shape the file of -o. Name one.")
+    if output in ("-", "/dev/stdout"):
+        raise OptionError("the answers cannot share stdout with the report. Name a file with -o.")
+    keep, written, inputs = translate.kept(written_as), output and OutputFormat.of(output), [*tables, deciding.costs]
+    refuse_overwriting(output or "-", [*inputs, report])
+    with (
+        running(run.jobs, run.quiet),
+        page_writer(report, inputs) as write_page,
+        replacing(output) if output else nullcontext() as stream,
+    ):
         with open_tables(translate.expanded(tables), options, choices.names()) as rows:
-            results = cross_validate_table(rows, choices, recipes, asked, folds)
-        best, figures = results[0], cv_figures(results)
+            copied = copied_columns(rows, keep, choices) if output else None
+            results = cross_validate_table(rows, choices, recipes, asked, folds, copied)
+        best = results[0]
+        if written and stream and copied is not None:
+            answers, best.figures["wrong_labels"] = answers_of_folds(rows, best, copied, written_as.proba)
+            with written.writing(stream, answers.columns, written_as.escape_formulas) as writer:
+                writer.write(next(answers.batches))
+        figures = cv_figures(results)
         ranking = figures.get("backends")
         if write_page:
             from kdeclf.reports.pages import score_page

@@ -50,6 +50,7 @@ class ColumnFlags:
     date_order: Annotated[str | None, text("dmy|mdy", "How to read 03/09/2024 where no cell tells.")] = None
     date_format: Annotated[str | None, text("PATTERN", "A strptime pattern for other dates, such as %Y-%j.")] = None
     free_text: Annotated[str | None, text("A,B", "Read these columns as free text.", "--text")] = None
+    case_id: Annotated[str | None, text("COLUMN", "Name each row by this column. Not a feature.", "--id")] = None
     weight: Weight = None
     group: Annotated[str | None, text("COLUMN", "Always hold rows of one group out together. Not a feature.")] = None
     time: Annotated[str | None, text("COLUMN", "Hold out stretches of time; cv tests each on the past alone.")] = None
@@ -114,6 +115,7 @@ class DecisionFlags:
     novelty: Annotated[bool, switch("--novelty", "Flag rows that are unlike the training rows.")] = False
     coverage: Annotated[float | None, text("P", "Give sets of labels that hold the true one this often.")] = None
     by_class: Annotated[bool, switch("--by-class", "Keep the promise of --coverage for each class.")] = False
+    top: Annotated[int | None, text("K", "Also go by the K likeliest classes of each row.")] = None
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,16 @@ class TargetFlags:
     precision: Annotated[float | None, text("P", "Set the threshold so that this share of its answers is right.")] = (
         None
     )
+
+
+@dataclass(frozen=True)
+class OutputFlags:
+    keep: Annotated[str | None, text("A,B", "Copy these input columns to the output.")] = None
+    keep_all: Annotated[bool, switch("--keep-all", "Copy every input column to the output.")] = False
+    proba: Annotated[bool, switch("--proba", "Add each class's probability.")] = False
+    escape_formulas: Annotated[
+        bool, switch("--escape-formulas", "Put ' before cells that a spreadsheet would run.")
+    ] = False
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from kdeclf.cli.console import running
 from kdeclf.cli.options import (
     DecisionFlags,
     ModelPath,
+    OutputFlags,
     PipedTablePaths,
     ReadFlags,
     RunFlags,
@@ -17,7 +18,6 @@ from kdeclf.cli.options import (
     text,
 )
 from kdeclf.cli.outputs import warn_of_suffix
-from kdeclf.errors import OptionError
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
@@ -36,17 +36,13 @@ def predict(
             "-o",
         ),
     ] = "-",
-    keep: Annotated[str | None, text("A,B", "Copy these input columns to the output.")] = None,
-    keep_all: Annotated[bool, switch("--keep-all", "Copy every input column to the output.")] = False,
-    proba: Annotated[bool, switch("--proba", "Add each class's probability.")] = False,
+    written_as: OutputFlags,
     log_density: Annotated[bool, switch("--log-density", "Add each class's log density (named backends).")] = False,
     reasons: Annotated[
         int | None,
         Option(min=1, metavar="N", show_default=False, help="Add the N columns that pushed most toward the answer."),
     ] = None,
-    escape_formulas: Annotated[
-        bool, switch("--escape-formulas", "Put ' before cells that a spreadsheet would run.")
-    ] = False,
+    neighbours: Annotated[int | None, text("N", "Add the N nearest training rows, with their labels.")] = None,
     deciding: DecisionFlags,
     aim: TargetFlags,
     reading: ReadFlags,
@@ -63,8 +59,7 @@ def predict(
     from kdeclf.operations.predict import predict_table
     from kdeclf.tables.writers import OutputFormat, in_pieces
 
-    if keep and keep_all:
-        raise OptionError("--keep and --keep-all do not go together. Give one of them.")
+    keep = translate.kept(written_as)
     options, tables, written = translate.read_options(reading), tables or ["-"], OutputFormat.of(output)
     asked = translate.asked(deciding, aim, options, log_density)
     refuse_overwriting(output, [model_path, *tables, deciding.costs])
@@ -75,9 +70,7 @@ def predict(
         translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper),
     ):
         warn_of_suffix(output, written.suffix, "CSV", ".csv .tsv .jsonl .ndjson .parquet")
-        predictions = predict_table(
-            rows, decider, None if keep_all else translate.names(keep), proba, mapper, reasons or 0
-        )
-        with written.writing(stream, predictions.columns, escape_formulas) as writer:
+        predictions = predict_table(rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0)
+        with written.writing(stream, predictions.columns, written_as.escape_formulas) as writer:
             for columns in in_pieces(predictions.batches):
                 writer.write(columns)

@@ -7,8 +7,18 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from kdeclf.cli.options import BadRowPolicy, ColumnFlags, DecisionFlags, GateFlags, ModelFlags, ReadFlags, TargetFlags
+from kdeclf.cli.options import (
+    BadRowPolicy,
+    ColumnFlags,
+    DecisionFlags,
+    GateFlags,
+    ModelFlags,
+    OutputFlags,
+    ReadFlags,
+    TargetFlags,
+)
 from kdeclf.columns.choices import COLUMN_LISTS, ColumnChoices
+from kdeclf.errors import OptionError
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.file import parse_model, read_bytes
 from kdeclf.model.thresholds import Target
@@ -29,6 +39,13 @@ def typed(argument: str) -> str:
 
 def names(argument: str | None) -> tuple[str, ...]:
     return split_list(typed(argument or ""))
+
+
+def kept(flags: OutputFlags) -> tuple[str, ...] | None:
+    """None for every column."""
+    if flags.keep and flags.keep_all:
+        raise OptionError("--keep and --keep-all do not go together. Give one of them.")
+    return None if flags.keep_all else names(flags.keep)
 
 
 def expanded(paths: list[str]) -> list[str]:
@@ -56,7 +73,7 @@ def read_options(flags: ReadFlags) -> ReadOptions:
 def column_choices(flags: ColumnFlags) -> ColumnChoices:
     lists = map(names, (flags.features, flags.ignore, flags.categorical, flags.dates, flags.free_text))
     given: dict[str, Any] = {key: typed(name) for key in ("weight", "group", "time") if (name := getattr(flags, key))}
-    given |= dict(zip(COLUMN_LISTS, lists, strict=True))
+    given |= {"id": flags.case_id and typed(flags.case_id)} | dict(zip(COLUMN_LISTS, lists, strict=True))
     return ColumnChoices(typed(flags.label), date_order=flags.date_order, date_format=flags.date_format, **given)
 
 
@@ -95,7 +112,15 @@ def asked(flags: DecisionFlags, aim: TargetFlags, options: ReadOptions, log_dens
         None if flags.priors is None else typed(flags.priors),
         None if flags.costs is None else partial(open_table, flags.costs, costs),
         Policy(
-            None, None, flags.min_confidence, flags.novelty, flags.coverage, log_density, flags.by_class, target(aim)
+            None,
+            None,
+            flags.min_confidence,
+            flags.novelty,
+            flags.coverage,
+            log_density,
+            flags.by_class,
+            target(aim),
+            flags.top,
         ),
     )
 

@@ -12,7 +12,7 @@ from kdeclf.tables.dates import ORDERS, is_pattern
 from kdeclf.tables.table import Table
 
 COLUMN_LISTS = ("features", "ignore", "categorical", "dates", "text")
-ROLES = ("label", "weight", "group")
+ROLES = ("label", "weight", "group", "id")
 """Each names one column that is not a feature."""
 
 
@@ -28,6 +28,7 @@ class ColumnChoices:
     date_order: str | None = None
     date_format: str | None = None
     group: str | None = None
+    id: str | None = None
     time: str | None = None
     """Orders the rows. It is a feature or not, as it would be otherwise."""
     gap: str | float | timedelta | None = None

@@ -43,6 +43,7 @@ class Role(StrEnum):
     EMPTY = "empty"
     IGNORED = "ignored"
     GROUP = "group"
+    NAME = "case id"
 
 
 @dataclass(frozen=True)

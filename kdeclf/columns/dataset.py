@@ -1,6 +1,7 @@
 """A training table after its roles are settled and its bad rows are dealt with."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from kdeclf.columns.arrival import with_arrivals
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Role
+from kdeclf.columns.ids import check_ids
 from kdeclf.columns.kinds import Kinds
 from kdeclf.columns.labels import find_classes, unlabelled, warn_unlabelled
 from kdeclf.columns.numbers import Measure, Numbers
@@ -22,9 +24,10 @@ from kdeclf.columns.weights import as_counts, check_heaviest, read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, joined, option, quoted
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import typical
 from kdeclf.tables.batch import BadRows, Batch, RowTally
+from kdeclf.tables.cells import Cells
 from kdeclf.tables.table import Request, Table
 
 MOST_LEFT_OUT = 8
@@ -40,6 +43,10 @@ class Dataset:
     labels: Ints
     counts: Floats
     structure: Structure
+    used: Mask | None = None
+    """Which of the table's rows these are."""
+    copied: dict[str, Cells] = field(default_factory=dict)
+    """For every row of the table, the label and the columns that were asked for as they are."""
 
     @property
     def priors(self) -> Floats:
@@ -83,18 +90,23 @@ def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
     return matrix
 
 
-def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -> Dataset:
+def read_dataset(
+    table: Table, choices: ColumnChoices, for_auto: bool = False, copied: Mapping[str, int] | None = None
+) -> Dataset:
     choices = choices.as_spelled_in(table)
     if len(table.names) == 1:
         raise DataError(f"{table.name} has no usable feature column: there is only the label.\n{table.hint([])}")
     declared = set(table.categorical) - {"", *choices.names(*ROLES, "dates", "text", "categorical")}
     choices = replace(choices, categorical=(*choices.categorical, *sorted(declared)))
-    batch = table.whole(_request(table, choices))
+    batch = table.whole(replace(_request(table, choices), copied=copied or {}))
+    copies = {} if copied is None else {key: batch.cells.pop(key) for key in copied} | {"": batch.cells[choices.label]}
     remedy = f" If the column is not numeric, name it in {option('categorical')} or {option('ignore')}."
     batch.origin.numerals.other_remedy = remedy
     counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
     structure = read_structure(batch, choices)
     usable = ~batch.bad & ~empty & (counts > 0)
+    if choices.id:
+        check_ids(batch, choices.id, usable)
     kinds = plan_columns(batch.take(usable), table.names, choices, counts[usable], for_auto)
     readers = [each for each in (structure.clock, *(each.auto for each in kinds)) if isinstance(each, Elapsed)]
     if choices.date_format and all(each.spelling != choices.date_format for each in readers):
@@ -122,7 +134,7 @@ def read_dataset(table: Table, choices: ColumnChoices, for_auto: bool = False) -
     # A trailing separator is no column, and counting it would make a clean file look one short.
     unused = {each.named.name for each in kinds if each.named.role in (Role.EMPTY, Role.IGNORED)}
     header = table.names[: -1 if table.trailing and table.names[-1] in unused else None]
-    return Dataset(batch, kinds, header, choices, classes, labels, counts, structure.take(keep))
+    return Dataset(batch, kinds, header, choices, classes, labels, counts, structure.take(keep), keep, copies)
 
 
 def _request(table: Table, choices: ColumnChoices) -> Request:
@@ -132,7 +144,7 @@ def _request(table: Table, choices: ColumnChoices) -> Request:
     left_out = [] if choices.group else [name for name in positions.keys() - used if name]
     likely = [name for name in left_out if looks_like_id(name) or name in choices.ignore or not table.columnar]
     wanted = used + sorted(likely, key=lambda name: (not looks_like_id(name), positions[name]))[:MOST_LEFT_OUT]
-    verbatim = set(choices.names("label", "group", "categorical", "dates", "text")) - {choices.weight}
+    verbatim = set(choices.names("label", "group", "id", "categorical", "dates", "text")) - {choices.weight}
     return Request(
         {name: positions[name] for name in wanted if name not in verbatim},
         {name: positions[name] for name in wanted if name in verbatim}

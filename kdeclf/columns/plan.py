@@ -32,8 +32,8 @@ def plan_columns(
 
     for position, name in enumerate(header):
         if name not in candidates:
-            if name == choices.group:
-                kinds.append(Kinds.both(Column(name, Role.GROUP)))
+            if name in (choices.group, choices.id):
+                kinds.append(Kinds.both(Column(name, Role.GROUP if name == choices.group else Role.NAME)))
             elif name not in choices.names(*ROLES):
                 role = Role.IGNORED if name else Role.UNNAMED
                 kinds.append(Kinds.both(Column(name or f"(column {position + 1})", role)))

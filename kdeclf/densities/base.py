@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from kdeclf.densities.embedding import embed
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 
@@ -67,6 +68,10 @@ class Backend(ABC):
     @property
     def has_metric(self) -> bool:
         return False
+
+    def placed(self, points: Floats, levels: Ints, rotated: bool) -> Floats:
+        """Rows in the space where it measures distance. Unless `rotated`, an unknown cell leaves the others known."""
+        return embed(points, levels)
 
     def with_metric(self, widths: Floats, rotation: Floats | None) -> Self:
         raise NotImplementedError

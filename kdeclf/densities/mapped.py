@@ -31,6 +31,13 @@ class MappedParzen(Backend):
     def mapped(self, points: Floats, levels: Ints) -> Floats:
         """f(x), for rows that may have unknown cells."""
 
+    @property
+    def has_metric(self) -> bool:
+        return True
+
+    def placed(self, points: Floats, levels: Ints, rotated: bool = True) -> Floats:
+        return np.vstack(map_pieces(lambda span: self.mapped(points[span], levels), spans(len(points), 2048)))
+
     def fit(self, sample: Sample) -> "Mapped":
         return Mapped(self, sample)
 
@@ -43,17 +50,13 @@ class Mapped(Density):
 
     def __init__(self, settings: MappedParzen, sample: Sample) -> None:
         super().__init__(settings, sample)
-        points = self.placed(sample.points)
+        points = settings.placed(sample.points, sample.levels)
         self.inner = settings.parzen(settings.bandwidth).fit(
             replace(sample, points=points, levels=np.zeros(points.shape[1], int))
         )
 
-    def placed(self, points: Floats) -> Floats:
-        parts = (points[span] for span in spans(len(points), 2048))
-        return np.vstack(map_pieces(lambda part: self.settings.mapped(part, self.sample.levels), parts))
-
     def log_density(self, points: Floats) -> Floats:
-        return self.inner.log_density(self.placed(points))
+        return self.inner.log_density(self.settings.placed(points, self.sample.levels))
 
     def leave_one_out(self, rows: Ints) -> Floats:
         return self.inner.leave_one_out(rows)

@@ -95,12 +95,6 @@ class Mixture(Density):
     def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
         return worth_refitting(rows, unknown[:, owners(self.sample.levels)].sum(axis=1), self.sample.precision)
 
-    def distances(self, point: Floats) -> Floats:
-        """From one 1 x columns point to every sample row, in bandwidths of that row's class."""
-        query = embed(point, self.sample.levels)
-        offsets = (part.sums.points - part.shape.apply(query - part.origin) for part in self._parts)
-        return np.concatenate([np.linalg.norm(each, axis=1) for each in offsets])
-
     def log_sums(self, points: Floats, own: Ints | None = None) -> Floats:
         """Rows x classes of log sum(count * profile). `own` says which sample rows `points` are."""
         sample, result = self.sample, np.empty((len(points), len(self.shapes)))

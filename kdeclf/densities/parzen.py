@@ -94,6 +94,11 @@ class Parzen(Backend):
     def has_metric(self) -> bool:
         return self.widths is not None
 
+    def placed(self, points: Floats, levels: Ints, rotated: bool) -> Floats:
+        widths = float(self.bandwidth) * (1 if self.widths is None else self.widths[owners(levels)])
+        placed: Floats = super().placed(points, levels, rotated) / widths
+        return placed @ self.rotation if rotated and self.rotation is not None else placed
+
     def with_metric(self, widths: Floats, rotation: Floats | None) -> Self:
         # The metric may come from fewer rows or another kernel, so its overall size is still to be tuned.
         return replace(self, bandwidth="cv", widths=widths, rotation=rotation)

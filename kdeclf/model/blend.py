@@ -73,6 +73,13 @@ class Blend:
     sharpness: float
     offsets: Floats
     holdout: Holdout
+    spare: Member | None = None
+    """A member that was not kept, where no other has a learned space."""
+
+    @property
+    def space(self) -> Member:
+        """The member in whose space rows are compared: the heaviest that has a learned one."""
+        return next((each for each in self.members if each.settings.has_metric), self.spare or self.members[0])
 
     def log_ratio(self, log_densities: Mapping[str, Floats], priors: Floats) -> Floats:
         """From each member's log densities, by its name."""

@@ -67,6 +67,7 @@ def check_model(model: Model) -> None:
         for feature, profile in zip(model.schema.features, profiles, strict=True):
             levels = feature.coordinate_levels[0]
             _need(not levels or within(profile.values, profile.values.shape, 0, levels - 1), "profiles")
+    _need(model.cases is None or model.cases.is_valid(model.schema, classes), "cases")
     _need(is_number(model.rows_per_group, 0.5, 1e30), "profiles")
     # Each backend knows its own settings best: they are right if they can score a training row.
     with np.errstate(invalid="raise", divide="raise", over="raise"):
@@ -86,7 +87,7 @@ def _check_schema(schema: Schema) -> None:
 def _check_blend(blend: Blend, sample: Sample) -> None:
     classes, held, queries = len(sample.classes), blend.holdout, len(blend.holdout.labels)
     _need(is_number(blend.sharpness, 1e-300, 1e6) and within(blend.offsets, (classes,), -1e6, 1e6), "blend")
-    for member in blend.members:
+    for member in filter(None, (*blend.members, blend.spare)):
         _check_member(member, sample)
     _need(abs(sum(member.weight for member in blend.members) - 1) < 1e-6, "weights")
     _need(within(held.log_posterior, (queries, classes), -math.inf, 0), "held-out scores")

@@ -1,12 +1,15 @@
 """From posteriors to answers: priors, costs, rejection, novelty and prediction sets."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from kdeclf.columns.labels import MOST_CLASSES
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
 from kdeclf.model.blend import Holdout
@@ -28,8 +31,11 @@ class Policy:
     log_density: bool = False
     by_class: bool = False
     target: Target = field(default_factory=Target)
+    top: int | None = None
 
     def __post_init__(self) -> None:
+        if self.top is not None and not (isinstance(self.top, Integral) and 1 <= self.top <= MOST_CLASSES):
+            raise OptionError(f"{option('top', self.top)} is out of range. Give a number from 1 to {MOST_CLASSES}.")
         if self.by_class and self.coverage is None:
             raise OptionError(f"{option('by_class')} needs {option('coverage')}.")
         if self.costs is not None and self.target.has_goal:
@@ -57,10 +63,10 @@ class Decisions:
     """Whether the row lies outside the training period."""
 
     @classmethod
-    def interleaved(cls, inside: "Decisions", outside: "Decisions", later: Mask) -> "Decisions":
-        pairs = ((getattr(inside, each.name), getattr(outside, each.name)) for each in fields(cls))
-        parts: list[Any] = [None if first is None else np.concatenate([first, second]) for first, second in pairs]
-        return cls(*parts).take(later.argsort(kind="stable").argsort())
+    def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
+        columns = ([getattr(part, each.name) for part in parts] for each in fields(cls))
+        whole: list[Any] = [None if column[0] is None else np.concatenate(column) for column in columns]
+        return cls(*whole)
 
     def take(self, rows: Mask | Ints) -> "Decisions":
         parts: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -69,6 +75,11 @@ class Decisions:
     @cached_property
     def posterior(self) -> Floats:
         return np.exp(self.log_posterior)
+
+    def likeliest(self, count: int) -> Ints:
+        """Rows x at most `count` classes. Of equals, the answer comes first."""
+        others = np.arange(self.log_posterior.shape[1]) != self.answers[:, None]
+        return np.lexsort([others, -self.log_posterior])[:, :count]
 
     @property
     def novel(self) -> Mask:
@@ -125,7 +136,8 @@ class Decider:
         later = self.model.is_later(matrix)
         if later.all() or not later.any():
             return self.of_period(bool(later.any()))._decide(matrix)
-        return Decisions.interleaved(self._decide(matrix[~later]), self.later._decide(matrix[later]), later)
+        both = Decisions.joined([self._decide(matrix[~later]), self.later._decide(matrix[later])])
+        return both.take(later.argsort(kind="stable").argsort())
 
     def _decide(self, matrix: Floats) -> Decisions:
         policy, scores = self.policy, self.model.score(matrix, self.policy.log_density)

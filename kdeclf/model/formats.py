@@ -39,7 +39,8 @@ def _column_from_format_1(column: Plain) -> Plain:
 
 def _from_format_2(content: Plain) -> Plain:
     blend = {key: content[key] for key in ("members", "sharpness", "offsets", "holdout")}
-    return content | {"blend": blend, "later": None, "condensing": None, "schema": content["schema"] | {"clock": None}}
+    absent = dict.fromkeys(("later", "condensing", "cases"))
+    return content | absent | {"blend": blend, "schema": content["schema"] | {"clock": None}}
 
 
 MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {1: _from_format_1, 2: _from_format_2}

@@ -1,5 +1,6 @@
 """A model: the settings that were chosen for it, and what was assembled from them and the rows."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from kdeclf import __version__
+from kdeclf.columns.cases import Cases
 from kdeclf.columns.column import Value
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.drift.monitor import Monitor
 from kdeclf.drift.profiles import Profile, profiles_of, profiles_of_representatives
+from kdeclf.errors import ModelError
+from kdeclf.messages.wording import option
 from kdeclf.model.blend import Blend, FittedBlend, Scale, Scores
 from kdeclf.model.formats import FORMAT
 from kdeclf.model.novelty import Novelty
@@ -66,6 +70,8 @@ class Model(Settings):
     stored_profiles: tuple[Profile, ...] | None
     """None in format 1."""
     rows_per_group: float
+    cases: Cases | None
+    """None if it is condensed, or of format 1 or 2."""
     version: str = __version__
     format: int = FORMAT
     """Of the file that it was read from."""
@@ -90,6 +96,15 @@ class Model(Settings):
         if self.condensed:
             return profiles_of_representatives(self.schema, self.sample, self.novelty.scaler)
         return profiles_of(self.schema, self.sample, self.sample.independent_rows / self.rows_per_group)
+
+    def require_cases(self, purpose: str) -> Cases:
+        if self.cases is None:
+            why, how = "is from an earlier release, which did not keep its rows as they were read", ""
+            if self.condensed:
+                why = "is condensed, so it holds representatives and not its rows"
+                how = f" with {option('max_points', math.ceil(self.sample.totals.sum()))}"
+            raise ModelError(f"the model cannot {purpose}: it {why}.\nFit it again{how}.")
+        return self.cases
 
     def monitor(self, sampled: int) -> Monitor:
         return Monitor(self.schema, self.sample, self.profiles, self.rows_per_group, sampled)

@@ -1,10 +1,12 @@
 """A model as plain values, and back. The keys written here are the file format."""
 
+import json
 from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 
+from kdeclf.columns.cases import Cases
 from kdeclf.columns.column import Column, Role
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.schema import KINDS, Schema
@@ -21,6 +23,7 @@ from kdeclf.model.model import Condensing, Model
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.tables.cells import TextColumn, Timestamps
 
 AS_THEY_ARE = "version backend classes parameters typed_classes typed_names rows_per_group priors condensed"
 
@@ -34,6 +37,7 @@ def to_plain(model: Model) -> Plain:
         "blend": _plain_blend(model.blend),
         "later": model.later and _plain_blend(model.later),
         "condensing": model.condensing and _scaled(model.condensing),
+        "cases": model.cases and _fields(model.cases) | {"cells": list(model.cases.cells.items())},
         "novelty": _scaled(model.novelty, "sample"),
     }
     return dict(_packed(parts))
@@ -55,6 +59,7 @@ def from_plain(content: Plain) -> Model:
         blend=_blend(**parts["blend"]),
         later=None if parts["later"] is None else _blend(**parts["later"]),
         condensing=None if parts["condensing"] is None else Condensing(**_with_scaler(**parts["condensing"])),
+        cases=parts["cases"] and Cases(**parts["cases"] | {"cells": dict(parts["cases"]["cells"])}),
         novelty=Novelty(sample, **_with_scaler(**parts["novelty"])),
     )
 
@@ -66,15 +71,16 @@ def _column(kind: str, role: str, **rest: Any) -> Column:
 
 
 def _plain_blend(blend: Blend) -> Plain:
-    members = [
-        _scaled(member, "settings") | {"density": member.settings, "calibration": _fields(member.calibration)}
-        for member in blend.members
-    ]
-    return _fields(blend) | {"members": members, "holdout": _fields(blend.holdout)}
+    def plain(member: Member) -> Plain:
+        return _scaled(member, "settings") | {"density": member.settings, "calibration": _fields(member.calibration)}
+
+    members = {"members": list(map(plain, blend.members)), "spare": blend.spare and plain(blend.spare)}
+    return _fields(blend) | members | {"holdout": _fields(blend.holdout)}
 
 
-def _blend(members: list[Plain], holdout: Plain, **rest: Any) -> Blend:
-    return Blend(tuple(_member(**each) for each in members), holdout=Holdout(**holdout), **rest)
+def _blend(members: list[Plain], holdout: Plain, spare: Plain | None = None, **rest: Any) -> Blend:
+    extra = None if spare is None else _member(**spare)
+    return Blend(tuple(_member(**each) for each in members), holdout=Holdout(**holdout), spare=extra, **rest)
 
 
 def _member(density: Backend, calibration: Plain, **rest: Any) -> Member:
@@ -99,7 +105,10 @@ def _packed(value: Any) -> Any:
         return pack_array(value)
     if isinstance(value, Column):
         return {"kind": value.kind} | _packed(_fields(value))
-    if isinstance(value, Grams):
+    if isinstance(value, TextColumn):
+        # As one string, which is many times quicker to pickle and to check than a list.
+        return {"codes": pack_array(value.codes.astype(np.int32)), "texts": json.dumps(value.texts, ensure_ascii=False)}
+    if isinstance(value, Grams | Timestamps):
         return _packed(_fields(value))
     if isinstance(value, Backend):
         return {"backend": value.name, "settings": _packed(_fields(value))}
@@ -124,6 +133,10 @@ def _unpacked(value: Any) -> Any:
     if value.keys() - {"stored"} == {"dtype", "shape", "bytes"}:
         return unpack_array(value)
     parts = {key: _unpacked(part) for key, part in value.items()}
+    if parts.keys() == {"codes", "texts"}:
+        return TextColumn(parts["codes"].astype(int), json.loads(parts["texts"]))
+    if parts.keys() == {"seconds", "offsets"}:
+        return Timestamps(**parts)
     return _backend(parts["backend"], parts["settings"]) if parts.keys() == {"backend", "settings"} else parts
 
 

@@ -1,7 +1,7 @@
 """Cross-validation, stratified or forward in time, with all but the columns' roles learned again in each fold."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -16,7 +16,7 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.thresholds import Target
-from kdeclf.numerics.arrays import Ints
+from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.operations.decision_options import DecisionOptions, note_always_in_sets
 from kdeclf.operations.evaluate import record
 from kdeclf.operations.metrics import Figures, Scorecard, warn_of_unanswered
@@ -37,6 +37,10 @@ class CrossValidation:
     card: Scorecard
     figures: Figures
     seconds: float
+    data: Dataset
+    policy: Policy
+    answers: list[tuple[Mask, Decisions]]
+    """For each fold, the rows that it tested and their decisions, if these were asked for."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +52,17 @@ class FoldAnswers:
 
 
 def cross_validate_table(
-    table: Table, choices: ColumnChoices, recipes: Sequence[Recipe], asked: DecisionOptions, folds: int
+    table: Table,
+    choices: ColumnChoices,
+    recipes: Sequence[Recipe],
+    asked: DecisionOptions,
+    folds: int,
+    copied: Mapping[str, int] | None = None,
 ) -> list[CrossValidation]:
-    """Each recipe on the same folds, the most accurate first."""
+    """Each recipe on the same folds, the most accurate first. With `copied`, each row's answer is kept too."""
     if not (isinstance(folds, Integral) and folds >= 2):
         raise OptionError(f"{option('folds', folds)} is out of range. Give a whole number from 2 up.")
-    data = read_dataset(table, choices, for_auto=not plan_for(recipes[0]).textbook)
+    data = read_dataset(table, choices, not plan_for(recipes[0]).textbook, copied)
     policy = asked.resolved(data.classes, data.priors)
     policy.target.resolved(data.classes)
     splitters: dict[bool, Splitter] = {}
@@ -102,7 +111,7 @@ def score_fold(data: Dataset, fold: Fold, number: int, recipe: Recipe, policy: P
 
 
 def _validate(data: Dataset, splitter: Splitter, count: int, recipe: Recipe, policy: Policy) -> CrossValidation:
-    start, whole, parts = time.perf_counter(), Scorecard(data.classes), []
+    start, whole, parts, answers = time.perf_counter(), Scorecard(data.classes), [], []
     for number, fold in enumerate(splitter.folds(count)):
         notices.progress(f"cross-validating {recipe.key}", number, count)
         found, rows, part = score_fold(data, fold, number, recipe, policy), fold.tested > 0, Scorecard(data.classes)
@@ -110,10 +119,11 @@ def _validate(data: Dataset, splitter: Splitter, count: int, recipe: Recipe, pol
             card.positive = policy.target.resolved(data.classes)
             card.thresholds += [] if found.threshold is None else [found.threshold]
             record(card, policy, found.decisions, data.labels[rows], fold.tested[rows], found.majority, among)
+        answers += [(rows, found.decisions)] * bool(data.copied)
         own = part.figures(intervals=False)
         parts.append(fold.period | {key: value for key, value in own.items() if not isinstance(value, list)})
     figures = whole.figures() | {"folds": count, "spread": _spread(parts)} | ({"by_fold": parts} if fold.period else {})
-    return CrossValidation(recipe.key, whole, figures, time.perf_counter() - start)
+    return CrossValidation(recipe.key, whole, figures, time.perf_counter() - start, data, policy, answers)
 
 
 def _narrowed(policy: Policy, present: Ints, positive: int | None) -> Policy:

@@ -72,7 +72,7 @@ def _columns(monitor: Monitor) -> dict[str, Figures]:
             "change": changes[0].text if changes else None,
             "missing": tally.missing / tally.rows,
             "missing_in_training": tally.missing_in_training,
-            tally.feature.unseen_means: tally.unknown / tally.rows,
+            ("unreadable" if tally.feature.unseen_means == "unreadable" else "unseen"): tally.unknown / tally.rows,
             **({"out_of_range": (tally.below + tally.above) / tally.rows} if tally.tracking.bounded else {}),
         }
     return dict(sorted(columns.items(), key=lambda item: (not item[1]["drifted"], -item[1]["distance"])))

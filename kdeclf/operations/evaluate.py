@@ -40,6 +40,8 @@ def record(
     if policy.min_confidence is not None:
         card.average("accepted_share", ~decisions.uncertain, counts)
         card.average("accepted_accuracy", answers == truth, counts * ~decisions.uncertain)
+    if policy.top:
+        card.average("top_accuracy", (decisions.likeliest(policy.top) == truth[:, None]).any(axis=1), counts)
     if policy.novelty:
         card.average("novel_share", decisions.novel, counts)
     if decisions.sets is not None:

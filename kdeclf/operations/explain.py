@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from kdeclf.densities.mixture import Mixture
 from kdeclf.errors import DataError, OptionError
+from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.neighbours import Nearest
 from kdeclf.operations.scoring import score_batches, scoring_request
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.table import Table
@@ -52,7 +53,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
             }
             for j in np.argsort(-np.abs(pushes), kind="stable")
         ],
-        "nearest": _nearest(decider.model, matrix[0]),
+        "nearest": _nearest(model, matrix),
         "condensed": model.condensed,
         "typicality": float(decisions.typicality[0]),
         "novel": bool(decisions.novel[0]),
@@ -103,22 +104,23 @@ def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple
     return pushes, usual
 
 
-def _nearest(model: Model, row: Floats) -> list[dict[str, Any]]:
-    """By the learned metric if there is one, or else with every feature alike."""
-    member = next((member for member in model.blend.members if member.settings.has_metric), None)
-    point = member.view(row[None]) if member else model.novelty.view(row[None])
-    known = np.flatnonzero(np.isfinite(point[0]))
-    if not len(known):
-        return []
-    density = (model.fitted.densities[member] if member else model.novelty).density.marginal(known)
-    assert isinstance(density, Mixture)
-    distances = density.distances(point[:, known])
-    return [
-        {
-            "label": model.classes[model.sample.labels[i]],
-            "distance": float(distances[i]),
-            "count": float(model.sample.counts[i]),
-            "values": model.schema.decode(model.sample.points[i]),
+def _nearest(model: Model, matrix: Floats) -> list[dict[str, Any]]:
+    nearest, cases, schema = Nearest(model), model.cases, model.schema
+
+    def shown(row: int, distance: float, similarity: float) -> dict[str, Any]:
+        rows, values = cases or model.sample, schema.decode(nearest.points[row])
+        if cases:
+            with notices.listening(notices.Listener()):
+                point = schema.encode(own := cases.batch.take(np.arange(len(cases)) == row))[0]
+            values |= {each.name: each.show_cell(own, 0, point[at]) for each, at in schema.placed}
+        return {
+            "id": cases and cases.names(np.array([row])).at(0),
+            "label": model.classes[rows.labels[row]],
+            "distance": distance,
+            "similarity": similarity,
+            "count": float(rows.counts[row]),
+            "values": values,
         }
-        for i in np.argsort(distances, kind="stable")[:NEIGHBOURS]
-    ]
+
+    found = zip(*(part[0].tolist() for part in nearest.find(matrix, NEIGHBOURS)), strict=True)
+    return [shown(*each) for each in found if each[0] >= 0]

@@ -23,6 +23,7 @@ SCORES: Metrics = {
     "mean_cost": (ANY, "costs"),
     **dict.fromkeys(("accepted_share", "accepted_accuracy"), (SHARE, "min_confidence")),
     "novel_share": (SHARE, "novelty"),
+    "top_accuracy": (SHARE, "top"),
     "coverage": (SHARE, "coverage"),
     "mean_set_size": (ANY, "coverage"),
     "threshold": (SHARE, None),

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
@@ -10,15 +10,18 @@ import numpy as np
 
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages.wording import listed, option
-from kdeclf.model.decisions import Decider
+from kdeclf.model.decisions import Decider, Decisions, Policy
+from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
+from kdeclf.operations.neighbours import Nearest
 from kdeclf.operations.reasons import Reasons
 from kdeclf.operations.scoring import Mapper, Scored, score_batches, scoring_batches, scoring_request
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.table import Request, Table
 
-MOST_REASONS = 100
+MOST_LISTED = 100
+NEIGHBOUR = {"": "text", "_label": "text", "_similarity": "number"}
 STATUSES = ["bad-row", "novel", "uncertain", "ok"]
 
 
@@ -39,34 +42,27 @@ def predict_table(
     proba: bool = True,
     mapper: Mapper | None = None,
     reasons: int = 0,
+    neighbours: int = 0,
 ) -> Predictions:
     """`keep` names the input columns to copy; None copies all."""
     policy, classes = decider.policy, decider.model.classes
-    if not (isinstance(reasons, Integral) and 0 <= reasons <= MOST_REASONS):
-        raise OptionError(f"{option('reasons', reasons)} is out of range. Give a whole number up to {MOST_REASONS}.")
+    for name, count in (("reasons", reasons), ("neighbours", neighbours)):
+        if not (isinstance(count, Integral) and 0 <= count <= MOST_LISTED):
+            raise OptionError(f"{option(name, count)} is out of range. Give a whole number up to {MOST_LISTED}.")
     if not reasons:
         decider.target.require_goal()
-    if keep is None:
-        kept = list(range(len(table.names)))
-    else:
-        found = table.locate(keep, f"for {option('keep')}")
-        kept = [found[name] for name in dict.fromkeys(keep)]
+    if neighbours:
+        decider.model.require_cases("name neighbours")
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
     added = {
-        "prediction": "text",
-        **{f"p_{label}": "number" for label in classes if proba},
-        **{f"logdens_{label}": "number" for label in classes if policy.log_density},
-        **({"typicality": "number"} if policy.novelty else {}),
-        **({"set": "list"} if policy.coverage is not None else {}),
+        **answer_names(classes, policy, proba),
         **{f"reason_{place + 1}": "text" for place in range(reasons)},
+        **{f"neighbour_{place + 1}{end}": kind for place in range(neighbours) for end, kind in NEIGHBOUR.items()},
         **({"status": "text"} if status else {}),
     }
+    kept = kept_positions(table, keep, added)
     kept_names = [table.names[position] for position in kept]
-    if clash := [name for name in kept_names if name in added]:
-        raise DataError(
-            f"{table.name}: the kept column {listed(clash)} collides with an output column.\n"
-            "Rename it, or list only the other columns in --keep."
-        )
+    nearest = Nearest(decider.model) if neighbours else None
     why = Reasons(decider, reasons) if reasons else None
     keys, periods = [f" {position}" for position in kept], Counter[bool]()
 
@@ -91,7 +87,11 @@ def predict_table(
         periods.update({True: later, False: len(scored.matrix) - later})
         blank = TextColumn(np.zeros(len(scored.batch), int), [""])
         copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
-        return [*copies, *_answer_columns(scored, classes, proba, status, why)]
+        good = ~scored.batch.bad
+        found = [*copies, *answer_columns(scored.decisions, good, classes, policy, proba)]
+        found += why.columns(scored) if why else []
+        found += _neighbour_columns(scored, decider.model, nearest, neighbours) if nearest else []
+        return found + ([status_column(scored.decisions, good)] if status else [])
 
     batches = scoring_batches(table, decider.model, request_for)
     scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
@@ -100,27 +100,63 @@ def predict_table(
     return Predictions([*((name, kind) for name in kept_names), *added.items()], map(columns, scored), periods)
 
 
-def _answer_columns(scored: Scored, classes: list[str], proba: bool, status: bool, why: Reasons | None) -> list[Cells]:
-    decisions, good = scored.decisions, ~scored.batch.bad
+def kept_positions(table: Table, keep: Sequence[str] | None, added: Collection[str]) -> list[int]:
+    found = table.locate(keep or (), f"for {option('keep')}")
+    kept = list(range(len(table.names))) if keep is None else [found[name] for name in dict.fromkeys(keep)]
+    if clash := [table.names[position] for position in kept if table.names[position] in added]:
+        raise DataError(
+            f"{table.name}: the kept column {listed(clash)} collides with an output column.\n"
+            "Rename it, or list only the other columns in --keep."
+        )
+    return kept
 
-    def spread(values: np.ndarray, filler: float = 0) -> np.ndarray:
-        every = np.full((len(good), *values.shape[1:]), filler, values.dtype)
-        every[good] = values
-        return every
 
+def answer_names(classes: list[str], policy: Policy, proba: bool) -> dict[str, str]:
+    places = range(1, 1 + min(policy.top or 0, len(classes)))
+    return {
+        "prediction": "text",
+        **{f"p_{label}": "number" for label in classes if proba},
+        **{f"logdens_{label}": "number" for label in classes if policy.log_density},
+        **({"typicality": "number"} if policy.novelty else {}),
+        **({"set": "list"} if policy.coverage is not None else {}),
+        **{f"top_{place}{end}": kind for place in places for end, kind in (("", "text"), ("_p", "number"))},
+    }
+
+
+def spread(values: np.ndarray, good: Mask, filler: float) -> np.ndarray:
+    """The good rows' values among all rows."""
+    every = np.full((len(good), *values.shape[1:]), filler, values.dtype)
+    every[good] = values
+    return every
+
+
+def answer_columns(decisions: Decisions, good: Mask, classes: list[str], policy: Policy, proba: bool) -> list[Cells]:
     answers = np.where(decisions.uncertain, -1, decisions.answers)
-    columns: list[Cells] = [TextColumn(spread(answers, -1), [*classes, ""])]
+    columns: list[Cells] = [TextColumn(spread(answers, good, -1), [*classes, ""])]
     blocks: list[Floats | None] = [decisions.posterior if proba else None, decisions.log_density, decisions.typicality]
     for block in blocks:
-        columns += [] if block is None else list(spread(block, np.nan).reshape(len(good), -1).T)
+        columns += [] if block is None else list(spread(block, good, np.nan).reshape(len(good), -1).T)
     if decisions.sets is not None:
         codes, texts = _sets(decisions.sets, classes)
-        columns.append(TextColumn(spread(codes, -1), [*texts, ""]))
-    if why:
-        columns += why.columns(scored)
-    if status:
-        columns.append(TextColumn(spread(np.select([decisions.novel, decisions.uncertain], [1, 2], 3)), STATUSES))
+        columns.append(TextColumn(spread(codes, good, -1), [*texts, ""]))
+    for labels in decisions.likeliest(policy.top).T if policy.top else ():
+        chances = decisions.posterior[np.arange(len(labels)), labels]
+        columns += [TextColumn(spread(labels, good, -1), [*classes, ""]), spread(chances, good, np.nan)]
     return columns
+
+
+def status_column(decisions: Decisions, good: Mask) -> Cells:
+    return TextColumn(spread(np.select([decisions.novel, decisions.uncertain], [1, 2], 3), good, 0), STATUSES)
+
+
+def _neighbour_columns(scored: Scored, model: Model, nearest: Nearest, count: int) -> Iterator[Cells]:
+    (found, _, similarities), good = nearest.find(scored.matrix, count), ~scored.batch.bad
+    cases = model.require_cases("name neighbours")
+    for rows, similarity in zip(spread(found, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
+        names = cases.names(rows[rows >= 0])
+        yield TextColumn(spread(names.codes, rows >= 0, -1), [*names.texts, ""])
+        yield TextColumn(np.where(rows >= 0, cases.labels[rows], -1), [*model.classes, ""])
+        yield similarity
 
 
 def _sets(sets: Mask, classes: list[str]) -> tuple[np.ndarray, list[str]]:

@@ -43,16 +43,20 @@ def _short(value: object, room: int) -> str:
 def _nearest(screen: Screen, why: dict[str, Any], room: int) -> None:
     names = [each["name"] for each in why["features"][:FEATURES_SHOWN]]
     names = [name for name in names if any(row["values"][name] != NOT_KEPT for row in why["nearest"])]
+    named = ["case"] * any(row["id"] for row in why["nearest"])
+    room = room if len(names) > 2 else max(room, (screen.width - 45) // max(1, len(names)))
     while why["nearest"]:
         rows = [
-            [_short(row["label"], room), figure(row["distance"], 2), count(row["count"])]
+            [_short(row[key], room) for key in ["id"] * len(named) + ["label"]]
+            + [figure(row["similarity"], 2), count(row["count"])]
             + [_short(row["values"][name], room) for name in names]
             for row in why["nearest"]
         ]
-        grid = table(["class", "distance", "rows", *(shortened(name, room) for name in names)], rows)
-        if screen.fits(grid) or not names:
+        header = [*named, "class", "similarity", "rows", *(shortened(name, room) for name in names)]
+        if screen.fits(grid := table(header, rows, 1 + len(named))) or not names:
             screen.say()
-            screen.say(f"Nearest {'representatives' if why['condensed'] else 'training rows'}", "bold")
+            title = "representatives, which are not real rows" if why["condensed"] else "training rows"
+            screen.say(f"Nearest {title}", "bold")
             screen.show(grid)
             return
         names.pop()

@@ -19,7 +19,17 @@ from kdeclf.reports.drift_plots import overlay_plot
 from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows, word_rows
 from kdeclf.reports.model_plots import density_plot, regions_plot
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
-from kdeclf.reports.scores import Rows, class_rows, further_tables, headline, overall_rows, pooling_remark, ranking_rows
+from kdeclf.reports.scores import (
+    LARGEST_GRID,
+    Rows,
+    class_rows,
+    confused_rows,
+    further_tables,
+    headline,
+    overall_rows,
+    pooling_remark,
+    ranking_rows,
+)
 from kdeclf.reports.summary import Description, held_out_text, outlook_text, settings_text
 from kdeclf.tables.names import match_names
 
@@ -46,8 +56,13 @@ def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> 
 
 def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str, Figures] | None = None) -> str:
     sections: list[list[Listing | Plot]] = [[Listing("Backends", ranking_rows(ranking))]] if ranking else []
+    overall, many = (
+        Listing("Overall", overall_rows(figures), caption=pooling_remark(figures)),
+        card.known > LARGEST_GRID,
+    )
     sections += [
-        [Listing("Overall", overall_rows(figures), caption=pooling_remark(figures)), confusion_plot(figures)],
+        [overall, Listing("Largest confusions", confused_rows(figures), 2) if many else confusion_plot(figures)],
+        [Listing("Worst classes, by F1", class_rows(figures, worst=True))] if many else [],
         [Listing("Per class", class_rows(figures), colours=class_colours(card.known))],
         [Listing(name, rows) for name, rows in further_tables(figures).items()],
         [*probability_plots(card, figures)],

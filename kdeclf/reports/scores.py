@@ -11,6 +11,7 @@ from kdeclf.reports.screen import Screen, cell_value, count, figure, shortened, 
 
 TITLES = {
     "accuracy": "accuracy",
+    "top_accuracy": "top accuracy",
     "baseline_accuracy": "baseline accuracy (majority)",
     "balanced_accuracy": "balanced accuracy",
     "macro_f1": "macro F1",
@@ -25,8 +26,9 @@ TITLES = {
     "coverage": "coverage",
     "mean_set_size": "mean set size",
 }
-LARGEST_GRID = 100
-CONFUSIONS_LISTED = 15
+LARGEST_GRID = 30
+LISTED = 15
+"""Confusions and classes, where there are too many to show."""
 Rows = list[list[str]]
 
 
@@ -67,12 +69,14 @@ def pooling_remark(figures: Figures) -> str:
     )
 
 
-def class_rows(figures: Figures) -> Rows:
+def class_rows(figures: Figures, worst: bool = False) -> Rows:
+    classes = list(figures["per_class"].items())
+    if worst:
+        classes = sorted((each for each in classes if each[1]["support"]), key=lambda each: each[1]["f1"])[:LISTED]
     titles = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "AUC", "average_precision": "AP"}
     titles |= {"coverage": "coverage"} if "coverage" in figures else {}
     return [["class", *titles.values(), "support"]] + [
-        [label, *(figure(each[key]) for key in titles), count(each["support"])]
-        for label, each in figures["per_class"].items()
+        [label, *(figure(each[key]) for key in titles), count(each["support"])] for label, each in classes
     ]
 
 
@@ -112,13 +116,30 @@ def headline(figures: Figures) -> str:
     return f"{counted(figures['rows'], 'row')}, {counted(len(figures['classes']), 'class', 'classes')}{folds}"
 
 
+def wrong_labels_remark(figures: Figures) -> str:
+    return (
+        f"About {counted(figures['wrong_labels'], 'label looks', 'labels look')} wrong, or fewer if the classes "
+        "overlap. Sort by doubt to see the likeliest."
+    )
+
+
+def confused_rows(figures: Figures) -> Rows:
+    classes, confusion = figures["classes"], np.array(figures["confusion"], float)
+    np.fill_diagonal(confusion, 0)
+    largest = np.argsort(-confusion, axis=None, kind="stable")[: min(LISTED, np.count_nonzero(confusion))]
+    pairs = zip(*np.unravel_index(largest, confusion.shape), strict=True)
+    return [["true", "predicted", "rows"], *([classes[i], classes[j], count(confusion[i, j])] for i, j in pairs)]
+
+
 def score_report(figures: Figures) -> str:
     screen = Screen()
     screen.say(headline(figures), "bold")
     screen.say()
-    _confusion(screen, figures)
-    header, *rows = class_rows(figures)
+    worst = not _confusion(screen, figures) and len(figures["classes"]) > LISTED
+    header, *rows = class_rows(figures, worst)
     screen.say()
+    if worst:
+        screen.say(f"Worst {len(rows)} classes, by F1")
     spare = 58 + 10 * ("coverage" in figures)
     screen.show(table(header, [[screen.label(label, spare), *rest] for label, *rest in rows]))
     header, *rows = overall_rows(figures)
@@ -126,6 +147,8 @@ def score_report(figures: Figures) -> str:
     screen.show(table(header, rows))
     if remark := pooling_remark(figures):
         screen.say(remark)
+    if "wrong_labels" in figures:
+        screen.say(wrong_labels_remark(figures))
     for title, (header, *rows) in further_tables(figures).items():
         screen.say()
         screen.say(title, "bold")
@@ -139,10 +162,13 @@ def ranking_report(ranking: dict[str, Figures]) -> str:
     screen.say()
     header, *rows = ranking_rows(ranking)
     screen.show(table(header, rows))
+    if "wrong_labels" in (best := next(iter(ranking.values()))):
+        screen.say(wrong_labels_remark(best))
     return screen.text()
 
 
-def _confusion(screen: Screen, figures: Figures) -> None:
+def _confusion(screen: Screen, figures: Figures) -> bool:
+    """Whether the whole grid was shown."""
     classes, confusion = figures["classes"], figures["confusion"]
     if len(classes) <= LARGEST_GRID:
         cells = [
@@ -156,18 +182,12 @@ def _confusion(screen: Screen, figures: Figures) -> None:
             if screen.fits(grid):
                 screen.say("Confusion: true classes down, predicted classes across")
                 screen.show(grid)
-                return
-    _largest_confusions(screen, classes, np.array(confusion, float))
-
-
-def _largest_confusions(screen: Screen, classes: list[str], confusion: np.ndarray) -> None:
-    np.fill_diagonal(confusion, 0)
-    largest = np.argsort(-confusion, axis=None, kind="stable")[: min(CONFUSIONS_LISTED, np.count_nonzero(confusion))]
-    if not len(largest):
+                return True
+    header, *rows = confused_rows(figures)
+    room = max(12, screen.width // 2 - 8)
+    if rows:
+        screen.say("Largest confusions (the grid does not fit here; --json holds all of it)")
+        screen.show(table(header, [[shortened(cell, room) for cell in row] for row in rows], left=2))
+    else:
         screen.say("No row was misclassified.")
-        return
-    screen.say("Largest confusions (the grid does not fit here; --json holds all of it)")
-    names = [shortened(label, max(12, screen.width // 2 - 8)) for label in classes]
-    pairs = zip(*np.unravel_index(largest, confusion.shape), strict=True)
-    rows = [[names[i], names[j], count(confusion[i, j])] for i, j in pairs]
-    screen.show(table(["true", "predicted", "rows"], rows, left=2))
+    return False

@@ -15,6 +15,7 @@ REASONS = {
     Role.CONSTANT: "constant",
     Role.EMPTY: "empty",
     Role.IGNORED: "as asked",
+    Role.NAME: "the rows' names",
     Role.GROUP: "the groups, each held out whole",
 }
 

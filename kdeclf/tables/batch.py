@@ -44,6 +44,11 @@ class Origin:
         """The single source that this row came from, and its line there."""
         return self, line
 
+    def places(self, lines: Ints) -> tuple[TextColumn, Ints]:
+        """Each row's file, and its line as the user counts it."""
+        own = lines if type(self).number is Origin.number else np.array([*map(self.number, lines.tolist())], int)
+        return TextColumn(np.zeros(len(lines), int), [self.name]), own
+
     def warn_once(self, about: str, text: str) -> None:
         if about not in self.warned:
             self.warned.add(about)

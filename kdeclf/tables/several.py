@@ -10,6 +10,7 @@ import numpy as np
 
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed
+from kdeclf.numerics.arrays import Ints
 from kdeclf.tables.batch import Batch, Origin, concatenated
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.names import match_names
@@ -33,6 +34,12 @@ class _JoinedOrigin(Origin):
     def cell(self, line: int, column: str | None = None) -> str:
         origin, own = self.part(line)
         return origin.cell(own, column)
+
+    def places(self, lines: Ints) -> tuple[TextColumn, Ints]:
+        files, own = np.divmod(lines, FILE_STEP)
+        for position, origin in enumerate(self.origins):
+            own[files == position] = origin.places(own[files == position])[1]
+        return TextColumn(files, [origin.name for origin in self.origins]), own
 
 
 class SeveralTables(Table):
@@ -62,16 +69,16 @@ class SeveralTables(Table):
             return request
         needed = {
             self.names[at]
-            for key, at in (*request.inferred.items(), *request.verbatim.items())
+            for key, at in (*request.inferred.items(), *request.as_spelled.items())
             if key not in request.optional
         }
         part.locate(sorted(needed), f"of those in {self._first.name}")
         found = match_names(self.names, part.names)
-        inferred, verbatim = (
+        inferred, verbatim, copied = (
             {key: found[self.names[at]] for key, at in columns.items() if self.names[at] in found}
-            for columns in (request.inferred, request.verbatim)
+            for columns in request.modes.values()
         )
-        return replace(request, inferred=inferred, verbatim=verbatim)
+        return replace(request, inferred=inferred, verbatim=verbatim, copied=copied)
 
     def whole(self, request: Request) -> Batch:
         read: list[tuple[str, Batch]] = []

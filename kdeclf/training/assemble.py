@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from kdeclf.columns.cases import Cases
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.bandwidth import rule_factor
@@ -73,6 +74,7 @@ def assemble(settings: Settings, rows: Dataset | Rows) -> Model:
         condensed=sample is not whole,
         novelty=_novelty(settings.schema, rows),
         stored_profiles=profiles_of(settings.schema, whole, rows.independent),
+        cases=Cases.of(rows.data, settings.schema) if sample is whole else None,
         rows_per_group=whole.independent_rows / rows.independent,
     )
 

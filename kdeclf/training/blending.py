@@ -58,7 +58,10 @@ def blend(candidates: list[Candidate], validation: Validation) -> Blend:
     total = pooled(log_ratios[kept], powers) + offsets
     shrinkage = _shrinkage(bayes(total, priors), validation)
     held = Holdout(bayes(shrinkage * total, priors), validation.labels, validation.counts, True)
-    return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held)
+    spares = [] if any(each.settings.has_metric for each in members) else [each.member for each in candidates]
+    # The maps come last, and where one was tried it knows more than a metric does.
+    spare = next((each for each in reversed(spares) if each.settings.has_metric), None)
+    return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held, spare)
 
 
 def _selected(log_ratios: Floats, costs: Floats, validation: Validation) -> tuple[Ints, Floats, Floats]:

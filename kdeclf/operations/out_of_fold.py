@@ -1,0 +1,60 @@
+"""Each row's answer from the fold that held it out, and how much that casts doubt on its label."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from kdeclf.columns.choices import ColumnChoices
+from kdeclf.model.decisions import Decisions
+from kdeclf.operations.cross_validate import CrossValidation
+from kdeclf.operations.predict import Predictions, answer_columns, answer_names, kept_positions, spread, status_column
+from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.table import Table
+
+SUREST = 1 / 3
+
+
+def copied_columns(table: Table, keep: Sequence[str] | None, choices: ColumnChoices) -> dict[str, int]:
+    """What to ask of the reader. The id and the label are written in any case. A clash is refused at once."""
+    taken, choices = {"prediction", "fold", "doubt"}, choices.as_spelled_in(table)
+    label, *named = kept_positions(table, choices.names("label", "id"), taken)
+    return {f" {at}": at for at in (*named, *kept_positions(table, keep, taken)) if at != label}
+
+
+def answers_of_folds(
+    table: Table, result: CrossValidation, copied: dict[str, int], proba: bool
+) -> tuple[Predictions, int]:
+    """One row for each of the table's, and about how many labels look wrong."""
+    data, policy, label = result.data, result.policy, result.data.choices.label
+    tested = [np.flatnonzero(rows) for rows, _ in result.answers]
+    # A row whose weight was dealt to several folds takes the first.
+    rows, first = np.unique(np.concatenate(tested), return_index=True)
+    decisions = Decisions.joined([own for _, own in result.answers]).take(first)
+    folds, truth = np.arange(len(tested)).repeat(list(map(len, tested)))[first], data.labels[rows]
+    good = np.zeros(len(np.asarray(data.used)), bool)
+    good[np.flatnonzero(np.asarray(data.used))[rows]] = True
+    status = policy.min_confidence is not None or policy.novelty
+    added = answer_names(data.classes, policy, proba) | {"fold": "number", "doubt": "number"}
+    added |= {"status": "text"} if status else {}
+    names = [*(table.names[position] for position in copied.values()), label]
+    kept_positions(table, list(filter(None, names)), added)
+    columns: list[Cells] = [as_text(data.copied[key]) for key in (*copied, "")]
+    columns += answer_columns(decisions, good, data.classes, policy, proba)
+    doubt = -np.expm1(decisions.log_posterior[np.arange(len(rows)), truth]) + 0.0
+    columns += [spread(folds + 1.0, good, np.nan), spread(doubt, good, np.nan)]
+    if status:
+        said = as_text(status_column(decisions, good))
+        columns.append(TextColumn(said.codes, ["", *said.texts[1:]]))
+    kinds = [(name, "typed" if name != label else "text") for name in names]
+    return Predictions([*kinds, *added.items()], iter([columns]), Counter()), _wrong_labels(decisions, truth)
+
+
+def _wrong_labels(decisions: Decisions, truth: np.ndarray) -> int:
+    """Where the model is surest it is seldom wrong itself, so its disagreement there is the rate of wrong labels."""
+    answers, wrong = decisions.log_posterior.argmax(axis=1), 0.0
+    for label in np.unique(answers):
+        rows = np.flatnonzero(answers == label)
+        surest = rows[np.argsort(-decisions.log_posterior[rows, label], kind="stable")[: 1 + int(SUREST * len(rows))]]
+        wrong += len(rows) * float(np.mean(truth[surest] != label))
+    return round(wrong)
