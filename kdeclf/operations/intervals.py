@@ -29,6 +29,8 @@ class Intervals:
         """The confusion of squared weights."""
         self._moments: dict[str, Floats] = {}
         """Of a loss x, the sums of (w, w^2) by (1, x, x^2)."""
+        self._unit = 0.0
+        """Divides weights so small that their squares would vanish."""
         self._groups, self._times = Blocks(), Blocks(STRETCHES)
 
     def add_class(self) -> None:
@@ -38,6 +40,9 @@ class Intervals:
         self, truth: Ints, answers: Ints, posterior: Floats, losses: dict[str, Floats], counts: Floats, among: Structure
     ) -> None:
         self._fractional |= bool((counts != counts.round()).any())
+        if len(counts) and not self._unit:
+            self._unit = float(counts.max()) if counts.max() < 1e-30 else 1.0
+        counts = counts / (self._unit or 1)
         np.add.at(self._squares, (truth, answers), squares := counts**2)
         for name, loss in losses.items():
             moments = [[each.sum() for each in (w, w * loss, w * loss**2)] for w in (counts, squares)]
@@ -59,6 +64,7 @@ class Intervals:
 
     def around(self, figures: Mapping[str, Any], confusion: Floats, sweeps: Sequence[Sweep]) -> dict[str, Any]:
         """`confusion` is square, and there is a sweep for each of the model's classes."""
+        confusion = confusion / self._unit
         squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps)))) if self._fractional else confusion
         kinds, found = [blocks for blocks in (self._groups, self._times) if blocks.sums], {}
         for name in HEADLINE:

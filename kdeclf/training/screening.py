@@ -24,6 +24,7 @@ STRETCHES = 12
 
 
 def screened(schema: Schema, sample: Sample) -> Schema:
+    schema = schema.with_columns(feature.with_idle(()) for feature in schema.features)
     if not (parted := [(feature, places) for feature, places in schema.placed if feature.parts]):
         return schema
     rows = stratified(sample.labels, min(MOST_ROWS, max(500, 2**23 // sample.width)), None)[0]

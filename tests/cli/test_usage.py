@@ -22,7 +22,7 @@ from tests.support import TEST, TRAIN, process
         *((f"--backend parzen --bandwidth {bad}", "positive number") for bad in ("0", "-1", "nan", "inf")),
         *((f"--backend knn --k {bad}", "whole number") for bad in ("0", "2.5")),
         ("--backend gaussian-kde --covariance full", "class, pooled, diagonal"),
-        ("--backend knn --scale log", "standard, robust, rank, none"),
+        ("--backend knn --scale root", "standard, robust, rank, log, none"),
         ("--backend parzen --bandwidth learned --naive", "--naive"),
         ("--naive", "does not go with auto"),
         ("--max-points 2", "3 classes"),

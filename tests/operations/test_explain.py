@@ -42,7 +42,7 @@ def test_inspect_finds_the_cause(run, fitted, loans, backend):
     importance = model["importance"]
     assert (model["format"], model["classes"]) == (3, ["declined", "granted"])
     assert importance["debt"] > 10 * max(importance["age"], importance["town"])
-    assert "format 2" in run("inspect", fitted(backend, loans)).out
+    assert "format 3" in run("inspect", fitted(backend, loans)).out
 
 
 def test_a_condensed_model_shows_representatives(run, loans):

@@ -134,10 +134,7 @@ def test_a_date_named_as_a_feature_is_elapsed_time(run, write):
         "--features",
         "day",
     )
-    assert run("predict", "model.pkl", "-", stdin="day\n25/12/2022\n01/03/2020\n").table.prediction.tolist() == [
-        "b",
-        "a",
-    ]
+    assert run("predict", "model.pkl", "-", stdin="day\n25/12/2022\n2020-03-01\n").out == "prediction\nb\na\n"
 
 
 def test_a_headerless_row_that_ends_in_a_separator_is_not_shifted(run, write):
