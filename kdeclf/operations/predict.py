@@ -68,19 +68,21 @@ def predict_table(
 
     def request_for(part: Table) -> Request:
         places: list[int | None] = list(kept)
+        own, request = list(part.names), scoring_request(part, decider.model)
         if part.names != table.names:
+            part.expect([name for name in kept_names if name])
             found = part.locate([name for name in kept_names if name], "to keep")
             places = [
                 found.get(name, position if part.names[position : position + 1] == [""] else None)
                 for position, name in zip(kept, kept_names, strict=True)
             ]
-            lost = [name for position, name in enumerate(part.names) if name and position not in places]
+            lost = [name for position, name in enumerate(own) if name and position not in places]
             if keep is None and lost:
                 raise DataError(
                     f"{part.name} has {listed(lost)}, which the first file lacks.\nList the columns to copy in --keep."
                 )
         copied = {key: place for key, place in zip(keys, places, strict=True) if place is not None}
-        return replace(scoring_request(part, decider.model), copied=copied)
+        return replace(request, copied=copied)
 
     def columns(scored: Scored) -> list[Cells]:
         later = int(scored.decisions.later.sum())
@@ -95,9 +97,7 @@ def predict_table(
 
     batches = scoring_batches(table, decider.model, request_for)
     scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
-    # Files may differ in their types, which one output column cannot.
-    kind = "typed" if table.columnar or next(table.parts()) is table else "text"
-    return Predictions([*((name, kind) for name in kept_names), *added.items()], map(columns, scored), periods)
+    return Predictions([*((name, "typed") for name in kept_names), *added.items()], map(columns, scored), periods)
 
 
 def kept_positions(table: Table, keep: Sequence[str] | None, added: Collection[str]) -> list[int]:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -67,6 +66,11 @@ class Partition(Table):
         self.name, self.names, self.options = file.name, [*file.names, *added], file.options
         self.columnar, self.categorical = file.columnar, file.categorical
 
+    def expect(self, gappy: Sequence[str]) -> None:
+        found = match_names(gappy, self.names)
+        self._file.expect([name for name in gappy if name not in found])
+        self.names += self._file.names[len(self.names) - len(self._values) :]
+
     def batches(self, request: Request) -> Iterator[Batch]:
         return (self._with_keys(batch, request) for batch in self._file.batches(self._without_keys(request)))
 
@@ -74,11 +78,8 @@ class Partition(Table):
         return self._with_keys(self._file.whole(self._without_keys(request)), request)
 
     def _without_keys(self, request: Request) -> Request:
-        inferred, verbatim, copied = (
-            {name: at for name, at in columns.items() if at not in self._values}
-            for columns in (request.inferred, request.verbatim, request.copied)
-        )
-        return replace(request, inferred=inferred, verbatim=verbatim, copied=copied)
+        own = (at for at in range(len(self.names)) if at not in self._values)
+        return request.moved({at: place for place, at in enumerate(own)})
 
     def _with_keys(self, batch: Batch, request: Request) -> Batch:
         for name, at in (request.as_spelled | dict(request.inferred)).items():

@@ -167,7 +167,9 @@ class Numerals:
                 + for_caller("Name the marks with --thousands and --decimal, or fix the cell.", convert)
                 + self.other_remedy
             )
-        if split_amount(text):
+        if (amount := split_amount(text)) and amount[2] and not amount[1]:
+            return f"{shown} may be a negative number.\n{or_skip('Write it with a leading minus sign')}"
+        if amount:
             return f"{shown} is not a number: it has a unit or symbol in the cell.\n" + or_skip(
                 f"Remove the unit, or fit with the column in {option('categorical')} or {option('ignore')}"
             )

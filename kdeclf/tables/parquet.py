@@ -23,6 +23,8 @@ from kdeclf.tables.numerals import LARGEST, Numerals
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
 
+_DELTA = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+
 
 class ParquetTable(Table):
     columnar = True
@@ -35,7 +37,8 @@ class ParquetTable(Table):
         types = self._arrow.types
         with self._reading():
             schema = parquet.read_schema(stream)
-            self._delta = _delta_encoded(parquet.read_metadata(stream))
+            chunks = _chunks(parquet.read_metadata(stream))
+            self._delta = {chunk.path_in_schema for chunk in chunks if _DELTA.intersection(chunk.encodings)}
             text = [each.name for each in schema if str(each.type) in ("string", "large_string", "string_view")]
             self._file = parquet.ParquetFile(
                 stream,
@@ -157,8 +160,3 @@ class ParquetTable(Table):
 def _chunks(metadata: Any) -> Iterator[Any]:
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     return (group.column(position) for group in groups for position in range(group.num_columns))
-
-
-def _delta_encoded(metadata: Any) -> set[str]:
-    encodings = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
-    return {chunk.path_in_schema for chunk in _chunks(metadata) if encodings.intersection(chunk.encodings)}

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -72,13 +72,10 @@ class SeveralTables(Table):
             for key, at in (*request.inferred.items(), *request.as_spelled.items())
             if key not in request.optional
         }
+        part.expect(sorted(needed))
         part.locate(sorted(needed), f"of those in {self._first.name}")
         found = match_names(self.names, part.names)
-        inferred, verbatim, copied = (
-            {key: found[self.names[at]] for key, at in columns.items() if self.names[at] in found}
-            for columns in request.modes.values()
-        )
-        return replace(request, inferred=inferred, verbatim=verbatim, copied=copied)
+        return request.moved({at: found[name] for at, name in enumerate(self.names) if name in found})
 
     def whole(self, request: Request) -> Batch:
         read: list[tuple[str, Batch]] = []

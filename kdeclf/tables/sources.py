@@ -16,7 +16,7 @@ from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.parquet import ParquetTable
 from kdeclf.tables.several import SeveralTables
 from kdeclf.tables.table import Table
-from kdeclf.tables.workbook import is_workbook, workbook_table
+from kdeclf.tables.workbook import workbook_table
 
 _NOT_TABLES = {
     "HTML or XML": re.compile(rb"\s*<(!doctype|!--|\?xml|(html|head|body|table|meta|div)[\s>])", re.IGNORECASE),
@@ -61,7 +61,7 @@ def _table_in(content: Content, options: ReadOptions, expected: Sequence[str]) -
             return workbook_table(content.seekable(), None, name, options, expected)
         if content.kind == "zip":
             archive = open_zip(stream := content.seekable(), name)
-            if is_workbook(archive):
+            if "xl/workbook.xml" in archive.namelist():
                 return workbook_table(stream, archive, name, options, expected)
             content.unpack(member_blocks(archive, only_member(archive, name), name))
         elif content.kind in CODECS.values():

@@ -1,7 +1,7 @@
 """What every source of rows offers. Operations know a table by this alone."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from kdeclf.errors import DataError
@@ -45,6 +45,11 @@ class Request:
     @property
     def as_spelled(self) -> dict[str, int]:
         return {**self.verbatim, **self.copied}
+
+    def moved(self, places: Mapping[int, int]) -> "Request":
+        """For a table whose columns stand in other places. Those that it lacks are not asked for."""
+        modes = [{name: places[at] for name, at in each.items() if at in places} for each in self.modes.values()]
+        return replace(self, inferred=modes[0], verbatim=modes[1], copied=modes[2])
 
 
 class Table(Protocol):

@@ -81,10 +81,6 @@ class _SheetTable(CsvTable):
         return batch
 
 
-def is_workbook(archive: "ZipFile") -> bool:
-    return "xl/workbook.xml" in archive.namelist()
-
-
 def workbook_table(
     stream: BinaryIO, archive: "ZipFile | None", name: str, options: ReadOptions, expected: Sequence[str]
 ) -> Table:

@@ -3,16 +3,17 @@
 import io
 import json
 import os
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, BinaryIO, Protocol, Self
+from tempfile import TemporaryFile
+from typing import IO, Any, BinaryIO, Protocol, Self
 
 import numpy as np
 
-from kdeclf.errors import DataError, OptionError
-from kdeclf.messages.wording import quoted
+from kdeclf.errors import OptionError
 from kdeclf.tables.cells import Cells, Numeral, TextColumn, as_text
 from kdeclf.tables.compression import CODECS, compressing
 from kdeclf.tables.csv.writer import CsvWriter, number_fields
@@ -61,9 +62,9 @@ class OutputFormat:
         # A record needs a key for every column.
         keyed = {name or f"(column {position + 1})": kind for position, (name, kind) in enumerate(columns)}
         writer: Writer
-        with compressing(stream, self.codec) as write:
+        with compressing(stream, self.codec) as write, ExitStack() as stack:
             if self.suffix == ".parquet":
-                writer = ParquetWriter(write, keyed)
+                writer = ParquetWriter(write, keyed, stack.enter_context(TemporaryFile()))
             elif self.suffix in (".jsonl", ".ndjson"):
                 writer = JsonLinesWriter(write, keyed)
             else:
@@ -107,66 +108,59 @@ def _json_value(text: str, value: object) -> str:
 
 
 class ParquetWriter:
-    def __init__(self, write: Callable[[bytes], None], types: Mapping[str, str]) -> None:
+    """A column's type must hold its last row too, so the rows wait in a temporary file until all are seen."""
+
+    def __init__(self, write: Callable[[bytes], None], types: Mapping[str, str], spool: IO[bytes]) -> None:
         self._parquet, self._arrow = (needed(module, "writing Parquet") for module in ("pyarrow.parquet", "pyarrow"))
-        self._write, self._types, self._buffer = write, types, _Drained()
-        self._file: Any = None
+        self._write, self._types, self._spool, self._batches = write, types, spool, 0
+        self._fitting: dict[str, list[Any]] = {}
 
     def write(self, columns: Sequence[Cells]) -> None:
-        arrays = [self._array(column, *each) for column, each in zip(columns, self._types.items(), strict=True)]
-        table = self._arrow.table(arrays, names=list(self._types))
-        self._file = self._file or self._parquet.ParquetWriter(self._buffer, table.schema, write_page_checksum=True)
-        self._file.write_table(table)
-        self._write(self._buffer.drain())
+        for (name, kind), column in zip(self._types.items(), columns, strict=True):
+            if kind == "typed" and (arrays := self._typed(as_text(column))) is not None:
+                own = [array.type for array in arrays]
+                self._fitting[name] = [each for each in self._fitting.get(name, own) if each in own]
+        pickle.dump(columns, self._spool)
+        self._batches += 1
+
+    def _typed(self, column: TextColumn) -> list[Any] | None:
+        """The distinct values in each type but text that holds them, narrowest first. None if any type would."""
+        arrow, original = self._arrow, column.original
+        if original is not None and not isinstance(original, np.ndarray) and original.type != arrow.null():
+            return [original]
+        if original is None or not any(column.texts):
+            return [] if any(column.texts) else None
+        values, arrays = [float(value) if isinstance(value, Numeral) else value for value in original], []
+        for kind, holds in ((arrow.bool_(), {bool}), (arrow.int64(), {int}), (arrow.float64(), {int, float})):
+            with suppress(arrow.ArrowException, OverflowError):
+                arrays += [arrow.array(values, kind)] if set(map(type, values)) - {type(None)} <= holds else []
+        return arrays
 
     def _array(self, column: Cells, name: str, kind: str) -> Any:
         arrow = self._arrow
         if isinstance(column, np.ndarray):
             return arrow.array(column, arrow.float64(), mask=np.isnan(column))
         column = as_text(column)
-        if kind == "typed" and column.original is not None and (typed := self._typed(column.original, name)):
-            return typed.take(column.codes)
+        if fitting := self._fitting.get(name):
+            arrays = self._typed(column) or [arrow.nulls(len(column.texts), fitting[0])]
+            return next(array for array in arrays if array.type == fitting[0]).take(column.codes)
         values = [(json.loads(text) if kind == "list" else text) if text else None for text in column.texts]
         distinct = arrow.array(values, arrow.list_(arrow.string()) if kind == "list" else arrow.string())
         return distinct.take(column.codes % max(1, len(values)))
 
-    def _typed(self, original: Any, name: str) -> Any:
-        """Loose values have the type that the first rows share. None if that is text."""
-        if not isinstance(original, np.ndarray):
-            return original
-        arrow, settled = self._arrow, self._file and self._file.schema.field(name).type
-        values = [float(value) if isinstance(value, Numeral) else value for value in original]
-        kinds = set(map(type, values)) - {type(None)}
-        for kind, holds in ((arrow.bool_(), {bool}), (arrow.int64(), {int}), (arrow.float64(), {int, float})):
-            with suppress(arrow.ArrowException, OverflowError):
-                if kinds <= holds and (kind == settled if self._file else kinds):
-                    return arrow.array(values, kind)
-        if settled not in (None, arrow.string()):
-            raise DataError(f"the kept column {quoted(name)} starts as {settled}, then changes. Write .jsonl or .csv.")
-        return None
-
     def finish(self) -> None:
-        if self._file is None:
-            self.write(
-                [np.empty(0) if kind == "number" else TextColumn(np.empty(0, int), []) for kind in self._types.values()]
-            )
-        self._file.close()
-        self._write(self._buffer.drain())
-
-
-class _Drained(io.RawIOBase):
-    """Collects Arrow's bytes, so that a failure to write them is raised here and not inside its destructors."""
-
-    def __init__(self) -> None:
-        self._parts: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._parts.append(bytes(data))
-        return len(self._parts[-1])
-
-    def drain(self) -> bytes:
-        data, self._parts = b"".join(self._parts), []
-        return data
+        if not self._batches:
+            self.write([np.empty(0) if kind == "number" else TextColumn.of([]) for kind in self._types.values()])
+        self._spool.seek(0)
+        # By way of a buffer, a failure to write is raised here and not inside Arrow's destructors.
+        buffer = io.BytesIO()
+        file: Any = None
+        for _ in range(self._batches):
+            arrays = list(map(self._array, pickle.load(self._spool), self._types, self._types.values()))
+            table = self._arrow.table(arrays, names=list(self._types))
+            file = file or self._parquet.ParquetWriter(buffer, table.schema, write_page_checksum=True)
+            file.write_table(table)
+            self._write(buffer.getvalue())
+            buffer.truncate(buffer.seek(0))
+        file.close()
+        self._write(buffer.getvalue())

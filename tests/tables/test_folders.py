@@ -66,3 +66,15 @@ def test_refusals(run, tmp_path):
     assert "would be lost" in run("fit", "set", *QUICK, "-o", files[0], code=2).err
     (tmp_path / "set" / "_delta_log").mkdir()
     assert "Delta table" in run("fit", "set", *QUICK, code=1).err
+
+
+def test_a_file_of_json_lines_may_omit_an_optional_key(run, write, tmp_path):
+    table = TABLE[["x", "y", "year"]].assign(extra=[i % 7 + 0.5 if i < 24 else None for i in range(48)])
+    for year, rows in table.groupby("year"):
+        (folder := tmp_path / "lines" / f"year={year}").mkdir(parents=True)
+        rows.drop(columns="year").dropna(axis=1).to_json(folder / "part", orient="records", lines=True)
+    run("fit", write(table), *QUICK, "-o", "flat.pkl")
+    assert 'no key "extra"' in run("fit", "lines", *QUICK).err
+    flags = ["--proba", "--keep", "extra,year"]
+    expected = run("predict", "flat.pkl", "table.csv", *flags).table
+    pd.testing.assert_frame_equal(run("predict", "model.pkl", "lines", *flags).table, expected)

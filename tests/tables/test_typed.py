@@ -208,17 +208,32 @@ def test_kept_values_are_unchanged(run, write, tmp_path):
         assert (tmp_path / "out.jsonl").read_text().startswith('{"m": 1.5, "b": true')
 
 
-def test_a_kept_column_that_changes_its_type_is_not_forced_into_parquet(run, write, monkeypatch):
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        ([1.5, 2, None], [1.5, 2.0, None]),
+        ([None, 1, 2], [None, 1, 2]),
+        ([1, 1.5], [1.0, 1.5]),
+        ([1, "2"], ["1", "2"]),
+        ([1, True], ["1", "true"]),
+        ([2**60 + 1, 1.5], [str(2**60 + 1), "1.5"]),
+    ],
+)
+def test_a_kept_column_has_the_type_that_holds_all_its_rows(run, write, monkeypatch, given, kept):
     fit_amounts(run, write, "", ".")
     monkeypatch.setattr("kdeclf.tables.jsonl.PARSED_AT_ONCE", 1)
-    words = ["predict", "model.pkl", "-", "--keep", "a", "-o", "out.parquet"]
-    run(*words, stdin=jsonl(pd.DataFrame({"m": 1, "a": [1.5, 2, None]}, dtype=object)))
-    assert pq.read_table("out.parquet")["a"].to_pylist() == [1.5, 2, None]
-    for later in (1.5, "2", True):
-        assert (
-            "then changes"
-            in run(*words, stdin=jsonl(pd.DataFrame({"m": 1, "a": [1, later]}, dtype=object)), code=1).err
-        )
+    data = jsonl(pd.DataFrame({"m": 1, "a": given}, dtype=object))
+    run("predict", "model.pkl", "-", "--keep", "a", "-o", "out.parquet", stdin=data)
+    assert repr(pq.read_table("out.parquet")["a"].to_pylist()) == repr(kept)
+
+
+def test_columns_kept_from_several_files_keep_the_types_that_they_share(run, write):
+    fit_amounts(run, write, "", ".")
+    first = write(parquet({"m": [1.0], "price": [Decimal("1.50")], "code": [7], "gap": [None]}), "a")
+    second = write(parquet({"m": [2.0], "price": [Decimal("2.25")], "code": ["x"], "gap": [3]}), "b")
+    run("predict", "model.pkl", first, second, "--keep-all", "-o", "out.parquet")
+    kept = pq.read_table("out.parquet", columns=["price", "code", "gap"]).to_pydict()
+    assert kept == {"price": [Decimal("1.50"), Decimal("2.25")], "code": ["7", "x"], "gap": [None, 3]}
 
 
 def test_a_kept_cell_of_line_breaks(run, write):
@@ -239,3 +254,18 @@ def test_a_long_text_that_recurs_is_written_in_pieces(run, write, monkeypatch, t
     assert peak < 10**7 < (tmp_path / output).stat().st_size
     found = pd.read_csv(output) if "csv" in output else pd.read_json(output, lines=True)
     assert found.m.tolist() == list(range(1000))
+
+
+@pytest.mark.parametrize("cell", ["(1.5)", "1.5-"])
+def test_an_accountants_negative_is_not_said_to_have_a_unit(run, write, cell):
+    fit_amounts(run, write, "", ".")
+    assert "leading minus" in run("predict", "model.pkl", write(f"m\n2\n{cell}\n", "new"), code=1).err
+
+
+def test_parquet_of_many_batches_reads_back(run, write, monkeypatch):
+    fit_amounts(run, write, "", ".")
+    monkeypatch.setattr(writers, "PIECE", 2**12)
+    ids = [f"row {i}" for i in range(5000)]
+    run("predict", "model.pkl", write(pd.DataFrame({"m": 1, "id": ids}), "new"), "--keep", "id", "-o", "out.parquet")
+    assert pq.ParquetFile("out.parquet").num_row_groups > 5
+    assert pq.read_table("out.parquet")["id"].to_pylist() == ids
