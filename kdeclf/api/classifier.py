@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kdeclf.api.arguments import Deciding, add_column, as_decision_frame, asked, scoring_table
+from kdeclf.api.arguments import Deciding, add_column, as_decision_frame, asked
 from kdeclf.api.fitting import Fitting
 from kdeclf.errors import OptionError
 from kdeclf.model.decisions import Decider, Decisions, Policy
@@ -22,7 +22,6 @@ from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
 from kdeclf.operations.scoring import score_table
 from kdeclf.tables.atomic import replacing
-from kdeclf.tables.frames import FrameTable
 
 
 class KDEClassifier(Fitting):
@@ -123,10 +122,6 @@ class KDEClassifier(Fitting):
         self._check_fitted()
         with replacing(os.fspath(path)) as stream:
             write_model(self._model, stream)
-
-    def _table(self, X: Any) -> FrameTable:
-        self._check_fitted()
-        return scoring_table(X, self._model.schema, by_name=hasattr(self, "feature_names_in_"))
 
     def _decisions(self, X: Any) -> list[Decisions]:
         table = self._table(X)

@@ -53,7 +53,7 @@ class ScikitLearnClassifier:
         if hasattr(self, "_metadata_request"):
             return copy.deepcopy(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)
-        for method in ("fit", "score"):
+        for method in ("fit", "partial_fit", "score"):
             for name in self._metadata_of(method):
                 getattr(request, method).add_request(param=name, alias=None)
         return request
@@ -61,6 +61,10 @@ class ScikitLearnClassifier:
     def set_fit_request(self, **requests: bool | str | None) -> Self:
         """As in scikit-learn: `set_fit_request(sample_weight=True)` asks a Pipeline for the weights."""
         return self._request("fit", requests)
+
+    def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
+        """As `set_fit_request`, for `partial_fit`."""
+        return self._request("partial_fit", requests)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """As `set_fit_request`, for `score`."""

@@ -7,9 +7,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from kdeclf.api.arguments import Selection, as_column, target_of, training_table, typed_labels
+from kdeclf.api.arguments import (
+    Selection,
+    add_column,
+    as_column,
+    scoring_table,
+    target_of,
+    training_table,
+    typed_labels,
+)
 from kdeclf.api.conventions import ScikitLearnClassifier
 from kdeclf.columns.choices import COLUMN_LISTS
 from kdeclf.columns.column import Feature, Role
@@ -20,7 +29,10 @@ from kdeclf.model.model import Model
 from kdeclf.model.thresholds import GOALS
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
-from kdeclf.tables.frames import as_frame, column_names
+from kdeclf.operations.new_cases import read_cases
+from kdeclf.operations.update import id_column, update_model
+from kdeclf.tables.cells import as_text
+from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
 from kdeclf.training.recipe import Recipe
 
 
@@ -72,16 +84,65 @@ class Fitting(ScikitLearnClassifier):
         others = (column for column in columns if not isinstance(column, Feature))
         if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP, Role.NAME)]:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
-        given = typed_labels(labels)
+        names = list(map(str, frame.columns)) if column_names(frame) else None
+        parameters = model.parameters | {"ignore": [name for name in choices.ignore if name not in added] or None}
+        model = replace(model, schema=schema, parameters=parameters, typed_names=names)
+        return self._with_labels(model, typed_labels(labels), labels.infer_objects().dtype)
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+        ids: Any = None,
+    ) -> Self:
+        """`kdeclf update`, or `fit` the first time. `classes` is not needed. `update_` says what changed.
+
+        Groups, times and ids that were columns of X at `fit` are read from there.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight, groups, times, ids)
+        table, roles = self._table(X), dict(self._model.require_cases("be updated").roles)
+        for role, name, given in (("group", "groups", groups), ("time", "times", times), ("id", "ids", ids)):
+            if given is not None and roles[role] is None:
+                raise OptionError(
+                    f"the model was fitted without {name}, so it cannot take any. Fit it again with them."
+                )
+            if given is not None:
+                roles[role] = given if isinstance(given, str) else add_column(table, given, name)
+            elif roles[role] and roles[role] not in self._model.schema.header:
+                raise OptionError(f"the model was fitted with {name}. Pass them for these rows too.")
+        labels = as_column(y, "y", table.rows)
+        roles |= {"label": add_column(table, labels, "y"), "weight": add_column(table, sample_weight, "sample_weight")}
+        with self._threads():
+            return self._updated(update_model(self._model, read_cases(table, self._model, roles)), typed_labels(labels))
+
+    def forget(self, ids: Any) -> Self:
+        """`kdeclf update --forget`, for one id or several. `update_` says what changed."""
+        self._check_fitted()
+        id_column(self._model)
+        given = pd.Series([ids] if np.isscalar(ids) else ids if isinstance(ids, pd.Series) else list(ids))
+        with self._threads():
+            return self._updated(update_model(self._model, None, as_text(cells_of(given, verbatim=True)).texts), {})
+
+    def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
+        (model, self.update_), known = result, self.classes_[np.argsort(self._order)]
+        labels |= dict(zip(self._model.classes, known, strict=True))
+        return self._with_labels(model, labels, None if self.update_["new_classes"] else self.classes_.dtype)
+
+    def _with_labels(self, model: Model, given: dict[str, Any], dtype: object) -> Self:
         typed = [given[label] for label in model.classes]
         plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
         storable = all(isinstance(label, int | float | str) for label in plain)
-        names = list(map(str, frame.columns)) if column_names(frame) else None
-        parameters = model.parameters | {"ignore": [name for name in choices.ignore if name not in added] or None}
-        model = replace(model, schema=schema, parameters=parameters)
-        model = replace(model, typed_classes=plain if storable else None, typed_names=names)
-        self._adopt(model, typed, labels.infer_objects().dtype)
+        self._adopt(replace(model, typed_classes=plain if storable else None), plain if dtype is None else typed, dtype)
         return self
+
+    def _table(self, X: Any) -> FrameTable:
+        self._check_fitted()
+        return scoring_table(X, self._model.schema, by_name=hasattr(self, "feature_names_in_"))
 
     def _selections(self) -> dict[str, Selection]:
         return {name: getattr(self, name) for name in COLUMN_LISTS}

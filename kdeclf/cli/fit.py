@@ -15,7 +15,7 @@ from kdeclf.cli.options import (
     grouped,
     text,
 )
-from kdeclf.errors import OptionError
+from kdeclf.cli.outputs import refuse_shared_stdout
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
@@ -48,8 +48,7 @@ def fit(
     from kdeclf.tables.sources import open_tables
 
     recipe, options = translate.recipe(settings, priors, aim), translate.read_options(reading)
-    if output in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
-        raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")
+    refuse_shared_stdout(output, as_json)
     choices = translate.column_choices(columns)
     refuse_overwriting(output, tables)
     with running(run.jobs, run.quiet), replacing(output) as stream:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -35,3 +36,8 @@ def page_writer(path: str | None, inputs: Iterable[str | None]) -> Iterator[Call
     warn_of_suffix(path, os.path.splitext(path)[1], "HTML", ".html .htm")
     with replacing(path) as stream:
         yield lambda page: write_all(stream, page.encode())
+
+
+def refuse_shared_stdout(model_path: str, as_json: bool) -> None:
+    if model_path in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
+        raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")

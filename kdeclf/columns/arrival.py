@@ -10,9 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.timestamps import Timestamp
+from kdeclf.columns.timestamps import Timestamp, period_of
 from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables.batch import Batch
 
 BIRTH = re.compile(r"(?i)birth|geburt|naissance|nacimiento|(?<![a-z])(born|dob|bday)(?![a-z])")
@@ -27,7 +26,7 @@ TOGETHER = 0.5
 def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
     named = schema.clock and schema.clock.name
     days = {each: each.values(batch) for each in schema.features if isinstance(each, Timestamp)}
-    periods = {each: _period(values, counts) for each, values in days.items()}
+    periods = {each: period_of(values, counts) for each, values in days.items()}
     spans = {each: end - start for each, (start, end) in periods.items()}
     logs = [each for each in days if not BIRTH.search(each.name) and spans[each] < LONGEST_DAYS]
     if named:
@@ -40,14 +39,6 @@ def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
     moving = [each for each in logs if each is not clock and _correlation(days[each], days[clock]) > TOGETHER]
     marked = [replace(each, arrivals=periods[each]) for each in [clock, *moving]]
     return replace(schema.with_columns(marked), clock=marked[0])
-
-
-def _period(days: Floats, counts: Floats) -> tuple[float, float]:
-    """A few stray dates, such as a mistyped year, do not stretch it."""
-    known = np.isfinite(days)
-    low, high = quantiles(days[known], counts[known], np.array([0.01, 0.99]))
-    near = days[known & (days >= low - (high - low) / 4) & (days <= high + (high - low) / 4)]
-    return float(near.min(initial=high)), float(near.max(initial=low))
 
 
 def _correlation(one: Floats, other: Floats) -> float:

@@ -1,18 +1,24 @@
 """The training rows as they were read, with their names: what a model shows as cases, and is updated from."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.column import Feature
 from kdeclf.columns.dataset import Dataset
+from kdeclf.columns.kinds import Kinds
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.structure import Structure
+from kdeclf.columns.weights import as_counts
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats, Ints, are_texts, within
+from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text
+from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text, stacked
 
 ROLES_KEPT = ("id", "weight", "group", "time")
 
@@ -22,7 +28,7 @@ class Cases:
     cells: dict[str, Cells]
     """Of the features."""
     labels: Ints
-    counts: Floats
+    weights: Floats
     ids: TextColumn | None
     files: TextColumn
     lines: Ints
@@ -34,14 +40,17 @@ class Cases:
     @classmethod
     def of(cls, data: Dataset, schema: Schema) -> Self:
         batch, structure, name = data.batch, data.structure, data.choices.id
+        files, lines = batch.origin.places(batch.lines)
         with notices.listening(notices.Listener()):
             cells = {feature.name: _settled(feature, batch) for feature in schema.features}
         return cls(
             cells,
             data.labels,
-            data.counts,
+            data.counts if data.weights is None else data.weights,
             None if name is None else _bare(batch.text(name)),
-            *batch.origin.places(batch.lines),
+            # A file's name need not be valid text.
+            TextColumn(files.codes, [text.encode(errors="replace").decode() for text in files.texts]),
+            lines,
             None if structure.groups is None else structure.groups.view(np.int64),
             structure.times,
             {role: getattr(data.choices, role) for role in ROLES_KEPT},
@@ -53,6 +62,44 @@ class Cases:
     @cached_property
     def batch(self) -> Batch:
         return Batch(Origin("the model", "row"), np.arange(len(self)), dict(self.cells))
+
+    def _mapped(self, change: Callable[[list[Any]], Any], *others: Self) -> Self:
+        """With each per-row part made from that part of these cases and of the others."""
+        every, per_row = (self, *others), ("labels", "weights", "ids", "files", "lines", "groups", "times")
+        parts = {
+            key: change([getattr(each, key) for each in every]) for key in per_row if getattr(self, key) is not None
+        }
+        return replace(self, cells={name: change([each.cells[name] for each in every]) for name in self.cells}, **parts)
+
+    def take(self, rows: Ints) -> Self:
+        """No text of the other rows stays."""
+        return self._mapped(lambda parts: parts[0][rows])
+
+    def followed_by(self, other: Self) -> Self:
+        return self._mapped(stacked, other)
+
+    def fingerprints(self) -> Hashes:
+        """Equal for those of these rows that differ only in their names."""
+        parts: list[Any] = [
+            self.labels,
+            self.weights,
+            *(each for each in (self.groups, self.times) if each is not None),
+        ]
+        for cells in self.cells.values():
+            parts += (
+                [cells.seconds, cells.offsets] if isinstance(cells, Timestamps) else [getattr(cells, "codes", cells)]
+            )
+        return hash_rows(np.nan_to_num(np.column_stack(parts), nan=np.inf))
+
+    def dataset(self, schema: Schema, classes: list[str]) -> Dataset:
+        """With only the classes that some row has."""
+        present, labels = np.unique(self.labels, return_inverse=True)
+        groups, timed = None if self.groups is None else self.groups.view(np.uint64), self.times is not None
+        structure = Structure(groups, self.times, schema.clock if timed else None)
+        choices = ColumnChoices(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
+        kinds, classes = [Kinds.both(column) for column in schema.columns], [classes[label] for label in present]
+        batch = Batch(self.batch.origin, self.batch.lines, dict(self.cells))
+        return Dataset(batch, kinds, list(schema.header), choices, classes, labels, as_counts(self.weights), structure)
 
     def names(self, rows: Ints) -> TextColumn:
         if self.ids is not None:
@@ -73,7 +120,7 @@ class Cases:
             self.cells.keys() == set(schema.used_names)
             and all(map(whole, [*self.cells.values(), self.ids, self.files, self.times]))
             and within(self.labels, shape, 0, classes - 1, "i")
-            and within(self.counts, shape, 1e-30, 1e30)
+            and within(self.weights, shape, 5e-324, 1e30)
             and all(each is None or within(each, shape, kind="i") for each in (self.lines, self.groups))
             and are_texts([self.roles[role] or "" for role in ROLES_KEPT], False)
         )

@@ -164,6 +164,18 @@ class Feature(Column, ABC):
     def is_valid(self) -> bool:
         return super().is_valid() and isinstance(self.optional, bool)
 
+    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
+        """As `fitted`, but its coordinates stay, and only its levels may change. `fresh` rows are new to it."""
+        return self.fitted(batch, counts)
+
+    def level_numbers(self, before: Self) -> Ints | None:
+        """For each number that its first coordinate had `before`, the present one or -1. None if it holds no level."""
+        return None
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return ()
+
     def coordinate_names(self) -> list[str]:
         return [self.name] * len(self.coordinate_levels)
 

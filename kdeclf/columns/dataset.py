@@ -47,6 +47,8 @@ class Dataset:
     """Which of the table's rows these are."""
     copied: dict[str, Cells] = field(default_factory=dict)
     """For every row of the table, the label and the columns that were asked for as they are."""
+    weights: Floats | None = None
+    """As they were written, which `counts` may be a multiple of."""
 
     @property
     def priors(self) -> Floats:
@@ -58,7 +60,9 @@ class Dataset:
         present, labels = np.unique(self.labels[keep], return_inverse=True)
         classes = [self.classes[label] for label in present]
         batch, structure = self.batch.take(keep), self.structure.take(keep)
-        return replace(self, batch=batch, classes=classes, labels=labels, counts=counts[keep], structure=structure)
+        return replace(
+            self, batch=batch, classes=classes, labels=labels, counts=counts[keep], structure=structure, weights=None
+        )
 
     def learn_schema(self, auto: bool) -> Schema:
         """All that can be learned without the labels."""
@@ -113,7 +117,7 @@ def read_dataset(
         remedy = f"Check it against the cells, and name a column of digits in {option('dates')}."
         notices.warn(f"{option('date_format', choices.date_format)} reads no column of {table.name}. {remedy}")
     for each in kinds:
-        _check_cells(batch, each.auto if for_auto else each.named)
+        check_cells(batch, each.auto if for_auto else each.named)
     bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()
     bad_rows.settle(batch)
     bad_rows.require_good_rows()
@@ -124,7 +128,7 @@ def read_dataset(
     blanks.add(batch, empty & ~batch.bad)
     warn_unlabelled(blanks, table.name)
     keep = usable & ~batch.bad
-    batch, counts = batch.take(keep), as_counts(counts[keep])
+    batch, counts = batch.take(keep), as_counts(weights := counts[keep])
     if choices.weight and len(batch):
         check_heaviest(batch, counts, choices.weight)
     where = f"{table.name}, column {quoted(choices.label)}"
@@ -134,7 +138,7 @@ def read_dataset(
     # A trailing separator is no column, and counting it would make a clean file look one short.
     unused = {each.named.name for each in kinds if each.named.role in (Role.EMPTY, Role.IGNORED)}
     header = table.names[: -1 if table.trailing and table.names[-1] in unused else None]
-    return Dataset(batch, kinds, header, choices, classes, labels, counts, structure.take(keep), keep, copies)
+    return Dataset(batch, kinds, header, choices, classes, labels, counts, structure.take(keep), keep, copies, weights)
 
 
 def _request(table: Table, choices: ColumnChoices) -> Request:
@@ -154,7 +158,7 @@ def _request(table: Table, choices: ColumnChoices) -> Request:
     )
 
 
-def _check_cells(batch: Batch, column: Column) -> None:
+def check_cells(batch: Batch, column: Column) -> None:
     """Flag the rows whose cells do not suit their column."""
     name = column.name
     if isinstance(column, Categories):

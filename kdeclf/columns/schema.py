@@ -152,6 +152,11 @@ class Schema:
         by_name = {column.name: column for column in changed}
         return replace(self, columns=tuple(by_name.get(column.name, column) for column in self.columns))
 
+    def with_own_clock(self) -> Self:
+        """For a clock that is also a feature, once that has changed."""
+        own = (each for each in self.used if isinstance(each, Measure) and self.clock and each.name == self.clock.name)
+        return replace(self, clock=next(own))
+
     def decode(self, row: Floats) -> dict[str, Value]:
         """One matrix row in the user's terms, in the training file's order."""
         shown = {each.name: each.show(row[places]) for each, places in self.placed}

@@ -58,8 +58,8 @@ def group_keys(batch: Batch, name: str) -> Hashes:
     return batch.text(name).map(key, np.uint64)
 
 
-def read_structure(batch: Batch, choices: ColumnChoices) -> Structure:
-    """A row with no time, or an unreadable one, is flagged."""
+def read_structure(batch: Batch, choices: ColumnChoices, clock: Measure | None = None) -> Structure:
+    """A row with no time, or an unreadable one, is flagged. Without a `clock`, the times' spelling is guessed."""
     structure = Structure(None if choices.group is None else group_keys(batch, choices.group))
     if choices.time is None:
         return structure
@@ -70,7 +70,7 @@ def read_structure(batch: Batch, choices: ColumnChoices) -> Structure:
     spaced = choices.gap is not None and raw.mostly(partial(dates.is_date, spelling="20240304"))
     numeric = numeric and not (name in choices.dates or spaced or given_spelling(raw, choices) or year_last(raw))
     alone = Batch(batch.origin, batch.lines, {name: cells})
-    column = Numbers(name, Role.NUMERIC) if numeric else named_as_dates(raw, choices)
+    column = clock or (Numbers(name, Role.NUMERIC) if numeric else named_as_dates(raw, choices))
     if isinstance(column, Elapsed) and column.offsets is not None and np.isfinite(column.offsets).all():
         # Rows are ordered by the instant, whatever their clocks show.
         column = replace(column, offsets=column.offsets[:1])

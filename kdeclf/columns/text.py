@@ -47,7 +47,17 @@ class Text(TokenFeature):
         column, missing = batch.text(self.name), self._missing(batch)
         if len(set(map(folded, column.texts))) == 1 or missing.all():
             return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
-        return replace(self, missing=round(float(counts[missing].sum()), 6), faces=True)
+        return replace(self, missing=round(float(counts[missing].sum()), 6), faces=True, grams=None)
+
+    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
+        new = self.fitted(batch, counts)
+        if self.grams and isinstance(new, Text):
+            return new.with_grams(self.grams.recounted(self.prose(batch), labels, fresh))
+        return new
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(token for token in self.vocabulary if not token.startswith(WHOLE))
 
     def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
         feature, coordinates = super().cross_fitted(batch, folds, decide)

@@ -8,11 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kdeclf.columns.column import Role, Value
+from kdeclf.columns.column import Column, Role, Value
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import option, or_skip, quoted
-from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
+from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts, is_number, within
+from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import NO_ZONE, TextColumn, iso_timestamp
@@ -39,6 +40,14 @@ def phase_of(circle: Floats) -> Floats:
     """The inverse of `on_circle`, from rows x 2."""
     turns: Floats = (np.arctan2(circle[:, 1], circle[:, 0]) / (2 * np.pi) + 1e-7) % 1
     return turns
+
+
+def period_of(days: Floats, counts: Floats) -> tuple[float, float]:
+    """A few stray dates, such as a mistyped year, do not stretch it."""
+    known = np.isfinite(days)
+    low, high = quantiles(days[known], counts[known], np.array([0.01, 0.99]))
+    near = days[known & (days >= low - (high - low) / 4) & (days <= high + (high - low) / 4)]
+    return float(near.min(initial=high)), float(near.max(initial=low))
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +176,13 @@ class Timestamp(Cyclic, Elapsed):
             "season": span >= 330 and step < 200,
         }
         cycles = tuple(name for name in CYCLES if seen[name])
-        return replace(self, first=max(first, float(values.min())), last=min(last, float(values.max())), cycles=cycles)
+        first, last = max(first, float(values.min())), min(last, float(values.max()))
+        return replace(self, first=first, last=last, cycles=cycles, arrivals=())
+
+    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
+        if not isinstance(new := super().recounted(batch, counts, labels, fresh), Timestamp):
+            return new
+        return replace(new, cycles=self.cycles, arrivals=self.arrivals and period_of(self.values(batch), counts))
 
     @property
     def width(self) -> int:

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from kdeclf.densities.embedding import embed
+from kdeclf.densities.embedding import Renumbering, embed
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 
@@ -30,6 +30,10 @@ class Backend(ABC):
 
     def recounted(self, sample: Sample) -> Self:
         """These fitted settings with whatever they count taken from these rows. It searches for nothing."""
+        return self
+
+    def renumbered(self, change: Renumbering) -> Self:
+        """These fitted settings for the same columns with other levels."""
         return self
 
     def variants(self, sample: Sample) -> list[Self]:

@@ -28,7 +28,11 @@ class Sample:
     precision: Precision = np.float64
     """The least that kernel sums over these rows need."""
     origins: Ints | None = None
-    """In training, a row of the table that each stands for."""
+    """A row of the table that each stands for."""
+    folds: Ints | None = None
+    """The fold that was left out of each row's token log odds."""
+    draws: Hashes | None = None
+    """Stand in for the keys, so that a row stays in its bags when its coordinates move."""
 
     @classmethod
     def merged(
@@ -50,7 +54,7 @@ class Sample:
 
     @property
     def keys(self) -> Hashes:
-        return self.keys_of(self.points, self.labels, self.groups)
+        return self.keys_of(self.points, self.labels, self.groups) if self.draws is None else self.draws
 
     @property
     def repeats(self) -> Ints:
@@ -99,10 +103,8 @@ class Sample:
         return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
-        groups = None if self.groups is None else self.groups[keep]
-        points, counts, held = self.points[keep], self.counts[keep], self.held[keep]
-        origins, labels = None if self.origins is None else self.origins[keep], self.labels[keep]
-        return replace(self, points=points, labels=labels, counts=counts, held=held, groups=groups, origins=origins)
+        per_row = ("points", "labels", "counts", "held", "groups", "origins", "folds", "draws")
+        return replace(self, **{name: own[keep] for name in per_row if (own := getattr(self, name)) is not None})
 
     def reweighted(self, factors: Floats) -> Self:
         return replace(self, counts=self.counts * factors, held=self.held * factors)

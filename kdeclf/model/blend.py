@@ -43,6 +43,8 @@ class Member:
     weight: float = 1.0
     coordinates: Ints | None = None
     """Those that it sees, if not all."""
+    draws: Ints | None = None
+    """After an update, the keys by which the sample's rows went into its bags."""
 
     def view(self, matrix: Floats, scale: Scale = Scaler.apply) -> Floats:
         """Rows as this member's density takes them."""
@@ -65,6 +67,8 @@ class Holdout:
     """Whether the same rows also chose some setting."""
     forward: bool = False
     """Whether each was scored on the rows before it alone."""
+    rows: Ints | None = None
+    """Which rows of the table they are."""
 
 
 @dataclass(frozen=True, eq=False)

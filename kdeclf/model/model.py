@@ -53,6 +53,10 @@ class Settings:
     """The classes as the Python interface was given them, which may be numbers or booleans."""
     typed_names: list[str] | None = None
     """The columns of X as the Python interface was given them, untrimmed."""
+    chosen_on: int
+    """How many rows the search saw."""
+    changed: int = 0
+    """How many have been added, replaced or forgotten since."""
 
     @property
     def textbook(self) -> bool:

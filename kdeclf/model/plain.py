@@ -25,7 +25,9 @@ from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.tables.cells import TextColumn, Timestamps
 
-AS_THEY_ARE = "version backend classes parameters typed_classes typed_names rows_per_group priors condensed"
+AS_THEY_ARE = (
+    "version backend classes parameters typed_classes typed_names rows_per_group priors condensed chosen_on changed"
+)
 
 
 def to_plain(model: Model) -> Plain:
@@ -33,7 +35,7 @@ def to_plain(model: Model) -> Plain:
         "target": asdict(model.target),
         "profiles": model.stored_profiles and [_fields(profile) for profile in model.stored_profiles],
         "schema": _fields(model.schema),
-        "sample": _fields(model.sample, "levels", "precision", "origins"),
+        "sample": _fields(model.sample, "levels", "precision", "draws"),
         "blend": _plain_blend(model.blend),
         "later": model.later and _plain_blend(model.later),
         "condensing": model.condensing and _scaled(model.condensing),

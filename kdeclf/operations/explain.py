@@ -118,7 +118,7 @@ def _nearest(model: Model, matrix: Floats) -> list[dict[str, Any]]:
             "label": model.classes[rows.labels[row]],
             "distance": distance,
             "similarity": similarity,
-            "count": float(rows.counts[row]),
+            "count": float((cases.weights if cases else model.sample.counts)[row]),
             "values": values,
         }
 

@@ -20,11 +20,15 @@ def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe) -> Model:
     data = read_dataset(table, choices, not plan_for(recipe).textbook)
     model = fit_model(data, recipe)
     warn_of_confined_classes(data, model.schema, recipe.seed)
-    # A recall or precision that is out of reach is found now, and not on the night of the first run.
+    check_decisions(model)
+    return model
+
+
+def check_decisions(model: Model) -> None:
+    """A recall or precision that is out of reach is found now, and not on the night of the first run."""
     decider, held, classes = Decider(model, Policy()), model.blend.holdout, len(model.classes)
     warn_of_doubtful_goal(decider)
     rows = np.array([effective_rows(held.counts[held.labels == label]) for label in range(classes)])
     truth = np.bincount(held.labels, held.counts, classes)
     answered = np.bincount(decider.answers(decider.held_out.log_posterior), held.counts, classes)
     warn_of_unanswered(model.classes, rows * (model.priors > 0), answered * rows / truth.clip(1e-300))
-    return model

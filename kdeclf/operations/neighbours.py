@@ -54,7 +54,7 @@ class Nearest:
         if cases := model.cases:
             # Encoded as a scored row would be, so that a training row finds itself.
             with notices.listening(notices.Listener()):
-                self.points = filled(model.schema.encode(cases.batch), cases.counts, model.schema.levels)
+                self.points = filled(model.schema.encode(cases.batch), cases.weights, model.schema.levels)
         self._index = cache(lambda later, rotated: _Index(self._placed(self.points, later, rotated)))
 
     def _placed(self, matrix: Floats, later: bool, rotated: bool) -> Floats:

@@ -122,3 +122,18 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     lines += outlook_text(model)
     lines.append(f"wrote {path}")
     return "".join(escape_controls(line) + "\n" for line in lines)
+
+
+def update_summary(found: Description, path: str, terminal: bool) -> str:
+    room, done = 64 if terminal else None, ("added", "replaced", "unchanged", "forgotten")
+    lines = [", ".join(f"{found[key]:,} {key}" for key in done) + f": now {size_text(found)}"]
+    news = {
+        "new classes": found["new_classes"],
+        "classes with no row left": found["lost_classes"],
+        **{f"new levels of {name}": levels for name, levels in found["new_levels"].items()},
+        "new words": [f"{name} ({words:,})" for name, words in found["new_words"].items()],
+    }
+    lines += [f"{title}: {_few(items, room or 400)}" for title, items in news.items() if items]
+    lines += ["the settings had no place for this change, so they were chosen again"] * found["searched"]
+    lines += [*held_out_text(found["held_out"]), *outlook_text(found), f"wrote {path}"]
+    return "".join(escape_controls(line) + "\n" for line in lines)

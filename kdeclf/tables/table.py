@@ -13,6 +13,10 @@ from kdeclf.tables.options import ReadOptions
 MOST_ROWS = 100_000
 
 
+class Empty(DataError):
+    """A file has not even a header."""
+
+
 class NoRows(DataError):
     """A table has only its header, which among several files is no fault."""
 

@@ -37,7 +37,9 @@ def alone(calibrated: bool, candidates: list[Candidate], validation: Validation)
     (candidate,), priors = candidates, validation.sample.priors
     calibration = calibrate(candidate.scores, validation) if calibrated else candidate.member.calibration
     log_posterior = bayes(calibration.log_ratio(candidate.scores, priors), priors)
-    held = Holdout(log_posterior, validation.labels, validation.counts, calibrated or candidate.tuned)
+    held = Holdout(
+        log_posterior, validation.labels, validation.counts, calibrated or candidate.tuned, rows=validation.origins
+    )
     return Blend((replace(candidate.member, calibration=calibration),), 1.0, np.zeros(len(priors)), held)
 
 
@@ -57,7 +59,9 @@ def blend(candidates: list[Candidate], validation: Validation) -> Blend:
     members.sort(key=lambda member: -member.weight)
     total = pooled(log_ratios[kept], powers) + offsets
     shrinkage = _shrinkage(bayes(total, priors), validation)
-    held = Holdout(bayes(shrinkage * total, priors), validation.labels, validation.counts, True)
+    held = Holdout(
+        bayes(shrinkage * total, priors), validation.labels, validation.counts, True, rows=validation.origins
+    )
     spares = [] if any(each.settings.has_metric for each in members) else [each.member for each in candidates]
     # The maps come last, and where one was tried it knows more than a metric does.
     spare = next((each for each in reversed(spares) if each.settings.has_metric), None)

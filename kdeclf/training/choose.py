@@ -44,5 +44,6 @@ def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, 
         condensing=search.condensing,
         parameters=recipe.parameters() | data.choices.parameters(),
         target=recipe.target,
+        chosen_on=len(data.labels),
     )
     return settings, search.rows

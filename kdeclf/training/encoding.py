@@ -12,6 +12,7 @@ from kdeclf.columns.column import Folds
 from kdeclf.columns.dataset import Dataset, filled
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Ints
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.training.levels import with_levels_in_order
 from kdeclf.training.maps.text import with_text_map
@@ -37,9 +38,14 @@ def encode_training(data: Dataset, auto: bool, seed: int) -> tuple[Schema, Sampl
     return _in_order(screened(schema, once), sample)
 
 
-def encode_with(schema: Schema, data: Dataset, seed: int, auto: bool) -> tuple[Schema, Sample]:
-    """As `encode_training`, for a fitted schema and any rows of its classes. Counts anew, and decides nothing."""
-    schema, sample = _encoded(schema, data, seed, decide=False)
+def encode_with(
+    schema: Schema, data: Dataset, seed: int, auto: bool, dealt: Ints | None = None
+) -> tuple[Schema, Sample]:
+    """As `encode_training`, for a fitted schema and any rows of its classes. Counts anew, and decides nothing.
+
+    `dealt` holds the fold that each row had before, or -1.
+    """
+    schema, sample = _encoded(schema, data, seed, False, dealt)
     return _in_order(schema, sample) if auto else (schema, sample)
 
 
@@ -49,20 +55,27 @@ def encode_mapped(schema: Schema, data: Dataset, sample: Sample, seed: int) -> t
     return (schema, sample) if mapped is schema else encode_with(mapped, data, seed, True)
 
 
-def _encoded(schema: Schema, data: Dataset, seed: int, decide: bool) -> tuple[Schema, Sample]:
+def _encoded(
+    schema: Schema, data: Dataset, seed: int, decide: bool, dealt: Ints | None = None
+) -> tuple[Schema, Sample]:
     groups = inner_groups(data, schema, seed)
     if not schema.supervised:
-        return schema, distinct_sample(data.identities(schema)[0], data.labels, data.counts, schema.levels, groups)[0]
+        sample, place = distinct_sample(data.identities(schema)[0], data.labels, data.counts, schema.levels, groups)
+        return schema, replace(sample, origins=np.unique(place, return_index=True)[1])
     identities, levels = data.identities(schema)
     splitter = RowSplitter(data, identities, levels, seed) if groups is None else GroupSplitter(data, groups)
     held = [splitter.held_out(fold, TOKEN_FOLDS) for fold in range(TOKEN_FOLDS)]
+    if dealt is not None:
+        stays = (dealt >= 0) & (np.count_nonzero(held, axis=0) == 1)
+        held = [np.where(stays, data.counts * (dealt == fold), each) for fold, each in enumerate(held)]
     folds = Folds(data.labels, data.counts, data.priors, held)
     (schema, matrix), (rows, counts) = schema.cross_fitted(data.batch, folds, decide), folds.stacked()
     matrix, groups = filled(matrix, counts, schema.levels), None if groups is None else groups[rows]
     sample, place = distinct_sample(matrix, data.labels[rows], counts, schema.levels, groups)
     # Of the rows that became one, the cells alone choose the origin.
     order = np.lexsort([hash_rows(identities)[rows], place])
-    return schema, replace(sample, origins=rows[order[np.unique(place[order], return_index=True)[1]]])
+    first = order[np.unique(place[order], return_index=True)[1]]
+    return schema, replace(sample, origins=rows[first], folds=np.nonzero(held)[0][first].astype(np.int16))
 
 
 def _in_order(schema: Schema, sample: Sample) -> tuple[Schema, Sample]:

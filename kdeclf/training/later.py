@@ -35,7 +35,7 @@ MOST_TESTED = 3000
 def later_blend(data: Dataset, schema: Schema, whole: Sample, seed: int) -> Blend:
     rng, plan = np.random.default_rng([seed, 1]), Plan(LATER, blend, False, sys.maxsize, sys.maxsize)
     data = in_time(data, schema)
-    data = data.reweighted(fair_share(data, schema, data.counts, MOST_ROWS))
+    data = data.reweighted(share := fair_share(data, schema, data.counts, MOST_ROWS))
     rows = Rows.of(data, encode_with(schema, data, seed, True)[1], rng)
     candidates = Search(plan, schema, rows, rng, seed).candidates()
     folds = forward_folds(data, schema, rows.whole)
@@ -45,7 +45,8 @@ def later_blend(data: Dataset, schema: Schema, whole: Sample, seed: int) -> Blen
     def on_all_rows(member: Member) -> Member:
         return replace(member, settings=member.settings.learned(member.view_of(whole), np.random.default_rng(seed)))
 
-    return replace(found, members=tuple(map_pieces(on_all_rows, found.members)))
+    holdout = replace(found.holdout, rows=np.flatnonzero(share)[found.holdout.rows])
+    return replace(found, members=tuple(map_pieces(on_all_rows, found.members)), holdout=holdout)
 
 
 class _Test:
@@ -73,8 +74,10 @@ def _blended(data: Dataset, rows: Rows, candidates: list[Candidate], tests: list
         replace(each, scores=np.vstack([each.scores, *(test.scores[each.member.name] for test in tests)]))
         for each in candidates
     ]
-    found = blend(both, AcrossTime.joining(rows.validation, labels, counts, stretch_of(data, tested)))
+    found = blend(both, AcrossTime.joining(rows.validation, tested, labels, counts, stretch_of(data, tested)))
     if not tests:
         return found
     posteriors = [bayes(found.log_ratio(test.scores, test.priors), test.priors) for test in tests]
-    return replace(found, holdout=Holdout(np.vstack(posteriors), labels, counts, optimistic=True, forward=True))
+    return replace(
+        found, holdout=Holdout(np.vstack(posteriors), labels, counts, optimistic=True, forward=True, rows=tested)
+    )

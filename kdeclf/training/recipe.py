@@ -1,9 +1,9 @@
 """What the user asked fit for, checked before any file is read."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 from kdeclf.densities import registry
 from kdeclf.densities.bandwidth import check_choice
@@ -61,6 +61,14 @@ class Recipe:
     def parameters(self) -> dict[str, object]:
         plain = {name: value for name, value in vars(self).items() if name not in ("options", "target")}
         return plain | dict(self.options) | asdict(self.target)
+
+    @classmethod
+    def of(cls, parameters: Mapping[str, Any]) -> Self:
+        """The inverse of `parameters`."""
+        plain = {each.name: parameters[each.name] for each in fields(cls) if each.name in parameters}
+        backend = registry.find(plain["backend"])
+        options = {name: parameters[name] for name in (backend.options if backend else ()) if name in parameters}
+        return cls(**plain, options=options, target=Target(*(parameters[each.name] for each in fields(Target))))
 
     def settings(self) -> Backend | None:
         """None for auto."""

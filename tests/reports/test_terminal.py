@@ -35,7 +35,7 @@ def test_the_grid_fits_or_gives_way_to_a_list(run, write, classes, grid):
     shown = re.sub(r"\x1b\[[\d;]*m", "", on_terminal("evaluate", "model.pkl", table, "--weight", "w", "--quiet"))
     assert max(map(len, shown.splitlines())) <= 80
     assert ("Largest confusions" not in shown) == grid
-    assert shown.count("493824") == classes + min(classes, 15)
+    assert shown.count("493824") == 2 * min(classes, 15)
 
 
 def test_progress_appears_only_on_a_terminal(run):

@@ -15,6 +15,8 @@ import pytest
 
 import kdeclf
 from kdeclf import KDEClassifier
+from kdeclf.model.file import read_model
+from kdeclf.model.plain import to_plain
 from kdeclf.tables import content
 from kdeclf.tables.extras import zstd
 from tests.formats import FORMATS, csv, jsonl, mixed_table, through, zipped
@@ -24,14 +26,14 @@ QUICK = ["--label", "y", "--backend", "parzen", "--bandwidth", 1, "--dates", "at
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_one_table_gives_one_model_and_one_answer_in_every_format(run, write, tmp_path, seed):
+def test_one_table_gives_one_model_and_one_answer_in_every_format(run, write, seed):
     table, flags = mixed_table(seed), QUICK if seed else ["--label", "y"]
 
     def results(data):
         run("fit", path := write(data, "table"), *flags)
-        return (tmp_path / "model.pkl").read_bytes(), run(
-            "predict", "model.pkl", "-", "--proba", stdin=path.read_bytes()
-        ).out
+        # The cases hold each row's line and its cells as they were spelled.
+        model = to_plain(read_model("model.pkl")) | {"cases": None}
+        return model, run("predict", "model.pkl", "-", "--proba", stdin=path.read_bytes()).out
 
     expected = results(csv(table))
     assert [name for name, encode in FORMATS.items() if results(encode(table)) != expected] == []

@@ -20,6 +20,7 @@ from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.cells.growing import Bags, grow_partitions, recount_partitions
 from kdeclf.densities.cells.partitions import Partitions
 from kdeclf.densities.cells.volumes import are_rank_knots, log_slopes, rank_knots
+from kdeclf.densities.embedding import Renumbering
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number
 from kdeclf.numerics.hashing import Hashes
@@ -67,6 +68,12 @@ class LearnedHistogram(Backend):
 
     def recounted(self, sample: Sample) -> Self:
         return replace(self, cells=_cells_of(recount_partitions(self.partitions, sample, Bags(self.period, self.seed))))
+
+    def renumbered(self, change: Renumbering) -> Self:
+        cuts, columns = self.partitions.cuts.copy(), self.partitions.columns[self.partitions.columns >= 0]
+        for column, numbers in change.numbers.items():
+            cuts[columns == column] = numbers[cuts[columns == column].astype(int)]
+        return replace(self, cells=_cells_of(replace(self.partitions, cuts=cuts)))
 
     def candidates(self, sample: Sample) -> list[Self]:
         fewest = (np.median(sample.held) * np.array(FEWEST_ROWS)).tolist()

@@ -24,6 +24,7 @@ from kdeclf.tables.csv.stream import LINE_END, TextStream
 from kdeclf.tables.names import checked_names, folded, trimmed
 from kdeclf.tables.numerals import MISSING, resembles_number
 from kdeclf.tables.options import LONGEST_ROW, MOST_COLUMNS, ReadOptions
+from kdeclf.tables.table import Empty
 
 SEPARATORS = "\t;|,"
 """On a tie the earlier wins: commas turn up in numbers and names far more often than the others do."""
@@ -122,7 +123,7 @@ def _line_ends(stream: TextStream) -> list[int]:
 def _empty(stream: TextStream) -> Layout:
     if b'"' in stream.pending or len(stream.pending) > LONGEST_ROW:
         raise unfinished_row(stream)
-    raise DataError(f"{stream.name} is empty. It needs a header line and rows below it.")
+    raise Empty(f"{stream.name} is empty. It needs a header line and rows below it.")
 
 
 def unfinished_row(stream: TextStream) -> DataError:

@@ -72,7 +72,17 @@ class AcrossTime(GroupValidation):
     """The classes' shares in one stretch say nothing of those in the next, so offsets are not fitted."""
 
     @classmethod
-    def joining(cls, validation: Validation, labels: Ints, counts: Floats, stretches: Ints) -> "AcrossTime":
+    def joining(
+        cls, validation: Validation, origins: Ints, labels: Ints, counts: Floats, stretches: Ints
+    ) -> "AcrossTime":
         labels, counts = np.append(validation.labels, labels), np.append(validation.counts, counts)
         units, rows = np.append(validation.fold_ids, stretches), np.full(len(labels), -1)
-        return cls(validation.sample, np.empty((len(labels), 0)), labels, counts, rows, units, rows)
+        return cls(
+            validation.sample,
+            np.empty((len(labels), 0)),
+            labels,
+            counts,
+            rows,
+            units,
+            np.append(validation.origins, origins),
+        )

@@ -1,0 +1,60 @@
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Argument
+
+from kdeclf.cli.console import emit_json, running
+from kdeclf.cli.options import Json, ModelPath, ReadFlags, RunFlags, grouped, text
+from kdeclf.cli.outputs import refuse_shared_stdout
+from kdeclf.errors import OptionError
+from kdeclf.tables.atomic import refuse_overwriting, replacing
+
+
+@grouped
+def update(
+    *,
+    model_path: ModelPath,
+    tables: Annotated[
+        list[str] | None, Argument(metavar="[TABLE...]", help="Labelled rows to learn.", show_default=False)
+    ] = None,
+    output: Annotated[str, text("FILE", "Where to write the new model. It may be MODEL.", "--output", "-o")],
+    forget: Annotated[
+        str | None, text("FILE", "Ids of rows to remove: one on each line, or a table with the id column.")
+    ] = None,
+    reading: ReadFlags,
+    as_json: Json = False,
+    run: RunFlags,
+) -> None:
+    """Add, correct or forget a model's rows, with no search.
+
+    \b
+    kdeclf update model.pkl new.csv -o model.pkl
+    kdeclf update model.pkl --forget ids.txt -o model.pkl
+    """
+    from kdeclf.cli import translate
+    from kdeclf.model.file import read_model, write_model
+    from kdeclf.operations.new_cases import read_cases, read_ids
+    from kdeclf.operations.update import id_column, update_model
+    from kdeclf.reports.summary import update_summary
+    from kdeclf.tables.sources import open_tables
+
+    if not (tables or forget):
+        raise OptionError("there is nothing to update with. Give a table, --forget, or both.")
+    refuse_shared_stdout(output, as_json)
+    options, given = translate.read_options(reading), None
+    refuse_overwriting(output, [*(tables or []), *filter(None, [forget])])
+    with running(run.jobs, run.quiet), replacing(output) as stream:
+        model = read_model(model_path)
+        ids = read_ids(forget, id_column(model), options.encoding) if forget else []
+        roles = {"label": model.schema.label} | model.require_cases("be updated").roles
+        if tables:
+            with open_tables(translate.expanded(tables), options, model.schema.used_names) as rows:
+                given = read_cases(rows, model, roles)
+        model, figures = update_model(model, given, ids)
+        write_model(model, stream)
+    if not run.quiet:
+        with suppress(OSError):
+            sys.stderr.write(update_summary(figures, output, sys.stderr.isatty()))
+    if as_json:
+        emit_json(figures)

@@ -1,0 +1,114 @@
+"""Adding, replacing and forgetting a model's rows."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kdeclf.columns.cases import Cases
+from kdeclf.columns.labels import find_classes
+from kdeclf.errors import ModelError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, listed, option
+from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Ints
+from kdeclf.operations.describe import describe_model
+from kdeclf.operations.fit import check_decisions
+from kdeclf.tables.cells import TextColumn
+from kdeclf.training.carry import Change
+from kdeclf.training.plans import CONDENSE_ABOVE
+from kdeclf.training.update import updated
+
+STALE = 0.5
+"""Rows changed, over those that the settings were chosen on."""
+
+
+def id_column(model: Model) -> str:
+    if (name := model.require_cases("forget rows").roles["id"]) is None:
+        raise ModelError(f"the model cannot forget rows: they have no ids.\nFit it again with {option('id')}.")
+    return name
+
+
+def update_model(
+    model: Model, given: tuple[Cases, list[str]] | None, forget: Sequence[str] = ()
+) -> tuple[Model, dict[str, Any]]:
+    """The new model, and what `update --json` prints. An id to forget is not learned either."""
+    old = model.require_cases("be updated")
+    both, classes = (old.followed_by(given[0]), given[1]) if given else (old, model.classes)
+    is_old, prints = np.arange(len(both)) < len(old), both.fingerprints()
+    ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(str.strip, object))
+    wanted = pd.Index(np.array([*filter(None, map(str.strip, forget))], object)).unique()
+    erased, twins = ids.isin(wanted), ids[is_old].get_indexer(ids)
+    same = ~is_old & ~erased & (twins >= 0) & (prints == prints[twins])
+    fresh = ~is_old & ~erased & ~same
+    kept = np.flatnonzero(fresh | (is_old & ~erased & ~ids.isin(ids[fresh])))
+    figures: dict[str, Any] = {
+        "added": int((fresh & (twins < 0)).sum()),
+        "replaced": int((fresh & (twins >= 0)).sum()),
+        "unchanged": int(same.sum()),
+        "forgotten": int((erased & is_old).sum()),
+        "unknown_ids": wanted[~wanted.isin(ids)].tolist(),
+    }
+    if unknown := figures["unknown_ids"]:
+        notices.warn(f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}.")
+    if barred := int((erased & ~is_old).sum()):
+        notices.note(f"left out {counted(barred, 'new row')} whose id is to be forgotten.")
+    if both.ids is None and fresh.any() and np.isin(prints[fresh], prints[is_old]).all():
+        notices.warn(f"the model already holds all these rows, and with no {option('id')} they now count twice.")
+    new, searched = model, False
+    if size := figures["added"] + figures["replaced"] + figures["forgotten"]:
+        new, searched = _on_cases(model, both.take(kept), classes, np.where(is_old[kept], kept, -1), twins[kept], size)
+    return new, figures | _differences(model, new) | {"searched": searched, "stale": _staleness(new)} | describe_model(
+        new
+    )
+
+
+def _on_cases(
+    model: Model, cases: Cases, classes: list[str], sources: Ints, twins: Ints, size: int
+) -> tuple[Model, bool]:
+    with notices.listening(notices.Listener()) if classes == model.classes else nullcontext():
+        labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
+        classes, numbers = find_classes(labels, cases.weights, "the updated model")
+    cases = replace(cases, labels=numbers)
+    new, searched = updated(model, Change(cases.dataset(model.schema, classes), sources, size), twins < 0)
+    if lost := [name for name in model.schema.used_names if name not in new.schema.used_names]:
+        notices.warn(f"{listed(lost)} no longer varies among the rows, and is left out from now on.")
+    typed = dict(zip(model.classes, model.typed_classes or (), strict=False))
+    new = replace(
+        new,
+        cases=replace(cases, cells={name: cases.cells[name] for name in new.schema.used_names}),
+        typed_classes=[typed[label] for label in classes] if typed.keys() >= set(classes) else None,
+        typed_names=model.typed_names,
+    )
+    check_decisions(new)
+    return new, searched
+
+
+def _differences(old: Model, new: Model) -> dict[str, Any]:
+    """Levels and words that are gone are not named, or they would live on in logs."""
+    before = {each.name: each for each in old.schema.used}
+    levels = {each.name: sorted({*each.every_level} - {"", *before[each.name].every_level}) for each in new.schema.used}
+    words = {each.name: len({*each.words} - {*before[each.name].words}) for each in new.schema.used}
+    return {
+        "new_classes": [label for label in new.classes if label not in old.classes],
+        "lost_classes": [label for label in old.classes if label not in new.classes],
+        "new_levels": {name: found for name, found in levels.items() if found},
+        "new_words": {name: found for name, found in words.items() if found},
+    }
+
+
+def _staleness(model: Model) -> bool:
+    most = model.parameters["max_points"] or (np.inf if model.textbook else CONDENSE_ABOVE)
+    if stale := model.changed >= STALE * model.chosen_on:
+        notices.warn(
+            f"the settings are stale: they were chosen on {model.chosen_on:,} rows, and {model.changed:,} have "
+            "changed since. A full fit may do better."
+        )
+    elif stale := len(model.sample) > most:
+        notices.warn(
+            f"the model keeps all its {len(model.sample):,} rows. A full fit would condense them, and score faster."
+        )
+    return bool(stale)

@@ -1,0 +1,83 @@
+"""A model on changed rows, with held-out scores that stay true.
+
+Settings remember the rows that chose them, so new scores come only from new rows, under a model that lacks them. A few
+are scored by the old model, and join its scores. Many are dealt to folds, and replace them.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.messages import notices
+from kdeclf.model.blend import Holdout
+from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
+from kdeclf.training.carry import Change, carried, refitted
+from kdeclf.training.splitting.inner import inner_groups
+from kdeclf.training.splitting.validation import MOST_HELD_OUT
+
+FOLD = 0.2
+"""The most of the rows that a model may lack, and still speak for the one that has them all."""
+
+
+def updated(model: Model, change: Change, added: Mask) -> tuple[Model, bool]:
+    """Also whether the settings were chosen again. `added` marks the fresh rows that replace none."""
+    if model.textbook or (new := carried(model, change)) is None:
+        return refitted(model, change), not model.textbook
+    data, seed = change.data, model.parameters["seed"]
+    units = inner_groups(data, new.schema, seed) if change.fresh.any() else None
+    keys = hash_rows(data.identities(new.schema)[0]) if units is None else scramble(units.astype(np.uint64))
+    later = np.zeros(len(added), bool)
+    later[added] = model.is_later(model.schema.encode(data.batch.take(added)))
+    held = _in_folds(model, change, keys) if change.fresh.mean() > FOLD else None
+    held = held or _joined(model, change, added & ~later & ~np.isin(keys, keys[~added]))
+    new = replace(new, blend=replace(new.blend, holdout=held))
+    return replace(
+        new, later=new.later and replace(new.later, holdout=_joined(model.of_period(True), change, later))
+    ), False
+
+
+def _scores(model: Model, change: Change, rows: Mask) -> Floats:
+    return model.score(model.schema.encode(change.data.batch.take(rows))).log_posterior
+
+
+def _joined(model: Model, change: Change, rows: Mask) -> Holdout:
+    """The scores of the rows that stay, and of as large a share of these."""
+    held, data, cases = model.blend.holdout, change.data, model.require_cases("be updated")
+    places = np.full(len(cases) + 1, -1)
+    places[change.sources] = np.arange(len(rows))
+    stay = places[held.rows] >= 0
+    rows = rows & (np.random.default_rng(0).random(len(rows)) < len(held.labels) / len(cases))
+    unit = (
+        held.counts[stay].sum() / data.counts[places[held.rows][stay]].sum() if stay.any() else 1 / data.counts.mean()
+    )
+    return replace(
+        held,
+        log_posterior=np.vstack([held.log_posterior[stay], *([_scores(model, change, rows)] if rows.any() else [])]),
+        labels=np.append(held.labels[stay], data.labels[rows]),
+        counts=np.append(held.counts[stay], unit * data.counts[rows]),
+        rows=np.append(places[held.rows][stay], np.flatnonzero(rows)),
+    )
+
+
+def _in_folds(model: Model, change: Change, keys: Hashes) -> Holdout | None:
+    count, data = math.ceil(change.fresh.mean() / FOLD), change.data
+    scores, rows = list[Floats](), list[Ints]()
+    for fold in range(count):
+        notices.progress("scoring the new rows", fold, count)
+        out = (keys % np.uint64(count) == fold) & change.fresh
+        out = np.isin(keys, keys[out])
+        with notices.listening(notices.Listener()):
+            rest = carried(model, change.without(out)) if out.any() and not out.all() else None
+        if rest:
+            scores.append(_scores(rest, change, out & change.fresh))
+            rows.append(np.flatnonzero(out & change.fresh))
+        if sum(map(len, rows)) >= MOST_HELD_OUT / 2:
+            break
+    if not rows:
+        return None
+    counts = data.counts[tested := np.concatenate(rows)]
+    counts = counts if not (counts % 1).any() else counts / counts.mean()
+    return Holdout(np.vstack(scores), data.labels[tested], counts, optimistic=False, rows=tested)
