@@ -6,7 +6,7 @@ from kdeclf.errors import DataError, KdeclfError, KdeclfWarning, ModelError, Not
 
 if TYPE_CHECKING:
     from kdeclf.api.reading import read_table
-    from kdeclf.estimator import KDEClassifier, cross_validate, load, out_of_fold
+    from kdeclf.estimator import KDEClassifier, compare, cross_validate, load, out_of_fold
 
 __version__ = "1.0.0"
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "ModelError",
     "NotFittedError",
     "OptionError",
+    "compare",
     "cross_validate",
     "load",
     "out_of_fold",

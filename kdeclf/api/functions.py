@@ -1,4 +1,4 @@
-"""Cross-validating a classifier's parameters, and opening a saved one."""
+"""Cross-validating a classifier's parameters, comparing two fitted ones, and opening a saved one."""
 
 import inspect
 import os
@@ -9,11 +9,12 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from kdeclf.api.arguments import Deciding, as_column, as_decision_frame, asked, training_table, typed_labels
+from kdeclf.api.arguments import Deciding, add_column, as_column, as_decision_frame, asked, training_table, typed_labels
 from kdeclf.api.classifier import KDEClassifier
 from kdeclf.errors import OptionError
 from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
+from kdeclf.operations.compare import compare_table
 from kdeclf.operations.cross_validate import CrossValidation, cross_validate_table, cv_figures
 from kdeclf.operations.out_of_fold import answers_of_folds
 from kdeclf.tables.frames import FrameTable, as_frame
@@ -88,6 +89,17 @@ def _validated(
         wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, labels)))
     with estimator._threads():
         return table, cross_validate_table(table, choices, recipes, wanted, folds, copied)
+
+
+def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:
+    """What `kdeclf compare --json` prints for two fitted classifiers."""
+    if not (isinstance(old, KDEClassifier) and isinstance(new, KDEClassifier)):
+        raise OptionError("compare takes two fitted KDEClassifiers. Open a model file with kdeclf.load.")
+    if old._table(X).names != (table := new._table(X)).names:
+        raise OptionError("the models name X's columns differently. Fit both on DataFrames, and pass one.")
+    label, weight = None if y is None else add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
+    with new._threads():
+        return compare_table(table, old._model, new._model, label, weight)
 
 
 def load(path: str | os.PathLike[str]) -> KDEClassifier:

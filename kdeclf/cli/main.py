@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from kdeclf import __version__
-from kdeclf.cli import cv, drift, evaluate, explain, fit, inspect, predict
+from kdeclf.cli import compare, cv, drift, evaluate, explain, fit, inspect, predict
 from kdeclf.cli.console import GateFailure, complain
 from kdeclf.errors import KdeclfError, OptionError
 from kdeclf.messages.wording import spelling_flags
@@ -106,7 +106,16 @@ def _stand_in_for_closed_streams() -> None:
             setattr(sys, name, io.TextIOWrapper(io.FileIO(number, "w", closefd=False), "utf-8", write_through=True))
 
 
-for _command in (fit.fit, predict.predict, evaluate.evaluate, cv.cv, drift.drift, inspect.inspect, explain.explain):
+for _command in (
+    fit.fit,
+    predict.predict,
+    evaluate.evaluate,
+    compare.compare,
+    cv.cv,
+    drift.drift,
+    inspect.inspect,
+    explain.explain,
+):
     app.command()(_with_exit_codes(_command))
 
 

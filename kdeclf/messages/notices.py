@@ -4,7 +4,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from kdeclf.errors import KdeclfWarning
@@ -47,6 +47,17 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def about(subject: str) -> AbstractContextManager[None]:
+    """Warnings begin with their subject."""
+    outer = _listener.get()
+
+    class Prefixed(Listener):
+        def warn(self, text: str) -> None:
+            outer.warn(f"{subject}: {text}")
+
+    return listening(Prefixed())
 
 
 def note(text: str) -> None:

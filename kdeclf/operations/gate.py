@@ -33,6 +33,11 @@ SCORES: Metrics = {
 }
 SCORES = {**SCORES, **{f"intervals.{key}.{end}": SCORES[key] for key in HEADLINE for end in ("low", "high")}}
 FOLD_SCORES: Metrics = {**SCORES, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
+COMPARISON: Metrics = {"rows": (ANY, None), "changed_share": (SHARE, None)} | {
+    key.replace("*", name): (ANY, None)
+    for key in ("old.*", "new.*", "difference.*.value", "difference.*.low", "difference.*.high")
+    for name in HEADLINE
+}
 DRIFT: Metrics = {
     **dict.fromkeys(("rows", "drifted_columns"), (ANY, None)),
     **dict.fromkeys(("novel_share", "expected_accuracy", "predicted_shares.*"), (SHARE, None)),
@@ -49,6 +54,8 @@ class Bound:
     def value(self, figures: Figures) -> float | None:
         found: Any = figures
         for key in self.path:
+            if found is None:
+                break
             keys = list(found)
             position = ClassFinder(keys).find(key)
             if position is None:

@@ -24,7 +24,7 @@ class Intervals:
     """A variance sums w x influence^2 where weights are counts, and w^2 x influence^2 where they are not."""
 
     def __init__(self, known: int) -> None:
-        self._bins, self._fractional = int(np.clip(2048 // known, 16, 256)), False
+        self._bins, self.fractional = int(np.clip(2048 // known, 16, 256)), False
         self._squares = np.zeros((known, known))
         """The confusion of squared weights."""
         self._moments: dict[str, Floats] = {}
@@ -32,6 +32,8 @@ class Intervals:
         self._unit = 0.0
         """Divides weights so small that their squares would vanish."""
         self._groups, self._times = Blocks(), Blocks(STRETCHES)
+        self.by_block: dict[str, list[tuple[Blocks, Floats, Floats]]] = {}
+        """Left by `around`: for a figure, the groups' or the times' blocks, their influences and their shares."""
 
     def add_class(self) -> None:
         self._squares = np.pad(self._squares, ((0, 1), (0, 0)))
@@ -39,7 +41,7 @@ class Intervals:
     def add(
         self, truth: Ints, answers: Ints, posterior: Floats, losses: dict[str, Floats], counts: Floats, among: Structure
     ) -> None:
-        self._fractional |= bool((counts != counts.round()).any())
+        self.fractional |= bool((counts != counts.round()).any())
         if len(counts) and not self._unit:
             self._unit = float(counts.max()) if counts.max() < 1e-30 else 1.0
         counts = counts / (self._unit or 1)
@@ -65,7 +67,7 @@ class Intervals:
     def around(self, figures: Mapping[str, Any], confusion: Floats, sweeps: Sequence[Sweep]) -> dict[str, Any]:
         """`confusion` is square, and there is a sweep for each of the model's classes."""
         confusion = confusion / self._unit
-        squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps)))) if self._fractional else confusion
+        squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps)))) if self.fractional else confusion
         kinds, found = [blocks for blocks in (self._groups, self._times) if blocks.sums], {}
         for name in HEADLINE:
             if (value := figures[name]) is None:
@@ -77,16 +79,17 @@ class Intervals:
                     {"ranks": self._rank_slopes(kinds[0]) / np.count_nonzero(confusion.any(axis=1))} if kinds else {}
                 )
             elif name in self._moments:
-                slopes, variance, ends = _loss(name, value, self._moments[name][int(self._fractional)], confusion)
+                slopes, variance, ends = _loss(name, value, self._moments[name][int(self.fractional)], confusion)
             else:
-                _, slopes, variance = _linearised(name, confusion, squares)
+                _, slopes, variance = linearised(name, confusion, squares)
                 ends = partial(_adjusted_wald, name, confusion, squares)
-            effect = 1.0
+            effect, self.by_block[name] = 1.0, []
             for blocks in kinds:
                 influence = np.sum(
                     [blocks.sums[key] @ slope[: blocks.sums[key].shape[1]] for key, slope in slopes.items()], axis=0
                 )
                 shares = blocks.sums["support"].sum(axis=1) / confusion.sum()
+                self.by_block[name].append((blocks, influence, shares))
                 effect = max(effect, blocks.design_effect(influence, shares, variance))
             held = [value, *ends(1.0), *ends(effect)]
             found[name] = {"low": float(min(held)), "high": float(max(held))}
@@ -97,13 +100,13 @@ class Intervals:
         return np.array([placements(each) / np.where(each.any(axis=0), each.sum(axis=0), 1) for each in ranks]).ravel()
 
 
-def _linearised(name: str, confusion: Floats, squares: Floats) -> tuple[float, Slopes, float]:
+def linearised(name: str, confusion: Floats, squares: Floats) -> tuple[float, Slopes, float]:
     """A figure of the confusion, its slopes and its variance."""
     right, support, answered, total = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0), confusion.sum()
     if name in ("accuracy", "kappa"):
         by_support, by_answer = (name == "kappa") * np.array([answered, support]) / total
         chance = by_support @ by_answer
-        value, scale = (right.sum() / total - chance) / (1 - chance), total * max(1 - chance, 1e-16)
+        value, scale = (right.sum() / total - chance) / (1 - chance or 1), total * max(1 - chance, 1e-16)
         by_right = np.ones(len(right)) / scale
         by_support = -(right.sum() / total + (1 - value) * (by_support - 2 * chance)) / scale
         by_answer = -(1 - value) * by_answer / scale
@@ -125,7 +128,7 @@ def _adjusted_wald(name: str, confusion: Floats, squares: Floats, effect: float)
         involved[involved.argmin()] = True
     wrong = np.outer(present, involved) * (1 - np.eye(len(present)))
     added = (np.diag(present) + wrong / (involved.sum() - 1)) * Z**2 / 2 / present.sum()
-    centre, _, variance = _linearised(name, confusion + added * unit, effect * squares + added * unit**2)
+    centre, _, variance = linearised(name, confusion + added * unit, effect * squares + added * unit**2)
     half = Z * math.sqrt(variance)
     return max(centre - half, -1.0 if name == "kappa" else 0.0), min(centre + half, 1.0)
 

@@ -10,8 +10,8 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.thresholds import rounded_down
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.ranking import Rankings, Sweep
-from kdeclf.operations.intervals import Intervals
+from kdeclf.numerics.ranking import Rankings, Sweep, placements
+from kdeclf.operations.intervals import Intervals, linearised
 
 Figures = dict[str, Any]
 LOG_LOSS_FLOOR = 1e-15
@@ -24,6 +24,13 @@ def ratio(top: float, bottom: float) -> float | None:
     return float(top / bottom) if bottom else None
 
 
+def row_losses(truth: Ints, posterior: Floats) -> dict[str, Floats]:
+    known = posterior.shape[1]
+    own = np.where(truth < known, posterior[np.arange(len(truth)), truth.clip(max=known - 1)], 0.0)
+    brier = (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0)
+    return {"log_loss": -np.log(own.clip(LOG_LOSS_FLOOR)), "brier": brier}
+
+
 class Scorecard:
     """Holds sums and rankings. True labels beyond the model's classes get rows too."""
 
@@ -34,7 +41,7 @@ class Scorecard:
         self.rows = 0
         self._sums: dict[str, Floats] = {}
         self._rankings = Rankings(self.known + 1)
-        self._intervals = Intervals(self.known)
+        self.intervals = Intervals(self.known)
         self._covered: Floats | None = None
         self.positive: int | None = None
         self.thresholds: list[float] = []
@@ -43,17 +50,14 @@ class Scorecard:
     def add_class(self, label: str) -> int:
         self.classes.append(label)
         self.confusion = np.pad(self.confusion, ((0, 1), (0, 0)))
-        self._intervals.add_class()
+        self.intervals.add_class()
         return len(self.classes) - 1
 
     def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats, among: Structure) -> None:
         np.add.at(self.confusion, (truth, answers), counts)
-        own = np.where(truth < self.known, posterior[np.arange(len(truth)), truth.clip(max=self.known - 1)], 0.0)
-        brier = (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0)
-        losses = {"log_loss": -np.log(own.clip(LOG_LOSS_FLOOR)), "brier": brier}
-        for name, loss in losses.items():
+        for name, loss in (losses := row_losses(truth, posterior)).items():
             self.average(name, loss, counts)
-        self._intervals.add(truth, answers, posterior, losses, counts, among)
+        self.intervals.add(truth, answers, posterior, losses, counts, among)
         self.rows += len(truth)
         # The last column ranks right answers above wrong ones by their confidence.
         positive = np.column_stack([np.equal(truth[:, None], np.arange(self.known)), posterior.argmax(axis=1) == truth])
@@ -105,7 +109,25 @@ class Scorecard:
                 for c, label in enumerate(self.classes)
             },
         }
-        return figures | ({"intervals": self._intervals.around(figures, confusion, sweeps)} if intervals else {})
+        return figures | ({"intervals": self.intervals.around(figures, confusion, sweeps)} if intervals else {})
+
+    def influences(self, truth: Ints, answers: Ints, posterior: Floats) -> dict[str, Floats]:
+        """For some of the card's rows: each headline figure's derivative by the row's share of the weight."""
+        shares = np.pad(self.confusion, ((0, 0), (0, len(self.classes) - self.known))) / self.confusion.sum()
+        found = {key: loss - np.divide(*self._sums[key]) for key, loss in row_losses(truth, posterior).items()}
+        for key in ("accuracy", "balanced_accuracy", "macro_f1", "kappa"):
+            by = linearised(key, shares, shares)[1]
+            found[key] = by["right"][truth] * (truth == answers) + by["support"][truth] + by["answered"][answers]
+        found["roc_auc"], present = np.zeros(len(truth)), shares.any(axis=1)
+        for c in np.flatnonzero(present[: self.known] & (present.sum() > 1)).tolist():
+            sweep = self.sweep(c)
+            ranks = np.diff([sweep.false_alarms, sweep.hits], prepend=0).T[::-1] / self.confusion.sum()
+            other, own = (
+                np.interp(posterior[:, c], sweep.thresholds[::-1], each)
+                for each in (placements(ranks) / ranks.sum(axis=0)).T
+            )
+            found["roc_auc"] += np.where(truth == c, own, other) / present.sum()
+        return found
 
     def _class_figures(self, label: int, support: float, sweeps: list[Sweep]) -> Figures:
         figures: Figures

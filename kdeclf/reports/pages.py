@@ -14,6 +14,7 @@ from kdeclf.operations.drift import Drift
 from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.reports.axes import plottable
 from kdeclf.reports.canvas import Plot, class_colours
+from kdeclf.reports.compare import comparison_lead, comparison_tables
 from kdeclf.reports.drift import answer_rows, drift_lead, drift_rows
 from kdeclf.reports.drift_plots import overlay_plot
 from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows, word_rows
@@ -78,6 +79,10 @@ def drift_page(title: str, drift: Drift) -> str:
     changes = Listing("Columns, worst first", drift_rows(figures), 2, caption=caption)
     overlays: list[Listing | Plot] = [overlay_plot(*columns[name], each["change"]) for name, each in worst]
     return _page(title, drift_lead(figures), [[changes, Listing("Answers", answer_rows(figures))], overlays])
+
+
+def comparison_page(title: str, figures: Figures) -> str:
+    return _page(title, [comparison_lead(figures)], [[Listing(*each)] for each in comparison_tables(figures)])
 
 
 def chosen_axes(model: Model, wanted: Sequence[str]) -> list[str]:

@@ -1,0 +1,46 @@
+from typing import Annotated
+
+from typer import Argument
+
+from kdeclf.cli.console import emit, emit_json, enforce, running
+from kdeclf.cli.options import GateFlags, Json, ReadFlags, Report, RunFlags, TablePaths, Weight, grouped, text
+from kdeclf.cli.outputs import page_writer
+
+
+@grouped
+def compare(
+    *,
+    old_path: Annotated[str, Argument(metavar="OLD", help="The model in use.")],
+    new_path: Annotated[str, Argument(metavar="NEW", help="The model that may replace it.")],
+    tables: TablePaths,
+    label: Annotated[str | None, text("COLUMN", "The column of true classes. Default: the models', if there.")] = None,
+    weight: Weight = None,
+    gate: GateFlags,
+    as_json: Json = False,
+    report: Report = None,
+    reading: ReadFlags,
+    run: RunFlags,
+) -> None:
+    """Score two models on the same rows.
+
+    \b
+    kdeclf compare old.pkl new.pkl test.csv --max difference.log_loss.high=0
+    """
+    from kdeclf.cli import translate
+    from kdeclf.model.file import read_model
+    from kdeclf.operations.compare import compare_table
+    from kdeclf.operations.gate import COMPARISON
+    from kdeclf.reports.compare import comparison_report
+    from kdeclf.tables.sources import open_tables
+
+    options, bounds = translate.read_options(reading), translate.bounds(gate, COMPARISON)
+    with running(run.jobs, run.quiet), page_writer(report, [old_path, new_path, *tables]) as write_page:
+        old, new = read_model(old_path), read_model(new_path)
+        with open_tables(translate.expanded(tables), options, new.schema.used_names) as rows:
+            figures = compare_table(rows, old, new, *(name and translate.typed(name) for name in (label, weight)))
+        if write_page:
+            from kdeclf.reports.pages import comparison_page
+
+            write_page(comparison_page(f"{new_path} against {old_path} on {rows.name}", figures))
+    emit_json(figures) if as_json else emit(comparison_report(figures))
+    enforce(bounds, dict.fromkeys(("old", "new", "difference")) | figures)

@@ -1,0 +1,37 @@
+"""compare's report."""
+
+from kdeclf.messages.wording import counted
+from kdeclf.operations.metrics import Figures
+from kdeclf.reports.scores import TITLES, Rows
+from kdeclf.reports.screen import Screen, count, figure, table
+
+
+def comparison_lead(figures: Figures) -> str:
+    labels = f"{figures['labelled_rows']:,} labelled" if "difference" in figures else "no labels to score by"
+    return f"{counted(figures['rows'], 'row')}, {labels}: {100 * figures['changed_share']:.3g}% of answers change"
+
+
+def comparison_tables(figures: Figures) -> list[tuple[str, Rows, int]]:
+    """Each has a title, its rows and how many columns are text."""
+    scores = [["metric", "old", "new", "difference", "95% interval", "better"]]
+    for key, each in figures.get("difference", {}).items():
+        value, low, high = ("n/a" if end is None else f"{end:+.4f}" for end in each.values())
+        clear = each["value"] and not each["low"] <= 0 <= each["high"]
+        better = "unclear" if not clear else "new" if (each["value"] < 0) == (key in ("log_loss", "brier")) else "old"
+        sides = (figure(figures[side][key]) for side in ("old", "new"))
+        scores.append([TITLES[key], *sides, value, f"{low} to {high}", better])
+    changes = [
+        ["old", "new", "rows"],
+        *([each["old"], each["new"], count(each["rows"])] for each in figures["changes"]),
+    ]
+    return [each for each in (("New minus old", scores, 1), ("Commonest changes of answer", changes, 2)) if each[1][1:]]
+
+
+def comparison_report(figures: Figures) -> str:
+    screen = Screen()
+    screen.say(comparison_lead(figures), "bold")
+    for title, (header, *rows), left in comparison_tables(figures):
+        screen.say()
+        screen.say(title, "bold")
+        screen.show(table(header, rows, left))
+    return screen.text()
