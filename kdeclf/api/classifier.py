@@ -82,13 +82,16 @@ class KDEClassifier(Fitting):
         frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, **deciding: Unpack[Deciding]) -> dict[str, Any]:
-        """What `kdeclf evaluate --json` prints. The keywords are those of `decide`."""
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, by: Any = None, **deciding: Unpack[Deciding]
+    ) -> dict[str, Any]:
+        """What `kdeclf evaluate --json` prints. `by` is a column's name or one value per row; the rest are `decide`'s."""
         table = self._table(X)
         label, weight = add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
+        by = by if isinstance(by, str) else add_column(table, by, "by")
         with self._threads():
             decider = asked(pd.Index(self.classes_).tolist(), **deciding).decider(self._model)
-            return evaluate_table(table, decider, label, weight).figures()
+            return evaluate_table(table, decider, label, weight, by=by).figures()
 
     def drift(self, X: Any) -> dict[str, Any]:
         """What `kdeclf drift --json` prints: how each column of X differs from training."""

@@ -26,6 +26,7 @@ def evaluate(
     tables: TablePaths,
     label: Annotated[str | None, text("COLUMN", "The column of true classes. Default: the model's.")] = None,
     weight: Weight = None,
+    by: Annotated[str | None, text("COLUMN", "Also score each value, period or range of this column.")] = None,
     deciding: DecisionFlags,
     aim: TargetFlags,
     gate: GateFlags,
@@ -43,15 +44,18 @@ def evaluate(
     """
     from kdeclf.cli import translate
     from kdeclf.operations.evaluate import evaluate_table
-    from kdeclf.operations.gate import SCORES
+    from kdeclf.operations.gate import SCORES, SEGMENT_SCORES
     from kdeclf.reports.scores import score_report
 
-    options, bounds = translate.read_options(reading), translate.bounds(gate, SCORES, deciding)
+    options, bounds = (
+        translate.read_options(reading),
+        translate.bounds(gate, SEGMENT_SCORES if by else SCORES, deciding),
+    )
     label, weight = label and translate.typed(label), weight and translate.typed(weight)
     asked = translate.asked(deciding, aim, options)
     with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables, deciding.costs]) as write_page:
         with translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper):
-            card = evaluate_table(rows, decider, label, weight, mapper)
+            card = evaluate_table(rows, decider, label, weight, mapper, by and translate.typed(by))
         figures = card.figures()
         if write_page:
             from kdeclf.reports.pages import score_page

@@ -6,8 +6,9 @@ import numpy as np
 
 from kdeclf.drift.monitor import Monitor
 from kdeclf.errors import DataError
-from kdeclf.model.decisions import Decider
+from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
+from kdeclf.operations.class_shares import MOST_RATIOS, share_intervals
 from kdeclf.operations.metrics import Figures
 from kdeclf.operations.scoring import Mapper, score_batches, scoring_batches
 from kdeclf.tables.batch import Batch
@@ -28,6 +29,9 @@ def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) ->
     """The decider's policy must ask for novelty."""
     model, monitor = decider.model, decider.model.monitor(SAMPLED_ROWS)
     answers, novel, later, right = np.zeros(len(model.classes)), 0, 0, 0.0
+    # A prior of zero wipes out a class's likelihood ratio, so such a model scores the rows again without it.
+    source = decider if decider.priors.all() else Decider(model, Policy(priors=model.sample.priors))
+    drawn, random = np.empty((0, 1 + len(answers))), np.random.default_rng(0)
     batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
     for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
         decisions, values = scored.decisions, monitor.tracked(scored.batch, scored.matrix)
@@ -35,18 +39,24 @@ def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) ->
             if GARBLED + feature.name in scored.batch.cells:
                 values[:, position] = np.inf
         monitor.add(values)
+        ratios = (decisions if source is decider else source.decide(scored.matrix)).posterior / source.priors
+        drawn = np.vstack([drawn, np.column_stack([random.random(len(ratios)), ratios])])
+        drawn = drawn[drawn[:, 0].argsort()[: MOST_RATIOS // len(answers)]]
         answers += np.bincount(decisions.answers, minlength=len(answers))
         novel, later = novel + int(decisions.novel.sum()), later + int(decisions.later.sum())
         right += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
     if not (rows := int(answers.sum())):
         raise DataError(f"{table.name} has no data row to compare. Check the export that made it.")
     columns = _columns(monitor)
+    held = model.of_period(later > rows / 2).blend.holdout
+    shares = zip(model.classes, share_intervals(drawn[:, 1:], held, model.sample.priors).tolist(), strict=True)
     figures = {
         "rows": rows,
         "drifted_columns": sum(each["drifted"] for each in columns.values()),
         "novel_share": novel / rows,
         "predicted_shares": dict(zip(model.classes, (answers / rows).tolist(), strict=True)),
         "predicted_shares_in_training": _held_out_shares(decider, later / rows),
+        "class_shares": {label: {"value": value, "low": low, "high": high} for label, (value, low, high) in shares},
         "expected_accuracy": right / rows if model.calibrated else None,
         "columns": columns,
     }

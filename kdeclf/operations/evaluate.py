@@ -1,14 +1,20 @@
 """Scoring a model against known labels."""
 
-from contextlib import suppress
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from copy import copy
 from dataclasses import replace
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 import numpy as np
 
 from kdeclf.columns.column import Role
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.segments import Segmenter
 from kdeclf.columns.structure import Structure, group_keys
 from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
@@ -16,13 +22,14 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, listed, option, quoted
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.operations.metrics import Scorecard, warn_of_unanswered
+from kdeclf.operations.metrics import Figures, Scorecard, warn_of_unanswered
 from kdeclf.operations.scoring import Mapper, positional_header, score_batches, scoring_batches, scoring_request
 from kdeclf.tables.batch import Batch, Origin, RowTally
+from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.table import Request, Table
 
-GROUP_KEY, CLOCK_KEY = " group ", " time "
+GROUP_KEY, CLOCK_KEY, SEGMENT_KEY = " group ", " time ", " segment "
 """The label's and the weight's keys begin with a space too, but do not end in one."""
 
 
@@ -49,7 +56,29 @@ def record(
 
 
 def evaluate_table(
-    table: Table, decider: Decider, label: str | None, weight: str | None, mapper: Mapper | None = None
+    table: Table,
+    decider: Decider,
+    label: str | None,
+    weight: str | None,
+    mapper: Mapper | None = None,
+    by: str | None = None,
+) -> Scorecard:
+    if by is None:
+        return _evaluate(table, decider, label, weight, mapper)
+    with ExitStack() as files:
+        segments = _Segments(Segmenter(by, decider.model.schema), files)
+        card = _evaluate(table, decider, label, weight, mapper, segments)
+        card.by = segments.figures(decider, card.classes)
+    return card
+
+
+def _evaluate(
+    table: Table,
+    decider: Decider,
+    label: str | None,
+    weight: str | None,
+    mapper: Mapper | None,
+    by: "_Segments | None" = None,
 ) -> Scorecard:
     model = decider.model
     label_key, weight_key = f" {label or model.schema.label}", weight and f"  {weight}"
@@ -63,6 +92,8 @@ def evaluate_table(
         groups, times = _locate_structure(part, model.schema)
         inferred, verbatim = {**request.inferred, **weights}, {**request.verbatim, **labels, **groups}
         (verbatim if model.schema.clock and model.schema.clock.verbatim else inferred).update(times)
+        if by:
+            verbatim[SEGMENT_KEY] = _locate_segments(part, model.schema, by.segmenter.name)
         return replace(request, inferred=inferred, verbatim=verbatim)
 
     card, blanks = Scorecard(model.classes), RowTally()
@@ -84,6 +115,9 @@ def evaluate_table(
         later += int(scored.decisions.later[rows].sum())
         among = _structure(batch, model.schema).take(rows)
         record(card, decider.policy, scored.decisions.take(rows), truth, counts[rows], model.majority, among)
+        if by:
+            cells = by.segmenter.read(batch.take(rows), SEGMENT_KEY)
+            pickle.dump((cells, scored.decisions.take(rows), truth, counts[rows], among), by.spool)
     warn_unlabelled(blanks, table.name)
     if not card.rows:
         raise DataError(f"{table.name} has no labelled data row to evaluate. Check it and {option('label')}.")
@@ -110,6 +144,11 @@ def _locate_label(table: Table, decider: Decider, label: str | None) -> int:
     return table.locate([name], "with the true labels (--label names another)")[name]
 
 
+def _locate_segments(table: Table, schema: Schema, name: str) -> int:
+    header = positional_header(table, schema, has_label=True) or []
+    return header.index(name) if name in header else table.locate([name], f"for {option('by')}")[name]
+
+
 def _locate_structure(table: Table, schema: Schema) -> tuple[dict[str, int], dict[str, int]]:
     """Where the model's group column and its time column are, if the table has them."""
     header = positional_header(table, schema, has_label=True) or table.names
@@ -132,6 +171,43 @@ def _structure(batch: Batch, schema: Schema) -> Structure:
         with suppress(DataError), notices.listening(notices.Listener()):
             return Structure(groups, schema.clock.values(alone))
     return Structure(groups)
+
+
+class _Segments:
+    """The cuts are known only after the last row, so decided rows wait on disk. One card is in memory at a time."""
+
+    def __init__(self, segmenter: Segmenter, files: ExitStack) -> None:
+        self.segmenter, self._new_spool = segmenter, lambda: files.enter_context(TemporaryFile())  # noqa: SIM115
+        self.spool = self._new_spool()
+
+    def figures(self, decider: Decider, classes: list[str]) -> dict[str, Figures]:
+        """The worst first."""
+        namer, found = self.segmenter.namer(), {}
+        spools: defaultdict[str, IO[bytes]] = defaultdict(self._new_spool)
+        for cells, decisions, truth, counts, among in _replayed(self.spool):
+            names = TextColumn.of(cells.map(namer, object))
+            self.segmenter.limit({*spools, *names.texts})
+            for code, name in enumerate(names.texts):
+                rows = names.codes == code
+                pickle.dump((decisions.take(rows), truth[rows], counts[rows], among.take(rows)), spools[name])
+        for name, spool in sorted(spools.items()):
+            card = Scorecard(decider.model.classes)
+            for unknown in classes[card.known :]:
+                card.add_class(unknown)
+            for decisions, truth, counts, among in _replayed(spool):
+                record(card, decider.policy, decisions, truth, counts, decider.model.majority, among)
+            found[name] = {
+                key: value for key, value in card.figures().items() if key not in ("classes", "confusion", "per_class")
+            }
+        return dict(
+            sorted(found.items(), key=lambda each: (round(each[1]["accuracy"], 9), -round(each[1]["log_loss"], 9)))
+        )
+
+
+def _replayed(spool: IO[bytes]) -> Iterator[Any]:
+    end, _ = spool.tell(), spool.seek(0)
+    while spool.tell() < end:
+        yield pickle.load(spool)
 
 
 class _Truths:

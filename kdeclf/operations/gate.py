@@ -32,6 +32,7 @@ SCORES: Metrics = {
     "per_class.*.coverage": (SHARE, "coverage"),
 }
 SCORES = {**SCORES, **{f"intervals.{key}.{end}": SCORES[key] for key in HEADLINE for end in ("low", "high")}}
+SEGMENT_SCORES: Metrics = {**SCORES, **{f"by.*.{key}": SCORES[key] for key in (*HEADLINE, "rows")}}
 FOLD_SCORES: Metrics = {**SCORES, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
 COMPARISON: Metrics = {"rows": (ANY, None), "changed_share": (SHARE, None)} | {
     key.replace("*", name): (ANY, None)
@@ -41,6 +42,7 @@ COMPARISON: Metrics = {"rows": (ANY, None), "changed_share": (SHARE, None)} | {
 DRIFT: Metrics = {
     **dict.fromkeys(("rows", "drifted_columns"), (ANY, None)),
     **dict.fromkeys(("novel_share", "expected_accuracy", "predicted_shares.*"), (SHARE, None)),
+    **{f"class_shares.*.{key}": (SHARE, None) for key in ("value", "low", "high")},
     **{f"columns.*.{key}": (SHARE, None) for key in ("drifted", "distance", "missing", "out_of_range", "unseen")},
 }
 

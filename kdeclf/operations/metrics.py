@@ -46,6 +46,7 @@ class Scorecard:
         self.positive: int | None = None
         self.thresholds: list[float] = []
         """The one in use, or one per fold."""
+        self.by: dict[str, Figures] = {}
 
     def add_class(self, label: str) -> int:
         self.classes.append(label)
@@ -108,6 +109,7 @@ class Scorecard:
                 }
                 for c, label in enumerate(self.classes)
             },
+            **({"by": self.by} if self.by else {}),
         }
         return figures | ({"intervals": self.intervals.around(figures, confusion, sweeps)} if intervals else {})
 

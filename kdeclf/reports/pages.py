@@ -15,7 +15,7 @@ from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.reports.axes import plottable
 from kdeclf.reports.canvas import Plot, class_colours
 from kdeclf.reports.compare import comparison_lead, comparison_tables
-from kdeclf.reports.drift import answer_rows, drift_lead, drift_rows
+from kdeclf.reports.drift import answer_rows, drift_lead, drift_rows, shares_remark
 from kdeclf.reports.drift_plots import overlay_plot
 from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows, word_rows
 from kdeclf.reports.model_plots import density_plot, regions_plot
@@ -78,7 +78,8 @@ def drift_page(title: str, drift: Drift) -> str:
     caption = f"The first {MOST_OVERLAYS} are drawn below." * (len(columns) > MOST_OVERLAYS)
     changes = Listing("Columns, worst first", drift_rows(figures), 2, caption=caption)
     overlays: list[Listing | Plot] = [overlay_plot(*columns[name], each["change"]) for name, each in worst]
-    return _page(title, drift_lead(figures), [[changes, Listing("Answers", answer_rows(figures))], overlays])
+    answers = Listing("Answers and class shares", answer_rows(figures), caption=" ".join(shares_remark(figures)))
+    return _page(title, drift_lead(figures), [[changes], [answers], overlays])
 
 
 def comparison_page(title: str, figures: Figures) -> str:

@@ -97,9 +97,18 @@ def fold_rows(figures: Figures) -> Rows:
     return rows
 
 
+def segment_rows(figures: Figures) -> Rows:
+    rows = [["segment", "rows", "accuracy", "95% interval", "log loss", "95% interval", "balanced"]]
+    for name, each in figures["by"].items():
+        scores = (cell for key in ("accuracy", "log_loss") for cell in (figure(each[key]), _interval(each, key)))
+        rows.append([shortened(name, 40), count(each["rows"]), *scores, figure(each["balanced_accuracy"])])
+    return rows
+
+
 def further_tables(figures: Figures) -> dict[str, Rows]:
     """By title."""
     tables = {f"Thresholds for {figures['positive']}": threshold_rows(figures)} if "positive" in figures else {}
+    tables |= {"Segments, worst first": segment_rows(figures)} if "by" in figures else {}
     return tables | ({"Folds, forward in time": fold_rows(figures)} if "by_fold" in figures else {})
 
 

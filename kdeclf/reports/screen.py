@@ -72,7 +72,7 @@ class Screen:
     def say(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(escape_controls(text), style=style), width=self.width)
 
-    def show(self, grid: Table) -> None:
+    def show(self, grid: Table | Text) -> None:
         """At its natural width: a terminal that wraps a line loses less than a cut cell does."""
         self._console.print(grid)
 
