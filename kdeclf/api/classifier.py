@@ -85,7 +85,7 @@ class KDEClassifier(Fitting):
     def evaluate(
         self, X: Any, y: Any, sample_weight: Any = None, *, by: Any = None, **deciding: Unpack[Deciding]
     ) -> dict[str, Any]:
-        """What `kdeclf evaluate --json` prints. `by` is a column's name or one value per row; the rest are `decide`'s."""
+        """What `kdeclf evaluate --json` prints. `by` is a column's name or its values; the rest are `decide`'s."""
         table = self._table(X)
         label, weight = add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
         by = by if isinstance(by, str) else add_column(table, by, "by")

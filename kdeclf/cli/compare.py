@@ -43,4 +43,4 @@ def compare(
 
             write_page(comparison_page(f"{new_path} against {old_path} on {rows.name}", figures))
     emit_json(figures) if as_json else emit(comparison_report(figures))
-    enforce(bounds, dict.fromkeys(("old", "new", "difference")) | figures)
+    enforce(bounds, dict.fromkeys(("labelled_rows", "old", "new", "difference")) | figures)

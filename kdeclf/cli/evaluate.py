@@ -47,10 +47,8 @@ def evaluate(
     from kdeclf.operations.gate import SCORES, SEGMENT_SCORES
     from kdeclf.reports.scores import score_report
 
-    options, bounds = (
-        translate.read_options(reading),
-        translate.bounds(gate, SEGMENT_SCORES if by else SCORES, deciding),
-    )
+    options = translate.read_options(reading)
+    bounds = translate.bounds(gate, SEGMENT_SCORES if by else SCORES, deciding)
     label, weight = label and translate.typed(label), weight and translate.typed(weight)
     asked = translate.asked(deciding, aim, options)
     with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables, deciding.costs]) as write_page:

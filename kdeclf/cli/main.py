@@ -106,17 +106,8 @@ def _stand_in_for_closed_streams() -> None:
             setattr(sys, name, io.TextIOWrapper(io.FileIO(number, "w", closefd=False), "utf-8", write_through=True))
 
 
-for _command in (
-    fit.fit,
-    predict.predict,
-    evaluate.evaluate,
-    compare.compare,
-    cv.cv,
-    drift.drift,
-    inspect.inspect,
-    explain.explain,
-):
-    app.command()(_with_exit_codes(_command))
+for _module in (fit, predict, evaluate, compare, cv, drift, inspect, explain):
+    app.command()(_with_exit_codes(getattr(_module, _module.__name__.rpartition(".")[2])))
 
 
 def main() -> None:

@@ -19,7 +19,9 @@ from kdeclf.tables.cells import TextColumn, Timestamps
 from kdeclf.tables.names import folded, number_of, trimmed
 from kdeclf.tables.numerals import has_leading_zero
 
-MOST_SEGMENTS, FEW, RANGES, SAMPLED = 100, 24, 10, 4096
+MOST_SEGMENTS, RANGES, SAMPLED = 1000, 10, 4096
+FEW = 24
+"""The most periods, and the most numbers that stay levels: two years of months, or a day's hours."""
 PERIODS = ("%Y-%m-%d", "%G-W%V", "%Y-%m", "%Y-Q{}", "%Y")
 
 
@@ -54,7 +56,7 @@ class Segmenter:
     def limit(self, names: Collection[str]) -> None:
         if len(names) > MOST_SEGMENTS:
             raise DataError(
-                f"{option('by')}: {quoted(self.name)} makes over the limit of {MOST_SEGMENTS} segments, such as "
+                f"{option('by')}: {quoted(self.name)} makes over the limit of {MOST_SEGMENTS:,} segments, such as "
                 f"{listed(sorted(names), 3)}.\nName a column of fewer values, of plain numbers or of YYYY-MM-DD dates."
             )
 
@@ -71,8 +73,10 @@ class Segmenter:
         if timed := sum(map(self._is_date, texts)) > len(texts) / 2:
             shown = {dates.read(text, None, self._spelling)[2] for text in texts} & {0, 1}
             self._order = dates.ORDERS[shown.pop()] if len(shown) == 1 else self._order
-            fitting = (form for form in PERIODS if len({self._period(text, form) for text in texts} - {None}) <= FEW)
-            form = next(fitting, PERIODS[-1])
+            days = {self._period(text, PERIODS[0]) for text in texts}
+            # A month, such as 2024-03, is read as its first day.
+            forms = PERIODS[2:] if all(day.endswith("-01") for day in days if day) else PERIODS
+            form = next((f for f in forms if len({self._period(text, f) for text in texts} - {None}) <= FEW), "%Y")
             cut = lambda text: self._period(text, form)  # noqa: E731
         elif len(numbers) > FEW and not self._levels:
             cut = _ranges(numbers)

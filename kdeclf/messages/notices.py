@@ -4,7 +4,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from kdeclf.errors import KdeclfWarning
@@ -49,15 +49,14 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-def about(subject: str) -> AbstractContextManager[None]:
-    """Warnings begin with their subject."""
-    outer = _listener.get()
+class About(Listener):
+    """Passes warnings on, with their subject in front."""
 
-    class Prefixed(Listener):
-        def warn(self, text: str) -> None:
-            outer.warn(f"{subject}: {text}")
+    def __init__(self, subject: str) -> None:
+        self._subject, self._outer = subject, _listener.get()
 
-    return listening(Prefixed())
+    def warn(self, text: str) -> None:
+        self._outer.warn(f"{self._subject}: {text}")
 
 
 def note(text: str) -> None:

@@ -18,8 +18,7 @@ from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.operations.decision_options import DecisionOptions, note_always_in_sets
-from kdeclf.operations.evaluate import record
-from kdeclf.operations.metrics import Figures, Scorecard, warn_of_unanswered
+from kdeclf.operations.metrics import Figures, Scorecard, record, warn_of_unanswered
 from kdeclf.tables.table import Table
 from kdeclf.training.assemble import assemble
 from kdeclf.training.choose import choose

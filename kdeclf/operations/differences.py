@@ -56,6 +56,7 @@ class Differences:
             # One more row, of a kind that these happen to lack: it changes its answer, or doubles the usual gap.
             lacking = one * (value if name in ("log_loss", "brier", "roc_auc") else 1)
             half = max(ROUNDING, float(stdtrit(max(1, freedom), 0.975) * np.sqrt(effect * variance + lacking**2)))
-            found[name] = {"value": value, "low": value - half, "high": value + half}
+            most = {"log_loss": np.inf, "brier": 2.0, "kappa": 2.0}.get(name, 1.0)
+            found[name] = {"value": value, "low": max(value - half, -most), "high": min(value + half, most)}
         scores = {key: {name: each[name] for name in HEADLINE} for key, each in (("old", old), ("new", new))}
         return {"labelled_rows": old["rows"], **scores, "difference": found}

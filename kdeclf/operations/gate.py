@@ -32,9 +32,9 @@ SCORES: Metrics = {
     "per_class.*.coverage": (SHARE, "coverage"),
 }
 SCORES = {**SCORES, **{f"intervals.{key}.{end}": SCORES[key] for key in HEADLINE for end in ("low", "high")}}
-SEGMENT_SCORES: Metrics = {**SCORES, **{f"by.*.{key}": SCORES[key] for key in (*HEADLINE, "rows")}}
+SEGMENT_SCORES: Metrics = {**SCORES, **{f"by.*.{key}": each for key, each in SCORES.items() if "*" not in key}}
 FOLD_SCORES: Metrics = {**SCORES, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
-COMPARISON: Metrics = {"rows": (ANY, None), "changed_share": (SHARE, None)} | {
+COMPARISON: Metrics = {"rows": (ANY, None), "labelled_rows": (ANY, None), "changed_share": (SHARE, None)} | {
     key.replace("*", name): (ANY, None)
     for key in ("old.*", "new.*", "difference.*.value", "difference.*.low", "difference.*.high")
     for name in HEADLINE
@@ -57,7 +57,7 @@ class Bound:
         found: Any = figures
         for key in self.path:
             if found is None:
-                break
+                return None
             keys = list(found)
             position = ClassFinder(keys).find(key)
             if position is None:
@@ -65,7 +65,7 @@ class Bound:
                     f"{self.flag} {'.'.join(self.path)}: there is no {quoted(key)} among {listed(keys, 30)}."
                 )
             found = found[keys[position]]
-        return None if found is None else cast(float, found)
+        return cast(float | None, found)
 
     def failure(self, figures: Figures) -> str | None:
         value, metric = self.value(figures), ".".join(self.path)
@@ -82,7 +82,7 @@ def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collectio
     metric, _, number = (part.strip() for part in (text.rpartition("=") if "=" in text else (text, "", "")))
     key = next((key for key in metrics if fnmatchcase(metric, key)), None)
     if key is None:
-        choices = ", ".join(dict.fromkeys(re.sub(r"\*|(?<=^intervals\.)\w+", "NAME", key) for key in metrics))
+        choices = ", ".join(dict.fromkeys(re.sub(r"\*|(?<=intervals\.)\w+", "NAME", key) for key in metrics))
         raise OptionError(f"{flag}: {quoted(metric)} is not a metric.\nChoose from {choices}.")
     (low, high), needs = metrics[key]
     if needs and needs not in options_given:
@@ -97,4 +97,4 @@ def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collectio
         raise OptionError(f"{flag} {quoted(text)} is out of range: {metric} lies between {low:g} and {high:g}.")
     before, _, after = key.partition("*")
     name = metric[len(before) : len(metric) - len(after)]
-    return Bound(flag, tuple(filter(None, (*before.split("."), name, after.strip(".")))), limit)
+    return Bound(flag, tuple(filter(None, (*before.split("."), name, *after.split(".")))), limit)

@@ -8,6 +8,7 @@ import numpy as np
 from kdeclf.columns.structure import Structure
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
+from kdeclf.model.decisions import Decisions, Policy
 from kdeclf.model.thresholds import rounded_down
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.ranking import Rankings, Sweep, placements
@@ -152,6 +153,28 @@ class Scorecard:
         chosen = {*(rounded_down(value, 3) for value in sweep.thresholds[steps]), *([] if in_use is None else [in_use])}
         table = [sweep.at(threshold) for threshold in sorted(chosen, reverse=True)]
         return {"positive": self.classes[self.positive], "threshold": in_use, "thresholds": table}
+
+
+def record(
+    card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Structure
+) -> None:
+    """Add decided rows to the card, with the figures that the policy calls for."""
+    answers, known = decisions.answers, truth < card.known
+    card.add(truth, answers, decisions.posterior, counts, among)
+    card.average("baseline_accuracy", truth == majority, counts)
+    column = np.where(known, truth, 0)
+    if policy.costs is not None:
+        # The cost table has no row for a class that the model never saw, so that is the worst mistake.
+        card.average("mean_cost", np.where(known, policy.costs[column, answers], policy.costs.max()), counts)
+    if policy.min_confidence is not None:
+        card.average("accepted_share", ~decisions.uncertain, counts)
+        card.average("accepted_accuracy", answers == truth, counts * ~decisions.uncertain)
+    if policy.top:
+        card.average("top_accuracy", (decisions.likeliest(policy.top) == truth[:, None]).any(axis=1), counts)
+    if policy.novelty:
+        card.average("novel_share", decisions.novel, counts)
+    if decisions.sets is not None:
+        card.add_sets(truth, decisions.sets, counts)
 
 
 def warn_of_unanswered(classes: Sequence[str], truth: Floats, answered: Floats) -> None:

@@ -3,7 +3,7 @@
 from kdeclf.messages.wording import counted
 from kdeclf.operations.metrics import Figures
 from kdeclf.reports.scores import TITLES, Rows
-from kdeclf.reports.screen import Screen, count, figure, table
+from kdeclf.reports.screen import Screen, count, figure, shortened, table
 
 
 def comparison_lead(figures: Figures) -> str:
@@ -20,18 +20,16 @@ def comparison_tables(figures: Figures) -> list[tuple[str, Rows, int]]:
         better = "unclear" if not clear else "new" if (each["value"] < 0) == (key in ("log_loss", "brier")) else "old"
         sides = (figure(figures[side][key]) for side in ("old", "new"))
         scores.append([TITLES[key], *sides, value, f"{low} to {high}", better])
-    changes = [
-        ["old", "new", "rows"],
-        *([each["old"], each["new"], count(each["rows"])] for each in figures["changes"]),
-    ]
+    changes = [["old", "new", "rows"]] + [[c["old"], c["new"], count(c["rows"])] for c in figures["changes"]]
     return [each for each in (("New minus old", scores, 1), ("Commonest changes of answer", changes, 2)) if each[1][1:]]
 
 
 def comparison_report(figures: Figures) -> str:
     screen = Screen()
+    room = max(24, screen.width // 2 - 6)
     screen.say(comparison_lead(figures), "bold")
     for title, (header, *rows), left in comparison_tables(figures):
         screen.say()
         screen.say(title, "bold")
-        screen.show(table(header, rows, left))
+        screen.show(table(header, [[shortened(cell, room) for cell in row] for row in rows], left))
     return screen.text()

@@ -31,7 +31,7 @@ def drift_rows(figures: Figures) -> Rows:
 
 def answer_rows(figures: Figures) -> Rows:
     usual = figures["predicted_shares_in_training"] or {}
-    rows = [["class", "share of answers", "in training", "estimated share", "95% interval"]]
+    rows = [["class", "share of answers", "in training", "estimated", "95% interval"]]
     for label, each in figures["class_shares"].items():
         shares = (figures["predicted_shares"][label], usual.get(label), each["value"])
         rows.append([label, *map(figure, shares), f"{figure(each['low'])} to {figure(each['high'])}"])
@@ -41,10 +41,8 @@ def answer_rows(figures: Figures) -> Rows:
 def shares_remark(figures: Figures) -> list[str]:
     """The caveats, and then the flag. It gives each class half a row at least, so that none is ruled out."""
     text = "The estimated shares assume that only the class mix has changed, and not how each class looks. "
-    if figures["drifted_columns"]:
-        text += "Columns drifted: a new mix can do that, but any other cause makes the shares doubtful. "
-    if figures["expected_accuracy"] is None:
-        text += "The model is not calibrated, which makes the shares doubtful. "
+    text += "Columns drifted: any cause but a new mix makes the shares doubtful. " * bool(figures["drifted_columns"])
+    text += "The model is not calibrated, which makes the shares doubtful. " * (figures["expected_accuracy"] is None)
     shares = {label: max(each["value"], 0.5 / figures["rows"]) for label, each in figures["class_shares"].items()}
     items = (f"{label}={share / sum(shares.values()):.4g}" for label, share in shares.items())
     cells = ('"' + item.replace('"', '""') + '"' if {",", '"'} & set(item) else item for item in items)
@@ -64,7 +62,7 @@ def drift_report(figures: Figures) -> str:
     screen.show(table(header, cells, left=2))
     screen.say()
     header, *rows = answer_rows(figures)
-    screen.show(table(header, [[screen.label(label, 66), *rest] for label, *rest in rows]))
+    screen.show(table(header, [[screen.label(label, 60), *rest] for label, *rest in rows]))
     remark, flag = shares_remark(figures)
     screen.say(remark)
     screen.show(Text(escape_controls(flag)))

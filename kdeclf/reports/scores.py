@@ -7,7 +7,7 @@ from rich.text import Text
 
 from kdeclf.messages.wording import counted
 from kdeclf.operations.metrics import Figures
-from kdeclf.reports.screen import Screen, cell_value, count, figure, shortened, table
+from kdeclf.reports.screen import UNLIMITED, Screen, cell_value, count, figure, shortened, table
 
 TITLES = {
     "accuracy": "accuracy",
@@ -97,18 +97,18 @@ def fold_rows(figures: Figures) -> Rows:
     return rows
 
 
-def segment_rows(figures: Figures) -> Rows:
-    rows = [["segment", "rows", "accuracy", "95% interval", "log loss", "95% interval", "balanced"]]
+def segment_rows(figures: Figures, width: int) -> Rows:
+    rows = [["segment", "rows", "accuracy", "95% interval", "log loss", "95% interval"]]
     for name, each in figures["by"].items():
         scores = (cell for key in ("accuracy", "log_loss") for cell in (figure(each[key]), _interval(each, key)))
-        rows.append([shortened(name, 40), count(each["rows"]), *scores, figure(each["balanced_accuracy"])])
+        rows.append([shortened(name, max(12, width - 60)), count(each["rows"]), *scores])
     return rows
 
 
-def further_tables(figures: Figures) -> dict[str, Rows]:
+def further_tables(figures: Figures, width: int = UNLIMITED) -> dict[str, Rows]:
     """By title."""
     tables = {f"Thresholds for {figures['positive']}": threshold_rows(figures)} if "positive" in figures else {}
-    tables |= {"Segments, worst first": segment_rows(figures)} if "by" in figures else {}
+    tables |= {"Segments, worst first": segment_rows(figures, width)} if "by" in figures else {}
     return tables | ({"Folds, forward in time": fold_rows(figures)} if "by_fold" in figures else {})
 
 
@@ -158,7 +158,7 @@ def score_report(figures: Figures) -> str:
         screen.say(remark)
     if "wrong_labels" in figures:
         screen.say(wrong_labels_remark(figures))
-    for title, (header, *rows) in further_tables(figures).items():
+    for title, (header, *rows) in further_tables(figures, screen.width).items():
         screen.say()
         screen.say(title, "bold")
         screen.show(table(header, rows))
