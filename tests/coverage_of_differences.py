@@ -47,5 +47,5 @@ def coverage(case, repeats, population=300_000):
 if __name__ == "__main__":
     for name, case in CASES.items():
         print(
-            f"| {name} |", " | ".join(f"{100 * share:.0f}" for share in coverage(case, 600).values()), "|", flush=True
+            f"| {name} |", " | ".join(f"{100 * share:.1f}" for share in coverage(case, 2000).values()), "|", flush=True
         )

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.column import Role
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Elapsed
@@ -15,7 +16,7 @@ from kdeclf.errors import DataError
 from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn, Timestamps
+from kdeclf.tables.cells import TextColumn, Timestamps, as_text
 from kdeclf.tables.names import folded, number_of, trimmed
 from kdeclf.tables.numerals import has_leading_zero
 
@@ -32,13 +33,16 @@ class Segmenter:
         known = [each for each in (*schema.columns, schema.clock) if each and folded(each.name) == folded(name)]
         clock = next((each for each in known if isinstance(each, Elapsed)), None)
         self.name, self._levels = name, any(each.role in (Role.CATEGORICAL, Role.GROUP) for each in known)
+        self._amounts = next((each for each in known if isinstance(each, Amounts)), None)
         self._order, self._spelling = (clock.order, clock.spelling) if clock else (None, None)
         self._sample, self._missing = np.empty(0, object), {""}
 
     def read(self, batch: Batch, key: str) -> TextColumn:
         """The cells, with each number in one spelling."""
         numerals, cells = batch.origin.numerals, batch.cells[key]
-        column = cells.with_zones() if isinstance(cells, Timestamps) else batch.text(key)
+        if self._amounts:
+            cells = self._amounts.values(Batch(batch.origin, batch.lines, {self._amounts.name: cells}))
+        column = cells.with_zones() if isinstance(cells, Timestamps) else as_text(cells)
 
         def plain(text: str) -> str:
             if abs(number := numerals.value(text)) < 2**53 and not (has_leading_zero(text) or self._spelling):
@@ -81,7 +85,7 @@ class Segmenter:
         elif len(numbers) > FEW and not self._levels:
             cut = _ranges(numbers)
         # NA may be a level, but not among numbers or dates.
-        missing = self._missing if timed or len(numbers) > len(texts) / 2 else {""}
+        missing = self._missing if timed or sum(number_of(t) is not None for t in texts) > len(texts) / 2 else {""}
         spellings = {folded(text): text for text in sorted(self._sample, reverse=True)}
         return lambda text: "(missing)" if text in missing else cut(text) or spellings.get(folded(text), text)
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from tempfile import TemporaryFile
 
 from kdeclf.columns.labels import unlabelled, warn_unlabelled
-from kdeclf.columns.schema import Schema
 from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option
@@ -30,8 +29,10 @@ def evaluate_table(
 
     def request_for(part: Table) -> Request:
         request = scoring_request(part, model, has_label=True)
-        request = known.added_to(request, part, _locate_label(part, model.schema, label))
-        segment = {SEGMENT_KEY: _locate_segments(part, model.schema, by)} if by else {}
+        header = positional_header(part, model.schema, has_label=True) or []
+        purpose = "with the true labels (--label names another)"
+        request = known.added_to(request, part, _locate(part, [] if label else header, known.label_key[1:], purpose))
+        segment = {SEGMENT_KEY: _locate(part, header, by, f"for {option('by')}")} if by else {}
         return replace(request, verbatim={**request.verbatim, **segment})
 
     def checked(batch: Batch) -> Batch:
@@ -68,13 +69,6 @@ def evaluate_table(
     return card
 
 
-def _locate_label(table: Table, schema: Schema, label: str | None) -> int:
-    if label is None and (header := positional_header(table, schema, has_label=True)):
-        return header.index(schema.label)
-    name = label or schema.label
-    return table.locate([name], "with the true labels (--label names another)")[name]
-
-
-def _locate_segments(table: Table, schema: Schema, name: str) -> int:
-    header = positional_header(table, schema, has_label=True) or []
-    return header.index(name) if name in header else table.locate([name], f"for {option('by')}")[name]
+def _locate(table: Table, header: list[str], name: str, purpose: str) -> int:
+    """`header` names the columns of a table that has none."""
+    return header.index(name) if name in header else table.locate([name], purpose)[name]

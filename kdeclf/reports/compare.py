@@ -26,10 +26,9 @@ def comparison_tables(figures: Figures) -> list[tuple[str, Rows, int]]:
 
 def comparison_report(figures: Figures) -> str:
     screen = Screen()
-    room = max(24, screen.width // 2 - 6)
     screen.say(comparison_lead(figures), "bold")
     for title, (header, *rows), left in comparison_tables(figures):
         screen.say()
         screen.say(title, "bold")
-        screen.show(table(header, [[shortened(cell, room) for cell in row] for row in rows], left))
+        screen.show(table(header, [[shortened(cell, max(24, screen.width // 3)) for cell in r] for r in rows], left))
     return screen.text()
