@@ -103,7 +103,8 @@ def test_resealed_models(run, write, fitted, seed):
         if key in ("bytes", "dtype") and parent["bytes"]:
             array = container.unpack_array(parent).copy()
             odd = [0, -1, 7, 2**40] + [1e-310, 1e99, 1e300, np.nan, -np.inf] * (array.dtype.kind == "f")
-            array.flat[rng.integers(array.size)] = pick(rng, odd)
+            with np.errstate(over="ignore"):
+                array.flat[rng.integers(array.size)] = np.array(pick(rng, odd)).astype(array.dtype)
             parent.update(container.pack_array(pick(rng, [array, array, array[1:], array[::-1], array[None]])))
         elif rng.random() < 0.2:
             del parent[key]

@@ -110,18 +110,20 @@ class Cases:
     def is_valid(self, schema: Schema, classes: int) -> bool:
         shape = (len(self),)
 
-        def whole(cells: Cells | None) -> bool:
+        def whole(cells: Cells) -> bool:
             if isinstance(cells, TextColumn):
                 return are_texts(cells.texts, False) and within(cells.codes, shape, 0, len(cells.texts) - 1, "i")
             parts = [cells.seconds, cells.offsets] if isinstance(cells, Timestamps) else [cells]
-            return all(part is None or (part.shape, part.dtype.kind) == (shape, "f") for part in parts)
+            return all(isinstance(part, np.ndarray) and (part.shape, part.dtype.kind) == (shape, "f") for part in parts)
 
         return (
             self.cells.keys() == set(schema.used_names)
-            and all(map(whole, [*self.cells.values(), self.ids, self.files, self.times]))
+            and all(map(whole, [*self.cells.values(), *(each for each in (self.ids, self.times) if each is not None)]))
+            and all(isinstance(each, TextColumn) and whole(each) for each in (self.files, self.ids or self.files))
             and within(self.labels, shape, 0, classes - 1, "i")
             and within(self.weights, shape, 5e-324, 1e30)
-            and all(each is None or within(each, shape, kind="i") for each in (self.lines, self.groups))
+            and within(self.lines, shape, kind="i")
+            and (self.groups is None or within(self.groups, shape, kind="i"))
             and are_texts([self.roles[role] or "" for role in ROLES_KEPT], False)
         )
 

@@ -49,6 +49,16 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+class About(Listener):
+    """Passes warnings on, with their subject in front."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject, self._outer = subject, _listener.get()
+
+    def warn(self, text: str) -> None:
+        self._outer.warn(f"{self._subject}: {text}")
+
+
 def note(text: str) -> None:
     _listener.get().note(text)
 

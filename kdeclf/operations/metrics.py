@@ -8,10 +8,11 @@ import numpy as np
 from kdeclf.columns.structure import Structure
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
+from kdeclf.model.decisions import Decisions, Policy
 from kdeclf.model.thresholds import rounded_down
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.ranking import Rankings, Sweep
-from kdeclf.operations.intervals import Intervals
+from kdeclf.numerics.ranking import Rankings, Sweep, placements
+from kdeclf.operations.intervals import Intervals, linearised
 
 Figures = dict[str, Any]
 LOG_LOSS_FLOOR = 1e-15
@@ -24,6 +25,13 @@ def ratio(top: float, bottom: float) -> float | None:
     return float(top / bottom) if bottom else None
 
 
+def row_losses(truth: Ints, posterior: Floats) -> dict[str, Floats]:
+    known = posterior.shape[1]
+    own = np.where(truth < known, posterior[np.arange(len(truth)), truth.clip(max=known - 1)], 0.0)
+    brier = (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0)
+    return {"log_loss": -np.log(own.clip(LOG_LOSS_FLOOR)), "brier": brier}
+
+
 class Scorecard:
     """Holds sums and rankings. True labels beyond the model's classes get rows too."""
 
@@ -34,26 +42,24 @@ class Scorecard:
         self.rows = 0
         self._sums: dict[str, Floats] = {}
         self._rankings = Rankings(self.known + 1)
-        self._intervals = Intervals(self.known)
+        self.intervals = Intervals(self.known)
         self._covered: Floats | None = None
         self.positive: int | None = None
         self.thresholds: list[float] = []
         """The one in use, or one per fold."""
+        self.by: dict[str, Figures] = {}
 
     def add_class(self, label: str) -> int:
         self.classes.append(label)
         self.confusion = np.pad(self.confusion, ((0, 1), (0, 0)))
-        self._intervals.add_class()
+        self.intervals.add_class()
         return len(self.classes) - 1
 
     def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats, among: Structure) -> None:
         np.add.at(self.confusion, (truth, answers), counts)
-        own = np.where(truth < self.known, posterior[np.arange(len(truth)), truth.clip(max=self.known - 1)], 0.0)
-        brier = (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0)
-        losses = {"log_loss": -np.log(own.clip(LOG_LOSS_FLOOR)), "brier": brier}
-        for name, loss in losses.items():
+        for name, loss in (losses := row_losses(truth, posterior)).items():
             self.average(name, loss, counts)
-        self._intervals.add(truth, answers, posterior, losses, counts, among)
+        self.intervals.add(truth, answers, posterior, losses, counts, among)
         self.rows += len(truth)
         # The last column ranks right answers above wrong ones by their confidence.
         positive = np.column_stack([np.equal(truth[:, None], np.arange(self.known)), posterior.argmax(axis=1) == truth])
@@ -104,8 +110,27 @@ class Scorecard:
                 }
                 for c, label in enumerate(self.classes)
             },
+            **({"by": self.by} if self.by else {}),
         }
-        return figures | ({"intervals": self._intervals.around(figures, confusion, sweeps)} if intervals else {})
+        return figures | ({"intervals": self.intervals.around(figures, confusion, sweeps)} if intervals else {})
+
+    def influences(self, truth: Ints, answers: Ints, posterior: Floats) -> dict[str, Floats]:
+        """For some of the card's rows: each headline figure's derivative by the row's share of the weight."""
+        shares = np.pad(self.confusion, ((0, 0), (0, len(self.classes) - self.known))) / self.confusion.sum()
+        found = {key: loss - np.divide(*self._sums[key]) for key, loss in row_losses(truth, posterior).items()}
+        for key in ("accuracy", "balanced_accuracy", "macro_f1", "kappa"):
+            by = linearised(key, shares, shares)[1]
+            found[key] = by["right"][truth] * (truth == answers) + by["support"][truth] + by["answered"][answers]
+        found["roc_auc"], present = np.zeros(len(truth)), shares.any(axis=1)
+        for c in np.flatnonzero(present[: self.known] & (present.sum() > 1)).tolist():
+            sweep = self.sweep(c)
+            ranks = np.diff([sweep.false_alarms, sweep.hits], prepend=0).T[::-1] / self.confusion.sum()
+            other, own = (
+                np.interp(posterior[:, c], sweep.thresholds[::-1], each)
+                for each in (placements(ranks) / ranks.sum(axis=0)).T
+            )
+            found["roc_auc"] += np.where(truth == c, own, other) / present.sum()
+        return found
 
     def _class_figures(self, label: int, support: float, sweeps: list[Sweep]) -> Figures:
         figures: Figures
@@ -128,6 +153,28 @@ class Scorecard:
         chosen = {*(rounded_down(value, 3) for value in sweep.thresholds[steps]), *([] if in_use is None else [in_use])}
         table = [sweep.at(threshold) for threshold in sorted(chosen, reverse=True)]
         return {"positive": self.classes[self.positive], "threshold": in_use, "thresholds": table}
+
+
+def record(
+    card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Structure
+) -> None:
+    """Add decided rows to the card, with the figures that the policy calls for."""
+    answers, known = decisions.answers, truth < card.known
+    card.add(truth, answers, decisions.posterior, counts, among)
+    card.average("baseline_accuracy", truth == majority, counts)
+    column = np.where(known, truth, 0)
+    if policy.costs is not None:
+        # The cost table has no row for a class that the model never saw, so that is the worst mistake.
+        card.average("mean_cost", np.where(known, policy.costs[column, answers], policy.costs.max()), counts)
+    if policy.min_confidence is not None:
+        card.average("accepted_share", ~decisions.uncertain, counts)
+        card.average("accepted_accuracy", answers == truth, counts * ~decisions.uncertain)
+    if policy.top:
+        card.average("top_accuracy", (decisions.likeliest(policy.top) == truth[:, None]).any(axis=1), counts)
+    if policy.novelty:
+        card.average("novel_share", decisions.novel, counts)
+    if decisions.sets is not None:
+        card.add_sets(truth, decisions.sets, counts)
 
 
 def warn_of_unanswered(classes: Sequence[str], truth: Floats, answered: Floats) -> None:

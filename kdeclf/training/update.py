@@ -1,7 +1,7 @@
 """A model on changed rows, with held-out scores that stay true.
 
 Settings remember the rows that chose them, so new scores come only from new rows, under a model that lacks them. A few
-are scored by the old model, and join its scores. Many are dealt to folds, and replace them.
+are scored by the old model, and join its scores. Many are dealt to folds, replace them, and set the temperature.
 """
 
 import math
@@ -10,11 +10,14 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.messages import notices
-from kdeclf.model.blend import Holdout
+from kdeclf.model.blend import Blend, Holdout
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
+from kdeclf.numerics.probability import bayes
+from kdeclf.training.calibration import fit_temperature
 from kdeclf.training.carry import Change, carried, refitted
+from kdeclf.training.splitting.forward import AcrossTime
 from kdeclf.training.splitting.inner import inner_groups
 from kdeclf.training.splitting.validation import MOST_HELD_OUT
 
@@ -31,9 +34,11 @@ def updated(model: Model, change: Change, added: Mask) -> tuple[Model, bool]:
     keys = hash_rows(data.identities(new.schema)[0]) if units is None else scramble(units.astype(np.uint64))
     later = np.zeros(len(added), bool)
     later[added] = model.is_later(model.schema.encode(data.batch.take(added)))
-    held = _in_folds(model, change, keys) if change.fresh.mean() > FOLD else None
-    held = held or _joined(model, change, added & ~later & ~np.isin(keys, keys[~added]))
-    new = replace(new, blend=replace(new.blend, holdout=held))
+    if change.fresh.mean() > FOLD and (held := _in_folds(model, change, keys)):
+        new = replace(new, blend=_recalibrated(new, held))
+    else:
+        held = _joined(model, change, added & ~later & ~np.isin(keys, keys[~added]))
+        new = replace(new, blend=replace(new.blend, holdout=held))
     return replace(
         new, later=new.later and replace(new.later, holdout=_joined(model.of_period(True), change, later))
     ), False
@@ -81,3 +86,14 @@ def _in_folds(model: Model, change: Change, keys: Hashes) -> Holdout | None:
     counts = data.counts[tested := np.concatenate(rows)]
     counts = counts if not (counts % 1).any() else counts / counts.mean()
     return Holdout(np.vstack(scores), data.labels[tested], counts, optimistic=False, rows=tested)
+
+
+def _recalibrated(model: Model, held: Holdout) -> Blend:
+    """More rows make the members surer or less so. One temperature for the whole blend follows that."""
+    blend, priors, none = model.blend, model.sample.priors, np.full(len(held.labels), -1)
+    ratios = held.log_posterior - np.log(priors)
+    # As across time, the new rows' mix of classes must not move the offsets.
+    found = fit_temperature(ratios, AcrossTime(model.sample, ratios, held.labels, held.counts, none, none, none))[0]
+    held = replace(held, log_posterior=bayes(ratios / found.temperature, priors))
+    sharpness, offsets = blend.sharpness / found.temperature, blend.offsets / found.temperature
+    return replace(blend, sharpness=sharpness, offsets=offsets, holdout=held)
