@@ -66,6 +66,10 @@ def _encoded(
     splitter = RowSplitter(data, identities, levels, seed) if groups is None else GroupSplitter(data, groups)
     held = [splitter.held_out(fold, TOKEN_FOLDS) for fold in range(TOKEN_FOLDS)]
     if dealt is not None:
+        # A copy of a row, or a new row of a group, joins the others.
+        units = splitter.units if isinstance(splitter, RowSplitter) else splitter.groups
+        np.maximum.at(by_unit := np.full(units.max() + 1, -1), units, dealt)
+        dealt = np.where(dealt < 0, by_unit[units], dealt)
         stays = (dealt >= 0) & (np.count_nonzero(held, axis=0) == 1)
         held = [np.where(stays, data.counts * (dealt == fold), each) for fold, each in enumerate(held)]
     folds = Folds(data.labels, data.counts, data.priors, held)
