@@ -25,6 +25,8 @@ BENCHMARKS = {
     "streaming": commands.streaming,
     "fitting": fitting.fitting,
     "maps": peers.maps,
+    "updating": peers.updating,
+    "doubts": peers.doubts,
     "limits": fitting.limits,
     "gaps": fitting.gaps,
     "million": million.million,

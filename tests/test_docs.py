@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import kdeclf
 from tests.reference import reference
 from tests.support import ROOT, SAMPLES, TEST, TRAIN, frame_of
 
@@ -39,18 +40,23 @@ def test_the_examples_run(page, tmp_path):
         assert result.returncode == 0, code + result.stderr
 
 
-@pytest.mark.parametrize(("fault", "code"), [("labels", 3), ("units", 4)])
-def test_the_nightly_script_stops_on_a_bad_model_and_alerts_on_drift(fault, code, tmp_path):
+@pytest.mark.slow
+def test_a_models_year(tmp_path):
     script = next(text for _, text in blocks(ROOT / "docs/batch-jobs.md") if "ALERT" in text)
-    test = pd.read_csv(TEST)
-    test.assign(y=(test.y + 1) % 3).to_csv(tmp_path / "labels", index=False)
-    test.assign(proline=test.proline * 1000).to_csv(tmp_path / "units", index=False)
-    (tmp_path / "model.pkl").write_text("last night's")
-    checks, new = (fault, TEST) if fault == "labels" else (TEST, fault)
-    result = execute("sh", f'set -- "{TRAIN}" "{checks}" "{new}"\n{script}', tmp_path)
-    assert result.returncode == code, result.stderr
-    assert ((tmp_path / "model.pkl").read_bytes() == b"last night's") == (fault == "labels")
-    assert ("ALERT" in result.stderr and "1,000 times larger" in result.stderr) == (fault == "units")
+    train, model = pd.read_csv(TRAIN), tmp_path / "nightly.pkl"
+    tables = {"first": train[::2], "more": train[1::2], "wrong": train.assign(y=(train.y + 1) % 3)}
+    for name, table in (tables | {"units": train.assign(proline=train.proline * 1000)}).items():
+        table.to_csv(tmp_path / name, index=False)
+
+    def night(labelled, new=TEST):
+        result = execute("sh", f'set -- {labelled} "{TEST}" "{new}"\n{script}', tmp_path)
+        return result.returncode, kdeclf.load(model).describe()["rows"], "ALERT" in result.stderr
+
+    assert night("first") == (0, len(tables["first"]), False)
+    assert night("more") == (0, len(train), False)
+    assert len(pd.read_csv(tmp_path / "scored.csv")) == len(pd.read_csv(TEST))
+    assert night("wrong") == (3, len(train), False)
+    assert night("more", "units") == (4, len(train), True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -186,6 +186,7 @@ BACKENDS = (
     Classifier("histogram, `--bandwidth learned`", kdeclf_with(backend="histogram", bandwidth="learned")),
 )
 README_COLUMNS = {"kdeclf": AUTO, "CatBoost": CATBOOST, "random forest": FOREST, "gradient boosting": BOOSTING}
+README_COLUMNS["n-grams"] = NGRAMS
 
 SUITES = (
     Suite("unseen", UNSEEN, (AUTO, CATBOOST, FOREST, BOOSTING), "public tables that played no part in development"),

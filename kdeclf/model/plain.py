@@ -1,6 +1,7 @@
 """A model as plain values, and back. The keys written here are the file format."""
 
 import json
+import sys
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -115,13 +116,14 @@ def _packed(value: Any) -> Any:
     if isinstance(value, Backend):
         return {"backend": value.name, "settings": _packed(_fields(value))}
     if isinstance(value, dict):
-        return {key: _packed(part) for key, part in value.items()}
+        return {_packed(key): _packed(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
         return [_packed(part) for part in value]
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, bool | int | float | bytes | str):
-        return str(value) if isinstance(value, str) else value
+        # Pickle tells equal strings apart by identity, which must not change the bytes.
+        return sys.intern(str(value)) if isinstance(value, str) else value
     raise ModelError(
         f"a backend's settings hold a {type(value).__name__}; a model file takes only plain values and arrays."
     )

@@ -1,0 +1,232 @@
+"""An updated model against a fresh fit, and what a forgotten row leaves behind."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kdeclf
+from kdeclf import KDEClassifier, ModelError, OptionError
+from kdeclf.densities.embedding import Renumbering, embed
+from kdeclf.densities.parzen import Parzen
+from kdeclf.densities.sample import Sample
+from kdeclf.training.maps import network
+from tests.formats import FORMATS
+from tests.support import ROOT, SAMPLES, TEST, TRAIN, blobs
+
+pytestmark = pytest.mark.filterwarnings("ignore::kdeclf.KdeclfWarning")
+QUESTIONS = pd.read_csv(SAMPLES / "questions.csv")
+
+
+def shop(rows, seed=0, start=0):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=rows)
+    kind = np.where(rng.random(rows) < 0.3, np.array(["tea", "jam"])[y], rng.choice(["tea", "jam", "oil"], rows))
+    table = pd.DataFrame({"id": [f"c{start + i:05}" for i in range(rows)], "kind": kind, "y": np.array(["a", "b"])[y]})
+    return table.assign(x=rng.normal(1.2 * y).round(5), z=rng.normal(size=rows).round(5))
+
+
+def fit(table, **options):
+    return KDEClassifier(**options).fit(table.drop(columns="y"), table.y, ids="id")
+
+
+def learn(model, table):
+    return copy.copy(model).partial_fit(table.drop(columns="y"), table.y)
+
+
+@pytest.fixture(scope="module")
+def auto():
+    return fit(shop(600))
+
+
+@pytest.mark.parametrize(
+    "flags", ["gaussian-kde --bandwidth 0.5", "parzen --bandwidth 0.5", "histogram --bandwidth 1", "knn --k 7"]
+)
+def test_a_named_backend_equals_a_fresh_fit(run, write, flags):
+    old, new = shop(150).assign(w=0.5), shop(60, 1, 130).assign(w=1.25)
+    new.loc[30:, "kind"], new.loc[50:, "y"], new.loc[:9, "x"] = "gin", "c", np.nan
+    flags = ["--label", "y", "--id", "id", "--weight", "w", "--scale", "none", "--backend", *flags.split()]
+    run("fit", write(old), *flags)
+    found = run("update", "model.pkl", write(new), "--forget", write("c00003\nc00140\n", "ids"), "-o", "new", "--json")
+    assert [found.json[key] for key in ("added", "replaced", "forgotten", "new_classes")] == [40, 19, 2, ["c"]]
+    both = pd.concat([old[:130], new])
+    run("fit", write(both[~both.id.isin(["c00003", "c00140"])]), *flags)
+    ours, fresh = (run("predict", path, write(new), "--proba").table for path in ("new", "model.pkl"))
+    np.testing.assert_allclose(*(each.filter(like="p_").astype(float) for each in (ours, fresh)), atol=1e-9)
+    assert found.json["held_out"] == pytest.approx(run("inspect", "model.pkl", "--json").json["held_out"])
+
+
+def test_a_tuned_bandwidth_is_kept():
+    model = fit(shop(60), backend="parzen")
+    settings = [each.describe()["members"][0]["settings"] for each in (model, learn(model, shop(900, 1, 60)))]
+    assert settings[0] == settings[1]
+
+
+@pytest.mark.parametrize("encode", [FORMATS["parquet"], lambda table: table.to_csv(sep=";", decimal=",", index=False)])
+def test_running_it_twice_changes_nothing(run, write, tmp_path, auto, encode):
+    auto.save("model.pkl")
+    table, files = write(encode(shop(40, 1, 590)), "new"), []
+    for expected in ([30, 10, 0], [0, 0, 40]):
+        found = run("update", "model.pkl", table, "-o", "model.pkl", "--json").json
+        assert [found[key] for key in ("added", "replaced", "unchanged")] == expected
+        files.append((tmp_path / "model.pkl").read_bytes())
+    assert files[0] == files[1]
+    assert found["class_counts"] == pd.concat([shop(600)[:590], shop(40, 1, 590)]).y.value_counts().to_dict()
+
+
+def test_a_failure_leaves_the_model_whole(run, write, tmp_path, auto):
+    auto.save("model.pkl")
+    before, new = (tmp_path / "model.pkl").read_bytes(), shop(5, 1, 700).astype(object)
+    for table, cause in [
+        (new.assign(x=[1, 2, "thre", 4, 5]), 'line 4, column "x"'),
+        (new.assign(id="same"), "already the id"),
+        (new.drop(columns="id"), 'no column "id"'),
+    ]:
+        assert cause in run("update", "model.pkl", write(table), "-o", "model.pkl", code=1).err
+    everyone = write(shop(600).query("y == 'a'"))
+    assert "only one class" in run("update", "model.pkl", "--forget", everyone, "-o", "model.pkl", code=1).err
+    assert (tmp_path / "model.pkl").read_bytes() == before
+
+
+def test_a_new_level_is_learned_with_no_search(auto):
+    new = learn(auto, shop(60, 1, 600).assign(kind="gin", y="b"))
+    assert (new.update_["new_levels"], new.update_["searched"], new.update_["stale"]) == (
+        {"kind": ["gin"]},
+        False,
+        False,
+    )
+    test = shop(300, 2).assign(kind="gin").drop(columns="y")
+    assert (auto.predict(test) == "b").mean() < 0.65 < 0.8 < (new.predict(test) == "b").mean()
+
+
+def test_a_new_class_is_learned(auto):
+    new = learn(auto, rows := shop(40, 1, 600).assign(z=lambda table: table.z + 9, y="c"))
+    assert (list(new.classes_), new.update_["searched"]) == (["a", "b", "c"], True)
+    assert (new.predict(rows.drop(columns="y").assign(x=0.5)) == "c").all()
+
+
+def test_new_words_are_learned():
+    model, topic = KDEClassifier().fit(QUESTIONS[["question"]], QUESTIONS.topic), QUESTIONS.topic[0]
+    texts = pd.DataFrame({"question": [f"{each} zorblax quuxify" for each in ("my", "the", "a", "why", "is", "no")]})
+    model.partial_fit(texts, [topic] * 6)
+    assert model.update_["new_words"]["question"] >= 2
+    answer = model.decide(pd.DataFrame({"question": ["quuxify zorblax"]}), neighbours=1).iloc[0]
+    assert (answer.prediction, answer.neighbour_1_label) == (topic, topic)
+
+
+def test_held_out_scores_follow_many_new_rows():
+    def ring(rows, seed):
+        points = np.random.default_rng(seed).normal(size=(rows, 2))
+        return points, np.sin(4 * points[:, 0]) * np.sin(4 * points[:, 1]) > 0
+
+    model = KDEClassifier().fit(*ring(400, 0))
+    before = model.score(*ring(3000, 2))
+    after = model.partial_fit(*ring(2000, 1)).score(*ring(3000, 2))
+    assert after > before + 0.04
+    assert model.update_["held_out"]["accuracy"] == pytest.approx(after, abs=0.02)
+    assert model.update_["stale"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("share", [0.1, 0.6])
+def test_new_rows_with_random_labels_are_held_out_at_chance(share):
+    rng = np.random.default_rng(0)
+    words = np.array([f"w{number}x" for number in range(3000)])
+    texts = pd.DataFrame({"text": [" ".join(rng.choice(words, 6)) for _ in range(1500)]})
+    labels, old = rng.integers(2, size=1500), int(1500 * (1 - share))
+    texts.loc[: old - 1, "text"] += np.array([" left", " right"])[labels[:old]]
+    model = KDEClassifier(text="text").fit(texts[:old], labels[:old]).partial_fit(texts[old:], labels[old:])
+    expected = 0.5 if share > 0.2 else 1 - share / 2
+    assert model.update_["held_out"]["accuracy"] == pytest.approx(expected, abs=0.05 if share > 0.2 else 0.02)
+
+
+def test_later_rows_move_the_period_on():
+    table = shop(700).assign(at=pd.date_range("2024-01-01", periods=700, freq="7h"))
+    model = fit(table[:620])
+    new = learn(model, table[620:]).update_
+    assert new["period"]["to"] == table["at"].iloc[-1].isoformat()
+    assert new["held_out_later"]["rows"] > model.describe()["held_out_later"]["rows"]
+
+
+@pytest.mark.parametrize("backend", ["auto", "parzen"])
+def test_nothing_of_a_forgotten_row_is_in_the_file(run, write, tmp_path, backend):
+    table = shop(300).assign(note=np.resize(QUESTIONS.question, 300), at=pd.date_range("2024-01-01", periods=300))
+    table["note"] += " " + table.y.map({"a": "please", "b": "thanks"})
+    for row in (298, 299):
+        table.loc[row, ["id", "kind", "x", "note"]] = f"secret{row}", "Absinthe", 98765.4321, "Wojciechowski wrote"
+    run("fit", write(table), "--label", "y", "--id", "id", "--backend", backend)
+    traces = [b"secret29", b"bsinthe", np.float64(98765.4321).tobytes()]
+    traces += [b"jci", b"2024-10-26", np.float64(20022).tobytes()] * (backend == "auto")
+    assert [trace for trace in traces if trace not in (tmp_path / "model.pkl").read_bytes()] == []
+    found = run(
+        "update", "model.pkl", "--forget", "-", "-o", "model.pkl", "--json", stdin="secret298\r\nsecret299\nx\n"
+    )
+    assert (found.json["rows"], found.json["unknown_ids"], found.json["searched"]) == (298, ["x"], False)
+    assert [trace for trace in traces if trace in (tmp_path / "model.pkl").read_bytes()] == []
+    run("predict", "model.pkl", write(table), "--neighbours", 2)
+
+
+@pytest.mark.slow
+def test_forgetting_a_few_rows_changes_few_answers():
+    table = shop(4000).assign(code=np.random.default_rng(0).integers(200, size=4000).astype(str))
+    table["code"] = "k" + table.code + np.where(np.arange(4000) % 3, "", table.y)
+    model, test = fit(table[:3000]), table[3000:].drop(columns="y")
+    before = model.predict(test)
+    for start in range(5):
+        model.forget(table.id[start : start + 1])
+    assert (model.predict(test) != before).mean() < 0.005
+
+
+@pytest.mark.parametrize(
+    ("ids", "forgotten"),
+    [("", 0), ("id\n", 0), ("c00001", 1), ("\ufeffID\r\nc00001\r\n\r\nc00002 \r\n", 2), ("why;id\nasked;c00001\n", 1)],
+)
+def test_lists_of_ids_as_people_save_them(run, write, auto, ids, forgotten):
+    auto.save("model.pkl")
+    found = run("update", "model.pkl", "--forget", write(ids), "-o", "new", "--json").json
+    assert (found["forgotten"], found["unknown_ids"]) == (forgotten, [])
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_ids_in_every_format(run, write, auto, name):
+    auto.save("model.pkl")
+    ids = write(FORMATS[name](shop(2)), "ids")
+    assert run("update", "model.pkl", "--forget", ids, "-o", "new", "--json").json["forgotten"] == 2
+
+
+def test_refusals_give_the_reason(run, write, fitted):
+    run("fit", TRAIN, "--label", "y", "--max-points", 30, "-o", "small")
+    assert "condensed" in run("update", "small", TEST, "-o", "new", code=1).err
+    assert "no ids" in run("update", fitted("knn"), "--forget", write("1\n"), "-o", "new", code=1).err
+    assert "count twice" in run("update", fitted("knn"), TRAIN, "-o", "new").err
+    assert "nothing to update" in run("update", "small", "-o", "new", code=2).err
+    with pytest.raises(ModelError, match="earlier release"):
+        kdeclf.load(min((ROOT / "tests/compatibility").rglob("*knn*.pkl"))).forget("a")
+
+
+def test_python_takes_ids_and_labels_in_their_own_types():
+    points, labels = blobs(90)
+    model = KDEClassifier("knn").partial_fit(points[labels < 2], labels[labels < 2], ids=np.flatnonzero(labels < 2))
+    with pytest.raises(OptionError, match="fitted with ids"):
+        model.partial_fit(points, labels)
+    model.partial_fit(points, labels, ids=range(90))
+    assert (model.classes_.tolist(), model.update_["added"]) == ([0, 1, 2], (labels == 2).sum())
+    assert model.forget(np.flatnonzero(labels == 0)).forget(1000).classes_.tolist() == [1, 2]
+    assert model.update_["unknown_ids"] == ["1000"]
+
+
+@pytest.mark.parametrize(("before", "after", "numbers"), [(2, 3, [0, 1]), (4, 5, [0, 1, 2, 4]), (3, 2, [0, -1, 1])])
+def test_the_levels_that_stay_keep_their_places(before, after, numbers):
+    rng, numbers = np.random.default_rng(0), np.array(numbers)
+    change = Renumbering(np.array([0, before]), np.array([0, after]), {1: numbers})
+    old = np.column_stack([rng.normal(size=40), rng.choice(np.flatnonzero(numbers >= 0), 40)])
+    new, size = np.column_stack([old[:, 0], numbers[old[:, 1].astype(int)]]), embed(old, change.before).shape[1]
+    metric = Parzen(1.0, widths=np.array([1.0, 2.0]), rotation=rng.normal(size=(size, size)))
+    net = network.untrained(Sample.merged(old, np.arange(40) % 2, np.ones(40), change.before)[0], rng)
+    for settings in (metric, net):
+        was, now = (
+            settings.placed(old, change.before, True),
+            settings.renumbered(change).placed(new, change.after, True),
+        )
+        np.testing.assert_allclose(*(np.linalg.norm(each - each[0], axis=1) for each in (was, now)), atol=1e-4)
