@@ -60,7 +60,7 @@ def _updates(rows: Rows) -> list[float]:
 
 
 def doubts(folder: Path) -> None:
-    """with 8% of labels flipped, the share of flipped rows among that many most doubted, against cleanlab on boosting"""
+    """with 8% of labels flipped, their share of that many most doubted rows, against cleanlab on boosting"""
     from cleanlab.rank import get_label_quality_scores
 
     header("table", "kdeclf", "cleanlab")

@@ -1,5 +1,6 @@
 """The classifier's parameters, and how they and a table become a model."""
 
+import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass, replace
@@ -49,6 +50,7 @@ class Fitting(ScikitLearnClassifier):
     calibrate: bool = False
     priors: str | Mapping[Any, float] | None = "empirical"
     max_points: int | None = None
+    encoder: str | os.PathLike[str] | None = None
     seed: int | None = 0
     features: Selection = None
     ignore: Selection = None
@@ -160,6 +162,7 @@ class Fitting(ScikitLearnClassifier):
             "calibrate": bool(self.calibrate),
             "priors": priors,
             "max_points": self.max_points,
+            "encoder": None if self.encoder is None else os.fspath(self.encoder),
             "seed": 0 if self.seed is None else self.seed,
             "target": target_of(self.positive, **{name: getattr(self, name) for name in GOALS}),
         }

@@ -102,9 +102,12 @@ def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sampl
         return compare_table(table, old._model, new._model, label, weight)
 
 
-def load(path: str | os.PathLike[str]) -> KDEClassifier:
-    """Open a model file written by `kdeclf fit` or `KDEClassifier.save`. This never runs code from it."""
-    model = read_model(os.fspath(path))
+def load(path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None = None) -> KDEClassifier:
+    """Open a model file written by `kdeclf fit` or `KDEClassifier.save`. This never runs code from it.
+
+    `encoder` says where its sentence encoder is, if that has moved.
+    """
+    model = read_model(os.fspath(path), None if encoder is None else os.fspath(encoder))
     known = inspect.signature(KDEClassifier).parameters
     classifier = KDEClassifier(**{name: value for name, value in model.parameters.items() if name in known})
     classifier._adopt(model, model.typed_classes or list(model.classes))

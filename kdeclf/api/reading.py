@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kdeclf.columns.vector import checked_vectors
 from kdeclf.errors import OptionError
 from kdeclf.tables.batch import BadRows, Batch
-from kdeclf.tables.cells import Numeral, Seconds, TextColumn, Timestamps
-from kdeclf.tables.numerals import has_leading_zero
+from kdeclf.tables.cells import Seconds, TextColumn, Timestamps
+from kdeclf.tables.numerals import Numeral, has_leading_zero
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
 from kdeclf.tables.table import Request
+from kdeclf.tables.vectors import Vectors
 
 Paths = str | os.PathLike[str]
 
@@ -62,6 +64,10 @@ def _series(batch: Batch, name: str, verbatim: bool) -> Any:
     cells, numerals = batch.cells[name], batch.origin.numerals
     if isinstance(cells, Timestamps):
         return pd.to_datetime((cells.seconds * 1e6).round(), unit="us")
+    if isinstance(cells, Vectors):
+        rows = zip(checked_vectors(batch, name, cells.values.shape[1]), cells.lengths, strict=True)
+        BadRows(skip=False).settle(batch)
+        return pd.Series([values if length else None for values, length in rows], dtype=object)
     if isinstance(cells, Seconds):
         return pd.to_timedelta((cells * 1e6).round(), unit="us")
     if isinstance(cells, TextColumn):

@@ -3,7 +3,18 @@ from typing import Annotated
 from typer import Argument
 
 from kdeclf.cli.console import emit, emit_json, enforce, running
-from kdeclf.cli.options import GateFlags, Json, ReadFlags, Report, RunFlags, TablePaths, Weight, grouped, text
+from kdeclf.cli.options import (
+    EncoderPlace,
+    GateFlags,
+    Json,
+    ReadFlags,
+    Report,
+    RunFlags,
+    TablePaths,
+    Weight,
+    grouped,
+    text,
+)
 from kdeclf.cli.outputs import page_writer
 
 
@@ -19,6 +30,7 @@ def compare(
     as_json: Json = False,
     report: Report = None,
     reading: ReadFlags,
+    encoder: EncoderPlace = None,
     run: RunFlags,
 ) -> None:
     """Score two models on the same rows.
@@ -35,7 +47,7 @@ def compare(
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, COMPARISON)
     with running(run.jobs, run.quiet), page_writer(report, [old_path, new_path, *tables]) as write_page:
-        old, new = read_model(old_path), read_model(new_path)
+        old, new = read_model(old_path, encoder), read_model(new_path, encoder)
         with open_tables(translate.expanded(tables), options, new.schema.used_names) as rows:
             figures = compare_table(rows, old, new, *(name and translate.typed(name) for name in (label, weight)))
         if write_page:

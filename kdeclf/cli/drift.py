@@ -1,5 +1,6 @@
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
+    EncoderPlace,
     GateFlags,
     Json,
     ModelPath,
@@ -22,6 +23,7 @@ def drift(
     as_json: Json = False,
     report: Report = None,
     reading: ReadFlags,
+    encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
     run: RunFlags,
 ) -> None:
@@ -43,7 +45,7 @@ def drift(
     options, bounds = translate.read_options(reading), translate.bounds(gate, DRIFT)
     asked = DecisionOptions(policy=Policy(novelty=True))
     with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables]) as write_page:
-        with translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper):
+        with translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper):
             found = drift_table(rows, decider, mapper)
         if write_page:
             from kdeclf.reports.pages import drift_page

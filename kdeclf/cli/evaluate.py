@@ -3,6 +3,7 @@ from typing import Annotated
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
     DecisionFlags,
+    EncoderPlace,
     GateFlags,
     Json,
     ModelPath,
@@ -33,6 +34,7 @@ def evaluate(
     as_json: Json = False,
     report: Report = None,
     reading: ReadFlags,
+    encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
     run: RunFlags,
 ) -> None:
@@ -52,7 +54,7 @@ def evaluate(
     label, weight = label and translate.typed(label), weight and translate.typed(weight)
     asked = translate.asked(deciding, aim, options)
     with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables, deciding.costs]) as write_page:
-        with translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper):
+        with translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper):
             card = evaluate_table(rows, decider, label, weight, mapper, by and translate.typed(by))
         figures = card.figures()
         if write_page:

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from kdeclf.cli.console import emit, emit_json, running
-from kdeclf.cli.options import Json, ModelPath, ReadFlags, RunFlags, TablePath, grouped, text
+from kdeclf.cli.options import EncoderPlace, Json, ModelPath, ReadFlags, RunFlags, TablePath, grouped, text
 
 
 @grouped
@@ -12,6 +12,7 @@ def explain(
     row: Annotated[int, text("N", "Which data row, counting from 1.")],
     as_json: Json = False,
     reading: ReadFlags,
+    encoder: EncoderPlace = None,
     run: RunFlags,
 ) -> None:
     """Show why one row got its label.
@@ -27,7 +28,7 @@ def explain(
     options = translate.read_options(reading)
     with (
         running(run.jobs, run.quiet),
-        translate.scoring(model_path, [table], options, DecisionOptions()) as (rows, decider, _),
+        translate.scoring(model_path, encoder, [table], options, DecisionOptions()) as (rows, decider, _),
     ):
         explanation = explain_row(decider.model, rows, row - 1)
     emit_json(explanation) if as_json else emit(explanation_report(explanation))

@@ -6,6 +6,7 @@ from typer import Option
 from kdeclf.cli.console import running
 from kdeclf.cli.options import (
     DecisionFlags,
+    EncoderPlace,
     ModelPath,
     OutputFlags,
     PipedTablePaths,
@@ -46,6 +47,7 @@ def predict(
     deciding: DecisionFlags,
     aim: TargetFlags,
     reading: ReadFlags,
+    encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
     run: RunFlags,
 ) -> None:
@@ -67,7 +69,7 @@ def predict(
     with (
         running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()),
         replacing(output) as stream,
-        translate.scoring(model_path, tables, options, asked, scheduler) as (rows, decider, mapper),
+        translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper),
     ):
         warn_of_suffix(output, written.suffix, "CSV", ".csv .tsv .jsonl .ndjson .parquet")
         predictions = predict_table(rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0)

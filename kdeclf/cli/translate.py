@@ -135,11 +135,16 @@ def bounds(gate: GateFlags, metrics: Metrics, deciding: DecisionFlags | None = N
 
 @contextmanager
 def scoring(
-    model_path: str, paths: list[str], options: ReadOptions, wanted: DecisionOptions, scheduler: str | None = None
+    model_path: str,
+    encoder: str | None,
+    paths: list[str],
+    options: ReadOptions,
+    wanted: DecisionOptions,
+    scheduler: str | None = None,
 ) -> Iterator[tuple[Table, Decider, Mapper | None]]:
     """What every command that scores a table opens."""
     data = read_bytes(model_path)
-    decider = wanted.decider(parse_model(data, model_path))
+    decider = wanted.decider(parse_model(data, model_path, encoder))
     with open_tables(expanded(paths), options, decider.model.schema.used_names) as table:
         if scheduler is None:
             yield table, decider, None

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from kdeclf.cli.console import emit_json, running
-from kdeclf.cli.options import Json, ModelPath, ReadFlags, RunFlags, grouped, text
+from kdeclf.cli.options import EncoderPlace, Json, ModelPath, ReadFlags, RunFlags, grouped, text
 from kdeclf.cli.outputs import refuse_shared_stdout
 from kdeclf.errors import OptionError
 from kdeclf.tables.atomic import refuse_overwriting, replacing
@@ -23,6 +23,7 @@ def update(
         str | None, text("FILE", "Ids of rows to remove: one on each line, or a table with the id column.")
     ] = None,
     reading: ReadFlags,
+    encoder: EncoderPlace = None,
     as_json: Json = False,
     run: RunFlags,
 ) -> None:
@@ -45,7 +46,7 @@ def update(
     options, given = translate.read_options(reading), None
     refuse_overwriting(output, [*(tables or []), *filter(None, [forget])])
     with running(run.jobs, run.quiet), replacing(output) as stream:
-        model = read_model(model_path)
+        model = read_model(model_path, encoder)
         ids = read_ids(forget, id_column(model), options.encoding) if forget else []
         roles = {"label": model.schema.label} | model.require_cases("be updated").roles
         if tables:

@@ -13,8 +13,9 @@ from kdeclf.columns.views import Axis
 from kdeclf.messages.wording import for_caller, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, are_texts
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import Numeral, TextColumn
+from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.numerals import (
+    Numeral,
     Numerals,
     decimal_shown,
     has_thousands,

@@ -18,7 +18,8 @@ from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats, Ints, are_texts, within
 from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text, stacked
+from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text, keys_of, stacked
+from kdeclf.tables.vectors import Vectors
 
 ROLES_KEPT = ("id", "weight", "group", "time")
 
@@ -86,9 +87,7 @@ class Cases:
             *(each for each in (self.groups, self.times) if each is not None),
         ]
         for cells in self.cells.values():
-            parts += (
-                [cells.seconds, cells.offsets] if isinstance(cells, Timestamps) else [getattr(cells, "codes", cells)]
-            )
+            parts += [cells.seconds, cells.offsets] if isinstance(cells, Timestamps) else [keys_of(cells)]
         return hash_rows(np.nan_to_num(np.column_stack(parts), nan=np.inf))
 
     def dataset(self, schema: Schema, classes: list[str]) -> Dataset:
@@ -111,8 +110,12 @@ class Cases:
         shape = (len(self),)
 
         def whole(cells: Cells) -> bool:
+            if isinstance(cells, Vectors):
+                return within(cells.lengths, shape, 0, kind="i") and cells.values.shape[:-1] == shape
             if isinstance(cells, TextColumn):
-                return are_texts(cells.texts, False) and within(cells.codes, shape, 0, len(cells.texts) - 1, "i")
+                size, vectors = len(cells.texts), cells.embeddings
+                embedded = vectors is None or within(vectors, (size, vectors.shape[-1]), -2, 2)
+                return embedded and are_texts(cells.texts, False) and within(cells.codes, shape, 0, size - 1, "i")
             parts = [cells.seconds, cells.offsets] if isinstance(cells, Timestamps) else [cells]
             return all(isinstance(part, np.ndarray) and (part.shape, part.dtype.kind) == (shape, "f") for part in parts)
 
@@ -129,7 +132,7 @@ class Cases:
 
 
 def _bare(column: TextColumn) -> TextColumn:
-    return TextColumn(column.codes, list(map(str, column.texts)))[np.arange(len(column.codes))]
+    return TextColumn(column.codes, list(map(str, column.texts)), None, column.embeddings)[np.arange(len(column.codes))]
 
 
 def _settled(feature: Feature, batch: Batch) -> Cells:
@@ -137,9 +140,9 @@ def _settled(feature: Feature, batch: Batch) -> Cells:
     if (numbers := feature.quantities(batch)) is not None:
         return np.asarray(numbers)
     cells, declared = batch.cells[feature.name], batch.origin.numerals.declared_missing
-    if isinstance(cells, Timestamps):
+    if isinstance(cells, Timestamps | Vectors):
         return cells
     cells = as_text(cells) if feature.verbatim or type(cells) is not np.ndarray else cells
     if isinstance(cells, TextColumn):
-        return _bare(TextColumn(cells.codes, ["" if text.strip() in declared else text for text in cells.texts]))
+        return _bare(replace(cells, texts=["" if text.strip() in declared else text for text in cells.texts]))
     return cells

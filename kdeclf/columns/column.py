@@ -36,6 +36,7 @@ class Role(StrEnum):
     TIME = "time of day"
     DURATION = "duration"
     TEXT = "text"
+    VECTOR = "vector"
     ID = "id"
     UNNAMED = "unnamed"
     DATE = "date"
@@ -163,6 +164,9 @@ class Feature(Column, ABC):
 
     def is_valid(self) -> bool:
         return super().is_valid() and isinstance(self.optional, bool)
+
+    def prepare(self, batch: Batch) -> None:
+        """Attach to these training cells whatever is too costly to derive from them twice."""
 
     def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
         """As `fitted`, but its coordinates stay, and only its levels may change. `fresh` rows are new to it."""

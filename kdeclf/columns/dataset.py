@@ -11,6 +11,7 @@ from kdeclf.columns.arrival import with_arrivals
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Role
+from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.ids import check_ids
 from kdeclf.columns.kinds import Kinds
 from kdeclf.columns.labels import find_classes, unlabelled, warn_unlabelled
@@ -19,7 +20,9 @@ from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
+from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed
+from kdeclf.columns.vector import Vector
 from kdeclf.columns.weights import as_counts, check_heaviest, read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
@@ -63,6 +66,19 @@ class Dataset:
         return replace(
             self, batch=batch, classes=classes, labels=labels, counts=counts[keep], structure=structure, weights=None
         )
+
+    def embedded(self, name: str | None) -> Self:
+        """With each distinct text put through this encoder, once for every fit and fold to come."""
+        if name is None:
+            return self
+        if not any(isinstance(each.auto, Text) for each in self.kinds):
+            raise DataError(f"{self.batch.origin.name} has no text to embed. Name its column in {option('text')}.")
+        encoder, kinds = Encoder.named(name), list(self.kinds)
+        for position, each in enumerate(kinds):
+            if isinstance(each.auto, Text):
+                (text := replace(each.auto, encoder=encoder)).prepare(self.batch)
+                kinds[position] = replace(each, auto=text)
+        return replace(self, kinds=kinds)
 
     def learn_schema(self, auto: bool) -> Schema:
         """All that can be learned without the labels."""
@@ -166,6 +182,8 @@ def check_cells(batch: Batch, column: Column) -> None:
         batch.flag_spreadsheet_errors(name)
     elif isinstance(column, Numbers):
         batch.cells[name] = column.values(batch)
+    elif isinstance(column, Vector):
+        column.values(batch)
     elif isinstance(column, Measure):
         unreadable = RowTally()
         unreadable.add(batch, rows := np.isinf(column.values(batch)) & ~batch.bad)

@@ -1,6 +1,6 @@
 """Choosing each column's kind, from its role and from what the user said.
 
-A named backend takes numbers, amounts and categories, and whatever else is named. `auto` also takes:
+A named backend takes numbers, amounts, categories and vectors, and whatever else is named. `auto` also takes:
 
 timestamps           dates, unless no cell tells the day from the month
 times and durations  over four fifths of the cells are such, and they are more than a dozen recurring levels
@@ -28,6 +28,7 @@ from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.roles import RawColumn, guess_role
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.columns.vector import Vector
 from kdeclf.columns.words import WHOLE, count_words, tokenise
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option, quoted
@@ -35,6 +36,7 @@ from kdeclf.tables import clocks, dates
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps, as_text
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import unit_of
+from kdeclf.tables.vectors import Vectors
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Kinds:
 
 
 def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> Kinds:
+    if size := _vector_size(column):
+        # A script may not supply a column that was once left out as an id.
+        vector = Vector(column.name, Role.VECTOR, optional=not column.chosen, size=size)
+        return Kinds(vector, replace(vector, projected=True))
     name, role = column.name, guess_role(column)
     given = None if role == Role.NUMERIC else given_spelling(column, choices)
     spelling = given or (None if role == Role.DATE else _guessed_spelling(column))
@@ -84,6 +90,19 @@ def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> K
         return Kinds.both(plain)
     richer = clock_of(column) or _text(column, role) or codes_of(column, plain)
     return Kinds(plain, replace(richer, optional=optional) if richer else plain)
+
+
+def _vector_size(column: RawColumn) -> int:
+    """Whole numbers in lists of uneven length are tags, and a few lists that recur are levels, as [0, 10] is."""
+    if isinstance(column.cells, Vectors):
+        return int(column.cells.values.shape[1])
+    if not (isinstance(column.cells, TextColumn) and column.mostly(lambda text: text.startswith("["))):
+        return 0
+    if len(column.seen) <= min(FEW_LEVELS, column.seen.total() / 2):
+        return 0
+    lists = Vectors.of(list(column.seen)[:: 1 + len(column.seen) // 1000])
+    size, whole = int(lists.values.shape[1]), not (np.nan_to_num(lists.values) % 1).any()
+    return size * bool(size > 1 and np.mean(lists.lengths == size) > (0.95 if whole else 0.5))
 
 
 def _guessed_spelling(column: RawColumn) -> str | None:

@@ -11,9 +11,10 @@ from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
 from kdeclf.numerics.scaling import median, quantiles
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import Numeral, TextColumn
+from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.names import truth_of
+from kdeclf.tables.numerals import Numeral
 
 MEASURED = Check.RANGE | Check.DISTRIBUTION | Check.UNCOMMON
 

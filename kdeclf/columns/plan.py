@@ -18,7 +18,7 @@ from kdeclf.messages.wording import option, quoted
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn, Timestamps
+from kdeclf.tables.cells import keys_of
 
 
 def plan_columns(
@@ -80,8 +80,5 @@ def _with_a_feature(kinds: list[Kinds]) -> list[Kinds]:
 
 
 def _distinct_rows(batch: Batch, names: list[str]) -> int:
-    values = [
-        column.codes if isinstance(column, TextColumn) else column.seconds if isinstance(column, Timestamps) else column
-        for column in map(batch.cells.__getitem__, names)
-    ]
+    values = [keys_of(batch.cells[name]) for name in names]
     return len(distinct_rows(np.nan_to_num(np.column_stack(values).astype(float)))[0])

@@ -24,6 +24,7 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text
 from kdeclf.tables.dates import is_date
 from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, Numerals, has_leading_zero, resembles_number, unit_of
+from kdeclf.tables.vectors import Vectors
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx|index|row|rownames?|rowid|rownum|serial|seq)(_?\d*|[\W_]no\.?)$)"
@@ -89,6 +90,8 @@ def guess_role(column: RawColumn) -> Role:
     cells = column.cells
     if isinstance(cells, Timestamps):
         return Role.EMPTY if np.isnan(cells.seconds).all() else Role.DATE
+    if isinstance(cells, Vectors):
+        return Role.EMPTY
     if not isinstance(cells, TextColumn):
         return _number_role(column, cells, column.counts)
     if not (seen := column.seen):

@@ -16,13 +16,14 @@ from kdeclf.columns.column import Column, Feature, Folds, Value
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.columns.vector import Vector
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import folded
 
 KINDS: dict[str, type[Column]] = {
     kind.kind: kind
-    for kind in (Column, Numbers, Amounts, Elapsed, Timestamp, TimeOfDay, Duration, Categories, Codes, Text)
+    for kind in (Column, Numbers, Amounts, Elapsed, Timestamp, TimeOfDay, Duration, Categories, Codes, Text, Vector)
 }
 
 
@@ -132,8 +133,9 @@ class Schema:
             if feature.name not in batch.cells:
                 matrix[:, places] = np.nan
                 continue
-            for place, values in zip(places.tolist(), feature.encode(batch).T, strict=True):
-                matrix[:, place] = values
+            # Only its first coordinate stands apart.
+            values, start = feature.encode(batch), int(places[-1]) - len(places) + 2
+            matrix[:, places[0]], matrix[:, start : start + len(places) - 1] = values[:, 0], values[:, 1:]
         return matrix
 
     def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
@@ -151,6 +153,10 @@ class Schema:
     def with_columns(self, changed: Iterable[Column]) -> Self:
         by_name = {column.name: column for column in changed}
         return replace(self, columns=tuple(by_name.get(column.name, column) for column in self.columns))
+
+    def with_encoder_at(self, place: str | None) -> Self:
+        texts = ((each, each.encoder) for each in self.used if isinstance(each, Text) and each.encoder and place)
+        return self.with_columns(replace(each, encoder=replace(own, place=place)) for each, own in texts)
 
     def with_own_clock(self) -> Self:
         """For a clock that is also a feature, once that has changed."""

@@ -1,4 +1,7 @@
-"""Free text: the log odds that its tokens give for each class and then, under `auto`, its vector in the text map."""
+"""Free text: the log odds that its tokens give for each class and then, under `auto`, its vectors.
+
+One is from the text map, and one from a sentence encoder if the user named one.
+"""
 
 import zlib
 from collections.abc import Collection
@@ -9,7 +12,9 @@ from typing import Self
 import numpy as np
 
 from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Folds, Role, Value
+from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.grams import DIMENSIONS, Grams
+from kdeclf.columns.projection import Projection
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.columns.views import Check, Tracking
 from kdeclf.columns.words import WHOLE, tokenise
@@ -39,18 +44,44 @@ class Text(TokenFeature):
     strange: float = 1.0
     """The share of held-out training cells that had no known token."""
     grams: Grams | None = None
+    encoder: Encoder | None = None
+    projection: Projection | None = None
+    """Of the encoder's vectors."""
 
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
         return tokenise("" if numerals.is_missing(text) else text, self.faces)
 
+    def prepare(self, batch: Batch) -> None:
+        if self.encoder:
+            batch.cells[self.name] = replace(batch.text(self.name), embeddings=self._embeddings(batch))
+
+    def _embeddings(self, batch: Batch) -> Floats:
+        assert self.encoder
+        known = batch.text(self.name).embeddings
+        return self.encoder.embed(self.prose(batch).texts) if known is None else known
+
+    def _sentences(self, batch: Batch) -> list[Floats]:
+        """A missing cell lies at the centre."""
+        if not self.projection:
+            return []
+        vectors = self.projection.apply(self._embeddings(batch))[:, -self.projection.width :]
+        return [vectors[batch.text(self.name).codes] * ~self._missing(batch)[:, None]]
+
     def fitted(self, batch: Batch, counts: Floats) -> Column:
+        if not (isinstance(new := self._counted(batch, counts), Text) and self.encoder):
+            return new
+        column = batch.text(self.name)
+        rows = np.bincount(column.codes, counts, len(column.texts)).astype(float)
+        return replace(new, projection=Projection.of(self._embeddings(batch), rows))
+
+    def _counted(self, batch: Batch, counts: Floats) -> Column:
         column, missing = batch.text(self.name), self._missing(batch)
         if len(set(map(folded, column.texts))) == 1 or missing.all():
             return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
         return replace(self, missing=round(float(counts[missing].sum()), 6), faces=True, grams=None)
 
     def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
-        new = self.fitted(batch, counts)
+        new = self._counted(batch, counts)
         if self.grams and isinstance(new, Text):
             return new.with_grams(self.grams.recounted(self.prose(batch), labels, fresh))
         return new
@@ -63,10 +94,10 @@ class Text(TokenFeature):
         feature, coordinates = super().cross_fitted(batch, folds, decide)
         strange = np.average(~coordinates.any(axis=1), weights=folds.stacked()[1])
         feature = replace(feature, strange=round(float(strange), 9))
-        if not self.grams:
+        vectors = [*(self.grams.encode(self.prose(batch))[:1] if self.grams else ()), *self._sentences(batch)]
+        if not vectors:
             return feature, coordinates
-        vectors = self.grams.encode(self.prose(batch))[0][folds.stacked()[0]]
-        return feature, np.hstack([coordinates, vectors], dtype=np.float32).astype(float)
+        return feature, np.hstack([coordinates, np.hstack(vectors)[folds.stacked()[0]]], dtype=np.float32).astype(float)
 
     @property
     def has_prose(self) -> bool:
@@ -81,11 +112,17 @@ class Text(TokenFeature):
 
     @property
     def spaces(self) -> dict[str, slice]:
-        return {"grams": slice(self._odds, self._odds + DIMENSIONS)} if self.grams else {}
+        middle, end = self._odds + DIMENSIONS * bool(self.grams), len(self.coordinate_levels)
+        spaces = {"grams": slice(self._odds, middle), "sentences": slice(middle, end)}
+        return {name: own for name, own in spaces.items() if own.stop > own.start}
 
     @property
     def _odds(self) -> int:
         return int(self.directions.shape[1])
+
+    @property
+    def _embedded(self) -> int:
+        return self.projection.width if self.projection else 0
 
     def favoured(self, coordinates: Floats) -> Ints:
         return super().favoured(coordinates[:, : self._odds])
@@ -95,7 +132,8 @@ class Text(TokenFeature):
         return self.informative and self.strange < 0.01
 
     def is_valid(self) -> bool:
-        mapped = self.grams is None or self.grams.is_valid()
+        mapped = all(part is None or part.is_valid() for part in (self.grams, self.encoder, self.projection))
+        mapped &= (self.encoder is None) == (self.projection is None)
         return super().is_valid() and isinstance(self.faces, bool) and is_number(self.strange, 0, 1) and mapped
 
     def _missing(self, batch: Batch) -> Mask:
@@ -103,7 +141,7 @@ class Text(TokenFeature):
 
     @property
     def coordinate_levels(self) -> list[int]:
-        return [0] * (self._odds + DIMENSIONS * bool(self.grams))
+        return [0] * (self._odds + DIMENSIONS * bool(self.grams) + self._embedded)
 
     @property
     def predictive(self) -> list[bool]:
@@ -111,7 +149,7 @@ class Text(TokenFeature):
 
     @property
     def stationary(self) -> list[bool]:
-        return [False] * len(self.coordinate_levels)
+        return [False] * (len(self.coordinate_levels) - self._embedded) + [True] * self._embedded
 
     def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
         checksums = batch.text(self.name).map(lambda text: zlib.crc32(folded(text).encode(errors="replace")), float)
@@ -124,6 +162,10 @@ class Text(TokenFeature):
             vectors, known = self.grams.encode(self.prose(batch))
             vectors[np.isinf(coordinates[:, 0]) & (known < FAMILIAR)] = UNSEEN
             coordinates = np.hstack([coordinates, vectors])
+        if self.encoder:
+            # The encoder knows words that training did not.
+            coordinates[np.isinf(coordinates[:, 0]), : self._odds] = 0
+            coordinates = np.hstack([coordinates, *self._sentences(batch)])
         return coordinates if self.missing else np.where(self._missing(batch)[:, None], np.nan, coordinates)
 
     def is_missing(self, coordinates: Floats) -> Mask:
@@ -157,7 +199,8 @@ class Text(TokenFeature):
         return ", ".join([words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0][:WORDS_SHOWN]) or None
 
     def describe(self) -> dict[str, object]:
-        return super().describe() | {"vocabulary": len(self.vocabulary)}
+        encoder = {"encoder": self.encoder.record} if self.encoder else {}
+        return super().describe() | {"vocabulary": len(self.vocabulary)} | encoder
 
     def describe_classes(self, classes: list[str]) -> dict[str, object]:
         return {"words": {name: self.telling_words(c, 8) if self.informative else [] for c, name in enumerate(classes)}}

@@ -20,9 +20,13 @@ RADIUS = 20**0.5
 """On a sphere of this radius the Gaussian kernel is exp(20 (cos - 1))."""
 
 
+def on_sphere(points: Floats) -> Floats:
+    return np.asarray(points * (RADIUS / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-30)))
+
+
 @dataclass(frozen=True, eq=False)
 class MappedParzen(Backend):
-    options = ("bandwidth",)
+    options: ClassVar[tuple[str, ...]] = ("bandwidth",)
     parzen: ClassVar[type[Parzen]]
 
     bandwidth: float
@@ -38,6 +42,10 @@ class MappedParzen(Backend):
     def placed(self, points: Floats, levels: Ints, rotated: bool = True) -> Floats:
         return np.vstack(map_pieces(lambda span: self.mapped(points[span], levels), spans(len(points), 2048)))
 
+    def centres_of(self, sample: Sample) -> Floats:
+        """Where the rows' kernels sit."""
+        return self.placed(sample.points, sample.levels)
+
     def fit(self, sample: Sample) -> "Mapped":
         return Mapped(self, sample)
 
@@ -50,7 +58,7 @@ class Mapped(Density):
 
     def __init__(self, settings: MappedParzen, sample: Sample) -> None:
         super().__init__(settings, sample)
-        points = settings.placed(sample.points, sample.levels)
+        points = settings.centres_of(sample)
         self.inner = settings.parzen(settings.bandwidth).fit(
             replace(sample, points=points, levels=np.zeros(points.shape[1], int))
         )
@@ -76,8 +84,7 @@ class SphereParzen(MappedParzen):
     columns: int
 
     def mapped(self, points: Floats, levels: Ints) -> Floats:
-        sums = np.nan_to_num(points).reshape(len(points), self.columns, -1).sum(axis=1)
-        return np.asarray(sums * (RADIUS / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-30)))
+        return on_sphere(np.nan_to_num(points).reshape(len(points), self.columns, -1).sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from kdeclf.densities.knn import KNN
 from kdeclf.densities.mapped import NetworkParzen, SphereParzen
 from kdeclf.densities.naive import Frequencies, Naive
 from kdeclf.densities.parzen import Parzen, StudentParzen
+from kdeclf.densities.whitened import WhitenedParzen
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
 
@@ -26,6 +27,7 @@ _STORED = (
     AdaptiveParzen,
     SphereParzen,
     NetworkParzen,
+    WhitenedParzen,
 )
 PARTS: dict[str, type[Backend]] = {backend.name: backend for backend in _STORED}
 """Stored in models, but not chosen with --backend."""

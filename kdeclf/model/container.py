@@ -6,6 +6,8 @@ import math
 import pickle
 import pickletools
 import struct
+from functools import partial
+from types import SimpleNamespace
 from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
@@ -35,9 +37,10 @@ def pack_array(array: np.ndarray) -> dict[str, Any]:
         with np.errstate(all="ignore"):
             # Counts and vectors often lose nothing in a quarter or half of the bytes.
             for narrow in ("<i2", "<f4"):
-                if int(narrow[-1]) < array.itemsize and np.array_equal(stored := array.astype(narrow), array):
-                    return packed | {"stored": narrow, "bytes": stored.tobytes()}
-    return packed | {"bytes": array.astype(dtype).tobytes()}
+                tried = (np.array_equal(part.astype(narrow), part) for part in (array.flat[:10_000], array))
+                if int(narrow[-1]) < array.itemsize and all(tried):
+                    return packed | {"stored": narrow, "bytes": array.astype(narrow).tobytes()}
+    return packed | {"bytes": array.astype(dtype, copy=False).tobytes()}
 
 
 def unpack_array(packed: dict[str, Any]) -> np.ndarray:
@@ -79,9 +82,8 @@ def dump(content: dict[str, Any], stream: BinaryIO) -> None:
     import joblib
 
     # Given a name that ends in .gz, joblib would compress; given a stream, it never does.
-    buffer = io.BytesIO()
-    joblib.dump(content | {"checksum": checksum(content)}, buffer, protocol=PROTOCOL)
-    write_all(stream, buffer.getvalue())
+    whole = SimpleNamespace(write=partial(write_all, stream))
+    joblib.dump(content | {"checksum": checksum(content)}, whole, protocol=PROTOCOL)
 
 
 def parse(data: bytes) -> Any:

@@ -1,5 +1,6 @@
 """Writing and opening model files."""
 
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from kdeclf.errors import ModelError
@@ -28,11 +29,11 @@ def read_bytes(path: str) -> bytes:
         ) from None
 
 
-def read_model(path: str) -> Model:
-    return parse_model(read_bytes(path), path)
+def read_model(path: str, encoder: str | None = None) -> Model:
+    return parse_model(read_bytes(path), path, encoder)
 
 
-def parse_model(data: bytes, name: str) -> Model:
+def parse_model(data: bytes, name: str, encoder: str | None = None) -> Model:
     content = _verified(data, name)
     try:
         for number in range(content["format"], FORMAT):
@@ -44,7 +45,7 @@ def parse_model(data: bytes, name: str) -> Model:
     except Exception as error:
         part = f" ({error})" if isinstance(error, Inconsistent) else ""
         raise ModelError(f"{name} is damaged: its contents are inconsistent{part}. Fit the model again.") from error
-    return model
+    return model if encoder is None else replace(model, schema=model.schema.with_encoder_at(encoder))
 
 
 def _verified(data: bytes, name: str) -> Plain:

@@ -9,7 +9,9 @@ import numpy as np
 
 from kdeclf.columns.cases import Cases
 from kdeclf.columns.column import Column, Role
+from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.grams import Grams
+from kdeclf.columns.projection import Projection
 from kdeclf.columns.schema import KINDS, Schema
 from kdeclf.densities import registry
 from kdeclf.densities.base import Backend
@@ -25,6 +27,7 @@ from kdeclf.model.novelty import Novelty
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.tables.cells import TextColumn, Timestamps
+from kdeclf.tables.vectors import Vectors
 
 AS_THEY_ARE = (
     "version backend classes parameters typed_classes typed_names rows_per_group priors condensed chosen_on changed"
@@ -68,8 +71,9 @@ def from_plain(content: Plain) -> Model:
 
 
 def _column(kind: str, role: str, **rest: Any) -> Column:
-    if rest.get("grams"):
-        rest["grams"] = Grams(**_tupled(rest["grams"]))
+    for key, part in (("grams", Grams), ("encoder", Encoder), ("projection", Projection)):
+        if rest.get(key):
+            rest[key] = part(**_tupled(rest[key]))
     return KINDS[kind](role=Role(role), **_tupled(rest))
 
 
@@ -110,9 +114,10 @@ def _packed(value: Any) -> Any:
         return {"kind": value.kind} | _packed(_fields(value))
     if isinstance(value, TextColumn):
         # As one string, which is many times quicker to pickle and to check than a list.
-        return {"codes": pack_array(value.codes.astype(np.int32)), "texts": json.dumps(value.texts, ensure_ascii=False)}
-    if isinstance(value, Grams | Timestamps):
-        return _packed(_fields(value))
+        texts, codes = json.dumps(value.texts, ensure_ascii=False), pack_array(value.codes.astype(np.int32))
+        return {"codes": codes, "texts": texts, "embeddings": _packed(value.embeddings)}
+    if isinstance(value, Grams | Timestamps | Vectors | Projection | Encoder):
+        return _packed(_fields(value, "place"))
     if isinstance(value, Backend):
         return {"backend": value.name, "settings": _packed(_fields(value))}
     if isinstance(value, dict):
@@ -137,8 +142,10 @@ def _unpacked(value: Any) -> Any:
     if value.keys() - {"stored"} == {"dtype", "shape", "bytes"}:
         return unpack_array(value)
     parts = {key: _unpacked(part) for key, part in value.items()}
-    if parts.keys() == {"codes", "texts"}:
-        return TextColumn(parts["codes"].astype(int), json.loads(parts["texts"]))
+    if parts.keys() == {"codes", "texts", "embeddings"}:
+        return TextColumn(parts["codes"].astype(int), json.loads(parts["texts"]), None, parts["embeddings"])
+    if parts.keys() == {"values", "lengths"}:
+        return Vectors(**parts)
     if parts.keys() == {"seconds", "offsets"}:
         return Timestamps(**parts)
     return _backend(parts["backend"], parts["settings"]) if parts.keys() == {"backend", "settings"} else parts

@@ -64,6 +64,7 @@ def cross_validate_table(
     data = read_dataset(table, choices, not plan_for(recipes[0]).textbook, copied)
     policy = asked.resolved(data.classes, data.priors)
     policy.target.resolved(data.classes)
+    data = data.embedded(recipes[0].encoder)
     splitters: dict[bool, Splitter] = {}
     results = []
     for recipe in recipes:

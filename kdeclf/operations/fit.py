@@ -17,7 +17,7 @@ from kdeclf.training.splitting.inner import warn_of_confined_classes
 
 
 def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe) -> Model:
-    data = read_dataset(table, choices, not plan_for(recipe).textbook)
+    data = read_dataset(table, choices, not plan_for(recipe).textbook).embedded(recipe.encoder)
     model = fit_model(data, recipe)
     warn_of_confined_classes(data, model.schema, recipe.seed)
     check_decisions(model)

@@ -59,6 +59,8 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> t
     if not (keep := ~batch.bad & ~empty & (counts > 0)).any():
         return None
     batch, classes, finder = batch.take(keep), list(model.classes), ClassFinder(model.classes)
+    for feature in schema.used:
+        feature.prepare(batch)
     given = batch.text(choices.label)
     classes += sorted({trimmed(text) for text in given.texts if finder.find(text) is None})
     numbers = {label: number for number, label in enumerate(classes)}

@@ -140,6 +140,8 @@ class _Prototypes:
     def __init__(self, model: Model, position: int, drawn: Ints, size: int) -> None:
         sample, (feature, self.places) = model.sample, model.schema.placed[position]
         predictive = np.array(feature.predictive) | model.textbook
+        if not predictive.any():
+            predictive[feature.spaces.get("sentences", slice(0))] = True
         self._used = self.places[predictive] if predictive.any() else self.places[:1]
         self._idle, self._levels = not predictive.any(), sample.levels[self._used]
         points = sample.points[np.ix_(drawn, self._used)]

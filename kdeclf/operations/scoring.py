@@ -36,7 +36,8 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
     if table.options.header:
         table.expect([column.name for column in schema.used if column.missing])
         found = match_names(names, table.names)
-        if lacking := [column.name for column in schema.used if column.optional and column.name not in found]:
+        lacking = [column.name for column in schema.used if column.optional and column.name not in found]
+        if lacking and found:
             table.locate(needed := [name for name in names if name not in lacking], "for the model")
             notices.warn(f"{table.name} has no column {listed(lacking)}, so its rows are scored on the other columns.")
             names = needed

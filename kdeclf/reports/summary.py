@@ -36,7 +36,9 @@ def column_note(column: Description) -> str:
     if "levels" in column:
         return counted(column["levels"] + column["rare_levels"], "level")
     if "vocabulary" in column:
-        return counted(column["vocabulary"], "token")
+        return counted(column["vocabulary"], "token") + ", embedded" * ("encoder" in column)
+    if "dimensions" in column:
+        return counted(column["dimensions"], "dimension")
     order = {"dmy": ["day first"], "mdy": ["month first"]}.get(column.get("date_order", ""), [])
     return ", ".join([*column.get("cycles", []), *order, *([f"in {column['unit']}"] if "unit" in column else [])])
 

@@ -1,6 +1,7 @@
 """The types in which a table hands over a column."""
 
 import json
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta, timezone
@@ -14,11 +15,9 @@ from numpy.typing import NDArray
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.tables.numerals import MISSING, Numeral
 from kdeclf.tables.options import LONGEST_FIELD
-
-
-class Numeral(str):
-    """A typed number among text. Its point is a decimal point, whatever marks the text around it uses."""
+from kdeclf.tables.vectors import Vectors
 
 
 def spelled(value: object) -> str:
@@ -28,8 +27,8 @@ def spelled(value: object) -> str:
         return Numeral(value) if value == value else ""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, list | dict | np.ndarray):
+        return json.dumps(value.tolist() if isinstance(value, np.ndarray) else value, ensure_ascii=False, default=str)
     return "" if value is None else str(value)
 
 
@@ -44,6 +43,8 @@ class TextColumn:
     texts: list[str]
     original: Any = None
     """The typed value behind each text, in an Arrow or object array, if it is to be written out again."""
+    embeddings: Floats | None = None
+    """Of each text, once an encoder has made them."""
 
     @classmethod
     def of(cls, cells: Sequence[str] | NDArray[np.object_]) -> Self:
@@ -61,7 +62,8 @@ class TextColumn:
     def __getitem__(self, rows: Ints | Mask) -> Self:
         codes, used = pd.factorize(self.codes[rows])
         original = None if self.original is None else self.original.take(used)
-        return type(self)(codes, [self.texts[code] for code in used.tolist()], original)
+        embeddings = None if self.embeddings is None else self.embeddings[used]
+        return type(self)(codes, [self.texts[code] for code in used.tolist()], original, embeddings)
 
     def within_limit(self, source: str, name: str) -> Self:
         if max(map(len, self.texts), default=0) > LONGEST_FIELD:
@@ -107,7 +109,7 @@ class Seconds(np.ndarray[Any, np.dtype[np.float64]]):
         return array[()] if return_scalar else np.asarray(array)
 
 
-Cells = Floats | TextColumn | Timestamps
+Cells = Floats | TextColumn | Timestamps | Vectors
 """Numbers are floats, with NaN where missing."""
 
 
@@ -124,10 +126,28 @@ def spelled_duration(seconds: float) -> str:
 def as_text(column: Cells, spell_number: Callable[[float], str] = spelled) -> TextColumn:
     if isinstance(column, TextColumn):
         return column
+    if isinstance(column, Vectors):
+        return TextColumn.of(column.abridged())
     values, spell = (column.seconds, iso_timestamp) if isinstance(column, Timestamps) else (column, spell_number)
     spell = spelled_duration if isinstance(column, Seconds) else spell
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     return TextColumn(codes, [spell(value) if value == value else "" for value in distinct.tolist()])
+
+
+def as_vectors(column: Cells, is_missing: Callable[[str], bool]) -> Vectors:
+    if isinstance(column, Vectors):
+        return column
+    column = as_text(column)
+    return Vectors.of(["" if len(text) < 100 and is_missing(text) else text for text in column.texts])[column.codes]
+
+
+def keys_of(column: Cells) -> Floats | Ints:
+    """A number for each row that is equal for equal cells."""
+    if isinstance(column, Vectors):
+        return np.fromiter(map(zlib.crc32, np.ascontiguousarray(column.values)), int)
+    return (
+        column.codes if isinstance(column, TextColumn) else column.seconds if isinstance(column, Timestamps) else column
+    )
 
 
 def stacked(parts: list[Cells]) -> Cells:
@@ -138,9 +158,13 @@ def stacked(parts: list[Cells]) -> Cells:
         return np.concatenate(numbers).view(type(numbers[0]))
     if len(moments := [(part.seconds, part.offsets) for part in parts if isinstance(part, Timestamps)]) == len(parts):
         return Timestamps(*np.hstack(moments))
+    if any(isinstance(part, Vectors) for part in parts):
+        return Vectors.joined([as_vectors(part, lambda text: text.strip().lower() in MISSING) for part in parts])
     parts = [part.with_zones() if isinstance(part, Timestamps) else part for part in parts]
     columns = [as_text(part, lambda number: Numeral(repr(number).removesuffix(".0"))) for part in parts]
     distinct = TextColumn.of([text for column in columns for text in column.texts])
     offsets = np.cumsum([0, *(len(column.texts) for column in columns)])
     codes = [distinct.codes[offset:][column.codes] for column, offset in zip(columns, offsets, strict=False)]
-    return TextColumn(np.concatenate(codes), distinct.texts)
+    known = [column.embeddings for column in columns if column.embeddings is not None]
+    embeddings = np.vstack(known)[np.unique(distinct.codes, True)[1]] if len(known) == len(parts) else None
+    return TextColumn(np.concatenate(codes), distinct.texts, None, embeddings)

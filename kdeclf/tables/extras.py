@@ -1,4 +1,4 @@
-"""The libraries of the `formats` extra, which are imported only when a file needs them."""
+"""The libraries of the extras, which are imported only when they are needed."""
 
 import sys
 from importlib import import_module
@@ -9,14 +9,14 @@ from kdeclf.errors import DataError
 PACKAGES = {"pyarrow": "pyarrow", "python_calamine": "python-calamine", "backports": "backports.zstd"}
 
 
-def needed(module: str, purpose: str) -> Any:
+def needed(module: str, purpose: str, extra: str = "formats") -> Any:
     try:
         return import_module(module)
     except ImportError:
         package = PACKAGES.get(module.partition(".")[0], module)
         raise DataError(
             f"{purpose} needs {package}, which is not installed.\n"
-            f'Install the formats extra with pip install ".[formats]" in a clone, or run: pip install {package}'
+            f'Install the {extra} extra with pip install ".[{extra}]" in a clone, or run: pip install {package}'
         ) from None
 
 

@@ -14,6 +14,7 @@ from kdeclf.tables.names import checked_names
 from kdeclf.tables.numerals import LARGEST
 from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import Request, Table
+from kdeclf.tables.vectors import Vectors, are_long
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -85,6 +86,12 @@ def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
         values = column.to_numpy(float, na_value=np.nan)
         if not (np.abs(values) > (LARGEST if kind == "f" else 2**53)).any():
             return values
+    if kind == "O" and not verbatim and not isinstance(column.dtype, pd.CategoricalDtype):
+        present = column.notna().to_numpy()
+        if are_long(column.iloc[np.flatnonzero(present)[:3]].tolist()):
+            return Vectors.of([cell if known else None for cell, known in zip(column, present, strict=True)])
+        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.type is list:
+            column = column.astype(object)
     return text_of(column)
 
 

@@ -15,12 +15,13 @@ from kdeclf.messages.wording import listed, or_skip, quoted
 from kdeclf.numerics.arrays import Ints
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, Numeral, TextColumn, spelled
+from kdeclf.tables.cells import Cells, TextColumn, spelled
 from kdeclf.tables.csv.stream import TextStream
 from kdeclf.tables.names import checked_names, match_names
-from kdeclf.tables.numerals import LARGEST, Numerals
+from kdeclf.tables.numerals import LARGEST, Numeral, Numerals
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
+from kdeclf.tables.vectors import Vectors, numbers_in
 
 Record = dict[str, Any]
 PARSED_AT_ONCE = 20_000
@@ -35,7 +36,7 @@ class JsonLinesTable(Table):
         records = [record for record in values if isinstance(record, dict)]
         if not isinstance(values[0], dict) and (not records or not options.skip_bad_rows):
             raise self._not_flat(lines[0], "does not hold one whole record")
-        if nested := next((key for key, value in records[0].items() if isinstance(value, dict | list)), None):
+        if nested := next((key for key, value in records[0].items() if _is_nested(value)), None):
             raise self._not_flat(lines[0], f"holds nested values under {quoted(nested)}")
         self._keys = list(dict.fromkeys(chain.from_iterable(records)))
         self.names = checked_names(map(_writable, self._keys), self.name)
@@ -50,7 +51,7 @@ class JsonLinesTable(Table):
     def _not_flat(self, line: int, fault: str) -> DataError:
         return DataError(
             f"{self.name} is JSON, but not JSON Lines of flat records: line {line} {fault}.\n"
-            "Write one record to a line, with no lists or records inside it."
+            "Write one record to a line, with no records inside it, and no lists but of numbers."
         )
 
     def _numbered_lines(self) -> Iterator[tuple[Ints, Sequence[bytes]]]:
@@ -96,11 +97,19 @@ class JsonLinesTable(Table):
                 numbers = np.array(column, float)
                 if not (np.abs(numbers) > (LARGEST if float in kinds else 2**53)).any():
                     return self._origin.numerals.without_declared_missing(numbers)
+        if mode == "inferred" and 2 * sum(type(each) is list for each in column) > len(column) - column.count(None):
+            return Vectors.of(column)
         if kinds & {dict, list}:
-            nested = np.array([isinstance(value, dict | list) for value in column])
+            nested = np.array(
+                [_is_nested(value) if mode == "copied" else type(value) in (dict, list) for value in column]
+            )
             batch.flag(nested, lambda _: f"the value is nested.\n{or_skip('Flatten it')}", name)
         texts = TextColumn.typed(column, _as_written if mode == "copied" else spelled)
         return replace(texts, texts=list(map(_writable, texts.texts))).within_limit(self.name, name)
+
+
+def _is_nested(value: object) -> bool:
+    return isinstance(value, dict) or (isinstance(value, list) and numbers_in(value) is None)
 
 
 def _all_loaded(lines: Sequence[bytes], number: type = float) -> list[Any]:
@@ -118,6 +127,8 @@ def _loaded(text: bytes, number: type) -> Any:
 
 
 def _as_written(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_written, value))}]"
     return str(value).lower() if isinstance(value, bool) else spelled(value)
 
 

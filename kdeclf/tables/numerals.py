@@ -9,7 +9,6 @@ import numpy as np
 
 from kdeclf.messages.wording import for_caller, option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats
-from kdeclf.tables.cells import Numeral
 from kdeclf.tables.options import ReadOptions
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>", "\\n"})
@@ -29,6 +28,10 @@ _AMOUNT = re.compile(
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([.,' \u2019])(?:\d{2,3}\2)*\d{3})(?:(?!\2)([.,])(\d+))?", re.ASCII)
 _PLAIN = {mark: re.compile(rf"[-+]?(?:\d++[{mark}]?\d*+|[{mark}]\d++)(?:[eE][-+]?\d++)?", re.ASCII) for mark in ".,"}
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class Numeral(str):
+    """A typed number among text. Its point is a decimal point, whatever marks the text around it uses."""
 
 
 def cleaned(text: str) -> str:

@@ -22,6 +22,7 @@ from kdeclf.tables.names import checked_names, trimmed
 from kdeclf.tables.numerals import LARGEST, Numerals
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
+from kdeclf.tables.vectors import Vectors
 
 _DELTA = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
@@ -38,12 +39,13 @@ class ParquetTable(Table):
         with self._reading():
             schema = parquet.read_schema(stream)
             chunks = _chunks(parquet.read_metadata(stream))
-            self._delta = {chunk.path_in_schema for chunk in chunks if _DELTA.intersection(chunk.encodings)}
+            delta = {chunk.path_in_schema for chunk in chunks if _DELTA.intersection(chunk.encodings)}
+            self._bulky = delta | {each.name for each in schema if types.is_nested(each.type)}
             text = [each.name for each in schema if str(each.type) in ("string", "large_string", "string_view")]
             self._file = parquet.ParquetFile(
                 stream,
                 # Read as dictionaries, a long text that recurs is held once. Arrow cannot read delta encodings so.
-                read_dictionary=[each for each in text if each not in self._delta],
+                read_dictionary=[each for each in text if each not in delta],
                 # In nanoseconds, Spark's timestamps would wrap around outside the years 1678 to 2261.
                 coerce_int96_timestamp_unit="us",
                 buffer_size=2**20,
@@ -75,8 +77,8 @@ class ParquetTable(Table):
         with self._reading():
             self._check_size(fields)
             size = min(request.batch_rows, 2**22 // max(1, len(fields)))
-            # Each row then holds its own copy of a text that recurs.
-            size = min(size, 2048) if self._delta.intersection(fields) else size
+            # Each row then holds a list, or its own copy of a text that recurs.
+            size = min(size, 2048) if self._bulky.intersection(fields) else size
             for part in self._file.iter_batches(size, columns=fields, use_threads=False):
                 part.validate(full=True)
                 cells = {
@@ -115,6 +117,9 @@ class ParquetTable(Table):
         if types.is_timestamp(kind) or types.is_date(kind):
             moments = array.cast(arrow.timestamp("ms")) if types.is_date(kind) else array
             return Timestamps.of(moments.to_pandas())
+        listed = getattr(kind, "value_type", kind) if types.is_nested(kind) else arrow.null()
+        if mode == "inferred" and (types.is_floating(listed) or types.is_integer(listed)):
+            return Vectors.of(array.to_numpy(zero_copy_only=False))
         if types.is_duration(kind):
             seconds: Floats = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
             return seconds.view(Seconds)

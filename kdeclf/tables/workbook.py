@@ -19,14 +19,14 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, listed, option, quoted
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Numeral, TextColumn
+from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.content import damaged
 from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream, count_lines
 from kdeclf.tables.csv.writer import csv_fields
 from kdeclf.tables.extras import needed
 from kdeclf.tables.names import match_names, trimmed
-from kdeclf.tables.numerals import Numerals
+from kdeclf.tables.numerals import Numeral, Numerals
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
 

@@ -14,10 +14,11 @@ from typing import IO, Any, BinaryIO, Protocol, Self
 import numpy as np
 
 from kdeclf.errors import OptionError
-from kdeclf.tables.cells import Cells, Numeral, TextColumn, as_text
+from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.compression import CODECS, compressing
 from kdeclf.tables.csv.writer import CsvWriter, number_fields
 from kdeclf.tables.extras import needed
+from kdeclf.tables.numerals import Numeral
 
 PIECE = 2**24
 """Characters written at once. A source may hold a long text once for all the rows that repeat it."""

@@ -11,7 +11,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.tables.cells import TextColumn, Timestamps
+from kdeclf.tables.cells import keys_of
 from kdeclf.training.splitting.validation import stratified
 
 MOST_ROWS = 20_000
@@ -81,8 +81,7 @@ def _hidden_groups(data: Dataset, schema: Schema) -> str | None:
 
 def _pairs_sharing_a_label(data: Dataset, name: str) -> Ints | None:
     """2 x pairs of rows with equal cells, if those are common and mostly agree in their labels."""
-    cells = data.batch.cells[name]
-    values = cells.codes if isinstance(cells, TextColumn) else cells.seconds if isinstance(cells, Timestamps) else cells
+    values = keys_of(data.batch.cells[name])
     order = values.argsort(kind="stable")
     same = values[order[1:]] == values[order[:-1]]
     if same.sum() < max(FEWEST_ROWS / 2, len(values) / 5) or (~same).sum() < 7:

@@ -7,7 +7,7 @@ from functools import partial
 
 from kdeclf.model.blend import Blend
 from kdeclf.training.blending import Candidate, alone, blend
-from kdeclf.training.members import covariance, kernels, later, maps, naive
+from kdeclf.training.members import covariance, embeddings, kernels, later, maps, naive
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.named import named_member
 from kdeclf.training.recipe import Recipe
@@ -27,6 +27,8 @@ AUTO = [
     covariance.OWN_UNRANKED,
     maps.TEXT_MAP,
     maps.LEARNED_MAP,
+    embeddings.VECTORS,
+    embeddings.SENTENCES,
 ]
 LATER = [
     later.LEARNED_METRIC,
@@ -35,6 +37,8 @@ LATER = [
     later.NAIVE_PRODUCT,
     later.POOLED,
     maps.TEXT_MAP,
+    embeddings.VECTORS,
+    embeddings.SENTENCES,
 ]
 
 

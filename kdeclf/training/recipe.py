@@ -29,6 +29,7 @@ class Recipe:
     max_points: int | None = None
     seed: int = 0
     target: Target = field(default_factory=Target)
+    encoder: str | None = None
 
     def __post_init__(self) -> None:
         settings = self.settings()
@@ -41,6 +42,8 @@ class Recipe:
             raise OptionError(
                 f"{flag} does not go with auto, which chooses for itself. It fits {option('backend')} {fitting}."
             )
+        if settings and self.encoder is not None:
+            raise OptionError(f"{option('encoder')} adds a member to auto, so it does not go with {self.backend}.")
         bandwidth = self.options.get("bandwidth")
         if settings and self.naive and (settings.wants_metric or (self.backend, bandwidth) in ADAPTING):
             raise OptionError(
@@ -80,6 +83,7 @@ def recipes_for(backend: str, **fields: Any) -> list[Recipe]:
     if backend != "all":
         return [Recipe(backend, **fields)]
     blend: dict[str, Any] = fields | {"scale": None, "naive": False}
+    fields.pop("encoder", None)
     recipes = [Recipe("auto", **blend), *(Recipe(name, **fields) for name in registry.names())]
     adapting = () if fields.get("naive") else ADAPTING
     return recipes + [replace(Recipe(name, **fields), options={"bandwidth": rule}) for name, rule in adapting]

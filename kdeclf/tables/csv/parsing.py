@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.numerics.arrays import Floats
-from kdeclf.tables.cells import Cells, TextColumn
+from kdeclf.tables.cells import Cells, TextColumn, as_vectors
 from kdeclf.tables.csv.layout import Layout
 from kdeclf.tables.numerals import LARGEST, Numerals, has_leading_zero
+from kdeclf.tables.vectors import are_long
 
 COMMON_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A"]
 """Only a short cut: any other spelling sends its column through `Numerals.value`."""
@@ -71,11 +72,13 @@ class Parser:
                 numerals.decimal = "."
         unclear = [column for column in self._maybe_numbers if column not in floats]
         texts = parsed.texts | self.texts(parsed.data, sorted({*unclear, *self._text} - parsed.texts.keys()))
+        vectors = [column for column in unclear if are_long([*filter(None, texts[column].texts[:4])])]
         if numerals.decimal is None:
-            numerals.learn(texts[column].texts[:2000] for column in unclear)
+            numerals.learn(texts[column].texts[:2000] for column in unclear if column not in vectors)
             if numerals.decimal:
                 return self.finish(parsed)
-        return {column: floats[column] if column in floats else texts[column] for column in self._maybe_numbers}, texts
+        typed = floats | {column: as_vectors(texts[column], numerals.is_missing) for column in vectors}
+        return {column: typed[column] if column in typed else texts[column] for column in self._maybe_numbers}, texts
 
     def texts(self, data: bytes, columns: Sequence[int]) -> dict[int, TextColumn]:
         if not columns:

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 
+import numpy as np
+
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.numerics.threads import map_ahead
@@ -19,6 +21,7 @@ from kdeclf.tables.names import match_names
 from kdeclf.tables.numerals import Numerals, resembles_number
 from kdeclf.tables.options import WHITESPACE, ReadOptions
 from kdeclf.tables.table import Request, Table
+from kdeclf.tables.vectors import Vectors
 
 MOST_PADDING = 2**25
 """Cells in the ragged rows of a table that is held whole."""
@@ -46,7 +49,8 @@ class CsvTable(Table):
         """Blocks that held only numbers are read again as text where another block did not."""
         parts, parser, padding = [], self._parser(request), 0
         for block, batch in self._parsed(request):
-            parts.append((block, batch))
+            bulky = any(isinstance(cells, Vectors) for cells in batch.cells.values())
+            parts.append((None if bulky else block.data, batch))
             padding += int(block.ragged.sum()) * len(self.names)
             if batch.fault and padding > MOST_PADDING:
                 raise DataError(batch.fault[1].partition("\n")[0] + "\nToo many rows are ragged to be skipped.")
@@ -55,10 +59,11 @@ class CsvTable(Table):
         if not parts:
             return super().whole(request)
         mixed = {name for _, batch in parts for name, column in batch.cells.items() if isinstance(column, TextColumn)}
-        for block, batch in parts:
-            late = {name: request.inferred[name] for name in mixed if not isinstance(batch.cells[name], TextColumn)}
-            again = parser.texts(block.data, list(late.values()))
-            batch.cells |= {name: again[position] for name, position in late.items()}
+        for data, batch in parts:
+            late = {name: request.inferred[name] for name in mixed if isinstance(batch.cells[name], np.ndarray)}
+            if data is not None:
+                again = parser.texts(data, list(late.values()))
+                batch.cells |= {name: again[position] for name, position in late.items()}
         return concatenated([batch for _, batch in parts])
 
     def _parsed(self, request: Request) -> Iterator[tuple[Block, Batch]]:

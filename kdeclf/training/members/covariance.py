@@ -20,8 +20,8 @@ DIAGONAL_SHARES = (2**-9, 2**-5, 0.125, 0.375, 0.75)
 
 def _pooled(trial: Trial) -> Built:
     if len(owners(trial.validation.sample.levels)) > WIDEST:
-        return _coordinate_search(ContractedKDE(covariance="diagonal"), {}, trial)
-    return _coordinate_search(trial.start.settings, {"diagonal_share": DIAGONAL_SHARES}, trial)
+        return coordinate_search(ContractedKDE(covariance="diagonal"), {}, trial)
+    return coordinate_search(trial.start.settings, {"diagonal_share": DIAGONAL_SHARES}, trial)
 
 
 def _own(trial: Trial) -> Built | None:
@@ -30,7 +30,7 @@ def _own(trial: Trial) -> Built | None:
     if width > WIDEST or width**2 * classes > MOST_CELLS or classes > max(MANY_CLASSES, len(sample) / 20):
         return None
     choices = {"own_share": (1.0, 0.9, 0.6), "diagonal_share": DIAGONAL_SHARES, "factor": (1.0, 0.8, 0.55, 0.3)}
-    return _coordinate_search(trial.start.settings, choices, trial)
+    return coordinate_search(trial.start.settings, choices, trial)
 
 
 def _cost(settings: Backend, sample: Sample) -> float:
@@ -38,7 +38,7 @@ def _cost(settings: Backend, sample: Sample) -> float:
     return pair_cost(settings, sample) * (settings.describe()["factor"] != 1)
 
 
-def _coordinate_search(start: Backend, choices: dict[str, tuple[float, ...]], trial: Trial) -> Built:
+def coordinate_search(start: Backend, choices: dict[str, tuple[float, ...]], trial: Trial) -> Built:
     """Settle one field at a time, in the order given, by walking down its ladder of values from where it stands."""
     best, few = start, BLENDED.queries(trial.validation)
     for done, (name, values) in enumerate(choices.items()):

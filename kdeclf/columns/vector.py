@@ -1,0 +1,112 @@
+"""A column whose cells are lists of numbers, such as embeddings. A named backend takes each number as a column."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kdeclf.columns.column import OPEN_ENDED, Column, Feature, Role, Value
+from kdeclf.columns.projection import Projection
+from kdeclf.columns.views import Check, Tracking
+from kdeclf.errors import DataError
+from kdeclf.messages.wording import counted, option, or_skip, quoted
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import as_vectors, keys_of
+from kdeclf.tables.options import MOST_COLUMNS
+from kdeclf.tables.vectors import NOT_A_LIST
+
+
+def checked_vectors(batch: Batch, name: str, size: int) -> Floats:
+    """Rows x size, with NaN in a missing row. Any other cell flags its row."""
+    cells = batch.cells[name] = as_vectors(batch.cells[name], batch.origin.numerals.is_missing)
+    values, lengths = cells.at_width(size), cells.lengths
+
+    def fault(row: int) -> str:
+        what = f"the list has {counted(lengths[row], 'number')}, where the column's vectors have {size:,}"
+        if lengths[row] in (size, NOT_A_LIST):
+            what = "the cell is not a whole list of finite numbers, as in [0.1, 0.2]"
+        return f"{what}.\n{or_skip(f'Fix the cell or, to leave the column out, fit with {ignore}')}"
+
+    ignore, finite = option("ignore", name), np.isfinite(values.sum(axis=1, dtype=float))
+    batch.flag((lengths != 0) & ((lengths != size) | ~finite), fault, name)
+    return np.where(finite[:, None], values, np.nan) if (~finite & (lengths == size)).any() else values
+
+
+@dataclass(frozen=True, eq=False)
+class Vector(Feature):
+    kind = "vector"
+    verbatim = False
+    tracking = Tracking(Check.DISTRIBUTION, shifted="other vectors than in training", noise=0.05)
+
+    size: int = 0
+    projected: bool = False
+    """Under `auto`. A missing cell then lies at the centre, with a distance of -1."""
+    projection: Projection | None = None
+
+    def values(self, batch: Batch) -> Floats:
+        return checked_vectors(batch, self.name, self.size)
+
+    def fitted(self, batch: Batch, counts: Floats) -> Column:
+        if self.size > MOST_COLUMNS:
+            raise DataError(f"the vectors of {quoted(self.name)} exceed the limit of {MOST_COLUMNS:,} numbers.")
+        new = self._counted(batch, counts)
+        if not (self.projected and isinstance(new, Vector)):
+            return new
+        values = self.values(batch)
+        return replace(new, projection=Projection.of(values, counts * ~np.isnan(values[:, 0])))
+
+    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
+        return self._counted(batch, counts)
+
+    def _counted(self, batch: Batch, counts: Floats) -> Column:
+        missing = np.isnan((values := self.values(batch))[:, 0])
+        if not (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
+            return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
+        return replace(self, missing=round(float(counts[missing].sum()), 6))
+
+    @property
+    def coordinate_levels(self) -> list[int]:
+        return [0] * (1 + self.projection.leading + self.projection.width if self.projection else self.size)
+
+    @property
+    def spaces(self) -> dict[str, slice]:
+        return {"vectors": slice(1 + self.projection.leading, len(self.coordinate_levels))} if self.projection else {}
+
+    @property
+    def predictive(self) -> list[bool]:
+        own = self.projection
+        return [False] + [True] * own.leading + [False] * own.width if own else super().predictive
+
+    @property
+    def stationary(self) -> list[bool]:
+        own = self.projection
+        return [False] * (1 + own.leading) + [True] * own.width if own else super().stationary
+
+    def encode(self, batch: Batch) -> Floats:
+        if not self.projection:
+            return self.values(batch)
+        coordinates = self.projection.apply(self.values(batch))
+        if self.missing:
+            coordinates[np.isnan(coordinates[:, 0])] = [-1] + [0] * (coordinates.shape[1] - 1)
+        return coordinates
+
+    def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
+        return keys_of(batch.cells[self.name])[:, None].astype(float), [OPEN_ENDED]
+
+    def is_missing(self, coordinates: Floats) -> Mask:
+        return ~(self.values_of(coordinates) >= 0)
+
+    def values_of(self, coordinates: Floats) -> Floats:
+        """Without a centre to measure from, the sum of the numbers' sizes, which varies even at unit length."""
+        return coordinates[:, 0] if self.projection else np.asarray(np.abs(coordinates).sum(axis=1))
+
+    def show(self, coordinates: Floats) -> Value:
+        return "(vector)"
+
+    def describe(self) -> dict[str, object]:
+        return {"dimensions": self.size}
+
+    def is_valid(self) -> bool:
+        own = self.projection
+        whole = own.is_valid() and len(own.centre) == self.size if own else 0 < self.size <= MOST_COLUMNS
+        return super().is_valid() and type(self.size) is int and whole and self.projected is bool(own)

@@ -1,0 +1,78 @@
+"""A Parzen density over embeddings, with the kernel exp(20 (cos - 1) / h^2).
+
+Angles are taken after whitening by the pooled covariance plus `ridge` times its mean variance, and stretching the
+directions between the classes' means. Each row's kernel sits `pull` of the way to its class's mean, so that the density
+runs from a plain kernel estimate (0) to one von Mises-Fisher distribution for each class (1).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from kdeclf.densities.mapped import Mapped, MappedParzen, on_sphere
+from kdeclf.densities.parzen import Parzen
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, is_number, within
+from kdeclf.numerics.threads import spans
+
+STRETCH = 2.0
+POLE = 1e-6
+"""One more coordinate, which takes a missing cell's zero vector to a right angle from all the others."""
+_spectra: "WeakKeyDictionary[Sample, tuple[Floats, Floats, Floats]]" = WeakKeyDictionary()
+"""Tuning fits each fold's sample many times."""
+
+
+@dataclass(frozen=True, eq=False)
+class WhitenedParzen(MappedParzen):
+    name = "whitened-parzen"
+    options = ("bandwidth", "pull", "ridge")
+    parzen = Parzen
+
+    pull: float = 0.35
+    ridge: float = 2.0
+    whitening: Floats | None = None
+
+    def recounted(self, sample: Sample) -> Self:
+        means, variances, axes = _spectra.get(sample) or _spectra.setdefault(sample, _spectrum(sample))
+        whitening = axes / np.sqrt(variances + self.ridge * max(float(variances.mean()), 1e-9))
+        between = np.linalg.svd((means - sample.priors @ means) @ whitening, full_matrices=False)[2][: len(means) - 1]
+        return replace(self, whitening=(whitening + (STRETCH - 1) * whitening @ between.T @ between).astype(np.float32))
+
+    def mapped(self, points: Floats, levels: Ints) -> Floats:
+        turned = np.nan_to_num(points) @ np.asarray(self.whitening)
+        return on_sphere(np.column_stack([turned, np.full(len(points), POLE)]))
+
+    def centres_of(self, sample: Sample) -> Floats:
+        points = super().centres_of(sample)
+        for rows in sample.classes:
+            mean = on_sphere(sample.counts[None, rows] @ points[rows])
+            points[rows] = on_sphere((1 - self.pull) * points[rows] + self.pull * mean)
+        return points
+
+    def fit(self, sample: Sample) -> Mapped:
+        return Mapped(self.recounted(sample) if self.whitening is None else self, sample)
+
+    def leaks(self, sample: Sample) -> bool:
+        return True
+
+    def for_folds(self, sample: Sample) -> Self:
+        return replace(self, whitening=None)
+
+    def suits(self, sample: Sample) -> bool:
+        numbers = is_number(self.pull, 0, 1) and is_number(self.ridge, 1e-9, 1e9)
+        return super().suits(sample) and numbers and within(self.whitening, (sample.width,) * 2, -1e12, 1e12)
+
+
+def _spectrum(sample: Sample) -> tuple[Floats, Floats, Floats]:
+    """The classes' means, and the pooled covariance's variances and axes. A wild row counts for less."""
+    squares = np.einsum("ij,ij->i", sample.points, sample.points)
+    weights = sample.counts / (squares / max(25 * float(np.quantile(squares, 0.9)), 1e-9)).clip(1)
+    means = np.array([weights[rows] @ sample.points[rows] / weights[rows].sum() for rows in sample.classes])
+    covariance = np.zeros((sample.width, sample.width))
+    for span in spans(len(sample), 4096):
+        rooted = (sample.points[span] - means[sample.labels[span]]) * np.sqrt(weights[span] / weights.sum())[:, None]
+        covariance += rooted.T @ rooted
+    variances, axes = np.linalg.eigh(covariance)
+    return means, variances.clip(0), axes

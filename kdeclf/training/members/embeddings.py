@@ -1,0 +1,26 @@
+"""A Parzen density over the vector columns, and one over the sentences that an encoder has embedded."""
+
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.whitened import WhitenedParzen
+from kdeclf.numerics.arrays import Ints
+from kdeclf.training.members.covariance import coordinate_search
+from kdeclf.training.members.declaration import Built, Declaration, Trial, pair_cost
+
+CHOICES = {"pull": (0.0, 0.35, 0.6, 0.9), "ridge": (0.002, 0.1, 2.0), "bandwidth": (0.6, 0.8, 1.1, 1.6)}
+
+
+def _build(trial: Trial) -> Built:
+    settings, scores = coordinate_search(trial.start.settings, CHOICES, trial)
+    return settings.recounted(trial.validation.sample), scores
+
+
+def _over(name: str) -> Declaration:
+    def sees(schema: Schema) -> Ints:
+        return schema.space(name)
+
+    return Declaration(
+        name, WhitenedParzen(0.8), _build, sees, "none", pair_cost, lambda schema, _: len(sees(schema)) > 0
+    )
+
+
+VECTORS, SENTENCES = _over("vectors"), _over("sentences")
