@@ -14,7 +14,7 @@ $(VENV)/.dev: $(VENV)/.runtime
 	touch $@
 
 $(VENV)/.accuracy: $(VENV)/.runtime
-	$(BIN)/python -m pip install --quiet --editable ".[accuracy]"
+	$(BIN)/python -m pip install --quiet --editable ".[encoder,accuracy]"
 	touch $@
 
 demo: $(VENV)/.runtime

@@ -5,7 +5,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import commands, fitting, million, peers, scoring
+from benchmarks import commands, embeddings, fitting, million, peers, scoring
 from kdeclf import KdeclfWarning
 from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import usable_cores
@@ -25,6 +25,8 @@ BENCHMARKS = {
     "streaming": commands.streaming,
     "fitting": fitting.fitting,
     "maps": peers.maps,
+    "encoder": embeddings.encoder,
+    "vectors": embeddings.vectors,
     "updating": peers.updating,
     "doubts": peers.doubts,
     "limits": fitting.limits,

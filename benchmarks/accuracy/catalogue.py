@@ -177,6 +177,8 @@ LONG = tuple(
 
 NGRAMS = Classifier("n-grams", ngrams, ("scikit-learn",))
 AUTO = Classifier("kdeclf", kdeclf_with())
+ENCODER = "Xenova/all-MiniLM-L6-v2"
+ENCODED = Classifier("with the encoder", kdeclf_with(encoder=ENCODER))
 TOLD = Classifier("`held_out_later`", kdeclf_with(), claim=told_of_later_rows)
 CATBOOST = Classifier("CatBoost", trees.catboost, ("catboost", "scikit-learn"))
 FOREST = Classifier("forest", trees.forest, ("scikit-learn",))
@@ -192,7 +194,7 @@ SUITES = (
     Suite("unseen", UNSEEN, (AUTO, CATBOOST, FOREST, BOOSTING), "public tables that played no part in development"),
     Suite("exports", EXPORTS, (AUTO, CATBOOST, FOREST, BOOSTING), "raw exports, used in development"),
     Suite("ahead", AHEAD, (AUTO, TOLD, CATBOOST), "tables whose test is the future"),
-    Suite("texts", TEXTS, (AUTO, NGRAMS), "tables of text"),
+    Suite("texts", TEXTS, (AUTO, ENCODED, NGRAMS), "tables of text"),
     Suite("long", LONG, (AUTO, CATBOOST), "tables of 26,000 to 54,000 rows"),
     Suite("clean", CLEAN, (AUTO, FOREST, BOOSTING), "clean tables, used in development"),
     Suite("backends", CLEAN, BACKENDS),

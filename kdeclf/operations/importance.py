@@ -25,7 +25,7 @@ def feature_importance(model: Model) -> dict[str, float]:
     per_row = len(sample) * (sample.width / 8 + 4) + PER_CELL * sample.width
     affordable = int(np.clip(MOST_PAIRS / (features * per_row), 20, 600))
     validation = Validation.of(sample, rng, affordable)
-    folds, rises = validation.fewest_folds(), np.zeros(features)
+    folds, rises = validation.fewest_folds, np.zeros(features)
     members = tuple(
         replace(each, settings=each.settings.for_folds(each.view_of(sample))) for each in model.blend.members
     )

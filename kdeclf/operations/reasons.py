@@ -140,12 +140,16 @@ class _Prototypes:
     def __init__(self, model: Model, position: int, drawn: Ints, size: int) -> None:
         sample, (feature, self.places) = model.sample, model.schema.placed[position]
         predictive = np.array(feature.predictive) | model.textbook
-        if not predictive.any():
-            predictive[feature.spaces.get("sentences", slice(0))] = True
         self._used = self.places[predictive] if predictive.any() else self.places[:1]
-        self._idle, self._levels = not predictive.any(), sample.levels[self._used]
-        points = sample.points[np.ix_(drawn, self._used)]
-        self._scaler = Scaler.fit("rank", points, np.ones(len(points)), self._levels == 0)
+        embedding = next((own for name, own in feature.spaces.items() if name != "grams"), None)
+        self._used = self.places[embedding] if embedding else self._used
+        self._idle, self._levels = not (embedding or predictive.any()), sample.levels[self._used]
+        points, self._regression = sample.points[np.ix_(drawn, self._used)], None
+        if embedding:
+            # Most of what sets two embeddings apart has nothing to do with their classes.
+            moments, truth = points.T @ points, np.eye(len(sample.classes))[sample.labels[drawn]] - sample.priors
+            self._regression = np.linalg.solve(moments + np.diag(np.diag(moments) / 10 + 1e-9), points.T @ truth)
+        self._scaler = Scaler.fit("none" if embedding else "rank", points, np.ones(len(points)), self._levels == 0)
         size = min(2 * size, int(self._levels[0])) if self._levels[0] > 2 else size * min(2, len(self._used))
         self._centres = self._embedded(points)[chosen := _medoids(self._embedded(points), size)]
         self.cells = sample.points[drawn[chosen]][:, self.places]
@@ -155,7 +159,8 @@ class _Prototypes:
         self.contrast = float(self._shares.var(axis=0).sum()) * (not self._idle)
 
     def _embedded(self, points: Floats) -> Floats:
-        return embed(np.nan_to_num(self._scaler.apply(points)), self._levels).clip(-1e3, 1e3)
+        points = embed(np.nan_to_num(self._scaler.apply(points)), self._levels).clip(-1e3, 1e3)
+        return points if self._regression is None else points @ self._regression
 
     def _closest(self, points: Floats) -> Ints:
         distances = np.square(self._centres).sum(axis=1) - 2 * self._embedded(points) @ self._centres.T

@@ -133,7 +133,8 @@ class KernelSum:
 
     def _compiled(self, queries: Floats, skip: Ints, unknown: Unknown | None, precision: Precision) -> Floats:
         def cast_to(values: Floats) -> Floats:
-            return np.ascontiguousarray(values.clip(-1e12, 1e12) if precision == np.float32 else values, precision)
+            bound = 1e12 if precision == np.float32 else np.inf
+            return values.clip(-bound, bound, out=np.empty(values.shape, precision))
 
         heaviest, result = self.weights.max(), np.empty((len(queries), len(self.ends)))
         if precision not in self._arrays:

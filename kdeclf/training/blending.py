@@ -31,6 +31,7 @@ class Candidate:
     """Operations to score a row."""
     tuned: bool = True
     """Whether those queries chose any of its settings."""
+    trust: float = 1.0
 
 
 def alone(calibrated: bool, candidates: list[Candidate], validation: Validation) -> Blend:
@@ -51,7 +52,7 @@ def blend(candidates: list[Candidate], validation: Validation) -> Blend:
     priors = validation.sample.priors
     calibrations, each = zip(*map_pieces(calibrated, candidates), strict=True)
     log_ratios = np.array(each)
-    kept, powers, offsets = _selected(log_ratios, np.array([each.cost for each in candidates]), validation)
+    kept, powers, offsets = _selected(log_ratios, candidates, validation)
     members = [
         replace(candidates[i].member, calibration=calibrations[i], weight=float(share))
         for i, share in zip(kept, powers / powers.sum(), strict=True)
@@ -68,16 +69,23 @@ def blend(candidates: list[Candidate], validation: Validation) -> Blend:
     return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held, spare)
 
 
-def _selected(log_ratios: Floats, costs: Floats, validation: Validation) -> tuple[Ints, Floats, Floats]:
+def _selected(log_ratios: Floats, candidates: list[Candidate], validation: Validation) -> tuple[Ints, Floats, Floats]:
     """The members that stay, their powers and the offsets. The negligible go, and those not worth their time."""
+
+    def fitted(some: Ints, start: Floats | None) -> tuple[Floats, Floats, float]:
+        scaled = log_ratios[some] * trust[some, None, None]
+        found, offsets, loss = fit_powers(
+            scaled, validation, EQUAL_WEIGHT_PENALTY, None if start is None else start / trust[some]
+        )
+        return found * trust[some], offsets, loss
 
     def without(position: int) -> tuple[Floats, Floats, float]:
         start = np.delete(powers, position)
-        rest = log_ratios[np.delete(kept, position)]
-        return fit_powers(rest, validation, EQUAL_WEIGHT_PENALTY, start * powers.sum() / start.sum())
+        return fitted(np.delete(kept, position), start * powers.sum() / start.sum())
 
+    costs, trust = np.transpose([(each.cost, each.trust) for each in candidates])
     kept, prices = np.arange(len(log_ratios)), PRICE * costs * validation.counts.sum()
-    powers, offsets, loss = fit_powers(log_ratios, validation, EQUAL_WEIGHT_PENALTY)
+    powers, offsets, loss = fitted(kept, None)
     while True:
         powers = powers.clip(1e-9)
         negligible = powers.min() < NEGLIGIBLE * powers.sum()

@@ -73,7 +73,7 @@ class Search:
                 settings, scores = built
                 member = Member(each.name, self._scalers[each.scale], settings, plain, 1.0, each.sees(self._schema))
                 cost = each.cost(settings, views[each].sample)
-                found[each.name] = Candidate(member, scores, cost, settings is not start.settings)
+                found[each.name] = Candidate(member, scores, cost, settings is not start.settings, each.trust)
                 for follower in (other for other in members if other.start is each):
                     build(follower, settings)
 

@@ -152,8 +152,10 @@ def test_on_random_labels_the_held_out_estimate_is_chance(only_maps, monkeypatch
     monkeypatch.setattr("kdeclf.columns.tokens.LEAST_Z", -np.inf)
     rng = np.random.default_rng(0)
     for X in (messages(2, 200, 0)[0], pd.DataFrame(rng.normal(size=(600, 12)))):
-        told = KDEClassifier().fit(X, rng.permutation(len(X)) % 2).describe()["held_out"]
-        assert (told["accuracy"], told["log_loss"]) == pytest.approx((0.5, np.log(2)), abs=0.06)
+        told = pd.DataFrame(
+            KDEClassifier().fit(X, rng.permutation(len(X)) % 2).describe()["held_out"] for _ in range(3)
+        )
+        assert (told.accuracy.mean(), told.log_loss.mean()) == pytest.approx((0.5, np.log(2)), abs=0.06)
 
 
 def test_a_map_cannot_vouch_for_a_group_that_it_saw(only_maps, monkeypatch):

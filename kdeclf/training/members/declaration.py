@@ -66,3 +66,5 @@ class Declaration:
     cost: Callable[[Backend, Sample], float] = lambda settings, sample: 0.0
     """About the arithmetic that scoring a row takes, where it grows with the table."""
     applies: Callable[[Schema, Sample], bool] = lambda schema, sample: True
+    trust: float = 1.0
+    """Its power beside another member's, where held-out rows cannot choose between them."""

@@ -14,13 +14,15 @@ def _build(trial: Trial) -> Built:
     return settings.recounted(trial.validation.sample), scores
 
 
-def _over(name: str) -> Declaration:
+def _over(name: str, trust: float) -> Declaration:
     def sees(schema: Schema) -> Ints:
         return schema.space(name)
 
     return Declaration(
-        name, WhitenedParzen(0.8), _build, sees, "none", pair_cost, lambda schema, _: len(sees(schema)) > 0
+        name, WhitenedParzen(0.8), _build, sees, "none", pair_cost, lambda schema, _: len(sees(schema)) > 0, trust
     )
 
 
-VECTORS, SENTENCES = _over("vectors"), _over("sentences")
+VECTORS = _over("vectors", 1)
+# As much as all the others: it alone knows the words that training lacked, of which held-out rows show few.
+SENTENCES = _over("sentences", 12)

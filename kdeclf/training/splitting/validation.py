@@ -1,5 +1,6 @@
 """Rows set aside to judge a fit: a bounded number, so that tuning costs time linear in the table."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -130,12 +131,11 @@ class Validation:
         return self.sample.without(self.rows[share][self.rows[share] >= 0])
 
     @cached_property
-    def _folds(self) -> list[tuple[Ints, Sample]]:
-        return [fold for fold in self.folds(self.FOLDS) if len(fold[0])]
-
     def fewest_folds(self) -> list[tuple[Ints, Sample]]:
-        """As many as it takes for each to leave about four fifths of the sample."""
-        return [fold for fold in self.folds(-(-self.FOLDS * len(self) // len(self.sample)) or 1) if len(fold[0])]
+        """As many as it takes for each to leave about four fifths of every class. Groups take them all."""
+        inside = np.bincount(self.labels[self.rows >= 0], minlength=len(self.sample.classes))
+        share = 1 if self.sample.groups is not None else (inside / np.bincount(self.sample.labels)).max()
+        return [fold for fold in self.folds(math.ceil(self.FOLDS * share) or 1) if len(fold[0])]
 
     def rests_to_learn_on(self, count: int, enough: int) -> list[Sample]:
         """A sample for each of `count` folds or, with `enough` rows to spare, one without any query."""
@@ -173,8 +173,8 @@ class Validation:
         return self.scores(backend)
 
     def _refitted(self, fit: Callable[[Sample], Density]) -> Floats:
-        parts = map_pieces(lambda fold: KnownCells(fit(fold[1])).at(self.points[fold[0]])[1], self._folds)
-        scores: Floats = np.vstack(parts)[np.concatenate([share for share, _ in self._folds]).argsort()]
+        parts = map_pieces(lambda fold: KnownCells(fit(fold[1])).at(self.points[fold[0]])[1], self.fewest_folds)
+        scores: Floats = np.vstack(parts)[np.concatenate([share for share, _ in self.fewest_folds]).argsort()]
         return scores
 
 
@@ -211,9 +211,6 @@ class GroupValidation(Validation):
 
     def _rest(self, share: Ints, fold: int, count: int) -> Sample:
         return self.rests[fold] if len(self.rests) == count else self.sample.rows(self._outside(fold, count))
-
-    def fewest_folds(self) -> list[tuple[Ints, Sample]]:
-        return self._folds
 
     def rests_to_learn_on(self, count: int, enough: int) -> list[Sample]:
         return [rest for _, rest in self.folds(count)]

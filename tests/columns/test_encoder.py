@@ -1,0 +1,147 @@
+import os
+import shutil
+import socket
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kdeclf
+from kdeclf import KDEClassifier
+from kdeclf.columns import encoder as module
+from kdeclf.columns.encoder import Encoder
+from tests.encoders import STRANGE, TOPICS, WORDS, requests, word_vectors, write_encoder
+from tests.support import TICKETS, TRAIN, process
+
+FIT = ["--label", "y", "--id", "id", "--text", "message"]
+KNOWN, NEW = requests(150, 0), requests(90, 1, seed=1)
+
+
+@pytest.fixture
+def folder(tmp_path, write):
+    module._network.cache_clear()
+    write(KNOWN, "train.csv"), write(NEW, "test.csv")
+    return write_encoder(tmp_path / "tiny")
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    texts, embed = [], Encoder.embed
+    monkeypatch.setattr(Encoder, "embed", lambda self, given: (texts.extend(given), embed(self, given))[1])
+    return texts
+
+
+@pytest.mark.parametrize(
+    ("pooling", "pool"),
+    [
+        ("mean_tokens", lambda v: v.mean(axis=0)),
+        ("cls_token", lambda v: v[0]),
+        ("max_tokens", lambda v: v.max(axis=0)),
+        ("lasttoken", lambda v: v[-1]),
+        ("weightedmean_tokens", lambda v: np.average(v, 0, range(1, len(v) + 1))),
+    ],
+)
+def test_the_encoders_own_pooling_and_length(tmp_path, pooling, pool):
+    texts = [" ".join(TOPICS["pay"][:count]) for count in (9, 1, 3, 0, 3)]
+    found = Encoder.named(str(write_encoder(tmp_path, pooling=pooling, longest=5))).embed(texts)
+    expected = np.array([pool(word_vectors()[[1, *map(WORDS.index, text.split())][:5]]) for text in texts])
+    np.testing.assert_allclose(found, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-6)
+
+
+def test_it_knows_words_that_training_lacked(run, folder):
+    run("fit", "train.csv", *FIT)
+    assert run("evaluate", "model.pkl", "test.csv", "--json").json["accuracy"] < 0.6
+    assert "sentences" in run("fit", "train.csv", *FIT, "--encoder", folder).err
+    assert run("evaluate", "model.pkl", "test.csv", "--json").json["accuracy"] > 0.95
+    asked = ["--proba", "--novelty", "--neighbours", 1, "--reasons", 1]
+    strange = pd.DataFrame({"id": ["s", "t"], "message": [" ".join(STRANGE), ""]})
+    pd.concat([NEW, strange]).to_csv("more.csv", index=False)
+    found = run("predict", "model.pkl", "more.csv", *asked).table
+    assert (found.neighbour_1_label[:90] == NEW.y).all() and found.reason_1[0].startswith("message=")
+    assert found.status[90] == "novel" and (found.status[:90] == "ok").mean() > 0.8
+    assert found.p_pay[91:].astype(float).tolist() == pytest.approx([1 / 3])
+    python = KDEClassifier(encoder=folder, text=["message"]).fit(KNOWN[["message"]], KNOWN.y)
+    alone = np.vstack([python.predict_proba(NEW[row : row + 1]) for row in range(10)])
+    np.testing.assert_allclose(alone[:, 0], found.p_pay[:10].astype(float), atol=1e-5)
+
+
+def test_each_distinct_text_is_embedded_once(run, folder, embedded):
+    pd.concat([KNOWN, KNOWN.assign(id=KNOWN.id + "b")]).to_csv("twice.csv", index=False)
+    assert run("cv", "twice.csv", *FIT, "--encoder", folder, "--folds", 2, "--json").json["accuracy"] > 0.95
+    assert sorted(embedded) == sorted(set(KNOWN.message))
+    run("fit", "train.csv", *FIT, "--encoder", folder)
+    embedded.clear()
+    assert run("update", "model.pkl", "test.csv", "-o", "model.pkl", "--json").json["added"] == 90
+    assert sorted(embedded) == sorted(set(NEW.message))
+    assert run("update", "model.pkl", "test.csv", "-o", "model.pkl", "--json").json["unchanged"] == 90
+    vector = Encoder.named(str(folder)).embed(NEW.message[:1].tolist()).tobytes()
+    assert vector in (folder.parent / "model.pkl").read_bytes()
+    shutil.rmtree(folder)
+    module._network.cache_clear()
+    run("update", "model.pkl", "--forget", "test.csv", "-o", "model.pkl")
+    assert vector not in (folder.parent / "model.pkl").read_bytes()
+
+
+def test_an_encoder_that_moved_or_changed(run, folder, tmp_path):
+    run("fit", "train.csv", *FIT, "--encoder", "tiny")
+    answers = run("predict", "model.pkl", "test.csv", "--proba").out
+    assert word_vectors().tobytes() not in (tmp_path / "model.pkl").read_bytes()
+    folder.rename("moved")
+    module._network.cache_clear()
+    assert run("inspect", "model.pkl", "--json").json["columns"][1]["encoder"]["name"] == str(folder)
+    missing = run("predict", "model.pkl", "test.csv", code=1).err
+    assert missing.count("\n") == 1 and "--encoder FOLDER" in missing
+    write_encoder(folder, seed=1)
+    assert "differs" in run("predict", "model.pkl", "test.csv", code=1).err
+    assert run("predict", "model.pkl", "test.csv", "--proba", "--encoder", "moved").out == answers
+    assert kdeclf.load("model.pkl", encoder="moved").score(NEW, NEW.y) > 0.95
+    for words in (["evaluate"], ["drift"], ["explain", "--row", 1], ["compare", "model.pkl"], ["update", "-o", "new"]):
+        run(*words, "model.pkl", "test.csv", "--encoder", "moved")
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("onnx/model.onnx", None, "no ONNX file"),
+        ("tokenizer.json", None, "no tokenizer.json"),
+        ("onnx/model.onnx", "version https://git-lfs", "cannot be run"),
+        ("tokenizer.json", "{}", "cannot be run"),
+        ("sentence_bert_config.json", "[", "damaged settings"),
+    ],
+)
+def test_a_broken_folder(run, folder, file, content, message):
+    (folder / file).unlink() if content is None else (folder / file).write_text(content)
+    assert message in run("fit", "train.csv", *FIT, "--encoder", folder, code=1).err
+
+
+def test_wrong_uses(run, folder, monkeypatch):
+    assert "no text" in run("fit", TRAIN, "--label", "y", "--encoder", folder, code=1).err
+    assert "knn" in run("fit", "train.csv", *FIT, "--encoder", folder, "--backend", "knn", code=2).err
+    assert "neither a folder" in run("fit", "train.csv", *FIT, "--encoder", "./absent", code=1).err
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert '".[encoder]"' in run("fit", "train.csv", *FIT, "--encoder", "owner/model", code=1).err
+    run("fit", "train.csv", *FIT)
+
+
+@pytest.mark.slow
+def test_no_network(folder, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "HF_HOME": str(tmp_path), "no_proxy": "*"}
+        result = process("fit", "train.csv", *FIT, "--encoder", "owner/model", cwd=tmp_path, env=os.environ | hub)
+    assert result.returncode == 1 and result.stderr.count("\n") == 2 and "cannot be reached" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_real_encoder_by_name(tmp_path):
+    name, fresh = "Xenova/all-MiniLM-L6-v2", os.environ | {"HF_HOME": str(tmp_path / "empty")}
+    process("fit", TICKETS, "--label", "team", "--features", "message", "--encoder", name, cwd=tmp_path, check=True)
+    (tmp_path / "new.csv").write_text("message\nMy wallet got debited double\n")
+    assert process("predict", "model.pkl", "new.csv", cwd=tmp_path).stdout.split() == ["prediction", "billing"]
+    assert f"--encoder {name} to download" in process("predict", "model.pkl", "new.csv", cwd=tmp_path, env=fresh).stderr
+    assert not list(tmp_path.rglob("*.onnx"))
+    # From sentence-transformers, with the PyTorch weights.
+    expected = [[0.025046, 0.046394, 0.034405], [0.035426, 0.017216, 0.028936]]
+    found = Encoder.named(name).embed(["The parcel never came.", "Où est ma carte ? " * 9])
+    np.testing.assert_allclose(found[:, :3], expected, atol=1e-5)
