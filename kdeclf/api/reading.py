@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kdeclf.columns.vector import checked_vectors
 from kdeclf.errors import OptionError
 from kdeclf.tables.batch import BadRows, Batch
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps
@@ -65,7 +64,7 @@ def _series(batch: Batch, name: str, verbatim: bool) -> Any:
     if isinstance(cells, Timestamps):
         return pd.to_datetime((cells.seconds * 1e6).round(), unit="us")
     if isinstance(cells, Vectors):
-        rows = zip(checked_vectors(batch, name, cells.values.shape[1]), cells.lengths, strict=True)
+        rows = zip(batch.vectors(name, cells.values.shape[1]), cells.lengths, strict=True)
         BadRows(skip=False).settle(batch)
         return pd.Series([values if length else None for values, length in rows], dtype=object)
     if isinstance(cells, Seconds):

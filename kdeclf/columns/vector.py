@@ -8,28 +8,11 @@ from kdeclf.columns.column import OPEN_ENDED, Column, Feature, Role, Value
 from kdeclf.columns.projection import Projection
 from kdeclf.columns.views import Check, Tracking
 from kdeclf.errors import DataError
-from kdeclf.messages.wording import counted, option, or_skip, quoted
+from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import as_vectors, keys_of
+from kdeclf.tables.cells import keys_of
 from kdeclf.tables.options import MOST_COLUMNS
-from kdeclf.tables.vectors import NOT_A_LIST
-
-
-def checked_vectors(batch: Batch, name: str, size: int) -> Floats:
-    """Rows x size, with NaN in a missing row. Any other cell flags its row."""
-    cells = batch.cells[name] = as_vectors(batch.cells[name], batch.origin.numerals.is_missing)
-    values, lengths = cells.at_width(size), cells.lengths
-
-    def fault(row: int) -> str:
-        what = f"the list has {counted(lengths[row], 'number')}, where the column's vectors have {size:,}"
-        if lengths[row] in (size, NOT_A_LIST):
-            what = "the cell is not a whole list of finite numbers, as in [0.1, 0.2]"
-        return f"{what}.\n{or_skip(f'Fix the cell or, to leave the column out, fit with {ignore}')}"
-
-    ignore, finite = option("ignore", name), np.isfinite(values.sum(axis=1, dtype=float))
-    batch.flag((lengths != 0) & ((lengths != size) | ~finite), fault, name)
-    return np.where(finite[:, None], values, np.nan) if (~finite & (lengths == size)).any() else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +27,7 @@ class Vector(Feature):
     projection: Projection | None = None
 
     def values(self, batch: Batch) -> Floats:
-        return checked_vectors(batch, self.name, self.size)
+        return batch.vectors(self.name, self.size)
 
     def fitted(self, batch: Batch, counts: Floats) -> Column:
         if self.size > MOST_COLUMNS:

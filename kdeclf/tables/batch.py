@@ -7,12 +7,13 @@ import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, joined, or_skip, quoted
+from kdeclf.messages.wording import counted, joined, option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.threads import map_pieces
-from kdeclf.tables.cells import Cells, TextColumn, as_text, stacked
+from kdeclf.tables.cells import Cells, TextColumn, as_text, as_vectors, stacked
 from kdeclf.tables.numerals import SPREADSHEET_ERROR, Numerals
 from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.vectors import NOT_A_LIST
 
 
 @dataclass
@@ -99,6 +100,21 @@ class Batch:
         values = column.map(self.origin.numerals.value, float)
         self.flag(np.isinf(values), lambda row: self._not_a_number(column.at(row), row), name.strip())
         return np.where(np.isinf(values), np.nan, values)
+
+    def vectors(self, name: str, size: int) -> Floats:
+        """Rows x size, with NaN in a missing row. Any other cell flags its row."""
+        cells = self.cells[name] = as_vectors(self.cells[name], self.origin.numerals.is_missing)
+        values, lengths = cells.at_width(size), cells.lengths
+
+        def fault(row: int) -> str:
+            what = f"the list has {counted(lengths[row], 'number')}, where the column's vectors have {size:,}"
+            if lengths[row] in (size, NOT_A_LIST):
+                what = "the cell is not a whole list of finite numbers, as in [0.1, 0.2]"
+            return f"{what}.\n{or_skip(f'Fix the cell or, to leave the column out, fit with {ignore}')}"
+
+        ignore, finite = option("ignore", name), np.isfinite(values.sum(axis=1, dtype=float))
+        self.flag((lengths != 0) & ((lengths != size) | ~finite), fault, name)
+        return np.where(finite[:, None], values, np.nan) if (~finite & (lengths == size)).any() else values
 
     def flag_spreadsheet_errors(self, name: str) -> None:
         column, numerals = self.text(name), self.origin.numerals
