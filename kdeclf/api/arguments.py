@@ -24,7 +24,7 @@ from kdeclf.model.thresholds import GOALS, Target
 from kdeclf.operations.decision_options import DecisionOptions
 from kdeclf.operations.predict import Predictions
 from kdeclf.tables.cells import TextColumn, as_text, stacked
-from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
+from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names, records_in
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table
@@ -37,6 +37,7 @@ Selection = Sequence[str | int] | str | int | None
 def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
     if values is None:
         raise DataError(f"this call requires {name} to be passed, but the target {name} is None.")
+    values = [values] if rows == 1 and np.isscalar(values) else values
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
         category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", KdeclfWarning)
@@ -81,7 +82,7 @@ def training_table(
     ids: Any = None,
 ) -> tuple[FrameTable, ColumnChoices]:
     names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
-    table, lists = FrameTable(frame, names), {key: _selected(given, names) for key, given in selections.items()}
+    table, lists = FrameTable(frame, names), {key: selected(given, names) for key, given in selections.items()}
     label = str(add_column(table, y, "y"))
     weight = add_column(table, sample_weight, "sample_weight")
     group, time, named = (
@@ -95,6 +96,15 @@ def training_table(
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
+    if records := records_in(X):
+        lists = [key for key, cell in records[0].items() if isinstance(cell, (list, tuple, np.ndarray, pd.Series))]
+        if (
+            isinstance(X, Mapping)
+            and len(lists) == len(X)
+            and (plain := [each.name for each in schema.used if "dimensions" not in each.describe()])
+        ):
+            raise DataError(f"X holds a list under {listed(plain)}. A dict is one row; pass columns as a DataFrame.")
+        return FrameTable.of_records(records)
     frame, expected = as_frame(X), schema.inputs
     # A frame's own names may happen to be 1, 2, 3, like the places of an array.
     names = column_names(frame) if by_name or set(frame.columns) == set(expected) else None
@@ -173,7 +183,7 @@ def as_decision_frame(
     return frame if index is None else frame.set_axis(index)
 
 
-def _selected(selection: Selection, names: list[str]) -> tuple[str, ...]:
+def selected(selection: Selection, names: list[str]) -> tuple[str, ...]:
     items = [] if selection is None else [selection] if isinstance(selection, str | int) else list(selection)
     if any(isinstance(item, bool | np.bool_) for item in items):
         raise OptionError("columns are listed by name or position, not as a mask. Pass numpy.flatnonzero(mask).")

@@ -29,7 +29,7 @@ class KDEClassifier(Fitting):
 
     The parameters are the flags of `kdeclf fit`; None leaves a flag out. `priors` may also map labels to
     probabilities, and `features`, `ignore`, `categorical`, `dates` and `text` list names or positions from zero.
-    X is an array or a DataFrame, with categories and missing cells as they are.
+    X is an array, a DataFrame, a dict or a list of dicts, with categories and missing cells as they are.
     """
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -41,7 +41,7 @@ class KDEClassifier(Fitting):
     def predict_log_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""
         parts = [part.log_posterior for part in self._decisions(X)]
-        return np.vstack([np.empty((0, len(self._order))), *parts])[:, self._order]
+        return np.concatenate([np.empty((0, len(self._order))), *parts])[:, self._order]
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""
@@ -72,8 +72,8 @@ class KDEClassifier(Fitting):
         wanted = asked(pd.Index(self.classes_).tolist(), log_density=log_density, **deciding)
         labels = dict(zip(self._model.classes, pd.Index(self.classes_)[np.argsort(self._order)], strict=True))
         index = X.index if isinstance(X, pd.DataFrame) else None
-        with self._threads():
-            decider = wanted.decider(self._model)
+        with self._threads(table):
+            decider = wanted.decider(self._model_for(table))
             frame = as_decision_frame(
                 found := predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0), labels, index
             )
@@ -98,7 +98,7 @@ class KDEClassifier(Fitting):
         with self._threads():
             return drift_table(table, asked([], novelty=True).decider(self._model)).figures
 
-    def explain(self, X: Any, row: int) -> dict[str, Any]:
+    def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
         """What `kdeclf explain --json` prints for the row at this position, counting from zero."""
         table = self._table(X)
         if not isinstance(row, Integral):
@@ -128,5 +128,7 @@ class KDEClassifier(Fitting):
 
     def _decisions(self, X: Any) -> list[Decisions]:
         table = self._table(X)
-        with self._threads():
-            return [scored.decisions for scored in score_table(table, Decider(self._model, Policy()))]
+        model = self._model_for(table)
+        with self._threads(table):
+            decider = model.prepared(Decider, lambda: Decider(model, Policy()))
+            return [scored.decisions for scored in score_table(table, decider)]

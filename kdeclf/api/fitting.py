@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
@@ -16,12 +16,13 @@ from kdeclf.api.arguments import (
     add_column,
     as_column,
     scoring_table,
+    selected,
     target_of,
     training_table,
     typed_labels,
 )
 from kdeclf.api.conventions import ScikitLearnClassifier
-from kdeclf.columns.choices import COLUMN_LISTS
+from kdeclf.columns.choices import COLUMN_LISTS, ColumnChoices
 from kdeclf.columns.column import Feature, Role
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
@@ -31,10 +32,15 @@ from kdeclf.model.thresholds import GOALS
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
 from kdeclf.operations.new_cases import read_cases
+from kdeclf.operations.scoring import work_map
 from kdeclf.operations.update import id_column, update_model
 from kdeclf.tables.cells import as_text
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
+from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.sources import open_tables
 from kdeclf.training.recipe import Recipe
+
+FEW_ROWS = 8
 
 
 @dataclass(eq=False, repr=False)
@@ -64,6 +70,7 @@ class Fitting(ScikitLearnClassifier):
     recall: float | None = None
     precision: float | None = None
     jobs: int | None = None
+    scheduler: str | None = None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None, ids: Any = None
@@ -71,13 +78,15 @@ class Fitting(ScikitLearnClassifier):
         """`sample_weight` holds counts: weight 3 is three copies of the row.
 
         `groups` and `times` say which rows are held out together. `ids` names the rows. Each is one value per
-        row, or a column's name.
+        row, or a column's name. X may also be the path of a file or a folder, with y and the rest as columns' names.
         """
+        if isinstance(X, str | os.PathLike):
+            return self._fit_path(os.fspath(X), label=y, weight=sample_weight, group=groups, time=times, id=ids)
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
         labels, spelling = as_column(y, "y", len(frame)), (self.date_order, self.date_format)
         table, choices = training_table(frame, labels, sample_weight, groups, times, self._selections(), *spelling, ids)
-        with self._threads():
-            model = fit_table(table, choices, recipe)
+        with self._threads(), work_map(self.scheduler) as each:
+            model = fit_table(table, choices, recipe, each)
         # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.
         header, added = table.names[: frame.shape[1] + 1], table.names[frame.shape[1] + 1 :]
         columns = tuple(column for column in model.schema.columns if column.name not in added)
@@ -90,6 +99,20 @@ class Fitting(ScikitLearnClassifier):
         parameters = model.parameters | {"ignore": [name for name in choices.ignore if name not in added] or None}
         model = replace(model, schema=schema, parameters=parameters, typed_names=names)
         return self._with_labels(model, typed_labels(labels), labels.infer_objects().dtype)
+
+    def _fit_path(self, path: str, **roles: Any) -> Self:
+        if roles["label"] is None or not all(isinstance(name, str | None) for name in roles.values()):
+            raise OptionError("with a path for X, y and the other arguments are the names of its columns.")
+        with (
+            self._threads(),
+            open_tables([path], ReadOptions(), [roles["label"]]) as table,
+            work_map(self.scheduler) as each,
+        ):
+            roles |= {key: selected(given, table.names) for key, given in self._selections().items()}
+            choices = ColumnChoices(date_order=self.date_order, date_format=self.date_format, **roles)
+            model = fit_table(table, choices, Recipe(**self._recipe_fields()), each)
+        self._adopt(model, model.classes)
+        return self
 
     def partial_fit(
         self,
@@ -167,10 +190,14 @@ class Fitting(ScikitLearnClassifier):
             "target": target_of(self.positive, **{name: getattr(self, name) for name in GOALS}),
         }
 
-    def _threads(self) -> AbstractContextManager[None]:
+    def _model_for(self, table: FrameTable) -> Model:
+        return self._model.record_by_record if table.rows == 1 else self._model
+
+    def _threads(self, table: FrameTable | None = None) -> AbstractContextManager[None]:
+        """A few rows are done before a thread could start."""
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
             raise OptionError(f"jobs={self.jobs!r} is out of range. Give a number from 1 up, or None for all cores.")
-        return threads(self.jobs)
+        return nullcontext() if table and table.rows <= FEW_ROWS else threads(self.jobs)
 
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
         mixed = len({type(label) for label in labels}) > 1

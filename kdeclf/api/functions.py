@@ -17,6 +17,7 @@ from kdeclf.model.thresholds import Target
 from kdeclf.operations.compare import compare_table
 from kdeclf.operations.cross_validate import CrossValidation, cross_validate_table, cv_figures
 from kdeclf.operations.out_of_fold import answers_of_folds
+from kdeclf.operations.scoring import work_map
 from kdeclf.tables.frames import FrameTable, as_frame
 from kdeclf.tables.names import trimmed
 from kdeclf.training.recipe import recipes_for
@@ -87,8 +88,8 @@ def _validated(
     if wanted.costs is None:
         labels = [trimmed(str(label)) for label in pd.Series(np.ravel(y)).dropna().unique()]
         wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, labels)))
-    with estimator._threads():
-        return table, cross_validate_table(table, choices, recipes, wanted, folds, copied)
+    with estimator._threads(), work_map(estimator.scheduler) as each:
+        return table, cross_validate_table(table, choices, recipes, wanted, folds, copied, each)
 
 
 def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:

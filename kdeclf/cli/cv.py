@@ -15,6 +15,7 @@ from kdeclf.cli.options import (
     ReadFlags,
     Report,
     RunFlags,
+    Scheduler,
     TablePaths,
     TargetFlags,
     grouped,
@@ -45,6 +46,7 @@ def cv(
     as_json: Json = False,
     report: Report = None,
     reading: ReadFlags,
+    scheduler: Scheduler = None,
     run: RunFlags,
 ) -> None:
     """Estimate accuracy by cross-validation.
@@ -61,6 +63,7 @@ def cv(
     from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
     from kdeclf.operations.gate import FOLD_SCORES
     from kdeclf.operations.out_of_fold import answers_of_folds, copied_columns
+    from kdeclf.operations.scoring import work_map
     from kdeclf.reports.scores import ranking_report, score_report
     from kdeclf.tables.sources import open_tables
     from kdeclf.tables.writers import OutputFormat
@@ -79,9 +82,9 @@ def cv(
         page_writer(report, inputs) as write_page,
         replacing(output) if output else nullcontext() as stream,
     ):
-        with open_tables(translate.expanded(tables), options, choices.names()) as rows:
+        with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
             copied = copied_columns(rows, keep, choices) if output else None
-            results = cross_validate_table(rows, choices, recipes, asked, folds, copied)
+            results = cross_validate_table(rows, choices, recipes, asked, folds, copied, each)
         best = results[0]
         if written and stream and copied is not None:
             answers, best.figures["wrong_labels"] = answers_of_folds(rows, best, copied, written_as.proba)

@@ -10,6 +10,7 @@ from kdeclf.cli.options import (
     Priors,
     ReadFlags,
     RunFlags,
+    Scheduler,
     TablePaths,
     TargetFlags,
     grouped,
@@ -32,6 +33,7 @@ def fit(
     aim: TargetFlags,
     reading: ReadFlags,
     as_json: Json = False,
+    scheduler: Scheduler = None,
     run: RunFlags,
 ) -> None:
     """Learn a model from a labelled table.
@@ -44,6 +46,7 @@ def fit(
     from kdeclf.model.file import write_model
     from kdeclf.operations.describe import describe_model
     from kdeclf.operations.fit import fit_table
+    from kdeclf.operations.scoring import work_map
     from kdeclf.reports.summary import fit_summary
     from kdeclf.tables.sources import open_tables
 
@@ -52,8 +55,8 @@ def fit(
     choices = translate.column_choices(columns)
     refuse_overwriting(output, tables)
     with running(run.jobs, run.quiet), replacing(output) as stream:
-        with open_tables(translate.expanded(tables), options, choices.names()) as rows:
-            model = fit_table(rows, choices, recipe)
+        with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
+            model = fit_table(rows, choices, recipe, each)
         write_model(model, stream)
     description = describe_model(model)
     if not run.quiet:

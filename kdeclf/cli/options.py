@@ -30,7 +30,7 @@ PipedTablePaths = Annotated[
 ]
 Json = Annotated[bool, switch("--json", "Print JSON instead of text.")]
 Report = Annotated[str | None, text("FILE.html", "Also write a self-contained page with plots.")]
-Scheduler = Annotated[str | None, text("ADDRESS", "Score on an existing Dask cluster, as in tcp://host:8786.")]
+Scheduler = Annotated[str | None, text("ADDRESS", "Work on an existing Dask cluster, as in tcp://host:8786.")]
 EncoderPlace = Annotated[str | None, text("NAME|FOLDER", "Where the model's sentence encoder is, if it has moved.")]
 Weight = Annotated[str | None, text("COLUMN", "A column of counts: weight 3 is three copies of the row.")]
 Priors = Annotated[str | None, text("LIST", "empirical, uniform, or each class's probability, as in a=0.9,b=0.1.")]

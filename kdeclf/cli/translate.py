@@ -20,11 +20,12 @@ from kdeclf.cli.options import (
 from kdeclf.columns.choices import COLUMN_LISTS, ColumnChoices
 from kdeclf.errors import OptionError
 from kdeclf.model.decisions import Decider, Policy
-from kdeclf.model.file import parse_model, read_bytes
+from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
+from kdeclf.numerics.threads import Map
 from kdeclf.operations.decision_options import DecisionOptions
 from kdeclf.operations.gate import Bound, Metrics, parse_bound
-from kdeclf.operations.scoring import Mapper
+from kdeclf.operations.scoring import work_map
 from kdeclf.tables.names import split_list
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table, open_tables
@@ -141,15 +142,8 @@ def scoring(
     options: ReadOptions,
     wanted: DecisionOptions,
     scheduler: str | None = None,
-) -> Iterator[tuple[Table, Decider, Mapper | None]]:
+) -> Iterator[tuple[Table, Decider, Map]]:
     """What every command that scores a table opens."""
-    data = read_bytes(model_path)
-    decider = wanted.decider(parse_model(data, model_path, encoder))
-    with open_tables(expanded(paths), options, decider.model.schema.used_names) as table:
-        if scheduler is None:
-            yield table, decider, None
-            return
-        from kdeclf.operations.cluster import cluster_mapper
-
-        with cluster_mapper(scheduler, data, decider.policy) as mapper:
-            yield table, decider, mapper
+    decider = wanted.decider(read_model(model_path, encoder))
+    with open_tables(expanded(paths), options, decider.model.schema.used_names) as table, work_map(scheduler) as each:
+        yield table, decider, each

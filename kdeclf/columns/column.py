@@ -165,8 +165,8 @@ class Feature(Column, ABC):
     def is_valid(self) -> bool:
         return super().is_valid() and isinstance(self.optional, bool)
 
-    def prepare(self, batch: Batch) -> None:
-        """Attach to these training cells whatever is too costly to derive from them twice."""
+    def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
+        """Attach to these training cells whatever is too costly to derive twice; or zeros, if they are only counted."""
 
     def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
         """As `fitted`, but its coordinates stay, and only its levels may change. `fresh` rows are new to it."""

@@ -110,16 +110,27 @@ def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
     return matrix
 
 
-def read_dataset(
-    table: Table, choices: ColumnChoices, for_auto: bool = False, copied: Mapping[str, int] | None = None
-) -> Dataset:
+def training_request(table: Table, choices: ColumnChoices) -> tuple[ColumnChoices, Request]:
+    """Also the choices as this table spells and declares them."""
     choices = choices.as_spelled_in(table)
     if len(table.names) == 1:
         raise DataError(f"{table.name} has no usable feature column: there is only the label.\n{table.hint([])}")
     declared = set(table.categorical) - {"", *choices.names(*ROLES, "dates", "text", "categorical")}
     choices = replace(choices, categorical=(*choices.categorical, *sorted(declared)))
-    batch = table.whole(replace(_request(table, choices), copied=copied or {}))
+    return choices, _request(table, choices)
+
+
+def read_dataset(
+    table: Table, choices: ColumnChoices, for_auto: bool = False, copied: Mapping[str, int] | None = None
+) -> Dataset:
+    choices, request = training_request(table, choices)
+    batch = table.whole(replace(request, copied=copied or {}))
     copies = {} if copied is None else {key: batch.cells.pop(key) for key in copied} | {"": batch.cells[choices.label]}
+    return replace(dataset_of(batch, table, choices, for_auto), copied=copies)
+
+
+def dataset_of(batch: Batch, table: Table, choices: ColumnChoices, for_auto: bool, whole: bool = True) -> Dataset:
+    """Unless these rows are the `whole` table, it is for the caller to count the bad ones."""
     remedy = f" If the column is not numeric, name it in {option('categorical')} or {option('ignore')}."
     batch.origin.numerals.other_remedy = remedy
     counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
@@ -137,7 +148,8 @@ def read_dataset(
     bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()
     bad_rows.settle(batch)
     bad_rows.require_good_rows()
-    bad_rows.warn()
+    if whole:
+        bad_rows.warn()
     if amounts := [each.named for each in kinds if isinstance(each.named, Amounts)]:
         marked = (f"{quoted(each.name)} ({each.unit or 'thousands marks or brackets'})" for each in amounts)
         notices.note(f"read as amounts: {joined(marked, 100)}.")
@@ -154,7 +166,7 @@ def read_dataset(
     # A trailing separator is no column, and counting it would make a clean file look one short.
     unused = {each.named.name for each in kinds if each.named.role in (Role.EMPTY, Role.IGNORED)}
     header = table.names[: -1 if table.trailing and table.names[-1] in unused else None]
-    return Dataset(batch, kinds, header, choices, classes, labels, counts, structure.take(keep), keep, copies, weights)
+    return Dataset(batch, kinds, header, choices, classes, labels, counts, structure.take(keep), keep, {}, weights)
 
 
 def _request(table: Table, choices: ColumnChoices) -> Request:

@@ -78,14 +78,14 @@ class Measure(Feature):
 
     def encode(self, batch: Batch) -> Floats:
         values = self.values(batch)
-        unreadable = np.isinf(values)
-        values = np.where(unreadable, np.nan, values) if unreadable.any() else values
+        if some := (unreadable := np.isinf(values)).any():
+            values = np.where(unreadable, np.nan, values)
         if self.fill is None:
             coordinates = self.expand(values)
         else:
             missing = np.isnan(values)
             coordinates = np.column_stack([self.expand(np.where(missing, self.fill, values)), missing])
-        return np.where(unreadable[:, None], UNSEEN, coordinates) if unreadable.any() else coordinates
+        return np.where(unreadable[:, None], UNSEEN, coordinates) if some else coordinates
 
     def is_missing(self, coordinates: Floats) -> Mask:
         missing: Mask = np.isnan(coordinates[:, 0]) | (coordinates[:, self.width :] > 0).any(axis=1)

@@ -37,7 +37,7 @@ class Schema:
     clock: Measure | None = None
     """Reads the column that puts the rows in order of time, feature or not."""
 
-    @property
+    @cached_property
     def inputs(self) -> list[str]:
         """The columns of X, in order."""
         return [name for name in self.header if name not in (self.label, self.weight)]
@@ -129,13 +129,15 @@ class Schema:
     def encode(self, batch: Batch) -> Floats:
         """Rows x coordinates. Cells that cannot be read flag their rows in the batch."""
         matrix = np.empty((len(batch), len(self.sources)))
-        for feature, places in self.placed:
+        for position, (feature, places) in enumerate(self.placed):
             if feature.name not in batch.cells:
                 matrix[:, places] = np.nan
                 continue
             # Only its first coordinate stands apart.
-            values, start = feature.encode(batch), int(places[-1]) - len(places) + 2
-            matrix[:, places[0]], matrix[:, start : start + len(places) - 1] = values[:, 0], values[:, 1:]
+            values = feature.encode(batch)
+            matrix[:, position] = values[:, 0]
+            if len(places) > 1:
+                matrix[:, places[1] : places[-1] + 1] = values[:, 1:]
         return matrix
 
     def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:

@@ -51,9 +51,11 @@ class Text(TokenFeature):
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
         return tokenise("" if numerals.is_missing(text) else text, self.faces)
 
-    def prepare(self, batch: Batch) -> None:
+    def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
         if self.encoder:
-            batch.cells[self.name] = replace(batch.text(self.name), embeddings=self._embeddings(batch))
+            column = batch.text(self.name)
+            found = self._embeddings(batch) if in_earnest else np.zeros((len(column.texts), 1), np.float32)
+            batch.cells[self.name] = replace(column, embeddings=found)
 
     def _embeddings(self, batch: Batch) -> Floats:
         assert self.encoder

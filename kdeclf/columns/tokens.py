@@ -52,6 +52,8 @@ class Occurrences:
 
     def total(self, by_token: Floats) -> Floats:
         """Distinct cells x columns of `by_token`, summed over each cell's tokens."""
+        if len(self.sizes) == 1:
+            return np.asarray(by_token[self.tokens].sum(axis=0, keepdims=True) / math.sqrt(max(self.sizes[0], 1)))
         sums = np.column_stack([np.bincount(self.cells, column[self.tokens], len(self.sizes)) for column in by_token.T])
         scaled: Floats = sums / np.sqrt(self.sizes.clip(1))[:, None]
         return scaled

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -30,6 +30,14 @@ class Backend(ABC):
 
     def recounted(self, sample: Sample) -> Self:
         """These fitted settings with whatever they count taken from these rows. It searches for nothing."""
+        return self
+
+    def tally(self, sample: Sample) -> Any:
+        """Whatever it counts, from rows that it was not fitted on. The tallies of a table's parts are added up."""
+        return 0
+
+    def with_tally(self, tally: Any, shares: Floats) -> Self:
+        """With those counts beside its own, each class's of which are multiplied by its share."""
         return self
 
     def renumbered(self, change: Renumbering) -> Self:
@@ -124,6 +132,10 @@ class Density(ABC):
             return self
         sample = replace(self.sample.columns(keep), precision=np.float64)
         return self.settings.restricted(keep, self.sample.levels).fit(sample)
+
+    def for_records(self) -> "Density":
+        """The same, prepared for many calls with one row each."""
+        return self
 
     def widened(self) -> "Density | None":
         """The same at twice the bandwidth, for rows that no class supports."""

@@ -5,6 +5,7 @@ levels gets pseudo-random corners of a cube, which are about that far apart at a
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,16 +20,27 @@ def owners(levels: Ints) -> Ints:
     return np.repeat(np.arange(len(levels)), np.where(levels <= 2, 1, np.minimum(levels, WIDEST)))
 
 
+@lru_cache(64)
+def _layout(key: bytes) -> tuple[Ints, Floats, Floats, list[int]]:
+    """Each coordinate's column; the level that it marks, or NaN; its factor; and the wide columns."""
+    sources = owners(levels := np.frombuffer(key, np.int64))
+    own, places = levels[sources], np.arange(len(sources)) - sources.searchsorted(sources)
+    factors = np.where(own > 2, 0.0, np.where(own, 2.0, 1.0))
+    return sources, np.where(own > 2, places, np.nan), factors, np.flatnonzero(levels > WIDEST).tolist()
+
+
 def embed(points: Floats, levels: Ints) -> Floats:
     if not levels.any():
         return points
-    sources, unknown = owners(levels), np.isnan(points)
+    sources, marked, factors, wide = _layout(levels.astype(np.int64, copy=False).tobytes())
     embedded = points.take(sources, axis=1)
-    for j in np.flatnonzero(levels):
-        block = _coordinates(np.where(unknown[:, j], 0, points[:, j]), int(levels[j]))
-        block[unknown[:, j]] = np.nan
-        start = sources.searchsorted(j)
-        embedded[:, start : start + block.shape[1]] = block
+    held = embedded == marked
+    # NaN times zero stays NaN, so an unknown level is unknown in all its coordinates.
+    embedded *= factors
+    np.copyto(embedded, 2**0.5, where=held)
+    for j in wide:
+        start, known = sources.searchsorted(j), ~np.isnan(points[:, j])
+        embedded[known, start : start + WIDEST] = _coordinates(points[known, j], int(levels[j]))
     return embedded
 
 

@@ -21,6 +21,8 @@ class KnownCells:
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         """A NaN cell is unknown: its row is scored on the other columns, which favours no class."""
+        if len(points) and not np.isnan(points).any():
+            return self._as_they_are(points)
         both = by_known_columns(self.density, points, self._both, 2 * len(self.density.sample.classes))
         exact, filled = np.hsplit(both, 2)
         return exact, filled
@@ -29,8 +31,10 @@ class KnownCells:
         return self._score(lambda density, some: density.leave_one_out(rows[some]), np.arange(len(rows)))
 
     def _both(self, density: Density, points: Floats) -> Floats:
-        known = self if density is self.density else KnownCells(density)
-        return np.hstack(known._score(lambda each, some: each.log_density(points[some]), np.arange(len(points))))
+        return np.hstack((self if density is self.density else KnownCells(density))._as_they_are(points))
+
+    def _as_they_are(self, points: Floats) -> tuple[Floats, Floats]:
+        return self._score(lambda each, some: each.log_density(points[some]), np.arange(len(points)))
 
     @cached_property
     def _wider(self) -> "KnownCells | None":
@@ -39,7 +43,7 @@ class KnownCells:
 
     def _score(self, score: Callable[[Density, Ints], Floats], rows: Ints) -> tuple[Floats, Floats]:
         exact = filled = score(self.density, rows)
-        unsupported = np.isneginf(exact).all(axis=1)
+        unsupported = exact.max(axis=1) == -np.inf
         if unsupported.any() and self._wider:
             filled = exact.copy()
             filled[unsupported] = self._wider._score(score, rows[unsupported])[1]

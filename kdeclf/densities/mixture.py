@@ -99,6 +99,10 @@ class Mixture(Density):
         """Rows x classes of log sum(count * profile). `own` says which sample rows `points` are."""
         sample, result = self.sample, np.empty((len(points), len(self.shapes)))
         queries = embed(points, sample.levels)
+        if len(points) == 1 and own is None and not np.isnan(queries).any():
+            for part in self._parts:
+                result[:, part.labels] = part.sums.log_sums(part.shape.apply(queries - part.origin))
+            return result
         lacking = np.isnan(queries).sum(axis=1)
         order, whole = lacking.argsort(kind="stable"), np.flatnonzero(lacking == 0)
         largest = max(self._parts, key=lambda part: len(part.sums.points))

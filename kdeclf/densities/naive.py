@@ -9,12 +9,19 @@ from functools import reduce
 from typing import Self
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
 from kdeclf.numerics.probability import bayes, floored_log_ratio, log
 from kdeclf.numerics.threads import map_pieces, spans
+from kdeclf.sums.shortcuts import BOX, TERMS
+
+MOST_TABULATED = 2000
+"""Columns x classes."""
+REACH = 6.0
+"""Of the table, on the rank scale."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +108,11 @@ class Product(Density):
         factors = [self.factors[j] for j in keep]
         return Product(replace(self.settings, powers=powers), self.sample.columns(keep), factors)
 
+    def for_records(self) -> Density:
+        parts, affordable = self.settings.parts, self.sample.width * len(self.sample.classes) <= MOST_TABULATED
+        smooth = all(isinstance(part, Frequencies) or part.describe().get("kernel") == "gaussian" for part in parts)
+        return _Tabulated(self) if smooth and affordable and self.settings.powers is not None else self
+
     def widened(self) -> Density | None:
         return Product(self.settings, self.sample, [factor.widened() or factor for factor in self.factors])
 
@@ -127,6 +139,37 @@ class Product(Density):
 
         each = map_pieces if len(self.sample) >= 1000 else map
         return reduce(np.add, each(partial, spans(len(self.factors), 1 + len(self.factors) // 16)))
+
+
+class _Tabulated(Product):
+    """For one row, all the columns at once. In each box of half a bandwidth a density is a Chebyshev series, to within
+    rounding. A level has a box of its own. A row beyond the boxes, or where every density is tiny, goes the long way.
+    """
+
+    def __init__(self, product: Product) -> None:
+        super().__init__(product.settings, product.sample, product.factors)
+        nodes, tables, boxes = chebyshev.chebpts1(TERMS), [], []
+        to_series, levels = np.linalg.inv(chebyshev.chebvander(nodes, TERMS - 1)), self.sample.levels.tolist()
+        for factor, count in zip(self.factors, levels, strict=True):
+            step = 1.0 if count else float(getattr(factor.settings, "bandwidth", 1)) * BOX
+            low, size = (-0.5, count) if count else (-REACH, min(round(2 * REACH / step), 1000))
+            places = low + step * (np.arange(size)[:, None] + (1 + nodes * (not count)) / 2)
+            tables.append(to_series @ np.exp(factor.log_density(places.reshape(-1, 1))).reshape(size, TERMS, -1))
+            boxes.append((low, step, size))
+        self._series, (self._lows, self._steps, self._sizes) = np.concatenate(tables), np.transpose(boxes)
+        self._starts, self._priors = self._sizes.cumsum() - self._sizes, self.sample.priors
+
+    def log_density(self, points: Floats) -> Floats:
+        if len(points) == 1:
+            known = ~np.isnan(points[0])
+            boxes, inside = np.divmod((np.where(known, points[0], 0) - self._lows) / self._steps, 1)
+            if ((boxes >= 0) & (boxes < self._sizes)).all():
+                terms = np.cos(np.arccos(2 * inside - 1)[:, None, None] * np.arange(TERMS))
+                densities = (terms @ self._series[(self._starts + boxes).astype(int)])[:, 0]
+                if densities.max(axis=1).min() > 1e-6:
+                    ratios = tempered(np.log(densities.clip(1e-300)), self._priors)
+                    return np.asarray((self.settings.powers * known) @ ratios)[None]
+        return super().log_density(points)
 
 
 def tempered(log_density: Floats, priors: Floats) -> Floats:

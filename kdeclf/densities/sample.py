@@ -70,7 +70,7 @@ class Sample:
     def totals(self) -> Floats:
         return np.bincount(self.labels, self.counts).astype(float)
 
-    @property
+    @cached_property
     def priors(self) -> Floats:
         return self.totals / float(self.totals.sum())
 

@@ -17,6 +17,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import bayes, floored_log_ratio, margins_to_best
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.threads import map_pieces
 
 Scale = Callable[[Scaler, Floats], Floats]
 """`Scaler.apply`, or a caller's quicker way to the same result."""
@@ -46,9 +47,11 @@ class Member:
     draws: Ints | None = None
     """After an update, the keys by which the sample's rows went into its bags."""
 
-    def view(self, matrix: Floats, scale: Scale = Scaler.apply) -> Floats:
+    def view(self, matrix: Floats) -> Floats:
         """Rows as this member's density takes them."""
-        scaled = scale(self.scaler, matrix)
+        return self.seen_in(self.scaler.apply(matrix))
+
+    def seen_in(self, scaled: Floats) -> Floats:
         return scaled if self.coordinates is None else scaled.take(self.coordinates, axis=1)
 
     def view_of(self, sample: Sample) -> Sample:
@@ -106,20 +109,26 @@ class Scores:
 class FittedBlend:
     """A blend's densities over a sample in data units."""
 
-    def __init__(self, blend: Blend, sample: Sample) -> None:
-        self._blend, self._priors = blend, sample.priors
-        self.densities = {member: KnownCells(member.settings.fit(member.view_of(sample))) for member in blend.members}
+    def __init__(self, blend: Blend, sample: Sample, for_records: bool = False) -> None:
+        self._blend, self._priors, self._seen = blend, sample.priors, np.zeros(sample.width, bool)
+        fitted = map_pieces(lambda member: member.settings.fit(member.view_of(sample)), blend.members)
+        known = (KnownCells(density.for_records() if for_records else density) for density in fitted)
+        self.densities = dict(zip(blend.members, known, strict=True))
+        for member in blend.members:
+            self._seen[slice(None) if member.coordinates is None else member.coordinates] = True
 
     def score(self, matrix: Floats, log_density: bool = False, scale: Scale = Scaler.apply) -> Scores:
         """`log_density` asks for the first member's densities too, in data units."""
-        total, densities = np.tile(self._blend.offsets, (len(matrix), 1)), None
-        unsupported, seen = np.ones(len(matrix), bool), np.zeros(matrix.shape[1], bool)
+        total, densities = self._blend.offsets + np.zeros((len(matrix), 1)), None
+        unsupported, scaled = np.ones(len(matrix), bool), dict[Scaler, Floats]()
         for member, density in self.densities.items():
-            exact, filled = density.at(member.view(matrix, scale))
+            scaler = member.scaler
+            if scaler not in scaled:
+                scaled[scaler] = scale(scaler, matrix)
+            exact, filled = density.at(member.seen_in(scaled[scaler]))
             total += self._blend.sharpness * member.weight * member.calibration.log_ratio(filled, self._priors)
-            unsupported &= np.isneginf(exact).all(axis=1) | member.scaler.outside(matrix)
-            seen[slice(None) if member.coordinates is None else member.coordinates] = True
+            unsupported &= (exact.max(axis=1) == -np.inf) | (scaler.outside(matrix) if scaler.logged else False)
             if log_density and densities is None:
-                densities = exact + member.scaler.log_jacobian(matrix)[:, None]
-        total[~(np.isfinite(matrix) & seen).any(axis=1)] = 0
+                densities = exact + scaler.log_jacobian(matrix)[:, None]
+        total[~(np.isfinite(matrix) & self._seen).any(axis=1)] = 0
         return Scores(bayes(total, self._priors), densities, unsupported)

@@ -43,6 +43,7 @@ def check_model(model: Model) -> None:
     _need((np.diff(sample.labels) >= 0).all() and np.bincount(sample.labels, minlength=classes).all(), "labels")
     _need(within(sample.counts, (rows,), 1e-30, 1e30) and within(sample.held, (rows,), 1e-30), "counts")
     _need((sample.held <= sample.counts).all(), "counts")
+    _need(within(model.class_counts, (classes,), 1e-30, 1e40), "counts")
     _need(sample.groups is None or within(sample.groups, (rows,), 0, 2**40, "i"), "groups")
     codes = sample.points[:, categorical]
     _need(((codes >= 0) & (codes < sample.levels[categorical]) & (codes % 1 == 0)).all(), "levels")

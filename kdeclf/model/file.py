@@ -17,7 +17,7 @@ def write_model(model: Model, stream: BinaryIO) -> None:
     container.dump({"format": FORMAT} | to_plain(model), stream)
 
 
-def read_bytes(path: str) -> bytes:
+def _read_bytes(path: str) -> bytes:
     try:
         with open(path, "rb") as stream:
             start = stream.read(1)
@@ -30,10 +30,11 @@ def read_bytes(path: str) -> bytes:
 
 
 def read_model(path: str, encoder: str | None = None) -> Model:
-    return parse_model(read_bytes(path), path, encoder)
+    model = parse_model(_read_bytes(path), path)
+    return model if encoder is None else replace(model, schema=model.schema.with_encoder_at(encoder))
 
 
-def parse_model(data: bytes, name: str, encoder: str | None = None) -> Model:
+def parse_model(data: bytes, name: str) -> Model:
     content = _verified(data, name)
     try:
         for number in range(content["format"], FORMAT):
@@ -45,7 +46,7 @@ def parse_model(data: bytes, name: str, encoder: str | None = None) -> Model:
     except Exception as error:
         part = f" ({error})" if isinstance(error, Inconsistent) else ""
         raise ModelError(f"{name} is damaged: its contents are inconsistent{part}. Fit the model again.") from error
-    return model if encoder is None else replace(model, schema=model.schema.with_encoder_at(encoder))
+    return model
 
 
 def _verified(data: bytes, name: str) -> Plain:

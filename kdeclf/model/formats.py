@@ -39,7 +39,7 @@ def _column_from_format_1(column: Plain) -> Plain:
 
 def _from_format_2(content: Plain) -> Plain:
     blend = {key: content[key] for key in ("members", "sharpness", "offsets", "holdout")}
-    absent = dict.fromkeys(("later", "condensing", "cases")) | {"chosen_on": 0, "changed": 0}
+    absent = dict.fromkeys(("later", "condensing", "cases", "row_counts")) | {"chosen_on": 0, "changed": 0}
     return content | absent | {"blend": blend, "schema": content["schema"] | {"clock": None}}
 
 

@@ -1,9 +1,10 @@
 """A model: the settings that were chosen for it, and what was assembled from them and the rows."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,8 @@ from kdeclf.model.novelty import Novelty
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
+
+Prepared = TypeVar("Prepared")
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +79,32 @@ class Model(Settings):
     rows_per_group: float
     cases: Cases | None
     """None if it is condensed, or of format 1 or 2."""
+    row_counts: Floats | None = None
+    """Each class's rows in the whole table, if that was sampled. The sample has their proportions."""
+    for_records: bool = False
+    """Whether it is prepared for one row at a time. This is not stored."""
     version: str = __version__
     format: int = FORMAT
     """Of the file that it was read from."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has prepared."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def prepared(self, key: Hashable, build: Callable[[], Prepared]) -> Prepared:
+        """Built once, or by a few threads at once to the same effect. The latest eight are kept."""
+        kept: dict[Hashable, Prepared] = vars(self).get("_prepared", {})
+        if key not in kept:
+            kept = vars(self)["_prepared"] = dict([*kept.items()][-7:]) | {key: build()}
+        return kept[key]
+
+    @cached_property
+    def record_by_record(self) -> "Model":
+        return replace(self, for_records=True)
+
+    @property
+    def class_counts(self) -> Floats:
+        return self.sample.totals if self.row_counts is None else self.row_counts
 
     @property
     def majority(self) -> int:
@@ -90,7 +116,9 @@ class Model(Settings):
 
     @cached_property
     def fitted(self) -> FittedBlend:
-        return FittedBlend(self.blend, self.sample if self.textbook else self.sample.in_single_precision())
+        return FittedBlend(
+            self.blend, self.sample if self.textbook else self.sample.in_single_precision(), self.for_records
+        )
 
     @cached_property
     def profiles(self) -> tuple[Profile, ...]:
@@ -106,7 +134,7 @@ class Model(Settings):
             why, how = "is from an earlier release, which did not keep its rows as they were read", ""
             if self.condensed:
                 why = "is condensed, so it holds representatives and not its rows"
-                how = f" with {option('max_points', math.ceil(self.sample.totals.sum()))}"
+                how = f" with {option('max_points', math.ceil(self.class_counts.sum()))}"
             raise ModelError(f"the model cannot {purpose}: it {why}.\nFit it again{how}.")
         return self.cases
 

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ from kdeclf.tables.vectors import Vectors
 
 AS_THEY_ARE = (
     "version backend classes parameters typed_classes typed_names rows_per_group priors condensed chosen_on changed"
+    " row_counts"
 )
 
 
@@ -87,7 +88,11 @@ def _plain_blend(blend: Blend) -> Plain:
 
 def _blend(members: list[Plain], holdout: Plain, spare: Plain | None = None, **rest: Any) -> Blend:
     extra = None if spare is None else _member(**spare)
-    return Blend(tuple(_member(**each) for each in members), holdout=Holdout(**holdout), spare=extra, **rest)
+    # Members that had one scale get one again, which then scales each row once.
+    scales = [_packed(each["scale"]) for each in members]
+    read = [_member(**each) for each in members]
+    shared = (replace(each, scaler=read[scales.index(own)].scaler) for each, own in zip(read, scales, strict=True))
+    return Blend(tuple(shared), holdout=Holdout(**holdout), spare=extra, **rest)
 
 
 def _member(density: Backend, calibration: Plain, **rest: Any) -> Member:

@@ -18,19 +18,19 @@ def log(values: Floats) -> Floats:
 def margins_to_best(scores: Floats) -> Floats:
     """Each row less its maximum. A row of minus infinities favours no class, and becomes zeros."""
     # NumPy reduces short rows slowly, so few classes go column by column.
-    best = reduce(np.maximum, scores.T) if scores.shape[1] <= 8 else scores.max(axis=1)
-    unsupported = np.isneginf(best)
-    margins: Floats = scores - np.where(unsupported, 0, best)[:, None]
-    margins[unsupported] = 0
+    best = reduce(np.maximum, scores.T) if scores.shape[1] <= 8 < len(scores) else scores.max(axis=1)
+    if (unsupported := best == -np.inf).any():
+        scores, best = np.where(unsupported[:, None], 0, scores), np.where(unsupported, 0, best)
+    margins: Floats = scores - best[:, None]
     return margins
 
 
 def bayes(log_density: Floats, priors: Floats) -> Floats:
     """The log posterior. Where no class that has a prior has any density, it is the prior."""
-    if not priors.all():
+    if not (every := priors.all()):
         log_density = np.where(priors > 0, log_density, -np.inf)
     # Far from all rows the log densities are huge, and would swallow the priors or a logsumexp.
-    joint = margins_to_best(margins_to_best(log_density) + log(priors))
+    joint = margins_to_best(margins_to_best(log_density) + (np.log(priors) if every else log(priors)))
     result: Floats = joint - np.log(np.exp(joint) @ np.ones(len(priors)))[:, None]
     return result
 

@@ -119,7 +119,8 @@ class Scaler:
     def apply(self, points: Floats) -> Floats:
         """Anything that is not finite becomes NaN, which densities take as unknown."""
         scaled = points - self.centres
-        scaled[:, self.logged] = self._logs(points) - self.centres[list(self.logged)]
+        if self.logged:
+            scaled[:, self.logged] = self._logs(points) - self.centres[list(self.logged)]
         scaled /= self.spreads
         scaled.clip(-1e100, 1e100, out=scaled)
         scaled[np.isinf(points)] = np.nan

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
@@ -20,6 +20,12 @@ Result = TypeVar("Result")
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _own_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("own_pool", default=None)
 """Set in a worker instead, which must not wait for work that nobody has started."""
+
+
+class Map(Protocol):
+    """As the built-in one, here or on a cluster."""
+
+    def __call__(self, work: Callable[[Piece], Result], pieces: Iterable[Piece], /) -> Iterator[Result]: ...
 
 
 def usable_cores() -> int:

@@ -1,25 +1,23 @@
-"""Deciding batches on an existing Dask cluster, in order and with few in flight."""
+"""Mapping work over an existing Dask cluster, in order and with few in flight."""
 
 import asyncio
 import logging
+import pickle
 import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from uuid import uuid4
 
 from kdeclf import __version__
 from kdeclf.errors import DataError, KdeclfError, OptionError
 from kdeclf.messages import notices
-from kdeclf.model.decisions import Decider, Decisions, Policy
-from kdeclf.model.file import parse_model
-from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.threads import hold_blas
-from kdeclf.operations.scoring import Mapper
+from kdeclf.messages.wording import for_caller, option, spelling_flags
+from kdeclf.numerics.threads import Map, hold_blas
 
 CONNECT_SECONDS = 5
 SILENT_SECONDS = 20
@@ -27,31 +25,41 @@ SILENT_SECONDS = 20
 WORKERLESS_SECONDS = 30
 """How long to wait for a worker when the cluster has none, or has lost its last."""
 
-_deciders: dict[str, Decider] = {}
-"""On a worker: the latest runs' models, so that each is unpacked once."""
+_works: dict[str, Callable[[Any], Any]] = {}
+"""On a worker: the latest runs' functions with their models or tables, so that each is unpacked once."""
 
 
-def decide_on_worker(run: str, version: str, model: bytes, policy: Policy, matrix: Floats) -> Decisions:
+class _Heard(notices.Listener, list[tuple[Callable[[str], None], str]]):
+    def note(self, text: str) -> None:
+        self.append((notices.note, text))
+
+    def warn(self, text: str) -> None:
+        self.append((notices.warn, text))
+
+
+def run_on_worker(run: str, version: str, packed: bytes, in_shell: bool, piece: Any) -> tuple[Any, _Heard]:
     if version != __version__:
         raise DataError(f"a worker has kdeclf {__version__} and this machine has {version}. Install the same on both.")
-    decider = _deciders.get(run) or _deciders.setdefault(run, Decider(parse_model(model, "the model"), policy))
-    for stale in list(_deciders)[:-2]:
-        _deciders.pop(stale, None)
+    work = _works.get(run) or _works.setdefault(run, pickle.loads(packed))
+    for stale in list(_works)[:-2]:
+        _works.pop(stale, None)
     hold_blas()
-    return decider.decide(matrix)
+    with notices.listening(heard := _Heard()), spelling_flags() if in_shell else nullcontext():
+        return work(piece), heard
 
 
 @contextmanager
-def cluster_mapper(address: str, model: bytes, policy: Policy) -> Iterator[Mapper]:
+def cluster_map(address: str) -> Iterator[Map]:
     try:
         from distributed import Client
     except ImportError:
         raise OptionError(
-            "--scheduler needs Dask, which is not installed.\n"
+            f"{option('scheduler')} needs Dask, which is not installed.\n"
             "Install kdeclf with its dask extra, or run: pip install 'dask[distributed]'"
         ) from None
     # Dask logs tracebacks of its own for failures that are reported here in one line.
-    logging.disable(logging.CRITICAL)
+    if for_caller("shell", ""):
+        logging.disable(logging.CRITICAL)
     connect: Any = Client
     try:
         client = _in_background(connect, address, timeout=CONNECT_SECONDS, set_as_default=False).result(SILENT_SECONDS)
@@ -61,7 +69,7 @@ def cluster_mapper(address: str, model: bytes, policy: Policy) -> Iterator[Mappe
             "Check the address, as in tcp://host:8786, and that it runs."
         ) from None
     try:
-        yield _Run(client, address, model, policy).map
+        yield _Run(client, address).map
     finally:
         with suppress(Exception, asyncio.CancelledError):
             _in_background(client.close, timeout=CONNECT_SECONDS).result(CONNECT_SECONDS)
@@ -82,19 +90,18 @@ def _in_background(call: Callable[..., Any], *arguments: Any, **keywords: Any) -
 
 
 class _Run:
-    def __init__(self, client: Any, address: str, model: bytes, policy: Policy) -> None:
-        self._client, self._address, self._policy, self._name = client, address, policy, uuid4().hex
-        self._model = model
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
 
-    def map(self, matrices: Iterator[Floats]) -> Iterator[Decisions]:
+    def map(self, work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:
+        name, in_shell, futures = uuid4().hex, bool(for_caller("shell", "")), deque[Any]()
         with self._failures_explained():
             in_flight = self._wait_for_threads() + 2
             # Scattered data dies with its holders. A task's result is made again, on any worker that is left.
-            model = self._submit(bytes, self._model)
-        futures: deque[Any] = deque()
-        for matrix in matrices:
+            packed = self._submit(bytes, pickle.dumps(work))
+        for piece in pieces:
             with self._failures_explained():
-                futures.append(self._submit(decide_on_worker, self._name, __version__, model, self._policy, matrix))
+                futures.append(self._submit(run_on_worker, name, __version__, packed, in_shell, piece))
             if len(futures) >= in_flight:
                 yield self._result(futures.popleft())
         while futures:
@@ -105,13 +112,15 @@ class _Run:
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(*call, pure=False)
 
-    def _result(self, future: Any) -> Decisions:
+    def _result(self, future: Any) -> Any:
         with self._failures_explained():
             fetching = _in_background(future.result)
             while not wait([fetching], 2).done:
                 self._wait_for_threads()
-            decisions: Decisions = fetching.result()
-            return decisions
+            result, heard = fetching.result()
+        for say, text in heard:
+            say(text)
+        return result
 
     def _wait_for_threads(self) -> int:
         for attempt in range(4 * WORKERLESS_SECONDS):

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -17,6 +18,7 @@ from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
+from kdeclf.numerics.threads import Map
 from kdeclf.operations.decision_options import DecisionOptions, note_always_in_sets
 from kdeclf.operations.metrics import Figures, Scorecard, record, warn_of_unanswered
 from kdeclf.tables.table import Table
@@ -57,6 +59,7 @@ def cross_validate_table(
     asked: DecisionOptions,
     folds: int,
     copied: Mapping[str, int] | None = None,
+    each: Map = map,
 ) -> list[CrossValidation]:
     """Each recipe on the same folds, the most accurate first. With `copied`, each row's answer is kept too."""
     if not (isinstance(folds, Integral) and folds >= 2):
@@ -76,7 +79,7 @@ def cross_validate_table(
                 warn_of_wild_cells(data, schema, recipe)
                 splitters[auto] = splitter_for(data, settled_schema(data, auto), recipe.seed)
                 splitters[auto].check(folds)
-        results.append(_validate(data, splitters[auto], folds, recipe, policy))
+        results.append(_validate(data, splitters[auto], folds, recipe, policy, each))
     confusion = min(results, key=lambda result: -result.figures["accuracy"]).card.confusion
     wanted = 1 if policy.priors is None else policy.priors > 0
     warn_of_unanswered(data.classes, confusion.sum(axis=1) * wanted, confusion.sum(axis=0))
@@ -89,8 +92,9 @@ def cv_figures(results: list[CrossValidation]) -> Figures:
     return {"backends": {result.backend: result.figures | {"seconds": result.seconds} for result in results}}
 
 
-def score_fold(data: Dataset, fold: Fold, number: int, recipe: Recipe, policy: Policy) -> FoldAnswers:
+def score_fold(data: Dataset, recipe: Recipe, policy: Policy, numbered: tuple[int, Fold]) -> FoldAnswers:
     """Fit and score one fold. Its arguments and its result can be pickled, so that any process can run it."""
+    number, fold = numbered
     train = data.reweighted(fold.trained)
     if len(train.classes) < 2:
         raise DataError(
@@ -110,11 +114,14 @@ def score_fold(data: Dataset, fold: Fold, number: int, recipe: Recipe, policy: P
     return FoldAnswers(_widened(decisions, present, len(data.classes)), int(present[model.majority]), threshold)
 
 
-def _validate(data: Dataset, splitter: Splitter, count: int, recipe: Recipe, policy: Policy) -> CrossValidation:
+def _validate(
+    data: Dataset, splitter: Splitter, count: int, recipe: Recipe, policy: Policy, each: Map
+) -> CrossValidation:
     start, whole, parts, answers = time.perf_counter(), Scorecard(data.classes), [], []
+    results = each(partial(score_fold, data, recipe, policy), enumerate(splitter.folds(count)))
     for number, fold in enumerate(splitter.folds(count)):
         notices.progress(f"cross-validating {recipe.key}", number, count)
-        found, rows, part = score_fold(data, fold, number, recipe, policy), fold.tested > 0, Scorecard(data.classes)
+        found, rows, part = next(results), fold.tested > 0, Scorecard(data.classes)
         for card, among in ((whole, data.structure.take(rows)), (part, Structure())):
             card.positive = policy.target.resolved(data.classes)
             card.thresholds += [] if found.threshold is None else [found.threshold]

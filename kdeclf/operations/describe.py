@@ -19,7 +19,7 @@ def _count(value: float) -> float:
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    totals = model.sample.totals
+    totals = model.class_counts
     return {
         "format": model.format,
         "version": model.version,
@@ -32,7 +32,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "classes": model.classes,
         "class_counts": dict(zip(model.classes, map(_count, totals), strict=True)),
         "priors": dict(zip(model.classes, model.priors.tolist(), strict=True)),
-        "columns": [_column(column, model.classes) for column in model.schema.columns],
+        "columns": [_column(column, model) for column in model.schema.columns],
         "members": [_member(member, model) for member in model.blend.members],
         "held_out": _held_out(model),
         **_later(model.of_period(later=True), model.later is not None),
@@ -44,9 +44,10 @@ def inspect_model(model: Model) -> dict[str, Any]:
     return describe_model(model) | {"importance": feature_importance(model)}
 
 
-def _column(column: Column, classes: list[str]) -> dict[str, Any]:
-    shown = {"name": column.name, "role": str(column.role), "missing": _count(column.missing)} | column.describe()
-    return shown | column.describe_classes(classes)
+def _column(column: Column, model: Model) -> dict[str, Any]:
+    missing = _count(column.missing * (model.class_counts.sum() / model.sample.totals.sum()))
+    shown = {"name": column.name, "role": str(column.role), "missing": missing} | column.describe()
+    return shown | column.describe_classes(model.classes)
 
 
 def _member(member: Member, model: Model) -> dict[str, Any]:

@@ -57,6 +57,8 @@ class Diagnostics:
             self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]
 
     def warn(self) -> None:
+        if not (self._monitor or self._missing or self._blank.count or self._unsupported.count or self._novel.count):
+            return
         if gross := self._gross_changes():
             for name in gross.keys() & self._unseen.keys():
                 gross[name] += f", such as {quoted(self._examples[name])}"

@@ -8,9 +8,10 @@ from kdeclf.drift.monitor import Monitor
 from kdeclf.errors import DataError
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
+from kdeclf.numerics.threads import Map
 from kdeclf.operations.class_shares import MOST_RATIOS, share_intervals
 from kdeclf.operations.metrics import Figures
-from kdeclf.operations.scoring import Mapper, score_batches, scoring_batches
+from kdeclf.operations.scoring import score_batches, scoring_batches
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.table import Table
 
@@ -25,7 +26,7 @@ class Drift:
     monitor: Monitor
 
 
-def drift_table(table: Table, decider: Decider, mapper: Mapper | None = None) -> Drift:
+def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
     """The decider's policy must ask for novelty."""
     model, monitor = decider.model, decider.model.monitor(SAMPLED_ROWS)
     answers, novel, later, right = np.zeros(len(model.classes)), 0, 0, 0.0

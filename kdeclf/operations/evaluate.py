@@ -9,8 +9,9 @@ from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider
+from kdeclf.numerics.threads import Map
 from kdeclf.operations.metrics import Scorecard, record, warn_of_unanswered
-from kdeclf.operations.scoring import Mapper, positional_header, score_batches, scoring_batches, scoring_request
+from kdeclf.operations.scoring import positional_header, score_batches, scoring_batches, scoring_request
 from kdeclf.operations.segment_scores import SEGMENT_KEY, SegmentScores
 from kdeclf.operations.truths import KnownColumns, Truths
 from kdeclf.tables.batch import Batch, RowTally
@@ -22,7 +23,7 @@ def evaluate_table(
     decider: Decider,
     label: str | None,
     weight: str | None,
-    mapper: Mapper | None = None,
+    mapper: Map = map,
     by: str | None = None,
 ) -> Scorecard:
     model, known = decider.model, KnownColumns(label, weight, decider.model.schema)

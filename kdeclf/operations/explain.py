@@ -105,7 +105,7 @@ def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple
 
 
 def _nearest(model: Model, matrix: Floats) -> list[dict[str, Any]]:
-    nearest, cases, schema = Nearest(model), model.cases, model.schema
+    nearest, cases, schema = Nearest.of(model), model.cases, model.schema
 
     def shown(row: int, distance: float, similarity: float) -> dict[str, Any]:
         rows, values = cases or model.sample, schema.decode(nearest.points[row])

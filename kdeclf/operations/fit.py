@@ -1,24 +1,71 @@
 """From a labelled table to a model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kdeclf.columns.choices import ColumnChoices
-from kdeclf.columns.dataset import read_dataset
+from kdeclf.columns.dataset import dataset_of, training_request
+from kdeclf.errors import DataError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.model.thresholds import effective_rows
+from kdeclf.numerics.memory import usable_memory
+from kdeclf.numerics.threads import Map
 from kdeclf.operations.decision_options import warn_of_doubtful_goal
 from kdeclf.operations.metrics import warn_of_unanswered
-from kdeclf.tables.table import Table
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.spool import Spool
+from kdeclf.tables.table import NoRows, Table
 from kdeclf.training.choose import fit_model
 from kdeclf.training.plans import plan_for
 from kdeclf.training.recipe import Recipe
 from kdeclf.training.splitting.inner import warn_of_confined_classes
+from kdeclf.training.stream import sampled_model
+
+MOST_CELLS, FEWEST_ROWS = 10_000_000, 100_000
+"""A table beyond both is sampled."""
+BYTES_A_CELL = 60
+"""At the peak of a fit that keeps every row."""
 
 
-def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe) -> Model:
-    data = read_dataset(table, choices, not plan_for(recipe).textbook).embedded(recipe.encoder)
-    model = fit_model(data, recipe)
+def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = map) -> Model:
+    (choices, request), plan = training_request(table, choices), plan_for(recipe)
+    memory = usable_memory()
+
+    def most_rows(row_size: float) -> int:
+        return max(FEWEST_ROWS, int(MOST_CELLS / row_size), 2 * (recipe.max_points or 0))
+
+    def too_long(rows: int, row_size: float) -> bool:
+        if recipe.max_points or not plan.textbook:
+            return rows > most_rows(row_size)
+        if rows * row_size * BYTES_A_CELL > memory:
+            raise DataError(
+                f"{recipe.backend} keeps every row, and over {rows:,} of these will not fit in {memory / 1e9:.1f} GB."
+                f"\nCondense them with {option('max_points')}, or use auto."
+            )
+        return False
+
+    with Spool(too_long, table.options.skip_bad_rows) as spool:
+        try:
+            batch: Batch | None = table.whole(replace(request, spill=spool.spill))
+        except NoRows:
+            if not spool.file:
+                raise
+        spool.release()
+        if spool.file or batch is None:
+            batch = None
+            data, model = sampled_model(spool, table, choices, request, recipe, most_rows(spool.row_size), each)
+        else:
+            if spool.rows > most_rows(spool.row_size or 1):
+                notices.note(
+                    f"{recipe.backend} keeps all {spool.rows:,} rows. {option('max_points')} would condense them."
+                )
+            data = dataset_of(batch, table, choices, not plan.textbook).embedded(recipe.encoder)
+            del batch
+            model = fit_model(data, recipe)
     warn_of_confined_classes(data, model.schema, recipe.seed)
     check_decisions(model)
     return model

@@ -57,6 +57,10 @@ class Nearest:
                 self.points = filled(model.schema.encode(cases.batch), cases.weights, model.schema.levels)
         self._index = cache(lambda later, rotated: _Index(self._placed(self.points, later, rotated)))
 
+    @staticmethod
+    def of(model: Model) -> "Nearest":
+        return model.prepared(Nearest, lambda: Nearest(model))
+
     def _placed(self, matrix: Floats, later: bool, rotated: bool) -> Floats:
         member, levels = self._model.of_period(later).blend.space, self._model.schema.levels
         levels = levels if member.coordinates is None else levels[member.coordinates]

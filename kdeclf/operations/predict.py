@@ -14,9 +14,10 @@ from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
+from kdeclf.numerics.threads import Map
 from kdeclf.operations.neighbours import Nearest
 from kdeclf.operations.reasons import Reasons
-from kdeclf.operations.scoring import Mapper, Scored, score_batches, scoring_batches, scoring_request
+from kdeclf.operations.scoring import Scored, score_batches, scoring_batches, scoring_request
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.table import Request, Table
 
@@ -40,7 +41,7 @@ def predict_table(
     decider: Decider,
     keep: Sequence[str] | None = (),
     proba: bool = True,
-    mapper: Mapper | None = None,
+    mapper: Map = map,
     reasons: int = 0,
     neighbours: int = 0,
 ) -> Predictions:
@@ -62,7 +63,7 @@ def predict_table(
     }
     kept = kept_positions(table, keep, added)
     kept_names = [table.names[position] for position in kept]
-    nearest = Nearest(decider.model) if neighbours else None
+    nearest = Nearest.of(decider.model) if neighbours else None
     why = Reasons(decider, reasons) if reasons else None
     keys, periods = [f" {position}" for position in kept], Counter[bool]()
 

@@ -7,7 +7,6 @@ That rests on one alternative alone, so it gets half its weight.
 """
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
 
@@ -35,7 +34,10 @@ LONGEST_VALUE = 60
 class Reasons:
     def __init__(self, decider: Decider, count: int) -> None:
         self._decider, self._count = decider, count
-        self._effects = cache(lambda later: _Effects(decider.of_period(later)))
+
+    def _effects(self, later: bool) -> "_Effects":
+        decider = self._decider.of_period(later)
+        return decider.model.prepared((_Effects, decider.priors.tobytes(), decider.positive), lambda: _Effects(decider))
 
     def columns(self, scored: Scored) -> list[TextColumn]:
         """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""

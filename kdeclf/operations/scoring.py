@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from kdeclf.columns.column import Role
@@ -13,13 +14,20 @@ from kdeclf.messages.wording import listed
 from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.threads import Map
 from kdeclf.operations.diagnostics import Diagnostics
 from kdeclf.tables.batch import BadRows, Batch
 from kdeclf.tables.names import match_names
 from kdeclf.tables.table import MOST_ROWS, Request, Table
 
-Mapper = Callable[[Iterator[Floats]], Iterator[Decisions]]
-"""Decides each matrix, in order."""
+
+def work_map(scheduler: str | None) -> AbstractContextManager[Map]:
+    """Here, or on the Dask cluster at this address."""
+    if scheduler is None:
+        return nullcontext(map)
+    from kdeclf.operations.cluster import cluster_map
+
+    return cluster_map(scheduler)
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,12 @@ def positional_header(table: Table, schema: Schema, has_label: bool) -> list[str
 
 def scoring_request(table: Table, model: Model, has_label: bool = False) -> Request:
     """The model's columns. A caller adds its own under keys with a leading space, which no trimmed name has."""
+    if model.for_records and set(table.names).issuperset(model.schema.used_names):
+        return model.prepared(tuple(table.names), lambda: _request(table, model, has_label))
+    return _request(table, model, has_label)
+
+
+def _request(table: Table, model: Model, has_label: bool) -> Request:
     found = locate_features(table, model.schema, has_label)
     used = [column for column in model.schema.used if column.name in found]
     return Request(
@@ -91,7 +105,7 @@ def score_batches(
     batches: Iterable[Batch],
     decider: Decider,
     skip_bad_rows: bool = False,
-    mapper: Mapper | None = None,
+    mapper: Map = map,
     diagnose: bool = True,
     need_rows: bool = False,
 ) -> Iterator[Scored]:
@@ -106,7 +120,7 @@ def score_batches(
             waiting.append((batch, matrix[~batch.bad] if batch.fault else matrix))
             yield waiting[-1][1]
 
-    for decisions in mapper(matrices()) if mapper else map(decider.decide, matrices()):
+    for decisions in mapper(decider.decide, matrices()):
         batch, matrix = waiting.popleft()
         if diagnose:
             diagnostics.see(batch, matrix, decisions)
@@ -117,7 +131,7 @@ def score_batches(
     diagnostics.warn()
 
 
-def score_table(table: Table, decider: Decider, mapper: Mapper | None = None) -> Iterator[Scored]:
+def score_table(table: Table, decider: Decider, mapper: Map = map) -> Iterator[Scored]:
     return score_batches(scoring_batches(table, decider.model), decider, table.options.skip_bad_rows, mapper)
 
 

@@ -6,7 +6,7 @@ enough to the origin for it to hold.
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -21,7 +21,7 @@ from kdeclf.numerics.threads import spans
 from kdeclf.numerics.tiles import BLOCK, TILE, augmented, query_columns
 from kdeclf.sums.kernels import Kernel, freedom_of
 from kdeclf.sums.tiled import TiledSum
-from kdeclf.sums.unknown import Precisions, Unknown
+from kdeclf.sums.unknown import PULLS_PADDING, Precisions, Unknown
 from kdeclf.sums.variable import Stretch, VariableSum
 
 SINGLE_REACH = {"gaussian": 24.0, "student": 120.0}
@@ -54,6 +54,11 @@ def skip_within(skip: Ints | None, rows: slice) -> Ints | None:
     return None if skip is None else np.where((skip >= rows.start) & (skip < rows.stop), skip - rows.start, -1)
 
 
+def _cast(precision: Precision, values: Floats) -> Floats:
+    bound = 1e12 if precision == np.float32 else np.inf
+    return values.clip(-bound, bound, out=np.empty(values.shape, precision))
+
+
 class KernelSum:
     def __init__(
         self,
@@ -71,6 +76,8 @@ class KernelSum:
         self.segments = [slice(start, end) for start, end in pairwise([0, *self.ends.tolist()])]
         self._fused = _is_fused(kernel, len(points) // len(self.ends), points.shape[1], precision) and stretch is None
         self._arrays: dict[Precision, tuple[Floats, Floats]] = {}
+        self._lone_arrays: dict[Precision, tuple[Any, Any]] = {}
+        self._freedom, self._log_heaviest = freedom_of(kernel), np.log(weights.max())
 
     @cached_property
     def _tiled(self) -> list[TiledSum]:
@@ -106,6 +113,8 @@ class KernelSum:
         if not self._fused:
             parts = zip(self._tiled, self.segments, strict=True)
             return np.column_stack([part.log_sums(queries, skip_within(skip, rows)) for part, rows in parts])
+        if len(queries) == 1 and skip is None:
+            return self._lone(queries, np.float32 if self._takes_single(queries)[0] else np.float64)
         skip = np.full(len(queries), -1) if skip is None else skip
         result, single = np.empty((len(queries), len(self.ends))), self._takes_single(queries)
         for rows, precision in ((single, np.float32), (~single, np.float64)):
@@ -128,27 +137,37 @@ class KernelSum:
 
     def _takes_single(self, queries: Floats) -> Mask:
         """A query decides this by itself, so that its sums cannot depend on its batch."""
-        reach = SINGLE_REACH["student" if freedom_of(self.kernel) else "gaussian"]
+        reach = SINGLE_REACH["student" if self._freedom else "gaussian"]
         return np.asarray((self._fused and self.precision == np.float32) & (np.abs(queries).max(axis=1) <= reach))
 
     def _compiled(self, queries: Floats, skip: Ints, unknown: Unknown | None, precision: Precision) -> Floats:
-        def cast_to(values: Floats) -> Floats:
-            bound = 1e12 if precision == np.float32 else np.inf
-            return values.clip(-bound, bound, out=np.empty(values.shape, precision))
-
-        heaviest, result = self.weights.max(), np.empty((len(queries), len(self.ends)))
-        if precision not in self._arrays:
-            self._arrays[precision] = cast_to(self.points), cast_to(self.weights / heaviest)
+        cast_to, result = partial(_cast, precision), np.empty((len(queries), len(self.ends)))
         empty = np.empty((len(queries), 0), precision)
         lacking: tuple[NDArray[Any], ...] = (empty.astype(np.int64), empty[:, :, None], empty, empty)
         if unknown is not None:
             coordinates = np.ascontiguousarray(unknown.coordinates, np.int64)
             lacking = (coordinates, cast_to(unknown.mixing), cast_to(unknown.query_pulls), unknown.point_pulls)
         skip = np.ascontiguousarray(skip, np.int64)
-        arrays = (cast_to(queries), *self._arrays[precision], self.ends, skip, result, *lacking)
-        compiled.loops.log_sums(compiled.level, freedom_of(self.kernel), arrays)
-        result += np.log(heaviest)
+        arrays = (cast_to(queries), *self._stored(precision), self.ends, skip, result, *lacking)
+        compiled.loops.log_sums(compiled.level, self._freedom, arrays)
+        result += self._log_heaviest
         return result
+
+    def _stored(self, precision: Precision) -> tuple[Floats, Floats]:
+        if precision not in self._arrays:
+            self._arrays[precision] = _cast(precision, self.points), _cast(precision, self.weights / self.weights.max())
+        return self._arrays[precision]
+
+    def _lone(self, query: Floats, precision: Precision) -> Floats:
+        """One query would leave all but one of the compiled loop's lanes idle, so it is given the points by column."""
+        if precision not in self._lone_arrays:
+            (points, weights), empty = self._stored(precision), np.empty((1, 0), precision)
+            columns = np.ascontiguousarray(np.pad(points.T, ((0, 0), (0, PULLS_PADDING))))
+            lacking = (empty.astype(np.int64), empty[:, :, None], empty, columns)
+            self._lone_arrays[precision] = (points, weights, self.ends, np.array([-1], np.int64)), lacking
+        (known, lacking), result = self._lone_arrays[precision], np.empty((1, len(self.ends)))
+        compiled.loops.log_sums(compiled.level, self._freedom, (query.astype(precision), *known, result, *lacking))
+        return np.asarray(result + self._log_heaviest)
 
     def _with_unknown(self, queries: Floats, unknown: Unknown) -> Floats:
         result, rows = np.full((len(queries), len(self.ends)), -np.inf), augmented(self.points)

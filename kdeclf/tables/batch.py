@@ -1,5 +1,6 @@
 """Rows in memory, column by column, with what is wrong with any of them."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -74,19 +75,27 @@ class Batch:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def copy(self) -> "Batch":
+        """With the same cells and faults, to be changed apart."""
+        new = copy.copy(self)
+        new.cells, new.bad, new.bad_columns = dict(self.cells), self.bad.copy(), dict(self.bad_columns)
+        return new
+
     def take(self, rows: Mask) -> "Batch":
         if rows.all():
             return self
         return Batch(self.origin, self.lines[rows], {name: column[rows] for name, column in self.cells.items()})
 
     def flag(self, rows: Mask, describe: Callable[[int], str], column: str | None = None) -> None:
+        if not rows.any():
+            return
         self.bad |= rows
         if column is None:
             self.misshapen |= rows
         elif (own := rows & ~self.misshapen).any():
             self.bad_columns.setdefault(column, int(self.lines[own.argmax()]))
-        row = int(rows.argmax()) if rows.any() else None
-        if row is not None and (self.fault is None or row < self.fault[0]):
+        row = int(rows.argmax())
+        if self.fault is None or row < self.fault[0]:
             self.fault = row, f"{self.origin.cell(int(self.lines[row]), column)}: {describe(row)}"
 
     def text(self, name: str) -> TextColumn:
@@ -118,6 +127,8 @@ class Batch:
 
     def flag_spreadsheet_errors(self, name: str) -> None:
         column, numerals = self.text(name), self.origin.numerals
+        if not any(map(SPREADSHEET_ERROR.search, column.texts)):
+            return
         errors = column.map(
             lambda text: bool(SPREADSHEET_ERROR.fullmatch(text.strip())) and not numerals.is_missing(text), bool
         )
@@ -156,7 +167,8 @@ class RowTally:
         self._sources: set[str] = set()
 
     def add(self, batch: Batch, rows: Mask | Ints) -> None:
-        lines = batch.lines[rows]
+        if not len(lines := batch.lines[rows]):
+            return
         self.count += len(lines)
         self._first += map(batch.origin.part, lines[: 5 - len(self._first)].tolist())
         self._sources |= {batch.origin.name, *(origin.name for origin, _ in self._first)}

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -75,7 +76,10 @@ class Partition(Table):
         return (self._with_keys(batch, request) for batch in self._file.batches(self._without_keys(request)))
 
     def whole(self, request: Request) -> Batch:
-        return self._with_keys(self._file.whole(self._without_keys(request)), request)
+        def spill(batch: Batch) -> bool:
+            return request.spill(self._with_keys(batch.copy(), request))
+
+        return self._with_keys(self._file.whole(replace(self._without_keys(request), spill=spill)), request)
 
     def _without_keys(self, request: Request) -> Request:
         own = (at for at in range(len(self.names)) if at not in self._values)

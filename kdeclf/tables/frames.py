@@ -1,6 +1,8 @@
 """Arrays and DataFrames as a Table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -13,13 +15,25 @@ from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps
 from kdeclf.tables.names import checked_names
 from kdeclf.tables.numerals import LARGEST
 from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
-from kdeclf.tables.table import Request, Table
+from kdeclf.tables.table import MOST_ROWS, Request, Table
 from kdeclf.tables.vectors import Vectors, are_long
+
+
+def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
+    """A dict, or a list of them. Empty for any other table."""
+    records = [table] if isinstance(table, Mapping) else table if isinstance(table, list | tuple) else ()
+    return records if all(isinstance(record, Mapping) for record in records) else ()
+
+
+def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    return {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}
 
 
 def as_frame(table: Any) -> pd.DataFrame:
     if hasattr(table, "tocsr"):
         raise DataError("X is sparse, and sparse input is not supported. Pass X.toarray().")
+    if records := records_in(table):
+        table = pd.DataFrame({key: pd.Series(cells, dtype=object) for key, cells in _by_key(records).items()})
     if not isinstance(table, pd.DataFrame | np.ndarray | list | tuple):
         table = _from_other_library(table)
     if not isinstance(table, pd.DataFrame):
@@ -95,16 +109,38 @@ def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
     return text_of(column)
 
 
+def _cells_of_list(cells: list[Any], verbatim: bool) -> Cells:
+    """As `cells_of`, but a plain lone cell need not wait for pandas."""
+    cell: Any = cells[0] if len(cells) == 1 else cells
+    kind: type = type(cell)
+    if kind is bool or (kind is int and verbatim) or (kind is str and not cell.lstrip().startswith("[")):
+        return TextColumn(np.zeros(1, int), [str(cell)])
+    if cell is None:
+        return TextColumn(np.zeros(1, int), [""])
+    if kind in (int, float, np.float64) and not abs(cell) > 2**53:
+        return np.array(cells, float)
+    return cells_of(pd.Series(cells, dtype=object).infer_objects(), verbatim)
+
+
+_checked_keys = lru_cache(16)(lambda keys: checked_names(map(str, keys), "X"))
+
+
 class FrameTable(Table):
     """Messages count rows from zero, as Python does."""
 
-    def __init__(self, frame: pd.DataFrame, names: list[str], name: str = "X") -> None:
-        self.name, self.names, self.options = name, list(names), ReadOptions()
-        self.categorical = [
-            name for name, dtype in zip(names, frame.dtypes, strict=True) if isinstance(dtype, pd.CategoricalDtype)
-        ]
-        self._origin = Origin(name, "row", uncounted=2)
-        self._columns, self.rows = [column for _, column in frame.items()], len(frame)
+    options = ReadOptions()
+
+    def __init__(self, frame: pd.DataFrame | dict[Any, list[Any]], names: list[str], name: str = "X") -> None:
+        self.name, self.names, self._origin = name, list(names), Origin(name, "row", uncounted=2)
+        self._columns: list[Any] = [column for _, column in frame.items()]
+        self.rows, kinds = len(self._columns[0]), () if isinstance(frame, dict) else frame.dtypes
+        self.categorical = [name for name, kind in zip(names, kinds, strict=False) if kind == "category"]
+
+    @classmethod
+    def of_records(cls, records: Sequence[Mapping[Any, Any]]) -> "FrameTable":
+        if not (columns := _by_key(records)):
+            raise DataError("X has no keys. Give each record the model's columns.")
+        return cls(columns, _checked_keys(tuple(columns)))
 
     def add(self, name: str, column: "pd.Series[Any]") -> str:
         """Append a column such as the labels, and return the name, free in X, that it was given."""
@@ -120,11 +156,20 @@ class FrameTable(Table):
     def whole(self, request: Request) -> Batch:
         if not self.rows:
             raise DataError("X has no rows.")
-        return self._batch(request, slice(0, self.rows))
+        if self.rows <= MOST_ROWS:
+            return self._batch(request, slice(0, self.rows))
+        return super().whole(request)
 
     def _batch(self, request: Request, span: slice) -> Batch:
+        def read(column: Any, verbatim: bool) -> Cells:
+            return (
+                _cells_of_list(column[span], verbatim)
+                if type(column) is list
+                else cells_of(column.iloc[span], verbatim)
+            )
+
         cells = {
-            name: cells_of(self._columns[position].iloc[span], columns is request.verbatim)
+            name: read(self._columns[position], columns is request.verbatim)
             for columns in (request.inferred, request.verbatim)
             for name, position in columns.items()
         }

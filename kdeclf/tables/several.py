@@ -86,19 +86,11 @@ class SeveralTables(Table):
                 read.append((path, part.whole(self._for(part, request))))
         if not read:
             raise NoRows(f"{self.name} have no data rows. Check the export that made them.")
-        shared = [key for key in read[0][1].cells if all(key in batch.cells for _, batch in read)]
-        spelled = {key for key in request.inferred for _, batch in read if isinstance(batch.cells.get(key), TextColumn)}
-        origin = _JoinedOrigin(
-            self.name, numerals=_common_numerals([batch.origin.numerals for _, batch in read], self.options)
-        )
-        for position, (path, batch) in enumerate(read):
-            self._spell_again(path, batch, {key: request.inferred[key] for key in spelled.intersection(shared)})
-            batch.cells = {key: batch.cells[key] for key in shared}
-            if batch.origin.numerals.decimal not in (None, origin.numerals.decimal):
-                batch.cells |= {key: _with_points(batch, key) for key in spelled.intersection(shared)}
-            origin.origins.append(batch.origin)
-            batch.origin, batch.lines = origin, batch.lines + position * FILE_STEP
-        return concatenated([batch for _, batch in read])
+        batches = [batch for _, batch in read]
+        spelled = {key: request.inferred[key] for key in _spelled(batches, request)}
+        for path, batch in read:
+            self._spell_again(path, batch, spelled)
+        return joined_batches(self.name, batches, request, self.options)
 
     def _spell_again(self, path: str, batch: Batch, columns: dict[str, int]) -> None:
         """A column that is text in one file is read as text in all, so that 1.10 stays 1.10. A pipe cannot be."""
@@ -107,6 +99,30 @@ class SeveralTables(Table):
             with notices.listening(notices.Listener()), self._open(path) as part:
                 again = part.whole(self._for(part, Request(verbatim=late, totals=False)))
             batch.cells |= again.cells if len(again) == len(batch) else {}
+
+
+def _spelled(batches: list[Batch], request: Request) -> list[str]:
+    """The columns of all the batches that might have been numbers, and are text in some."""
+    shared = (key for key in request.inferred if all(key in batch.cells for batch in batches))
+    return [key for key in shared if any(isinstance(batch.cells[key], TextColumn) for batch in batches)]
+
+
+def joined_batches(name: str, batches: list[Batch], request: Request, options: ReadOptions) -> Batch:
+    """As `concatenated`, for batches of different files."""
+    shared, spelled = (
+        [key for key in batches[0].cells if all(key in each.cells for each in batches)],
+        _spelled(batches, request),
+    )
+    origin = _JoinedOrigin(name, numerals=_common_numerals([batch.origin.numerals for batch in batches], options))
+    for position, batch in enumerate(batches):
+        batch.cells = {key: batch.cells[key] for key in shared}
+        if batch.origin.numerals.decimal not in (None, origin.numerals.decimal):
+            batch.cells |= {
+                key: _with_points(batch, key) for key in spelled if isinstance(batch.cells[key], TextColumn)
+            }
+        origin.origins.append(batch.origin)
+        batch.origin, batch.lines = origin, batch.lines + position * FILE_STEP
+    return concatenated(batches)
 
 
 def _common_numerals(each: list[Numerals], options: ReadOptions) -> Numerals:

@@ -1,6 +1,6 @@
 """What every source of rows offers. Operations know a table by this alone."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -41,6 +41,8 @@ class Request:
     """Whether digits such as 007 keep their spelling in an inferred column."""
     totals: bool = True
     """Whether a last row that sums the others is a fault."""
+    spill: Callable[[Batch], bool] = lambda batch: False
+    """Is shown each batch of a table that is read whole, and says whether it has taken it out of memory."""
 
     @property
     def modes(self) -> dict[str, Mapping[str, int]]:
@@ -77,10 +79,13 @@ class Table(Protocol):
 
     def whole(self, request: Request) -> Batch:
         """Every row. A column has one type from top to bottom."""
-        batches = list(self.batches(request))
+        batches = [batch for batch in self.batches(request) if not request.spill(batch)]
         if not batches:
-            raise NoRows(f"{self.name} has a header but no data rows. Check the export that made it.")
+            raise self.no_rows()
         return concatenated(batches)
+
+    def no_rows(self) -> NoRows:
+        return NoRows(f"{self.name} has a header but no data rows. Check the export that made it.")
 
     def locate(self, wanted: Sequence[str], purpose: str) -> dict[str, int]:
         """Positions of the wanted columns. `purpose` completes "no column x ..."."""

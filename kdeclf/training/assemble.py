@@ -62,7 +62,7 @@ def assemble(settings: Settings, rows: Dataset | Rows) -> Model:
     if settings.textbook:
         member = _resolved(blend.members[0], sample, settings.classes)
         settings = replace(settings, blend=replace(blend, members=(member,)))
-    if sample is not whole:
+    if len(sample) < len(whole):
         notices.note(
             f"condensed {len(whole):,} distinct rows to {len(sample):,} weighted representatives. "
             f"{option('max_points')} sets their number."

@@ -14,7 +14,7 @@ from kdeclf.training.recipe import Recipe
 from kdeclf.training.splitting.validation import Validation
 
 CONDENSE_ABOVE = 60_000
-CONDENSE_TO = 20_000
+CONDENSE_TO = 12_000
 AUTO = [
     kernels.LEARNED_METRIC,
     kernels.SHARP_LEARNED_METRIC,

@@ -58,7 +58,7 @@ def grow_partitions(sample: Sample, count: int, bags: Bags, tries: int) -> Parti
 
 def recount_partitions(partitions: Partitions, sample: Sample, bags: Bags) -> Partitions:
     """The same cuts, with the rows of this sample's bags in their cells."""
-    each = partitions.separated()
+    each = partitions.separated
 
     def counted(span: slice, level: _Level) -> Partitions:
         ends = level.sizes.cumsum()[:-1]

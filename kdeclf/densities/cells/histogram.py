@@ -69,6 +69,28 @@ class LearnedHistogram(Backend):
     def recounted(self, sample: Sample) -> Self:
         return replace(self, cells=_cells_of(recount_partitions(self.partitions, sample, Bags(self.period, self.seed))))
 
+    def tally(self, sample: Sample) -> Any:
+        """Nodes x classes, sparse."""
+        from scipy.sparse import csr_array
+
+        held = Bags(self.period, self.seed).holds(sample.keys, np.arange(self.count))
+        held &= np.isfinite(sample.points).all(axis=1, keepdims=True)
+        rows, own = [np.flatnonzero(each) for each in held.T], self.partitions
+        nodes = map_pieces(
+            lambda t: own.separated[t].cells_of(sample.points[rows[t]], ~sample.numeric) + own.roots[t],
+            range(self.count),
+        )
+        every, shape = np.concatenate(rows), (len(own.columns), own.labels.max() + 1)
+        return csr_array((sample.counts[every], (np.concatenate(nodes), sample.labels[every])), shape)
+
+    def with_tally(self, tally: Any, shares: Floats) -> Self:
+        own = self.partitions
+        both = tally + type(tally)((own.counts * shares[own.labels], (own.entry_nodes, own.labels)), tally.shape)
+        in_cell = np.diff(both.indptr)[own.columns < 0]
+        return replace(
+            self, cells=_cells_of(own.compact(own.sizes, own.columns, own.cuts, in_cell, both.indices, both.data))
+        )
+
     def renumbered(self, change: Renumbering) -> Self:
         cuts, columns = self.partitions.cuts.copy(), self.partitions.columns[self.partitions.columns >= 0]
         for column, numbers in change.numbers.items():
@@ -127,6 +149,8 @@ class _Cells(Density):
         super().__init__(settings, sample)
         self._partitions = partitions = settings.partitions
         self._totals = np.bincount(partitions.labels, partitions.counts, len(sample.classes))
+        self._total = self._totals.sum()
+        self._share = settings.count * float(sample.held.min()) / self._total
         if settings.ranks:
             self._shares = _shares_of_volume(partitions, settings.ranks, sample.levels)
         else:
@@ -158,12 +182,11 @@ class _Cells(Density):
             own = None if used is None else used[span]
             return self._partitions.weighted_counts(points[span], categorical, self._shares, len(self._totals), own)
 
-        counts = np.vstack([np.empty((0, len(self._totals))), *map_pieces(part, spans(len(points), 1024))])
+        counts = part(slice(None)) if len(points) <= 1024 else np.vstack(map_pieces(part, spans(len(points), 1024)))
         if used is not None:
             counts /= used.mean(axis=1, keepdims=True).clip(1e-9)
         # Each class also gets one row's worth of the whole table's density, so that a pure cell rules none out.
-        total = self._totals.sum()
-        share = self.settings.count * float(self.sample.held.min()) / total
+        total, share = self._total, self._share
         densities = (counts / self._totals + share * counts.sum(axis=1, keepdims=True) / total) / (1 + share)
         columns = zip(self.settings.ranks, points.T, strict=False)
         slopes = (np.where(np.isnan(values), 0, log_slopes(knots, values)) for knots, values in columns)

@@ -111,6 +111,7 @@ class Partitions:
         cuts = self.node_cuts[kept][columns >= 0]
         return self.compact(sizes, columns, cuts, in_cell, pairs % classes, np.bincount(which, self.counts))
 
+    @cached_property
     def separated(self) -> list[Self]:
         """Each partition alone, with its nodes' numbers in place of its counts, so that a walk finds a row's cell."""
         parts = []
@@ -119,10 +120,14 @@ class Partitions:
             parts.append(self.compact(size, columns, cuts[columns >= 0], np.ones_like(cells), 0 * cells, cells))
         return parts
 
+    def cells_of(self, points: Floats, categorical: Mask) -> Ints:
+        """Each row's node in a `separated` partition."""
+        return self.weighted_counts(points, categorical, np.ones(len(self.columns)), 1)[:, 0].astype(int)
+
     def holding(self, points: Floats, labels: Ints, weights: Floats, categorical: Mask) -> Self:
         """A `separated` partition with these rows in it. A split with an empty half gives way to its other half."""
         size, classes = len(self.columns), int(labels.max()) + 1
-        cells = self.weighted_counts(points, categorical, np.ones(size), 1)[:, 0].astype(int)
+        cells = self.cells_of(points, categorical)
         filled, heirs = np.bincount(cells, minlength=size) > 0, np.arange(size)
         for nodes in reversed(self.splits_by_depth):
             halves = self.first_half[nodes]

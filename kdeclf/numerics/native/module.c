@@ -17,7 +17,7 @@ typedef struct {
     const int64_t *ends, *skip, *unknown;
     double *result;
     int64_t query_count, width, segment_count, unknown_count, mixing_width, pulls_stride;
-    int freedom;
+    int freedom, lone; /* For a lone query that lacks nothing, point_pulls may hold the points by coordinate. */
 } Sums;
 
 typedef struct {
@@ -164,7 +164,8 @@ static PyObject *py_log_sums(PyObject *self, PyObject *arguments) {
         (SIZE('u') && (SIZE('p') < SIZE('n') + PULLS_PADDING || (SIZE('m') != 1 && SIZE('m') != SIZE('u')))))
         return finish(&arrays, "log_sums: the arguments do not fit together", NULL);
     Sums job = {DATA(0), DATA(1), DATA(2), DATA(7), DATA(8), DATA(9), DATA(3), DATA(4), DATA(6), DATA(5),
-                SIZE('q'), SIZE('d'), SIZE('s'), SIZE('u'), SIZE('m'), SIZE('p'), freedom};
+                SIZE('q'), SIZE('d'), SIZE('s'), SIZE('u'), SIZE('m'), SIZE('p'), freedom,
+                SIZE('q') == 1 && !SIZE('u') && SIZE('k') == SIZE('d') && SIZE('p') >= SIZE('n') + PULLS_PADDING};
     void *scratch = vectors(2 * (job.width + RUN + 3) + 4 * job.unknown_count);
     if (!scratch) return finish(&arrays, NULL, PyErr_NoMemory());
     Py_BEGIN_ALLOW_THREADS

@@ -123,8 +123,45 @@ INLINE void NAME(accumulate)(VEC *sums, const VEC *tile, const VEC *nearest, con
     sums[0] = first, sums[1] = second;
 }
 
+INLINE double NAME(log_total)(double total, double least, int freedom) {
+    double peak = freedom ? -0.5 * freedom * log1p(least / freedom) : -0.5 * least;
+    return least < FAR ? log(total) + peak : -INFINITY;
+}
+
+/* For a lone query a lane is a point. The arithmetic and its order are those of log_sums, so the sum is too. */
+INLINE double NAME(lone_sum)(const Sums *job, const REAL *query, int64_t start, int64_t end, VEC *tile) {
+    const REAL *columns = job->point_pulls, *weights = job->weights, *terms = (const REAL *)tile;
+    REAL nearest = FAR;
+    double total = 0;
+    for (int64_t first = start; first < end; first += RUN) {
+        int64_t count = end - first < RUN ? end - first : RUN;
+        for (int64_t j = 0; j < count; j += 4 * LANES) {
+            VEC squared[4] = {{0}};
+            for (int64_t k = 0; k < job->width; k++)
+                for (int i = 0; i < 4; i++) {
+                    VEC difference = query[k] - ((const VEC *)(columns + k * job->pulls_stride + first + j))[i];
+                    squared[i] += difference * difference;
+                }
+            for (int i = 0; i < 4; i++) tile[j / LANES + i] = squared[i];
+        }
+        REAL before = nearest;
+        for (int64_t j = 0; j < count; j++) nearest = terms[j] < nearest ? terms[j] : nearest;
+        for (int64_t j = 0; j * LANES < count; j++) tile[j] = NAME(profile)(tile[j], ALL(nearest), job->freedom);
+        /* Written as vectors, since a compiler may fuse those and not the scalars. */
+        VEC running = {0};
+        for (int64_t j = 0; j < count; j++) running += ALL(terms[j]) * weights[first + j];
+        total = total * NAME(profile)(ALL(before), ALL(nearest), job->freedom)[0] + running[0];
+    }
+    return NAME(log_total)(total, nearest, job->freedom);
+}
+
 /* Each sum is kept relative to its nearest point so far, so that it cannot underflow. */
 static TARGET void NAME(log_sums)(const Sums *job, void *scratch) {
+    if (job->lone) {
+        for (int64_t s = 0; s < job->segment_count; s++)
+            job->result[s] = NAME(lone_sum)(job, job->queries, s ? job->ends[s - 1] : 0, job->ends[s], scratch);
+        return;
+    }
     const int64_t width = job->width;
     const int freedom = job->freedom;
     VEC *packed = scratch, *tile = packed + 2 * width, *residuals = tile + 2 * (RUN + 3);
@@ -153,11 +190,8 @@ static TARGET void NAME(log_sums)(const Sums *job, void *scratch) {
                 for (int lane = 0; lane < QUERIES; lane++)
                     totals[lane] = totals[lane] * ((REAL *)kept)[lane] + ((REAL *)sums)[lane];
             }
-            for (int lane = 0; lane < live; lane++) {
-                double least = ((REAL *)nearest)[lane];
-                double peak = freedom ? -0.5 * freedom * log1p(least / freedom) : -0.5 * least;
-                job->result[(q + lane) * job->segment_count + segment] = least < FAR ? log(totals[lane]) + peak : -INFINITY;
-            }
+            for (int lane = 0; lane < live; lane++)
+                job->result[(q + lane) * job->segment_count + segment] = NAME(log_total)(totals[lane], ((REAL *)nearest)[lane], freedom);
         }
     }
 }

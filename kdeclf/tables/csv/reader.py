@@ -49,6 +49,8 @@ class CsvTable(Table):
         """Blocks that held only numbers are read again as text where another block did not."""
         parts, parser, padding = [], self._parser(request), 0
         for block, batch in self._parsed(request):
+            if request.spill(batch):
+                continue
             bulky = any(isinstance(cells, Vectors) for cells in batch.cells.values())
             parts.append((None if bulky else block.data, batch))
             padding += int(block.ragged.sum()) * len(self.names)
@@ -57,7 +59,7 @@ class CsvTable(Table):
             if batch.fault and not self.options.skip_bad_rows:
                 break
         if not parts:
-            return super().whole(request)
+            raise self.no_rows()
         mixed = {name for _, batch in parts for name, column in batch.cells.items() if isinstance(column, TextColumn)}
         for data, batch in parts:
             late = {name: request.inferred[name] for name in mixed if isinstance(batch.cells[name], np.ndarray)}

@@ -1,0 +1,60 @@
+"""A table that proves too long to hold, kept in a temporary file so that it can be gone through again."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import IO
+
+from kdeclf.errors import DataError
+from kdeclf.tables.batch import BadRows, Batch, Origin
+from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.vectors import Vectors
+
+
+def row_size(batch: Batch) -> float:
+    """In cells of one number each, by what fitting needs of memory."""
+    texts = (sum(map(len, each.texts)) for each in batch.cells.values() if isinstance(each, TextColumn))
+    vectors = (each.values.shape[1] for each in batch.cells.values() if isinstance(each, Vectors))
+    return len(batch.cells) + sum(texts) / len(batch) / 2 + sum(vectors) / 3
+
+
+class Spool(ExitStack):
+    def __init__(self, too_long: Callable[[int, float], bool], skip_bad_rows: bool) -> None:
+        """`too_long` takes the rows so far, and the size of one."""
+        super().__init__()
+        self._too_long, self._skip = too_long, skip_bad_rows
+        self.rows, self.row_size = 0, 0.0
+        self._waiting: list[Batch] = []
+        self._origins: list[Origin] = []
+        self.file: IO[bytes] | None = None
+
+    def spill(self, batch: Batch) -> bool:
+        """For `Request.spill`. Once the table is too long, the earlier batches are written too."""
+        self.rows, self.row_size = self.rows + len(batch), self.row_size or row_size(batch)
+        self._waiting.append(batch.copy())
+        if not (self.file or self._too_long(self.rows, self.row_size)):
+            return False
+        try:
+            self.file = self.file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            while self._waiting:
+                BadRows(self._skip).settle(own := self._waiting.pop(0))
+                # A file's batches share its origin, which goes on learning how numbers are spelled.
+                self._origins.append(vars(own).pop("origin"))
+                pickle.dump(own, self.file, pickle.HIGHEST_PROTOCOL)
+            self.file.flush()
+        except OSError as error:
+            remedy = "Set TMPDIR to a folder with room for 8 bytes a cell."
+            raise DataError(f"cannot keep the table in {tempfile.gettempdir()}: {error.strerror}.\n{remedy}") from None
+        return True
+
+    def release(self) -> None:
+        self._waiting.clear()
+
+    def __iter__(self) -> Iterator[Batch]:
+        assert self.file
+        self.file.seek(0)
+        for origin in self._origins:
+            batch: Batch = pickle.load(self.file)
+            batch.origin = origin
+            yield batch

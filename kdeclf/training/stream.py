@@ -1,0 +1,139 @@
+"""Fitting a table that is too long to hold: `choose` on a fair sample of it, and then count every row.
+
+A row is in the sample if a hash of its number falls below its class's rate, so how the table is cut does not matter.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kdeclf.columns.choices import ColumnChoices
+from kdeclf.columns.dataset import Dataset, dataset_of
+from kdeclf.columns.labels import MOST_CLASSES, unlabelled, warn_unlabelled
+from kdeclf.columns.structure import read_structure
+from kdeclf.columns.weights import read_counts
+from kdeclf.densities.sample import Sample
+from kdeclf.messages import notices
+from kdeclf.model.blend import Blend
+from kdeclf.model.model import Model, Settings
+from kdeclf.numerics.arrays import Mask
+from kdeclf.numerics.hashing import scramble
+from kdeclf.numerics.threads import Map
+from kdeclf.tables.batch import BadRows, Batch, RowTally
+from kdeclf.tables.names import trimmed
+from kdeclf.tables.several import joined_batches
+from kdeclf.tables.spool import Spool
+from kdeclf.tables.table import Request, Table
+from kdeclf.training.assemble import assemble
+from kdeclf.training.choose import choose
+from kdeclf.training.plans import plan_for
+from kdeclf.training.recipe import Recipe
+
+RARE = 0.1
+"""No class gets fewer rows than this share of an equal part of the sample, unless it has fewer."""
+
+
+class _Draw:
+    """Goes through the batches, each with its rows that are in the sample."""
+
+    def __init__(self, spool: Spool, choices: ColumnChoices, most: int, seed: int) -> None:
+        self._spool, self._choices, self._seed, sizes = spool, choices, seed, Counter[str]()
+        for batch in spool:
+            labels = batch.text(choices.label)
+            for text, rows in zip(labels.texts, np.bincount(labels.codes, self._usable(batch)).tolist(), strict=False):
+                # Far too many labels will be refused in the sample.
+                sizes[trimmed(text) if len(sizes) < 10 * MOST_CLASSES else ""] += rows
+        self.rate, least = min(1.0, most / max(sizes.total(), 1)), RARE * most / len(sizes)
+        self.rates = {label: min(1.0, max(self.rate, least / rows)) for label, rows in sizes.items() if rows}
+
+    def _usable(self, batch: Batch) -> Mask:
+        return (
+            (read_counts(own := batch.copy(), self._choices.weight) > 0)
+            & ~unlabelled(own, self._choices.label)
+            & ~own.bad
+        )
+
+    def __iter__(self) -> Iterator[tuple[Batch, Mask]]:
+        done = 0
+        for batch in self._spool:
+            draws = scramble(
+                np.arange(done, done := done + len(batch), dtype=np.uint64) + np.uint64(self._seed % 2**20 << 44)
+            )
+            rates = batch.text(self._choices.label).map(lambda text: self.rates.get(trimmed(text), self.rate), float)
+            yield batch, (draws / 2.0**64 < rates) & self._usable(batch)
+            notices.progress("going through every row", done, self._spool.rows)
+
+
+def sampled_model(
+    spool: Spool, table: Table, choices: ColumnChoices, request: Request, recipe: Recipe, most: int, each: Map
+) -> tuple[Dataset, Model]:
+    draw = _Draw(spool, choices, most, recipe.seed)
+    parts = [batch.take(rows) for batch, rows in draw if rows.any()] or [next(iter(spool))]
+    data = dataset_of(
+        joined_batches(table.name, parts, request, table.options), table, choices, not plan_for(recipe).textbook, False
+    )
+    notices.note(
+        f"{table.name} has {spool.rows:,} rows, so the settings are chosen on a sample of {len(data.labels):,} that "
+        "keeps the rare classes. Every row is checked and counted."
+    )
+    shares = np.array([draw.rates.get(label, draw.rate) for label in data.classes])
+    data = data.reweighted(data.counts * (draw.rate / shares)[data.labels]).embedded(recipe.encoder)
+    settings, rows = choose(data, recipe)
+    count = partial(_counted, settings, choices, data.structure.clock)
+    found, bad_rows, blanks = None, BadRows(table.options.skip_bad_rows), RowTally()
+    for part, batch, empty in each(count, draw):
+        bad_rows.settle(batch)
+        blanks.add(batch, empty)
+        found = part if found is None else [total + more for total, more in zip(found, part, strict=True)]
+    bad_rows.warn()
+    warn_unlabelled(blanks, table.name)
+    assert found
+    (totals, sampled, missing, *tallies), schema = found, settings.schema
+    # The model's counts stay in the sample's unit, in which its settings were chosen.
+    unit = rows.sample.totals.sum() / totals.sum()
+    tallied = iter(tallies)
+
+    def with_tallies(blend: Blend) -> Blend:
+        members = (
+            replace(m, settings=m.settings.with_tally(next(tallied) * unit, sampled / totals)) for m in blend.members
+        )
+        return replace(blend, members=tuple(members))
+
+    schema = schema.with_columns(
+        replace(own, missing=float(cells * unit)) for own, cells in zip(schema.features, missing, strict=True)
+    )
+    settings = replace(
+        settings,
+        schema=schema,
+        blend=with_tallies(settings.blend),
+        later=settings.later and with_tallies(settings.later),
+    )
+    sample = rows.sample.reweighted((totals * unit / rows.sample.totals)[rows.sample.labels])
+    return data, replace(assemble(settings, replace(rows, sample=sample)), row_counts=totals)
+
+
+def _counted(
+    settings: Settings, choices: ColumnChoices, clock: Any, piece: tuple[Batch, Mask]
+) -> tuple[list[Any], Batch, Mask]:
+    """What adds up over the parts of a table; the batch with its faults and no cells; and its unlabelled rows."""
+    (batch, sampled), schema, classes = piece, settings.schema, len(settings.classes)
+    counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
+    with notices.listening(notices.Listener()):
+        read_structure(batch, replace(choices, group=None), clock)
+        for feature in schema.used:
+            feature.prepare(batch, in_earnest=False)
+        matrix = schema.encode(batch)
+    numbers = {label: number for number, label in enumerate(settings.classes)}
+    labels = batch.text(choices.label).map(lambda text: numbers.get(trimmed(text), -1), int)
+    counts, labels = counts * (~batch.bad & ~empty & (labels >= 0)), labels.clip(0)
+    totals = [np.bincount(labels, counts * among, classes) for among in (True, sampled)]
+    missing = np.array([counts @ feature.is_missing(matrix[:, places]) for feature, places in schema.placed])
+    rest = Sample(matrix, labels, counts, counts, schema.levels).rows((counts > 0) & ~sampled)
+    members = [*settings.blend.members, *(settings.later.members if settings.later else ())]
+    tallies = [each.settings.tally(each.view_of(rest)) if each.settings.out_of_bag else 0 for each in members]
+    batch.cells = {}
+    return [*totals, missing, *tallies], batch, empty & ~batch.bad
