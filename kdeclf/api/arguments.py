@@ -100,7 +100,7 @@ def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
         lists = [key for key, cell in records[0].items() if isinstance(cell, (list, tuple, np.ndarray, pd.Series))]
         if (
             isinstance(X, Mapping)
-            and len(lists) == len(X)
+            and 0 < len(lists) == len(X)
             and (plain := [each.name for each in schema.used if "dimensions" not in each.describe()])
         ):
             raise DataError(f"X holds a list under {listed(plain)}. A dict is one row; pass columns as a DataFrame.")

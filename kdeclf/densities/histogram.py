@@ -6,8 +6,8 @@ Only occupied cells are stored.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, reduce
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Histogram(Backend):
     def fit(self, sample: Sample) -> Density:
         by_rule = isinstance(self.bandwidth, str)
         bandwidth = _scott(sample, float(sample.totals.sum())) if by_rule else float(self.bandwidth)
-        return Grid(replace(self, bandwidth=bandwidth), sample, np.flatnonzero(sample.levels))
+        return Grid(replace(self, bandwidth=bandwidth), sample)
 
 
 def _scott(sample: Sample, rows: float) -> float:
@@ -60,10 +60,11 @@ def _scott(sample: Sample, rows: float) -> float:
 class Grid(Density):
     settings: Histogram
 
-    def __init__(self, settings: Histogram, sample: Sample, categories: Ints) -> None:
-        """`categories` are the categorical columns that divide cells."""
+    def __init__(self, settings: Histogram, sample: Sample, doublings: int = 0) -> None:
+        """Levels have no width to double, so each doubling merges the least telling quarter of a row's categories."""
         super().__init__(settings, sample)
-        self._categories = categories
+        self._doublings, every = doublings, np.flatnonzero(sample.levels).tolist()
+        self._categories = np.array(sorted(every, key=self._information, reverse=True) if doublings else every, int)
         self._bandwidth = float(settings.bandwidth)
         self._minimum = sample.points.min(axis=0)[sample.numeric]
         # Cells go by a 64-bit hash. A query meets a wrong one of a million cells once in 2e13 times.
@@ -79,7 +80,7 @@ class Grid(Density):
             return self._per_volume(self._counts(points) / self.sample.totals)
         gaps, counts = np.asarray(unknown.any(axis=1)), np.empty((len(points), len(self._tables)))
         counts[~gaps], counts[gaps] = self._counts(points[~gaps]), self._counts_on_known(points[gaps])
-        lost = unknown.sum(axis=1, keepdims=True) * math.log(self._bandwidth)
+        lost = unknown[:, self.sample.numeric].sum(axis=1, keepdims=True) * math.log(self._bandwidth)
         return np.asarray(self._per_volume(counts / self.sample.totals) + lost)
 
     @property
@@ -87,8 +88,7 @@ class Grid(Density):
         return True
 
     def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
-        # Which categories are merged on widening depends on which are known.
-        return np.asarray((rows >= 100) | unknown[:, ~self.sample.numeric].any(axis=1))
+        return np.greater_equal(rows, 100)
 
     def leave_one_out(self, rows: Ints) -> Floats:
         counts = self._counts(self.sample.points[rows])
@@ -99,10 +99,8 @@ class Grid(Density):
         return float(np.isneginf(self.leave_one_out(rows)).all(axis=1).mean()) if len(rows) else 0.0
 
     def widened(self) -> Density | None:
-        """Levels have no width to double, so the least telling quarter of the categories is merged."""
-        ranked = sorted(self._categories, key=self._information, reverse=True)
         wider = replace(self.settings, bandwidth=min(2 * self._bandwidth, WIDEST))
-        return Grid(wider, self.sample, np.array(ranked[: len(ranked) * 3 // 4], int))
+        return Grid(wider, self.sample, self._doublings + 1)
 
     def _information(self, column: int) -> float:
         """Mutual information between a categorical column and the class."""
@@ -112,12 +110,16 @@ class Grid(Density):
         independent = np.outer(joint.sum(axis=1), sample.priors)[joint > 0]
         return float(joint[joint > 0] @ np.log(joint[joint > 0] / independent))
 
+    def _dividing(self, known: Any) -> Any:
+        """How many of so many known categories still divide cells."""
+        return reduce(lambda count, _: count * 3 // 4, range(self._doublings), known)
+
     def _cells(self, points: Floats) -> Floats:
         cells = np.floor((points[:, self.sample.numeric] - self._minimum) / self._bandwidth + EDGE)
         return np.hstack([cells, points[:, self._categories]])
 
     def _keys(self, points: Floats) -> Ints:
-        return hash_rows(self._cells(points))
+        return hash_rows(self._cells(points)[:, : len(self._minimum) + self._dividing(len(self._categories))])
 
     def _marks(self, points: Floats) -> Floats:
         """A pseudo-random whole number for each cell of each column, small enough to add up exactly. NaN gets 0."""
@@ -137,6 +139,8 @@ class Grid(Density):
 
         def counted(span: slice) -> Floats:
             marks = self._marks(points[span])
+            ranks = np.sign(levels := marks[:, len(self._minimum) :]).cumsum(axis=1)
+            levels[ranks > self._dividing(ranks[:, -1:])] = 0
             known, sums = np.sign(marks), marks.sum(axis=1, keepdims=True)
             return np.column_stack([np.equal(known @ rows[own].T, sums) @ weights[own] for own in self.sample.classes])
 

@@ -40,7 +40,7 @@ class MappedParzen(Backend):
         return True
 
     def placed(self, points: Floats, levels: Ints, rotated: bool = True) -> Floats:
-        return np.vstack(map_pieces(lambda span: self.mapped(points[span], levels), spans(len(points), 2048)))
+        return np.vstack(map_pieces(lambda span: self.mapped(points[span], levels), spans(len(points), 512)))
 
     def centres_of(self, sample: Sample) -> Floats:
         """Where the rows' kernels sit."""

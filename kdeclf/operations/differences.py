@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
 from kdeclf.columns.structure import Structure
 from kdeclf.model.decisions import Decisions
@@ -38,6 +37,8 @@ class Differences:
             self._kept = [column[self._kept[0] > self._cut] for column in self._kept]
 
     def figures(self) -> Figures:
+        from scipy.special import stdtrit
+
         (old, new), (_, sizes, counts, *rows) = (card.figures() for card in self.cards), self._kept
         before, after = self.cards[0].influences(*rows[:3]), self.cards[1].influences(*rows[3:])
         total, (first, second) = self.cards[0].confusion.sum(), (card.intervals for card in self.cards)

@@ -35,7 +35,8 @@ def _is_fused(kernel: Kernel, points: int, width: int, precision: Precision) -> 
     freedom = freedom_of(kernel)
     if compiled.loops is None or freedom is None:
         return False
-    return bool(freedom) or points <= 256 or width > (1 if precision == np.float32 else 3)
+    # In double precision a matrix product overtakes direct differences at some dozens of coordinates.
+    return bool(freedom) or points <= 256 or (width > 1 if precision == np.float32 else 3 < width <= 64)
 
 
 def segments_at_once(kernel: Kernel, segments: int, points: Floats, precision: Precision) -> int:
@@ -90,7 +91,7 @@ class KernelSum:
     def takes_unknown(self) -> bool:
         """The formula of unknown.py subtracts, so it loses the digits that a far point's distance takes up."""
         farthest = np.einsum("ij,ij->i", self.points, self.points).max()
-        return self._stretch is None and bool(farthest < (1e9 if self.precision == np.float32 else 1e6))
+        return bool(farthest < (1e9 if self.precision == np.float32 else 1e6))
 
     def ordered(self, rows: Ints, queries_at: Callable[[Ints], Floats]) -> Ints:
         """These rows in the order that is summed quickest. Tiles go fastest where neighbours come together."""
@@ -129,7 +130,10 @@ class KernelSum:
         for rows, precision in ((single, np.float32), (~single, np.float64)):
             if rows.any():
                 unknown, halves[rows] = precisions.unknown(own := queries[rows], lacking[rows], precision == np.float32)
-                if compiled.loops is None or self.kernel.compact:
+                if self._stretch is not None:
+                    np.put_along_axis(own, lacking[rows], np.nan, axis=1)
+                    result[rows] = self.log_sums(own)
+                elif compiled.loops is None or self.kernel.compact:
                     result[rows] = self._with_unknown(own, unknown)
                 else:
                     result[rows] = self._compiled(own, np.full(len(own), -1), unknown, precision)

@@ -17,22 +17,25 @@ class VariableSum(TiledSum):
 
     def __init__(self, points: Floats, weights: Floats, kernel: Kernel, scales: Floats, stretched: Mask) -> None:
         super().__init__(points, weights, kernel)
-        self._stretched, self._log_peaks = stretched, -int(stretched.sum()) * np.log(scales)
+        self._stretched, self._log_scales = stretched, np.log(scales)
         weighted = points * np.where(stretched, scales[:, None] ** -2, 1)
-        norms = (weighted * points).sum(axis=1)
-        self._scaled = np.column_stack([-2 * weighted, scales**-2, np.ones(len(points)), norms])
+        self._scaled = np.column_stack([-2 * weighted, scales**-2, np.ones(len(points)), weighted * points])
 
     def shortcut(self, queries: int) -> None:
         return None
 
     def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
-        squares, log_weights = np.square(queries), np.log(self.weights) + self._log_peaks
+        """A NaN coordinate is integrated out."""
+        known, queries = ~np.isnan(queries), np.nan_to_num(queries)
+        squares, log_weights = np.square(queries), np.log(self.weights)
         norms = [squares[:, side].sum(axis=1) for side in (self._stretched, ~self._stretched)]
-        columns, result = np.vstack([queries.T, *norms, np.ones(len(queries))]), np.full(len(queries), -np.inf)
+        columns, result = np.vstack([queries.T, *norms, known.T]), np.full(len(queries), -np.inf)
+        dimensions = (known & self._stretched).sum(axis=1)
         for block in spans(len(queries), BLOCK):
+            own = dimensions[block] if np.ptp(dimensions[block]) else dimensions[block][:1]
             for span, tile in tiles(self._scaled, columns[:, block], None if skip is None else skip[block], np.inf):
                 terms = self.kernel.log_profile(tile.clip(0, out=tile))
-                terms += log_weights[span, None]
+                terms += log_weights[span, None] - self._log_scales[span, None] * own
                 top = terms.max(axis=0)
                 terms -= top.clip(-1e308)
                 sums = np.exp(terms.clip(-700, out=terms), out=terms).sum(axis=0)

@@ -43,8 +43,10 @@ class Rows:
     independent: float
 
     @classmethod
-    def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator) -> Self:
-        validation = Validation.of(whole, rng, min(MOST_HELD_OUT, MOST_HELD_SCORES // len(data.classes)))
+    def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator, condensed: bool = False) -> Self:
+        """Against a few representatives, a very long table can afford more queries to choose its members by."""
+        most = int(np.clip(condensed * len(whole) / 20, MOST_HELD_OUT, 4 * MOST_HELD_OUT))
+        validation = Validation.of(whole, rng, min(most, MOST_HELD_SCORES // len(data.classes)))
         return cls(data, whole, whole, validation, independent_rows(data, whole))
 
     def condensed(self, how: Condensing | None) -> Self:
@@ -84,7 +86,7 @@ def _recounted(settings: Settings, data: Dataset) -> tuple[Settings, Rows]:
         raise DataError(f"{data.batch.origin.name} must have the model's classes: {listed(settings.classes)}.")
     schema, whole = encode_with(settings.schema, data, seed := settings.parameters["seed"], not settings.textbook)
     blend, later = settings.blend.recounted(whole), settings.later and settings.later.recounted(whole)
-    rows = Rows.of(data, whole, np.random.default_rng(seed)).condensed(settings.condensing)
+    rows = Rows.of(data, whole, np.random.default_rng(seed), bool(settings.condensing)).condensed(settings.condensing)
     return replace(settings, schema=schema, blend=blend, later=later), rows
 
 

@@ -34,7 +34,7 @@ def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, 
     if not plan.textbook:
         schema, whole = encode_mapped(schema, data, whole, recipe.seed)
     later = started(partial(later_blend, data, schema, whole, recipe.seed)) if len(schema.clocks) else None
-    search = Search(plan, schema, Rows.of(data, whole, rng), rng, recipe.seed)
+    search = Search(plan, schema, Rows.of(data, whole, rng, len(whole) > plan.condense_above), rng, recipe.seed)
     settings = Settings(
         backend=recipe.backend,
         schema=schema,

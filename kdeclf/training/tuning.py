@@ -33,7 +33,7 @@ class TuningLoss:
     """Narrows the choice on fewer queries first."""
 
     def queries(self, validation: Validation) -> Validation:
-        most = min(SUBSAMPLED_QUERIES, SUBSAMPLED_SCORES // len(validation.sample.classes))
+        most = min(max(SUBSAMPLED_QUERIES, len(validation) // 4), SUBSAMPLED_SCORES // len(validation.sample.classes))
         return validation.thinned(max(most, 100) if self.subsampled else MOST_QUERIES)
 
 

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.gaussian_kde import GaussianKDE
 from kdeclf.densities.histogram import Histogram
 from kdeclf.densities.knn import KNN
+from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.densities.rounded import Rounded
 from kdeclf.densities.sample import Sample
@@ -24,6 +26,8 @@ BACKENDS = [
     StudentParzen(0.7, widths=np.linspace(1, 2, 6), rotation=TILT),
     KNN(3),
     Histogram(1.5),
+    AdaptiveParzen(bandwidth=0.7),
+    AdaptiveParzen("epanechnikov", 2.5),
 ]
 
 
@@ -50,6 +54,20 @@ def test_a_row_with_gaps_gets_the_marginal_density(backend, whole, loops, monkey
         density.marginal(keep).log_density(query[None, keep])[0] for query, keep in zip(queries, known, strict=True)
     ]
     assert_allclose(density.log_density(queries), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("backend", [Histogram(0.05), AdaptiveParzen(bandwidth=0.7)], ids=lambda backend: backend.name)
+def test_unknown_categories_need_no_refit_even_where_cells_are_widened(backend, monkeypatch):
+    rng, levels = np.random.default_rng(0), np.array([0, 5, 4, 0, 9, 2, 6])
+    points = np.where(levels, np.floor(rng.random((260, 7)) * levels), rng.normal(size=(260, 7)))
+    density = backend.fit(Sample.merged(points[:200], np.arange(200) % 2, np.ones(200), levels)[0])
+    queries = np.where((rng.random((60, 7)) < 0.3) & (np.arange(7) > 0), np.nan, points[200:])
+    known = [np.flatnonzero(~np.isnan(query)) for query in queries]
+    expected = [
+        KnownCells(density.marginal(keep)).at(row[None, keep]) for row, keep in zip(queries, known, strict=True)
+    ]
+    monkeypatch.setattr(density, "marginal", None)
+    assert_allclose(KnownCells(density).at(queries), np.hstack(expected), atol=1e-8)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_the_same_output_as_a_local_run(run, table, address, workers):
         words = [command, "model.pkl", table, *flags, "--novelty", "--coverage", 0.9, "--on-bad-rows", "skip"]
         assert run(*words, "--scheduler", address) == run(*words)
     with Client(address, set_as_default=False) as client:
-        unpacked = client.run(eval, "len(__import__('kdeclf').operations.cluster._deciders)", {})
+        unpacked = client.run(eval, "len(__import__('kdeclf').operations.cluster._works)", {})
     assert list(unpacked.values()) == [2, 2]
 
 
@@ -74,7 +74,7 @@ def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch)
     words = ["predict", "model.pkl", table, "--proba", "--on-bad-rows", "skip"]
     local, original, ahead, done = run(*words), cluster._Run.map, [], []
 
-    def watched(self, matrices):
+    def watched(self, work, matrices):
         def fed():
             for number, matrix in enumerate(matrices):
                 # Stopped first, so that it dies holding chunks.
@@ -84,7 +84,7 @@ def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch)
                 ahead.append(number + 1 - len(done))
                 yield matrix
 
-        for decisions in original(self, fed()):
+        for decisions in original(self, work, fed()):
             done.append(decisions)
             yield decisions
 
@@ -92,6 +92,28 @@ def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch)
     assert run(*words, "--scheduler", address) == local
     assert workers[0].wait(10) == -signal.SIGKILL
     assert max(ahead) <= 4 < len(ahead) / 5
+
+
+def test_folds_and_parts_give_the_same_though_a_worker_dies(run, table, address, workers, monkeypatch, tmp_path):
+    monkeypatch.setattr("kdeclf.operations.fit.MOST_CELLS", 0)
+    monkeypatch.setattr("kdeclf.operations.fit.FEWEST_ROWS", 300)
+    reading, original = [table, "--label", "y", "--on-bad-rows", "skip"], cluster._Run.map
+    cv = ["cv", *reading, "--json", "--backend", "parzen", "--novelty"]
+    fit = ["fit", *reading, "--backend", "histogram", "--bandwidth", "learned", "--max-points", 100]
+    local = run(*cv), run(*fit), (tmp_path / "model.pkl").read_bytes()
+    assert "bad row" in local[1].err and "sample of" in local[1].err
+
+    def dying(self, work, pieces):
+        for number, result in enumerate(original(self, work, pieces)):
+            if number == 1:
+                workers[0].kill()
+            yield result
+
+    assert run(*fit, "--scheduler", address) == local[1]
+    monkeypatch.setattr(cluster._Run, "map", dying)
+    assert run(*cv, "--scheduler", address) == local[0]
+    assert workers[0].wait(10) == -signal.SIGKILL
+    assert (run(*fit, "--scheduler", address), (tmp_path / "model.pkl").read_bytes()) == local[1:]
 
 
 def test_a_cluster_without_workers(run, fitted, address, monkeypatch):

@@ -86,7 +86,7 @@ def test_a_fold_can_be_sent_to_another_process():
     with open_table(str(TICKETS), ReadOptions()) as table:
         data = read_dataset(table, ColumnChoices("team", time="opened"))
     fold = next(splitter_for(data, data.learn_schema(False), 0).folds(3))
-    call = (score_fold, data, fold, 0, Recipe("parzen"), Policy())
+    call = (score_fold, data, Recipe("parzen"), Policy(), (0, fold))
     here, there = (
         pickle.loads(pickle.dumps(work(*given))) for work, *given in (call, pickle.loads(pickle.dumps(call)))
     )

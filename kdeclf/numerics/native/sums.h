@@ -19,6 +19,11 @@
 #define INLINE static inline TARGET __attribute__((always_inline))
 #define ALL(x) ((VEC){0} + (REAL)(x))
 #define PICK(mask, yes, no) ((VEC)(((mask) & (MASK)(yes)) | (~(mask) & (MASK)(no))))
+#if defined(LEAST) || defined(__FP_FAST_FMA)
+#define MULTIPLY_ADD(a, b, c) (DOUBLE ? __builtin_fma(a, b, c) : __builtin_fmaf(a, b, c))
+#else
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
+#endif
 #ifndef LEAST
 #define LEAST(a, b) PICK((a) < (b), a, b)
 #define GREATEST(a, b) PICK((a) > (b), a, b)
@@ -144,13 +149,11 @@ INLINE double NAME(lone_sum)(const Sums *job, const REAL *query, int64_t start, 
                 }
             for (int i = 0; i < 4; i++) tile[j / LANES + i] = squared[i];
         }
-        REAL before = nearest;
+        REAL before = nearest, sum = 0;
         for (int64_t j = 0; j < count; j++) nearest = terms[j] < nearest ? terms[j] : nearest;
         for (int64_t j = 0; j * LANES < count; j++) tile[j] = NAME(profile)(tile[j], ALL(nearest), job->freedom);
-        /* Written as vectors, since a compiler may fuse those and not the scalars. */
-        VEC running = {0};
-        for (int64_t j = 0; j < count; j++) running += ALL(terms[j]) * weights[first + j];
-        total = total * NAME(profile)(ALL(before), ALL(nearest), job->freedom)[0] + running[0];
+        for (int64_t j = 0; j < count; j++) sum = MULTIPLY_ADD(terms[j], weights[first + j], sum);
+        total = total * NAME(profile)(ALL(before), ALL(nearest), job->freedom)[0] + sum;
     }
     return NAME(log_total)(total, nearest, job->freedom);
 }
@@ -279,5 +282,6 @@ static TARGET double NAME(slopes)(const Slopes *job, void *scratch) {
 #undef REAL
 #undef DOUBLE
 #undef NAME
+#undef MULTIPLY_ADD
 #undef LEAST
 #undef GREATEST
