@@ -5,7 +5,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import commands, embeddings, fitting, million, peers, scoring
+from benchmarks import commands, embeddings, fitting, million, peers, records, scoring
 from kdeclf import KdeclfWarning
 from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import usable_cores
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "flat": scoring.flat,
     "frames": scoring.frames,
     "awkward": scoring.awkward,
+    "record": records.record,
     "reading": commands.reading,
     "start": commands.start,
     "command": commands.command,
@@ -32,10 +33,11 @@ BENCHMARKS = {
     "limits": fitting.limits,
     "gaps": fitting.gaps,
     "million": million.million,
+    "beyond": million.beyond,
     "condensing": million.condensing,
 }
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks", description="All of them take about 25 minutes.")
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description="All of them take about an hour.")
 parser.add_argument("only", nargs="*", help=f"any of {', '.join(BENCHMARKS)}")
 chosen = parser.parse_args().only or list(BENCHMARKS)
 if unknown := set(chosen) - set(BENCHMARKS):

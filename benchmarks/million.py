@@ -1,4 +1,4 @@
-"""Large tables: auto beside tree ensembles, and what condensing costs."""
+"""Large tables: auto beside boosting, and what condensing costs."""
 
 import subprocess
 import sys
@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 import kdeclf
-from benchmarks.measure import baseline, header, in_turn, mixtures, row, seconds, usage, write_table
+from benchmarks.measure import KDECLF, baseline, header, in_turn, mixtures, row, seconds, usage, write_table
 
 _SCORING = """
 import sys, time, warnings, numpy, kdeclf
@@ -42,14 +42,26 @@ def million(folder: Path) -> None:
             partial(by_kdeclf, python, path),
             (fit.seconds, fit.megabytes, path.stat().st_size / 1e6),
         )
-    for name, peer in {
-        "boosting": HistGradientBoostingClassifier(random_state=0),
-        "forest": RandomForestClassifier(n_jobs=2, random_state=0),
-    }.items():
-        scorers[name], cells[name] = partial(by_peer, peer), (seconds(peer.fit, points, labels), "", "")
+    peer = HistGradientBoostingClassifier(random_state=0)
+    scorers["boosting"], cells["boosting"] = partial(by_peer, peer), (seconds(peer.fit, points, labels), "", "")
     header("model", "fit, s", "peak MB", "model MB", "scoring 100,000 rows, s", "error %")
     for name, scored in zip(cells, in_turn(*scorers.values()), strict=True):
         row(name, *cells[name], *scored)
+
+
+def beyond(folder: Path) -> None:
+    """auto on the same classes from one CSV file, which is beyond what fit holds"""
+    (new, truth), table, model = mixtures(100_000, 1), folder / "train.csv", folder / "model.pkl"
+    header("million rows", "fit, s", "peak MB", "error %", "log loss")
+    with table.open("wb") as stream:
+        for part in range(10):
+            first, _, body = write_table(folder / "part.csv", *mixtures(10**6, 2 + part)).read_bytes().partition(b"\n")
+            stream.write((first + b"\n") * (not part) + body)
+            stream.flush()
+            if part + 1 in (2, 10):
+                fit = usage(*KDECLF, "fit", table, "--label", "y", "--quiet", "-o", model)
+                scores = kdeclf.load(model).evaluate(new, truth)
+                row(part + 1, fit.seconds, fit.megabytes, f"{100 - 100 * scores['accuracy']:.2f}", scores["log_loss"])
 
 
 def condensing(_: Path) -> None:

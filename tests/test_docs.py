@@ -70,6 +70,7 @@ def test_the_command_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text("utf-8") == reference(), "run make docs"
 
 
+@pytest.mark.slow
 def test_the_nightly_gate_stops_a_model_that_never_answers_a_rare_class(tmp_path):
     script = next(text for _, text in blocks(ROOT / "docs/batch-jobs.md") if "ALERT" in text)
     rng = np.random.default_rng(0)

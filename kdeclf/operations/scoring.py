@@ -74,6 +74,7 @@ def positional_header(table: Table, schema: Schema, has_label: bool) -> list[str
 
 def scoring_request(table: Table, model: Model, has_label: bool = False) -> Request:
     """The model's columns. A caller adds its own under keys with a leading space, which no trimmed name has."""
+    # With the columns spelled as in training there is nothing to warn of, so the answer can be kept.
     if model.for_records and set(table.names).issuperset(model.schema.used_names):
         return model.prepared(tuple(table.names), lambda: _request(table, model, has_label))
     return _request(table, model, has_label)

@@ -23,7 +23,6 @@ from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors, numbers_in
 
-Record = dict[str, Any]
 PARSED_AT_ONCE = 20_000
 
 

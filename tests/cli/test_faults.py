@@ -43,6 +43,7 @@ def wait_for_temporaries(old, count=1):
         time.sleep(0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, -2), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
 def test_signals(job, old, sent, code):
     with subprocess.Popen([*COMMAND, *job, "-", "-o", old], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as running:
@@ -75,6 +76,7 @@ SMALL_DISK = {
 }
 
 
+@pytest.mark.slow
 def test_a_full_disk(job, old):
     result = process(*job, TRAIN, "-o", old, **SMALL_DISK)
     assert result.returncode == 1
@@ -82,6 +84,7 @@ def test_a_full_disk(job, old):
     assert untouched(old)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 @pytest.mark.parametrize("command", ["predict", "evaluate"])
 def test_a_full_stdout(fitted, command):
@@ -100,6 +103,7 @@ def test_bad_input(run, job, old, write):
     assert untouched(old)
 
 
+@pytest.mark.slow
 def test_two_fits_writing_one_path(old):
     fits = [subprocess.Popen([*COMMAND, "fit", "-", *QUICK_FIT, "-o", old], stdin=subprocess.PIPE) for _ in range(2)]
     wait_for_temporaries(old, 2)
@@ -111,6 +115,7 @@ def test_two_fits_writing_one_path(old):
     assert list(old.parent.iterdir()) == [old]
 
 
+@pytest.mark.slow
 def test_the_output_may_not_be_an_input(run, job, write, tmp_path):
     table = write(TRAIN.read_bytes())
     (tmp_path / "link").symlink_to(table)
@@ -120,6 +125,7 @@ def test_the_output_may_not_be_an_input(run, job, write, tmp_path):
     assert table.read_bytes() == TRAIN.read_bytes()
 
 
+@pytest.mark.slow
 def test_links_and_permissions_are_kept(run, job, old, tmp_path):
     (tmp_path / "link").symlink_to(old)
     old.chmod(0o600)
@@ -130,6 +136,7 @@ def test_links_and_permissions_are_kept(run, job, old, tmp_path):
     assert stat.S_IMODE((tmp_path / "new").stat().st_mode) == 0o640
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["predict", "evaluate"])
 def test_a_closed_pipe_is_silent(fitted, command):
     reading, writing = os.pipe()
@@ -143,6 +150,7 @@ def test_devices_are_written_directly(fitted):
     assert process("predict", fitted(), TEST, "-o", "/dev/stdout").stdout.startswith("prediction\n")
 
 
+@pytest.mark.slow
 def test_an_ascii_locale(write, tmp_path):
     table = write("größe,espèce\n0,猫\n1,猫\n9,é\n10,é\n", "données.csv")
     plain = {
@@ -182,6 +190,7 @@ def test_a_short_write_to_unbuffered_stdout_is_an_error(fitted, tmp_path):
     assert (result.returncode, result.stderr) == (1, "error: cannot write standard output: File too large.\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "code", "lines"),
     [

@@ -28,6 +28,7 @@ def sentences(rng, labels, script="latin"):
     return [space.join(rng.permutation([*rng.choice(words[10:], 5), words[5 * y + rng.integers(5)]])) for y in labels]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", SCRIPTS)
 def test_text_is_learned_in_any_script(script):
     rng, labels = np.random.default_rng(0), np.arange(500) % 2
@@ -72,6 +73,7 @@ def noise(rng, rows):
     )
 
 
+@pytest.mark.slow
 def test_noise_columns_cost_little():
     points, labels = blobs(3000, 3, 2, 1.2)
     plain = pd.DataFrame(points).add_prefix("x")
@@ -82,6 +84,7 @@ def test_noise_columns_cost_little():
     assert losses[1] < losses[0] + 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("times", [1, 3])
 def test_cv_reports_chance_on_noise_even_when_pasted(times):
     rng = np.random.default_rng(0)
@@ -91,6 +94,7 @@ def test_cv_reports_chance_on_noise_even_when_pasted(times):
     assert figures["log_loss"] == pytest.approx(np.log(2), abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_reports_speak_of_words(run, fitted):
     path = fitted("auto", TICKETS, "team")
     assert "courier" in run("inspect", path, "--report", "page.html").out
@@ -107,6 +111,7 @@ def test_a_named_backend_takes_text_only_when_told(run):
     assert plain["columns"][1]["role"] == "date"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signs", [(" :)", " :("), (":-)", ":-("), ("😀🎉😀", "😡💢😡"), ("⭐", "⏰")])
 @pytest.mark.parametrize("alone", [False, True])
 def test_faces_and_unspaced_emoji_are_tokens(signs, alone):
@@ -117,6 +122,7 @@ def test_faces_and_unspaced_emoji_are_tokens(signs, alone):
     assert KDEClassifier().fit(table[:200], labels[:200]).score(table[200:], labels[200:]) > 0.97
 
 
+@pytest.mark.slow
 def test_text_with_no_known_word_gets_the_priors_and_is_novel():
     rng, labels = np.random.default_rng(0), np.arange(600) % 20
     model = KDEClassifier().fit(pd.DataFrame({"note": sentences(rng, labels)}), labels)

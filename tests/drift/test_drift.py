@@ -31,6 +31,7 @@ def model(request):
     return KDEClassifier(max_points=request.param).fit(table.drop(columns="y"), table.y)
 
 
+@pytest.mark.slow
 def test_fresh_rows_of_a_later_day_raise_no_alarm(model, heard):
     alarms = [
         model.drift(loans(rows, seed, 2026))["drifted_columns"]
@@ -75,6 +76,7 @@ def test_the_figures_against_oracles(model):
     assert found["expected_accuracy"] == pytest.approx(decided.filter(like="p_").max(axis=1).mean())
 
 
+@pytest.mark.slow
 def test_the_command_its_gate_and_its_page(run, write, model, tmp_path):
     model.save("model.pkl")
     table = loans(300, 1)

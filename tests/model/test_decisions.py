@@ -11,6 +11,7 @@ def posterior(result):
     return result.table.filter(regex="^p_").to_numpy(float)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["knn", "auto"])
 def test_priors_reweight_the_posterior_once(run, fitted, backend):
     plain = posterior(run("predict", fitted(backend), TEST, "--proba"))
@@ -72,6 +73,7 @@ def test_kilograms_for_grams_are_novel_and_the_column_is_named(run, fitted, writ
     assert result.err.count('Most responsible: "body_mass_g".') == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", [*(["--backend", name] for name in EVERY), ["--backend", "parzen", "--max-points", 150]], ids=str
 )

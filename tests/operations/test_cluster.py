@@ -61,6 +61,7 @@ def table(run, write, monkeypatch):
     return write(frame_of(*blobs(4000, seed=1)).to_csv(index=False) + "1,2\n")
 
 
+@pytest.mark.slow
 def test_the_same_output_as_a_local_run(run, table, address, workers):
     for command, *flags in (["predict", "--keep-all", "--proba"], ["evaluate", "--json"]):
         words = [command, "model.pkl", table, *flags, "--novelty", "--coverage", 0.9, "--on-bad-rows", "skip"]
@@ -70,6 +71,7 @@ def test_the_same_output_as_a_local_run(run, table, address, workers):
     assert list(unpacked.values()) == [2, 2]
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch):
     words = ["predict", "model.pkl", table, "--proba", "--on-bad-rows", "skip"]
     local, original, ahead, done = run(*words), cluster._Run.map, [], []
@@ -94,6 +96,7 @@ def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch)
     assert max(ahead) <= 4 < len(ahead) / 5
 
 
+@pytest.mark.slow
 def test_folds_and_parts_give_the_same_though_a_worker_dies(run, table, address, workers, monkeypatch, tmp_path):
     monkeypatch.setattr("kdeclf.operations.fit.MOST_CELLS", 0)
     monkeypatch.setattr("kdeclf.operations.fit.FEWEST_ROWS", 300)

@@ -47,6 +47,7 @@ def test_the_spread_and_the_gate(run):
     assert "fold sd" in run("cv", TRAIN, "--label", "y", "--backend", "knn").out
 
 
+@pytest.mark.slow
 def test_all_backends_are_ranked(run):
     words = ["cv", TRAIN, "--label", "y", "--backend", "all", "--folds", 2]
     ranking = run(*words, "--json").json["backends"]

@@ -19,6 +19,7 @@ def found(*rows, **how):
     return ends(card_of(*rows, **how).figures())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["45 rows", "300 fractional weights", "12 groups of 50", "2,000 rows, drifting"])
 def test_coverage(case):
     shares = list(coverage(CASES[case], 200, 200_000).values())
@@ -75,6 +76,7 @@ def test_blocks_stay_few_and_survive_a_wild_time():
     assert blocks.sums["rows"].sum() == 50_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["group", "time"])
 def test_the_commands_find_groups_and_times(run, write, flag):
     points, labels = blobs(600, 2, 2, 6)

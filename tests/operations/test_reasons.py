@@ -16,6 +16,7 @@ def applications():
     return KDEClassifier().fit(table[:500], labels[:500]), table[500:]
 
 
+@pytest.mark.slow
 def test_the_first_reason_is_mostly_explains(applications):
     model, table = applications
     reasons = model.decide(table[:20], reasons=2)

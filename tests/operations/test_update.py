@@ -149,6 +149,7 @@ def test_later_rows_move_the_period_on():
     assert new["held_out_later"]["rows"] > model.describe()["held_out_later"]["rows"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["auto", "parzen"])
 def test_nothing_of_a_forgotten_row_is_in_the_file(run, write, tmp_path, backend):
     table = shop(300).assign(note=np.resize(QUESTIONS.question, 300), at=pd.date_range("2024-01-01", periods=300))

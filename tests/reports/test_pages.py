@@ -83,6 +83,7 @@ def test_reliability_bins_hold_equal_counts():
     assert_allclose([claimed, observed], [scores.reshape(10, -1).mean(axis=1), positive.reshape(10, -1).mean(axis=1)])
 
 
+@pytest.mark.slow
 def test_the_users_matplotlib_settings_change_nothing(run, fitted, tmp_path):
     (tmp_path / "rc").write_text("axes.formatter.use_mathtext: True\nfont.size: 30\naxes.grid: True\n")
     words = ["evaluate", fitted(), TEST, "--report"]

@@ -27,6 +27,7 @@ def on_terminal(*words):
     return shown.decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "grid"), [(2, True), (8, True), (26, False)])
 def test_the_grid_fits_or_gives_way_to_a_list(run, write, classes, grid):
     points, labels = blobs(4 * classes, 2, classes, 20)

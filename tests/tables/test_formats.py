@@ -25,6 +25,7 @@ from tests.support import TEST
 QUICK = ["--label", "y", "--backend", "parzen", "--bandwidth", 1, "--dates", "at"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_one_table_gives_one_model_and_one_answer_in_every_format(run, write, seed):
     table, flags = mixed_table(seed), QUICK if seed else ["--label", "y"]

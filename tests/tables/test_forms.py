@@ -119,6 +119,7 @@ def test_limits(write, text, limit):
         read_table(write(text()), ["a"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(150))
 def test_a_random_mix_of_forms(seed, write, monkeypatch):
     rng = np.random.default_rng(seed)

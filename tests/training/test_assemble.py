@@ -48,6 +48,7 @@ def stored(model):
     return sealed({"format": FORMAT} | to_plain(model))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("time", [None, "opened"])
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_models_own_settings_and_rows_give_that_model(name, time, monkeypatch):
@@ -58,6 +59,7 @@ def test_a_models_own_settings_and_rows_give_that_model(name, time, monkeypatch)
     assert to_plain(assemble(parse_model(stored(model), "model"), data)) == to_plain(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RECIPES)
 def test_settings_serve_other_rows(name):
     table, recipe = pd.read_csv(TICKETS), RECIPES[name]

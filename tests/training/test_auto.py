@@ -99,6 +99,7 @@ def test_a_member_stays_only_if_it_is_worth_its_scoring_time():
     assert (kept(0.001 / PRICE), kept(0.2 / PRICE)) == (["a", "b"], ["a"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gaps", [0, 0.1])
 def test_a_blend_in_single_precision_agrees_with_double_whatever_the_batch(gaps, monkeypatch, tmp_path):
     rng = np.random.default_rng(0)

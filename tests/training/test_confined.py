@@ -16,6 +16,7 @@ def outage(seed, strays=0):
     return rng.normal(size=(600, 2)) + 1.9 * fault[:, None], np.where(fault, "fault", "fine"), week
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flag", "strays"), [("groups", 0), ("times", 0), ("times", 2)])
 @pytest.mark.parametrize("settings", [{}, {"max_points": 150}, {"backend": "parzen", "calibrate": True}], ids=str)
 def test_a_class_of_one_week_is_still_answered(heard, settings, flag, strays):

@@ -24,6 +24,7 @@ def remarks(rows):
     return [" ".join(words) for words in np.random.default_rng(1).choice([*"abcdefghijklmnopqrstuvwxyz"], (rows, 5))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("noise", "columns"), [(stamps, 3), (remarks, 3), (stamps, 1), (remarks, 1)])
 def test_noise_does_not_make_copies_distinct(noise, columns):
     table = oversampled(columns)

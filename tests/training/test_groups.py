@@ -39,6 +39,7 @@ def test_labels_drawn_per_group_teach_nothing(run, write, flags):
     assert figures["coverage"] > 0.8
 
 
+@pytest.mark.slow
 def test_cv_tells_the_truth_only_with_the_flag_and_names_it(run, write):
     words = ["cv", write(animals(150)), "--label", "y", "--backend", "knn", "--json"]
     flattered, honest = run(*words, "--ignore", "animal"), run(*words, "--group", "animal")
@@ -139,6 +140,7 @@ def test_easy_classes_get_no_warning(heard):
     assert not heard.warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("respelled", ["{}.0", "{:03}"])
 def test_a_group_is_one_however_its_number_is_spelled(run, write, respelled):
     table = animals(60).assign(animal=np.arange(600) // 10)

@@ -32,6 +32,7 @@ def model():
 INSIDE, LATER = days(2000, 0, 320, 1), days(4000, 320, 1200, 2)
 
 
+@pytest.mark.slow
 def test_each_kind_of_row_is_scored_as_well_as_it_can_be(model):
     blind = KDEClassifier(ignore="when").fit(*days(2000, 0, 320, 0))
     inside, later = ([log_loss(y, each.predict_proba(X)) for each in (model, blind)] for X, y in (INSIDE, LATER))
@@ -69,6 +70,7 @@ def test_time_moving_on_is_neither_drift_nor_novelty(model):
     assert found["expected_accuracy"] == pytest.approx(model.score(*LATER), abs=0.05)
 
 
+@pytest.mark.slow
 def test_a_rows_answer_depends_on_the_row_alone(model, tmp_path):
     X = pd.concat([INSIDE[0][:6], LATER[0][:6]], ignore_index=True).sample(frac=1, random_state=0)
     asked = {"coverage": 0.8, "reasons": 2, "positive": 1, "recall": 0.8}
@@ -92,6 +94,7 @@ def test_explanations_add_up_under_the_rows_own_blend(model):
     assert why["usual_lead"] + sum(each["push"] for each in why["features"]) == pytest.approx(lead, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_the_summary_names_the_column_or_says_that_the_period_is_short(run, write):
     X, y = days(600, 0, 200, 0, lasts=7)
     long = run("fit", write(X.assign(y=y)), "--label", "y")

@@ -91,12 +91,14 @@ def model():
     return KDEClassifier(text=["note", "more"]).fit(X.assign(more=messages(12, 25, 5)[0].note, x=np.sin(X.index)), y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("classes", "first", "space"), [(20, 0x61, " "), (20, 0xE01, ""), (120, 0x61, " ")])
 def test_mistyped_text_with_ten_rows_a_class(classes, first, space):
     model = KDEClassifier(text="note").fit(*messages(classes, 10, 0, first, space))
     assert model.score(*messages(classes, 5, 1, first, space)) > 0.95
 
 
+@pytest.mark.slow
 def test_a_missing_text_leaves_the_other_to_decide_and_strange_ones_give_the_priors(model):
     X, y = messages(12, 10, 1)
     assert "text map" in members(model)
@@ -123,6 +125,7 @@ def test_a_map_that_does_not_fit_its_grams_is_refused(model, part, tmp_path):
         parse_model((tmp_path / "model.pkl").read_bytes(), "model.pkl")
 
 
+@pytest.mark.slow
 def test_the_same_bytes_for_any_jobs_and_order_of_rows(run, write, tmp_path):
     X, y = messages(5, 30, 0)
     run("fit", write(X.assign(y=y)), "--label", "y", "--jobs", 1, "-o", "a.pkl")
@@ -148,6 +151,7 @@ def only_maps(monkeypatch):
         monkeypatch.setattr(maps, name, value)
 
 
+@pytest.mark.slow
 def test_on_random_labels_the_held_out_estimate_is_chance(only_maps, monkeypatch):
     monkeypatch.setattr("kdeclf.columns.tokens.LEAST_Z", -np.inf)
     rng = np.random.default_rng(0)
@@ -158,6 +162,7 @@ def test_on_random_labels_the_held_out_estimate_is_chance(only_maps, monkeypatch
         assert (told.accuracy.mean(), told.log_loss.mean()) == pytest.approx((0.5, np.log(2)), abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_map_cannot_vouch_for_a_group_that_it_saw(only_maps, monkeypatch):
     monkeypatch.setattr("kdeclf.columns.tokens.LEAST_Z", -np.inf)
     X, customer = messages(100, 4, 0)
@@ -166,6 +171,7 @@ def test_a_map_cannot_vouch_for_a_group_that_it_saw(only_maps, monkeypatch):
     assert told[0] > 0.8 > 0.65 > told[1]
 
 
+@pytest.mark.slow
 def test_the_network_finds_a_fine_combination_and_copes_with_gaps(only_maps, tmp_path):
     def table(rows, seed):
         size, shape, *noise = np.random.default_rng(seed).normal(size=(6, rows))
