@@ -45,7 +45,7 @@ TICKET_MODELS = {
 }
 UPDATED, ENCODED = "auto-updated", "auto-encoder"
 LONG = HERE / "long.csv"
-# Numbers, vectors, times of day and durations. Each is fitted on so many generated rows: the last is beyond the limit for sampling.
+# Numbers, vectors, times of day and durations, on so many generated rows. The last is long enough to be sampled.
 LONG_MODELS = {
     "auto-vectors": ("", 150),
     "knn-vectors": ("--backend knn", 150),
