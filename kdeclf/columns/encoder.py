@@ -180,7 +180,10 @@ class _Network:
 
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
         whole = (text[: max(LONGEST_TEXT, 20 * self._encoder.longest)].encode(errors="replace") for text in texts)
-        return [self._tokenizer.encode(text.decode().strip()).ids or [0] for text in whole]
+        try:
+            return [self._tokenizer.encode(text.decode().strip()).ids or [0] for text in whole]
+        except Exception as error:
+            raise self._failure(error) from None
 
     def vectors(self, tokens: list[list[int]]) -> Floats:
         ids, session = np.array(tokens), self._session

@@ -31,7 +31,7 @@ class Projection:
         rows, weights = present[first][:MOST_ROWS], np.bincount(which, counts[present])[:MOST_ROWS]
         pieces, middle = spans(len(rows), 2048), np.median(values[rows[:1000]], axis=0).astype(float)
         distances = np.concatenate([np.linalg.norm(values[rows[span]] - middle, axis=1) for span in pieces])
-        usual = float(np.median(distances[distances > 0]))
+        usual = float(np.median(distances[distances > 0])) if distances.any() else 1.0
         # A wild row must set neither the centre nor an axis.
         weights = weights / np.square((distances / (5 * usual)).clip(1))
         weights, mean, moments = weights / weights.sum(), np.zeros(size), np.zeros((size, size))

@@ -16,7 +16,9 @@ def row_size(batch: Batch) -> float:
     """In cells of one number each, by what fitting needs of memory."""
     texts = (sum(map(len, each.texts)) for each in batch.cells.values() if isinstance(each, TextColumn))
     vectors = (each.values.shape[1] for each in batch.cells.values() if isinstance(each, Vectors))
-    return len(batch.cells) + sum(texts) / len(batch) / 2 + sum(vectors) / 3
+    characters = sum(texts) / len(batch)
+    # Text takes about a hundred coordinates, however long it is.
+    return len(batch.cells) + min(characters / 2, 100 + characters / 20) + sum(vectors) / 3
 
 
 class Spool(ExitStack):

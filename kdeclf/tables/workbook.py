@@ -70,7 +70,9 @@ class _SheetTable(CsvTable):
         return (self._typed(batch, request) for batch in super().batches(request))
 
     def whole(self, request: Request) -> Batch:
-        return self._typed(super().whole(request), request)
+        # The sheet is in memory as it is, and only its typed cells may go to a spool.
+        request.spill(batch := self._typed(super().whole(replace(request, spill=lambda _: False)), request))
+        return batch
 
     def _typed(self, batch: Batch, request: Request) -> Batch:
         rows = [self.rows[batch.origin.number(line) - 1] for line in batch.lines.tolist()]

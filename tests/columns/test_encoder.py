@@ -115,6 +115,11 @@ def test_a_broken_folder(run, folder, file, content, message):
     assert message in run("fit", "train.csv", *FIT, "--encoder", folder, code=1).err
 
 
+def test_an_encoder_that_tells_no_texts_apart(tmp_path):
+    model = KDEClassifier(encoder=write_encoder(tmp_path, pooling="cls_token"), text="message")
+    assert model.fit(KNOWN[["message"]], KNOWN.y).score(KNOWN, KNOWN.y) > 0.95
+
+
 def test_wrong_uses(run, folder, monkeypatch):
     assert "no text" in run("fit", TRAIN, "--label", "y", "--encoder", folder, code=1).err
     assert "knn" in run("fit", "train.csv", *FIT, "--encoder", folder, "--backend", "knn", code=2).err

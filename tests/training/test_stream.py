@@ -58,6 +58,14 @@ def test_a_file_a_pipe_a_folder_and_python_agree(run, write, tmp_path, monkeypat
     np.testing.assert_allclose(found, [found[0]] * 5, atol=1e-12)
 
 
+def test_no_format_loses_its_rows_among_several(run, write):
+    frame = long_table(900)
+    frame[::3].to_excel("first.xlsx", index=False)
+    frame[2::3].to_json("last.jsonl", orient="records", lines=True)
+    for files in (["first.xlsx", write(frame[1::3]), "last.jsonl"], ["last.jsonl", "table.csv", "first.xlsx"]):
+        assert run("fit", *files, *QUICK, "--json").json["class_counts"] == frame.y.astype(str).value_counts().to_dict()
+
+
 def test_a_bad_row_outside_the_sample_is_found(run, write):
     frame = long_table().astype(object)
     frame.loc[[4000, 4001], "x0"], frame.loc[4500, "y"] = "12o.5", None
