@@ -102,6 +102,7 @@ def test_a_column_that_is_left_out_is_a_warning():
         KDEClassifier("knn").fit(np.column_stack([points, np.ones(120)]), labels)
 
 
+@pytest.mark.slow
 def test_scikit_learn_is_not_needed():
     script = (
         "import sys; sys.modules['sklearn'] = None; import kdeclf\n"

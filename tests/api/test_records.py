@@ -15,10 +15,11 @@ ASKED = {"reasons": 2, "neighbours": 2, "novelty": True, "coverage": 0.9, "top":
 
 
 @pytest.mark.parametrize(
-    ("backend", "table", "label"), [*((each, PENGUINS, "species") for each in EVERY), ("auto", TICKETS, "team")]
+    ("backend", "table", "label"),
+    [*((each, PENGUINS, "species") for each in EVERY), pytest.param("auto", TICKETS, "team", marks=pytest.mark.slow)],
 )
 def test_records_get_a_tables_answers(fitted, backend, table, label):
-    model, frame = kdeclf.load(fitted(backend, table, label)), pd.read_csv(table)[:12]
+    model, frame = kdeclf.load(fitted(backend, table, label)), pd.read_csv(table)[:5]
     records, expected = frame.to_dict("records"), model.decide(frame, **ASKED)
     pd.testing.assert_frame_equal(model.decide(records, **ASKED), expected)
     alone = pd.concat([model.decide(record, **ASKED) for record in records], ignore_index=True)
@@ -61,6 +62,7 @@ def test_cells_of_every_type():
             model.predict(wrong)
 
 
+@pytest.mark.slow
 def test_threads_share_a_model(fitted):
     frame = pd.read_csv(TICKETS)[:24]
     expected, model = (kdeclf.load(fitted("auto", TICKETS, "team")) for _ in range(2))

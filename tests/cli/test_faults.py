@@ -57,6 +57,7 @@ def test_signals(job, old, sent, code):
     assert untouched(old) or sent == signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_an_interrupt_while_threads_are_busy(old, write):
     table = write(frame_of(*blobs(6000, 8)))
     with subprocess.Popen(

@@ -94,6 +94,7 @@ def test_doubtful_columns_are_refused(run, write, cells, flags, cause):
     assert cause in fit(run, write, "c", cells, *flags, code=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", EVERY)
 def test_the_raw_penguins_need_only_a_label(run, backend):
     raw = SAMPLES / "penguins-raw.csv"
@@ -237,6 +238,7 @@ def test_a_doubtful_spelling_is_unseen(trained, scored, heard):
     assert "unseen" in heard.warnings[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("levels", [4, 60])
 def test_renaming_levels_changes_no_answer(levels):
     rng = np.random.default_rng(0)

@@ -83,6 +83,7 @@ def test_each_distinct_text_is_embedded_once(run, folder, embedded):
     assert vector not in (folder.parent / "model.pkl").read_bytes()
 
 
+@pytest.mark.slow
 def test_an_encoder_that_moved_or_changed(run, folder, tmp_path):
     run("fit", "train.csv", *FIT, "--encoder", "tiny")
     answers = run("predict", "model.pkl", "test.csv", "--proba").out
@@ -120,6 +121,7 @@ def test_an_encoder_that_tells_no_texts_apart(tmp_path):
     assert model.fit(KNOWN[["message"]], KNOWN.y).score(KNOWN, KNOWN.y) > 0.95
 
 
+@pytest.mark.slow
 def test_wrong_uses(run, folder, monkeypatch):
     assert "no text" in run("fit", TRAIN, "--label", "y", "--encoder", folder, code=1).err
     assert "knn" in run("fit", "train.csv", *FIT, "--encoder", folder, "--backend", "knn", code=2).err

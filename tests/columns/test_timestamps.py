@@ -25,6 +25,7 @@ def model(tmp_path_factory):
     return folder / "model.pkl"
 
 
+@pytest.mark.slow
 def test_cycles_carry_over_to_later_years_and_nothing_is_novel(model):
     at = moments(500, 1, "2031-01-01")
     decided = kdeclf.load(model).decide(pd.DataFrame({"at": at, "x": 0.0}), novelty=True)

@@ -25,6 +25,7 @@ def written(frame, spell=lambda cell: json.dumps(cell.tolist())):
     return frame.assign(e=[cell if isinstance(cell, str | None) else spell(cell) for cell in frame.e])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [3, 40])
 def test_every_spelling_gives_one_answer(run, size):
     frame = embeddings(90, size)
@@ -96,6 +97,7 @@ def test_the_density_is_its_formula():
     np.testing.assert_allclose(np.diff(density.log_density(queries)), np.diff(expected), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("narrowest", [256, 30])
 def test_as_good_as_logistic_regression_and_honest(monkeypatch, narrowest):
     monkeypatch.setattr("kdeclf.columns.projection.WIDEST", narrowest)

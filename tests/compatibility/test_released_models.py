@@ -14,9 +14,12 @@ from tests.compatibility.make import HERE, asked_of, rows_of
 from tests.support import EVERY
 
 RELEASED = (1, 2, 3)
+MODELS = [
+    pytest.param(path, marks=[pytest.mark.slow] * (path.stem not in EVERY)) for path in sorted(HERE.glob("*/*.pkl"))
+]
 
 
-@pytest.mark.parametrize("model", sorted(HERE.glob("format-*/*.pkl")), ids=lambda path: str(path.relative_to(HERE)))
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: str(path.relative_to(HERE)))
 def test_the_same_answers(run, model):
     found = pd.read_csv(io.StringIO(run("predict", model, rows_of(model), *asked_of(model)).out))
     pd.testing.assert_frame_equal(found, pd.read_csv(model.with_suffix(".csv")), rtol=1e-7, atol=1e-10)

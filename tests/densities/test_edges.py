@@ -81,6 +81,7 @@ def test_distant_rows_get_probabilities_that_sum_to_one(backend):
     assert posterior.sum(axis=1) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["gaussian-kde", "parzen", "knn"])
 def test_hundreds_of_features_neither_overflow_nor_underflow(backend):
     points, labels = blobs(80, 400, 2)

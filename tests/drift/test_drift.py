@@ -121,6 +121,7 @@ def branches(rng, rows, levels):
     return pd.DataFrame({"branch": [f"b{n}" for n in rng.integers(levels, size=rows)], "x": rng.normal(size=rows)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("levels", [100, 300])
 def test_levels_that_were_lucky_in_training_raise_no_alarm(levels):
     rng = np.random.default_rng(0)

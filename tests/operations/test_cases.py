@@ -64,6 +64,7 @@ def test_neighbours_ignore_what_the_model_ignores():
     assert (found.neighbour_1_label == labels[600:]).mean() > 0.93
 
 
+@pytest.mark.slow
 def test_a_text_finds_itself_and_explain_shows_the_cells(run):
     run("fit", QUESTIONS, "--label", "topic", "--id", "id")
     out = run("predict", "model.pkl", QUESTIONS, "--neighbours", 1, "--keep", "id").table

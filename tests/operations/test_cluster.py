@@ -119,6 +119,7 @@ def test_folds_and_parts_give_the_same_though_a_worker_dies(run, table, address,
     assert (run(*fit, "--scheduler", address), (tmp_path / "model.pkl").read_bytes()) == local[1:]
 
 
+@pytest.mark.slow
 def test_a_cluster_without_workers(run, fitted, address, monkeypatch):
     monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 1)
     assert "has had no worker" in run("predict", fitted(), TEST, "--scheduler", address, code=1).err

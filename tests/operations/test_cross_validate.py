@@ -6,6 +6,7 @@ from kdeclf import KDEClassifier
 from tests.support import EVERY, TRAIN, blobs, frame_of
 
 
+@pytest.mark.slow
 def test_a_fold_per_row_equals_refitting_by_hand(run, write):
     points, labels = blobs(24, 2, apart=1.5)
     points[:, 1] *= 100
@@ -17,6 +18,7 @@ def test_a_fold_per_row_equals_refitting_by_hand(run, write):
     assert figures["log_loss"] == pytest.approx(-np.log(own).mean())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["auto", "knn"])
 def test_noise_is_chance_even_when_pasted_three_times(run, write, backend):
     table = write(pd.concat([frame_of(*blobs(200, 10, 2, apart=0))] * 3))
@@ -75,6 +77,7 @@ def test_folds_too_small_to_flag_novelty_say_so(run, write):
     assert "no row can be flagged" in run("cv", table, "--label", "y", "--backend", "knn", "--novelty").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("heaviest", [10, 50, 10**9])
 def test_weighted_rows_of_rounded_noise_are_not_tested_on_themselves(run, write, heaviest):
     points, labels = blobs(1000, 3, 2, apart=0)

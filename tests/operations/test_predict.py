@@ -114,6 +114,7 @@ def test_batches_do_not_show_in_the_output(run, fitted, monkeypatch):
     assert np.allclose(pieces.table.iloc[:, 9:].astype(float), whole.table.iloc[:, 9:].astype(float), atol=1e-10)
 
 
+@pytest.mark.slow
 def test_the_same_bytes_whatever_the_jobs(run, write, tmp_path):
     table = write(frame_of(*blobs(1300, 3, 2)))
     outputs = set()

@@ -20,6 +20,7 @@ def model(tmp_path):
     return fitted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cells", "segments"),
     [
@@ -59,6 +60,7 @@ def test_many_numbers_are_cut_into_the_ranges_that_their_names_say(run, write, f
         assert each["rows"] == (~(amounts < low) & ~(amounts >= high)).sum()
 
 
+@pytest.mark.slow
 def test_a_segment_can_be_gated_and_its_name_stays_text(run, write, model, tmp_path):
     table = write(TEST.assign(part=np.where(model.predict(TEST) == TEST.y, "a.b", "<i>")))
     run("evaluate", "model", table, "--by", "part", "--min", "by.a.b.intervals.accuracy.low=0.9", "--report", "p.html")

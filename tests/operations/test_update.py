@@ -63,6 +63,7 @@ def test_a_tuned_bandwidth_is_kept():
     assert settings[0] == settings[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encode", [FORMATS["parquet"], lambda table: table.to_csv(sep=";", decimal=",", index=False)])
 def test_running_it_twice_changes_nothing(run, write, tmp_path, auto, encode):
     auto.save("model.pkl")
@@ -115,6 +116,7 @@ def test_new_words_are_learned():
     assert (answer.prediction, answer.neighbour_1_label) == (topic, topic)
 
 
+@pytest.mark.slow
 def test_held_out_scores_follow_many_new_rows():
     def ring(rows, seed):
         points = np.random.default_rng(seed).normal(size=(rows, 2))
@@ -141,6 +143,7 @@ def test_new_rows_with_random_labels_are_held_out_at_chance(share):
     assert model.update_["held_out"]["accuracy"] == pytest.approx(expected, abs=0.05 if share > 0.2 else 0.02)
 
 
+@pytest.mark.slow
 def test_later_rows_move_the_period_on():
     table = shop(700).assign(at=pd.date_range("2024-01-01", periods=700, freq="7h"))
     model = fit(table[:620])

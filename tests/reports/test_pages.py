@@ -42,6 +42,7 @@ def test_users_text_stays_text(run, write, tmp_path, command):
     assert ("<img src=x> $a$" if command == "inspect" else HOSTILE[0]) in plots[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", ["island,sex", "island,body_mass_g", "bill_length_mm"])
 def test_regions_over_categories_or_one_feature(run, tmp_path, features):
     run("fit", PENGUINS, "--label", "species", "--features", features, "--backend", "knn")
@@ -54,6 +55,7 @@ def test_without_the_extra_the_message_says_what_to_install(run, fitted, monkeyp
     assert "plot extra" in run("evaluate", fitted(), TEST, "--report", "page.html", code=2).err
 
 
+@pytest.mark.slow
 def test_the_axes_can_be_chosen_and_every_plot_has_a_legend(run, fitted, tmp_path):
     words = ["inspect", fitted("knn", PENGUINS, "species"), "--report", "page.html", "--axes"]
     shown = run(*words, "year,SEX").out

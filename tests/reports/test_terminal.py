@@ -39,12 +39,14 @@ def test_the_grid_fits_or_gives_way_to_a_list(run, write, classes, grid):
     assert shown.count("493824") == 2 * min(classes, 15)
 
 
+@pytest.mark.slow
 def test_progress_appears_only_on_a_terminal(run):
     words = ["fit", TRAIN, "--label", "y", "--backend", "parzen"]
     assert "tuning" in on_terminal(*words)
     assert "tuning" not in run(*words).err
 
 
+@pytest.mark.slow
 def test_markup_and_control_bytes_print_harmlessly(run, write):
     points, labels = blobs(20, 2, 2)
     table = write(frame_of(points, [HOSTILE[label] for label in labels]).rename(columns={"x0": "length [mm]\x9b"}))

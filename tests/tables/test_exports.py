@@ -157,6 +157,7 @@ def test_a_sound_archive_is_not_called_damaged(write, make, cause):
         read_table(write(make()))
 
 
+@pytest.mark.slow
 def test_a_name_that_promises_another_format(run, write):
     run("fit", path := write("x,y\n" + ANSWERS), *QUICK)
     for name, warned in {"p.json": True, "p.csv.zip": True, "p.pq": True, "p.CSV.gz": False, "p": False}.items():

@@ -71,6 +71,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fitted_from", SAVED)
 @pytest.mark.parametrize("seed", range(2))
 def test_any_format_at_fit_and_any_other_at_scoring_give_the_same_answers(run, write, seed, fitted_from):

@@ -17,6 +17,7 @@ from kdeclf.training.splitting.validation import Validation
 from tests.support import TEST, TRAIN, blobs, frame_of
 
 
+@pytest.mark.slow
 def test_better_than_a_forest_and_unmoved_by_noise_columns():
     points, labels = load_breast_cancer(return_X_y=True)
     noisy = np.hstack([points, np.random.default_rng(0).normal(size=(len(points), 20))])
@@ -27,6 +28,7 @@ def test_better_than_a_forest_and_unmoved_by_noise_columns():
     assert padded.score(noisy[1::2], labels[1::2]) > plain.score(points[1::2], labels[1::2]) - 0.01
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rows", "features"), [(60, 5), (400, 10), (80, 200)])
 def test_pure_noise_gets_the_priors(rows, features):
     rng = np.random.default_rng(rows)

@@ -21,6 +21,7 @@ def test_counts_and_means_are_kept_and_a_rare_class_stays_whole(backend):
     assert model.score(*blobs(2000, 3, 2, seed=1)) > 0.86
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["gaussian-kde", "parzen", "knn"])
 def test_representatives_beat_a_random_sample_of_as_many_rows(backend):
     points, labels = mixtures(30_000)

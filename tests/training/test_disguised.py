@@ -34,6 +34,7 @@ def test_noise_does_not_make_copies_distinct(noise, columns):
     assert held["accuracy"] < without["accuracy"] + 0.1
 
 
+@pytest.mark.slow
 def test_a_time_that_tells_the_label_keeps_rows_apart(heard):
     X = oversampled(3).drop(columns="y").assign(at=stamps(480))
     assert kdeclf.cross_validate(KDEClassifier(), X, X["at"].dt.hour < 12, 2)["accuracy"] > 0.9

@@ -28,6 +28,7 @@ MODELS += ["--backend histogram --bandwidth learned --calibrate", "--backend par
 MODELS += ["--backend knn --calibrate", "--backend gaussian-kde --calibrate", "--backend parzen --max-points 200"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", MODELS)
 def test_labels_drawn_per_group_teach_nothing(run, write, flags):
     train, new = animals(100), animals(400, 1).drop(columns="animal")
@@ -66,6 +67,7 @@ def test_a_plug_in_is_refitted_without_the_group():
         assert found == pytest.approx(Laplace(1.0).fit(rest).log_density(sample.points[[row]])[0])
 
 
+@pytest.mark.slow
 def test_python_and_the_command_agree_whatever_the_order(run, write):
     table = animals(30, apart=1)
     figures = run("cv", write(table), "--label", "y", "--group", "animal", "--backend", "knn", "--json").json
@@ -149,6 +151,7 @@ def test_a_group_is_one_however_its_number_is_spelled(run, write, respelled):
     assert run("cv", write(mixed), *flags).json == run("cv", write(table), *flags).json
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["auto", "parzen"])
 def test_importance_after_condensing_is_as_on_fresh_rows(backend):
     rng = np.random.default_rng(2)

@@ -40,6 +40,7 @@ def test_each_kind_of_row_is_scored_as_well_as_it_can_be(model):
     assert later[0] < later[1] + 0.02
 
 
+@pytest.mark.slow
 def test_each_estimate_is_what_such_rows_get(model):
     told = model.describe()
     assert told["held_out_later"].keys() == told["held_out"].keys()
@@ -88,6 +89,7 @@ def test_which_rows_lie_outside_the_period(model, when, later):
     assert model._model.is_later(model._model.schema.encode(batch)).tolist() == [later]
 
 
+@pytest.mark.slow
 def test_explanations_add_up_under_the_rows_own_blend(model):
     why = model.explain(LATER[0], 0)
     lead = why["posterior"][why["prediction"]] - why["posterior"][why["runner_up"]]
@@ -116,6 +118,7 @@ def test_a_habit_that_changed_is_followed():
     assert KDEClassifier().fit(*table(900, 0, 300, 0)).score(*table(500, 300, 400, 1)) > 0.9
 
 
+@pytest.mark.slow
 def test_a_class_that_began_late_is_answered_on_later_rows():
     def table(rows, first, last, seed):
         X, y = days(rows, first, last, seed, mood=0)

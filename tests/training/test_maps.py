@@ -107,6 +107,7 @@ def test_a_missing_text_leaves_the_other_to_decide_and_strange_ones_give_the_pri
     assert model.predict_proba(strange) == pytest.approx(np.full((1, 12), 1 / 12))
 
 
+@pytest.mark.slow
 def test_a_saved_model_answers_each_row_as_in_its_batch(model, tmp_path):
     X = messages(12, 2, 1)[0].assign(more=messages(12, 2, 2)[0].note[::-1].to_numpy(), x=0.5)
     model.save(tmp_path / "model.pkl")

@@ -87,6 +87,7 @@ def test_no_room_for_the_table(run, write, monkeypatch, tmp_path):
     assert "TMPDIR" in run("fit", write(long_table()), *QUICK, code=1).err
 
 
+@pytest.mark.slow
 def test_text_is_embedded_for_the_sample_alone(run, write, tmp_path):
     flags = ["--label", "y", "--text", "message", "--encoder", write_encoder(tmp_path / "tiny"), "--json"]
     assert run("fit", write(requests(1500, 0)), *flags).json["class_counts"] == {"pay": 500, "repair": 500, "ship": 500}

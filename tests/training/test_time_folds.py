@@ -60,6 +60,7 @@ def test_a_gap_that_cannot_be_used(run, write, table, flags, cause):
     assert cause in run("cv", write(table), *CV, *flags.split(), code=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("spelling", "step"), [("%d%m%Y", "D"), ("%m%d%Y", "D"), ("%m.%Y", "MS"), ("%m%Y", "MS")])
 def test_dates_that_end_in_the_year_are_ordered_as_dates(run, write, table, spelling, step):
     dates = pd.date_range("2015-03-01", periods=120, freq=step)
