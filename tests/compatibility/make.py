@@ -76,9 +76,12 @@ def rows_of(model):
     return LONG if model.stem in LONG_MODELS else TICKETS if model.stem in (*TICKET_MODELS, UPDATED) else ROWS
 
 
+def encoder_of(model):
+    return ["--encoder", HERE / "tiny"] * (model.stem == ENCODED)
+
+
 def asked_of(model):
-    encoder = ["--encoder", HERE / "tiny"] * (model.stem == ENCODED)
-    return [*ASKED, *["--log-density"] * (not model.name.startswith("auto")), *encoder]
+    return [*ASKED, *["--log-density"] * (not model.name.startswith("auto")), *encoder_of(model)]
 
 
 def half_of(source, start=1):

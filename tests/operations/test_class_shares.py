@@ -6,7 +6,7 @@ from scipy import optimize, special
 
 import kdeclf
 from kdeclf.operations.class_shares import likeliest_shares
-from tests.compatibility.make import HERE, rows_of
+from tests.compatibility.make import HERE, encoder_of, rows_of
 from tests.support import frame_of
 
 
@@ -52,10 +52,11 @@ def test_the_shown_priors_can_be_pasted_and_the_shares_gated(run, write):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", sorted(HERE.glob("format-*/*.pkl")), ids=lambda path: str(path.relative_to(HERE)))
 def test_released_models_give_shares_and_can_be_compared(run, model):
-    shares = run("drift", model, rows_of(model), "--json").json["class_shares"].values()
+    words = [model, rows_of(model), "--json", *encoder_of(model)]
+    shares = run("drift", *words).json["class_shares"].values()
     assert sum(each["value"] for each in shares) == pytest.approx(1, abs=1e-4)
     assert all(each["low"] <= each["value"] <= each["high"] for each in shares)
-    assert run("compare", model, model, rows_of(model), "--json").json["changed_share"] == 0
+    assert run("compare", model, *words).json["changed_share"] == 0
 
 
 @pytest.mark.slow
