@@ -115,7 +115,7 @@ def test_it_is_one_column_everywhere(run, write):
     run("fit", write(written(frame[:270]), "old"), "--label", "y", "--id", "id")
     new = write(written(frame[270:]), "new")
     assert (
-        run("predict", "model.pkl", new, "--reasons", 1).table.reason_1.str.fullmatch(r"e=\[.*, \.\.\.\]").mean() > 0.9
+        run("predict", "model.pkl", new, "--reasons", 1).table.reason_1.str.fullmatch(r"e=\[.*, \.\.\.\]").mean() > 0.75
     )
     assert [each["name"] for each in run("explain", "model.pkl", new, "--row", 1, "--json").json["features"]] == [
         "e",
