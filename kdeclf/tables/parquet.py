@@ -95,8 +95,11 @@ class ParquetTable(Table):
 
     def _check_size(self, fields: list[str]) -> None:
         metadata, wanted = self._file.metadata, set(fields)
-        unpacked = sum(chunk.total_uncompressed_size for chunk in _chunks(metadata) if chunk.path_in_schema in wanted)
+        # The values of a nested column "v" lie at a path such as "v.list.element".
+        nested = tuple(f"{field}." for field in wanted & self._bulky)
+        own = [each for each in _chunks(metadata) if (path := each.path_in_schema) in wanted or path.startswith(nested)]
         # A run of equal cells takes almost no room even when unpacked, and would take two bytes each as CSV.
+        unpacked = sum(max(chunk.total_uncompressed_size, 2 * chunk.num_values) for chunk in own)
         check_expansion(self.name, max(unpacked, 2 * metadata.num_rows * len(fields)), self._size)
 
     def _column(self, part: Any, field: str, done: int) -> Any:

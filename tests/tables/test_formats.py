@@ -156,6 +156,7 @@ def far_cell():
         (lambda: gzip.compress(b"x,y\n" + b"1,a\n2,b\n" * 10**6), "expands past the limit"),
         (lambda: zipped(table=b"x,y\n" + b"1,a\n2,b\n" * 10**6), "expands past the limit"),
         (lambda: through(pd.DataFrame({"x": np.zeros(2**20), "y": 1}).to_parquet), "expands past the limit"),
+        (lambda: through(pd.DataFrame({"x": [np.zeros(2**13)] * 128, "y": 1}).to_parquet), "expands past the limit"),
         (far_cell, "spans more than the limit"),
     ],
 )
