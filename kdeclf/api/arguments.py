@@ -97,12 +97,8 @@ def training_table(
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
     if records := records_in(X):
-        lists = [key for key, cell in records[0].items() if isinstance(cell, (list, tuple, np.ndarray, pd.Series))]
-        if (
-            isinstance(X, Mapping)
-            and 0 < len(lists) == len(X)
-            and (plain := [each.name for each in schema.used if "dimensions" not in each.describe()])
-        ):
+        by_column = isinstance(X, Mapping) and X and all(map(pd.api.types.is_list_like, X.values()))
+        if by_column and (plain := [each.name for each in schema.used if not each.holds_lists]):
             raise DataError(f"X holds a list under {listed(plain)}. A dict is one row; pass columns as a DataFrame.")
         return FrameTable.of_records(records)
     frame, expected = as_frame(X), schema.inputs

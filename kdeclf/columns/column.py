@@ -99,6 +99,7 @@ class Feature(Column, ABC):
 
     verbatim: ClassVar[bool] = True
     """Whether the cells' spelling matters."""
+    holds_lists: ClassVar[bool] = False
     unseen_means: ClassVar[str] = "unseen"
     """What UNSEEN stands for here: "unseen", "strange" or "unreadable"."""
     supervised: ClassVar[bool] = False

@@ -19,6 +19,7 @@ from kdeclf.tables.options import MOST_COLUMNS
 class Vector(Feature):
     kind = "vector"
     verbatim = False
+    holds_lists = True
     tracking = Tracking(Check.DISTRIBUTION, shifted="other vectors than in training", noise=0.05)
 
     size: int = 0

@@ -157,7 +157,7 @@ class _Tabulated(Product):
             tables.append(to_series @ np.exp(factor.log_density(places.reshape(-1, 1))).reshape(size, TERMS, -1))
             boxes.append((low, step, size))
         self._series, (self._lows, self._steps, self._sizes) = np.concatenate(tables), np.transpose(boxes)
-        self._starts, self._priors = self._sizes.cumsum() - self._sizes, self.sample.priors
+        self._starts = self._sizes.cumsum() - self._sizes
 
     def log_density(self, points: Floats) -> Floats:
         if len(points) == 1:
@@ -167,7 +167,7 @@ class _Tabulated(Product):
                 terms = np.cos(np.arccos(2 * inside - 1)[:, None, None] * np.arange(TERMS))
                 densities = (terms @ self._series[(self._starts + boxes).astype(int)])[:, 0]
                 if densities.max(axis=1).min() > 1e-6:
-                    ratios = tempered(np.log(densities.clip(1e-300)), self._priors)
+                    ratios = tempered(np.log(densities.clip(1e-300)), self.sample.priors)
                     return np.asarray((self.settings.powers * known) @ ratios)[None]
         return super().log_density(points)
 

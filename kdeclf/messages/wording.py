@@ -23,8 +23,12 @@ def spelling_flags() -> Iterator[None]:
         _in_shell.reset(token)
 
 
+def in_shell() -> bool:
+    return _in_shell.get()
+
+
 def for_caller(shell: str, python: str) -> str:
-    return shell if _in_shell.get() else python
+    return shell if in_shell() else python
 
 
 def option(name: str, value: object = None) -> str:

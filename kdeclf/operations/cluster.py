@@ -16,7 +16,7 @@ from uuid import uuid4
 from kdeclf import __version__
 from kdeclf.errors import DataError, KdeclfError, OptionError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import for_caller, option, spelling_flags
+from kdeclf.messages.wording import in_shell, option, spelling_flags
 from kdeclf.numerics.threads import Map, hold_blas
 
 CONNECT_SECONDS = 5
@@ -37,14 +37,14 @@ class _Heard(notices.Listener, list[tuple[Callable[[str], None], str]]):
         self.append((notices.warn, text))
 
 
-def run_on_worker(run: str, version: str, packed: bytes, in_shell: bool, piece: Any) -> tuple[Any, _Heard]:
+def run_on_worker(run: str, version: str, packed: bytes, for_shell: bool, piece: Any) -> tuple[Any, _Heard]:
     if version != __version__:
         raise DataError(f"a worker has kdeclf {__version__} and this machine has {version}. Install the same on both.")
     work = _works.get(run) or _works.setdefault(run, pickle.loads(packed))
     for stale in list(_works)[:-2]:
         _works.pop(stale, None)
     hold_blas()
-    with notices.listening(heard := _Heard()), spelling_flags() if in_shell else nullcontext():
+    with notices.listening(heard := _Heard()), spelling_flags() if for_shell else nullcontext():
         return work(piece), heard
 
 
@@ -58,7 +58,7 @@ def cluster_map(address: str) -> Iterator[Map]:
             "Install kdeclf with its dask extra, or run: pip install 'dask[distributed]'"
         ) from None
     # Dask logs tracebacks of its own for failures that are reported here in one line.
-    if for_caller("shell", ""):
+    if in_shell():
         logging.disable(logging.CRITICAL)
     connect: Any = Client
     try:
@@ -94,14 +94,14 @@ class _Run:
         self._client, self._address = client, address
 
     def map(self, work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:
-        name, in_shell, futures = uuid4().hex, bool(for_caller("shell", "")), deque[Any]()
+        name, futures = uuid4().hex, deque[Any]()
         with self._failures_explained():
             in_flight = self._wait_for_threads() + 2
             # Scattered data dies with its holders. A task's result is made again, on any worker that is left.
             packed = self._submit(bytes, pickle.dumps(work))
         for piece in pieces:
             with self._failures_explained():
-                futures.append(self._submit(run_on_worker, name, __version__, packed, in_shell, piece))
+                futures.append(self._submit(run_on_worker, name, __version__, packed, in_shell(), piece))
             if len(futures) >= in_flight:
                 yield self._result(futures.popleft())
         while futures:

@@ -1,7 +1,5 @@
 """From a labelled table to a model."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from kdeclf.columns.choices import ColumnChoices
@@ -16,9 +14,8 @@ from kdeclf.numerics.memory import usable_memory
 from kdeclf.numerics.threads import Map
 from kdeclf.operations.decision_options import warn_of_doubtful_goal
 from kdeclf.operations.metrics import warn_of_unanswered
-from kdeclf.tables.batch import Batch
 from kdeclf.tables.spool import Spool
-from kdeclf.tables.table import NoRows, Table
+from kdeclf.tables.table import Table
 from kdeclf.training.choose import fit_model
 from kdeclf.training.plans import plan_for
 from kdeclf.training.recipe import Recipe
@@ -49,17 +46,10 @@ def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = 
         return False
 
     with Spool(too_long, table.options.skip_bad_rows) as spool:
-        try:
-            batch: Batch | None = table.whole(replace(request, spill=spool.spill))
-        except NoRows:
-            if not spool.file:
-                raise
-        spool.release()
-        if spool.file or batch is None:
-            batch = None
+        if (batch := spool.read(table, request)) is None:
             data, model = sampled_model(spool, table, choices, request, recipe, most_rows(spool.row_size), each)
         else:
-            if spool.rows > most_rows(spool.row_size or 1):
+            if spool.rows > most_rows(spool.row_size):
                 notices.note(
                     f"{recipe.backend} keeps all {spool.rows:,} rows. {option('max_points')} would condense them."
                 )

@@ -4,11 +4,13 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import IO
 
 from kdeclf.errors import DataError
 from kdeclf.tables.batch import BadRows, Batch, Origin
 from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.table import NoRows, Request, Table
 from kdeclf.tables.vectors import Vectors
 
 
@@ -26,14 +28,26 @@ class Spool(ExitStack):
         """`too_long` takes the rows so far, and the size of one."""
         super().__init__()
         self._too_long, self._skip = too_long, skip_bad_rows
-        self.rows, self.row_size = 0, 0.0
+        self.rows, self.row_size = 0, 1.0
         self._waiting: list[Batch] = []
         self._origins: list[Origin] = []
         self.file: IO[bytes] | None = None
 
-    def spill(self, batch: Batch) -> bool:
-        """For `Request.spill`. Once the table is too long, the earlier batches are written too."""
-        self.rows, self.row_size = self.rows + len(batch), self.row_size or row_size(batch)
+    def read(self, table: Table, request: Request) -> Batch | None:
+        """The whole table, or None if it went to the file."""
+        try:
+            batch = table.whole(replace(request, spill=self._spill))
+        except NoRows:
+            if self.file:
+                return None
+            raise
+        self._waiting.clear()
+        return None if self.file else batch
+
+    def _spill(self, batch: Batch) -> bool:
+        """Once the table is too long, the earlier batches are written too."""
+        self.row_size = self.row_size if self.rows else row_size(batch)
+        self.rows += len(batch)
         self._waiting.append(batch.copy())
         if not (self.file or self._too_long(self.rows, self.row_size)):
             return False
@@ -49,9 +63,6 @@ class Spool(ExitStack):
             remedy = "Set TMPDIR to a folder with room for 8 bytes a cell."
             raise DataError(f"cannot keep the table in {tempfile.gettempdir()}: {error.strerror}.\n{remedy}") from None
         return True
-
-    def release(self) -> None:
-        self._waiting.clear()
 
     def __iter__(self) -> Iterator[Batch]:
         assert self.file

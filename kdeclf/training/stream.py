@@ -14,6 +14,7 @@ import numpy as np
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import Dataset, dataset_of
 from kdeclf.columns.labels import MOST_CLASSES, unlabelled, warn_unlabelled
+from kdeclf.columns.numbers import Measure
 from kdeclf.columns.structure import read_structure
 from kdeclf.columns.weights import read_counts
 from kdeclf.densities.sample import Sample
@@ -117,7 +118,7 @@ def sampled_model(
 
 
 def _counted(
-    settings: Settings, choices: ColumnChoices, clock: Any, piece: tuple[Batch, Mask]
+    settings: Settings, choices: ColumnChoices, clock: Measure | None, piece: tuple[Batch, Mask]
 ) -> tuple[list[Any], Batch, Mask]:
     """What adds up over the parts of a table; the batch with its faults and no cells; and its unlabelled rows."""
     (batch, sampled), schema, classes = piece, settings.schema, len(settings.classes)

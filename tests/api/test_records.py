@@ -57,6 +57,7 @@ def test_cells_of_every_type():
         (records[0] | {"n": np.inf}, "row 0"),
         ({}, "no keys"),
         (frame.to_dict("list"), "one row"),
+        (frame.to_dict(), "one row"),
     ):
         with pytest.raises(DataError, match=message):
             model.predict(wrong)
