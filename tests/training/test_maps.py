@@ -16,6 +16,8 @@ from kdeclf.sums.kernels import Gaussian, Student
 from kdeclf.training.maps import network, text
 from kdeclf.training.maps.descent import loss_gradient
 from kdeclf.training.members import maps
+from kdeclf.training.splitting.validation import Validation, deal
+from tests.support import ROOT, sample_of
 
 LABELS, UNITS = np.array([0, 0, 0, 0, 1, 1, 1, 1, 2]), np.array([0, 0, 1, 2, 2, 3, 4, 5, 6])
 COUNTS = np.array([1, 2, 0.5, 1, 3, 1, 1, 2, 1])
@@ -137,8 +139,6 @@ def test_the_same_bytes_for_any_jobs_and_order_of_rows(run, write, tmp_path):
 
 
 def test_reasons_name_the_words(run):
-    from tests.support import ROOT
-
     run("fit", ROOT / "sample_data/questions.csv", "--label", "topic")
     out = run("predict", "model.pkl", "-", "--reasons", 1, stdin="question\nhello there my password is gone\n").table
     assert (out.prediction[0], out.reason_1[0].split(",")[0]) == ("login", "question=password")
@@ -185,3 +185,13 @@ def test_the_network_finds_a_fine_combination_and_copes_with_gaps(only_maps, tmp
     assert model.score(X, y) > 0.85
     X[3] = np.nan
     assert log_loss(y, model.predict_proba(X)) < 0.35
+
+
+@pytest.mark.parametrize("sizes", [(5000, 5000), (5001, 4999), (19_600, 400), (20_000, 20_000)])
+def test_no_map_learns_from_a_row_that_it_will_score(sizes):
+    labels = np.repeat([0, 1], sizes)
+    validation = Validation.of(sample_of(np.arange(len(labels))[:, None] * 1.0, labels), np.random.default_rng(0))
+    rests = validation.rests_to_learn_on(maps.FOLDS, maps.ENOUGH)
+    for share, rest in zip(deal(validation.fold_ids, len(rests)), rests, strict=True):
+        assert len(share) and not np.isin(validation.points[share], rest.points).any()
+        assert (np.bincount(rest.labels) >= np.array(sizes) / 2).all()

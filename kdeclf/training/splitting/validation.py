@@ -138,12 +138,11 @@ class Validation:
         return [fold for fold in self.folds(math.ceil(self.FOLDS * share) or 1) if len(fold[0])]
 
     def rests_to_learn_on(self, count: int, enough: int) -> list[Sample]:
-        """A sample for each of `count` folds or, with `enough` rows to spare, one without any query."""
-        if len(self.sample) < len(self) + enough:
+        """One sample without any query, if that leaves `enough` rows and half of each class. Else one for each fold."""
+        rare = np.bincount(self.sample.labels)[self.labels] < 2 * np.bincount(self.labels)[self.labels]
+        if len(self.sample) < len(self) + enough or rare.any():
             return [rest for _, rest in self.folds(count)]
-        # A rare class cannot spare its queries.
-        common = np.bincount(self.sample.labels)[self.labels] > 2 * np.bincount(self.labels)[self.labels]
-        return [self.sample.without(self.rows[common])]
+        return [self.sample.without(self.rows)]
 
     def left_in(self) -> tuple[Floats, Floats, Ints]:
         """Once each query is held out, the classes' totals and its own row's; and units that go out whole, if any."""
