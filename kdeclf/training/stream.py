@@ -1,6 +1,6 @@
 """Fitting a table that is too long to hold: `choose` on a fair sample of it, and then count every row.
 
-A row is in the sample if a hash of its number falls below its class's rate, so how the table is cut does not matter.
+A row is in the sample if a hash of its number falls below its chance, so how the table is cut does not matter.
 """
 
 from collections import Counter
@@ -21,7 +21,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.model.blend import Blend
 from kdeclf.model.model import Model, Settings
-from kdeclf.numerics.arrays import Mask
+from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import scramble
 from kdeclf.numerics.threads import Map
 from kdeclf.tables.batch import BadRows, Batch, RowTally
@@ -36,36 +36,48 @@ from kdeclf.training.recipe import Recipe
 
 RARE = 0.1
 """No class gets fewer rows than this share of an equal part of the sample, unless it has fewer."""
+HEAVY = 4
+"""Beyond this many times the mean weight, a row's chance grows with its weight."""
 
 
 class _Draw:
-    """Goes through the batches, each with its rows that are in the sample."""
+    """Goes through the batches, each with its rows' parts in the sample.
+
+    A row that is drawn has the part rate / chance, which is one unless it is heavy. Any other has none.
+    """
 
     def __init__(self, spool: Spool, choices: ColumnChoices, most: int, seed: int) -> None:
         self._spool, self._choices, self._seed, sizes = spool, choices, seed, Counter[str]()
+        total, self.whole_counts = 0.0, True
         for batch in spool:
-            labels = batch.text(choices.label)
-            for text, rows in zip(labels.texts, np.bincount(labels.codes, self._usable(batch)).tolist(), strict=False):
+            labels, weights = batch.text(choices.label), self._weights(batch)
+            total, self.whole_counts = total + float(weights.sum()), self.whole_counts and not (weights % 1).any()
+            for text, rows in zip(labels.texts, np.bincount(labels.codes, weights > 0).tolist(), strict=False):
                 # Far too many labels will be refused in the sample.
                 sizes[trimmed(text) if len(sizes) < 10 * MOST_CLASSES else ""] += rows
         self.rate, least = min(1.0, most / max(sizes.total(), 1)), RARE * most / len(sizes)
         self.rates = {label: min(1.0, max(self.rate, least / rows)) for label, rows in sizes.items() if rows}
+        self.mean_weight = total / sizes.total() if total else 1.0
 
-    def _usable(self, batch: Batch) -> Mask:
-        return (
-            (read_counts(own := batch.copy(), self._choices.weight) > 0)
-            & ~unlabelled(own, self._choices.label)
-            & ~own.bad
-        )
+    def _weights(self, batch: Batch) -> Floats:
+        """Zero for a row that cannot be used."""
+        weights = read_counts(own := batch.copy(), self._choices.weight)
+        return np.where(unlabelled(own, self._choices.label) | own.bad, 0.0, weights)
 
-    def __iter__(self) -> Iterator[tuple[Batch, Mask]]:
+    def rates_in(self, batch: Batch) -> Floats:
+        return batch.text(self._choices.label).map(lambda text: self.rates.get(trimmed(text), self.rate), float)
+
+    def chances_in(self, batch: Batch) -> Floats:
+        return (self.rate * self._weights(batch) / (HEAVY * self.mean_weight)).clip(self.rates_in(batch), 1)
+
+    def __iter__(self) -> Iterator[tuple[Batch, Floats]]:
         done = 0
         for batch in self._spool:
             draws = scramble(
                 np.arange(done, done := done + len(batch), dtype=np.uint64) + np.uint64(self._seed % 2**20 << 44)
             )
-            rates = batch.text(self._choices.label).map(lambda text: self.rates.get(trimmed(text), self.rate), float)
-            yield batch, (draws / 2.0**64 < rates) & self._usable(batch)
+            drawn = (draws / 2.0**64 < (chances := self.chances_in(batch))) & (self._weights(batch) > 0)
+            yield batch, drawn * self.rates_in(batch) / chances
             notices.progress("going through every row", done, self._spool.rows)
 
 
@@ -73,7 +85,7 @@ def sampled_model(
     spool: Spool, table: Table, choices: ColumnChoices, request: Request, recipe: Recipe, most: int, each: Map
 ) -> tuple[Dataset, Model]:
     draw = _Draw(spool, choices, most, recipe.seed)
-    parts = [batch.take(rows) for batch, rows in draw if rows.any()] or [next(iter(spool))]
+    parts = [batch.take(own > 0) for batch, own in draw if own.any()] or [next(iter(spool))]
     data = dataset_of(
         joined_batches(table.name, parts, request, table.options), table, choices, not plan_for(recipe).textbook, False
     )
@@ -81,8 +93,7 @@ def sampled_model(
         f"{table.name} has {spool.rows:,} rows, so the settings are chosen on a sample of {len(data.labels):,} that "
         "keeps the rare classes. Every row is checked and counted."
     )
-    shares = np.array([draw.rates.get(label, draw.rate) for label in data.classes])
-    data = data.reweighted(data.counts * (draw.rate / shares)[data.labels]).embedded(recipe.encoder)
+    data = data.reweighted(data.counts * (draw.rate / draw.chances_in(data.batch))).embedded(recipe.encoder)
     settings, rows = choose(data, recipe)
     count = partial(_counted, settings, choices, data.structure.clock)
     found, bad_rows, blanks = None, BadRows(table.options.skip_bad_rows), RowTally()
@@ -114,11 +125,12 @@ def sampled_model(
         later=settings.later and with_tallies(settings.later),
     )
     sample = rows.sample.reweighted((totals * unit / rows.sample.totals)[rows.sample.labels])
-    return data, replace(assemble(settings, replace(rows, sample=sample)), row_counts=totals)
+    row_counts = totals if draw.whole_counts else totals / draw.mean_weight
+    return data, replace(assemble(settings, replace(rows, sample=sample)), row_counts=row_counts)
 
 
 def _counted(
-    settings: Settings, choices: ColumnChoices, clock: Measure | None, piece: tuple[Batch, Mask]
+    settings: Settings, choices: ColumnChoices, clock: Measure | None, piece: tuple[Batch, Floats]
 ) -> tuple[list[Any], Batch, Mask]:
     """What adds up over the parts of a table; the batch with its faults and no cells; and its unlabelled rows."""
     (batch, sampled), schema, classes = piece, settings.schema, len(settings.classes)
@@ -133,7 +145,8 @@ def _counted(
     counts, labels = counts * (~batch.bad & ~empty & (labels >= 0)), labels.clip(0)
     totals = [np.bincount(labels, counts * among, classes) for among in (True, sampled)]
     missing = np.array([counts @ feature.is_missing(matrix[:, places]) for feature, places in schema.placed])
-    rest = Sample(matrix, labels, counts, counts, schema.levels).rows((counts > 0) & ~sampled)
+    counts = counts * (1 - sampled)
+    rest = Sample(matrix, labels, counts, counts, schema.levels).rows(counts > 0)
     members = [*settings.blend.members, *(settings.later.members if settings.later else ())]
     tallies = [each.settings.tally(each.view_of(rest)) if each.settings.out_of_bag else 0 for each in members]
     batch.cells = {}

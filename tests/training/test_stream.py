@@ -43,6 +43,24 @@ def test_every_row_counts_and_the_rare_class_is_kept(run, write):
     assert f"--max-points {totals.sum()}" in run("update", "model.pkl", "table.csv", "-o", "new", code=1).err
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_few_heavy_rows_are_in_the_sample(run, write, seed):
+    frame = frame_of(*blobs(6000, classes=2)).assign(w=1)
+    heavy = frame.index[frame.y == 0][:5]
+    frame.loc[heavy, ["y", "w"]] = 1, 5000
+    found = run("fit", write(frame), "--label", "y", "--weight", "w", "--seed", seed, "--json").json
+    assert found["points"] < 650 and (load("model.pkl").predict(frame.loc[heavy]) == "1").all()
+    # Held-out rows have the table's shares, so the priors' own error is the lighter class's.
+    held = load("model.pkl")._model.blend.holdout
+    assert np.average(held.labels, weights=held.counts) == pytest.approx(np.average(frame.y, weights=frame.w), abs=0.02)
+
+
+def test_weights_that_are_no_counts_average_one(run, write):
+    frame = long_table().assign(w=lambda rows: np.where(rows.y == 0, 0.001, 0.003))
+    counts = run("fit", write(frame), *QUICK, "--weight", "w", "--json").json["class_counts"]
+    assert list(counts.values()) == pytest.approx((frame.groupby("y").w.sum() / frame.w.mean()).tolist())
+
+
 def test_a_file_a_pipe_a_folder_and_python_agree(run, write, tmp_path, monkeypatch):
     frame = long_table()
     monkeypatch.setattr("kdeclf.tables.frames.MOST_ROWS", 100)
