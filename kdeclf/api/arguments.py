@@ -100,6 +100,8 @@ def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
         by_column = isinstance(X, Mapping) and X and all(map(pd.api.types.is_list_like, X.values()))
         if by_column and (plain := [each.name for each in schema.used if not each.holds_lists]):
             raise DataError(f"X holds a list under {listed(plain)}. A dict is one row; pass columns as a DataFrame.")
+        if not (by_name or all(isinstance(key, str) for record in records for key in record)):
+            raise DataError("the model's columns have no names for X's keys to match. Pass each row as a list.")
         return FrameTable.of_records(records)
     frame, expected = as_frame(X), schema.inputs
     # A frame's own names may happen to be 1, 2, 3, like the places of an array.

@@ -36,7 +36,7 @@ from kdeclf.tables import clocks, dates
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps, as_text
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import unit_of
-from kdeclf.tables.vectors import Vectors
+from kdeclf.tables.vectors import OPENINGS, Vectors
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def _vector_size(column: RawColumn) -> int:
     """Whole numbers in lists of uneven length are tags, and a few lists that recur are levels, as [0, 10] is."""
     if isinstance(column.cells, Vectors):
         return int(column.cells.values.shape[1])
-    if not (isinstance(column.cells, TextColumn) and column.mostly(lambda text: text.startswith("["))):
+    if not (isinstance(column.cells, TextColumn) and column.mostly(lambda text: text.startswith(OPENINGS))):
         return 0
     if len(column.seen) <= min(FEW_LEVELS, column.seen.total() / 2):
         return 0

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.errors import DataError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import listed
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps
-from kdeclf.tables.names import checked_names
+from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, spelled
+from kdeclf.tables.names import checked_names, match_names
 from kdeclf.tables.numerals import LARGEST
 from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import MOST_ROWS, Request, Table
-from kdeclf.tables.vectors import Vectors, are_long
+from kdeclf.tables.vectors import OPENINGS, Vectors, are_long
 
 
 def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
@@ -33,7 +35,7 @@ def as_frame(table: Any) -> pd.DataFrame:
     if hasattr(table, "tocsr"):
         raise DataError("X is sparse, and sparse input is not supported. Pass X.toarray().")
     if records := records_in(table):
-        table = pd.DataFrame({key: pd.Series(cells, dtype=object) for key, cells in _by_key(records).items()})
+        table = pd.DataFrame({str(key): pd.Series(cells, dtype=object) for key, cells in _by_key(records).items()})
     if not isinstance(table, pd.DataFrame | np.ndarray | list | tuple):
         table = _from_other_library(table)
     if not isinstance(table, pd.DataFrame):
@@ -77,9 +79,15 @@ def column_names(frame: pd.DataFrame) -> list[str] | None:
     return checked_names(map(str, frame.columns), "X")
 
 
+def _spelled(cell: object) -> str:
+    """A container as `to_csv` writes it, unless that would cost an array's digits."""
+    printed = isinstance(cell, list | dict) or (isinstance(cell, np.ndarray) and cell.dtype.kind in "OU")
+    return str(cell) if printed else spelled(cell)
+
+
 def text_of(column: "pd.Series[Any]") -> TextColumn:
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
-        return TextColumn.typed(column.where(column.notna(), None).tolist())
+        return TextColumn.typed(column.where(column.notna(), None).tolist(), _spelled)
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     texts = ["" if missing else str(value) for value, missing in zip(distinct.tolist(), distinct.isna(), strict=True)]
     return TextColumn(codes, texts)
@@ -113,7 +121,7 @@ def _cells_of_list(cells: list[Any], verbatim: bool) -> Cells:
     """As `cells_of`, but a plain lone cell need not wait for pandas."""
     cell: Any = cells[0] if len(cells) == 1 else cells
     kind: type = type(cell)
-    if kind is bool or (kind is int and verbatim) or (kind is str and not cell.lstrip().startswith("[")):
+    if kind is bool or (kind is int and verbatim) or (kind is str and not cell.lstrip().startswith(OPENINGS)):
         return TextColumn(np.zeros(1, int), [str(cell)])
     if cell is None:
         return TextColumn(np.zeros(1, int), [""])
@@ -135,6 +143,7 @@ class FrameTable(Table):
         self._columns: list[Any] = [column for _, column in frame.items()]
         self.rows, kinds = len(self._columns[0]), () if isinstance(frame, dict) else frame.dtypes
         self.categorical = [name for name, kind in zip(names, kinds, strict=False) if kind == "category"]
+        self._omits = isinstance(frame, dict)
 
     @classmethod
     def of_records(cls, records: Sequence[Mapping[Any, Any]]) -> "FrameTable":
@@ -149,6 +158,13 @@ class FrameTable(Table):
         self.names.append(name)
         self._columns.append(column)
         return name
+
+    def expect(self, gappy: Sequence[str]) -> None:
+        found = match_names(gappy, self.names)
+        if self._omits and (absent := [name for name in gappy if name not in found]):
+            notices.warn(f"{self.name} has no key {listed(absent)}, so those cells are missing.")
+            self.names += absent
+            self._columns += [[None] * self.rows] * len(absent)
 
     def batches(self, request: Request) -> Iterator[Batch]:
         return (self._batch(request, span) for span in spans(self.rows, request.batch_rows))

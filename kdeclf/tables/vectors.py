@@ -1,5 +1,6 @@
 """Cells that each hold a list of numbers, typed or written as [0.1, 0.2]."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +12,9 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask
 NOT_A_LIST = -1
 LONG = 32
 """From this length a reader takes lists of fractions as vectors at once, since their text is five times as large."""
+OPENINGS = ("[", "{", "(", "array(")
+_CALL = re.compile(r"(?:np\.\w+|array)\(([^()]*?)(?:,\s*dtype=\w+)?\)")
+"""As in np.float32(0.1), which is how NumPy prints a number in a list."""
 
 
 @dataclass(frozen=True)
@@ -52,15 +56,17 @@ def _commonest(lengths: Ints) -> int:
 def numbers_in(cell: Any) -> Floats | None:
     """Empty for an empty cell, and None for what is no list of numbers. NumPy prints lists without commas."""
     if isinstance(cell, str):
-        if (text := cell.strip()) and (text[0], text[-1]) != ("[", "]"):
+        text = _CALL.sub(r"\1", cell.strip()) if "(" in cell else cell.strip()
+        # A tuple has a space after each comma, unlike the amount (1,234).
+        if text[:1] + text[-1:] not in ("", "[]", "{}", "()" * (", " in text)):
             return None
-        cell = text[1:-1].split("," if "," in text else None)
+        cell = text[1:-1].removeprefix("[").removesuffix("]").split("," if "," in text else None)
     try:
         with np.errstate(over="ignore"):
             numbers = np.asarray(() if cell is None else cell, np.float32)
     except (ValueError, TypeError, OverflowError):
         return None
-    return numbers if numbers.ndim == 1 else None
+    return numbers.ravel() if numbers.ndim and numbers.size == numbers.shape[-1] else None
 
 
 def are_long(cells: Sequence[object]) -> bool:

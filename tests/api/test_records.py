@@ -63,6 +63,22 @@ def test_cells_of_every_type():
             model.predict(wrong)
 
 
+def test_keys_that_are_numbers_are_names_and_never_places():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)))
+    records, y = frame.to_dict("records"), frame[0] + frame[1] / 2 > 0
+    placed, named = (kdeclf.KDEClassifier("parzen").fit(X, y) for X in (frame, records))
+    np.testing.assert_allclose(named.predict_proba({1: frame[1][0], 0: frame[0][0]}), placed.predict_proba(frame[:1]))
+    with pytest.raises(DataError, match="have no names"):
+        placed.predict(records)
+
+
+def test_a_record_may_omit_a_key_that_had_gaps():
+    records = [{"a": row % 7} | ({"b": row} if row % 3 else {}) for row in range(40)]
+    model = kdeclf.KDEClassifier("parzen").fit(records, np.arange(40) % 2)
+    with pytest.warns(KdeclfWarning, match='no key "b"'):
+        np.testing.assert_allclose(model.predict_proba(records[0]), model.predict_proba(records)[:1])
+
+
 @pytest.mark.slow
 def test_threads_share_a_model(fitted):
     frame = pd.read_csv(TICKETS)[:24]

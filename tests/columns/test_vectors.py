@@ -62,6 +62,39 @@ def test_a_bad_cell_is_named(run, write, size, cell):
     assert run("predict", "model.pkl", "table.csv", "--on-bad-rows", "skip").table.status[1] == "bad-row"
 
 
+@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize(
+    "spell",
+    [
+        list,
+        tuple,
+        np.atleast_2d,
+        lambda cell: tuple(cell.tolist()),
+        lambda cell: str(list(cell)),
+        lambda cell: np.array_repr(cell, precision=12),
+        lambda cell: "{" + ",".join(map(str, cell)) + "}",
+    ],
+)
+def test_a_vector_as_other_programs_print_it(size, spell):
+    frame = embeddings(45, size)
+    plain, other = frame[["e"]], written(frame, spell)[["e"]]
+    expected = (model := KDEClassifier("parzen", bandwidth=3).fit(plain, frame.y)).predict_proba(plain)
+    np.testing.assert_allclose(model.predict_proba(other), expected)
+    np.testing.assert_allclose(model.predict_proba(other.to_dict("records")[0]), expected[:1])
+    np.testing.assert_allclose(model.fit(other, frame.y).predict_proba(plain), expected)
+
+
+def test_brackets_around_an_amount_make_no_vector():
+    owed = pd.DataFrame({"owed": [f"({1000 + 37 * row:,.2f})" for row in range(90)]})
+    assert KDEClassifier("knn").fit(owed, np.arange(90) % 2).describe()["columns"][0]["role"] == "numeric"
+
+
+def test_tags_in_a_frame_are_the_levels_of_its_csv_file():
+    tags = pd.DataFrame({"tags": [["a", "b"], ["c"]] * 10})
+    model = KDEClassifier("histogram").fit(tags.map(str), [0, 1] * 10)
+    assert model.predict(tags).tolist() == [0, 1] * 10
+
+
 def test_vectors_of_another_encoder_or_none(run, write):
     run("fit", write(written(embeddings(60))), "--label", "y", "--backend", "knn")
     assert "has 41 numbers, where" in run("predict", "model.pkl", write(written(embeddings(9, 41))), code=1).err
@@ -98,16 +131,19 @@ def test_the_density_is_its_formula():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("narrowest", [256, 30])
-def test_as_good_as_logistic_regression_and_honest(monkeypatch, narrowest):
-    monkeypatch.setattr("kdeclf.columns.projection.WIDEST", narrowest)
-    train, test = embeddings(900), embeddings(1500, seed=1)
-    train.at[5, "e"] = train.e[5] * 1e9
-    model = KDEClassifier().fit(train[["e"]], train.y)
-    peer = LogisticRegression(C=0.1).fit(np.vstack(train.e[6:]), train.y[6:]).predict_proba(np.vstack(test.e))
-    loss = log_loss(test.y, model.predict_proba(test))
-    assert loss < log_loss(test.y, peer) + 0.03
-    assert loss == pytest.approx(model.describe()["held_out"]["log_loss"], abs=0.07)
+@pytest.mark.parametrize(("axes", "margin"), [(256, 0.03), (30, 0.04)])
+def test_near_logistic_regression_where_that_is_the_truth_and_honest(monkeypatch, axes, margin):
+    """One draw's gap varies by 0.015, so four are averaged. With 30 axes of 40, the peer sees more."""
+    monkeypatch.setattr("kdeclf.columns.projection.WIDEST", axes)
+    test, gaps = embeddings(1500, seed=1), []
+    for train in (embeddings(900, seed=seed) for seed in (0, 2, 3, 4)):
+        train.at[5, "e"] = train.e[5] * 1e9
+        model = KDEClassifier().fit(train[["e"]], train.y)
+        peer = LogisticRegression(C=0.1).fit(np.vstack(train.e[6:]), train.y[6:]).predict_proba(np.vstack(test.e))
+        loss = log_loss(test.y, model.predict_proba(test))
+        gaps.append((loss - log_loss(test.y, peer), loss - model.describe()["held_out"]["log_loss"]))
+    behind, flattered = np.mean(gaps, axis=0)
+    assert behind < margin and abs(flattered) < 0.07
 
 
 def test_it_is_one_column_everywhere(run, write):
