@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Timestamp, period_of
 from kdeclf.numerics.arrays import Floats
@@ -19,6 +20,8 @@ LONGEST_DAYS = 60 * 365.25
 """No log spans a lifetime."""
 SHORTEST_DAYS = 2
 """A shorter span beside a longer one is the time of the export."""
+FEWEST_TIMES = 6
+"""Fewer distinct times, such as the starts of quarters, cannot be cut into stretches."""
 TOGETHER = 0.5
 """The least rank correlation with the clock."""
 
@@ -26,6 +29,7 @@ TOGETHER = 0.5
 def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
     named = schema.clock and schema.clock.name
     days = {each: each.values(batch) for each in schema.features if isinstance(each, Timestamp)}
+    numbers = [each for each in schema.features if isinstance(each, Numbers)]
     periods = {each: period_of(values, counts) for each, values in days.items()}
     spans = {each: end - start for each, (start, end) in periods.items()}
     logs = [each for each in days if not BIRTH.search(each.name) and spans[each] < LONGEST_DAYS]
@@ -34,8 +38,9 @@ def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
     else:
         fitting = [each for each in logs if counts @ np.isfinite(days[each]) > counts.sum() / 2]
     if not fitting:
-        return schema
-    clock = min(fitting, key=lambda each: (spans[each] < SHORTEST_DAYS, spans[each]))
+        return schema.with_columns(replace(each, moves_on=True) for each in numbers if each.name == named)
+    coarse = {each for each in fitting if len(np.unique(days[each][np.isfinite(days[each])])) < FEWEST_TIMES}
+    clock = min(fitting, key=lambda each: (spans[each] < SHORTEST_DAYS, each in coarse, spans[each]))
     moving = [each for each in logs if each is not clock and _correlation(days[each], days[clock]) > TOGETHER]
     marked = [replace(each, arrivals=periods[each]) for each in [clock, *moving]]
     return replace(schema.with_columns(marked), clock=marked[0])

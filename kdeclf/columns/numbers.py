@@ -133,7 +133,10 @@ class Quantity(Measure):
     """A measure that users read as a plain number."""
 
     margin = 0.1
-    tracking = Tracking(MEASURED, factors=MEASURED)
+
+    @property
+    def tracking(self) -> Tracking:
+        return Tracking(MEASURED, factors=MEASURED)
 
     def quantities(self, batch: Batch) -> Floats:
         return self.values(batch)
@@ -154,6 +157,19 @@ class Numbers(Quantity):
     """Whether training held only 0 and 1, which a scored table may then spell as False and True."""
     durations: bool = False
     """Whether training held typed durations, which a scored table may then spell out. They count in seconds."""
+    moves_on: bool = False
+    """Whether --time named it. A later value is then neither novel nor drift."""
+
+    @property
+    def stationary(self) -> list[bool]:
+        return [not self.moves_on] * len(self.coordinate_levels)
+
+    @property
+    def tracking(self) -> Tracking:
+        return Tracking(Check.EARLY) if self.moves_on else super().tracking
+
+    def stuck_at(self, value: float, unknown: int) -> str | None:
+        return None if self.moves_on else super().stuck_at(value, unknown)
 
     def values(self, batch: Batch) -> Floats:
         if (self.binary or self.durations) and isinstance(column := batch.cells[self.name], TextColumn):

@@ -14,8 +14,7 @@ import numpy as np
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import Dataset, dataset_of
 from kdeclf.columns.labels import MOST_CLASSES, unlabelled, warn_unlabelled
-from kdeclf.columns.numbers import Measure
-from kdeclf.columns.structure import read_structure
+from kdeclf.columns.structure import Structure, read_structure
 from kdeclf.columns.weights import read_counts
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
@@ -95,7 +94,7 @@ def sampled_model(
     )
     data = data.reweighted(data.counts * (draw.rate / draw.chances_in(data.batch))).embedded(recipe.encoder)
     settings, rows = choose(data, recipe)
-    count = partial(_counted, settings, choices, data.structure.clock)
+    count = partial(_counted, settings, choices, Structure(clock=data.structure.clock))
     found, bad_rows, blanks = None, BadRows(table.options.skip_bad_rows), RowTally()
     for part, batch, empty in each(count, draw):
         bad_rows.settle(batch)
@@ -130,13 +129,13 @@ def sampled_model(
 
 
 def _counted(
-    settings: Settings, choices: ColumnChoices, clock: Measure | None, piece: tuple[Batch, Floats]
+    settings: Settings, choices: ColumnChoices, spelling: Structure, piece: tuple[Batch, Floats]
 ) -> tuple[list[Any], Batch, Mask]:
     """What adds up over the parts of a table; the batch with its faults and no cells; and its unlabelled rows."""
     (batch, sampled), schema, classes = piece, settings.schema, len(settings.classes)
     counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
     with notices.listening(notices.Listener()):
-        read_structure(batch, replace(choices, group=None), clock)
+        read_structure(batch, replace(choices, group=None), spelling.clock)
         for feature in schema.used:
             feature.prepare(batch, in_earnest=False)
         matrix = schema.encode(batch)

@@ -148,3 +148,21 @@ def test_which_timestamp_is_the_order_of_arrival():
     assert clocks(d=START - (START - joined) * 9)[:2] == (None, set())
     mistyped = clocks(ordered=ordered.where(np.arange(400) > 0, pd.Timestamp("2203-01-01")))[2].clock
     assert mistyped.spelled(mistyped.period[1]).startswith("2023-10")
+
+
+def test_the_starts_of_quarters_are_not_the_clock():
+    X, y = days(300, 0, 240, 0)
+    X["quarter"] = X.when.dt.to_period("Q").dt.to_timestamp()
+    assert KDEClassifier().fit(X, y).describe()["period"]["column"] == "when"
+
+
+def test_a_number_that_is_named_as_the_time_may_move_on():
+    def weeks(*span):
+        X, y = days(400, *span, 0, mood=0)
+        return X.assign(when=(X.when - START).dt.days // 7), y
+
+    model = KDEClassifier().fit(*weeks(350, 600), times="when")
+    for X, _ in (weeks(600, 900), weeks(700, 707)):
+        assert model.drift(X)["drifted_columns"] == 0
+        assert (model.decide(X, novelty=True).status == "novel").mean() < 0.05
+    assert model.drift(weeks(0, 300)[0])["drifted_columns"] == 1

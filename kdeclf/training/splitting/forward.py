@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from kdeclf.columns.arrival import FEWEST_TIMES
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import Structure
@@ -18,7 +19,7 @@ from kdeclf.training.splitting.validation import GroupValidation, Validation, st
 
 FOLDS = 2
 """They test the middle third of the rows and the last."""
-FEWEST_ROWS, FEWEST_TIMES, FEWEST_DAYS = 150, 6, 7
+FEWEST_ROWS, FEWEST_DAYS = 150, 7
 LATE = 0.1
 """A class began late if the first third of the rows holds under this share of its own."""
 
