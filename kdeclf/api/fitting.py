@@ -43,6 +43,12 @@ from kdeclf.training.recipe import Recipe
 FEW_ROWS = 8
 
 
+def _named(**roles: Any) -> dict[str, Any]:
+    if roles["label"] is None or not all(isinstance(name, str | None) for name in roles.values()):
+        raise OptionError("with a path for X, y and the other arguments are the names of its columns.")
+    return {role: name for role, name in roles.items() if name}
+
+
 @dataclass(eq=False, repr=False)
 class Fitting(ScikitLearnClassifier):
     backend: str = "auto"
@@ -81,7 +87,7 @@ class Fitting(ScikitLearnClassifier):
         row, or a column's name. X may also be the path of a file or a folder, with y and the rest as columns' names.
         """
         if isinstance(X, str | os.PathLike):
-            return self._fit_path(os.fspath(X), label=y, weight=sample_weight, group=groups, time=times, id=ids)
+            return self._fit_path(os.fspath(X), _named(label=y, weight=sample_weight, group=groups, time=times, id=ids))
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
         labels, spelling = as_column(y, "y", len(frame)), (self.date_order, self.date_format)
         table, choices = training_table(frame, labels, sample_weight, groups, times, self._selections(), *spelling, ids)
@@ -100,9 +106,7 @@ class Fitting(ScikitLearnClassifier):
         model = replace(model, schema=schema, parameters=parameters, typed_names=names)
         return self._with_labels(model, typed_labels(labels), labels.infer_objects().dtype)
 
-    def _fit_path(self, path: str, **roles: Any) -> Self:
-        if roles["label"] is None or not all(isinstance(name, str | None) for name in roles.values()):
-            raise OptionError("with a path for X, y and the other arguments are the names of its columns.")
+    def _fit_path(self, path: str, roles: dict[str, Any]) -> Self:
         with (
             self._threads(),
             open_tables([path], ReadOptions(), [roles["label"]]) as table,
@@ -126,11 +130,16 @@ class Fitting(ScikitLearnClassifier):
     ) -> Self:
         """`kdeclf update`, or `fit` the first time. `classes` is not needed. `update_` says what changed.
 
-        Groups, times and ids that were columns of X at `fit` are read from there.
+        Weights, groups, times and ids that were columns of the table at `fit` are read from X.
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight, groups, times, ids)
-        table, roles = self._table(X), dict(self._model.require_cases("be updated").roles)
+        roles = dict(self._model.require_cases("be updated").roles)
+        if isinstance(X, str | os.PathLike):
+            roles |= _named(label=y, weight=sample_weight, group=groups, time=times, id=ids)
+            with self._threads(), open_tables([os.fspath(X)], ReadOptions(), self._model.schema.used_names) as rows:
+                return self._updated(update_model(self._model, read_cases(rows, self._model, roles)), {})
+        table = self._table(X)
         for role, name, given in (("group", "groups", groups), ("time", "times", times), ("id", "ids", ids)):
             if given is not None and roles[role] is None:
                 raise OptionError(
@@ -141,7 +150,8 @@ class Fitting(ScikitLearnClassifier):
             elif roles[role] and roles[role] not in self._model.schema.header:
                 raise OptionError(f"the model was fitted with {name}. Pass them for these rows too.")
         labels = as_column(y, "y", table.rows)
-        roles |= {"label": add_column(table, labels, "y"), "weight": add_column(table, sample_weight, "sample_weight")}
+        weight = add_column(table, sample_weight, "sample_weight") or self._model.schema.weight
+        roles |= {"label": add_column(table, labels, "y"), "weight": weight}
         with self._threads():
             return self._updated(update_model(self._model, read_cases(table, self._model, roles)), typed_labels(labels))
 
@@ -155,7 +165,7 @@ class Fitting(ScikitLearnClassifier):
 
     def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
         (model, self.update_), known = result, self.classes_[np.argsort(self._order)]
-        labels |= dict(zip(self._model.classes, known, strict=True))
+        labels = {label: label for label in model.classes} | labels | dict(zip(self._model.classes, known, strict=True))
         return self._with_labels(model, labels, None if self.update_["new_classes"] else self.classes_.dtype)
 
     def _with_labels(self, model: Model, given: dict[str, Any], dtype: object) -> Self:

@@ -11,6 +11,7 @@ from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.column import Feature
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.kinds import Kinds
+from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import Structure
 from kdeclf.columns.weights import as_counts
@@ -19,6 +20,7 @@ from kdeclf.numerics.arrays import Floats, Ints, are_texts, within
 from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text, keys_of, stacked
+from kdeclf.tables.names import folded
 from kdeclf.tables.vectors import Vectors
 
 ROLES_KEPT = ("id", "weight", "group", "time")
@@ -79,15 +81,13 @@ class Cases:
     def followed_by(self, other: Self) -> Self:
         return self._mapped(stacked, other)
 
-    def fingerprints(self) -> Hashes:
-        """Equal for those of these rows that differ only in their names."""
-        parts: list[Any] = [
-            self.labels,
-            self.weights,
-            *(each for each in (self.groups, self.times) if each is not None),
-        ]
-        for cells in self.cells.values():
-            parts += [cells.seconds, cells.offsets] if isinstance(cells, Timestamps) else [keys_of(cells)]
+    def fingerprints(self, schema: Schema) -> Hashes:
+        """Equal for those of these rows that differ only in their names, labels and weights."""
+        parts: list[Any] = [each for each in (self.groups, self.times) if each is not None]
+        with notices.listening(notices.Listener()):
+            # A time is the same whether it was typed or spelled.
+            for each in schema.used:
+                parts.append(each.values(self.batch) if isinstance(each, Measure) else keys_of(self.cells[each.name]))
         return hash_rows(np.nan_to_num(np.column_stack(parts), nan=np.inf))
 
     def dataset(self, schema: Schema, classes: list[str]) -> Dataset:
@@ -98,7 +98,8 @@ class Cases:
         choices = ColumnChoices(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
         kinds, classes = [Kinds.both(column) for column in schema.columns], [classes[label] for label in present]
         batch = Batch(self.batch.origin, self.batch.lines, dict(self.cells))
-        return Dataset(batch, kinds, list(schema.header), choices, classes, labels, as_counts(self.weights), structure)
+        header, counts = list(schema.header), as_counts(self.weights)
+        return Dataset(batch, kinds, header, choices, classes, labels, counts, structure, weights=self.weights)
 
     def names(self, rows: Ints) -> TextColumn:
         if self.ids is not None:
@@ -139,10 +140,15 @@ def _settled(feature: Feature, batch: Batch) -> Cells:
     """Cells that no longer need their file's decimal mark, or its spellings of a missing cell."""
     if (numbers := feature.quantities(batch)) is not None:
         return np.asarray(numbers)
-    cells, declared = batch.cells[feature.name], batch.origin.numerals.declared_missing
+    cells, numerals = batch.cells[feature.name], batch.origin.numerals
     if isinstance(cells, Timestamps | Vectors):
         return cells
     cells = as_text(cells) if feature.verbatim or type(cells) is not np.ndarray else cells
-    if isinstance(cells, TextColumn):
-        return _bare(replace(cells, texts=["" if text.strip() in declared else text for text in cells.texts]))
-    return cells
+    if not isinstance(cells, TextColumn):
+        return cells
+    texts = ["" if text.strip() in numerals.declared_missing else text for text in cells.texts]
+    if feature.every_level:
+        # 7.0 is scored as the level 7, and so is learned as it, unless these rows tell the two apart.
+        own, levels = set(map(folded, texts)), (feature.respelled(text, numerals) or text for text in texts)
+        texts = [text if folded(level) in own else level for text, level in zip(texts, levels, strict=True)]
+    return _bare(replace(cells, texts=texts))

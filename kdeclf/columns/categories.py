@@ -116,6 +116,13 @@ class Categories(Feature):
             return self._durations.get(duration(key))
         return key if key in self._numbers else "" if numerals.is_missing(key) else self._matcher.find(key)
 
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return dict(zip(self.every_level, self.spellings + self.rare, strict=True))
+
+    def respelled(self, text: str, numerals: Numerals) -> str | None:
+        return self._spellings.get(self.level_of(text, numerals) or "") or None
+
     def encode(self, batch: Batch) -> Floats:
         batch.flag_spreadsheet_errors(self.name)
 

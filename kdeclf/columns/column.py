@@ -14,6 +14,7 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
 from kdeclf.numerics.scaling import typical
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.numerals import Numerals
 
 UNSEEN = -np.inf
 """In a matrix, an unseen level or an unreadable cell. NaN is a missing cell. Both are unknown to the densities."""
@@ -222,6 +223,10 @@ class Feature(Column, ABC):
     @property
     def every_level(self) -> tuple[str, ...]:
         return ()
+
+    def respelled(self, text: str, numerals: Numerals) -> str | None:
+        """The known level that this cell stands for, as training spelled it."""
+        return None
 
     def reordered(self, keys: NDArray[Any]) -> Self:
         """With the levels sorted by a key for each number that `identity` gives."""

@@ -1,5 +1,7 @@
 """The column that names each row."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -8,15 +10,21 @@ from kdeclf.numerics.arrays import Mask
 from kdeclf.tables.batch import Batch
 
 
+def id_key(text: str) -> str:
+    """One gap turns a frame's whole numbers to floats, so 7.0 is the id 7."""
+    text = text.strip()
+    return text[:-2] if text.endswith(".0") and re.fullmatch(r"-?\d+", text[:-2]) else text
+
+
 def check_ids(batch: Batch, name: str, rows: Mask) -> None:
     """Flag those of the rows whose id is missing, or repeats an earlier one."""
     column, declared = batch.text(name), {"", *batch.origin.numerals.declared_missing}
-    keys = pd.Series(column.map(str.strip, object)).where(rows)
+    keys = pd.Series(column.map(id_key, object)).where(rows)
     missing = keys.isin(declared).to_numpy()
-    batch.flag(missing, lambda _: f"the id is missing.\n{or_skip('Fill it in')}", name)
+    batch.flag(missing, lambda _: f"the id is missing.\n{or_skip('Fill it in')}", name.strip())
 
     def repeated(row: int) -> str:
         first = batch.origin.cell(int(batch.lines[np.argmax(keys == keys[row])]))
         return f"{quoted(column.at(row))} is already the id of {first}.\n{or_skip('Give each row its own id')}"
 
-    batch.flag(keys.duplicated().to_numpy() & rows & ~missing, repeated, name)
+    batch.flag(keys.duplicated().to_numpy() & rows & ~missing, repeated, name.strip())

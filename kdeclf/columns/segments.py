@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.columns.amounts import Amounts
-from kdeclf.columns.column import Role
+from kdeclf.columns.column import Feature, Role
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError
@@ -34,6 +34,7 @@ class Segmenter:
         clock = next((each for each in known if isinstance(each, Elapsed)), None)
         self.name, self._levels = name, any(each.role in (Role.CATEGORICAL, Role.GROUP) for each in known)
         self._amounts = next((each for each in known if isinstance(each, Amounts)), None)
+        self._feature = next((each for each in known if isinstance(each, Feature)), None)
         self._order, self._spelling = (clock.order, clock.spelling) if clock else (None, None)
         self._sample, self._missing = np.empty(0, object), {""}
 
@@ -45,6 +46,8 @@ class Segmenter:
         column = cells.with_zones() if isinstance(cells, Timestamps) else as_text(cells)
 
         def plain(text: str) -> str:
+            if level := self._feature and self._feature.respelled(text, numerals):
+                return level
             if abs(number := numerals.value(text)) < 2**53 and not (has_leading_zero(text) or self._spelling):
                 return repr(number + 0.0).removesuffix(".0")
             self._missing.update([trimmed(text)] * math.isnan(number))

@@ -73,6 +73,10 @@ class Holdout:
     rows: Ints | None = None
     """Which rows of the table they are."""
 
+    def take(self, keep: Mask) -> Self:
+        per_row = ("log_posterior", "labels", "counts", "rows")
+        return replace(self, **{name: getattr(self, name)[keep] for name in per_row})
+
 
 @dataclass(frozen=True, eq=False)
 class Blend:

@@ -85,6 +85,6 @@ def read_ids(path: str, name: str, encoding: str) -> list[str]:
     if len(columns) > 1 + table.trailing:
         raise DataError(
             f"{table.name} has several columns, and none is {quoted(name)}.\n"
-            "Name the ids' column so, or list one id on each line."
+            "Name the ids' column so, or list one id on each line, in double quotes if it holds a separator."
         )
     return list(columns[0])

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.columns.cases import Cases
+from kdeclf.columns.ids import id_key
 from kdeclf.columns.labels import find_classes
-from kdeclf.errors import ModelError
+from kdeclf.errors import ModelError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Ints
+from kdeclf.numerics.hashing import hash_rows
 from kdeclf.operations.describe import describe_model
 from kdeclf.operations.fit import check_decisions
 from kdeclf.tables.cells import TextColumn
@@ -38,9 +40,10 @@ def update_model(
     """The new model, and what `update --json` prints. An id to forget is not learned either."""
     old = model.require_cases("be updated")
     both, classes = (old.followed_by(given[0]), given[1]) if given else (old, model.classes)
-    is_old, prints = np.arange(len(both)) < len(old), both.fingerprints()
-    ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(str.strip, object))
-    wanted = pd.Index(np.array([*filter(None, map(str.strip, forget))], object)).unique()
+    is_old, cells = np.arange(len(both)) < len(old), both.fingerprints(model.schema)
+    prints = cells ^ hash_rows(np.column_stack([both.labels, both.weights]))
+    ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(id_key, object))
+    wanted = pd.Index(np.array([*filter(None, map(id_key, forget))], object)).unique()
     erased, twins = ids.isin(wanted), ids[is_old].get_indexer(ids)
     same = ~is_old & ~erased & (twins >= 0) & (prints == prints[twins])
     fresh = ~is_old & ~erased & ~same
@@ -60,7 +63,8 @@ def update_model(
         notices.warn(f"the model already holds all these rows, and with no {option('id')} they now count twice.")
     new, searched = model, False
     if size := figures["added"] + figures["replaced"] + figures["forgotten"]:
-        new, searched = _on_cases(model, both.take(kept), classes, np.where(is_old[kept], kept, -1), twins[kept], size)
+        sources = np.where(cells == cells[twins], twins, -1)
+        new, searched = _on_cases(model, both.take(kept), classes, sources[kept], twins[kept], size)
     return new, figures | _differences(model, new) | {"searched": searched, "stale": _staleness(new)} | describe_model(
         new
     )
@@ -73,7 +77,13 @@ def _on_cases(
         labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
         classes, numbers = find_classes(labels, cases.weights, "the updated model")
     cases = replace(cases, labels=numbers)
-    new, searched = updated(model, Change(cases.dataset(model.schema, classes), sources, size), twins < 0)
+    try:
+        new, searched = updated(model, Change(cases.dataset(model.schema, classes), sources, size), twins < 0)
+    except OptionError as error:
+        cause = str(error).partition("\n")[0]
+        raise ModelError(
+            f"the options that the model was fitted with do not suit its new rows: {cause}\nFit it again with others."
+        ) from None
     if lost := [name for name in model.schema.used_names if name not in new.schema.used_names]:
         notices.warn(f"{listed(lost)} no longer varies among the rows, and is left out from now on.")
     typed = dict(zip(model.classes, model.typed_classes or (), strict=False))

@@ -136,6 +136,6 @@ def update_summary(found: Description, path: str, terminal: bool) -> str:
         "new words": [f"{name} ({words:,})" for name, words in found["new_words"].items()],
     }
     lines += [f"{title}: {_few(items, room or 400)}" for title, items in news.items() if items]
-    lines += ["the settings had no place for this change, so they were chosen again"] * found["searched"]
+    lines += ["the settings could not follow this change, so they were chosen again"] * found["searched"]
     lines += [*held_out_text(found["held_out"]), *outlook_text(found), f"wrote {path}"]
     return "".join(escape_controls(line) + "\n" for line in lines)

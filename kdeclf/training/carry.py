@@ -35,7 +35,7 @@ class Change:
     data: Dataset
     """The rows as they are to be."""
     sources: Ints
-    """Each one's place among the model's cases, or -1 if it is new or altered."""
+    """Each one's place among the model's cases, or -1 if it is new or its cells have changed."""
     size: int
     """How many rows were added, replaced or forgotten."""
 

@@ -1,7 +1,8 @@
 """A model on changed rows, with held-out scores that stay true.
 
 Settings remember the rows that chose them, so new scores come only from new rows, under a model that lacks them. A few
-are scored by the old model, and join its scores. Many are dealt to folds, replace them, and set the temperature.
+are scored by the old model, and join its scores. Many are dealt to folds, replace them, and set the temperature. Where
+the old scores no longer speak for the model, only choosing again gives honest ones.
 """
 
 import math
@@ -23,6 +24,10 @@ from kdeclf.training.splitting.validation import MOST_HELD_OUT
 
 FOLD = 0.2
 """The most of the rows that a model may lack, and still speak for the one that has them all."""
+SHIFT = 0.25
+"""A rise in the held-out log loss by this share, and by two standard errors, shows rows that contradict the model."""
+FEWEST_HELD = 800
+"""Or a sixth of the rows."""
 
 
 def updated(model: Model, change: Change, added: Mask) -> tuple[Model, bool]:
@@ -37,11 +42,28 @@ def updated(model: Model, change: Change, added: Mask) -> tuple[Model, bool]:
     if change.fresh.mean() > FOLD and (held := _in_folds(model, change, keys)):
         new = replace(new, blend=_recalibrated(new, held))
     else:
-        held = _joined(model, change, added & ~later & ~np.isin(keys, keys[~added]))
+        # The old model knows a copy's or a group's answer. That is no held-out score, but it can contradict.
+        every, known = _joined(model, change, added & ~later), added & np.isin(keys, keys[~added])
+        held = every.take(~known[every.rows])
+        if _contradicted(model.blend.holdout, every) or _drained(model.blend.holdout, held, len(added)):
+            return refitted(model, change), True
         new = replace(new, blend=replace(new.blend, holdout=held))
     return replace(
         new, later=new.later and replace(new.later, holdout=_joined(model.of_period(True), change, later))
     ), False
+
+
+def _drained(old: Holdout, new: Holdout, rows: int) -> bool:
+    return len(new.labels) < min(len(old.labels), FEWEST_HELD, rows / 6) or not np.isin(old.labels, new.labels).all()
+
+
+def _contradicted(old: Holdout, new: Holdout) -> bool:
+    if not (len(old.labels) and len(new.labels)):
+        return False
+    before, after = (-each.log_posterior[np.arange(len(each.labels)), each.labels].clip(-14) for each in (old, new))
+    usual, mean = np.average(before, weights=old.counts), np.average(after, weights=new.counts)
+    error = np.linalg.norm(new.counts * (after - mean)) / new.counts.sum()
+    return bool(mean - usual > max(SHIFT * usual, 2 * error))
 
 
 def _scores(model: Model, change: Change, rows: Mask) -> Floats:
@@ -49,21 +71,21 @@ def _scores(model: Model, change: Change, rows: Mask) -> Floats:
 
 
 def _joined(model: Model, change: Change, rows: Mask) -> Holdout:
-    """The scores of the rows that stay, and of as large a share of these."""
+    """The scores of the rows that stay, under their present labels and weights, and of as large a share of these."""
     held, data, cases = model.blend.holdout, change.data, model.require_cases("be updated")
     places = np.full(len(cases) + 1, -1)
     places[change.sources] = np.arange(len(rows))
     stay = places[held.rows] >= 0
     rows = rows & (np.random.default_rng(0).random(len(rows)) < len(held.labels) / len(cases))
-    unit = (
-        held.counts[stay].sum() / data.counts[places[held.rows][stay]].sum() if stay.any() else 1 / data.counts.mean()
-    )
+    kept = places[held.rows][stay]
+    counts = held.counts[stay] * (np.asarray(data.weights)[kept] / cases.weights[held.rows][stay])
+    unit = counts.sum() / data.counts[kept].sum() if stay.any() else 1 / data.counts.mean()
     return replace(
         held,
         log_posterior=np.vstack([held.log_posterior[stay], *([_scores(model, change, rows)] if rows.any() else [])]),
-        labels=np.append(held.labels[stay], data.labels[rows]),
-        counts=np.append(held.counts[stay], unit * data.counts[rows]),
-        rows=np.append(places[held.rows][stay], np.flatnonzero(rows)),
+        labels=np.append(data.labels[kept], data.labels[rows]),
+        counts=np.append(counts, unit * data.counts[rows]),
+        rows=np.append(kept, np.flatnonzero(rows)),
     )
 
 

@@ -72,3 +72,9 @@ def test_an_id_is_refused(model):
     rows = pd.concat([TEST] * 4)
     with pytest.raises(kdeclf.DataError, match="limit of 1,000 segments"):
         model.evaluate(rows, rows.y, by=[f"case {row}" for row in range(1200)])
+
+
+def test_the_segments_of_a_category_are_its_levels():
+    X = TRAIN.drop(columns="y").assign(version=["1.1", "1.10", "1.2"] * 100)
+    model = kdeclf.KDEClassifier("knn", categorical=["version"]).fit(X, TRAIN.y)
+    assert set(model.evaluate(X, TRAIN.y, by="version")["by"]) == {"1.1", "1.10", "1.2"}

@@ -234,3 +234,60 @@ def test_the_levels_that_stay_keep_their_places(before, after, numbers):
             settings.renumbered(change).placed(new, change.after, True),
         )
         np.testing.assert_allclose(*(np.linalg.norm(each - each[0], axis=1) for each in (was, now)), atol=1e-4)
+
+
+def test_a_corrected_label_keeps_its_held_out_score(auto):
+    fixed = shop(600)[:4].assign(y=lambda rows: rows.y.map({"a": "b", "b": "a"}))
+    model = learn(auto, fixed)
+    old, new = auto._model.blend.holdout, model._model.blend.holdout
+    assert model.update_["replaced"] == 4 and not model.update_["searched"]
+    np.testing.assert_array_equal(new.log_posterior, old.log_posterior)
+    assert sorted(model._model.cases.names(new.rows[new.labels != old.labels]).texts) == fixed.id.tolist()
+
+
+@pytest.mark.parametrize("start", [0, 900], ids=["replaced", "added"])
+def test_sets_still_cover_after_rows_that_contradict_the_model(start):
+    def clear(rows, seed, start=0):
+        return shop(rows, seed, start).assign(x=lambda table: table.x + 4 * (table.y == "b"))
+
+    changed = clear(900, 0, start)[:60].assign(y=lambda rows: rows.y.map({"a": "b", "b": "a"}))
+    model, fresh = learn(fit(clear(900, 0)), changed), clear(1500, 1)
+    assert model.update_["searched"]
+    assert model.evaluate(fresh, fresh.y, coverage=0.9)["coverage"] > 0.87
+
+
+@pytest.mark.slow
+def test_a_rolling_window_keeps_held_out_scores():
+    table = shop(700).assign(at=pd.date_range("2024", periods=700, freq="D"))
+    model = fit(table[:300])
+    for start in range(300, 700, 50):
+        model = learn(model, table[start : start + 50]).forget(table.id[start - 300 : start - 250])
+        assert model.describe()["held_out"]["rows"] >= 50
+
+
+def test_ids_levels_and_times_in_another_type_are_the_same(run, write):
+    table = shop(200).assign(id=range(200), code=["007", "12"] * 100, at=pd.date_range("2024", periods=200, freq="7h"))
+    run("fit", write(table), "--label", "y", "--id", "id", "--categorical", "code")
+    table.astype({"id": float, "code": int}).to_parquet("typed")
+    assert run("update", "model.pkl", "typed", "-o", "new", "--json").json["unchanged"] == 200
+    assert kdeclf.load("model.pkl").forget([7, None]).update_["forgotten"] == 1
+
+
+def test_two_spellings_side_by_side_are_two_levels():
+    model = fit(shop(100).assign(version=["1.1", "1.2"] * 50), backend="knn", categorical=["version"])
+    model = learn(model, shop(20, 1, 100).assign(version=["1.1", "1.10"] * 10))
+    assert model.update_["new_levels"] == {"version": ["1.10"]}
+
+
+def test_python_reads_the_weights_column_and_a_path(run, write):
+    table = shop(100).assign(w=lambda rows: np.where(rows.y == "a", 5, 1))
+    run("fit", path := write(table), "--label", "y", "--id", "id", "--weight", "w", "--backend", "knn")
+    model = kdeclf.load("model.pkl")
+    assert learn(model, table).update_["unchanged"] == model.partial_fit(path, "y").update_["unchanged"] == 100
+    assert list(model.partial_fit(write(shop(9, 1, 100).assign(w=1, y="c")), "y").classes_) == ["a", "b", "c"]
+
+
+def test_options_that_name_a_lost_class_are_the_reason():
+    table = shop(60).assign(y=["a", "b", "c"] * 20)
+    with pytest.raises(ModelError, match=r'fitted with .* "c"'):
+        fit(table, backend="knn", priors={"a": 0.4, "b": 0.3, "c": 0.3}).forget(table.id[table.y == "c"])
