@@ -7,7 +7,7 @@ A member's likelihood ratio is its calibrated posterior over the prior. Uncalibr
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -73,9 +73,10 @@ class Holdout:
     rows: Ints | None = None
     """Which rows of the table they are."""
 
+    PER_ROW: ClassVar = ("log_posterior", "labels", "counts", "rows")
+
     def take(self, keep: Mask) -> Self:
-        per_row = ("log_posterior", "labels", "counts", "rows")
-        return replace(self, **{name: getattr(self, name)[keep] for name in per_row})
+        return replace(self, **{name: getattr(self, name)[keep] for name in self.PER_ROW})
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kdeclf.columns.dataset import Dataset
 from kdeclf.messages import notices
 from kdeclf.model.blend import Blend, Holdout
 from kdeclf.model.model import Model
@@ -26,31 +27,34 @@ FOLD = 0.2
 """The most of the rows that a model may lack, and still speak for the one that has them all."""
 SHIFT = 0.25
 """A rise in the held-out log loss by this share, and by two standard errors, shows rows that contradict the model."""
+SHRUNK = 2 / 3
+"""Below this share of its rows, a model is worse than its scores say."""
 FEWEST_HELD = 800
 """Or a sixth of the rows."""
 
 
 def updated(model: Model, change: Change, added: Mask) -> tuple[Model, bool]:
     """Also whether the settings were chosen again. `added` marks the fresh rows that replace none."""
-    if model.textbook or (new := carried(model, change)) is None:
+    shrunk = len(added) < SHRUNK * max(model.chosen_on, len(model.require_cases("be updated")))
+    if model.textbook or shrunk or (new := carried(model, change)) is None:
         return refitted(model, change), not model.textbook
     data, seed = change.data, model.parameters["seed"]
     units = inner_groups(data, new.schema, seed) if change.fresh.any() else None
-    keys = hash_rows(data.identities(new.schema)[0]) if units is None else scramble(units.astype(np.uint64))
+    cells = hash_rows(data.identities(new.schema)[0])
+    keys, unseen = cells if units is None else scramble(units.astype(np.uint64)), added & ~np.isin(cells, cells[~added])
     later = np.zeros(len(added), bool)
     later[added] = model.is_later(model.schema.encode(data.batch.take(added)))
-    if change.fresh.mean() > FOLD and (held := _in_folds(model, change, keys)):
-        new = replace(new, blend=_recalibrated(new, held))
+    # The old model knows a copy's or a group's answer. That is no held-out score, but it can contradict.
+    every, known = _joined(model, change, added & ~later), added & np.isin(keys, keys[~added])
+    held = every.take(~known[every.rows])
+    if unseen.mean() > FOLD and (folded := _in_folds(model, change, unseen, keys)):
+        blend = _recalibrated(new, _class_by_class(folded, held, data))
+    elif _contradicted(model.blend.holdout, every) or _drained(model.blend.holdout, held, len(added)):
+        return refitted(model, change), True
     else:
-        # The old model knows a copy's or a group's answer. That is no held-out score, but it can contradict.
-        every, known = _joined(model, change, added & ~later), added & np.isin(keys, keys[~added])
-        held = every.take(~known[every.rows])
-        if _contradicted(model.blend.holdout, every) or _drained(model.blend.holdout, held, len(added)):
-            return refitted(model, change), True
-        new = replace(new, blend=replace(new.blend, holdout=held))
-    return replace(
-        new, later=new.later and replace(new.later, holdout=_joined(model.of_period(True), change, later))
-    ), False
+        blend = replace(new.blend, holdout=held)
+    after = new.later and replace(new.later, holdout=_joined(model.of_period(True), change, later))
+    return replace(new, blend=blend, later=after), False
 
 
 def _drained(old: Holdout, new: Holdout, rows: int) -> bool:
@@ -67,7 +71,13 @@ def _contradicted(old: Holdout, new: Holdout) -> bool:
 
 
 def _scores(model: Model, change: Change, rows: Mask) -> Floats:
-    return model.score(model.schema.encode(change.data.batch.take(rows))).log_posterior
+    """Under the priors that the model will have."""
+    found = model.score(model.schema.encode(change.data.batch.take(rows))).log_posterior
+    return _under_new_priors(found, model, change)
+
+
+def _under_new_priors(log_posterior: Floats, model: Model, change: Change) -> Floats:
+    return bayes(log_posterior - np.log(model.sample.priors), change.data.priors)
 
 
 def _joined(model: Model, change: Change, rows: Mask) -> Holdout:
@@ -77,30 +87,30 @@ def _joined(model: Model, change: Change, rows: Mask) -> Holdout:
     places[change.sources] = np.arange(len(rows))
     stay = places[held.rows] >= 0
     rows = rows & (np.random.default_rng(0).random(len(rows)) < len(held.labels) / len(cases))
-    kept = places[held.rows][stay]
+    kept, scores = places[held.rows][stay], _under_new_priors(held.log_posterior[stay], model, change)
     counts = held.counts[stay] * (np.asarray(data.weights)[kept] / cases.weights[held.rows][stay])
     unit = counts.sum() / data.counts[kept].sum() if stay.any() else 1 / data.counts.mean()
     return replace(
         held,
-        log_posterior=np.vstack([held.log_posterior[stay], *([_scores(model, change, rows)] if rows.any() else [])]),
+        log_posterior=np.vstack([scores, *([_scores(model, change, rows)] if rows.any() else [])]),
         labels=np.append(data.labels[kept], data.labels[rows]),
         counts=np.append(counts, unit * data.counts[rows]),
         rows=np.append(kept, np.flatnonzero(rows)),
     )
 
 
-def _in_folds(model: Model, change: Change, keys: Hashes) -> Holdout | None:
-    count, data = math.ceil(change.fresh.mean() / FOLD), change.data
+def _in_folds(model: Model, change: Change, unseen: Mask, keys: Hashes) -> Holdout | None:
+    count, data = math.ceil(unseen.mean() / FOLD), change.data
     scores, rows = list[Floats](), list[Ints]()
     for fold in range(count):
         notices.progress("scoring the new rows", fold, count)
-        out = (keys % np.uint64(count) == fold) & change.fresh
+        out = (keys % np.uint64(count) == fold) & unseen
         out = np.isin(keys, keys[out])
         with notices.listening(notices.Listener()):
             rest = carried(model, change.without(out)) if out.any() and not out.all() else None
         if rest:
-            scores.append(_scores(rest, change, out & change.fresh))
-            rows.append(np.flatnonzero(out & change.fresh))
+            scores.append(_scores(rest, change, out & unseen))
+            rows.append(np.flatnonzero(out & unseen))
         if sum(map(len, rows)) >= MOST_HELD_OUT / 2:
             break
     if not rows:
@@ -108,6 +118,16 @@ def _in_folds(model: Model, change: Change, keys: Hashes) -> Holdout | None:
     counts = data.counts[tested := np.concatenate(rows)]
     counts = counts if not (counts % 1).any() else counts / counts.mean()
     return Holdout(np.vstack(scores), data.labels[tested], counts, optimistic=False, rows=tested)
+
+
+def _class_by_class(folded: Holdout, joined: Holdout, data: Dataset) -> Holdout:
+    """The folds' scores, but the older ones for a class that the new rows hardly have. Weighted to the priors."""
+    sizes, new, old = (np.bincount(each.labels, minlength=len(data.classes)) for each in (data, folded, joined))
+    scarce = new < np.minimum(old, np.minimum(sizes / 6, FEWEST_HELD * data.priors.clip(0.05)))
+    parts = folded.take(~scarce[folded.labels]), joined.take(scarce[joined.labels])
+    scores, labels, counts, rows = (np.concatenate([getattr(each, name) for each in parts]) for name in Holdout.PER_ROW)
+    counts = counts * counts.sum() * data.priors[labels] / np.bincount(labels, counts)[labels]
+    return Holdout(scores, labels, counts, optimistic=bool(scarce.any()), rows=rows)
 
 
 def _recalibrated(model: Model, held: Holdout) -> Blend:

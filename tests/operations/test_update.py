@@ -241,7 +241,8 @@ def test_a_corrected_label_keeps_its_held_out_score(auto):
     model = learn(auto, fixed)
     old, new = auto._model.blend.holdout, model._model.blend.holdout
     assert model.update_["replaced"] == 4 and not model.update_["searched"]
-    np.testing.assert_array_equal(new.log_posterior, old.log_posterior)
+    moved = np.diff(np.log(model._model.priors / auto._model.priors))
+    np.testing.assert_allclose(np.diff(new.log_posterior), np.diff(old.log_posterior) + moved, atol=1e-5)
     assert sorted(model._model.cases.names(new.rows[new.labels != old.labels]).texts) == fixed.id.tolist()
 
 
@@ -291,3 +292,25 @@ def test_options_that_name_a_lost_class_are_the_reason():
     table = shop(60).assign(y=["a", "b", "c"] * 20)
     with pytest.raises(ModelError, match=r'fitted with .* "c"'):
         fit(table, backend="knn", priors={"a": 0.4, "b": 0.3, "c": 0.3}).forget(table.id[table.y == "c"])
+
+
+def test_many_new_rows_of_one_class_leave_the_other_its_scores(auto):
+    model = learn(auto, shop(800, 1, 600).query("y == 'a'"))
+    held = model._model.blend.holdout
+    assert not model.update_["searched"]
+    np.testing.assert_allclose(np.bincount(held.labels, held.counts) / held.counts.sum(), model._model.priors)
+    fresh = shop(4000, 2)
+    weights = np.where(fresh.y == "a", *model._model.priors)
+    delivered = model.evaluate(fresh, fresh.y, weights)["log_loss"]
+    assert model.describe()["held_out"]["log_loss"] == pytest.approx(delivered, abs=0.05)
+
+
+@pytest.mark.parametrize("start", [0, 600], ids=["nudged", "copied"])
+def test_rows_that_the_settings_saw_are_not_scored_again(auto, start):
+    again = shop(600, 0, start)[:250].assign(x=lambda rows: rows.x + 1e-4 * (not start))
+    model = learn(auto, again)._model
+    assert not set(model.cases.names(model.blend.holdout.rows).texts) & set(again.id)
+
+
+def test_a_model_that_forgets_half_of_its_rows_is_chosen_again(auto):
+    assert copy.copy(auto).forget(shop(600).id[:300]).update_["searched"]
