@@ -16,7 +16,7 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.names import SpellingMatcher, folded, trimmed
-from kdeclf.tables.numerals import Numerals
+from kdeclf.tables.numerals import Numeral, Numerals
 
 MOST_LEVELS = 2000
 LEVELS_PLOTTED = 12
@@ -57,7 +57,7 @@ class Categories(Feature):
             spelling[key] = trimmed(text)
         # Beside real blanks, NA may be Namibia. Without them it is how this file spells a missing cell.
         if "" not in seen:
-            for key in [key for key in seen if numerals.is_missing(key)]:
+            for key in [key for key in seen if numerals.is_missing(spelling[key])]:
                 seen[""] += seen.pop(key)
         missing = round(seen[""], 6)
         # As with numbers, one or two missing cells cannot show what being missing means.
@@ -111,10 +111,14 @@ class Categories(Feature):
     def level_of(self, text: str, numerals: Numerals) -> str | None:
         """The known level that this cell spells. Empty for a missing cell, and None for an unseen level."""
         key = self.key(text, numerals)
-        # As a typed duration is spelled.
-        if key not in self._numbers and " days " in key:
-            return self._durations.get(duration(key))
-        return key if key in self._numbers else "" if numerals.is_missing(key) else self._matcher.find(key)
+        if key in self._numbers or numerals.is_missing(key):
+            return key if key in self._numbers else ""
+        # Format 2 spelled a typed duration in seconds, and a float32 with the digits of a double.
+        if " days " in key:
+            return self._durations.get(seconds := duration(key)) or self._matcher.find(repr(seconds))
+        if (level := self._matcher.find(key)) is None and isinstance(text, Numeral) and abs(float(text)) < 1e38:
+            return self._matcher.find(repr(float(np.float32(text))))
+        return level
 
     @cached_property
     def _spellings(self) -> dict[str, str]:

@@ -3,7 +3,6 @@
 One is from the text map, and one from a sentence encoder if the user named one.
 """
 
-import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -17,7 +16,7 @@ from kdeclf.columns.grams import DIMENSIONS, Grams
 from kdeclf.columns.projection import Projection
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.columns.views import Check, Tracking
-from kdeclf.columns.words import WHOLE, tokenise
+from kdeclf.columns.words import WHOLE, checksum_of, tokenise
 from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
@@ -154,12 +153,14 @@ class Text(TokenFeature):
         return [False] * (len(self.coordinate_levels) - self._embedded) + [True] * self._embedded
 
     def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
-        checksums = batch.text(self.name).map(lambda text: zlib.crc32(folded(text).encode(errors="replace")), float)
+        """By its words, since no member sees its punctuation."""
+        checksums = batch.text(self.name).map(checksum_of, float)
         return np.where(self._missing(batch), 0, checksums)[:, None], [OPEN_ENDED]
 
     def encode(self, batch: Batch) -> Floats:
         coordinates = self.counted_coordinates(batch)
-        coordinates[~coordinates.any(axis=1) & self.informative] = UNSEEN
+        # Format 2 scored a text with no known word at the origin.
+        coordinates[~coordinates.any(axis=1) & (self.informative and self.faces)] = UNSEEN
         if self.grams:
             vectors, known = self.grams.encode(self.prose(batch))
             vectors[np.isinf(coordinates[:, 0]) & (known < FAMILIAR)] = UNSEEN

@@ -1,6 +1,7 @@
 """Cutting text into words, emoji and faces, and into characters in scripts without spaces."""
 
 import re
+import zlib
 
 from kdeclf.tables.names import folded
 
@@ -47,6 +48,11 @@ def words_of(text: str) -> list[str]:
     """In order. A stretch without spaces is one."""
     text = folded(text[:LONGEST_TEXT])
     return [run or word for run, word in _TOKEN.findall(text)] + _FACE.findall(text)
+
+
+def checksum_of(text: str) -> int:
+    """Of its words or, with none, of its signs."""
+    return zlib.crc32((" ".join(words_of(text)) or folded(text)).encode(errors="replace"))
 
 
 def is_unspaced(word: str) -> bool:

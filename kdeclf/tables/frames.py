@@ -80,8 +80,8 @@ def column_names(frame: pd.DataFrame) -> list[str] | None:
 
 
 def _spelled(cell: object) -> str:
-    """A container as `to_csv` writes it, unless that would cost an array's digits."""
-    printed = isinstance(cell, list | dict) or (isinstance(cell, np.ndarray) and cell.dtype.kind in "OU")
+    """Bytes or a container as `to_csv` writes it, unless that would cost an array's digits."""
+    printed = isinstance(cell, list | dict | bytes) or (isinstance(cell, np.ndarray) and cell.dtype.kind in "OU")
     return str(cell) if printed else spelled(cell)
 
 
@@ -89,8 +89,8 @@ def text_of(column: "pd.Series[Any]") -> TextColumn:
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         return TextColumn.typed(column.where(column.notna(), None).tolist(), _spelled)
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    texts = ["" if missing else str(value) for value, missing in zip(distinct.tolist(), distinct.isna(), strict=True)]
-    return TextColumn(codes, texts)
+    values = zip(distinct.tolist(), distinct.isna(), strict=True)
+    return TextColumn(codes, ["" if missing else _spelled(value) for value, missing in values])
 
 
 def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:

@@ -44,3 +44,23 @@ def test_the_fixtures_hold_every_kind_of_member_and_column():
     assert {each.name for each in members} >= {each.name for each in (*AUTO, *LATER)}
     assert {column.kind for model in models for column in model.schema.columns} >= KINDS.keys()
     assert any(model.changed for model in models) and any(model.row_counts is not None for model in models)
+
+
+def test_a_text_with_no_known_word_gets_the_answer_that_format_2_gave():
+    row = {"opened": "2025-01-21 09:37", "channel": "phone", "order_value": "$88.41", "message": "zzqx wvvk"}
+    found = kdeclf.load(HERE / "format-2/auto-tickets.pkl").predict_proba(row)
+    assert found[0] == pytest.approx([0.930066442148, 0.0312806880386, 0.0386528698137], rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::kdeclf.KdeclfWarning")
+@pytest.mark.parametrize(
+    ("levels", "typed"),
+    [
+        (["3600", "7200"], pd.to_timedelta([1, 2], "h")),
+        (["0.10000000149011612", "0.20000000298023224"], [0.1, 0.2]),
+        (["b'ab'", "b'cd'"], [b"ab", b"cd"]),
+    ],
+)
+def test_typed_levels_are_known_as_format_2_spelled_them(levels, typed):
+    model = kdeclf.KDEClassifier("histogram", categorical=["c"]).fit(pd.DataFrame({"c": levels * 9}), [0, 1] * 9)
+    assert model.predict(pd.DataFrame({"c": typed})).tolist() == [0, 1]

@@ -20,12 +20,16 @@ def stamps(rows):
     return pd.Timestamp("2023-02-01") + pd.to_timedelta(np.random.default_rng(1).integers(5e6, size=rows), "s")
 
 
+def unix_times(rows):
+    return stamps(rows).astype("M8[s]").astype(int)
+
+
 def remarks(rows):
     return [" ".join(words) for words in np.random.default_rng(1).choice([*"abcdefghijklmnopqrstuvwxyz"], (rows, 5))]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("noise", "columns"), [(stamps, 3), (remarks, 3), (stamps, 1), (remarks, 1)])
+@pytest.mark.parametrize(("noise", "columns"), [(stamps, 3), (remarks, 3), (stamps, 1), (remarks, 1), (unix_times, 3)])
 def test_noise_does_not_make_copies_distinct(noise, columns):
     table = oversampled(columns)
     X = table.drop(columns="y").assign(extra=noise(len(table)))
@@ -46,3 +50,12 @@ def test_orders_from_a_menu_are_not_copies():
     menu = frame_of(rng.normal(size=(40, 1)), rng.integers(2, size=40))
     orders = menu.sample(600, replace=True, random_state=0).assign(at=stamps(600))
     assert KDEClassifier().fit(orders[["x0", "at"]], orders.y).describe()["held_out"]["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("disguise", ["time", "punctuation"])
+def test_copies_of_a_text_do_not_vouch_for_each_other(disguise):
+    words = np.random.default_rng(0).integers(300, size=(120, 6))
+    texts = [" ".join(f"w{chr(97 + word % 26)}{chr(97 + word // 26)}" for word in row) for row in words]
+    X = pd.DataFrame({"text": [text + end * (disguise != "time") for end in " .!" for text in texts]})
+    X = X.assign(at=stamps(360)) if disguise == "time" else X
+    assert KDEClassifier(text=["text"]).fit(X, np.arange(360) % 2).describe()["held_out"]["accuracy"] < 0.68

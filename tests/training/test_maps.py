@@ -195,3 +195,9 @@ def test_no_map_learns_from_a_row_that_it_will_score(sizes):
     for share, rest in zip(deal(validation.fold_ids, len(rests)), rests, strict=True):
         assert len(share) and not np.isin(validation.points[share], rest.points).any()
         assert (np.bincount(rest.labels) >= np.array(sizes) / 2).all()
+
+
+def test_a_blank_text_is_not_novel_where_blanks_were_common():
+    X, y = messages(2, 100, 0)
+    X.iloc[::8, 0] = None
+    assert (KDEClassifier().fit(X, y).decide(X[::8], novelty=True).status == "ok").all()

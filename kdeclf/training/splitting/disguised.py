@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.column import Feature, Folds
+from kdeclf.columns.column import OPEN_ENDED, Feature, Folds
 from kdeclf.columns.dataset import Dataset, filled
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
@@ -25,7 +25,8 @@ FOLDS = 10
 
 def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
     """A key for each row that its copies share, if there are such copies."""
-    basic = [feature for feature in schema.features if not feature.on_trial]
+    basic = [feature for feature in schema.features if not (feature.on_trial or _is_unix_time(feature, data))]
+    basic = basic or [feature for feature in schema.features if feature.supervised]
     if len(basic) in (0, len(schema.features)):
         return None
     sample, place, pasted = _pasted(data, schema, basic)
@@ -42,11 +43,18 @@ def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
         extra = np.delete(distinct, np.unique(keys[distinct], return_index=True)[1])
         return keys if _many(data.labels[extra], data) else None
 
-    if (keys := keys_if_many()) is None or unmistakable:
+    # Whole texts that recur are held out together, as in a table of text alone.
+    if (keys := keys_if_many()) is None or unmistakable or OPEN_ENDED in sample.levels:
         return keys
     used = _informative(data, schema, distinct[np.unique(keys[distinct], return_index=True)[1]])
     sample, place, pasted = _pasted(data, schema, used)
     return keys_if_many()
+
+
+def _is_unix_time(feature: Feature, data: Dataset) -> bool:
+    """In seconds or milliseconds, from 2001 to 2065."""
+    values = feature.quantities(data.batch.take(np.arange(len(data.labels)) < 100))
+    return values is not None and any(((unit <= values) & (values < 3 * unit)).all() for unit in (1e9, 1e12))
 
 
 def _pasted(data: Dataset, schema: Schema, features: list[Feature]) -> tuple[Sample, Ints, Mask]:
