@@ -13,7 +13,8 @@ from kdeclf.columns.views import Axis
 from kdeclf.messages.wording import for_caller, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, are_texts
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.cells import Seconds, TextColumn
+from kdeclf.tables.clocks import duration
 from kdeclf.tables.numerals import (
     Numeral,
     Numerals,
@@ -68,7 +69,9 @@ class Amounts(Quantity):
         return cls(name, Role.NUMERIC, unit=unit, decimal=numerals.declared_decimal or decimal)
 
     def values(self, batch: Batch) -> Floats:
-        if isinstance(typed := batch.cells[self.name], np.ndarray):
+        if isinstance(typed := batch.cells[self.name], Seconds) and (length := duration(f"1 {self.unit}")) < math.inf:
+            return typed / length
+        if isinstance(typed, np.ndarray):
             self._warn_of_bare_numbers(batch, typed)
             return typed
         column, numerals = batch.text(self.name), batch.origin.numerals
@@ -87,19 +90,23 @@ class Amounts(Quantity):
         return values
 
     def _flag_doubtful_marks(self, batch: Batch, column: TextColumn) -> None:
-        """The model's mark cannot settle 2,125 in a column where 2,5 proves the other."""
+        """The model's mark cannot settle 2,125 in a column or a file where 2,5 proves the other."""
         if self.decimal is None or batch.origin.numerals.declared_decimal:
             return
         other, proofs = ",."[self.decimal == ","], batch.origin.other_marks
         marked = (text for text in column.texts if other in text and not isinstance(text, Numeral))
         suspects = (text for text in marked if text.rfind(other) > text.rfind(self.decimal))
-        if proof := proofs.get(self.name) or next((t for t in suspects if decimal_shown(_digits(t)) == other), None):
-            proofs[self.name] = proof
+        if cell := next((text for text in suspects if decimal_shown(_digits(text)) == other), None):
+            proofs[self.name] = proofs.get(self.name) or quoted(cell)
+        elif batch.origin.numerals.decimal == other and self.name not in proofs:
+            own = any(decimal_shown(_digits(text)) == self.decimal for text in column.texts)
+            proofs[self.name] = "" if own else "the file's other columns"
+        if proof := proofs.get(self.name):
             batch.flag(
                 column.map(lambda text: not isinstance(text, Numeral) and is_either_way(_digits(text)), bool),
                 lambda row: (
                     f"{quoted(column.at(row))} is ambiguous: the decimal mark was '{self.decimal}' in "
-                    f"training, but is '{other}' in {quoted(proof)}.\n"
+                    f"training, but is '{other}' in {proof}.\n"
                     + for_caller(f"Pass --decimal '{other}'.", "Convert the column to numbers first.")
                 ),
                 self.name,

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kdeclf.columns.column import Value
-from kdeclf.columns.numbers import MEASURED, Measure
+from kdeclf.columns.column import Column, Value
+from kdeclf.columns.numbers import MEASURED, Measure, flag_short_durations
 from kdeclf.columns.timestamps import PARTS_OF_DAY, Cyclic, on_circle, phase_of
 from kdeclf.columns.views import Tracking
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables import clocks
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import Seconds
 
 
 def _read(batch: Batch, name: str, parse: Callable[[str], float]) -> Floats:
@@ -26,6 +27,9 @@ class TimeOfDay(Cyclic):
     tracking = Tracking(MEASURED)
 
     def values(self, batch: Batch) -> Floats:
+        # Durations that are all under a day were spelled as times of day.
+        if isinstance(typed := batch.cells[self.name], Seconds):
+            return np.where((typed < 0) | (typed >= 86400), np.inf, typed)
         return _read(batch, self.name, clocks.time_of_day)
 
     @property
@@ -58,9 +62,19 @@ class TimeOfDay(Cyclic):
 class Duration(Measure):
     kind = "duration"
 
+    in_full: bool = False
+    """Whether no training cell was as short as 45:10."""
+
+    def fitted(self, batch: Batch, counts: Floats) -> Column:
+        in_full = not any(map(clocks.has_two_fields, batch.text(self.name).texts))
+        return Measure.fitted(replace(self, in_full=in_full), batch, counts)
+
     def values(self, batch: Batch) -> Floats:
-        typed = batch.cells[self.name]
-        return typed if isinstance(typed, np.ndarray) else _read(batch, self.name, clocks.duration)
+        if isinstance(typed := batch.cells[self.name], np.ndarray):
+            return typed
+        if self.in_full:
+            flag_short_durations(batch, self.name)
+        return _read(batch, self.name, clocks.duration)
 
     def spelled(self, value: float) -> Value:
         minutes, seconds = divmod(round(abs(value), 3), 60)

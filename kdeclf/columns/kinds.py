@@ -11,9 +11,11 @@ A column that only `auto`'s guess brings in is optional, so that a table without
 """
 
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -36,7 +38,9 @@ from kdeclf.tables import clocks, dates
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps, as_text
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import unit_of
-from kdeclf.tables.vectors import OPENINGS, Vectors
+from kdeclf.tables.vectors import LONG, OPENINGS, Vectors
+
+_SHORT_DATE = re.compile(r"(\d\d)([-/.])(?:0\d|1[012])\2(\d\d)(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,13 @@ def _vector_size(column: RawColumn) -> int:
         return 0
     lists = Vectors.of(list(column.seen)[:: 1 + len(column.seen) // 1000])
     size, whole = int(lists.values.shape[1]), not (np.nan_to_num(lists.values) % 1).any()
+    if whole and size < LONG:
+        return size * (size > 1 and all(text[0] == "[" for text in column.seen) and _of_one_length(column))
     return size * bool(size > 1 and np.mean(lists.lengths == size) > (0.95 if whole else 0.5))
+
+
+def _of_one_length(column: RawColumn) -> bool:
+    return len({len(text.replace(",", " ").strip("[] ").split()) for text in column.seen}) == 1
 
 
 def _guessed_spelling(column: RawColumn) -> str | None:
@@ -137,8 +147,23 @@ def timestamp_of(column: RawColumn, date_order: str | None, spelling: str | None
                 f"month first. Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')} to use it."
             )
         return Column(column.name, Role.DATE)
+    if tell and spelling is None and isinstance(column.cells, TextColumn):
+        _warn_of_year_first(column)
     offsets = np.unique(offsets[np.isfinite(seconds)])
     return Timestamp(column.name, Role.TIMESTAMP, order=order, spelling=spelling, strict=strict, offsets=offsets)
+
+
+def _warn_of_year_first(column: RawColumn) -> None:
+    """In 24-03-15 the year is taken to be last. That is unlikely if the last field runs through a month's days."""
+    found = [match for text in islice(column.seen, 2000) if (match := _SHORT_DATE.match(text))]
+    firsts, lasts = ({int(match[field]) for match in found} for field in (1, 3))
+    if len(lasts) > max(12, len(firsts)) and 1 <= min(lasts) <= max(lasts) <= 31:
+        clock = ["", " %H:%M", " %H:%M:%S"][min(2, found[0].string.count(":"))]
+        pattern = found[0][2].join(["%y", "%m", "%d"]) + clock
+        notices.warn(
+            f"column {quoted(column.name)}: {quoted(found[0].string)} was read with its year last. "
+            f"If the year is first, pass {option('date_format', pattern)}."
+        )
 
 
 def named_as_dates(column: RawColumn, choices: ColumnChoices) -> Column:

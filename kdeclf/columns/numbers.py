@@ -8,15 +8,23 @@ import numpy as np
 
 from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
+from kdeclf.messages.wording import or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
 from kdeclf.numerics.scaling import median, quantiles
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.clocks import duration
+from kdeclf.tables.clocks import duration, has_two_fields
 from kdeclf.tables.names import truth_of
 from kdeclf.tables.numerals import Numeral
 
 MEASURED = Check.RANGE | Check.DISTRIBUTION | Check.UNCOMMON
+
+
+def flag_short_durations(batch: Batch, name: str) -> None:
+    """For a column in which training never showed what 8:30 means."""
+    column, advice = batch.text(name), or_skip("Write it with hours, minutes and seconds")
+    short = column.map(has_two_fields, bool)
+    batch.flag(short, lambda row: f"{quoted(column.at(row))} may start with hours or with minutes.\n{advice}", name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +181,8 @@ class Numbers(Quantity):
 
     def values(self, batch: Batch) -> Floats:
         if (self.binary or self.durations) and isinstance(column := batch.cells[self.name], TextColumn):
+            if self.durations:
+                flag_short_durations(batch, self.name)
             batch.cells[self.name] = TextColumn(column.codes, list(map(self._as_number, column.texts)))
         return batch.numbers(self.name)
 

@@ -25,7 +25,7 @@ class Origin:
     unit: str = "line"
     numerals: Numerals = field(default_factory=lambda: Numerals(ReadOptions()))
     other_marks: dict[str, str] = field(default_factory=dict)
-    """By column, a cell that proves another decimal mark than the model's."""
+    """By column, what proves another decimal mark than the model's."""
     hides_percent: bool = False
     """Whether a typed 0.7 may be shown as 70%, as in a workbook."""
     warned: set[str] = field(default_factory=set)

@@ -40,3 +40,7 @@ def duration(text: str) -> float:
     if not terms or any(unit.lower() not in _SECONDS for _, unit in terms):
         return math.inf
     return float(sum(float(number) * _SECONDS[unit.lower()] for number, unit in terms))
+
+
+def has_two_fields(text: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+:\d\d", text.strip()))

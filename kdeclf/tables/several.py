@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from kdeclf.numerics.arrays import Ints
 from kdeclf.tables.batch import Batch, Origin, concatenated
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.names import match_names
-from kdeclf.tables.numerals import Numerals
+from kdeclf.tables.numerals import Numerals, cleaned, decimal_shown, read_number, split_amount
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import NoRows, Request, Table
 
@@ -134,7 +135,16 @@ def _common_numerals(each: list[Numerals], options: ReadOptions) -> Numerals:
 
 def _with_points(batch: Batch, key: str) -> Cells:
     column, numerals = batch.text(key), batch.origin.numerals
-    texts = [
-        repr(value) if "," in text and math.isfinite(value := numerals.value(text)) else text for text in column.texts
-    ]
-    return TextColumn(column.codes, texts)
+    amounts = {text: amount[0] for text in column.texts if (amount := split_amount(text))}
+    if any(decimal_shown(digits) == "." for digits in amounts.values()):
+        amounts = {}
+
+    def with_point(text: str) -> str:
+        if "," in text and math.isfinite(value := numerals.value(text)):
+            return repr(value)
+        digits = amounts.get(text, "")
+        if re.search("[.,]", digits) and math.isfinite(value := read_number(digits, ",")):
+            return cleaned(text).replace(digits, repr(value))
+        return text
+
+    return TextColumn(column.codes, list(map(with_point, column.texts)))

@@ -51,3 +51,21 @@ def test_the_tables_decimal_mark_settles_a_column_of_thousands(run, write):
         run("fit", write(table.assign(c=cells)), "--label", "y", "--backend", "knn")
         answers.append(run("predict", "model.pkl", "table.csv", "--proba").out)
     assert answers[0] == answers[1]
+
+
+def test_a_decimal_comma_that_only_other_columns_prove(run, write):
+    masses = np.arange(2, 42) / 2 + 0.125
+    table = pd.DataFrame({"c": masses, "z": VALUES, "y": np.where(masses > 10, "heavy", "light")})
+    first = write(table.assign(c=table.c.map("{:.2f} kg".format)), "first")
+    second = write(table.assign(c=table.c.map("{} kg".format)).to_csv(index=False, sep=";").replace(".", ","), "second")
+    run("fit", first, "--label", "y", "--backend", "parzen")
+    assert "other columns" in run("predict", "model.pkl", second, code=1).err
+    assert run("evaluate", "model.pkl", second, "--decimal", ",", "--json").json["accuracy"] > 0.9
+    both = run("fit", first, second, "--label", "y", "--backend", "parzen", "--json").json
+    assert both["held_out"]["accuracy"] > 0.9
+
+
+def test_short_lists_of_whole_numbers_are_no_vectors_if_one_differs(run, write):
+    lists = [str([row, row % 7, 3]) for row in range(39)] + ["[4, 5]"]
+    table = pd.DataFrame({"c": lists, "z": VALUES, "y": LABELS})
+    assert run("fit", write(table), "--label", "y", "--backend", "knn", "--json").json["columns"][0]["role"] == "id"

@@ -92,3 +92,12 @@ def test_a_time_that_matters_only_together_with_another_column():
     at, x = moments(1200), np.random.default_rng(1).normal(size=1200)
     table, labels = pd.DataFrame({"at": at, "x": x}), (at.dt.hour >= 12) ^ (x > 0)
     assert KDEClassifier().fit(table[:600], labels[:600]).score(table[600:], labels[600:]) > 0.9
+
+
+@pytest.mark.parametrize(("pattern", "doubted"), [("%y-%m-%d", True), ("%y/%m/%d %H:%M", True), ("%d-%m-%y", False)])
+def test_a_year_that_may_be_first_gets_advice_that_works(run, write, pattern, doubted):
+    days = pd.date_range("2024-01-01", periods=70)
+    words = ["fit", write(pd.DataFrame({"t": days.strftime(pattern), "y": days.day_of_week > 4})), "--label", "y"]
+    assert (pattern in run(*words).err) == doubted
+    if doubted:
+        assert run(*words, "--date-format", pattern, "--json").json["period"]["to"] == "2024-03-10"

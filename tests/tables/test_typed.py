@@ -270,3 +270,32 @@ def test_parquet_of_many_batches_reads_back(run, write, monkeypatch):
     run("predict", "model.pkl", write(pd.DataFrame({"m": 1, "id": ids}), "new"), "--keep", "id", "-o", "out.parquet")
     assert pq.ParquetFile("out.parquet").num_row_groups > 5
     assert pq.read_table("out.parquet")["id"].to_pylist() == ids
+
+
+def test_a_typed_number_in_a_category_keeps_its_point():
+    model = KDEClassifier("knn").fit(pd.DataFrame({"w": [f"{m:.2f} kg".replace(".", ",") for m in MASSES]}), MASSES > 4)
+    assert not model.predict(pd.DataFrame({"w": [2.125]}).astype("category"))[0]
+
+
+@pytest.mark.parametrize("spell", ["{} min".format, lambda minutes: f"{minutes // 60:02}:{minutes % 60:02}:00"])
+def test_a_typed_duration_is_the_one_that_was_spelled(spell):
+    minutes = np.arange(10, 600, 10)
+    spelled, typed = pd.DataFrame({"d": map(spell, minutes)}), pd.DataFrame({"d": pd.to_timedelta(minutes, "min")})
+    model = KDEClassifier().fit(spelled, minutes > 300)
+    np.testing.assert_allclose(model.predict_proba(typed), model.predict_proba(spelled))
+
+
+@pytest.mark.parametrize("kind", [str, "m8[s]"])
+def test_a_short_duration_is_ambiguous_where_training_had_none(kind):
+    minutes = np.arange(10, 600, 10)
+    model = KDEClassifier().fit(pd.DataFrame({"d": pd.to_timedelta(minutes, "min")}).astype(kind), minutes > 300)
+    assert model.predict({"d": "8:30:00"})[0]
+    with pytest.raises(kdeclf.DataError, match="hours or with minutes"):
+        model.predict({"d": "8:30"})
+
+
+def test_a_level_that_arff_declares_is_not_missing(run, write):
+    header = "@relation r\n@attribute c {NA,EU}\n@attribute y {a,b}\n@data\n"
+    run("fit", write(header + "NA,a\n" * 10 + "EU,b\n" * 30, "table"), *QUICK)
+    found = run("predict", "model.pkl", write(header + "NA,a\n?,b\n", "table"), "--proba").table
+    assert (found.prediction[0], float(found.p_a[1])) == ("a", pytest.approx(0.25))
