@@ -1,6 +1,7 @@
 """The classifier's parameters, and how they and a table become a model."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass, replace
@@ -165,7 +166,10 @@ class Fitting(ScikitLearnClassifier):
 
     def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
         (model, self.update_), known = result, self.classes_[np.argsort(self._order)]
-        labels = {label: label for label in model.classes} | labels | dict(zip(self._model.classes, known, strict=True))
+        # A file's new class is a number if the old ones are.
+        numeric = known.dtype.kind in "iuf" and all(re.fullmatch(r"-?\d+(\.\d+)?", each) for each in model.classes)
+        read = {label: pd.to_numeric(label) if numeric else label for label in model.classes}
+        labels = read | labels | dict(zip(self._model.classes, known, strict=True))
         return self._with_labels(model, labels, None if self.update_["new_classes"] else self.classes_.dtype)
 
     def _with_labels(self, model: Model, given: dict[str, Any], dtype: object) -> Self:

@@ -45,6 +45,8 @@ class Amounts(Quantity):
     unit: str = ""
     decimal: str | None = None
     """The mark that the training cells proved, which settles a cell such as 1,812."""
+    follows_file: bool = False
+    """Whether no other column had the other mark in training."""
 
     @classmethod
     def spelled_like(cls, name: str, seen: Counter[str], numerals: Numerals) -> Self | None:
@@ -66,7 +68,8 @@ class Amounts(Quantity):
         # These currencies have a decimal point wherever they are written first.
         usual = "." if unit[-1:] in ("$", "£", "¥", "₹") and numerals.decimal is None else None
         decimal = marks.pop() if len(marks) == 1 else None if marks else usual or numerals.decimal
-        return cls(name, Role.NUMERIC, unit=unit, decimal=numerals.declared_decimal or decimal)
+        decimal = numerals.declared_decimal or decimal
+        return cls(name, Role.NUMERIC, unit=unit, decimal=decimal, follows_file=numerals.decimal in (None, decimal))
 
     def values(self, batch: Batch) -> Floats:
         if isinstance(typed := batch.cells[self.name], Seconds) and (length := duration(f"1 {self.unit}")) < math.inf:
@@ -98,7 +101,7 @@ class Amounts(Quantity):
         suspects = (text for text in marked if text.rfind(other) > text.rfind(self.decimal))
         if cell := next((text for text in suspects if decimal_shown(_digits(text)) == other), None):
             proofs[self.name] = proofs.get(self.name) or quoted(cell)
-        elif batch.origin.numerals.decimal == other and self.name not in proofs:
+        elif self.follows_file and batch.origin.numerals.decimal == other and self.name not in proofs:
             own = any(decimal_shown(_digits(text)) == self.decimal for text in column.texts)
             proofs[self.name] = "" if own else "the file's other columns"
         if proof := proofs.get(self.name):

@@ -1,5 +1,6 @@
 """The training rows as they were read, with their names: what a model shows as cases, and is updated from."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,6 +22,7 @@ from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text, keys_of, stacked
 from kdeclf.tables.names import folded
+from kdeclf.tables.numerals import Numeral
 from kdeclf.tables.vectors import Vectors
 
 ROLES_KEPT = ("id", "weight", "group", "time")
@@ -148,7 +150,12 @@ def _settled(feature: Feature, batch: Batch) -> Cells:
         return cells
     texts = ["" if text.strip() in numerals.declared_missing else text for text in cells.texts]
     if feature.every_level:
-        # 7.0 is scored as the level 7, and so is learned as it, unless these rows tell the two apart.
-        own, levels = set(map(folded, texts)), (feature.respelled(text, numerals) or text for text in texts)
-        texts = [text if folded(level) in own else level for text, level in zip(texts, levels, strict=True)]
+        own = set(map(folded, texts))
+        texts = [_as_level(text, feature.respelled(text, numerals) or text, own) for text in texts]
     return _bare(replace(cells, texts=texts))
+
+
+def _as_level(text: str, level: str, beside: set[str]) -> str:
+    """7.0 is learned as the level 7, unless that stands `beside` it. The version 1.10 is never 1.1."""
+    fraction = not isinstance(text, Numeral) and re.fullmatch(r"\d+\.\d*[1-9]\d*", text.strip())
+    return text if fraction or folded(level) in beside else level

@@ -113,19 +113,21 @@ class Categories(Feature):
         key = self.key(text, numerals)
         if key in self._numbers or numerals.is_missing(key):
             return key if key in self._numbers else ""
-        # Format 2 spelled a typed duration in seconds, and a float32 with the digits of a double.
+        # Format 2 spelled a typed duration in seconds, a float32 with a double's digits, and a frame's bytes as b'ab'.
         if " days " in key:
             return self._durations.get(seconds := duration(key)) or self._matcher.find(repr(seconds))
         if (level := self._matcher.find(key)) is None and isinstance(text, Numeral) and abs(float(text)) < 1e38:
             return self._matcher.find(repr(float(np.float32(text))))
-        return level
+        return f"b'{key}'" if level is None and f"b'{key}'" in self._numbers else level
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return dict(zip(self.every_level, self.spellings + self.rare, strict=True))
+        return dict(zip(self.levels, self.spellings, strict=True))
 
     def respelled(self, text: str, numerals: Numerals) -> str | None:
-        return self._spellings.get(self.level_of(text, numerals) or "") or None
+        if not (level := self.level_of(text, numerals)):
+            return None
+        return self._spellings.get(level) or (trimmed(text) if level == folded(text) else level)
 
     def encode(self, batch: Batch) -> Floats:
         batch.flag_spreadsheet_errors(self.name)

@@ -7,7 +7,7 @@ A member's likelihood ratio is its calibrated posterior over the prior. Uncalibr
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -75,8 +75,12 @@ class Holdout:
 
     PER_ROW: ClassVar = ("log_posterior", "labels", "counts", "rows")
 
-    def take(self, keep: Mask) -> Self:
+    def take(self, keep: Ints | Mask) -> Self:
         return replace(self, **{name: getattr(self, name)[keep] for name in self.PER_ROW})
+
+    def followed_by(self, other: "Holdout") -> Self:
+        both: Any = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in self.PER_ROW}
+        return replace(self, **both)
 
 
 @dataclass(frozen=True, eq=False)

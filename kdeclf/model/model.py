@@ -144,7 +144,8 @@ class Model(Settings):
     @cached_property
     def blank_rows_are_ordinary(self) -> bool:
         """As with tick boxes. A blank text's held-out coordinates do not show it, so there the counts are asked."""
-        if all(each.supervised and each.missing >= 0.02 * self.sample.totals.sum() for each in self.schema.features):
+        first, *others = self.schema.features
+        if not others and first.missing >= 0.02 * self.sample.totals.sum():
             return True
         return bool(np.average(self.schema.says_nothing(self.sample.points), weights=self.sample.counts) >= 0.02)
 

@@ -80,8 +80,8 @@ def column_names(frame: pd.DataFrame) -> list[str] | None:
 
 
 def _spelled(cell: object) -> str:
-    """Bytes or a container as `to_csv` writes it, unless that would cost an array's digits."""
-    printed = isinstance(cell, list | dict | bytes) or (isinstance(cell, np.ndarray) and cell.dtype.kind in "OU")
+    """A container as `to_csv` writes it, unless that would cost an array's digits."""
+    printed = isinstance(cell, list | dict) or (isinstance(cell, np.ndarray) and cell.dtype.kind in "OU")
     return str(cell) if printed else spelled(cell)
 
 

@@ -15,7 +15,7 @@ from kdeclf.numerics.arrays import Ints
 from kdeclf.tables.batch import Batch, Origin, concatenated
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.names import match_names
-from kdeclf.tables.numerals import Numerals, cleaned, decimal_shown, read_number, split_amount
+from kdeclf.tables.numerals import Numerals, cleaned, decimal_shown, is_either_way, read_number, split_amount
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import NoRows, Request, Table
 
@@ -136,7 +136,8 @@ def _common_numerals(each: list[Numerals], options: ReadOptions) -> Numerals:
 def _with_points(batch: Batch, key: str) -> Cells:
     column, numerals = batch.text(key), batch.origin.numerals
     amounts = {text: amount[0] for text in column.texts if (amount := split_amount(text))}
-    if any(decimal_shown(digits) == "." for digits in amounts.values()):
+    # Only a cell such as 2,125 kg would be misread, and other columns with units may be levels.
+    if not any(map(is_either_way, amounts.values())) or "." in map(decimal_shown, amounts.values()):
         amounts = {}
 
     def with_point(text: str) -> str:

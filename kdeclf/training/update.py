@@ -9,13 +9,14 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from kdeclf.columns.dataset import Dataset
 from kdeclf.messages import notices
 from kdeclf.model.blend import Blend, Holdout
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
+from kdeclf.numerics.hashing import Hashes, distinct_rows, hash_rows, scramble
 from kdeclf.numerics.probability import bayes
 from kdeclf.training.calibration import fit_temperature
 from kdeclf.training.carry import Change, carried, refitted
@@ -41,7 +42,10 @@ def updated(model: Model, change: Change, added: Mask) -> tuple[Model, bool]:
     data, seed = change.data, model.parameters["seed"]
     units = inner_groups(data, new.schema, seed) if change.fresh.any() else None
     cells = hash_rows(data.identities(new.schema)[0])
-    keys, unseen = cells if units is None else scramble(units.astype(np.uint64)), added & ~np.isin(cells, cells[~added])
+    keys = cells if units is None else scramble(units.astype(np.uint64))
+    # Where most rows recur anyway, a new one like an old one is no copy.
+    distinct = np.unique(cells[~added])
+    unseen = added & ~(np.isin(cells, distinct) & (2 * len(distinct) > np.sum(~added)))
     later = np.zeros(len(added), bool)
     later[added] = model.is_later(model.schema.encode(data.batch.take(added)))
     # The old model knows a copy's or a group's answer. That is no held-out score, but it can contradict.
@@ -81,21 +85,37 @@ def _under_new_priors(log_posterior: Floats, model: Model, change: Change) -> Fl
 
 
 def _joined(model: Model, change: Change, rows: Mask) -> Holdout:
-    """The scores of the rows that stay, under their present labels and weights, and of as large a share of these."""
+    """The scores of the rows that stay, and of as large a share of these."""
+    data, held = change.data, _staying(model, change)
+    share = len(model.blend.holdout.labels) / len(model.require_cases("be updated"))
+    rows = rows & (np.random.default_rng(0).random(len(rows)) < share)
+    if not rows.any():
+        return held
+    unit = held.counts.sum() / data.counts[held.rows].sum() if len(held.labels) else 1 / data.counts.mean()
+    scores, counts = _scores(model, change, rows), unit * data.counts[rows]
+    return held.followed_by(Holdout(scores, data.labels[rows], counts, False, rows=np.flatnonzero(rows)))
+
+
+def _staying(model: Model, change: Change) -> Holdout:
+    """One score stands for all of a row's copies. It is shared among those that stay, by present label and weight."""
     held, data, cases = model.blend.holdout, change.data, model.require_cases("be updated")
-    places = np.full(len(cases) + 1, -1)
-    places[change.sources] = np.arange(len(rows))
-    stay = places[held.rows] >= 0
-    rows = rows & (np.random.default_rng(0).random(len(rows)) < len(held.labels) / len(cases))
-    kept, scores = places[held.rows][stay], _under_new_priors(held.log_posterior[stay], model, change)
-    counts = held.counts[stay] * (np.asarray(data.weights)[kept] / cases.weights[held.rows][stay])
-    unit = counts.sum() / data.counts[kept].sum() if stay.any() else 1 / data.counts.mean()
+    rows = np.flatnonzero(~change.fresh)
+    copies: Ints = np.arange(len(cases))
+    if change.size > change.fresh.sum() or len(rows) < len(cases):
+        identities = replace(data, batch=cases.batch.copy(), counts=cases.weights).identities(model.schema)[0]
+        copies = distinct_rows(identities, cases.labels)[1]
+    own = copies[change.sources[rows]]
+    shares = np.asarray(data.weights)[rows] / np.bincount(copies, cases.weights)[own]
+    stay = pd.DataFrame({"copies": own, "label": data.labels[rows], "share": shares, "row": rows})
+    stay = stay.groupby(["copies", "label"], as_index=False).agg({"share": "sum", "row": "first"})
+    parts = pd.DataFrame({"copies": copies[held.rows]}).reset_index().merge(stay)
+    held = held.take(parts["index"].to_numpy())
     return replace(
         held,
-        log_posterior=np.vstack([scores, *([_scores(model, change, rows)] if rows.any() else [])]),
-        labels=np.append(data.labels[kept], data.labels[rows]),
-        counts=np.append(counts, unit * data.counts[rows]),
-        rows=np.append(kept, np.flatnonzero(rows)),
+        log_posterior=_under_new_priors(held.log_posterior, model, change),
+        labels=parts.label.to_numpy(),
+        counts=held.counts * parts.share.to_numpy(),
+        rows=parts.row.to_numpy(),
     )
 
 
@@ -124,10 +144,9 @@ def _class_by_class(folded: Holdout, joined: Holdout, data: Dataset) -> Holdout:
     """The folds' scores, but the older ones for a class that the new rows hardly have. Weighted to the priors."""
     sizes, new, old = (np.bincount(each.labels, minlength=len(data.classes)) for each in (data, folded, joined))
     scarce = new < np.minimum(old, np.minimum(sizes / 6, FEWEST_HELD * data.priors.clip(0.05)))
-    parts = folded.take(~scarce[folded.labels]), joined.take(scarce[joined.labels])
-    scores, labels, counts, rows = (np.concatenate([getattr(each, name) for each in parts]) for name in Holdout.PER_ROW)
-    counts = counts * counts.sum() * data.priors[labels] / np.bincount(labels, counts)[labels]
-    return Holdout(scores, labels, counts, optimistic=bool(scarce.any()), rows=rows)
+    held = folded.take(~scarce[folded.labels]).followed_by(joined.take(scarce[joined.labels]))
+    factors = held.counts.sum() * data.priors[held.labels] / np.bincount(held.labels, held.counts)[held.labels]
+    return replace(held, counts=held.counts * factors, optimistic=bool(scarce.any()))
 
 
 def _recalibrated(model: Model, held: Holdout) -> Blend:

@@ -65,7 +65,23 @@ def test_a_decimal_comma_that_only_other_columns_prove(run, write):
     assert both["held_out"]["accuracy"] > 0.9
 
 
-def test_short_lists_of_whole_numbers_are_no_vectors_if_one_differs(run, write):
-    lists = [str([row, row % 7, 3]) for row in range(39)] + ["[4, 5]"]
+@pytest.mark.parametrize(
+    ("form", "last", "role"),
+    [("[{}, 2, 3]", "[4, 5]", "id"), ("[{}, 2, 3]", "[]", "vector"), ("({}.5, -73.1)", "(None, None)", "id")],
+)
+def test_which_short_lists_are_vectors(run, write, form, last, role):
+    lists = [*map(form.format, range(39)), last]
     table = pd.DataFrame({"c": lists, "z": VALUES, "y": LABELS})
-    assert run("fit", write(table), "--label", "y", "--backend", "knn", "--json").json["columns"][0]["role"] == "id"
+    assert run("fit", write(table), "--label", "y", "--backend", "knn", "--json").json["columns"][0]["role"] == role
+
+
+def test_a_mix_of_marks_that_training_had_is_no_fault(run, write):
+    rows = [f"${1000 + 37 * row:,};{row},5;{'ab'[row % 2]}\n" for row in range(40)]
+    run("fit", write("".join(["c;z;y\n", *rows, "$12.50;1,5;a\n"])), "--label", "y", "--backend", "knn")
+    assert len(run("predict", "model.pkl", write("".join(["c;z;y\n", *rows[:5]]))).table) == 5
+
+
+def test_levels_with_a_unit_keep_their_spelling_among_several_files(run, write):
+    first = write("c,z,y\n" + '"0,5 L",0.5,a\n"1,5 L",2.5,b\n' * 9, "first")
+    second = write("c;z;y\n" + "0,5 L;0,25;a\n1,5 L;2,25;b\n" * 9, "second")
+    assert run("fit", first, second, "--label", "y", "--backend", "knn", "--json").json["columns"][0]["levels"] == 2

@@ -62,7 +62,7 @@ def test_a_bad_cell_is_named(run, write, size, cell):
     assert run("predict", "model.pkl", "table.csv", "--on-bad-rows", "skip").table.status[1] == "bad-row"
 
 
-@pytest.mark.parametrize("size", [3, 40])
+@pytest.mark.parametrize("size", [5, 40])
 @pytest.mark.parametrize(
     "spell",
     [

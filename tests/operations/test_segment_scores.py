@@ -75,6 +75,6 @@ def test_an_id_is_refused(model):
 
 
 def test_the_segments_of_a_category_are_its_levels():
-    X = TRAIN.drop(columns="y").assign(version=["1.1", "1.10", "1.2"] * 100)
+    X = TRAIN.drop(columns="y").assign(version=["1.1", "1.10", "1.2"] * 99 + ["1.2", "1.2", "Beta"])
     model = kdeclf.KDEClassifier("knn", categorical=["version"]).fit(X, TRAIN.y)
-    assert set(model.evaluate(X, TRAIN.y, by="version")["by"]) == {"1.1", "1.10", "1.2"}
+    assert set(model.evaluate(X, TRAIN.y, by="version")["by"]) == {"1.1", "1.10", "1.2", "Beta"}

@@ -274,10 +274,10 @@ def test_ids_levels_and_times_in_another_type_are_the_same(run, write):
     assert kdeclf.load("model.pkl").forget([7, None]).update_["forgotten"] == 1
 
 
-def test_two_spellings_side_by_side_are_two_levels():
-    model = fit(shop(100).assign(version=["1.1", "1.2"] * 50), backend="knn", categorical=["version"])
-    model = learn(model, shop(20, 1, 100).assign(version=["1.1", "1.10"] * 10))
-    assert model.update_["new_levels"] == {"version": ["1.10"]}
+@pytest.mark.parametrize("new", [["1.10", "1.10"], ["2.0", "2"]])
+def test_a_version_or_a_second_spelling_beside_the_first_is_a_new_level(new):
+    model = fit(shop(100).assign(version=["1.1", "2"] * 50), backend="knn", categorical=["version"])
+    assert learn(model, shop(20, 1, 100).assign(version=new * 10)).update_["new_levels"] == {"version": new[:1]}
 
 
 def test_python_reads_the_weights_column_and_a_path(run, write):
@@ -314,3 +314,29 @@ def test_rows_that_the_settings_saw_are_not_scored_again(auto, start):
 
 def test_a_model_that_forgets_half_of_its_rows_is_chosen_again(auto):
     assert copy.copy(auto).forget(shop(600).id[:300]).update_["searched"]
+
+
+def repeating(rows, noise, seed, start=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {"id": range(start, start + rows), "c": rng.choice([*"pq"], rows), "d": rng.choice([*"uv"], rows)}
+    )
+    return table.assign(y=np.where((table.c == "p") ^ (rng.random(rows) < noise), "a", "b"))
+
+
+def test_one_corrected_copy_moves_only_its_own_share_of_a_score():
+    model = fit(table := repeating(400, 0.08, 0))
+    before = model.describe()["held_out"]["accuracy"]
+    for row in range(6):
+        after = learn(model, table[row : row + 1].replace({"y": {"a": "b", "b": "a"}})).describe()["held_out"]
+        assert abs(after["accuracy"] - before) == pytest.approx(1 / 400)
+
+
+def test_many_rows_that_recur_by_nature_renew_the_scores():
+    model = learn(fit(repeating(200, 0.3, 0)), repeating(2000, 0.05, 1, 200))
+    assert model.describe()["held_out"]["accuracy"] > 0.9
+
+
+def test_a_files_new_class_is_a_number_if_the_old_ones_are(write):
+    model = fit(shop(60).assign(y=[0, 1] * 30), backend="knn")
+    assert model.partial_fit(write(shop(9, 1, 60).assign(y=2)), "y").classes_.tolist() == [0, 1, 2]
