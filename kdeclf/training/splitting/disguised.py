@@ -13,6 +13,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.hashing import Hashes, hash_rows
+from kdeclf.tables.batch import Batch
 from kdeclf.training.screening import screened
 from kdeclf.training.splitting.copies import COARSE, distinct_sample
 
@@ -25,7 +26,8 @@ FOLDS = 10
 
 def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
     """A key for each row that its copies share, if there are such copies."""
-    basic = [feature for feature in schema.features if not (feature.on_trial or _is_unix_time(feature, data))]
+    head = data.batch.take(np.arange(len(data.labels)) < 100)
+    basic = [feature for feature in schema.features if not (feature.on_trial or _is_unix_time(feature, head))]
     basic = basic or [feature for feature in schema.features if feature.supervised]
     if len(basic) in (0, len(schema.features)):
         return None
@@ -51,9 +53,9 @@ def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
     return keys_if_many()
 
 
-def _is_unix_time(feature: Feature, data: Dataset) -> bool:
+def _is_unix_time(feature: Feature, batch: Batch) -> bool:
     """In seconds or milliseconds, from 2001 to 2065."""
-    values = feature.quantities(data.batch.take(np.arange(len(data.labels)) < 100))
+    values = feature.quantities(batch)
     return values is not None and any(((unit <= values) & (values < 3 * unit)).all() for unit in (1e9, 1e12))
 
 
