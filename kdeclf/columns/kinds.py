@@ -106,10 +106,11 @@ def _vector_size(column: RawColumn) -> int:
         return 0
     lists = Vectors.of(list(column.seen)[:: 1 + len(column.seen) // 1000])
     size, whole = int(lists.values.shape[1]), not (np.nan_to_num(lists.values) % 1).any()
+    like_tags = whole and size < LONG
     # In other brackets, a few numbers are a place or a colour, and whole ones are tags.
-    if (size <= 4 or (whole and size < LONG)) and not column.mostly(lambda text: text.startswith("[")):
+    if (size <= 4 or like_tags) and not column.mostly(lambda text: text.startswith("[")):
         return 0
-    if whole and size < LONG:
+    if like_tags:
         return size * (size > 1 and _of_one_length(column))
     return size * bool(size > 1 and np.mean(lists.lengths == size) > (0.95 if whole else 0.5))
 
