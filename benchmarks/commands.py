@@ -24,7 +24,7 @@ from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
 from kdeclf.model.file import read_model
 from kdeclf.numerics.threads import threads
-from kdeclf.operations.diagnostics import Diagnostics
+from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from kdeclf.errors import DataError, KdeclfError, KdeclfWarning, ModelError, NotFittedError, OptionError
 
 if TYPE_CHECKING:
+    from kdeclf.api.classifier import KDEClassifier
+    from kdeclf.api.functions import compare, cross_validate, load, out_of_fold
     from kdeclf.api.reading import read_table
-    from kdeclf.estimator import KDEClassifier, compare, cross_validate, load, out_of_fold
 
 __version__ = "1.0.0"
 __all__ = [
@@ -31,4 +32,4 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'kdeclf' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module("kdeclf.api.reading" if name == "read_table" else "kdeclf.estimator"), name)
+    return getattr(import_module("kdeclf.api.reading" if name == "read_table" else "kdeclf.api.functions"), name)

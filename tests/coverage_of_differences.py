@@ -7,8 +7,8 @@ from scipy.special import softmax
 
 from kdeclf.columns.structure import Structure
 from kdeclf.numerics.hashing import scramble
-from kdeclf.operations.differences import Differences
-from kdeclf.operations.intervals import HEADLINE
+from kdeclf.statistics.differences import Differences
+from kdeclf.statistics.intervals import HEADLINE
 
 CASES = {
     "60 rows": {"rows": 60},

@@ -5,8 +5,8 @@ from scipy.special import softmax
 
 from kdeclf.columns.structure import Structure
 from kdeclf.numerics.hashing import scramble
-from kdeclf.operations.intervals import HEADLINE
-from kdeclf.operations.metrics import Scorecard
+from kdeclf.statistics.intervals import HEADLINE
+from kdeclf.statistics.metrics import Scorecard
 
 CASES = {
     "45 rows": {"rows": 45},

@@ -1,4 +1,3 @@
-import pickle
 import subprocess
 import sys
 
@@ -127,10 +126,3 @@ def test_durations_are_numbers():
     table = pd.DataFrame({"wait": pd.to_timedelta([1, 2, 3, 50, 60, 70], "m")})
     model = KDEClassifier("knn", k=1).fit(table, list("aaabbb"))
     assert model.predict(pd.DataFrame({"wait": pd.to_timedelta([240, 3300], "s")})).tolist() == ["a", "b"]
-
-
-def test_a_pickle_that_names_the_class_by_its_public_module_opens():
-    stored = pickle.dumps(KDEClassifier("knn", k=3), protocol=0)
-    older = stored.replace(KDEClassifier.__module__.encode(), b"kdeclf.estimator")
-    assert older != stored
-    assert repr(pickle.loads(older)) == "KDEClassifier(backend='knn', k=3)"

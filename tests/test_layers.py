@@ -17,10 +17,11 @@ LAYERS = [
     "columns backends",
     "drift",
     "model",
-    "training",
+    "training statistics",
+    "scoring",
     "operations",
     "api reports",
-    "cli estimator",
+    "cli",
     "__init__ __main__",
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names.split()}

@@ -21,8 +21,8 @@ from kdeclf.messages.wording import listed
 from kdeclf.model.decisions import Policy
 from kdeclf.model.priors import PriorChoice
 from kdeclf.model.thresholds import GOALS, Target
-from kdeclf.operations.decision_options import DecisionOptions
 from kdeclf.operations.predict import Predictions
+from kdeclf.scoring.decision_options import DecisionOptions
 from kdeclf.tables.cells import TextColumn, as_text, stacked
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names, records_in
 from kdeclf.tables.names import match_names, trimmed

@@ -20,7 +20,7 @@ from kdeclf.operations.drift import drift_table
 from kdeclf.operations.evaluate import evaluate_table
 from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
-from kdeclf.operations.scoring import score_table
+from kdeclf.scoring.batches import score_table
 from kdeclf.tables.atomic import replacing
 
 

@@ -33,8 +33,8 @@ from kdeclf.model.thresholds import GOALS
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
 from kdeclf.operations.new_cases import read_cases
-from kdeclf.operations.scoring import work_map
 from kdeclf.operations.update import id_column, update_model
+from kdeclf.scoring.batches import work_map
 from kdeclf.tables.cells import as_text
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
 from kdeclf.tables.options import ReadOptions

@@ -17,7 +17,7 @@ from kdeclf.model.thresholds import Target
 from kdeclf.operations.compare import compare_table
 from kdeclf.operations.cross_validate import CrossValidation, cross_validate_table, cv_figures
 from kdeclf.operations.out_of_fold import answers_of_folds
-from kdeclf.operations.scoring import work_map
+from kdeclf.scoring.batches import work_map
 from kdeclf.tables.frames import FrameTable, as_frame
 from kdeclf.tables.names import trimmed
 from kdeclf.training.recipe import recipes_for

@@ -41,8 +41,8 @@ def compare(
     from kdeclf.cli import translate
     from kdeclf.model.file import read_model
     from kdeclf.operations.compare import compare_table
-    from kdeclf.operations.gate import COMPARISON
     from kdeclf.reports.compare import comparison_report
+    from kdeclf.statistics.gate import COMPARISON
     from kdeclf.tables.sources import open_tables
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, COMPARISON)

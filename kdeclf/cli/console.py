@@ -14,7 +14,7 @@ from kdeclf.tables.atomic import replacing, write_all
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from kdeclf.operations.gate import Bound
+    from kdeclf.statistics.gate import Bound
 
 COLOURS = {"error": "31", "gate failed": "31", "warning": "33", "note": "2"}
 

@@ -61,10 +61,10 @@ def cv(
     """
     from kdeclf.cli import translate
     from kdeclf.operations.cross_validate import cross_validate_table, cv_figures
-    from kdeclf.operations.gate import FOLD_SCORES
     from kdeclf.operations.out_of_fold import answers_of_folds, copied_columns
-    from kdeclf.operations.scoring import work_map
     from kdeclf.reports.scores import ranking_report, score_report
+    from kdeclf.scoring.batches import work_map
+    from kdeclf.statistics.gate import FOLD_SCORES
     from kdeclf.tables.sources import open_tables
     from kdeclf.tables.writers import OutputFormat
 

@@ -37,10 +37,10 @@ def drift(
     """
     from kdeclf.cli import translate
     from kdeclf.model.decisions import Policy
-    from kdeclf.operations.decision_options import DecisionOptions
     from kdeclf.operations.drift import drift_table
-    from kdeclf.operations.gate import DRIFT
     from kdeclf.reports.drift import drift_report
+    from kdeclf.scoring.decision_options import DecisionOptions
+    from kdeclf.statistics.gate import DRIFT
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, DRIFT)
     asked = DecisionOptions(policy=Policy(novelty=True))

@@ -46,8 +46,8 @@ def evaluate(
     """
     from kdeclf.cli import translate
     from kdeclf.operations.evaluate import evaluate_table
-    from kdeclf.operations.gate import SCORES, SEGMENT_SCORES
     from kdeclf.reports.scores import score_report
+    from kdeclf.statistics.gate import SCORES, SEGMENT_SCORES
 
     options = translate.read_options(reading)
     bounds = translate.bounds(gate, SEGMENT_SCORES if by else SCORES, deciding)

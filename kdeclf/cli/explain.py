@@ -21,9 +21,9 @@ def explain(
     kdeclf explain model.pkl test.csv --row 7
     """
     from kdeclf.cli import translate
-    from kdeclf.operations.decision_options import DecisionOptions
     from kdeclf.operations.explain import explain_row
     from kdeclf.reports.explanation import explanation_report
+    from kdeclf.scoring.decision_options import DecisionOptions
 
     options = translate.read_options(reading)
     with (

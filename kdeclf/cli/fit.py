@@ -46,8 +46,8 @@ def fit(
     from kdeclf.model.file import write_model
     from kdeclf.operations.describe import describe_model
     from kdeclf.operations.fit import fit_table
-    from kdeclf.operations.scoring import work_map
     from kdeclf.reports.summary import fit_summary
+    from kdeclf.scoring.batches import work_map
     from kdeclf.tables.sources import open_tables
 
     recipe, options = translate.recipe(settings, priors, aim), translate.read_options(reading)

@@ -23,9 +23,9 @@ from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.decision_options import DecisionOptions
-from kdeclf.operations.gate import Bound, Metrics, parse_bound
-from kdeclf.operations.scoring import work_map
+from kdeclf.scoring.batches import work_map
+from kdeclf.scoring.decision_options import DecisionOptions
+from kdeclf.statistics.gate import Bound, Metrics, parse_bound
 from kdeclf.tables.names import split_list
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table, open_tables

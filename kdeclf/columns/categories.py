@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.columns.views import Axis, Check, Tracking
 from kdeclf.messages.wording import quoted
-from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts
+from kdeclf.numerics.arrays import Floats, Mask, are_texts
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.names import SpellingMatcher, folded, trimmed
@@ -70,18 +70,6 @@ class Categories(Feature):
             return Column(self.name, Role.ID if len(seen) > 1 else Role.EMPTY if "" in seen else Role.CONSTANT)
         rare, spellings = tuple(sorted(seen.keys() - levels)), tuple(key and spelling[key] for key in levels)
         return replace(self, missing=missing, levels=levels, spellings=spellings, rare=rare)
-
-    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
-        if not isinstance(new := self.fitted(batch, counts), Categories):
-            return new
-        return new.reordered(np.array([self._numbers.get(level, MOST_LEVELS) for level in new.every_level]))
-
-    def level_numbers(self, before: Self) -> Ints:
-        numbers = dict(zip(self.levels, range(len(self.levels)), strict=True))
-        pool = [len(self.levels) if self.rare else -1] * bool(before.rare)
-        return np.array([numbers.get(level, -1) for level in before.levels] + pool + [-1])[
-            : before.coordinate_levels[0]
-        ]
 
     @property
     def every_level(self) -> tuple[str, ...]:

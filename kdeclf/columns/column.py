@@ -170,14 +170,6 @@ class Feature(Column, ABC):
     def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
         """Attach to these training cells whatever is too costly to derive twice; or zeros, if they are only counted."""
 
-    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
-        """As `fitted`, but its coordinates stay, and only its levels may change. `fresh` rows are new to it."""
-        return self.fitted(batch, counts)
-
-    def level_numbers(self, before: Self) -> Ints | None:
-        """For each number that its first coordinate had `before`, the present one or -1. None if it holds no level."""
-        return None
-
     @property
     def words(self) -> tuple[str, ...]:
         return ()

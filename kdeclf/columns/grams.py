@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from kdeclf.columns.words import LONGEST_TOKEN, is_unspaced, words_of
-from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts, within
+from kdeclf.numerics.arrays import Floats, Ints, are_texts, within
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.cells import TextColumn
 
@@ -81,35 +81,6 @@ class Grams:
     def met_in(self, inputs: "csr_array") -> Self:
         kept = np.unique(inputs.indices)
         return type(self)(tuple(self.grams[i] for i in kept), self.weights[kept], self.steps[kept], self.scales[kept])
-
-    def recounted(self, column: TextColumn, labels: Ints, fresh: Mask) -> Self:
-        """Without the grams that no row holds, and with those that only `fresh` rows hold.
-
-        The others keep their vectors. The new ones, by ridge regression, move each fresh row toward its class's mean.
-        """
-        from scipy.sparse import csr_array
-        from scipy.sparse.linalg import LinearOperator, cg
-
-        grams, found = _found(column.texts)
-        rows, older = (np.bincount(column.codes, each, len(column.texts)) @ found for each in (None, ~fresh))
-        new = sorted((grams[i], rows[i]) for i in np.flatnonzero(older == 0) if grams[i] not in self._positions)
-        weights = [(np.log(len(labels) / held) + 1) * (RUN_WEIGHT if name[0] == RUN else 1) for name, held in new]
-        names, known = self.grams + tuple(name for name, _ in new), len(self.grams)
-        grown = replace(self, grams=names, weights=np.append(self.weights, weights).astype(np.float32))
-        inputs = grown._inputs(grams, found)[column.codes]
-        if new:
-            sums, own = inputs[:, :known] @ self._vectors, inputs[fresh][:, known:]
-            means = csr_array((np.ones(len(labels)), (labels, np.arange(len(labels))))) @ sums
-            means *= np.linalg.norm(sums, axis=1).mean() / np.linalg.norm(means, axis=1, keepdims=True).clip(1e-30)
-            shape, gaps = (len(new), DIMENSIONS), own.T @ (means[labels[fresh]] - sums[fresh])
-            normal = LinearOperator(
-                (gaps.size,) * 2, lambda v: (own.T @ (own @ v.reshape(shape))).ravel() + v, dtype=float
-            )
-            added = self.with_vectors(cg(normal, gaps.ravel(), maxiter=15)[0].reshape(shape).astype(np.float32))
-            grown = replace(
-                grown, steps=np.vstack([self.steps, added.steps]), scales=np.append(self.scales, added.scales)
-            )
-        return grown.met_in(inputs)
 
     @cached_property
     def _positions(self) -> dict[str, int]:

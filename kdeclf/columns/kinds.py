@@ -23,12 +23,12 @@ import numpy as np
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import COMMON_ROWS, FEW_LEVELS, Categories
 from kdeclf.columns.choices import ColumnChoices
-from kdeclf.columns.clocks import Duration, TimeOfDay
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.roles import RawColumn, guess_role
 from kdeclf.columns.text import Text
+from kdeclf.columns.times_of_day import Duration, TimeOfDay
 from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.columns.vector import Vector
 from kdeclf.columns.words import WHOLE, count_words, tokenise

@@ -9,7 +9,7 @@ import numpy as np
 from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import or_skip, quoted
-from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
+from kdeclf.numerics.arrays import Floats, Mask, is_number
 from kdeclf.numerics.scaling import median, quantiles
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
@@ -68,14 +68,6 @@ class Measure(Feature):
         informative = total >= max(3, min(20, 0.02 * counts.sum()))
         fill = median(values[present], counts[present]) if informative else None
         return replace(self.learned(values[present]), missing=round(total, 6), fill=fill)
-
-    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
-        if not isinstance(new := self.fitted(batch, counts), Measure):
-            return new
-        values = self.values(batch)
-        return replace(
-            new, fill=None if self.fill is None else median(np.where(np.isinf(values), np.nan, values), counts)
-        )
 
     @property
     def coordinate_levels(self) -> list[int]:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.clocks import Duration, TimeOfDay
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Folds, Value
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.text import Text
+from kdeclf.columns.times_of_day import Duration, TimeOfDay
 from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.columns.vector import Vector
 from kdeclf.numerics.arrays import Floats, Ints, Mask
@@ -159,11 +159,6 @@ class Schema:
     def with_encoder_at(self, place: str | None) -> Self:
         texts = ((each, each.encoder) for each in self.used if isinstance(each, Text) and each.encoder and place)
         return self.with_columns(replace(each, encoder=replace(own, place=place)) for each, own in texts)
-
-    def with_own_clock(self) -> Self:
-        """For a clock that is also a feature, once that has changed."""
-        own = (each for each in self.used if isinstance(each, Measure) and self.clock and each.name == self.clock.name)
-        return replace(self, clock=next(own))
 
     def decode(self, row: Floats) -> dict[str, Value]:
         """One matrix row in the user's terms, in the training file's order."""

@@ -69,23 +69,13 @@ class Text(TokenFeature):
         return [vectors[batch.text(self.name).codes] * ~self._missing(batch)[:, None]]
 
     def fitted(self, batch: Batch, counts: Floats) -> Column:
-        if not (isinstance(new := self._counted(batch, counts), Text) and self.encoder):
-            return new
-        column = batch.text(self.name)
-        rows = np.bincount(column.codes, counts, len(column.texts)).astype(float)
-        return replace(new, projection=Projection.of(self._embeddings(batch), rows))
-
-    def _counted(self, batch: Batch, counts: Floats) -> Column:
         column, missing = batch.text(self.name), self._missing(batch)
         if len(set(map(folded, column.texts))) == 1 or missing.all():
             return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
-        return replace(self, missing=round(float(counts[missing].sum()), 6), faces=True, grams=None)
-
-    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
-        new = self._counted(batch, counts)
-        if self.grams and isinstance(new, Text):
-            return new.with_grams(self.grams.recounted(self.prose(batch), labels, fresh))
-        return new
+        rows = np.bincount(column.codes, counts, len(column.texts)).astype(float)
+        projection = Projection.of(self._embeddings(batch), rows) if self.encoder else None
+        blanks = round(float(counts[missing].sum()), 6)
+        return replace(self, missing=blanks, faces=True, grams=None, projection=projection)
 
     @property
     def words(self) -> tuple[str, ...]:

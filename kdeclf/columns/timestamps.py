@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kdeclf.columns.column import Column, Role, Value
+from kdeclf.columns.column import Role, Value
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import option, or_skip, quoted
-from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts, is_number, within
+from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
@@ -178,11 +178,6 @@ class Timestamp(Cyclic, Elapsed):
         cycles = tuple(name for name in CYCLES if seen[name])
         first, last = max(first, float(values.min())), min(last, float(values.max()))
         return replace(self, first=first, last=last, cycles=cycles, arrivals=())
-
-    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
-        if not isinstance(new := super().recounted(batch, counts, labels, fresh), Timestamp):
-            return new
-        return replace(new, cycles=self.cycles, arrivals=self.arrivals and period_of(self.values(batch), counts))
 
     @property
     def width(self) -> int:

@@ -9,7 +9,7 @@ from kdeclf.columns.projection import Projection
 from kdeclf.columns.views import Check, Tracking
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import quoted
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import keys_of
 from kdeclf.tables.options import MOST_COLUMNS
@@ -33,20 +33,11 @@ class Vector(Feature):
     def fitted(self, batch: Batch, counts: Floats) -> Column:
         if self.size > MOST_COLUMNS:
             raise DataError(f"the vectors of {quoted(self.name)} exceed the limit of {MOST_COLUMNS:,} numbers.")
-        new = self._counted(batch, counts)
-        if not (self.projected and isinstance(new, Vector)):
-            return new
-        values = self.values(batch)
-        return replace(new, projection=Projection.of(values, counts * ~np.isnan(values[:, 0])))
-
-    def recounted(self, batch: Batch, counts: Floats, labels: Ints, fresh: Mask) -> Column:
-        return self._counted(batch, counts)
-
-    def _counted(self, batch: Batch, counts: Floats) -> Column:
         missing = np.isnan((values := self.values(batch))[:, 0])
         if not (np.fmax.reduce(values) > np.fmin.reduce(values)).any():
             return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
-        return replace(self, missing=round(float(counts[missing].sum()), 6))
+        projection = Projection.of(values, counts * ~missing) if self.projected else None
+        return replace(self, missing=round(float(counts[missing].sum()), 6), projection=projection)
 
     @property
     def coordinate_levels(self) -> list[int]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from kdeclf.densities.embedding import Renumbering, embed
+from kdeclf.densities.embedding import embed
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 
@@ -28,20 +28,12 @@ class Backend(ABC):
         """These settings with what they learn from every row, before any condensing."""
         return self
 
-    def recounted(self, sample: Sample) -> Self:
-        """These fitted settings with whatever they count taken from these rows. It searches for nothing."""
-        return self
-
     def tally(self, sample: Sample) -> Any:
         """Whatever it counts, from rows that it was not fitted on. The tallies of a table's parts are added up."""
         return 0
 
     def with_tally(self, tally: Any, shares: Floats) -> Self:
         """With those counts beside its own, each class's of which are multiplied by its share."""
-        return self
-
-    def renumbered(self, change: Renumbering) -> Self:
-        """These fitted settings for the same columns with other levels."""
         return self
 
     def variants(self, sample: Sample) -> list[Self]:

@@ -4,7 +4,6 @@ Two is the distance between the values of a balanced, standardised yes/no column
 levels gets pseudo-random corners of a cube, which are about that far apart at a bounded width.
 """
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -51,30 +50,3 @@ def _coordinates(column: Floats | Ints, levels: int) -> Floats:
         return np.where(np.equal(column[:, None], np.arange(levels)), 2**0.5, 0.0)
     bits = scramble(column.astype(np.uint64))[:, None] >> np.arange(WIDEST, dtype=np.uint64)
     return np.where(bits & np.uint64(1), (8 / WIDEST) ** 0.5, 0.0)
-
-
-@dataclass(frozen=True)
-class Renumbering:
-    """Columns that have gained or lost levels."""
-
-    before: Ints
-    after: Ints
-    """Each column's number of levels."""
-    numbers: dict[int, Ints]
-    """By column, each earlier level's number, or -1 if it is gone."""
-
-    def columns(self, keep: Ints) -> "Renumbering":
-        numbers = {place: self.numbers[j] for place, j in enumerate(keep.tolist()) if j in self.numbers}
-        return Renumbering(self.before[keep], self.after[keep], numbers)
-
-    def linear(self) -> tuple[Floats, Floats]:
-        """The least T, and b, by which the levels that stay get their earlier coordinates: before = after @ T + b."""
-        old, new = owners(self.before), owners(self.after)
-        matrix, offsets = np.zeros((len(new), len(old))), np.zeros(len(old))
-        matrix[np.flatnonzero(~np.isin(new, [*self.numbers])), np.flatnonzero(~np.isin(old, [*self.numbers]))] = 1
-        for j, numbers in self.numbers.items():
-            if len(kept := np.flatnonzero(numbers >= 0)):
-                was, now = _coordinates(kept, int(self.before[j])), _coordinates(numbers[kept], int(self.after[j]))
-                block = np.linalg.pinv(now - now.mean(axis=0), 1e-9) @ (was - was.mean(axis=0))
-                matrix[np.ix_(new == j, old == j)], offsets[old == j] = block, (was - now @ block).mean(axis=0)
-        return matrix, offsets

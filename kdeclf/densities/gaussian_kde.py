@@ -37,9 +37,6 @@ class GaussianKDE(Backend):
         check_bandwidth(self.name, self.bandwidth, (*THUMB_RULES, "cv"))
         check_choice("covariance", self.covariance, ("class", "pooled", "diagonal"))
 
-    def recounted(self, sample: Sample) -> Self:
-        return replace(self, shrinkage=None)
-
     def candidates(self, sample: Sample) -> list[Self]:
         if self.bandwidth != "cv":
             return [self]

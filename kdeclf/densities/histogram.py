@@ -13,7 +13,7 @@ import numpy as np
 
 from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, spread
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.cells.histogram import LearnedHistogram
+from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import WIDEST, Floats, Ints, Mask
 from kdeclf.numerics.hashing import hash_rows, scramble

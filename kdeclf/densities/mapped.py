@@ -5,12 +5,12 @@ They are densities of f(x), so they serve only in a blend, where the volume that
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.embedding import Renumbering, embed
+from kdeclf.densities.embedding import embed
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
@@ -121,17 +121,6 @@ class NetworkParzen(MappedParzen):
 
     def mapped(self, points: Floats, levels: Ints) -> Floats:
         return self.activations(self.inputs(points, levels))[2]
-
-    def renumbered(self, change: Renumbering) -> Self:
-        (matrix, offsets), layers = change.linear(), list(self.layers)
-        means = np.append(
-            (self.means[: len(offsets)] - offsets) @ np.linalg.pinv(matrix, 1e-9), self.means[len(offsets) :]
-        )
-        for k in (0, 3):
-            layers[k] = np.vstack(
-                [matrix @ layers[k][: len(offsets)], layers[k][len(offsets) :]], dtype=layers[k].dtype
-            )
-        return replace(self, means=means, layers=tuple(layers))
 
     def suits(self, sample: Sample) -> bool:
         arrays = (self.centres, self.axes, self.ramps, self.means, *self.layers)

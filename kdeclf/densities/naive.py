@@ -40,9 +40,6 @@ class Naive(Backend):
     def _each(self, sample: Sample) -> Iterator[tuple[Backend, Sample]]:
         return ((part, sample.columns(np.array([j]))) for j, part in enumerate(self.parts))
 
-    def recounted(self, sample: Sample) -> Self:
-        return replace(self, parts=tuple(part.recounted(column) for part, column in self._each(sample)))
-
     def candidates(self, sample: Sample) -> list[Self]:
         """All columns climb their own grids together, so tuning has one setting to find."""
         grids = [part.candidates(column) for part, column in self._each(sample)]

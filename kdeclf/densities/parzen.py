@@ -12,7 +12,7 @@ import numpy as np
 from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, check_choice, rule_factor, spread
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.embedding import Renumbering, owners
+from kdeclf.densities.embedding import owners
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, within
@@ -77,14 +77,6 @@ class Parzen(Backend):
             lost = int((~kept).sum())
             rotation = np.linalg.qr(np.vstack([rotation[~kept], rotation[kept]]).T).R[lost:, lost:].T
         return replace(self, widths=None if self.widths is None else self.widths[keep], rotation=rotation)
-
-    def renumbered(self, change: Renumbering) -> Self:
-        if self.rotation is None:
-            return self
-        # The levels that stay keep their distances, and what tells a new one apart is left unturned.
-        matrix = change.linear()[0]
-        both = np.hstack([matrix @ self.rotation, np.eye(len(matrix)) - matrix @ np.linalg.pinv(matrix, 1e-9)])
-        return replace(self, rotation=np.linalg.qr(both.T).R.T)
 
     def suits(self, sample: Sample) -> bool:
         coordinates = len(owners(sample.levels))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.base import Backend
-from kdeclf.densities.cells.histogram import LearnedHistogram
+from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.gaussian_kde import GaussianKDE
 from kdeclf.densities.histogram import Histogram

@@ -31,8 +31,6 @@ class Sample:
     """A row of the table that each stands for."""
     folds: Ints | None = None
     """The fold that was left out of each row's token log odds."""
-    draws: Hashes | None = None
-    """Stand in for the keys, so that a row stays in its bags when its coordinates move."""
 
     @classmethod
     def merged(
@@ -54,7 +52,7 @@ class Sample:
 
     @property
     def keys(self) -> Hashes:
-        return self.keys_of(self.points, self.labels, self.groups) if self.draws is None else self.draws
+        return self.keys_of(self.points, self.labels, self.groups)
 
     @property
     def repeats(self) -> Ints:
@@ -103,7 +101,7 @@ class Sample:
         return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
-        per_row = ("points", "labels", "counts", "held", "groups", "origins", "folds", "draws")
+        per_row = ("points", "labels", "counts", "held", "groups", "origins", "folds")
         return replace(self, **{name: own[keep] for name in per_row if (own := getattr(self, name)) is not None})
 
     def reweighted(self, factors: Floats) -> Self:

@@ -34,7 +34,7 @@ class WhitenedParzen(MappedParzen):
     ridge: float = 2.0
     whitening: Floats | None = None
 
-    def recounted(self, sample: Sample) -> Self:
+    def whitened_on(self, sample: Sample) -> Self:
         means, variances, axes = _spectra.get(sample) or _spectra.setdefault(sample, _spectrum(sample))
         whitening = axes / np.sqrt(variances + self.ridge * max(float(variances.mean()), 1e-9))
         between = np.linalg.svd((means - sample.priors @ means) @ whitening, full_matrices=False)[2][: len(means) - 1]
@@ -52,7 +52,7 @@ class WhitenedParzen(MappedParzen):
         return points
 
     def fit(self, sample: Sample) -> Mapped:
-        return Mapped(self.recounted(sample) if self.whitening is None else self, sample)
+        return Mapped(self.whitened_on(sample) if self.whitening is None else self, sample)
 
     def leaks(self, sample: Sample) -> bool:
         return True

@@ -6,8 +6,7 @@ A member's likelihood ratio is its calibrated posterior over the prior. Uncalibr
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,8 +43,6 @@ class Member:
     weight: float = 1.0
     coordinates: Ints | None = None
     """Those that it sees, if not all."""
-    draws: Ints | None = None
-    """After an update, the keys by which the sample's rows went into its bags."""
 
     def view(self, matrix: Floats) -> Floats:
         """Rows as this member's density takes them."""
@@ -73,15 +70,6 @@ class Holdout:
     rows: Ints | None = None
     """Which rows of the table they are."""
 
-    PER_ROW: ClassVar = ("log_posterior", "labels", "counts", "rows")
-
-    def take(self, keep: Ints | Mask) -> Self:
-        return replace(self, **{name: getattr(self, name)[keep] for name in self.PER_ROW})
-
-    def followed_by(self, other: "Holdout") -> Self:
-        both: Any = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in self.PER_ROW}
-        return replace(self, **both)
-
 
 @dataclass(frozen=True, eq=False)
 class Blend:
@@ -101,10 +89,6 @@ class Blend:
         """From each member's log densities, by its name."""
         ratios = (each.weight * each.calibration.log_ratio(log_densities[each.name], priors) for each in self.members)
         return np.asarray(self.offsets + self.sharpness * sum(ratios))
-
-    def recounted(self, sample: Sample) -> Self:
-        members = (replace(each, settings=each.settings.recounted(each.view_of(sample))) for each in self.members)
-        return replace(self, members=tuple(members))
 
 
 @dataclass(frozen=True)

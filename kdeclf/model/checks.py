@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from kdeclf.columns.cases import Cases
 from kdeclf.columns.labels import MOST_CLASSES
 from kdeclf.columns.schema import Schema
-from kdeclf.densities.embedding import owners
 from kdeclf.densities.sample import Sample
 from kdeclf.model.blend import Blend, Member
 from kdeclf.model.model import Model
@@ -51,11 +49,6 @@ def check_model(model: Model) -> None:
     for blend in filter(None, (model.blend, model.later)):
         _need(1 <= len(blend.members) <= (1 if model.textbook else 100), "members")
         _check_blend(blend, sample)
-    if condensing := model.condensing:
-        _check_scaler(condensing.scaler, categorical)
-        seen, whitening = condensing.coordinates, condensing.whitening
-        _need(within(seen, (len(seen),), 0, width - 1, "i") and is_number(condensing.most, classes), "condensing")
-        _need(within(whitening, (len(owners(sample.levels[seen])),) * min(2, whitening.ndim)), "condensing")
     _check_scaler(novelty.scaler, categorical)
     scores = len(novelty.scores)
     _need(within(novelty.scores, (scores,), -math.inf) and within(novelty.counts, (scores,), 1e-60, 1e30), "novelty")
@@ -69,26 +62,12 @@ def check_model(model: Model) -> None:
         for feature, profile in zip(model.schema.features, profiles, strict=True):
             levels = feature.coordinate_levels[0]
             _need(not levels or within(profile.values, profile.values.shape, 0, levels - 1), "profiles")
-    if model.cases is not None:
-        _check_cases(model, model.cases)
+    _need(model.cases is None or model.cases.is_valid(model.schema, classes), "cases")
     _need(is_number(model.rows_per_group, 0.5, 1e30), "profiles")
     # Each backend knows its own settings best: they are right if they can score a training row.
     with np.errstate(invalid="raise", divide="raise", over="raise"):
         for later in {False, model.later is not None}:
             _need(not np.isnan(model.of_period(later).score(sample.points[:1]).log_posterior).any(), "densities")
-
-
-def _check_cases(model: Model, cases: Cases) -> None:
-    sample, blends, last = model.sample, list(filter(None, (model.blend, model.later))), len(cases) - 1
-    _need(cases.is_valid(model.schema, len(model.classes)), "cases")
-    _need(is_number(model.chosen_on, 1, 1e30) and is_number(model.changed, 0, 1e30), "cases")
-    for rows, labels in [
-        (sample.origins, sample.labels),
-        *((each.holdout.rows, each.holdout.labels) for each in blends),
-    ]:
-        _need(rows is not None and within(rows, labels.shape, 0, last, "i"), "cases")
-    marks = [sample.folds, *(member.draws for each in blends for member in each.members)]
-    _need(all(each is None or within(each, (len(sample),), kind="i") for each in marks), "cases")
 
 
 def _check_schema(schema: Schema) -> None:

@@ -40,7 +40,7 @@ def to_plain(model: Model) -> Plain:
         "target": asdict(model.target),
         "profiles": model.stored_profiles and [_fields(profile) for profile in model.stored_profiles],
         "schema": _fields(model.schema),
-        "sample": _fields(model.sample, "levels", "precision", "draws"),
+        "sample": _fields(model.sample, "levels", "precision"),
         "blend": _plain_blend(model.blend),
         "later": model.later and _plain_blend(model.later),
         "condensing": model.condensing and _scaled(model.condensing),
@@ -95,7 +95,7 @@ def _blend(members: list[Plain], holdout: Plain, spare: Plain | None = None, **r
     return Blend(tuple(shared), holdout=Holdout(**holdout), spare=extra, **rest)
 
 
-def _member(density: Backend, calibration: Plain, **rest: Any) -> Member:
+def _member(density: Backend, calibration: Plain, draws: object = None, **rest: Any) -> Member:
     return Member(settings=density, calibration=Calibration(**calibration), **_with_scaler(**rest))
 
 

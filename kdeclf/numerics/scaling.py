@@ -8,7 +8,7 @@ none      x
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -105,16 +105,6 @@ class Scaler:
                     knots[column], spread = knots[column] * [[1], [2]], 1e200
             centres[column], spreads[column] = centre, max(spread, 1e-200) if spread else 1.0
         return cls(kind, centres, spreads, knots, logged)
-
-    def on_values_of(self, points: Floats) -> Self:
-        """About the same map, with each knot on a value that these rows hold, so that it gives no other away."""
-        knots = {}
-        for column, (values, ranks) in self.knots.items():
-            held = np.unique(np.where(np.abs(points[:, column]) < TINY, 0, points[:, column]))
-            moved = np.unique(held[(held[:-1] / 2 + held[1:] / 2).searchsorted(values)])
-            first = np.unique(at := np.interp(moved, values, ranks), return_index=True)[1]
-            knots[column] = np.array([moved[first], at[first]])
-        return replace(self, knots=knots)
 
     def apply(self, points: Floats) -> Floats:
         """Anything that is not finite becomes NaN, which densities take as unknown."""

@@ -1,1 +1,1 @@
-"""One file per verb, each from a Table to a result. The commands and KDEClassifier both call these."""
+"""One file for each verb, from a Table to a result."""

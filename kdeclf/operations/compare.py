@@ -13,11 +13,11 @@ from kdeclf.messages import notices
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
-from kdeclf.operations.diagnostics import Diagnostics
-from kdeclf.operations.differences import Differences
-from kdeclf.operations.metrics import Figures
-from kdeclf.operations.scoring import positional_header, scoring_batches, scoring_request
-from kdeclf.operations.truths import KnownColumns, Truths
+from kdeclf.scoring.batches import positional_header, scoring_batches, scoring_request
+from kdeclf.scoring.diagnostics import Diagnostics
+from kdeclf.scoring.truths import KnownColumns, Truths
+from kdeclf.statistics.differences import Differences
+from kdeclf.statistics.metrics import Figures
 from kdeclf.tables.batch import BadRows, RowTally
 from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Request, Table

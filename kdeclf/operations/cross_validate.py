@@ -19,8 +19,8 @@ from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.decision_options import DecisionOptions, note_always_in_sets
-from kdeclf.operations.metrics import Figures, Scorecard, record, warn_of_unanswered
+from kdeclf.scoring.decision_options import DecisionOptions, note_always_in_sets
+from kdeclf.statistics.metrics import Figures, Scorecard, record, warn_of_unanswered
 from kdeclf.tables.table import Table
 from kdeclf.training.assemble import assemble
 from kdeclf.training.choose import choose

@@ -11,7 +11,7 @@ from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.numerics.probability import tuning_loss
 from kdeclf.numerics.ranking import Sweep
-from kdeclf.operations.importance import feature_importance
+from kdeclf.scoring.importance import feature_importance
 
 
 def _count(value: float) -> float:

@@ -9,9 +9,9 @@ from kdeclf.errors import DataError
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.class_shares import MOST_RATIOS, share_intervals
-from kdeclf.operations.metrics import Figures
-from kdeclf.operations.scoring import score_batches, scoring_batches
+from kdeclf.scoring.batches import score_batches, scoring_batches
+from kdeclf.statistics.class_shares import MOST_RATIOS, share_intervals
+from kdeclf.statistics.metrics import Figures
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.table import Table
 

@@ -10,10 +10,10 @@ from kdeclf.errors import DataError
 from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.metrics import Scorecard, record, warn_of_unanswered
-from kdeclf.operations.scoring import positional_header, score_batches, scoring_batches, scoring_request
-from kdeclf.operations.segment_scores import SEGMENT_KEY, SegmentScores
-from kdeclf.operations.truths import KnownColumns, Truths
+from kdeclf.scoring.batches import positional_header, score_batches, scoring_batches, scoring_request
+from kdeclf.scoring.truths import KnownColumns, Truths
+from kdeclf.statistics.metrics import Scorecard, record, warn_of_unanswered
+from kdeclf.statistics.segment_scores import SEGMENT_KEY, SegmentScores
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.table import Request, Table
 

@@ -10,8 +10,8 @@ from kdeclf.messages.wording import counted, for_caller, option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
-from kdeclf.operations.neighbours import Nearest
-from kdeclf.operations.scoring import score_batches, scoring_request
+from kdeclf.scoring.batches import score_batches, scoring_request
+from kdeclf.scoring.neighbours import Nearest
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.table import Table
 

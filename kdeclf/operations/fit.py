@@ -12,8 +12,8 @@ from kdeclf.model.model import Model
 from kdeclf.model.thresholds import effective_rows
 from kdeclf.numerics.memory import usable_memory
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.decision_options import warn_of_doubtful_goal
-from kdeclf.operations.metrics import warn_of_unanswered
+from kdeclf.scoring.decision_options import warn_of_doubtful_goal
+from kdeclf.statistics.metrics import warn_of_unanswered
 from kdeclf.tables.spool import Spool
 from kdeclf.tables.table import Table
 from kdeclf.training.choose import fit_model

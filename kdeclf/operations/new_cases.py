@@ -16,7 +16,7 @@ from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import quoted
 from kdeclf.model.model import Model
-from kdeclf.operations.scoring import positional_header, scoring_request
+from kdeclf.scoring.batches import positional_header, scoring_request
 from kdeclf.tables.batch import BadRows, RowTally
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import match_names, trimmed

@@ -15,9 +15,9 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.neighbours import Nearest
-from kdeclf.operations.reasons import Reasons
-from kdeclf.operations.scoring import Scored, score_batches, scoring_batches, scoring_request
+from kdeclf.scoring.batches import Scored, score_batches, scoring_batches, scoring_request
+from kdeclf.scoring.neighbours import Nearest
+from kdeclf.scoring.reasons import Reasons
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.table import Request, Table
 

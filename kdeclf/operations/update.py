@@ -1,5 +1,6 @@
 """Adding, replacing and forgetting a model's rows."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -15,17 +16,13 @@ from kdeclf.errors import ModelError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.model import Model
-from kdeclf.numerics.arrays import Ints
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.operations.describe import describe_model
 from kdeclf.operations.fit import check_decisions
 from kdeclf.tables.cells import TextColumn
-from kdeclf.training.carry import Change
-from kdeclf.training.plans import CONDENSE_ABOVE
-from kdeclf.training.update import updated
-
-STALE = 0.5
-"""Rows changed, over those that the settings were chosen on."""
+from kdeclf.training.assemble import assemble
+from kdeclf.training.choose import choose
+from kdeclf.training.recipe import Recipe
 
 
 def id_column(model: Model) -> str:
@@ -61,24 +58,19 @@ def update_model(
         notices.note(f"left out {counted(barred, 'new row')} whose id is to be forgotten.")
     if both.ids is None and fresh.any() and np.isin(prints[fresh], prints[is_old]).all():
         notices.warn(f"the model already holds all these rows, and with no {option('id')} they now count twice.")
-    new, searched = model, False
-    if size := figures["added"] + figures["replaced"] + figures["forgotten"]:
-        sources = np.where(cells == cells[twins], twins, -1)
-        new, searched = _on_cases(model, both.take(kept), classes, sources[kept], twins[kept], size)
-    return new, figures | _differences(model, new) | {"searched": searched, "stale": _staleness(new)} | describe_model(
-        new
-    )
+    changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
+    new = _on_cases(model, both.take(kept), classes) if changed else model
+    return new, figures | _differences(model, new) | {"searched": changed, "stale": False} | describe_model(new)
 
 
-def _on_cases(
-    model: Model, cases: Cases, classes: list[str], sources: Ints, twins: Ints, size: int
-) -> tuple[Model, bool]:
+def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
     with notices.listening(notices.Listener()) if classes == model.classes else nullcontext():
         labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
         classes, numbers = find_classes(labels, cases.weights, "the updated model")
     cases = replace(cases, labels=numbers)
     try:
-        new, searched = updated(model, Change(cases.dataset(model.schema, classes), sources, size), twins < 0)
+        recipe = replace(Recipe.of(model.parameters), max_points=sys.maxsize)
+        new = assemble(*choose(cases.dataset(model.schema, classes), recipe, warn=False))
     except OptionError as error:
         cause = str(error).partition("\n")[0]
         raise ModelError(
@@ -92,9 +84,10 @@ def _on_cases(
         cases=replace(cases, cells={name: cases.cells[name] for name in new.schema.used_names}),
         typed_classes=[typed[label] for label in classes] if typed.keys() >= set(classes) else None,
         typed_names=model.typed_names,
+        parameters=model.parameters,
     )
     check_decisions(new)
-    return new, searched
+    return new
 
 
 def _differences(old: Model, new: Model) -> dict[str, Any]:
@@ -108,17 +101,3 @@ def _differences(old: Model, new: Model) -> dict[str, Any]:
         "new_levels": {name: found for name, found in levels.items() if found},
         "new_words": {name: found for name, found in words.items() if found},
     }
-
-
-def _staleness(model: Model) -> bool:
-    most = model.parameters["max_points"] or (np.inf if model.textbook else CONDENSE_ABOVE)
-    if stale := model.changed >= STALE * model.chosen_on:
-        notices.warn(
-            f"the settings are stale: they were chosen on {model.chosen_on:,} rows, and {model.changed:,} have "
-            "changed since. A full fit may do better."
-        )
-    elif stale := len(model.sample) > most:
-        notices.warn(
-            f"the model keeps all its {len(model.sample):,} rows. A full fit would condense them, and score faster."
-        )
-    return bool(stale)

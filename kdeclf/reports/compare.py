@@ -1,9 +1,9 @@
 """compare's report."""
 
 from kdeclf.messages.wording import counted
-from kdeclf.operations.metrics import Figures
 from kdeclf.reports.scores import TITLES, Rows
 from kdeclf.reports.screen import Screen, count, figure, shortened, table
+from kdeclf.statistics.metrics import Figures
 
 
 def comparison_lead(figures: Figures) -> str:

@@ -7,9 +7,9 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from kdeclf.messages.wording import counted, escape_controls
-from kdeclf.operations.metrics import Figures
 from kdeclf.reports.scores import Rows
 from kdeclf.reports.screen import Cell, Screen, figure, shortened, table
+from kdeclf.statistics.metrics import Figures
 
 
 def drift_lead(figures: Figures) -> list[str]:

@@ -11,7 +11,6 @@ from kdeclf.errors import OptionError
 from kdeclf.messages.wording import escape_controls, listed
 from kdeclf.model.model import Model
 from kdeclf.operations.drift import Drift
-from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.reports.axes import plottable
 from kdeclf.reports.canvas import Plot, class_colours
 from kdeclf.reports.compare import comparison_lead, comparison_tables
@@ -32,6 +31,7 @@ from kdeclf.reports.scores import (
     ranking_rows,
 )
 from kdeclf.reports.summary import Description, held_out_text, outlook_text, settings_text
+from kdeclf.statistics.metrics import Figures, Scorecard
 from kdeclf.tables.names import match_names
 
 LEADING_FEATURES = 6

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.ranking import Sweep
-from kdeclf.operations.metrics import Figures, Scorecard
 from kdeclf.reports.canvas import Plot, class_colours, plot
 from kdeclf.reports.screen import count, shortened
+from kdeclf.statistics.metrics import Figures, Scorecard
 
 MOST_LABELLED = 60
 CURVE_POINTS = 300

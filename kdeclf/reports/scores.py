@@ -6,8 +6,8 @@ import numpy as np
 from rich.text import Text
 
 from kdeclf.messages.wording import counted
-from kdeclf.operations.metrics import Figures
 from kdeclf.reports.screen import UNLIMITED, Screen, cell_value, count, figure, shortened, table
+from kdeclf.statistics.metrics import Figures
 
 TITLES = {
     "accuracy": "accuracy",

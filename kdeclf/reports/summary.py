@@ -5,7 +5,7 @@ from typing import Any
 
 from kdeclf.columns.column import Role
 from kdeclf.messages.wording import counted, escape_controls, joined, quoted
-from kdeclf.operations.decision_options import threshold_text
+from kdeclf.scoring.decision_options import threshold_text
 
 Description = dict[str, Any]
 REASONS = {
@@ -136,6 +136,5 @@ def update_summary(found: Description, path: str, terminal: bool) -> str:
         "new words": [f"{name} ({words:,})" for name, words in found["new_words"].items()],
     }
     lines += [f"{title}: {_few(items, room or 400)}" for title, items in news.items() if items]
-    lines += ["the settings could not follow this change, so they were chosen again"] * found["searched"]
     lines += [*held_out_text(found["held_out"]), *outlook_text(found), f"wrote {path}"]
     return "".join(escape_controls(line) + "\n" for line in lines)

@@ -13,7 +13,6 @@ from kdeclf.densities.bandwidth import rule_factor
 from kdeclf.densities.sample import Sample
 from kdeclf.densities.similarity import Similarity
 from kdeclf.drift.profiles import profiles_of
-from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.blend import Member
@@ -23,7 +22,6 @@ from kdeclf.model.priors import parse_priors
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.training.condense import condense
-from kdeclf.training.encoding import encode_with
 from kdeclf.training.fences import fit_fences
 from kdeclf.training.splitting.splitters import independent_rows
 from kdeclf.training.splitting.validation import MOST_HELD_OUT, Validation
@@ -56,10 +54,7 @@ class Rows:
         return replace(self, sample=sample, validation=validation)
 
 
-def assemble(settings: Settings, rows: Dataset | Rows) -> Model:
-    """`rows` is any table of the same columns and classes, or what `choose` prepared. A model is its own settings."""
-    if isinstance(rows, Dataset):
-        return assemble(*_recounted(settings, rows))
+def assemble(settings: Settings, rows: Rows) -> Model:
     whole, sample, blend = rows.whole, rows.sample, settings.blend
     if settings.textbook:
         member = _resolved(blend.members[0], sample, settings.classes)
@@ -79,15 +74,6 @@ def assemble(settings: Settings, rows: Dataset | Rows) -> Model:
         cases=Cases.of(rows.data, settings.schema) if sample is whole else None,
         rows_per_group=whole.independent_rows / rows.independent,
     )
-
-
-def _recounted(settings: Settings, data: Dataset) -> tuple[Settings, Rows]:
-    if data.classes != settings.classes:
-        raise DataError(f"{data.batch.origin.name} must have the model's classes: {listed(settings.classes)}.")
-    schema, whole = encode_with(settings.schema, data, seed := settings.parameters["seed"], not settings.textbook)
-    blend, later = settings.blend.recounted(whole), settings.later and settings.later.recounted(whole)
-    rows = Rows.of(data, whole, np.random.default_rng(seed), bool(settings.condensing)).condensed(settings.condensing)
-    return replace(settings, schema=schema, blend=blend, later=later), rows
 
 
 def _resolved(member: Member, sample: Sample, classes: list[str]) -> Member:

@@ -6,8 +6,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.densities.cells.growing import Bags
-from kdeclf.densities.cells.histogram import LearnedHistogram
+from kdeclf.densities.boxes.growing import Bags
+from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.model import container, file
 from kdeclf.training.splitting.copies import distinct_sample
 from tests.support import TEST, TRAIN, blobs, sealed

@@ -9,7 +9,7 @@ from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from kdeclf.densities.cells.histogram import LearnedHistogram
+from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics import compiled
 from kdeclf.sums.kernel_sum import KernelSum

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn import metrics
 
 import kdeclf
-from kdeclf.operations.intervals import HEADLINE
+from kdeclf.statistics.intervals import HEADLINE
 from tests.coverage_of_differences import CASES, coverage, paired
 from tests.support import blobs, frame_of
 

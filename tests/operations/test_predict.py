@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kdeclf.operations import scoring
+from kdeclf.scoring import batches as scoring
 from tests.support import EVERY, PENGUINS, TEST, TRAIN, blobs, frame_of
 
 PAIR = "x,y\n0,a\n1,a\n9,b\n10,b\n"

@@ -8,10 +8,6 @@ import pytest
 
 import kdeclf
 from kdeclf import KDEClassifier, ModelError, OptionError
-from kdeclf.densities.embedding import Renumbering, embed
-from kdeclf.densities.parzen import Parzen
-from kdeclf.densities.sample import Sample
-from kdeclf.training.maps import network
 from tests.formats import FORMATS
 from tests.support import ROOT, SAMPLES, TEST, TRAIN, blobs
 
@@ -57,12 +53,6 @@ def test_a_named_backend_equals_a_fresh_fit(run, write, flags):
     assert found.json["held_out"] == pytest.approx(run("inspect", "model.pkl", "--json").json["held_out"])
 
 
-def test_a_tuned_bandwidth_is_kept():
-    model = fit(shop(60), backend="parzen")
-    settings = [each.describe()["members"][0]["settings"] for each in (model, learn(model, shop(900, 1, 60)))]
-    assert settings[0] == settings[1]
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("encode", [FORMATS["parquet"], lambda table: table.to_csv(sep=";", decimal=",", index=False)])
 def test_running_it_twice_changes_nothing(run, write, tmp_path, auto, encode):
@@ -90,13 +80,9 @@ def test_a_failure_leaves_the_model_whole(run, write, tmp_path, auto):
     assert (tmp_path / "model.pkl").read_bytes() == before
 
 
-def test_a_new_level_is_learned_with_no_search(auto):
+def test_a_new_level_is_learned(auto):
     new = learn(auto, shop(60, 1, 600).assign(kind="gin", y="b"))
-    assert (new.update_["new_levels"], new.update_["searched"], new.update_["stale"]) == (
-        {"kind": ["gin"]},
-        False,
-        False,
-    )
+    assert new.update_["new_levels"] == {"kind": ["gin"]}
     test = shop(300, 2).assign(kind="gin").drop(columns="y")
     assert (auto.predict(test) == "b").mean() < 0.65 < 0.8 < (new.predict(test) == "b").mean()
 
@@ -127,7 +113,6 @@ def test_held_out_scores_follow_many_new_rows():
     after = model.partial_fit(*ring(2000, 1)).score(*ring(3000, 2))
     assert after > before + 0.04
     assert model.update_["held_out"]["accuracy"] == pytest.approx(after, abs=0.02)
-    assert model.update_["stale"]
 
 
 @pytest.mark.slow
@@ -166,20 +151,9 @@ def test_nothing_of_a_forgotten_row_is_in_the_file(run, write, tmp_path, backend
     found = run(
         "update", "model.pkl", "--forget", "-", "-o", "model.pkl", "--json", stdin="secret298\r\nsecret299\nx\n"
     )
-    assert (found.json["rows"], found.json["unknown_ids"], found.json["searched"]) == (298, ["x"], False)
+    assert (found.json["rows"], found.json["unknown_ids"], found.json["searched"]) == (298, ["x"], True)
     assert [trace for trace in traces if trace in (tmp_path / "model.pkl").read_bytes()] == []
     run("predict", "model.pkl", write(table), "--neighbours", 2)
-
-
-@pytest.mark.slow
-def test_forgetting_a_few_rows_changes_few_answers():
-    table = shop(4000).assign(code=np.random.default_rng(0).integers(200, size=4000).astype(str))
-    table["code"] = "k" + table.code + np.where(np.arange(4000) % 3, "", table.y)
-    model, test = fit(table[:3000]), table[3000:].drop(columns="y")
-    before = model.predict(test)
-    for start in range(5):
-        model.forget(table.id[start : start + 1])
-    assert (model.predict(test) != before).mean() < 0.005
 
 
 @pytest.mark.parametrize(
@@ -218,32 +192,6 @@ def test_python_takes_ids_and_labels_in_their_own_types():
     assert (model.classes_.tolist(), model.update_["added"]) == ([0, 1, 2], (labels == 2).sum())
     assert model.forget(np.flatnonzero(labels == 0)).forget(1000).classes_.tolist() == [1, 2]
     assert model.update_["unknown_ids"] == ["1000"]
-
-
-@pytest.mark.parametrize(("before", "after", "numbers"), [(2, 3, [0, 1]), (4, 5, [0, 1, 2, 4]), (3, 2, [0, -1, 1])])
-def test_the_levels_that_stay_keep_their_places(before, after, numbers):
-    rng, numbers = np.random.default_rng(0), np.array(numbers)
-    change = Renumbering(np.array([0, before]), np.array([0, after]), {1: numbers})
-    old = np.column_stack([rng.normal(size=40), rng.choice(np.flatnonzero(numbers >= 0), 40)])
-    new, size = np.column_stack([old[:, 0], numbers[old[:, 1].astype(int)]]), embed(old, change.before).shape[1]
-    metric = Parzen(1.0, widths=np.array([1.0, 2.0]), rotation=rng.normal(size=(size, size)))
-    net = network.untrained(Sample.merged(old, np.arange(40) % 2, np.ones(40), change.before)[0], rng)
-    for settings in (metric, net):
-        was, now = (
-            settings.placed(old, change.before, True),
-            settings.renumbered(change).placed(new, change.after, True),
-        )
-        np.testing.assert_allclose(*(np.linalg.norm(each - each[0], axis=1) for each in (was, now)), atol=1e-4)
-
-
-def test_a_corrected_label_keeps_its_held_out_score(auto):
-    fixed = shop(600)[:4].assign(y=lambda rows: rows.y.map({"a": "b", "b": "a"}))
-    model = learn(auto, fixed)
-    old, new = auto._model.blend.holdout, model._model.blend.holdout
-    assert model.update_["replaced"] == 4 and not model.update_["searched"]
-    moved = np.diff(np.log(model._model.priors / auto._model.priors))
-    np.testing.assert_allclose(np.diff(new.log_posterior), np.diff(old.log_posterior) + moved, atol=1e-5)
-    assert sorted(model._model.cases.names(new.rows[new.labels != old.labels]).texts) == fixed.id.tolist()
 
 
 @pytest.mark.parametrize("start", [0, 900], ids=["replaced", "added"])
@@ -297,23 +245,11 @@ def test_options_that_name_a_lost_class_are_the_reason():
 def test_many_new_rows_of_one_class_leave_the_other_its_scores(auto):
     model = learn(auto, shop(800, 1, 600).query("y == 'a'"))
     held = model._model.blend.holdout
-    assert not model.update_["searched"]
     np.testing.assert_allclose(np.bincount(held.labels, held.counts) / held.counts.sum(), model._model.priors)
     fresh = shop(4000, 2)
     weights = np.where(fresh.y == "a", *model._model.priors)
     delivered = model.evaluate(fresh, fresh.y, weights)["log_loss"]
     assert model.describe()["held_out"]["log_loss"] == pytest.approx(delivered, abs=0.05)
-
-
-@pytest.mark.parametrize("start", [0, 600], ids=["nudged", "copied"])
-def test_rows_that_the_settings_saw_are_not_scored_again(auto, start):
-    again = shop(600, 0, start)[:250].assign(x=lambda rows: rows.x + 1e-4 * (not start))
-    model = learn(auto, again)._model
-    assert not set(model.cases.names(model.blend.holdout.rows).texts) & set(again.id)
-
-
-def test_a_model_that_forgets_half_of_its_rows_is_chosen_again(auto):
-    assert copy.copy(auto).forget(shop(600).id[:300]).update_["searched"]
 
 
 def repeating(rows, noise, seed, start=0):

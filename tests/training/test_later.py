@@ -9,7 +9,7 @@ import kdeclf
 from kdeclf import KDEClassifier, OptionError
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
-from kdeclf.operations.scoring import scoring_request
+from kdeclf.scoring.batches import scoring_request
 from kdeclf.tables.frames import FrameTable
 
 START = pd.Timestamp("2023-01-01")

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from kdeclf import KDEClassifier, load
-from kdeclf.densities.cells.growing import Bags
-from kdeclf.densities.cells.histogram import LearnedHistogram
+from kdeclf.densities.boxes.growing import Bags
+from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.tables import content
 from tests.encoders import requests, write_encoder
 from tests.support import blobs, frame_of, sample_of

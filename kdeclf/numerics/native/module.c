@@ -29,7 +29,7 @@ typedef struct {
     int freedom;
 } Slopes;
 
-#include "cells.h"
+#include "boxes.h"
 
 /* -DBASELINE_BYTES=64 runs the widest layout on any processor, for testing it. */
 #ifndef BASELINE_BYTES

@@ -11,7 +11,8 @@ CHOICES = {"pull": (0.0, 0.35, 0.6, 0.9), "ridge": (0.002, 0.1, 2.0), "bandwidth
 
 def _build(trial: Trial) -> Built:
     settings, scores = coordinate_search(trial.start.settings, CHOICES, trial)
-    return settings.recounted(trial.validation.sample), scores
+    assert isinstance(settings, WhitenedParzen)
+    return settings.whitened_on(trial.validation.sample), scores
 
 
 def _over(name: str, trust: float) -> Declaration:

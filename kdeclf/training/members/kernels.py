@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.densities.cells.histogram import LearnedHistogram
+from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.sums.kernels import Student
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial, pair_cost

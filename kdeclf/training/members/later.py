@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.schema import Schema
-from kdeclf.densities.cells.histogram import LearnedHistogram
+from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.parzen import StudentParzen
 from kdeclf.numerics.arrays import Ints
 from kdeclf.sums.kernels import Student

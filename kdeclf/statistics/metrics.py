@@ -12,7 +12,7 @@ from kdeclf.model.decisions import Decisions, Policy
 from kdeclf.model.thresholds import rounded_down
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.ranking import Rankings, Sweep, placements
-from kdeclf.operations.intervals import Intervals, linearised
+from kdeclf.statistics.intervals import Intervals, linearised
 
 Figures = dict[str, Any]
 LOG_LOSS_FLOOR = 1e-15

@@ -8,13 +8,12 @@ A node's random numbers are hashes of its own key, so the compiled loop, which t
 partitions as the NumPy one here, which takes a whole level.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
 
-from kdeclf.densities.cells.partitions import DEEPEST, Partitions
+from kdeclf.densities.boxes.partitions import DEEPEST, Partitions
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask
@@ -53,26 +52,6 @@ class Bags:
 
 def grow_partitions(sample: Sample, count: int, bags: Bags, tries: int) -> Partitions:
     by_column, grow = np.ascontiguousarray(sample.points.T), _grow if compiled.loops is None else _grow_compiled
-    return _joined(_map_bags(lambda _, level: grow(by_column, sample, level, tries), sample, count, bags))
-
-
-def recount_partitions(partitions: Partitions, sample: Sample, bags: Bags) -> Partitions:
-    """The same cuts, with the rows of this sample's bags in their cells."""
-    each = partitions.separated
-
-    def counted(span: slice, level: _Level) -> Partitions:
-        ends = level.sizes.cumsum()[:-1]
-        parts = zip(each[span], np.split(level.rows, ends), np.split(level.weights, ends), strict=True)
-        points, labels, categorical = sample.points, sample.labels, ~sample.numeric
-        return _joined([one.holding(points[rows], labels[rows], weights, categorical) for one, rows, weights in parts])
-
-    return _joined(_map_bags(counted, sample, len(each), bags))
-
-
-def _map_bags(
-    build: Callable[[slice, "_Level"], Partitions], sample: Sample, count: int, bags: Bags
-) -> list[Partitions]:
-    """Build a few partitions at a time, from the rows of their bags."""
     # Natural repeats of a row are drawn one by one, so that a bag without the row may hold others like it.
     keys, repeats = sample.keys, sample.repeats
     size = sample.counts / (repeats + 1)
@@ -86,10 +65,10 @@ def _map_bags(
         drawn[~drawn.any(axis=1)] = 1
         nodes, rows = np.nonzero(drawn)
         roots = scramble(np.arange(span.start, span.stop, dtype=np.uint64) + np.uint64(bags.seed << 20))
-        return build(span, _Level(rows, drawn[nodes, rows] * size[rows], np.bincount(nodes), roots))
+        return grow(by_column, sample, _Level(rows, drawn[nodes, rows] * size[rows], np.bincount(nodes), roots), tries)
 
     at_once = ROWS_AT_ONCE // (1 + len(sample.classes) // 30) / (bags.share * len(sample))
-    return map_pieces(built, spans(count, int(np.clip(at_once, 1, -(-count // 4)))))
+    return _joined(map_pieces(built, spans(count, int(np.clip(at_once, 1, -(-count // 4))))))
 
 
 def _joined(parts: list[Partitions]) -> Partitions:

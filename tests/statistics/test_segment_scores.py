@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import kdeclf
-from kdeclf.operations import scoring
+from kdeclf.scoring import batches as scoring
 from tests.support import blobs, frame_of
 
 TRAIN, TEST = (frame_of(*blobs(300, apart=1.5, seed=seed)) for seed in (0, 1))

@@ -17,10 +17,9 @@ from typing import Any, Self
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.cells.growing import Bags, grow_partitions, recount_partitions
-from kdeclf.densities.cells.partitions import Partitions
-from kdeclf.densities.cells.volumes import are_rank_knots, log_slopes, rank_knots
-from kdeclf.densities.embedding import Renumbering
+from kdeclf.densities.boxes.growing import Bags, grow_partitions
+from kdeclf.densities.boxes.partitions import Partitions
+from kdeclf.densities.boxes.volumes import are_rank_knots, log_slopes, rank_knots
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number
 from kdeclf.numerics.hashing import Hashes
@@ -66,9 +65,6 @@ class LearnedHistogram(Backend):
         grown = grown.coarsened(self.fewest_rows) if self.fewest_rows else grown
         return replace(self, count=count, period=bags.period, seed=bags.seed, ranks=ranks, cells=_cells_of(grown))
 
-    def recounted(self, sample: Sample) -> Self:
-        return replace(self, cells=_cells_of(recount_partitions(self.partitions, sample, Bags(self.period, self.seed))))
-
     def tally(self, sample: Sample) -> Any:
         """Nodes x classes, sparse."""
         from scipy.sparse import csr_array
@@ -90,12 +86,6 @@ class LearnedHistogram(Backend):
         return replace(
             self, cells=_cells_of(own.compact(own.sizes, own.columns, own.cuts, in_cell, both.indices, both.data))
         )
-
-    def renumbered(self, change: Renumbering) -> Self:
-        cuts, columns = self.partitions.cuts.copy(), self.partitions.columns[self.partitions.columns >= 0]
-        for column, numbers in change.numbers.items():
-            cuts[columns == column] = numbers[cuts[columns == column].astype(int)]
-        return replace(self, cells=_cells_of(replace(self.partitions, cuts=cuts)))
 
     def candidates(self, sample: Sample) -> list[Self]:
         fewest = (np.median(sample.held) * np.array(FEWEST_ROWS)).tolist()

@@ -15,7 +15,7 @@ from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.diagnostics import Diagnostics
+from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import BadRows, Batch
 from kdeclf.tables.names import match_names
 from kdeclf.tables.table import MOST_ROWS, Request, Table
@@ -25,7 +25,7 @@ def work_map(scheduler: str | None) -> AbstractContextManager[Map]:
     """Here, or on the Dask cluster at this address."""
     if scheduler is None:
         return nullcontext(map)
-    from kdeclf.operations.cluster import cluster_map
+    from kdeclf.scoring.cluster import cluster_map
 
     return cluster_map(scheduler)
 

@@ -8,8 +8,8 @@ from kdeclf.columns.structure import Structure
 from kdeclf.model.decisions import Decisions
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.ranking import MOST_EXACT
-from kdeclf.operations.intervals import HEADLINE
-from kdeclf.operations.metrics import Figures, Scorecard, row_losses
+from kdeclf.statistics.intervals import HEADLINE
+from kdeclf.statistics.metrics import Figures, Scorecard, row_losses
 
 ROUNDING = 1e-12
 """The least half width, so that a tie never passes for a win."""

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, special
 
 import kdeclf
-from kdeclf.operations.class_shares import likeliest_shares
+from kdeclf.statistics.class_shares import likeliest_shares
 from tests.compatibility.make import HERE, encoder_of, rows_of
 from tests.support import frame_of
 

@@ -9,7 +9,7 @@ from kdeclf.columns.segments import Segmenter
 from kdeclf.columns.structure import Structure
 from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.operations.metrics import Figures, Scorecard, record
+from kdeclf.statistics.metrics import Figures, Scorecard, record
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 

@@ -17,7 +17,7 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import spans
-from kdeclf.operations.scoring import Scored
+from kdeclf.scoring.batches import Scored
 from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.training.condense import k_means
 

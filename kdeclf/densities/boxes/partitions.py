@@ -124,24 +124,6 @@ class Partitions:
         """Each row's node in a `separated` partition."""
         return self.weighted_counts(points, categorical, np.ones(len(self.columns)), 1)[:, 0].astype(int)
 
-    def holding(self, points: Floats, labels: Ints, weights: Floats, categorical: Mask) -> Self:
-        """A `separated` partition with these rows in it. A split with an empty half gives way to its other half."""
-        size, classes = len(self.columns), int(labels.max()) + 1
-        cells = self.cells_of(points, categorical)
-        filled, heirs = np.bincount(cells, minlength=size) > 0, np.arange(size)
-        for nodes in reversed(self.splits_by_depth):
-            halves = self.first_half[nodes]
-            first, second = filled[halves], filled[halves + 1]
-            filled[nodes], heirs[nodes] = first | second, np.where(first & second, nodes, heirs[halves + second])
-        levels: list[Ints] = [heirs[:1]]
-        while len(splits := levels[-1][self.columns[levels[-1]] >= 0]):
-            levels.append(heirs[np.ravel([self.first_half[splits], self.first_half[splits] + 1], order="F")])
-        kept, places = np.concatenate(levels), np.zeros(size, int)
-        columns, places[kept] = self.columns[kept], np.arange(len(kept))
-        pairs, which = np.unique(places[cells] * classes + labels, return_inverse=True)
-        in_cell, cuts = np.bincount(pairs // classes)[columns < 0], self.node_cuts[kept][columns >= 0]
-        return self.compact(np.array([len(kept)]), columns, cuts, in_cell, pairs % classes, np.bincount(which, weights))
-
     @classmethod
     def compact(
         cls, sizes: Ints, columns: Ints, cuts: Floats, in_cell: Ints, labels: Ints, counts: NDArray[Any]

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 from distributed import Client
 
-from kdeclf.operations import cluster
+from kdeclf.scoring import cluster
 from kdeclf.tables import content
 from tests.support import COMMAND, TEST, blobs, frame_of
 

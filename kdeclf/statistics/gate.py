@@ -10,8 +10,8 @@ from typing import Any, cast
 from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option, quoted
-from kdeclf.operations.intervals import HEADLINE
-from kdeclf.operations.metrics import Figures
+from kdeclf.statistics.intervals import HEADLINE
+from kdeclf.statistics.metrics import Figures
 
 SHARE, ANY = (0.0, 1.0), (-math.inf, math.inf)
 Metrics = Mapping[str, tuple[tuple[float, float], str | None]]

@@ -56,8 +56,8 @@ def test_a_wide_table_takes_few_calls_and_a_bounded_number_of_rows(monkeypatch):
     points[:, 140] += 8 * labels
     model, calls, score = KDEClassifier("parzen", bandwidth=30.0).fit(points, labels), [], Decider.log_posterior
     monkeypatch.setattr(Decider, "log_posterior", lambda self, rows: calls.append(len(rows)) or score(self, rows))
-    monkeypatch.setattr("kdeclf.operations.reasons.MOST_COLUMNS", 50)
-    monkeypatch.setattr("kdeclf.operations.reasons.MOST_TABULATED", 600)
+    monkeypatch.setattr("kdeclf.scoring.reasons.MOST_COLUMNS", 50)
+    monkeypatch.setattr("kdeclf.scoring.reasons.MOST_TABULATED", 600)
     assert model.decide(points[:1], reasons=1).reason_1[0].startswith("141=")
     assert len(calls) <= 5
     assert sum(calls) <= 610

@@ -11,8 +11,8 @@ from kdeclf.columns.structure import Structure, group_keys
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, listed, option, quoted
-from kdeclf.operations.metrics import Scorecard
-from kdeclf.operations.scoring import positional_header
+from kdeclf.scoring.batches import positional_header
+from kdeclf.statistics.metrics import Scorecard
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.table import Request, Table

@@ -1,4 +1,4 @@
-/* Growing one partition, and walking rows down partitions. densities/cells/ defines both. */
+/* Growing one partition, and walking rows down partitions. densities/boxes/ defines both. */
 
 static uint64_t scramble(uint64_t word) {
     word += 0x9E3779B97F4A7C15u;

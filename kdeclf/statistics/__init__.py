@@ -1,0 +1,1 @@
+"""Figures about answers: metrics, their intervals, differences between models, and gates."""
