@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from kdeclf.api.functions import compare, cross_validate, load, out_of_fold
     from kdeclf.api.reading import read_table
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 __all__ = [
     "DataError",
     "KDEClassifier",

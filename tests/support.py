@@ -8,13 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from kdeclf.columns.choices import ColumnChoices
+from kdeclf.columns.dataset import read_dataset
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.model import container
 from kdeclf.tables.batch import BadRows
+from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table
 from kdeclf.tables.table import Request
+from kdeclf.training.plan.deciding import planned
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
@@ -43,6 +47,11 @@ def sample_of(points, labels, counts=None, levels=None):
     counts = np.ones(len(labels)) if counts is None else np.asarray(counts, float)
     levels = np.zeros(points.shape[1], int) if levels is None else np.array(levels)
     return Sample.merged(np.asarray(points, float), np.asarray(labels), counts, levels)[0]
+
+
+def planned_rows(frame, auto=True, **choices):
+    """The rows of a frame whose label is y, with their plan, and their schema."""
+    return planned(read_dataset(FrameTable(frame, list(frame)), ColumnChoices("y", **choices), auto), auto)
 
 
 def csv_of(text):

@@ -44,6 +44,17 @@ def ends_well(result):
     return result.code == 0
 
 
+def assert_probabilities(table):
+    """A skipped row has none. Any other has numbers from 0 to 1 that add up to one."""
+    cells = table.filter(regex="^p_")
+    skipped = table.status == "bad-row" if "status" in table else np.zeros(len(table), bool)
+    assert (cells[skipped] == "").all(axis=None)
+    # The writer leaves NaN empty, which cannot be read as a float.
+    probabilities = cells[~skipped].to_numpy(float)
+    assert ((probabilities >= 0) & (probabilities <= 1)).all()
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-9)
+
+
 def test_tables(run, write, fitted, seed):
     rng = np.random.default_rng(seed)
     model = fitted("gaussian-kde", Path(__file__).parent / "tables/files/same/clean.csv", "kind")
@@ -54,7 +65,7 @@ def test_tables(run, write, fitted, seed):
             run("inspect", "model.pkl", "--json")
         flags += ["--no-header"] * (rng.random() < 0.1)
         if ends_well(result := run("predict", model, table, "--proba", *flags, code=None)):
-            assert "nan" not in result.out
+            assert_probabilities(result.table)
         ends_well(run("evaluate", model, table, *flags, code=None))
 
 
@@ -112,7 +123,7 @@ def test_resealed_models(run, write, fitted, seed):
             parent[key] = pick(rng, ODD_VALUES)
         model = write(sealed(content), "model.pkl")
         if ends_well(result := run("predict", model, table, "--proba", "--novelty", "--coverage", 0.9, code=None)):
-            assert "nan" not in result.out
+            assert_probabilities(result.table)
             ends_well(run("drift", model, table, code=None))
             ends_well(run("explain", model, table, "--row", 1, code=None))
             ends_well(run("inspect", model, *["--json"] * (seed % 2), code=None))

@@ -77,7 +77,7 @@ class KDEClassifier(Fitting):
             frame = as_decision_frame(
                 found := predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0), labels, index
             )
-        threshold = decider.of_period(found.periods[True] > found.periods[False]).threshold
+        threshold = decider.for_rows(found.kinds[True] > found.kinds[False]).threshold
         frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame
 

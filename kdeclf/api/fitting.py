@@ -104,7 +104,9 @@ class Fitting(ScikitLearnClassifier):
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
         names = list(map(str, frame.columns)) if column_names(frame) else None
         parameters = model.parameters | {"ignore": [name for name in choices.ignore if name not in added] or None}
-        model = replace(model, schema=schema, parameters=parameters, typed_names=names)
+        known = model.plan.known_groups
+        plan = replace(model.plan, known_groups=known.emptied()) if known and choices.group in added else model.plan
+        model = replace(model, plan=plan, schema=schema, parameters=parameters, typed_names=names)
         return self._with_labels(model, typed_labels(labels), labels.infer_objects().dtype)
 
     def _fit_path(self, path: str, roles: dict[str, Any]) -> Self:

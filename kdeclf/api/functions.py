@@ -33,6 +33,7 @@ def cross_validate(
     groups: Any = None,
     times: Any = None,
     gap: str | float | timedelta | None = None,
+    random_folds: bool = False,
     **deciding: Unpack[Deciding],
 ) -> dict[str, Any]:
     """What `kdeclf cv --json` prints for these parameters. The estimator itself is left as it is.
@@ -40,7 +41,9 @@ def cross_validate(
     The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked. `gap` is
     left out of `times` between training and test rows: a timedelta, text such as "7d", or a number for numeric times.
     """
-    return cv_figures(_validated(estimator, X, y, folds, (sample_weight, groups, times), gap, deciding, None)[1])
+    return cv_figures(
+        _validated(estimator, X, y, folds, (sample_weight, groups, times), gap, random_folds, deciding, None)[1]
+    )
 
 
 def out_of_fold(
@@ -53,10 +56,13 @@ def out_of_fold(
     groups: Any = None,
     times: Any = None,
     gap: str | float | timedelta | None = None,
+    random_folds: bool = False,
     **deciding: Unpack[Deciding],
 ) -> pd.DataFrame:
     """The columns of `kdeclf cv --proba -o`, with X's index. Its `attrs` hold the dict of `cross_validate`."""
-    table, (best, *_) = _validated(estimator, X, y, folds, (sample_weight, groups, times), gap, deciding, {})
+    table, (best, *_) = _validated(
+        estimator, X, y, folds, (sample_weight, groups, times), gap, random_folds, deciding, {}
+    )
     answers, wrong = answers_of_folds(table, best, {}, proba=True)
     labels, index = typed_labels(as_column(y, "y", table.rows)), X.index if isinstance(X, pd.DataFrame) else None
     frame = as_decision_frame(answers, labels, index, best.data.choices.label)
@@ -71,6 +77,7 @@ def _validated(
     folds: int,
     beside: tuple[Any, Any, Any],
     gap: str | float | timedelta | None,
+    random_folds: bool,
     deciding: Deciding,
     copied: dict[str, int] | None,
 ) -> tuple[FrameTable, list[CrossValidation]]:
@@ -89,7 +96,7 @@ def _validated(
         labels = [trimmed(str(label)) for label in pd.Series(np.ravel(y)).dropna().unique()]
         wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, labels)))
     with estimator._threads(), work_map(estimator.scheduler) as each:
-        return table, cross_validate_table(table, choices, recipes, wanted, folds, copied, each)
+        return table, cross_validate_table(table, choices, recipes, wanted, folds, copied, each, bool(random_folds))
 
 
 def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:

@@ -29,8 +29,6 @@ def enforce(bounds: Iterable["Bound"], figures: dict[str, Any]) -> None:
 
 
 def complain(kind: str, text: str) -> None:
-    if sys.stderr is None:
-        return
     prefix = f"\x1b[{COLOURS[kind]}m{kind}:\x1b[0m" if _colourful() else f"{kind}:"
     # A log on a full disk must not hide the exit code.
     with suppress(OSError):
@@ -53,7 +51,7 @@ def emit_json(content: object) -> None:
 
 class _Terminal(notices.Listener):
     def __init__(self, quiet: bool, bars: bool) -> None:
-        self._quiet, self._bars = quiet, bars and not quiet and sys.stderr is not None and sys.stderr.isatty()
+        self._quiet, self._bars = quiet, bars and not quiet and sys.stderr.isatty()
         self._display: Progress | None = None
         self._stage = ""
 
@@ -74,10 +72,8 @@ class _Terminal(notices.Listener):
             from rich.progress import Progress
 
             self.clear()
-            self._display, self._stage = (
-                Progress(console=Console(stderr=True), transient=True, redirect_stdout=False),
-                stage,
-            )
+            self._stage = stage
+            self._display = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._display.add_task(stage, total=total, completed=done)  # type: ignore[arg-type]
             self._display.start()
         self._display.update(self._display.task_ids[0], completed=done, total=total)

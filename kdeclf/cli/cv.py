@@ -19,6 +19,7 @@ from kdeclf.cli.options import (
     TablePaths,
     TargetFlags,
     grouped,
+    switch,
     text,
 )
 from kdeclf.cli.outputs import page_writer
@@ -32,6 +33,9 @@ def cv(
     tables: TablePaths,
     columns: ColumnFlags,
     folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
+    random_folds: Annotated[
+        bool, switch("--random-folds", "Ignore time and groups: the figure for familiar rows alone.")
+    ] = False,
     gap: Annotated[
         str | None, text("DURATION", "With --time, leave this out between training and test rows, as in 7d or 36h.")
     ] = None,
@@ -51,8 +55,8 @@ def cv(
 ) -> None:
     """Estimate accuracy by cross-validation.
 
-    Everything is refitted inside each fold. --backend all ranks the backends; the gate and the page then
-    apply to the best one.
+    Everything is refitted inside each fold. The folds go forward in time or by whole groups, where the table
+    has those. --backend all ranks the backends; the gate and the page then apply to the best one.
 
     \b
     kdeclf cv train.csv --label y
@@ -84,7 +88,7 @@ def cv(
     ):
         with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
             copied = copied_columns(rows, keep, choices) if output else None
-            results = cross_validate_table(rows, choices, recipes, asked, folds, copied, each)
+            results = cross_validate_table(rows, choices, recipes, asked, folds, copied, each, random_folds)
         best = results[0]
         if written and stream and copied is not None:
             answers, best.figures["wrong_labels"] = answers_of_folds(rows, best, copied, written_as.proba)

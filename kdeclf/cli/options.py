@@ -53,8 +53,10 @@ class ColumnFlags:
     free_text: Annotated[str | None, text("A,B", "Read these columns as free text.", "--text")] = None
     case_id: Annotated[str | None, text("COLUMN", "Name each row by this column. Not a feature.", "--id")] = None
     weight: Weight = None
-    group: Annotated[str | None, text("COLUMN", "Always hold rows of one group out together. Not a feature.")] = None
-    time: Annotated[str | None, text("COLUMN", "Hold out stretches of time; cv tests each on the past alone.")] = None
+    group: Annotated[str | None, text("COLUMN", "Hold rows of one group out together. Default: found.")] = None
+    time: Annotated[
+        str | None, text("COLUMN", "Test later rows on the past alone, by this column. Default: found.")
+    ] = None
 
 
 @dataclass(frozen=True)

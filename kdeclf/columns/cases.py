@@ -57,7 +57,7 @@ class Cases:
             TextColumn(files.codes, [text.encode(errors="replace").decode() for text in files.texts]),
             lines,
             None if structure.groups is None else structure.groups.view(np.int64),
-            structure.times,
+            None if "time" in structure.found else structure.times,
             {role: getattr(data.choices, role) for role in ROLES_KEPT},
         )
 
@@ -92,11 +92,11 @@ class Cases:
                 parts.append(each.values(self.batch) if isinstance(each, Measure) else keys_of(self.cells[each.name]))
         return hash_rows(np.nan_to_num(np.column_stack(parts), nan=np.inf))
 
-    def dataset(self, schema: Schema, classes: list[str]) -> Dataset:
-        """With only the classes that some row has."""
+    def dataset(self, schema: Schema, classes: list[str], found: tuple[str, ...]) -> Dataset:
+        """With only the classes that some row has. A clock that was `found` is looked for again."""
         present, labels = np.unique(self.labels, return_inverse=True)
         groups, timed = None if self.groups is None else self.groups.view(np.uint64), self.times is not None
-        structure = Structure(groups, self.times, schema.clock if timed else None)
+        structure = Structure(groups, self.times, schema.clock if timed else None, found=tuple({*found} - {"time"}))
         choices = ColumnChoices(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
         kinds, classes = [Kinds.both(column) for column in schema.columns], [classes[label] for label in present]
         batch = Batch(self.batch.origin, self.batch.lines, dict(self.cells))

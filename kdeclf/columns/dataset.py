@@ -1,6 +1,6 @@
 """A training table after its roles are settled and its bad rows are dealt with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,7 +10,7 @@ from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.arrival import with_arrivals
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ROLES, ColumnChoices
-from kdeclf.columns.column import Column, Role
+from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.ids import check_ids
 from kdeclf.columns.kinds import Kinds
@@ -92,13 +92,10 @@ class Dataset:
             )
         return with_arrivals(schema, self.batch, self.counts) if auto else schema
 
-    def identities(self, schema: Schema) -> tuple[Floats, Ints]:
+    def identities(self, features: Sequence[Feature]) -> tuple[Floats, Ints]:
         """Coordinates that tell rows apart and owe nothing to the labels, and their levels."""
-        if schema.supervised:
-            parts = [feature.identity(self.batch) for feature in schema.features]
-            matrix, levels = np.hstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
-        else:
-            matrix, levels = schema.encode(self.batch), schema.levels
+        parts = [feature.identity(self.batch) for feature in features]
+        matrix, levels = np.hstack([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         return filled(matrix, self.counts, levels), levels
 
 

@@ -5,7 +5,7 @@ vector is the weighted sum of the grams' learned vectors.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, pairwise
@@ -37,7 +37,7 @@ def _grams_of(term: str) -> list[str]:
     return [term[:LONGEST_TOKEN], *(RUN + padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1))]
 
 
-def _incidence(lists: Sequence[Sequence[str]]) -> tuple[list[str], "csr_array"]:
+def incidence(lists: Sequence[Collection[str]]) -> tuple[list[str], "csr_array"]:
     """The distinct items, and lists x items."""
     from scipy.sparse import csr_array
 
@@ -48,8 +48,8 @@ def _incidence(lists: Sequence[Sequence[str]]) -> tuple[list[str], "csr_array"]:
 
 def _found(texts: Sequence[str]) -> tuple[list[str], "csr_array"]:
     """The distinct grams, and texts x grams. Each distinct word is cut up once."""
-    terms, held = _incidence([[*words, *map(" ".join, pairwise(words))] for words in map(words_of, texts)])
-    grams, made_of = _incidence([_grams_of(term) for term in terms])
+    terms, held = incidence([[*words, *map(" ".join, pairwise(words))] for words in map(words_of, texts)])
+    grams, made_of = incidence([_grams_of(term) for term in terms])
     return grams, held @ made_of
 
 
@@ -87,7 +87,7 @@ class Grams:
         return {gram: position for position, gram in enumerate(self.grams)}
 
     @cached_property
-    def _vectors(self) -> Floats:
+    def vectors(self) -> Floats:
         return np.asarray(self.steps * self.scales[:, None], np.float32)
 
     def _inputs(self, grams: list[str], found: "csr_array") -> "csr_array":
@@ -102,17 +102,13 @@ class Grams:
         inputs.data = inputs.data / np.sqrt(inputs.power(2).sum(axis=1)).repeat(np.diff(starts))
         return inputs
 
-    def inputs(self, column: TextColumn) -> "csr_array":
-        """Rows x grams."""
-        return self._inputs(*_found(column.texts))[column.codes]
-
     def encode(self, column: TextColumn) -> tuple[Floats, Floats]:
         """Each row's vector, and the share of its grams that are known."""
         vectors, known = np.empty((len(column.texts), DIMENSIONS), np.float32), np.empty(len(column.texts))
         for span in spans(len(known), 4096):
             grams, found = _found(column.texts[span])
             inputs = self._inputs(grams, found)
-            vectors[span], known[span] = inputs @ self._vectors, np.diff(inputs.indptr) / np.diff(found.indptr).clip(1)
+            vectors[span], known[span] = inputs @ self.vectors, np.diff(inputs.indptr) / np.diff(found.indptr).clip(1)
         return vectors[column.codes], known[column.codes]
 
     def is_valid(self) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.codes import Codes
-from kdeclf.columns.column import Column, Feature, Folds, Value
+from kdeclf.columns.column import Column, Feature, Folds, Role, Value
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.text import Text
 from kdeclf.columns.times_of_day import Duration, TimeOfDay
@@ -49,6 +49,11 @@ class Schema:
     @property
     def used_names(self) -> list[str]:
         return [column.name for column in self.used]
+
+    @property
+    def ignored(self) -> list[str]:
+        """The columns that the user left out."""
+        return [column.name for column in self.columns if column.role == Role.IGNORED]
 
     @cached_property
     def features(self) -> list[Feature]:

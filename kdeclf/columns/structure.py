@@ -2,10 +2,12 @@
 
 import hashlib
 import math
+from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,22 +17,27 @@ from kdeclf.columns.kinds import given_spelling, named_as_dates, year_last
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.roles import RawColumn
 from kdeclf.columns.timestamps import Elapsed
-from kdeclf.errors import OptionError
+from kdeclf.errors import DataError, OptionError
+from kdeclf.messages import notices
 from kdeclf.messages.wording import option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import Hashes
 from kdeclf.tables import clocks, dates
-from kdeclf.tables.batch import Batch
+from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import folded, number_of, trimmed
 from kdeclf.tables.numerals import resembles_number
 
 TIME_KEY = " time"
 """The time column in a batch, where it may also stand as a feature."""
+GROUP_KEY, CLOCK_KEY = " group ", " time "
+"""The same columns in a batch that is scored."""
 
 
 @dataclass(frozen=True)
 class Structure:
+    """As the user named it, until the validation plan adds what it finds."""
+
     groups: Hashes | None = None
     """Equal within a group. Zero for a row that names none."""
     times: Floats | None = None
@@ -38,10 +45,28 @@ class Structure:
     """What read the times."""
     gap: float = 0.0
     """In the unit of the times."""
+    found: tuple[str, ...] = ()
+    """Which of "group" and "time" nobody named."""
+    cells: Hashes | None = None
+    """Equal for rows whose features are."""
+    together: Floats | None = None
+    """How many of the row's exact copies are held out as one. Infinite for all of them."""
+    alike: Hashes | None = None
+    """Equal for rows that vouch for each other, where some do without being exact copies."""
 
     def take(self, rows: Mask) -> Self:
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, groups=groups, times=None if self.times is None else self.times[rows])
+        parts: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return replace(self, **parts)
+
+
+def scored_structure(batch: Batch, clock: Measure | None) -> Structure:
+    """Scoring can do without either column, so a cell that is absent or unreadable is no fault."""
+    groups = group_keys(batch, GROUP_KEY) if GROUP_KEY in batch.cells else None
+    if clock and CLOCK_KEY in batch.cells:
+        origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals))
+        with suppress(DataError), notices.listening(notices.Listener()):
+            return Structure(groups, clock.values(Batch(origin, batch.lines, {clock.name: batch.cells[CLOCK_KEY]})))
+    return Structure(groups)
 
 
 def group_keys(batch: Batch, name: str) -> Hashes:

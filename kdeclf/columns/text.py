@@ -85,8 +85,7 @@ class Text(TokenFeature):
         feature, coordinates = super().cross_fitted(batch, folds, decide)
         strange = np.average(~coordinates.any(axis=1), weights=folds.stacked()[1])
         feature = replace(feature, strange=round(float(strange), 9))
-        vectors = [*(self.grams.encode(self.prose(batch))[:1] if self.grams else ()), *self._sentences(batch)]
-        if not vectors:
+        if not (vectors := self._sentences(batch)):
             return feature, coordinates
         return feature, np.hstack([coordinates, np.hstack(vectors)[folds.stacked()[0]]], dtype=np.float32).astype(float)
 

@@ -10,7 +10,6 @@ itself this would leak its label, so training takes each row's log odds from the
 
 import math
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,6 +19,7 @@ from typing import Self
 import numpy as np
 
 from kdeclf.columns.column import Feature, Folds
+from kdeclf.columns.grams import incidence
 from kdeclf.numerics.arrays import Floats, Ints, are_texts, is_number, within
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.numerals import Numerals
@@ -30,33 +30,6 @@ MOST_TOKENS = 50_000
 MOST_DIRECTIONS = 32
 LEAST_Z = 2.0
 """Standard errors by which held-out log odds must beat chance."""
-
-
-@dataclass(frozen=True)
-class Occurrences:
-    """Which tokens each distinct cell holds, as pairs."""
-
-    cell_of_row: Ints
-    cells: Ints
-    tokens: Ints
-    sizes: Floats
-    """Each distinct cell's number of tokens, known or not."""
-
-    def count(self, labels: Ints, weights: Floats, shape: tuple[int, ...]) -> Floats:
-        """Tokens x classes."""
-        from scipy.sparse import coo_array
-
-        by_cell = coo_array((weights, (self.cell_of_row, labels)), (len(self.sizes), shape[1]))
-        held = coo_array((np.ones(len(self.cells)), (self.tokens, self.cells)), (shape[0], len(self.sizes)))
-        return np.asarray((held @ by_cell).toarray())
-
-    def total(self, by_token: Floats) -> Floats:
-        """Distinct cells x columns of `by_token`, summed over each cell's tokens."""
-        if len(self.sizes) == 1:
-            return np.asarray(by_token[self.tokens].sum(axis=0, keepdims=True) / math.sqrt(max(self.sizes[0], 1)))
-        sums = np.column_stack([np.bincount(self.cells, column[self.tokens], len(self.sizes)) for column in by_token.T])
-        scaled: Floats = sums / np.sqrt(self.sizes.clip(1))[:, None]
-        return scaled
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,29 +49,12 @@ class TokenFeature(Feature):
     @abstractmethod
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]: ...
 
-    def with_vocabulary(self, batch: Batch, counts: Floats, classes: int) -> Self:
-        column, seen = batch.text(self.name), defaultdict[str, float](float)
-        for text, rows in zip(column.texts, np.bincount(column.codes, counts).tolist(), strict=True):
-            for token in self.tokens(text, batch.origin.numerals):
-                seen[token] += rows
-        # Equally common tokens stay or go together, so that their spelling cannot matter.
-        ranked, most = sorted(seen.values(), reverse=True), min(MOST_TOKENS, MOST_COUNTS // classes)
-        too_rare = ranked[most] + 1e-9 if len(ranked) > most else 0
-        return replace(self, vocabulary=tuple(sorted(token for token, rows in seen.items() if rows > too_rare)))
-
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {token: position for position, token in enumerate(self.vocabulary)}
 
-    def occurrences(self, batch: Batch) -> Occurrences:
-        column, positions = batch.text(self.name), self._positions
-        known, sizes = [], []
-        for text in column.texts:
-            tokens = self.tokens(text, batch.origin.numerals)
-            known.append([positions[token] for token in tokens if token in positions])
-            sizes.append(len(tokens))
-        cells = np.arange(len(known)).repeat([len(tokens) for tokens in known])
-        return Occurrences(column.codes, cells, np.fromiter(chain.from_iterable(known), int), np.array(sizes, float))
+    def _tokenised(self, batch: Batch) -> list[Collection[str]]:
+        return [self.tokens(text, batch.origin.numerals) for text in batch.text(self.name).texts]
 
     def log_odds(self, counts: Floats) -> Floats:
         """Tokens x classes of e(t, c)."""
@@ -115,23 +71,40 @@ class TokenFeature(Feature):
         return self.token_log_odds @ self.directions
 
     def counted_coordinates(self, batch: Batch) -> Floats:
-        found = self.occurrences(batch)
-        coordinates: Floats = found.total(self._token_coordinates)[found.cell_of_row]
-        return coordinates
+        cells, positions = self._tokenised(batch), self._positions
+        known = [[positions[token] for token in tokens if token in positions] for tokens in cells]
+        owners = np.arange(len(known)).repeat(list(map(len, known)))
+        tokens, roots = np.fromiter(chain.from_iterable(known), int), np.sqrt(np.maximum(list(map(len, cells)), 1))
+        sums = np.array([np.bincount(owners, column[tokens], len(cells)) for column in self._token_coordinates.T])
+        return np.asarray((sums / roots).T[batch.text(self.name).codes])
 
     def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
-        feature = replace(self.with_vocabulary(batch, folds.counts, len(folds.priors)), priors=folds.priors)
-        found, shape = feature.occurrences(batch), (len(feature.vocabulary), len(folds.priors))
-        # Rounding hides the order in which fractional weights were added.
-        total = found.count(folds.labels, folds.counts, shape).round(9)
+        from scipy.sparse import csr_array
+
+        cells, codes, classes = self._tokenised(batch), batch.text(self.name).codes, len(folds.priors)
+        tokens, held_by = incidence(cells)
+        kept = _commonest(tokens, np.bincount(codes, folds.counts, len(cells)) @ held_by, classes)
+        feature = replace(self, vocabulary=tuple(tokens[position] for position in kept), priors=folds.priors)
+        held_by, roots = held_by[:, kept].astype(float), np.sqrt(np.maximum(list(map(len, cells)), 1))
+        held_by.sort_indices()
+
+        def counted(weights: Floats) -> Floats:
+            """Tokens x classes. Rounding hides the order in which fractional weights were added."""
+            rows = weights > 0
+            by_cell = csr_array((weights[rows], (folds.labels[rows], codes[rows])), (classes, len(cells)))
+            return np.asarray((by_cell @ held_by).toarray().T.round(9))
+
+        total = counted(folds.counts)
         directions = _directions(feature.log_odds(total), total.sum(axis=1)) if decide else self.directions
         parts = []
         for held in folds.held:
-            others = (total - found.count(folds.labels, held, shape)).round(7).clip(0)
-            parts.append(found.total(feature.log_odds(others) @ directions)[found.cell_of_row[held > 0]])
+            others, own = (total - counted(held)).round(7).clip(0), codes[held > 0]
+            parts.append(held_by[own] @ (feature.log_odds(others) @ directions) / roots[own, None])
         coordinates = np.vstack(parts).round(9)
         informative = _z_score(coordinates @ directions.T, folds) > LEAST_Z if decide else self.informative
-        return replace(feature, token_counts=total, directions=directions, informative=informative), coordinates
+        return replace(
+            feature, token_counts=np.ascontiguousarray(total), directions=directions, informative=informative
+        ), coordinates
 
     def favoured(self, coordinates: Floats) -> Ints:
         return np.asarray((coordinates[:, -self.directions.shape[1] :] @ self.directions.T).argmax(axis=1))
@@ -153,6 +126,13 @@ class TokenFeature(Feature):
             and is_number(self.smoothing, 1e-30, 1e30)
             and within(self.directions, (classes, max(1, self.directions.shape[-1])), -1, 1)
         )
+
+
+def _commonest(tokens: list[str], rows: Floats, classes: int) -> list[int]:
+    """Their positions, in alphabetical order. Equally common ones stay or go together, so spelling cannot matter."""
+    most = min(MOST_TOKENS, MOST_COUNTS // classes)
+    too_rare = np.sort(rows)[-most - 1] + 1e-9 if len(rows) > most else 0
+    return sorted(np.flatnonzero(rows > too_rare).tolist(), key=tokens.__getitem__)
 
 
 def _directions(log_odds: Floats, weights: Floats) -> Floats:

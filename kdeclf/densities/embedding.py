@@ -39,14 +39,10 @@ def embed(points: Floats, levels: Ints) -> Floats:
     np.copyto(embedded, 2**0.5, where=held)
     for j in wide:
         start, known = sources.searchsorted(j), ~np.isnan(points[:, j])
-        embedded[known, start : start + WIDEST] = _coordinates(points[known, j], int(levels[j]))
+        embedded[known, start : start + WIDEST] = _corners(points[known, j])
     return embedded
 
 
-def _coordinates(column: Floats | Ints, levels: int) -> Floats:
-    if levels <= 2:
-        return column[:, None] * (2.0 if levels else 1.0)
-    if levels <= WIDEST:
-        return np.where(np.equal(column[:, None], np.arange(levels)), 2**0.5, 0.0)
+def _corners(column: Floats) -> Floats:
     bits = scramble(column.astype(np.uint64))[:, None] >> np.arange(WIDEST, dtype=np.uint64)
     return np.where(bits & np.uint64(1), (8 / WIDEST) ** 0.5, 0.0)

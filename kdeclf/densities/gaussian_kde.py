@@ -62,7 +62,7 @@ class GaussianKDE(Backend):
                 whitening[np.ix_(numeric, numeric)] = block / factor
             log_volume = Gaussian().log_volume(len(block)) + len(block) * math.log(factor) + log_determinant / 2
             shapes.append(Shape(whitening, log_volume))
-        return _Fitted(replace(self, factors=factors, shrinkage=shrinkage), sample, shapes)
+        return _Fitted(replace(self, factors=factors, shrinkage=shrinkage), sample, Gaussian(), shapes)
 
     def _factors(self, sample: Sample) -> Floats:
         if not isinstance(self.bandwidth, str):
@@ -88,9 +88,6 @@ class GaussianKDE(Backend):
 
 class _Fitted(Mixture):
     settings: GaussianKDE
-
-    def __init__(self, settings: GaussianKDE, sample: Sample, shapes: list[Shape]) -> None:
-        super().__init__(settings, sample, Gaussian(), shapes)
 
     def remarks(self) -> dict[str, list[int]]:
         shrunk: Ints = np.flatnonzero(np.asarray(self.settings.shrinkage).any(axis=1))

@@ -1,7 +1,7 @@
-"""p(x | c) = k_c / (n_c h^d), where k_c counts the class's rows in x's cell.
+"""p(x | c) = k_c / (n_c h^d), where k_c counts the class's rows in x's bin.
 
-The cell is floor((x - training minimum) / h) on numeric columns and the level on categorical ones.
-Only occupied cells are stored.
+The bin is floor((x - training minimum) / h) on numeric columns and the level on categorical ones.
+Only occupied bins are stored.
 """
 
 import math
@@ -21,7 +21,7 @@ from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import map_pieces, spans
 
 EDGE = 1e-11
-"""In cells. A value on a boundary belongs to the upper cell, however scaling rounded it."""
+"""In bins. A value on a boundary belongs to the upper bin, however scaling rounded it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Grid(Density):
         self._categories = np.array(sorted(every, key=self._information, reverse=True) if doublings else every, int)
         self._bandwidth = float(settings.bandwidth)
         self._minimum = sample.points.min(axis=0)[sample.numeric]
-        # Cells go by a 64-bit hash. A query meets a wrong one of a million cells once in 2e13 times.
+        # Bins go by a 64-bit hash. A query meets a wrong one of a million bins once in 2e13 times.
         keys = self._keys(sample.points)
         self._tables = []
         for rows in sample.classes:
@@ -111,30 +111,30 @@ class Grid(Density):
         return float(joint[joint > 0] @ np.log(joint[joint > 0] / independent))
 
     def _dividing(self, known: Any) -> Any:
-        """How many of so many known categories still divide cells."""
+        """How many of so many known categories still divide bins."""
         return reduce(lambda count, _: count * 3 // 4, range(self._doublings), known)
 
-    def _cells(self, points: Floats) -> Floats:
-        cells = np.floor((points[:, self.sample.numeric] - self._minimum) / self._bandwidth + EDGE)
-        return np.hstack([cells, points[:, self._categories]])
+    def _bins(self, points: Floats) -> Floats:
+        bins = np.floor((points[:, self.sample.numeric] - self._minimum) / self._bandwidth + EDGE)
+        return np.hstack([bins, points[:, self._categories]])
 
     def _keys(self, points: Floats) -> Ints:
-        return hash_rows(self._cells(points)[:, : len(self._minimum) + self._dividing(len(self._categories))])
+        return hash_rows(self._bins(points)[:, : len(self._minimum) + self._dividing(len(self._categories))])
 
     def _marks(self, points: Floats) -> Floats:
-        """A pseudo-random whole number for each cell of each column, small enough to add up exactly. NaN gets 0."""
-        cells = self._cells(points) + 0.0
-        salts = scramble(np.arange(1, cells.shape[1] + 1, dtype=np.uint64))
-        hashes = scramble(scramble(np.ascontiguousarray(cells).view(np.uint64)) + salts)
-        marks = hashes >> np.uint64(12 + cells.shape[1].bit_length())
-        return np.where(np.isnan(cells), 0, marks + 1.0)
+        """A pseudo-random whole number for each bin of each column, small enough to add up exactly. NaN gets 0."""
+        bins = self._bins(points) + 0.0
+        salts = scramble(np.arange(1, bins.shape[1] + 1, dtype=np.uint64))
+        hashes = scramble(scramble(np.ascontiguousarray(bins).view(np.uint64)) + salts)
+        marks = hashes >> np.uint64(12 + bins.shape[1].bit_length())
+        return np.where(np.isnan(bins), 0, marks + 1.0)
 
     @cached_property
     def _sample_marks(self) -> Floats:
         return self._marks(self.sample.points)
 
     def _counts_on_known(self, points: Floats) -> Floats:
-        """A row shares a query's cell if their marks have the same sum over the query's columns."""
+        """A row shares a query's bin if their marks have the same sum over the query's columns."""
         rows, weights = self._sample_marks, self.sample.counts
 
         def counted(span: slice) -> Floats:

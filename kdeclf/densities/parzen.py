@@ -62,8 +62,8 @@ class Parzen(Backend):
         if self.rotation is not None:
             whitening = whitening[:, None] * self.rotation
             log_volume -= np.linalg.slogdet(self.rotation)[1]
-        shape = Shape(whitening, float(log_volume), by_coordinate)
-        return _Fitted(replace(self, bandwidth=float(bandwidth)), sample, shape)
+        shapes = [Shape(whitening, float(log_volume), by_coordinate)] * len(sample.classes)
+        return _Fitted(replace(self, bandwidth=float(bandwidth)), sample, self.kernels[self.kernel], shapes)
 
     def _by_rule(self, rule: str, sample: Sample, rows: float) -> float:
         factor = rule_factor(rule, rows / len(sample.classes), sample.width)
@@ -120,9 +120,6 @@ class StudentParzen(Parzen):
 
 class _Fitted(Mixture):
     settings: Parzen
-
-    def __init__(self, settings: Parzen, sample: Sample, shape: Shape) -> None:
-        super().__init__(settings, sample, settings.kernels[settings.kernel], [shape] * len(sample.classes))
 
     def widened(self) -> Density | None:
         return replace(self.settings, bandwidth=min(2 * float(self.settings.bandwidth), WIDEST)).fit(self.sample)

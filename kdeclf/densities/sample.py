@@ -30,7 +30,7 @@ class Sample:
     origins: Ints | None = None
     """A row of the table that each stands for."""
     folds: Ints | None = None
-    """The fold that was left out of each row's token log odds."""
+    """Without groups, each row's number in the validation plan, which fixes its fold."""
 
     @classmethod
     def merged(
@@ -53,6 +53,15 @@ class Sample:
     @property
     def keys(self) -> Hashes:
         return self.keys_of(self.points, self.labels, self.groups)
+
+    @property
+    def units(self) -> Ints:
+        return next((own for own in (self.groups, self.folds) if own is not None), np.arange(len(self)))
+
+    def outside(self, fold: int, count: int) -> Mask:
+        """The rows of the other folds. A class that would vanish stays whole."""
+        outside = self.units % count != fold
+        return np.asarray(outside | (np.bincount(self.labels, outside) == 0)[self.labels])
 
     @property
     def repeats(self) -> Ints:

@@ -22,6 +22,4 @@ class Similarity(Mixture):
         super().__init__(Parzen(bandwidth), replace(sample, labels=np.zeros(len(sample), int)), Gaussian(), [shape])
 
     def marginal(self, keep: Ints) -> Density:
-        if len(keep) == self.sample.width:
-            return self
         return Similarity(replace(self.sample.columns(keep), precision=np.float64), self._bandwidth)

@@ -8,7 +8,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.columns.views import Check
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
-from kdeclf.numerics.scaling import Scaler, quantile_knots, value_shares
+from kdeclf.numerics.scaling import quantile_knots, value_shares
 from kdeclf.numerics.threads import map_pieces
 
 KNOTS = 128
@@ -90,13 +90,3 @@ def _knots(shares: Floats) -> Ints:
     mode = int(shares.argmax())
     others = np.where(np.arange(len(shares)) == mode, 0, shares)
     return quantile_knots(others, np.linspace(0, others.cumsum()[-1], KNOTS), KNOTS, (0, mode, len(shares) - 1))
-
-
-def profiles_of_representatives(schema: Schema, sample: Sample, whole: Scaler) -> tuple[Profile, ...]:
-    """For a condensed model of format 1. `whole` has the spread of all the rows, part of which averaging removed."""
-    varies = np.ptp(sample.points, axis=0) > 0
-    kept = Scaler.fit("clipped", sample.points, sample.counts, sample.numeric).spreads * varies
-    lost = whole.spreads * np.sqrt((1 - np.square((kept / whole.spreads).clip(max=1))).clip(0.01)) * sample.numeric
-    profiles = profiles_of(schema, sample, float(len(sample)))
-    pairs = zip(profiles, lost, strict=False)
-    return tuple(replace(profile, blur=1.5 * float(blur), same_time=1.0) for profile, blur in pairs)

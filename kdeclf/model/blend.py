@@ -7,12 +7,14 @@ A member's likelihood ratio is its calibrated posterior over the prior. Uncalibr
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 
 from kdeclf.densities.base import Backend
 from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.sample import Sample
+from kdeclf.model.precedents import Trust
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import bayes, floored_log_ratio, margins_to_best
 from kdeclf.numerics.scaling import Scaler
@@ -56,6 +58,15 @@ class Member:
         return scaled if self.coordinates is None else scaled.columns(self.coordinates)
 
 
+class Scheme(StrEnum):
+    """How rows were held out."""
+
+    RANDOM = "random"
+    GROUPS = "groups"
+    STRETCHES = "stretches"
+    FORWARD = "forward"
+
+
 @dataclass(frozen=True, eq=False)
 class Holdout:
     """Posteriors of training rows that were held out, under the empirical priors."""
@@ -63,12 +74,11 @@ class Holdout:
     log_posterior: Floats
     labels: Ints
     counts: Floats
-    optimistic: bool
-    """Whether the same rows also chose some setting."""
-    forward: bool = False
-    """Whether each was scored on the rows before it alone."""
+    scheme: Scheme = Scheme.RANDOM
+    optimistic: bool = False
+    """Whether the same rows chose the blend or its calibration."""
     rows: Ints | None = None
-    """Which rows of the table they are."""
+    """Which rows of the table they are. This is not stored."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +89,9 @@ class Blend:
     holdout: Holdout
     spare: Member | None = None
     """A member that was not kept, where no other has a learned space."""
+    in_group: Trust | None = None
+    in_copies: Trust | None = None
+    """Its trust in the labels of a row's group, and in those of its copies."""
 
     @property
     def space(self) -> Member:

@@ -42,11 +42,11 @@ def check_model(model: Model) -> None:
     _need(within(sample.counts, (rows,), 1e-30, 1e30) and within(sample.held, (rows,), 1e-30), "counts")
     _need((sample.held <= sample.counts).all(), "counts")
     _need(within(model.class_counts, (classes,), 1e-30, 1e40), "counts")
-    _need(sample.groups is None or within(sample.groups, (rows,), 0, 2**40, "i"), "groups")
+    _need(within(sample.units, (rows,), 0, 2**40, "i"), "groups")
     codes = sample.points[:, categorical]
     _need(((codes >= 0) & (codes < sample.levels[categorical]) & (codes % 1 == 0)).all(), "levels")
-    _need((model.later is None) == (not len(model.schema.clocks)), "blend")
-    for blend in filter(None, (model.blend, model.later)):
+    _check_plan(model)
+    for blend in filter(None, (model.blend, model.unfamiliar)):
         _need(1 <= len(blend.members) <= (1 if model.textbook else 100), "members")
         _check_blend(blend, sample)
     _check_scaler(novelty.scaler, categorical)
@@ -57,17 +57,24 @@ def check_model(model: Model) -> None:
     _need(within(novelty.coordinates, (len(novelty.coordinates),), 0, width - 1, "i"), "novelty")
     _need(all(each.suits(classes) for each in model.schema.columns), "columns")
     _need(novelty.fences is None or within(novelty.fences, (2, width)), "novelty")
-    if (profiles := model.stored_profiles) is not None:
-        _need(len(profiles) == len(model.schema.used) and all(each.is_valid() for each in profiles), "profiles")
-        for feature, profile in zip(model.schema.features, profiles, strict=True):
-            levels = feature.coordinate_levels[0]
-            _need(not levels or within(profile.values, profile.values.shape, 0, levels - 1), "profiles")
+    _need(len(model.profiles) == len(model.schema.used) and all(each.is_valid() for each in model.profiles), "profiles")
+    for feature, profile in zip(model.schema.features, model.profiles, strict=True):
+        levels = feature.coordinate_levels[0]
+        _need(not levels or within(profile.values, profile.values.shape, 0, levels - 1), "profiles")
     _need(model.cases is None or model.cases.is_valid(model.schema, classes), "cases")
     _need(is_number(model.rows_per_group, 0.5, 1e30), "profiles")
     # Each backend knows its own settings best: they are right if they can score a training row.
     with np.errstate(invalid="raise", divide="raise", over="raise"):
-        for later in {False, model.later is not None}:
-            _need(not np.isnan(model.of_period(later).score(sample.points[:1]).log_posterior).any(), "densities")
+        for each in {model, model.for_rows(unfamiliar=True)}:
+            _need(not np.isnan(each.score(sample.points[:1]).log_posterior).any(), "densities")
+
+
+def _check_plan(model: Model) -> None:
+    plan, known = model.plan, filter(None, (model.plan.known_groups, model.plan.known_rows))
+    _need(are_texts([plan.group or "", plan.time or "", *plan.found], False), "plan")
+    _need(plan.copies in (None, "exact", "near") and all(each.is_valid(len(model.classes)) for each in known), "plan")
+    _need(len(plan.period) in (0, 2) and all(map(is_number, plan.period)), "plan")
+    _need(model.unfamiliar or not (len(model.schema.clocks) or plan.period or plan.known_groups), "blend")
 
 
 def _check_schema(schema: Schema) -> None:
@@ -87,7 +94,8 @@ def _check_blend(blend: Blend, sample: Sample) -> None:
     _need(abs(sum(member.weight for member in blend.members) - 1) < 1e-6, "weights")
     _need(within(held.log_posterior, (queries, classes), -math.inf, 0), "held-out scores")
     _need(np.allclose(np.exp(held.log_posterior).sum(axis=1), 1), "held-out scores")
-    _need(type(held.optimistic) is type(held.forward) is bool, "held-out scores")
+    _need(type(held.optimistic) is bool, "held-out scores")
+    _need(all(trust is None or trust.is_valid() for trust in (blend.in_group, blend.in_copies)), "blend")
     _need(within(held.labels, (queries,), 0, classes - 1, "i"), "held-out labels")
     _need(within(held.counts, (queries,), 1e-60, 1e30), "held-out labels")
 

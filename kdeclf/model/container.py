@@ -14,6 +14,7 @@ import numpy as np
 
 from kdeclf.tables.atomic import write_all
 
+Plain = dict[str, Any]
 PROTOCOL = 4
 DTYPES = ("<f8", "<i8", "<f4", "<i4", "<i2", "<i1")
 

@@ -15,6 +15,7 @@ from kdeclf.messages.wording import option
 from kdeclf.model.blend import Holdout
 from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
+from kdeclf.model.plan import Queries
 from kdeclf.model.thresholds import Target, effective_rows
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import reweight
@@ -59,8 +60,9 @@ class Decisions:
     log_density: Floats | None
     typicality: Floats | None
     sets: Mask | None
-    later: Mask
-    """Whether the row lies outside the training period."""
+    unfamiliar: Mask
+    by_cells: Floats | None = None
+    """The log posterior before the labels of the row's group or copies were counted, if the model counts any."""
 
     @classmethod
     def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
@@ -76,6 +78,10 @@ class Decisions:
     def posterior(self) -> Floats:
         return np.exp(self.log_posterior)
 
+    @property
+    def posterior_by_cells(self) -> Floats:
+        return self.posterior if self.by_cells is None else np.exp(self.by_cells)
+
     def likeliest(self, count: int) -> Ints:
         """Rows x at most `count` classes. Of equals, the answer comes first."""
         others = np.arange(self.log_posterior.shape[1]) != self.answers[:, None]
@@ -87,15 +93,15 @@ class Decisions:
 
 
 class Decider:
-    """Its threshold, sets and `log_posterior` are those of one period. `decide` hands each row to its own."""
+    """Its threshold, sets and `log_posterior` are those of one kind of row. `decide` hands each row to its own."""
 
-    def __init__(self, model: Model, policy: Policy, later: bool = False) -> None:
+    def __init__(self, model: Model, policy: Policy) -> None:
         if policy.log_density and not model.textbook:
             raise OptionError(
                 f"{option('log_density')} does not go with an auto model: a blend has no single density.\n"
                 f"Use {option('novelty')} for how typical a row is, or fit with a named {option('backend')}."
             )
-        self.model, self.policy, self._is_later = model, policy, later
+        self.model, self.policy = model, policy
         self.priors = model.priors if policy.priors is None else policy.priors
         # argmax takes the first of equals, so ties go to the larger prior and then to label order.
         self._precedence = np.argsort(-self.priors, kind="stable")
@@ -104,21 +110,21 @@ class Decider:
         self.threshold = None if self.positive is None else self.target.chosen_threshold(*self._held_out_ranking())
 
     @cached_property
-    def later(self) -> "Decider":
-        """For rows from outside the training period. Made on first use, since its goal may be out of reach."""
-        model = self.model.of_period(later=True)
+    def unfamiliar(self) -> "Decider":
+        """For later rows and new groups. Made on first use, since its goal may be out of reach."""
+        model = self.model.for_rows(unfamiliar=True)
         if model is self.model:
             return self
         # A class that died out has no later rows to set a threshold by.
         if self.threshold is not None and self.positive not in model.blend.holdout.labels:
-            return Decider(model, replace(self.policy, target=Target(self.target.positive, self.threshold)), True)
+            return Decider(model, replace(self.policy, target=Target(self.target.positive, self.threshold)))
         try:
-            return Decider(model, self.policy, True)
+            return Decider(model, self.policy)
         except OptionError as error:
-            raise OptionError(f"on rows from after the training period, {error}") from None
+            raise OptionError(f"on {model.plan.unfamiliar_rows}, {error}") from None
 
-    def of_period(self, later: bool) -> "Decider":
-        return self.later if later else self
+    def for_rows(self, unfamiliar: bool) -> "Decider":
+        return self.unfamiliar if unfamiliar else self
 
     def log_posterior(self, matrix: Floats) -> Floats:
         return self._reweighted(self.model.score(matrix).log_posterior)
@@ -132,16 +138,22 @@ class Decider:
         answers: Ints = self._precedence[(utility >= best - 1e-12 * np.abs(best))[:, self._precedence].argmax(axis=1)]
         return answers
 
-    def decide(self, matrix: Floats) -> Decisions:
-        later = self.model.is_later(matrix)
-        if later.all() or not later.any():
-            return self.of_period(bool(later.any()))._decide(matrix)
-        both = Decisions.joined([self._decide(matrix[~later]), self.later._decide(matrix[later])])
-        return both.take(later.argsort(kind="stable").argsort())
+    def decide(self, queries: Queries) -> Decisions:
+        strange = queries.unfamiliar
+        if strange.all() or not strange.any():
+            return self.for_rows(bool(strange.any()))._decide(queries)
+        both = Decisions.joined([self._decide(queries.take(~strange)), self.unfamiliar._decide(queries.take(strange))])
+        return both.take(strange.argsort(kind="stable").argsort())
 
-    def _decide(self, matrix: Floats) -> Decisions:
-        policy, scores = self.policy, self.model.score(matrix, self.policy.log_density)
-        log_posterior = self._reweighted(scores.log_posterior)
+    def _decide(self, queries: Queries) -> Decisions:
+        policy, matrix = self.policy, queries.matrix
+        log_posterior = (scores := self.model.score(matrix, policy.log_density)).log_posterior
+        for trust, counts in self.model.precedents(queries).values():
+            log_posterior = trust.applied(log_posterior, counts, self.model.sample.priors)
+        log_posterior, counted = (
+            self._reweighted(log_posterior),
+            self.model.plan.known_groups or self.model.plan.known_rows,
+        )
         confidence = np.exp(log_posterior.max(axis=1))
         return Decisions(
             log_posterior,
@@ -151,7 +163,8 @@ class Decider:
             scores.log_density,
             self.model.typicality(matrix) if policy.novelty else None,
             None if policy.coverage is None else _log_odds(log_posterior) >= self._least_odds,
-            np.full(len(matrix), self._is_later),
+            queries.unfamiliar,
+            self._reweighted(scores.log_posterior) if counted else None,
         )
 
     def _reweighted(self, log_posterior: Floats) -> Floats:
@@ -177,10 +190,10 @@ class Decider:
             return None
         return Sweep.of(*self._held_out_ranking()).at(self.threshold)
 
-    def expected_later(self) -> dict[str, float | None] | None:
-        """The same for later rows. None too if the goal is out of their reach."""
+    def expected_if_unfamiliar(self) -> dict[str, float | None] | None:
+        """None too if the goal is out of their reach."""
         with suppress(OptionError):
-            return self.later.expected() if self.model.later else None
+            return self.unfamiliar.expected() if self.model.unfamiliar else None
         return None
 
     @cached_property

@@ -6,9 +6,10 @@ from typing import Any, BinaryIO
 from kdeclf.errors import ModelError
 from kdeclf.model import container
 from kdeclf.model.checks import Inconsistent, check_model
-from kdeclf.model.formats import FORMAT, MIGRATIONS, Plain
-from kdeclf.model.model import Model
-from kdeclf.model.plain import from_plain, to_plain
+from kdeclf.model.container import Plain
+from kdeclf.model.formats import migrated
+from kdeclf.model.model import FORMAT, Model
+from kdeclf.model.plain import to_plain
 
 PICKLE_START = b"\x80"
 
@@ -37,9 +38,7 @@ def read_model(path: str, encoder: str | None = None) -> Model:
 def parse_model(data: bytes, name: str) -> Model:
     content = _verified(data, name)
     try:
-        for number in range(content["format"], FORMAT):
-            content = MIGRATIONS[number](content)
-        model = from_plain(content)
+        model = migrated(content)
         check_model(model)
     except ModelError as error:
         raise ModelError(f"{name} {error}") from None

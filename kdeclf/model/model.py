@@ -12,29 +12,24 @@ from kdeclf import __version__
 from kdeclf.columns.cases import Cases
 from kdeclf.columns.column import Value
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.structure import Structure, scored_structure
 from kdeclf.densities.sample import Sample
 from kdeclf.drift.monitor import Monitor
-from kdeclf.drift.profiles import Profile, profiles_of, profiles_of_representatives
+from kdeclf.drift.profiles import Profile
 from kdeclf.errors import ModelError
 from kdeclf.messages.wording import option
 from kdeclf.model.blend import Blend, FittedBlend, Scale, Scores
-from kdeclf.model.formats import FORMAT
 from kdeclf.model.novelty import Novelty
+from kdeclf.model.plan import Plan, Queries
+from kdeclf.model.precedents import Trust
 from kdeclf.model.thresholds import Target
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.tables.batch import Batch
 
+FORMAT = 4
+"""Of the model file. formats.py says how to raise it."""
 Prepared = TypeVar("Prepared")
-
-
-@dataclass(frozen=True, eq=False)
-class Condensing:
-    """Rows become `most` representatives of cells that are compact in `coordinates`, once scaled and whitened."""
-
-    most: int
-    scaler: Scaler
-    whitening: Floats
-    coordinates: Ints
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,9 +40,9 @@ class Settings:
     schema: Schema
     classes: list[str]
     blend: Blend
-    later: Blend | None
-    """Takes its place for a row from outside the training period."""
-    condensing: Condensing | None
+    unfamiliar: Blend | None
+    """Takes its place for a row from outside the training period, or of a new group."""
+    plan: Plan
     parameters: dict[str, Any]
     """What fit was asked for, under the names of the Python interface. Scoring does not depend on it."""
     target: Target
@@ -56,10 +51,6 @@ class Settings:
     """The classes as the Python interface was given them, which may be numbers or booleans."""
     typed_names: list[str] | None = None
     """The columns of X as the Python interface was given them, untrimmed."""
-    chosen_on: int
-    """How many rows the search saw."""
-    changed: int = 0
-    """How many have been added, replaced or forgotten since."""
 
     @property
     def textbook(self) -> bool:
@@ -74,18 +65,17 @@ class Model(Settings):
     sample: Sample
     condensed: bool
     novelty: Novelty
-    stored_profiles: tuple[Profile, ...] | None
-    """None in format 1."""
+    profiles: tuple[Profile, ...]
     rows_per_group: float
     cases: Cases | None
-    """None if it is condensed, or of format 1 or 2."""
+    """None if it is condensed, or comes from a release that kept none."""
     row_counts: Floats | None = None
     """Each class's rows in the whole table, if that was sampled. The sample has their proportions."""
     for_records: bool = False
     """Whether it is prepared for one row at a time. This is not stored."""
     version: str = __version__
     format: int = FORMAT
-    """Of the file that it was read from."""
+    """Of the file that it was read from. It is only shown."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Without what it has prepared."""
@@ -120,15 +110,6 @@ class Model(Settings):
             self.blend, self.sample if self.textbook else self.sample.in_single_precision(), self.for_records
         )
 
-    @cached_property
-    def profiles(self) -> tuple[Profile, ...]:
-        # Format 2 stored only the commonest levels, and no times of day.
-        if self.stored_profiles is not None and (self.condensed or self.format > 2):
-            return self.stored_profiles
-        if self.condensed:
-            return profiles_of_representatives(self.schema, self.sample, self.novelty.scaler)
-        return profiles_of(self.schema, self.sample, self.sample.independent_rows / self.rows_per_group)
-
     def require_cases(self, purpose: str) -> Cases:
         if self.cases is None:
             why, how = "is from an earlier release, which did not keep its rows as they were read", ""
@@ -150,15 +131,34 @@ class Model(Settings):
         return bool(np.average(self.schema.says_nothing(self.sample.points), weights=self.sample.counts) >= 0.02)
 
     @cached_property
-    def _of_later_rows(self) -> "Model":
-        return replace(self, blend=self.later or self.blend, later=None)
+    def _for_unfamiliar_rows(self) -> "Model":
+        return replace(self, blend=self.unfamiliar or self.blend, unfamiliar=None)
 
-    def of_period(self, later: bool) -> "Model":
-        """The model whose `blend` is that of such rows. `score` does not look at the period."""
-        return self._of_later_rows if later and self.later else self
+    def for_rows(self, unfamiliar: bool) -> "Model":
+        """The model whose `blend` is that of such rows. `score` does not look at a row's kind."""
+        return self._for_unfamiliar_rows if unfamiliar and self.unfamiliar else self
 
-    def is_later(self, matrix: Floats) -> Mask:
-        return self.schema.outside_period(matrix) if self.later else np.zeros(len(matrix), bool)
+    @property
+    def leading(self) -> "Model":
+        """That for unfamiliar rows, unless they are such only by a clock that nobody named."""
+        return self.for_rows(bool(self.plan.group) or "time" not in self.plan.found)
+
+    def queries(self, batch: Batch, structure: Structure | None = None) -> Queries:
+        """Cells that cannot be read flag their rows in the batch. The `structure` is read from it, unless given."""
+        read = structure or scored_structure(batch, self.schema.clock if self.plan.period else None)
+        return self.plan.queries(self.schema, batch, read)
+
+    def precedents(self, queries: Queries) -> dict[str, tuple[Trust, Floats]]:
+        """Under "group" and "copies", where the blend trusts those: rows x classes of such training rows."""
+        kinds = {
+            "group": (self.blend.in_group, self.plan.known_groups, queries.groups),
+            "copies": (self.blend.in_copies, self.plan.known_rows, queries.cells),
+        }
+        return {
+            kind: (trust, known.at(keys, len(self.classes)))
+            for kind, (trust, known, keys) in kinds.items()
+            if trust and known and keys is not None
+        }
 
     def typicality(self, matrix: Floats) -> Floats:
         blank = self.schema.says_nothing(matrix)

@@ -30,7 +30,7 @@ class Novelty:
     coordinates: Ints
     """Those that it sees."""
     fences: Floats | None = None
-    """2 x coordinates: one value beyond these makes a row novel, however ordinary the others. None in format 1."""
+    """2 x coordinates: one value beyond these makes a row novel, however ordinary the others."""
 
     def _decisive(self, matrix: Floats) -> Mask:
         """The cells that make a row novel by themselves: beyond a fence, or a new level of a closed column."""

@@ -19,31 +19,29 @@ from kdeclf.densities.sample import Sample
 from kdeclf.drift.profiles import Profile
 from kdeclf.errors import ModelError, OptionError
 from kdeclf.messages.wording import quoted
-from kdeclf.model.blend import Blend, Calibration, Holdout, Member
-from kdeclf.model.container import pack_array, unpack_array
-from kdeclf.model.formats import Plain
-from kdeclf.model.model import Condensing, Model
+from kdeclf.model.blend import Blend, Calibration, Holdout, Member, Scheme
+from kdeclf.model.container import Plain, pack_array, unpack_array
+from kdeclf.model.model import Model
 from kdeclf.model.novelty import Novelty
+from kdeclf.model.plan import Plan
+from kdeclf.model.precedents import Precedents, Trust
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.tables.cells import TextColumn, Timestamps
 from kdeclf.tables.vectors import Vectors
 
-AS_THEY_ARE = (
-    "version backend classes parameters typed_classes typed_names rows_per_group priors condensed chosen_on changed"
-    " row_counts"
-)
+AS_THEY_ARE = "version backend classes parameters typed_classes typed_names rows_per_group priors condensed row_counts"
 
 
 def to_plain(model: Model) -> Plain:
     parts = {key: getattr(model, key) for key in AS_THEY_ARE.split()} | {
         "target": asdict(model.target),
-        "profiles": model.stored_profiles and [_fields(profile) for profile in model.stored_profiles],
+        "profiles": model.profiles,
         "schema": _fields(model.schema),
-        "sample": _fields(model.sample, "levels", "precision"),
+        "sample": _fields(model.sample, "levels", "precision", "origins"),
         "blend": _plain_blend(model.blend),
-        "later": model.later and _plain_blend(model.later),
-        "condensing": model.condensing and _scaled(model.condensing),
+        "unfamiliar": model.unfamiliar and _plain_blend(model.unfamiliar),
+        "plan": model.plan,
         "cases": model.cases and _fields(model.cases) | {"cells": list(model.cases.cells.items())},
         "novelty": _scaled(model.novelty, "sample"),
     }
@@ -60,22 +58,26 @@ def from_plain(content: Plain) -> Model:
     return Model(
         **{key: parts[key] for key in (*AS_THEY_ARE.split(), "format")},
         target=Target(**parts["target"]),
-        stored_profiles=None if parts["profiles"] is None else tuple(Profile(**each) for each in parts["profiles"]),
+        profiles=tuple(Profile(**each) for each in parts["profiles"]),
         schema=schema,
         sample=sample,
         blend=_blend(**parts["blend"]),
-        later=None if parts["later"] is None else _blend(**parts["later"]),
-        condensing=None if parts["condensing"] is None else Condensing(**_with_scaler(**parts["condensing"])),
+        unfamiliar=None if parts["unfamiliar"] is None else _blend(**parts["unfamiliar"]),
+        plan=Plan(**_tupled(_with_parts(parts["plan"], known_groups=Precedents, known_rows=Precedents))),
         cases=parts["cases"] and Cases(**parts["cases"] | {"cells": dict(parts["cases"]["cells"])}),
         novelty=Novelty(sample, **_with_scaler(**parts["novelty"])),
     )
 
 
+def _with_parts(fields: Plain, **kinds: type) -> Plain:
+    """With those of these fields that are there turned into objects."""
+    return fields | {key: kind(**_tupled(fields[key])) for key, kind in kinds.items() if fields.get(key)}
+
+
 def _column(kind: str, role: str, **rest: Any) -> Column:
-    for key, part in (("grams", Grams), ("encoder", Encoder), ("projection", Projection)):
-        if rest.get(key):
-            rest[key] = part(**_tupled(rest[key]))
-    return KINDS[kind](role=Role(role), **_tupled(rest))
+    return KINDS[kind](
+        role=Role(role), **_tupled(_with_parts(rest, grams=Grams, encoder=Encoder, projection=Projection))
+    )
 
 
 def _plain_blend(blend: Blend) -> Plain:
@@ -83,7 +85,7 @@ def _plain_blend(blend: Blend) -> Plain:
         return _scaled(member, "settings") | {"density": member.settings, "calibration": _fields(member.calibration)}
 
     members = {"members": list(map(plain, blend.members)), "spare": blend.spare and plain(blend.spare)}
-    return _fields(blend) | members | {"holdout": _fields(blend.holdout)}
+    return _fields(blend) | members | {"holdout": _fields(blend.holdout, "rows")}
 
 
 def _blend(members: list[Plain], holdout: Plain, spare: Plain | None = None, **rest: Any) -> Blend:
@@ -92,10 +94,11 @@ def _blend(members: list[Plain], holdout: Plain, spare: Plain | None = None, **r
     scales = [_packed(each["scale"]) for each in members]
     read = [_member(**each) for each in members]
     shared = (replace(each, scaler=read[scales.index(own)].scaler) for each, own in zip(read, scales, strict=True))
-    return Blend(tuple(shared), holdout=Holdout(**holdout), spare=extra, **rest)
+    held = replace(Holdout(**holdout), scheme=Scheme(holdout["scheme"]))
+    return Blend(tuple(shared), holdout=held, spare=extra, **_with_parts(rest, in_group=Trust, in_copies=Trust))
 
 
-def _member(density: Backend, calibration: Plain, draws: object = None, **rest: Any) -> Member:
+def _member(density: Backend, calibration: Plain, **rest: Any) -> Member:
     return Member(settings=density, calibration=Calibration(**calibration), **_with_scaler(**rest))
 
 
@@ -103,7 +106,7 @@ def _fields(value: Any, *left_out: str) -> Plain:
     return {field.name: getattr(value, field.name) for field in fields(value) if field.name not in left_out}
 
 
-def _scaled(value: Member | Novelty | Condensing, *left_out: str) -> Plain:
+def _scaled(value: Member | Novelty, *left_out: str) -> Plain:
     scale = _fields(value.scaler) | {"knots": list(value.scaler.knots.items())}
     return _fields(value, "scaler", *left_out) | {"scale": scale}
 
@@ -121,7 +124,7 @@ def _packed(value: Any) -> Any:
         # As one string, which is many times quicker to pickle and to check than a list.
         texts, codes = json.dumps(value.texts, ensure_ascii=False), pack_array(value.codes.astype(np.int32))
         return {"codes": codes, "texts": texts, "embeddings": _packed(value.embeddings)}
-    if isinstance(value, Grams | Timestamps | Vectors | Projection | Encoder):
+    if isinstance(value, Grams | Timestamps | Vectors | Projection | Encoder | Profile | Plan | Precedents | Trust):
         return _packed(_fields(value, "place"))
     if isinstance(value, Backend):
         return {"backend": value.name, "settings": _packed(_fields(value))}

@@ -6,7 +6,7 @@ from kdeclf.numerics.arrays import Floats, Ints
 
 
 def spatial_order(points: Floats, leaf: int) -> Ints:
-    """A k-d ordering: each run of `leaf` rows is one compact cell, and only the last may be short."""
+    """A k-d ordering: each run of `leaf` rows is one compact box, and only the last may be short."""
     order = np.arange(len(points))
     pending = [(0, len(points))]
     while pending:

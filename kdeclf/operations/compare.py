@@ -27,7 +27,7 @@ MOST_CHANGES = 15
 
 def compare_table(table: Table, old: Model, new: Model, label: str | None, weight: str | None) -> Figures:
     """One pass. The old model's keys end in a space, since the two may read one column in different ways."""
-    known = KnownColumns(label, weight, new.schema, old.schema)
+    known = KnownColumns(label, weight, new, old)
     if not table.options.header and old.schema.header != new.schema.header:
         raise DataError(f"the models were fitted on different columns, so {table.name} needs a header to name its own.")
 
@@ -47,16 +47,16 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
     bad_rows, blanks, rows = BadRows(table.options.skip_bad_rows), RowTally(), 0
     for batch in scoring_batches(table, new, request_for):
         empty = unlabelled(batch, known.label_key) if known.label_key in batch.cells else np.ones(len(batch), bool)
-        counts, matrix = read_counts(batch, known.weight_key), new.schema.encode(batch)
+        counts, queries = read_counts(batch, known.weight_key), new.queries(batch)
         # The copy shares the mask of bad rows, so a row that either model cannot read is bad for both.
         as_old = copy(batch)
         as_old.cells = {key[:-1]: cells for key, cells in batch.cells.items() if key.endswith(" ")}
-        matrices = old.schema.encode(as_old), matrix
+        both = old.queries(as_old), queries
         bad_rows.settle(as_old)
         good, decided = ~batch.bad, []
-        for decider, watcher, view, matrix in zip(deciders, diagnostics, (as_old, batch), matrices, strict=True):
-            decided.append(decider.decide(matrix[good]))
-            watcher.see(view, matrix[good], decided[-1])
+        for decider, watcher, view, queries in zip(deciders, diagnostics, (as_old, batch), both, strict=True):
+            decided.append(decider.decide(queries.take(good)))
+            watcher.see(view, queries.matrix[good], decided[-1])
         np.add.at(moves, (decided[0].answers, decided[1].answers), counts[good])
         rows += int(np.count_nonzero(counts[good]))
         blanks.add(batch, good & empty)

@@ -1,8 +1,7 @@
-"""Cross-validation, stratified or forward in time, with all but the columns' roles learned again in each fold."""
+"""Cross-validation on the folds of the table's plan, with all but that and the columns' roles learned in each."""
 
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -15,6 +14,7 @@ from kdeclf.columns.structure import Structure
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
+from kdeclf.model.blend import Scheme
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
@@ -22,14 +22,12 @@ from kdeclf.numerics.threads import Map
 from kdeclf.scoring.decision_options import DecisionOptions, note_always_in_sets
 from kdeclf.statistics.metrics import Figures, Scorecard, record, warn_of_unanswered
 from kdeclf.tables.table import Table
-from kdeclf.training.assemble import assemble
-from kdeclf.training.choose import choose
-from kdeclf.training.encoding import encode_training, settled_schema
-from kdeclf.training.leaks import warn_of_leaks
-from kdeclf.training.outliers import warn_of_wild_cells
-from kdeclf.training.plans import plan_for
+from kdeclf.training.choose import encoded, fit_model
+from kdeclf.training.members.lineup import lineup_for
+from kdeclf.training.plan.cv_folds import cv_folds
+from kdeclf.training.plan.deciding import plan_of
+from kdeclf.training.plan.forward import Fold
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.splitting.splitters import Fold, Splitter, splitter_for
 
 
 @dataclass(frozen=True)
@@ -60,26 +58,21 @@ def cross_validate_table(
     folds: int,
     copied: Mapping[str, int] | None = None,
     each: Map = map,
+    at_random: bool = False,
 ) -> list[CrossValidation]:
     """Each recipe on the same folds, the most accurate first. With `copied`, each row's answer is kept too."""
     if not (isinstance(folds, Integral) and folds >= 2):
         raise OptionError(f"{option('folds', folds)} is out of range. Give a whole number from 2 up.")
-    data = read_dataset(table, choices, not plan_for(recipes[0]).textbook, copied)
+    if at_random and choices.gap is not None:
+        raise OptionError(f"{option('gap')} is for folds in time, so it does not go with {option('random_folds')}.")
+    data = read_dataset(table, choices, not lineup_for(recipes[0]).textbook, copied)
     policy = asked.resolved(data.classes, data.priors)
     policy.target.resolved(data.classes)
     data = data.embedded(recipes[0].encoder)
-    splitters: dict[bool, Splitter] = {}
-    results = []
-    for recipe in recipes:
-        # The kinds of column decide which rows are copies.
-        if (auto := not plan_for(recipe).textbook) not in splitters:
-            with notices.listening(notices.Listener()) if splitters else nullcontext():
-                schema, sample = encode_training(data, auto, recipe.seed)
-                warn_of_leaks(data, schema, sample)
-                warn_of_wild_cells(data, schema, recipe)
-                splitters[auto] = splitter_for(data, settled_schema(data, auto), recipe.seed)
-                splitters[auto].check(folds)
-        results.append(_validate(data, splitters[auto], folds, recipe, policy, each))
+    # The kinds of column decide which rows are copies, so the first recipe's plan serves them all.
+    data = encoded(data, recipes[0], warn=True).data
+    scheme, dealt = cv_folds(data, folds, recipes[0].seed, at_random)
+    results = [_validate(data, scheme, dealt, recipe, policy, each) for recipe in recipes]
     confusion = min(results, key=lambda result: -result.figures["accuracy"]).card.confusion
     wanted = 1 if policy.priors is None else policy.priors > 0
     warn_of_unanswered(data.classes, confusion.sum(axis=1) * wanted, confusion.sum(axis=0))
@@ -102,25 +95,31 @@ def score_fold(data: Dataset, recipe: Recipe, policy: Policy, numbered: tuple[in
             f"Give fewer {option('folds')}, or more rows of the other classes."
         )
     with notices.listening(notices.Listener()):
-        model = assemble(*choose(train, recipe, warn=False))
+        model = fit_model(train, recipe, warn=False)
     present = np.array([data.classes.index(label) for label in model.classes])
     decider = Decider(model, _narrowed(policy, present, policy.target.resolved(data.classes)))
     if policy.novelty and not number:
         model.novelty.warn_if_too_few_rows()
     if policy.by_class and not number:
         note_always_in_sets(decider)
-    decisions = decider.decide(model.schema.encode(data.batch.take(fold.tested > 0)))
-    threshold = decider.of_period(bool(decisions.later.mean() > 0.5)).threshold
+    rows = fold.tested > 0
+    decisions = decider.decide(model.queries(data.batch.take(rows), data.structure.take(rows)))
+    threshold = decider.for_rows(bool(decisions.unfamiliar.mean() > 0.5)).threshold
     return FoldAnswers(_widened(decisions, present, len(data.classes)), int(present[model.majority]), threshold)
 
 
 def _validate(
-    data: Dataset, splitter: Splitter, count: int, recipe: Recipe, policy: Policy, each: Map
+    data: Dataset, scheme: Scheme, folds: list[Fold], recipe: Recipe, policy: Policy, each: Map
 ) -> CrossValidation:
     start, whole, parts, answers = time.perf_counter(), Scorecard(data.classes), [], []
-    results = each(partial(score_fold, data, recipe, policy), enumerate(splitter.folds(count)))
-    for number, fold in enumerate(splitter.folds(count)):
-        notices.progress(f"cross-validating {recipe.key}", number, count)
+    tested = np.sum([fold.tested for fold in folds], axis=0)
+    # Nobody asked to leave the first rows unanswered, so the later ones answer them, outside the figures.
+    rest = [Fold(tested, data.counts - tested)] * (
+        bool(data.copied) and scheme == Scheme.FORWARD and not data.choices.time
+    )
+    results = each(partial(score_fold, data, recipe, policy), enumerate([*folds, *rest]))
+    for number, fold in enumerate(folds):
+        notices.progress(f"cross-validating {recipe.key}", number, len(folds))
         found, rows, part = next(results), fold.tested > 0, Scorecard(data.classes)
         for card, among in ((whole, data.structure.take(rows)), (part, Structure())):
             card.positive = policy.target.resolved(data.classes)
@@ -129,7 +128,13 @@ def _validate(
         answers += [(rows, found.decisions)] * bool(data.copied)
         own = part.figures(intervals=False)
         parts.append(fold.period | {key: value for key, value in own.items() if not isinstance(value, list)})
-    figures = whole.figures() | {"folds": count, "spread": _spread(parts)} | ({"by_fold": parts} if fold.period else {})
+    answers += [(fold.tested > 0, next(results).decisions) for fold in rest]
+    figures = whole.figures() | {
+        "folds": len(folds),
+        "validation": plan_of(data).describe(scheme),
+        "spread": _spread(parts),
+    }
+    figures |= {"by_fold": parts} if scheme == Scheme.FORWARD else {}
     return CrossValidation(recipe.key, whole, figures, time.perf_counter() - start, data, policy, answers)
 
 
@@ -149,7 +154,11 @@ def _widened(decisions: Decisions, present: Ints, classes: int) -> Decisions:
 
     sets = None if decisions.sets is None else spread(decisions.sets, False)
     return replace(
-        decisions, log_posterior=spread(decisions.log_posterior, -np.inf), answers=present[decisions.answers], sets=sets
+        decisions,
+        by_cells=None,
+        log_posterior=spread(decisions.log_posterior, -np.inf),
+        answers=present[decisions.answers],
+        sets=sets,
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kdeclf.columns.column import Column
-from kdeclf.model.blend import Holdout, Member
+from kdeclf.model.blend import Holdout, Member, Scheme
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.numerics.probability import tuning_loss
@@ -33,9 +33,11 @@ def describe_model(model: Model) -> dict[str, Any]:
         "class_counts": dict(zip(model.classes, map(_count, totals), strict=True)),
         "priors": dict(zip(model.classes, model.priors.tolist(), strict=True)),
         "columns": [_column(column, model) for column in model.schema.columns],
-        "members": [_member(member, model) for member in model.blend.members],
-        "held_out": _held_out(model),
-        **_later(model.of_period(later=True), model.later is not None),
+        "members": [_member(member, model) for member in model.leading.blend.members],
+        "validation": _validation(model),
+        "held_out": _held_out(model.leading),
+        "held_out_familiar": None if model.plan.knows_no_group else _held_out(model),
+        **_later(model),
         **_target(model),
     }
 
@@ -84,14 +86,22 @@ def _held_out(model: Model) -> dict[str, Any] | None:
     }
 
 
-def _later(model: Model, has_period: bool) -> dict[str, Any]:
-    if not has_period or (clock := model.schema.clock) is None:
+def _validation(model: Model) -> dict[str, Any]:
+    """The most cautious figures that there are, and how their rows were held out."""
+    cautious = model.for_rows(unfamiliar=True)
+    cautious = cautious if cautious.blend.holdout.scheme == Scheme.FORWARD else model.leading
+    return model.plan.describe(cautious.blend.holdout.scheme) | (_held_out(cautious) or {})
+
+
+def _later(model: Model) -> dict[str, Any]:
+    if not (model.unfamiliar and model.plan.time):
         return {"held_out_later": None}
-    start, end = map(clock.spelled, clock.period)
+    later, clock = model.for_rows(unfamiliar=True), model.schema.clock
+    start, end = map(clock.spelled if clock else float, model.plan.period or (clock.period if clock else ()))
     return {
-        "held_out_later": _held_out(model) if model.blend.holdout.forward else None,
-        "period": {"column": clock.name, "from": start, "to": end},
-        "members_later": [_member(member, model) for member in model.blend.members],
+        "held_out_later": _held_out(later) if later.blend.holdout.scheme == Scheme.FORWARD else None,
+        "period": {"column": model.plan.time, "from": start, "to": end},
+        "members_later": [_member(member, later) for member in later.blend.members],
     }
 
 
@@ -103,7 +113,11 @@ def _areas(held: Holdout) -> list[float]:
 def _target(model: Model) -> dict[str, Any]:
     if not model.target.has_goal:
         return {}
-    decider = Decider(model, Policy())
+    decider = Decider(model.leading, Policy())
     shown = {"positive": model.classes[decider.positive or 0], "threshold": decider.threshold}
-    later = {"expected_later": decider.expected_later()} if model.later else {}
+    later = (
+        {"expected_later": Decider(model, Policy()).expected_if_unfamiliar()}
+        if model.unfamiliar and model.plan.time
+        else {}
+    )
     return {**shown, "expected": decider.expected(), **later}

@@ -29,34 +29,34 @@ class Drift:
 def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
     """The decider's policy must ask for novelty."""
     model, monitor = decider.model, decider.model.monitor(SAMPLED_ROWS)
-    answers, novel, later, right = np.zeros(len(model.classes)), 0, 0, 0.0
+    answers, novel, unfamiliar, right = np.zeros(len(model.classes)), 0, 0, 0.0
     # A prior of zero wipes out a class's likelihood ratio, so such a model scores the rows again without it.
     source = decider if decider.priors.all() else Decider(model, Policy(priors=model.sample.priors))
     drawn, random = np.empty((0, 1 + len(answers))), np.random.default_rng(0)
     batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
     for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
-        decisions, values = scored.decisions, monitor.tracked(scored.batch, scored.matrix)
+        decisions, values = scored.decisions, monitor.tracked(scored.batch, scored.queries.matrix)
         for position, feature in enumerate(model.schema.features):
             if GARBLED + feature.name in scored.batch.cells:
                 values[:, position] = np.inf
         monitor.add(values)
-        ratios = (decisions if source is decider else source.decide(scored.matrix)).posterior / source.priors
+        ratios = (decisions if source is decider else source.decide(scored.queries)).posterior / source.priors
         drawn = np.vstack([drawn, np.column_stack([random.random(len(ratios)), ratios])])
         drawn = drawn[drawn[:, 0].argsort()[: MOST_RATIOS // len(answers)]]
         answers += np.bincount(decisions.answers, minlength=len(answers))
-        novel, later = novel + int(decisions.novel.sum()), later + int(decisions.later.sum())
+        novel, unfamiliar = novel + int(decisions.novel.sum()), unfamiliar + int(decisions.unfamiliar.sum())
         right += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
     if not (rows := int(answers.sum())):
         raise DataError(f"{table.name} has no data row to compare. Check the export that made it.")
     columns = _columns(monitor)
-    held = model.of_period(later > rows / 2).blend.holdout
+    held = model.for_rows(unfamiliar > rows / 2).blend.holdout
     shares = zip(model.classes, share_intervals(drawn[:, 1:], held, model.sample.priors).tolist(), strict=True)
     figures = {
         "rows": rows,
         "drifted_columns": sum(each["drifted"] for each in columns.values()),
         "novel_share": novel / rows,
         "predicted_shares": dict(zip(model.classes, (answers / rows).tolist(), strict=True)),
-        "predicted_shares_in_training": _held_out_shares(decider, later / rows),
+        "predicted_shares_in_training": _held_out_shares(decider, unfamiliar / rows),
         "class_shares": {label: {"value": value, "low": low, "high": high} for label, (value, low, high) in shares},
         "expected_accuracy": right / rows if model.calibrated else None,
         "columns": columns,
@@ -89,10 +89,10 @@ def _columns(monitor: Monitor) -> dict[str, Figures]:
     return dict(sorted(columns.items(), key=lambda item: (not item[1]["drifted"], -item[1]["distance"])))
 
 
-def _held_out_shares(decider: Decider, later: float) -> dict[str, float] | None:
-    """Each period's held-out rows count as much as its rows do in the table."""
+def _held_out_shares(decider: Decider, unfamiliar: float) -> dict[str, float] | None:
+    """Each blend's held-out rows count as much as its rows do in the table."""
     classes, answers = decider.model.classes, np.zeros(len(decider.model.classes))
-    for own, share in ((decider, 1 - later), (decider.of_period(later > 0), later)):
+    for own, share in ((decider, 1 - unfamiliar), (decider.for_rows(unfamiliar > 0), unfamiliar)):
         counts = own.model.blend.holdout.counts
         answers += share * np.bincount(own.answers(own.held_out.log_posterior), counts / counts.sum(), len(classes))
     return dict(zip(classes, (answers / answers.sum()).tolist(), strict=True)) if answers.any() else None

@@ -26,7 +26,7 @@ def evaluate_table(
     mapper: Map = map,
     by: str | None = None,
 ) -> Scorecard:
-    model, known = decider.model, KnownColumns(label, weight, decider.model.schema)
+    model, known = decider.model, KnownColumns(label, weight, decider.model)
 
     def request_for(part: Table) -> Request:
         request = scoring_request(part, model, has_label=True)
@@ -42,7 +42,7 @@ def evaluate_table(
         return batch
 
     card, blanks = Scorecard(model.classes), RowTally()
-    card.positive, later, truths = decider.positive, 0, Truths(card, table.name)
+    card.positive, unfamiliar, truths = decider.positive, 0, Truths(card, table.name)
     batches = map(checked, scoring_batches(table, model, request_for))
     with ExitStack() as files:
         segments = SegmentScores(by, decider, files.enter_context(TemporaryFile())) if by else None
@@ -53,7 +53,7 @@ def evaluate_table(
             rows = ~empty & (counts > 0)
             truth = batch.text(known.label_key)[rows].map(truths.find, int)
             decisions, among = scored.decisions.take(rows), known.structure(batch).take(rows)
-            later += int(decisions.later.sum())
+            unfamiliar += int(decisions.unfamiliar.sum())
             record(card, decider.policy, decisions, truth, counts[rows], model.majority, among)
             if segments:
                 segments.add(batch.take(rows), decisions, truth, counts[rows], among)
@@ -61,7 +61,7 @@ def evaluate_table(
     warn_unlabelled(blanks, table.name)
     if not card.rows:
         raise DataError(f"{table.name} has no labelled data row to evaluate. Check it and {option('label')}.")
-    threshold = decider.of_period(later > card.rows / 2).threshold
+    threshold = decider.for_rows(unfamiliar > card.rows / 2).threshold
     card.thresholds = [] if threshold is None else [threshold]
     truths.warn()
     warn_of_unanswered(

@@ -9,8 +9,9 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
+from kdeclf.model.plan import Queries
 from kdeclf.numerics.arrays import Floats
-from kdeclf.scoring.batches import score_batches, scoring_request
+from kdeclf.scoring.batches import Scored, score_batches, scoring_request
 from kdeclf.scoring.neighbours import Nearest
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.table import Table
@@ -23,8 +24,8 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
     """`position` counts data rows from zero. The result counts them from one."""
     decider, batch = Decider(model, Policy(novelty=True)), _find_row(model, table, position)
     (scored,) = score_batches([batch], decider)
-    matrix, decisions, schema = scored.matrix, scored.decisions, model.schema
-    winner, decider = int(decisions.answers[0]), decider.of_period(bool(decisions.later[0]))
+    matrix, decisions, schema = scored.queries.matrix, scored.decisions, model.schema
+    winner, decider = int(decisions.answers[0]), decider.for_rows(bool(decisions.unfamiliar[0]))
     runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
     pushes, usual = _pushes(decider, matrix[0], winner, runner_up)
     values, details = dict.fromkeys(schema.used_names), dict.fromkeys(schema.used_names)
@@ -53,7 +54,8 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
             }
             for j in np.argsort(-np.abs(pushes), kind="stable")
         ],
-        "nearest": _nearest(model, matrix),
+        "precedents": _precedents(decider.model, scored, winner, runner_up),
+        "nearest": _nearest(model, scored.queries),
         "condensed": model.condensed,
         "typicality": float(decisions.typicality[0]),
         "novel": bool(decisions.novel[0]),
@@ -104,7 +106,18 @@ def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple
     return pushes, usual
 
 
-def _nearest(model: Model, matrix: Floats) -> list[dict[str, Any]]:
+def _precedents(model: Model, scored: Scored, winner: int, runner_up: int) -> dict[str, Any] | None:
+    """The labels of the training rows with this row's group or cells, and their push."""
+    found = {
+        kind: {label: rows for label, rows in zip(model.classes, counts[0].tolist(), strict=True) if rows}
+        for kind, (_, counts) in model.precedents(scored.queries).items()
+        if counts.any()
+    }
+    moved = (scored.decisions.posterior - scored.decisions.posterior_by_cells)[0]
+    return found | {"push": float(moved[winner] - moved[runner_up])} if found else None
+
+
+def _nearest(model: Model, queries: Queries) -> list[dict[str, Any]]:
     nearest, cases, schema = Nearest.of(model), model.cases, model.schema
 
     def shown(row: int, distance: float, similarity: float) -> dict[str, Any]:
@@ -122,5 +135,5 @@ def _nearest(model: Model, matrix: Floats) -> list[dict[str, Any]]:
             "values": values,
         }
 
-    found = zip(*(part[0].tolist() for part in nearest.find(matrix, NEIGHBOURS)), strict=True)
+    found = zip(*(part[0].tolist() for part in nearest.find(queries, NEIGHBOURS)), strict=True)
     return [shown(*each) for each in found if each[0] >= 0]

@@ -17,9 +17,8 @@ from kdeclf.statistics.metrics import warn_of_unanswered
 from kdeclf.tables.spool import Spool
 from kdeclf.tables.table import Table
 from kdeclf.training.choose import fit_model
-from kdeclf.training.plans import plan_for
+from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.splitting.inner import warn_of_confined_classes
 from kdeclf.training.stream import sampled_model
 
 MOST_CELLS, FEWEST_ROWS = 10_000_000, 100_000
@@ -29,14 +28,14 @@ BYTES_A_CELL = 60
 
 
 def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = map) -> Model:
-    (choices, request), plan = training_request(table, choices), plan_for(recipe)
+    (choices, request), lineup = training_request(table, choices), lineup_for(recipe)
     memory = usable_memory()
 
     def most_rows(row_size: float) -> int:
         return max(FEWEST_ROWS, int(MOST_CELLS / row_size), 2 * (recipe.max_points or 0))
 
     def too_long(rows: int, row_size: float) -> bool:
-        if recipe.max_points or not plan.textbook:
+        if recipe.max_points or not lineup.textbook:
             return rows > most_rows(row_size)
         if rows * row_size * BYTES_A_CELL > memory:
             raise DataError(
@@ -47,24 +46,23 @@ def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = 
 
     with Spool(too_long, table.options.skip_bad_rows) as spool:
         if (batch := spool.read(table, request)) is None:
-            data, model = sampled_model(spool, table, choices, request, recipe, most_rows(spool.row_size), each)
+            model = sampled_model(spool, table, choices, request, recipe, most_rows(spool.row_size), each)
         else:
             if spool.rows > most_rows(spool.row_size):
                 notices.note(
                     f"{recipe.backend} keeps all {spool.rows:,} rows. {option('max_points')} would condense them."
                 )
-            data = dataset_of(batch, table, choices, not plan.textbook).embedded(recipe.encoder)
+            data = dataset_of(batch, table, choices, not lineup.textbook).embedded(recipe.encoder)
             del batch
             model = fit_model(data, recipe)
-    warn_of_confined_classes(data, model.schema, recipe.seed)
     check_decisions(model)
     return model
 
 
 def check_decisions(model: Model) -> None:
     """A recall or precision that is out of reach is found now, and not on the night of the first run."""
-    decider, held, classes = Decider(model, Policy()), model.blend.holdout, len(model.classes)
-    warn_of_doubtful_goal(decider)
+    warn_of_doubtful_goal(Decider(model, Policy()))
+    decider, held, classes = Decider(model.leading, Policy()), model.leading.blend.holdout, len(model.classes)
     rows = np.array([effective_rows(held.counts[held.labels == label]) for label in range(classes)])
     truth = np.bincount(held.labels, held.counts, classes)
     answered = np.bincount(decider.answers(decider.held_out.log_posterior), held.counts, classes)

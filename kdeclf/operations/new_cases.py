@@ -29,6 +29,8 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> t
     """The rows, and the model's classes followed by any new ones. `roles` names the label's column too."""
     schema, request = model.schema, scoring_request(table, model, has_label=True)
     header, named = positional_header(table, schema, has_label=True), {key: name for key, name in roles.items() if name}
+    if "group" in model.plan.found and not match_names([named["group"]], header or table.names):
+        del named["group"]
     at = {
         role: header.index(name) if header and name in header else table.locate([name], f"for the model's {role}")[name]
         for role, name in named.items()
@@ -45,6 +47,8 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> t
     counts, empty = read_counts(batch, keys.get("weight")), unlabelled(batch, choices.label)
     time = named.get("time") and (schema.clock.name if schema.clock else named["time"])
     structure = read_structure(batch, replace(choices, time=time), schema.clock)
+    if roles["group"] and not choices.group:
+        structure = replace(structure, groups=np.zeros(len(batch), np.uint64))
     if choices.id:
         check_ids(batch, choices.id, ~batch.bad & ~empty & (counts > 0))
     for feature in schema.used:

@@ -32,8 +32,8 @@ class Predictions:
     """Each one's name, and whether it is "text", "number", "typed" as in its source, or a "list" as JSON text."""
     batches: Iterator[list[Cells]]
     """For each batch of rows, the columns. Numbers are NaN in a bad row."""
-    periods: Counter[bool]
-    """Of the rows so far, how many lay outside the training period (True) and inside it."""
+    kinds: Counter[bool]
+    """Of the rows so far, how many were unfamiliar (True) and familiar."""
 
 
 def predict_table(
@@ -65,7 +65,7 @@ def predict_table(
     kept_names = [table.names[position] for position in kept]
     nearest = Nearest.of(decider.model) if neighbours else None
     why = Reasons(decider, reasons) if reasons else None
-    keys, periods = [f" {position}" for position in kept], Counter[bool]()
+    keys, kinds = [f" {position}" for position in kept], Counter[bool]()
 
     def request_for(part: Table) -> Request:
         places: list[int | None] = list(kept)
@@ -86,8 +86,8 @@ def predict_table(
         return replace(request, copied=copied)
 
     def columns(scored: Scored) -> list[Cells]:
-        later = int(scored.decisions.later.sum())
-        periods.update({True: later, False: len(scored.matrix) - later})
+        unfamiliar = int(scored.decisions.unfamiliar.sum())
+        kinds.update({True: unfamiliar, False: len(scored.decisions.answers) - unfamiliar})
         blank = TextColumn(np.zeros(len(scored.batch), int), [""])
         copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
         good = ~scored.batch.bad
@@ -98,7 +98,7 @@ def predict_table(
 
     batches = scoring_batches(table, decider.model, request_for)
     scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
-    return Predictions([*((name, "typed") for name in kept_names), *added.items()], map(columns, scored), periods)
+    return Predictions([*((name, "typed") for name in kept_names), *added.items()], map(columns, scored), kinds)
 
 
 def kept_positions(table: Table, keep: Sequence[str] | None, added: Collection[str]) -> list[int]:
@@ -151,7 +151,7 @@ def status_column(decisions: Decisions, good: Mask) -> Cells:
 
 
 def _neighbour_columns(scored: Scored, model: Model, nearest: Nearest, count: int) -> Iterator[Cells]:
-    (found, _, similarities), good = nearest.find(scored.matrix, count), ~scored.batch.bad
+    (found, _, similarities), good = nearest.find(scored.queries, count), ~scored.batch.bad
     cases = model.require_cases("name neighbours")
     for rows, similarity in zip(spread(found, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
         names = cases.names(rows[rows >= 0])

@@ -20,8 +20,7 @@ from kdeclf.numerics.hashing import hash_rows
 from kdeclf.operations.describe import describe_model
 from kdeclf.operations.fit import check_decisions
 from kdeclf.tables.cells import TextColumn
-from kdeclf.training.assemble import assemble
-from kdeclf.training.choose import choose
+from kdeclf.training.choose import fit_model
 from kdeclf.training.recipe import Recipe
 
 
@@ -70,20 +69,27 @@ def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
     cases = replace(cases, labels=numbers)
     try:
         recipe = replace(Recipe.of(model.parameters), max_points=sys.maxsize)
-        new = assemble(*choose(cases.dataset(model.schema, classes), recipe, warn=False))
+        new = fit_model(cases.dataset(model.schema, classes, model.plan.found), recipe, warn=False)
     except OptionError as error:
         cause = str(error).partition("\n")[0]
         raise ModelError(
             f"the options that the model was fitted with do not suit its new rows: {cause}\nFit it again with others."
         ) from None
-    if lost := [name for name in model.schema.used_names if name not in new.schema.used_names]:
+    if lost := [name for name in model.schema.used_names if name not in (*new.schema.used_names, new.plan.group)]:
         notices.warn(f"{listed(lost)} no longer varies among the rows, and is left out from now on.")
+    kept = new.require_cases("be updated")
     typed = dict(zip(model.classes, model.typed_classes or (), strict=False))
     new = replace(
         new,
-        cases=replace(cases, cells={name: cases.cells[name] for name in new.schema.used_names}),
+        cases=replace(
+            cases,
+            cells={name: cases.cells[name] for name in new.schema.used_names},
+            groups=kept.groups,
+            roles=cases.roles | {"group": new.plan.group},
+        ),
         typed_classes=[typed[label] for label in classes] if typed.keys() >= set(classes) else None,
         typed_names=model.typed_names,
+        plan=replace(new.plan, known_groups=model.plan.known_groups) if model.plan.knows_no_group else new.plan,
         parameters=model.parameters,
     )
     check_decisions(new)

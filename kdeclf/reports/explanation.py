@@ -3,6 +3,7 @@
 from typing import Any
 
 from kdeclf.columns.column import NOT_KEPT
+from kdeclf.messages.wording import joined
 from kdeclf.reports.screen import Screen, cell_value, count, figure, shortened, table
 
 CLASSES_SHOWN = 8
@@ -32,6 +33,10 @@ def explanation_report(why: dict[str, Any]) -> str:
             if each["detail"]:
                 screen.say(f"  {each['name']}: {each['detail']}")
     screen.say("A push is the feature's part in the gap between the two probabilities.")
+    for kind, title in (("group", "of its group"), ("copies", "with the same cells")):
+        if rows_by_label := (why["precedents"] or {}).get(kind):
+            labels = joined(f"{shortened(label, room)} ({count(n)})" for label, n in rows_by_label.items())
+            screen.say(f"Training rows {title} count too, and push by {why['precedents']['push']:+.3f}: {labels}")
     _nearest(screen, why, room)
     return screen.text()
 

@@ -8,7 +8,6 @@ from kdeclf.reports.summary import (
     Description,
     column_note,
     held_out_text,
-    outlook_text,
     settings_text,
     size_text,
 )
@@ -59,7 +58,7 @@ def word_rows(model: Description) -> Rows:
 def model_report(model: Description) -> str:
     screen = Screen()
     screen.say(model_headline(model), "bold")
-    for line in [origin(model), *held_out_text(model["held_out"]), *outlook_text(model), ""]:
+    for line in [origin(model), *held_out_text(model), ""]:
         screen.say(line)
     header, *rows = column_rows(model)
     screen.show(table(header, [[screen.label(name, 56), *rest] for name, *rest in rows], left=2))

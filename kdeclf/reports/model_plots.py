@@ -95,5 +95,5 @@ def _posterior_grid(model: Model, placed: list[tuple[Axis, Ints]]) -> Floats:
     matrix[:, :, places] = across.coordinates
     for up, places in above:
         matrix[:, :, places] = up.coordinates[:, None]
-    posterior = Decider(model, Policy()).decide(matrix.reshape(-1, model.sample.width)).posterior
+    posterior = np.exp(Decider(model.leading, Policy()).log_posterior(matrix.reshape(-1, model.sample.width)))
     return posterior.reshape(*matrix.shape[:2], -1)

@@ -30,7 +30,7 @@ from kdeclf.reports.scores import (
     pooling_remark,
     ranking_rows,
 )
-from kdeclf.reports.summary import Description, held_out_text, outlook_text, settings_text
+from kdeclf.reports.summary import Description, held_out_text, settings_text
 from kdeclf.statistics.metrics import Figures, Scorecard
 from kdeclf.tables.names import match_names
 
@@ -57,10 +57,8 @@ def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> 
 
 def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str, Figures] | None = None) -> str:
     sections: list[list[Listing | Plot]] = [[Listing("Backends", ranking_rows(ranking))]] if ranking else []
-    overall, many = (
-        Listing("Overall", overall_rows(figures), caption=pooling_remark(figures)),
-        card.known > LARGEST_GRID,
-    )
+    overall = Listing("Overall", overall_rows(figures), caption=pooling_remark(figures))
+    many = card.known > LARGEST_GRID
     sections += [
         [overall, Listing("Largest confusions", confused_rows(figures), 2) if many else confusion_plot(figures)],
         [Listing("Worst classes, by F1", class_rows(figures, worst=True))] if many else [],
@@ -68,7 +66,8 @@ def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str,
         [Listing(name, rows) for name, rows in further_tables(figures).items()],
         [*probability_plots(card, figures)],
     ]
-    return _page(title, [headline(figures)], sections)
+    how = [figures["validation"]["summary"]] if "validation" in figures else []
+    return _page(title, [headline(figures), *how], sections)
 
 
 def drift_page(title: str, drift: Drift) -> str:
@@ -112,5 +111,5 @@ def model_page(title: str, model: Model, description: Description, axes: list[st
         [density_plot(model, name) for name in leading],
         [Listing("Members", [["member", "settings", "weight"], *members], text_columns=2)],
     ]
-    lead = [model_headline(description), origin(description), *held_out_text(description["held_out"])]
-    return _page(title, lead + outlook_text(description), sections)
+    lead = [model_headline(description), origin(description), *held_out_text(description)]
+    return _page(title, lead, sections)

@@ -51,7 +51,10 @@ def probability_plots(card: Scorecard, figures: Figures) -> list[Plot]:
     curves = []
     for c in sorted(c for c in shown if c is not None):
         threshold = figures.get("threshold") if c == card.positive else 0.5 if card.known == 2 else None
-        curves.append(_Curve(shortened(card.classes[c], 24), colours[c], card.sweep(c), threshold, card.confusion, c))
+        hits, answers = float(card.confusion[c, c]), float(card.confusion[:, c].sum())
+        curves.append(
+            _Curve(shortened(card.classes[c], 24), colours[c], card.sweep(c), threshold, hits, answers - hits)
+        )
     rarest = f" These are the {MOST_CURVES} rarest." * (focus is None and len(tested) > MOST_CURVES)
     scope = f"Each class against the rest.{rarest}" if len(curves) > 1 else "The class against the rest."
     subject = "the likeliest class" if focus is None else shortened(card.classes[focus], 24)
@@ -77,14 +80,9 @@ class _Curve:
     colour: str
     sweep: Sweep
     threshold: float | None
-    confusion: Floats
-    label: int
-
-    @property
-    def answered(self) -> tuple[float, float]:
-        """The hits and false alarms among the answers that were given."""
-        hits = float(self.confusion[self.label, self.label])
-        return hits, float(self.confusion[:, self.label].sum()) - hits
+    hits: float
+    false_alarms: float
+    """Both among the answers that were given."""
 
     def mark(self, axes: Axes, x: float, y: float) -> None:
         name = None if self.threshold is None else f"threshold {self.threshold:.3g}"
@@ -100,23 +98,23 @@ def _thinned(sweep: Sweep) -> Sweep:
 
 def _roc(curves: list[_Curve], axes: Axes) -> None:
     for curve in curves:
-        line, (hits, false_alarms) = _thinned(curve.sweep), curve.answered
+        line = _thinned(curve.sweep)
         name = f"{curve.name}: area {curve.sweep.roc_auc:.3f}"
         rates = np.append(0, line.false_alarms / line.false_alarms[-1])
         axes.plot(rates, np.append(0, line.recall), color=curve.colour, lw=1.3, label=name)
-        curve.mark(axes, false_alarms / line.false_alarms[-1], hits / line.hits[-1])
+        curve.mark(axes, curve.false_alarms / line.false_alarms[-1], curve.hits / line.hits[-1])
     axes.plot([0, 1], [0, 1], ":", color="grey", label="chance")
     axes.set(xlabel="false positive rate", ylabel="true positive rate")
 
 
 def _precision_recall(curves: list[_Curve], axes: Axes) -> None:
     for curve in curves:
-        line, (hits, false_alarms) = _thinned(curve.sweep), curve.answered
+        line = _thinned(curve.sweep)
         name = f"{curve.name}: AP {curve.sweep.average_precision:.3f}, base rate {line.base_rate:.3f}"
         precision = np.append(line.precision[0], line.precision)
         axes.step(np.append(0, line.recall), precision, color=curve.colour, lw=1.3, label=name)
         axes.axhline(line.base_rate, ls=":", lw=1, color=curve.colour)
-        curve.mark(axes, hits / line.hits[-1], hits / (hits + false_alarms or 1))
+        curve.mark(axes, curve.hits / line.hits[-1], curve.hits / (curve.hits + curve.false_alarms or 1))
     axes.plot([], [], ":", color="grey", label="base rate")
     axes.set(xlabel="recall", ylabel="precision", xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
 

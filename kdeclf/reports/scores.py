@@ -143,6 +143,8 @@ def confused_rows(figures: Figures) -> Rows:
 def score_report(figures: Figures) -> str:
     screen = Screen()
     screen.say(headline(figures), "bold")
+    if "validation" in figures:
+        screen.say(figures["validation"]["summary"])
     screen.say()
     worst = not _confusion(screen, figures) and len(figures["classes"]) > LISTED
     header, *rows = class_rows(figures, worst)
@@ -167,11 +169,12 @@ def score_report(figures: Figures) -> str:
 
 def ranking_report(ranking: dict[str, Figures]) -> str:
     screen = Screen()
-    screen.say(headline(next(iter(ranking.values()))), "bold")
+    screen.say(headline(best := next(iter(ranking.values()))), "bold")
+    screen.say(best["validation"]["summary"])
     screen.say()
     header, *rows = ranking_rows(ranking)
     screen.show(table(header, rows))
-    if "wrong_labels" in (best := next(iter(ranking.values()))):
+    if "wrong_labels" in best:
         screen.say(wrong_labels_remark(best))
     return screen.text()
 

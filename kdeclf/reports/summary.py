@@ -64,32 +64,26 @@ def _figures_text(held: Description) -> str:
     return f"{figures}{area}, log loss {held['log_loss']:.3f}"
 
 
-def held_out_text(held: Description | None) -> list[str]:
-    if held is None:
+def held_out_text(model: Description) -> list[str]:
+    """What to expect: the cautious figure first, and then that of familiar rows and of the stored threshold."""
+    plan, familiar, period = model["validation"], model["held_out_familiar"], model.get("period")
+    if "accuracy" not in plan:
         return ["held out: no row could be spared for an estimate"]
-    caveat = ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] if held["optimistic"] else []
-    return [f"held out: {_figures_text(held)}", *caveat]
-
-
-def outlook_text(model: Description) -> list[str]:
-    """What to expect of later rows, and of the stored threshold."""
-    lines, now, later = [], model["held_out"], model["held_out_later"]
-    if period := model.get("period"):
-        column = quoted(period["column"])
-        short = f"the period of {column}, {period['from']} to {period['to']}, is too short or has too few rows to tell"
-        lines.append(f"later rows: {_figures_text(later) if later else short}")
-        if now and later and _much_worse(now, later):
-            lines.append(f"  expect this, not the figure above, where {column} is after {period['to']}")
-    for key in filter(model.get, ("expected", "expected_later")):
-        lines.append(threshold_text(model["positive"], model[key], later=key == "expected_later"))
-    return lines
-
-
-def _much_worse(now: Description, later: Description) -> bool:
-    """By three points of accuracy or 0.05 of log loss, and by more than chance."""
-    noise = 1 / min(now["rows"], later["rows"]) ** 0.5
-    lost, risen = now["accuracy"] - later["accuracy"], later["log_loss"] - now["log_loss"]
-    return bool(lost > max(0.03, noise) or risen > max(0.05, 2 * noise))
+    title = "later rows" if plan["time"] else "new groups" if plan["group"] else "held out"
+    lines = [f"{title}: {_figures_text(plan)}", f"  {plan['summary']}"]
+    lines += ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] * plan["optimistic"]
+    if familiar and familiar["log_loss"] != plan["log_loss"]:
+        inside = [f"{quoted(period['column'])} up to {period['to']}"] if period else []
+        known = [f"a known {quoted(plan['group'])}"] if plan["group"] else []
+        lines += [f"familiar rows: {_figures_text(familiar)}", f"  only for rows with {' and '.join(inside + known)}"]
+    if period and not model["held_out_later"] and plan["scheme"] == "random":
+        span = f"{quoted(period['column'])}, {period['from']} to {period['to']},"
+        lines.append(f"later rows: the period of {span} is too short or has too few rows to tell")
+    if model.get("expected") and model["expected"] != model.get("expected_later"):
+        lines.append(threshold_text(model["positive"], model["expected"]))
+    return lines + [
+        threshold_text(model["positive"], later, "later rows") for later in [model.get("expected_later")] if later
+    ]
 
 
 def size_text(model: Description) -> str:
@@ -117,11 +111,11 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
         lines.append("auto blends: " + ", ".join(f"{each['name']} {each['weight']:.2f}" for each in model["members"]))
     else:
         lines.append(f"{model['members'][0]['name']}: {settings_text(model['members'][0])}")
-    lines += held_out_text(held := model["held_out"])
+    lines += held_out_text(model)
+    held = model["held_out"]
     weak = held and held["accuracy"] < held["baseline_accuracy"] + 0.02 and (held["roc_auc"] or 0) < 0.6
     if weak and model["backend"] != "auto":
         lines.append("  about as accurate as the baseline; kdeclf cv --backend all shows whether another does better")
-    lines += outlook_text(model)
     lines.append(f"wrote {path}")
     return "".join(escape_controls(line) + "\n" for line in lines)
 
@@ -136,5 +130,5 @@ def update_summary(found: Description, path: str, terminal: bool) -> str:
         "new words": [f"{name} ({words:,})" for name, words in found["new_words"].items()],
     }
     lines += [f"{title}: {_few(items, room or 400)}" for title, items in news.items() if items]
-    lines += [*held_out_text(found["held_out"]), *outlook_text(found), f"wrote {path}"]
+    lines += [*held_out_text(found), f"wrote {path}"]
     return "".join(escape_controls(line) + "\n" for line in lines)

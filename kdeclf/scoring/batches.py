@@ -2,18 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
 
 from kdeclf.columns.column import Role
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.structure import CLOCK_KEY, GROUP_KEY
 from kdeclf.densities.embedding import owners
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed
 from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.model.model import Model
-from kdeclf.numerics.arrays import Floats
+from kdeclf.model.plan import Queries
 from kdeclf.numerics.threads import Map
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import BadRows, Batch
@@ -33,7 +34,7 @@ def work_map(scheduler: str | None) -> AbstractContextManager[Map]:
 @dataclass(frozen=True)
 class Scored:
     batch: Batch
-    matrix: Floats
+    queries: Queries
     decisions: Decisions
     """Both are for the rows that are not `batch.bad`."""
 
@@ -83,7 +84,7 @@ def scoring_request(table: Table, model: Model, has_label: bool = False) -> Requ
 def _request(table: Table, model: Model, has_label: bool) -> Request:
     found = locate_features(table, model.schema, has_label)
     used = [column for column in model.schema.used if column.name in found]
-    return Request(
+    request = Request(
         {column.name: found[column.name] for column in used if not column.verbatim},
         {column.name: found[column.name] for column in used if column.verbatim},
         batch_rows=batch_rows(model),
@@ -92,6 +93,24 @@ def _request(table: Table, model: Model, has_label: bool) -> Request:
         # and dropping it would shift every later answer.
         bare_rows=len(table.names) == len(found) and all(column.missing for column in used),
     )
+    plan, header = model.plan, positional_header(table, model.schema, has_label) or table.names
+    return with_structure(
+        request, header, plan.group if plan.known_groups else None, model.schema if plan.period else None
+    )
+
+
+def with_structure(request: Request, header: list[str], group: str | None, schema: Schema | None) -> Request:
+    """Also asks for the group's column and the schema's clock, if the table has them, for `scored_structure`."""
+
+    def located(key: str, name: str | None) -> dict[str, int]:
+        with suppress(DataError):
+            return dict(zip([key], match_names([name] if name else [], header).values(), strict=False))
+        return {}
+
+    clock = schema.clock if schema else None
+    times, spelled = located(CLOCK_KEY, clock.name if clock else None), bool(clock and clock.verbatim)
+    verbatim = {**request.verbatim, **located(GROUP_KEY, group), **(times if spelled else {})}
+    return replace(request, verbatim=verbatim, inferred={**request.inferred, **({} if spelled else times)})
 
 
 def scoring_batches(
@@ -111,21 +130,21 @@ def score_batches(
     need_rows: bool = False,
 ) -> Iterator[Scored]:
     """The one scoring loop. It warns about the whole table after the last batch."""
-    model, waiting = decider.model, deque[tuple[Batch, Floats]]()
+    model, waiting = decider.model, deque[tuple[Batch, Queries]]()
     bad_rows, diagnostics = BadRows(skip_bad_rows), Diagnostics(model)
 
-    def matrices() -> Iterator[Floats]:
+    def encoded() -> Iterator[Queries]:
         for batch in batches:
-            matrix = model.schema.encode(batch)
+            queries = model.queries(batch)
             bad_rows.settle(batch)
-            waiting.append((batch, matrix[~batch.bad] if batch.fault else matrix))
+            waiting.append((batch, queries.take(~batch.bad) if batch.fault else queries))
             yield waiting[-1][1]
 
-    for decisions in mapper(decider.decide, matrices()):
-        batch, matrix = waiting.popleft()
+    for decisions in mapper(decider.decide, encoded()):
+        batch, queries = waiting.popleft()
         if diagnose:
-            diagnostics.see(batch, matrix, decisions)
-        yield Scored(batch, matrix, decisions)
+            diagnostics.see(batch, queries.matrix, decisions)
+        yield Scored(batch, queries, decisions)
     if need_rows:
         bad_rows.require_good_rows()
     bad_rows.warn()

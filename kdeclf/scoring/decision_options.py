@@ -39,20 +39,20 @@ class DecisionOptions:
         decider = Decider(model, self.resolved(model.classes, model.sample.priors))
         if expected := decider.expected():
             notices.note(threshold_text(model.classes[decider.positive or 0], expected))
-            if expected := decider.expected_later():
-                notices.note(threshold_text(model.classes[decider.positive or 0], expected, later=True))
+            if expected := decider.expected_if_unfamiliar():
+                notices.note(threshold_text(model.classes[decider.positive or 0], expected, model.plan.unfamiliar_rows))
             warn_of_doubtful_goal(decider)
         if self.policy.by_class:
             note_always_in_sets(decider)
         return decider
 
 
-def threshold_text(positive: str, expected: Mapping[str, float | None], later: bool = False) -> str:
+def threshold_text(positive: str, expected: Mapping[str, float | None], rows: str = "") -> str:
     recall, precision = (
         f"{value:.3f}" if (value := expected[key]) is not None else "n/a" for key in ("recall", "precision")
     )
     return (
-        f"{'for later rows, ' * later}{quoted(positive)} is answered from the threshold {expected['threshold']:.9g} "
+        f"{rows and f'for {rows}, '}{quoted(positive)} is answered from the threshold {expected['threshold']:.9g} "
         f"up. On held-out training rows that gave recall {recall} and precision {precision}, and flagged "
         f"{expected['flagged_share']:.1%} of them."
     )
@@ -62,8 +62,8 @@ def warn_of_doubtful_goal(decider: Decider) -> None:
     if decider.threshold is None:
         return
     try:
-        later = _doubt(decider.later) if decider.model.later else None
-        doubt = _doubt(decider) or (later and f"for later rows, {later}")
+        other = _doubt(decider.unfamiliar) if decider.model.unfamiliar else None
+        doubt = _doubt(decider) or (other and f"for {decider.model.plan.unfamiliar_rows}, {other}")
     except OptionError as error:
         doubt = f"{error} Scoring such a row will stop with this error."
     if doubt:

@@ -10,7 +10,7 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import spans
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.validation import Validation
 
 MOST_PAIRS = 3e9
 """Rough work limit, in multiplications."""
@@ -20,6 +20,7 @@ PER_CELL = 350
 
 def feature_importance(model: Model) -> dict[str, float]:
     """How far shuffling each feature raises the Brier score of held-out rows, largest first."""
+    model = model.leading
     sample, schema, rng = model.sample, model.schema, np.random.default_rng(0)
     features = len(schema.features)
     per_row = len(sample) * (sample.width / 8 + 4) + PER_CELL * sample.width

@@ -10,6 +10,7 @@ import numpy as np
 from kdeclf.columns.dataset import filled
 from kdeclf.messages import notices
 from kdeclf.model.model import Model
+from kdeclf.model.plan import Queries
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.neighbours import Neighbours
@@ -55,28 +56,29 @@ class Nearest:
             # Encoded as a scored row would be, so that a training row finds itself.
             with notices.listening(notices.Listener()):
                 self.points = filled(model.schema.encode(cases.batch), cases.weights, model.schema.levels)
-        self._index = cache(lambda later, rotated: _Index(self._placed(self.points, later, rotated)))
+        self._index = cache(lambda unfamiliar, rotated: _Index(self._placed(self.points, unfamiliar, rotated)))
 
     @staticmethod
     def of(model: Model) -> "Nearest":
         return model.prepared(Nearest, lambda: Nearest(model))
 
-    def _placed(self, matrix: Floats, later: bool, rotated: bool) -> Floats:
-        member, levels = self._model.of_period(later).blend.space, self._model.schema.levels
+    def _placed(self, matrix: Floats, unfamiliar: bool, rotated: bool) -> Floats:
+        member, levels = self._model.for_rows(unfamiliar).blend.space, self._model.schema.levels
         levels = levels if member.coordinates is None else levels[member.coordinates]
         return member.settings.placed(member.view(matrix), levels, rotated).clip(-1e100, 1e100)
 
-    def find(self, matrix: Floats, count: int) -> tuple[Ints, Floats, Floats]:
+    def find(self, scored: Queries, count: int) -> tuple[Ints, Floats, Floats]:
         """Rows x count of positions, distances and similarities. A position is -1 where there is no such row."""
+        matrix = scored.matrix
         found, distances = np.full((len(matrix), count), -1), np.full((len(matrix), count), np.nan)
-        similarities, periods, count = distances.copy(), self._model.is_later(matrix), min(count, len(self.points))
-        for later in np.unique(periods).tolist():
-            seen = self._model.of_period(later).blend.space.coordinates
+        similarities, kinds, count = distances.copy(), scored.unfamiliar, min(count, len(self.points))
+        for unfamiliar in np.unique(kinds).tolist():
+            seen = self._model.for_rows(unfamiliar).blend.space.coordinates
             known = np.isfinite(matrix if seen is None else matrix[:, seen])
             for whole in (True, False):
-                rows = np.flatnonzero((periods == later) & known.any(axis=1) & (known.all(axis=1) == whole))
+                rows = np.flatnonzero((kinds == unfamiliar) & known.any(axis=1) & (known.all(axis=1) == whole))
                 if len(rows):
-                    index, queries = self._index(later, whole), self._placed(matrix[rows], later, whole)
+                    index, queries = self._index(unfamiliar, whole), self._placed(matrix[rows], unfamiliar, whole)
                     pieces = [queries[span] for span in spans(len(rows), 1024)]
                     parts = map_pieces(partial(index.nearest, count=count), pieces)
                     distances[rows, :count], found[rows, :count] = map(np.vstack, zip(*parts, strict=True))

@@ -35,27 +35,37 @@ class Reasons:
     def __init__(self, decider: Decider, count: int) -> None:
         self._decider, self._count = decider, count
 
-    def _effects(self, later: bool) -> "_Effects":
-        decider = self._decider.of_period(later)
+    def _effects(self, unfamiliar: bool) -> "_Effects":
+        decider = self._decider.for_rows(unfamiliar)
         return decider.model.prepared((_Effects, decider.priors.tobytes(), decider.positive), lambda: _Effects(decider))
 
     def columns(self, scored: Scored) -> list[TextColumn]:
         """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""
-        decisions, good = scored.decisions, np.flatnonzero(~scored.batch.bad)
-        pushes = np.zeros((len(good), len(self._decider.model.schema.features)))
-        for later in np.unique(decisions.later).tolist():
-            rows, effects = decisions.later == later, self._effects(later)
-            pushes[np.ix_(rows, effects.positions)] = effects.pushes(scored.matrix[rows], decisions.take(rows))
+        decisions, good, features = (
+            scored.decisions,
+            np.flatnonzero(~scored.batch.bad),
+            self._decider.model.schema.features,
+        )
+        pushes = np.zeros((len(good), len(features) + 1))
+        for unfamiliar in np.unique(decisions.unfamiliar).tolist():
+            rows, effects = decisions.unfamiliar == unfamiliar, self._effects(unfamiliar)
+            pushes[np.ix_(rows, effects.positions)] = effects.pushes(scored.queries.matrix[rows], decisions.take(rows))
+        sides = _sides(self._decider, decisions)
+        pushes[:, -1] = (_lead(decisions.posterior, *sides) - _lead(decisions.posterior_by_cells, *sides)).round(9)
         order = np.argsort(-pushes, axis=1, kind="stable")[:, : self._count]
         order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
         codes, texts = np.zeros((len(scored.batch), self._count), int), [""]
         for position in np.unique(order[order >= 0]).tolist():
-            (rows, places), feature = np.nonzero(order == position), self._decider.model.schema.features[position]
-            name = feature.name
+            rows, places = np.nonzero(order == position)
+            if position == len(features):
+                codes[good[rows], places] = len(texts)
+                texts.append(precedents_text(self._decider.model))
+                continue
+            name = (feature := features[position]).name
             spelled = as_text(scored.batch.cells[name][good[rows]], "{:.12g}".format)
             if feature.has_prose:
-                sides = zip(good[rows], *_sides(self._decider, decisions.take(rows)), strict=True)
-                words = [feature.detail(scored.batch, *each) or spelled.at(i) for i, each in enumerate(sides)]
+                pairs = zip(good[rows], sides[0][rows], sides[1][rows], strict=True)
+                words = [feature.detail(scored.batch, *each) or spelled.at(i) for i, each in enumerate(pairs)]
                 spelled = TextColumn.of(words)
             codes[good[rows], places] = len(texts) + spelled.codes
             texts += [f"{name}={_short(text)}" for text in spelled.texts]
@@ -63,7 +73,7 @@ class Reasons:
 
 
 class _Effects:
-    """Of each column on one period's blend."""
+    """Of each column on one blend."""
 
     def __init__(self, decider: Decider) -> None:
         self._decider, model = decider, decider.model
@@ -109,7 +119,7 @@ class _Effects:
             )
             first[:, position] = np.where(known, sum(leads) / 2, -np.inf)
             promise[:, position], nearest[:, position] = first[:, position] + variation[cell] / 2, cell
-        lead = decisions.posterior[rows, toward] - decisions.posterior[rows, rival]
+        lead = _lead(decisions.posterior_by_cells, toward, rival)
         pushes = first / 2
         for checked in np.argsort(-promise.round(9), axis=1, kind="stable").T[:CHECKED]:
             changed, chance = matrix.copy(), np.zeros(len(matrix))
@@ -119,8 +129,17 @@ class _Effects:
                 cells, chance[own] = column.alternative(nearest[own, position], toward[own], rival[own])
                 changed[np.ix_(own, column.places)] = cells
             posterior = np.exp(self._decider.log_posterior(changed))
-            pushes[rows, checked] += chance * (lead - posterior[rows, toward] + posterior[rows, rival]) / 4
+            pushes[rows, checked] += chance * (lead - _lead(posterior, toward, rival)) / 4
         return pushes.round(9)
+
+
+def precedents_text(model: Model) -> str:
+    shared = [str(model.plan.group)] * bool(model.plan.known_groups) + ["cells"] * bool(model.plan.known_rows)
+    return f"(training rows with the same {' or '.join(shared)})"
+
+
+def _lead(posterior: Floats, toward: Ints, rival: Ints) -> Floats:
+    return np.asarray(posterior[np.arange(len(toward)), toward] - posterior[np.arange(len(toward)), rival])
 
 
 def _sides(decider: Decider, decisions: Decisions) -> tuple[Ints, Ints]:

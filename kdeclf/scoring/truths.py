@@ -1,60 +1,41 @@
 """What a test table knows of its rows beside their features: labels, weights, groups and times."""
 
-from contextlib import suppress
-from copy import copy
 from dataclasses import replace
 
-from kdeclf.columns.column import Role
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder
-from kdeclf.columns.schema import Schema
-from kdeclf.columns.structure import Structure, group_keys
+from kdeclf.columns.structure import Structure, scored_structure
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, listed, option, quoted
-from kdeclf.scoring.batches import positional_header
+from kdeclf.model.model import Model
+from kdeclf.scoring.batches import positional_header, with_structure
 from kdeclf.statistics.metrics import Scorecard
-from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.names import match_names, trimmed
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.names import trimmed
 from kdeclf.tables.table import Request, Table
-
-GROUP_KEY, CLOCK_KEY = " group ", " time "
 
 
 class KnownColumns:
-    """Of several schemas, the first that has a group or a clock names it."""
+    """Of several models, the first that has a group or a clock names it."""
 
-    def __init__(self, label: str | None, weight: str | None, *schemas: Schema) -> None:
-        # Unlike the keys above, these do not end in a space.
-        self.label_key, self.weight_key = f" {label or schemas[0].label}", weight and f"  {weight}"
-        self._schema, self._clock = schemas[0], next((each.clock for each in schemas if each.clock), None)
-        self._groups = [column.name for each in schemas for column in each.columns if column.role == Role.GROUP]
+    def __init__(self, label: str | None, weight: str | None, *models: Model) -> None:
+        # Unlike the keys of the group and the clock, these do not end in a space.
+        self.label_key, self.weight_key = f" {label or models[0].schema.label}", weight and f"  {weight}"
+        self._schema, self._timed = models[0].schema, next((each.schema for each in models if each.schema.clock), None)
+        self._group = next((each.plan.group for each in models if each.plan.group), None)
 
     def added_to(self, request: Request, table: Table, label_at: int | None) -> Request:
-        inferred, verbatim = dict(request.inferred), dict(request.verbatim)
         if self.weight_key:
-            (inferred[self.weight_key],) = table.locate([self.weight_key[2:]], f"for {option('weight')}").values()
-        if label_at is not None:
-            header = positional_header(table, self._schema, has_label=True) or table.names
-            verbatim |= {self.label_key: label_at} | _located(GROUP_KEY, self._groups, header)
-            if self._clock:
-                (verbatim if self._clock.verbatim else inferred).update(_located(CLOCK_KEY, [self._clock.name], header))
-        return replace(request, inferred=inferred, verbatim=verbatim)
+            (at,) = table.locate([self.weight_key[2:]], f"for {option('weight')}").values()
+            request = replace(request, inferred={**request.inferred, self.weight_key: at})
+        if label_at is None:
+            return request
+        request = replace(request, verbatim={**request.verbatim, self.label_key: label_at})
+        header = positional_header(table, self._schema, has_label=True) or table.names
+        return with_structure(request, header, self._group, self._timed)
 
     def structure(self, batch: Batch) -> Structure:
-        """Only the intervals use it, so a cell that is absent or unreadable is no fault."""
-        groups = group_keys(batch, GROUP_KEY) if GROUP_KEY in batch.cells else None
-        if self._clock and CLOCK_KEY in batch.cells:
-            origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals))
-            alone = Batch(origin, batch.lines, {self._clock.name: batch.cells[CLOCK_KEY]})
-            with suppress(DataError), notices.listening(notices.Listener()):
-                return Structure(groups, self._clock.values(alone))
-        return Structure(groups)
-
-
-def _located(key: str, names: list[str], header: list[str]) -> dict[str, int]:
-    with suppress(DataError):
-        return dict(zip([key], match_names(names, header).values(), strict=False))
-    return {}
+        return scored_structure(batch, self._timed.clock if self._timed else None)
 
 
 class Truths:

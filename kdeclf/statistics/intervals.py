@@ -75,9 +75,8 @@ class Intervals:
                 continue
             if name == "roc_auc":
                 slopes, variance, ends = _area(value, sweeps, confusion.sum(axis=1), squares.sum(axis=1))
-                slopes = (
-                    {"ranks": self._rank_slopes(kinds[0]) / np.count_nonzero(confusion.any(axis=1))} if kinds else {}
-                )
+                if kinds:
+                    slopes = {"ranks": self._rank_slopes(kinds[0]) / np.count_nonzero(confusion.any(axis=1))}
             elif name in self._moments:
                 slopes, variance, ends = _loss(name, value, self._moments[name][int(self.fractional)], confusion)
             else:

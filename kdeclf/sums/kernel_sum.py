@@ -177,11 +177,13 @@ class KernelSum:
         result, rows = np.full((len(queries), len(self.ends)), -np.inf), augmented(self.points)
         size = max(8, 8 * TILE // (BLOCK * (1 + unknown.coordinates.shape[1])))
         for span in spans(len(queries), BLOCK):
-            columns, lacking = query_columns(queries[span]).T, unknown.take(span)
+            columns = query_columns(queries[span]).T
             for segment, own in enumerate(self.segments):
                 for start in range(own.start, own.stop, size):
                     points = slice(start, min(start + size, own.stop))
-                    terms = self.kernel.log_profile((columns @ rows[points].T - lacking.explained(points)).clip(0))
+                    terms = self.kernel.log_profile(
+                        (columns @ rows[points].T - unknown.explained(span, points)).clip(0)
+                    )
                     top = terms.max(axis=1).clip(-1e308)
                     sums = log(np.exp((terms - top[:, None]).clip(-1e4)) @ self.weights[points]) + top
                     result[span, segment] = np.logaddexp(result[span, segment], sums)

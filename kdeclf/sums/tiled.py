@@ -187,12 +187,11 @@ def _direct(reach: Reach, query: Floats, skip: int, kernel: Kernel) -> float:
     squared[reach.weights == 0] = np.inf
     if skip >= 0:
         squared[skip] = np.inf
-    if isinstance(kernel, Student):
-        squared = kernel.freedom * np.log1p(squared / kernel.freedom)
     if isinstance(kernel, Compact):
         squared[np.abs(squared - 1) < EDGE] = 1
         return float(log(reach.weights @ kernel.profile(squared)))
-    least = float(squared.min())
-    if least == math.inf:
-        return -math.inf
-    return math.log(reach.weights @ np.exp2(np.maximum((squared - least) * BITS, LOWEST))) - least / 2
+    terms = kernel.log_profile(squared)
+    top = float(terms.max())
+    if top == -math.inf:
+        return top
+    return math.log(reach.weights @ np.exp2(np.maximum((terms - top) / math.log(2), LOWEST))) + top

@@ -30,13 +30,10 @@ class Unknown:
     point_pulls: Floats
     """Coordinates x points, padded."""
 
-    def take(self, rows: slice | Ints) -> "Unknown":
-        return Unknown(self.coordinates[rows], self.mixing[rows], self.query_pulls[rows], self.point_pulls)
-
-    def explained(self, points: slice) -> Floats:
+    def explained(self, queries: slice, points: slice) -> Floats:
         """Queries x points of the part to take off."""
-        residuals = self.query_pulls[:, :, None] - self.point_pulls[:, points][self.coordinates]
-        mixed = residuals * self.mixing if self.mixing.shape[2] == 1 else self.mixing @ residuals
+        residuals = self.query_pulls[queries, :, None] - self.point_pulls[:, points][self.coordinates[queries]]
+        mixed = residuals * self.mixing[queries] if self.mixing.shape[2] == 1 else self.mixing[queries] @ residuals
         explained: Floats = np.einsum("qmp,qmp->qp", mixed, mixed)
         return explained
 

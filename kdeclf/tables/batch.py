@@ -194,12 +194,8 @@ class BadRows:
         if batch.fault is None:
             return
         if not self._skip:
-            columns = (
-                f"{quoted(name)} ({origin.unit} {origin.number(line)})"
-                for name, (origin, line) in zip(
-                    batch.bad_columns, map(batch.origin.part, batch.bad_columns.values()), strict=True
-                )
-            )
+            places = {name: batch.origin.part(line) for name, line in batch.bad_columns.items()}
+            columns = (f"{quoted(name)} ({origin.unit} {origin.number(at)})" for name, (origin, at) in places.items())
             raise DataError(
                 batch.fault[1] + f" Columns with bad cells: {joined(columns, 100)}." * (len(batch.bad_columns) > 1)
             )

@@ -145,9 +145,9 @@ def keys_of(column: Cells) -> Floats | Ints:
     """A number for each row that is equal for equal cells."""
     if isinstance(column, Vectors):
         return np.fromiter(map(zlib.crc32, np.ascontiguousarray(column.values)), int)
-    return (
-        column.codes if isinstance(column, TextColumn) else column.seconds if isinstance(column, Timestamps) else column
-    )
+    if isinstance(column, TextColumn):
+        return column.codes
+    return column.seconds if isinstance(column, Timestamps) else column
 
 
 def stacked(parts: list[Cells]) -> Cells:

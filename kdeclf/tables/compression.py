@@ -6,16 +6,14 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import listed
 from kdeclf.tables.atomic import write_all
 from kdeclf.tables.content import check_expansion, damaged
 from kdeclf.tables.extras import zstd
-
-if TYPE_CHECKING:
-    from zipfile import ZipFile
 
 CODECS = {".gz": "gzip", ".bz2": "bzip2", ".xz": "xz", ".zst": "zstd"}
 PIECE = 2**20
@@ -100,16 +98,14 @@ def _compressor(codec: str) -> Any:
     return library.ZstdCompressor(options={library.CompressionParameter.checksum_flag: 1})
 
 
-def open_zip(stream: BinaryIO, name: str) -> "ZipFile":
-    from zipfile import ZipFile
-
+def open_zip(stream: BinaryIO, name: str) -> ZipFile:
     with zip_errors(name):
         archive = ZipFile(stream)
     check_expansion(name, sum(member.file_size for member in archive.infolist()), stream.seek(0, os.SEEK_END))
     return archive
 
 
-def only_member(archive: "ZipFile", name: str) -> str:
+def only_member(archive: ZipFile, name: str) -> str:
     # macOS adds a folder of its own to every archive.
     members = [each for each in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.DS_Store$", each)]
     if "mimetype" in members or "[Content_Types].xml" in members:
@@ -120,7 +116,7 @@ def only_member(archive: "ZipFile", name: str) -> str:
     return members[0]
 
 
-def member_blocks(archive: "ZipFile", member: str, name: str) -> Iterator[bytes]:
+def member_blocks(archive: ZipFile, member: str, name: str) -> Iterator[bytes]:
     with zip_errors(name), archive.open(member) as stream:
         yield from iter(partial(stream.read, PIECE), b"")
 

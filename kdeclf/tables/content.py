@@ -6,6 +6,7 @@ import re
 import select
 import stat
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -65,7 +66,7 @@ class Content:
             status = None if path == "-" else os.fstat(self._file.fileno())
         self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else 0
         self._direct = bool(self.size)
-        self.replace(self._read())
+        self.replace(_gathered(self._read()))
 
     @property
     def share_read(self) -> float | None:
@@ -97,8 +98,6 @@ class Content:
             yield from iter(partial(waiting.read, BLOCK), b"")
 
     def _temporary(self) -> BinaryIO:
-        import tempfile
-
         return cast(BinaryIO, self._stack.enter_context(tempfile.SpooledTemporaryFile(4 * BLOCK)))
 
     def seekable(self) -> BinaryIO:
@@ -112,17 +111,14 @@ class Content:
         return stream
 
     def _read(self) -> Iterator[bytes]:
-        def parts() -> Iterator[bytes]:
-            with self._reading():
-                while (part := self._file.read(BLOCK)) != b"":
-                    # None is a non-blocking pipe whose writer has paused.
-                    if part is None:
-                        select.select([self._file], [], [])
-                    else:
-                        self.taken += len(part)
-                        yield part
-
-        return _gathered(parts())
+        with self._reading():
+            while (part := self._file.read(BLOCK)) != b"":
+                # None is a non-blocking pipe whose writer has paused.
+                if part is None:
+                    select.select([self._file], [], [])
+                else:
+                    self.taken += len(part)
+                    yield part
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

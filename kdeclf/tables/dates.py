@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 
@@ -116,6 +117,7 @@ def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: s
     return found[column.codes].T
 
 
+@lru_cache(2**14)  # A fit reads its timestamps a dozen times.
 def read(text: str, order: str | None = None, spelling: str | None = None) -> tuple[float, float, int]:
     """Seconds since 1970 (infinite if unreadable or in doubt), the offset from UTC, and the order it shows."""
     pattern = None if spelling in SPELLINGS else spelling

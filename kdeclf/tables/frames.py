@@ -178,11 +178,9 @@ class FrameTable(Table):
 
     def _batch(self, request: Request, span: slice) -> Batch:
         def read(column: Any, verbatim: bool) -> Cells:
-            return (
-                _cells_of_list(column[span], verbatim)
-                if type(column) is list
-                else cells_of(column.iloc[span], verbatim)
-            )
+            if type(column) is list:
+                return _cells_of_list(column[span], verbatim)
+            return cells_of(column.iloc[span], verbatim)
 
         cells = {
             name: read(self._columns[position], columns is request.verbatim)

@@ -55,20 +55,16 @@ class JsonLinesTable(Table):
 
     def _numbered_lines(self) -> Iterator[tuple[Ints, Sequence[bytes]]]:
         for first, data in self._stream.whole_lines():
-            for start in range(0, len(lines := data.splitlines()), PARSED_AT_ONCE):
-                numbered = [
-                    (number, line) for number, line in enumerate(lines[start : start + PARSED_AT_ONCE]) if line.strip()
-                ]
-                if numbered:
-                    numbers, texts = zip(*numbered, strict=True)
-                    yield np.array(numbers) + first + start, texts
+            lines = data.splitlines()
+            for span in spans(len(lines), PARSED_AT_ONCE):
+                if filled := [at for at in range(span.start, span.stop) if lines[at].strip()]:
+                    yield first + np.array(filled), [lines[at] for at in filled]
 
     def batches(self, request: Request) -> Iterator[Batch]:
         for lines, texts in self._chunks:
             for span in spans(len(lines), request.batch_rows):
                 yield self._batch(request, lines[span], texts[span])
-            share = self._stream.share_read()
-            notices.progress(request.stage, share or 0, 1 if share else None)
+            self._stream.show_progress(request.stage)
 
     def _batch(self, request: Request, lines: Ints, texts: Sequence[bytes]) -> Batch:
         values = _all_loaded(texts)

@@ -25,11 +25,11 @@ def _normal(form: Literal["NFC", "NFKC"], text: str) -> str:
 
 
 def trimmed(text: str) -> str:
-    return _normal("NFC", text).strip().strip("\ufeff\u200b")
+    return text.strip() if text.isascii() else _normal("NFC", text).strip().strip("\ufeff\u200b")
 
 
 def folded(text: str) -> str:
-    return " ".join(_normal("NFKC", trimmed(text)).casefold().split())
+    return " ".join((text if text.isascii() else _normal("NFKC", trimmed(text))).casefold().split())
 
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
@@ -81,11 +81,15 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
     return found
 
 
+def too_many_columns(source: str) -> DataError:
+    return DataError(f"{source} has more than the limit of {MOST_COLUMNS:,} columns. Cut it to those you need.")
+
+
 def checked_names(given: Iterable[str], source: str) -> list[str]:
     """The trimmed names of a source that carries its own header. Repeats become name_2, name_3 and so on."""
     names = list(map(trimmed, given))
     if len(names) > MOST_COLUMNS:
-        raise DataError(f"{source} has more than the limit of {MOST_COLUMNS:,} columns. Cut it to those you need.")
+        raise too_many_columns(source)
     taken, last, renamed = set(names), Counter[str](), []
     for position, name in enumerate(names):
         last[name] += 1

@@ -68,13 +68,10 @@ class SeveralTables(Table):
     def _for(self, part: Table, request: Request) -> Request:
         if part is self._first:
             return request
-        needed = {
-            self.names[at]
-            for key, at in (*request.inferred.items(), *request.as_spelled.items())
-            if key not in request.optional
-        }
-        part.expect(sorted(needed))
-        part.locate(sorted(needed), f"of those in {self._first.name}")
+        wanted = request.as_spelled.items() | request.inferred.items()
+        needed = sorted({self.names[at] for key, at in wanted if key not in request.optional})
+        part.expect(needed)
+        part.locate(needed, f"of those in {self._first.name}")
         found = match_names(self.names, part.names)
         return request.moved({at: found[name] for at, name in enumerate(self.names) if name in found})
 
@@ -110,10 +107,8 @@ def _spelled(batches: list[Batch], request: Request) -> list[str]:
 
 def joined_batches(name: str, batches: list[Batch], request: Request, options: ReadOptions) -> Batch:
     """As `concatenated`, for batches of different files."""
-    shared, spelled = (
-        [key for key in batches[0].cells if all(key in each.cells for each in batches)],
-        _spelled(batches, request),
-    )
+    shared = [key for key in batches[0].cells if all(key in each.cells for each in batches)]
+    spelled = _spelled(batches, request)
     origin = _JoinedOrigin(name, numerals=_common_numerals([batch.origin.numerals for batch in batches], options))
     for position, batch in enumerate(batches):
         batch.cells = {key: batch.cells[key] for key in shared}

@@ -83,9 +83,6 @@ def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str
 
 
 def _not_a_table(name: str, kind: str) -> DataError:
-    remedy = (
-        "Unpack it first"
-        if "archive" in kind or "compressed" in kind
-        else "Save the table as CSV, Parquet, Excel or JSON Lines"
-    )
+    packed = "archive" in kind or "compressed" in kind
+    remedy = "Unpack it first" if packed else "Save the table as CSV, Parquet, Excel or JSON Lines"
     return DataError(f"{name} is {kind}, which kdeclf does not read as a table.\n{remedy}.")

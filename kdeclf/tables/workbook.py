@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cache, reduce
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
+from zipfile import ZipFile
 
 import pandas as pd
 
@@ -29,9 +30,6 @@ from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.numerals import Numeral, Numerals
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
-
-if TYPE_CHECKING:
-    from zipfile import ZipFile
 
 MOST_CELLS = 2**25
 """In the rectangle from A1 to the last cell, all of which the library holds."""
@@ -84,7 +82,7 @@ class _SheetTable(CsvTable):
 
 
 def workbook_table(
-    stream: BinaryIO, archive: "ZipFile | None", name: str, options: ReadOptions, expected: Sequence[str]
+    stream: BinaryIO, archive: ZipFile | None, name: str, options: ReadOptions, expected: Sequence[str]
 ) -> Table:
     """`archive` is None for the old .xls format."""
     calamine = needed("python_calamine", f"{name} is an Excel workbook, which")
@@ -157,21 +155,14 @@ def _sheets(book: Any, calamine: Any, name: str, wanted: str | None) -> list[str
     return [names[position]]
 
 
-def _survey(archive: "ZipFile", sheet: str, name: str) -> dict[tuple[int, int], str]:
+def _survey(archive: ZipFile, sheet: str, name: str) -> dict[tuple[int, int], str]:
     """Check the sheet's extent, and find error values such as #REF!, which the library would give as empty cells."""
     from xml.etree.ElementTree import fromstring
 
-    entry = next(
-        each
-        for each in fromstring(archive.read("xl/workbook.xml")).iter()
-        if each.get("name") == sheet and each.get("sheetId")
-    )
+    book, links = (fromstring(archive.read(f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels"))
+    entry = next(each for each in book.iter() if each.get("name") == sheet and each.get("sheetId"))
     link = next(value for key, value in entry.items() if key.endswith("}id"))
-    target = next(
-        each.attrib["Target"]
-        for each in fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        if each.get("Id") == link
-    )
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
     data = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
     columns, rows = set(), set()
     for cell in _CELL.finditer(data):

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from tempfile import TemporaryFile
-from typing import IO, Any, BinaryIO, Protocol, Self
+from typing import IO, Any, BinaryIO, Self, TypeAlias
 
 import numpy as np
 
@@ -31,10 +31,7 @@ def in_pieces(batches: Iterable[list[Cells]]) -> Iterator[list[Cells]]:
         yield from ([column[rows] for column in columns] for rows in pieces) if len(pieces) > 1 else [columns]
 
 
-class Writer(Protocol):
-    def write(self, columns: Sequence[Cells]) -> None: ...
-
-    def finish(self) -> None: ...
+Writer: TypeAlias = "CsvWriter | JsonLinesWriter | ParquetWriter"
 
 
 @dataclass(frozen=True)

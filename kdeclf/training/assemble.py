@@ -16,15 +16,14 @@ from kdeclf.drift.profiles import profiles_of
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.blend import Member
-from kdeclf.model.model import Condensing, Model, Settings
+from kdeclf.model.model import Model, Settings
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.priors import parse_priors
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import Scaler
-from kdeclf.training.condense import condense
+from kdeclf.training.condense import Condensing, condense
 from kdeclf.training.fences import fit_fences
-from kdeclf.training.splitting.splitters import independent_rows
-from kdeclf.training.splitting.validation import MOST_HELD_OUT, Validation
+from kdeclf.training.plan.validation import MOST_HELD_OUT, Validation
 
 MOST_HELD_SCORES = 1_000_000
 
@@ -45,20 +44,31 @@ class Rows:
         """Against a few representatives, a very long table can afford more queries to choose its members by."""
         most = int(np.clip(condensed * len(whole) / 20, MOST_HELD_OUT, 4 * MOST_HELD_OUT))
         validation = Validation.of(whole, rng, min(most, MOST_HELD_SCORES // len(data.classes)))
-        return cls(data, whole, whole, validation, independent_rows(data, whole))
+        return cls(data, whole, whole, validation, _independent_rows(data, whole))
 
-    def condensed(self, how: Condensing | None) -> Self:
-        if how is None or len(self.whole) <= how.most:
+    def condensed(self, how: Condensing) -> Self:
+        if len(self.whole) <= how.most:
             return self
         sample, validation = condense(self.validation, how)
         return replace(self, sample=sample, validation=validation)
+
+
+def _independent_rows(data: Dataset, sample: Sample) -> float:
+    """A group counts as one row, as do copies."""
+    groups, alike = data.structure.groups, data.structure.alike
+    if sample.groups is None or (keys := alike if groups is None else groups) is None:
+        return sample.independent_rows
+    return min(sample.independent_rows, float(len(np.unique(keys)) + np.count_nonzero(keys == 0)))
 
 
 def assemble(settings: Settings, rows: Rows) -> Model:
     whole, sample, blend = rows.whole, rows.sample, settings.blend
     if settings.textbook:
         member = _resolved(blend.members[0], sample, settings.classes)
-        settings = replace(settings, blend=replace(blend, members=(member,)))
+        unfamiliar = settings.unfamiliar
+        if unfamiliar:
+            unfamiliar = replace(unfamiliar, members=(replace(unfamiliar.members[0], settings=member.settings),))
+        settings = replace(settings, blend=replace(blend, members=(member,)), unfamiliar=unfamiliar)
     if len(sample) < len(whole):
         notices.note(
             f"condensed {len(whole):,} distinct rows to {len(sample):,} weighted representatives. "
@@ -70,7 +80,7 @@ def assemble(settings: Settings, rows: Rows) -> Model:
         sample=sample,
         condensed=sample is not whole,
         novelty=_novelty(settings.schema, rows),
-        stored_profiles=profiles_of(settings.schema, whole, rows.independent),
+        profiles=profiles_of(settings.schema, whole, rows.independent),
         cases=Cases.of(rows.data, settings.schema) if sample is whole else None,
         rows_per_group=whole.independent_rows / rows.independent,
     )
@@ -92,7 +102,8 @@ def _novelty(schema: Schema, rows: Rows) -> Novelty:
     bandwidth = rule_factor("scott", len(rows.sample), len(seen))
     scores: Floats = np.zeros(len(validation))
     if len(seen):
-        scores = validation.scaled(scaler).columns(seen).leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
+        queries = validation.scaled(scaler).columns(seen).in_single_precision()
+        scores = queries.leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
     closed = np.flatnonzero([column.closed for column in schema.features])
     order, fences = scores.argsort(kind="stable"), fit_fences(whole, seen, rows.independent)
     return Novelty(rows.sample, scaler, bandwidth, closed, scores[order], validation.counts[order], seen, fences)

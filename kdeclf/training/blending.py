@@ -1,5 +1,6 @@
 """Turning candidates, each with its held-out scores, into a blend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,14 +10,16 @@ from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.probability import bayes
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.calibration import calibrate, fit_temperature
+from kdeclf.training.plan.validation import Validation, deal
 from kdeclf.training.pooling import fit_powers, pooled
-from kdeclf.training.splitting.validation import Validation
 
 FLOOR = 0.01
 EQUAL_WEIGHT_PENALTY = 10.0
 NEGLIGIBLE = 0.05
 PRICE = 1e-9
 """The log loss that a member must save for each operation that it adds to a row's scoring."""
+FEW_QUERIES = 2000
+"""From this many, half of them choose a blend as well as all do."""
 NOISE_GAIN = 12.0
 """Held-out log likelihood, summed over rows, that trying so many candidates can gain on pure noise."""
 
@@ -29,44 +32,65 @@ class Candidate:
     """Held-out log densities of the validation's queries."""
     cost: float = 0.0
     """Operations to score a row."""
-    tuned: bool = True
-    """Whether those queries chose any of its settings."""
     trust: float = 1.0
 
 
 def alone(calibrated: bool, candidates: list[Candidate], validation: Validation) -> Blend:
-    (candidate,), priors = candidates, validation.sample.priors
-    calibration = calibrate(candidate.scores, validation) if calibrated else candidate.member.calibration
-    log_posterior = bayes(calibration.log_ratio(candidate.scores, priors), priors)
-    held = Holdout(
-        log_posterior, validation.labels, validation.counts, calibrated or candidate.tuned, rows=validation.origins
+    (candidate,), priors, member = candidates, validation.sample.priors, candidates[0].member
+
+    def fitted(chosen: Ints) -> Calibration:
+        return calibrate(candidate.scores[chosen], validation.take(chosen)) if calibrated else member.calibration
+
+    ratios = _cross_fitted(
+        validation, lambda chosen, scored: fitted(chosen).log_ratio(candidate.scores[scored], priors)
     )
-    return Blend((replace(candidate.member, calibration=calibration),), 1.0, np.zeros(len(priors)), held)
+    member = replace(member, calibration=fitted(np.arange(len(validation))))
+    return Blend((member,), 1.0, np.zeros(len(priors)), _holdout(ratios, validation))
 
 
 def blend(candidates: list[Candidate], validation: Validation) -> Blend:
-    def calibrated(candidate: Candidate) -> tuple[Calibration, Floats]:
-        calibration = replace(fit_temperature(candidate.scores, validation)[0], floor=FLOOR)
-        return calibration, calibration.log_ratio(candidate.scores, priors)
+    def calibrated(chosen: Ints, tolerance: float) -> tuple[list[Calibration], Floats]:
+        """And experts x all queries x classes."""
+        some = validation.take(chosen)
+        found = map_pieces(lambda each: fit_temperature(each.scores[chosen], some, tolerance)[0], candidates)
+        found = [replace(each, floor=FLOOR) for each in found]
+        return found, np.array(
+            [own.log_ratio(each.scores, priors) for own, each in zip(found, candidates, strict=True)]
+        )
+
+    def without_some(chosen: Ints, scored: Ints) -> Floats:
+        ratios = calibrated(chosen, 1e-3)[1] * np.array([each.trust for each in candidates])[:, None, None]
+        powers, offsets, _ = fit_powers(ratios[:, chosen], validation.take(chosen), EQUAL_WEIGHT_PENALTY)
+        return pooled(ratios[:, scored], powers) + offsets
 
     priors = validation.sample.priors
-    calibrations, each = zip(*map_pieces(calibrated, candidates), strict=True)
-    log_ratios = np.array(each)
+    calibrations, log_ratios = calibrated(np.arange(len(validation)), 1e-5)
     kept, powers, offsets = _selected(log_ratios, candidates, validation)
     members = [
         replace(candidates[i].member, calibration=calibrations[i], weight=float(share))
         for i, share in zip(kept, powers / powers.sum(), strict=True)
     ]
     members.sort(key=lambda member: -member.weight)
-    total = pooled(log_ratios[kept], powers) + offsets
-    shrinkage = _shrinkage(bayes(total, priors), validation)
-    held = Holdout(
-        bayes(shrinkage * total, priors), validation.labels, validation.counts, True, rows=validation.origins
-    )
+    shrinkage = _shrinkage(bayes(pooled(log_ratios[kept], powers) + offsets, priors), validation)
+    held = _holdout(shrinkage * _cross_fitted(validation, without_some), validation)
     spares = [] if any(each.settings.has_metric for each in members) else [each.member for each in candidates]
     # The maps come last, and where one was tried it knows more than a metric does.
     spare = next((each for each in reversed(spares) if each.settings.has_metric), None)
     return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held, spare)
+
+
+def _holdout(log_ratios: Floats, validation: Validation) -> Holdout:
+    posterior = bayes(log_ratios, validation.sample.priors)
+    return Holdout(posterior, validation.labels, validation.counts, rows=validation.origins)
+
+
+def _cross_fitted(validation: Validation, ratios: Callable[[Ints, Ints], Floats]) -> Floats:
+    """`ratios` fits on some queries and scores others, so that no row's held-out score comes from a choice it made."""
+    every, result = np.arange(len(validation)), np.empty((len(validation), len(validation.sample.classes)))
+    shares = [share for share in deal(validation.fold_ids, 3 if len(validation) < FEW_QUERIES else 2) if len(share)]
+    for share, found in zip(shares, map_pieces(lambda own: ratios(np.delete(every, own), own), shares), strict=True):
+        result[share] = found
+    return result
 
 
 def _selected(log_ratios: Floats, candidates: list[Candidate], validation: Validation) -> tuple[Ints, Floats, Floats]:
@@ -88,6 +112,9 @@ def _selected(log_ratios: Floats, candidates: list[Candidate], validation: Valid
     powers, offsets, loss = fitted(kept, None)
     while True:
         powers = powers.clip(1e-9)
+        # Members with no power at all go without a refit.
+        if 0 < (useful := powers > 1e-6).sum() < len(kept):
+            kept, powers = kept[useful], powers[useful]
         negligible = powers.min() < NEGLIGIBLE * powers.sum()
         if not negligible and (len(kept) == 1 or not prices[kept].any()):
             return kept, powers, offsets

@@ -9,7 +9,7 @@ from kdeclf.model.blend import Calibration
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.probability import bayes, by_class, margins_to_best, softmax_in_place, tuning_loss
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.validation import Validation
 
 LOSS_FLOOR = 1e-3
 """Added to the true class's probability, so that a few hopeless rows cannot flatten all the others."""
@@ -23,7 +23,7 @@ def fit_temperature(scores: Floats, validation: Validation, tolerance: float = 1
         return Calibration(np.zeros(len(priors))), 0.0
     margins, truth = by_class(margins_to_best(scores).clip(-1e20)), (labels, np.arange(len(labels)))
     finite = np.where(margins > -1e19, margins, 0).clip(-1e12)
-    true_margins, log_priors, penalty = finite[truth], np.log(priors), validation.OFFSET_PENALTY
+    true_margins, log_priors, penalty = finite[truth], np.log(priors), validation.offset_penalty
 
     def objective(point: Floats) -> tuple[float, Floats]:
         log_sharpness, offsets = point[0], point[1:]

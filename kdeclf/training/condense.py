@@ -5,7 +5,7 @@ rows. A representative is its cell's mean, which also averages away noise that a
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,15 +16,26 @@ from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option
-from kdeclf.model.model import Condensing
 from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
-from kdeclf.training.splitting.validation import GroupValidation, Validation
+from kdeclf.training.plan.units import FOLDS
+from kdeclf.training.plan.validation import Validation
 
 GROUP = 256
 """Representatives per k-means run."""
 ROUNDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Condensing:
+    """Rows become `most` representatives of clusters that are compact in `coordinates`, once scaled and whitened."""
+
+    most: int
+    scaler: Scaler
+    whitening: Floats
+    coordinates: Ints
 
 
 def quotas(sizes: Ints, most: int) -> Ints:
@@ -60,10 +71,10 @@ def condense(validation: Validation, how: Condensing) -> tuple[Sample, Validatio
 def _cells(sample: Sample, rows: slice, how: Condensing, weights: Floats, count: int) -> Ints:
     """With groups, each fold is clustered alone, so that its representatives can be held out and leave no hole."""
     coordinates = _coordinates(sample, rows, how)
-    if sample.groups is None or count < GroupValidation.FOLDS:
+    if sample.groups is None or count < FOLDS:
         return _cluster(coordinates, weights, count)
     folds, cells = (
-        np.unique(sample.groups[rows] % GroupValidation.FOLDS, return_inverse=True)[1],
+        np.unique(sample.groups[rows] % FOLDS, return_inverse=True)[1],
         np.empty(len(weights), int),
     )
     shares = quotas(np.bincount(folds), count)

@@ -12,78 +12,80 @@ from kdeclf.columns.column import Folds
 from kdeclf.columns.dataset import Dataset, filled
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Ints
+from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
-from kdeclf.training.levels import with_levels_in_order
-from kdeclf.training.maps.text import with_text_map
+from kdeclf.training.maps.text import TextMaps
+from kdeclf.training.plan.copies import distinct_sample
+from kdeclf.training.plan.units import WORD_FOLDS, Units
 from kdeclf.training.screening import screened
-from kdeclf.training.splitting.copies import distinct_sample
-from kdeclf.training.splitting.inner import TOKEN_FOLDS, inner_groups
-from kdeclf.training.splitting.splitters import GroupSplitter, RowSplitter
 
 
-def settled_schema(data: Dataset, auto: bool) -> Schema:
-    schema = data.learn_schema(auto)
-    return with_levels_in_order(schema, data) if auto else schema
+class Encoding:
+    """A planned table in a schema's coordinates. The `origins` of every sample that it makes are that table's rows."""
+
+    def __init__(self, data: Dataset, schema: Schema, units: Units, auto: bool) -> None:
+        """It decides which columns tell something. `plain` is the schema without a text map."""
+        self.data, self._auto = data, auto
+        self.maps: TextMaps | None = None
+        self.plain, self._matrix, self._folds = _cross_fitted(data, schema, units, decide=True)
+        self.units, self.schema = units, self.plain
+        self.sample = self._sample(data, self.plain, self._matrix, self._folds, units)
+        if auto:
+            # Copies would make noise look informative.
+            alike = data.structure.groups is None and data.structure.alike is not None
+            once = np.sort(np.unique(self.sample.units, True)[1]) if alike else np.arange(len(self.sample))
+            self.plain = self.schema = screened(self.plain, self.sample.rows(once))
+            self.sample = _in_order(self.schema, self.sample)
+
+    def learn_text_maps(self, units: Units, seed: int) -> None:
+        if any(feature.has_prose for feature in self.plain.features):
+            maps = self.maps = TextMaps(self.data, self.plain, units, seed)
+            self.schema, matrix = maps.added_to(self.plain, self._matrix, self._folds.stacked()[0], maps.final)
+            self.sample = _in_order(self.schema, self._sample(self.data, self.schema, matrix, self._folds, self.units))
+
+    def part(self, weights: Floats, units: Units, vectors: Floats | None = None) -> tuple[Schema, Sample]:
+        """Some of the rows, counted anew in their own `units`, and the `plain` schema that they give."""
+        data, rows = self.data.reweighted(weights), np.flatnonzero(weights)
+        plain, matrix, folds = _cross_fitted(data, self.plain, units, decide=False)
+        matrix = self._mapped(plain, matrix, rows[folds.stacked()[0]], vectors)
+        sample = self._sample(data, self.schema, matrix, folds, units)
+        sample = replace(sample, origins=rows[np.asarray(sample.origins)])
+        return plain, _in_order(self.schema, sample) if self._auto else sample
+
+    def scored(self, plain: Schema, rows: Ints, vectors: Floats | None) -> Floats:
+        """These rows of the table, in increasing order, as a model of a `part` would take them."""
+        batch = self.data.batch.take(np.isin(np.arange(len(self.data.labels)), rows))
+        matrix = filled(plain.encode(batch), self.data.counts[rows], plain.levels)
+        return self._mapped(plain, matrix, rows, vectors)
+
+    def _mapped(self, plain: Schema, matrix: Floats, rows: Ints, vectors: Floats | None) -> Floats:
+        maps = self.maps
+        return maps.added_to(plain, matrix, rows, maps.final if vectors is None else vectors)[1] if maps else matrix
+
+    @staticmethod
+    def _sample(data: Dataset, schema: Schema, matrix: Floats, folds: Folds, units: Units) -> Sample:
+        (rows, counts), structure = folds.stacked(), data.structure
+        together, groups = np.asarray(structure.together)[rows], units.numbers[rows] if units.whole else None
+        sample, place = distinct_sample(matrix, data.labels[rows], counts, schema.levels, together, groups)
+        # Of the rows that became one, the cells alone choose the origin.
+        order = np.lexsort([np.asarray(structure.cells)[rows], place])
+        first = order[np.unique(place[order], return_index=True)[1]]
+        dealt = np.nonzero(folds.held)[0] if schema.supervised else units.numbers
+        return replace(
+            sample, origins=rows[first], folds=None if units.whole else (dealt[first] % WORD_FOLDS).astype(np.int8)
+        )
 
 
-def encode_training(data: Dataset, auto: bool, seed: int) -> tuple[Schema, Sample]:
-    """The schema, and the distinct training rows in its coordinates."""
-    schema, sample = _encoded(settled_schema(data, auto), data, seed, decide=True)
-    if not auto:
-        return schema, sample
-    # Groups that the user did not name are copies, which would make noise look informative.
-    named = data.choices.names("group", "time")
-    once = sample if named or sample.groups is None else sample.rows(np.sort(np.unique(sample.groups, True)[1]))
-    return _in_order(screened(schema, once), sample)
+def _cross_fitted(data: Dataset, schema: Schema, units: Units, decide: bool) -> tuple[Schema, Floats, Folds]:
+    held = units.held_out(WORD_FOLDS) if schema.supervised else [data.counts]
+    schema, matrix = schema.cross_fitted(
+        data.batch, folds := Folds(data.labels, data.counts, data.priors, held), decide
+    )
+    return schema, filled(matrix, folds.stacked()[1], schema.levels), folds
 
 
-def encode_with(
-    schema: Schema, data: Dataset, seed: int, auto: bool, dealt: Ints | None = None
-) -> tuple[Schema, Sample]:
-    """As `encode_training`, for a fitted schema and any rows of its classes. Counts anew, and decides nothing.
-
-    `dealt` holds the fold that each row had before, or -1.
-    """
-    schema, sample = _encoded(schema, data, seed, False, dealt)
-    return _in_order(schema, sample) if auto else (schema, sample)
-
-
-def encode_mapped(schema: Schema, data: Dataset, sample: Sample, seed: int) -> tuple[Schema, Sample]:
-    """The same rows, once a text map has been learned from them."""
-    mapped = with_text_map(schema, data, sample, seed)
-    return (schema, sample) if mapped is schema else encode_with(mapped, data, seed, True)
-
-
-def _encoded(
-    schema: Schema, data: Dataset, seed: int, decide: bool, dealt: Ints | None = None
-) -> tuple[Schema, Sample]:
-    groups = inner_groups(data, schema, seed)
-    if not schema.supervised:
-        sample, place = distinct_sample(data.identities(schema)[0], data.labels, data.counts, schema.levels, groups)
-        return schema, replace(sample, origins=np.unique(place, return_index=True)[1])
-    identities, levels = data.identities(schema)
-    splitter = RowSplitter(data, identities, levels, seed) if groups is None else GroupSplitter(data, groups)
-    held = [splitter.held_out(fold, TOKEN_FOLDS) for fold in range(TOKEN_FOLDS)]
-    if dealt is not None:
-        # A copy of a row, or a new row of a group, joins the others.
-        units = splitter.units if isinstance(splitter, RowSplitter) else splitter.groups
-        np.maximum.at(by_unit := np.full(units.max() + 1, -1), units, dealt)
-        dealt = np.where(dealt < 0, by_unit[units], dealt)
-        stays = (dealt >= 0) & (np.count_nonzero(held, axis=0) == 1)
-        held = [np.where(stays, data.counts * (dealt == fold), each) for fold, each in enumerate(held)]
-    folds = Folds(data.labels, data.counts, data.priors, held)
-    (schema, matrix), (rows, counts) = schema.cross_fitted(data.batch, folds, decide), folds.stacked()
-    matrix, groups = filled(matrix, counts, schema.levels), None if groups is None else groups[rows]
-    sample, place = distinct_sample(matrix, data.labels[rows], counts, schema.levels, groups)
-    # Of the rows that became one, the cells alone choose the origin.
-    order = np.lexsort([hash_rows(identities)[rows], place])
-    first = order[np.unique(place[order], return_index=True)[1]]
-    return schema, replace(sample, origins=rows[first], folds=np.nonzero(held)[0][first].astype(np.int16))
-
-
-def _in_order(schema: Schema, sample: Sample) -> tuple[Schema, Sample]:
-    """Folds follow the rows' order, which a coordinate that no member sees must not stir."""
-    if len(schema.predictive) < sample.width:
-        sample = sample.rows(np.lexsort([hash_rows(sample.points[:, schema.predictive]), sample.labels]))
-    return schema, sample
+def _in_order(schema: Schema, sample: Sample) -> Sample:
+    """The first rows serve as a fair draw, which a coordinate that no member sees must not stir."""
+    if len(schema.predictive) == sample.width:
+        return sample
+    return sample.rows(np.lexsort([hash_rows(sample.points[:, schema.predictive]), sample.labels]))

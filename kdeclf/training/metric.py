@@ -17,7 +17,7 @@ from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.sums.kernels import Kernel
 from kdeclf.training.gradient import MetricLoss
-from kdeclf.training.splitting.validation import Validation, stratified
+from kdeclf.training.plan.validation import Validation, stratified
 
 FOLDS = 3
 STEPS = 20
@@ -27,7 +27,7 @@ WIDTH_PENALTY = 1.0
 ROTATION_PENALTY = 30.0
 WIDEST_ROTATION = 300
 MOST_ROWS = 6000
-WORK = 1.5e9
+WORK = 1.3e9
 """Per step of descent, over all folds: pairs of rows times (coordinates + 40)."""
 
 
@@ -49,7 +49,10 @@ class Metrics:
 
 
 def learn_metrics(validation: Validation, kernel: Kernel, rng: np.random.Generator, work: float = WORK) -> Metrics:
-    sample, rests = validation.sample, validation.rests_to_learn_on(FOLDS, MOST_ROWS)
+    sample, rests = (
+        validation.sample,
+        validation.rests_to_learn_on(2 if len(validation.sample) > MOST_ROWS else FOLDS, MOST_ROWS),
+    )
     notices.progress("learning the metric", 0, None)
     work, each = work / len(rests) ** 0.5, zip(rests, rng.spawn(len(rests)), strict=True)
     folds = map_pieces(lambda fold: _learn(fold[0], kernel, fold[1], work), each)

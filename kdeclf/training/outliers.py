@@ -6,7 +6,7 @@ from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.messages import notices
 from kdeclf.messages.wording import for_caller, listed, option
-from kdeclf.training.plans import plan_for
+from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.recipe import Recipe
 
 INFLATION = 10
@@ -16,7 +16,7 @@ INFLATION = 10
 def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:
     # gaussian-kde takes its own covariance, whatever the linear scale.
     resistant = recipe.scale == "rank" or (recipe.scale == "robust" and recipe.backend != "gaussian-kde")
-    if not plan_for(recipe).textbook or resistant:
+    if not lineup_for(recipe).textbook or resistant:
         return
     columns = {each.name: values for each in schema.used if (values := each.quantities(data.batch)) is not None}
     if recipe.scale == "log" and (columns := {name: values for name, values in columns.items() if (values <= 0).any()}):

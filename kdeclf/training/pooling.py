@@ -5,7 +5,7 @@ import numpy as np
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.probability import by_class, softmax_in_place
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.validation import Validation
 
 RIDGE = 0.5
 
@@ -35,7 +35,7 @@ def fit_powers(
         loss = -counts @ softmax_in_place(slopes, labels)
         slopes[truth] -= 1
         slopes *= weights
-        pull = np.append(penalty * (powers - powers.mean()) + RIDGE * powers, validation.OFFSET_PENALTY * offsets)
+        pull = np.append(penalty * (powers - powers.mean()) + RIDGE * powers, validation.offset_penalty * offsets)
         return float(loss + pull @ point / 2), np.append(flat @ slopes.ravel(), slopes.sum(axis=1)) + pull
 
     first = np.append(np.full(experts, experts**-0.5) if start is None else start, np.zeros(len(priors)))

@@ -15,7 +15,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Mask
-from kdeclf.training.splitting.validation import stratified
+from kdeclf.training.plan.validation import stratified
 
 FALSE_ALARMS = 0.003
 """For each test of each part."""

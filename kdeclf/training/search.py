@@ -1,4 +1,4 @@
-"""Trying the members of a plan on a set of rows."""
+"""Trying the members of a lineup on a set of rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,35 +6,35 @@ from typing import Any, cast
 
 import numpy as np
 
-from kdeclf.columns.schema import Schema
 from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
 from kdeclf.messages import notices
-from kdeclf.model.blend import Calibration, Member
-from kdeclf.model.model import Condensing
+from kdeclf.model.blend import Blend, Calibration, Member
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_ahead, map_pieces
 from kdeclf.training.assemble import Rows
 from kdeclf.training.blending import Candidate
+from kdeclf.training.condense import Condensing
+from kdeclf.training.encoding import Encoding
 from kdeclf.training.members.declaration import FEW_ROWS, Declaration, Start, Trial
-from kdeclf.training.plans import Plan
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.members.lineup import Lineup
+from kdeclf.training.plan.validation import Validation
 
 
 class Search:
     """Members learn from every row, then the rows are condensed, and then each member is tuned."""
 
-    def __init__(self, plan: Plan, schema: Schema, rows: Rows, rng: np.random.Generator, seed: int) -> None:
-        plan = replace(plan, members=[member for member in plan.members if member.applies(schema, rows.whole)])
-        self._plan, self._schema, self._seed, whole = plan, schema, seed, rows.whole
-        scales = dict.fromkeys(member.scale for member in plan.members)
+    def __init__(self, lineup: Lineup, encoding: Encoding, rows: Rows, rng: np.random.Generator) -> None:
+        schema, self._maps = encoding.schema, encoding.maps
+        lineup = replace(lineup, members=[member for member in lineup.members if member.applies(schema, rows.whole)])
+        self._lineup, self._schema, whole = lineup, schema, rows.whole
+        scales = dict.fromkeys(member.scale for member in lineup.members)
         amounts = schema.stationary.tolist()  # A date has no natural zero.
         self._scalers = {
             kind: Scaler.fit(kind, whole.points, whole.counts, schema.scalable, amounts) for kind in scales
         }
         self._learned = self._learn(rows, rng)
-        self.condensing = self._condensing(rows) if len(whole) > plan.condense_above else None
-        self.rows = rows.condensed(self.condensing)
+        self.rows = rows.condensed(self._condensing(rows)) if len(whole) > lineup.condense_above else rows
 
     def _views(self, validation: Validation, members: Sequence[Declaration]) -> list[Validation]:
         """The validation as each member sees it. Those that see alike share one, and with it its folds."""
@@ -45,7 +45,7 @@ class Search:
         return [views[member.scale, member.sees] for member in members]
 
     def _learn(self, rows: Rows, rng: np.random.Generator) -> dict[object, Start]:
-        learners = {_key(member): member for member in self._plan.members if callable(member.start)}
+        learners = {_key(member): member for member in self._lineup.members if callable(member.start)}
         views = self._views(rows.validation, list(learners.values()))
         rngs = rng.spawn(len(learners)) if len(learners) > 1 else [rng]
         notices.progress("learning from every row", 0, None)
@@ -53,27 +53,30 @@ class Search:
         return dict(zip(learners, starts, strict=True))
 
     def _condensing(self, rows: Rows) -> Condensing:
-        first, whole = self._plan.members[0], rows.whole
+        first, whole = self._lineup.members[0], rows.whole
         seen, metrics = first.sees(self._schema), self._learned[_key(first)].metrics
         seen = np.arange(whole.width) if seen is None else seen
         whitening = metrics.mean.whitening(whole.columns(seen)) if metrics else np.ones(len(owners(whole.levels[seen])))
-        return Condensing(self._plan.condense_to, self._scalers[first.scale], whitening, seen)
+        return Condensing(self._lineup.condense_to, self._scalers[first.scale], whitening, seen)
+
+    def blend(self) -> Blend:
+        return self._lineup.join(self.candidates(), self.rows.validation)
 
     def candidates(self) -> list[Candidate]:
-        members, found, validation = self._plan.members, dict[str, Candidate](), self.rows.validation
-        validation = validation if self._plan.textbook else validation.in_single_precision()
+        members, found, validation = self._lineup.members, dict[str, Candidate](), self.rows.validation
+        validation = validation if self._lineup.textbook else validation.in_single_precision()
         views = dict(zip(members, self._views(validation, members), strict=True))
         plain = Calibration(np.zeros(len(validation.sample.classes)))
 
         def build(each: Declaration, inherited: Backend | None = None) -> None:
             """And then the members that start from this one."""
             start = self._learned.get(_key(each)) or Start(inherited or cast(Backend, each.start))
-            condensed, data = self.condensing is not None, self.rows.data
-            if built := each.build(Trial(each.name, views[each], start, condensed, data, self._schema, self._seed)):
+            condensed = self.rows.sample is not self.rows.whole
+            if built := each.build(Trial(each.name, views[each], start, condensed, self._maps)):
                 settings, scores = built
                 member = Member(each.name, self._scalers[each.scale], settings, plain, 1.0, each.sees(self._schema))
                 cost = each.cost(settings, views[each].sample)
-                found[each.name] = Candidate(member, scores, cost, settings is not start.settings, each.trust)
+                found[each.name] = Candidate(member, scores, cost, each.trust)
                 for follower in (other for other in members if other.start is each):
                     build(follower, settings)
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kdeclf.columns.choices import ColumnChoices
-from kdeclf.columns.dataset import Dataset, dataset_of
+from kdeclf.columns.dataset import dataset_of
 from kdeclf.columns.labels import MOST_CLASSES, unlabelled, warn_unlabelled
 from kdeclf.columns.structure import Structure, read_structure
 from kdeclf.columns.weights import read_counts
@@ -30,7 +30,7 @@ from kdeclf.tables.spool import Spool
 from kdeclf.tables.table import Request, Table
 from kdeclf.training.assemble import assemble
 from kdeclf.training.choose import choose
-from kdeclf.training.plans import plan_for
+from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.recipe import Recipe
 
 RARE = 0.1
@@ -82,11 +82,15 @@ class _Draw:
 
 def sampled_model(
     spool: Spool, table: Table, choices: ColumnChoices, request: Request, recipe: Recipe, most: int, each: Map
-) -> tuple[Dataset, Model]:
+) -> Model:
     draw = _Draw(spool, choices, most, recipe.seed)
     parts = [batch.take(own > 0) for batch, own in draw if own.any()] or [next(iter(spool))]
     data = dataset_of(
-        joined_batches(table.name, parts, request, table.options), table, choices, not plan_for(recipe).textbook, False
+        joined_batches(table.name, parts, request, table.options),
+        table,
+        choices,
+        not lineup_for(recipe).textbook,
+        False,
     )
     notices.note(
         f"{table.name} has {spool.rows:,} rows, so the settings are chosen on a sample of {len(data.labels):,} that "
@@ -121,11 +125,11 @@ def sampled_model(
         settings,
         schema=schema,
         blend=with_tallies(settings.blend),
-        later=settings.later and with_tallies(settings.later),
+        unfamiliar=settings.unfamiliar and with_tallies(settings.unfamiliar),
     )
     sample = rows.sample.reweighted((totals * unit / rows.sample.totals)[rows.sample.labels])
     row_counts = totals if draw.whole_counts else totals / draw.mean_weight
-    return data, replace(assemble(settings, replace(rows, sample=sample)), row_counts=row_counts)
+    return replace(assemble(settings, replace(rows, sample=sample)), row_counts=row_counts)
 
 
 def _counted(
@@ -146,7 +150,7 @@ def _counted(
     missing = np.array([counts @ feature.is_missing(matrix[:, places]) for feature, places in schema.placed])
     counts = counts * (1 - sampled)
     rest = Sample(matrix, labels, counts, counts, schema.levels).rows(counts > 0)
-    members = [*settings.blend.members, *(settings.later.members if settings.later else ())]
+    members = [*settings.blend.members, *(settings.unfamiliar.members if settings.unfamiliar else ())]
     tallies = [each.settings.tally(each.view_of(rest)) if each.settings.out_of_bag else 0 for each in members]
     batch.cells = {}
     return [*totals, missing, *tallies], batch, empty & ~batch.bad

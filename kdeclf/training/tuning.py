@@ -1,7 +1,7 @@
 """Choosing a backend's open settings by the classifier's held-out log loss."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.probability import bayes, tuning_loss
 from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.metric import Metrics
-from kdeclf.training.splitting.validation import Validation, deal
+from kdeclf.training.plan.validation import Validation, deal
 
 MOST_QUERIES = 2000
-SUBSAMPLED_QUERIES = 1500
+SUBSAMPLED_QUERIES = 1250
 SUBSAMPLED_SCORES = 60_000
 FIRST_QUERIES = 300
 Loss = Callable[[Floats, Validation], float]
@@ -50,7 +50,9 @@ def tune(
 ) -> tuple[Backend, Floats]:
     """The candidate of least leave-one-out loss, and the queries' held-out scores under it."""
     if metrics:
-        return _tune_with_metrics(backend, metrics, validation, criterion, stage)
+        each = [*metrics.folds, metrics.mean]
+        *folds, final = (backend.with_metric(m.widths, m.rotation).candidates(validation.sample) for m in each)
+        return tune_by_fold(folds, final, validation, criterion, stage)
     few = criterion.queries(validation)
 
     def searched(variant: Backend) -> tuple[float, Backend]:
@@ -63,13 +65,14 @@ def tune(
     return best, validation.held_out(best)
 
 
-def _tune_with_metrics(
-    backend: Backend, metrics: Metrics, validation: Validation, criterion: TuningLoss, stage: str
+def tune_by_fold(
+    grids: Sequence[Sequence[Backend]],
+    final: Sequence[Backend],
+    validation: Validation,
+    criterion: TuningLoss,
+    stage: str,
 ) -> tuple[Backend, Floats]:
-    """Each query is scored under the metric that was learned without it."""
-    *grids, final = [
-        backend.with_metric(m.widths, m.rotation).candidates(validation.sample) for m in [*metrics.folds, metrics.mean]
-    ]
+    """For candidates in a learned space. Each query is scored in the space that was learned without its fold."""
 
     def scores(index: int, queries: Validation) -> Floats:
         result = np.empty((len(queries), len(queries.sample.classes)))
@@ -81,12 +84,32 @@ def _tune_with_metrics(
     return final[best], scores(best, validation)
 
 
+def tune_fields(
+    start: Backend, ladders: Mapping[str, tuple[float, ...]], validation: Validation, stage: str
+) -> tuple[Backend, Floats]:
+    """Settle one field at a time, in the order given, by walking along its values from where it stands."""
+    best, few = start, BLENDED.queries(validation)
+
+    def settled(grid: list[Backend], at: int) -> Backend:
+        return grid[_grid_search(len(grid), few, lambda i, queries: queries.held_out(grid[i]), BLENDED, stage, at)]
+
+    for name, values in ladders.items():
+        nearest = int(np.abs(np.subtract(values, getattr(best, name))).argmin())
+        best = settled([replace(best, **{name: value}) for value in values], nearest)
+    return best, validation.held_out(best)
+
+
 def _grid_search(
-    size: int, few: Validation, scores: Callable[[int, Validation], Floats], criterion: TuningLoss, stage: str
+    size: int,
+    few: Validation,
+    scores: Callable[[int, Validation], Floats],
+    criterion: TuningLoss,
+    stage: str,
+    start: int | None = None,
 ) -> int:
-    """Try every fourth setting, then close in on the best. Of equals, the middle one is safest."""
+    """Walk downhill from `start`, or try every fourth setting and close in. Of equals, the middle one is safest."""
     if size == 1 or not len(few):
-        return size // 2
+        return size // 2 if start is None else start
     losses: dict[int, float] = {}
     coarse = sorted({*range(0, size, 4), size - 1})
 
@@ -98,7 +121,11 @@ def _grid_search(
         equals = sorted(index for index in losses if losses[index] == min(losses.values()))
         return equals[len(equals) // 2]
 
-    if not criterion.subsampled or len(few) <= 2 * FIRST_QUERIES:
+    if start is not None:
+        while start != (best := best_after([start - 1, start, start + 1], few)):
+            start = best
+        return best
+    if not criterion.subsampled or size < 4 or len(few) <= 2 * FIRST_QUERIES:
         best = best_after(coarse, few)
         best = best_after([best - 2, best + 2], few)
         return best_after([best - 1, best + 1], few)

@@ -15,7 +15,8 @@ from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.names import folded
-from kdeclf.training.encoding import encode_training
+from kdeclf.training.choose import encoded
+from kdeclf.training.recipe import Recipe
 from tests.support import TICKETS, blobs
 
 SCRIPTS = {"latin": (0x61, 4, " "), "han": (0x4E00, 2, ""), "thai": (0xE01, 3, ""), "devanagari": (0x915, 3, " ")}
@@ -41,7 +42,8 @@ def test_text_is_learned_in_any_script(script):
 def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_them():
     cells = ["red fox", "red owl", "red hen", "old fox", "old owl", "big cat"]
     table = FrameTable(pd.DataFrame({"c": cells, "y": list("aabbba")}), ["c", "y"])
-    schema, sample = encode_training(read_dataset(table, ColumnChoices("y", text=("c",))), True, 0)
+    encoding = encoded(read_dataset(table, ColumnChoices("y", text=("c",))), Recipe(), warn=False)
+    schema, sample = encoding.schema, encoding.sample
 
     def by_hand(*counts):
         """Each known token's rows in a and b, for a cell of two words and itself."""

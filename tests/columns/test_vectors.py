@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.pipeline import make_pipeline
 
 import kdeclf
 from kdeclf import KDEClassifier
@@ -131,19 +133,23 @@ def test_the_density_is_its_formula():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("axes", "margin"), [(256, 0.03), (30, 0.04)])
-def test_near_logistic_regression_where_that_is_the_truth_and_honest(monkeypatch, axes, margin):
-    """One draw's gap varies by 0.015, so four are averaged. With 30 axes of 40, the peer sees more."""
+@pytest.mark.parametrize("axes", [256, 30])
+def test_near_logistic_regression_where_that_is_the_truth_and_honest(monkeypatch, axes):
+    """The peer sees as many principal axes as the model keeps, and four draws are averaged."""
     monkeypatch.setattr("kdeclf.columns.projection.WIDEST", axes)
     test, gaps = embeddings(1500, seed=1), []
     for train in (embeddings(900, seed=seed) for seed in (0, 2, 3, 4)):
         train.at[5, "e"] = train.e[5] * 1e9
         model = KDEClassifier().fit(train[["e"]], train.y)
-        peer = LogisticRegression(C=0.1).fit(np.vstack(train.e[6:]), train.y[6:]).predict_proba(np.vstack(test.e))
+        peer = make_pipeline(PCA(min(axes, 40)), LogisticRegression(C=0.1)).fit(np.vstack(train.e[6:]), train.y[6:])
         loss = log_loss(test.y, model.predict_proba(test))
-        gaps.append((loss - log_loss(test.y, peer), loss - model.describe()["held_out"]["log_loss"]))
+        best = log_loss(test.y, peer.predict_proba(np.vstack(test.e)))
+        gaps.append((loss - best, loss - model.describe()["held_out"]["log_loss"]))
     behind, flattered = np.mean(gaps, axis=0)
-    assert behind < margin and abs(flattered) < 0.07
+    # The peer has the true form, so a density may trail it, but by under a tenth of its loss of about 0.34.
+    assert behind < 0.03
+    # Two standard errors. A row's loss has a deviation of 0.7, over 1,500 test rows and 4 x 900 held-out ones.
+    assert abs(flattered) < 2 * 0.7 * (1 / 1500 + 1 / 3600) ** 0.5
 
 
 def test_it_is_one_column_everywhere(run, write):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kdeclf.model.formats import FORMAT
+from kdeclf.model.model import FORMAT
 from tests.encoders import requests
 from tests.support import SAMPLES, process
 

@@ -9,7 +9,7 @@ import kdeclf
 from kdeclf.columns.schema import KINDS
 from kdeclf.densities.registry import BUILT_IN, PARTS
 from kdeclf.model.file import read_model
-from kdeclf.training.plans import AUTO, LATER
+from kdeclf.training.members.lineup import AUTO, LATER
 from tests.compatibility.make import HERE, asked_of, rows_of
 from tests.support import EVERY
 
@@ -39,11 +39,11 @@ def test_every_released_format_has_a_model_of_every_backend(number):
 
 def test_the_fixtures_hold_every_kind_of_member_and_column():
     models = [read_model(str(path)) for path in HERE.glob("format-*/*.pkl")]
-    members = [each for model in models for blend in (model.blend, model.later) if blend for each in blend.members]
+    members = [each for model in models for blend in (model.blend, model.unfamiliar) if blend for each in blend.members]
     assert {each.settings.name for each in members} >= {*BUILT_IN, *PARTS} - {"frequencies"}
     assert {each.name for each in members} >= {each.name for each in (*AUTO, *LATER)}
     assert {column.kind for model in models for column in model.schema.columns} >= KINDS.keys()
-    assert any(model.changed for model in models) and any(model.row_counts is not None for model in models)
+    assert any(model.row_counts is not None for model in models)
 
 
 def test_a_text_with_no_known_word_gets_the_answer_that_format_2_gave():

@@ -9,7 +9,8 @@ from kdeclf import KDEClassifier
 from kdeclf.densities import registry
 from kdeclf.densities.naive import Naive
 from kdeclf.numerics.threads import threads
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.sums.kernels import Gaussian
+from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import tune
 from tests.support import blobs, sample_of
 
@@ -85,7 +86,7 @@ def with_same_kernels(density, sample):
     if hasattr(density, "factors"):
         factors = [with_same_kernels(part, sample.columns(np.array([j]))) for j, part in enumerate(density.factors)]
         return type(density)(density.settings, sample, factors)
-    return type(density)(density.settings, sample, density.shapes)
+    return type(density)(density.settings, sample, Gaussian(), density.shapes)
 
 
 def test_save_and_load(name, options, naive, tmp_path):

@@ -9,13 +9,14 @@ from kdeclf import KDEClassifier
 from kdeclf.densities.boxes.growing import Bags
 from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.model import container, file
-from kdeclf.training.splitting.copies import distinct_sample
+from kdeclf.training.plan.copies import distinct_sample, pasted_together
 from tests.support import TEST, TRAIN, blobs, sealed
 
 
 def learned(points, labels, counts=None, levels=None, groups=None, **settings):
     counts = np.ones(len(labels)) if counts is None else counts
-    sample = distinct_sample(points, labels, counts, np.array(levels or [0] * points.shape[1]), groups)[0]
+    rows = points, labels, counts, np.array(levels or [0] * points.shape[1])
+    sample = distinct_sample(*rows, pasted_together(*rows), groups)[0]
     return LearnedHistogram(count=30, **settings).fit(sample)
 
 

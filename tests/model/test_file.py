@@ -20,7 +20,7 @@ def refusal(run, write, data):
 @pytest.mark.parametrize("backend", EVERY)
 def test_joblib_opens_it_and_it_names_no_code(fitted, backend):
     content = joblib.load(fitted(backend))
-    assert (content["format"], content["classes"]) == (3, ["0", "1", "2"])
+    assert (content["format"], content["classes"]) == (4, ["0", "1", "2"])
     priors = np.frombuffer(content["priors"]["bytes"], content["priors"]["dtype"])
     counts = np.bincount(np.loadtxt(TRAIN, int, delimiter=",", skiprows=1, usecols=-1))
     assert priors == pytest.approx(counts / counts.sum())

@@ -58,7 +58,7 @@ def test_all_backends_are_ranked(run):
         {*EVERY, "histogram-learned", "parzen-adaptive"},
         sorted(accuracies, reverse=True),
     )
-    assert [line.split()[0] for line in run(*words).out.splitlines()[4:]] == [*ranking, "majority"]
+    assert [line.split()[0] for line in run(*words).out.splitlines()[5:]] == [*ranking, "majority"]
 
 
 @pytest.mark.parametrize("weights", [(1, 1), (1, 3), (0.8, 1.3)])

@@ -124,8 +124,7 @@ def test_new_rows_with_random_labels_are_held_out_at_chance(share):
     labels, old = rng.integers(2, size=1500), int(1500 * (1 - share))
     texts.loc[: old - 1, "text"] += np.array([" left", " right"])[labels[:old]]
     model = KDEClassifier(text="text").fit(texts[:old], labels[:old]).partial_fit(texts[old:], labels[old:])
-    expected = 0.5 if share > 0.2 else 1 - share / 2
-    assert model.update_["held_out"]["accuracy"] == pytest.approx(expected, abs=0.05 if share > 0.2 else 0.02)
+    assert model.update_["held_out"]["accuracy"] == pytest.approx(1 - share / 2, abs=0.02)
 
 
 @pytest.mark.slow

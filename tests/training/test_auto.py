@@ -11,9 +11,9 @@ from kdeclf.densities.sample import Sample
 from kdeclf.model.blend import Calibration, Member
 from kdeclf.numerics import compiled
 from kdeclf.numerics.scaling import Scaler
-from kdeclf.training import plans
 from kdeclf.training.blending import PRICE, Candidate, blend
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.members import lineup
+from kdeclf.training.plan.validation import Validation
 from tests.support import TEST, TRAIN, blobs, frame_of
 
 
@@ -74,12 +74,13 @@ def test_fit_shows_members_and_an_honest_estimate(run, write):
     assert sum(weights.values()) == pytest.approx(1)
     assert min(weights.values()) >= 0.05
     assert max(weights, key=weights.get).endswith(("learned metric", "learned cells"))
-    assert all(words in result.err for words in [*weights, "majority baseline", "optimistic"])
+    assert all(words in result.err for words in [*weights, "majority baseline", "held out at random"])
+    assert "optimistic" not in result.err
 
 
 def test_a_large_table_is_condensed_with_a_note(monkeypatch, heard):
-    monkeypatch.setattr(plans, "CONDENSE_ABOVE", 1000)
-    monkeypatch.setattr(plans, "CONDENSE_TO", 90)
+    monkeypatch.setattr(lineup, "CONDENSE_ABOVE", 1000)
+    monkeypatch.setattr(lineup, "CONDENSE_TO", 90)
     assert KDEClassifier().fit(*blobs(1200, 2)).score(*blobs(2000, 2, seed=1)) > 0.87
     assert "condensed 1,200 distinct rows to 90" in heard.notes[0]
 

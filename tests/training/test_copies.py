@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 
 from kdeclf.densities.parzen import Parzen
-from kdeclf.training.splitting.copies import distinct_sample
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.copies import distinct_sample, pasted_together
+from kdeclf.training.plan.validation import Validation
 from tests.support import blobs
 
 
 def held_of(points, labels, counts=None, levels=None):
     counts = np.ones(len(labels)) if counts is None else np.asarray(counts, float)
     levels = np.zeros(points.shape[1], int) if levels is None else np.array(levels)
-    sample, place = distinct_sample(points.astype(float), labels, counts, levels)
+    rows = points.astype(float), labels, counts, levels
+    sample, place = distinct_sample(*rows, pasted_together(*rows))
     assert (sample.points[place] == points).all()
     assert sample.counts.sum() == pytest.approx(counts.sum())
     return sample

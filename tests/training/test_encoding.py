@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kdeclf.columns.choices import ColumnChoices
-from kdeclf.columns.dataset import read_dataset
-from kdeclf.tables.frames import FrameTable
-from kdeclf.training.encoding import encode_training, encode_with
+from kdeclf.training.encoding import Encoding
+from kdeclf.training.plan.folds import fitting_units
+from tests.support import planned_rows
 
 
 def table_of(seed, telling, classes=2, rows=400):
@@ -33,8 +32,9 @@ def table_of(seed, telling, classes=2, rows=400):
     )
 
 
-def dataset_of(frame, auto=True, **choices):
-    return read_dataset(FrameTable(frame, list(frame)), ColumnChoices("y", text=("note",), **choices), auto)
+def encoding_of(frame, auto=True, **choices):
+    data, schema = planned_rows(frame, auto, text=("note",), **choices)
+    return Encoding(data, schema, fitting_units(data, 3, "time" in choices), auto)
 
 
 @pytest.mark.parametrize("auto", [True, False])
@@ -43,19 +43,19 @@ def dataset_of(frame, auto=True, **choices):
     [(True, 2, {}), (False, 2, {"weight": "n"}), (False, 3, {"group": "site"}), (True, 40, {"time": "at"})],
 )
 def test_a_schemas_own_rows_are_encoded_as_in_training(auto, telling, classes, choices):
-    data = dataset_of(table_of(0, telling, classes), auto, **choices)
-    schema, sample = encode_training(data, auto, 3)
-    again, resample = encode_with(schema, data, 3, auto)
-    np.testing.assert_equal(asdict(again), asdict(schema))
-    np.testing.assert_equal(asdict(resample), asdict(sample))
+    encoding = encoding_of(table_of(0, telling, classes), auto, **choices)
+    again, resample = encoding.part(encoding.data.counts, encoding.units)
+    np.testing.assert_equal(asdict(again), asdict(encoding.schema))
+    np.testing.assert_equal(asdict(resample), asdict(encoding.sample))
 
 
-@pytest.mark.parametrize(("telling", "classes"), [(True, 2), (False, 2), (True, 40)])
-def test_other_rows_are_counted_anew_and_decide_nothing(telling, classes):
-    schema = encode_training(dataset_of(table_of(0, telling, classes)), True, 0)[0]
-    data = dataset_of(other := table_of(1, not telling, classes, rows=300))
-    kept, sample = encode_with(schema, data, 0, True)
-    old, new, fresh = ({c.name: c for c in each.columns} for each in (schema, kept, encode_training(data, True, 0)[0]))
+@pytest.mark.parametrize("classes", [2, 40])
+def test_a_part_is_counted_anew_and_decides_nothing(classes):
+    other = table_of(1, False, classes, rows=300)
+    encoding = encoding_of(pd.concat([table_of(0, True, classes, rows=1200), other], ignore_index=True))
+    weights = 1.0 * (np.arange(1500) >= 1200)
+    kept, sample = encoding.part(weights, fitting_units(encoding.data.reweighted(weights), 0, False))
+    old, new, fresh = ({c.name: c for c in each.columns} for each in (encoding.schema, kept, encoding_of(other).schema))
     assert (new["note"].informative, new["at"].idle) == (old["note"].informative, old["at"].idle)
     if classes == 2:
         assert old["note"].informative != fresh["note"].informative
@@ -67,5 +67,5 @@ def test_other_rows_are_counted_anew_and_decide_nothing(telling, classes):
     words = Counter(word for note in other.note for word in [*note.split(), f"={note}"])
     assert dict(zip(new["note"].vocabulary, new["note"].token_counts.sum(axis=1), strict=True)) == words
     assert new["note"].priors == pytest.approx(np.bincount(other.y) / 300)
-    assert sample.counts.sum() == 300
+    assert (sample.counts.sum(), sample.origins.min()) == (300, 1200)
     assert np.isfinite(sample.points).all()

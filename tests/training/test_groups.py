@@ -8,8 +8,8 @@ from sklearn.metrics import log_loss
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.training.splitting.copies import distinct_sample
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.copies import distinct_sample
+from kdeclf.training.plan.validation import Validation
 from tests.plugin.kdeclf_laplace import Laplace
 from tests.support import PENGUINS, blobs, frame_of
 
@@ -40,14 +40,17 @@ def test_labels_drawn_per_group_teach_nothing(run, write, flags):
     assert figures["coverage"] > 0.8
 
 
+@pytest.mark.parametrize("flags", [[], ["--ignore", "animal"], ["--group", "animal"], ["--categorical", "animal"]])
 @pytest.mark.slow
-def test_cv_tells_the_truth_only_with_the_flag_and_names_it(run, write):
-    words = ["cv", write(animals(150)), "--label", "y", "--backend", "knn", "--json"]
-    flattered, honest = run(*words, "--ignore", "animal"), run(*words, "--group", "animal")
-    assert flattered.json["accuracy"] > 0.95
-    assert "pass --group animal" in flattered.err
-    assert honest.json["accuracy"] == pytest.approx(0.5, abs=0.1)
-    assert "--group" not in honest.err
+def test_cv_tells_the_truth_with_no_flag(run, write, flags):
+    words = ["cv", write(animals(150)), "--label", "y", "--backend", "knn", *flags]
+    honest, familiar = run(*words, "--json").json, run(*words, "--json", "--random-folds").json
+    assert honest["accuracy"] == pytest.approx(0.5, abs=0.1)
+    assert (honest["validation"]["scheme"], honest["validation"]["group"]) == ("groups", "animal")
+    assert honest["validation"]["found"] == ["group"] * ("--group" not in flags)
+    assert familiar["validation"]["scheme"] == "random"
+    assert familiar["accuracy"] > 0.95 or "--group" in flags
+    assert 'in whole groups of "animal"' in run(*words, "--min", "accuracy=0.9", code=3).out
 
 
 def test_signal_across_groups_is_learned_and_a_code_for_the_group_does_not_leak():
@@ -60,7 +63,9 @@ def test_signal_across_groups_is_learned_and_a_code_for_the_group_does_not_leak(
 def test_a_plug_in_is_refitted_without_the_group():
     table = animals(12)
     points = table.iloc[:, :4].to_numpy()
-    sample = distinct_sample(points, table.y.to_numpy(), np.ones(120), np.zeros(4, int), np.arange(120) // 10)[0]
+    sample = distinct_sample(
+        points, table.y.to_numpy(), np.ones(120), np.zeros(4, int), np.ones(120), np.arange(120) // 10
+    )[0]
     validation = Validation.of(sample)
     for row, found in zip(validation.rows, validation.held_out(Laplace(1.0)), strict=True):
         rest = sample.rows(sample.groups % 6 != sample.groups[row] % 6)

@@ -61,7 +61,7 @@ def test_recall_and_coverage_hold_for_both(model):
 
 def test_a_goal_out_of_reach_for_later_rows_stops_only_those(model):
     assert len(model.decide(INSIDE[0], positive=1, precision=0.97)) == 2000
-    with pytest.raises(OptionError, match=r"after the training period.*out of reach"):
+    with pytest.raises(OptionError, match=r"later rows.*out of reach"):
         model.decide(LATER[0], positive=1, precision=0.97)
 
 
@@ -86,7 +86,7 @@ def test_a_rows_answer_depends_on_the_row_alone(model, tmp_path):
 def test_which_rows_lie_outside_the_period(model, when, later):
     X = pd.DataFrame({"when": [when], "x": [0.3], "z": [0.0]})
     batch = FrameTable(X, list(X)).whole(scoring_request(FrameTable(X, list(X)), model._model))
-    assert model._model.is_later(model._model.schema.encode(batch)).tolist() == [later]
+    assert model._model.queries(batch).unfamiliar.tolist() == [later]
 
 
 @pytest.mark.slow
@@ -100,8 +100,8 @@ def test_explanations_add_up_under_the_rows_own_blend(model):
 def test_the_summary_names_the_column_or_says_that_the_period_is_short(run, write):
     X, y = days(600, 0, 200, 0, lasts=7)
     long = run("fit", write(X.assign(y=y)), "--label", "y")
-    assert "later rows: accuracy" in long.err
-    assert 'where "when" is after 2023-07-19' in long.err
+    assert long.err.index("later rows: accuracy") < long.err.index("familiar rows: accuracy")
+    assert 'only for rows with "when" up to 2023-07-19' in long.err
     assert "later rows: accuracy" in run("inspect", "model.pkl").out
     X, y = days(300, 0, 3, 0)
     short = run("fit", write(X.assign(y=y)), "--label", "y", "--json")

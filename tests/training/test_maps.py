@@ -16,7 +16,7 @@ from kdeclf.sums.kernels import Gaussian, Student
 from kdeclf.training.maps import network, text
 from kdeclf.training.maps.descent import loss_gradient
 from kdeclf.training.members import maps
-from kdeclf.training.splitting.validation import Validation, deal
+from kdeclf.training.plan.validation import Validation, deal
 from tests.support import ROOT, sample_of
 
 LABELS, UNITS = np.array([0, 0, 0, 0, 1, 1, 1, 1, 2]), np.array([0, 0, 1, 2, 2, 3, 4, 5, 6])
@@ -147,7 +147,7 @@ def test_reasons_name_the_words(run):
 @pytest.fixture
 def only_maps(monkeypatch):
     """On tables short enough for a test."""
-    monkeypatch.setattr("kdeclf.training.plans.AUTO", [maps.LEARNED_MAP, maps.TEXT_MAP])
+    monkeypatch.setattr("kdeclf.training.members.lineup.AUTO", [maps.LEARNED_MAP, maps.TEXT_MAP])
     for name, value in {"LONG": 500, "STEPS": 250, "FURTHER_STEPS": 60}.items():
         monkeypatch.setattr(maps, name, value)
 

@@ -38,7 +38,7 @@ def test_every_row_counts_and_the_rare_class_is_kept(run, write):
     assert found["class_counts"] == totals.to_dict()
     assert found["priors"] == pytest.approx((totals / totals.sum()).to_dict(), rel=1e-9)
     assert found["columns"][1]["missing"] == frame.w[frame.x1.isna()].sum()
-    scores = run("evaluate", "model.pkl", write(long_table(seed=1).assign(at="2024-05-05")), "--json").json
+    scores = run("evaluate", "model.pkl", write(long_table(seed=1).assign(at="2024-05-05", g=5)), "--json").json
     assert scores["accuracy"] > 0.9 and scores["per_class"]["2"]["recall"] > 0.7
     assert f"--max-points {totals.sum()}" in run("update", "model.pkl", "table.csv", "-o", "new", code=1).err
 

@@ -23,10 +23,22 @@ def trained(figures):
     return [fold["training_rows"] for fold in figures["by_fold"]]
 
 
-def test_random_folds_are_noted_where_there_is_a_timestamp(run, write, table):
-    assert "pass --time day" in run("cv", write(table), *CV).err
-    assert "--time" not in run("cv", write(table), *CV, "--time", "day").err
-    assert "--time" not in run("cv", write(table.drop(columns="day")), *CV).err
+def test_a_timestamp_puts_the_folds_in_order_with_no_flag(run, write):
+    points, labels = blobs(240, 2, 2, 4)
+    days = pd.date_range("2019-11-20", periods=240).strftime("%Y-%m-%d")
+    path = write(frame_of(points, labels).assign(day=days).sample(frac=1, random_state=0))
+    found, named = run("cv", path, *CV).json, run("cv", path, *CV, "--time", "day").json
+    assert (found["validation"]["found"], named["validation"]["found"]) == (["time"], [])
+    assert trained(found) == trained(named) == [60, 120, 180]
+    assert (found["validation"]["scheme"], found["rows"] < 240) == ("forward", True)
+    assert run("cv", path, *CV, "--random-folds").json["rows"] == 240
+    with_answers = run("cv", path, *CV, "-o", "out.csv").json
+    assert (with_answers["accuracy"], with_answers["rows"]) == (found["accuracy"], found["rows"])
+    assert (pd.read_csv("out.csv").eval("prediction == y")).mean() > 0.98
+
+
+def test_a_table_too_short_to_show_the_future_gets_random_folds(run, write, table):
+    assert run("cv", write(table), *CV).json["validation"]["scheme"] == "random"
 
 
 @pytest.mark.parametrize(("gap", "days"), [("7d", 7), ("2 weeks", 14), ("36h", 1), ("P3D", 3), ("0", 0)])

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss
 
 from kdeclf import KDEClassifier
 from kdeclf.densities.parzen import Parzen
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import tune
 from tests.support import EVERY, NAMED, blobs, sample_of
 

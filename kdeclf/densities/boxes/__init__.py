@@ -1,1 +1,1 @@
-"""The learned histogram: growing its partitions, storing them, and measuring their cells."""
+"""The learned histogram: growing its partitions, storing them, and measuring their boxes."""

@@ -1,4 +1,4 @@
-"""Growing randomised partitions whose cells separate the classes.
+"""Growing randomised partitions whose boxes separate the classes.
 
 Each node tries a few splits. A try draws a column and two rows of different classes, and cuts at a random point
 between their values, or takes the first one's level. The try that leaves the halves purest, by Gini's index, is kept.
@@ -87,14 +87,14 @@ class _Level:
 
 def _grow_compiled(by_column: Floats, sample: Sample, level: _Level, tries: int) -> Partitions:
     parts, most = [], int(level.sizes.max())
-    columns, cuts, in_cell = np.empty(2 * most, np.int32), np.empty(2 * most), np.empty(2 * most, np.int16)
+    columns, cuts, in_box = np.empty(2 * most, np.int32), np.empty(2 * most), np.empty(2 * most, np.int16)
     for key, end, size in zip(level.keys.tolist(), level.sizes.cumsum().tolist(), level.sizes.tolist(), strict=True):
         rows, labels, counts = level.rows[end - size : end].astype(np.int64), np.empty(size, np.int16), np.empty(size)
         classes, weights = sample.labels[rows].astype(np.int64), level.weights[end - size : end]
-        arrays = (by_column, ~sample.numeric, rows, classes, weights, columns, cuts, in_cell, labels, counts)
+        arrays = (by_column, ~sample.numeric, rows, classes, weights, columns, cuts, in_box, labels, counts)
         nodes, entries = compiled.loops.grow(key, tries, ATTEMPTS, DEEPEST, arrays)
         splits = columns[:nodes] >= 0
-        found = (columns[:nodes], cuts[:nodes][splits], in_cell[:nodes][~splits], labels[:entries], counts[:entries])
+        found = (columns[:nodes], cuts[:nodes][splits], in_box[:nodes][~splits], labels[:entries], counts[:entries])
         parts.append(Partitions.compact(np.array([nodes]), *found))
     return _joined(parts)
 
@@ -127,11 +127,11 @@ def _grow(by_column: Floats, sample: Sample, level: _Level, tries: int) -> Parti
         keys = scramble(np.subtract(~level.keys[columns >= 0, None], np.arange(2, dtype=np.uint64))).ravel()
         level = _Level(rows[order], level.weights[moving][order], np.bincount(halves), keys)
         owners = owners[columns >= 0].repeat(2)
-    owners, columns, cuts, in_cell, labels, counts = map(np.concatenate, zip(*records, strict=True))
+    owners, columns, cuts, in_box, labels, counts = map(np.concatenate, zip(*records, strict=True))
     order = owners.argsort(kind="stable")
-    entries = owners[columns < 0].repeat(in_cell[columns < 0]).argsort(kind="stable")
-    columns, cuts, in_cell = columns[order], cuts[order], in_cell[order]
-    found = (columns, cuts[columns >= 0], in_cell[columns < 0], labels[entries], counts[entries])
+    entries = owners[columns < 0].repeat(in_box[columns < 0]).argsort(kind="stable")
+    columns, cuts, in_box = columns[order], cuts[order], in_box[order]
+    found = (columns, cuts[columns >= 0], in_box[columns < 0], labels[entries], counts[entries])
     return Partitions.compact(np.bincount(owners), *found)
 
 

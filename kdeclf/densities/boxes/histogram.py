@@ -1,8 +1,8 @@
 """p(x | c) = r(x) * sum over partitions t of k_tc(x) / V_t(x), over the sum of n_tc.
 
-k_tc(x) counts the class's rows in x's cell of partition t, and n_tc is the class's total there. The volume V_t(x) is
-measured in each column's ranks, whose Jacobian is r(x): in data units a few tiny cells would outweigh all the other
-partitions. Each class's density integrates to one over the training range; beyond it, the outer cells go on.
+k_tc(x) counts the class's rows in x's box of partition t, and n_tc is the class's total there. The volume V_t(x) is
+measured in each column's ranks, whose Jacobian is r(x): in data units a few tiny boxes would outweigh all the other
+partitions. Each class's density integrates to one over the training range; beyond it, the outer boxes go on.
 
 The partitions are random, and chosen to separate the classes (growing.py). Each sees only some of the rows, and a
 held-out row is scored by those that never saw it.
@@ -40,7 +40,7 @@ class LearnedHistogram(Backend):
     out_of_bag = True
 
     volume: str = "ranks"
-    """Or "rows": a cell's share of all the rows, which makes p a density relative to that of the whole table."""
+    """Or "rows": a box's share of all the rows, which makes p a density relative to that of the whole table."""
     fewest_rows: float = 0.0
     count: int = 0
     period: int = 3
@@ -63,7 +63,7 @@ class LearnedHistogram(Backend):
             ranks = tuple(map(rank_knots, sample.points.T, repeat(sample.counts), sample.levels.tolist()))
             grown = _cut_midway(grown, sample)
         grown = grown.coarsened(self.fewest_rows) if self.fewest_rows else grown
-        return replace(self, count=count, period=bags.period, seed=bags.seed, ranks=ranks, cells=_cells_of(grown))
+        return replace(self, count=count, period=bags.period, seed=bags.seed, ranks=ranks, cells=_fields_of(grown))
 
     def tally(self, sample: Sample) -> Any:
         """Nodes x classes, sparse."""
@@ -73,7 +73,7 @@ class LearnedHistogram(Backend):
         held &= np.isfinite(sample.points).all(axis=1, keepdims=True)
         rows, own = [np.flatnonzero(each) for each in held.T], self.partitions
         nodes = map_pieces(
-            lambda t: own.separated[t].cells_of(sample.points[rows[t]], ~sample.numeric) + own.roots[t],
+            lambda t: own.separated[t].boxes_of(sample.points[rows[t]], ~sample.numeric) + own.roots[t],
             range(self.count),
         )
         every, shape = np.concatenate(rows), (len(own.columns), own.labels.max() + 1)
@@ -82,17 +82,17 @@ class LearnedHistogram(Backend):
     def with_tally(self, tally: Any, shares: Floats) -> Self:
         own = self.partitions
         both = tally + type(tally)((own.counts * shares[own.labels], (own.entry_nodes, own.labels)), tally.shape)
-        in_cell = np.diff(both.indptr)[own.columns < 0]
+        in_box = np.diff(both.indptr)[own.columns < 0]
         return replace(
-            self, cells=_cells_of(own.compact(own.sizes, own.columns, own.cuts, in_cell, both.indices, both.data))
+            self, cells=_fields_of(own.compact(own.sizes, own.columns, own.cuts, in_box, both.indices, both.data))
         )
 
     def candidates(self, sample: Sample) -> list[Self]:
         fewest = (np.median(sample.held) * np.array(FEWEST_ROWS)).tolist()
-        return [replace(self, fewest_rows=rows, cells=_cells_of(self.partitions.coarsened(rows))) for rows in fewest]
+        return [replace(self, fewest_rows=rows, cells=_fields_of(self.partitions.coarsened(rows))) for rows in fewest]
 
     def fit(self, sample: Sample) -> Density:
-        return _Cells(self if self.cells else self.learned(sample, np.random.default_rng(self.seed)), sample)
+        return _Boxes(self if self.cells else self.learned(sample, np.random.default_rng(self.seed)), sample)
 
     def for_folds(self, sample: Sample) -> Self:
         return replace(self, count=min(self.count, 24), cells=None)
@@ -108,11 +108,11 @@ class LearnedHistogram(Backend):
         )
 
     def describe(self) -> dict[str, object]:
-        cells = round(len(self.partitions.classes_in_cell) / self.count)
-        return {"bandwidth": "learned", "partitions": self.count, "cells": cells}
+        boxes = round(len(self.partitions.classes_in_cell) / self.count)
+        return {"bandwidth": "learned", "partitions": self.count, "cells": boxes}
 
 
-def _cells_of(partitions: Partitions) -> dict[str, Any]:
+def _fields_of(partitions: Partitions) -> dict[str, Any]:
     return {each.name: getattr(partitions, each.name) for each in fields(partitions)}
 
 
@@ -132,7 +132,7 @@ def _by_column(columns: Ints) -> Iterator[tuple[int, Ints]]:
     return ((column, own) for column, own in enumerate(parts) if len(own))
 
 
-class _Cells(Density):
+class _Boxes(Density):
     settings: LearnedHistogram
 
     def __init__(self, settings: LearnedHistogram, sample: Sample) -> None:
@@ -175,7 +175,7 @@ class _Cells(Density):
         counts = part(slice(None)) if len(points) <= 1024 else np.vstack(map_pieces(part, spans(len(points), 1024)))
         if used is not None:
             counts /= used.mean(axis=1, keepdims=True).clip(1e-9)
-        # Each class also gets one row's worth of the whole table's density, so that a pure cell rules none out.
+        # Each class also gets one row's worth of the whole table's density, so that a pure box rules none out.
         total, share = self._total, self._share
         densities = (counts / self._totals + share * counts.sum(axis=1, keepdims=True) / total) / (1 + share)
         columns = zip(self.settings.ranks, points.T, strict=False)

@@ -1,4 +1,4 @@
-"""Recursive partitions of a table into cells, and the walk of a row down to its cell."""
+"""Recursive partitions of a table into boxes, and the walk of a row down to its box."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,13 +24,14 @@ class Partitions:
     sizes: Ints
     """Each partition's number of nodes."""
     columns: Ints
-    """Per node, the column that it splits, or -1 for a cell."""
+    """Per node, the column that it splits, or -1 for a box."""
     cuts: Floats
     """Per split."""
     classes_in_cell: Ints
+    """Per box. Model files store it under this name."""
     labels: Ints
     counts: Floats
-    """Each cell's classes in turn, and their rows."""
+    """Each box's classes in turn, and their rows."""
 
     @cached_property
     def roots(self) -> Ints:
@@ -39,7 +40,7 @@ class Partitions:
 
     @cached_property
     def first_half(self) -> Ints:
-        """Per node; meaningless for a cell."""
+        """Per node; meaningless for a box."""
         splits = self.columns >= 0
         before = splits.cumsum() - splits
         halves: Ints = (self.roots + 1 - 2 * before[self.roots]).repeat(self.sizes) + 2 * before
@@ -98,44 +99,44 @@ class Partitions:
 
     def coarsened(self, fewest: float) -> Self:
         """With every node of fewer rows than this left whole."""
-        cell = np.arange(len(self.columns))
+        box = np.arange(len(self.columns))
         for nodes in self.splits_by_depth:
             merged = nodes[self.rows[nodes] < fewest]
-            cell[self.first_half[merged]] = cell[self.first_half[merged] + 1] = cell[merged]
-        kept = cell == np.arange(len(cell))
+            box[self.first_half[merged]] = box[self.first_half[merged] + 1] = box[merged]
+        kept = box == np.arange(len(box))
         columns = np.where(self.rows < fewest, -1, self.columns)[kept]
         classes = int(self.labels.max()) + 1
-        pairs, which = np.unique(cell[self.entry_nodes] * classes + self.labels, return_inverse=True)
-        in_cell = np.bincount(pairs // classes, minlength=len(cell))[kept][columns < 0]
+        pairs, which = np.unique(box[self.entry_nodes] * classes + self.labels, return_inverse=True)
+        in_box = np.bincount(pairs // classes, minlength=len(box))[kept][columns < 0]
         sizes = np.add.reduceat(kept, self.roots, dtype=int)
         cuts = self.node_cuts[kept][columns >= 0]
-        return self.compact(sizes, columns, cuts, in_cell, pairs % classes, np.bincount(which, self.counts))
+        return self.compact(sizes, columns, cuts, in_box, pairs % classes, np.bincount(which, self.counts))
 
     @cached_property
     def separated(self) -> list[Self]:
-        """Each partition alone, with its nodes' numbers in place of its counts, so that a walk finds a row's cell."""
+        """Each partition alone, with its nodes' numbers in place of its counts, so that a walk finds a row's box."""
         parts = []
         for columns, cuts in zip(*(np.split(x, self.roots[1:]) for x in (self.columns, self.node_cuts)), strict=True):
-            cells, size = np.flatnonzero(columns < 0), np.array([len(columns)])
-            parts.append(self.compact(size, columns, cuts[columns >= 0], np.ones_like(cells), 0 * cells, cells))
+            boxes, size = np.flatnonzero(columns < 0), np.array([len(columns)])
+            parts.append(self.compact(size, columns, cuts[columns >= 0], np.ones_like(boxes), 0 * boxes, boxes))
         return parts
 
-    def cells_of(self, points: Floats, categorical: Mask) -> Ints:
+    def boxes_of(self, points: Floats, categorical: Mask) -> Ints:
         """Each row's node in a `separated` partition."""
         return self.weighted_counts(points, categorical, np.ones(len(self.columns)), 1)[:, 0].astype(int)
 
     @classmethod
     def compact(
-        cls, sizes: Ints, columns: Ints, cuts: Floats, in_cell: Ints, labels: Ints, counts: NDArray[Any]
+        cls, sizes: Ints, columns: Ints, cuts: Floats, in_box: Ints, labels: Ints, counts: NDArray[Any]
     ) -> Self:
         """In types that keep the model file small."""
-        small = (columns.astype(np.int32), in_cell.astype(np.int16), labels.astype(np.int16))
+        small = (columns.astype(np.int32), in_box.astype(np.int16), labels.astype(np.int16))
         return cls(sizes, small[0], cuts, small[1], small[2], counts.astype(np.float32))
 
     def weighted_counts(
         self, points: Floats, categorical: Mask, shares: Floats, classes: int, used: Mask | None = None
     ) -> Floats:
-        """Rows x classes: the sum over partitions of the row's cell's counts over the cell's share of the whole.
+        """Rows x classes: the sum over partitions of the row's box's counts over the box's share of the whole.
 
         `shares` gives each node's share of its parent. Where a row's value is NaN it goes down both halves, and that
         split is left out of the share, which integrates the column out. `used` is rows x partitions.
@@ -155,8 +156,8 @@ class Partitions:
             if (arrived := columns < 0).any():
                 starts, sizes = self.entries[nodes[arrived]], np.diff(self.entries)[nodes[arrived]]
                 entries = (starts - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
-                cells = (rows[arrived] * classes).repeat(sizes) + self.labels[entries]
-                result += np.bincount(cells, weights[arrived].repeat(sizes) * self.counts[entries], len(result))
+                places = (rows[arrived] * classes).repeat(sizes) + self.labels[entries]
+                result += np.bincount(places, weights[arrived].repeat(sizes) * self.counts[entries], len(result))
                 rows, nodes, weights, columns = rows[~arrived], nodes[~arrived], weights[~arrived], columns[~arrived]
             values, cuts = points[rows, columns], self.node_cuts[nodes]
             unknown = np.isnan(values)

@@ -1,4 +1,4 @@
-"""A column's training distribution, as a measure of length in which a cell's volume is taken."""
+"""A column's training distribution, as a measure of length in which a box's volume is taken."""
 
 import numpy as np
 

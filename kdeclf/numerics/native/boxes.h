@@ -24,7 +24,7 @@ typedef struct {
     const uint8_t *categorical;
     int64_t width, row_count, tries, attempts, deepest;
     int32_t *columns;
-    int16_t *in_cell, *labels;
+    int16_t *in_box, *labels;
     double *cuts, *counts;
     int64_t node_count, entry_count;
 } Growth;
@@ -77,7 +77,7 @@ static void grow(Growth *job, Member *members, Member *spare, Node *nodes, int64
             moved += second, kept += !second;
         }
         if (moved) memcpy(own + kept, spare, moved * sizeof(Member));
-        job->columns[at] = kept && moved ? (int32_t)column : -1, job->cuts[at] = cut, job->in_cell[at] = (int16_t)runs;
+        job->columns[at] = kept && moved ? (int32_t)column : -1, job->cuts[at] = cut, job->in_box[at] = (int16_t)runs;
         if (kept && moved) {
             nodes[job->node_count++] = (Node){node.start, kept, node.depth + 1, scramble(~node.key)};
             nodes[job->node_count++] = (Node){node.start + kept, moved, node.depth + 1, scramble(~node.key - 1)};
@@ -99,7 +99,7 @@ typedef struct {
     int64_t node_count, entry_count, width, classes;
 } Walk;
 
-/* Adds a row's cells below `node` to `result`. Gives 0 at anything that points outside the arrays, or back up. */
+/* Adds a row's boxes below `node` to `result`. Gives 0 at anything that points outside the arrays, or back up. */
 static int walk(const Walk *job, const double *point, int64_t node, double share, int depth, double *result) {
     for (; depth < 100 && node >= 0 && node < job->node_count; depth++) {
         int64_t column = job->columns[node], half = job->first_half[node];

@@ -21,7 +21,7 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, option
 from kdeclf.tables.csv.records import Records
 from kdeclf.tables.csv.stream import LINE_END, TextStream
-from kdeclf.tables.names import checked_names, folded, trimmed
+from kdeclf.tables.names import checked_names, folded, too_many_columns, trimmed
 from kdeclf.tables.numerals import MISSING, resembles_number
 from kdeclf.tables.options import LONGEST_ROW, MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import Empty
@@ -136,26 +136,22 @@ def unfinished_row(stream: TextStream) -> DataError:
 def _best_head(stream: TextStream, data: bytes, sep: str | None, wanted: set[str], header: bool) -> _Head:
     candidates = sep or [each for each in SEPARATORS if each.encode() in data] or ","
     first_line = LINE_END.split(data, 1)[0]
-    # TokenFeature before any array is built, so that a huge line costs no memory.
+    # Counted before any array is built, so that a huge line costs no memory.
     too_wide = b'"' not in first_line and any(first_line.count(c.encode()) > 2 * MOST_COLUMNS for c in candidates)
     heads = [] if too_wide else [_Head(data, each, wanted, header) for each in candidates]
     if heads and sep is None and not any(head.is_table or head.matches for head in heads) and "," not in candidates:
         heads.insert(0, _Head(data, ",", wanted, header))
     best = max(heads, key=_Head.rank, default=None)
     if best is None or best.too_wide or (not best.matches and any(head.too_wide for head in heads)):
-        raise _too_wide(stream)
+        raise too_many_columns(stream.name)
     return best
-
-
-def _too_wide(stream: TextStream) -> DataError:
-    return DataError(f"{stream.name} has more than the limit of {MOST_COLUMNS:,} columns. Cut it to those you need.")
 
 
 def _number_columns(stream: TextStream, head: _Head) -> Layout:
     filled = min(max(head.widths), head.usual[0][0])
     width = max(filled, min(map(len, head.rows)))
     if width > MOST_COLUMNS:
-        raise _too_wide(stream)
+        raise too_many_columns(stream.name)
     return Layout(head.sep, [str(i + 1) for i in range(width)], 0, b"", False, head.rows[0], width > filled)
 
 

@@ -12,6 +12,7 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn, as_vectors
 from kdeclf.tables.csv.layout import Layout
 from kdeclf.tables.numerals import LARGEST, Numerals, has_leading_zero
+from kdeclf.tables.table import Request
 from kdeclf.tables.vectors import are_long
 
 COMMON_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A"]
@@ -32,16 +33,9 @@ class ParsedBlock:
 
 
 class Parser:
-    def __init__(
-        self,
-        layout: Layout,
-        numerals: Numerals,
-        maybe_numbers: Sequence[int],
-        text: Sequence[int],
-        find_codes: bool = False,
-    ) -> None:
-        self._layout, self._numerals, self._spelling_matters = layout, numerals, find_codes
-        self._maybe_numbers, self._text = maybe_numbers, text
+    def __init__(self, layout: Layout, numerals: Numerals, request: Request) -> None:
+        self._layout, self._numerals, self._spelling_matters = layout, numerals, request.find_codes
+        self._maybe_numbers, self._text = list(request.inferred.values()), list(request.as_spelled.values())
 
     def parse(self, data: bytes) -> ParsedBlock:
         """The slow step. It changes nothing, so blocks may take it side by side."""
@@ -55,9 +49,8 @@ class Parser:
             for column in self._possible_codes(data, floats):
                 del floats[column]
         whole = {column for column in floats if columns[column].dtype.kind != "f"}
-        return ParsedBlock(
-            data, decimal, floats, whole, {column: TextColumn.of(columns[column]) for column in only_text}
-        )
+        texts = {column: TextColumn.of(columns[column]) for column in only_text}
+        return ParsedBlock(data, decimal, floats, whole, texts)
 
     def finish(self, parsed: ParsedBlock) -> tuple[dict[int, Cells], dict[int, TextColumn]]:
         """Floats for each column that holds only plain numbers; text for the rest and for the text columns."""

@@ -7,7 +7,6 @@ from itertools import chain, pairwise
 import numpy as np
 
 from kdeclf.errors import DataError
-from kdeclf.messages import notices
 from kdeclf.numerics.threads import map_ahead
 from kdeclf.tables.batch import Batch, Origin, concatenated
 from kdeclf.tables.cells import Cells, TextColumn
@@ -26,6 +25,9 @@ from kdeclf.tables.vectors import Vectors
 MOST_PADDING = 2**25
 """Cells in the ragged rows of a table that is held whole."""
 DELETE_IT = "Delete the line, or pass --on-bad-rows skip."
+REORDERED = (
+    "the header is repeated with its columns in another order.\nName the files one by one instead of joining them."
+)
 
 
 class CsvTable(Table):
@@ -47,7 +49,7 @@ class CsvTable(Table):
 
     def whole(self, request: Request) -> Batch:
         """Blocks that held only numbers are read again as text where another block did not."""
-        parts, parser, padding = [], self._parser(request), 0
+        parts, parser, padding = [], Parser(self._layout, self._origin.numerals, request), 0
         for block, batch in self._parsed(request):
             if request.spill(batch):
                 continue
@@ -69,7 +71,7 @@ class CsvTable(Table):
         return concatenated([batch for _, batch in parts])
 
     def _parsed(self, request: Request) -> Iterator[tuple[Block, Batch]]:
-        totals, parser = Totals(), self._parser(request)
+        totals, parser = Totals(), Parser(self._layout, self._origin.numerals, request)
         blocks = read_blocks(self._stream, self._layout, request.batch_rows, request.bare_rows)
         ahead = map_ahead(lambda block: (block, parser.parse(block.data)), blocks)
         for current, following in pairwise(chain(ahead, [None])):
@@ -81,17 +83,7 @@ class CsvTable(Table):
             if last and totals.ends_in_total(block.last_fields, block.data[: -block.last_size]):
                 batch.flag(batch.lines == batch.lines[-1], lambda _: f"this looks like a totals row.\n{DELETE_IT}")
             yield block, batch
-            share = self._stream.share_read()
-            notices.progress(request.stage, share or 0, 1 if share else None)
-
-    def _parser(self, request: Request) -> Parser:
-        return Parser(
-            self._layout,
-            self._origin.numerals,
-            [*request.inferred.values()],
-            [*request.as_spelled.values()],
-            request.find_codes,
-        )
+            self._stream.show_progress(request.stage)
 
     def _batch(self, block: Block, inferred: dict[int, Cells], texts: dict[int, TextColumn], request: Request) -> Batch:
         self._origin.first_line = self._origin.first_line or int(block.lines[0])
@@ -99,13 +91,7 @@ class CsvTable(Table):
         cells |= {name: texts[position] for name, position in request.as_spelled.items()}
         batch = Batch(self._origin, block.lines, cells)
         batch.flag(block.ragged, lambda row: block.describe_ragged(row, self._layout))
-        batch.flag(
-            block.reordered_header,
-            lambda _: (
-                "the header is repeated with its columns in another order.\nName the files one by one instead of "
-                "joining them."
-            ),
-        )
+        batch.flag(block.reordered_header, lambda _: REORDERED)
         return batch
 
     def header_place(self) -> str:

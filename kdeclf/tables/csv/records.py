@@ -12,7 +12,7 @@ import numpy as np
 
 from kdeclf.numerics.arrays import Ints, Mask
 
-CR, LF, QUOTE, SPACE = b'\r\n" '
+CR, LF, SPACE = b"\r\n "
 
 
 @cache

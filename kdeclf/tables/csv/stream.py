@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from kdeclf.errors import DataError
+from kdeclf.messages import notices
 from kdeclf.tables.options import LONGEST_ROW
 
 LINE_END = re.compile(rb"\r\n|\r|\n")
@@ -62,6 +63,10 @@ class TextStream:
                 self.consume(end)
             if not self.ended:
                 self.fill()
+
+    def show_progress(self, stage: str) -> None:
+        share = self.share_read()
+        notices.progress(stage, share or 0, 1 if share else None)
 
     def rewritten(self, blocks: Iterator[bytes]) -> "TextStream":
         return TextStream(self.name, blocks, share_read=self.share_read)

@@ -53,9 +53,8 @@ def _batches(labels: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints
 def loss_gradient(points: Floats, labels: Ints, counts: Floats, units: Ints, kernel: Gaussian | Student) -> Floats:
     """By the points, in their precision. A row with no other of its class adds nothing."""
     weights, squares = (counts / counts.sum()).clip(1e-9).astype(points.dtype), np.square(points).sum(axis=1)
-    pairs: Floats = points @ (-2 * points.T)
-    pairs += squares
-    pairs += squares[:, None]
+    ones = np.ones_like(squares)
+    pairs: Floats = np.column_stack([points, squares, ones]) @ np.column_stack([-2 * points, ones, squares]).T
     if isinstance(kernel, Student):
         # d log K / d |u|^2 is -1/2 for the Gaussian, and -1/2 of this for Student's kernel.
         damping = kernel.freedom / (kernel.freedom + pairs.clip(0, 1e5, out=pairs))
@@ -63,13 +62,14 @@ def loss_gradient(points: Floats, labels: Ints, counts: Floats, units: Ints, ker
     else:
         damping, pairs = None, np.exp(kernel.log_profile(pairs).clip(LEAST_LOG_KERNEL), out=pairs)
     pairs *= weights
-    pairs *= units[:, None] != units
+    units, labels = units.astype(np.int32), labels.astype(np.int16)
+    np.copyto(pairs, 0, where=units[:, None] == units)
     alike = pairs * (labels[:, None] == labels)
-    own = alike.sum(axis=1)
+    own = alike @ ones
     pull = weights * (own > 0)
     alike *= (pull / own.clip(1e-30))[:, None]
-    pairs *= (pull / pairs.sum(axis=1).clip(1e-30))[:, None]
+    pairs *= (pull / (pairs @ ones).clip(1e-30))[:, None]
     alike -= pairs
     if damping is not None:
         alike *= damping
-    return np.asarray((alike.sum(axis=0) + alike.sum(axis=1))[:, None] * points - alike @ points - alike.T @ points)
+    return np.asarray((ones @ alike + alike @ ones)[:, None] * points - alike @ points - alike.T @ points)

@@ -1,5 +1,7 @@
 """A linear map from a row's grams, in all its text columns, onto a sphere. The columns share each gram's vector."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,17 +11,22 @@ from kdeclf.columns.grams import DIMENSIONS, Grams
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.mapped import RADIUS
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.threads import map_pieces
 from kdeclf.sums.kernels import Gaussian, Student
 from kdeclf.training.maps.descent import Backward, descend
-from kdeclf.training.splitting.validation import stratified
+from kdeclf.training.plan.units import Units, labelled_keys
+from kdeclf.training.plan.validation import deal, stratified
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+FOLDS, FEW_TEXTS = 3, 2000
 MOST_ROWS = 60_000
 MOST_CHARACTERS = 2e7
 BATCH, PASSES, FEWEST_STEPS, MOST_STEPS = 500, 12, 60, 600
+BRIEF = 0.5
+"""The share of those steps for a map that only gives held-out scores."""
 DROPPED = 0.65
 """The share of a row's grams that each step leaves out, so that no class rests on a few."""
 RATE, START, DAMPING = 0.12, 0.02, 3.0
@@ -32,16 +39,21 @@ class TextMap:
 
     def __init__(self, inputs: "csr_array", rng: np.random.Generator) -> None:
         self._inputs, self._squares = inputs, np.zeros(inputs.shape[1], inputs.dtype)
-        self.vectors = START * rng.standard_normal((inputs.shape[1], DIMENSIONS), inputs.dtype)
+        self.vectors: Floats = START * rng.standard_normal((inputs.shape[1], DIMENSIONS), inputs.dtype)
         self.vectors[np.bincount(inputs.indices, minlength=inputs.shape[1]) == 0] = 0
 
     def forward(self, rows: Ints, rng: np.random.Generator) -> tuple[Floats, Backward]:
-        inputs = self._inputs[rows]
-        inputs.data *= rng.random(inputs.nnz, np.float32) > DROPPED
-        inputs.eliminate_zeros()
-        self.used = np.flatnonzero(np.bincount(inputs.indices))
-        inputs = inputs[:, self.used]
-        sums = inputs @ self.vectors[self.used]
+        from scipy.sparse import csr_array
+
+        every = self._inputs[rows]
+        kept = np.flatnonzero(rng.integers(256, size=every.nnz, dtype=np.uint8) >= 256 * DROPPED)
+        grams, met = every.indices[kept], np.zeros(len(self.vectors), bool)
+        met[grams] = True
+        self.used, numbers = np.flatnonzero(met), met.cumsum(dtype=np.int32) - 1
+        starts = kept.searchsorted(every.indptr).astype(np.int32)
+        inputs = csr_array((every.data[kept], numbers[grams], starts), (len(rows), len(self.used)))
+        self._moving = self.vectors.take(self.used, axis=0)
+        sums = inputs @ self._moving
         stretch = RADIUS / np.sqrt(np.square(sums).sum(axis=1, keepdims=True) + 1e-12)
         points = sums * stretch
 
@@ -56,28 +68,86 @@ class TextMap:
         self._squares[self.used] += np.einsum("ij,ij->i", slopes, slopes) / DIMENSIONS
         # Without the damping a gram met once would move as far as a common one, and so memorise its row.
         sizes = np.sqrt(self._squares[self.used]) + (DAMPING * float(self._squares.mean()) ** 0.5 + 1e-12)
-        self.vectors[self.used] -= slopes * (rate * RATE / sizes)[:, None]
+        slopes *= (rate * RATE / sizes)[:, None]
+        self.vectors[self.used] = np.subtract(self._moving, slopes, out=slopes)
 
 
-def learned_vectors(inputs: "csr_array", sample: Sample, rng: np.random.Generator) -> Floats:
-    """`inputs` has a row for each of the sample's."""
-    trained = TextMap(inputs, rng)
-    descend(trained, sample, int(np.clip(PASSES * len(sample) / BATCH, FEWEST_STEPS, MOST_STEPS)), BATCH, rng)
-    return trained.vectors
+class TextMaps:
+    """The maps of one fit: one without each fold, for held-out scores, and the `final` one."""
 
+    def __init__(self, data: Dataset, schema: Schema, units: Units, seed: int) -> None:
+        self._data, self._units, self._seed = data, units, seed
+        self._features = [feature for feature in schema.features if feature.has_prose]
+        self._columns = [feature.prose(data.batch) for feature in self._features]
+        keys = labelled_keys(data) + units.whole * units.numbers.astype(np.uint64)
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        length = sum(column.map(len, float).mean() for column in self._columns)
+        order = data.labels[first].argsort(kind="stable")
+        kept, stands_for = stratified(
+            data.labels[first][order], int(min(MOST_ROWS, MOST_CHARACTERS / (1 + length))), None
+        )
+        rows, counts = first[order[kept]], np.bincount(which, data.counts)[order[kept]] * stands_for
+        self._grams, self._inputs = Grams.of([column[rows] for column in self._columns])
+        self._sum = sum(self._inputs[1:], self._inputs[0])
+        self._sample = Sample(
+            np.empty((len(rows), 0)),
+            data.labels[rows],
+            counts,
+            counts,
+            np.empty(0, int),
+            units.numbers[rows],
+            origins=rows,
+        )
+        places = np.full(len(first), -1)
+        places[order[kept]] = np.arange(len(rows))
+        self._places = places[which]
+        """For each row of the table, where it or its copy is in the sample, or -1."""
+        count = 2 * FOLDS if len(rows) < FEW_TEXTS else FOLDS
+        self._rests = [self._sample.outside(fold, count) for fold in range(count)]
+        parts = [*self._rests, np.ones(len(rows), bool)]
+        self._maps = map_pieces(lambda number: self._learned(parts[number], number), range(count, -1, -1))[::-1]
+        self.final = self._maps.pop()
 
-def affordable(data: Dataset, names: list[str], sample: Sample) -> Sample:
-    """As many of the rows as the limits allow."""
-    length = sum(data.batch.text(name).map(len, float)[sample.origins].mean() for name in names)
-    rows, stands_for = stratified(sample.labels, int(min(MOST_ROWS, MOST_CHARACTERS / (1 + length))), None)
-    return sample.rows(rows).reweighted(stands_for)
+    def _learned(self, rows: Mask, number: int) -> Floats:
+        sample, rng = self._sample.rows(rows), np.random.default_rng([self._seed, 2, number])
+        steps = np.clip(PASSES * len(sample) / BATCH, FEWEST_STEPS, MOST_STEPS) * (1 if rows.all() else BRIEF)
+        descend(trained := TextMap(self._sum[rows], rng), sample, int(steps), BATCH, rng)
+        return trained.vectors
 
+    def of_rows(self, weights: Floats) -> Floats:
+        """A map from only the table's rows that have a weight."""
+        return self._learned(weights[self._sample.origins] > 0, 0)
 
-def with_text_map(schema: Schema, data: Dataset, sample: Sample, seed: int) -> Schema:
-    """With a map learned from these rows, or the same schema if no text tells anything."""
-    if not (features := [feature for feature in schema.features if feature.has_prose]):
-        return schema
-    sample = affordable(data, [feature.name for feature in features], sample)
-    grams, inputs = Grams.of([feature.prose(data.batch)[np.asarray(sample.origins)] for feature in features])
-    grams = grams.with_vectors(learned_vectors(sum(inputs[1:], inputs[0]), sample, np.random.default_rng([seed, 2])))
-    return schema.with_columns(each.with_grams(grams.met_in(own)) for each, own in zip(features, inputs, strict=True))
+    def _placed(self, rows: Ints, vectors: Floats) -> list[Floats]:
+        """Rows of the table x DIMENSIONS, for each column."""
+        grams, places = self._grams.with_vectors(vectors), self._places[rows]
+        if (places >= 0).all():
+            return [inputs[places] @ grams.vectors for inputs in self._inputs]
+        return [grams.encode(column[rows])[0] for column in self._columns]
+
+    def added_to(self, plain: Schema, matrix: Floats, rows: Ints, vectors: Floats) -> tuple[Schema, Floats]:
+        """The schema with this map, and in its coordinates the matrix of these rows of the table."""
+        grams, placed = self._grams.with_vectors(vectors), self._placed(rows, vectors)
+        names = [feature.name for feature in self._features]
+        texts = (each for each in plain.features if each.name in names)
+        schema = plain.with_columns(
+            each.with_grams(grams.met_in(own)) for each, own in zip(texts, self._inputs, strict=True)
+        )
+        wider, new = np.empty((len(matrix), len(schema.levels))), schema.space("grams")
+        wider[:, new], wider[:, np.setdiff1d(np.arange(len(schema.levels)), new)] = np.hstack(placed), matrix
+        return schema, wider
+
+    def folds_of(self, rows: Ints) -> Iterator[tuple[Ints, Sample, Floats]]:
+        """For each fold: which of these rows of the table it holds and, under its map, the rest and those rows."""
+        for share, rest, vectors in zip(
+            deal(self._units.numbers[rows], len(self._maps)), self._rests, self._maps, strict=True
+        ):
+            points, queries = (
+                (self._sum[rest] @ vectors).astype(float),
+                np.sum(self._placed(rows[share], vectors), axis=0, dtype=float),
+            )
+            yield (
+                share,
+                replace(self._sample.rows(rest), points=points, levels=np.zeros(DIMENSIONS, int)).in_single_precision(),
+                queries,
+            )

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
 from kdeclf.densities.mapped import MappedParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.training.maps.text import TextMaps
 from kdeclf.training.metric import Metrics
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.validation import Validation
 
 FEW_ROWS = 1000
 Built = tuple[Backend, Floats]
@@ -37,9 +37,7 @@ class Trial:
     """On the member's coordinates and scale."""
     start: Start
     condensed: bool
-    data: Dataset
-    schema: Schema
-    seed: int
+    maps: TextMaps | None
 
 
 def predictive(schema: Schema) -> Ints:

@@ -3,14 +3,14 @@
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.whitened import WhitenedParzen
 from kdeclf.numerics.arrays import Ints
-from kdeclf.training.members.covariance import coordinate_search
 from kdeclf.training.members.declaration import Built, Declaration, Trial, pair_cost
+from kdeclf.training.tuning import tune_fields
 
 CHOICES = {"pull": (0.0, 0.35, 0.6, 0.9), "ridge": (0.002, 0.1, 2.0), "bandwidth": (0.6, 0.8, 1.1, 1.6)}
 
 
 def _build(trial: Trial) -> Built:
-    settings, scores = coordinate_search(trial.start.settings, CHOICES, trial)
+    settings, scores = tune_fields(trial.start.settings, CHOICES, trial.validation, trial.name)
     assert isinstance(settings, WhitenedParzen)
     return settings.whitened_on(trial.validation.sample), scores
 

@@ -9,7 +9,7 @@ from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.sums.kernels import Student
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial, pair_cost
 from kdeclf.training.metric import learn_metrics
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import BLENDED, tune
 
 

@@ -12,7 +12,7 @@ from kdeclf.sums.kernels import Student
 from kdeclf.training.members import covariance, kernels, naive
 from kdeclf.training.members.declaration import Declaration, Start
 from kdeclf.training.metric import WORK, learn_metrics
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.validation import Validation
 
 PARTITIONS = 48
 
@@ -26,7 +26,7 @@ def _with_clocks(schema: Schema) -> Ints:
 
 
 def _metric(validation: Validation, rng: np.random.Generator) -> Start:
-    return Start(StudentParzen(), learn_metrics(validation, Student(8), rng, 2 * WORK / 3))
+    return Start(StudentParzen(), learn_metrics(validation, Student(8), rng, WORK / 2))
 
 
 def _cells(validation: Validation, rng: np.random.Generator) -> Start:

@@ -13,14 +13,14 @@ from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.members.declaration import Built, Declaration, Trial
+from kdeclf.training.plan.validation import Validation, deal, stratified
 from kdeclf.training.pooling import fit_powers, pooled
-from kdeclf.training.splitting.validation import Validation, deal, stratified
 
 WIDEST_SEARCH = 1000
 MOST_TERMS = 2e6
 """Columns x queries x classes held at once."""
 EQUAL_WEIGHT_PENALTIES = (3.0, 30.0)
-FOLDS = 4
+FOLDS = 3
 
 
 def _weighted_product(trial: Trial) -> Built:

@@ -12,7 +12,7 @@ from kdeclf.messages.wording import option
 from kdeclf.sums.kernels import Gaussian
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial
 from kdeclf.training.metric import learn_metrics
-from kdeclf.training.splitting.validation import Validation
+from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import MOST_QUERIES, tune
 
 

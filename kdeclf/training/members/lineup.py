@@ -10,8 +10,8 @@ from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.members import covariance, embeddings, kernels, later, maps, naive
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.named import named_member
+from kdeclf.training.plan.validation import Validation
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.splitting.validation import Validation
 
 CONDENSE_ABOVE = 60_000
 CONDENSE_TO = 12_000
@@ -40,10 +40,12 @@ LATER = [
     embeddings.VECTORS,
     embeddings.SENTENCES,
 ]
+UNTIMED = [each for each in AUTO if each is not maps.LEARNED_MAP]
+"""For later rows, where no timestamp is a feature. The map would remember the rows that a forward fold tests."""
 
 
 @dataclass(frozen=True)
-class Plan:
+class Lineup:
     members: Sequence[Declaration]
     """Rows are condensed in the space of the first."""
     join: Callable[[list[Candidate], Validation], Blend]
@@ -53,9 +55,9 @@ class Plan:
     condense_to: int
 
 
-def plan_for(recipe: Recipe) -> Plan:
+def lineup_for(recipe: Recipe) -> Lineup:
     most = recipe.max_points
     if (backend := recipe.settings()) is None:
-        return Plan(AUTO, blend, False, most or CONDENSE_ABOVE, most or CONDENSE_TO)
+        return Lineup(AUTO, blend, False, most or CONDENSE_ABOVE, most or CONDENSE_TO)
     member = named_member(recipe.backend, backend, recipe.scale or "standard", recipe.naive)
-    return Plan([member], partial(alone, recipe.calibrate), True, most or sys.maxsize, most or sys.maxsize)
+    return Lineup([member], partial(alone, recipe.calibrate), True, most or sys.maxsize, most or sys.maxsize)

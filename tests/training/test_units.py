@@ -1,15 +1,13 @@
-from types import SimpleNamespace
-
 import numpy as np
 
-from kdeclf.training.splitting.splitters import RowSplitter
-from tests.support import blobs
+from kdeclf.training.plan.units import Units
+from tests.support import blobs, frame_of, planned_rows
 
 
 def folds_of(points, labels, counts, levels, count=5):
-    data = SimpleNamespace(labels=labels, counts=np.asarray(counts, float))
-    splitter = RowSplitter(data, points.astype(float), np.array(levels), 0)
-    return np.array([splitter.held_out(fold, count) for fold in range(count)])
+    frame = frame_of(points, labels).assign(n=counts)
+    data = planned_rows(frame, weight="n", categorical=tuple(frame.columns[np.flatnonzero(levels)]))[0]
+    return np.array(Units.of_rows(data, 0).held_out(count))
 
 
 def test_pasted_copies_share_a_fold_and_classes_are_spread_evenly():

@@ -1,10 +1,9 @@
 """Rows set aside to judge a fit: a bounded number, so that tuning costs time linear in the table."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces
+from kdeclf.training.plan.units import FOLDS
 
 MOST_HELD_OUT = 5000
 Condense = Callable[[Floats], Callable[[Floats], tuple[Sample, Ints]]]
@@ -60,8 +60,7 @@ class Validation:
     origins: Ints
     """Each query's row of the table."""
 
-    FOLDS: ClassVar[int] = 5
-    OFFSET_PENALTY: ClassVar[float] = 4.0
+    offset_penalty: float = 4.0
     """On the class offsets that are fitted to the queries."""
 
     @classmethod
@@ -72,7 +71,7 @@ class Validation:
         rows = eligible[chosen]
         counts = sample.counts[rows] * stands_for
         counts *= (sample.counts / sample.held)[rows].sum() / max(counts.sum(), 1e-300)
-        fold_ids = np.arange(len(rows)) if sample.groups is None else sample.groups[rows]
+        fold_ids = sample.units[rows]
         origins = rows if sample.origins is None else sample.origins[rows]
         return kind(sample, sample.points[rows], sample.labels[rows], counts, rows, fold_ids, origins)
 
@@ -135,7 +134,8 @@ class Validation:
         """As many as it takes for each to leave about four fifths of every class. Groups take them all."""
         inside = np.bincount(self.labels[self.rows >= 0], minlength=len(self.sample.classes))
         share = 1 if self.sample.groups is not None else (inside / np.bincount(self.sample.labels)).max()
-        return [fold for fold in self.folds(math.ceil(self.FOLDS * share) or 1) if len(fold[0])]
+        count = next(count for count in (1, 2, 3, FOLDS) if count >= 5 * share)
+        return [fold for fold in self.folds(count) if len(fold[0])]
 
     def rests_to_learn_on(self, count: int, enough: int) -> list[Sample]:
         """One sample without any query, if that leaves `enough` rows and half of each class. Else one for each fold."""
@@ -167,11 +167,13 @@ class Validation:
 
     def held_out(self, backend: Backend) -> Floats:
         """Like `leave_one_out`, but by refitting in folds where leaving one out would flatter."""
-        if backend.leaks(self.sample) and len(self):
-            return self._refitted(backend.for_folds(self.sample).fit)
+        if backend.leaks(self.sample):
+            return self.refitted(backend.for_folds(self.sample).fit)
         return self.scores(backend)
 
-    def _refitted(self, fit: Callable[[Sample], Density]) -> Floats:
+    def refitted(self, fit: Callable[[Sample], Density]) -> Floats:
+        if not len(self):
+            return np.empty((0, len(self.sample.classes)))
         parts = map_pieces(lambda fold: KnownCells(fit(fold[1])).at(self.points[fold[0]])[1], self.fewest_folds)
         scores: Floats = np.vstack(parts)[np.concatenate([share for share, _ in self.fewest_folds]).argsort()]
         return scores
@@ -184,12 +186,9 @@ class GroupValidation(Validation):
     rests: tuple[Sample, ...] = ()
     """Where the rows were condensed, what each fold is scored against."""
 
-    FOLDS: ClassVar[int] = 6
-    """A multiple of the metric's folds."""
-
     @staticmethod
     def _eligible(sample: Sample) -> Mask:
-        folds = np.asarray(sample.groups) % GroupValidation.FOLDS
+        folds = np.asarray(sample.groups) % FOLDS
         return np.array([np.ptp(folds[rows]) > 0 for rows in sample.classes])[sample.labels]
 
     def _mapped(self, change: Callable[[Sample], Sample], points: Floats) -> Self:
@@ -201,15 +200,10 @@ class GroupValidation(Validation):
         return super().scores(backend)
 
     def leave_one_out(self, fit: Callable[[Sample], Density]) -> Floats:
-        return self._refitted(fit) if len(self) else super().leave_one_out(fit)
-
-    def _outside(self, fold: int, count: int) -> Mask:
-        """The rows of the other folds' groups. A class that would vanish stays whole."""
-        outside = np.asarray(self.sample.groups) % count != fold
-        return np.asarray(outside | (np.bincount(self.sample.labels, outside) == 0)[self.sample.labels])
+        return self.refitted(fit)
 
     def _rest(self, share: Ints, fold: int, count: int) -> Sample:
-        return self.rests[fold] if len(self.rests) == count else self.sample.rows(self._outside(fold, count))
+        return self.rests[fold] if len(self.rests) == count else self.sample.rows(self.sample.outside(fold, count))
 
     def rests_to_learn_on(self, count: int, enough: int) -> list[Sample]:
         return [rest for _, rest in self.folds(count)]
@@ -227,6 +221,6 @@ class GroupValidation(Validation):
 
     def condensed(self, condense: Condense, reduced_classes: Mask) -> tuple[Sample, Self]:
         represent = condense(counts := self.sample.counts)
-        rests = tuple(represent(counts * self._outside(fold, self.FOLDS))[0] for fold in range(self.FOLDS))
+        rests = tuple(represent(counts * self.sample.outside(fold, FOLDS))[0] for fold in range(FOLDS))
         sample = represent(counts)[0]
         return sample, replace(self, sample=sample, rows=np.full(len(self), -1), rests=rests)

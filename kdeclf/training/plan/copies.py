@@ -28,28 +28,29 @@ def copies_of(counts: Floats) -> Floats:
     return np.ones(len(counts)) if (counts % 1).any() else counts
 
 
+def pasted_together(points: Floats, labels: Ints, counts: Floats, levels: Ints) -> Floats:
+    """For each row, how many of its copies are held out as one. Infinite for all of them."""
+    sample, place = Sample.merged(points, labels, copies_of(counts), levels)
+    if sample.counts.max() == 1:
+        return np.full(len(labels), np.inf)
+    # How many times the whole table may have been pasted in.
+    factor = int(np.gcd.reduce(sample.counts.astype(np.int64)))
+    natural = _natural(sample, factor)
+    # A designed experiment has equal cells by intent, not by pasting.
+    if natural.mean() > 0.75 and len(np.unique(sample.counts)) < 8:
+        factor, natural = 1, _natural(sample, 1)
+    return np.where(natural, float(factor), np.inf)[place]
+
+
 def distinct_sample(
-    points: Floats, labels: Ints, counts: Floats, levels: Ints, groups: Ints | None = None
+    points: Floats, labels: Ints, counts: Floats, levels: Ints, together: Floats, groups: Ints | None = None
 ) -> tuple[Sample, Ints]:
     """`Sample.merged`, with `held` set."""
     sample, place = Sample.merged(points, labels, counts, levels, groups)
-    copies = np.bincount(place, copies_of(counts)).astype(float)
-    together = _held_together(replace(sample, counts=copies))
-    held = np.where(together == copies, sample.counts, together * (sample.counts / copies))
+    copies, most = np.bincount(place, copies_of(counts)), np.zeros(len(sample))
+    np.maximum.at(most, place, together)
+    held = np.where(most >= copies, sample.counts, most * (sample.counts / copies))
     return replace(sample, held=held), place
-
-
-def _held_together(sample: Sample) -> Floats:
-    counts = sample.counts
-    if counts.max() == 1:
-        return counts
-    # How many times the whole table may have been pasted in.
-    factor = int(np.gcd.reduce(counts.astype(np.int64)))
-    natural = _natural(sample, factor)
-    # A designed experiment has equal cells by intent, not by pasting.
-    if natural.mean() > 0.75 and len(np.unique(counts)) < 8:
-        factor, natural = 1, _natural(sample, 1)
-    return np.where(natural, float(factor), counts)
 
 
 def _natural(sample: Sample, factor: int) -> Mask:

@@ -3,8 +3,6 @@
 Copies make noise look informative, so those columns are tried on one row of each set of copies.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from kdeclf.columns.column import OPEN_ENDED, Feature, Folds
@@ -14,30 +12,30 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.tables.batch import Batch
+from kdeclf.training.plan.copies import COARSE, distinct_sample, pasted_together
+from kdeclf.training.plan.units import WORD_FOLDS, Units, labelled_keys
 from kdeclf.training.screening import screened
-from kdeclf.training.splitting.copies import COARSE, distinct_sample
 
 FEWEST, LEAST_SHARE = 5, 0.05
 """Fewer copies than this in every class are not worth giving up leave-one-out for."""
 MENU, MENU_SHARE = 100, 0.1
 """Distinct rows that are fewer than this, or than this share of all, are a menu whose items recur in earnest."""
-FOLDS = 10
 
 
-def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
+def stamped_copies(data: Dataset, schema: Schema) -> Hashes | None:
     """A key for each row that its copies share, if there are such copies."""
     head = data.batch.take(np.arange(len(data.labels)) < 100)
     basic = [feature for feature in schema.features if not (feature.on_trial or _is_unix_time(feature, head))]
     basic = basic or [feature for feature in schema.features if feature.supervised]
     if len(basic) in (0, len(schema.features)):
         return None
-    sample, place, pasted = _pasted(data, schema, basic)
+    sample, place, pasted = _pasted(data, basic)
     if not _many(data.labels[pasted], data):
         return None
     unmistakable = _unmistakable(sample)
     if not unmistakable and len(sample) < max(MENU, MENU_SHARE * len(place)):
         return None
-    own = hash_rows(np.column_stack([data.identities(schema)[0], data.labels]))
+    own = labelled_keys(data)
     distinct = np.unique(own, return_index=True)[1]
 
     def keys_if_many() -> Hashes | None:
@@ -49,7 +47,7 @@ def disguised_copies(data: Dataset, schema: Schema) -> Hashes | None:
     if (keys := keys_if_many()) is None or unmistakable or OPEN_ENDED in sample.levels:
         return keys
     used = _informative(data, schema, distinct[np.unique(keys[distinct], return_index=True)[1]])
-    sample, place, pasted = _pasted(data, schema, used)
+    sample, place, pasted = _pasted(data, used or basic)
     return keys_if_many()
 
 
@@ -59,10 +57,11 @@ def _is_unix_time(feature: Feature, batch: Batch) -> bool:
     return values is not None and any(((unit <= values) & (values < 3 * unit)).all() for unit in (1e9, 1e12))
 
 
-def _pasted(data: Dataset, schema: Schema, features: list[Feature]) -> tuple[Sample, Ints, Mask]:
+def _pasted(data: Dataset, features: list[Feature]) -> tuple[Sample, Ints, Mask]:
     """The distinct rows on these features, each row's place among them, and whether it has pasted copies."""
-    points, levels = data.identities(replace(schema, columns=tuple(features)))
-    sample, place = distinct_sample(points, data.labels, data.counts, levels)
+    points, levels = data.identities(features)
+    together = pasted_together(points, data.labels, data.counts, levels)
+    sample, place = distinct_sample(points, data.labels, data.counts, levels, together)
     return sample, place, ((sample.held == sample.counts) & (np.bincount(place) > 1))[place]
 
 
@@ -79,10 +78,8 @@ def _unmistakable(sample: Sample) -> bool:
 
 def _informative(data: Dataset, schema: Schema, rows: Ints) -> list[Feature]:
     """The features that `auto` would use, given only these rows."""
-    folds = np.full(len(data.labels), -1)
-    folds[rows[data.labels[rows].argsort(kind="stable")]] = np.arange(len(rows)) % FOLDS
-    few, folds = data.reweighted((folds >= 0).astype(float)), folds[folds >= 0]
-    dealt = Folds(few.labels, few.counts, few.priors, [few.counts * (folds == fold) for fold in range(FOLDS)])
+    few = data.reweighted(np.bincount(rows, minlength=len(data.labels)).astype(float))
+    dealt = Folds(few.labels, few.counts, few.priors, Units.of_rows(few, 0).held_out(WORD_FOLDS))
     (schema, matrix), (order, counts) = schema.cross_fitted(few.batch, dealt, True), dealt.stacked()
     sample = Sample.merged(filled(matrix, counts, schema.levels), few.labels[order], counts, schema.levels)[0]
     return [feature for feature in screened(schema, sample).features if any(feature.predictive)]

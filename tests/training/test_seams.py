@@ -1,4 +1,4 @@
-"""Fitting is `choose` and then `assemble`, and the second works alone."""
+"""A fold is one call, and a member one declaration."""
 
 import pickle
 
@@ -12,18 +12,20 @@ from kdeclf.model.decisions import Policy
 from kdeclf.operations.cross_validate import score_fold
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table
-from kdeclf.training import plans
+from kdeclf.training.members import lineup
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.kernels import tuned
+from kdeclf.training.plan.deciding import planned
+from kdeclf.training.plan.forward import forward_folds
 from kdeclf.training.recipe import Recipe
-from kdeclf.training.splitting.splitters import splitter_for
 from tests.support import TICKETS, blobs
 
 
 def test_a_fold_can_be_sent_to_another_process():
     with open_table(str(TICKETS), ReadOptions()) as table:
         data = read_dataset(table, ColumnChoices("team", time="opened"))
-    fold = next(splitter_for(data, data.learn_schema(False), 0).folds(3))
+    data = planned(data, auto=False)[0]
+    fold = forward_folds(data, 3)[0]
     call = (score_fold, data, Recipe("parzen"), Policy(), (0, fold))
     here, there = (
         pickle.loads(pickle.dumps(work(*given))) for work, *given in (call, pickle.loads(pickle.dumps(call)))
@@ -34,6 +36,6 @@ def test_a_fold_can_be_sent_to_another_process():
 
 def test_a_member_is_one_declaration(monkeypatch):
     first = Declaration("first column", KNN(), tuned, sees=lambda schema: schema.places[0], scale="robust")
-    monkeypatch.setattr(plans, "AUTO", [*plans.AUTO[:1], first])
+    monkeypatch.setattr(lineup, "AUTO", [*lineup.AUTO[:1], first])
     members = {each["name"]: each for each in KDEClassifier().fit(*blobs(90, 1)).describe()["members"]}
     assert (members["first column"]["backend"], members["first column"]["scale"]) == ("knn", "robust")

@@ -1,0 +1,75 @@
+"""The labels of the training rows that share a row's group, or all of its cells, as evidence of its own.
+
+With n_c such rows of class c, the blend's posterior p becomes proportional to
+
+    n_c + doubt * p_c                      where the blend may know them already, or
+    p_c * (n_c / prior_c + doubt)          where they tell something that the cells do not.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number, within
+from kdeclf.numerics.hashing import Hashes
+from kdeclf.numerics.probability import log
+
+COINCIDENCE = 0.01
+"""The chance that the likeness means nothing, however many rows agree."""
+
+
+@dataclass(frozen=True, eq=False)
+class Precedents:
+    """A count for each key and class, in the keys' order."""
+
+    keys: Ints
+    labels: Ints
+    counts: Floats
+
+    @classmethod
+    def of(cls, keys: Hashes, labels: Ints, counts: Floats) -> Self:
+        """Rows whose key is zero have none."""
+        order = np.lexsort([counts, labels, keys.view(np.int64)])
+        order = order[keys[order] != 0]
+        own, classes = keys.view(np.int64)[order], labels[order]
+        new = np.append(True, (own[1:] != own[:-1]) | (classes[1:] != classes[:-1]))[: len(order)]
+        return cls(own[new], classes[new], np.bincount(new.cumsum() - 1, counts[order]).round(9).astype(float))
+
+    def emptied(self) -> Self:
+        return type(self)(self.keys[:0], self.labels[:0], self.counts[:0])
+
+    def holds(self, keys: Hashes) -> Mask:
+        return self.keys.searchsorted(keys.view(np.int64), "right") > self.keys.searchsorted(keys.view(np.int64))
+
+    def at(self, keys: Hashes, classes: int) -> Floats:
+        """Rows x classes."""
+        ends = self.keys.searchsorted(keys.view(np.int64), "right")
+        sizes, found = ends - self.keys.searchsorted(keys.view(np.int64)), np.zeros((len(keys), classes))
+        entries = (ends - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
+        found[np.arange(len(keys)).repeat(sizes), self.labels[entries]] = self.counts[entries]
+        return found
+
+    def is_valid(self, classes: int) -> bool:
+        shape = (len(self.keys),)
+        ordered = within(self.keys, shape, kind="i") and bool((self.keys[1:] >= self.keys[:-1]).all())
+        return ordered and within(self.labels, shape, 0, classes - 1, "i") and within(self.counts, shape, 0, 1e30)
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How far precedents move a posterior."""
+
+    doubt: float
+    """The number of them that weigh as much as the blend."""
+    independent: bool = False
+
+    def applied(self, log_posterior: Floats, precedents: Floats, priors: Floats) -> Floats:
+        rows, result = precedents.any(axis=1), log_posterior.copy()
+        before, counts = np.exp(log_posterior[rows]), precedents[rows]
+        after = (counts * before / priors if self.independent else counts) + self.doubt * before
+        result[rows] = log((1 - COINCIDENCE) * after / after.sum(axis=1, keepdims=True) + COINCIDENCE * before)
+        return result.clip(max=0)
+
+    def is_valid(self) -> bool:
+        return is_number(self.doubt, 1e-6, 1e6) and isinstance(self.independent, bool)

@@ -1,1 +1,0 @@
-"""Which rows are held out together. Nothing else in training knows of groups, times or copies."""
