@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kdeclf.columns.arrival import FEWEST_TIMES
 from kdeclf.columns.dataset import Dataset
 from kdeclf.densities.known_cells import KnownCells
 from kdeclf.model.blend import Blend, Holdout, Member, Scheme
@@ -47,7 +48,8 @@ class _Test:
 def later_blend(encoding: Encoding, lineup: Lineup, seed: int) -> Blend:
     rng, data = np.random.default_rng([seed, 1]), with_late_classes_spread(encoding.data)
     part = data.reweighted(share := fair_share(data, data.counts, MOST_ROWS))
-    rows = Rows.of(part, encoding.part(share, fitting_units(part, seed, timed=True))[1], rng)
+    timed = len(np.unique(np.asarray(data.structure.times))) >= FEWEST_TIMES or bool(data.choices.time)
+    rows = Rows.of(part, encoding.part(share, fitting_units(part, seed, timed))[1], rng)
     rows = replace(rows, validation=rows.validation.thinned(MOST_TESTED))
     search = Search(replace(lineup, members=LATER if len(encoding.schema.clocks) else UNTIMED), encoding, rows, rng)
     candidates, queries = search.candidates(), search.rows.validation

@@ -61,7 +61,8 @@ def with_late_classes_spread(data: Dataset) -> Dataset:
     late = np.bincount(data.labels, data.counts * early) < LATE * data.priors * data.counts.sum()
     for label in np.flatnonzero(late | confined_classes(data, stretches(data, times, STRETCHES))[0]):
         own = data.labels == label
-        spread[own] = quantiles(times, data.counts, np.sort(times[own]).searchsorted(times[own]) / own.sum())
+        ranks = np.lexsort([np.asarray(data.structure.cells)[own], times[own]]).argsort()
+        spread[own] = quantiles(times, data.counts, ranks / own.sum())
     return replace(data, structure=replace(data.structure, times=spread, gap=0.0))
 
 
