@@ -5,7 +5,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import commands, embeddings, fitting, million, peers, records, scoring
+from benchmarks import commands, embeddings, fitting, million, peers, promises, records, scoring
 from kdeclf import KdeclfWarning
 from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import usable_cores
@@ -28,7 +28,9 @@ BENCHMARKS = {
     "maps": peers.maps,
     "encoder": embeddings.encoder,
     "vectors": embeddings.vectors,
-    "updating": peers.updating,
+    "updating": promises.updating,
+    "rare": promises.rare,
+    "sets": promises.sets,
     "doubts": peers.doubts,
     "limits": fitting.limits,
     "gaps": fitting.gaps,

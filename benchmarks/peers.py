@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchmarks.accuracy import catalogue, trees
 from benchmarks.accuracy.scores import score
-from benchmarks.accuracy.tables import MissingTable, Rows, five_folds
-from benchmarks.measure import header, row, seconds
+from benchmarks.accuracy.tables import MissingTable, five_folds
+from benchmarks.measure import header, row
 from kdeclf import KDEClassifier, out_of_fold
 
 
@@ -30,33 +30,6 @@ def maps(folder: Path) -> None:
                 score(classifier.classify, rows, table.split(rows.labels))
                 times.append(time.perf_counter() - start)
             row(table.name, *times, times[1] / times[0])
-
-
-def updating(folder: Path) -> None:
-    """partial_fit and forget on the exports, against a fit of the same rows"""
-    header("table", "refit's log loss", "adding 5%", "its share of the time", "half", "doubled", "% changed by forget")
-    for table in catalogue.EXPORTS:
-        row(table.name, *_updates(table.load(None)))
-
-
-def _updates(rows: Rows) -> list[float]:
-    n, ids = 2 * len(rows.labels) // 3, np.arange(len(rows.labels))
-    test, full = rows.take(ids[n:]), KDEClassifier()
-
-    def learn(model: KDEClassifier, start: int, stop: int) -> float:
-        part = rows.take(ids[start:stop])
-        return seconds(lambda: model.partial_fit(part.features, part.labels, ids=ids[start:stop]))
-
-    def loss(model: KDEClassifier) -> float:
-        return model.evaluate(test.features, test.labels)["log_loss"]
-
-    refit = learn(full, 0, n)
-    learn(most := KDEClassifier(), 0, int(n / 1.05))
-    learn(half := KDEClassifier(), 0, n // 2)
-    share, halved, answers = learn(most, int(n / 1.05), n) / refit, loss(half), full.predict(test.features)
-    learn(half, n // 2, n)
-    figures = [loss(full), loss(most), share, halved, loss(half)]
-    return [*figures, 100 * float(np.mean(full.forget(ids[:6]).predict(test.features) != answers))]
 
 
 def doubts(folder: Path) -> None:

@@ -27,7 +27,7 @@ def update(
     as_json: Json = False,
     run: RunFlags,
 ) -> None:
-    """Add, correct or forget a model's rows, with no search.
+    """Add, correct or forget a model's rows.
 
     \b
     kdeclf update model.pkl new.csv -o model.pkl

@@ -1,23 +1,27 @@
 """The training rows as they were read, with their names: what a model shows as cases, and is updated from."""
 
+import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any, Self
 
 import numpy as np
 
+from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ColumnChoices
-from kdeclf.columns.column import Feature
+from kdeclf.columns.column import Column, Feature
 from kdeclf.columns.dataset import Dataset
-from kdeclf.columns.kinds import Kinds
+from kdeclf.columns.kinds import Kinds, codes_of
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import Structure
+from kdeclf.columns.text import Text
 from kdeclf.columns.weights import as_counts
 from kdeclf.messages import notices
-from kdeclf.numerics.arrays import Floats, Ints, are_texts, within
+from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts, within
 from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text, keys_of, stacked
@@ -41,6 +45,9 @@ class Cases:
     times: Floats | None
     roles: dict[str, str | None]
     """The column that was named for each of ROLES_KEPT."""
+    forgotten: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """Salted hashes of the ids that are never to be learned again."""
+    salt: bytes = b""
 
     @classmethod
     def of(cls, data: Dataset, schema: Schema) -> Self:
@@ -54,7 +61,7 @@ class Cases:
             data.counts if data.weights is None else data.weights,
             None if name is None else _bare(batch.text(name)),
             # A file's name need not be valid text.
-            TextColumn(files.codes, [text.encode(errors="replace").decode() for text in files.texts]),
+            TextColumn(files.codes, [os.path.basename(text).encode(errors="replace").decode() for text in files.texts]),
             lines,
             None if structure.groups is None else structure.groups.view(np.int64),
             None if "time" in structure.found else structure.times,
@@ -83,6 +90,18 @@ class Cases:
     def followed_by(self, other: Self) -> Self:
         return self._mapped(stacked, other)
 
+    def forgetting(self, ids: Collection[str]) -> Self:
+        """The salt differs from model to model, so that no one table of hashes serves for all."""
+        salted = replace(self, salt=self.salt or blake2b(f"{self.labels.tolist()}{[*ids]}".encode()).digest()[:16])
+        return replace(salted, forgotten=np.union1d(self.forgotten, salted._hashed(ids)))
+
+    def were_forgotten(self, ids: Collection[str]) -> Mask:
+        return np.isin(self._hashed(ids), self.forgotten) if self.salt else np.zeros(len(ids), bool)
+
+    def _hashed(self, ids: Iterable[str]) -> Ints:
+        hashes = (blake2b(each.encode(errors="replace"), digest_size=8, salt=self.salt).digest() for each in ids)
+        return np.frombuffer(b"".join(hashes), "<i8")
+
     def fingerprints(self, schema: Schema) -> Hashes:
         """Equal for those of these rows that differ only in their names, labels and weights."""
         parts: list[Any] = [each for each in (self.groups, self.times) if each is not None]
@@ -98,10 +117,18 @@ class Cases:
         groups, timed = None if self.groups is None else self.groups.view(np.uint64), self.times is not None
         structure = Structure(groups, self.times, schema.clock if timed else None, found=tuple({*found} - {"time"}))
         choices = ColumnChoices(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
-        kinds, classes = [Kinds.both(column) for column in schema.columns], [classes[label] for label in present]
+        kinds = [Kinds(column, self._unfitted(column)) for column in schema.columns]
+        classes = [classes[label] for label in present]
         batch = Batch(self.batch.origin, self.batch.lines, dict(self.cells))
         header, counts = list(schema.header), as_counts(self.weights)
         return Dataset(batch, kinds, header, choices, classes, labels, counts, structure, weights=self.weights)
+
+    def _unfitted(self, column: Column) -> Column:
+        """Whether a category has many levels, and whether a text tells anything, depends on the rows."""
+        if isinstance(column, Categories):
+            plain = Categories(column.name, column.role)
+            return codes_of(column.name, as_text(self.cells[column.name]).texts) or plain
+        return replace(column, informative=True) if isinstance(column, Text) else column
 
     def names(self, rows: Ints) -> TextColumn:
         if self.ids is not None:
@@ -129,6 +156,9 @@ class Cases:
             and within(self.labels, shape, 0, classes - 1, "i")
             and within(self.weights, shape, 5e-324, 1e30)
             and within(self.lines, shape, kind="i")
+            and within(self.forgotten, (self.forgotten.size,), kind="i")
+            and isinstance(self.salt, bytes)
+            and len(self.salt) in (0, 16)
             and (self.groups is None or within(self.groups, shape, kind="i"))
             and are_texts([self.roles[role] or "" for role in ROLES_KEPT], False)
         )

@@ -95,6 +95,16 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False)
+class Idle(Column):
+    """A column that was tried, and told nothing about the label."""
+
+    kind = "idle"
+
+    def describe(self) -> dict[str, object]:
+        return {"informative": False}
+
+
+@dataclass(frozen=True, eq=False)
 class Feature(Column, ABC):
     """A column that the model uses. Its coordinates are arrays of rows x len(coordinate_levels)."""
 

@@ -13,6 +13,7 @@ A column that only `auto`'s guess brings in is optional, so that a table without
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -92,7 +93,7 @@ def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> K
     optional |= scattered
     if not for_auto or (scattered and column.named_like_id and not column.chosen):
         return Kinds.both(plain)
-    richer = clock_of(column) or _text(column, role) or codes_of(column, plain)
+    richer = clock_of(column) or _text(column, role) or (None if role == Role.ID else codes_of(name, column.seen))
     return Kinds(plain, replace(richer, optional=optional) if richer else plain)
 
 
@@ -140,6 +141,8 @@ def year_last(column: RawColumn) -> str | None:
 
 
 def timestamp_of(column: RawColumn, date_order: str | None, spelling: str | None, strict: bool, tell: bool) -> Column:
+    if spelling is None and date_order is None and isinstance(column.cells, TextColumn):
+        spelling = _year_first(column)
     seconds, offsets, shown = dates.read_column(column.cells, column.numerals, "dmy", spelling)
     orders = [order for number, order in enumerate(dates.ORDERS) if number in shown]
     order = orders[0] if len(orders) == 1 else date_order
@@ -151,23 +154,17 @@ def timestamp_of(column: RawColumn, date_order: str | None, spelling: str | None
                 f"month first. Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')} to use it."
             )
         return Column(column.name, Role.DATE)
-    if tell and spelling is None and isinstance(column.cells, TextColumn):
-        _warn_of_year_first(column)
     offsets = np.unique(offsets[np.isfinite(seconds)])
     return Timestamp(column.name, Role.TIMESTAMP, order=order, spelling=spelling, strict=strict, offsets=offsets)
 
 
-def _warn_of_year_first(column: RawColumn) -> None:
-    """In 24-03-15 the year is taken to be last. That is unlikely if the last field runs through a month's days."""
+def _year_first(column: RawColumn) -> str | None:
+    """The pattern of dates such as 24-03-15, if it is their last field that runs through a month's days."""
     found = [match for text in islice(column.seen, 2000) if (match := _SHORT_DATE.match(text))]
     firsts, lasts = ({int(match[field]) for match in found} for field in (1, 3))
-    if len(lasts) > max(12, len(firsts)) and 1 <= min(lasts) <= max(lasts) <= 31:
-        clock = ["", " %H:%M", " %H:%M:%S"][min(2, found[0].string.count(":"))]
-        pattern = found[0][2].join(["%y", "%m", "%d"]) + clock
-        notices.warn(
-            f"column {quoted(column.name)}: {quoted(found[0].string)} was read with its year last. "
-            f"If the year is first, pass {option('date_format', pattern)}."
-        )
+    if len(lasts) <= max(12, len(firsts)) or not 1 <= min(lasts) <= 27 < max(lasts) <= 31:
+        return None
+    return found[0][2].join(["%y", "%m", "%d"]) + ["", " %H:%M", " %H:%M:%S"][min(2, found[0].string.count(":"))]
 
 
 def named_as_dates(column: RawColumn, choices: ColumnChoices) -> Column:
@@ -211,6 +208,5 @@ def _text(column: RawColumn, role: Role) -> Feature | None:
     return Text(column.name, Role.TEXT) if recurring > 0.1 * tokens.total() else None
 
 
-def codes_of(column: RawColumn, plain: Column) -> Feature | None:
-    many = isinstance(plain, Categories) and len(set(map(folded, column.seen))) > FEW_LEVELS
-    return Codes(column.name, Role.CATEGORICAL) if many else None
+def codes_of(name: str, levels: Iterable[str]) -> Feature | None:
+    return Codes(name, Role.CATEGORICAL) if len(set(map(folded, levels))) > FEW_LEVELS else None

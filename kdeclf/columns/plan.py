@@ -46,7 +46,7 @@ def plan_columns(
             kinds.append(Kinds.both(named_as_dates(column, choices)))
         elif name in choices.categorical:
             plain = Categories(name, Role.CATEGORICAL)
-            kinds.append(Kinds(plain, codes_of(column, plain) or plain))
+            kinds.append(Kinds(plain, codes_of(name, column.seen) or plain))
         else:
             kinds.append(choose_kinds(column, choices, for_auto))
             if isinstance(kinds[-1].named, Numbers) and is_counter(column):

@@ -33,7 +33,7 @@ FAMILIAR = 0.5
 class Text(TokenFeature):
     kind = "text"
     unseen_means = "strange"
-    # The log odds in training came from nine tenths of the rows, and so differ a little in any case.
+    # The log odds in training came from the other folds, and so differ a little in any case.
     tracking = Tracking(
         Check.DISTRIBUTION, "hold no known word", shifted=SHIFTED, noise=0.1, bars=("known words", "no known word")
     )

@@ -21,6 +21,9 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import reweight
 from kdeclf.numerics.ranking import Sweep
 
+FEWEST_MISSES = 3
+"""A class whose held-out rows allow fewer shares its threshold for sets, which else rests on its one or two worst."""
+
 
 @dataclass(frozen=True, eq=False)
 class Policy:
@@ -162,7 +165,7 @@ class Decider:
             scores.unsupported,
             scores.log_density,
             self.model.typicality(matrix) if policy.novelty else None,
-            None if policy.coverage is None else _log_odds(log_posterior) >= self._least_odds,
+            None if policy.coverage is None else self._sets(log_posterior),
             queries.unfamiliar,
             self._reweighted(scores.log_posterior) if counted else None,
         )
@@ -200,14 +203,31 @@ class Decider:
     def _least_odds(self) -> Floats:
         """For each class, the split-conformal threshold: the true class reached these odds on enough held-out rows."""
         held, miss = self.held_out, 1 - (self.policy.coverage or 0)
-        odds = _log_odds(held.log_posterior)[np.arange(len(held.labels)), held.labels]
-        if not self.policy.by_class:
-            return np.full(len(self.priors), _conformal(odds, held.counts, miss))
-        least = []
-        for rows in np.equal(np.arange(len(self.priors))[:, None], held.labels):
-            counts = self.model.blend.holdout.counts[rows]
-            least.append(_conformal(odds[rows], counts * effective_rows(counts) / max(counts.sum(), 1e-300), miss))
-        return np.array(least)
+        odds, counts = (
+            _log_odds(held.log_posterior)[np.arange(len(held.labels)), held.labels],
+            self.model.blend.holdout.counts,
+        )
+
+        def least(rows: Mask) -> float:
+            return _conformal(
+                odds[rows], counts[rows] * effective_rows(counts[rows]) / max(counts[rows].sum(), 1e-300), miss
+            )
+
+        classes = np.equal(np.arange(len(self.priors))[:, None], held.labels)
+        own = np.array(list(map(least, classes)))
+        small = np.array([miss * (effective_rows(counts[rows]) + 1) < FEWEST_MISSES for rows in classes])
+        if self.policy.by_class or not small.any():
+            return own
+        if np.isinf(shared := least(pool := small[held.labels])):
+            # Even together they are too few, so they get the more lenient of all rows' threshold and their own worst.
+            shared = min(_conformal(odds, held.counts, miss), odds[pool].min(initial=np.inf) - 1e-9)
+        return np.where(small, shared, own)
+
+    def _sets(self, log_posterior: Floats) -> Mask:
+        sets = _log_odds(log_posterior) >= self._least_odds
+        empty = np.flatnonzero(~sets.any(axis=1))
+        sets[empty, log_posterior[empty].argmax(axis=1)] = True
+        return sets
 
     def always_in_sets(self) -> list[str]:
         """The classes with too few held-out rows to promise the coverage otherwise."""

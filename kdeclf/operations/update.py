@@ -19,6 +19,7 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.operations.describe import describe_model
 from kdeclf.operations.fit import check_decisions
+from kdeclf.operations.learned import learned_before
 from kdeclf.tables.cells import TextColumn
 from kdeclf.training.choose import fit_model
 from kdeclf.training.recipe import Recipe
@@ -41,7 +42,12 @@ def update_model(
     ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(id_key, object))
     wanted = pd.Index(np.array([*filter(None, map(id_key, forget))], object)).unique()
     erased, twins = ids.isin(wanted), ids[is_old].get_indexer(ids)
-    same = ~is_old & ~erased & (twins >= 0) & (prints == prints[twins])
+    barred = ~is_old & (erased | old.were_forgotten(list(map(str, ids))))
+    erased |= barred
+    if both.ids is None:
+        same = learned_before(both, prints, len(old))
+    else:
+        same = ~is_old & ~erased & (twins >= 0) & (prints == prints[twins])
     fresh = ~is_old & ~erased & ~same
     kept = np.flatnonzero(fresh | (is_old & ~erased & ~ids.isin(ids[fresh])))
     figures: dict[str, Any] = {
@@ -49,16 +55,17 @@ def update_model(
         "replaced": int((fresh & (twins >= 0)).sum()),
         "unchanged": int(same.sum()),
         "forgotten": int((erased & is_old).sum()),
+        "kept_out": int(barred.sum()),
         "unknown_ids": wanted[~wanted.isin(ids)].tolist(),
     }
     if unknown := figures["unknown_ids"]:
         notices.warn(f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}.")
-    if barred := int((erased & ~is_old).sum()):
-        notices.note(f"left out {counted(barred, 'new row')} whose id is to be forgotten.")
-    if both.ids is None and fresh.any() and np.isin(prints[fresh], prints[is_old]).all():
-        notices.warn(f"the model already holds all these rows, and with no {option('id')} they now count twice.")
+    if barred.any():
+        notices.note(f"kept out {counted(figures['kept_out'], 'row')} whose id was forgotten.")
     changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
     new = _on_cases(model, both.take(kept), classes) if changed else model
+    if len(wanted):
+        new = replace(new, cases=new.require_cases("forget rows").forgetting(wanted))
     return new, figures | _differences(model, new) | {"searched": changed, "stale": False} | describe_model(new)
 
 
@@ -69,14 +76,18 @@ def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
     cases = replace(cases, labels=numbers)
     try:
         recipe = replace(Recipe.of(model.parameters), max_points=sys.maxsize)
-        new = fit_model(cases.dataset(model.schema, classes, model.plan.found), recipe, warn=False)
+        data = cases.dataset(model.schema, classes, model.plan.found)
+        named: dict[str, Any] = {
+            key: tuple(model.parameters.get(key) or ()) for key in ("features", "categorical", "text", "dates")
+        }
+        new = fit_model(replace(data, choices=replace(data.choices, **named)), recipe, warn=False)
     except OptionError as error:
         cause = str(error).partition("\n")[0]
         raise ModelError(
             f"the options that the model was fitted with do not suit its new rows: {cause}\nFit it again with others."
         ) from None
     if lost := [name for name in model.schema.used_names if name not in (*new.schema.used_names, new.plan.group)]:
-        notices.warn(f"{listed(lost)} no longer varies among the rows, and is left out from now on.")
+        notices.warn(f"{listed(lost)} no longer tells the rows apart, and is left out from now on.")
     kept = new.require_cases("be updated")
     typed = dict(zip(model.classes, model.typed_classes or (), strict=False))
     new = replace(

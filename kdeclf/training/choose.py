@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from kdeclf.columns.column import Column, Idle
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
@@ -28,6 +29,9 @@ from kdeclf.training.recipe import Recipe
 from kdeclf.training.search import Search
 from kdeclf.training.unfamiliar import forward_holdout, later_blend
 
+ROWS_TO_TELL = 100
+"""Among fewer, a useful column may seem to tell nothing. It is kept for the updates to come."""
+
 
 def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
     return assemble(*choose(data, recipe, warn))
@@ -36,15 +40,39 @@ def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
 def encoded(data: Dataset, recipe: Recipe, warn: bool) -> Encoding:
     """cv warns once, rather than in every fold."""
     textbook = lineup_for(recipe).textbook
-    data, schema = planned(data, not textbook)
+    rows, schema = planned(data, not textbook)
     # A named backend has one set of settings for all rows, so a time that the user named holds them out too.
     encoding = Encoding(
-        data, schema, fitting_units(data, recipe.seed, textbook and bool(data.choices.time)), not textbook
+        rows, schema, fitting_units(rows, recipe.seed, textbook and bool(data.choices.time)), not textbook
     )
+    if not textbook and (idle := _idle(encoding)):
+        kinds = [replace(each, auto=idle.get(each.auto.name, each.auto)) for each in data.kinds]
+        return encoded(replace(data, kinds=kinds), recipe, warn)
     if warn:
         warn_of_leaks(encoding.schema, encoding.sample)
-        warn_of_wild_cells(data, encoding.schema, recipe)
+        warn_of_wild_cells(rows, encoding.schema, recipe)
     return encoding
+
+
+def _idle(encoding: Encoding) -> dict[str, Column]:
+    """The guessed columns that tell nothing. They go, so that the model keeps none of their cells."""
+    data, schema = encoding.data, encoding.schema
+    needed = {
+        *data.choices.names("features", "categorical", "text", "dates", "time"),
+        schema.clock and schema.clock.name,
+    }
+    idle: dict[str, Column] = {
+        each.name: Idle(each.name, each.role, each.missing)
+        for each in schema.used
+        # Texts may tie near copies together, and an encoder may see what words do not.
+        if not (
+            any(each.predictive)
+            or each.spaces
+            or each.name in needed
+            or (each.words and data.structure.alike is not None)
+        )
+    }
+    return idle if len(idle) < len(schema.used) and len(data.labels) >= ROWS_TO_TELL else {}
 
 
 def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, Rows]:

@@ -176,7 +176,6 @@ def test_refusals_give_the_reason(run, write, fitted):
     run("fit", TRAIN, "--label", "y", "--max-points", 30, "-o", "small")
     assert "condensed" in run("update", "small", TEST, "-o", "new", code=1).err
     assert "no ids" in run("update", fitted("knn"), "--forget", write("1\n"), "-o", "new", code=1).err
-    assert "count twice" in run("update", fitted("knn"), TRAIN, "-o", "new").err
     assert "nothing to update" in run("update", "small", "-o", "new", code=2).err
     with pytest.raises(ModelError, match="earlier release"):
         kdeclf.load(min((ROOT / "tests/compatibility").rglob("*knn*.pkl"))).forget("a")
