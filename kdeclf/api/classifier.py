@@ -22,6 +22,7 @@ from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
 from kdeclf.scoring.batches import score_table
 from kdeclf.tables.atomic import replacing
+from kdeclf.tables.suffixes import MODELS, refuse_other_formats
 
 
 class KDEClassifier(Fitting):
@@ -121,9 +122,10 @@ class KDEClassifier(Fitting):
         return np.array([importance.get(name, 0.0) for name in self._model.schema.inputs])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file that `kdeclf fit` writes."""
+        """Write the model file that `kdeclf fit` writes, no more readable than the files that it came from."""
         self._check_fitted()
-        with replacing(os.fspath(path)) as stream:
+        refuse_other_formats(os.fspath(path), "a model", MODELS)
+        with replacing(os.fspath(path), self._access) as stream:
             write_model(self._model, stream)
 
     def _decisions(self, X: Any) -> list[Decisions]:

@@ -35,6 +35,7 @@ from kdeclf.operations.fit import fit_table
 from kdeclf.operations.new_cases import read_cases
 from kdeclf.operations.update import id_column, update_model
 from kdeclf.scoring.batches import work_map
+from kdeclf.tables.access import access_of
 from kdeclf.tables.cells import as_text
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
 from kdeclf.tables.options import ReadOptions
@@ -79,6 +80,9 @@ class Fitting(ScikitLearnClassifier):
     jobs: int | None = None
     scheduler: str | None = None
 
+    _access = access_of([])
+    """Who may read the files that the model's rows came from."""
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None, ids: Any = None
     ) -> Self:
@@ -107,6 +111,7 @@ class Fitting(ScikitLearnClassifier):
         known = model.plan.known_groups
         plan = replace(model.plan, known_groups=known.emptied()) if known and choices.group in added else model.plan
         model = replace(model, plan=plan, schema=schema, parameters=parameters, typed_names=names)
+        self._access = access_of([])
         return self._with_labels(model, typed_labels(labels), labels.infer_objects().dtype)
 
     def _fit_path(self, path: str, roles: dict[str, Any]) -> Self:
@@ -119,6 +124,7 @@ class Fitting(ScikitLearnClassifier):
             choices = ColumnChoices(date_order=self.date_order, date_format=self.date_format, **roles)
             model = fit_table(table, choices, Recipe(**self._recipe_fields()), each)
         self._adopt(model, model.classes)
+        self._access = access_of([path])
         return self
 
     def partial_fit(
@@ -140,6 +146,7 @@ class Fitting(ScikitLearnClassifier):
         roles = dict(self._model.require_cases("be updated").roles)
         if isinstance(X, str | os.PathLike):
             roles |= _named(label=y, weight=sample_weight, group=groups, time=times, id=ids)
+            self._access |= access_of([os.fspath(X)])
             with self._threads(), open_tables([os.fspath(X)], ReadOptions(), self._model.schema.used_names) as rows:
                 return self._updated(update_model(self._model, read_cases(rows, self._model, roles)), {})
         table = self._table(X)

@@ -18,6 +18,7 @@ from kdeclf.operations.compare import compare_table
 from kdeclf.operations.cross_validate import CrossValidation, cross_validate_table, cv_figures
 from kdeclf.operations.out_of_fold import answers_of_folds
 from kdeclf.scoring.batches import work_map
+from kdeclf.tables.access import access_of
 from kdeclf.tables.frames import FrameTable, as_frame
 from kdeclf.tables.names import trimmed
 from kdeclf.training.recipe import recipes_for
@@ -119,4 +120,5 @@ def load(path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None
     known = inspect.signature(KDEClassifier).parameters
     classifier = KDEClassifier(**{name: value for name, value in model.parameters.items() if name in known})
     classifier._adopt(model, model.typed_classes or list(model.classes))
+    classifier._access = access_of([os.fspath(path)])
     return classifier

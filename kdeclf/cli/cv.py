@@ -24,6 +24,7 @@ from kdeclf.cli.options import (
 )
 from kdeclf.cli.outputs import page_writer
 from kdeclf.errors import OptionError
+from kdeclf.tables.access import access_of
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
@@ -76,7 +77,7 @@ def cv(
     asked, recipes = translate.asked(deciding, aim, options), translate.recipes(settings)
     choices = replace(translate.column_choices(columns), gap=gap)
     if output is None and written_as != OutputFlags():
-        raise OptionError("--keep, --keep-all, --proba and --escape-formulas shape the file of -o. Name one.")
+        raise OptionError("--keep, --keep-all, --proba and --no-escape-formulas shape the file of -o. Name one.")
     if output in ("-", "/dev/stdout"):
         raise OptionError("the answers cannot share stdout with the report. Name a file with -o.")
     keep, written, inputs = translate.kept(written_as), output and OutputFormat.of(output), [*tables, deciding.costs]
@@ -84,7 +85,7 @@ def cv(
     with (
         running(run.jobs, run.quiet),
         page_writer(report, inputs) as write_page,
-        replacing(output) if output else nullcontext() as stream,
+        replacing(output, access_of(tables)) if output else nullcontext() as stream,
     ):
         with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
             copied = copied_columns(rows, keep, choices) if output else None

@@ -16,7 +16,8 @@ from kdeclf.cli.options import (
     grouped,
     text,
 )
-from kdeclf.cli.outputs import refuse_shared_stdout
+from kdeclf.cli.outputs import check_model_output
+from kdeclf.tables.access import access_of
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
@@ -51,10 +52,10 @@ def fit(
     from kdeclf.tables.sources import open_tables
 
     recipe, options = translate.recipe(settings, priors, aim), translate.read_options(reading)
-    refuse_shared_stdout(output, as_json)
-    choices = translate.column_choices(columns)
     refuse_overwriting(output, tables)
-    with running(run.jobs, run.quiet), replacing(output) as stream:
+    check_model_output(output, as_json)
+    choices = translate.column_choices(columns)
+    with running(run.jobs, run.quiet), replacing(output, access_of(tables)) as stream:
         with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
             model = fit_table(rows, choices, recipe, each)
         write_model(model, stream)

@@ -138,8 +138,8 @@ class OutputFlags:
     keep_all: Annotated[bool, switch("--keep-all", "Copy every input column to the output.")] = False
     proba: Annotated[bool, switch("--proba", "Add each class's probability.")] = False
     escape_formulas: Annotated[
-        bool, switch("--escape-formulas", "Put ' before cells that a spreadsheet would run.")
-    ] = False
+        bool, switch("--escape-formulas/--no-escape-formulas", "Put ' before cells that a spreadsheet would run.")
+    ] = True
 
 
 @dataclass(frozen=True)

@@ -3,23 +3,18 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 from kdeclf.errors import OptionError
-from kdeclf.messages import notices
+from kdeclf.tables.access import access_of
 from kdeclf.tables.atomic import refuse_overwriting, replacing, write_all
-
-
-def warn_of_suffix(path: str, suffix: str, content: str, fitting: str) -> None:
-    """`fitting` holds the suffixes that promise no other format, with spaces between."""
-    if suffix[1:2].isalpha() and suffix.lower() not in f"{fitting} .txt .dat .out .tmp".split():
-        notices.warn(f"{path} will hold {content}, whatever its name says.")
+from kdeclf.tables.suffixes import MODELS, PAGES, refuse_other_formats
 
 
 @contextmanager
-def page_writer(path: str | None, inputs: Iterable[str | None]) -> Iterator[Callable[[str], object] | None]:
+def page_writer(path: str | None, inputs: Sequence[str | None]) -> Iterator[Callable[[str], object] | None]:
     """Whatever would stop the page from being written is found on entry, before the long work."""
     if path is None:
         yield None
@@ -33,11 +28,14 @@ def page_writer(path: str | None, inputs: Iterable[str | None]) -> Iterator[Call
     os.environ.pop("MPLBACKEND", None)
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     refuse_overwriting(path, inputs)
-    warn_of_suffix(path, os.path.splitext(path)[1], "HTML", ".html .htm")
-    with replacing(path) as stream:
+    refuse_other_formats(path, "a page", PAGES)
+    if path.lower().endswith((".gz", ".bz2", ".xz", ".zst")):
+        raise OptionError(f"{path}: kdeclf does not compress a page. End the name in .html.")
+    with replacing(path, access_of(inputs)) as stream:
         yield lambda page: write_all(stream, page.encode())
 
 
-def refuse_shared_stdout(model_path: str, as_json: bool) -> None:
+def check_model_output(model_path: str, as_json: bool) -> None:
+    refuse_other_formats(model_path, "a model", MODELS)
     if model_path in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
         raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")

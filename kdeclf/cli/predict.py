@@ -18,7 +18,7 @@ from kdeclf.cli.options import (
     switch,
     text,
 )
-from kdeclf.cli.outputs import warn_of_suffix
+from kdeclf.tables.access import access_of
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
@@ -31,7 +31,7 @@ def predict(
         str,
         text(
             "FILE",
-            "Where to write: CSV, or as the name says, .tsv, .jsonl, .parquet, .gz, .bz2, .xz or .zst. "
+            "Where to write: CSV, or as the name says, .tsv, .json, .jsonl, .parquet, .gz, .bz2, .xz or .zst. "
             "Default: stdout.",
             "--output",
             "-o",
@@ -68,10 +68,9 @@ def predict(
     # A bar would tear rows that are going to the same screen.
     with (
         running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()),
-        replacing(output) as stream,
+        replacing(output, access_of([model_path, *tables])) as stream,
         translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper),
     ):
-        warn_of_suffix(output, written.suffix, "CSV", ".csv .tsv .jsonl .ndjson .parquet")
         predictions = predict_table(rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0)
         with written.writing(stream, predictions.columns, written_as.escape_formulas) as writer:
             for columns in in_pieces(predictions.batches):

@@ -6,8 +6,9 @@ from typer import Argument
 
 from kdeclf.cli.console import emit_json, running
 from kdeclf.cli.options import EncoderPlace, Json, ModelPath, ReadFlags, RunFlags, grouped, text
-from kdeclf.cli.outputs import refuse_shared_stdout
+from kdeclf.cli.outputs import check_model_output
 from kdeclf.errors import OptionError
+from kdeclf.tables.access import access_of
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
 
@@ -42,10 +43,10 @@ def update(
 
     if not (tables or forget):
         raise OptionError("there is nothing to update with. Give a table, --forget, or both.")
-    refuse_shared_stdout(output, as_json)
+    check_model_output(output, as_json)
     options, given = translate.read_options(reading), None
     refuse_overwriting(output, [*(tables or []), *filter(None, [forget])])
-    with running(run.jobs, run.quiet), replacing(output) as stream:
+    with running(run.jobs, run.quiet), replacing(output, access_of([model_path, *(tables or [])])) as stream:
         model = read_model(model_path, encoder)
         ids = read_ids(forget, id_column(model), options.encoding) if forget else []
         roles = {"label": model.schema.label} | model.require_cases("be updated").roles

@@ -10,15 +10,16 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from kdeclf.errors import DataError, OptionError
+from kdeclf.tables.access import ACL, Access, allowed_bits, group_of
 
-_ACL = "system.posix_acl_access"
 _temporaries: set[str] = set()
 
 
 @contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
+def replacing(path: str, inputs: Access = frozenset()) -> Iterator[BinaryIO]:
     """A stream whose bytes become `path` ("-" is stdout) if the block ends without an error.
 
+    The file is no more open than any of the `inputs`.
     Enter it before the long work: that is when an unwritable folder is found.
     """
     try:
@@ -29,7 +30,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
             with open(path, "ab") as stream:
                 yield stream
         else:
-            with _beside(os.path.realpath(path)) as temporary:
+            with _beside(os.path.realpath(path), inputs) as temporary:
                 yield temporary
     except BrokenPipeError:
         raise
@@ -78,16 +79,26 @@ def _is_stream(path: str) -> bool:
 
 
 @contextmanager
-def _beside(target: str) -> Iterator[BinaryIO]:
+def _beside(target: str, inputs: Access) -> Iterator[BinaryIO]:
     temporary = os.path.join(os.path.dirname(target), f".kdeclf-{secrets.token_hex(8)}.tmp")
     old = os.stat(target) if os.path.exists(target) else None
     if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "it is read-only")
+    folder = os.stat(os.path.dirname(target))
+    # Whoever opens the file while it is empty can read it later, so its group is foreseen.
+    gid = folder.st_gid if sys.platform != "linux" or folder.st_mode & stat.S_ISGID else os.getegid()
+    mode = 0o600 if old else 0o666 & allowed_bits(inputs, (gid, b""))
     _temporaries.add(temporary)
     try:
-        with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, 0o600 if old else 0o666)) as stream:
+        with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as stream:
             if old:
-                _copy_access(target, old, temporary)
+                _copy_access(target, old, temporary, inputs)
+            elif (mode := stat.S_IMODE(os.stat(temporary).st_mode)) & ~(
+                bits := allowed_bits(inputs, group_of(temporary))
+            ):
+                # The folder gave it another group or an ACL. A file system without modes refuses.
+                with suppress(PermissionError):
+                    os.chmod(temporary, mode & bits)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
@@ -98,7 +109,7 @@ def _beside(target: str) -> Iterator[BinaryIO]:
         _temporaries.discard(temporary)
 
 
-def _copy_access(target: str, old: os.stat_result, temporary: str) -> None:
+def _copy_access(target: str, old: os.stat_result, temporary: str, inputs: Access) -> None:
     """A model holds training rows, so its file must never become more readable than it was."""
     for owner in (old.st_uid, -1) if hasattr(os, "chown") else ():
         with suppress(OSError):
@@ -106,15 +117,17 @@ def _copy_access(target: str, old: os.stat_result, temporary: str) -> None:
             break
     # The group's bits would go to another group or, under a lost ACL, to users whom it did not name.
     kept = os.stat(temporary).st_gid == old.st_gid and _copy_acl(target, temporary)
-    os.chmod(temporary, stat.S_IMODE(old.st_mode) & (0o7777 if kept else 0o700))
+    os.chmod(
+        temporary, stat.S_IMODE(old.st_mode) & (0o7777 if kept else 0o700) & allowed_bits(inputs, group_of(temporary))
+    )
 
 
 def _copy_acl(target: str, temporary: str) -> bool:
     try:
-        if sys.platform == "linux" and _ACL in os.listxattr(target):
-            os.setxattr(temporary, _ACL, os.getxattr(target, _ACL))
-        elif sys.platform == "linux" and _ACL in os.listxattr(temporary):
-            os.removexattr(temporary, _ACL)
+        if sys.platform == "linux" and ACL in os.listxattr(target):
+            os.setxattr(temporary, ACL, os.getxattr(target, ACL))
+        elif sys.platform == "linux" and ACL in os.listxattr(temporary):
+            os.removexattr(temporary, ACL)
     except OSError as error:
         return error.errno == errno.ENOTSUP
     return True

@@ -19,6 +19,7 @@ from kdeclf.tables.compression import CODECS, compressing
 from kdeclf.tables.csv.writer import CsvWriter, number_fields
 from kdeclf.tables.extras import needed
 from kdeclf.tables.numerals import Numeral
+from kdeclf.tables.suffixes import TABLES, refuse_other_formats
 
 PIECE = 2**24
 """Characters written at once. A source may hold a long text once for all the rows that repeat it."""
@@ -31,7 +32,7 @@ def in_pieces(batches: Iterable[list[Cells]]) -> Iterator[list[Cells]]:
         yield from ([column[rows] for column in columns] for rows in pieces) if len(pieces) > 1 else [columns]
 
 
-Writer: TypeAlias = "CsvWriter | JsonLinesWriter | ParquetWriter"
+Writer: TypeAlias = "CsvWriter | JsonWriter | ParquetWriter"
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ class OutputFormat:
         stem, suffix = os.path.splitext(path.lower())
         if codec := CODECS.get(suffix):
             suffix = os.path.splitext(stem)[1]
-        if suffix in (".xlsx", ".xls", ".xlsm"):
-            raise OptionError(f"{path}: kdeclf does not write Excel workbooks. Write a .csv file, which Excel opens.")
+        refuse_other_formats(path, "a table", TABLES)
         if suffix == ".parquet" and codec:
             raise OptionError(f"{path}: Parquet is compressed already. End the name in .parquet.")
         if suffix == ".parquet":
@@ -63,8 +63,8 @@ class OutputFormat:
         with compressing(stream, self.codec) as write, ExitStack() as stack:
             if self.suffix == ".parquet":
                 writer = ParquetWriter(write, keyed, stack.enter_context(TemporaryFile()))
-            elif self.suffix in (".jsonl", ".ndjson"):
-                writer = JsonLinesWriter(write, keyed)
+            elif self.suffix in (".json", ".jsonl", ".ndjson"):
+                writer = JsonWriter(write, keyed, array=self.suffix == ".json")
             else:
                 writer = CsvWriter(
                     write, names, "\t" if self.suffix == ".tsv" else ",", escape_formulas, stream.isatty()
@@ -73,18 +73,26 @@ class OutputFormat:
             writer.finish()
 
 
-class JsonLinesWriter:
-    def __init__(self, write: Callable[[bytes], None], types: Mapping[str, str]) -> None:
-        self._write, self._types = write, list(types.values())
+class JsonWriter:
+    """One record on each line, alone or in an array."""
+
+    def __init__(self, write: Callable[[bytes], None], types: Mapping[str, str], array: bool) -> None:
+        self._write, self._types, self._array, self._started = write, list(types.values()), array, False
         keys = (json.dumps(name, ensure_ascii=False).replace("%", "%%") for name in types)
-        self._line = "{" + ", ".join(f"{key}: %s" for key in keys) + "}\n"
+        self._line = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
 
     def write(self, columns: Sequence[Cells]) -> None:
         fields = [_json_values(column, kind) for column, kind in zip(columns, self._types, strict=True)]
-        self._write("".join(self._line % row for row in zip(*fields, strict=True)).encode())
+        records = [self._line % row for row in zip(*fields, strict=True)]
+        if not self._array:
+            self._write("\n".join([*records, ""]).encode())
+        elif records:
+            self._write(((",\n" if self._started else "[\n") + ",\n".join(records)).encode())
+            self._started = True
 
     def finish(self) -> None:
-        pass
+        if self._array:
+            self._write(b"\n]\n" if self._started else b"[]\n")
 
 
 def _json_values(column: Cells, kind: str) -> list[str]:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,15 +96,23 @@ def test_an_empty_row_is_data_only_where_a_real_row_could_look_like_it(run, writ
     assert len(run("predict", "model.pkl", "-", stdin="id,a,b\n1,u,u\n,,\n2,v,v\n").table) == 2
 
 
-def test_formulas_are_reported_once_and_escaped_on_request(run, write):
+def test_formulas_are_escaped_unless_declined(run, write):
     run("fit", write(PAIR), "--label", "y", "--backend", "knn")
-    cells = ["=1+1", "@SUM(A1)", "-2+3", " +cmd", "-1", "+", "-1.5e3", "a=b"]
-    table = write("x,note\n" + "".join(f"0,{cell}\n" for cell in cells), "new.csv")
-    plain, escaped = (
-        run("predict", "model.pkl", table, "--keep", "note", *flag) for flag in ([], ["--escape-formulas"])
-    )
-    assert (plain.table.note.tolist(), plain.err.count("--escape-formulas")) == (cells, 1)
-    assert (escaped.table.note.tolist(), escaped.err) == (["'" + cell for cell in cells[:4]] + cells[4:], "")
+    formulas = ["=1+1", "@SUM(A1)", "-2+3", " +cmd", "-A1", "-1+cmd|' /C x'!A", "+1234567+SUM(A1)", "\t=1", "-5 F(1)"]
+    data = ["-3", "+1e5", "-1,234.50", "-$5", "-5 EUR", "-12%", "-3 °C", "+44 20 7946 0958", "+1 (555) 123-4567"]
+    data += ["+", "-", "--", "A+", "+/-", "a=b"]
+    words = ["predict", "model.pkl", write(pd.DataFrame({"x": 0, "=note": formulas + data}), "new.csv"), "--keep-all"]
+    escaped, plain = run(*words), run(*words, "--no-escape-formulas")
+    assert (plain.table["=note"].tolist(), plain.err) == (formulas + data, "")
+    assert (escaped.table["'=note"].tolist(), escaped.err) == (["'" + cell for cell in formulas] + data, "")
+
+
+@pytest.mark.parametrize("rows", [0, 5])
+def test_json_is_one_array_of_records(run, write, monkeypatch, tmp_path, rows):
+    run("fit", write(PAIR), "--label", "y", "--backend", "knn")
+    monkeypatch.setattr(scoring, "MOST_ROWS", 2)
+    run("predict", "model.pkl", write("x,note\n" + "0,=1\n" * rows, "new.csv"), "--keep", "note", "-o", "p.json")
+    assert json.loads((tmp_path / "p.json").read_text()) == [{"note": "=1", "prediction": "a"}] * rows
 
 
 def test_batches_do_not_show_in_the_output(run, fitted, monkeypatch):

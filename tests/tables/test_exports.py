@@ -157,12 +157,21 @@ def test_a_sound_archive_is_not_called_damaged(write, make, cause):
         read_table(write(make()))
 
 
-@pytest.mark.slow
-def test_a_name_that_promises_another_format(run, write):
+def test_a_name_that_promises_another_format_is_refused(run, write):
     run("fit", path := write("x,y\n" + ANSWERS), *QUICK)
-    for name, warned in {"p.json": True, "p.csv.zip": True, "p.pq": True, "p.CSV.gz": False, "p": False}.items():
-        assert ("will hold CSV" in run("predict", "model.pkl", path, "-o", name).err) == warned
-    assert "will hold HTML" in run("evaluate", "model.pkl", path, "--report", "p.pdf").err
+    for words, names in [
+        (["predict", "model.pkl", path, "-o"], ["p.XML", "p.csv.zip", "p.feather.gz", "p.pkl", "p.html"]),
+        (["cv", path, *QUICK, "-o"], ["p.db"]),
+        (["evaluate", "model.pkl", path, "--report"], ["p.csv", "p.pdf", "p.html.gz"]),
+        (["fit", path, *QUICK, "-o"], ["m.csv", "m.csv.gz"]),
+        (["update", "model.pkl", path, "-o"], ["m.parquet"]),
+    ]:
+        for name in names:
+            old = write("old", name)
+            assert "End the name in" in run(*words, name, code=2).err
+            assert old.read_text() == "old"
+    for name in ("p.CSV.gz", "p", "p.2024"):
+        run("predict", "model.pkl", path, "-o", name)
 
 
 @pytest.mark.parametrize("value", ["Two Words", "<=50K", "it's $5", "plain"])

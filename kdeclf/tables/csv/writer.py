@@ -1,23 +1,28 @@
-"""Writing CSV. Text goes out as it came in, because scripts join on it."""
+"""Writing CSV. Scripts join on its text, so only a cell that a spreadsheet would run is changed."""
 
 import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kdeclf.messages import notices
-from kdeclf.messages.wording import escape_controls, quoted
+from kdeclf.messages.wording import escape_controls
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn, as_text
-from kdeclf.tables.numerals import resembles_number
+from kdeclf.tables.numerals import cleaned
 
-_FORMULA = re.compile(r"\s*[-+=@](?![-+\s]*$)")
+_FORMULA = re.compile(r"\s*[-+=@](?![-+=/\s]*$)")
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿] ?|[A-Z]{3} )"
+# A unit has no operator or bracket, so it cannot call anything.
+_UNIT = r"(?:[%‰]|[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|°?[^\W\d_]{0,12}(?:/[^\W\d_]{1,5})?\.?)"
+_AMOUNT = rf"[-+] ?{_CURRENCY}?[.,]?\d[\d.,' \u2019]*+(?:[eE][-+]?\d+ ?)?{_UNIT}"
+_PHONE = r"\+(?=(?:\D*+\d){7})[\d ()./-]++(?:(?:x|ext\.?) ?\d+)?"
+_DATA = re.compile(rf"{_AMOUNT}|{_PHONE}|[-+](?i:inf|infinity)")
 _MAY_BE_FORMULA = re.compile(r"\n[^\S\n]*[-+=@]")
 
 
 def is_formula(text: str) -> bool:
-    """Whether a spreadsheet would run the cell. Signed numbers and bare signs are only data."""
-    return bool(_FORMULA.match(text)) and not resembles_number(text.rstrip("%"))
+    """Whether a spreadsheet would run the cell. Numbers, amounts, phone numbers and bare signs are only data."""
+    return bool(_FORMULA.match(text)) and not _DATA.fullmatch(cleaned(text))
 
 
 def csv_fields(texts: list[str], sep: str = ",") -> list[str]:
@@ -33,7 +38,6 @@ class CsvWriter:
         self, write: Callable[[bytes], None], names: Sequence[str], sep: str, escape_formulas: bool, terminal: bool
     ) -> None:
         self._write, self._sep, self._escape, self._terminal = write, sep, escape_formulas, terminal
-        self._warned = False
         self._header = sep.join(self._fields(list(names))) + "\n"
 
     def write(self, columns: Sequence[Cells]) -> None:
@@ -53,15 +57,8 @@ class CsvWriter:
         return [fields[code] for code in column.codes.tolist()]
 
     def _fields(self, texts: list[str]) -> list[str]:
-        if (self._escape or not self._warned) and _MAY_BE_FORMULA.search("\n" + "\n".join(texts)):
-            if self._escape:
-                texts = ["'" + text if is_formula(text) else text for text in texts]
-            elif formula := next(filter(is_formula, texts), None):
-                self._warned = True
-                notices.warn(
-                    f"a spreadsheet would run the cell {quoted(formula)} as a formula. "
-                    "It is written unchanged; --escape-formulas neutralises such cells."
-                )
+        if self._escape and _MAY_BE_FORMULA.search("\n" + "\n".join(texts)):
+            texts = ["'" + text if is_formula(text) else text for text in texts]
         return csv_fields(list(map(escape_controls, texts)) if self._terminal else texts, self._sep)
 
 

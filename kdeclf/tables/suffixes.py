@@ -1,0 +1,23 @@
+"""The formats that a file's name can promise. An unknown suffix, as in scores.2024 or out.tmp, promises none."""
+
+import os
+import re
+
+from kdeclf.errors import OptionError
+
+TABLES = ".csv .tsv .json .jsonl .ndjson .parquet"
+PAGES = ".html .htm"
+MODELS = ".pkl .pickle .joblib"
+_NEVER_WRITTEN = (
+    ".xlsx .xls .xlsm .xlsb .ods .numbers .xml .yaml .yml .toml .feather .arrow .ipc .orc .avro .pq .parq .db .sqlite "
+    ".sqlite3 .duckdb .sql .dbf .arff .h5 .hdf5 .npy .npz .mat .rds .rdata .dta .sav .sas7bdat .onnx .pmml "
+    ".pdf .doc .docx .png .jpg .jpeg .svg .zip .7z .rar .tar .tgz .lz4 .lz .lzma .lzo .br .snappy .z .gzip .bzip2 .zstd"
+)
+_KNOWN = f"{TABLES} {PAGES} {MODELS} {_NEVER_WRITTEN}".split()
+
+
+def refuse_other_formats(path: str, content: str, fitting: str) -> None:
+    """`fitting` holds the suffixes that suit the content, with spaces between. One of compression may follow them."""
+    suffix = os.path.splitext(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.lower()))[1]
+    if suffix in _KNOWN and suffix not in fitting.split():
+        raise OptionError(f"{path}: kdeclf does not write {content} as {suffix}. End the name in {fitting.split()[0]}.")
