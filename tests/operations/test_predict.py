@@ -101,7 +101,12 @@ def test_formulas_are_escaped_unless_declined(run, write):
     formulas = ["=1+1", "@SUM(A1)", "-2+3", " +cmd", "-A1", "-1+cmd|' /C x'!A", "+1234567+SUM(A1)", "\t=1", "-5 F(1)"]
     data = ["-3", "+1e5", "-1,234.50", "-$5", "-5 EUR", "-12%", "-3 °C", "+44 20 7946 0958", "+1 (555) 123-4567"]
     data += ["+", "-", "--", "A+", "+/-", "a=b"]
-    words = ["predict", "model.pkl", write(pd.DataFrame({"x": 0, "=note": formulas + data}), "new.csv"), "--keep-all"]
+    words = [
+        "predict",
+        "model.pkl",
+        write(pd.DataFrame({"x": [0, 1, 9, 10] * 6, "=note": formulas + data}), "new.csv"),
+        "--keep-all",
+    ]
     escaped, plain = run(*words), run(*words, "--no-escape-formulas")
     assert (plain.table["=note"].tolist(), plain.err) == (formulas + data, "")
     assert (escaped.table["'=note"].tolist(), escaped.err) == (["'" + cell for cell in formulas] + data, "")
