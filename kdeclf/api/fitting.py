@@ -140,7 +140,8 @@ class Fitting(ScikitLearnClassifier):
         roles = dict(self._model.require_cases("be updated").roles)
         if isinstance(X, str | os.PathLike):
             roles |= _named(label=y, weight=sample_weight, group=groups, time=times, id=ids)
-            with self._threads(), open_tables([os.fspath(X)], ReadOptions(), self._model.schema.used_names) as rows:
+            schema = self._model.schema
+            with self._threads(), open_tables([os.fspath(X)], schema.reading(), schema.used_names) as rows:
                 return self._updated(update_model(self._model, read_cases(rows, self._model, roles)), {})
         table = self._table(X)
         for role, name, given in (("group", "groups", groups), ("time", "times", times), ("id", "ids", ids)):
@@ -183,7 +184,8 @@ class Fitting(ScikitLearnClassifier):
 
     def _table(self, X: Any) -> FrameTable:
         self._check_fitted()
-        return scoring_table(X, self._model.schema, by_name=hasattr(self, "feature_names_in_"))
+        schema = self._model.schema
+        return scoring_table(X, schema, by_name=hasattr(self, "feature_names_in_")).read_with(schema.reading())
 
     def _selections(self) -> dict[str, Selection]:
         return {name: getattr(self, name) for name in COLUMN_LISTS}

@@ -105,6 +105,7 @@ def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sampl
         raise OptionError("compare takes two fitted KDEClassifiers. Open a model file with kdeclf.load.")
     if old._table(X).names != (table := new._table(X)).names:
         raise OptionError("the models name X's columns differently. Fit both on DataFrames, and pass one.")
+    table.read_with(old._model.schema.reading(table.options))
     label, weight = None if y is None else add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
     with new._threads():
         return compare_table(table, old._model, new._model, label, weight)

@@ -48,6 +48,7 @@ def compare(
     options, bounds = translate.read_options(reading), translate.bounds(gate, COMPARISON)
     with running(run.jobs, run.quiet), page_writer(report, [old_path, new_path, *tables]) as write_page:
         old, new = read_model(old_path, encoder), read_model(new_path, encoder)
+        options = old.schema.reading(new.schema.reading(options))
         with open_tables(translate.expanded(tables), options, new.schema.used_names) as rows:
             figures = compare_table(rows, old, new, *(name and translate.typed(name) for name in (label, weight)))
         if write_page:

@@ -64,7 +64,8 @@ def read_options(flags: ReadFlags) -> ReadOptions:
         flags.encoding,
         flags.skip_rows,
         not flags.no_header,
-        names(flags.na_values),
+        # An empty list still counts as given, and so sets a model's own aside.
+        () if flags.na_values is None else names(flags.na_values) or ("",),
         flags.on_bad_rows == BadRowPolicy.SKIP,
         flags.sheet and typed(flags.sheet),
         flags.header_rows,
@@ -145,5 +146,6 @@ def scoring(
 ) -> Iterator[tuple[Table, Decider, Map]]:
     """What every command that scores a table opens."""
     decider = wanted.decider(read_model(model_path, encoder))
+    options = decider.model.schema.reading(options)
     with open_tables(expanded(paths), options, decider.model.schema.used_names) as table, work_map(scheduler) as each:
         yield table, decider, each

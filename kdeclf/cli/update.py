@@ -50,7 +50,9 @@ def update(
         ids = read_ids(forget, id_column(model), options.encoding) if forget else []
         roles = {"label": model.schema.label} | model.require_cases("be updated").roles
         if tables:
-            with open_tables(translate.expanded(tables), options, model.schema.used_names) as rows:
+            with open_tables(
+                translate.expanded(tables), model.schema.reading(options), model.schema.used_names
+            ) as rows:
                 given = read_cases(rows, model, roles)
         model, figures = update_model(model, given, ids)
         write_model(model, stream)

@@ -108,9 +108,6 @@ class Feature(Column, ABC):
     on_trial: ClassVar[bool] = False
     """Whether fitting may find it to be noise, and hide it from the members of `auto`."""
 
-    optional: bool = False
-    """Whether a scored table may lack it."""
-
     @property
     @abstractmethod
     def coordinate_levels(self) -> list[int]:
@@ -163,9 +160,6 @@ class Feature(Column, ABC):
     def stationary(self) -> list[bool]:
         """Which coordinates should stay as they were in training. Novelty sees only these."""
         return [True] * len(self.coordinate_levels)
-
-    def is_valid(self) -> bool:
-        return super().is_valid() and isinstance(self.optional, bool)
 
     def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
         """Attach to these training cells whatever is too costly to derive twice; or zeros, if they are only counted."""

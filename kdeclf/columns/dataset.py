@@ -159,7 +159,8 @@ def dataset_of(batch: Batch, table: Table, choices: ColumnChoices, for_auto: boo
     where = f"{table.name}, column {quoted(choices.label)}"
     if not len(batch):
         raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero. Check the table.")
-    classes, labels = find_classes(batch.text(choices.label), counts, where)
+    timeless = [each.named for each in kinds if not each.is_timestamp and each.named.name != choices.time]
+    classes, labels = find_classes(batch.text(choices.label), counts, where, batch, timeless)
     # A trailing separator is no column, and counting it would make a clean file look one short.
     unused = {each.named.name for each in kinds if each.named.role in (Role.EMPTY, Role.IGNORED)}
     header = table.names[: -1 if table.trailing and table.names[-1] in unused else None]

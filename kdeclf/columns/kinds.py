@@ -6,8 +6,6 @@ timestamps           dates, unless no cell tells the day from the month
 times and durations  over four fifths of the cells are such, and they are more than a dozen recurring levels
 text                 cells of several words, some of which recur
 codes                categories of over FEW_LEVELS levels
-
-A column that only `auto`'s guess brings in is optional, so that a table without it can still be scored.
 """
 
 import math
@@ -62,8 +60,7 @@ class Kinds:
 
 def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> Kinds:
     if size := _vector_size(column):
-        # A script may not supply a column that was once left out as an id.
-        vector = Vector(column.name, Role.VECTOR, optional=not column.chosen, size=size)
+        vector = Vector(column.name, Role.VECTOR, size=size)
         return Kinds(vector, replace(vector, projected=True))
     name, role = column.name, guess_role(column)
     given = None if role == Role.NUMERIC else given_spelling(column, choices)
@@ -72,8 +69,7 @@ def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> K
         stamp = timestamp_of(column, choices.date_order, spelling, column.chosen, tell=for_auto)
         if not isinstance(stamp, Timestamp):
             return Kinds.both(stamp)
-        optional = not column.chosen and role in (Role.DATE, Role.ID)
-        return Kinds(stamp.elapsed() if column.chosen else Column(name, Role.DATE), replace(stamp, optional=optional))
+        return Kinds(stamp.elapsed() if column.chosen else Column(name, Role.DATE), stamp)
     if isinstance(column.cells, Seconds) and role == Role.NUMERIC:
         return Kinds.both(Numbers(name, role, durations=True))
     if not isinstance(column.cells, TextColumn):
@@ -85,15 +81,11 @@ def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> K
         return Kinds.both(Amounts.spelled_like(name, column.seen, column.numerals) or Numbers(name, role))
     if role not in (Role.ID, Role.CATEGORICAL):
         return Kinds.both(Column(name, role))
-    # Versions such as 2.1.10 were once left out as dates, so a script may not supply them.
-    optional = not column.chosen and column.mostly(dates.parts_of)
-    plain = Column(name, role) if role == Role.ID else Categories(name, role, optional=optional)
+    plain = Column(name, role) if role == Role.ID else Categories(name, role)
     scattered = role == Role.ID or (len(column.seen) > FEW_LEVELS and max(column.seen.values()) < COMMON_ROWS)
-    optional |= scattered
     if not for_auto or (scattered and column.named_like_id and not column.chosen):
         return Kinds.both(plain)
-    richer = clock_of(column) or _text(column, role) or codes_of(column, plain)
-    return Kinds(plain, replace(richer, optional=optional) if richer else plain)
+    return Kinds(plain, clock_of(column) or _text(column, role) or codes_of(column, plain) or plain)
 
 
 def _vector_size(column: RawColumn) -> int:

@@ -8,9 +8,11 @@ from decimal import Decimal
 
 import numpy as np
 
+from kdeclf.columns.column import Column
+from kdeclf.columns.spellings import label_key, plainly_differ
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, for_caller, listed, option, quoted
+from kdeclf.messages.wording import counted, for_caller, joined, listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.cells import TextColumn
@@ -21,12 +23,12 @@ MOST_CLASSES = 1000
 
 
 def _match_key(label: str) -> Decimal | str:
-    """Equal for labels that differ only in letter case, or in how a number or an ISO date is spelled."""
+    """Equal for labels that have one `label_key`, or differ only in how a number or an ISO date is spelled."""
     with suppress(ValueError, OverflowError):
         if label[4:8:3] == "--" and (moment := datetime.fromisoformat(label)):
             return str(moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta()))
     number = number_of(label)
-    return folded(label) if number is None else number
+    return label_key(folded(label)) if number is None else number
 
 
 def in_order(labels: Iterable[str]) -> list[str]:
@@ -49,11 +51,29 @@ def warn_unlabelled(tally: RowTally, source: str) -> None:
         notices.warn(f"{source}: left out {counted(tally.count, 'row')} with an empty label ({tally.where()}).")
 
 
-def find_classes(column: TextColumn, counts: Floats, where: str) -> tuple[list[str], Ints]:
-    """The classes in order, and each row's. `where` names the column in messages."""
-    classes = in_order(set(map(trimmed, column.texts)))
+def find_classes(
+    column: TextColumn, counts: Floats, where: str, batch: Batch, columns: Sequence[Column], known: Sequence[str] = ()
+) -> tuple[list[str], Ints]:
+    """The classes in order, and each row's. `where` names the column in messages.
+
+    The batch's `columns` may show that two spellings are two classes. A model's `known` classes stay as they are.
+    """
+    spellings = {text: at for at, text in enumerate(sorted(set(map(trimmed, column.texts))))}
+    spelled = column.map(lambda text: spellings[trimmed(text)], int)
+    totals, groups = np.bincount(spelled, counts, len(spellings)), defaultdict(list)
+    for text in sorted(spellings, key=lambda text: -totals[spellings[text]]):
+        groups[label_key(text)].append(text)
+    merged: dict[str, str] = {}
+    for usual, *others in groups.values():
+        if others and {usual, *others}.isdisjoint(known):
+            own = counts * (spelled == spellings[usual])
+            if not any(plainly_differ(batch, columns, own, counts * (spelled == spellings[text])) for text in others):
+                merged |= dict.fromkeys(others, usual)
+    if merged:
+        notices.note(f"{where}: took {joined(f'{quoted(text)} as {quoted(usual)}' for text, usual in merged.items())}.")
+    classes = in_order(spellings.keys() - merged.keys())
     index = {label: position for position, label in enumerate(classes)}
-    labels = column.map(lambda text: index[trimmed(text)], int)
+    labels = np.array([index[merged.get(text, text)] for text in spellings], int)[spelled]
     _check(classes, np.bincount(labels, counts).astype(float), where)
     if doubtful := [label for label in classes if label.lower() in MISSING]:
         remedy = for_caller(f"pass {option('na_values', doubtful[0])}", "set it to None")
@@ -62,9 +82,9 @@ def find_classes(column: TextColumn, counts: Floats, where: str) -> tuple[list[s
         )
     alike = defaultdict(list)
     for label in classes:
-        alike[_match_key(label.removesuffix("."))].append(label)
-    if twins := [label for group in alike.values() if len(group) > 1 for label in group]:
-        notices.warn(f"{where}: the labels {listed(twins)} differ only in case or spelling and stay separate classes.")
+        alike[_match_key(label)].append(label)
+    if twins := [label for group in alike.values() if len(set(map(label_key, group))) > 1 for label in group]:
+        notices.warn(f"{where}: the labels {listed(twins)} are spellings of one value, and stay separate classes.")
     return classes, labels
 
 
@@ -97,13 +117,14 @@ class ClassFinder:
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._exact = {label: position for position, label in enumerate(classes)}
-        self._alike, self._plain = defaultdict(list), defaultdict(list)
+        self._typed, self._alike, self._plain = defaultdict(list), defaultdict(list), defaultdict(list)
         self._truths = len(classes) == 2 and set(map(truth_of, classes)) == {True, False}
         for position, label in enumerate(classes):
+            self._typed[label_key(label)].append(position)
             self._alike[_match_key(label)].append(position)
             self._plain[self._plain_key(label)].append(position)
         self.loosely_matched: dict[str, int] = {}
-        """Labels that were found by more than letter case or number spelling."""
+        """Labels that were found only without their quotes, or as a truth value."""
 
     def _plain_key(self, label: str) -> object:
         """Without quotes or a final stop, and as a truth value where the classes are those."""
@@ -114,7 +135,7 @@ class ClassFinder:
         label = trimmed(label)
         if label in self._exact:
             return self._exact[label]
-        if alike := self._alike.get(_match_key(label)):
+        if alike := self._typed.get(label_key(label)) or self._alike.get(_match_key(label)):
             return alike[0] if len(alike) == 1 else None
         plain = self._plain.get(self._plain_key(label), [])
         return self.loosely_matched.setdefault(label, plain[0]) if len(plain) == 1 else None

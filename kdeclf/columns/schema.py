@@ -20,6 +20,7 @@ from kdeclf.columns.vector import Vector
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import folded
+from kdeclf.tables.options import ReadOptions
 
 KINDS: dict[str, type[Column]] = {
     kind.kind: kind
@@ -36,6 +37,20 @@ class Schema:
     header: tuple[str, ...]
     clock: Measure | None = None
     """Reads the column that puts the rows in order of time, feature or not."""
+    na_values: tuple[str, ...] = ()
+    decimal: str | None = None
+    thousands: str | None = None
+
+    def remembering(self, options: ReadOptions) -> Self:
+        """With what these options say that cells mean. The others describe one file, and are not kept."""
+        return replace(self, na_values=options.na_values, decimal=options.decimal, thousands=options.thousands)
+
+    def reading(self, given: ReadOptions | None = None) -> ReadOptions:
+        """The given options, completed by those of the fit. The marks go as a pair, since a mix could clash."""
+        given = given or ReadOptions()
+        marks = given if given.decimal or given.thousands else self
+        missing = given.na_values or self.na_values
+        return replace(given, na_values=missing, decimal=marks.decimal, thousands=marks.thousands)
 
     @cached_property
     def inputs(self) -> list[str]:

@@ -80,6 +80,8 @@ def _check_plan(model: Model) -> None:
 def _check_schema(schema: Schema) -> None:
     _need(are_texts([column.name for column in schema.columns]) and are_texts(schema.header, False), "column names")
     _need(schema.label in schema.header and (schema.weight is None or schema.weight in schema.header), "label")
+    marks = schema.decimal in (None, ".", ",") and are_texts([schema.thousands or ""], False)
+    _need(marks and isinstance(schema.na_values, tuple) and are_texts(schema.na_values, False), "reading options")
     _need(1 <= len(schema.used) <= MOST_COLUMNS, "columns")
     _need({column.name for column in schema.used} <= set(schema.header) - {schema.label, ""}, "columns")
     _need(all(column.is_valid() for column in schema.columns), "columns")

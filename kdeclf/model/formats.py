@@ -61,8 +61,13 @@ def _from_format_3(content: Plain) -> Plain:
         spare = old.get("spare") and member(old["spare"])
         return old | {"members": list(map(member, old["members"])), "spare": spare, "holdout": held}
 
+    def column(old: Plain) -> Plain:
+        return {key: value for key, value in old.items() if key != "optional"}
+
+    columns = {"columns": list(map(column, schema["columns"])), "clock": schema["clock"] and column(schema["clock"])}
     usual = Scheme.STRETCHES if time and not found else Scheme.GROUPS if group else Scheme.RANDOM
     return content | {
+        "schema": schema | columns,
         "blend": blend(content["blend"], usual),
         "unfamiliar": content["later"] and blend(content["later"], Scheme.STRETCHES),
         "plan": {"group": group, "time": time, "found": found},

@@ -67,7 +67,7 @@ def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
 def _without_garbled_columns(batch: Batch, model: Model) -> Batch:
     """A few bad cells are bad rows, as anywhere. A column of them is a finding, and is set aside."""
     for feature in model.schema.used:
-        if feature.name in batch.cells and feature.unreadable_cells(batch) > max(len(batch) / 2, 4):
+        if feature.unreadable_cells(batch) > max(len(batch) / 2, 4):
             batch.cells[GARBLED + feature.name] = batch.cells.pop(feature.name)
     return batch
 

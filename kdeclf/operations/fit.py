@@ -1,5 +1,7 @@
 """From a labelled table to a model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kdeclf.columns.choices import ColumnChoices
@@ -56,7 +58,7 @@ def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = 
             del batch
             model = fit_model(data, recipe)
     check_decisions(model)
-    return model
+    return replace(model, schema=model.schema.remembering(table.options))
 
 
 def check_decisions(model: Model) -> None:

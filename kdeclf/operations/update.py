@@ -65,7 +65,9 @@ def update_model(
 def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
     with notices.listening(notices.Listener()) if classes == model.classes else nullcontext():
         labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
-        classes, numbers = find_classes(labels, cases.weights, "the updated model")
+        classes, numbers = find_classes(
+            labels, cases.weights, "the updated model", cases.batch, model.schema.used, model.classes
+        )
     cases = replace(cases, labels=numbers)
     try:
         recipe = replace(Recipe.of(model.parameters), max_points=sys.maxsize)
@@ -88,6 +90,7 @@ def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
             roles=cases.roles | {"group": new.plan.group},
         ),
         typed_classes=[typed[label] for label in classes] if typed.keys() >= set(classes) else None,
+        schema=new.schema.remembering(model.schema.reading()),
         typed_names=model.typed_names,
         plan=replace(new.plan, known_groups=model.plan.known_groups) if model.plan.knows_no_group else new.plan,
         parameters=model.parameters,

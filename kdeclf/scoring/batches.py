@@ -10,15 +10,13 @@ from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import CLOCK_KEY, GROUP_KEY
 from kdeclf.densities.embedding import owners
 from kdeclf.errors import DataError
-from kdeclf.messages import notices
-from kdeclf.messages.wording import listed
 from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.model.model import Model
 from kdeclf.model.plan import Queries
 from kdeclf.numerics.threads import Map
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import BadRows, Batch
-from kdeclf.tables.names import match_names
+from kdeclf.tables.names import match_names, nearest_name
 from kdeclf.tables.table import MOST_ROWS, Request, Table
 
 
@@ -43,13 +41,11 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
     """Where the model's columns are. Without a header they go by their places in the training file."""
     names = schema.used_names
     if table.options.header:
-        table.expect([column.name for column in schema.used if column.missing])
-        found = match_names(names, table.names)
-        lacking = [column.name for column in schema.used if column.optional and column.name not in found]
-        if lacking and found:
-            table.locate(needed := [name for name in names if name not in lacking], "for the model")
-            notices.warn(f"{table.name} has no column {listed(lacking)}, so its rows are scored on the other columns.")
-            names = needed
+        found = match_names(schema.header, table.names)
+        unknown = set(table.names) - {table.names[at] for at in found.values()}
+        # A record may omit an empty cell, but beside an unknown key of a like name it has renamed the column.
+        absent = (column.name for column in schema.used if column.missing and column.name not in found)
+        table.expect([name for name in absent if not nearest_name(name, unknown)])
         return table.locate(names, "for the model")
     header = positional_header(table, schema, has_label)
     if header is None:
@@ -82,8 +78,7 @@ def scoring_request(table: Table, model: Model, has_label: bool = False) -> Requ
 
 
 def _request(table: Table, model: Model, has_label: bool) -> Request:
-    found = locate_features(table, model.schema, has_label)
-    used = [column for column in model.schema.used if column.name in found]
+    found, used = locate_features(table, model.schema, has_label), model.schema.used
     request = Request(
         {column.name: found[column.name] for column in used if not column.verbatim},
         {column.name: found[column.name] for column in used if column.verbatim},

@@ -34,7 +34,6 @@ class Diagnostics:
         self._unseen: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
         self._monitor: Monitor | None = None
-        self._absent: set[str] = set()
         self._examples: dict[str, str] = {}
         self._novel_rows: list[Floats] = []
 
@@ -48,7 +47,7 @@ class Diagnostics:
         self._novel.add(batch, rows[decisions.novel])
         for position in np.flatnonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0)):
             name, unseen = schema.features[position].name, np.isinf(matrix[:, position])
-            self._missing[name] += int(np.isnan(matrix[:, position]).sum()) * (name in batch.cells)
+            self._missing[name] += int(np.isnan(matrix[:, position]).sum())
             if unseen.any():
                 self._unseen[name] += int(unseen.sum())
                 self._examples.setdefault(name, batch.text(name).at(rows[unseen.argmax()]))
@@ -101,7 +100,6 @@ class Diagnostics:
 
     def _watch(self, batch: Batch, matrix: Floats) -> None:
         monitor = self._monitor = self._monitor or self._model.monitor(WATCHED_ROWS)
-        self._absent |= {name for name in self._model.schema.used_names if name not in batch.cells}
         monitor.add(monitor.tracked(batch, matrix, 1 + len(matrix) // WATCHED_ROWS))
         for tally, places in zip(monitor.tallies, self._model.schema.places, strict=True):
             # Only all the rows can show that a column is constant or blank.
@@ -112,7 +110,7 @@ class Diagnostics:
         changes = {}
         if monitor := self._monitor:
             for tally, comparison in zip(monitor.tallies, monitor.comparisons(FALSE_ALARMS), strict=True):
-                if tally.feature.name not in self._absent and (change := comparison.gross_change()):
+                if change := comparison.gross_change():
                     changes[tally.feature.name] = change.text
         return changes
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder
+from kdeclf.columns.spellings import label_key
 from kdeclf.columns.structure import Structure, scored_structure
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
@@ -45,17 +46,20 @@ class Truths:
         self._card, self._source = card, source
         self._finder = ClassFinder(card.classes)
         self._unknown: dict[str, int] = {}
+        self._first_spellings: dict[str, str] = {}
 
     def find(self, text: str) -> int:
-        found, label = self._finder.find(text), trimmed(text)
-        if found is None and label not in self._unknown:
+        if (found := self._finder.find(text)) is not None:
+            return found
+        label = self._first_spellings.setdefault(label_key(text), trimmed(text))
+        if label not in self._unknown:
             if len(self._unknown) == MOST_CLASSES:
                 raise DataError(
                     f"{self._source} has over {MOST_CLASSES:,} labels that the model never saw, "
                     f"such as {quoted(label)}.\nCheck {option('label')}."
                 )
             self._unknown[label] = self._card.add_class(label)
-        return self._unknown[label] if found is None else found
+        return self._unknown[label]
 
     def warn(self) -> None:
         if unknown := listed(self._unknown):

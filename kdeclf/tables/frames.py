@@ -15,7 +15,7 @@ from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, spelled
 from kdeclf.tables.names import checked_names, match_names
-from kdeclf.tables.numerals import LARGEST
+from kdeclf.tables.numerals import LARGEST, Numerals
 from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import MOST_ROWS, Request, Table
 from kdeclf.tables.vectors import OPENINGS, Vectors, are_long
@@ -151,6 +151,11 @@ class FrameTable(Table):
             raise DataError("X has no keys. Give each record the model's columns.")
         return cls(columns, _checked_keys(tuple(columns)))
 
+    def read_with(self, options: ReadOptions) -> "FrameTable":
+        if options != self.options:
+            self.options, self._origin.numerals = options, Numerals(options)
+        return self
+
     def add(self, name: str, column: "pd.Series[Any]") -> str:
         """Append a column such as the labels, and return the name, free in X, that it was given."""
         while name in self.names:
@@ -178,9 +183,12 @@ class FrameTable(Table):
 
     def _batch(self, request: Request, span: slice) -> Batch:
         def read(column: Any, verbatim: bool) -> Cells:
-            if type(column) is list:
-                return _cells_of_list(column[span], verbatim)
-            return cells_of(column.iloc[span], verbatim)
+            own = (
+                _cells_of_list(column[span], verbatim)
+                if type(column) is list
+                else cells_of(column.iloc[span], verbatim)
+            )
+            return self._origin.numerals.without_declared_missing(own) if type(own) is np.ndarray else own
 
         cells = {
             name: read(self._columns[position], columns is request.verbatim)

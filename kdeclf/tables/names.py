@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Literal
 
 from kdeclf.errors import DataError, OptionError
@@ -79,6 +80,11 @@ def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
         offers, claims, places = Counter(key for key, _ in free), Counter(map(folded, rest)), dict(free)
         found |= {name: places[key] for name in rest if offers[key := folded(name)] == claims[key] == 1}
     return found
+
+
+def nearest_name(name: str, names: Iterable[str]) -> str | None:
+    by_key = {folded(each): each for each in names}
+    return next((by_key[key] for key in get_close_matches(folded(name), by_key, 1)), None)
 
 
 def too_many_columns(source: str) -> DataError:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from kdeclf.errors import DataError
-from kdeclf.messages.wording import listed
+from kdeclf.messages.wording import joined, listed, quoted
 from kdeclf.tables.batch import Batch, concatenated
-from kdeclf.tables.names import match_names
+from kdeclf.tables.names import match_names, nearest_name
 from kdeclf.tables.options import ReadOptions
 
 MOST_ROWS = 100_000
@@ -91,9 +91,12 @@ class Table(Protocol):
         """Positions of the wanted columns. `purpose` completes "no column x ..."."""
         found = match_names(wanted, self.names)
         if missing := [name for name in wanted if name not in found]:
+            free = set(self.names) - {self.names[at] for at in found.values()} if self.options.header else ()
+            near = [f"{quoted(each)} for {quoted(name)}" for name in missing[:5] if (each := nearest_name(name, free))]
+            guess = f"Did you mean {joined(near)}? " if near else ""
             raise DataError(
                 f"{self.header_place()} has no column {listed(missing)} {purpose}. "
-                f"It has {listed(filter(None, self.names), 30)}.\n{self.hint(missing)}"
+                f"It has {listed(filter(None, self.names), 30)}.\n{guess}{self.hint(missing)}"
             )
         return found
 

@@ -159,7 +159,7 @@ def test_labels_are_text(run, write):
     )
     result = run("fit", write(f"x,y\n{rows}5,\n"), "--label", "y", "--backend", "knn", "--k", 1, "--json")
     assert result.json["classes"] == ["01", "1", "NA", "None", "é"]
-    assert '"01", "1" differ only' in result.err
+    assert '"01", "1" are spellings of one value' in result.err
     assert "1 row with an empty label (line 12)" in result.err
 
 
@@ -261,7 +261,7 @@ def test_na_values_apply_to_labels_and_are_offered(run, write):
 @pytest.mark.parametrize(
     ("trained", "scored", "accuracy"),
     [
-        (("<=5", ">5"), ("<=5.", ">5."), 1),
+        (("<=5", ">5"), ("'<=5'", "'>5'."), 1),
         ((True, False), (1, 0), 1),
         ((0, 1), ("False", "True"), 1),
         (("A", "B"), ("A+", "B-"), 0),
