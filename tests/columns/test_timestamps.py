@@ -48,11 +48,12 @@ def test_the_order_comes_from_the_model(run, model):
     assert ["not in the model's order" in result.err for result in results] == [False, False, True, False]
 
 
-def test_a_table_without_the_column_or_with_a_bad_cell_is_scored_with_one_warning(run, model):
-    lacking, bad = (run("predict", model, "--proba", stdin=text) for text in ("x\n0.5\n1\n", "at,x\nsoon,0.5\n-,1\n"))
-    assert lacking.out == bad.out
-    assert [result.err.count("warning") for result in (lacking, bad)] == [1, 1]
-    assert 'no column "at"' in lacking.err
+def test_a_bad_cell_is_unknown_with_one_warning_and_a_missing_column_is_an_error(run, model):
+    empty, bad = (
+        run("predict", model, "--proba", stdin=f"at,x\n{a},0.5\n{b},1\n") for a, b in (("", ""), ("soon", "-"))
+    )
+    assert (bad.out, bad.err.count("warning")) == (empty.out, 1)
+    assert 'no column "at"' in run("predict", model, stdin="x\n0.5\n1\n", code=1).err
     assert '2 rows in "at" (such as "soon")' in bad.err
 
 
