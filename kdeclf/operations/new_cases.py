@@ -18,7 +18,6 @@ from kdeclf.messages.wording import quoted
 from kdeclf.model.model import Model
 from kdeclf.scoring.batches import positional_header, scoring_request
 from kdeclf.tables.batch import BadRows, RowTally
-from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
@@ -52,7 +51,6 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> t
     if choices.id:
         check_ids(batch, choices.id, ~batch.bad & ~empty & (counts > 0))
     for feature in schema.used:
-        batch.cells.setdefault(feature.name, TextColumn(np.zeros(len(batch), int), [""]))
         check_cells(batch, feature)
     bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()
     bad_rows.settle(batch)

@@ -13,7 +13,7 @@ import numpy as np
 
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import dataset_of
-from kdeclf.columns.labels import MOST_CLASSES, unlabelled, warn_unlabelled
+from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.columns.structure import Structure, read_structure
 from kdeclf.columns.weights import read_counts
 from kdeclf.densities.sample import Sample
@@ -143,8 +143,8 @@ def _counted(
         for feature in schema.used:
             feature.prepare(batch, in_earnest=False)
         matrix = schema.encode(batch)
-    numbers = {label: number for number, label in enumerate(settings.classes)}
-    labels = batch.text(choices.label).map(lambda text: numbers.get(trimmed(text), -1), int)
+    find = ClassFinder(settings.classes).find
+    labels = batch.text(choices.label).map(lambda text: -1 if (at := find(text)) is None else at, int)
     counts, labels = counts * (~batch.bad & ~empty & (labels >= 0)), labels.clip(0)
     totals = [np.bincount(labels, counts * among, classes) for among in (True, sampled)]
     missing = np.array([counts @ feature.is_missing(matrix[:, places]) for feature, places in schema.placed])

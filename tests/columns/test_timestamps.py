@@ -48,11 +48,12 @@ def test_the_order_comes_from_the_model(run, model):
     assert ["not in the model's order" in result.err for result in results] == [False, False, True, False]
 
 
-def test_a_table_without_the_column_or_with_a_bad_cell_is_scored_with_one_warning(run, model):
-    lacking, bad = (run("predict", model, "--proba", stdin=text) for text in ("x\n0.5\n1\n", "at,x\nsoon,0.5\n-,1\n"))
-    assert lacking.out == bad.out
-    assert [result.err.count("warning") for result in (lacking, bad)] == [1, 1]
-    assert 'no column "at"' in lacking.err
+def test_a_bad_cell_is_unknown_with_one_warning_and_a_missing_column_is_an_error(run, model):
+    empty, bad = (
+        run("predict", model, "--proba", stdin=f"at,x\n{a},0.5\n{b},1\n") for a, b in (("", ""), ("soon", "-"))
+    )
+    assert (bad.out, bad.err.count("warning")) == (empty.out, 1)
+    assert 'no column "at"' in run("predict", model, stdin="x\n0.5\n1\n", code=1).err
     assert '2 rows in "at" (such as "soon")' in bad.err
 
 
@@ -94,10 +95,8 @@ def test_a_time_that_matters_only_together_with_another_column():
     assert KDEClassifier().fit(table[:600], labels[:600]).score(table[600:], labels[600:]) > 0.9
 
 
-@pytest.mark.parametrize(("pattern", "doubted"), [("%y-%m-%d", True), ("%y/%m/%d %H:%M", True), ("%d-%m-%y", False)])
-def test_a_year_that_may_be_first_gets_advice_that_works(run, write, pattern, doubted):
+@pytest.mark.parametrize("pattern", ["%y-%m-%d", "%y/%m/%d %H:%M", "%d-%m-%y"])
+def test_the_field_that_runs_through_a_month_is_the_day(run, write, pattern):
     days = pd.date_range("2024-01-01", periods=70)
     words = ["fit", write(pd.DataFrame({"t": days.strftime(pattern), "y": days.day_of_week > 4})), "--label", "y"]
-    assert (pattern in run(*words).err) == doubted
-    if doubted:
-        assert run(*words, "--date-format", pattern, "--json").json["period"]["to"] == "2024-03-10"
+    assert run(*words, "--json").json["period"]["to"] == "2024-03-10"

@@ -88,8 +88,8 @@ def test_coverage_by_class(run, files):
     pooled, each = (
         run("evaluate", *files, "--coverage", 0.9, "--json", *flag).json["per_class"] for flag in ([], ["--by-class"])
     )
-    assert pooled["bad.debt"]["coverage"] < 0.1
-    assert [each[label]["coverage"] for label in each] == pytest.approx([0.9, 0.9], abs=0.05)
+    for found in (pooled, each):
+        assert [found[label]["coverage"] for label in found] == pytest.approx([0.9, 0.9], abs=0.05)
 
 
 def test_a_class_of_too_few_rows_is_in_every_set(heard):
