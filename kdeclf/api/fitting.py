@@ -32,7 +32,7 @@ from kdeclf.model.model import Model
 from kdeclf.model.thresholds import GOALS
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
-from kdeclf.operations.new_cases import read_cases
+from kdeclf.operations.new_cases import Given, read_cases
 from kdeclf.operations.update import id_column, update_model
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
@@ -172,7 +172,7 @@ class Fitting(ScikitLearnClassifier):
         id_column(self._model)
         given = pd.Series([ids] if np.isscalar(ids) else ids if isinstance(ids, pd.Series) else list(ids))
         with self._threads():
-            return self._updated(update_model(self._model, None, as_text(cells_of(given, verbatim=True)).texts), {})
+            return self._updated(update_model(self._model, Given(), as_text(cells_of(given, verbatim=True)).texts), {})
 
     def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
         (model, self.update_), known = result, self.classes_[np.argsort(self._order)]

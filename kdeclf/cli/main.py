@@ -13,6 +13,7 @@ import typer
 
 from kdeclf import __version__
 from kdeclf.cli import compare, cv, drift, evaluate, explain, fit, inspect, predict, update
+from kdeclf.cli.command import Command
 from kdeclf.cli.console import GateFailure, complain
 from kdeclf.errors import KdeclfError, OptionError
 from kdeclf.messages.wording import spelling_flags
@@ -107,7 +108,7 @@ def _stand_in_for_closed_streams() -> None:
 
 
 for _module in (fit, predict, evaluate, update, compare, cv, drift, inspect, explain):
-    app.command()(_with_exit_codes(getattr(_module, _module.__name__.rpartition(".")[2])))
+    app.command(cls=Command)(_with_exit_codes(getattr(_module, _module.__name__.rpartition(".")[2])))
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from kdeclf.cli.options import EncoderPlace, Json, ModelPath, ReadFlags, RunFlag
 from kdeclf.cli.outputs import check_model_output
 from kdeclf.errors import OptionError
 from kdeclf.tables.access import access_of
-from kdeclf.tables.atomic import refuse_overwriting, replacing
+from kdeclf.tables.atomic import locked, refuse_overwriting, replacing
 
 
 @grouped
@@ -21,7 +21,7 @@ def update(
     ] = None,
     output: Annotated[str, text("FILE", "Where to write the new model. It may be MODEL.", "--output", "-o")],
     forget: Annotated[
-        str | None, text("FILE", "Ids of rows to remove: one on each line, or a table with the id column.")
+        list[str] | None, text("FILE", "Ids of rows to remove: one on each line, or a table with the id column.")
     ] = None,
     reading: ReadFlags,
     encoder: EncoderPlace = None,
@@ -36,7 +36,7 @@ def update(
     """
     from kdeclf.cli import translate
     from kdeclf.model.file import read_model, write_model
-    from kdeclf.operations.new_cases import read_cases, read_ids
+    from kdeclf.operations.new_cases import Given, read_cases, read_ids
     from kdeclf.operations.update import id_column, update_model
     from kdeclf.reports.summary import update_summary
     from kdeclf.tables.sources import open_tables
@@ -44,11 +44,15 @@ def update(
     if not (tables or forget):
         raise OptionError("there is nothing to update with. Give a table, --forget, or both.")
     check_model_output(output, as_json)
-    options, given = translate.read_options(reading), None
-    refuse_overwriting(output, [*(tables or []), *filter(None, [forget])])
-    with running(run.jobs, run.quiet), replacing(output, access_of([model_path, *(tables or [])])) as stream:
+    options, given = translate.read_options(reading), Given()
+    refuse_overwriting(output, [*(tables or []), *(forget or [])])
+    with (
+        running(run.jobs, run.quiet),
+        locked(output),
+        replacing(output, access_of([model_path, *(tables or [])])) as stream,
+    ):
         model = read_model(model_path, encoder)
-        ids = read_ids(forget, id_column(model), options.encoding) if forget else []
+        ids = [each for path in forget or [] for each in read_ids(path, id_column(model), options, bool(tables))]
         roles = {"label": model.schema.label} | model.require_cases("be updated").roles
         if tables:
             with open_tables(

@@ -11,11 +11,14 @@ import numpy as np
 
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.timestamps import Timestamp, period_of
+from kdeclf.columns.timestamps import REAL_DAYS, Timestamp, period_of
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch
 
 BIRTH = re.compile(r"(?i)birth|geburt|naissance|nacimiento|(?<![a-z])(born|dob|bday)(?![a-z])")
+COPYING = re.compile(
+    r"(?i)sync|export|extract|ingest|refresh|snapshot|scrape|(?<![a-z])(etl|load|import)(ed)?(?![a-z])"
+)
 LONGEST_DAYS = 60 * 365.25
 """No log spans a lifetime."""
 SHORTEST_DAYS = 2
@@ -36,11 +39,12 @@ def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
     if named:
         fitting = [each for each in days if each.name == named]
     else:
-        fitting = [each for each in logs if counts @ np.isfinite(days[each]) > counts.sum() / 2]
+        fitting = [each for each in logs if counts @ (np.abs(days[each]) < REAL_DAYS[1]) > counts.sum() / 2]
     if not fitting:
         return schema.with_columns(replace(each, moves_on=True) for each in numbers if each.name == named)
     coarse = {each for each in fitting if len(np.unique(days[each][np.isfinite(days[each])])) < FEWEST_TIMES}
-    clock = min(fitting, key=lambda each: (spans[each] < SHORTEST_DAYS, each in coarse, spans[each]))
+    of_export = {each for each in fitting if spans[each] < SHORTEST_DAYS or COPYING.search(each.name)}
+    clock = min(fitting, key=lambda each: (each in of_export, each in coarse, spans[each]))
     moving = [each for each in logs if each is not clock and _correlation(days[each], days[clock]) > TOGETHER]
     marked = [replace(each, arrivals=periods[each]) for each in [clock, *moving]]
     return replace(schema.with_columns(marked), clock=marked[0])

@@ -11,9 +11,10 @@ from kdeclf.tables.batch import Batch
 
 
 def id_key(text: str) -> str:
-    """One gap turns a frame's whole numbers to floats, so 7.0 is the id 7."""
+    """One gap turns a frame's whole numbers to floats, and a spreadsheet formats them, so 7.0 and +7 are the id 7."""
     text = text.strip()
-    return text[:-2] if text.endswith(".0") and re.fullmatch(r"-?\d+", text[:-2]) else text
+    whole = ("." in text or "+" in text) and re.fullmatch(r"(?:\+|(-))?(\d+)(?:\.0+)?", text)
+    return "".join(whole.groups("")) if whole else text
 
 
 def check_ids(batch: Batch, name: str, rows: Mask) -> None:

@@ -43,11 +43,15 @@ def phase_of(circle: Floats) -> Floats:
 
 
 def period_of(days: Floats, counts: Floats) -> tuple[float, float]:
-    """A few stray dates, such as a mistyped year, do not stretch it."""
-    known = np.isfinite(days)
-    low, high = quantiles(days[known], counts[known], np.array([0.01, 0.99]))
-    near = days[known & (days >= low - (high - low) / 4) & (days <= high + (high - low) / 4)]
-    return float(near.min(initial=high)), float(near.max(initial=low))
+    """Stray dates, such as a mistyped year, do not stretch it: the very few far out, and the few beyond a gap."""
+    real = (days > REAL_DAYS[0]) & (days < REAL_DAYS[1])
+    known = real if real.any() else np.isfinite(days)
+    low, early, late, high = quantiles(days[known], counts[known], np.array([0.01, 0.1, 0.9, 0.99]))
+    near = np.unique(days[known & (days >= low - (high - low) / 4) & (days <= high + (high - low) / 4)])
+    steps = np.diff(near)
+    gaps = steps > max((late - early) / 4, 5 * np.median(steps)) if len(steps) else steps > 0
+    first, last = near[1:][gaps & (near[1:] <= early)], near[:-1][gaps & (near[:-1] >= late)]
+    return float(first.max(initial=near[0])), float(last.min(initial=near[-1]))
 
 
 @dataclass(frozen=True, eq=False)

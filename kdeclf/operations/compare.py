@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
-from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.model.decisions import Decider, Policy
@@ -47,7 +46,7 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
     bad_rows, blanks, rows = BadRows(table.options.skip_bad_rows), RowTally(), 0
     for batch in scoring_batches(table, new, request_for):
         empty = unlabelled(batch, known.label_key) if known.label_key in batch.cells else np.ones(len(batch), bool)
-        counts, queries = read_counts(batch, known.weight_key), new.queries(batch)
+        counts, queries = known.counts(batch), new.queries(batch)
         # The copy shares the mask of bad rows, so a row that either model cannot read is bad for both.
         as_old = copy(batch)
         as_old.cells = {key[:-1]: cells for key, cells in batch.cells.items() if key.endswith(" ")}
@@ -63,13 +62,14 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
         if (used := good & ~empty & (counts > 0)).any():
             truth = [batch.text(known.label_key)[used].map(each.find, int) for each in truths]
             kept = [each.take(used[good]) for each in decided]
-            paired.add(truth, kept, counts[used], known.structure(batch).take(used))
+            paired.add(truth, kept, counts[used], known.structure(batch.take(used)))
     bad_rows.require_good_rows()
     bad_rows.warn()
     if not rows:
         raise DataError(f"{table.name} has no data row to compare the models on. Check the export that made it.")
     if paired.cards[0].rows:
         warn_unlabelled(blanks, f"the metrics of {table.name}")
+    known.warn()
     for name, watcher, finder in zip(("old", "new"), diagnostics, truths, strict=True):
         with notices.listening(notices.About(f"the {name} model")):
             watcher.warn()

@@ -5,7 +5,6 @@ from dataclasses import replace
 from tempfile import TemporaryFile
 
 from kdeclf.columns.labels import unlabelled, warn_unlabelled
-from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider
@@ -38,7 +37,7 @@ def evaluate_table(
 
     def checked(batch: Batch) -> Batch:
         unlabelled(batch, known.label_key)
-        read_counts(batch, known.weight_key)
+        known.counts(batch)
         return batch
 
     card, blanks = Scorecard(model.classes), RowTally()
@@ -48,11 +47,11 @@ def evaluate_table(
         segments = SegmentScores(by, decider, files.enter_context(TemporaryFile())) if by else None
         for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, need_rows=True):
             batch = scored.batch.take(~scored.batch.bad)
-            empty, counts = unlabelled(batch, known.label_key), read_counts(batch, known.weight_key)
+            empty, counts = unlabelled(batch, known.label_key), known.counts(batch)
             blanks.add(batch, empty)
             rows = ~empty & (counts > 0)
             truth = batch.text(known.label_key)[rows].map(truths.find, int)
-            decisions, among = scored.decisions.take(rows), known.structure(batch).take(rows)
+            decisions, among = scored.decisions.take(rows), known.structure(batch.take(rows))
             unfamiliar += int(decisions.unfamiliar.sum())
             record(card, decider.policy, decisions, truth, counts[rows], model.majority, among)
             if segments:
@@ -64,6 +63,7 @@ def evaluate_table(
     threshold = decider.for_rows(unfamiliar > card.rows / 2).threshold
     card.thresholds = [] if threshold is None else [threshold]
     truths.warn()
+    known.warn()
     warn_of_unanswered(
         model.classes, card.confusion[: card.known].sum(axis=1) * (decider.priors > 0), card.confusion.sum(axis=0)
     )

@@ -1,31 +1,51 @@
 """Reading what an update is given: rows to learn, by the model's columns, and ids to forget."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kdeclf.columns.cases import Cases
 from kdeclf.columns.choices import ColumnChoices
+from kdeclf.columns.column import Idle, Role
 from kdeclf.columns.dataset import Dataset, check_cells
 from kdeclf.columns.ids import check_ids
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
-from kdeclf.columns.structure import TIME_KEY, read_structure
+from kdeclf.columns.plan import plan_columns
+from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
 from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import quoted
 from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Ints
 from kdeclf.scoring.batches import positional_header, scoring_request
+from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import BadRows, RowTally
+from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
 from kdeclf.tables.table import Empty, NoRows, Request, Table
+from kdeclf.training.choose import encoded
+from kdeclf.training.recipe import Recipe
 
 
-def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> tuple[Cases, list[str]] | None:
-    """The rows, and the model's classes followed by any new ones. `roles` names the label's column too."""
+@dataclass(frozen=True)
+class Given:
+    cases: Cases | None = None
+    classes: Sequence[str] = ()
+    """The model's, followed by any new ones."""
+    withdrawn: Sequence[str] = ()
+    """The ids of rows that now weigh nothing."""
+    unused: Sequence[str] = ()
+    """Columns that a fit would take, and whose cells the model does not hold."""
+
+
+def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> Given:
+    """`roles` names the label's column too."""
     schema, request = model.schema, scoring_request(table, model, has_label=True)
     header, named = positional_header(table, schema, has_label=True), {key: name for key, name in roles.items() if name}
     if "group" in model.plan.found and not match_names([named["group"]], header or table.names):
@@ -37,11 +57,13 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> t
     keys = {role: TIME_KEY if role == "time" else f" {name}" for role, name in named.items()}
     weights = {keys["weight"]: at.pop("weight")} if "weight" in at else {}
     verbatim = {**request.verbatim, **{keys[role]: place for role, place in at.items()}}
+    spare = _spare_columns(table, model, {*verbatim.values(), *request.inferred.values(), *weights.values()})
     try:
-        batch = table.whole(replace(request, inferred={**request.inferred, **weights}, verbatim=verbatim))
+        inferred = {**spare, **request.inferred, **weights}
+        batch = table.whole(replace(request, inferred=inferred, verbatim=verbatim, optional=set(spare)))
     except NoRows:
         notices.warn(f"{table.name} has a header but no data rows.")
-        return None
+        return Given()
     choices = ColumnChoices(keys["label"], id=keys.get("id"), group=keys.get("group"))
     counts, empty = read_counts(batch, keys.get("weight")), unlabelled(batch, choices.label)
     time = named.get("time") and (schema.clock.name if schema.clock else named["time"])
@@ -58,35 +80,71 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> t
     bad_rows.warn()
     blanks.add(batch, empty & ~batch.bad)
     warn_unlabelled(blanks, table.name)
+    withdrawn = batch.text(choices.id)[~batch.bad & (counts == 0)].texts if choices.id else []
     if not (keep := ~batch.bad & ~empty & (counts > 0)).any():
-        return None
-    batch, classes, finder = batch.take(keep), list(model.classes), ClassFinder(model.classes)
+        return Given(withdrawn=withdrawn)
+    batch = batch.take(keep)
     for feature in schema.used:
         feature.prepare(batch)
-    given = batch.text(choices.label)
-    classes += sorted({trimmed(text) for text in given.texts if finder.find(text) is None})
-    numbers = {label: number for number, label in enumerate(classes)}
-    labels = given.map(lambda text: numbers.get(trimmed(text), finder.find(text)), int)
+    watcher = Diagnostics(model)
+    watcher.watch(batch, schema.encode(batch))
+    watcher.warn()
+    classes, labels = _numbered(batch.text(choices.label), model.classes)
     data = Dataset(batch, [], [], choices, classes, labels, counts[keep], structure.take(keep))
-    return Cases.of(data, schema), classes
+    return Given(Cases.of(data, schema), classes, withdrawn, _telling(data, [*filter(batch.cells.__contains__, spare)]))
 
 
-def read_ids(path: str, name: str, encoding: str) -> list[str]:
-    """From the column of this name, or else from the file's only column."""
+def _numbered(given: TextColumn, known: list[str]) -> tuple[list[str], Ints]:
+    """1.10 is the class 1.1 only in a table that respells all its numbers."""
+    finder, texts = ClassFinder(known), set(map(trimmed, given.texts))
+    as_typed = len(texts) == 1 or not texts.isdisjoint(known)
+    apart = {text for text in texts - {*known} if as_typed and re.fullmatch(r"\d+\.\d*[1-9]\d*", text)}
+    classes = known + sorted(text for text in texts if text in apart or finder.find(text) is None)
+    numbers = {label: number for number, label in enumerate(classes)}
+    return classes, given.map(lambda text: numbers.get(trimmed(text), finder.find(text)), int)
+
+
+def _spare_columns(table: Table, model: Model, taken: set[int]) -> dict[str, int]:
+    """Those that are new, and those that had nothing to tell at fit."""
+    if not table.options.header or model.parameters.get("features"):
+        return {}
+    open_ = {
+        each.name for each in model.schema.columns if isinstance(each, Idle) or each.role in (Role.EMPTY, Role.CONSTANT)
+    }
+    taken = taken | {*match_names([name for name in model.schema.header if name not in open_], table.names).values()}
+    return {name: at for at, name in enumerate(table.names) if name and at not in taken}
+
+
+def _telling(data: Dataset, names: list[str]) -> list[str]:
+    """Those of these columns that a fit of these rows would use."""
+    with notices.listening(notices.Listener()), suppress(DataError):
+        if names and len(np.unique(data.labels)) > 1:
+            choices = ColumnChoices(data.choices.label)
+            kinds = plan_columns(data.batch, names, choices, data.counts, True)
+            alone = replace(data, kinds=kinds, choices=choices, structure=Structure()).reweighted(data.counts)
+            return [each.name for each in encoded(alone, Recipe(), False).schema.used if any(each.predictive)]
+    return []
+
+
+def read_ids(path: str, name: str, options: ReadOptions, shared: bool) -> list[str]:
+    """From the column of this name, or else from the file's only column. Other tables may share the options."""
     try:
-        with open_tables([path], ReadOptions(encoding=encoding, header=False)) as table:
+        with open_tables([path], replace(options, header=False, header_rows=1)) as table:
             batch = table.whole(Request(verbatim={str(at): at for at in range(len(table.names))}, totals=False))
+        BadRows(False).settle(batch)
+        names, columns = table.names, [batch.text(key).map(str, object).tolist() for key in batch.cells]
     except (Empty, NoRows):
-        return []
-    BadRows(False).settle(batch)
-    columns = [batch.text(key).map(str, object).tolist() for key in batch.cells]
-    if found := match_names([name], table.names):
+        names, columns = [], []
+    if found := match_names([name], names):
         return list(columns[found[name]])
     if found := match_names([name], [trimmed(column[0]) for column in columns]):
-        return list(columns[found[name]][1:])
-    if len(columns) > 1 + table.trailing:
+        return list(columns[found[name]][options.header_rows :])
+    if shared and options.skip_rows:
+        # A bare list has no title to skip.
+        return read_ids(path, name, replace(options, skip_rows=0), False)
+    if columns and len(columns) > 1 + table.trailing:
         raise DataError(
             f"{table.name} has several columns, and none is {quoted(name)}.\n"
             "Name the ids' column so, or list one id on each line, in double quotes if it holds a separator."
         )
-    return list(columns[0])
+    return list(columns[0]) if columns else []

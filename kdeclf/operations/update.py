@@ -20,6 +20,7 @@ from kdeclf.numerics.hashing import hash_rows
 from kdeclf.operations.describe import describe_model
 from kdeclf.operations.fit import check_decisions
 from kdeclf.operations.learned import learned_before
+from kdeclf.operations.new_cases import Given
 from kdeclf.tables.cells import TextColumn
 from kdeclf.training.choose import fit_model
 from kdeclf.training.recipe import Recipe
@@ -31,17 +32,20 @@ def id_column(model: Model) -> str:
     return name
 
 
-def update_model(
-    model: Model, given: tuple[Cases, list[str]] | None, forget: Sequence[str] = ()
-) -> tuple[Model, dict[str, Any]]:
+def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tuple[Model, dict[str, Any]]:
     """The new model, and what `update --json` prints. An id to forget is not learned either."""
     old = model.require_cases("be updated")
-    both, classes = (old.followed_by(given[0]), given[1]) if given else (old, model.classes)
+    both, classes = (old.followed_by(given.cases), list(given.classes)) if given.cases else (old, model.classes)
     is_old, cells = np.arange(len(both)) < len(old), both.fingerprints(model.schema)
     prints = cells ^ hash_rows(np.column_stack([both.labels, both.weights]))
     ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(id_key, object))
     wanted = pd.Index(np.array([*filter(None, map(id_key, forget))], object)).unique()
-    erased, twins = ids.isin(wanted), ids[is_old].get_indexer(ids)
+    erased, twins = ids.isin(wanted), ids.factorize()[0]
+    twins = np.unique(twins, return_index=True)[1][twins]
+    twins, withdrawn = (
+        np.where(twins < len(old), twins, -1),
+        is_old & ~erased & ids.isin([*map(id_key, given.withdrawn)]),
+    )
     barred = ~is_old & (erased | old.were_forgotten(list(map(str, ids))))
     erased |= barred
     if both.ids is None:
@@ -49,10 +53,10 @@ def update_model(
     else:
         same = ~is_old & ~erased & (twins >= 0) & (prints == prints[twins])
     fresh = ~is_old & ~erased & ~same
-    kept = np.flatnonzero(fresh | (is_old & ~erased & ~ids.isin(ids[fresh])))
+    kept = np.flatnonzero(fresh | (is_old & ~erased & ~withdrawn & ~ids.isin(ids[fresh])))
     figures: dict[str, Any] = {
         "added": int((fresh & (twins < 0)).sum()),
-        "replaced": int((fresh & (twins >= 0)).sum()),
+        "replaced": int((fresh & (twins >= 0) | withdrawn).sum()),
         "unchanged": int(same.sum()),
         "forgotten": int((erased & is_old).sum()),
         "kept_out": int(barred.sum()),
@@ -62,11 +66,18 @@ def update_model(
         notices.warn(f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}.")
     if barred.any():
         notices.note(f"kept out {counted(figures['kept_out'], 'row')} whose id was forgotten.")
+    if given.unused:
+        notices.warn(
+            f"the model holds no cells of {listed(given.unused)}, which these rows fill. Fit it again to use them."
+        )
     changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
     new = _on_cases(model, both.take(kept), classes) if changed else model
     if len(wanted):
         new = replace(new, cases=new.require_cases("forget rows").forgetting(wanted))
-    return new, figures | _differences(model, new) | {"searched": changed, "stale": False} | describe_model(new)
+    return new, figures | _differences(model, new) | {
+        "searched": changed,
+        "stale": bool(given.unused),
+    } | describe_model(new)
 
 
 def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
@@ -77,7 +88,8 @@ def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
         )
     cases = replace(cases, labels=numbers)
     try:
-        recipe = replace(Recipe.of(model.parameters), max_points=sys.maxsize)
+        parameters = model.parameters | _priors_without(model, set(model.classes) - set(classes))
+        recipe = replace(Recipe.of(parameters), max_points=sys.maxsize)
         data = cases.dataset(model.schema, classes, model.plan.found)
         named: dict[str, Any] = {
             key: tuple(model.parameters.get(key) or ()) for key in ("features", "categorical", "text", "dates")
@@ -104,10 +116,18 @@ def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
         schema=new.schema.remembering(model.schema.reading()),
         typed_names=model.typed_names,
         plan=replace(new.plan, known_groups=model.plan.known_groups) if model.plan.knows_no_group else new.plan,
-        parameters=model.parameters,
+        parameters=parameters,
     )
     check_decisions(new)
     return new
+
+
+def _priors_without(model: Model, lost: set[str]) -> dict[str, Any]:
+    """Those that were given for each class are shared out among the classes that are left."""
+    left = {label: float(prior) for label, prior in zip(model.classes, model.priors, strict=True) if label not in lost}
+    if not lost or model.parameters["priors"] in ("empirical", "uniform") or not (total := sum(left.values())):
+        return {}
+    return {"priors": {label: prior / total for label, prior in left.items()}}
 
 
 def _differences(old: Model, new: Model) -> dict[str, Any]:

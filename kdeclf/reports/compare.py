@@ -16,7 +16,7 @@ def comparison_tables(figures: Figures) -> list[tuple[str, Rows, int]]:
     scores = [["metric", "old", "new", "difference", "95% interval", "better"]]
     for key, each in figures.get("difference", {}).items():
         value, low, high = ("n/a" if end is None else f"{end:+.4f}" for end in each.values())
-        clear = each["value"] and not each["low"] <= 0 <= each["high"]
+        clear = each["value"] and each["low"] is not None and not each["low"] <= 0 <= each["high"]
         better = "unclear" if not clear else "new" if (each["value"] < 0) == (key in ("log_loss", "brier")) else "old"
         sides = (figure(figures[side][key]) for side in ("old", "new"))
         scores.append([TITLES[key], *sides, value, f"{low} to {high}", better])

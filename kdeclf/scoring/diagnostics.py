@@ -40,8 +40,7 @@ class Diagnostics:
     def see(self, batch: Batch, matrix: Floats, decisions: Decisions) -> None:
         schema, rows = self._model.schema, np.flatnonzero(~batch.bad)
         self._rows += len(rows)
-        if len(rows) >= 5 or self._monitor:
-            self._watch(batch, matrix)
+        self.watch(batch, matrix)
         self._blank.add(batch, rows[schema.says_nothing(matrix)])
         self._unsupported.add(batch, rows[decisions.unsupported])
         self._novel.add(batch, rows[decisions.novel])
@@ -98,7 +97,10 @@ class Diagnostics:
                 f"Most responsible: {listed(self._most_responsible())}. Check units and coding."
             )
 
-    def _watch(self, batch: Batch, matrix: Floats) -> None:
+    def watch(self, batch: Batch, matrix: Floats) -> None:
+        """For gross changes alone."""
+        if len(matrix) < 5 and not self._monitor:
+            return
         monitor = self._monitor = self._monitor or self._model.monitor(WATCHED_ROWS)
         monitor.add(monitor.tracked(batch, matrix, 1 + len(matrix) // WATCHED_ROWS))
         for tally, places in zip(monitor.tallies, self._model.schema.places, strict=True):

@@ -1,42 +1,68 @@
 """What a test table knows of its rows beside their features: labels, weights, groups and times."""
 
 from dataclasses import replace
+from functools import cached_property
 
+from kdeclf.columns.ids import id_key
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder
 from kdeclf.columns.spellings import label_key
 from kdeclf.columns.structure import Structure, scored_structure
+from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import joined, listed, option, quoted
+from kdeclf.messages.wording import counted, joined, listed, option, quoted
 from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Floats
 from kdeclf.scoring.batches import positional_header, with_structure
 from kdeclf.statistics.metrics import Scorecard
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.names import trimmed
+from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.table import Request, Table
 
 
 class KnownColumns:
-    """Of several models, the first that has a group or a clock names it."""
+    """Of several models, the first that has a group, a clock, weights or ids names their column."""
 
     def __init__(self, label: str | None, weight: str | None, *models: Model) -> None:
         # Unlike the keys of the group and the clock, these do not end in a space.
-        self.label_key, self.weight_key = f" {label or models[0].schema.label}", weight and f"  {weight}"
+        self.label_key, self._weight = f" {label or models[0].schema.label}", weight
+        self._weight_key = f"  {weight or next((each.schema.weight for each in models if each.schema.weight), '')}"
         self._schema, self._timed = models[0].schema, next((each.schema for each in models if each.schema.clock), None)
         self._group = next((each.plan.group for each in models if each.plan.group), None)
+        self._named = [each.cases for each in models if each.cases and each.cases.ids]
+        self._id_key, self._learned = f"   {self._named[0].roles['id'] if self._named else ''}", 0
 
     def added_to(self, request: Request, table: Table, label_at: int | None) -> Request:
-        if self.weight_key:
-            (at,) = table.locate([self.weight_key[2:]], f"for {option('weight')}").values()
-            request = replace(request, inferred={**request.inferred, self.weight_key: at})
+        header = positional_header(table, self._schema, has_label=label_at is not None) or table.names
+
+        def located(key: str) -> dict[str, int]:
+            return dict(zip([key], match_names([*filter(None, [key.strip()])], header).values(), strict=False))
+
+        weights = located(self._weight_key)
+        if self._weight:
+            weights[self._weight_key] = table.locate([self._weight], f"for {option('weight')}")[self._weight]
+        request = replace(request, inferred={**request.inferred, **weights})
         if label_at is None:
             return request
-        request = replace(request, verbatim={**request.verbatim, self.label_key: label_at})
-        header = positional_header(table, self._schema, has_label=True) or table.names
+        request = replace(request, verbatim={**request.verbatim, self.label_key: label_at, **located(self._id_key)})
         return with_structure(request, header, self._group, self._timed)
 
+    def counts(self, batch: Batch) -> Floats:
+        return read_counts(batch, self._weight_key if self._weight_key in batch.cells else None)
+
     def structure(self, batch: Batch) -> Structure:
+        """Of rows that are about to be scored against their labels."""
+        if self._id_key in batch.cells:
+            self._learned += int(batch.text(self._id_key).map(lambda text: id_key(text) in self._ids, bool).sum())
         return scored_structure(batch, self._timed.clock if self._timed else None)
+
+    @cached_property
+    def _ids(self) -> set[str]:
+        return {id_key(text) for cases in self._named if cases.ids for text in cases.ids.texts}
+
+    def warn(self) -> None:
+        if self._learned:
+            notices.warn(f"{counted(self._learned, 'row')} had the id of a training row, so the figures are too good.")
 
 
 class Truths:

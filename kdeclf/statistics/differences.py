@@ -13,6 +13,8 @@ from kdeclf.statistics.metrics import Figures, Scorecard, row_losses
 
 ROUNDING = 1e-12
 """The least half width, so that a tie never passes for a win."""
+FEWEST_ROWS = 5
+"""With a known label. Fewer give no interval, and so pass no gate on one."""
 
 
 class Differences:
@@ -46,7 +48,8 @@ class Differences:
         # What one independent row weighs: a count of one or, if weights are not counts, its own weight.
         unit = (counts if first.fractional else np.ones(len(counts))) / total
         found, one = {name: dict.fromkeys(("value", "low", "high")) for name in HEADLINE}, shares @ unit / shares.sum()
-        for name in (name for name in HEADLINE if old[name] is not None and new[name] is not None):
+        known = max(card.confusion[: card.known].sum() for card in self.cards)
+        for name in (name for name in HEADLINE if known and old[name] is not None and new[name] is not None):
             value, squares = new[name] - old[name], np.square(after[name] - before[name])
             variance, freedom = float(shares * unit @ squares), 1 / one - 1
             pairs = zip(first.by_block[name], second.by_block[name], strict=True)
@@ -59,5 +62,7 @@ class Differences:
             half = max(ROUNDING, float(stdtrit(max(1, freedom), 0.975) * np.sqrt(effect * variance + lacking**2)))
             most = {"log_loss": np.inf, "brier": 2.0, "kappa": 2.0}.get(name, 1.0)
             found[name] = {"value": value, "low": max(value - half, -most), "high": min(value + half, most)}
+            if known / total / one < FEWEST_ROWS - 0.5:
+                found[name] |= {"low": None, "high": None}
         scores = {key: {name: each[name] for name in HEADLINE} for key, each in (("old", old), ("new", new))}
         return {"labelled_rows": old["rows"], **scores, "difference": found}

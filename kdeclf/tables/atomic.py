@@ -42,6 +42,20 @@ def replacing(path: str, inputs: Access = frozenset()) -> Iterator[BinaryIO]:
         raise DataError(f"cannot write {name}: {error.strerror}.") from error
 
 
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Whoever else is about to read and replace this file waits, and then reads the new one."""
+    while sys.platform != "win32" and os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK):
+        import fcntl
+
+        with open(path, "r+b") as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            if os.path.samestat(os.fstat(held.fileno()), os.stat(path)):
+                yield
+                return
+    yield
+
+
 def write_all(stream: BinaryIO, data: bytes) -> None:
     """An unbuffered stream may take only a part, and report the error only next time."""
     rest = memoryview(data)

@@ -27,6 +27,7 @@ from kdeclf.training.plan.units import Units
 from kdeclf.training.precedents import with_copies, with_earlier_history, with_group_history
 from kdeclf.training.recipe import Recipe
 from kdeclf.training.search import Search
+from kdeclf.training.synthetic import warn_of_synthetic_rows
 from kdeclf.training.unfamiliar import forward_holdout, later_blend
 
 ROWS_TO_TELL = 100
@@ -51,6 +52,7 @@ def encoded(data: Dataset, recipe: Recipe, warn: bool) -> Encoding:
     if warn:
         warn_of_leaks(encoding.schema, encoding.sample)
         warn_of_wild_cells(rows, encoding.schema, recipe)
+        warn_of_synthetic_rows(encoding.sample, data.classes)
     return encoding
 
 

@@ -1,6 +1,8 @@
 """Updates as nightly jobs make them: chosen batches, the same table again, and rows that must stay forgotten."""
 
 import copy
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -79,3 +81,95 @@ def test_sets_cover_a_rare_class_and_are_never_empty():
     assert all(map(len, sets))
     for label in (0, 1):
         assert np.mean([label in each for each in sets[labels[4000:] == label]]) > 0.85
+
+
+NAMED = ("--label", "y", "--id", "id", "--backend", "histogram")
+
+
+def update(run, *words):
+    return run("update", "model.pkl", *words, "-o", "model.pkl", "--json")
+
+
+def test_every_list_to_forget_counts_and_takes_the_reading_flags(run, write, tmp_path):
+    run("fit", write(table := shop(100)), *NAMED)
+    with pd.ExcelWriter(tmp_path / "erase.xlsx") as book:
+        table[:60].to_excel(book, sheet_name="all", index=False)
+        table[:2].to_excel(book, sheet_name="erase", index=False)
+    found = update(run, "--forget", "erase.xlsx", "--sheet", "erase", "--forget", write("c00050\n", "more"))
+    assert found.json["forgotten"] == 3
+    titled = write("Export\n" + shop(20, 1, 100).to_csv(index=False))
+    assert update(run, titled, "--skip-rows", 1, "--forget", write("c00060\nc00061\n", "bare")).json["forgotten"] == 2
+
+
+def test_a_repeated_flag_drops_no_value(run, write):
+    table = write(shop(100))
+    columns = run("fit", table, *NAMED, "--ignore", "x", "--ignore=z", "--json").json["columns"]
+    assert {each["name"] for each in columns if each["role"] == "ignored"} == {"x", "z"}
+    assert "'y' and 'kind'" in run("fit", table, *NAMED, "--label", "kind", code=2).err
+
+
+@pytest.mark.slow
+def test_updates_of_one_file_take_turns(run, write, tmp_path):
+    run("fit", write(shop(100)), *NAMED)
+    command = [sys.executable, "-m", "kdeclf", "update", "model.pkl", "-o", "model.pkl"]
+    jobs = [[str(write(shop(30, 1, 100)))], ["--forget", str(write("c00007\n", "ids"))]]
+    assert [each.wait() for each in [subprocess.Popen(command + words, cwd=tmp_path) for words in jobs]] == [0, 0]
+    assert sum(run("inspect", "model.pkl", "--json").json["class_counts"].values()) == 129
+
+
+@pytest.mark.parametrize(("stray", "rows"), [("2025-12-20", 15), ("9999-12-31", 90)])
+def test_stray_dates_stretch_no_period(run, write, stray, rows):
+    days = pd.date_range("2024-01-01", periods=300).strftime("%Y-%m-%d").to_list()
+    synced = (pd.Timestamp("2025-01-01") + pd.to_timedelta(np.arange(300 + rows) * 37 % 168, "h")).astype(str)
+    table = shop(300 + rows).assign(day=days + [stray] * rows, last_synced=synced)
+    period = run("fit", write(table), "--label", "y", "--json").json["period"]
+    assert (period["from"], period["to"]) == (days[0], days[-1])
+
+
+def test_an_update_is_a_fit_of_the_corrected_table(run, write):
+    table = shop(90).assign(id=np.arange(1000, 1090).astype(str), n=1, y=["1.1", "1.2", "2"] * 30)
+    run("fit", write(table), *NAMED, "--weight", "n", "--priors", "1.1=0.2,1.2=0.6,2=0.2")
+    found = update(run, write(table[:2].assign(id=["1000.00", "+1001"]))).json
+    assert (found["added"], found["unchanged"]) == (0, 2)
+    found = update(run, write(table[table.y == "2"].assign(n=0))).json
+    assert (found["replaced"], found["priors"]) == (30, pytest.approx({"1.1": 0.25, "1.2": 0.75}))
+    run("fit", write(table), *NAMED)
+    assert update(run, write(shop(9).assign(y="1.10"))).json["new_classes"] == ["1.10"]
+
+
+def test_an_update_tells_of_other_units_and_of_columns_that_it_cannot_use(run, write):
+    run("fit", write(shop(200).assign(score=None)), *NAMED)
+    new = shop(100, 1, 200)
+    found = update(run, write(new.assign(x=new.x * 1000, score=new.x + 1, fresh=new.z)))
+    assert 'unlike the training rows. "x"' in found.err
+    assert '"score", "fresh", which' in found.err and found.json["stale"]
+
+
+def test_a_test_table_is_read_by_the_models_weights_and_ids(run, write):
+    run("fit", write(shop(200).assign(n=2)), *NAMED, "--weight", "n")
+    test = write(shop(60, 1, 190).assign(n=[1, 9] * 30))
+    found = run("evaluate", "model.pkl", test, "--json")
+    assert found.json == run("evaluate", "model.pkl", test, "--weight", "n", "--json").json
+    assert "10 rows had the id" in found.err
+    assert "10 rows had the id" in run("compare", "model.pkl", "model.pkl", test).err
+
+
+@pytest.mark.parametrize("test", [shop(1, 1, 500), shop(50, 1, 500).assign(y="other")])
+def test_a_gate_without_evidence_fails(run, write, test):
+    run("fit", write(shop(100)), *NAMED)
+    gate = ("--max", "difference.log_loss.low=0")
+    assert "undefined" in run("compare", "model.pkl", "model.pkl", write(test), *gate, code=3).err
+
+
+def test_interpolated_rows_are_noticed(run, write):
+    rng = np.random.default_rng(0)
+    common, rare, along = rng.normal(size=(200, 5)), rng.normal(size=(20, 5)), rng.random((180, 1))
+    ends = rng.integers(20, size=180)
+    made = along * rare[ends] + (1 - along) * rare[(ends + 1) % 20]
+    for rest, warned in ((made, True), (rng.normal(size=(180, 5)), False)):
+        table = pd.DataFrame(np.vstack([common, rare, rest]).round(5), columns=[*"abcde"]).assign(
+            y=[0] * 200 + [1] * 200
+        )
+        assert (
+            '"1" look synthetic' in run("fit", write(table), "--label", "y", "--backend", "histogram").err
+        ) == warned

@@ -57,8 +57,9 @@ def _with_found_clock(data: Dataset, schema: Schema, auto: bool) -> Dataset:
         schema = with_arrivals(replace(schema, columns=stamps), data.batch, data.counts)
     if (clock := schema.clock) is None:
         return data
-    # A row without a time counts as one of the first.
-    times = np.where(np.isfinite(times := clock.values(data.batch)), times, -np.inf).clip(*clock.period)
+    # A row without a time, or with a stray one, counts as one of the first.
+    times, (start, end) = clock.values(data.batch), clock.period
+    times = np.where((times >= start) & (times <= end), times, start)
     structure = replace(data.structure, times=times, clock=clock, found=(*data.structure.found, "time"))
     return replace(data, structure=structure)
 
