@@ -65,3 +65,16 @@ def requests(rows, half, seed=0):
     rng, labels = np.random.default_rng(seed), np.resize(list(TOPICS), rows)
     texts = [" ".join([*rng.choice(FILLERS, 2), *rng.choice(TOPICS[y][half::2], 2)]) for y in labels]
     return pd.DataFrame({"id": [f"r{seed}-{n}" for n in range(rows)], "message": texts, "y": labels})
+
+
+def quantise(folder):
+    """Round the token vectors on a scale that the whole batch sets."""
+    import onnx
+    from onnx.helper import make_node
+
+    model = onnx.load(folder / "onnx/model.onnx")
+    model.graph.node[0].output[0] = "exact"
+    model.graph.node.append(make_node("DynamicQuantizeLinear", ["exact"], ["q", "scale", "zero"]))
+    model.graph.node.append(make_node("DequantizeLinear", ["q", "scale", "zero"], ["last_hidden_state"]))
+    onnx.save(model, folder / "onnx/model.onnx")
+    return folder

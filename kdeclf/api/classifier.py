@@ -42,7 +42,9 @@ class KDEClassifier(Fitting):
     def predict_log_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""
         parts = [part.log_posterior for part in self._decisions(X)]
-        return np.concatenate([np.empty((0, len(self._order))), *parts])[:, self._order]
+        found = np.concatenate([np.empty((0, len(self._model.classes))), *parts])
+        # The classes that partial_fit was told of, and has no row of.
+        return np.hstack([found, np.full((len(found), len(self._order) - found.shape[1]), -np.inf)])[:, self._order]
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""
@@ -71,7 +73,7 @@ class KDEClassifier(Fitting):
         """
         table = self._table(X)
         wanted = asked(pd.Index(self.classes_).tolist(), log_density=log_density, **deciding)
-        labels = dict(zip(self._model.classes, pd.Index(self.classes_)[np.argsort(self._order)], strict=True))
+        labels = dict(zip(self._model.classes, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
         index = X.index if isinstance(X, pd.DataFrame) else None
         with self._threads(table):
             decider = wanted.decider(self._model_for(table))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -82,6 +82,8 @@ class Fitting(ScikitLearnClassifier):
 
     _access = access_of([])
     """Who may read the files that the model's rows came from."""
+    _declared = cast(tuple[Any, ...], ())
+    """The `classes` of `partial_fit`, if it was given any."""
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None, ids: Any = None
@@ -91,6 +93,10 @@ class Fitting(ScikitLearnClassifier):
         `groups` and `times` say which rows are held out together. `ids` names the rows. Each is one value per
         row, or a column's name. X may also be the path of a file or a folder, with y and the rest as columns' names.
         """
+        self.__dict__.pop("_declared", None)
+        return self._fit(X, y, sample_weight, groups, times, ids)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, ids: Any) -> Self:
         if isinstance(X, str | os.PathLike):
             return self._fit_path(os.fspath(X), _named(label=y, weight=sample_weight, group=groups, time=times, id=ids))
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
@@ -137,12 +143,19 @@ class Fitting(ScikitLearnClassifier):
         times: Any = None,
         ids: Any = None,
     ) -> Self:
-        """`kdeclf update`, or `fit` the first time. `classes` is not needed. `update_` says what changed.
+        """`kdeclf update`, or `fit` the first time. `update_` says what changed.
 
+        `classes` fixes `classes_`: a class without rows yet has probability zero, and any other label is an error.
         Weights, groups, times and ids that were columns of the table at `fit` are read from X.
         """
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight, groups, times, ids)
+        fitted = self.__sklearn_is_fitted__()
+        if classes is not None:
+            declared = tuple(dict.fromkeys(pd.Index(list(classes)).tolist()))
+            if fitted and set(declared) != set(self.classes_):
+                raise OptionError(f"classes={list(declared)} is not the same as before: {self.classes_.tolist()}.")
+            self._declared = declared
+        if not fitted:
+            return self._fit(X, y, sample_weight, groups, times, ids)
         roles = dict(self._model.require_cases("be updated").roles)
         if isinstance(X, str | os.PathLike):
             roles |= _named(label=y, weight=sample_weight, group=groups, time=times, id=ids)
@@ -175,12 +188,14 @@ class Fitting(ScikitLearnClassifier):
             return self._updated(update_model(self._model, None, as_text(cells_of(given, verbatim=True)).texts), {})
 
     def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
-        (model, self.update_), known = result, self.classes_[np.argsort(self._order)]
+        (model, changes), known = result, self.classes_[np.argsort(self._order)]
         # A file's new class is a number if the old ones are.
         numeric = known.dtype.kind in "iuf" and all(re.fullmatch(r"-?\d+(\.\d+)?", each) for each in model.classes)
         read = {label: pd.to_numeric(label) if numeric else label for label in model.classes}
-        labels = read | labels | dict(zip(self._model.classes, known, strict=True))
-        return self._with_labels(model, labels, None if self.update_["new_classes"] else self.classes_.dtype)
+        labels = read | labels | dict(zip(self._model.classes, known, strict=False))
+        self._with_labels(model, labels, None if changes["new_classes"] else self.classes_.dtype)
+        self.update_ = changes
+        return self
 
     def _with_labels(self, model: Model, given: dict[str, Any], dtype: object) -> Self:
         typed = [given[label] for label in model.classes]
@@ -225,6 +240,12 @@ class Fitting(ScikitLearnClassifier):
         return nullcontext() if table and table.rows <= FEW_ROWS else threads(self.jobs)
 
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
+        if self._declared:
+            # A file's labels are text. Classes without rows follow the model's own.
+            spelled = {str(each): each for each in self._declared} | {each: each for each in self._declared}
+            if others := [str(label) for label in labels if label not in spelled]:
+                raise OptionError(f"y holds {joined(map(quoted, others))}, which classes does not list.")
+            labels, dtype = list(dict.fromkeys([*map(spelled.get, labels), *self._declared])), None
         mixed = len({type(label) for label in labels}) > 1
         inferred = object if mixed or isinstance(labels[0], str) else None
         classes = np.array(labels, dtype if isinstance(dtype, np.dtype) else inferred)

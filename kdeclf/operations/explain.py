@@ -10,14 +10,13 @@ from kdeclf.messages.wording import counted, for_caller, option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.model.plan import Queries
-from kdeclf.numerics.arrays import Floats
 from kdeclf.scoring.batches import Scored, score_batches, scoring_request
 from kdeclf.scoring.neighbours import Nearest
+from kdeclf.scoring.reasons import column_pushes
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.table import Table
 
 NEIGHBOURS = 5
-MOST_SCORED = 8000
 
 
 def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
@@ -25,9 +24,10 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
     decider, batch = Decider(model, Policy(novelty=True)), _find_row(model, table, position)
     (scored,) = score_batches([batch], decider)
     matrix, decisions, schema = scored.queries.matrix, scored.decisions, model.schema
-    winner, decider = int(decisions.answers[0]), decider.for_rows(bool(decisions.unfamiliar[0]))
+    winner = int(decisions.answers[0])
     runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
-    pushes, usual = _pushes(decider, matrix[0], winner, runner_up)
+    (pushes,) = column_pushes(decider, matrix, decisions, np.array([winner]), np.array([runner_up]))
+    lead = decisions.posterior_by_cells[0, winner] - decisions.posterior_by_cells[0, runner_up]
     values, details = dict.fromkeys(schema.used_names), dict.fromkeys(schema.used_names)
     for feature, places, push in zip(schema.features, schema.places, pushes, strict=True):
         if feature.name in batch.cells:
@@ -42,7 +42,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
         "prediction": model.classes[winner],
         "runner_up": model.classes[runner_up],
         "posterior": dict(zip(model.classes, decisions.posterior[0].tolist(), strict=True)),
-        "usual_lead": usual,
+        "usual_lead": float(lead - pushes.sum()),
         "features": [
             {
                 "name": names[j],
@@ -54,7 +54,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
             }
             for j in np.argsort(-np.abs(pushes), kind="stable")
         ],
-        "precedents": _precedents(decider.model, scored, winner, runner_up),
+        "precedents": _precedents(model.for_rows(bool(decisions.unfamiliar[0])), scored, winner, runner_up),
         "nearest": _nearest(model, scored.queries),
         "condensed": model.condensed,
         "typicality": float(decisions.typicality[0]),
@@ -77,33 +77,6 @@ def _find_row(model: Model, table: Table, position: int) -> Batch:
     raise (OptionError if position < 0 else DataError)(
         f"{option('row', position + first)}: {table.name} has {counted(seen, 'data row')}. {valid}"
     )
-
-
-def _pushes(decider: Decider, row: Floats, winner: int, runner_up: int) -> tuple[Floats, float]:
-    """Shapley values of p(winner) - p(runner-up), and that lead on the training rows they start from.
-
-    A training row of either class is turned into this row one feature at a time, in random order, and each
-    feature is credited with the change that it made. The credits add up to the difference in the lead.
-    """
-    sample, schema, rng = decider.model.sample, decider.model.schema, np.random.default_rng(0)
-    features = len(schema.features)
-    shares = sample.counts / sample.totals[sample.labels]
-    permutations = int(np.clip(MOST_SCORED // (features + 1) // 2, 2, 200))
-    pushes, usual = np.zeros(features), 0.0
-    for label in (winner, runner_up):
-        rows = sample.classes[label]
-        starts = sample.points[rows][
-            rng.choice(rows.stop - rows.start, permutations, p=shares[rows] / shares[rows].sum())
-        ]
-        # What the row lacks stays unknown throughout, and so earns no credit.
-        starts = np.where(np.isfinite(row), starts, row)
-        orders = rng.permuted(np.tile(np.arange(features), (permutations, 1)), axis=1)
-        replaced = orders[:, None, schema.sources] < np.arange(features + 1)[:, None]
-        posterior = np.exp(decider.log_posterior(np.where(replaced, row, starts[:, None]).reshape(-1, len(row))))
-        lead = (posterior[:, winner] - posterior[:, runner_up]).reshape(permutations, -1)
-        pushes += np.take_along_axis(np.diff(lead), orders, axis=1).mean(axis=0) / 2
-        usual += float(lead[:, 0].mean()) / 2
-    return pushes, usual
 
 
 def _precedents(model: Model, scored: Scored, winner: int, runner_up: int) -> dict[str, Any] | None:

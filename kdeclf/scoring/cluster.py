@@ -96,13 +96,14 @@ class _Run:
     def map(self, work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:
         name, futures = uuid4().hex, deque[Any]()
         with self._failures_explained():
-            in_flight = self._wait_for_threads() + 2
             # Scattered data dies with its holders. A task's result is made again, on any worker that is left.
             packed = self._submit(bytes, pickle.dumps(work))
         for piece in pieces:
             with self._failures_explained():
                 futures.append(self._submit(run_on_worker, name, __version__, packed, in_shell(), piece))
-            if len(futures) >= in_flight:
+                # Asked only once work is queued, and every time: an adaptive cluster grows with its queue.
+                in_flight = self._wait_for_threads() + 2
+            while len(futures) >= in_flight:
                 yield self._result(futures.popleft())
         while futures:
             yield self._result(futures.popleft())

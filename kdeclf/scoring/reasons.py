@@ -1,12 +1,14 @@
-"""The columns that pushed each row toward its answer: a cheap estimate of the Shapley values that `explain` samples.
+"""The columns that pushed each row toward its answer: estimated Shapley values, for `--reasons` and `explain` alike.
 
 With at most pairwise interactions, a column's Shapley value is the mean of its effect when it is set first and when it
 is set last. The first is tabulated once, by setting each of a few prototype cells in training rows of each class. The
 last is measured on the row itself, for the CHECKED columns most likely to matter, by giving it the rival class's cell.
-That rests on one alternative alone, so it gets half its weight.
+That rests on one alternative alone, so it gets half its weight. The pushes are then scaled to add up as Shapley
+values do.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -31,13 +33,20 @@ MOST_CLASSES_APART = 30
 LONGEST_VALUE = 60
 
 
+def column_pushes(decider: Decider, matrix: Floats, decisions: Decisions, toward: Ints, rival: Ints) -> Floats:
+    """Rows x features: each one's part in p(toward) - p(rival), beyond that of those classes' training rows."""
+    pushes = np.zeros((len(matrix), len(decider.model.schema.features)))
+    for unfamiliar in np.unique(decisions.unfamiliar).tolist():
+        rows, own = decisions.unfamiliar == unfamiliar, decider.for_rows(unfamiliar)
+        effects = own.model.prepared((_Effects, own.priors.tobytes()), partial(_Effects, own))
+        lead = _lead(decisions.posterior_by_cells, toward, rival)[rows]
+        pushes[np.ix_(rows, effects.positions)] = effects.pushes(matrix[rows], lead, toward[rows], rival[rows])
+    return pushes
+
+
 class Reasons:
     def __init__(self, decider: Decider, count: int) -> None:
         self._decider, self._count = decider, count
-
-    def _effects(self, unfamiliar: bool) -> "_Effects":
-        decider = self._decider.for_rows(unfamiliar)
-        return decider.model.prepared((_Effects, decider.priors.tobytes(), decider.positive), lambda: _Effects(decider))
 
     def columns(self, scored: Scored) -> list[TextColumn]:
         """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""
@@ -46,12 +55,9 @@ class Reasons:
             np.flatnonzero(~scored.batch.bad),
             self._decider.model.schema.features,
         )
-        pushes = np.zeros((len(good), len(features) + 1))
-        for unfamiliar in np.unique(decisions.unfamiliar).tolist():
-            rows, effects = decisions.unfamiliar == unfamiliar, self._effects(unfamiliar)
-            pushes[np.ix_(rows, effects.positions)] = effects.pushes(scored.queries.matrix[rows], decisions.take(rows))
         sides = _sides(self._decider, decisions)
-        pushes[:, -1] = (_lead(decisions.posterior, *sides) - _lead(decisions.posterior_by_cells, *sides)).round(9)
+        precedents = (_lead(decisions.posterior, *sides) - _lead(decisions.posterior_by_cells, *sides)).round(9)
+        pushes = np.column_stack([column_pushes(self._decider, scored.queries.matrix, decisions, *sides), precedents])
         order = np.argsort(-pushes, axis=1, kind="stable")[:, : self._count]
         order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
         codes, texts = np.zeros((len(scored.batch), self._count), int), [""]
@@ -93,6 +99,7 @@ class _Effects:
             starts.append(sample.points[rng.choice(len(sample), each, p=own / own.sum())])
         self._starts = np.vstack(starts)
         before = np.exp(decider.log_posterior(self._starts))
+        self._usual = before.reshape(sets, each, classes).mean(axis=1)[self._sets]
         self._effects: list[tuple[Floats, Floats]] = []
         # A call costs something for every coordinate however few its rows, so many columns share one.
         for group in spans(len(self._columns), 1 + CELLS_AT_ONCE // (self._starts.size * size)):
@@ -108,9 +115,9 @@ class _Effects:
         for changes in np.split((after - before).reshape(len(rows), sets, -1, before.shape[1]), ends[:-1]):
             yield changes.mean(axis=2), np.sqrt(changes.var(axis=2).sum(axis=2).mean(axis=1))
 
-    def pushes(self, matrix: Floats, decisions: Decisions) -> Floats:
+    def pushes(self, matrix: Floats, lead: Floats, toward: Ints, rival: Ints) -> Floats:
         """Rows x the features at `positions`."""
-        rows, (toward, rival) = np.arange(len(matrix)), _sides(self._decider, decisions)
+        rows = np.arange(len(matrix))
         first, promise, nearest = (np.empty((len(matrix), len(self._columns)), kind) for kind in (float, float, int))
         for position, (column, (effects, variation)) in enumerate(zip(self._columns, self._effects, strict=True)):
             cell, known = column.nearest(matrix)
@@ -119,8 +126,7 @@ class _Effects:
             )
             first[:, position] = np.where(known, sum(leads) / 2, -np.inf)
             promise[:, position], nearest[:, position] = first[:, position] + variation[cell] / 2, cell
-        lead = _lead(decisions.posterior_by_cells, toward, rival)
-        pushes = first / 2
+        pushes = np.where(np.isfinite(first), first / 2, 0)
         for checked in np.argsort(-promise.round(9), axis=1, kind="stable").T[:CHECKED]:
             changed, chance = matrix.copy(), np.zeros(len(matrix))
             for position in np.unique(checked).tolist():
@@ -130,7 +136,15 @@ class _Effects:
                 changed[np.ix_(own, column.places)] = cells
             posterior = np.exp(self._decider.log_posterior(changed))
             pushes[rows, checked] += chance * (lead - _lead(posterior, toward, rival)) / 4
-        return pushes.round(9)
+        usual = sum(self._usual[k, toward] - self._usual[k, rival] for k in (toward, rival)) / 2
+        return _adding_up(pushes.round(9), lead - usual).round(9)
+
+
+def _adding_up(pushes: Floats, totals: Floats) -> Floats:
+    """Solves s * up - down / s = total for each row, which keeps signs and order. The bounds keep noise small."""
+    up, down = pushes.clip(min=0).sum(axis=1) + 1e-9, 1e-9 - pushes.clip(max=0).sum(axis=1)
+    scale = ((totals + np.sqrt(totals**2 + 4 * up * down)) / (2 * up)).clip(0.1, 10)[:, None]
+    return np.where(pushes > 0, pushes * scale, pushes / scale)
 
 
 def precedents_text(model: Model) -> str:

@@ -28,12 +28,15 @@ def share_intervals(ratios: Floats, held: Holdout, empirical: Floats) -> Floats:
     slopes = ratios / (ratios @ centre)[:, None]
     information = slopes.T @ slopes + np.diag(centre**-2)
     covariance = np.linalg.inv(information) - np.outer(centre, centre) / (len(ratios) + len(centre))
-    variance = np.diag(covariance).clip(0)
+    variance, pulls = np.diag(covariance).clip(0), []
     # The ratios were learned from a sample too: a class's mean slope is only as sure as its held-out rows.
     for label in np.unique(held.labels[held.counts > 0]):
         own, counts = np.exp(held.log_posterior[held.labels == label]) / empirical, held.counts[held.labels == label]
         moves = own / (own @ centre)[:, None] @ covariance * len(ratios) * centre[label]
-        spread = np.average(np.square(moves - np.average(moves, 0, counts)), 0, counts)
+        pulls.append(np.average(moves, 0, counts))
+        spread = np.average(np.square(moves - pulls[-1]), 0, counts)
         variance += spread / effective_rows(counts)
-    low, high = centre - Z * np.sqrt(variance), centre + Z * np.sqrt(variance)
+    # Mixed in these shares, the held-out rows should give them back. What they miss by, the estimate may miss by too.
+    bias = np.sum(pulls, axis=0) if len(pulls) == len(centre) else np.zeros(len(centre))
+    low, high = centre - bias.clip(min=0) - Z * np.sqrt(variance), centre - bias.clip(max=0) + Z * np.sqrt(variance)
     return np.column_stack([value, np.minimum(low, value), np.maximum(high, value)]).clip(0, 1).round(6)

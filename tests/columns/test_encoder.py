@@ -1,9 +1,12 @@
+import json
 import os
 import shutil
 import socket
 import sys
+from dataclasses import replace
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
@@ -11,7 +14,8 @@ import kdeclf
 from kdeclf import KDEClassifier
 from kdeclf.columns import encoder as module
 from kdeclf.columns.encoder import Encoder
-from tests.encoders import STRANGE, TOPICS, WORDS, requests, word_vectors, write_encoder
+from kdeclf.errors import DataError, ModelError
+from tests.encoders import STRANGE, TOPICS, WORDS, quantise, requests, word_vectors, write_encoder
 from tests.support import TICKETS, TRAIN, process
 
 FIT = ["--label", "y", "--id", "id", "--text", "message"]
@@ -152,3 +156,89 @@ def test_a_real_encoder_by_name(tmp_path):
     expected = [[0.025046, 0.046394, 0.034405], [0.035426, 0.017216, 0.028936]]
     found = Encoder.named(name).embed(["The parcel never came.", "Où est ma carte ? " * 9])
     np.testing.assert_allclose(found[:, :3], expected, atol=1e-5)
+
+
+def unit(vector):
+    return vector / np.linalg.norm(vector)
+
+
+def with_weights_in(folder, file):
+    network = folder / "onnx/model.onnx"
+    onnx.save(onnx.load(network), network, save_as_external_data=True, location=file, size_threshold=0)
+    return folder / "onnx" / file
+
+
+@pytest.fixture
+def cached(folder, tmp_path, monkeypatch):
+    """The hub's cache of owner/tiny, as links to blobs, with the hub switched off."""
+    from huggingface_hub import constants
+
+    with_weights_in(folder, "weights.bin")
+    root = tmp_path / "hub/models--owner--tiny"
+    snapshot = root / "snapshots" / ("a" * 40)
+    for part in ("blobs", "refs"):
+        (root / part).mkdir(parents=True)
+    (root / "refs/main").write_text(snapshot.name)
+    for number, file in enumerate(each for each in folder.rglob("*") if each.is_file()):
+        (link := snapshot / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(shutil.copy(file, root / f"blobs/{number}"), link.parent))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(root.parent))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    return snapshot
+
+
+def test_a_full_cache_scores_without_the_hub(cached, monkeypatch):
+    encoder = Encoder.named("owner/tiny")
+    for call in ("snapshot_download", "hf_hub_download"):
+        monkeypatch.setattr(f"huggingface_hub.{call}", lambda *_, **__: pytest.fail("asked the hub"))
+    found = replace(encoder, place="owner/tiny").embed(["help"])[0]
+    assert found == pytest.approx(unit(word_vectors()[[1, WORDS.index("help")]].sum(axis=0)), abs=1e-6)
+
+
+@pytest.mark.parametrize("file", ["1_Pooling/config.json", "sentence_bert_config.json", "onnx/weights.bin"])
+def test_a_cache_that_lost_a_file(cached, file):
+    (cached / file).unlink()
+    with pytest.raises(DataError, match="no whole copy"):
+        Encoder.named("owner/tiny")
+
+
+@pytest.mark.parametrize("file", ["weights.bin", "w" * 150])
+def test_every_file_of_weights_is_checked(folder, file):
+    weights = with_weights_in(folder, file)
+    encoder = Encoder.named(str(folder))
+    assert replace(encoder, checksum=module._checksums(folder, "")[0]).embed(["help"]).shape == (1, 12)
+    module._network.cache_clear()
+    weights.write_bytes(word_vectors(1).tobytes())
+    with pytest.raises(ModelError, match="differs"):
+        encoder.embed(["help"])
+
+
+def test_a_quantised_encoder_gives_the_same_in_any_batch(folder):
+    encoder, texts = Encoder.named(str(quantise(folder))), KNOWN.message[:20].tolist()
+    assert (encoder.embed(texts) == np.vstack([encoder.embed([text]) for text in texts])).all()
+
+
+@pytest.mark.parametrize(
+    "pooling", [{"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": True}, {"pooling_mode": ["cls", "mean"]}]
+)
+def test_several_poolings_and_lower_case(folder, pooling):
+    tokenizer = json.loads((folder / "tokenizer.json").read_text()) | {"normalizer": None}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "1_Pooling/config.json").write_text(json.dumps(pooling))
+    (folder / "sentence_bert_config.json").write_text('{"do_lower_case": true, "max_seq_length": 2}')
+    (folder / "tokenizer_config.json").write_text('{"model_max_length": 512}')
+    tokens = word_vectors()[[1, WORDS.index("help")]]
+    expected = unit(np.hstack([tokens[0], tokens.mean(axis=0)]))
+    assert Encoder.named(str(folder)).embed(["HELP now"])[0] == pytest.approx(expected, abs=1e-6)
+
+
+def test_logits_are_no_embeddings(folder):
+    expected, model = Encoder.named(str(folder)).embed(["help"]), onnx.load(path := folder / "onnx/model.onnx")
+    model.graph.node.append(onnx.helper.make_node("Neg", ["last_hidden_state"], ["logits"]))
+    model.graph.output.insert(0, onnx.helper.make_tensor_value_info("logits", onnx.TensorProto.FLOAT, ["b", "t", 12]))
+    onnx.save(model, path)
+    assert (Encoder.named(str(folder)).embed(["help"]) == expected).all()
+    del model.graph.output[1]
+    onnx.save(model, path)
+    with pytest.raises(DataError, match="logits"):
+        Encoder.named(str(folder)).embed(["help"])

@@ -10,7 +10,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 from kdeclf.scoring import cluster
 from kdeclf.tables import content
@@ -123,6 +123,14 @@ def test_folds_and_parts_give_the_same_though_a_worker_dies(run, table, address,
 def test_a_cluster_without_workers(run, fitted, address, monkeypatch):
     monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 1)
     assert "has had no worker" in run("predict", fitted(), TEST, "--scheduler", address, code=1).err
+
+
+def test_an_adaptive_cluster_scales_up_from_zero():
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None, "processes": False}
+    with LocalCluster(n_workers=0, threads_per_worker=1, **local) as adaptive:
+        adaptive.adapt(minimum=0, maximum=1, interval="100ms")
+        with cluster.cluster_map(adaptive.scheduler_address) as each:
+            assert list(each(abs, range(-5, 0))) == [5, 4, 3, 2, 1]
 
 
 def test_an_unreachable_scheduler(run, fitted, monkeypatch):

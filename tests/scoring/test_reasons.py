@@ -16,15 +16,14 @@ def applications():
     return KDEClassifier().fit(table[:500], labels[:500]), table[500:]
 
 
-@pytest.mark.slow
-def test_the_first_reason_is_mostly_explains(applications):
+def test_the_first_reason_is_explains(applications):
     model, table = applications
     reasons = model.decide(table[:20], reasons=2)
     best = [max(model.explain(table, row)["features"], key=lambda each: each["push"]) for row in range(20)]
     expected = [
         f"{each['name']}={each['value']:.12g}" if each["name"] != "town" else f"town={each['value']}" for each in best
     ]
-    assert (reasons.reason_1 == expected).mean() >= 0.85
+    assert (reasons.reason_1 == expected).all()
     assert (reasons.reason_1 != reasons.reason_2).all()
 
 

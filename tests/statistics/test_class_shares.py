@@ -5,7 +5,8 @@ import pytest
 from scipy import optimize, special
 
 import kdeclf
-from kdeclf.statistics.class_shares import likeliest_shares
+from kdeclf.model.blend import Holdout
+from kdeclf.statistics.class_shares import likeliest_shares, share_intervals
 from tests.compatibility.make import HERE, encoder_of, rows_of
 from tests.support import frame_of
 
@@ -70,3 +71,21 @@ def test_the_commonest_class_cut_to_a_sixth():
         held.append((low <= mix) & (mix <= high))
     assert max(errors) < 0.02
     assert np.mean(held) > 0.8
+
+
+@pytest.mark.parametrize("sharpness", [1.0, 0.7, 1.4])
+def test_intervals_cover_though_the_probabilities_are_off(sharpness):
+    rng, trained, mix, held = np.random.default_rng(0), np.array([0.6, 0.3, 0.1]), np.array([0.2, 0.6, 0.2]), []
+
+    def scored(rows, shares):
+        points, labels = drawn(rng, rows, shares, 2)
+        logits = sharpness * np.column_stack([np.zeros(rows), 2 * points - 2]) + np.log(trained)
+        return special.log_softmax(logits, axis=1), labels
+
+    for _ in range(100):
+        holdout = Holdout(*scored(1000, trained), np.ones(1000))
+        _, low, high = share_intervals(np.exp(scored(2000, mix)[0]) / trained, holdout, trained).T
+        held.append((low <= mix) & (mix <= high))
+        assert (high - low).max() < 0.3
+    print("COVER", sharpness, np.mean(held))
+    assert np.mean(held) >= 0.94
