@@ -54,7 +54,6 @@ def every_kind(rows, seed):
 def scored(tmp_path_factory):
     encoder = quantise(write_encoder(tmp_path_factory.mktemp("encoder")))
     model = KDEClassifier(encoder=encoder, text=["message"]).fit(*every_kind(120, 0))
-    print("KINDS", [(c.name, c.kind) for c in model._model.schema.columns])
     rows = every_kind(ROWS, 1)[0]
     rows.loc[0, ["number", "town", "message"]] = [1e6, "Oban", "xax xex xix xox"]
     return model, rows, model.predict_proba(rows)

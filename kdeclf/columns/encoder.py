@@ -132,25 +132,39 @@ def _fetched(name: str, revision: str | None, download: bool = True) -> Path:
     notices.progress("fetching the encoder", 0, None)
     try:
         folder = Path(hub.snapshot_download(name, revision=revision, allow_patterns=files))
-        # Offline, that is whatever the cache holds. Only the hub can say that a setting does not exist.
         for file in SETTINGS[:2]:
-            if hub.try_to_load_from_cache(name, file, revision=folder.name) is None:
-                try:
-                    hub.hf_hub_download(name, file, revision=folder.name)
-                except hub.utils.EntryNotFoundError as error:
-                    if isinstance(error, hub.utils.LocalEntryNotFoundError):
-                        raise
+            _fetch_setting(hub, name, folder, file)
         for network in (folder / each for each in NETWORKS if (folder / each).is_file()):
             for weights in _external_files(network):
                 hub.hf_hub_download(name, weights.relative_to(folder).as_posix(), revision=folder.name)
         return folder
     except Exception as error:
-        answer = any(getattr(each, "response", None) is not None for each in (error, error.__cause__))
+        answer = _status(error)
         why = "has no such model, or refuses it" if answer else "cannot be reached, and no whole copy is cached"
         raise DataError(
             f"cannot fetch the encoder {name}: it is no folder here, and the Hugging Face hub {why}.\n"
             f"Check the {'name' if answer else 'network'}, or give {option('encoder')} a folder."
         ) from None
+
+
+def _status(error: Exception) -> int | None:
+    """Of the hub's answer, if it gave one."""
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return next((int(each.status_code) for each in responses if each is not None), None)
+
+
+def _fetch_setting(hub: Any, name: str, folder: Path, file: str) -> None:
+    """Offline, a snapshot is whatever the cache holds. Only the hub can say that a file does not exist."""
+    try:
+        if hub.try_to_load_from_cache(name, file, revision=folder.name) is None:
+            hub.hf_hub_download(name, file, revision=folder.name)
+    except Exception as error:
+        if _status(error) != 404:
+            raise
+        # The cache's own mark of absence, which the library leaves out when a mirror answers.
+        with suppress(OSError):
+            (mark := folder.parents[1] / ".no_exist" / folder.name / file).parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
 
 
 def _files(folder: Path, name: str) -> list[Path]:

@@ -144,7 +144,7 @@ def _adding_up(pushes: Floats, totals: Floats) -> Floats:
     """Solves s * up - down / s = total for each row, which keeps signs and order. The bounds keep noise small."""
     up, down = pushes.clip(min=0).sum(axis=1) + 1e-9, 1e-9 - pushes.clip(max=0).sum(axis=1)
     scale = ((totals + np.sqrt(totals**2 + 4 * up * down)) / (2 * up)).clip(0.1, 10)[:, None]
-    return np.where(pushes > 0, pushes * scale, pushes / scale)
+    return np.asarray(np.where(pushes > 0, pushes * scale, pushes / scale))
 
 
 def precedents_text(model: Model) -> str:

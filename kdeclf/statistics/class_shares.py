@@ -36,7 +36,7 @@ def share_intervals(ratios: Floats, held: Holdout, empirical: Floats) -> Floats:
         pulls.append(np.average(moves, 0, counts))
         spread = np.average(np.square(moves - pulls[-1]), 0, counts)
         variance += spread / effective_rows(counts)
-    # Mixed in these shares, the held-out rows should give them back. What they miss by, the estimate may miss by too.
+    # Mixed in these shares, the held-out rows should give them back. What they miss by moves the interval.
     bias = np.sum(pulls, axis=0) if len(pulls) == len(centre) else np.zeros(len(centre))
-    low, high = centre - bias.clip(min=0) - Z * np.sqrt(variance), centre - bias.clip(max=0) + Z * np.sqrt(variance)
+    low, high = centre - bias - Z * np.sqrt(variance), centre - bias + Z * np.sqrt(variance)
     return np.column_stack([value, np.minimum(low, value), np.maximum(high, value)]).clip(0, 1).round(6)
