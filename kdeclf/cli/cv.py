@@ -75,7 +75,7 @@ def cv(
 
     options, bounds = translate.read_options(reading), translate.bounds(gate, FOLD_SCORES, deciding)
     asked, recipes = translate.asked(deciding, aim, options), translate.recipes(settings)
-    choices = replace(translate.column_choices(columns), gap=gap)
+    choices = replace(translate.column_choices(columns, reading), gap=gap)
     if output is None and written_as != OutputFlags():
         raise OptionError("--keep, --keep-all, --proba and --no-escape-formulas shape the file of -o. Name one.")
     if output in ("-", "/dev/stdout"):

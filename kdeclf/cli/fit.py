@@ -54,7 +54,7 @@ def fit(
     recipe, options = translate.recipe(settings, priors, aim), translate.read_options(reading)
     refuse_overwriting(output, tables)
     check_model_output(output, as_json)
-    choices = translate.column_choices(columns)
+    choices = translate.column_choices(columns, reading)
     with running(run.jobs, run.quiet), replacing(output, access_of(tables)) as stream:
         with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
             model = fit_table(rows, choices, recipe, each)

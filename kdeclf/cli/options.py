@@ -48,7 +48,6 @@ class ColumnFlags:
     ignore: Annotated[str | None, text("A,B", "Leave these columns out.")] = None
     categorical: Annotated[str | None, text("A,B", "Treat these columns as categories, whatever they hold.")] = None
     dates: Annotated[str | None, text("A,B", "Read these columns as dates or times, whatever they look like.")] = None
-    date_order: Annotated[str | None, text("dmy|mdy", "How to read 03/09/2024 where no cell tells.")] = None
     date_format: Annotated[str | None, text("PATTERN", "A strptime pattern for other dates, such as %Y-%j.")] = None
     free_text: Annotated[str | None, text("A,B", "Read these columns as free text.", "--text")] = None
     case_id: Annotated[str | None, text("COLUMN", "Name each row by this column. Not a feature.", "--id")] = None
@@ -101,6 +100,7 @@ class ReadFlags:
         bool, switch("--no-header", "The file has no header; columns are called 1, 2, 3 and so on.")
     ] = False
     na_values: Annotated[str | None, text("A,B", "Further spellings of a missing cell.")] = None
+    date_order: Annotated[str | None, text("dmy|mdy", "How to read 03/09/2024 where no cell tells.")] = None
     sheet: Annotated[str | None, text("NAME|N", "Which sheet of a workbook. Default: the first with cells.")] = None
     on_bad_rows: Annotated[BadRowPolicy, Option(help="Stop at a bad row, or skip it with a warning.")] = (
         BadRowPolicy.STOP

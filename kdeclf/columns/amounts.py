@@ -16,6 +16,7 @@ from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Seconds, TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.numerals import (
+    CURRENCY,
     Numeral,
     Numerals,
     decimal_shown,
@@ -56,6 +57,9 @@ class Amounts(Quantity):
         for _, unit, _, rows in amounts:
             units[unit] += rows
         unit = units.most_common(1)[0][0] if units else ""
+        # A currency that only some cells name is the column's. Grams among bare kilograms would not be.
+        if not unit and len(named := units.keys() - {""}) == 1 and CURRENCY.fullmatch(only := named.pop()):
+            unit, amounts = only, [amount for amount in amounts if amount[1]]
         bracketed = any(text.startswith("(") or text.endswith("-") for text in seen if split_amount(text))
         # 3,750 has a thousands mark if its column has many such cells and the table's decimal mark is the other.
         other_mark = sum(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kdeclf.columns.column import Role, Value
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
-from kdeclf.messages.wording import option, or_skip, quoted
+from kdeclf.messages.wording import for_caller, option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables import dates
@@ -27,6 +27,8 @@ REAL_DAYS = (-200_000.0, 200_000.0)
 """Beyond about 550 years from 1970, a date such as 9999-12-31 means "none"."""
 JUST_BEYOND = 1e-6
 """In days: under a tenth of a second."""
+SERIAL_DAYS = (10_000, 73_051)
+"""A spreadsheet's numbers for the years 1927 to 2099. Others, such as 0 or 99999, are more likely codes."""
 AS_WRITTEN = "Clocks are taken as written"
 
 
@@ -103,12 +105,19 @@ class Elapsed(Measure):
         if isinstance(cells := batch.cells[self.name], TextColumn) and self.offsets is None:
             # Such a model was trained with CST as Chicago's.
             cells = replace(cells, texts=[text.replace("CST", "-06").replace("cst", "-06") for text in cells.texts])
-        seconds, offsets, shown = dates.read_column(cells, batch.origin.numerals, self.order, self.spelling)
+        numerals = batch.origin.numerals
+        seconds, offsets, shown = dates.read_column(cells, numerals, self.order, self.spelling)
+        if (order := self._order_in(batch, shown)) != self.order:
+            seconds = dates.read_column(cells, numerals, order, self.spelling)[0]
+        if (unread := np.isinf(seconds)).any():
+            days = batch.text(self.name).map(numerals.value, float)
+            serial = unread & (days >= SERIAL_DAYS[0]) & (days < SERIAL_DAYS[1])
+            seconds[serial] = ((days[serial] - dates.SERIAL_1970) * 86400).round()
         zoned, zone = np.isfinite(offsets), self.zone
         new = np.isfinite(seconds) & (self.offsets is not None and ~np.isin(offsets, self.offsets))
-        reversed_order = shown == {"dmy": 1, "mdy": 0}.get(self.order or "")
+        reversed_order = shown == {"dmy": 1, "mdy": 0}.get(order or "")
         for rows, problem in (
-            (reversed_order, f"the date is not in the model's order. Any that could be either is read as {self.order}"),
+            (reversed_order, f"the date is in another order. Any that could be either is read as {order}"),
             (offsets == dates.UNKNOWN_ZONE, f"the zone abbreviation is unknown or, like CST, ambiguous. {AS_WRITTEN}"),
             (new & (offsets == NO_ZONE), f"the time has no zone, unlike the training times. {AS_WRITTEN}"),
             (new & zoned & (zone is None), f"the time has a zone that no training time had. {AS_WRITTEN}"),
@@ -117,14 +126,26 @@ class Elapsed(Measure):
                 where = batch.origin.cell(int(batch.lines[rows.argmax()]), self.name)
                 batch.origin.warn_once(self.name + problem, f"{where}: {problem}.")
         values: Floats = (seconds + np.where(zoned, offsets if zone is None else zone, 0)) / 86400
-        if not self.strict:
-            return values
-        batch.flag(np.isinf(values), lambda row: self._complaint(batch.text(self.name).at(row)), self.name)
-        return np.where(np.isinf(values), np.nan, values)
+        bad = np.isinf(values) & (self.strict | (shown == dates.IN_DOUBT) & (order is None))
+        batch.flag(bad, lambda row: self._complaint(batch.text(self.name).at(row)), self.name)
+        return np.where(bad, np.nan, values)
+
+    def _order_in(self, batch: Batch, shown: Floats) -> str | None:
+        """Of day and month in this file. None if nothing tells, or if the cells contradict the model."""
+        seen = batch.origin.date_orders.setdefault(self.name, set())
+        seen.update(order for number, order in enumerate(dates.ORDERS) if number in shown)
+        given = batch.origin.numerals.date_order
+        if len(seen) != 1:
+            return given or self.order
+        (own,) = seen
+        return own if given or self.order in (None, own) else None
 
     def _complaint(self, text: str) -> str:
         if dates.needs_order(text, self.spelling):
-            remedy = f"Write dates as YYYY-MM-DD, or fit with {option('date_order', 'dmy')} or mdy."
+            remedy = for_caller(
+                "Pass --date-order dmy or mdy, or write dates as YYYY-MM-DD.",
+                f"Convert the column with pandas.to_datetime, or fit with {option('date_order', 'dmy')} or mdy.",
+            )
             return f"{quoted(text)} leaves the order of day and month in doubt.\n{remedy}"
         remedy = or_skip(f"Write it as YYYY-MM-DD, fit with its pattern in {option('date_format')}")
         return f"{quoted(text)} is not a date.\n{remedy}"

@@ -7,13 +7,12 @@ import numpy as np
 
 from kdeclf.drift.monitor import Monitor
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, for_caller, joined, listed, option, quoted
+from kdeclf.messages.wording import counted, for_caller, joined, listed, quoted
 from kdeclf.model.decisions import Decisions
 from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch, RowTally
-from kdeclf.tables.dates import needs_order
 
 FALSE_ALARMS = 0.002
 WATCHED_ROWS = 1000
@@ -75,9 +74,7 @@ class Diagnostics:
                 if meanings[name] == meaning and name not in gross
             ]
             if places:
-                doubtful = meaning == "unreadable" and any(map(needs_order, self._examples.values()))
-                remedy = f" To read such dates, fit with {option('date_order', 'dmy')} or mdy." * doubtful
-                notices.warn(f"{text}: {joined(places)}.{remedy}")
+                notices.warn(f"{text}: {joined(places)}.")
         usually_full = {column.name for column in self._model.schema.used if not column.missing} - gross.keys()
         if missing := [(name, n) for name, n in self._missing.most_common() if n and name in usually_full]:
             where = joined(f"{quoted(name)} ({counted(n, 'row')})" for name, n in missing)

@@ -26,6 +26,8 @@ class Origin:
     numerals: Numerals = field(default_factory=lambda: Numerals(ReadOptions()))
     other_marks: dict[str, str] = field(default_factory=dict)
     """By column, what proves another decimal mark than the model's."""
+    date_orders: dict[str, set[str]] = field(default_factory=dict)
+    """By column, the orders of day and month that its cells have shown."""
     hides_percent: bool = False
     """Whether a typed 0.7 may be shown as 70%, as in a workbook."""
     warned: set[str] = field(default_factory=set)

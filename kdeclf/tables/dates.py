@@ -16,6 +16,8 @@ UNTOLD, IN_DOUBT = -1, 2
 """Beside a position in ORDERS, what a cell may show: it needs no order, or it needs one and does not tell."""
 UNKNOWN_ZONE = math.inf
 """The offset of a name such as CST, which Chicago and China share."""
+SERIAL_1970 = 25569
+"""A spreadsheet's number for 1 January 1970."""
 MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa: SIM905
 _MONTH_NUMBERS = {month[:3]: number + 1 for number, month in enumerate(MONTHS)}
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
@@ -147,7 +149,9 @@ def by_pattern(text: str, pattern: str) -> datetime | None:
 def _from_parts(parts: dict[str, str], order: str | None) -> tuple[float, float, int]:
     if "year" not in parts:
         unix = float(parts.get("ticks", 0)) + float(parts.get("milliseconds", 0)) / 1000
-        return (86400 * (float(parts["days"]) - 25569), NO_ZONE, UNTOLD) if "days" in parts else (unix, 0.0, UNTOLD)
+        return (
+            (86400 * (float(parts["days"]) - SERIAL_1970), NO_ZONE, UNTOLD) if "days" in parts else (unix, 0.0, UNTOLD)
+        )
     shown = UNTOLD
     if "first" in parts:
         first, middle = int(parts["first"]), int(parts["middle"])

@@ -22,18 +22,25 @@ _NUMBER = re.compile(r"(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?)?")
 
 def files_in(path: str) -> list[str]:
     """A file stands for itself. In a folder, names that start with . or _ are left out."""
-    if path == "-" or not os.path.isdir(path):
-        return [path]
-    if os.path.isdir(os.path.join(path, "_delta_log")):
-        raise DataError(f"{path} is a Delta table, whose files may hold deleted rows. Export it as plain Parquet.")
+    files = _files_below(path) if path != "-" and os.path.isdir(path) else [path]
+    folders = {Path(os.path.realpath(file)).parent for file in files if file.endswith(".parquet")}
+    for folder in sorted({Path(path), *folders, *(above for each in folders for above in each.parents)}):
+        if os.path.isdir(folder / "_delta_log"):
+            raise DataError(
+                f"{folder} is a Delta table, whose files may hold deleted rows. Export it as plain Parquet."
+            )
+    if not files:
+        raise DataError(f"cannot read {path}: the folder has no table in it. Check the path.")
+    return files
+
+
+def _files_below(path: str) -> list[str]:
     arrow, dataset, fs = (needed(f"pyarrow{part}", f"{path} is a folder, which") for part in ("", ".dataset", ".fs"))
     try:
         # Given a schema, Arrow opens no file, so they may be of any format.
         files = dataset.dataset(os.path.abspath(path), arrow.schema([]), filesystem=fs.LocalFileSystem()).files
     except (OSError, ValueError) as error:
         raise DataError(f"cannot read {path}: {error}") from None
-    if not files:
-        raise DataError(f"cannot read {path}: the folder has no table in it. Check the path.")
     return sorted(os.path.join(path, os.path.relpath(file, path)) for file in files)
 
 

@@ -14,7 +14,8 @@ from kdeclf.messages.wording import listed
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, spelled
-from kdeclf.tables.names import checked_names, match_names
+from kdeclf.tables.extras import needed
+from kdeclf.tables.names import UNNAMED_INDEX, checked_names, match_names
 from kdeclf.tables.numerals import LARGEST, Numerals
 from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import MOST_ROWS, Request, Table
@@ -63,13 +64,19 @@ def _from_other_library(table: Any) -> Any:
 
     frame = narwhals.from_native(table, eager_only=True, pass_through=True)
     if not isinstance(frame, narwhals.DataFrame):
-        return table
+        # A RecordBatch, say. A lone column streams too, but has no schema.
+        if not (hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema")):
+            return table
+        frame = narwhals.from_native(needed("pyarrow", "reading Arrow data").table(table), eager_only=True)
     columns = {}
     for name, kind in frame.schema.items():
         plain = kind.is_numeric() and kind != narwhals.Decimal
         declared = "category" if kind in (narwhals.Categorical, narwhals.Enum) else None
+        if kind in (narwhals.Int64, narwhals.UInt64) and frame[name].null_count():
+            # NumPy would make floats of them, which round a long id.
+            plain, declared = False, "Int64" if kind == narwhals.Int64 else "UInt64"
         columns[name] = pd.Series(frame[name].to_numpy() if plain else frame[name].to_list(), dtype=declared)
-    return pd.DataFrame({name: column for name, column in columns.items() if not name.startswith("__index_level_")})
+    return pd.DataFrame({name: column for name, column in columns.items() if not UNNAMED_INDEX.fullmatch(name)})
 
 
 def column_names(frame: pd.DataFrame) -> list[str] | None:

@@ -1,10 +1,10 @@
-"""JSON Lines as a Table: one flat record to a line. The first records' keys are the columns."""
+"""JSON Lines as a Table: one flat record to a line. Its keys are the columns."""
 
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -37,8 +37,24 @@ class JsonLinesTable(Table):
             raise self._not_flat(lines[0], "does not hold one whole record")
         if nested := next((key for key, value in records[0].items() if _is_nested(value)), None):
             raise self._not_flat(lines[0], f"holds nested values under {quoted(nested)}")
-        self._keys = list(dict.fromkeys(chain.from_iterable(records)))
+        self._keys, self._unread = list(dict.fromkeys(chain.from_iterable(records))), set[str]()
         self.names = checked_names(map(_writable, self._keys), self.name)
+
+    def add_late_keys(self, twin: "JsonLinesTable") -> None:
+        """`twin` is the same file opened again, and is used up."""
+        values = (value for _, texts in islice(twin._chunks, 1, None) for value in _all_loaded(texts))
+        keys = chain.from_iterable(value for value in values if isinstance(value, dict))
+        if len(every := list(dict.fromkeys(chain(self._keys, keys)))) > len(self._keys):
+            self._keys, self.names = every, checked_names(map(_writable, every), self.name)
+
+    def whole(self, request: Request) -> Batch:
+        batch = super().whole(request)
+        if self._unread:
+            raise DataError(
+                f"{self.name}: the key {listed(sorted(self._unread))} is not in the first records, and a pipe cannot "
+                "be read again.\nName a file instead, or give the first record that key with null."
+            )
+        return batch
 
     def expect(self, gappy: Sequence[str]) -> None:
         found = match_names(gappy, self.names)
@@ -70,6 +86,7 @@ class JsonLinesTable(Table):
         values = _all_loaded(texts)
         records = [value if isinstance(value, dict) else {} for value in values]
         if late := sorted(set().union(*records).difference(self._keys)):
+            self._unread.update(late)
             self._origin.warn_once(
                 "", f"{self.name}: the key {listed(late)} is not in the first records, and was not read."
             )

@@ -16,6 +16,8 @@ from kdeclf.tables.options import MOST_COLUMNS
 
 _PIECE = re.compile(r".{1,1000}(?![^\x00-\u02ff])|.{1,1000}", re.DOTALL)
 """Ends before a Latin character where it can, so that no accent is parted from its letter."""
+UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+"""What pandas and Dask call an index without a name when they store it as a column."""
 
 
 def _normal(form: Literal["NFC", "NFKC"], text: str) -> str:

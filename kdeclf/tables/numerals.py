@@ -20,8 +20,9 @@ SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|C
 INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 _DIGITS = r"[-+]?(?:\d++(?:[.,' \u2019]\d++)*+\.?|[.,]\d++)(?:[eE][-+]?\d++)?"
 _NUMBER_LIKE = re.compile(_DIGITS)
+CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR) ?")
 _AMOUNT = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<prefix>[A-Z]{{0,2}}[$€£¥₹₩₽₺₪฿]|['~]|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR) ?)?"
+    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<prefix>{CURRENCY.pattern}|['~])?"
     rf" *(?P<inner>\()?(?P<digits>{_DIGITS})(?(inner)\))"
     r" ?(?P<suffix>[^\d\s.,:_()-][^\d()]{0,11}[23]?)?(?(open)\))(?P<minus>-)?"
 )
@@ -103,7 +104,7 @@ class Numerals:
     """One file's conventions. The decimal mark is open until a cell such as 12,5 settles it."""
 
     def __init__(self, options: ReadOptions, sep: str = ",") -> None:
-        self.thousands = options.thousands
+        self.thousands, self.date_order = options.thousands, options.date_order
         self.decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
         self.declared_decimal = self.decimal
         self.point_is_doubtful, self._comma_is_doubtful = sep == ";", sep == ","

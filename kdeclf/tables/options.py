@@ -25,6 +25,7 @@ class ReadOptions:
     header_rows: int = 1
     levels: frozenset[str] = frozenset()
     """What the file declares to be categories, and so not missing even if spelled NA."""
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
         sep, thousands = self.sep, self.thousands
@@ -37,6 +38,8 @@ class ReadOptions:
             and (len(sep) != 1 or not sep.isascii() or sep.isalnum() or sep in '"\r\n\0')
         ):
             raise OptionError(f"--sep {quoted(sep)} is not a separator. Give one ASCII character, tab or whitespace.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise OptionError(f"{option('date_order', self.date_order)} is not known. Give dmy or mdy.")
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"--decimal {quoted(str(self.decimal))} is not known. Give a point or a comma.")
         if thousands is not None and (len(thousands) != 1 or thousands.isalnum() or thousands in "+-"):

@@ -1,7 +1,6 @@
 """A Parquet file as a Table. Only the columns asked for are read, a batch at a time."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,7 +17,7 @@ from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, spelled
 from kdeclf.tables.content import check_expansion, damaged
 from kdeclf.tables.extras import needed
-from kdeclf.tables.names import checked_names, trimmed
+from kdeclf.tables.names import UNNAMED_INDEX, checked_names, trimmed
 from kdeclf.tables.numerals import LARGEST, Numerals
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
@@ -62,9 +61,7 @@ class ParquetTable(Table):
             rows = self._file.metadata.num_rows
             self._ranges = {key: each for key, each in ranges.items() if len(each) == rows and key not in schema.names}
             self._fields: list[str] = [*schema.names, *self._ranges]
-        self.names = checked_names(
-            ["" if re.fullmatch(r"__index_level_\d+__", each) else each for each in self._fields], name
-        )
+        self.names = checked_names(["" if UNNAMED_INDEX.fullmatch(each) else each for each in self._fields], name)
         self.categorical = {
             trimmed(each.name) for each in schema if types.is_dictionary(each.type) or each.name in categorical
         }

@@ -1,10 +1,13 @@
 """Opening files as a Table, each by what its content is."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import cast
 
 from kdeclf.errors import DataError
+from kdeclf.messages import notices
 from kdeclf.tables import arff
 from kdeclf.tables.compression import CODECS, decompressed, member_blocks, only_member, open_zip
 from kdeclf.tables.content import Content
@@ -45,7 +48,11 @@ def open_tables(paths: Sequence[str], options: ReadOptions, expected: Sequence[s
 @contextmanager
 def open_table(path: str, options: ReadOptions, expected: Sequence[str] = ()) -> Iterator[Table]:
     with ExitStack() as stack:
-        yield _table_in(Content(path, stack), options, expected)
+        table = _table_in(Content(path, stack), options, expected)
+        if isinstance(table, JsonLinesTable) and path != "-" and os.path.isfile(path):
+            with ExitStack() as again, notices.listening(notices.Listener()):
+                table.add_late_keys(cast(JsonLinesTable, _table_in(Content(path, again), options, expected)))
+        yield table
 
 
 def _table_in(content: Content, options: ReadOptions, expected: Sequence[str]) -> Table:

@@ -35,10 +35,10 @@ MOST_CELLS = 2**25
 """In the rectangle from A1 to the last cell, all of which the library holds."""
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
 _ERROR = re.compile(rb"""(<(?:\w+:)?c\s[^>]*\bt=["']e["'][^>]*(?<!/)>).{0,9000}?<(?:\w+:)?v>([^<]*)""", re.DOTALL)
-# A formula's empty result is stored too, but as text.
-_UNCALCULATED = re.compile(
+# With its stored value. An empty result is stored too, but as text.
+_FORMULA = re.compile(
     rb"""(<(?:\w+:)?c\s(?![^>]*\bt=["']str)[^>]*+>)\s*<(?:\w+:)?f\b[^>]*+>(?:[^<]*+</(?:\w+:)?f>)?"""
-    rb"""\s*(?:<(?:\w+:)?v\s*(?:/>|></(?:\w+:)?v>)\s*)?</(?:\w+:)?c>"""
+    rb"""\s*(?:<(?:\w+:)?v\s*(?:/>|>([^<]*+)</(?:\w+:)?v>)\s*)?</(?:\w+:)?c>"""
 )
 # The row and column of an .xls BoolErr or Formula record that holds an error.
 _OLD_ERROR = re.compile(rb"\x05\x02\x08\x00(.{4})...\x01|\x06\x00..(.{4})..\x02.{5}\xff\xff", re.DOTALL)
@@ -173,14 +173,18 @@ def _survey(archive: ZipFile, sheet: str, name: str) -> dict[tuple[int, int], st
             f"{name}, sheet {quoted(sheet)} spans more than the limit of {MOST_CELLS:,} cells.\nDelete any stray "
             f"far cell, or save it as CSV."
         )
-    formulas = map(_CELL.match, _UNCALCULATED.findall(data) if re.search(rb"[<:]f[\s>]", data) else [])
-    if empty := [(cell[1] + cell[2]).decode() for cell in formulas if cell]:
+    formulas = _FORMULA.findall(data) if re.search(rb"[<:]f[\s>]", data) else []
+    # XlsxWriter stores 0 for every formula, and asks the spreadsheet to calculate them on opening.
+    stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iter())
+    placeholders = stale and all(value in (b"", b"0") for _, value in formulas)
+    blanks = [(tag, b"") for tag, value in formulas if placeholders or not value]
+    if empty := [(cell[1] + cell[2]).decode() for tag, _ in blanks if (cell := _CELL.match(tag))]:
         notices.warn(
             f"{name}, sheet {quoted(sheet)}: formulas with no stored value are read as missing, in {joined(empty)}. "
             "Open the workbook in a spreadsheet and save it."
         )
     found = _ERROR.findall(data) if re.search(rb"""t=["']e["']""", data) else []
-    cells = ((_CELL.match(tag), text) for tag, text in found)
+    cells = ((_CELL.match(tag), text) for tag, text in blanks + found)
     return {(int(cell[2]) - 1, _position(cell[1])): html.unescape(text.decode()) for cell, text in cells if cell}
 
 

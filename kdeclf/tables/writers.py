@@ -14,7 +14,7 @@ from typing import IO, Any, BinaryIO, Self, TypeAlias
 import numpy as np
 
 from kdeclf.errors import OptionError
-from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.cells import Cells, TextColumn, as_text, spelled
 from kdeclf.tables.compression import CODECS, compressing
 from kdeclf.tables.csv.writer import CsvWriter, number_fields
 from kdeclf.tables.extras import needed
@@ -108,6 +108,8 @@ def _json_values(column: Cells, kind: str) -> list[str]:
 
 
 def _json_value(text: str, value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(_json_value(spelled(each), each) for each in value)}]"
     if isinstance(value, float | Decimal | Numeral):
         return text if text and Decimal(text).is_finite() else "null"
     return json.dumps(value if isinstance(value, int | None) else text, ensure_ascii=False)

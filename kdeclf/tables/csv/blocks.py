@@ -11,6 +11,7 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import counted
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.tables.csv.layout import Layout, unfinished_row
+from kdeclf.tables.csv.quotes import with_plain_quotes, without_backslashes
 from kdeclf.tables.csv.records import Records
 from kdeclf.tables.csv.stream import TextStream, count_lines
 from kdeclf.tables.options import LONGEST_FIELD, LONGEST_ROW
@@ -41,9 +42,10 @@ class Block:
 
 def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: bool) -> Iterator[Block]:
     """`bare_rows` keeps rows of bare separators that have the header's width."""
-    width, repeats = len(layout.names), 0
+    width, repeats, warned = len(layout.names), 0, False
     most_rows = min(most_rows, MOST_CELLS // width)
     while True:
+        stream.pending = without_backslashes(stream.pending, layout.sep)
         # Records takes tens of bytes for each line, so a block of very short ones goes in parts.
         crowded = len(stream.pending) > MOST_LINES and count_lines(stream.pending[:MOST_LINES]) > MOST_LINES // 3
         if crowded and (empty := len(stream.pending) - len(stream.pending.lstrip(b"\r\n")) - 2) > 0:
@@ -51,6 +53,14 @@ def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: b
         records = Records(stream.pending[:MOST_LINES] if crowded else stream.pending, layout.sep)
         if crowded and not len(records):
             records, crowded = Records(stream.pending, layout.sep), False
+        if mended := with_plain_quotes(records, width, stream.ended and not crowded):
+            if not warned:
+                notices.warn(
+                    f"{stream.name}, line {stream.line + mended[1]}: a quote would join whole rows into one cell, so "
+                    "such quotes are read as text."
+                )
+            stream.pending, warned = mended[0] + stream.pending[len(records.data) :], True
+            continue
         _check(records, stream)
         blank = records.blank(single_column=width == 1)
         if bare_rows and width > 1:

@@ -19,6 +19,7 @@ import numpy as np
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, option
+from kdeclf.tables.csv.quotes import without_backslashes
 from kdeclf.tables.csv.records import Records
 from kdeclf.tables.csv.stream import LINE_END, TextStream
 from kdeclf.tables.names import checked_names, folded, too_many_columns, trimmed
@@ -99,6 +100,7 @@ def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str])
     if declared := re.match(rb'"?sep=([,;|\t :])"?[,;\t]*(?:\r\n|\r|\n)', stream.pending, re.IGNORECASE):
         sep = sep or declared[1].decode()
         stream.consume(declared.end())
+    stream.pending = without_backslashes(stream.pending, sep or SEPARATORS)
     ends = _line_ends(stream)
     data = stream.pending[: ends[-1] + 1] if len(ends) == HEAD_LINES else stream.pending
     if not data.strip():
