@@ -19,6 +19,7 @@ from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import Structure
 from kdeclf.columns.text import Text
+from kdeclf.columns.timestamps import Elapsed
 from kdeclf.columns.weights import as_counts
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts, within
@@ -173,6 +174,7 @@ def _settled(feature: Feature, batch: Batch) -> Cells:
     if (numbers := feature.quantities(batch)) is not None:
         return np.asarray(numbers)
     cells, numerals = batch.cells[feature.name], batch.origin.numerals
+    cells = feature.portable(batch) if isinstance(feature, Elapsed) else cells
     if isinstance(cells, Timestamps | Vectors):
         return cells
     cells = as_text(cells) if feature.verbatim or type(cells) is not np.ndarray else cells

@@ -16,7 +16,7 @@ from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import NO_ZONE, TextColumn, iso_timestamp
+from kdeclf.tables.cells import NO_ZONE, Cells, TextColumn, Timestamps, iso_timestamp
 
 CYCLES = {"time of day": 1.0, "weekday": 7.0, "season": 365.2425}
 """In days."""
@@ -101,7 +101,8 @@ class Elapsed(Measure):
             return 0.0
         return float(self.offsets[0]) if len(self.offsets) == 1 and np.isfinite(self.offsets[0]) else None
 
-    def values(self, batch: Batch) -> Floats:
+    def _read(self, batch: Batch) -> tuple[Floats, Floats, Floats, str | None]:
+        """As `dates.read_column`, and the order that was used."""
         if isinstance(cells := batch.cells[self.name], TextColumn) and self.offsets is None:
             # Such a model was trained with CST as Chicago's.
             cells = replace(cells, texts=[text.replace("CST", "-06").replace("cst", "-06") for text in cells.texts])
@@ -113,6 +114,19 @@ class Elapsed(Measure):
             days = batch.text(self.name).map(numerals.value, float)
             serial = unread & (days >= SERIAL_DAYS[0]) & (days < SERIAL_DAYS[1])
             seconds[serial] = ((days[serial] - dates.SERIAL_1970) * 86400).round()
+        return seconds, offsets, shown, order
+
+    def portable(self, batch: Batch) -> Cells:
+        """The cells, as ISO dates if reading them took something that only their file or its flags knew."""
+        cells, (seconds, offsets, _, order) = batch.cells[self.name], self._read(batch)
+        if not isinstance(cells, TextColumn) or (order == self.order and batch.origin.numerals.decimal != ","):
+            return cells
+        iso = Timestamps(np.where(np.isfinite(seconds), seconds, np.nan), np.where(offsets < np.inf, offsets, NO_ZONE))
+        texts = iso.with_zones().map(str, object)
+        return TextColumn.of(np.where(np.isinf(seconds), cells.map(str, object), texts))
+
+    def values(self, batch: Batch) -> Floats:
+        seconds, offsets, shown, order = self._read(batch)
         zoned, zone = np.isfinite(offsets), self.zone
         new = np.isfinite(seconds) & (self.offsets is not None and ~np.isin(offsets, self.offsets))
         reversed_order = shown == {"dmy": 1, "mdy": 0}.get(order or "")

@@ -117,9 +117,9 @@ class Numerals:
 
     def learn(self, columns: Iterable[list[str]]) -> None:
         votes, grouped = {".": 0, ",": 0}, False
-        for texts in columns:
+        for texts in ([*map(cleaned, column)] for column in columns):
             for mark in votes:
-                marked = [text for text in map(cleaned, texts) if mark in text and _PLAIN[mark].fullmatch(text)]
+                marked = [text for text in texts if mark in text and _PLAIN[mark].fullmatch(text)]
                 telling = sum(not _EITHER_WAY.fullmatch(text) for text in marked)
                 votes[mark] += telling + sum(has_thousands(text) and decimal_shown(text) == mark for text in texts)
                 grouped |= mark == "," and len(marked) > 1 and not telling

@@ -178,7 +178,7 @@ def _survey(archive: ZipFile, sheet: str, name: str) -> dict[tuple[int, int], st
     stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iter())
     placeholders = stale and all(value in (b"", b"0") for _, value in formulas)
     blanks = [(tag, b"") for tag, value in formulas if placeholders or not value]
-    if empty := [(cell[1] + cell[2]).decode() for tag, _ in blanks if (cell := _CELL.match(tag))]:
+    if empty := [(at[1] + at[2]).decode() for tag, _ in blanks if (at := _CELL.match(tag))]:
         notices.warn(
             f"{name}, sheet {quoted(sheet)}: formulas with no stored value are read as missing, in {joined(empty)}. "
             "Open the workbook in a spreadsheet and save it."

@@ -40,12 +40,14 @@ def test_time_moving_on_pushes_no_further(model):
 
 
 def test_the_order_comes_from_the_model(run, model):
-    def first(*cells):
-        return run("predict", model, "--proba", stdin="at,x\n" + "".join(f"{cell} 20:00,0\n" for cell in cells))
+    def first(*cells, flags=(), code=0):
+        text = "at,x\n" + "".join(f"{cell} 20:00,0\n" for cell in cells)
+        return run("predict", model, "--proba", *flags, stdin=text, code=code)
 
-    results = [first("03/09/2023", *beside) for beside in ([], ["25/01/2023"], ["01/25/2023"])] + [first("2023-09-03")]
+    results = [first("03/09/2023"), first("03/09/2023", "25/01/2023"), first("2023-09-03")]
+    results.append(first("09/03/2023", "01/25/2023", flags=["--date-order", "mdy"]))
     assert np.ptp([float(result.table.p_True[0]) for result in results]) < 1e-6
-    assert ["not in the model's order" in result.err for result in results] == [False, False, True, False]
+    assert "--date-order" in first("03/09/2023", "01/25/2023", code=1).err
 
 
 def test_a_bad_cell_is_unknown_with_one_warning_and_a_missing_column_is_an_error(run, model):

@@ -139,3 +139,21 @@ def test_a_late_key_is_a_column_or_from_a_pipe_an_error(run, write, monkeypatch)
     assert "a pipe cannot be read again" in run("fit", "-", *QUICK, stdin=path.read_bytes(), code=None).err
     run("fit", path, *QUICK)
     assert csv_of(run("predict", "model.pkl", path, "--keep", "late").out)["late"].iloc[-1] == "5.5"
+
+
+def test_dates_that_an_update_read_by_a_flag_keep_their_meaning(run, write):
+    at = pd.Series(pd.date_range("2025-01-01", periods=40))
+    table = pd.DataFrame({"at": at, "y": ["early"] * 20 + ["late"] * 20})
+
+    def answers(spelling):
+        run("fit", write(table[:32]), *QUICK, "--dates", "at")
+        new = table[32:].assign(at=at.dt.strftime(spelling))
+        run("update", "model.pkl", write(new), "--date-order", "mdy", "-o", "second.pkl")
+        run("update", "second.pkl", write(table[:2]), "-o", "third.pkl")
+        return run("predict", "third.pkl", write(table), "--proba").out
+
+    assert answers("%m/%d/%Y") == answers("%Y-%m-%d")
+
+
+def test_no_break_spaces_between_thousands_prove_a_decimal_comma(write):
+    assert read_table(write("a;b\n1\u00a0336,08;x\n2\u202f000,50;y\n"), ["a"], ["b"])[0]["a"] == [1336.08, 2000.5]
