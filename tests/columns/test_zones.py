@@ -91,10 +91,10 @@ def test_a_typed_zone_survives_beside_a_file_of_text():
     assert [read(both.at(0)), read(both.at(1))] == [read(both.at(2)), read(both.at(3))]
 
 
-def test_other_rows_cannot_settle_the_day_order(fit, score):
+def test_other_rows_settle_the_day_order_unless_they_disagree(fit, score):
     fit(TEXT)
-    for neighbour in ("25/05/2022", "05/25/2022"):
-        assert "order of day and month in doubt" in score([neighbour, "06/05/2022"], code=None).err
+    assert score(["25/05/2022", "06/05/2022"]).out == score(["2022-05-25", "2022-05-06"]).out
+    assert "order of day and month in doubt" in score(["25/05/2022", "05/25/2022", "06/05/2022"], code=None).err
 
 
 def test_a_pattern_is_stored_and_has_a_python_twin(fit, score):
