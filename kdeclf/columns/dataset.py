@@ -13,7 +13,7 @@ from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.ids import check_ids
-from kdeclf.columns.kinds import Kinds
+from kdeclf.columns.kinds import Kinds, tried_as_text
 from kdeclf.columns.labels import find_classes, unlabelled, warn_unlabelled
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.plan import plan_columns
@@ -161,6 +161,7 @@ def dataset_of(batch: Batch, table: Table, choices: ColumnChoices, for_auto: boo
         raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero. Check the table.")
     timeless = [each.named for each in kinds if not each.is_timestamp and each.named.name != choices.time]
     classes, labels = find_classes(batch.text(choices.label), counts, where, batch, timeless)
+    kinds = [tried_as_text(each, batch, labels) for each in kinds] if for_auto else kinds
     # A trailing separator is no column, and counting it would make a clean file look one short.
     unused = {each.named.name for each in kinds if each.named.role in (Role.EMPTY, Role.IGNORED)}
     header = table.names[: -1 if table.trailing and table.names[-1] in unused else None]
@@ -192,6 +193,8 @@ def check_cells(batch: Batch, column: Column) -> None:
         batch.flag_spreadsheet_errors(name)
     elif isinstance(column, Numbers):
         batch.cells[name] = column.values(batch)
+    elif isinstance(column, Text):
+        column.warn_if_cut(batch)
     elif isinstance(column, Vector):
         column.values(batch)
     elif isinstance(column, Measure):

@@ -4,7 +4,7 @@ A named backend takes numbers, amounts, categories and vectors, and whatever els
 
 timestamps           dates, unless no cell tells the day from the month
 times and durations  over four fifths of the cells are such, and they are more than a dozen recurring levels
-text                 cells of several words, some of which recur
+text                 cells of several words, some of which recur; lists of tags; ids whose words predict the label
 codes                categories of over FEW_LEVELS levels
 """
 
@@ -23,23 +23,28 @@ from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import COMMON_ROWS, FEW_LEVELS, Categories
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.codes import Codes
-from kdeclf.columns.column import Column, Feature, Role
+from kdeclf.columns.column import Column, Feature, Folds, Role
 from kdeclf.columns.numbers import Numbers
-from kdeclf.columns.roles import RawColumn, guess_role
+from kdeclf.columns.roles import RawColumn, guess_role, looks_like_id
 from kdeclf.columns.text import Text
 from kdeclf.columns.times_of_day import Duration, TimeOfDay
 from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.columns.tokens import z_score
 from kdeclf.columns.vector import Vector
-from kdeclf.columns.words import WHOLE, count_words, tokenise
+from kdeclf.columns.words import WHOLE, count_words, is_plain_word, plain_tokens, tokenise, without_markup
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option, quoted
+from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.tables import clocks, dates
+from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps, as_text
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import unit_of
 from kdeclf.tables.vectors import LONG, OPENINGS, Vectors
 
 _SHORT_DATE = re.compile(r"(\d\d)([-/.])(?:0\d|1[012])\2(\d\d)(?!\d)")
+_TAGS = re.compile(r"[\[({][\d\s,;]*[\])}]")
+_NAMED_AS_DURATION = re.compile(r"(?i)(?<![a-z])(pace|lap|split|duration|elapsed|length|runtime)s?(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -105,12 +110,19 @@ def _vector_size(column: RawColumn) -> int:
     if (size <= 4 or like_tags) and not column.mostly(lambda text: text.startswith("[")):
         return 0
     if like_tags:
-        return size * (size > 1 and _of_one_length(column))
+        return size * (size > 1 and _of_one_length(column) and not _are_sets(lists.values))
     return size * bool(size > 1 and np.mean(lists.lengths == size) > (0.95 if whole else 0.5))
 
 
 def _of_one_length(column: RawColumn) -> bool:
     return len({len(text.replace(",", " ").strip("[] ").split()) for text in column.seen} - {0}) == 1
+
+
+def _are_sets(values: Floats) -> bool:
+    """Places that draw on the same numbers, and yet no list holds one twice, as counts or colours would."""
+    first, second = (set(place.tolist()) for place in values.T[:2])
+    shared = len(first & second) > min(len(first), len(second)) / 4
+    return shared and not (np.diff(np.sort(values)) == 0).any()
 
 
 def _guessed_spelling(column: RawColumn) -> str | None:
@@ -180,7 +192,16 @@ def clock_of(column: RawColumn, fewest: int = 12) -> Feature | None:
         return None
     if column.mostly(_is_duration) and any(_is_duration(text) and not _is_time(text) for text in column.seen):
         return Duration(column.name, Role.DURATION)
+    if column.mostly(clocks.has_two_fields) and _are_minutes(column):
+        return Duration(column.name, Role.DURATION)
     return TimeOfDay(column.name, Role.TIME) if column.mostly(_is_time) else None
+
+
+def _are_minutes(column: RawColumn) -> bool:
+    """Of cells such as 5:32. A clock that runs in the small hours also runs late at night, or pads them as 05:32."""
+    firsts = [text.partition(":")[0] for text in column.seen if clocks.has_two_fields(text)]
+    padded, numbers = any(len(first) == 2 and first < "10" for first in firsts), list(map(int, firsts))
+    return bool(_NAMED_AS_DURATION.search(column.name)) or (not padded and min(numbers) < 6 and max(numbers) < 22)
 
 
 def _is_time(text: str) -> bool:
@@ -192,13 +213,39 @@ def _text(column: RawColumn, role: Role) -> Feature | None:
     if column.named_like_id or (role != Role.ID and len(seen) <= FEW_LEVELS):
         return None
     texts = list(seen)[:: 1 + len(seen) // 2000]
-    words = float(np.average([count_words(text) for text in texts], weights=[seen[text] for text in texts]))
+    weights, texts = [seen[text] for text in texts], list(map(without_markup, texts))
+    words = math.inf if column.mostly(_TAGS.fullmatch) else np.average(list(map(count_words, texts)), weights=weights)
     # A name of two words that nearly always recurs is a level.
     if words < (1.5 if sum(rows <= 1 for rows in seen.values()) > 0.1 * seen.total() or role == Role.ID else 3):
         return None
     tokens = Counter(token for text in texts for token in tokenise(text) if not token.startswith(WHOLE))
     recurring = sum(times for times in tokens.values() if times > 1)
-    return Text(column.name, Role.TEXT) if recurring > 0.1 * tokens.total() else None
+    return auto_text(column.name) if recurring > 0.1 * tokens.total() else None
+
+
+def auto_text(name: str) -> Text:
+    return Text(name, Role.TEXT, plain=True, most_new=1.0)
+
+
+def tried_as_text(kinds: Kinds, batch: Batch, labels: Ints) -> Kinds:
+    """What only looks like an id, as a URL or a card descriptor does, is text if its words clearly predict the label.
+
+    Tokens with digits have no say, since they name a row, its batch or its owner. Copies of a cell count once.
+    """
+    name = kinds.auto.name
+    if kinds.auto.role != Role.ID or looks_like_id(name) or not isinstance(cells := batch.cells[name], TextColumn):
+        return kinds
+    pairs = sorted({(cells.texts[code], label) for code, label in zip(cells.codes, labels.tolist(), strict=True)})
+    pairs = pairs[:: 1 + len(pairs) // 3000]
+    words = TextColumn.of([" ".join(filter(is_plain_word, plain_tokens(text))) for text, _ in pairs])
+    own, ones = np.unique([label for _, label in pairs], return_inverse=True)[1], np.ones(len(pairs))
+    if len(set(words.texts)) == 1 or not own.any():
+        return kinds
+    folds = Folds(own, ones, np.bincount(own) / len(own), [ones * (ones.cumsum() % 5 == fold) for fold in range(5)])
+    text, odds = Text(name, Role.TEXT).cross_fitted(
+        Batch(batch.origin, np.arange(len(own)), {name: words}), folds, True
+    )
+    return replace(kinds, auto=auto_text(name)) if z_score(odds @ text.directions.T, folds) > 3 else kinds
 
 
 def codes_of(name: str, levels: Iterable[str]) -> Feature | None:

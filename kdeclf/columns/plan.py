@@ -8,7 +8,7 @@ import numpy as np
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Feature, Role
-from kdeclf.columns.kinds import Kinds, choose_kinds, codes_of, named_as_dates
+from kdeclf.columns.kinds import Kinds, auto_text, choose_kinds, codes_of, named_as_dates
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.roles import RawColumn, is_counter
 from kdeclf.columns.text import Text
@@ -41,7 +41,7 @@ def plan_columns(
         others, chosen = partial(distinct_without, name), name in choices.features
         column = RawColumn(name, batch.cells[name], counts, batch.origin.numerals, chosen, others)
         if name in choices.text:
-            kinds.append(Kinds.both(Text(name, Role.TEXT)))
+            kinds.append(Kinds(Text(name, Role.TEXT), auto_text(name)))
         elif name in choices.dates:
             kinds.append(Kinds.both(named_as_dates(column, choices)))
         elif name in choices.categorical:

@@ -130,6 +130,9 @@ def _are_codes(seen: Counter[str]) -> bool:
     widths = set(map(len, padded))
     if _share(seen, lambda text: len(text) in widths) > 0.8:
         return True
+    # Nothing is measured to 17 digits, though an amount in tiny units may end in that many zeros.
+    if _share(seen, lambda text: len(text.rstrip("0")) >= 17) > 0.8:
+        return True
     return 2 * len(set(map(float, digits))) <= len(set(map(int, digits)))
 
 

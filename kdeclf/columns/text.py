@@ -3,9 +3,8 @@
 One is from the text map, and one from a sentence encoder if the user named one.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -16,8 +15,18 @@ from kdeclf.columns.grams import DIMENSIONS, Grams
 from kdeclf.columns.projection import Projection
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.columns.views import Check, Tracking
-from kdeclf.columns.words import WHOLE, checksum_of, tokenise
-from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
+from kdeclf.columns.words import (
+    LONGEST_TEXT,
+    WHOLE,
+    checksum_of,
+    is_plain_word,
+    plain_tokens,
+    tokenise,
+    unaccented,
+    without_markup,
+)
+from kdeclf.messages.wording import counted, quoted
+from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.names import folded
@@ -27,6 +36,8 @@ WORDS_SHOWN = 3
 SHIFTED = "other words than in training"
 FAMILIAR = 0.5
 """The share of its grams that must be known, for a text with no known word to count as mistyped."""
+FAR = 100.0
+"""The coordinate of a text with too many new words. All others have 0, so it weighs on novelty only when it decides."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +51,12 @@ class Text(TokenFeature):
 
     faces: bool = False
     """Whether :) and its like are tokens. They were not in format 2."""
+    plain: bool = False
+    """Whether markup and accents are seen through. They were not before format 4."""
+    markers: tuple[str, ...] = ()
+    """Words whose meaning turns on another column. Each has a yes/no coordinate, after the log odds."""
+    most_new: float | None = None
+    """Under `auto`, the share of new words beyond which a text is novel. One more coordinate says whether it is."""
     strange: float = 1.0
     """The share of held-out training cells that had no known token."""
     grams: Grams | None = None
@@ -48,7 +65,23 @@ class Text(TokenFeature):
     """Of the encoder's vectors."""
 
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
-        return tokenise("" if numerals.is_missing(text) else text, self.faces)
+        text = "" if numerals.is_missing(text) else text
+        return plain_tokens(text) if self.plain else tokenise(text, self.faces)
+
+    def _visible(self, batch: Batch) -> list[str]:
+        texts = ["" if batch.origin.numerals.is_missing(text) else text for text in batch.text(self.name).texts]
+        return list(map(without_markup, texts)) if self.plain else texts
+
+    def warn_if_cut(self, batch: Batch) -> None:
+        def too_long(text: str) -> bool:
+            return len(text) > LONGEST_TEXT and len(without_markup(text) if self.plain else text) > LONGEST_TEXT
+
+        if cut := int(batch.text(self.name).map(too_long, bool).sum()):
+            batch.origin.warn_once(
+                f"cut {self.name}",
+                f"column {quoted(self.name)}: only the first {LONGEST_TEXT:,} characters of a text are read, which cut "
+                f"{counted(cut, 'cell')} in a run of {counted(len(batch), 'row')}.",
+            )
 
     def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
         if self.encoder:
@@ -59,7 +92,7 @@ class Text(TokenFeature):
     def _embeddings(self, batch: Batch) -> Floats:
         assert self.encoder
         known = batch.text(self.name).embeddings
-        return self.encoder.embed(self.prose(batch).texts) if known is None else known
+        return self.encoder.embed(self._visible(batch)) if known is None else known
 
     def _sentences(self, batch: Batch) -> list[Floats]:
         """A missing cell lies at the centre."""
@@ -75,7 +108,9 @@ class Text(TokenFeature):
         rows = np.bincount(column.codes, counts, len(column.texts)).astype(float)
         projection = Projection.of(self._embeddings(batch), rows) if self.encoder else None
         blanks = round(float(counts[missing].sum()), 6)
-        return replace(self, missing=blanks, faces=True, grams=None, projection=projection)
+        # Stored embeddings must go on matching those of scored rows.
+        plain = self.plain or not self.encoder
+        return replace(self, missing=blanks, faces=True, plain=plain, markers=(), grams=None, projection=projection)
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -85,25 +120,53 @@ class Text(TokenFeature):
         feature, coordinates = super().cross_fitted(batch, folds, decide)
         strange = np.average(~coordinates.any(axis=1), weights=folds.stacked()[1])
         feature = replace(feature, strange=round(float(strange), 9))
+        rows = folds.stacked()[0]
+        if self.markers:
+            coordinates = np.hstack(
+                [coordinates, self._marked(self._tokenised(batch))[batch.text(self.name).codes[rows]]]
+            )
+        if self.most_new is not None:
+            coordinates = np.column_stack([coordinates, np.zeros(len(rows))])
+            feature = replace(feature, most_new=feature._usual_new(batch, folds.counts)) if decide else feature
         if not (vectors := self._sentences(batch)):
             return feature, coordinates
-        return feature, np.hstack([coordinates, np.hstack(vectors)[folds.stacked()[0]]], dtype=np.float32).astype(float)
+        return feature, np.hstack([coordinates, np.hstack(vectors)[rows]], dtype=np.float32).astype(float)
+
+    def _marked(self, cells: list[Collection[str]]) -> Floats:
+        return np.array([[word in tokens for tokens in cells] for word in self.markers], float).T
+
+    def _new_share(self, tokens: Collection[str], new: Iterable[str]) -> float:
+        """Shrunk, since one new word in a short text says little."""
+        count = sum(map(is_plain_word, new))
+        return count and count / (2 + sum(map(is_plain_word, tokens)))
+
+    def _usual_new(self, batch: Batch, counts: Floats) -> float:
+        """What hardly any training text exceeds, counting as new the words that no other text has."""
+        if self.encoder or not self.informative:
+            return 1.0
+        column, met = batch.text(self.name), dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
+        texts = sorted(zip(column.texts, np.bincount(column.codes, counts, len(column.texts)), strict=True))
+        texts, shares = [each for each in texts if each[1]], []
+        for text, own in texts[:: 1 + len(texts) // 2000]:
+            tokens = self.tokens(text, batch.origin.numerals)
+            shares.append(self._new_share(tokens, (token for token in tokens if met.get(token, 0) < own + 1e-6)))
+        return max(0.2, float(np.quantile(shares, 0.995, method="higher")))
 
     @property
     def has_prose(self) -> bool:
         return self.informative
 
     def prose(self, batch: Batch) -> TextColumn:
-        column, missing = batch.text(self.name), batch.origin.numerals.is_missing
-        return TextColumn(column.codes, ["" if missing(text) else text for text in column.texts])
+        texts = self._visible(batch)
+        return TextColumn(batch.text(self.name).codes, list(map(unaccented, texts)) if self.plain else texts)
 
     def with_grams(self, grams: Grams) -> Self:
         return replace(self, grams=grams)
 
     @property
     def spaces(self) -> dict[str, slice]:
-        middle, end = self._odds + DIMENSIONS * bool(self.grams), len(self.coordinate_levels)
-        spaces = {"grams": slice(self._odds, middle), "sentences": slice(middle, end)}
+        middle, end = self._scalars + DIMENSIONS * bool(self.grams), len(self.coordinate_levels)
+        spaces = {"grams": slice(self._scalars, middle), "sentences": slice(middle, end)}
         return {name: own for name, own in spaces.items() if own.stop > own.start}
 
     @property
@@ -114,8 +177,9 @@ class Text(TokenFeature):
     def _embedded(self) -> int:
         return self.projection.width if self.projection else 0
 
-    def favoured(self, coordinates: Floats) -> Ints:
-        return super().favoured(coordinates[:, : self._odds])
+    @property
+    def _scalars(self) -> int:
+        return self._odds + len(self.markers) + (self.most_new is not None)
 
     @property
     def closed(self) -> bool:
@@ -124,39 +188,56 @@ class Text(TokenFeature):
     def is_valid(self) -> bool:
         mapped = all(part is None or part.is_valid() for part in (self.grams, self.encoder, self.projection))
         mapped &= (self.encoder is None) == (self.projection is None)
-        return super().is_valid() and isinstance(self.faces, bool) and is_number(self.strange, 0, 1) and mapped
+        mapped &= are_texts(self.markers) and (self.most_new is None or is_number(self.most_new, 0, 1))
+        return (
+            super().is_valid()
+            and type(self.faces) is type(self.plain) is bool
+            and is_number(self.strange, 0, 1)
+            and mapped
+        )
 
     def _missing(self, batch: Batch) -> Mask:
         return batch.text(self.name).map(batch.origin.numerals.is_missing, bool)
 
     @property
     def coordinate_levels(self) -> list[int]:
-        return [0] * (self._odds + DIMENSIONS * bool(self.grams) + self._embedded)
+        return [0] * (self._scalars + DIMENSIONS * bool(self.grams) + self._embedded)
 
     @property
     def predictive(self) -> list[bool]:
-        return [self.informative and place < self._odds for place in range(len(self.coordinate_levels))]
+        seen = [self.informative] * self._odds + [True] * len(self.markers)
+        return seen + [False] * (len(self.coordinate_levels) - len(seen))
 
     @property
     def stationary(self) -> list[bool]:
-        return [False] * (len(self.coordinate_levels) - self._embedded) + [True] * self._embedded
+        seen = [False] * (self._odds + len(self.markers)) + [True] * (self.most_new is not None)
+        return seen + [False] * DIMENSIONS * bool(self.grams) + [True] * self._embedded
 
     def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
         """By its words, since no member sees its punctuation."""
-        checksums = batch.text(self.name).map(checksum_of, float)
+        checksums = batch.text(self.name).map(
+            lambda text: checksum_of(without_markup(text) if self.plain else text), float
+        )
         return np.where(self._missing(batch), 0, checksums)[:, None], [OPEN_ENDED]
 
     def encode(self, batch: Batch) -> Floats:
-        coordinates = self.counted_coordinates(batch)
+        self.warn_if_cut(batch)
+        cells, codes = self._tokenised(batch), batch.text(self.name).codes
+        coordinates = self.counted_coordinates(batch, cells)
+        if self.markers:
+            coordinates = np.hstack([coordinates, self._marked(cells)[codes]])
         # Format 2 scored a text with no known word at the origin.
         coordinates[~coordinates.any(axis=1) & (self.informative and self.faces)] = UNSEEN
+        if self.most_new is not None:
+            shares = [self._new_share(tokens, (t for t in tokens if t not in self._positions)) for tokens in cells]
+            coordinates = np.column_stack([coordinates, FAR * np.greater(shares, self.most_new)[codes]])
         if self.grams:
             vectors, known = self.grams.encode(self.prose(batch))
             vectors[np.isinf(coordinates[:, 0]) & (known < FAMILIAR)] = UNSEEN
             coordinates = np.hstack([coordinates, vectors])
         if self.encoder:
             # The encoder knows words that training did not.
-            coordinates[np.isinf(coordinates[:, 0]), : self._odds] = 0
+            coordinates[np.isinf(coordinates[:, 0]), : self._scalars] = 0
             coordinates = np.hstack([coordinates, *self._sentences(batch)])
         return coordinates if self.missing else np.where(self._missing(batch)[:, None], np.nan, coordinates)
 
@@ -178,21 +259,33 @@ class Text(TokenFeature):
         shares = own / self.token_counts.sum(axis=1).clip(1e-300)
         merit = own * np.log(shares.clip(1e-300) / prior) * (shares - prior)
         words = (self.vocabulary[t] for t in np.argsort(-merit, kind="stable") if shares[t] > prior)
-        return list(islice((word for word in words if not word.startswith(WHOLE)), count))
+        return _first(words, count)
 
     def typical(self, coordinates: Floats, counts: Floats, label: int) -> Value:
         return ", ".join(self.telling_words(label, WORDS_SHOWN)) or NOT_KEPT
 
     def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
-        tokens = tokenise(batch.text(self.name).at(row), self.faces)
+        tokens = self.tokens(batch.text(self.name).at(row), batch.origin.numerals)
         words = [token for token in tokens if token in self._positions and not token.startswith(WHOLE)]
         log_odds = self.token_log_odds[[self._positions[word] for word in words]]
         pushes = log_odds[:, toward] - log_odds[:, against]
-        return ", ".join([words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0][:WORDS_SHOWN]) or None
+        telling = [words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0]
+        return ", ".join(_first([word for word in self.markers if word in tokens] + telling, WORDS_SHOWN)) or None
 
     def describe(self) -> dict[str, object]:
         encoder = {"encoder": self.encoder.record} if self.encoder else {}
-        return super().describe() | {"vocabulary": len(self.vocabulary)} | encoder
+        return super().describe() | {"informative": any(self.predictive), "vocabulary": len(self.vocabulary)} | encoder
 
     def describe_classes(self, classes: list[str]) -> dict[str, object]:
         return {"words": {name: self.telling_words(c, 8) if self.informative else [] for c, name in enumerate(classes)}}
+
+
+def _first(tokens: Iterable[str], count: int) -> list[str]:
+    """The first few words. One that has an accented twin among them is shown once, with its accents."""
+    words: dict[str, str] = {}
+    for token in (token for token in tokens if not token.startswith(WHOLE)):
+        if (bare := unaccented(token)) not in words and len(words) == count:
+            break
+        if words.get(bare, bare) == bare:
+            words[bare] = token
+    return list(words.values())

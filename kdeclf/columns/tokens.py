@@ -70,8 +70,8 @@ class TokenFeature(Feature):
     def _token_coordinates(self) -> Floats:
         return self.token_log_odds @ self.directions
 
-    def counted_coordinates(self, batch: Batch) -> Floats:
-        cells, positions = self._tokenised(batch), self._positions
+    def counted_coordinates(self, batch: Batch, tokenised: list[Collection[str]] | None = None) -> Floats:
+        cells, positions = tokenised or self._tokenised(batch), self._positions
         known = [[positions[token] for token in tokens if token in positions] for tokens in cells]
         owners = np.arange(len(known)).repeat(list(map(len, known)))
         tokens, roots = np.fromiter(chain.from_iterable(known), int), np.sqrt(np.maximum(list(map(len, cells)), 1))
@@ -101,7 +101,7 @@ class TokenFeature(Feature):
             others, own = (total - counted(held)).round(7).clip(0), codes[held > 0]
             parts.append(held_by[own] @ (feature.log_odds(others) @ directions) / roots[own, None])
         coordinates = np.vstack(parts).round(9)
-        informative = _z_score(coordinates @ directions.T, folds) > LEAST_Z if decide else self.informative
+        informative = z_score(coordinates @ directions.T, folds) > LEAST_Z if decide else self.informative
         return replace(
             feature, token_counts=np.ascontiguousarray(total), directions=directions, informative=informative
         ), coordinates
@@ -143,7 +143,7 @@ def _directions(log_odds: Floats, weights: Floats) -> Floats:
     return np.linalg.eigh((log_odds.T * weights) @ log_odds)[1][:, : -MOST_DIRECTIONS - 1 : -1].clip(-1, 1)
 
 
-def _z_score(log_odds: Floats, folds: Folds) -> float:
+def z_score(log_odds: Floats, folds: Folds) -> float:
     """How far the log odds of the true class lie above what shuffled labels would give."""
     (rows, counts), priors = folds.stacked(), folds.priors
     centred = log_odds - np.average(log_odds, axis=0, weights=counts)

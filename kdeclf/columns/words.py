@@ -1,6 +1,8 @@
 """Cutting text into words, emoji and faces, and into characters in scripts without spaces."""
 
+import html
 import re
+import unicodedata
 import zlib
 
 from kdeclf.tables.names import folded
@@ -18,6 +20,41 @@ LONGEST_TEXT = 10_000
 LONGEST_TOKEN = 100
 WHOLE = "="
 """Starts the token that stands for a whole short cell. No word can start with it."""
+
+_HTML = re.compile(r"</[a-z][\w:]*\s*>|<(?:br|p|div|img|html|!doctype)[\s/>]", re.IGNORECASE)
+_MARKUP = re.compile(r"(?is)<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|</?[a-z!?][^<>]*>")
+_OPTIONAL_MARKS = dict.fromkeys([*range(0x300, 0x370), *range(0x5B0, 0x5BE), *range(0x64B, 0x653)])
+"""Accents, and the vowel points of Hebrew and Arabic. Indic vowel signs are never left off."""
+_BARE = _OPTIONAL_MARKS | str.maketrans("\u0131đðłøħ", "iddloh") | str.maketrans({"æ": "ae", "œ": "oe"})
+_GLUED = re.compile(r"(?<=\d)[a-z]{3,}|(?<![a-z])[a-z]{3,}(?=\d)")
+
+
+def without_markup(text: str) -> str:
+    """What a reader of an HTML cell would see. A cell that is all markup stays as it is."""
+    if "<" not in text or not _HTML.search(text):
+        return text
+    return " ".join(html.unescape(_MARKUP.sub(" ", text)).split()) or text
+
+
+def unaccented(text: str) -> str:
+    """As typed on a plain keyboard. This also makes one letter of the four Turkish forms of i."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text.casefold()).translate(_BARE))
+
+
+def plain_tokens(text: str) -> list[str]:
+    """Of the visible text: each word as written and unaccented, and the letters of one such as uber8005."""
+    text = without_markup(text)[:LONGEST_TEXT]
+    bare = unaccented(text)
+    accented = [token for token in tokenise(text) if not token.startswith(WHOLE)] if bare != text else []
+    glued = [run[:LONGEST_TOKEN] for run in _GLUED.findall(bare.lower())]
+    return list(dict.fromkeys(tokenise(bare) + accented + glued))
+
+
+def is_plain_word(token: str) -> bool:
+    """Not a number, a code, a sign, or the accented twin of another token."""
+    return token[0].isalpha() and not any(map(str.isdigit, token)) and unaccented(token) == token
 
 
 def tokenise(text: str, faces: bool = True) -> list[str]:

@@ -17,7 +17,7 @@ from kdeclf.numerics.hashing import hash_rows
 from kdeclf.training.maps.text import TextMaps
 from kdeclf.training.plan.copies import distinct_sample
 from kdeclf.training.plan.units import WORD_FOLDS, Units
-from kdeclf.training.screening import screened
+from kdeclf.training.screening import screened, with_markers
 
 
 class Encoding:
@@ -31,11 +31,16 @@ class Encoding:
         self.units, self.schema = units, self.plain
         self.sample = self._sample(data, self.plain, self._matrix, self._folds, units)
         if auto:
-            # Copies would make noise look informative.
-            alike = data.structure.groups is None and data.structure.alike is not None
-            once = np.sort(np.unique(self.sample.units, True)[1]) if alike else np.arange(len(self.sample))
-            self.plain = self.schema = screened(self.plain, self.sample.rows(once))
+            if marked := with_markers(self.plain, self._without_copies(), data.batch):
+                self.plain, self._matrix, _ = _cross_fitted(data, self.plain.with_columns(marked), units, decide=False)
+                self.sample = self._sample(data, self.plain, self._matrix, self._folds, units)
+            self.plain = self.schema = screened(self.plain, self._without_copies())
             self.sample = _in_order(self.schema, self.sample)
+
+    def _without_copies(self) -> Sample:
+        """Copies would make noise look informative."""
+        alike = self.data.structure.groups is None and self.data.structure.alike is not None
+        return self.sample.rows(np.sort(np.unique(self.sample.units, True)[1])) if alike else self.sample
 
     def learn_text_maps(self, units: Units, seed: int) -> None:
         if any(feature.has_prose for feature in self.plain.features):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.text import Text
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
@@ -31,12 +32,28 @@ def _giveaways(schema: Schema, sample: Sample) -> list[str]:
         return []
     names = []
     for feature, places in schema.placed:
+        if isinstance(feature, Text):
+            names += [feature.name] * _spells_out(feature.token_counts, sample.totals)
+            continue
         points, levels = sample.points[np.ix_(rows, places)], sample.levels[places]
         errors = [_errors(points[:, j], labels, units, bool(levels[j])) for j in {0, len(places) - 1}]
         if (favoured := feature.favoured(points)) is not None:
             errors.append(float(units @ (favoured != labels)))
         names += [feature.name] * (min(errors) <= allowed)
     return names
+
+
+def _spells_out(counts: Floats, totals: Floats) -> bool:
+    """Whether fixed words mark each class, from tokens x classes. Honest text says one thing in many ways.
+
+    One class may go unmarked, as the rest. In a class of a few rows, a shared word is chance.
+    """
+    errors = totals.astype(float)
+    for label in np.flatnonzero(totals >= 5):
+        if len(fixed := counts[counts[:, label] >= 0.95 * totals[label]]):
+            holders = fixed.min(axis=0)
+            errors[label] = totals[label] + holders.sum() - 2 * holders[label]
+    return bool(errors.sum() - errors.max() <= GIVEAWAY * (totals.sum() - totals.max()))
 
 
 def _errors(values: Floats, labels: Ints, units: Floats, categorical: bool) -> float:
