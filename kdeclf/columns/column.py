@@ -1,6 +1,7 @@
 """What every kind of column does: it is fitted once to training cells, and then turns cells into coordinates."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, Self
@@ -177,6 +178,17 @@ class Feature(Column, ABC):
     @property
     def words(self) -> tuple[str, ...]:
         return ()
+
+    @property
+    def word_counts(self) -> Floats | None:
+        """Tokens x classes, if its cells are made of words."""
+        return None
+
+    def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
+        raise NotImplementedError
+
+    def with_markers(self, words: tuple[str, ...]) -> Self:
+        raise NotImplementedError
 
     def coordinate_names(self) -> list[str]:
         return [self.name] * len(self.coordinate_levels)

@@ -116,6 +116,13 @@ class Text(TokenFeature):
     def words(self) -> tuple[str, ...]:
         return tuple(token for token in self.vocabulary if not token.startswith(WHOLE))
 
+    @property
+    def word_counts(self) -> Floats:
+        return self.token_counts
+
+    def with_markers(self, words: tuple[str, ...]) -> Self:
+        return replace(self, markers=words)
+
     def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
         feature, coordinates = super().cross_fitted(batch, folds, decide)
         strange = np.average(~coordinates.any(axis=1), weights=folds.stacked()[1])

@@ -3,7 +3,6 @@
 import numpy as np
 
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.text import Text
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
@@ -32,8 +31,8 @@ def _giveaways(schema: Schema, sample: Sample) -> list[str]:
         return []
     names = []
     for feature, places in schema.placed:
-        if isinstance(feature, Text):
-            names += [feature.name] * _spells_out(feature.token_counts, sample.totals)
+        if feature.word_counts is not None:
+            names += [feature.name] * _spells_out(feature.word_counts, sample.totals)
             continue
         points, levels = sample.points[np.ix_(rows, places)], sample.levels[places]
         errors = [_errors(points[:, j], labels, units, bool(levels[j])) for j in {0, len(places) - 1}]

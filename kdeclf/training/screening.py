@@ -8,13 +8,12 @@ A part (elapsed time, or one cycle) stays if any of three tests rejects chance:
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
+from kdeclf.columns.column import Feature
 from kdeclf.columns.grams import incidence
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.text import Text
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Mask
@@ -50,7 +49,7 @@ def screened(schema: Schema, sample: Sample) -> Schema:
     return schema.with_columns(changed)
 
 
-def with_markers(schema: Schema, sample: Sample, batch: Batch) -> list[Text]:
+def with_markers(schema: Schema, sample: Sample, batch: Batch) -> list[Feature]:
     """The texts with words that favour a class on one side of another column, and count against it on the other.
 
     Such a word's log odds cancel out, so the members must see the word itself.
@@ -58,20 +57,20 @@ def with_markers(schema: Schema, sample: Sample, batch: Batch) -> list[Text]:
     rows, found = stratified(sample.labels, 4000, None)[0], []
     classes = np.equal(sample.labels[rows, None], np.argsort(-sample.totals)[:8])
     for feature, places in schema.placed:
-        if not (isinstance(feature, Text) and len(seen := np.setdiff1d(schema.predictive, places)[:50])):
+        if not (feature.words and len(seen := np.setdiff1d(schema.predictive, places)[:50])):
             continue
         others, cells = embed(sample.points[rows][:, seen], sample.levels[seen])[:, :100], batch.text(feature.name)
         tokens, held = incidence(
             [feature.tokens(cells.at(row), batch.origin.numerals) for row in np.asarray(sample.origins)[rows]]
         )
-        common = np.lexsort([tokens, -held.sum(axis=0)])[:200]
+        common = np.lexsort([np.array(tokens), -held.sum(axis=0)])[:200]
         present, merit = held[:, common].toarray().astype(float), np.zeros(len(common))
         for side in (others > others.mean(axis=0)).T:
             if min(side.sum(), (~side).sum()) >= 20:
                 high, low = (_association(present[part], classes[part]) for part in (side, ~side))
                 merit = np.maximum(merit, (np.minimum(abs(high), abs(low)) * (high * low < 0)).max(axis=1))
         if best := [tokens[common[j]] for j in np.argsort(-merit.round(6), kind="stable") if merit[j] > REVERSAL]:
-            found.append(replace(feature, markers=tuple(best[:MOST_MARKERS])))
+            found.append(feature.with_markers(tuple(best[:MOST_MARKERS])))
     return found
 
 

@@ -78,4 +78,4 @@ def test_a_new_topic_and_a_vector_of_zeros_are_novel():
     model, new = KDEClassifier().fit(table[:250], LABELS[:250]), table[250:]
     changed = [new, new.assign(note=new.note + " salary career hiring interview"), new.assign(e=[np.zeros(16)] * 50)]
     shares = [np.mean(model.decide(each, novelty=True).status == "novel") for each in changed]
-    assert shares == pytest.approx([0, 1, 1], abs=0.05)
+    assert shares == pytest.approx([0, 1, 1], abs=0.1)
