@@ -73,6 +73,8 @@ class Column:
     role: Role
     missing: float = 0
     """How many training cells were missing."""
+    tried: bool = False
+    """Whether it was left out for telling nothing about the label."""
 
     def fitted(self, batch: Batch, counts: Floats) -> "Column":
         """This column, whose spelling is settled, with what it learns from these training rows."""
@@ -80,7 +82,7 @@ class Column:
 
     def describe(self) -> dict[str, object]:
         """What a user may want to know beyond the role, as JSON values."""
-        return {}
+        return {"informative": False} if self.tried else {}
 
     def describe_classes(self, classes: list[str]) -> dict[str, object]:
         """As `describe`, for what it has learned of each class."""
@@ -92,17 +94,7 @@ class Column:
 
     def is_valid(self) -> bool:
         """Whether fitting could have given these fields. A model file that says otherwise is refused."""
-        return is_number(self.missing, 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Idle(Column):
-    """A column that was tried, and told nothing about the label."""
-
-    kind = "idle"
-
-    def describe(self) -> dict[str, object]:
-        return {"informative": False}
+        return is_number(self.missing, 0) and isinstance(self.tried, bool)
 
 
 @dataclass(frozen=True, eq=False)

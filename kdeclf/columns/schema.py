@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.codes import Codes
-from kdeclf.columns.column import Column, Feature, Folds, Idle, Role, Value
+from kdeclf.columns.column import Column, Feature, Folds, Role, Value
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.text import Text
 from kdeclf.columns.times_of_day import Duration, TimeOfDay
@@ -26,7 +26,6 @@ KINDS: dict[str, type[Column]] = {
     kind.kind: kind
     for kind in (
         Column,
-        Idle,
         Numbers,
         Amounts,
         Elapsed,

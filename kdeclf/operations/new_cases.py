@@ -9,7 +9,7 @@ import numpy as np
 
 from kdeclf.columns.cases import Cases
 from kdeclf.columns.choices import ColumnChoices
-from kdeclf.columns.column import Idle, Role
+from kdeclf.columns.column import Role
 from kdeclf.columns.dataset import Dataset, check_cells
 from kdeclf.columns.ids import check_ids
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
@@ -108,9 +108,7 @@ def _spare_columns(table: Table, model: Model, taken: set[int]) -> dict[str, int
     """Those that are new, and those that had nothing to tell at fit."""
     if not table.options.header or model.parameters.get("features"):
         return {}
-    open_ = {
-        each.name for each in model.schema.columns if isinstance(each, Idle) or each.role in (Role.EMPTY, Role.CONSTANT)
-    }
+    open_ = {each.name for each in model.schema.columns if each.tried or each.role in (Role.EMPTY, Role.CONSTANT)}
     taken = taken | {*match_names([name for name in model.schema.header if name not in open_], table.names).values()}
     return {name: at for at, name in enumerate(table.names) if name and at not in taken}
 

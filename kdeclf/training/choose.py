@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from kdeclf.columns.column import Column, Idle
+from kdeclf.columns.column import Column
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
@@ -63,8 +63,8 @@ def _idle(encoding: Encoding) -> dict[str, Column]:
         *data.choices.names("features", "categorical", "text", "dates", "time"),
         schema.clock and schema.clock.name,
     }
-    idle: dict[str, Column] = {
-        each.name: Idle(each.name, each.role, each.missing)
+    idle = {
+        each.name: Column(each.name, each.role, each.missing, tried=True)
         for each in schema.used
         # Texts may tie near copies together, and an encoder may see what words do not.
         if not (

@@ -22,7 +22,12 @@ MODELS = [
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: str(path.relative_to(HERE)))
 def test_the_same_answers(run, model):
     found = pd.read_csv(io.StringIO(run("predict", model, rows_of(model), *asked_of(model)).out))
-    pd.testing.assert_frame_equal(found, pd.read_csv(model.with_suffix(".csv")), rtol=1e-7, atol=1e-10)
+    kept = pd.read_csv(model.with_suffix(".csv"))
+    if model.parent.name < "format-4":
+        # Sets are made at scoring, and those releases did not cover each class.
+        assert found.pop("set").notna().tolist() == found.prediction.notna().tolist()
+        del kept["set"]
+    pd.testing.assert_frame_equal(found, kept, rtol=1e-7, atol=1e-10)
     described = run("inspect", model, "--json").json
     assert described["classes"] == kdeclf.load(model).classes_.tolist()
     assert f"format-{described['format']}" == model.parent.name
