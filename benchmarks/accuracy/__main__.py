@@ -20,7 +20,7 @@ def run(suite: Suite, tables: list[Table], folder: Path | None, cache: Path) -> 
             continue
         parts = table.split(rows.labels)
         scores = [measure(classifier, rows, parts, cache) for classifier in suite.classifiers]
-        print(f"{table.name}:", ", ".join(f"{error:.2f} / {loss:.3f}" for error, loss in scores), file=sys.stderr)
+        print(f"{table.name}:", ", ".join(map(report.in_one_cell, scores)), file=sys.stderr)
         results.append(report.Result(table.name, rows.features.shape, scores))
     return results
 

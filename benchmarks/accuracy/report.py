@@ -28,14 +28,19 @@ def suite_table(suite: Suite, results: list[Result]) -> str:
     # A mean of fewer tables must not pass for the published one.
     mean = "mean" if len(results) == len(suite.tables) else f"mean ({len(results)} of {len(suite.tables)} tables)"
     means = _cells(_means(results))
+    titles = ["error %", "log loss", "AUC"][: 3 if any(means[2 * len(names) :]) else 2]
+    width = len(titles) * len(names)
     if suite.headline is None:
-        errors, losses = means[: len(names)], means[len(names) :]
-        return markdown(["", *names], [f"{mean} error %", *errors], [f"{mean} log loss", *losses])
+        rows = ([f"{mean} {title}", *means[at * len(names) :][: len(names)]] for at, title in enumerate(titles))
+        return markdown(["", *names], *rows)
     by = " \N{MULTIPLICATION SIGN} "
     return markdown(
-        ["table", f"rows{by}features", f"error %: {names[0]}", *names[1:], f"log loss: {names[0]}", *names[1:]],
-        *([result.table, by.join(f"{size:,}" for size in result.shape), *_cells(result.scores)] for result in results),
-        [f"**{mean}**", "", *(f"**{cell}**" for cell in means)],
+        ["table", f"rows{by}features", *(name for title in titles for name in (f"{title}: {names[0]}", *names[1:]))],
+        *(
+            [result.table, by.join(f"{size:,}" for size in result.shape), *_cells(result.scores)[:width]]
+            for result in results
+        ),
+        [f"**{mean}**", "", *(cell and f"**{cell}**" for cell in means[:width])],
     )
 
 
@@ -43,16 +48,22 @@ def readme_table(measured: dict[Suite, list[Result]]) -> str:
     rows = []
     for suite, results in measured.items():
         means = dict(zip(suite.classifiers, _means(results), strict=True))
-        cells = [
-            " / ".join(_cells([means[each]])) if each in means else "not measured" for each in README_COLUMNS.values()
-        ]
+        cells = [in_one_cell(means[each]) if each in means else "not measured" for each in README_COLUMNS.values()]
         rows.append([f"{len(results)} {suite.headline}", *cells])
-    return markdown(["mean error % / log loss", *README_COLUMNS], *rows)
+    return markdown(["mean error % / log loss / two-class AUC", *README_COLUMNS], *rows)
+
+
+def in_one_cell(score: Score) -> str:
+    return " / ".join(filter(None, _cells([score])))
 
 
 def _means(results: list[Result]) -> list[Score]:
-    return [Score(*mean) for mean in np.mean([result.scores for result in results], axis=0)]
+    """AUC's is over the tables that have one."""
+    figures = np.array([result.scores for result in results])
+    aucs = np.ma.masked_invalid(figures[..., 2]).mean(axis=0).filled(np.nan)
+    return [Score(*mean) for mean in np.column_stack([figures[..., :2].mean(axis=0), aucs])]
 
 
 def _cells(scores: list[Score]) -> list[str]:
-    return [f"{score.error:.2f}" for score in scores] + [f"{score.log_loss:z.3f}" for score in scores]
+    aucs = ["" if np.isnan(score.auc) else f"{score.auc:.4f}" for score in scores]
+    return [f"{score.error:.2f}" for score in scores] + [f"{score.log_loss:z.3f}" for score in scores] + aucs

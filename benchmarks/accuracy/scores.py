@@ -1,4 +1,4 @@
-"""A classifier's error and log loss on a table, and the cache of the peers' figures."""
+"""A classifier's error, log loss and AUC on a table, and the cache of the peers' figures."""
 
 import hashlib
 import inspect
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.accuracy.tables import Parts, Rows
 from kdeclf import KDEClassifier
@@ -24,6 +25,7 @@ Classify = Callable[[Rows, pd.DataFrame], pd.DataFrame]
 class Score(NamedTuple):
     error: float  # per cent
     log_loss: float
+    auc: float = np.nan  # only where the test has two classes
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def score(classify: Classify, rows: Rows, parts: Parts) -> Score:
     posterior = np.vstack([answer.reindex(columns=classes, fill_value=0.0) for answer in answers])
     right = classes.get_indexer(truth)
     losses = -np.log(np.maximum(posterior[np.arange(len(right)), right], FLOOR))
-    return Score(100 * float(np.mean(posterior.argmax(axis=1) != right)), float(losses.mean()))
+    auc = float(roc_auc_score(right, posterior[:, 1])) if len(classes) == len(set(right)) == 2 else np.nan
+    return Score(100 * float(np.mean(posterior.argmax(axis=1) != right)), float(losses.mean()), auc)
 
 
 def measure(classifier: Classifier, rows: Rows, parts: Parts, cache: Path) -> Score:
@@ -71,7 +74,7 @@ def measure(classifier: Classifier, rows: Rows, parts: Parts, cache: Path) -> Sc
         [rows.labels.tolist(), rows.times, rows.texts],
         [(train.tolist(), test.tolist()) for train, test in parts],
         [version(package) for package in classifier.packages],
-        [Path(inspect.getfile(classifier.classify)).read_text("utf-8"), FLOOR],
+        [Path(inspect.getfile(classifier.classify)).read_text("utf-8"), FLOOR, Score._fields],
     ]
     path = cache / f"{classifier.name}-{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]}.json"
     if not path.exists():
