@@ -44,7 +44,9 @@ class KDEClassifier(Fitting):
         parts = [part.log_posterior for part in self._decisions(X)]
         found = np.concatenate([np.empty((0, len(self._model.classes))), *parts])
         # The classes that partial_fit was told of, and has no row of.
-        return np.hstack([found, np.full((len(found), len(self._order) - found.shape[1]), -np.inf)])[:, self._order]
+        if absent := len(self._order) - found.shape[1]:
+            found = np.hstack([found, np.full((len(found), absent), -np.inf)])
+        return found.take(self._order, axis=1)
 
     def predict_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""

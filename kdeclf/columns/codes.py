@@ -47,4 +47,4 @@ class Codes(TokenFeature, Categories):
         return replace(super().reordered(keys), rare=tuple(self.rare[i] for i in order))
 
     def encode(self, batch: Batch) -> Floats:
-        return np.column_stack([Categories.encode(self, batch), self.counted_coordinates(batch)])
+        return np.concatenate([Categories.encode(self, batch), self.counted_coordinates(batch)], axis=1)

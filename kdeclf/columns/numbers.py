@@ -9,7 +9,7 @@ import numpy as np
 from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import or_skip, quoted
-from kdeclf.numerics.arrays import Floats, Mask, is_number
+from kdeclf.numerics.arrays import Floats, Mask, has_any, is_number
 from kdeclf.numerics.scaling import median, quantiles
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
@@ -78,7 +78,7 @@ class Measure(Feature):
 
     def encode(self, batch: Batch) -> Floats:
         values = self.values(batch)
-        if some := (unreadable := np.isinf(values)).any():
+        if some := has_any(unreadable := np.isinf(values)):
             values = np.where(unreadable, np.nan, values)
         if self.fill is None:
             coordinates = self.expand(values)

@@ -17,7 +17,7 @@ from kdeclf.columns.text import Text
 from kdeclf.columns.times_of_day import Duration, TimeOfDay
 from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.columns.vector import Vector
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import folded
 from kdeclf.tables.options import ReadOptions
@@ -59,10 +59,15 @@ class Schema:
 
     def reading(self, given: ReadOptions | None = None) -> ReadOptions:
         """The given options, completed by those of the fit. The marks go as a pair, since a mix could clash."""
-        given = given or ReadOptions()
+        if given is None:
+            return self._own_reading
         marks = given if given.decimal or given.thousands else self
         missing = given.na_values or self.na_values
         return replace(given, na_values=missing, decimal=marks.decimal, thousands=marks.thousands)
+
+    @cached_property
+    def _own_reading(self) -> ReadOptions:
+        return self.reading(ReadOptions())
 
     @cached_property
     def inputs(self) -> list[str]:
@@ -130,9 +135,13 @@ class Schema:
         """The elapsed time of each timestamp that moves on as rows arrive."""
         return np.flatnonzero([not feature.lasting[0] for feature in self.features])
 
+    @cached_property
+    def _periods(self) -> tuple[Floats, ...]:
+        return tuple(np.transpose([self.features[j].period for j in self.clocks]))
+
     def outside_period(self, matrix: Floats) -> Mask:
         """Rows that some such timestamp puts outside the training period, or that none puts inside it."""
-        times, (start, end) = matrix[:, self.clocks], np.transpose([self.features[j].period for j in self.clocks])
+        times, (start, end) = matrix.take(self.clocks, axis=1), self._periods
         known = np.isfinite(times)
         return np.asarray((known & ((times < start) | (times > end))).any(axis=1) | ~known.any(axis=1))
 
@@ -203,6 +212,6 @@ class Schema:
         for feature, places in self.placed:
             firsts = places[[0, *(space.start for space in feature.spaces.values())]]
             silent &= feature.is_missing(matrix[:, places]) | ~np.isfinite(matrix[:, firsts]).any(axis=1)
-            if not silent.any():
+            if not has_any(silent):
                 break
         return silent

@@ -12,7 +12,7 @@ from kdeclf.columns.column import Role, Value
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import for_caller, option, or_skip, quoted
-from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
+from kdeclf.numerics.arrays import Floats, are_texts, has_any, is_number, within
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
@@ -114,7 +114,7 @@ class Elapsed(Measure):
         seconds, offsets, shown = dates.read_column(cells, numerals, self.order, self.spelling)
         if (order := self._order_in(batch, shown)) != self.order:
             seconds = dates.read_column(cells, numerals, order, self.spelling)[0]
-        if (unread := np.isinf(seconds)).any():
+        if has_any(unread := np.isinf(seconds)):
             days = batch.text(self.name).map(numerals.value, float)
             serial = unread & (days >= SERIAL_DAYS[0]) & (days < SERIAL_DAYS[1])
             seconds[serial] = ((days[serial] - dates.SERIAL_1970) * 86400).round()
@@ -132,7 +132,7 @@ class Elapsed(Measure):
     def values(self, batch: Batch) -> Floats:
         seconds, offsets, shown, order = self._read(batch)
         zoned, zone = np.isfinite(offsets), self.zone
-        new = np.isfinite(seconds) & (self.offsets is not None and ~np.isin(offsets, self.offsets))
+        new = np.isfinite(seconds) & (self.offsets is not None and (offsets[:, None] != self.offsets).all(axis=1))
         reversed_order = shown == {"dmy": 1, "mdy": 0}.get(order or "")
         for rows, problem in (
             (reversed_order, f"the date is in another order. Any that could be either is read as {order}"),
@@ -140,7 +140,7 @@ class Elapsed(Measure):
             (new & (offsets == NO_ZONE), f"the time has no zone, unlike the training times. {AS_WRITTEN}"),
             (new & zoned & (zone is None), f"the time has a zone that no training time had. {AS_WRITTEN}"),
         ):
-            if rows.any():
+            if has_any(rows):
                 where = batch.origin.cell(int(batch.lines[rows.argmax()]), self.name)
                 batch.origin.warn_once(self.name + problem, f"{where}: {problem}.")
         values: Floats = (seconds + np.where(zoned, offsets if zone is None else zone, 0)) / 86400
@@ -151,7 +151,7 @@ class Elapsed(Measure):
     def _order_in(self, batch: Batch, shown: Floats) -> str | None:
         """Of day and month in this file. None if nothing tells, or if the cells contradict the model."""
         seen = batch.origin.date_orders.setdefault(self.name, set())
-        seen.update(order for number, order in enumerate(dates.ORDERS) if number in shown)
+        seen.update(order for number, order in enumerate(dates.ORDERS) if has_any(shown == number))
         given = batch.origin.numerals.date_order
         if len(seen) != 1:
             return given or self.order
@@ -231,7 +231,7 @@ class Timestamp(Cyclic, Elapsed):
         # A time beyond the period stays just beyond it, so that the row shows where it lies.
         beyond = JUST_BEYOND * bool(self.arrivals)
         elapsed = values.clip(self.first - beyond, self.last + beyond)
-        return np.column_stack([elapsed, *chain.from_iterable(map(on_circle, turns))])
+        return np.column_stack([elapsed, *chain.from_iterable(zip(*on_circle(np.array(turns)), strict=True))])
 
     @property
     def period(self) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, has_any
 from kdeclf.numerics.hashing import scramble
 
 WIDEST = 32
@@ -29,7 +29,7 @@ def _layout(key: bytes) -> tuple[Ints, Floats, Floats, list[int]]:
 
 
 def embed(points: Floats, levels: Ints) -> Floats:
-    if not levels.any():
+    if not has_any(levels > 0):
         return points
     sources, marked, factors, wide = _layout(levels.astype(np.int64, copy=False).tobytes())
     embedded = points.take(sources, axis=1)

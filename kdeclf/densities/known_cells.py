@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kdeclf.densities.base import Density
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, has_any
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.threads import map_pieces
 
@@ -21,7 +21,7 @@ class KnownCells:
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         """A NaN cell is unknown: its row is scored on the other columns, which favours no class."""
-        if len(points) and not np.isnan(points).any():
+        if len(points) and not has_any(np.isnan(points)):
             return self._as_they_are(points)
         both = by_known_columns(self.density, points, self._both, 2 * len(self.density.sample.classes))
         exact, filled = np.hsplit(both, 2)
@@ -43,8 +43,7 @@ class KnownCells:
 
     def _score(self, score: Callable[[Density, Ints], Floats], rows: Ints) -> tuple[Floats, Floats]:
         exact = filled = score(self.density, rows)
-        unsupported = exact.max(axis=1) == -np.inf
-        if unsupported.any() and self._wider:
+        if has_any(nowhere := exact == -np.inf) and has_any(unsupported := nowhere.all(axis=1)) and self._wider:
             filled = exact.copy()
             filled[unsupported] = self._wider._score(score, rows[unsupported])[1]
         return exact, filled

@@ -10,7 +10,7 @@ import numpy as np
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.spatial import middle_of
 from kdeclf.numerics.threads import map_pieces, spans
@@ -35,7 +35,7 @@ class Shape:
 
     def apply(self, offsets: Floats) -> Floats:
         whitened = offsets * self.whitening if self.whitening.ndim == 1 else offsets @ self.whitening
-        return whitened.clip(-FARTHEST, FARTHEST, out=whitened)
+        return whitened.clip(-FARTHEST, FARTHEST) if has_any(np.abs(whitened) > FARTHEST) else whitened
 
     @cached_property
     def log_widths(self) -> Floats:
@@ -99,7 +99,7 @@ class Mixture(Density):
         """Rows x classes of log sum(count * profile). `own` says which sample rows `points` are."""
         sample, result = self.sample, np.empty((len(points), len(self.shapes)))
         queries = embed(points, sample.levels)
-        if len(points) == 1 and own is None and not np.isnan(queries).any():
+        if len(points) == 1 and own is None and not has_any(np.isnan(queries)):
             for part in self._parts:
                 result[:, part.labels] = part.sums.log_sums(part.shape.apply(queries - part.origin))
             return result

@@ -15,7 +15,7 @@ from kdeclf.densities.base import Backend
 from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.sample import Sample
 from kdeclf.model.precedents import Trust
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.probability import bayes, floored_log_ratio, margins_to_best
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces
@@ -120,6 +120,10 @@ class FittedBlend:
         fitted = map_pieces(lambda member: member.settings.fit(member.view_of(sample)), blend.members)
         known = (KnownCells(density.for_records() if for_records else density) for density in fitted)
         self.densities = dict(zip(blend.members, known, strict=True))
+        # Members x 1 x classes, so that all are calibrated in one go.
+        own = [member.calibration for member in blend.members]
+        self._offsets = np.array([each.offsets for each in own])[:, None]
+        self._temperatures = np.array([each.temperature for each in own])[:, None, None]
         for member in blend.members:
             self._seen[slice(None) if member.coordinates is None else member.coordinates] = True
 
@@ -127,14 +131,19 @@ class FittedBlend:
         """`log_density` asks for the first member's densities too, in data units."""
         total, densities = self._blend.offsets + np.zeros((len(matrix), 1)), None
         unsupported, scaled = np.ones(len(matrix), bool), dict[Scaler, Floats]()
-        for member, density in self.densities.items():
+        stack = np.empty((len(self.densities), *total.shape))
+        for at, (member, density) in enumerate(self.densities.items()):
             scaler = member.scaler
             if scaler not in scaled:
                 scaled[scaler] = scale(scaler, matrix)
-            exact, filled = density.at(member.seen_in(scaled[scaler]))
-            total += self._blend.sharpness * member.weight * member.calibration.log_ratio(filled, self._priors)
-            unsupported &= (exact.max(axis=1) == -np.inf) | (scaler.outside(matrix) if scaler.logged else False)
+            exact, stack[at] = density.at(member.seen_in(scaled[scaler]))
+            if has_any(unsupported):
+                unsupported &= (exact.max(axis=1) == -np.inf) | (scaler.outside(matrix) if scaler.logged else False)
             if log_density and densities is None:
                 densities = exact + scaler.log_jacobian(matrix)[:, None]
+        posteriors = bayes(margins_to_best(stack) / self._temperatures + self._offsets, self._priors)
+        for member, own in zip(self.densities, posteriors, strict=True):
+            ratio = floored_log_ratio(own, self._priors, member.calibration.floor)
+            total += self._blend.sharpness * member.weight * ratio
         total[~(np.isfinite(matrix) & self._seen).any(axis=1)] = 0
         return Scores(bayes(total, self._priors), densities, unsupported)

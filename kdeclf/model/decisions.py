@@ -17,7 +17,7 @@ from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
 from kdeclf.model.plan import Queries
 from kdeclf.model.thresholds import Target, effective_rows
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.probability import reweight
 from kdeclf.numerics.ranking import Sweep
 
@@ -143,8 +143,8 @@ class Decider:
 
     def decide(self, queries: Queries) -> Decisions:
         strange = queries.unfamiliar
-        if strange.all() or not strange.any():
-            return self.for_rows(bool(strange.any()))._decide(queries)
+        if not (has_any(strange) and has_any(~strange)):
+            return self.for_rows(has_any(strange))._decide(queries)
         both = Decisions.joined([self._decide(queries.take(~strange)), self.unfamiliar._decide(queries.take(strange))])
         return both.take(strange.argsort(kind="stable").argsort())
 
@@ -172,9 +172,7 @@ class Decider:
 
     def _reweighted(self, log_posterior: Floats) -> Floats:
         empirical = self.model.sample.priors
-        return (
-            log_posterior if np.array_equal(self.priors, empirical) else reweight(log_posterior, empirical, self.priors)
-        )
+        return reweight(log_posterior, empirical, self.priors) if has_any(self.priors != empirical) else log_posterior
 
     @cached_property
     def held_out(self) -> Holdout:

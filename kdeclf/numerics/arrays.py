@@ -15,6 +15,11 @@ NARROWEST, WIDEST = 1e-120, 1e120
 """The range of a bandwidth."""
 
 
+def has_any(mask: Mask) -> bool:
+    """As `mask.any()`, which takes several times as long to start. One record asks this dozens of times."""
+    return b"\1" in mask.tobytes() if mask.size < 1000 else bool(mask.any())
+
+
 def within(value: object, shape: tuple[int, ...], low: float = -1e300, high: float = 1e300, kind: str = "f") -> bool:
     """Whether this is an array of that shape and kind, with every entry in range."""
     if not isinstance(value, np.ndarray) or (value.shape, value.dtype.kind) != (shape, kind):

@@ -1,10 +1,10 @@
-"""Posteriors in log space. Matrices are rows x classes."""
+"""Posteriors in log space. Matrices are rows x classes, or stacks of such."""
 
 from functools import reduce
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, has_any
 
 TUNING_FLOOR = 1e-6
 
@@ -15,23 +15,29 @@ def log(values: Floats) -> Floats:
         return np.log(values)
 
 
+def _best(scores: Floats) -> Floats:
+    # NumPy reduces short rows slowly, so few classes go column by column.
+    if scores.shape[-1] <= 8 < scores.shape[-2]:
+        return np.asarray(reduce(np.maximum, np.moveaxis(scores, -1, 0))[..., None])
+    return np.asarray(np.maximum.reduce(scores, -1, keepdims=True))
+
+
 def margins_to_best(scores: Floats) -> Floats:
     """Each row less its maximum. A row of minus infinities favours no class, and becomes zeros."""
-    # NumPy reduces short rows slowly, so few classes go column by column.
-    best = reduce(np.maximum, scores.T) if scores.shape[1] <= 8 < len(scores) else scores.max(axis=1)
-    if (unsupported := best == -np.inf).any():
-        scores, best = np.where(unsupported[:, None], 0, scores), np.where(unsupported, 0, best)
-    margins: Floats = scores - best[:, None]
+    if has_any(unsupported := (best := _best(scores)) == -np.inf):
+        scores, best = np.where(unsupported, 0, scores), np.where(unsupported, 0, best)
+    margins: Floats = scores - best
     return margins
 
 
 def bayes(log_density: Floats, priors: Floats) -> Floats:
     """The log posterior. Where no class that has a prior has any density, it is the prior."""
-    if not (every := priors.all()):
+    if not (every := not has_any(priors == 0)):
         log_density = np.where(priors > 0, log_density, -np.inf)
     # Far from all rows the log densities are huge, and would swallow the priors or a logsumexp.
-    joint = margins_to_best(margins_to_best(log_density) + (np.log(priors) if every else log(priors)))
-    result: Floats = joint - np.log(np.exp(joint) @ np.ones(len(priors)))[:, None]
+    joint = margins_to_best(log_density) + (np.log(priors) if every else log(priors))
+    joint -= _best(joint)
+    result: Floats = joint - np.log(np.exp(joint) @ np.ones(len(priors)))[..., None]
     return result
 
 

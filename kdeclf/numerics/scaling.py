@@ -112,10 +112,11 @@ class Scaler:
         if self.logged:
             scaled[:, self.logged] = self._logs(points) - self.centres[list(self.logged)]
         scaled /= self.spreads
-        scaled.clip(-1e100, 1e100, out=scaled)
+        np.minimum(np.maximum(scaled, -1e100, out=scaled), 1e100, out=scaled)
         scaled[np.isinf(points)] = np.nan
-        for column, (values, ranks) in self.knots.items():
-            scaled[:, column] += np.interp(points[:, column], values, ranks)
+        for column, knots in self.knots.items():
+            own = scaled[:, column]
+            own += np.interp(points[:, column], knots[0], knots[1])
         return scaled
 
     def _logs(self, points: Floats) -> Floats:

@@ -37,13 +37,13 @@ class Diagnostics:
         self._novel_rows: list[Floats] = []
 
     def see(self, batch: Batch, matrix: Floats, decisions: Decisions) -> None:
-        schema, rows = self._model.schema, np.flatnonzero(~batch.bad)
+        schema, rows = self._model.schema, (~batch.bad).nonzero()[0]
         self._rows += len(rows)
         self.watch(batch, matrix)
         self._blank.add(batch, rows[schema.says_nothing(matrix)])
         self._unsupported.add(batch, rows[decisions.unsupported])
         self._novel.add(batch, rows[decisions.novel])
-        for position in np.flatnonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0)):
+        for position in np.nonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0))[0]:
             name, unseen = schema.features[position].name, np.isinf(matrix[:, position])
             self._missing[name] += int(np.isnan(matrix[:, position]).sum())
             if unseen.any():

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdeclf.numerics import compiled
-from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision
+from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision, has_any
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.spatial import spatial_order
 from kdeclf.numerics.threads import spans
@@ -115,7 +115,7 @@ class KernelSum:
             parts = zip(self._tiled, self.segments, strict=True)
             return np.column_stack([part.log_sums(queries, skip_within(skip, rows)) for part, rows in parts])
         if len(queries) == 1 and skip is None:
-            return self._lone(queries, np.float32 if self._takes_single(queries)[0] else np.float64)
+            return self._lone(queries, np.float64 if has_any(~(np.abs(queries) <= self._single_reach)) else np.float32)
         skip = np.full(len(queries), -1) if skip is None else skip
         result, single = np.empty((len(queries), len(self.ends))), self._takes_single(queries)
         for rows, precision in ((single, np.float32), (~single, np.float64)):
@@ -139,10 +139,14 @@ class KernelSum:
                     result[rows] = self._compiled(own, np.full(len(own), -1), unknown, precision)
         return result, halves
 
+    @cached_property
+    def _single_reach(self) -> float:
+        single = self._fused and self.precision == np.float32
+        return SINGLE_REACH["student" if self._freedom else "gaussian"] if single else -np.inf
+
     def _takes_single(self, queries: Floats) -> Mask:
         """A query decides this by itself, so that its sums cannot depend on its batch."""
-        reach = SINGLE_REACH["student" if self._freedom else "gaussian"]
-        return np.asarray((self._fused and self.precision == np.float32) & (np.abs(queries).max(axis=1) <= reach))
+        return np.asarray(np.abs(queries).max(axis=1) <= self._single_reach)
 
     def _compiled(self, queries: Floats, skip: Ints, unknown: Unknown | None, precision: Precision) -> Floats:
         cast_to, result = partial(_cast, precision), np.empty((len(queries), len(self.ends)))

@@ -9,7 +9,7 @@ import numpy as np
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, joined, option, or_skip, quoted
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.tables.cells import Cells, TextColumn, as_text, as_vectors, stacked
 from kdeclf.tables.numerals import SPREADSHEET_ERROR, Numerals
@@ -89,7 +89,7 @@ class Batch:
         return Batch(self.origin, self.lines[rows], {name: column[rows] for name, column in self.cells.items()})
 
     def flag(self, rows: Mask, describe: Callable[[int], str], column: str | None = None) -> None:
-        if not rows.any():
+        if not has_any(rows):
             return
         self.bad |= rows
         if column is None:

@@ -68,6 +68,7 @@ GUESSED_SPELLINGS = ("20240304", "Mar-24")
 YEAR_LAST = ("04032024", "03.2024")
 """As numbers these are out of order, and lose a zero at either end."""
 _EPOCH, _SAMPLE = datetime(1970, 1, 1), datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
+_READING = np.dtype("3f8")
 _NO_DATE = math.inf, NO_ZONE, UNTOLD
 
 
@@ -112,7 +113,7 @@ def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: s
     if isinstance(cells, Timestamps):
         return np.array([cells.seconds, cells.offsets, np.full(len(cells.seconds), UNTOLD)])
     column = as_text(cells)
-    found: Floats = np.fromiter((read(text, order, spelling) for text in column.texts), "3f8")
+    found: Floats = np.fromiter((read(text, order, spelling) for text in column.texts), _READING)
     for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
         if numerals.is_missing(column.texts[code]):
             found[code] = math.nan, NO_ZONE, UNTOLD

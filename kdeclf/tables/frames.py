@@ -190,11 +190,12 @@ class FrameTable(Table):
 
     def _batch(self, request: Request, span: slice) -> Batch:
         def read(column: Any, verbatim: bool) -> Cells:
-            own = (
-                _cells_of_list(column[span], verbatim)
-                if type(column) is list
-                else cells_of(column.iloc[span], verbatim)
-            )
+            if type(column) is list:
+                own = _cells_of_list(column[span], verbatim)
+            elif self.rows == 1 and column.dtype in (float, np.int64, "str") and pd.notna(cell := column.array[0]):
+                own = _cells_of_list([int(cell) if type(cell) is np.int64 else cell], verbatim)
+            else:
+                own = cells_of(column.iloc[span], verbatim)
             return self._origin.numerals.without_declared_missing(own) if type(own) is np.ndarray else own
 
         cells = {
