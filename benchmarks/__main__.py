@@ -5,7 +5,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import commands, embeddings, fitting, million, peers, promises, records, scoring
+from benchmarks import commands, embeddings, fitting, members, million, peers, promises, records, scoring
 from kdeclf import KdeclfWarning
 from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import usable_cores
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "formats": commands.formats,
     "streaming": commands.streaming,
     "fitting": fitting.fitting,
+    "members": members.members,
     "maps": peers.maps,
     "encoder": embeddings.encoder,
     "vectors": embeddings.vectors,

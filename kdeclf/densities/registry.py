@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.base import Backend
+from kdeclf.densities.boxes.boosted import BoostedHistogram
 from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.gaussian_kde import GaussianKDE
@@ -24,6 +25,7 @@ _STORED = (
     StudentParzen,
     ContractedKDE,
     LearnedHistogram,
+    BoostedHistogram,
     AdaptiveParzen,
     SphereParzen,
     NetworkParzen,

@@ -79,6 +79,15 @@ def blend(candidates: list[Candidate], validation: Validation) -> Blend:
     return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held, spare)
 
 
+def gets_power(scores: Floats, others: list[Floats], validation: Validation) -> bool:
+    """Whether a member with these held-out scores would have any, were it not pulled toward an equal share."""
+    every, priors = [scores, *others], validation.sample.priors
+    ratios = [
+        replace(fit_temperature(each, validation, 1e-3)[0], floor=FLOOR).log_ratio(each, priors) for each in every
+    ]
+    return bool(fit_powers(np.array(ratios), validation, 0.0)[0][0] > 1e-3)
+
+
 def _holdout(log_ratios: Floats, validation: Validation) -> Holdout:
     posterior = bayes(log_ratios, validation.sample.priors)
     return Holdout(posterior, validation.labels, validation.counts, rows=validation.origins)

@@ -1,4 +1,4 @@
-"""Powers for a product of experts: the members of a blend, or the columns of a naive product."""
+"""Powers for a product of experts, which are the members of a blend."""
 
 import numpy as np
 

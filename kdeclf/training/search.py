@@ -13,12 +13,15 @@ from kdeclf.model.blend import Blend, Calibration, Member
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_ahead, map_pieces
 from kdeclf.training.assemble import Rows
-from kdeclf.training.blending import Candidate
+from kdeclf.training.blending import Candidate, gets_power
 from kdeclf.training.condense import Condensing
 from kdeclf.training.encoding import Encoding
-from kdeclf.training.members.declaration import FEW_ROWS, Declaration, Start, Trial
+from kdeclf.training.members.declaration import FEW_ROWS, Built, Declaration, Start, Trial
 from kdeclf.training.members.lineup import Lineup
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.plan.validation import Validation, stratified
+
+FIRST_LOOK = 800
+"""Queries for a doubtful member to show that it is worth tuning on."""
 
 
 class Search:
@@ -68,23 +71,34 @@ class Search:
         views = dict(zip(members, self._views(validation, members), strict=True))
         plain = Calibration(np.zeros(len(validation.sample.classes)))
 
-        def build(each: Declaration, inherited: Backend | None = None) -> None:
-            """And then the members that start from this one."""
-            start = self._learned.get(_key(each)) or Start(inherited or cast(Backend, each.start))
-            condensed = self.rows.sample is not self.rows.whole
-            if built := each.build(Trial(each.name, views[each], start, condensed, self._maps)):
-                settings, scores = built
-                member = Member(each.name, self._scalers[each.scale], settings, plain, 1.0, each.sees(self._schema))
-                cost = each.cost(settings, views[each].sample)
-                found[each.name] = Candidate(member, scores, cost, each.trust)
-                for follower in (other for other in members if other.start is each):
-                    build(follower, settings)
+        def build(each: Declaration, queries: Validation) -> Built | None:
+            leader = found[each.start.name].member.settings if isinstance(each.start, Declaration) else each.start
+            start = self._learned.get(_key(each)) or Start(cast(Backend, leader))
+            return each.build(Trial(each.name, queries, start, self.rows.sample is not self.rows.whole, self._maps))
 
-        leaders = [each for each in members if not isinstance(each.start, Declaration)]
-        # With few rows the work is Python's, which threads only slow down. A lone member has them all to itself.
-        alone = len(validation.sample) < FEW_ROWS or len(leaders) == 1
-        for done, _ in enumerate(map(build, leaders) if alone else map_ahead(build, leaders, len(leaders)), 1):
-            notices.progress("trying the members", done, len(leaders))
+        def promises(each: Declaration) -> bool:
+            rows = stratified(validation.labels, FIRST_LOOK, None)[0]
+            if not (built := build(each, few := views[each].thinned(FIRST_LOOK))):
+                return False
+            return gets_power(built[1], [other.scores[rows] for other in found.values()], few)
+
+        def candidate(each: Declaration) -> Candidate | None:
+            looks = each.doubtful and len(validation) > 4 * FIRST_LOOK
+            if (looks and not promises(each)) or not (built := build(each, views[each])):
+                return None
+            member = Member(each.name, self._scalers[each.scale], built[0], plain, 1.0, each.sees(self._schema))
+            return Candidate(member, built[1], each.cost(built[0], views[each].sample), each.trust)
+
+        for turn in ([each for each in members if each.doubtful == later] for later in (False, True)):
+            # With few rows the work is Python's, which threads only slow down. A lone member has them all to itself.
+            alone = len(validation.sample) < FEW_ROWS or len(turn) < 2
+            tried = dict[str, Candidate]()
+            for each, result in zip(
+                turn, map(candidate, turn) if alone else map_ahead(candidate, turn, len(turn)), strict=True
+            ):
+                tried |= {each.name: result} if result else {}
+                notices.progress("trying the members", len(found) + len(tried), len(members))
+            found |= tried
         return [found[each.name] for each in members if each.name in found]
 
 

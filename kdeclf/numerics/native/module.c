@@ -30,6 +30,7 @@ typedef struct {
 } Slopes;
 
 #include "boxes.h"
+#include "grids.h"
 
 /* -DBASELINE_BYTES=64 runs the widest layout on any processor, for testing it. */
 #ifndef BASELINE_BYTES
@@ -112,7 +113,7 @@ static PyObject *finish(Arrays *arrays, const char *fault, PyObject *result) {
     return result;
 }
 
-/* The types are struct's, with r for the call's precision. A capital is written to. */
+/* The types are struct's, with r for the call's precision and u for a byte. A capital is written to. */
 static int take(Arrays *arrays, PyObject *given, const char *const *kinds) {
     arrays->count = 0, arrays->doubles = -1;
     memset(arrays->sizes, -1, sizeof arrays->sizes);
@@ -122,7 +123,7 @@ static int take(Arrays *arrays, PyObject *given, const char *const *kinds) {
         int written = **kinds >= 'A' && **kinds <= 'Z', type = written ? **kinds + 32 : **kinds;
         if (!array || PyObject_GetBuffer(array, view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | (written ? PyBUF_WRITABLE : 0))) return 0;
         arrays->count++;
-        char found = view->format[0] == 'l' ? (view->itemsize == 8 ? 'q' : 'i') : view->format[0];
+        char found = view->format[0] == 'l' ? (view->itemsize == 8 ? 'q' : 'i') : view->format[0] == 'B' ? 'u' : view->format[0];
         if (type == 'r' && arrays->doubles < 0) arrays->doubles = found == 'd';
         if (found != (type == 'r' ? "fd"[arrays->doubles] : type) || view->format[1]) return 0;
         if ((size_t)view->ndim != strlen(*kinds + 1) || (view->len && (uintptr_t)view->buf % view->itemsize)) return 0;
@@ -237,6 +238,51 @@ static PyObject *py_walk(PyObject *self, PyObject *given) {
     return finish(&arrays, sound ? NULL : "walk: the partitions are malformed", sound ? Py_NewRef(Py_None) : NULL);
 }
 
+static PyObject *py_cut(PyObject *self, PyObject *arguments) {
+    static const char *const kinds[] = {"udn", "udb", "?d", "qd", "qt", "qm", "dms", "dct", "Qc", "Qc", "Un", NULL};
+    Arrays arrays;
+    PyObject *given;
+    double ridge;
+    if (!PyArg_ParseTuple(arguments, "dO!", &ridge, &PyTuple_Type, &given)) return NULL;
+    if (!take(&arrays, given, kinds) || !SIZE('d') || SIZE('b') != BINS || SIZE('s') < 2 || SIZE('s') > 256 || !SIZE('c') || SIZE('c') > MOST_CUTS ||
+        SIZE('n') > INT32_MAX || SIZE('m') > INT32_MAX || !within(DATA(3), SIZE('d'), 1, BINS) || !within(DATA(4), SIZE('t'), 0, SIZE('d')) ||
+        !within(DATA(5), SIZE('m'), 0, SIZE('n')))
+        return finish(&arrays, "cut: the arguments do not fit together", NULL);
+    const Cutting job = {DATA(0), DATA(1), DATA(2), DATA(3), DATA(4), DATA(5), DATA(6), DATA(7), SIZE('n'), SIZE('t'), SIZE('m'),
+                         SIZE('s'), SIZE('c'), DATA(8), DATA(9), DATA(10), ridge};
+    const int64_t room = job.tried_count * BINS * job.depth << (job.cut_count - 1);
+    double *sums = calloc(room + 2 * job.drawn + 1, sizeof(double));
+    if (!sums) return finish(&arrays, NULL, PyErr_NoMemory());
+    int32_t *chosen = (int32_t *)(sums + room);
+    Py_BEGIN_ALLOW_THREADS
+    switch (job.depth) {
+        case 2: cut_grid(&job, sums, chosen, 2); break;
+        case 4: cut_grid(&job, sums, chosen, 4); break;
+        case 5: cut_grid(&job, sums, chosen, 5); break;
+        case 6: cut_grid(&job, sums, chosen, 6); break;
+        default: cut_grid(&job, sums, chosen, job.depth);
+    }
+    Py_END_ALLOW_THREADS
+    free(sums);
+    return finish(&arrays, NULL, Py_NewRef(Py_None));
+}
+
+static PyObject *py_product(PyObject *self, PyObject *arguments) {
+    static const char *const kinds[] = {"dqd", "dde", "qgc", "qgc", "fgl", "fglk", "Dqk", NULL};
+    Arrays arrays;
+    if (!take(&arrays, arguments, kinds) || SIZE('e') != UNKNOWN - 1 || SIZE('c') > MOST_CUTS || SIZE('l') != 1 << SIZE('c') ||
+        !within(DATA(2), SIZE('g') * SIZE('c'), 0, SIZE('d')))
+        return finish(&arrays, "product: the arguments do not fit together", NULL);
+    const Product job = {DATA(0), DATA(1), DATA(2), DATA(3), DATA(4), DATA(5), DATA(6), SIZE('q'), SIZE('d'), SIZE('g'), SIZE('c'), SIZE('k')};
+    uint8_t *bins = malloc(job.width * (BLOCK + 1) + 1);
+    if (!bins) return finish(&arrays, NULL, PyErr_NoMemory());
+    Py_BEGIN_ALLOW_THREADS
+    sum_grids(&job, bins);
+    Py_END_ALLOW_THREADS
+    free(bins);
+    return finish(&arrays, NULL, Py_NewRef(Py_None));
+}
+
 static PyObject *py_widest(PyObject *self, PyObject *unused) { return PyLong_FromLong(widest()); }
 
 static PyMethodDef methods[] = {
@@ -244,6 +290,8 @@ static PyMethodDef methods[] = {
     {"slopes", py_slopes, METH_VARARGS, "The leave-one-out loss of a Parzen classifier, and the sums for its gradient."},
     {"grow", py_grow, METH_VARARGS, "One randomised partition. Gives its numbers of nodes and of entries."},
     {"walk", py_walk, METH_VARARGS, "Each row's weighted counts over some partitions."},
+    {"cut", py_cut, METH_VARARGS, "The cuts of one grid, and each row's cell."},
+    {"product", py_product, METH_VARARGS, "Each row's sum over some grids."},
     {"widest", py_widest, METH_NOARGS, "0 for the baseline, 1 for AVX2 or 2 for AVX-512."},
     {NULL, NULL, 0, NULL},
 };

@@ -36,7 +36,8 @@ def _cost(settings: Backend, sample: Sample) -> float:
 
 
 POOLED = Declaration("pooled covariance", ContractedKDE(), _pooled)
-OWN = Declaration("class covariance", POOLED, _own, cost=_cost)
-# Ranks tame skew, but only the standard scale keeps linear relations between columns exact.
+# The other members see ranks, but only the standard scale keeps linear relations between columns exact.
 POOLED_UNRANKED = replace(POOLED, name="pooled covariance (unranked)", scale="standard")
-OWN_UNRANKED = replace(OWN, name="class covariance (unranked)", start=POOLED_UNRANKED, scale="standard")
+OWN_UNRANKED = Declaration(
+    "class covariance (unranked)", POOLED_UNRANKED, _own, scale="standard", cost=_cost, doubtful=True
+)

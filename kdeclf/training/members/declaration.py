@@ -66,3 +66,6 @@ class Declaration:
     applies: Callable[[Schema, Sample], bool] = lambda schema, sample: True
     trust: float = 1.0
     """Its power beside another member's, where held-out rows cannot choose between them."""
+
+    doubtful: bool = False
+    """Whether it is first tried on a few queries, and dropped if the other members leave it no power there."""

@@ -1,11 +1,9 @@
 """Parzen densities under a learned metric or one width, and the learned cells."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from kdeclf.densities.boxes.histogram import LearnedHistogram
-from kdeclf.densities.parzen import Parzen, StudentParzen
+from kdeclf.densities.parzen import StudentParzen
 from kdeclf.sums.kernels import Student
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial, pair_cost
 from kdeclf.training.metric import learn_metrics
@@ -25,12 +23,7 @@ def tuned(trial: Trial) -> Built:
     return tune(trial.start.settings, trial.validation, BLENDED, trial.name, trial.start.metrics)
 
 
-def _sharp(trial: Trial) -> Built:
-    return tuned(replace(trial, start=replace(trial.start, settings=Parzen())))
-
-
 LEARNED_METRIC = Declaration("learned metric", _metric, tuned, cost=pair_cost)
-SHARP_LEARNED_METRIC = Declaration("sharp learned metric", _metric, _sharp, cost=pair_cost)
 LEARNED_CELLS = Declaration("learned cells", _cells, tuned)
 # Where rows are too few to learn a metric, equal widths do better.
-SHARED_WIDTH = Declaration("shared width", StudentParzen(kernel="student-16"), tuned, cost=pair_cost)
+SHARED_WIDTH = Declaration("shared width", StudentParzen(kernel="student-16"), tuned, cost=pair_cost, doubtful=True)

@@ -1,6 +1,7 @@
 """The members for later rows. They are lighter than the others, and take a value beyond training as the last one."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.parzen import StudentParzen
 from kdeclf.numerics.arrays import Ints
 from kdeclf.sums.kernels import Student
-from kdeclf.training.members import covariance, kernels, naive
+from kdeclf.training.members import boosted, covariance, kernels
 from kdeclf.training.members.declaration import Declaration, Start
 from kdeclf.training.metric import WORK, learn_metrics
 from kdeclf.training.plan.validation import Validation
@@ -35,7 +36,7 @@ def _cells(validation: Validation, rng: np.random.Generator) -> Start:
 
 LEARNED_METRIC = replace(kernels.LEARNED_METRIC, start=_metric, sees=_lasting, scale="bounded")
 LEARNED_CELLS = replace(kernels.LEARNED_CELLS, start=_cells, sees=_lasting, scale="bounded")
-NAIVE_PRODUCT = replace(naive.NAIVE_PRODUCT, sees=_lasting, scale="bounded")
 POOLED = replace(covariance.POOLED, sees=_lasting, scale="bounded")
+BOOSTED_CELLS = replace(boosted.BOOSTED_CELLS, start=partial(boosted.grown, 3), sees=_lasting, scale="bounded")
 # A later row falls in the cells of the latest rows, which helps where habits have changed.
 RECENT_CELLS = Declaration("recent cells", _cells, kernels.tuned, _with_clocks, "bounded")

@@ -7,7 +7,7 @@ from functools import partial
 
 from kdeclf.model.blend import Blend
 from kdeclf.training.blending import Candidate, alone, blend
-from kdeclf.training.members import covariance, embeddings, kernels, later, maps, naive
+from kdeclf.training.members import boosted, covariance, embeddings, kernels, later, maps
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.named import named_member
 from kdeclf.training.plan.validation import Validation
@@ -17,12 +17,9 @@ CONDENSE_ABOVE = 60_000
 CONDENSE_TO = 12_000
 AUTO = [
     kernels.LEARNED_METRIC,
-    kernels.SHARP_LEARNED_METRIC,
     kernels.LEARNED_CELLS,
+    boosted.BOOSTED_CELLS,
     kernels.SHARED_WIDTH,
-    naive.NAIVE_PRODUCT,
-    covariance.POOLED,
-    covariance.OWN,
     covariance.POOLED_UNRANKED,
     covariance.OWN_UNRANKED,
     maps.TEXT_MAP,
@@ -33,8 +30,8 @@ AUTO = [
 LATER = [
     later.LEARNED_METRIC,
     later.LEARNED_CELLS,
+    later.BOOSTED_CELLS,
     later.RECENT_CELLS,
-    later.NAIVE_PRODUCT,
     later.POOLED,
     maps.TEXT_MAP,
     embeddings.VECTORS,

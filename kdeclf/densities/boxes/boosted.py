@@ -1,0 +1,172 @@
+"""p(x | c) / p(x) is proportional to the product over grids t of exp(v_tc(x)).
+
+Each grid is a histogram of what the product so far gets wrong: v is a Newton step on the log loss in x's cell. So the
+posterior is that of gradient-boosted oblivious trees. One product is grown without each fold of the plan, until the
+rows that they left out stop gaining, and the density is their geometric mean.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.boxes.grids import BINS, UNKNOWN, Binned, binned, summed
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, within
+from kdeclf.numerics.probability import softmax_in_place
+from kdeclf.numerics.threads import map_pieces, spans
+
+CUTS, RATE, RIDGE = 4, 0.25, 8.0
+MOST_ROUNDS, STRIDE, PATIENCE = 300, 10, 2
+LEAST_GAIN = 2e-4
+"""In log loss, for a stride of rounds to be worth its time."""
+ROW_SHARE, MOST_DRAWN, COLUMN_SHARE, MOST_TRIED = 0.7, 12_000, 0.5, 24
+"""What one grid chooses its cuts from."""
+LUCK = 0.2
+"""The spread of a random factor on each column's gain, so that the grids differ."""
+MOST_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedHistogram(Backend):
+    name = "boosted-histogram"
+
+    folds: int = 3
+    rounds: int = 0
+    """Once these are known, learning again grows one product on every row."""
+    edges: Floats = field(default_factory=lambda: np.empty((0, UNKNOWN - 1)))
+    columns: Ints = field(default_factory=lambda: np.empty((0, CUTS), np.int64))
+    masks: Ints = field(default_factory=lambda: np.empty((0, CUTS), np.int64))
+    counts: Floats = field(default_factory=lambda: np.empty((0, 2**CUTS), np.float32))
+    values: Floats = field(default_factory=lambda: np.empty((0, 2**CUTS, 1), np.float32))
+    """Grids x cells x classes, product after product. Of two classes, only the second has any."""
+
+    def learned(self, sample: Sample, rng: np.random.Generator) -> Self:
+        priors, folds = sample.priors, 1 if self.rounds else self.folds
+        if len(sample) > MOST_ROWS:
+            chances = (MOST_ROWS / len(priors) / np.bincount(sample.labels)).clip(MOST_ROWS / len(sample), 1)
+            sample = sample.reweighted(1 / chances[sample.labels]).rows(
+                rng.random(len(sample)) < chances[sample.labels]
+            )
+        edges = np.array([_edges(*column) for column in zip(sample.points.T, sample.levels, strict=True)])
+        table = Binned(binned(sample.points, edges), np.isfinite(edges).sum(axis=1) + 1, ~sample.numeric)
+        outs = [np.zeros(len(sample), bool) if self.rounds else ~sample.outside(fold, folds) for fold in range(folds)]
+        products = [_Product(table, sample, out, own) for out, own in zip(outs, rng.spawn(folds), strict=True)]
+        rounds = self.rounds or _best_rounds(products)
+        grids = [grid for each in products for grid in each.grown_to(rounds).grids[:rounds]]
+        columns, masks, counts, values = map(np.array, zip(*grids, strict=True))
+        return replace(
+            self, folds=folds, rounds=rounds, edges=edges, columns=columns, masks=masks, counts=counts, values=values
+        )
+
+    def log_ratios(self, points: Floats, fold: int | None = None) -> Floats:
+        """By every product, or by the one that never saw this fold."""
+        own = slice(None) if fold is None else slice(fold * self.rounds, (fold + 1) * self.rounds)
+        sums = summed(points, self.edges, self.columns[own], self.masks[own], self.counts[own], self.values[own])
+        sums /= self.folds if fold is None else 1
+        return np.hstack([0 * sums, sums]) if sums.shape[1] == 1 else sums
+
+    def fit(self, sample: Sample) -> Density:
+        return _Grids(self if len(self.edges) else self.learned(sample, np.random.default_rng(0)), sample)
+
+    def for_folds(self, sample: Sample) -> Self:
+        return type(self)(rounds=self.rounds)
+
+    def suits(self, sample: Sample) -> bool:
+        shape, classes = (self.folds * self.rounds, self.columns.shape[-1]), len(sample.classes)
+        return (
+            all(type(number) is int and number > 0 for number in (self.folds, self.rounds))
+            and [each.dtype.char for each in (self.edges, self.counts, self.values)] == [*"dff"]
+            and self.columns.dtype == self.masks.dtype == np.int64
+            and self.edges.shape == (sample.width, UNKNOWN - 1)
+            and bool((self.edges[:, 1:] >= self.edges[:, :-1]).all() and 0 < shape[1] <= 8)
+            and within(self.columns, shape, 0, sample.width - 1, "i")
+            and within(self.masks, shape, 0, kind="i")
+            and within(self.counts, (shape[0], 2 ** shape[1]), 0, 1e30)
+            and within(self.values, (*self.counts.shape, classes if classes > 2 else 1), -1e3, 1e3)
+        )
+
+    def describe(self) -> dict[str, object]:
+        return {"bandwidth": "learned", "partitions": len(self.columns), "cells": self.counts.shape[1]}
+
+
+class _Grids(Density):
+    settings: BoostedHistogram
+
+    @property
+    def takes_unknown(self) -> bool:
+        return True
+
+    def log_density(self, points: Floats) -> Floats:
+        if len(points) <= 1024:
+            return self.settings.log_ratios(points)
+        return np.vstack(map_pieces(lambda span: self.settings.log_ratios(points[span]), spans(len(points), 1024)))
+
+
+def _edges(values: Floats, levels: int) -> Floats:
+    """Midway between neighbouring values, and padded with infinity. Ties take no more than their one bin."""
+    distinct, rows = (np.arange(levels), np.ones(levels)) if levels else np.unique(values, return_counts=True)
+    below = np.arange(min(len(distinct), UNKNOWN) - 1)
+    if len(distinct) > UNKNOWN and not levels:
+        running = rows.clip(max=len(values) / UNKNOWN).cumsum()
+        below = np.unique(running.searchsorted(running[-1] * (below + 1) / UNKNOWN).clip(max=len(distinct) - 2))
+    return np.append(distinct[below] / 2 + distinct[below + 1] / 2, np.full(UNKNOWN - 1 - len(below), np.inf))
+
+
+class _Product:
+    """It grows on the rows that are not `out`."""
+
+    def __init__(self, table: Binned, sample: Sample, out: np.ndarray, rng: np.random.Generator) -> None:
+        self._table, self._labels, self._rng = table, sample.labels, rng
+        unit = sample.independent_rows / sample.counts.sum()
+        # Natural repeats of a row that is held out stay in.
+        self._weights = unit * (sample.counts - out * (sample.held if sample.groups is None else sample.counts))
+        self.tested = unit * sample.counts * out
+        self._seen, classes = np.flatnonzero(self._weights > 1e-12), len(sample.classes)
+        self._logits = np.log(sample.priors)[:, None].repeat(len(sample), axis=1)
+        self._free = slice(int(classes == 2), classes)
+        self._truth = np.equal(np.arange(classes)[self._free, None], sample.labels)
+        self._orders = np.tile(np.arange(BINS, dtype=np.uint8), (len(self._truth), sample.width, 1))
+        # Levels go in the order of one class's share of their rows, a different class in each round.
+        for column in np.flatnonzero(table.categorical):
+            bins, size = table.bins[column], table.sizes[column]
+            for orders, truth, prior in zip(self._orders, self._truth, sample.priors[self._free], strict=True):
+                excess = np.bincount(bins, self._weights * (truth - prior), size)
+                orders[column, :size] = (excess / (np.bincount(bins, self._weights, size) + 10)).argsort(kind="stable")
+        self.grids: list[tuple[Ints, Ints, Floats, Floats]] = []
+
+    def grown_to(self, rounds: int) -> Self:
+        rng, width, weights = self._rng, len(self._table.bins), self._weights
+        share, tries = (
+            min(ROW_SHARE, MOST_DRAWN / len(self._seen)),
+            min(width, int(np.clip(COLUMN_SHARE * width, 6, max(MOST_TRIED, width**0.7)))),
+        )
+        while len(self.grids) < rounds:
+            if len(self._truth) == 1:
+                chances = 1 / (1 + np.exp((self._logits[:1] - self._logits[1:]).clip(max=50)))
+            else:
+                softmax_in_place(chances := self._logits.copy(), self._labels)
+            slopes, curvatures = weights * (self._truth - chances), weights * chances * (1 - chances)
+            rows = self._seen[rng.random(len(self._seen), np.float32) < share]
+            drawn = np.empty((len(rows), len(slopes) + 1))
+            drawn[:, :-1], drawn[:, -1] = slopes.take(rows, axis=1).T, curvatures.take(rows, axis=1).mean(axis=0)
+            orders, luck = self._orders[len(self.grids) % len(slopes)], np.exp(LUCK * rng.normal(size=(CUTS, tries)))
+            columns, masks, small = self._table.cut(orders, rng.permutation(width)[:tries], rows, drawn, luck, RIDGE)
+            cells = small.astype(np.intp)
+            sums = np.array([np.bincount(cells, each, 2**CUTS) for each in (*slopes, *curvatures, weights)])
+            values = (RATE * (sums[: len(slopes)] / (sums[len(slopes) : -1] + RIDGE)).clip(-5, 5)).astype(np.float32)
+            self._logits[self._free] += values.take(cells, axis=1)
+            self.grids.append((columns, masks, sums[-1].astype(np.float32), values.T.copy()))
+        return self
+
+    def loss(self) -> float:
+        return -float(self.tested @ softmax_in_place(self._logits.copy(), self._labels))
+
+
+def _best_rounds(products: list[_Product]) -> int:
+    losses, rows = list[float](), max(1e-9, sum(each.tested.sum() for each in products))
+    while len(losses) * STRIDE < MOST_ROUNDS and (not losses or len(losses) - np.argmin(losses) <= PATIENCE):
+        total = sum(map_pieces(lambda each: each.grown_to(STRIDE * (len(losses) + 1)).loss(), products))
+        losses.append(total / rows + LEAST_GAIN * len(losses))
+    return STRIDE * (1 + int(np.argmin(losses)))

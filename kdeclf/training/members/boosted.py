@@ -1,0 +1,38 @@
+"""The boosted cells. Each query is scored by the product that never saw its fold."""
+
+from functools import partial
+
+import numpy as np
+
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.boxes.boosted import BoostedHistogram
+from kdeclf.densities.sample import Sample
+from kdeclf.training.members.declaration import Built, Declaration, Start, Trial
+from kdeclf.training.plan.units import FOLDS
+from kdeclf.training.plan.validation import Validation, deal
+
+MOST_CLASSES = 12
+"""Every cell holds a number for each class, and beyond this many the kernels do better."""
+LONG = 15_000
+"""From here two thirds of the rows teach about as much as five sixths."""
+
+
+def grown(most_folds: int, validation: Validation, rng: np.random.Generator) -> Start:
+    folds = most_folds if len(validation.sample) < LONG else 3
+    return Start(BoostedHistogram(folds).learned(validation.sample, rng))
+
+
+def _scored(trial: Trial) -> Built:
+    settings, validation = trial.start.settings, trial.validation
+    assert isinstance(settings, BoostedHistogram)
+    scores = np.empty((len(validation), len(validation.sample.classes)))
+    for fold, share in enumerate(deal(validation.fold_ids, settings.folds)):
+        scores[share] = settings.log_ratios(validation.points[share], fold)
+    return settings, scores
+
+
+def _applies(schema: Schema, sample: Sample) -> bool:
+    return len(sample.classes) <= MOST_CLASSES and len(sample) >= 100
+
+
+BOOSTED_CELLS = Declaration("boosted cells", partial(grown, FOLDS), _scored, applies=_applies)
