@@ -48,9 +48,9 @@ def _rises(train: Rows, test: Rows) -> dict[str, float]:
 def members(folder: Path) -> None:
     """the rise in mean log loss, in thousandths, without each member, on each table's first split"""
     means = {}
-    for name, tables in SUITES.items():
-        found = []
-        for table in tables:
+    for suite in (each for each in catalogue.SUITES if each.name not in ("ahead", "backends")):
+        found, name = [], suite.name
+        for table in suite.tables:
             try:
                 found.append(_rises(*split(table)))
             except MissingTable as error:

@@ -79,7 +79,7 @@ class Recipe:
 
 
 def recipes_for(backend: str, **fields: Any) -> list[Recipe]:
-    """One recipe, or for "all" one per backend. auto has no scale to choose and already holds a naive member."""
+    """One recipe, or for "all" one per backend. auto has no scale to choose."""
     if backend != "all":
         return [Recipe(backend, **fields)]
     blend: dict[str, Any] = fields | {"scale": None, "naive": False}

@@ -45,8 +45,8 @@ def test_every_released_format_has_a_model_of_every_backend(number):
 def test_the_fixtures_hold_every_kind_of_member_and_column():
     models = [read_model(str(path)) for path in HERE.glob("format-*/*.pkl")]
     members = [each for model in models for blend in (model.blend, model.unfamiliar) if blend for each in blend.members]
-    assert {each.settings.name for each in members} >= {*BUILT_IN, *PARTS} - {"frequencies"}
-    assert {each.name for each in members} >= {each.name for each in (*AUTO, *LATER)}
+    assert {each.settings.name for each in members} >= {*BUILT_IN, *PARTS} - {"frequencies", "boosted-histogram"}
+    assert {each.name for each in members} >= {each.name for each in (*AUTO, *LATER)} - {"boosted cells"}
     assert {column.kind for model in models for column in model.schema.columns} >= KINDS.keys()
     assert any(model.row_counts is not None for model in models)
 

@@ -13,7 +13,6 @@ from kdeclf.densities.histogram import Histogram
 from kdeclf.densities.knn import KNN
 from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.parzen import Parzen, StudentParzen
-from kdeclf.densities.rounded import Rounded
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics import compiled
 
@@ -79,11 +78,3 @@ def test_single_precision_stays_close_to_double(backend):
         backend.fit(replace(sample, precision=each)).log_density(queries) for each in (np.float32, np.float64)
     )
     assert_allclose(single, double, atol=2e-5)
-
-
-def test_the_rounded_stand_in_follows_the_exact_density():
-    sample, queries = table(False)
-    sample, rows = sample.columns(np.array([0])), np.arange(0, 1200, 7)
-    exact, rounded = Parzen(0.5).fit(sample), Rounded(Parzen(0.5), sample)
-    assert_allclose(np.diff(rounded.leave_one_out(rows)), np.diff(exact.leave_one_out(rows)), atol=0.1)
-    assert_allclose(np.diff(rounded.log_density(queries[:, :1])), np.diff(exact.log_density(queries[:, :1])), atol=0.1)

@@ -235,9 +235,9 @@ def test_python_reads_the_weights_column_and_a_path(run, write):
 
 
 def test_options_that_name_a_lost_class_are_the_reason():
-    table = shop(60).assign(y=["a", "b", "c"] * 20)
+    table = shop(90).assign(y=[*"abc"] * 30)
     with pytest.raises(ModelError, match=r'fitted with .* "c"'):
-        fit(table, backend="knn", priors={"a": 0.4, "b": 0.3, "c": 0.3}).forget(table.id[table.y == "c"])
+        fit(table, backend="knn", positive="c", recall=0.5).forget(table.id[2::3])
 
 
 def test_many_new_rows_of_one_class_leave_the_other_its_scores(auto):
