@@ -5,7 +5,7 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import commands, embeddings, fitting, members, million, peers, promises, records, scoring
+from benchmarks import commands, embeddings, fitting, members, million, peers, promises, records, scoring, sharing
 from kdeclf import KdeclfWarning
 from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import usable_cores
@@ -26,6 +26,9 @@ BENCHMARKS = {
     "streaming": commands.streaming,
     "fitting": fitting.fitting,
     "members": members.members,
+    "sharing": sharing.sharing,
+    "shared-speed": sharing.shared_speed,
+    "growing": sharing.growing,
     "maps": peers.maps,
     "encoder": embeddings.encoder,
     "vectors": embeddings.vectors,

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Self, cast
@@ -33,6 +34,7 @@ from kdeclf.model.thresholds import GOALS
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
 from kdeclf.operations.new_cases import Given, read_cases
+from kdeclf.operations.share import share_model
 from kdeclf.operations.update import id_column, update_model
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
@@ -186,6 +188,15 @@ class Fitting(ScikitLearnClassifier):
         given = pd.Series([ids] if np.isscalar(ids) else ids if isinstance(ids, pd.Series) else list(ids))
         with self._threads():
             return self._updated(update_model(self._model, Given(), as_text(cells_of(given, verbatim=True)).texts), {})
+
+    def share(self, min_rows: int = 5) -> Self:
+        """`kdeclf share`: a new classifier that holds no row. This one stays as it is."""
+        self._check_fitted()
+        with self._threads():
+            model, shared = share_model(self._model, min_rows)[0], copy(self)
+        vars(shared).pop("update_", None)
+        shared._adopt(model, list(self.classes_[np.argsort(self._order)][: len(model.classes)]), self.classes_.dtype)
+        return shared
 
     def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
         (model, changes), known = result, self.classes_[np.argsort(self._order)]

@@ -49,6 +49,8 @@ class Cases:
     forgotten: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Salted hashes of the ids that are never to be learned again."""
     salt: bytes = b""
+    draws: Floats | None = None
+    """If these are a sample of the rows: each one's number from 0 to 1, which had to lie below its class's rate."""
 
     @classmethod
     def of(cls, data: Dataset, schema: Schema) -> Self:
@@ -78,7 +80,7 @@ class Cases:
 
     def _mapped(self, change: Callable[[list[Any]], Any], *others: Self) -> Self:
         """With each per-row part made from that part of these cases and of the others."""
-        every, per_row = (self, *others), ("labels", "weights", "ids", "files", "lines", "groups", "times")
+        every, per_row = (self, *others), ("labels", "weights", "ids", "files", "lines", "groups", "times", "draws")
         parts = {
             key: change([getattr(each, key) for each in every]) for key in per_row if getattr(self, key) is not None
         }
@@ -158,6 +160,7 @@ class Cases:
             and within(self.weights, shape, 5e-324, 1e30)
             and within(self.lines, shape, kind="i")
             and within(self.forgotten, (self.forgotten.size,), kind="i")
+            and (self.draws is None or within(self.draws, shape, 0, 1))
             and isinstance(self.salt, bytes)
             and len(self.salt) in (0, 16)
             and (self.groups is None or within(self.groups, shape, kind="i"))

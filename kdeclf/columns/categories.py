@@ -13,7 +13,9 @@ from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.columns.views import Axis, Check, Tracking
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Mask, are_texts
+from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.names import SpellingMatcher, folded, trimmed
 from kdeclf.tables.numerals import Numeral, Numerals
@@ -71,6 +73,15 @@ class Categories(Feature):
         rare, spellings = tuple(sorted(seen.keys() - levels)), tuple(key and spelling[key] for key in levels)
         return replace(self, missing=missing, levels=levels, spellings=spellings, rare=rare)
 
+    def shared_cells(self, batch: Batch, support: Floats) -> TextColumn:
+        column, numerals = batch.text(self.name), batch.origin.numerals
+        keys = np.unique([self.level_of(text, numerals) or "" for text in column.texts], return_inverse=True)[1]
+        rows = np.bincount(keys[column.codes], support, len(keys))
+        few = rows[keys] < ENOUGH
+        other = RARE if rows[rows < ENOUGH].sum() >= ENOUGH else column.texts[int(rows[keys].argmax())]
+        texts, codes = np.unique(np.where(few, other, np.array(column.texts, object)), return_inverse=True)
+        return TextColumn(codes[column.codes], texts.tolist())
+
     @property
     def every_level(self) -> tuple[str, ...]:
         return self.levels + self.rare
@@ -101,6 +112,9 @@ class Categories(Feature):
         key = self.key(text, numerals)
         if key in self._numbers or numerals.is_missing(key):
             return key if key in self._numbers else ""
+        if RARE in self._numbers:
+            # A shared model cannot tell a new level from those whose names it dropped.
+            return self._matcher.find(key) or RARE
         # Format 2 spelled a typed duration in seconds, a float32 with a double's digits, and a frame's bytes as b'ab'.
         if " days " in key:
             return self._durations.get(seconds := duration(key)) or self._matcher.find(repr(seconds))

@@ -14,7 +14,7 @@ from kdeclf.columns.views import Axis, Tracking
 from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
 from kdeclf.numerics.scaling import typical
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.numerals import Numerals
 
 UNSEEN = -np.inf
@@ -57,6 +57,7 @@ class Folds:
     counts: Floats
     priors: Floats
     held: list[Floats]
+    support: Floats | None = None
 
     def stacked(self) -> tuple[Ints, Floats]:
         """Each fold's rows in turn, and their weights. A row of weight 3 may lie in three folds."""
@@ -166,6 +167,14 @@ class Feature(Column, ABC):
 
     def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
         """Attach to these training cells whatever is too costly to derive twice; or zeros, if they are only counted."""
+
+    def shared_cells(self, batch: Batch, support: Floats) -> Cells:
+        """The training cells, without any name that too few rows have. Their `support` must add up to one."""
+        return batch.cells[self.name]
+
+    def shared(self, batch: Batch, support: Floats) -> Self:
+        """Without any value that it took from a single training cell."""
+        return self
 
     @property
     def words(self) -> tuple[str, ...]:

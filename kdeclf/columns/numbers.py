@@ -10,7 +10,7 @@ from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Mask, has_any, is_number
-from kdeclf.numerics.scaling import median, quantiles
+from kdeclf.numerics.scaling import aggregated, median, quantiles
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.clocks import duration, has_two_fields
@@ -68,6 +68,15 @@ class Measure(Feature):
         informative = total >= max(3, min(20, 0.02 * counts.sum()))
         fill = median(values[present], counts[present]) if informative else None
         return replace(self.learned(values[present]), missing=round(total, 6), fill=fill)
+
+    def shared(self, batch: Batch, support: Floats) -> Self:
+        return self.blurred(aggregated(self.values(batch), support), support)
+
+    def blurred(self, means: Floats, counts: Floats) -> Self:
+        """With these in place of the training values."""
+        return (
+            self if self.fill is None else replace(self, fill=median(np.where(np.isinf(means), np.nan, means), counts))
+        )
 
     @property
     def coordinate_levels(self) -> list[int]:

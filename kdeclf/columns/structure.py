@@ -53,6 +53,8 @@ class Structure:
     """How many of the row's exact copies are held out as one. Infinite for all of them."""
     alike: Hashes | None = None
     """Equal for rows that vouch for each other, where some do without being exact copies."""
+    support: Floats | None = None
+    """For a model to be shared, each row's part of the distinct rows that anything in it must rest on."""
 
     def take(self, rows: Mask) -> Self:
         parts: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}

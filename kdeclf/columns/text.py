@@ -68,6 +68,9 @@ class Text(TokenFeature):
         text = "" if numerals.is_missing(text) else text
         return plain_tokens(text) if self.plain else tokenise(text, self.faces)
 
+    def may_share(self, token: str) -> bool:
+        return token == WHOLE or not token.startswith(WHOLE)
+
     def _visible(self, batch: Batch) -> list[str]:
         texts = ["" if batch.origin.numerals.is_missing(text) else text for text in batch.text(self.name).texts]
         return list(map(without_markup, texts)) if self.plain else texts
@@ -121,7 +124,7 @@ class Text(TokenFeature):
         return self.token_counts
 
     def with_markers(self, words: tuple[str, ...]) -> Self:
-        return replace(self, markers=words)
+        return replace(self, markers=tuple(filter(self._positions.__contains__, words)))
 
     def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
         feature, coordinates = super().cross_fitted(batch, folds, decide)

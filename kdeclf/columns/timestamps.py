@@ -218,6 +218,10 @@ class Timestamp(Cyclic, Elapsed):
         first, last = max(first, float(values.min())), min(last, float(values.max()))
         return replace(self, first=first, last=last, cycles=cycles, arrivals=())
 
+    def blurred(self, means: Floats, counts: Floats) -> Self:
+        ends, arrivals = self.learned(means[np.isfinite(means)]), self.arrivals and period_of(means, counts)
+        return replace(super().blurred(means, counts), first=ends.first, last=ends.last, arrivals=arrivals)
+
     @property
     def width(self) -> int:
         return 1 + 2 * len(self.cycles)

@@ -21,6 +21,7 @@ import numpy as np
 from kdeclf.columns.column import Feature, Folds
 from kdeclf.columns.grams import incidence
 from kdeclf.numerics.arrays import Floats, Ints, are_texts, is_number, within
+from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.numerals import Numerals
 
@@ -48,6 +49,9 @@ class TokenFeature(Feature):
 
     @abstractmethod
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]: ...
+
+    def may_share(self, token: str) -> bool:
+        return True
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -84,6 +88,9 @@ class TokenFeature(Feature):
         cells, codes, classes = self._tokenised(batch), batch.text(self.name).codes, len(folds.priors)
         tokens, held_by = incidence(cells)
         kept = _commonest(tokens, np.bincount(codes, folds.counts, len(cells)) @ held_by, classes)
+        if folds.support is not None:
+            rows = np.bincount(codes, folds.support, len(cells)) @ held_by
+            kept = [position for position in kept if rows[position] >= ENOUGH and self.may_share(tokens[position])]
         feature = replace(self, vocabulary=tuple(tokens[position] for position in kept), priors=folds.priors)
         held_by, roots = held_by[:, kept].astype(float), np.sqrt(np.maximum(list(map(len, cells)), 1))
         held_by.sort_indices()

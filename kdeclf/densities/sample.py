@@ -31,6 +31,8 @@ class Sample:
     """A row of the table that each stands for."""
     folds: Ints | None = None
     """Without groups, each row's number in the validation plan, which fixes its fold."""
+    support: Floats | None = None
+    """For a model to be shared: whatever it keeps of some rows needs these to add up to one."""
 
     @classmethod
     def merged(
@@ -110,7 +112,7 @@ class Sample:
         return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
-        per_row = ("points", "labels", "counts", "held", "groups", "origins", "folds")
+        per_row = ("points", "labels", "counts", "held", "groups", "origins", "folds", "support")
         return replace(self, **{name: own[keep] for name in per_row if (own := getattr(self, name)) is not None})
 
     def reweighted(self, factors: Floats) -> Self:

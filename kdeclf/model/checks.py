@@ -62,6 +62,7 @@ def check_model(model: Model) -> None:
         levels = feature.coordinate_levels[0]
         _need(not levels or within(profile.values, profile.values.shape, 0, levels - 1), "profiles")
     _need(model.cases is None or model.cases.is_valid(model.schema, classes), "cases")
+    _need(model.min_rows is None or (is_number(model.min_rows, 2) and model.cases is None), "cases")
     _need(is_number(model.rows_per_group, 0.5, 1e30), "profiles")
     # Each backend knows its own settings best: they are right if they can score a training row.
     with np.errstate(invalid="raise", divide="raise", over="raise"):

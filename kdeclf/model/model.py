@@ -68,7 +68,9 @@ class Model(Settings):
     profiles: tuple[Profile, ...]
     rows_per_group: float
     cases: Cases | None
-    """None if it is condensed, or comes from a release that kept none."""
+    """None if it is shared, or comes from a release that kept none. Scoring never needs them."""
+    min_rows: int | None = None
+    """If it is shared, the fewest distinct rows that any part of it rests on."""
     row_counts: Floats | None = None
     """Each class's rows in the whole table, if that was sampled. The sample has their proportions."""
     for_records: bool = False
@@ -110,14 +112,18 @@ class Model(Settings):
             self.blend, self.sample if self.textbook else self.sample.in_single_precision(), self.for_records
         )
 
-    def require_cases(self, purpose: str) -> Cases:
-        if self.cases is None:
-            why, how = "is from an earlier release, which did not keep its rows as they were read", ""
-            if self.condensed:
-                why = "is condensed, so it holds representatives and not its rows"
-                how = f" with {option('max_points', math.ceil(self.class_counts.sum()))}"
-            raise ModelError(f"the model cannot {purpose}: it {why}.\nFit it again{how}.")
-        return self.cases
+    def require_cases(self, purpose: str, every: bool = False) -> Cases:
+        """Of a very long table they are a sample, which will not do if `every` row is needed."""
+        if self.min_rows:
+            why = "it was made to be shared, so it holds no rows.\nUse the model that it was made from"
+        elif self.cases is None:
+            why = "it is from an earlier release, which did not keep its rows as they were read.\nFit it again"
+        elif every and self.cases.draws is not None:
+            rows = math.ceil(self.class_counts.sum())
+            why = f"it keeps only a sample of its rows.\nFit it again with {option('max_points', rows)}"
+        else:
+            return self.cases
+        raise ModelError(f"the model cannot {purpose}: {why}.")
 
     def monitor(self, sampled: int) -> Monitor:
         return Monitor(self.schema, self.sample, self.profiles, self.rows_per_group, sampled)

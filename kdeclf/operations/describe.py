@@ -29,6 +29,8 @@ def describe_model(model: Model) -> dict[str, Any]:
         "rows": _count(totals.sum()),
         "points": len(model.sample),
         "condensed": model.condensed,
+        "holds_rows": model.min_rows is None,
+        "min_rows": model.min_rows,
         "classes": model.classes,
         "class_counts": dict(zip(model.classes, map(_count, totals), strict=True)),
         "priors": dict(zip(model.classes, model.priors.tolist(), strict=True)),

@@ -22,6 +22,7 @@ from kdeclf.training.choose import fit_model
 from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.recipe import Recipe
 from kdeclf.training.stream import sampled_model
+from kdeclf.training.thinning import MOST_CASES
 
 MOST_CELLS, FEWEST_ROWS = 10_000_000, 100_000
 """A table beyond both is sampled."""
@@ -38,7 +39,7 @@ def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = 
 
     def too_long(rows: int, row_size: float) -> bool:
         if recipe.max_points or not lineup.textbook:
-            return rows > most_rows(row_size)
+            return rows > max(most_rows(row_size), MOST_CASES)
         if rows * row_size * BYTES_A_CELL > memory:
             raise DataError(
                 f"{recipe.backend} keeps every row, and over {rows:,} of these will not fit in {memory / 1e9:.1f} GB."

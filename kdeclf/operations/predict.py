@@ -53,7 +53,7 @@ def predict_table(
     if not reasons:
         decider.target.require_goal()
     if neighbours:
-        decider.model.require_cases("name neighbours")
+        decider.model.require_cases("name neighbours", every=True)
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
     added = {
         **answer_names(classes, policy, proba),
@@ -152,7 +152,7 @@ def status_column(decisions: Decisions, good: Mask) -> Cells:
 
 def _neighbour_columns(scored: Scored, model: Model, nearest: Nearest, count: int) -> Iterator[Cells]:
     (found, _, similarities), good = nearest.find(scored.queries, count), ~scored.batch.bad
-    cases = model.require_cases("name neighbours")
+    cases = model.require_cases("name neighbours", every=True)
     for rows, similarity in zip(spread(found, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
         names = cases.names(rows[rows >= 0])
         yield TextColumn(spread(names.codes, rows >= 0, -1), [*names.texts, ""])

@@ -1,6 +1,5 @@
 """Adding, replacing and forgetting a model's rows."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -12,22 +11,24 @@ import pandas as pd
 from kdeclf.columns.cases import Cases
 from kdeclf.columns.ids import id_key
 from kdeclf.columns.labels import find_classes
-from kdeclf.errors import ModelError, OptionError
+from kdeclf.columns.structure import group_keys
+from kdeclf.errors import ModelError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.model import Model
+from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.operations.describe import describe_model
-from kdeclf.operations.fit import check_decisions
 from kdeclf.operations.learned import learned_before
 from kdeclf.operations.new_cases import Given
+from kdeclf.operations.refit import dataset_from, refitted
 from kdeclf.tables.cells import TextColumn
-from kdeclf.training.choose import fit_model
 from kdeclf.training.recipe import Recipe
+from kdeclf.training.thinning import draws_of, rates_of, thinned
 
 
 def id_column(model: Model) -> str:
-    if (name := model.require_cases("forget rows").roles["id"]) is None:
+    if (name := model.require_cases("forget rows", every=True).roles["id"]) is None:
         raise ModelError(f"the model cannot forget rows: they have no ids.\nFit it again with {option('id')}.")
     return name
 
@@ -35,7 +36,10 @@ def id_column(model: Model) -> str:
 def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tuple[Model, dict[str, Any]]:
     """The new model, and what `update --json` prints. An id to forget is not learned either."""
     old = model.require_cases("be updated")
-    both, classes = (old.followed_by(given.cases), list(given.classes)) if given.cases else (old, model.classes)
+    classes, offered = list(given.classes or model.classes), given.cases
+    if offered and old.draws is not None:
+        offered = _drawn(old, offered, len(classes))
+    both = old.followed_by(offered) if offered else old
     is_old, cells = np.arange(len(both)) < len(old), both.fingerprints(model.schema)
     prints = cells ^ hash_rows(np.column_stack([both.labels, both.weights]))
     ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(id_key, object))
@@ -62,6 +66,15 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
         "kept_out": int(barred.sum()),
         "unknown_ids": wanted[~wanted.isin(ids)].tolist(),
     }
+    totals = np.append(model.class_counts, np.zeros(len(classes) - len(model.classes)))
+    if given.cases and old.draws is not None:
+        # The rows that were not drawn are taken to be new as often as those that were.
+        share = figures["added"] / len(offered) if offered else 1
+        totals += share * np.bincount(given.cases.labels, given.cases.weights, len(classes))
+        figures |= {
+            "added": (added := round(share * len(given.cases))),
+            "unchanged": len(given.cases) - added - figures["replaced"],
+        }
     if unknown := figures["unknown_ids"]:
         notices.warn(f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}.")
     if barred.any():
@@ -71,7 +84,7 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
             f"the model holds no cells of {listed(given.unused)}, which these rows fill. Fit it again to use them."
         )
     changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
-    new = _on_cases(model, both.take(kept), classes) if changed else model
+    new = _on_cases(model, both.take(kept), classes, totals) if changed else model
     if len(wanted):
         new = replace(new, cases=new.require_cases("forget rows").forgetting(wanted))
     return new, figures | _differences(model, new) | {
@@ -80,46 +93,33 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
     } | describe_model(new)
 
 
-def _on_cases(model: Model, cases: Cases, classes: list[str]) -> Model:
+def _on_cases(model: Model, cases: Cases, classes: list[str], totals: Floats) -> Model:
     with notices.listening(notices.Listener()) if classes == model.classes else nullcontext():
         labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
         classes, numbers = find_classes(
             labels, cases.weights, "the updated model", cases.batch, model.schema.used, model.classes
         )
-    cases = replace(cases, labels=numbers)
-    try:
-        parameters = model.parameters | _priors_without(model, set(model.classes) - set(classes))
-        recipe = replace(Recipe.of(parameters), max_points=sys.maxsize)
-        data = cases.dataset(model.schema, classes, model.plan.found)
-        named: dict[str, Any] = {
-            key: tuple(model.parameters.get(key) or ()) for key in ("features", "categorical", "text", "dates")
-        }
-        new = fit_model(replace(data, choices=replace(data.choices, **named)), recipe, warn=False)
-    except OptionError as error:
-        cause = str(error).partition("\n")[0]
-        raise ModelError(
-            f"the options that the model was fitted with do not suit its new rows: {cause}\nFit it again with others."
-        ) from None
+    each = (totals / np.bincount(cases.labels, minlength=len(totals)).clip(1))[cases.labels]
+    totals = np.bincount(numbers, each).astype(float).round(6)
+    cases, priors = replace(cases, labels=numbers), _priors_without(model, set(model.classes) - set(classes))
+    new = refitted(model, dataset_from(model, cases, classes, totals), Recipe.of(model.parameters | priors))
     if lost := [name for name in model.schema.used_names if name not in (*new.schema.used_names, new.plan.group)]:
         notices.warn(f"{listed(lost)} no longer tells the rows apart, and is left out from now on.")
-    kept = new.require_cases("be updated")
-    typed = dict(zip(model.classes, model.typed_classes or (), strict=False))
-    new = replace(
-        new,
-        cases=replace(
-            cases,
-            cells={name: cases.cells[name] for name in new.schema.used_names},
-            groups=kept.groups,
-            roles=cases.roles | {"group": new.plan.group},
-        ),
-        typed_classes=[typed[label] for label in classes] if typed.keys() >= set(classes) else None,
-        schema=new.schema.remembering(model.schema.reading()),
-        typed_names=model.typed_names,
-        plan=replace(new.plan, known_groups=model.plan.known_groups) if model.plan.knows_no_group else new.plan,
-        parameters=parameters,
+    groups = (
+        group_keys(cases.batch, group).view(np.int64)
+        if (group := new.plan.group) in cases.cells and group and cases.groups is None
+        else cases.groups
     )
-    check_decisions(new)
-    return new
+    cells = {name: cases.cells[name] for name in new.schema.used_names}
+    kept = replace(cases, cells=cells, groups=groups, roles=cases.roles | {"group": group})
+    row_counts = None if cases.draws is None else totals
+    return replace(new, cases=thinned(kept) if new.condensed else kept, row_counts=row_counts)
+
+
+def _drawn(old: Cases, new: Cases, classes: int) -> Cases:
+    """The rows that a sample like the old one would keep."""
+    draws = draws_of(new)
+    return replace(new, draws=draws).take(np.flatnonzero(draws <= rates_of(old, classes)[new.labels]))
 
 
 def _priors_without(model: Model, lost: set[str]) -> dict[str, Any]:

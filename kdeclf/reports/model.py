@@ -8,6 +8,7 @@ from kdeclf.reports.summary import (
     Description,
     column_note,
     held_out_text,
+    holding_text,
     settings_text,
     size_text,
 )
@@ -36,8 +37,8 @@ def column_rows(model: Description) -> Rows:
     rows = [["column", "role", "missing", "importance", *["width"] * bool(widths)]]
     for column in sorted(model["columns"], key=lambda column: -importance.get(column["name"], -9)):
         name, role = column["name"], Role(column["role"])
-        if role in REASONS:
-            rows.append([name, f"left out: {role}", *[""] * (len(rows[0]) - 2)])
+        if name not in importance:
+            rows.append([name, f"left out: {role if role in REASONS else 'told nothing'}", *[""] * (len(rows[0]) - 2)])
             continue
         kind = ", ".join(filter(None, [role, column_note(column)]))
         width = [f"{widths[name]:.3g}" if name in widths else ""] if widths else []
@@ -58,7 +59,7 @@ def word_rows(model: Description) -> Rows:
 def model_report(model: Description) -> str:
     screen = Screen()
     screen.say(model_headline(model), "bold")
-    for line in [origin(model), *held_out_text(model), ""]:
+    for line in [origin(model), holding_text(model), *held_out_text(model), ""]:
         screen.say(line)
     header, *rows = column_rows(model)
     screen.show(table(header, [[screen.label(name, 56), *rest] for name, *rest in rows], left=2))

@@ -132,3 +132,15 @@ def update_summary(found: Description, path: str, terminal: bool) -> str:
     lines += [f"{title}: {_few(items, room or 400)}" for title, items in news.items() if items]
     lines += [*held_out_text(found), f"wrote {path}"]
     return "".join(escape_controls(line) + "\n" for line in lines)
+
+
+def holding_text(model: Description) -> str:
+    if model["holds_rows"]:
+        return "holds training rows; kdeclf share makes a model without them"
+    return f"holds no rows: every part rests on at least {model['min_rows']:,} distinct ones"
+
+
+def share_summary(found: Description, path: str) -> str:
+    lines = [size_text(found), holding_text(found), *held_out_text(found)]
+    lines += [f"the full model: {_figures_text(found['full'])}"] if "accuracy" in found["full"] else []
+    return "".join(escape_controls(line) + "\n" for line in [*lines, f"wrote {path}"])

@@ -24,6 +24,7 @@ from kdeclf.numerics.scaling import Scaler
 from kdeclf.training.condense import Condensing, condense
 from kdeclf.training.fences import fit_fences
 from kdeclf.training.plan.validation import MOST_HELD_OUT, Validation
+from kdeclf.training.thinning import thinned
 
 MOST_HELD_SCORES = 1_000_000
 
@@ -47,7 +48,7 @@ class Rows:
         return cls(data, whole, whole, validation, _independent_rows(data, whole))
 
     def condensed(self, how: Condensing) -> Self:
-        if len(self.whole) <= how.most:
+        if len(self.whole) <= how.most and self.whole.support is None:
             return self
         sample, validation = condense(self.validation, how)
         return replace(self, sample=sample, validation=validation)
@@ -69,7 +70,7 @@ def assemble(settings: Settings, rows: Rows) -> Model:
         if unfamiliar:
             unfamiliar = replace(unfamiliar, members=(replace(unfamiliar.members[0], settings=member.settings),))
         settings = replace(settings, blend=replace(blend, members=(member,)), unfamiliar=unfamiliar)
-    if len(sample) < len(whole):
+    if len(sample) < len(whole) and whole.support is None:
         notices.note(
             f"condensed {len(whole):,} distinct rows to {len(sample):,} weighted representatives. "
             f"{option('max_points')} sets their number."
@@ -81,9 +82,14 @@ def assemble(settings: Settings, rows: Rows) -> Model:
         condensed=sample is not whole,
         novelty=_novelty(settings.schema, rows),
         profiles=profiles_of(settings.schema, whole, rows.independent),
-        cases=Cases.of(rows.data, settings.schema) if sample is whole else None,
+        cases=None if whole.support is not None else _cases(settings.schema, rows),
         rows_per_group=whole.independent_rows / rows.independent,
     )
+
+
+def _cases(schema: Schema, rows: Rows) -> Cases:
+    cases = Cases.of(rows.data, schema)
+    return cases if rows.sample is rows.whole else thinned(cases)
 
 
 def _resolved(member: Member, sample: Sample, classes: list[str]) -> Member:

@@ -14,6 +14,7 @@ from kdeclf.model.model import Model, Settings
 from kdeclf.model.plan import cell_keys
 from kdeclf.model.precedents import Precedents
 from kdeclf.model.priors import parse_priors
+from kdeclf.numerics.scaling import aggregated
 from kdeclf.numerics.threads import started
 from kdeclf.training.assemble import Rows, assemble
 from kdeclf.training.blending import Candidate
@@ -147,7 +148,7 @@ def _named_blends(encoding: Encoding, lineup: Lineup, seed: int) -> tuple[Rows, 
         familiar, unfamiliar = (second, familiar) if told else (familiar, second)
         unfamiliar = _held(unfamiliar, Scheme.GROUPS if data.choices.group else Scheme.STRETCHES)
         rows = rows if told or rows.sample is not rows.whole else others
-    if data.structure.times is not None and (held := forward_holdout(encoding, unfamiliar, seed)):
+    if data.structure.times is not None and (held := forward_holdout(encoding, unfamiliar, seed, search)):
         unfamiliar = replace(unfamiliar, holdout=held)
     return rows, familiar, None if unfamiliar is familiar else unfamiliar
 
@@ -156,11 +157,12 @@ def _with_precedents(settings: Settings, rows: Rows, seed: int) -> Settings:
     data, plan, familiar, unfamiliar = rows.data, settings.plan, settings.blend, settings.unfamiliar
     structure, schema = data.structure, settings.schema
     if unfamiliar and structure.times is not None and not len(schema.clocks):
-        plan = replace(plan, period=(float(structure.times.min()), float(structure.times.max())))
+        times = structure.times if structure.support is None else aggregated(structure.times, structure.support)
+        plan = replace(plan, period=(float(times.min()), float(times.max())))
     if structure.groups is not None:
         known = Precedents.of(structure.groups, data.labels, shares := Units.of_rows(data, seed).shares)
         # A column that the user left out has no say in an answer.
-        known = known.emptied() if plan.group in schema.ignored else known
+        known = known.emptied() if plan.group in schema.ignored or structure.support is not None else known
         plan = replace(plan, known_groups=known)
         if not settings.textbook and len(known.keys):
             familiar = with_group_history(familiar, data, known)

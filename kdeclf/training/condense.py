@@ -5,7 +5,7 @@ rows. A representative is its cell's mean, which also averages away noise that a
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 
 import numpy as np
@@ -17,11 +17,11 @@ from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.scaling import ENOUGH, Scaler
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
 from kdeclf.training.plan.units import FOLDS
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.plan.validation import GroupValidation, Validation
 
 GROUP = 256
 """Representatives per k-means run."""
@@ -54,6 +54,8 @@ def quotas(sizes: Ints, most: int) -> Ints:
 def condense(validation: Validation, how: Condensing) -> tuple[Sample, Validation]:
     """The condensed sample, and the validation that goes with it."""
     sample = validation.sample
+    if sample.support is not None:
+        return _with_floor(validation, how)
     allowed = quotas(sizes := np.bincount(sample.labels), how.most)
 
     def shaped_by(weights: Floats) -> Callable[[Floats], tuple[Sample, Ints]]:
@@ -66,6 +68,41 @@ def condense(validation: Validation, how: Condensing) -> tuple[Sample, Validatio
         return partial(_representatives, sample, cells)
 
     return validation.condensed(shaped_by, allowed < sizes)
+
+
+def _with_floor(validation: Validation, how: Condensing) -> tuple[Sample, Validation]:
+    """Each representative rests on enough rows. Each fold is scored against the means of the other folds' rows."""
+    sample, cells, done = validation.sample, np.empty(len(validation.sample), np.intp), 0
+    support = np.asarray(sample.support)
+    room = (
+        np.minimum(np.bincount(sample.labels, support.clip(max=1)) + 1e-9, np.bincount(sample.labels))
+        .astype(int)
+        .clip(1)
+    )
+    for rows, count in zip(sample.classes, quotas(room, max(how.most, len(room))).tolist(), strict=True):
+        points = _coordinates(sample, rows, how)
+        own = _merged(points, _cluster(points, np.ones(len(points)), count), support[rows])
+        cells[rows], done = done + own, done + own.max() + 1
+    whole = replace(sample, groups=sample.units)
+    by_folds = GroupValidation(whole, *(getattr(validation, each.name) for each in fields(Validation)[1:]))
+    eligible = by_folds.take(GroupValidation.eligible(whole)[validation.rows])
+    means, scored = eligible.condensed(lambda _: partial(_representatives, whole, cells), np.ones(len(room), bool))
+    return replace(means, groups=None, folds=None, held=means.counts), scored
+
+
+def _merged(points: Floats, cells: Ints, support: Floats) -> Ints:
+    """The rows of the smallest cells join the nearest other, until every cell has enough."""
+    while True:
+        cells = np.unique(cells, return_inverse=True)[1]
+        sizes = np.bincount(cells, support)
+        if len(sizes) == 1 or not (small := int((sizes < ENOUGH).sum())):
+            return cells
+        kept = np.sort(sizes.argsort(kind="stable")[1 + small // 5 :])
+        centres = np.column_stack([np.bincount(cells, column) for column in points.T]) / np.bincount(cells)[:, None]
+        moving = ~np.isin(cells, kept)
+        cells[moving] = kept[
+            (augmented(points[moving]) @ query_columns(centres[kept].astype(np.float32))).argmin(axis=1)
+        ]
 
 
 def _cells(sample: Sample, rows: slice, how: Condensing, weights: Floats, count: int) -> Ints:
@@ -143,6 +180,11 @@ def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Samp
     for column in np.flatnonzero(sample.numeric):
         offsets = sample.points[:, column] - points[cells, column]
         points[occupied, column] += np.bincount(cells, weights * offsets)[occupied] / totals[occupied]
+    for column in np.flatnonzero(~sample.numeric) if sample.support is not None else ():
+        # But together those levels are one row's, so a shared model takes the commonest.
+        tally = np.zeros((len(totals), sample.levels[column]))
+        np.add.at(tally, (cells, sample.points[:, column].astype(int)), weights)
+        points[:, column] = tally.argmax(axis=1)
     alone = np.bincount(cells, weights > 0) == 1
     held = np.where(alone, np.minimum(sample.held[member], totals), totals)
     representatives = replace(sample.rows(member), points=points, counts=totals, held=held).rows(occupied)

@@ -14,6 +14,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
+from kdeclf.numerics.scaling import aggregated
 from kdeclf.training.maps.text import TextMaps
 from kdeclf.training.plan.copies import distinct_sample
 from kdeclf.training.plan.units import WORD_FOLDS, Units
@@ -71,7 +72,13 @@ class Encoding:
     def _sample(data: Dataset, schema: Schema, matrix: Floats, folds: Folds, units: Units) -> Sample:
         (rows, counts), structure = folds.stacked(), data.structure
         together, groups = np.asarray(structure.together)[rows], units.numbers[rows] if units.whole else None
+        if (support := structure.support) is not None:
+            # Knots, cuts, fences and profiles are all taken from these values.
+            support, matrix = support[rows] * counts / data.counts[rows], matrix.copy()
+            for column in np.flatnonzero(schema.scalable):
+                matrix[:, column] = aggregated(matrix[:, column], support)
         sample, place = distinct_sample(matrix, data.labels[rows], counts, schema.levels, together, groups)
+        sample = sample if support is None else replace(sample, support=np.bincount(place, support).astype(float))
         # Of the rows that became one, the cells alone choose the origin.
         order = np.lexsort([np.asarray(structure.cells)[rows], place])
         first = order[np.unique(place[order], return_index=True)[1]]
@@ -84,7 +91,7 @@ class Encoding:
 def _cross_fitted(data: Dataset, schema: Schema, units: Units, decide: bool) -> tuple[Schema, Floats, Folds]:
     held = units.held_out(WORD_FOLDS) if schema.supervised else [data.counts]
     schema, matrix = schema.cross_fitted(
-        data.batch, folds := Folds(data.labels, data.counts, data.priors, held), decide
+        data.batch, folds := Folds(data.labels, data.counts, data.priors, held, data.structure.support), decide
     )
     return schema, filled(matrix, folds.stacked()[1], schema.levels), folds
 

@@ -30,6 +30,8 @@ class Recipe:
     seed: int = 0
     target: Target = field(default_factory=Target)
     encoder: str | None = None
+    shared: bool = False
+    """Whether the rows come with the `support` of a model that is to hold none."""
 
     def __post_init__(self) -> None:
         settings = self.settings()
@@ -62,7 +64,7 @@ class Recipe:
         return f"{self.backend}-{bandwidth}" if (self.backend, bandwidth) in ADAPTING else self.backend
 
     def parameters(self) -> dict[str, object]:
-        plain = {name: value for name, value in vars(self).items() if name not in ("options", "target")}
+        plain = {name: value for name, value in vars(self).items() if name not in ("options", "target", "shared")}
         return plain | dict(self.options) | asdict(self.target)
 
     @classmethod

@@ -8,13 +8,14 @@ import numpy as np
 
 from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
+from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.model.blend import Blend, Calibration, Member
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_ahead, map_pieces
 from kdeclf.training.assemble import Rows
 from kdeclf.training.blending import Candidate, gets_power
-from kdeclf.training.condense import Condensing
+from kdeclf.training.condense import Condensing, condense
 from kdeclf.training.encoding import Encoding
 from kdeclf.training.members.declaration import FEW_ROWS, Built, Declaration, Start, Trial
 from kdeclf.training.members.lineup import Lineup
@@ -61,6 +62,10 @@ class Search:
         seen = np.arange(whole.width) if seen is None else seen
         whitening = metrics.mean.whitening(whole.columns(seen)) if metrics else np.ones(len(owners(whole.levels[seen])))
         return Condensing(self._lineup.condense_to, self._scalers[first.scale], whitening, seen)
+
+    def centres_of(self, sample: Sample) -> Sample:
+        """Some of the rows, condensed as the model's are."""
+        return condense(Validation.of(sample), self._condensing(self.rows))[0]
 
     def blend(self) -> Blend:
         return self._lineup.join(self.candidates(), self.rows.validation)

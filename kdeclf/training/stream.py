@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from kdeclf.columns.cases import Cases
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import dataset_of
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_unlabelled
@@ -32,9 +33,8 @@ from kdeclf.training.assemble import assemble
 from kdeclf.training.choose import choose
 from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.recipe import Recipe
+from kdeclf.training.thinning import RARE, draws_of, thinned
 
-RARE = 0.1
-"""No class gets fewer rows than this share of an equal part of the sample, unless it has fewer."""
 HEAVY = 4
 """Beyond this many times the mean weight, a row's chance grows with its weight."""
 
@@ -96,6 +96,8 @@ def sampled_model(
         f"{table.name} has {spool.rows:,} rows, so the settings are chosen on a sample of {len(data.labels):,} that "
         "keeps the rare classes. Every row is checked and counted."
     )
+    rates, written = draw.rates_in(data.batch), data.counts if data.weights is None else data.weights
+    weights = written * rates / draw.chances_in(data.batch)
     data = data.reweighted(data.counts * (draw.rate / draw.chances_in(data.batch))).embedded(recipe.encoder)
     settings, rows = choose(data, recipe)
     count = partial(_counted, settings, choices, Structure(clock=data.structure.clock))
@@ -129,7 +131,9 @@ def sampled_model(
     )
     sample = rows.sample.reweighted((totals * unit / rows.sample.totals)[rows.sample.labels])
     row_counts = totals if draw.whole_counts else totals / draw.mean_weight
-    return replace(assemble(settings, replace(rows, sample=sample)), row_counts=row_counts)
+    cases = replace(Cases.of(rows.data, schema), weights=weights)
+    cases = thinned(replace(cases, draws=draws_of(cases) * rates))
+    return replace(assemble(settings, replace(rows, sample=sample)), row_counts=row_counts, cases=cases)
 
 
 def _counted(

@@ -21,7 +21,7 @@ from kdeclf.training.assemble import Rows
 from kdeclf.training.blending import blend
 from kdeclf.training.encoding import Encoding
 from kdeclf.training.members.later import RECENT_CELLS
-from kdeclf.training.members.lineup import LATER, UNTIMED, Lineup
+from kdeclf.training.members.lineup import Lineup
 from kdeclf.training.plan.folds import fitting_units
 from kdeclf.training.plan.forward import Fold, fair_share, forward_folds, shows_the_future, with_late_classes_spread
 from kdeclf.training.plan.units import STRETCHES, stretches
@@ -51,9 +51,11 @@ def later_blend(encoding: Encoding, lineup: Lineup, seed: int) -> Blend:
     timed = len(np.unique(np.asarray(data.structure.times))) >= FEWEST_TIMES or bool(data.choices.time)
     rows = Rows.of(part, encoding.part(share, fitting_units(part, seed, timed))[1], rng)
     rows = replace(rows, validation=rows.validation.thinned(MOST_TESTED))
-    search = Search(replace(lineup, members=LATER if len(encoding.schema.clocks) else UNTIMED), encoding, rows, rng)
+    search = Search(
+        replace(lineup, members=lineup.later if len(encoding.schema.clocks) else lineup.untimed), encoding, rows, rng
+    )
     candidates, queries = search.candidates(), search.rows.validation
-    tests = _forward_tests(encoding, data, share, [each.member for each in candidates], seed)
+    tests = _forward_tests(encoding, data, share, [each.member for each in candidates], seed, search)
     if not tests:
         # Only a forward fold can show that the latest habits last.
         candidates = [each for each in candidates if each.member.name != RECENT_CELLS.name]
@@ -83,10 +85,10 @@ def later_blend(encoding: Encoding, lineup: Lineup, seed: int) -> Blend:
     return replace(found, members=members, holdout=forward or replace(held, scheme=scheme))
 
 
-def forward_holdout(encoding: Encoding, found: Blend, seed: int) -> Holdout | None:
+def forward_holdout(encoding: Encoding, found: Blend, seed: int, search: Search) -> Holdout | None:
     """Of a blend that was chosen in some other way. None if the period is too short to tell."""
     data = with_late_classes_spread(encoding.data)
-    tests = _forward_tests(encoding, data, fair_share(data, data.counts, MOST_ROWS), list(found.members), seed)
+    tests = _forward_tests(encoding, data, fair_share(data, data.counts, MOST_ROWS), list(found.members), seed, search)
     return _holdout(data, tests, [bayes(found.log_ratio(test.scores, test.priors), test.priors) for test in tests])
 
 
@@ -101,7 +103,9 @@ def _holdout(data: Dataset, tests: list[_Test], posteriors: list[Floats]) -> Hol
     return Holdout(np.vstack(posteriors), data.labels[rows], counts, Scheme.FORWARD, rows=rows)
 
 
-def _forward_tests(encoding: Encoding, data: Dataset, share: Floats, members: list[Member], seed: int) -> list[_Test]:
+def _forward_tests(
+    encoding: Encoding, data: Dataset, share: Floats, members: list[Member], seed: int, search: Search
+) -> list[_Test]:
     def tested(fold: Fold) -> _Test:
         trained, clocks = share * (fold.trained > 0), encoding.schema.clocks
         weights = fair_share(data, share * (fold.tested > 0), min(MOST_TESTED, 500_000 // len(data.classes)))
@@ -110,11 +114,13 @@ def _forward_tests(encoding: Encoding, data: Dataset, share: Floats, members: li
         matrix = encoding.scored(plain, rows, vectors)
         order, scores = np.lexsort([hash_rows(matrix), data.labels[rows]]), {}
         matrix[:, clocks] = matrix[:, clocks].clip(max=past.points[:, clocks].max(axis=0))
+        centres = past if past.support is None else search.centres_of(past)
         for member in members:
-            seen = member.view_of(past.in_single_precision())
-            scores[member.name] = KnownCells(member.settings.for_folds(seen).fit(seen)).at(member.view(matrix[order]))[
-                1
-            ]
+            seen, settings = member.view_of(centres.in_single_precision()), member.settings
+            settings = settings.for_folds(seen)
+            if centres is not past:
+                settings = settings.learned(member.view_of(past), np.random.default_rng(seed))
+            scores[member.name] = KnownCells(settings.fit(seen)).at(member.view(matrix[order]))[1]
         return _Test(rows[order], weights[rows[order]] / weights[rows].mean(), past.priors, scores)
 
     folds = forward_folds(data, FOLDS)

@@ -68,6 +68,7 @@ def test_a_model_holds_no_folder_and_no_cell_of_a_column_that_told_nothing(run, 
     table.to_csv(tmp_path / "payroll" / "rows.csv", index=False)
     columns = run("fit", "payroll/rows.csv", "--label", "y", "--json").json["columns"]
     assert [each["name"] for each in columns if each.get("informative") is False] == ["note"]
+    assert "left out: told nothing" in run("inspect", "model.pkl", "--report", "page.html").out
     held = (tmp_path / "model.pkl").read_bytes()
     assert b"rows.csv" in held and b"payroll" not in held and b"secret" not in held
 

@@ -15,6 +15,7 @@ from kdeclf.densities.boxes.grids import BINS, UNKNOWN, Binned, binned, summed
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
 from kdeclf.numerics.probability import softmax_in_place
+from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.numerics.threads import map_pieces, spans
 
 CUTS, RATE, RIDGE = 4, 0.25, 8.0
@@ -123,6 +124,7 @@ class _Product:
         # Natural repeats of a row that is held out stay in.
         self._weights = unit * (sample.counts - out * (sample.held if sample.groups is None else sample.counts))
         self.tested = unit * sample.counts * out
+        self._support = None if sample.support is None else sample.support * self._weights / (unit * sample.counts)
         self._seen, classes = np.flatnonzero(self._weights > 1e-12), len(sample.classes)
         self._logits = np.log(sample.priors)[:, None].repeat(len(sample), axis=1)
         self._free = slice(int(classes == 2), classes)
@@ -156,6 +158,9 @@ class _Product:
             cells = small.astype(np.intp)
             sums = np.array([np.bincount(cells, each, 2**CUTS) for each in (*slopes, *curvatures, weights)])
             values = (RATE * (sums[: len(slopes)] / (sums[len(slopes) : -1] + RIDGE)).clip(-5, 5)).astype(np.float32)
+            if self._support is not None:
+                few = np.bincount(cells, self._support, 2**CUTS) < ENOUGH
+                values[:, few] = sums[-1, few] = 0
             self._logits[self._free] += values.take(cells, axis=1)
             self.grids.append((columns, masks, sums[-1].astype(np.float32), values.T.copy()))
         return self

@@ -87,7 +87,10 @@ class TextMaps:
             data.labels[first][order], int(min(MOST_ROWS, MOST_CHARACTERS / (1 + length))), None
         )
         rows, counts = first[order[kept]], np.bincount(which, data.counts)[order[kept]] * stands_for
-        self._grams, self._inputs = Grams.of([column[rows] for column in self._columns])
+        support = (
+            None if (own := data.structure.support) is None else np.bincount(which, own).astype(float)[order[kept]]
+        )
+        self._grams, self._inputs = Grams.of([column[rows] for column in self._columns], support)
         self._sum = sum(self._inputs[1:], self._inputs[0])
         self._sample = Sample(
             np.empty((len(rows), 0)),

@@ -15,6 +15,7 @@ from kdeclf.training.recipe import Recipe
 
 CONDENSE_ABOVE = 60_000
 CONDENSE_TO = 12_000
+SHARED_POINTS = 1500
 AUTO = [
     kernels.LEARNED_METRIC,
     kernels.LEARNED_CELLS,
@@ -37,8 +38,6 @@ LATER = [
     embeddings.VECTORS,
     embeddings.SENTENCES,
 ]
-UNTIMED = [each for each in AUTO if each is not maps.LEARNED_MAP]
-"""For later rows, where no timestamp is a feature. The map would remember the rows that a forward fold tests."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,25 @@ class Lineup:
     """Plain kinds of column, and double precision."""
     condense_above: int
     condense_to: int
+    later: Sequence[Declaration] = tuple(LATER)
+
+    @property
+    def untimed(self) -> list[Declaration]:
+        """For later rows, where no timestamp is a feature. The map would remember the rows that are tested."""
+        return [each for each in self.members if each is not maps.LEARNED_MAP]
 
 
 def lineup_for(recipe: Recipe) -> Lineup:
-    most = recipe.max_points
-    if (backend := recipe.settings()) is None:
+    most, backend = recipe.max_points, recipe.settings()
+    if recipe.shared and backend is None:
+        return Lineup(_shareable(AUTO), blend, False, 0, SHARED_POINTS, _shareable(LATER))
+    if backend is None:
         return Lineup(AUTO, blend, False, most or CONDENSE_ABOVE, most or CONDENSE_TO)
     member = named_member(recipe.backend, backend, recipe.scale or "standard", recipe.naive)
-    return Lineup([member], partial(alone, recipe.calibrate), True, most or sys.maxsize, most or sys.maxsize)
+    above, to = (0, most or SHARED_POINTS) if recipe.shared else (most or sys.maxsize,) * 2
+    return Lineup([member], partial(alone, recipe.calibrate), True, above, to)
+
+
+def _shareable(members: list[Declaration]) -> list[Declaration]:
+    """The learned cells grow with the rows, and most hold only a few."""
+    return [each for each in members if each not in (kernels.LEARNED_CELLS, later.LEARNED_CELLS, later.RECENT_CELLS)]

@@ -11,6 +11,7 @@ from kdeclf.columns.kinds import Kinds
 from kdeclf.columns.schema import Schema
 from kdeclf.model.plan import Plan
 from kdeclf.numerics.hashing import hash_rows
+from kdeclf.numerics.scaling import aggregated
 from kdeclf.training.levels import with_levels_in_order
 from kdeclf.training.plan.copies import copies_of, pasted_together
 from kdeclf.training.plan.groups import hidden_groups
@@ -23,7 +24,7 @@ def planned(data: Dataset, auto: bool) -> tuple[Dataset, Schema]:
     """The rows with their whole structure, and their schema. A part of a planned table keeps that table's plan."""
     schema = data.learn_schema(auto)
     if data.structure.cells is not None:
-        return data, _settled(schema, data, auto)
+        return _blurred(data, _settled(schema, data, auto))
     if data.structure.groups is None and (found := hidden_groups(data, schema)):
         name, keys = found
         # Like a named one it is no feature, unless the user said so.
@@ -48,6 +49,17 @@ def planned(data: Dataset, auto: bool) -> tuple[Dataset, Schema]:
 
 def _settled(schema: Schema, data: Dataset, auto: bool) -> Schema:
     return with_levels_in_order(schema, data) if auto else schema
+
+
+def _blurred(data: Dataset, schema: Schema) -> tuple[Dataset, Schema]:
+    """For a model to be shared, the schema keeps no value of a single row."""
+    if (support := data.structure.support) is None:
+        return data, schema
+    schema, clock = schema.with_columns(each.shared(data.batch, support) for each in schema.used), schema.clock
+    if clock:
+        own = [each for each in schema.used if each.name == clock.name and isinstance(each, type(clock))]
+        clock = own[0] if own else clock.blurred(aggregated(np.asarray(data.structure.times), support), support)
+    return data, replace(schema, clock=clock)
 
 
 def _with_found_clock(data: Dataset, schema: Schema, auto: bool) -> Dataset:

@@ -66,9 +66,9 @@ class Validation:
     @classmethod
     def of(cls, sample: Sample, rng: np.random.Generator | None = None, most: int = MOST_HELD_OUT) -> "Validation":
         kind = Validation if sample.groups is None else GroupValidation
-        eligible = np.flatnonzero(kind._eligible(sample))
-        chosen, stands_for = stratified(sample.labels[eligible], most, rng)
-        rows = eligible[chosen]
+        usable = np.flatnonzero(kind.eligible(sample))
+        chosen, stands_for = stratified(sample.labels[usable], most, rng)
+        rows = usable[chosen]
         counts = sample.counts[rows] * stands_for
         counts *= (sample.counts / sample.held)[rows].sum() / max(counts.sum(), 1e-300)
         fold_ids = sample.units[rows]
@@ -76,7 +76,7 @@ class Validation:
         return kind(sample, sample.points[rows], sample.labels[rows], counts, rows, fold_ids, origins)
 
     @staticmethod
-    def _eligible(sample: Sample) -> Mask:
+    def eligible(sample: Sample) -> Mask:
         """A class's only unit cannot be held out: nothing would be left to recognise it by."""
         return np.asarray(sample.totals[sample.labels] > sample.held * (1 + 1e-9))
 
@@ -187,7 +187,7 @@ class GroupValidation(Validation):
     """Where the rows were condensed, what each fold is scored against."""
 
     @staticmethod
-    def _eligible(sample: Sample) -> Mask:
+    def eligible(sample: Sample) -> Mask:
         folds = np.asarray(sample.groups) % FOLDS
         return np.array([np.ptp(folds[rows]) > 0 for rows in sample.classes])[sample.labels]
 

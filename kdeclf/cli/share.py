@@ -1,0 +1,40 @@
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+from kdeclf.cli.console import emit_json, running
+from kdeclf.cli.options import EncoderPlace, Json, ModelPath, RunFlags, grouped, text
+from kdeclf.cli.outputs import check_model_output
+from kdeclf.tables.access import access_of
+from kdeclf.tables.atomic import refuse_overwriting, replacing
+
+
+@grouped
+def share(
+    *,
+    model_path: ModelPath,
+    output: Annotated[str, text("FILE", "Where to write the shared model.", "--output", "-o")],
+    min_rows: Annotated[int, text("N", "The fewest distinct rows that any part may rest on. Default: 5.")] = 5,
+    encoder: EncoderPlace = None,
+    as_json: Json = False,
+    run: RunFlags,
+) -> None:
+    """Make a model that holds no row, to hand over.
+
+    \b
+    kdeclf share model.pkl -o shared.pkl
+    """
+    from kdeclf.model.file import read_model, write_model
+    from kdeclf.operations.share import share_model
+    from kdeclf.reports.summary import share_summary
+
+    refuse_overwriting(output, [model_path])
+    check_model_output(output, as_json)
+    with running(run.jobs, run.quiet), replacing(output, access_of([model_path])) as stream:
+        model, figures = share_model(read_model(model_path, encoder), min_rows)
+        write_model(model, stream)
+    if not run.quiet:
+        with suppress(OSError):
+            sys.stderr.write(share_summary(figures, output))
+    if as_json:
+        emit_json(figures)
