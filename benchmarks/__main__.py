@@ -5,7 +5,19 @@ import warnings
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import commands, embeddings, fitting, members, million, peers, promises, records, scoring, sharing
+from benchmarks import (
+    commands,
+    embeddings,
+    fitting,
+    labelling,
+    members,
+    million,
+    peers,
+    promises,
+    records,
+    scoring,
+    sharing,
+)
 from kdeclf import KdeclfWarning
 from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import usable_cores
@@ -29,6 +41,7 @@ BENCHMARKS = {
     "sharing": sharing.sharing,
     "shared-speed": sharing.shared_speed,
     "growing": sharing.growing,
+    "labelling": labelling.labelling,
     "maps": peers.maps,
     "encoder": embeddings.encoder,
     "vectors": embeddings.vectors,

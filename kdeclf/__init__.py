@@ -6,7 +6,7 @@ from kdeclf.errors import DataError, KdeclfError, KdeclfWarning, ModelError, Not
 
 if TYPE_CHECKING:
     from kdeclf.api.classifier import KDEClassifier
-    from kdeclf.api.functions import compare, cross_validate, load, out_of_fold
+    from kdeclf.api.functions import compare, cross_validate, load, out_of_fold, suggest
     from kdeclf.api.reading import read_table
 
 __version__ = "2.0.0"
@@ -23,6 +23,7 @@ __all__ = [
     "load",
     "out_of_fold",
     "read_table",
+    "suggest",
 ]
 
 

@@ -9,19 +9,31 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from kdeclf.api.arguments import Deciding, add_column, as_column, as_decision_frame, asked, training_table, typed_labels
+from kdeclf.api.arguments import (
+    Deciding,
+    add_column,
+    as_column,
+    as_decision_frame,
+    asked,
+    selected,
+    training_table,
+    typed_labels,
+)
 from kdeclf.api.classifier import KDEClassifier
+from kdeclf.api.reading import read_table
+from kdeclf.columns.choices import ColumnChoices
 from kdeclf.errors import OptionError
 from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
 from kdeclf.operations.compare import compare_table
 from kdeclf.operations.cross_validate import CrossValidation, cross_validate_table, cv_figures
 from kdeclf.operations.out_of_fold import answers_of_folds
+from kdeclf.operations.suggest import suggest_rows
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
-from kdeclf.tables.frames import FrameTable, as_frame
+from kdeclf.tables.frames import FrameTable, as_frame, column_names
 from kdeclf.tables.names import trimmed
-from kdeclf.training.recipe import recipes_for
+from kdeclf.training.recipe import Recipe, recipes_for
 
 
 def cross_validate(
@@ -110,6 +122,26 @@ def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sampl
     label, weight = None if y is None else add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
     with new._threads():
         return compare_table(table, old._model, new._model, label, weight)
+
+
+def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFrame:
+    """The sheet of `kdeclf suggest`, with X's index. Its `attrs` hold the dict of `suggest --json`.
+
+    `label` names a column of X, which may be absent. The keywords are KDEClassifier's.
+    """
+    estimator = KDEClassifier(**parameters)
+    frame = read_table(X, text=[label]) if isinstance(X, str | os.PathLike) else as_frame(X)
+    names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
+    said: dict[str, Any] = {key: selected(given, names) for key, given in estimator._selections().items()}
+    choices = ColumnChoices(label, date_order=estimator.date_order, date_format=estimator.date_format, **said)
+    with estimator._threads():
+        sheet = suggest_rows(FrameTable(frame, names), choices, Recipe(**estimator._recipe_fields()), rows)
+    added = {name: cells.map(lambda text: text or None, object) for name, cells in sheet.added.items()}
+    result = frame.assign(**{name: pd.Series(own, frame.index, object) for name, own in added.items()}).iloc[
+        sheet.order
+    ]
+    result.attrs |= sheet.figures
+    return result
 
 
 def load(path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None = None) -> KDEClassifier:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from kdeclf import __version__
-from kdeclf.cli import compare, cv, drift, evaluate, explain, fit, inspect, predict, share, update
+from kdeclf.cli import compare, cv, drift, evaluate, explain, fit, inspect, predict, share, suggest, update
 from kdeclf.cli.command import Command
 from kdeclf.cli.console import GateFailure, complain
 from kdeclf.errors import KdeclfError, OptionError
@@ -107,7 +107,7 @@ def _stand_in_for_closed_streams() -> None:
             setattr(sys, name, io.TextIOWrapper(io.FileIO(number, "w", closefd=False), "utf-8", write_through=True))
 
 
-for _module in (fit, predict, evaluate, update, share, compare, cv, drift, inspect, explain):
+for _module in (fit, predict, evaluate, update, share, compare, cv, drift, inspect, explain, suggest):
     app.command(cls=Command)(_with_exit_codes(getattr(_module, _module.__name__.rpartition(".")[2])))
 
 

@@ -33,6 +33,9 @@ Report = Annotated[str | None, text("FILE.html", "Also write a self-contained pa
 Scheduler = Annotated[str | None, text("ADDRESS", "Work on an existing Dask cluster, as in tcp://host:8786.")]
 EncoderPlace = Annotated[str | None, text("NAME|FOLDER", "Where the model's sentence encoder is, if it has moved.")]
 Weight = Annotated[str | None, text("COLUMN", "A column of counts: weight 3 is three copies of the row.")]
+EscapeFormulas = Annotated[
+    bool, switch("--escape-formulas/--no-escape-formulas", "Put ' before cells that a spreadsheet would run.")
+]
 Priors = Annotated[str | None, text("LIST", "empirical, uniform, or each class's probability, as in a=0.9,b=0.1.")]
 
 
@@ -137,9 +140,7 @@ class OutputFlags:
     keep: Annotated[str | None, text("A,B", "Copy these input columns to the output.")] = None
     keep_all: Annotated[bool, switch("--keep-all", "Copy every input column to the output.")] = False
     proba: Annotated[bool, switch("--proba", "Add each class's probability.")] = False
-    escape_formulas: Annotated[
-        bool, switch("--escape-formulas/--no-escape-formulas", "Put ' before cells that a spreadsheet would run.")
-    ] = True
+    escape_formulas: EscapeFormulas = True
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.column import Column, Feature
-from kdeclf.columns.dataset import Dataset
+from kdeclf.columns.dataset import Dataset, are_a_pool
 from kdeclf.columns.kinds import Kinds, codes_of
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
@@ -49,6 +49,10 @@ class Cases:
     forgotten: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     """Salted hashes of the ids that are never to be learned again."""
     salt: bytes = b""
+    chosen: Ints | None = None
+    """One for a row that `suggest` picked on purpose."""
+    pool: "Cases | None" = None
+    """Rows without a label. Their own labels and weights mean nothing."""
     draws: Floats | None = None
     """If these are a sample of the rows: each one's number from 0 to 1, which had to lie below its class's rate."""
 
@@ -62,14 +66,24 @@ class Cases:
             cells,
             data.labels,
             data.counts if data.weights is None else data.weights,
-            None if name is None else _bare(batch.text(name)),
+            None if name not in batch.cells or name is None else _bare(batch.text(name)),
             # A file's name need not be valid text.
             TextColumn(files.codes, [os.path.basename(text).encode(errors="replace").decode() for text in files.texts]),
             lines,
             None if structure.groups is None else structure.groups.view(np.int64),
             None if "time" in structure.found else structure.times,
             {role: getattr(data.choices, role) for role in ROLES_KEPT},
+            chosen=np.zeros(len(batch), np.int8) if structure.chosen is None else structure.chosen.astype(np.int8),
+            pool=cls.unlabelled(data.pool, data.choices, schema) if data.pool else None,
         )
+
+    @classmethod
+    def unlabelled(cls, batch: Batch, choices: ColumnChoices, schema: Schema) -> Self:
+        ones = np.ones(len(batch))
+        return cls.of(Dataset(batch, [], [], choices, [], np.zeros(len(batch), int), ones, Structure()), schema)
+
+    def only(self, names: list[str]) -> Self:
+        return replace(self, cells={name: self.cells[name] for name in names}, pool=self.pool and self.pool.only(names))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -80,7 +94,10 @@ class Cases:
 
     def _mapped(self, change: Callable[[list[Any]], Any], *others: Self) -> Self:
         """With each per-row part made from that part of these cases and of the others."""
-        every, per_row = (self, *others), ("labels", "weights", "ids", "files", "lines", "groups", "times", "draws")
+        every, per_row = (
+            (self, *others),
+            ("labels", "weights", "ids", "files", "lines", "groups", "times", "draws", "chosen"),
+        )
         parts = {
             key: change([getattr(each, key) for each in every]) for key in per_row if getattr(self, key) is not None
         }
@@ -91,7 +108,8 @@ class Cases:
         return self._mapped(lambda parts: parts[0][rows])
 
     def followed_by(self, other: Self) -> Self:
-        return self._mapped(stacked, other)
+        own = replace(self, chosen=np.zeros(len(self), np.int8)) if self.chosen is None else self
+        return own._mapped(stacked, other)
 
     def forgetting(self, ids: Collection[str]) -> Self:
         """The salt differs from model to model, so that no one table of hashes serves for all."""
@@ -124,14 +142,18 @@ class Cases:
         classes = [classes[label] for label in present]
         batch = Batch(self.batch.origin, self.batch.lines, dict(self.cells))
         header, counts = list(schema.header), as_counts(self.weights)
-        return Dataset(batch, kinds, header, choices, classes, labels, counts, structure, weights=self.weights)
+        structure = replace(structure, chosen=None if self.chosen is None else self.chosen > 0)
+        pool = self.pool.batch.copy() if self.pool and are_a_pool(len(self.pool), len(self)) else None
+        return Dataset(
+            batch, kinds, header, choices, classes, labels, counts, structure, weights=self.weights, pool=pool
+        )
 
     def _unfitted(self, column: Column) -> Column:
         """Whether a category has many levels, and whether a text tells anything, depends on the rows."""
         if isinstance(column, Categories):
             plain = Categories(column.name, column.role)
             return codes_of(column.name, as_text(self.cells[column.name]).texts) or plain
-        return replace(column, informative=True) if isinstance(column, Text) else column
+        return replace(column, informative=True, topics=None) if isinstance(column, Text) else column
 
     def names(self, rows: Ints) -> TextColumn:
         if self.ids is not None:
@@ -161,6 +183,8 @@ class Cases:
             and within(self.lines, shape, kind="i")
             and within(self.forgotten, (self.forgotten.size,), kind="i")
             and (self.draws is None or within(self.draws, shape, 0, 1))
+            and (self.chosen is None or within(self.chosen, shape, 0, 1, "i"))
+            and (self.pool is None or self.pool.is_valid(schema, 1))
             and isinstance(self.salt, bytes)
             and len(self.salt) in (0, 16)
             and (self.groups is None or within(self.groups, shape, kind="i"))

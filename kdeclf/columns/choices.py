@@ -9,11 +9,15 @@ from typing import Any, Self
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option
 from kdeclf.tables.dates import ORDERS, is_pattern
+from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Table
 
 COLUMN_LISTS = ("features", "ignore", "categorical", "dates", "text")
 ROLES = ("label", "weight", "group", "id")
 """Each names one column that is not a feature."""
+OWN = "kdeclf_"
+"""Starts the names of the columns that `suggest` adds, which are never features."""
+DRAW, CHOSEN, RANDOM = f"{OWN}draw", "chosen", "random"
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,11 @@ class ColumnChoices:
         """The columns named under these keys, or under any."""
         return [name for names in (self._named(keys) if keys else self._named()).values() for name in names]
 
-    def as_spelled_in(self, table: Table) -> Self:
+    def as_spelled_in(self, table: Table, need_label: bool = True) -> Self:
         spelled: dict[str, Any] = {}
         for key, wanted in self._named().items():
+            if key == "label" and not (need_label or match_names(wanted, table.names)):
+                continue
             names = tuple(table.names[position] for position in table.locate(wanted, f"for {option(key)}").values())
             spelled[key] = names if key in COLUMN_LISTS else names[0]
         return replace(self, **spelled)
@@ -70,7 +76,7 @@ class ColumnChoices:
                 if clash := sorted(set(names) & set(more)):
                     raise OptionError(f"{listed(clash)} can be in only one of {option(key)} and {option(other)}.")
         excluded, chosen = {"", *self.names(*ROLES), *self.ignore}, set(self.features or header)
-        return [name for name in header if name not in excluded and name in chosen]
+        return [name for name in header if name not in excluded and name in chosen and not name.startswith(OWN)]
 
     def parameters(self) -> dict[str, object]:
         """As the Python interface takes them."""

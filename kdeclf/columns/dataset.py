@@ -9,7 +9,7 @@ import numpy as np
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.arrival import with_arrivals
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.choices import ROLES, ColumnChoices
+from kdeclf.columns.choices import DRAW, OWN, ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.ids import check_ids
@@ -26,7 +26,7 @@ from kdeclf.columns.vector import Vector
 from kdeclf.columns.weights import as_counts, check_heaviest, read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, joined, option, quoted
+from kdeclf.messages.wording import counted, for_caller, joined, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import typical
 from kdeclf.tables.batch import BadRows, Batch, RowTally
@@ -34,6 +34,8 @@ from kdeclf.tables.cells import Cells
 from kdeclf.tables.table import Request, Table
 
 MOST_LEFT_OUT = 8
+FEWEST_UNLABELLED, MOST_UNLABELLED, MOST_LABELLED = 20, 6000, 5000
+"""For unlabelled rows to be learned from. They must also be half as many as the labelled ones."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Dataset:
     """For every row of the table, the label and the columns that were asked for as they are."""
     weights: Floats | None = None
     """As they were written, which `counts` may be a multiple of."""
+    pool: Batch | None = None
+    """Rows without a label, where they are enough to learn from."""
+    tries_ids: bool = False
+    """Whether what looks like an id is yet to be tried as text."""
 
     @property
     def priors(self) -> Floats:
@@ -77,7 +83,17 @@ class Dataset:
         for position, each in enumerate(kinds):
             if isinstance(each.auto, Text):
                 (text := replace(each.auto, encoder=encoder)).prepare(self.batch)
+                if self.pool:
+                    text.prepare(self.pool)
                 kinds[position] = replace(each, auto=text)
+        return replace(self, kinds=kinds)
+
+    def with_topics(self) -> Self:
+        """Without an encoder, texts are embedded by the words that go together in all the rows, labelled or not."""
+        kinds, batches = list(self.kinds), [self.batch, *filter(None, [self.pool])]
+        for position, each in enumerate(kinds):
+            if isinstance(text := each.auto, Text) and not (text.encoder or text.topics):
+                kinds[position] = replace(each, auto=text.with_topics(batches))
         return replace(self, kinds=kinds)
 
     def learn_schema(self, auto: bool) -> Schema:
@@ -107,10 +123,10 @@ def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
     return matrix
 
 
-def training_request(table: Table, choices: ColumnChoices) -> tuple[ColumnChoices, Request]:
+def training_request(table: Table, choices: ColumnChoices, need_label: bool = True) -> tuple[ColumnChoices, Request]:
     """Also the choices as this table spells and declares them."""
-    choices = choices.as_spelled_in(table)
-    if len(table.names) == 1:
+    choices = choices.as_spelled_in(table, need_label)
+    if table.names == [choices.label]:
         raise DataError(f"{table.name} has no usable feature column: there is only the label.\n{table.hint([])}")
     declared = set(table.categorical) - {"", *choices.names(*ROLES, "dates", "text", "categorical")}
     choices = replace(choices, categorical=(*choices.categorical, *sorted(declared)))
@@ -128,11 +144,24 @@ def read_dataset(
 
 def dataset_of(batch: Batch, table: Table, choices: ColumnChoices, for_auto: bool, whole: bool = True) -> Dataset:
     """Unless these rows are the `whole` table, it is for the caller to count the bad ones."""
+    return labelled(usable_rows(batch, table, choices, for_auto, whole))
+
+
+def are_a_pool(unlabelled: int, labelled: int) -> bool:
+    return unlabelled >= max(FEWEST_UNLABELLED, labelled / 2) and labelled <= MOST_LABELLED
+
+
+def usable_rows(
+    batch: Batch, table: Table, choices: ColumnChoices, for_auto: bool, whole: bool = True, every: bool = False
+) -> Dataset:
+    """With no classes yet. An unlabelled row has -1, and is kept for a pool, or if `every` one is wanted."""
     remedy = f" If the column is not numeric, name it in {option('categorical')} or {option('ignore')}."
     batch.origin.numerals.other_remedy = remedy
     counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
     structure = read_structure(batch, choices)
-    usable = ~batch.bad & ~empty & (counts > 0)
+    usable = ~batch.bad & (counts > 0)
+    pooled = every or (for_auto and are_a_pool(int((usable & empty).sum()), int((usable & ~empty).sum())))
+    usable &= pooled | ~empty
     if choices.id:
         check_ids(batch, choices.id, usable)
     kinds = plan_columns(batch.take(usable), table.names, choices, counts[usable], for_auto)
@@ -150,37 +179,54 @@ def dataset_of(batch: Batch, table: Table, choices: ColumnChoices, for_auto: boo
     if amounts := [each.named for each in kinds if isinstance(each.named, Amounts)]:
         marked = (f"{quoted(each.name)} ({each.unit or 'thousands marks or brackets'})" for each in amounts)
         notices.note(f"read as amounts: {joined(marked, 100)}.")
-    blanks.add(batch, empty & ~batch.bad)
+    blanks.add(batch, empty & ~batch.bad & (not pooled))
     warn_unlabelled(blanks, table.name)
     keep = usable & ~batch.bad
-    batch, counts = batch.take(keep), as_counts(weights := counts[keep])
-    if choices.weight and len(batch):
-        check_heaviest(batch, counts, choices.weight)
-    where = f"{table.name}, column {quoted(choices.label)}"
-    if not len(batch):
-        raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero. Check the table.")
-    timeless = [each.named for each in kinds if not each.is_timestamp and each.named.name != choices.time]
-    classes, labels = find_classes(batch.text(choices.label), counts, where, batch, timeless)
-    kinds = [tried_as_text(each, batch, labels) for each in kinds] if for_auto else kinds
     # A trailing separator is no column, and counting it would make a clean file look one short.
     unused = {each.named.name for each in kinds if each.named.role in (Role.EMPTY, Role.IGNORED)}
     header = table.names[: -1 if table.trailing and table.names[-1] in unused else None]
-    return Dataset(batch, kinds, header, choices, classes, labels, counts, structure.take(keep), keep, {}, weights)
+    rows, labels = batch.take(keep), -empty[keep].astype(int)
+    return Dataset(
+        rows, kinds, header, choices, [], labels, counts[keep], structure.take(keep), keep, tries_ids=for_auto
+    )
+
+
+def labelled(data: Dataset) -> Dataset:
+    """The usable rows that have a label, with their classes, and a pool of the others."""
+    keep, choices, kinds, used = data.labels >= 0, data.choices, data.kinds, np.array(data.used)
+    batch, counts = data.batch.take(keep), as_counts(weights := data.counts[keep])
+    if choices.weight and len(batch):
+        check_heaviest(batch, counts, choices.weight)
+    where = f"{batch.origin.name}, column {quoted(choices.label)}"
+    if not len(batch):
+        remedy = f"{for_caller('kdeclf suggest', 'kdeclf.suggest')} picks rows to label."
+        raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero.\n{remedy}")
+    timeless = [each.named for each in kinds if not each.is_timestamp and each.named.name != choices.time]
+    classes, labels = find_classes(batch.text(choices.label), counts, where, batch, timeless, begun=not keep.all())
+    kinds = [tried_as_text(each, batch, labels) for each in kinds] if data.tries_ids else kinds
+    pool, used[used.copy()] = None, keep
+    if are_a_pool(int((~keep).sum()), len(batch)):
+        notices.note(
+            f"{batch.origin.name}: {counted(int((~keep).sum()), 'row')} with an empty label may help to place the others."
+        )
+        pool = data.batch.take(~keep & (np.random.default_rng(0).random(len(keep)) < MOST_UNLABELLED / (~keep).sum()))
+    structure = data.structure.take(keep)
+    return Dataset(batch, kinds, data.header, choices, classes, labels, counts, structure, used, {}, weights, pool)
 
 
 def _request(table: Table, choices: ColumnChoices) -> Request:
     positions = {name: position for position, name in enumerate(table.names)}
-    used = [*choices.names(*ROLES), *choices.candidates(table.names)]
+    used = [name for name in (*choices.names(*ROLES), *choices.candidates(table.names), DRAW) if name in positions]
     # A column that is left out may still show that the rows come in groups.
-    left_out = [] if choices.group else [name for name in positions.keys() - used if name]
+    left_out = [] if choices.group else [name for name in positions.keys() - used if name and not name.startswith(OWN)]
     likely = [name for name in left_out if looks_like_id(name) or name in choices.ignore or not table.columnar]
     wanted = used + sorted(likely, key=lambda name: (not looks_like_id(name), positions[name]))[:MOST_LEFT_OUT]
-    verbatim = set(choices.names("label", "group", "id", "categorical", "dates", "text")) - {choices.weight}
+    verbatim = set(choices.names("label", "group", "id", "categorical", "dates", "text")) - {choices.weight} | {DRAW}
     return Request(
         {name: positions[name] for name in wanted if name not in verbatim},
         {name: positions[name] for name in wanted if name in verbatim}
         | ({TIME_KEY: positions[choices.time]} if choices.time else {}),
-        optional=set(left_out) - {choices.time},
+        optional={*left_out, DRAW} - {choices.time},
         find_codes=True,
     )
 

@@ -22,7 +22,7 @@ from kdeclf.tables.cells import TextColumn
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-DIMENSIONS = 64
+DIMENSIONS, TOPICS = 64, 256
 MOST_GRAMS = 40_000
 RUN = "#"
 """Starts a run of characters. No word can start with it."""
@@ -61,6 +61,17 @@ class Grams:
     steps: Ints
     """Grams x DIMENSIONS, in one byte each."""
     scales: Floats
+
+    @classmethod
+    def topics_of(cls, texts: list[str]) -> Self:
+        """Latent semantic analysis: the vectors are the inputs' leading singular ones, by a randomised SVD."""
+        grams, (inputs,) = cls.of([TextColumn.of(texts)])
+        basis = np.random.default_rng(0).standard_normal((len(texts), min(TOPICS, *inputs.shape)), np.float32)
+        for _ in range(3):
+            basis = np.linalg.qr(inputs @ (inputs.T @ basis))[0].astype(np.float32)
+        vectors = inputs.T @ basis
+        squares, turn = np.linalg.eigh((vectors.T @ vectors).astype(float))
+        return grams.with_vectors((vectors @ (turn / np.sqrt(squares.clip(1e-3)))).astype(np.float32))
 
     @classmethod
     def of(cls, columns: list[TextColumn], support: Floats | None = None) -> tuple[Self, list["csr_array"]]:
@@ -110,18 +121,18 @@ class Grams:
 
     def encode(self, column: TextColumn) -> tuple[Floats, Floats]:
         """Each row's vector, and the share of its grams that are known."""
-        vectors, known = np.empty((len(column.texts), DIMENSIONS), np.float32), np.empty(len(column.texts))
+        vectors, known = np.empty((len(column.texts), self.steps.shape[1]), np.float32), np.empty(len(column.texts))
         for span in spans(len(known), 4096):
             grams, found = _found(column.texts[span])
             inputs = self._inputs(grams, found)
             vectors[span], known[span] = inputs @ self.vectors, np.diff(inputs.indptr) / np.diff(found.indptr).clip(1)
         return vectors[column.codes], known[column.codes]
 
-    def is_valid(self) -> bool:
+    def is_valid(self, dimensions: int = DIMENSIONS) -> bool:
         size = len(self.grams)
         return (
             are_texts(self.grams)
             and within(self.weights, (size,), 1e-3, 1e3)
-            and within(self.steps, (size, DIMENSIONS), -127, 127, "i")
+            and within(self.steps, (size, dimensions), -127, 127, "i")
             and within(self.scales, (size,), 0, 1e6)
         )

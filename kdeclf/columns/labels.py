@@ -20,6 +20,8 @@ from kdeclf.tables.names import folded, number_of, trimmed, truth_of
 from kdeclf.tables.numerals import MISSING
 
 MOST_CLASSES = 1000
+FIRST_CLASSES = 200
+"""Up to this many, a few labels that recur show that the column is no id."""
 
 
 def _match_key(label: str) -> Decimal | str:
@@ -52,11 +54,18 @@ def warn_unlabelled(tally: RowTally, source: str) -> None:
 
 
 def find_classes(
-    column: TextColumn, counts: Floats, where: str, batch: Batch, columns: Sequence[Column], known: Sequence[str] = ()
+    column: TextColumn,
+    counts: Floats,
+    where: str,
+    batch: Batch,
+    columns: Sequence[Column],
+    known: Sequence[str] = (),
+    begun: bool = False,
 ) -> tuple[list[str], Ints]:
     """The classes in order, and each row's. `where` names the column in messages.
 
     The batch's `columns` may show that two spellings are two classes. A model's `known` classes stay as they are.
+    Where labelling has only `begun`, most classes may have one row.
     """
     spellings = {text: at for at, text in enumerate(sorted(set(map(trimmed, column.texts))))}
     spelled = column.map(lambda text: spellings[trimmed(text)], int)
@@ -74,7 +83,7 @@ def find_classes(
     classes = in_order(spellings.keys() - merged.keys())
     index = {label: position for position, label in enumerate(classes)}
     labels = np.array([index[merged.get(text, text)] for text in spellings], int)[spelled]
-    _check(classes, np.bincount(labels, counts).astype(float), where)
+    _check(classes, np.bincount(labels, counts).astype(float), where, begun or bool(known))
     if doubtful := [label for label in classes if label.lower() in MISSING]:
         remedy = for_caller(f"pass {option('na_values', doubtful[0])}", "set it to None")
         notices.warn(
@@ -88,7 +97,7 @@ def find_classes(
     return classes, labels
 
 
-def _check(classes: list[str], totals: Floats, where: str) -> None:
+def _check(classes: list[str], totals: Floats, where: str, begun: bool) -> None:
     if len(classes) < 2:
         found = f"only one class, {quoted(classes[0])}" if classes else "no labelled row"
         raise DataError(f"{where} has {found}.\nAt least two classes are needed: check {option('label')}, or add rows.")
@@ -98,6 +107,8 @@ def _check(classes: list[str], totals: Floats, where: str) -> None:
     lone = float((totals <= 1).mean())
     mostly_lone = len(classes) >= 10 and len(classes) > totals.sum() / 2 and lone > 0.5
     scattered = mostly_lone or (lone == 1 and len(classes) > 5)
+    if not fractional and len(classes) <= FIRST_CLASSES and (begun or (not numeric and lone < 0.95)):
+        return
     sizes = f"{len(classes):,} distinct values in {counted(round(float(totals.sum())), 'row')}"
     if (fractional and (scattered or len(classes) > 20)) or (numeric and len(classes) > 30 and 0.1 < lone < 1):
         raise DataError(

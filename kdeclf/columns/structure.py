@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from kdeclf.columns.choices import ColumnChoices
+from kdeclf.columns.choices import CHOSEN, DRAW, ColumnChoices
 from kdeclf.columns.column import Role
 from kdeclf.columns.kinds import given_spelling, named_as_dates, year_last
 from kdeclf.columns.numbers import Measure, Numbers
@@ -53,6 +53,8 @@ class Structure:
     """How many of the row's exact copies are held out as one. Infinite for all of them."""
     alike: Hashes | None = None
     """Equal for rows that vouch for each other, where some do without being exact copies."""
+    chosen: Mask | None = None
+    """The rows that `suggest` picked on purpose, and which are therefore no fair sample."""
     support: Floats | None = None
     """For a model to be shared, each row's part of the distinct rows that anything in it must rest on."""
 
@@ -88,6 +90,8 @@ def group_keys(batch: Batch, name: str) -> Hashes:
 def read_structure(batch: Batch, choices: ColumnChoices, clock: Measure | None = None) -> Structure:
     """A row with no time, or an unreadable one, is flagged. Without a `clock`, the times' spelling is guessed."""
     structure = Structure(None if choices.group is None else group_keys(batch, choices.group))
+    if DRAW in batch.cells:
+        structure = replace(structure, chosen=batch.text(DRAW).map(lambda text: CHOSEN in text, bool))
     if choices.time is None:
         return structure
     cells, name = batch.cells.pop(TIME_KEY), choices.time

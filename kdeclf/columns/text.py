@@ -33,6 +33,8 @@ from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import Numerals
 
 WORDS_SHOWN = 3
+MOST_TEXTS = 8000
+"""To learn topics from."""
 SHIFTED = "other words than in training"
 FAMILIAR = 0.5
 """The share of its grams that must be known, for a text with no known word to count as mistyped."""
@@ -61,8 +63,10 @@ class Text(TokenFeature):
     """The share of held-out training cells that had no known token."""
     grams: Grams | None = None
     encoder: Encoder | None = None
+    topics: Grams | None = None
+    """Stands in for an encoder, if there were unlabelled rows to learn it from."""
     projection: Projection | None = None
-    """Of the encoder's vectors."""
+    """Of the vectors of either."""
 
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
         text = "" if numerals.is_missing(text) else text
@@ -92,7 +96,16 @@ class Text(TokenFeature):
             found = self._embeddings(batch) if in_earnest else np.zeros((len(column.texts), 1), np.float32)
             batch.cells[self.name] = replace(column, embeddings=found)
 
+    def with_topics(self, batches: list[Batch]) -> Self:
+        plain = replace(self, plain=True)
+        texts = sorted({text for batch in batches for text in plain.prose(batch).texts}, key=checksum_of)[:MOST_TEXTS]
+        return replace(plain, topics=Grams.topics_of(texts)) if any(map(plain_tokens, filter(None, texts))) else self
+
     def _embeddings(self, batch: Batch) -> Floats:
+        if self.topics:
+            texts = self.prose(batch).texts
+            vectors = self.topics.encode(TextColumn(np.arange(len(texts)), texts))[0]
+            return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9))
         assert self.encoder
         known = batch.text(self.name).embeddings
         return self.encoder.embed(self._visible(batch)) if known is None else known
@@ -109,7 +122,7 @@ class Text(TokenFeature):
         if len(set(map(folded, column.texts))) == 1 or missing.all():
             return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
         rows = np.bincount(column.codes, counts, len(column.texts)).astype(float)
-        projection = Projection.of(self._embeddings(batch), rows) if self.encoder else None
+        projection = Projection.of(self._embeddings(batch), rows) if self.encoder or self.topics else None
         blanks = round(float(counts[missing].sum()), 6)
         # Stored embeddings must go on matching those of scored rows.
         plain = self.plain or not self.encoder
@@ -152,7 +165,7 @@ class Text(TokenFeature):
 
     def _usual_new(self, batch: Batch, counts: Floats) -> float:
         """What hardly any training text exceeds, counting as new the words that no other text has."""
-        if self.encoder or not self.informative:
+        if self.projection or not self.informative:
             return 1.0
         column, met = batch.text(self.name), dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
         texts = sorted(zip(column.texts, np.bincount(column.codes, counts, len(column.texts)), strict=True))
@@ -197,7 +210,8 @@ class Text(TokenFeature):
 
     def is_valid(self) -> bool:
         mapped = all(part is None or part.is_valid() for part in (self.grams, self.encoder, self.projection))
-        mapped &= (self.encoder is None) == (self.projection is None)
+        mapped &= ((self.encoder or self.topics) is None) == (self.projection is None)
+        mapped &= not (self.topics and self.projection) or self.topics.is_valid(len(self.projection.centre))
         mapped &= are_texts(self.markers) and (self.most_new is None or is_number(self.most_new, 0, 1))
         return (
             super().is_valid()
@@ -245,7 +259,7 @@ class Text(TokenFeature):
             vectors, known = self.grams.encode(self.prose(batch))
             vectors[np.isinf(coordinates[:, 0]) & (known < FAMILIAR)] = UNSEEN
             coordinates = np.hstack([coordinates, vectors])
-        if self.encoder:
+        if self.projection:
             # The encoder knows words that training did not.
             coordinates[np.isinf(coordinates[:, 0]), : self._scalars] = 0
             coordinates = np.hstack([coordinates, *self._sentences(batch)])

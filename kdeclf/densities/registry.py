@@ -8,6 +8,7 @@ from kdeclf.densities.boxes.boosted import BoostedHistogram
 from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.gaussian_kde import GaussianKDE
+from kdeclf.densities.guessed import Guessed
 from kdeclf.densities.histogram import Histogram
 from kdeclf.densities.knn import KNN
 from kdeclf.densities.mapped import NetworkParzen, SphereParzen
@@ -26,6 +27,7 @@ _STORED = (
     ContractedKDE,
     LearnedHistogram,
     BoostedHistogram,
+    Guessed,
     AdaptiveParzen,
     SphereParzen,
     NetworkParzen,

@@ -77,6 +77,8 @@ class Holdout:
     scheme: Scheme = Scheme.RANDOM
     optimistic: bool = False
     """Whether the same rows chose the blend or its calibration."""
+    unscored: float = 0.0
+    """The share of the rows that are the only one of their class, and so would be answered wrongly if held out."""
     rows: Ints | None = None
     """Which rows of the table they are. This is not stored."""
 

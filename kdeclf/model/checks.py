@@ -97,7 +97,7 @@ def _check_blend(blend: Blend, sample: Sample) -> None:
     _need(abs(sum(member.weight for member in blend.members) - 1) < 1e-6, "weights")
     _need(within(held.log_posterior, (queries, classes), -math.inf, 0), "held-out scores")
     _need(np.allclose(np.exp(held.log_posterior).sum(axis=1), 1), "held-out scores")
-    _need(type(held.optimistic) is bool, "held-out scores")
+    _need(type(held.optimistic) is bool and is_number(held.unscored, 0, 1), "held-out scores")
     _need(all(trust is None or trust.is_valid() for trust in (blend.in_group, blend.in_copies)), "blend")
     _need(within(held.labels, (queries,), 0, classes - 1, "i"), "held-out labels")
     _need(within(held.counts, (queries,), 1e-60, 1e30), "held-out labels")

@@ -43,7 +43,7 @@ def to_plain(model: Model) -> Plain:
         "unfamiliar": model.unfamiliar and _plain_blend(model.unfamiliar),
         "plan": model.plan,
         "min_rows": model.min_rows,
-        "cases": model.cases and _fields(model.cases) | {"cells": list(model.cases.cells.items())},
+        "cases": model.cases and _plain_cases(model.cases),
         "novelty": _scaled(model.novelty, "sample"),
     }
     return dict(_packed(parts))
@@ -66,9 +66,17 @@ def from_plain(content: Plain) -> Model:
         blend=_blend(**parts["blend"]),
         unfamiliar=None if parts["unfamiliar"] is None else _blend(**parts["unfamiliar"]),
         plan=Plan(**_tupled(_with_parts(parts["plan"], known_groups=Precedents, known_rows=Precedents))),
-        cases=parts["cases"] and Cases(**parts["cases"] | {"cells": dict(parts["cases"]["cells"])}),
+        cases=parts["cases"] and _cases(**parts["cases"]),
         novelty=Novelty(sample, **_with_scaler(**parts["novelty"])),
     )
+
+
+def _plain_cases(cases: Cases) -> Plain:
+    return _fields(cases) | {"cells": list(cases.cells.items()), "pool": cases.pool and _plain_cases(cases.pool)}
+
+
+def _cases(cells: list[Any], pool: Plain | None = None, **rest: Any) -> Cases:
+    return Cases(dict(cells), pool=_cases(**pool) if pool else None, **rest)
 
 
 def _with_parts(fields: Plain, **kinds: type) -> Plain:
@@ -78,7 +86,7 @@ def _with_parts(fields: Plain, **kinds: type) -> Plain:
 
 def _column(kind: str, role: str, **rest: Any) -> Column:
     return KINDS[kind](
-        role=Role(role), **_tupled(_with_parts(rest, grams=Grams, encoder=Encoder, projection=Projection))
+        role=Role(role), **_tupled(_with_parts(rest, grams=Grams, topics=Grams, encoder=Encoder, projection=Projection))
     )
 
 

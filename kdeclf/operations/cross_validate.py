@@ -66,6 +66,8 @@ def cross_validate_table(
     if at_random and choices.gap is not None:
         raise OptionError(f"{option('gap')} is for folds in time, so it does not go with {option('random_folds')}.")
     data = read_dataset(table, choices, not lineup_for(recipes[0]).textbook, copied)
+    if data.structure.chosen is not None and data.structure.chosen.any():
+        notices.warn("the rows that suggest chose are no fair sample, so go by the figure of fit or suggest.")
     policy = asked.resolved(data.classes, data.priors)
     policy.target.resolved(data.classes)
     data = data.embedded(recipes[0].encoder)

@@ -9,6 +9,7 @@ from kdeclf.columns.column import Column
 from kdeclf.model.blend import Holdout, Member, Scheme
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
+from kdeclf.model.thresholds import effective_rows
 from kdeclf.numerics.probability import tuning_loss
 from kdeclf.numerics.ranking import Sweep
 from kdeclf.scoring.importance import feature_importance
@@ -78,9 +79,18 @@ def _held_out(model: Model) -> dict[str, Any] | None:
     held = model.blend.holdout
     if not len(held.labels):
         return None
+    right = np.average(held.log_posterior.argmax(axis=1) == held.labels, weights=held.counts)
+    accuracy, rows = float(right) * (1 - held.unscored), effective_rows(held.counts) / max(1 - held.unscored, 1e-9)
+    # Wilson's 95% interval.
+    centre, half = (
+        (rows * accuracy + 1.92) / (rows + 3.84),
+        1.96 * (rows * accuracy * (1 - accuracy) + 0.96) ** 0.5 / (rows + 3.84),
+    )
     return {
         "rows": len(held.labels),
-        "accuracy": float(np.average(held.log_posterior.argmax(axis=1) == held.labels, weights=held.counts)),
+        "accuracy": accuracy,
+        "accuracy_low": max(0.0, centre - half),
+        "accuracy_high": min(1.0, centre + half),
         "log_loss": tuning_loss(held.log_posterior, held.labels, held.counts) + 0.0,
         "baseline_accuracy": float(np.average(held.labels == model.majority, weights=held.counts)),
         "roc_auc": float(np.mean(areas)) if (areas := _areas(held)) else None,

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kdeclf.columns.cases import Cases
-from kdeclf.columns.choices import ColumnChoices
+from kdeclf.columns.choices import DRAW, ColumnChoices
 from kdeclf.columns.column import Role
-from kdeclf.columns.dataset import Dataset, check_cells
+from kdeclf.columns.dataset import MOST_UNLABELLED, Dataset, check_cells
 from kdeclf.columns.ids import check_ids
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.columns.plan import plan_columns
@@ -40,6 +40,8 @@ class Given:
     """The model's, followed by any new ones."""
     withdrawn: Sequence[str] = ()
     """The ids of rows that now weigh nothing."""
+    pool: Cases | None = None
+    """The rows without a label, for a model that learns from such."""
     unused: Sequence[str] = ()
     """Columns that a fit would take, and whose cells the model does not hold."""
 
@@ -57,6 +59,7 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     keys = {role: TIME_KEY if role == "time" else f" {name}" for role, name in named.items()}
     weights = {keys["weight"]: at.pop("weight")} if "weight" in at else {}
     verbatim = {**request.verbatim, **{keys[role]: place for role, place in at.items()}}
+    verbatim |= {DRAW: table.names.index(DRAW)} if DRAW in table.names else {}
     spare = _spare_columns(table, model, {*verbatim.values(), *request.inferred.values(), *weights.values()})
     try:
         inferred = {**spare, **request.inferred, **weights}
@@ -78,11 +81,17 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     bad_rows.settle(batch)
     bad_rows.require_good_rows()
     bad_rows.warn()
-    blanks.add(batch, empty & ~batch.bad)
+    pool, spare_rows = None, empty & ~batch.bad
+    if model.cases and model.cases.pool and spare_rows.any():
+        rows = batch.take(spare_rows & (spare_rows.cumsum() <= MOST_UNLABELLED))
+        for feature in schema.used:
+            feature.prepare(rows)
+        pool = Cases.unlabelled(rows, choices, schema)
+    blanks.add(batch, spare_rows & (pool is None))
     warn_unlabelled(blanks, table.name)
     withdrawn = batch.text(choices.id)[~batch.bad & (counts == 0)].texts if choices.id else []
     if not (keep := ~batch.bad & ~empty & (counts > 0)).any():
-        return Given(withdrawn=withdrawn)
+        return Given(withdrawn=withdrawn, pool=pool)
     batch = batch.take(keep)
     for feature in schema.used:
         feature.prepare(batch)
@@ -91,7 +100,9 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     watcher.warn()
     classes, labels = _numbered(batch.text(choices.label), model.classes)
     data = Dataset(batch, [], [], choices, classes, labels, counts[keep], structure.take(keep))
-    return Given(Cases.of(data, schema), classes, withdrawn, _telling(data, [*filter(batch.cells.__contains__, spare)]))
+    return Given(
+        Cases.of(data, schema), classes, withdrawn, pool, _telling(data, [*filter(batch.cells.__contains__, spare)])
+    )
 
 
 def _numbered(given: TextColumn, known: list[str]) -> tuple[list[str], Ints]:

@@ -29,7 +29,9 @@ def share_model(model: Model, min_rows: int) -> tuple[Model, dict[str, Any]]:
         notices.note("learned cells hold single rows, so the shared histogram has a regular grid.")
         recipe = replace(recipe, options={})
     with notices.listening(notices.Listener()):
-        data, schema = planned(dataset_from(model, cases, model.classes, model.class_counts), not model.textbook)
+        data, schema = planned(
+            dataset_from(model, replace(cases, pool=None), model.classes, model.class_counts), not model.textbook
+        )
     support = _distinct(data) / min_rows
     if small := [
         label for label, own in zip(data.classes, np.bincount(data.labels, support), strict=True) if own < ENOUGH

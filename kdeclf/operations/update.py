@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.columns.cases import Cases
+from kdeclf.columns.dataset import MOST_UNLABELLED
 from kdeclf.columns.ids import id_key
 from kdeclf.columns.labels import find_classes
 from kdeclf.columns.structure import group_keys
@@ -58,13 +59,14 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
         same = ~is_old & ~erased & (twins >= 0) & (prints == prints[twins])
     fresh = ~is_old & ~erased & ~same
     kept = np.flatnonzero(fresh | (is_old & ~erased & ~withdrawn & ~ids.isin(ids[fresh])))
+    pool, dropped = _pool(model, both.take(kept), given.pool, wanted)
     figures: dict[str, Any] = {
         "added": int((fresh & (twins < 0)).sum()),
         "replaced": int((fresh & (twins >= 0) | withdrawn).sum()),
         "unchanged": int(same.sum()),
-        "forgotten": int((erased & is_old).sum()),
+        "forgotten": int((erased & is_old).sum()) + len(dropped),
         "kept_out": int(barred.sum()),
-        "unknown_ids": wanted[~wanted.isin(ids)].tolist(),
+        "unknown_ids": wanted[~wanted.isin(ids) & ~wanted.isin(dropped)].tolist(),
     }
     totals = np.append(model.class_counts, np.zeros(len(classes) - len(model.classes)))
     if given.cases and old.draws is not None:
@@ -84,7 +86,7 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
             f"the model holds no cells of {listed(given.unused)}, which these rows fill. Fit it again to use them."
         )
     changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
-    new = _on_cases(model, both.take(kept), classes, totals) if changed else model
+    new = _on_cases(model, replace(both.take(kept), pool=pool), classes, totals) if changed else model
     if len(wanted):
         new = replace(new, cases=new.require_cases("forget rows").forgetting(wanted))
     return new, figures | _differences(model, new) | {
@@ -110,10 +112,23 @@ def _on_cases(model: Model, cases: Cases, classes: list[str], totals: Floats) ->
         if (group := new.plan.group) in cases.cells and group and cases.groups is None
         else cases.groups
     )
-    cells = {name: cases.cells[name] for name in new.schema.used_names}
-    kept = replace(cases, cells=cells, groups=groups, roles=cases.roles | {"group": group})
+    kept = replace(cases.only(new.schema.used_names), groups=groups, roles=cases.roles | {"group": group})
     row_counts = None if cases.draws is None else totals
     return replace(new, cases=thinned(kept) if new.condensed else kept, row_counts=row_counts)
+
+
+def _pool(model: Model, cases: Cases, offered: Cases | None, wanted: "pd.Index[Any]") -> tuple[Cases | None, list[str]]:
+    """The rows that still have no label, once each, and those of the `wanted` ids that were among them."""
+    if (old := cases.pool) is None:
+        return None, []
+    pool = old.followed_by(offered) if offered else old
+    both = replace(pool, ids=None).followed_by(cases)
+    keep = ~pd.Series(both.fingerprints(model.schema)).duplicated(keep="last").to_numpy()[: len(pool)]
+    ids = pd.Index([] if pool.ids is None else pool.ids.map(id_key, object))
+    if len(ids) and cases.ids is not None:
+        keep &= ~ids.isin([*wanted, *cases.ids.map(id_key, object)]) & ~cases.were_forgotten(list(map(str, ids)))
+    rows = np.flatnonzero(keep)[-MOST_UNLABELLED:]
+    return pool.take(rows) if len(rows) else None, wanted[wanted.isin(ids[: len(old)])].tolist()
 
 
 def _drawn(old: Cases, new: Cases, classes: int) -> Cases:

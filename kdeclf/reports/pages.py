@@ -30,7 +30,7 @@ from kdeclf.reports.scores import (
     pooling_remark,
     ranking_rows,
 )
-from kdeclf.reports.summary import Description, held_out_text, settings_text
+from kdeclf.reports.summary import Description, held_out_text, holding_text, settings_text
 from kdeclf.statistics.metrics import Figures, Scorecard
 from kdeclf.tables.names import match_names
 
@@ -111,5 +111,5 @@ def model_page(title: str, model: Model, description: Description, axes: list[st
         [density_plot(model, name) for name in leading],
         [Listing("Members", [["member", "settings", "weight"], *members], text_columns=2)],
     ]
-    lead = [model_headline(description), origin(description), *held_out_text(description)]
+    lead = [model_headline(description), origin(description), holding_text(description), *held_out_text(description)]
     return _page(title, lead, sections)

@@ -64,6 +64,10 @@ def _figures_text(held: Description) -> str:
     return f"{figures}{area}, log loss {held['log_loss']:.3f}"
 
 
+def _interval_text(held: Description) -> str:
+    return f"{held['accuracy_low']:.3f} to {held['accuracy_high']:.3f}"
+
+
 def held_out_text(model: Description) -> list[str]:
     """What to expect: the cautious figure first, and then that of familiar rows and of the stored threshold."""
     plan, familiar, period = model["validation"], model["held_out_familiar"], model.get("period")
@@ -71,6 +75,8 @@ def held_out_text(model: Description) -> list[str]:
         return ["held out: no row could be spared for an estimate"]
     title = "later rows" if plan["time"] else "new groups" if plan["group"] else "held out"
     lines = [f"{title}: {_figures_text(plan)}", f"  {plan['summary']}"]
+    if plan["accuracy_high"] - plan["accuracy_low"] > 0.1:
+        lines.append(f"  so few rows could be tested that accuracy may be {_interval_text(plan)}")
     lines += ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] * plan["optimistic"]
     if familiar and familiar["log_loss"] != plan["log_loss"]:
         inside = [f"{quoted(period['column'])} up to {period['to']}"] if period else []
@@ -144,3 +150,13 @@ def share_summary(found: Description, path: str) -> str:
     lines = [size_text(found), holding_text(found), *held_out_text(found)]
     lines += [f"the full model: {_figures_text(found['full'])}"] if "accuracy" in found["full"] else []
     return "".join(escape_controls(line) + "\n" for line in [*lines, f"wrote {path}"])
+
+
+def suggest_summary(found: Description, path: str) -> str:
+    lines = [f"{found['labelled']:,} of {counted(found['rows'], 'row')} have a label"]
+    if held := found["held_out"]:
+        lines.append(f"accuracy for the whole table: {held['accuracy']:.3f} (95% interval {_interval_text(held)})")
+    if found["gain"] is not None:
+        lines.append(f"the last batch gained {found['gain']:+.3f}; stop when a few in a row gain nothing")
+    lines.append(f"wrote {path}: label the top {counted(found['picked'], 'row')}, marked in kdeclf_pick")
+    return "".join(escape_controls(line) + "\n" for line in lines)

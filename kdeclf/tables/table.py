@@ -65,6 +65,10 @@ class Table(Protocol):
     options: ReadOptions
     trailing: bool = False
     """Without a header: whether the last column may be only a trailing separator."""
+    separator: str = ","
+    """For writing its rows back as CSV. Semicolons go with decimal commas, so they are kept."""
+    titled: bool = False
+    """Whether the source holds more than the table, such as lines above its header."""
     columnar: bool = False
     """Whether a column that is not asked for goes unread."""
 

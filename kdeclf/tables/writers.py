@@ -54,7 +54,9 @@ class OutputFormat:
         return cls(suffix, codec)
 
     @contextmanager
-    def writing(self, stream: BinaryIO, columns: Sequence[tuple[str, str]], escape_formulas: bool) -> Iterator[Writer]:
+    def writing(
+        self, stream: BinaryIO, columns: Sequence[tuple[str, str]], escape_formulas: bool, separator: str = ","
+    ) -> Iterator[Writer]:
         """Each column has a name and a type: "text", "number", "typed" as in its source, or a "list" as JSON text."""
         names = [name for name, _ in columns]
         # A record needs a key for every column.
@@ -67,7 +69,7 @@ class OutputFormat:
                 writer = JsonWriter(write, keyed, array=self.suffix == ".json")
             else:
                 writer = CsvWriter(
-                    write, names, "\t" if self.suffix == ".tsv" else ",", escape_formulas, stream.isatty()
+                    write, names, "\t" if self.suffix == ".tsv" else separator, escape_formulas, stream.isatty()
                 )
             yield writer
             writer.finish()

@@ -42,6 +42,7 @@ def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
 def encoded(data: Dataset, recipe: Recipe, warn: bool) -> Encoding:
     """cv warns once, rather than in every fold."""
     textbook = lineup_for(recipe).textbook
+    data = data.with_topics() if data.pool and not textbook else data
     rows, schema = planned(data, not textbook)
     # A named backend has one set of settings for all rows, so a time that the user named holds them out too.
     encoding = Encoding(
@@ -75,7 +76,7 @@ def _idle(encoding: Encoding) -> dict[str, Column]:
             or (each.words and data.structure.alike is not None)
         )
     }
-    return idle if len(idle) < len(schema.used) and len(data.labels) >= ROWS_TO_TELL else {}
+    return idle if len(idle) < len(schema.used) and len(data.labels) >= ROWS_TO_TELL and not data.pool else {}
 
 
 def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, Rows]:
@@ -96,7 +97,22 @@ def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, 
         parameters=recipe.parameters() | data.choices.parameters(),
         target=recipe.target,
     )
-    return _with_precedents(settings, rows, recipe.seed), rows
+    settings = _with_precedents(settings, rows, recipe.seed)
+    unfamiliar = settings.unfamiliar and _for_the_whole_table(settings.unfamiliar, rows)
+    return replace(settings, blend=_for_the_whole_table(settings.blend, rows), unfamiliar=unfamiliar), rows
+
+
+def _for_the_whole_table(found: Blend, rows: Rows) -> Blend:
+    """Rows that were picked on purpose are no fair test. And a class of one row stands for the classes not yet met."""
+    held, data, whole = found.holdout, rows.data, rows.whole
+    fair, chosen = np.ones(len(data.labels)), data.structure.chosen
+    if chosen is not None and held.rows is not None and (~chosen[held.rows]).sum() > 0:
+        # Not zero, so that a class with no other rows still has thresholds.
+        fair = np.where(chosen, 1e-6, 1)
+        held = replace(held, counts=held.counts * fair[held.rows])
+    lone = (whole.totals[whole.labels] <= whole.held * (1 + 1e-9)) & ~np.isin(whole.labels, held.labels)
+    unscored = np.average(lone, weights=whole.counts * fair[whole.origins])
+    return replace(found, holdout=replace(held, unscored=float(unscored)))
 
 
 def _search(encoding: Encoding, lineup: Lineup, sample: Sample, seed: int) -> Search:

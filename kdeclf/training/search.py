@@ -30,7 +30,16 @@ class Search:
 
     def __init__(self, lineup: Lineup, encoding: Encoding, rows: Rows, rng: np.random.Generator) -> None:
         schema, self._maps = encoding.schema, encoding.maps
-        lineup = replace(lineup, members=[member for member in lineup.members if member.applies(schema, rows.whole)])
+        members = (each for each in lineup.members if each.applies(schema, rows.whole))
+        pool = encoding.data.pool
+        lineup = replace(
+            lineup,
+            members=[each for each in members if not each.needs_pool or (pool and np.asarray(each.sees(schema)).size)],
+        )
+        with notices.listening(notices.Listener()):
+            self._pool = (
+                schema.encode(pool.copy()) if pool and any(each.needs_pool for each in lineup.members) else None
+            )
         self._lineup, self._schema, whole = lineup, schema, rows.whole
         scales = dict.fromkeys(member.scale for member in lineup.members)
         amounts = schema.stationary.tolist()  # A date has no natural zero.
@@ -79,7 +88,10 @@ class Search:
         def build(each: Declaration, queries: Validation) -> Built | None:
             leader = found[each.start.name].member.settings if isinstance(each.start, Declaration) else each.start
             start = self._learned.get(_key(each)) or Start(cast(Backend, leader))
-            return each.build(Trial(each.name, queries, start, self.rows.sample is not self.rows.whole, self._maps))
+            wanted = self._pool if each.needs_pool else None
+            pool = None if wanted is None else self._scalers[each.scale].apply(wanted)[:, each.sees(self._schema)]
+            condensed = self.rows.sample is not self.rows.whole
+            return each.build(Trial(each.name, queries, start, condensed, self._maps, pool))
 
         def promises(each: Declaration) -> bool:
             rows = stratified(validation.labels, FIRST_LOOK, None)[0]
@@ -91,10 +103,14 @@ class Search:
             looks = each.doubtful and len(validation) > 4 * FIRST_LOOK
             if (looks and not promises(each)) or not (built := build(each, views[each])):
                 return None
+            if each.needs_pool and not gets_power(built[1], [other.scores for other in found.values()], validation):
+                return None
             member = Member(each.name, self._scalers[each.scale], built[0], plain, 1.0, each.sees(self._schema))
             return Candidate(member, built[1], each.cost(built[0], views[each].sample), each.trust)
 
-        for turn in ([each for each in members if each.doubtful == later] for later in (False, True)):
+        for turn in (
+            [each for each in members if (each.doubtful or each.needs_pool) == later] for later in (False, True)
+        ):
             # With few rows the work is Python's, which threads only slow down. A lone member has them all to itself.
             alone = len(validation.sample) < FEW_ROWS or len(turn) < 2
             tried = dict[str, Candidate]()

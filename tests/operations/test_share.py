@@ -31,7 +31,7 @@ def test_nothing_that_was_planted_is_in_a_shared_file(run, write, tmp_path, back
 
     rng, table = np.random.default_rng(0), shop(300)
     table["note"] = [
-        f"{'late parcel' if (y == 'a') == (rng.random() < 0.8) else 'wrong bill'} {rng.choice(['today', 'again', 'sadly'])}"
+        ["wrong bill ", "late parcel "][(y == "a") == (rng.random() < 0.8)] + rng.choice(["today", "again", "sadly"])
         for y in table.y
     ]
     table["at"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.sort(rng.integers(3e7, size=300)), "s")

@@ -38,6 +38,8 @@ class Trial:
     start: Start
     condensed: bool
     maps: TextMaps | None
+    pool: Floats | None = None
+    """The unlabelled rows, as the member sees them."""
 
 
 def predictive(schema: Schema) -> Ints:
@@ -69,3 +71,6 @@ class Declaration:
 
     doubtful: bool = False
     """Whether it is first tried on a few queries, and dropped if the other members leave it no power there."""
+
+    needs_pool: bool = False
+    """Whether it learns from unlabelled rows. It stays only if the others leave it some power on the labelled ones."""

@@ -7,7 +7,7 @@ from functools import partial
 
 from kdeclf.model.blend import Blend
 from kdeclf.training.blending import Candidate, alone, blend
-from kdeclf.training.members import boosted, covariance, embeddings, kernels, later, maps
+from kdeclf.training.members import boosted, covariance, embeddings, kernels, later, maps, spreading
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.named import named_member
 from kdeclf.training.plan.validation import Validation
@@ -27,6 +27,8 @@ AUTO = [
     maps.LEARNED_MAP,
     embeddings.VECTORS,
     embeddings.SENTENCES,
+    spreading.SPREAD_SENTENCES,
+    spreading.SPREAD_ROWS,
 ]
 LATER = [
     later.LEARNED_METRIC,
@@ -54,7 +56,7 @@ class Lineup:
     @property
     def untimed(self) -> list[Declaration]:
         """For later rows, where no timestamp is a feature. The map would remember the rows that are tested."""
-        return [each for each in self.members if each is not maps.LEARNED_MAP]
+        return [each for each in self.members if each is not maps.LEARNED_MAP and not each.needs_pool]
 
 
 def lineup_for(recipe: Recipe) -> Lineup:

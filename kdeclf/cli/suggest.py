@@ -1,0 +1,63 @@
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+from kdeclf.cli.console import emit_json, running
+from kdeclf.cli.options import ColumnFlags, EscapeFormulas, Json, ReadFlags, RunFlags, TablePath, grouped, text
+from kdeclf.errors import OptionError
+from kdeclf.tables.access import access_of
+from kdeclf.tables.atomic import refuse_overwriting, replacing
+
+
+@grouped
+def suggest(
+    *,
+    table: TablePath,
+    columns: ColumnFlags,
+    rows: Annotated[int, text("N", "How many rows to pick. Default: 100.")] = 100,
+    output: Annotated[
+        str, text("FILE", "Where to write the sheet. It may be TABLE. Default: stdout.", "--output", "-o")
+    ] = "-",
+    escape_formulas: EscapeFormulas = True,
+    encoder: Annotated[str | None, text("NAME|FOLDER", "Also place texts by a pretrained sentence encoder.")] = None,
+    seed: Annotated[int, text("N", "Fixes the choice. Default: 0.")] = 0,
+    reading: ReadFlags,
+    as_json: Json = False,
+    run: RunFlags,
+) -> None:
+    """Pick the rows that are worth labelling next.
+
+    \b
+    kdeclf suggest sheet.csv --label y --rows 150 -o sheet.csv
+    """
+    from kdeclf.cli import translate
+    from kdeclf.operations.suggest import suggest_rows
+    from kdeclf.reports.summary import suggest_summary
+    from kdeclf.tables.sources import open_tables
+    from kdeclf.tables.writers import OutputFormat
+    from kdeclf.training.recipe import Recipe
+
+    if as_json and output == "-":
+        raise OptionError("the sheet cannot share stdout with --json. Name a file with -o.")
+    options, choices, written = (
+        translate.read_options(reading),
+        translate.column_choices(columns, reading),
+        OutputFormat.of(output),
+    )
+    reshaped = reading.no_header or reading.header_rows > 1 or options.skip_bad_rows or written.suffix == ".xlsx"
+    with running(run.jobs, run.quiet), replacing(output, access_of([table])) as stream:
+        with open_tables([table], options, choices.names()) as source:
+            # The rows are written back, but not a title above them, another sheet, an encoding or a broken row.
+            if output == "-" or reshaped or source.titled or options.encoding != ReadFlags().encoding:
+                refuse_overwriting(output, [table])
+            sheet = suggest_rows(source, choices, Recipe(seed=seed, encoder=encoder), rows)
+        every = [*sheet.columns, *sheet.added.items()]
+        with written.writing(
+            stream, [(name, "typed") for name, _ in every], escape_formulas, source.separator
+        ) as writer:
+            writer.write([cells[sheet.order] for _, cells in every])
+    if not run.quiet:
+        with suppress(OSError):
+            sys.stderr.write(suggest_summary(sheet.figures, output))
+    if as_json:
+        emit_json(sheet.figures)

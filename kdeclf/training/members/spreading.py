@@ -1,0 +1,98 @@
+"""Members that learn from unlabelled rows: labels spread along a graph of nearest rows (Zhou et al., 2004).
+
+Each fold's labels are spread without it, so a held-out row is never scored by a guess that its own label made.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.base import Backend
+from kdeclf.densities.embedding import embed
+from kdeclf.densities.guessed import Guessed
+from kdeclf.densities.parzen import StudentParzen
+from kdeclf.densities.sample import Sample
+from kdeclf.densities.whitened import WhitenedParzen
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.threads import map_pieces, spans
+from kdeclf.training.calibration import calibrated_loss
+from kdeclf.training.members.declaration import Built, Declaration, Trial
+from kdeclf.training.plan.units import FOLDS
+
+NEIGHBOURS = 10
+GUESS = 1 / 3
+"""What a sure guess weighs, beside a label."""
+
+
+def nearest_graph(points: Floats) -> Any:
+    """Sparse, symmetric and normalised."""
+    from scipy.sparse import csr_array
+
+    points, count = (points - points.mean(axis=0)).astype(np.float32), min(NEIGHBOURS + 1, len(points))
+    halves = np.square(points).sum(axis=1) / 2
+
+    def nearest(span: slice) -> Ints:
+        return np.asarray((halves - points[span] @ points.T).argpartition(count - 1, axis=1)[:, :count])
+
+    found = np.vstack(map_pieces(nearest, spans(len(points), 512)))
+    graph = csr_array((np.ones(found.size), found.ravel(), np.arange(len(points) + 1) * count), (len(points),) * 2)
+    roots = (graph := graph + graph.T).sum(axis=1) ** -0.5
+    return csr_array(graph * roots[:, None] * roots)
+
+
+def _build(spherical: bool, trial: Trial) -> Built | None:
+    validation, sample = trial.validation, trial.validation.sample
+    if trial.pool is None or not len(validation) or trial.condensed:
+        return None
+    pool, classes = trial.pool[np.isfinite(trial.pool).all(axis=1)].astype(np.float32), len(sample.classes)
+    points = embed(np.vstack([sample.points, pool]), sample.levels)
+    if spherical:
+        points = points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-9)
+    # In many dimensions the graph is a small world, and a label that travels far is wrong.
+    graph, (reach, steps) = nearest_graph(points), (0.85, 12) if spherical else (0.98, 60)
+
+    def guessed(known: Ints) -> Guessed:
+        seeds = np.zeros((len(points), classes))
+        seeds[known, sample.labels[known]] = 1
+        spread = seeds
+        for _ in range(steps):
+            spread = seeds + reach * (graph @ spread)
+        spread = spread[len(sample) :] / np.sqrt(spread.sum(axis=0)).clip(1e-9)
+        sure = (spread.max(axis=1) / spread.sum(axis=1).clip(1e-300)) ** 2
+        return Guessed(grid[0], pool[sure > 0.01], spread.argmax(axis=1)[sure > 0.01], GUESS * sure[sure > 0.01])
+
+    grid: list[Backend] = [WhitenedParzen(0.8, pull, ridge) for pull, ridge in ((0.9, 100.0), (0.6, 2.0))]
+    grid = grid if spherical else [StudentParzen(h * sample.width**0.5) for h in (0.07, 0.15, 0.3)]
+    scores = np.empty((len(grid), len(validation), classes))
+
+    def score(fold: tuple[Ints, Sample]) -> None:
+        share, rest = fold
+        held = np.isin(sample.units % FOLDS, validation.fold_ids[share] % FOLDS)
+        guesses = guessed(np.flatnonzero(~held | (np.bincount(sample.labels, ~held) == 0)[sample.labels]))
+        for position, inner in enumerate(grid):
+            scores[position, share] = replace(guesses, inner=inner).fit(rest).log_density(validation.points[share])
+
+    map_pieces(score, [fold for fold in validation.folds(FOLDS) if len(fold[0])])
+    best = int(np.argmin([calibrated_loss(each, validation) for each in scores]))
+    final = replace(guessed(np.arange(len(sample))), inner=grid[best])
+    return replace(final, inner=final.fit(sample).settings), scores[best]
+
+
+def _sentences(schema: Schema) -> Ints:
+    return np.append(schema.space("sentences"), schema.space("vectors"))
+
+
+def _plain(schema: Schema) -> Ints:
+    """Word odds would carry the held-out labels into the graph."""
+    plain = [place for each, places in schema.placed if not each.supervised for place in places]
+    return np.intersect1d(schema.predictive, np.array(plain, int))
+
+
+# With so few labels the weights stay near their start, and these members know many more rows than the others.
+SPREAD_SENTENCES = Declaration(
+    "unlabelled sentences", WhitenedParzen(0.8), partial(_build, True), _sentences, "none", trust=36, needs_pool=True
+)
+SPREAD_ROWS = Declaration("unlabelled rows", StudentParzen(), partial(_build, False), _plain, needs_pool=True)
