@@ -37,6 +37,7 @@ Selection = Sequence[str | int] | str | int | None
 def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
     if values is None:
         raise DataError(f"this call requires {name} to be passed, but the target {name} is None.")
+    values = tagged[0] if name == "y" and (tagged := tag_cells(values)) else values
     values = [values] if rows == 1 and np.isscalar(values) else values
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
@@ -50,6 +51,43 @@ def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
         if isinstance(values, pd.Series)
         else pd.Series(array, dtype=object if array.dtype == object else None)
     )
+
+
+def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], list[Any], bool] | None":
+    """From lists of tags or a 0/1 matrix: the lists as text, the tags, and whether it was a matrix. Else None."""
+    y = y.toarray() if hasattr(y, "toarray") else y
+    if not isinstance(y, list | tuple | pd.Series | pd.DataFrame | np.ndarray) or not np.ndim(
+        y if isinstance(y, np.ndarray) else [0]
+    ):
+        return None
+    array = np.asarray(y, object if isinstance(y, list | tuple) else None)
+    if array.ndim == 2 and array.shape[1] > 1 and pd.DataFrame(array).isin([0, 1]).all(axis=None):
+        tags = list(
+            y.columns
+            if isinstance(y, pd.DataFrame)
+            else columns
+            if len(columns) == array.shape[1]
+            else range(array.shape[1])
+        )
+        lists, matrix = [[tags[at] for at in np.flatnonzero(row)] for row in array], True
+    elif (
+        array.dtype == object
+        and array.shape[1:] != (1,)
+        and any(map(pd.api.types.is_list_like, array[:1000]))
+        and not isinstance(y, pd.DataFrame)
+    ):
+        lists, matrix = (
+            [list(row) if pd.api.types.is_list_like(row) else [] if pd.isna(row) else [row] for row in array],
+            False,
+        )
+        tags = list(dict.fromkeys(tag for row in lists for tag in row))
+    else:
+        return None
+    texts = pd.Series(
+        [json.dumps(list(map(str, row)), ensure_ascii=False) for row in lists],
+        name=getattr(y, "name", None) if isinstance(y, pd.Series) else None,
+    )
+    return texts, [tag.item() if isinstance(tag, np.generic) else tag for tag in tags], matrix
 
 
 def typed_labels(labels: "pd.Series[Any]") -> dict[str, Any]:
@@ -165,14 +203,16 @@ def as_decision_frame(
     """With the labels in the caller's own type, None for a rejected row, and lists for the sets."""
     batches = list(predictions.batches)
     columns: dict[str, Any] = {}
-    for position, (name, _) in enumerate(predictions.columns):
+    for position, (name, kind) in enumerate(predictions.columns):
         column = stacked([batch[position] for batch in batches]) if batches else np.empty(0)
         if isinstance(column, TextColumn):
             texts = [column.texts[code] for code in column.codes.tolist()]
-            if name == "set":
+            if kind == "list":
                 columns[name] = pd.Series([[labels[each] for each in json.loads(text or "[]")] for text in texts])
             elif name == label or re.fullmatch(r"prediction|top_\d+|neighbour_\d+_label", name):
-                columns[name] = pd.Series(list(map(labels.get, texts)), dtype=object if "" in texts else None)
+                columns[name] = pd.Series(
+                    [labels.get(text, text or None) for text in texts], dtype=object if "" in texts else None
+                )
             else:
                 columns[name] = texts
         else:

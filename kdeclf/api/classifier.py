@@ -14,6 +14,7 @@ from kdeclf.api.fitting import Fitting
 from kdeclf.errors import OptionError
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.file import write_model
+from kdeclf.model.tag_decisions import decider_for
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.describe import inspect_model
 from kdeclf.operations.drift import drift_table
@@ -34,7 +35,14 @@ class KDEClassifier(Fitting):
     """
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Labels, of the type that `fit` was given."""
+        """Labels, of the type that `fit` was given. Tags come as lists, or as a 0/1 matrix if they were given so."""
+        self._check_fitted()
+        if tags := self._model.tags:
+            found = np.concatenate(
+                [np.empty((0, len(tags.names)), int), *(part.answers for part in self._decisions(X))]
+            )
+            matrix = np.pad(found, [(0, 0), (0, len(self._order) - len(tags.names))])[:, self._order]
+            return matrix if tags.matrix else pd.Series([self.classes_[row > 0].tolist() for row in matrix]).to_numpy()
         answers = np.concatenate([np.empty(0, int), *(part.answers for part in self._decisions(X))])
         labels: NDArray[Any] = self.classes_[np.argsort(self._order)[answers]]
         return labels
@@ -42,7 +50,7 @@ class KDEClassifier(Fitting):
     def predict_log_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""
         parts = [part.log_posterior for part in self._decisions(X)]
-        found = np.concatenate([np.empty((0, len(self._model.classes))), *parts])
+        found = np.concatenate([np.empty((0, len(self._names))), *parts])
         # The classes that partial_fit was told of, and has no row of.
         if absent := len(self._order) - found.shape[1]:
             found = np.hstack([found, np.full((len(found), absent), -np.inf)])
@@ -53,8 +61,8 @@ class KDEClassifier(Fitting):
         return np.exp(self.predict_log_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy over the rows that have a label, as `kdeclf evaluate` counts it."""
-        return float(self.evaluate(X, y, sample_weight)["accuracy"])
+        """Accuracy over the rows that have a label, as `kdeclf evaluate` counts it. Of tags, exact matches."""
+        return float(self.evaluate(X, y, sample_weight)["exact_match" if self._model.tags else "accuracy"])
 
     def decide(
         self,
@@ -75,7 +83,7 @@ class KDEClassifier(Fitting):
         """
         table = self._table(X)
         wanted = asked(pd.Index(self.classes_).tolist(), log_density=log_density, **deciding)
-        labels = dict(zip(self._model.classes, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
+        labels = dict(zip(self._names, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
         index = X.index if isinstance(X, pd.DataFrame) else None
         with self._threads(table):
             decider = wanted.decider(self._model_for(table))
@@ -91,11 +99,11 @@ class KDEClassifier(Fitting):
     ) -> dict[str, Any]:
         """What `kdeclf evaluate --json` prints. `by` is a column's name or its values; the rest are `decide`'s."""
         table = self._table(X)
-        label, weight = add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
+        label, weight = add_column(table, self._truths(y), "y"), add_column(table, sample_weight, "sample_weight")
         by = by if isinstance(by, str) else add_column(table, by, "by")
         with self._threads():
             decider = asked(pd.Index(self.classes_).tolist(), **deciding).decider(self._model)
-            return evaluate_table(table, decider, label, weight, by=by).figures()
+            return evaluate_table(table, decider, label, weight, by=by)[0]
 
     def drift(self, X: Any) -> dict[str, Any]:
         """What `kdeclf drift --json` prints: how each column of X differs from training."""
@@ -132,9 +140,13 @@ class KDEClassifier(Fitting):
         with replacing(os.fspath(path), self._access) as stream:
             write_model(self._model, stream)
 
+    @property
+    def _names(self) -> list[str]:
+        return self._model.tags.names if self._model.tags else self._model.classes
+
     def _decisions(self, X: Any) -> list[Decisions]:
         table = self._table(X)
         model = self._model_for(table)
         with self._threads(table):
-            decider = model.prepared(Decider, lambda: Decider(model, Policy()))
+            decider = model.prepared(Decider, lambda: decider_for(model, Policy()))
             return [scored.decisions for scored in score_table(table, decider)]

@@ -19,6 +19,7 @@ from kdeclf.api.arguments import (
     as_column,
     scoring_table,
     selected,
+    tag_cells,
     target_of,
     training_table,
     typed_labels,
@@ -75,6 +76,7 @@ class Fitting(ScikitLearnClassifier):
     text: Selection = None
     date_order: str | None = None
     date_format: str | None = None
+    label_sep: str | None = None
     positive: object = None
     threshold: float | None = None
     recall: float | None = None
@@ -105,7 +107,9 @@ class Fitting(ScikitLearnClassifier):
         labels, spelling = as_column(y, "y", len(frame)), (self.date_order, self.date_format)
         table, choices = training_table(frame, labels, sample_weight, groups, times, self._selections(), *spelling, ids)
         with self._threads(), work_map(self.scheduler) as each:
-            model = fit_table(table, choices, recipe, each)
+            model = fit_table(table, replace(choices, label_sep=self.label_sep), recipe, each)
+        if model.tags and (tagged := tag_cells(y)):
+            model = replace(model, tags=replace(model.tags, typed=tagged[1], matrix=tagged[2]))
         # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.
         header, added = table.names[: frame.shape[1] + 1], table.names[frame.shape[1] + 1 :]
         columns = tuple(column for column in model.schema.columns if column.name not in added)
@@ -129,7 +133,9 @@ class Fitting(ScikitLearnClassifier):
             work_map(self.scheduler) as each,
         ):
             roles |= {key: selected(given, table.names) for key, given in self._selections().items()}
-            choices = ColumnChoices(date_order=self.date_order, date_format=self.date_format, **roles)
+            choices = ColumnChoices(
+                date_order=self.date_order, date_format=self.date_format, label_sep=self.label_sep, **roles
+            )
             model = fit_table(table, choices, Recipe(**self._recipe_fields()), each)
         self._adopt(model, model.classes)
         self._access = access_of([path])
@@ -175,7 +181,7 @@ class Fitting(ScikitLearnClassifier):
                 roles[role] = given if isinstance(given, str) else add_column(table, given, name)
             elif roles[role] and roles[role] not in self._model.schema.header:
                 raise OptionError(f"the model was fitted with {name}. Pass them for these rows too.")
-        labels = as_column(y, "y", table.rows)
+        labels = as_column(self._truths(y), "y", table.rows)
         weight = add_column(table, sample_weight, "sample_weight") or self._model.schema.weight
         roles |= {"label": add_column(table, labels, "y"), "weight": weight}
         with self._threads():
@@ -199,6 +205,9 @@ class Fitting(ScikitLearnClassifier):
         return shared
 
     def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
+        if result[0].tags:
+            self.update_ = result[1]
+            return self._with_labels(result[0], {}, None)
         (model, changes), known = result, self.classes_[np.argsort(self._order)]
         # A file's new class is a number if the old ones are.
         numeric = known.dtype.kind in "iuf" and all(re.fullmatch(r"-?\d+(\.\d+)?", each) for each in model.classes)
@@ -209,11 +218,18 @@ class Fitting(ScikitLearnClassifier):
         return self
 
     def _with_labels(self, model: Model, given: dict[str, Any], dtype: object) -> Self:
+        if model.tags:
+            self._adopt(model, [])
+            return self
         typed = [given[label] for label in model.classes]
         plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
         storable = all(isinstance(label, int | float | str) for label in plain)
         self._adopt(replace(model, typed_classes=plain if storable else None), plain if dtype is None else typed, dtype)
         return self
+
+    def _truths(self, y: Any) -> Any:
+        """A bare matrix has the columns of `classes_`."""
+        return tagged[0] if (tagged := tag_cells(y, self.classes_.tolist())) else y
 
     def _table(self, X: Any) -> FrameTable:
         self._check_fitted()
@@ -251,7 +267,13 @@ class Fitting(ScikitLearnClassifier):
         return nullcontext() if table and table.rows <= FEW_ROWS else threads(self.jobs)
 
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
-        if self._declared:
+        if tags := model.tags:
+            typed = {" ".join(str(tag).split()): tag for tag in tags.typed or ()}
+            labels, dtype = (
+                [typed.get(name, name) for name in dict.fromkeys([*tags.names, *(typed if tags.matrix else ())])],
+                None,
+            )
+        elif self._declared:
             # A file's labels are text. Classes without rows follow the model's own.
             spelled = {str(each): each for each in self._declared} | {each: each for each in self._declared}
             if others := [str(label) for label in labels if label not in spelled]:
@@ -262,6 +284,8 @@ class Fitting(ScikitLearnClassifier):
         classes = np.array(labels, dtype if isinstance(dtype, np.dtype) else inferred)
         # scikit-learn's metrics assume that classes_ is sorted as NumPy sorts it.
         self._order = np.arange(len(classes)) if mixed else classes.argsort()
+        if tags and tags.matrix:
+            self._order = pd.Index(labels).get_indexer(pd.Index(list(dict.fromkeys([*typed.values(), *labels]))))
         self._model = model
         self._description: dict[str, Any] | None = None
         self.classes_: NDArray[Any] = classes[self._order]

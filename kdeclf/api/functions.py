@@ -16,6 +16,7 @@ from kdeclf.api.arguments import (
     as_decision_frame,
     asked,
     selected,
+    tag_cells,
     training_table,
     typed_labels,
 )
@@ -98,14 +99,23 @@ def _validated(
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
     selections, spelling = estimator._selections(), (estimator.date_order, estimator.date_format)
     table, choices = training_table(as_frame(X), y, *beside, selections, *spelling)
-    choices = replace(choices, gap=pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap)
+    y = tagged[0] if (tagged := tag_cells(y)) else y
+    choices = replace(
+        choices, label_sep=estimator.label_sep, gap=pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap
+    )
     fields: dict[str, Any] = estimator._recipe_fields() | {"priors": "empirical", "target": Target()}
     recipes = recipes_for(**fields)
     if deciding.get("priors") is None and estimator.priors != "empirical":
         deciding["priors"] = estimator.priors
     classes = pd.Series(np.ravel(y)).dropna().drop_duplicates().sort_values().tolist() if "costs" in deciding else []
     wanted, default = asked(classes, **deciding), estimator._recipe_fields()["target"]
-    if wanted.costs is None:
+    if tagged or estimator.label_sep not in (None, "none"):
+        wanted = (
+            wanted
+            if wanted.policy.target != Target()
+            else replace(wanted, policy=replace(wanted.policy, target=default))
+        )
+    elif wanted.costs is None:
         labels = [trimmed(str(label)) for label in pd.Series(np.ravel(y)).dropna().unique()]
         wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, labels)))
     with estimator._threads(), work_map(estimator.scheduler) as each:
@@ -133,7 +143,9 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
     frame = read_table(X, text=[label]) if isinstance(X, str | os.PathLike) else as_frame(X)
     names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
     said: dict[str, Any] = {key: selected(given, names) for key, given in estimator._selections().items()}
-    choices = ColumnChoices(label, date_order=estimator.date_order, date_format=estimator.date_format, **said)
+    choices = ColumnChoices(
+        label, label_sep=estimator.label_sep, date_order=estimator.date_order, date_format=estimator.date_format, **said
+    )
     with estimator._threads():
         sheet = suggest_rows(FrameTable(frame, names), choices, Recipe(**estimator._recipe_fields()), rows)
     added = {name: cells.map(lambda text: text or None, object) for name, cells in sheet.added.items()}

@@ -55,8 +55,7 @@ def evaluate(
     asked = translate.asked(deciding, aim, options)
     with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables, deciding.costs]) as write_page:
         with translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper):
-            card = evaluate_table(rows, decider, label, weight, mapper, by and translate.typed(by))
-        figures = card.figures()
+            figures, card = evaluate_table(rows, decider, label, weight, mapper, by and translate.typed(by))
         if write_page:
             from kdeclf.reports.pages import score_page
 

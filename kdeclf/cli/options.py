@@ -47,6 +47,7 @@ class BadRowPolicy(StrEnum):
 @dataclass(frozen=True)
 class ColumnFlags:
     label: Annotated[str, text("COLUMN", "The column that holds the classes.")]
+    label_sep: Annotated[str | None, text("CHAR", "What parts a row's several tags, or none. Default: found.")] = None
     features: Annotated[str | None, text("A,B", "Use only these columns, even if they look like ids or dates.")] = None
     ignore: Annotated[str | None, text("A,B", "Leave these columns out.")] = None
     categorical: Annotated[str | None, text("A,B", "Treat these columns as categories, whatever they hold.")] = None

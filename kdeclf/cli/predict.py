@@ -71,7 +71,9 @@ def predict(
         replacing(output, access_of([model_path, *tables])) as stream,
         translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper),
     ):
-        predictions = predict_table(rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0)
+        predictions = predict_table(
+            rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0, written.takes_lists
+        )
         with written.writing(stream, predictions.columns, written_as.escape_formulas) as writer:
             for columns in in_pieces(predictions.batches):
                 writer.write(columns)

@@ -77,7 +77,13 @@ def column_choices(flags: ColumnFlags, reading: ReadFlags) -> ColumnChoices:
     lists = map(names, (flags.features, flags.ignore, flags.categorical, flags.dates, flags.free_text))
     given: dict[str, Any] = {key: typed(name) for key in ("weight", "group", "time") if (name := getattr(flags, key))}
     given |= {"id": flags.case_id and typed(flags.case_id)} | dict(zip(COLUMN_LISTS, lists, strict=True))
-    return ColumnChoices(typed(flags.label), date_order=reading.date_order, date_format=flags.date_format, **given)
+    return ColumnChoices(
+        typed(flags.label),
+        date_order=reading.date_order,
+        date_format=flags.date_format,
+        label_sep=flags.label_sep,
+        **given,
+    )
 
 
 def target(flags: TargetFlags) -> Target:

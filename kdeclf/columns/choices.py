@@ -37,8 +37,14 @@ class ColumnChoices:
     """Orders the rows. It is a feature or not, as it would be otherwise."""
     gap: str | float | timedelta | None = None
     """The time that cv leaves out before each test, as the user gave it."""
+    label_sep: str | None = None
+    """Between a row's tags, or "none". Once a table is read, None means that it has one label a row."""
 
     def __post_init__(self) -> None:
+        if self.label_sep not in (None, "none") and (len(str(self.label_sep)) != 1 or str(self.label_sep).isalnum()):
+            raise OptionError(
+                f"{option('label_sep', self.label_sep)} cannot be used. Give one sign, such as |, or none."
+            )
         if self.gap is not None and self.time is None:
             raise OptionError(f"{option('gap')} needs {option('time')}, to say when each row is from.")
         if self.date_order not in (None, *ORDERS):
@@ -81,4 +87,4 @@ class ColumnChoices:
     def parameters(self) -> dict[str, object]:
         """As the Python interface takes them."""
         lists = {name: list(getattr(self, name)) or None for name in COLUMN_LISTS}
-        return lists | {"date_order": self.date_order, "date_format": self.date_format}
+        return lists | {"date_order": self.date_order, "date_format": self.date_format, "label_sep": self.label_sep}

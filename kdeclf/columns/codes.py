@@ -36,6 +36,9 @@ class Codes(TokenFeature, Categories):
     def stationary(self) -> list[bool]:
         return [True] + [False] * self.directions.shape[1]
 
+    def for_tags(self) -> Categories:
+        return Categories(self.name, self.role)
+
     def _unpooled(self) -> Categories:
         return Categories(self.name, self.role, levels=self.every_level, spellings=self.spellings + self.rare)
 

@@ -168,6 +168,14 @@ class Feature(Column, ABC):
     def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
         """Attach to these training cells whatever is too costly to derive twice; or zeros, if they are only counted."""
 
+    def for_tags(self) -> "Feature":
+        """As it is used where the rows have no one class for it to learn."""
+        return self
+
+    def for_tag(self, position: int) -> Self:
+        """As that tag's own model sees it."""
+        return self
+
     def shared_cells(self, batch: Batch, support: Floats) -> Cells:
         """The training cells, without any name that too few rows have. Their `support` must add up to one."""
         return batch.cells[self.name]

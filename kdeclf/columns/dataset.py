@@ -20,6 +20,7 @@ from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
+from kdeclf.columns.tags import found_separator, tag_sets
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.columns.vector import Vector
@@ -157,6 +158,7 @@ def usable_rows(
     """With no classes yet. An unlabelled row has -1, and is kept for a pool, or if `every` one is wanted."""
     remedy = f" If the column is not numeric, name it in {option('categorical')} or {option('ignore')}."
     batch.origin.numerals.other_remedy = remedy
+    choices = _with_tags(batch, choices)
     counts, empty = read_counts(batch, choices.weight), unlabelled(batch, choices.label)
     structure = read_structure(batch, choices)
     usable = ~batch.bad & (counts > 0)
@@ -191,6 +193,21 @@ def usable_rows(
     )
 
 
+def _with_tags(batch: Batch, choices: ColumnChoices) -> ColumnChoices:
+    """If the label holds tags, its cells become their sets."""
+    where = f"{batch.origin.name}, column {quoted(choices.label)}"
+    separator = choices.label_sep or found_separator(batch.text(choices.label))
+    if not separator or separator == "none":
+        return replace(choices, label_sep=None)
+    if not choices.label_sep:
+        notices.note(f"{where}: taken as several tags a row. {option('label_sep', 'none')} makes each cell one label.")
+    batch.flag_spreadsheet_errors(choices.label)
+    sets = batch.cells[choices.label] = tag_sets(batch, choices.label, separator)
+    if bare := int(sets.map(separator.__eq__, bool).sum()):
+        notices.note(f"{where}: {counted(bare, 'row has', 'rows have')} no tag.")
+    return replace(choices, label_sep=separator)
+
+
 def labelled(data: Dataset) -> Dataset:
     """The usable rows that have a label, with their classes, and a pool of the others."""
     keep, choices, kinds, used = data.labels >= 0, data.choices, data.kinds, np.array(data.used)
@@ -202,12 +219,17 @@ def labelled(data: Dataset) -> Dataset:
         remedy = f"{for_caller('kdeclf suggest', 'kdeclf.suggest')} picks rows to label."
         raise DataError(f"{where} has no usable row: each is unlabelled, bad or of weight zero.\n{remedy}")
     timeless = [each.named for each in kinds if not each.is_timestamp and each.named.name != choices.time]
-    classes, labels = find_classes(batch.text(choices.label), counts, where, batch, timeless, begun=not keep.all())
+    labels: Ints
+    if choices.label_sep:
+        sets, labels = np.unique(batch.text(choices.label).map(str, object), return_inverse=True)
+        classes = sets.tolist()
+    else:
+        classes, labels = find_classes(batch.text(choices.label), counts, where, batch, timeless, begun=not keep.all())
     kinds = [tried_as_text(each, batch, labels) for each in kinds] if data.tries_ids else kinds
     pool, used[used.copy()] = None, keep
     if are_a_pool(int((~keep).sum()), len(batch)):
         notices.note(
-            f"{batch.origin.name}: {counted(int((~keep).sum()), 'row')} with an empty label may help to place the others."
+            f"{batch.origin.name}: {counted(int((~keep).sum()), 'row')} without a label may help to place the rest."
         )
         pool = data.batch.take(~keep & (np.random.default_rng(0).random(len(keep)) < MOST_UNLABELLED / (~keep).sum()))
     structure = data.structure.take(keep)

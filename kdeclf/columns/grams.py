@@ -128,11 +128,11 @@ class Grams:
             vectors[span], known[span] = inputs @ self.vectors, np.diff(inputs.indptr) / np.diff(found.indptr).clip(1)
         return vectors[column.codes], known[column.codes]
 
-    def is_valid(self, dimensions: int = DIMENSIONS) -> bool:
+    def is_valid(self) -> bool:
         size = len(self.grams)
         return (
             are_texts(self.grams)
             and within(self.weights, (size,), 1e-3, 1e3)
-            and within(self.steps, (size, dimensions), -127, 127, "i")
+            and within(self.steps, (size, max(1, self.steps.shape[-1])), -127, 127, "i")
             and within(self.scales, (size,), 0, 1e6)
         )

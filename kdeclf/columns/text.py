@@ -11,7 +11,7 @@ import numpy as np
 
 from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Folds, Role, Value
 from kdeclf.columns.encoder import Encoder
-from kdeclf.columns.grams import DIMENSIONS, Grams
+from kdeclf.columns.grams import Grams
 from kdeclf.columns.projection import Projection
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.columns.views import Check, Tracking
@@ -67,10 +67,15 @@ class Text(TokenFeature):
     """Stands in for an encoder, if there were unlabelled rows to learn it from."""
     projection: Projection | None = None
     """Of the vectors of either."""
+    tag: int | None = None
+    """Where the map has a coordinate for each tag, the one that counts."""
 
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
         text = "" if numerals.is_missing(text) else text
         return plain_tokens(text) if self.plain else tokenise(text, self.faces)
+
+    def for_tag(self, position: int) -> Self:
+        return replace(self, tag=position) if self.grams else self
 
     def may_share(self, token: str) -> bool:
         return token == WHOLE or not token.startswith(WHOLE)
@@ -188,13 +193,17 @@ class Text(TokenFeature):
 
     @property
     def spaces(self) -> dict[str, slice]:
-        middle, end = self._scalars + DIMENSIONS * bool(self.grams), len(self.coordinate_levels)
+        middle, end = self._scalars + self._mapped, len(self.coordinate_levels)
         spaces = {"grams": slice(self._scalars, middle), "sentences": slice(middle, end)}
         return {name: own for name, own in spaces.items() if own.stop > own.start}
 
     @property
     def _odds(self) -> int:
         return int(self.directions.shape[1])
+
+    @property
+    def _mapped(self) -> int:
+        return int(self.grams.steps.shape[-1]) if self.grams else 0
 
     @property
     def _embedded(self) -> int:
@@ -209,15 +218,18 @@ class Text(TokenFeature):
         return self.informative and self.strange < 0.01
 
     def is_valid(self) -> bool:
-        mapped = all(part is None or part.is_valid() for part in (self.grams, self.encoder, self.projection))
+        mapped = all(
+            part is None or part.is_valid() for part in (self.grams, self.topics, self.encoder, self.projection)
+        )
         mapped &= ((self.encoder or self.topics) is None) == (self.projection is None)
-        mapped &= not (self.topics and self.projection) or self.topics.is_valid(len(self.projection.centre))
+        mapped &= not (self.topics and self.projection) or self.topics.steps.shape[-1] == len(self.projection.centre)
         mapped &= are_texts(self.markers) and (self.most_new is None or is_number(self.most_new, 0, 1))
         return (
             super().is_valid()
             and type(self.faces) is type(self.plain) is bool
             and is_number(self.strange, 0, 1)
             and mapped
+            and self.tag is None
         )
 
     def _missing(self, batch: Batch) -> Mask:
@@ -225,17 +237,19 @@ class Text(TokenFeature):
 
     @property
     def coordinate_levels(self) -> list[int]:
-        return [0] * (self._scalars + DIMENSIONS * bool(self.grams) + self._embedded)
+        return [0] * (self._scalars + self._mapped + self._embedded)
 
     @property
     def predictive(self) -> list[bool]:
+        if self.tag is not None:
+            return [place == self._scalars + self.tag for place in range(len(self.coordinate_levels))]
         seen = [self.informative] * self._odds + [True] * len(self.markers)
         return seen + [False] * (len(self.coordinate_levels) - len(seen))
 
     @property
     def stationary(self) -> list[bool]:
         seen = [False] * (self._odds + len(self.markers)) + [True] * (self.most_new is not None)
-        return seen + [False] * DIMENSIONS * bool(self.grams) + [True] * self._embedded
+        return seen + [False] * self._mapped + [True] * self._embedded
 
     def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
         """By its words, since no member sees its punctuation."""
@@ -286,13 +300,15 @@ class Text(TokenFeature):
         return _first(words, count)
 
     def typical(self, coordinates: Floats, counts: Floats, label: int) -> Value:
-        return ", ".join(self.telling_words(label, WORDS_SHOWN)) or NOT_KEPT
+        return (self.tag is None and ", ".join(self.telling_words(label, WORDS_SHOWN))) or NOT_KEPT
 
     def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
         tokens = self.tokens(batch.text(self.name).at(row), batch.origin.numerals)
         words = [token for token in tokens if token in self._positions and not token.startswith(WHOLE)]
         log_odds = self.token_log_odds[[self._positions[word] for word in words]]
-        pushes = log_odds[:, toward] - log_odds[:, against]
+        pushes: Floats = log_odds[:, toward] - log_odds[:, against]
+        if self.grams and self.tag is not None and words:
+            pushes = self.grams.encode(TextColumn(np.arange(len(words)), words))[0][:, self.tag] * (toward - against)
         telling = [words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0]
         return ", ".join(_first([word for word in self.markers if word in tokens] + telling, WORDS_SHOWN)) or None
 

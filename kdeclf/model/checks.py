@@ -1,6 +1,7 @@
 """Refusing a model whose checksum is right but whose parts do not agree."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -61,9 +62,16 @@ def check_model(model: Model) -> None:
     for feature, profile in zip(model.schema.features, model.profiles, strict=True):
         levels = feature.coordinate_levels[0]
         _need(not levels or within(profile.values, profile.values.shape, 0, levels - 1), "profiles")
-    _need(model.cases is None or model.cases.is_valid(model.schema, classes), "cases")
+    _need(model.cases is None or model.cases.is_valid(model.schema, len(model.case_classes)), "cases")
     _need(model.min_rows is None or (is_number(model.min_rows, 2) and model.cases is None), "cases")
     _need(is_number(model.rows_per_group, 0.5, 1e30), "profiles")
+    if tags := model.tags:
+        _need(tags.names and are_texts(tags.names) and are_texts([*tags.sets, tags.separator], False), "tags")
+        _need(
+            all(isinstance(each.rows, Sample) or within(each.rows, (rows,), 0, 1, "i") for each in tags.heads), "tags"
+        )
+        for own in model.by_tag.values():
+            check_model(replace(own, cases=None, schema=model.schema))
     # Each backend knows its own settings best: they are right if they can score a training row.
     with np.errstate(invalid="raise", divide="raise", over="raise"):
         for each in {model, model.for_rows(unfamiliar=True)}:
@@ -75,7 +83,10 @@ def _check_plan(model: Model) -> None:
     _need(are_texts([plan.group or "", plan.time or "", *plan.found], False), "plan")
     _need(plan.copies in (None, "exact", "near") and all(each.is_valid(len(model.classes)) for each in known), "plan")
     _need(len(plan.period) in (0, 2) and all(map(is_number, plan.period)), "plan")
-    _need(model.unfamiliar or not (len(model.schema.clocks) or plan.period or plan.known_groups), "blend")
+    _need(
+        model.unfamiliar or plan.one_blend or not (len(model.schema.clocks) or plan.period or plan.known_groups),
+        "blend",
+    )
 
 
 def _check_schema(schema: Schema) -> None:

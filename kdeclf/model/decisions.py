@@ -87,7 +87,11 @@ class Decisions:
 
     def likeliest(self, count: int) -> Ints:
         """Rows x at most `count` classes. Of equals, the answer comes first."""
-        others = np.arange(self.log_posterior.shape[1]) != self.answers[:, None]
+        others = (
+            self.answers == 0
+            if self.answers.ndim > 1
+            else np.arange(self.log_posterior.shape[1]) != self.answers[:, None]
+        )
         return np.lexsort([others, -self.log_posterior])[:, :count]
 
     @property

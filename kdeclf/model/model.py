@@ -13,6 +13,7 @@ from kdeclf.columns.cases import Cases
 from kdeclf.columns.column import Value
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import Structure, scored_structure
+from kdeclf.columns.tags import incidence_of
 from kdeclf.densities.sample import Sample
 from kdeclf.drift.monitor import Monitor
 from kdeclf.drift.profiles import Profile
@@ -22,6 +23,7 @@ from kdeclf.model.blend import Blend, FittedBlend, Scale, Scores
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.plan import Plan, Queries
 from kdeclf.model.precedents import Trust
+from kdeclf.model.tags import Tags, with_labels
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import Scaler
@@ -73,6 +75,8 @@ class Model(Settings):
     """If it is shared, the fewest distinct rows that any part of it rests on."""
     row_counts: Floats | None = None
     """Each class's rows in the whole table, if that was sampled. The sample has their proportions."""
+    tags: Tags | None = None
+    """If a row may have several. The classes are then the first tag's, and the blend only places rows as neighbours."""
     for_records: bool = False
     """Whether it is prepared for one row at a time. This is not stored."""
     version: str = __version__
@@ -97,6 +101,23 @@ class Model(Settings):
     @property
     def class_counts(self) -> Floats:
         return self.sample.totals if self.row_counts is None else self.row_counts
+
+    @property
+    def case_classes(self) -> list[str]:
+        return self.tags.sets if self.tags else self.classes
+
+    @cached_property
+    def by_tag(self) -> dict[str, "Model"]:
+        """Each tag's own model of two classes, the second of which has it."""
+        assert self.tags
+        models, (_, has) = dict[str, Model](), incidence_of(self.tags.sets, self.tags.separator, self.tags.names)
+        for tag, head, own in zip(self.tags.names, self.tags.heads, has.T.astype(int), strict=True):
+            sample = head.rows if isinstance(head.rows, Sample) else with_labels(self.sample, head.rows)
+            cases = self.cases and replace(self.cases, labels=own[self.cases.labels])
+            parts: dict[str, Any] = {"classes": [f"not {tag}", tag], "sample": sample, "priors": sample.priors}
+            parts["schema"] = self.schema.with_columns(each.for_tag(len(models)) for each in self.schema.used)
+            models[tag] = replace(self, tags=None, blend=head.blend, cases=cases, **parts)
+        return models
 
     @property
     def majority(self) -> int:

@@ -25,6 +25,7 @@ from kdeclf.model.model import Model
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.plan import Plan
 from kdeclf.model.precedents import Precedents, Trust
+from kdeclf.model.tags import Head, Tags
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.tables.cells import TextColumn, Timestamps
@@ -38,11 +39,12 @@ def to_plain(model: Model) -> Plain:
         "target": asdict(model.target),
         "profiles": model.profiles,
         "schema": _fields(model.schema),
-        "sample": _fields(model.sample, "levels", "precision", "origins", "support"),
+        "sample": _plain_sample(model.sample),
         "blend": _plain_blend(model.blend),
         "unfamiliar": model.unfamiliar and _plain_blend(model.unfamiliar),
         "plan": model.plan,
         "min_rows": model.min_rows,
+        "tags": model.tags and _plain_tags(model.tags),
         "cases": model.cases and _plain_cases(model.cases),
         "novelty": _scaled(model.novelty, "sample"),
     }
@@ -61,6 +63,7 @@ def from_plain(content: Plain) -> Model:
         target=Target(**parts["target"]),
         profiles=tuple(Profile(**each) for each in parts["profiles"]),
         min_rows=parts.get("min_rows"),
+        tags=_tags(schema, **parts["tags"]) if parts.get("tags") else None,
         schema=schema,
         sample=sample,
         blend=_blend(**parts["blend"]),
@@ -69,6 +72,24 @@ def from_plain(content: Plain) -> Model:
         cases=parts["cases"] and _cases(**parts["cases"]),
         novelty=Novelty(sample, **_with_scaler(**parts["novelty"])),
     )
+
+
+def _plain_sample(sample: Sample) -> Plain:
+    return _fields(sample, "levels", "precision", "origins", "support")
+
+
+def _plain_tags(tags: Tags) -> Plain:
+    rows = (_plain_sample(each.rows) if isinstance(each.rows, Sample) else each.rows for each in tags.heads)
+    heads = [[_plain_blend(each.blend), own] for each, own in zip(tags.heads, rows, strict=True)]
+    return _fields(tags) | {"heads": heads, "target": asdict(tags.target)}
+
+
+def _tags(schema: Schema, heads: list[Any], target: Plain, **rest: Any) -> Tags:
+    read = [
+        Head(_blend(**own), Sample(**rows, levels=schema.levels) if isinstance(rows, dict) else rows)
+        for own, rows in heads
+    ]
+    return Tags(heads=read, target=Target(**target), **rest)
 
 
 def _plain_cases(cases: Cases) -> Plain:

@@ -45,6 +45,8 @@ class Plan:
     """By a hash of each one's id. None if a row's group does not choose its blend."""
     known_rows: Precedents | None = None
     """By `cell_keys`, if copies in training agreed."""
+    one_blend: bool = False
+    """Whether the blend was chosen for unfamiliar rows, and serves them all."""
 
     def queries(self, schema: Schema, batch: Batch, structure: Structure) -> Queries:
         matrix, unfamiliar, groups = schema.encode(batch), np.zeros(len(batch), bool), None

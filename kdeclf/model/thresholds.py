@@ -118,8 +118,8 @@ class Target:
 
 
 def effective_rows(counts: Floats) -> float:
-    """A rare class is oversampled among the held-out rows, whose counts are then below one."""
-    return max(float(len(counts)), float(counts.sum()))
+    """A rare class is oversampled when held out, so its counts are below one. Mere stand-ins are no rows."""
+    return max(float(np.count_nonzero(counts >= 1e-5 * counts.max(initial=0))), float(counts.sum()))
 
 
 def rounded_down(probability: float, digits: int = 9) -> float:

@@ -9,9 +9,11 @@ import numpy as np
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.decisions import Policy
 from kdeclf.model.model import Model
+from kdeclf.model.tag_decisions import decider_for
 from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.tags import TagTally
 from kdeclf.scoring.batches import positional_header, scoring_batches, scoring_request
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.scoring.truths import KnownColumns, Truths
@@ -40,8 +42,12 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
         both = replace(min(before, after, key=lambda each: each.batch_rows), inferred=inferred, verbatim=verbatim)
         return known.added_to(both, part, next(iter(labels.values()), None))
 
-    deciders, diagnostics = [Decider(old, Policy()), Decider(new, Policy())], [Diagnostics(old), Diagnostics(new)]
+    deciders, diagnostics = (
+        [decider_for(old, Policy()), decider_for(new, Policy())],
+        [Diagnostics(old), Diagnostics(new)],
+    )
     paired, moves = Differences(old.classes, new.classes), np.zeros((len(old.classes), len(new.classes)))
+    tally = TagTally(known, old, new) if old.tags or new.tags else None
     truths = [Truths(card, table.name) for card in paired.cards]
     bad_rows, blanks, rows = BadRows(table.options.skip_bad_rows), RowTally(), 0
     for batch in scoring_batches(table, new, request_for):
@@ -56,8 +62,11 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
         for decider, watcher, view, queries in zip(deciders, diagnostics, (as_old, batch), both, strict=True):
             decided.append(decider.decide(queries.take(good)))
             watcher.see(view, queries.matrix[good], decided[-1])
-        np.add.at(moves, (decided[0].answers, decided[1].answers), counts[good])
         rows += int(np.count_nonzero(counts[good]))
+        if tally:
+            tally.add(batch.take(good), *decided)
+            continue
+        np.add.at(moves, (decided[0].answers, decided[1].answers), counts[good])
         blanks.add(batch, good & empty)
         if (used := good & ~empty & (counts > 0)).any():
             truth = [batch.text(known.label_key)[used].map(each.find, int) for each in truths]
@@ -74,6 +83,8 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
         with notices.listening(notices.About(f"the {name} model")):
             watcher.warn()
             finder.warn()
+    if tally:
+        return tally.comparison(table.name)
     return _changes(moves, rows, old.classes, new.classes) | (paired.figures() if paired.cards[0].rows else {})
 
 

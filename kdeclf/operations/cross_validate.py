@@ -19,6 +19,7 @@ from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.threads import Map
+from kdeclf.operations.tags import cross_validate_tags
 from kdeclf.scoring.decision_options import DecisionOptions, note_always_in_sets
 from kdeclf.statistics.metrics import Figures, Scorecard, record, warn_of_unanswered
 from kdeclf.tables.table import Table
@@ -33,7 +34,7 @@ from kdeclf.training.recipe import Recipe
 @dataclass(frozen=True)
 class CrossValidation:
     backend: str
-    card: Scorecard
+    card: Scorecard | None
     figures: Figures
     seconds: float
     data: Dataset
@@ -66,6 +67,9 @@ def cross_validate_table(
     if at_random and choices.gap is not None:
         raise OptionError(f"{option('gap')} is for folds in time, so it does not go with {option('random_folds')}.")
     data = read_dataset(table, choices, not lineup_for(recipes[0]).textbook, copied)
+    if data.choices.label_sep:
+        figures = cross_validate_tags(data, recipes, asked, folds, at_random)
+        return [CrossValidation(recipes[0].key, None, figures, 0.0, data, asked.policy, [])]
     if data.structure.chosen is not None and data.structure.chosen.any():
         notices.warn("the rows that suggest chose are no fair sample, so go by the figure of fit or suggest.")
     policy = asked.resolved(data.classes, data.priors)
@@ -75,7 +79,7 @@ def cross_validate_table(
     data = encoded(data, recipes[0], warn=True).data
     scheme, dealt = cv_folds(data, folds, recipes[0].seed, at_random)
     results = [_validate(data, scheme, dealt, recipe, policy, each) for recipe in recipes]
-    confusion = min(results, key=lambda result: -result.figures["accuracy"]).card.confusion
+    confusion = np.array(min(results, key=lambda result: -result.figures["accuracy"]).figures["confusion"], float)
     wanted = 1 if policy.priors is None else policy.priors > 0
     warn_of_unanswered(data.classes, confusion.sum(axis=1) * wanted, confusion.sum(axis=0))
     return sorted(results, key=lambda result: (-result.figures["accuracy"], result.figures["log_loss"]))

@@ -20,6 +20,45 @@ def _count(value: float) -> float:
 
 
 def describe_model(model: Model) -> dict[str, Any]:
+    return _with_tags(model, _described(model)) if model.tags else _described(model)
+
+
+def _with_tags(model: Model, described: dict[str, Any]) -> dict[str, Any]:
+    """Held-out rows differ from tag to tag, so the figures are sums of each tag's own."""
+    assert model.tags
+    per_tag, sums = dict[str, Any](), np.zeros(3)
+    for tag, own in model.by_tag.items():
+        held, members = own.blend.holdout, [_member(member, own) for member in own.blend.members]
+        answers, shares = held.log_posterior.argmax(axis=1), held.counts / max(held.counts.sum(), 1e-300)
+        hits, wrong = 2 * float(shares @ (answers * held.labels)), float(shares @ (answers != held.labels))
+        sums += hits, wrong, tuning_loss(held.log_posterior, held.labels, held.counts) if len(shares) else 0
+        per_tag[tag] = {
+            "rows": _count(own.sample.totals[1]),
+            "f1": hits / max(hits + wrong, 1e-300),
+            "members": members,
+        }
+    figures = {"micro_f1": sums[0] / max(sums[:2].sum(), 1e-300), "log_loss": sums[2] / len(per_tag)}
+    figures = {name: float(value) for name, value in figures.items()} | {
+        "macro_f1": float(np.mean([each["f1"] for each in per_tag.values()]))
+    }
+    counts = {tag: each["rows"] for tag, each in per_tag.items()}
+    return described | {
+        "tags": per_tag,
+        "label_sep": model.tags.separator,
+        "classes": list(per_tag),
+        "class_counts": counts,
+        "priors": {tag: rows / described["rows"] for tag, rows in counts.items()},
+        "columns": [
+            {key: each[key] for key in each if key not in ("words", "informative")} for each in described["columns"]
+        ],
+        "members": [],
+        "validation": model.plan.describe(model.blend.holdout.scheme) | figures,
+        "held_out": figures,
+        "held_out_familiar": None,
+    }
+
+
+def _described(model: Model) -> dict[str, Any]:
     totals = model.class_counts
     return {
         "format": model.format,
@@ -46,7 +85,10 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 
 def inspect_model(model: Model) -> dict[str, Any]:
-    return describe_model(model) | {"importance": feature_importance(model)}
+    commonest = sorted(model.by_tag.values(), key=lambda own: -own.sample.totals[1])[:10] if model.tags else [model]
+    each = list(map(feature_importance, commonest))
+    means = {name: float(np.mean([own[name] for own in each])) for name in each[0]}
+    return describe_model(model) | {"importance": dict(sorted(means.items(), key=lambda item: -item[1]))}
 
 
 def _column(column: Column, model: Model) -> dict[str, Any]:
@@ -89,8 +131,8 @@ def _held_out(model: Model) -> dict[str, Any] | None:
     return {
         "rows": len(held.labels),
         "accuracy": accuracy,
-        "accuracy_low": max(0.0, centre - half),
-        "accuracy_high": min(1.0, centre + half),
+        "accuracy_low": max(0.0, min(accuracy, centre - half)),
+        "accuracy_high": min(1.0, max(accuracy, centre + half)),
         "log_loss": tuning_loss(held.log_posterior, held.labels, held.counts) + 0.0,
         "baseline_accuracy": float(np.average(held.labels == model.majority, weights=held.counts)),
         "roc_auc": float(np.mean(areas)) if (areas := _areas(held)) else None,

@@ -1,5 +1,6 @@
 """Comparing a batch with what the model learned from, column by column, with no labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,9 @@ from kdeclf.drift.monitor import Monitor
 from kdeclf.errors import DataError
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
+from kdeclf.model.tag_decisions import TagDecider
 from kdeclf.numerics.threads import Map
-from kdeclf.scoring.batches import score_batches, scoring_batches
+from kdeclf.scoring.batches import Scored, score_batches, scoring_batches
 from kdeclf.statistics.class_shares import MOST_RATIOS, share_intervals
 from kdeclf.statistics.metrics import Figures
 from kdeclf.tables.batch import Batch
@@ -28,27 +30,22 @@ class Drift:
 
 def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
     """The decider's policy must ask for novelty."""
+    if isinstance(decider, TagDecider):
+        return _tag_drift(table, decider, mapper)
     model, monitor = decider.model, decider.model.monitor(SAMPLED_ROWS)
     answers, novel, unfamiliar, right = np.zeros(len(model.classes)), 0, 0, 0.0
     # A prior of zero wipes out a class's likelihood ratio, so such a model scores the rows again without it.
     source = decider if decider.priors.all() else Decider(model, Policy(priors=model.sample.priors))
     drawn, random = np.empty((0, 1 + len(answers))), np.random.default_rng(0)
-    batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
-    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
-        decisions, values = scored.decisions, monitor.tracked(scored.batch, scored.queries.matrix)
-        for position, feature in enumerate(model.schema.features):
-            if GARBLED + feature.name in scored.batch.cells:
-                values[:, position] = np.inf
-        monitor.add(values)
+    for scored in _watched(table, decider, monitor, mapper):
+        decisions = scored.decisions
         ratios = (decisions if source is decider else source.decide(scored.queries)).posterior / source.priors
         drawn = np.vstack([drawn, np.column_stack([random.random(len(ratios)), ratios])])
         drawn = drawn[drawn[:, 0].argsort()[: MOST_RATIOS // len(answers)]]
         answers += np.bincount(decisions.answers, minlength=len(answers))
         novel, unfamiliar = novel + int(decisions.novel.sum()), unfamiliar + int(decisions.unfamiliar.sum())
         right += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
-    if not (rows := int(answers.sum())):
-        raise DataError(f"{table.name} has no data row to compare. Check the export that made it.")
-    columns = _columns(monitor)
+    rows, columns = int(answers.sum()), _columns(monitor)
     held = model.for_rows(unfamiliar > rows / 2).blend.holdout
     shares = zip(model.classes, share_intervals(drawn[:, 1:], held, model.sample.priors).tolist(), strict=True)
     figures = {
@@ -59,6 +56,40 @@ def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
         "predicted_shares_in_training": _held_out_shares(decider, unfamiliar / rows),
         "class_shares": {label: {"value": value, "low": low, "high": high} for label, (value, low, high) in shares},
         "expected_accuracy": right / rows if model.calibrated else None,
+        "columns": columns,
+    }
+    return Drift(figures, monitor)
+
+
+def _watched(table: Table, decider: Decider, monitor: Monitor, mapper: Map) -> Iterator[Scored]:
+    model = decider.model
+    batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
+    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
+        values = monitor.tracked(scored.batch, scored.queries.matrix)
+        for position, feature in enumerate(model.schema.features):
+            if GARBLED + feature.name in scored.batch.cells:
+                values[:, position] = np.inf
+        monitor.add(values)
+        yield scored
+    if not monitor.tallies[0].rows:
+        raise DataError(f"{table.name} has no data row to compare. Check the export that made it.")
+
+
+def _tag_drift(table: Table, decider: TagDecider, mapper: Map) -> Drift:
+    names, monitor = list(decider.model.by_tag), decider.model.monitor(SAMPLED_ROWS)
+    decided = (each.decisions for each in _watched(table, decider, monitor, mapper))
+    rows, novel, *answers = np.sum(
+        [[len(each.novel), each.novel.sum(), *each.answers.sum(axis=0)] for each in decided], 0
+    ).tolist()
+    columns, usual = _columns(monitor), (_held_out_shares(head, 0) or {} for head in decider.heads)
+    figures = {
+        "rows": rows,
+        "drifted_columns": sum(each["drifted"] for each in columns.values()),
+        "novel_share": novel / rows,
+        "predicted_shares": {name: own / rows for name, own in zip(names, answers, strict=True)},
+        "predicted_shares_in_training": {name: own.get(name) for name, own in zip(names, usual, strict=True)},
+        "class_shares": None,
+        "expected_accuracy": None,
         "columns": columns,
     }
     return Drift(figures, monitor)

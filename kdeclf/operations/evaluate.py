@@ -8,10 +8,12 @@ from kdeclf.columns.labels import unlabelled, warn_unlabelled
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider
+from kdeclf.model.tag_decisions import refuse_for_tags
 from kdeclf.numerics.threads import Map
+from kdeclf.operations.tags import TagTally
 from kdeclf.scoring.batches import positional_header, score_batches, scoring_batches, scoring_request
 from kdeclf.scoring.truths import KnownColumns, Truths
-from kdeclf.statistics.metrics import Scorecard, record, warn_of_unanswered
+from kdeclf.statistics.metrics import Figures, Scorecard, record, warn_of_unanswered
 from kdeclf.statistics.segment_scores import SEGMENT_KEY, SegmentScores
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.table import Request, Table
@@ -24,7 +26,8 @@ def evaluate_table(
     weight: str | None,
     mapper: Map = map,
     by: str | None = None,
-) -> Scorecard:
+) -> tuple[Figures, Scorecard | None]:
+    """The figures and, unless the model has tags, the card that plots are drawn from."""
     model, known = decider.model, KnownColumns(label, weight, decider.model)
 
     def request_for(part: Table) -> Request:
@@ -40,6 +43,12 @@ def evaluate_table(
         known.counts(batch)
         return batch
 
+    if model.tags:
+        refuse_for_tags(by=by, top=decider.policy.top)
+        tally, every = TagTally(known, model), map(checked, scoring_batches(table, model, request_for))
+        for scored in score_batches(every, decider, table.options.skip_bad_rows, mapper, need_rows=True):
+            tally.add(scored.batch.take(~scored.batch.bad), scored.decisions)
+        return tally.figures(table.name), None
     card, blanks = Scorecard(model.classes), RowTally()
     card.positive, unfamiliar, truths = decider.positive, 0, Truths(card, table.name)
     batches = map(checked, scoring_batches(table, model, request_for))
@@ -67,7 +76,7 @@ def evaluate_table(
     warn_of_unanswered(
         model.classes, card.confusion[: card.known].sum(axis=1) * (decider.priors > 0), card.confusion.sum(axis=0)
     )
-    return card
+    return card.figures(), card
 
 
 def _locate(table: Table, header: list[str], name: str, purpose: str) -> int:

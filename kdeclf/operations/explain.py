@@ -1,5 +1,6 @@
 """Why one row got its label."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from kdeclf.messages.wording import counted, for_caller, option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.model.plan import Queries
+from kdeclf.model.tag_decisions import TagDecider, decider_for
 from kdeclf.scoring.batches import Scored, score_batches, scoring_request
 from kdeclf.scoring.neighbours import Nearest
 from kdeclf.scoring.reasons import column_pushes
@@ -20,9 +22,22 @@ NEIGHBOURS = 5
 
 
 def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
-    """`position` counts data rows from zero. The result counts them from one."""
-    decider, batch = Decider(model, Policy(novelty=True)), _find_row(model, table, position)
+    """`position` counts data rows from zero. The result counts them from one. Of tags, the likeliest is explained."""
+    decider, batch = decider_for(model, Policy(novelty=True)), _find_row(model, table, position)
     (scored,) = score_batches([batch], decider)
+    if not isinstance(decider, TagDecider):
+        return _explained(model, decider, scored, position)
+    chances, head = scored.decisions.posterior[0], decider.heads[int(scored.decisions.posterior.argmax())]
+    own = replace(head.decide(scored.queries), typicality=scored.decisions.typicality)
+    return _explained(head.model, head, replace(scored, decisions=own), position) | {
+        "tags": [tag for tag, answer in zip(model.by_tag, scored.decisions.answers[0], strict=True) if answer],
+        "posterior": dict(zip(model.by_tag, chances.tolist(), strict=True)),
+        "nearest": _nearest(model, scored.queries) if model.cases else [],
+    }
+
+
+def _explained(model: Model, decider: Decider, scored: Scored, position: int) -> dict[str, Any]:
+    batch = scored.batch
     matrix, decisions, schema = scored.queries.matrix, scored.decisions, model.schema
     winner = int(decisions.answers[0])
     runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
@@ -101,7 +116,7 @@ def _nearest(model: Model, queries: Queries) -> list[dict[str, Any]]:
             values |= {each.name: each.show_cell(own, 0, point[at]) for each, at in schema.placed}
         return {
             "id": cases and cases.names(np.array([row])).at(0),
-            "label": model.classes[rows.labels[row]],
+            "label": (model.case_classes if cases else model.classes)[rows.labels[row]],
             "distance": distance,
             "similarity": similarity,
             "count": float((cases.weights if cases else model.sample.counts)[row]),

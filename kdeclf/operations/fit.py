@@ -11,6 +11,7 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
+from kdeclf.model.tag_decisions import TagDecider
 from kdeclf.model.thresholds import effective_rows
 from kdeclf.numerics.memory import usable_memory
 from kdeclf.numerics.threads import Map
@@ -38,6 +39,8 @@ def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = 
         return max(FEWEST_ROWS, int(MOST_CELLS / row_size), 2 * (recipe.max_points or 0))
 
     def too_long(rows: int, row_size: float) -> bool:
+        if choices.label_sep not in (None, "none"):
+            return False
         if recipe.max_points or not lineup.textbook:
             return rows > max(most_rows(row_size), MOST_CASES)
         if rows * row_size * BYTES_A_CELL > memory:
@@ -64,6 +67,9 @@ def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = 
 
 def check_decisions(model: Model) -> None:
     """A recall or precision that is out of reach is found now, and not on the night of the first run."""
+    if model.tags:
+        TagDecider(model, Policy())
+        return
     warn_of_doubtful_goal(Decider(model, Policy()))
     decider, held, classes = Decider(model.leading, Policy()), model.leading.blend.holdout, len(model.classes)
     rows = np.array([effective_rows(held.counts[held.labels == label]) for label in range(classes)])

@@ -15,6 +15,7 @@ from kdeclf.columns.ids import check_ids
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
+from kdeclf.columns.tags import tag_sets
 from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
@@ -68,6 +69,8 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
         notices.warn(f"{table.name} has a header but no data rows.")
         return Given()
     choices = ColumnChoices(keys["label"], id=keys.get("id"), group=keys.get("group"))
+    if model.tags:
+        batch.cells[choices.label] = tag_sets(batch, choices.label, model.tags.separator, model.tags.names)
     counts, empty = read_counts(batch, keys.get("weight")), unlabelled(batch, choices.label)
     time = named.get("time") and (schema.clock.name if schema.clock else named["time"])
     structure = read_structure(batch, replace(choices, time=time), schema.clock)
@@ -98,18 +101,18 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     watcher = Diagnostics(model)
     watcher.watch(batch, schema.encode(batch))
     watcher.warn()
-    classes, labels = _numbered(batch.text(choices.label), model.classes)
+    classes, labels = _numbered(batch.text(choices.label), model.case_classes, exact=bool(model.tags))
     data = Dataset(batch, [], [], choices, classes, labels, counts[keep], structure.take(keep))
     return Given(
         Cases.of(data, schema), classes, withdrawn, pool, _telling(data, [*filter(batch.cells.__contains__, spare)])
     )
 
 
-def _numbered(given: TextColumn, known: list[str]) -> tuple[list[str], Ints]:
+def _numbered(given: TextColumn, known: list[str], exact: bool) -> tuple[list[str], Ints]:
     """1.10 is the class 1.1 only in a table that respells all its numbers."""
     finder, texts = ClassFinder(known), set(map(trimmed, given.texts))
     as_typed = len(texts) == 1 or not texts.isdisjoint(known)
-    apart = {text for text in texts - {*known} if as_typed and re.fullmatch(r"\d+\.\d*[1-9]\d*", text)}
+    apart = {text for text in texts - {*known} if exact or (as_typed and re.fullmatch(r"\d+\.\d*[1-9]\d*", text))}
     classes = known + sorted(text for text in texts if text in apart or finder.find(text) is None)
     numbers = {label: number for number, label in enumerate(classes)}
     return classes, given.map(lambda text: numbers.get(trimmed(text), finder.find(text)), int)

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -12,12 +13,13 @@ from kdeclf.errors import DataError, OptionError
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.model import Model
+from kdeclf.model.tag_decisions import TagDecider
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.threads import Map
 from kdeclf.scoring.batches import Scored, score_batches, scoring_batches, scoring_request
 from kdeclf.scoring.neighbours import Nearest
-from kdeclf.scoring.reasons import Reasons
+from kdeclf.scoring.reasons import Reasons, TagReasons
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.table import Request, Table
 
@@ -44,9 +46,11 @@ def predict_table(
     mapper: Map = map,
     reasons: int = 0,
     neighbours: int = 0,
+    lists: bool = True,
 ) -> Predictions:
-    """`keep` names the input columns to copy; None copies all."""
-    policy, classes = decider.policy, decider.model.classes
+    """`keep` names the input columns to copy; None copies all. Unless the output takes `lists`, tags are joined."""
+    policy, tags = decider.policy, decider.model.tags
+    classes, separator = tags.names if tags else decider.model.classes, tags.separator if tags and not lists else None
     for name, count in (("reasons", reasons), ("neighbours", neighbours)):
         if not (isinstance(count, Integral) and 0 <= count <= MOST_LISTED):
             raise OptionError(f"{option(name, count)} is out of range. Give a whole number up to {MOST_LISTED}.")
@@ -57,6 +61,7 @@ def predict_table(
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
     added = {
         **answer_names(classes, policy, proba),
+        **({"prediction": "list"} if tags and lists else {}),
         **{f"reason_{place + 1}": "text" for place in range(reasons)},
         **{f"neighbour_{place + 1}{end}": kind for place in range(neighbours) for end, kind in NEIGHBOUR.items()},
         **({"status": "text"} if status else {}),
@@ -64,7 +69,11 @@ def predict_table(
     kept = kept_positions(table, keep, added)
     kept_names = [table.names[position] for position in kept]
     nearest = Nearest.of(decider.model) if neighbours else None
-    why = Reasons(decider, reasons) if reasons else None
+    why = (
+        (TagReasons(decider, reasons) if isinstance(decider, TagDecider) else Reasons(decider, reasons))
+        if reasons
+        else None
+    )
     keys, kinds = [f" {position}" for position in kept], Counter[bool]()
 
     def request_for(part: Table) -> Request:
@@ -91,7 +100,7 @@ def predict_table(
         blank = TextColumn(np.zeros(len(scored.batch), int), [""])
         copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
         good = ~scored.batch.bad
-        found = [*copies, *answer_columns(scored.decisions, good, classes, policy, proba)]
+        found = [*copies, *answer_columns(scored.decisions, good, classes, policy, proba, separator)]
         found += why.columns(scored) if why else []
         found += _neighbour_columns(scored, decider.model, nearest, neighbours) if nearest else []
         return found + ([status_column(scored.decisions, good)] if status else [])
@@ -131,9 +140,13 @@ def spread(values: np.ndarray, good: Mask, filler: float) -> np.ndarray:
     return every
 
 
-def answer_columns(decisions: Decisions, good: Mask, classes: list[str], policy: Policy, proba: bool) -> list[Cells]:
-    answers = np.where(decisions.uncertain, -1, decisions.answers)
-    columns: list[Cells] = [TextColumn(spread(answers, good, -1), [*classes, ""])]
+def answer_columns(
+    decisions: Decisions, good: Mask, classes: list[str], policy: Policy, proba: bool, separator: str | None = None
+) -> list[Cells]:
+    answers, names = (
+        _sets(decisions.answers > 0, classes, separator) if decisions.answers.ndim > 1 else (decisions.answers, classes)
+    )
+    columns: list[Cells] = [TextColumn(spread(np.where(decisions.uncertain, -1, answers), good, -1), [*names, ""])]
     blocks: list[Floats | None] = [decisions.posterior if proba else None, decisions.log_density, decisions.typicality]
     for block in blocks:
         columns += [] if block is None else list(spread(block, good, np.nan).reshape(len(good), -1).T)
@@ -153,13 +166,15 @@ def status_column(decisions: Decisions, good: Mask) -> Cells:
 def _neighbour_columns(scored: Scored, model: Model, nearest: Nearest, count: int) -> Iterator[Cells]:
     (found, _, similarities), good = nearest.find(scored.queries, count), ~scored.batch.bad
     cases = model.require_cases("name neighbours", every=True)
+    labels = [text.strip(model.tags.separator) for text in model.tags.sets] if model.tags else model.classes
     for rows, similarity in zip(spread(found, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
         names = cases.names(rows[rows >= 0])
         yield TextColumn(spread(names.codes, rows >= 0, -1), [*names.texts, ""])
-        yield TextColumn(np.where(rows >= 0, cases.labels[rows], -1), [*model.classes, ""])
+        yield TextColumn(np.where(rows >= 0, cases.labels[rows], -1), [*labels, ""])
         yield similarity
 
 
-def _sets(sets: Mask, classes: list[str]) -> tuple[np.ndarray, list[str]]:
+def _sets(sets: Mask, classes: list[str], separator: str | None = None) -> tuple[np.ndarray, list[str]]:
     first, codes = distinct_rows(sets.astype(float))
-    return codes, [json.dumps([classes[c] for c in np.flatnonzero(row)], ensure_ascii=False) for row in sets[first]]
+    spelled = separator.join if separator else partial(json.dumps, ensure_ascii=False)
+    return codes, [spelled([classes[c] for c in np.flatnonzero(row)]) for row in sets[first]]

@@ -24,7 +24,7 @@ def dataset_from(model: Model, cases: Cases, classes: list[str], totals: Floats)
     if cases.draws is not None:
         factors = totals / np.bincount(data.labels, data.counts)
         data = replace(data, counts=data.counts * (factors / factors.max())[data.labels])
-    return replace(data, choices=replace(data.choices, **named))
+    return replace(data, choices=replace(data.choices, label_sep=model.tags.separator if model.tags else None, **named))
 
 
 def refitted(model: Model, data: Dataset, recipe: Recipe) -> Model:
@@ -41,6 +41,7 @@ def refitted(model: Model, data: Dataset, recipe: Recipe) -> Model:
         new,
         typed_classes=[typed[label] for label in new.classes] if typed.keys() >= set(new.classes) else None,
         schema=new.schema.remembering(model.schema.reading()),
+        tags=new.tags and model.tags and replace(new.tags, typed=model.tags.typed, matrix=model.tags.matrix),
         typed_names=model.typed_names,
         plan=replace(new.plan, known_groups=model.plan.known_groups) if model.plan.knows_no_group else new.plan,
         parameters=model.parameters | {"priors": recipe.priors},

@@ -18,6 +18,7 @@ from kdeclf.operations.refit import dataset_from, refitted
 from kdeclf.training.plan.deciding import planned
 from kdeclf.training.plan.units import labelled_keys
 from kdeclf.training.recipe import ADAPTING, Recipe
+from kdeclf.training.tags import planned_tags
 
 
 def share_model(model: Model, min_rows: int) -> tuple[Model, dict[str, Any]]:
@@ -28,14 +29,20 @@ def share_model(model: Model, min_rows: int) -> tuple[Model, dict[str, Any]]:
     if (recipe.backend, recipe.options.get("bandwidth")) == ADAPTING[0]:
         notices.note("learned cells hold single rows, so the shared histogram has a regular grid.")
         recipe = replace(recipe, options={})
+    data = dataset_from(model, replace(cases, pool=None), model.case_classes, model.class_counts)
     with notices.listening(notices.Listener()):
-        data, schema = planned(
-            dataset_from(model, replace(cases, pool=None), model.classes, model.class_counts), not model.textbook
-        )
-    support = _distinct(data) / min_rows
-    if small := [
-        label for label, own in zip(data.classes, np.bincount(data.labels, support), strict=True) if own < ENOUGH
-    ]:
+        if model.tags:
+            rows, schema, names, has = planned_tags(data, not model.textbook)
+            data, names = (
+                replace(rows, classes=data.classes, labels=data.labels),
+                [*names, *(f"not {tag}" for tag in names)],
+            )
+            support = _distinct(data) / min_rows
+            sizes = support @ np.hstack([has, ~has])
+        else:
+            data, schema = planned(data, not model.textbook)
+            names, sizes = data.classes, np.bincount(data.labels, support := _distinct(data) / min_rows).astype(float)
+    if small := [name for name, own in zip(names, sizes, strict=True) if own < ENOUGH]:
         raise ModelError(
             f"the model cannot be shared: there are under {min_rows} distinct rows of {listed(small)}.\n"
             f"Fit without such a class, add rows, or lower {option('min_rows')}."
@@ -47,6 +54,8 @@ def share_model(model: Model, min_rows: int) -> tuple[Model, dict[str, Any]]:
     pairs = ((own, before[each.name]) for each, own in zip(new.schema.features, new.profiles, strict=True))
     profiles = tuple(replace(own, same_time=old.same_time, ties=old.ties) for own, old in pairs)
     new = replace(new, min_rows=int(min_rows), profiles=profiles, row_counts=model.row_counts)
+    # A set of tags may be one row's.
+    new = replace(new, tags=replace(new.tags, sets=[])) if new.tags else new
     return new, describe_model(new) | {"full": describe_model(model)["validation"]}
 
 

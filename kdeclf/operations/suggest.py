@@ -47,7 +47,12 @@ def suggest_rows(table: Table, choices: ColumnChoices, recipe: Recipe, count: in
     blank = TextColumn(np.zeros(len(batch), int), [""])
     added = {} if choices.label in batch.cells else {choices.label: batch.cells.setdefault(choices.label, blank)}
     draws = (batch.text(DRAW) if DRAW in batch.cells else blank).map(str, object)
-    data = usable_rows(batch, table, choices, True, every=True).embedded(recipe.encoder).with_topics()
+    data = usable_rows(batch, table, choices, True, every=True)
+    if data.choices.label_sep:
+        raise OptionError(
+            f"suggest is for one label a row, not tags. Pass {option('label_sep', 'none')} if these are such."
+        )
+    data = data.embedded(recipe.encoder).with_topics()
     rows, known = np.flatnonzero(np.asarray(data.used)), data.labels >= 0
     # A row that was picked and left without a label goes back among the others.
     draws[np.setdiff1d(np.arange(len(batch)), rows[known])] = ""

@@ -17,7 +17,7 @@ from kdeclf.errors import ModelError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.model import Model
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.operations.describe import describe_model
 from kdeclf.operations.learned import learned_before
@@ -37,7 +37,7 @@ def id_column(model: Model) -> str:
 def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tuple[Model, dict[str, Any]]:
     """The new model, and what `update --json` prints. An id to forget is not learned either."""
     old = model.require_cases("be updated")
-    classes, offered = list(given.classes or model.classes), given.cases
+    classes, offered = list(given.classes or model.case_classes), given.cases
     if offered and old.draws is not None:
         offered = _drawn(old, offered, len(classes))
     both = old.followed_by(offered) if offered else old
@@ -68,7 +68,7 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
         "kept_out": int(barred.sum()),
         "unknown_ids": wanted[~wanted.isin(ids) & ~wanted.isin(dropped)].tolist(),
     }
-    totals = np.append(model.class_counts, np.zeros(len(classes) - len(model.classes)))
+    totals = np.append(model.class_counts, np.zeros(max(0, len(classes) - len(model.classes))))
     if given.cases and old.draws is not None:
         # The rows that were not drawn are taken to be new as often as those that were.
         share = figures["added"] / len(offered) if offered else 1
@@ -96,6 +96,16 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
 
 
 def _on_cases(model: Model, cases: Cases, classes: list[str], totals: Floats) -> Model:
+    numbers: Ints
+    if model.tags:
+        present, numbers = np.unique(cases.labels, return_inverse=True)
+        cases, classes = replace(cases, labels=numbers), [classes[label] for label in present]
+        return _keeping(
+            refitted(model, dataset_from(model, cases, classes, totals), Recipe.of(model.parameters)),
+            model,
+            cases,
+            totals,
+        )
     with notices.listening(notices.Listener()) if classes == model.classes else nullcontext():
         labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
         classes, numbers = find_classes(
@@ -105,6 +115,11 @@ def _on_cases(model: Model, cases: Cases, classes: list[str], totals: Floats) ->
     totals = np.bincount(numbers, each).astype(float).round(6)
     cases, priors = replace(cases, labels=numbers), _priors_without(model, set(model.classes) - set(classes))
     new = refitted(model, dataset_from(model, cases, classes, totals), Recipe.of(model.parameters | priors))
+    return _keeping(new, model, cases, totals)
+
+
+def _keeping(new: Model, model: Model, cases: Cases, totals: Floats) -> Model:
+    """The cases with their own names, and only the columns that are still used."""
     if lost := [name for name in model.schema.used_names if name not in (*new.schema.used_names, new.plan.group)]:
         notices.warn(f"{listed(lost)} no longer tells the rows apart, and is left out from now on.")
     groups = (
@@ -114,7 +129,7 @@ def _on_cases(model: Model, cases: Cases, classes: list[str], totals: Floats) ->
     )
     kept = replace(cases.only(new.schema.used_names), groups=groups, roles=cases.roles | {"group": group})
     row_counts = None if cases.draws is None else totals
-    return replace(new, cases=thinned(kept) if new.condensed else kept, row_counts=row_counts)
+    return replace(new, cases=thinned(kept) if new.condensed and not new.tags else kept, row_counts=row_counts)
 
 
 def _pool(model: Model, cases: Cases, offered: Cases | None, wanted: "pd.Index[Any]") -> tuple[Cases | None, list[str]]:
@@ -150,9 +165,10 @@ def _differences(old: Model, new: Model) -> dict[str, Any]:
     before = {each.name: each for each in old.schema.used}
     levels = {each.name: sorted({*each.every_level} - {"", *before[each.name].every_level}) for each in new.schema.used}
     words = {each.name: len({*each.words} - {*before[each.name].words}) for each in new.schema.used}
+    had, has = (each.tags.names if each.tags else each.classes for each in (old, new))
     return {
-        "new_classes": [label for label in new.classes if label not in old.classes],
-        "lost_classes": [label for label in old.classes if label not in new.classes],
+        "new_classes": [label for label in has if label not in had],
+        "lost_classes": [label for label in had if label not in has],
         "new_levels": {name: found for name, found in levels.items() if found},
         "new_words": {name: found for name, found in words.items() if found},
     }

@@ -21,7 +21,14 @@ def comparison_tables(figures: Figures) -> list[tuple[str, Rows, int]]:
         sides = (figure(figures[side][key]) for side in ("old", "new"))
         scores.append([TITLES[key], *sides, value, f"{low} to {high}", better])
     changes = [["old", "new", "rows"]] + [[c["old"], c["new"], count(c["rows"])] for c in figures["changes"]]
-    return [each for each in (("New minus old", scores, 1), ("Commonest changes of answer", changes, 2)) if each[1][1:]]
+    before, after = figures.get("per_class", {"old": {}, "new": {}}).values()
+    keys = {"precision": "precision", "recall": "recall", "f1": "F1", "average_precision": "AP"}
+    tags = [
+        [tag, *(f"{figure(before[tag][key], 2)} to {figure(own[key], 2)}" for key in keys)]
+        for tag, own in after.items()
+    ]
+    tables = [("New minus old", scores, 1), ("Commonest changes of answer", changes, 2)]
+    return [each for each in (*tables, ("Each tag, old to new", [["tag", *keys.values()], *tags], 1)) if each[1][1:]]
 
 
 def comparison_report(figures: Figures) -> str:

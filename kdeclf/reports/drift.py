@@ -31,6 +31,9 @@ def drift_rows(figures: Figures) -> Rows:
 
 def answer_rows(figures: Figures) -> Rows:
     usual = figures["predicted_shares_in_training"] or {}
+    if not figures["class_shares"]:
+        rows = [[tag, figure(share), figure(usual.get(tag))] for tag, share in figures["predicted_shares"].items()]
+        return [["tag", "share of rows", "in training"], *rows]
     rows = [["class", "share of answers", "in training", "estimated", "95% interval"]]
     for label, each in figures["class_shares"].items():
         shares = (figures["predicted_shares"][label], usual.get(label), each["value"])
@@ -40,6 +43,8 @@ def answer_rows(figures: Figures) -> Rows:
 
 def shares_remark(figures: Figures) -> list[str]:
     """The caveats, and then the flag. It gives each class half a row at least, so that none is ruled out."""
+    if not figures["class_shares"]:
+        return ["", ""]
     text = "The estimated shares assume that only the class mix has changed, and not how each class looks. "
     text += "Columns drifted: any cause but a new mix makes the shares doubtful. " * bool(figures["drifted_columns"])
     text += "The model is not calibrated, which makes the shares doubtful. " * (figures["expected_accuracy"] is None)

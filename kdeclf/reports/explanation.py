@@ -15,7 +15,8 @@ def explanation_report(why: dict[str, Any]) -> str:
     screen = Screen()
     room = max(10, (screen.width - 16) // 4)
     winner, runner_up = (shortened(why[key], room) for key in ("prediction", "runner_up"))
-    screen.say(f"Row {why['row']} (line {why['line']}): {why['prediction']}", "bold")
+    answer = (", ".join(why["tags"]) or "no tag") if "tags" in why else why["prediction"]
+    screen.say(f"Row {why['row']} (line {why['line']}): {answer}", "bold")
     verdict = "novel: unlike the training rows, so distrust the answer" if why["novel"] else "below 0.01 would be novel"
     screen.say(f"typicality {why['typicality']:.4f} ({verdict})")
     screen.say()

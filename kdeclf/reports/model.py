@@ -76,7 +76,8 @@ def model_report(model: Description) -> str:
     header, *rows = prior_rows(model)
     screen.show(table(header, [[screen.label(label, 24), *rest] for label, *rest in rows]))
     screen.say()
-    _members(screen, "Members and their weights", model["members"])
+    for title, own in (model.get("tags") or {"Members and their weights": model}).items():
+        _members(screen, title, own["members"])
     if "members_later" in model:
         screen.say()
         _members(screen, f"Where {model['period']['column']} lies outside the training period", model["members_later"])

@@ -55,9 +55,11 @@ def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> 
     return template.render(title=title, lead=lead, sections=list(filter(None, sections)))
 
 
-def score_page(title: str, figures: Figures, card: Scorecard, ranking: dict[str, Figures] | None = None) -> str:
+def score_page(title: str, figures: Figures, card: Scorecard | None, ranking: dict[str, Figures] | None = None) -> str:
     sections: list[list[Listing | Plot]] = [[Listing("Backends", ranking_rows(ranking))]] if ranking else []
     overall = Listing("Overall", overall_rows(figures), caption=pooling_remark(figures))
+    if card is None:
+        return _page(title, [headline(figures)], [[overall], [Listing("Per tag", class_rows(figures))]])
     many = card.known > LARGEST_GRID
     sections += [
         [overall, Listing("Largest confusions", confused_rows(figures), 2) if many else confusion_plot(figures)],
@@ -95,7 +97,7 @@ def chosen_axes(model: Model, wanted: Sequence[str]) -> list[str]:
 
 def model_page(title: str, model: Model, description: Description, axes: list[str]) -> str:
     names = set(plottable(model))
-    leading = [name for name in description["importance"] if name in names][:LEADING_FEATURES]
+    leading = [name for name in description["importance"] if name in names and not model.tags][:LEADING_FEATURES]
     members = [
         [each["name"] + suffix, settings_text(each), f"{each['weight']:.2f}"]
         for key, suffix in (("members", ""), ("members_later", ", for later rows"))
@@ -104,7 +106,7 @@ def model_page(title: str, model: Model, description: Description, axes: list[st
     sections: list[list[Listing | Plot]] = [
         [
             Listing("Columns", column_rows(description), text_columns=2, caption=IMPORTANCE),
-            Listing("Classes", prior_rows(description), colours=class_colours(len(model.classes))),
+            Listing("Classes", prior_rows(description), colours=class_colours(len(description["classes"]))),
         ],
         [Listing("Words", words, text_columns=3)] if len(words := word_rows(description)) > 1 else [],
         [regions_plot(model, axes or leading[:2])] if leading else [],

@@ -14,7 +14,9 @@ TITLES = {
     "top_accuracy": "top accuracy",
     "baseline_accuracy": "baseline accuracy (majority)",
     "balanced_accuracy": "balanced accuracy",
+    "micro_f1": "micro F1",
     "macro_f1": "macro F1",
+    "exact_match": "exact match",
     "kappa": "kappa",
     "log_loss": "log loss",
     "brier": "Brier score",
@@ -75,7 +77,8 @@ def class_rows(figures: Figures, worst: bool = False) -> Rows:
         classes = sorted((each for each in classes if each[1]["support"]), key=lambda each: each[1]["f1"])[:LISTED]
     titles = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "AUC", "average_precision": "AP"}
     titles |= {"coverage": "coverage"} if "coverage" in figures else {}
-    return [["class", *titles.values(), "support"]] + [
+    titles = {key: title for key, title in titles.items() if key != "roc_auc" or "tags" not in figures}
+    return [["tag" if "tags" in figures else "class", *titles.values(), "support"]] + [
         [label, *(figure(each[key]) for key in titles), count(each["support"])] for label, each in classes
     ]
 
@@ -122,7 +125,12 @@ def ranking_rows(ranking: dict[str, Figures]) -> Rows:
 
 def headline(figures: Figures) -> str:
     folds = f", {figures['folds']} folds" if "folds" in figures else ""
-    return f"{counted(figures['rows'], 'row')}, {counted(len(figures['classes']), 'class', 'classes')}{folds}"
+    kinds = (
+        counted(len(figures["tags"]), "tag")
+        if "tags" in figures
+        else counted(len(figures["classes"]), "class", "classes")
+    )
+    return f"{counted(figures['rows'], 'row')}, {kinds}{folds}"
 
 
 def wrong_labels_remark(figures: Figures) -> str:
@@ -146,7 +154,7 @@ def score_report(figures: Figures) -> str:
     if "validation" in figures:
         screen.say(figures["validation"]["summary"])
     screen.say()
-    worst = not _confusion(screen, figures) and len(figures["classes"]) > LISTED
+    worst = "tags" not in figures and not _confusion(screen, figures) and len(figures["classes"]) > LISTED
     header, *rows = class_rows(figures, worst)
     screen.say()
     if worst:

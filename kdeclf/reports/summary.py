@@ -59,6 +59,8 @@ def settings_text(member: Description) -> str:
 
 
 def _figures_text(held: Description) -> str:
+    if "micro_f1" in held:
+        return f"micro F1 {held['micro_f1']:.3f}, macro F1 {held['macro_f1']:.3f}, log loss {held['log_loss']:.3f}"
     figures = f"accuracy {held['accuracy']:.3f} (majority baseline {held['baseline_accuracy']:.3f})"
     area = "" if held["roc_auc"] is None else f", ROC AUC {held['roc_auc']:.3f}"
     return f"{figures}{area}, log loss {held['log_loss']:.3f}"
@@ -71,6 +73,8 @@ def _interval_text(held: Description) -> str:
 def held_out_text(model: Description) -> list[str]:
     """What to expect: the cautious figure first, and then that of familiar rows and of the stored threshold."""
     plan, familiar, period = model["validation"], model["held_out_familiar"], model.get("period")
+    if "tags" in model:
+        return [f"held out: {_figures_text(plan)}", f"  {plan['summary']}"]
     if "accuracy" not in plan:
         return ["held out: no row could be spared for an estimate"]
     title = "later rows" if plan["time"] else "new groups" if plan["group"] else "held out"
@@ -94,7 +98,8 @@ def held_out_text(model: Description) -> list[str]:
 
 def size_text(model: Description) -> str:
     condensed = f", condensed to {model['points']:,} points" if model["condensed"] else ""
-    return f"{counted(model['rows'], 'row')}{condensed}, {len(model['classes'])} classes"
+    kind = "tags" if "tags" in model else "classes"
+    return f"{counted(model['rows'], 'row')}{condensed}, {len(model['classes'])} {kind}"
 
 
 def fit_summary(model: Description, path: str, terminal: bool) -> str:
@@ -113,13 +118,20 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels")):
         if found := [f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)]:
             lines.append(f"{title}: {_few(found, room)}")
-    if model["backend"] == "auto":
+    if "tags" in model:
+        lines.append(f"{model['backend']}: two densities for each tag")
+    elif model["backend"] == "auto":
         lines.append("auto blends: " + ", ".join(f"{each['name']} {each['weight']:.2f}" for each in model["members"]))
     else:
         lines.append(f"{model['members'][0]['name']}: {settings_text(model['members'][0])}")
     lines += held_out_text(model)
     held = model["held_out"]
-    weak = held and held["accuracy"] < held["baseline_accuracy"] + 0.02 and (held["roc_auc"] or 0) < 0.6
+    weak = (
+        held
+        and "accuracy" in held
+        and held["accuracy"] < held["baseline_accuracy"] + 0.02
+        and (held["roc_auc"] or 0) < 0.6
+    )
     if weak and model["backend"] != "auto":
         lines.append("  about as accurate as the baseline; kdeclf cv --backend all shows whether another does better")
     lines.append(f"wrote {path}")
@@ -148,7 +160,7 @@ def holding_text(model: Description) -> str:
 
 def share_summary(found: Description, path: str) -> str:
     lines = [size_text(found), holding_text(found), *held_out_text(found)]
-    lines += [f"the full model: {_figures_text(found['full'])}"] if "accuracy" in found["full"] else []
+    lines += [f"the full model: {_figures_text(found['full'])}"] if "log_loss" in found["full"] else []
     return "".join(escape_controls(line) + "\n" for line in [*lines, f"wrote {path}"])
 
 

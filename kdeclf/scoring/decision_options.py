@@ -12,6 +12,7 @@ from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.model.model import Model
 from kdeclf.model.priors import PriorChoice, parse_priors, read_costs
+from kdeclf.model.tag_decisions import TagDecider, refuse_for_tags
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.table import Table
 
@@ -36,6 +37,9 @@ class DecisionOptions:
     def decider(self, model: Model) -> Decider:
         if self.policy.novelty:
             model.novelty.warn_if_too_few_rows()
+        if model.tags:
+            refuse_for_tags(priors=self.priors, costs=self.costs)
+            return TagDecider(model, self.policy)
         decider = Decider(model, self.resolved(model.classes, model.sample.priors))
         if expected := decider.expected():
             notices.note(threshold_text(model.classes[decider.positive or 0], expected))

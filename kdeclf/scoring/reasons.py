@@ -15,6 +15,7 @@ import numpy as np
 from kdeclf.densities.embedding import embed
 from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.model.model import Model
+from kdeclf.model.tag_decisions import TagDecider
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.scaling import Scaler
@@ -76,6 +77,25 @@ class Reasons:
             codes[good[rows], places] = len(texts) + spelled.codes
             texts += [f"{name}={_short(text)}" for text in spelled.texts]
         return [TextColumn(place, texts)[np.arange(len(place))] for place in codes.T]
+
+
+class TagReasons:
+    """For the positive tag, or else for each row's likeliest."""
+
+    def __init__(self, decider: TagDecider, count: int) -> None:
+        self._decider, self._count = decider, count
+
+    def columns(self, scored: Scored) -> list[TextColumn]:
+        tags, good = scored.decisions.log_posterior.argmax(axis=1), np.flatnonzero(~scored.batch.bad)
+        tags = tags if self._decider.positive is None else np.full(len(tags), self._decider.positive)
+        texts = np.full((self._count, len(scored.batch)), "", object)
+        for tag in np.unique(tags).tolist():
+            head, queries = self._decider.heads[tag], scored.queries.take(rows := tags == tag)
+            own = Scored(
+                scored.batch.take(np.isin(np.arange(len(scored.batch)), good[rows])), queries, head.decide(queries)
+            )
+            texts[:, good[rows]] = [each.map(str, object) for each in Reasons(head, self._count).columns(own)]
+        return [TextColumn.of(place.tolist()) for place in texts]
 
 
 class _Effects:

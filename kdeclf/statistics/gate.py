@@ -10,9 +10,11 @@ from typing import Any, cast
 from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option, quoted
-from kdeclf.statistics.intervals import HEADLINE
+from kdeclf.statistics.intervals import HEADLINE as OF_CLASSES
 from kdeclf.statistics.metrics import Figures
+from kdeclf.statistics.tag_scores import TAG_HEADLINE
 
+HEADLINE = dict.fromkeys((*OF_CLASSES, *TAG_HEADLINE))
 SHARE, ANY = (0.0, 1.0), (-math.inf, math.inf)
 Metrics = Mapping[str, tuple[tuple[float, float], str | None]]
 """Each figure's range, and the flag that it needs. In a key, * stands for a class or a column."""
@@ -20,6 +22,7 @@ Metrics = Mapping[str, tuple[tuple[float, float], str | None]]
 SCORES: Metrics = {
     **dict.fromkeys(("accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "baseline_accuracy"), (SHARE, None)),
     **dict.fromkeys(("kappa", "log_loss", "brier", "rows"), (ANY, None)),
+    **dict.fromkeys(("micro_f1", "exact_match"), (SHARE, None)),
     "mean_cost": (ANY, "costs"),
     **dict.fromkeys(("accepted_share", "accepted_accuracy"), (SHARE, "min_confidence")),
     "novel_share": (SHARE, "novelty"),

@@ -53,6 +53,10 @@ class OutputFormat:
             needed("pyarrow.parquet", "writing Parquet")
         return cls(suffix, codec)
 
+    @property
+    def takes_lists(self) -> bool:
+        return self.suffix in (".parquet", ".json", ".jsonl", ".ndjson")
+
     @contextmanager
     def writing(
         self, stream: BinaryIO, columns: Sequence[tuple[str, str]], escape_formulas: bool, separator: str = ","

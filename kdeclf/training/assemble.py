@@ -62,10 +62,10 @@ def _independent_rows(data: Dataset, sample: Sample) -> float:
     return min(sample.independent_rows, float(len(np.unique(keys)) + np.count_nonzero(keys == 0)))
 
 
-def assemble(settings: Settings, rows: Rows) -> Model:
+def assemble(settings: Settings, rows: Rows, thin: bool = True) -> Model:
     whole, sample, blend = rows.whole, rows.sample, settings.blend
     if settings.textbook:
-        member = _resolved(blend.members[0], sample, settings.classes)
+        member = resolved(blend.members[0], sample, settings.classes)
         unfamiliar = settings.unfamiliar
         if unfamiliar:
             unfamiliar = replace(unfamiliar, members=(replace(unfamiliar.members[0], settings=member.settings),))
@@ -82,17 +82,17 @@ def assemble(settings: Settings, rows: Rows) -> Model:
         condensed=sample is not whole,
         novelty=_novelty(settings.schema, rows),
         profiles=profiles_of(settings.schema, whole, rows.independent),
-        cases=None if whole.support is not None else _cases(settings.schema, rows),
+        cases=None if whole.support is not None else _cases(settings.schema, rows, thin),
         rows_per_group=whole.independent_rows / rows.independent,
     )
 
 
-def _cases(schema: Schema, rows: Rows) -> Cases:
+def _cases(schema: Schema, rows: Rows, thin: bool) -> Cases:
     cases = Cases.of(rows.data, schema)
-    return cases if rows.sample is rows.whole else thinned(cases)
+    return thinned(cases) if thin and rows.sample is not rows.whole else cases
 
 
-def _resolved(member: Member, sample: Sample, classes: list[str]) -> Member:
+def resolved(member: Member, sample: Sample, classes: list[str]) -> Member:
     """The member with rules such as "scott" turned into numbers, so that its answers can never change."""
     density = member.settings.fit(member.view_of(sample))
     for remark, labels in density.remarks().items():

@@ -29,6 +29,7 @@ from kdeclf.training.precedents import with_copies, with_earlier_history, with_g
 from kdeclf.training.recipe import Recipe
 from kdeclf.training.search import Search
 from kdeclf.training.synthetic import warn_of_synthetic_rows
+from kdeclf.training.tags import fit_tags
 from kdeclf.training.unfamiliar import forward_holdout, later_blend
 
 ROWS_TO_TELL = 100
@@ -36,7 +37,7 @@ ROWS_TO_TELL = 100
 
 
 def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
-    return assemble(*choose(data, recipe, warn))
+    return fit_tags(data, recipe) if data.choices.label_sep else assemble(*choose(data, recipe, warn))
 
 
 def encoded(data: Dataset, recipe: Recipe, warn: bool) -> Encoding:

@@ -10,6 +10,7 @@ import numpy as np
 
 from kdeclf.columns.column import Folds
 from kdeclf.columns.dataset import Dataset, filled
+from kdeclf.columns.grams import Grams
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
@@ -48,6 +49,19 @@ class Encoding:
             maps = self.maps = TextMaps(self.data, self.plain, units, seed)
             self.schema, matrix = maps.added_to(self.plain, self._matrix, self._folds.stacked()[0], maps.final)
             self.sample = _in_order(self.schema, self._sample(self.data, self.schema, matrix, self._folds, self.units))
+
+    def with_maps(self, maps: dict[str, tuple[Grams, Floats]], labels: Ints) -> Sample:
+        """Adds these texts' maps, each given with its rows' places. Only rows with the same `labels` become one."""
+        self.schema = self.plain.with_columns(
+            each.with_grams(maps[each.name][0]) for each in self.plain.features if each.name in maps
+        )
+        matrix, new = np.empty((len(self._matrix), len(self.schema.levels))), self.schema.space("grams")
+        matrix[:, np.setdiff1d(np.arange(matrix.shape[1]), new)] = self._matrix
+        if maps:
+            matrix[:, new] = np.hstack([maps[each.name][1] for each in self.schema.features if each.name in maps])[
+                self._folds.stacked()[0]
+            ]
+        return self._sample(replace(self.data, labels=labels), self.schema, matrix, self._folds, self.units)
 
     def part(self, weights: Floats, units: Units, vectors: Floats | None = None) -> tuple[Schema, Sample]:
         """Some of the rows, counted anew in their own `units`, and the `plain` schema that they give."""

@@ -18,7 +18,9 @@ from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_un
 from kdeclf.columns.structure import Structure, read_structure
 from kdeclf.columns.weights import read_counts
 from kdeclf.densities.sample import Sample
+from kdeclf.errors import DataError
 from kdeclf.messages import notices
+from kdeclf.messages.wording import option
 from kdeclf.model.blend import Blend
 from kdeclf.model.model import Model, Settings
 from kdeclf.numerics.arrays import Floats, Mask
@@ -92,6 +94,10 @@ def sampled_model(
         not lineup_for(recipe).textbook,
         False,
     )
+    if data.choices.label_sep:
+        raise DataError(
+            f"{table.name} is too long to find its tags in. Pass {option('label_sep', data.choices.label_sep)}."
+        )
     notices.note(
         f"{table.name} has {spool.rows:,} rows, so the settings are chosen on a sample of {len(data.labels):,} that "
         "keeps the rare classes. Every row is checked and counted."
