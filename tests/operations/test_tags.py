@@ -46,7 +46,7 @@ def test_only_plain_combinations_are_taken_as_tags(cells, separator):
 
 def test_every_command(run, write, tmp_path):
     (train, _), (test, has) = tickets(300), tickets(200, 1, 1000)
-    train, test = write(train), write(test)
+    train, test = write(train, "train"), write(test, "test")
     found = run("fit", train, "--label", "y", "--id", "id")
     assert "several tags" in found.err and "no tag" in found.err and "3 tags" in found.err
     flags = ("--proba", "--top", 2, "--neighbours", 1, "--novelty", "--reasons", 1)
