@@ -39,7 +39,7 @@ FEW_TAGS = 8
 QUICK = (
     replace(boosted.BOOSTED_CELLS, start=partial(boosted.grown, 3)),
     kernels.SHARED_WIDTH,
-    covariance.POOLED_UNRANKED,
+    covariance.POOLED,
     embeddings.VECTORS,
     embeddings.SENTENCES,
 )
@@ -107,7 +107,7 @@ def fit_tags(data: Dataset, recipe: Recipe) -> Model:
     base, scaler = Rows.of(rows, whole, rng), Scaler.fit("rank", whole.points, whole.counts, schema.scalable)
     if isinstance(heads[0].rows, Sample):
         base = Search(
-            replace(_lineup(lineup, whole, len(names), seen), members=[covariance.POOLED_UNRANKED]), encoding, base, rng
+            replace(_lineup(lineup, whole, len(names), seen), members=[covariance.POOLED]), encoding, base, rng
         ).rows
     space = Member("all tags", scaler, Parzen(1.0), Calibration(np.zeros(2)), 1.0, seen if len(seen) else None)
     settings = Settings(

@@ -75,10 +75,11 @@ def test_a_text_finds_itself_and_explain_shows_the_cells(run):
     assert "I forgot my password" in run(*words, stdin=row).out
 
 
-def test_a_condensed_model_says_that_it_cannot(run, write):
+def test_a_condensed_model_keeps_its_cases_and_a_shared_one_has_none(run, write):
     run("fit", path := write(table()), *PLAIN, "--id", "key", "--max-points", 12)
-    assert "is condensed" in run("predict", "model.pkl", path, "--neighbours", 1, code=1).err
-    assert run("explain", "model.pkl", path, "--row", 1, "--json").json["nearest"][0]["id"] is None
+    assert run("predict", "model.pkl", path, "--neighbours", 1).table.neighbour_1[0] == str(table().key[0])
+    run("share", "model.pkl", "-o", "shared.pkl")
+    assert run("explain", "shared.pkl", path, "--row", 1, "--json").json["nearest"][0]["id"] is None
 
 
 @pytest.mark.parametrize("name", ["neighbour_1_label", "top_2_p"])

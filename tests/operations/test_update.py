@@ -174,7 +174,7 @@ def test_ids_in_every_format(run, write, auto, name):
 
 def test_refusals_give_the_reason(run, write, fitted):
     run("fit", TRAIN, "--label", "y", "--max-points", 30, "-o", "small")
-    assert "condensed" in run("update", "small", TEST, "-o", "new", code=1).err
+    assert run("update", "small", TEST, "-o", "new", "--json").json["points"] == 30
     assert "no ids" in run("update", fitted("knn"), "--forget", write("1\n"), "-o", "new", code=1).err
     assert "nothing to update" in run("update", "small", "-o", "new", code=2).err
     with pytest.raises(ModelError, match="earlier release"):

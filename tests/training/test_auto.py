@@ -73,7 +73,7 @@ def test_fit_shows_members_and_an_honest_estimate(run, write):
     weights = {member["name"]: member["weight"] for member in result.json["members"]}
     assert sum(weights.values()) == pytest.approx(1)
     assert min(weights.values()) >= 0.05
-    assert max(weights, key=weights.get).endswith(("learned metric", "learned cells"))
+    assert max(weights, key=weights.get).endswith(("learned metric", "learned cells", "boosted cells"))
     assert all(words in result.err for words in [*weights, "majority baseline", "held out at random"])
     assert "optimistic" not in result.err
 

@@ -17,6 +17,7 @@ QUICK = ["--label", "y", "--backend", "parzen", "--max-points", 200]
 @pytest.fixture(autouse=True)
 def low_limit(monkeypatch):
     monkeypatch.setattr("kdeclf.operations.fit.MOST_CELLS", 0)
+    monkeypatch.setattr("kdeclf.operations.fit.MOST_CASES", 0)
     monkeypatch.setattr("kdeclf.operations.fit.FEWEST_ROWS", 500)
     monkeypatch.setattr(content, "BLOCK", 16384)
 

@@ -36,8 +36,5 @@ def _cost(settings: Backend, sample: Sample) -> float:
 
 
 POOLED = Declaration("pooled covariance", ContractedKDE(), _pooled)
-# The other members see ranks, but only the standard scale keeps linear relations between columns exact.
-POOLED_UNRANKED = replace(POOLED, name="pooled covariance (unranked)", scale="standard")
-OWN_UNRANKED = Declaration(
-    "class covariance (unranked)", POOLED_UNRANKED, _own, scale="standard", cost=_cost, doubtful=True
-)
+# Ranks tame skew and wild values, but only the standard scale keeps linear relations between columns exact.
+OWN_UNRANKED = Declaration("class covariance (unranked)", POOLED, _own, scale="standard", cost=_cost, doubtful=True)

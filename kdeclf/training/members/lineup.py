@@ -21,7 +21,7 @@ AUTO = [
     kernels.LEARNED_CELLS,
     boosted.BOOSTED_CELLS,
     kernels.SHARED_WIDTH,
-    covariance.POOLED_UNRANKED,
+    covariance.POOLED,
     covariance.OWN_UNRANKED,
     maps.TEXT_MAP,
     maps.LEARNED_MAP,
