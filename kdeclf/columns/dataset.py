@@ -165,7 +165,7 @@ def usable_rows(
     pooled = every or (for_auto and are_a_pool(int((usable & empty).sum()), int((usable & ~empty).sum())))
     usable &= pooled | ~empty
     if choices.id:
-        check_ids(batch, choices.id, usable)
+        check_ids(batch, choices.id, usable & ~empty)
     kinds = plan_columns(batch.take(usable), table.names, choices, counts[usable], for_auto)
     readers = [each for each in (structure.clock, *(each.auto for each in kinds)) if isinstance(each, Elapsed)]
     if choices.date_format and all(each.spelling != choices.date_format for each in readers):

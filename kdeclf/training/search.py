@@ -67,7 +67,7 @@ class Search:
 
     def _condensing(self, rows: Rows) -> Condensing:
         first, whole = self._lineup.members[0], rows.whole
-        seen, metrics = first.sees(self._schema), self._learned[_key(first)].metrics
+        seen, metrics = first.sees(self._schema), (start := self._learned.get(_key(first))) and start.metrics
         seen = np.arange(whole.width) if seen is None else seen
         whitening = metrics.mean.whitening(whole.columns(seen)) if metrics else np.ones(len(owners(whole.levels[seen])))
         return Condensing(self._lineup.condense_to, self._scalers[first.scale], whitening, seen)
