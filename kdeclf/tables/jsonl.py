@@ -66,7 +66,7 @@ class JsonLinesTable(Table):
     def _not_flat(self, line: int, fault: str) -> DataError:
         return DataError(
             f"{self.name} is JSON, but not JSON Lines of flat records: line {line} {fault}.\n"
-            "Write one record to a line, with no records inside it, and no lists but of numbers."
+            "Write one record to a line, with no records inside it."
         )
 
     def _numbered_lines(self) -> Iterator[tuple[Ints, Sequence[bytes]]]:
@@ -109,19 +109,20 @@ class JsonLinesTable(Table):
                 numbers = np.array(column, float)
                 if not (np.abs(numbers) > (LARGEST if float in kinds else 2**53)).any():
                     return self._origin.numerals.without_declared_missing(numbers)
-        if mode == "inferred" and 2 * sum(type(each) is list for each in column) > len(column) - column.count(None):
+        lists = [each for each in column if type(each) is list] if mode == "inferred" and list in kinds else []
+        if any(lists) and all(each and numbers_in(each) is None for each in filter(None, lists)):
+            raise DataError(f"{self.name}: {quoted(name)} holds lists of words. Join them, or name it in --ignore.")
+        if mode == "inferred" and 2 * len(lists) > len(column) - column.count(None):
             return Vectors.of(column)
         if kinds & {dict, list}:
-            nested = np.array(
-                [_is_nested(value) if mode == "copied" else type(value) in (dict, list) for value in column]
-            )
+            nested = np.array([_is_nested(each) or (mode == "inferred" and type(each) is list) for each in column])
             batch.flag(nested, lambda _: f"the value is nested.\n{or_skip('Flatten it')}", name)
         texts = TextColumn.typed(column, _as_written if mode == "copied" else spelled)
         return replace(texts, texts=list(map(_writable, texts.texts))).within_limit(self.name, name)
 
 
 def _is_nested(value: object) -> bool:
-    return isinstance(value, dict) or (isinstance(value, list) and numbers_in(value) is None)
+    return isinstance(value, dict) or (isinstance(value, list) and any(type(each) in (dict, list) for each in value))
 
 
 def _all_loaded(lines: Sequence[bytes], number: type = float) -> list[Any]:
@@ -140,7 +141,8 @@ def _loaded(text: bytes, number: type) -> Any:
 
 def _as_written(value: object) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_as_written, value))}]"
+        items = (json.dumps(each, ensure_ascii=False) if type(each) is str else _as_written(each) for each in value)
+        return f"[{', '.join(items)}]"
     return str(value).lower() if isinstance(value, bool) else spelled(value)
 
 

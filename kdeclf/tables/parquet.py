@@ -120,6 +120,9 @@ class ParquetTable(Table):
         listed = getattr(kind, "value_type", kind) if types.is_nested(kind) else arrow.null()
         if mode == "inferred" and (types.is_floating(listed) or types.is_integer(listed)):
             return Vectors.of(array.to_numpy(zero_copy_only=False))
+        if mode == "verbatim" and types.is_nested(kind) and not types.is_nested(listed):
+            # A row's tags.
+            return TextColumn.of(list(map(spelled, array.to_pylist())))
         if types.is_duration(kind):
             seconds: Floats = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
             return seconds.view(Seconds)

@@ -1,6 +1,7 @@
 """Several tags a row, through every command and against scikit-learn's figures."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -112,3 +113,20 @@ def test_python_takes_lists_and_matrices(tmp_path):
     assert np.mean([ours == own for ours, own in zip(by_list.predict(points), lists, strict=True)]) > 0.85
     assert by_list.decide(points).prediction.tolist() == by_list.predict(points).tolist()
     assert KDEClassifier("knn").fit(points, has).partial_fit(points + 0.1, has).predict(points).shape == has.shape
+
+
+@pytest.mark.parametrize("name", ["lists.parquet", "lists.jsonl", "lists.csv"])
+def test_a_column_of_lists_needs_no_flag(run, write, tmp_path, name):
+    table, has = tickets(120)
+    lists, path = table.assign(y=[[TAGS[t] for t in np.flatnonzero(own)] for own in has]), tmp_path / name
+    writers = {
+        "parquet": lists.to_parquet,
+        "jsonl": partial(lists.to_json, orient="records", lines=True),
+        "csv": partial(lists.to_csv, index=False),
+    }
+    writers[path.suffix[1:]](path)
+    words = ("--label", "y", "--features", "x", "--backend", "histogram", "--json")
+    assert run("fit", path, *words).json == run("fit", write(table), *words).json
+    assert (
+        run("evaluate", "model.pkl", path, "--json").json == run("evaluate", "model.pkl", write(table), "--json").json
+    )

@@ -1,7 +1,5 @@
 """Gaussians whose covariance is the pooled one or each class's own."""
 
-from dataclasses import replace
-
 from kdeclf.densities.base import Backend
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.embedding import owners
