@@ -3,6 +3,7 @@
     posterior(c | x)  proportional to  prior(c) * product over members of ratio_m(c | x)^(sharpness * weight_m)
 
 A member's likelihood ratio is its calibrated posterior over the prior. Uncalibrated and alone, that is Bayes' rule.
+A product needs fewer members than an average does for the same loss.
 """
 
 from collections.abc import Callable, Mapping

@@ -18,6 +18,7 @@ from kdeclf.tables.batch import Batch
 from kdeclf.tables.table import Table
 
 FALSE_ALARMS = 0.02
+"""The chance, shared among all the tests, that an ordinary table shows any drift."""
 SAMPLED_ROWS = 20_000
 GARBLED = " garbled "
 

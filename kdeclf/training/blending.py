@@ -16,6 +16,7 @@ from kdeclf.training.pooling import fit_powers, pooled
 FLOOR = 0.01
 EQUAL_WEIGHT_PENALTY = 10.0
 NEGLIGIBLE = 0.05
+"""A member with less of the weight is dropped, and the rest are refitted."""
 PRICE = 1e-9
 """The log loss that a member must save for each operation that it adds to a row's scoring."""
 FEW_QUERIES = 2000

@@ -13,6 +13,7 @@ from kdeclf.training.plan.units import STRETCHES, first_times, stretches
 from kdeclf.training.plan.validation import stratified
 
 FEWEST_ROWS, FEWEST_DAYS = 150, 7
+"""A smaller table or a shorter period says too little of later rows."""
 LEAST_PAST = 1 / 3
 """Of the rows, for the last fold. There are fewer where the groups all run through the whole period."""
 LATE = 0.1
