@@ -47,8 +47,8 @@ def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
     if array.shape != (rows,):
         raise DataError(f"{name} has shape {array.shape}, but X has {rows} rows. Give one value per row.")
     return (
-        values.reset_index(drop=True)
-        if isinstance(values, pd.Series)
+        pd.Series(values).reset_index(drop=True)
+        if isinstance(values, pd.Series | pd.Categorical)
         else pd.Series(array, dtype=object if array.dtype == object else None)
     )
 
@@ -96,8 +96,16 @@ def typed_labels(labels: "pd.Series[Any]") -> dict[str, Any]:
     return dict(zip(as_text(cells_of(distinct, verbatim=True)).map(trimmed, object), distinct, strict=True))
 
 
-def add_column(table: FrameTable, values: Any, name: str) -> str | None:
-    """Append y, sample_weight or the like, and return its name in the table."""
+def named_columns(**roles: Any) -> dict[str, Any]:
+    if roles.get("label", "") is None or not all(isinstance(name, str | None) for name in roles.values()):
+        raise OptionError("with a path for X, y and the other arguments are the names of its columns.")
+    return {role: name for role, name in roles.items() if name}
+
+
+def add_column(table: Table, values: Any, name: str) -> str | None:
+    """Append y, sample_weight or the like, and return its name in the table. Of a file, `values` is that name."""
+    if not isinstance(table, FrameTable):
+        return named_columns(given=values).get("given")
     if values is None and name != "y":
         return None
     column = as_column(values, name, table.rows)

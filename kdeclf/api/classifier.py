@@ -32,6 +32,7 @@ class KDEClassifier(Fitting):
     The parameters are the flags of `kdeclf fit`; None leaves a flag out. `priors` may also map labels to
     probabilities, and `features`, `ignore`, `categorical`, `dates` and `text` list names or positions from zero.
     X is an array, a DataFrame, a dict or a list of dicts, with categories and missing cells as they are.
+    It may also be the path of a file or a folder, and then y and the like are the names of its columns.
     """
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -81,11 +82,11 @@ class KDEClassifier(Fitting):
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
         """
-        table = self._table(X)
+        self._check_fitted()
         wanted = asked(pd.Index(self.classes_).tolist(), log_density=log_density, **deciding)
         labels = dict(zip(self._names, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
         index = X.index if isinstance(X, pd.DataFrame) else None
-        with self._threads(table):
+        with self._opened(X) as table:
             decider = wanted.decider(self._model_for(table))
             frame = as_decision_frame(
                 found := predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0), labels, index
@@ -98,25 +99,22 @@ class KDEClassifier(Fitting):
         self, X: Any, y: Any, sample_weight: Any = None, *, by: Any = None, **deciding: Unpack[Deciding]
     ) -> dict[str, Any]:
         """What `kdeclf evaluate --json` prints. `by` is a column's name or its values; the rest are `decide`'s."""
-        table = self._table(X)
-        label, weight = add_column(table, self._truths(y), "y"), add_column(table, sample_weight, "sample_weight")
-        by = by if isinstance(by, str) else add_column(table, by, "by")
-        with self._threads():
+        with self._opened(X) as table, self._threads():
+            label, weight = add_column(table, self._truths(y), "y"), add_column(table, sample_weight, "sample_weight")
+            by = by if isinstance(by, str) else add_column(table, by, "by")
             decider = asked(pd.Index(self.classes_).tolist(), **deciding).decider(self._model)
             return evaluate_table(table, decider, label, weight, by=by)[0]
 
     def drift(self, X: Any) -> dict[str, Any]:
         """What `kdeclf drift --json` prints: how each column of X differs from training."""
-        table = self._table(X)
-        with self._threads():
+        with self._opened(X) as table, self._threads():
             return drift_table(table, asked([], novelty=True).decider(self._model)).figures
 
     def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
         """What `kdeclf explain --json` prints for the row at this position, counting from zero."""
-        table = self._table(X)
         if not isinstance(row, Integral):
             raise OptionError(f"row={row!r} is not a position. Give a whole number from 0 up.")
-        with self._threads():
+        with self._opened(X) as table, self._threads():
             return explain_row(self._model, table, int(row))
 
     def describe(self) -> dict[str, Any]:
@@ -145,8 +143,7 @@ class KDEClassifier(Fitting):
         return self._model.tags.names if self._model.tags else self._model.classes
 
     def _decisions(self, X: Any) -> list[Decisions]:
-        table = self._table(X)
-        model = self._model_for(table)
-        with self._threads(table):
+        with self._opened(X) as table:
+            model = self._model_for(table)
             decider = model.prepared(Decider, lambda: decider_for(model, Policy()))
             return [scored.decisions for scored in score_table(table, decider)]

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
@@ -17,6 +17,7 @@ from kdeclf.api.arguments import (
     Selection,
     add_column,
     as_column,
+    named_columns,
     scoring_table,
     selected,
     tag_cells,
@@ -43,15 +44,10 @@ from kdeclf.tables.cells import as_text
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
+from kdeclf.tables.table import Table
 from kdeclf.training.recipe import Recipe
 
 FEW_ROWS = 8
-
-
-def _named(**roles: Any) -> dict[str, Any]:
-    if roles["label"] is None or not all(isinstance(name, str | None) for name in roles.values()):
-        raise OptionError("with a path for X, y and the other arguments are the names of its columns.")
-    return {role: name for role, name in roles.items() if name}
 
 
 @dataclass(eq=False, repr=False)
@@ -102,7 +98,12 @@ class Fitting(ScikitLearnClassifier):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, ids: Any) -> Self:
         if isinstance(X, str | os.PathLike):
-            return self._fit_path(os.fspath(X), _named(label=y, weight=sample_weight, group=groups, time=times, id=ids))
+            roles = named_columns(label=y, weight=sample_weight, group=groups, time=times, id=ids)
+            with self._training_file(os.fspath(X), roles) as (rows, choices), work_map(self.scheduler) as each:
+                model = fit_table(rows, choices, Recipe(**self._recipe_fields()), each)
+            self._adopt(model, model.classes)
+            self._access = access_of([os.fspath(X)])
+            return self
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
         labels, spelling = as_column(y, "y", len(frame)), (self.date_order, self.date_format)
         table, choices = training_table(frame, labels, sample_weight, groups, times, self._selections(), *spelling, ids)
@@ -126,20 +127,12 @@ class Fitting(ScikitLearnClassifier):
         self._access = access_of([])
         return self._with_labels(model, typed_labels(labels), labels.infer_objects().dtype)
 
-    def _fit_path(self, path: str, roles: dict[str, Any]) -> Self:
-        with (
-            self._threads(),
-            open_tables([path], ReadOptions(), [roles["label"]]) as table,
-            work_map(self.scheduler) as each,
-        ):
+    @contextmanager
+    def _training_file(self, path: str, roles: dict[str, Any]) -> Iterator[tuple[Table, ColumnChoices]]:
+        with self._threads(), open_tables([path], ReadOptions(), [roles["label"]]) as table:
             roles |= {key: selected(given, table.names) for key, given in self._selections().items()}
-            choices = ColumnChoices(
-                date_order=self.date_order, date_format=self.date_format, label_sep=self.label_sep, **roles
-            )
-            model = fit_table(table, choices, Recipe(**self._recipe_fields()), each)
-        self._adopt(model, model.classes)
-        self._access = access_of([path])
-        return self
+            roles |= {"date_order": self.date_order, "date_format": self.date_format, "label_sep": self.label_sep}
+            yield table, ColumnChoices(**roles)
 
     def partial_fit(
         self,
@@ -166,10 +159,9 @@ class Fitting(ScikitLearnClassifier):
             return self._fit(X, y, sample_weight, groups, times, ids)
         roles = dict(self._model.require_cases("be updated").roles)
         if isinstance(X, str | os.PathLike):
-            roles |= _named(label=y, weight=sample_weight, group=groups, time=times, id=ids)
+            roles |= named_columns(label=y, weight=sample_weight, group=groups, time=times, id=ids)
             self._access |= access_of([os.fspath(X)])
-            schema = self._model.schema
-            with self._threads(), open_tables([os.fspath(X)], schema.reading(), schema.used_names) as rows:
+            with self._opened(X) as rows:
                 return self._updated(update_model(self._model, read_cases(rows, self._model, roles)), {})
         table = self._table(X)
         for role, name, given in (("group", "groups", groups), ("time", "times", times), ("id", "ids", ids)):
@@ -236,6 +228,18 @@ class Fitting(ScikitLearnClassifier):
         schema = self._model.schema
         return scoring_table(X, schema, by_name=hasattr(self, "feature_names_in_")).read_with(schema.reading())
 
+    @contextmanager
+    def _opened(self, X: Any, options: ReadOptions | None = None) -> Iterator[Table]:
+        """Rows in memory or at a path, with threads to score them. What `options` leave open is read as at the fit."""
+        self._check_fitted()
+        schema = self._model.schema
+        if isinstance(X, str | os.PathLike):
+            with self._threads(), open_tables([os.fspath(X)], schema.reading(options), schema.used_names) as table:
+                yield table
+        else:
+            with self._threads(frame := self._table(X).read_with(schema.reading(options))):
+                yield frame
+
     def _selections(self) -> dict[str, Selection]:
         return {name: getattr(self, name) for name in COLUMN_LISTS}
 
@@ -257,8 +261,8 @@ class Fitting(ScikitLearnClassifier):
             "target": target_of(self.positive, **{name: getattr(self, name) for name in GOALS}),
         }
 
-    def _model_for(self, table: FrameTable) -> Model:
-        return self._model.record_by_record if table.rows == 1 else self._model
+    def _model_for(self, table: Table) -> Model:
+        return self._model.record_by_record if isinstance(table, FrameTable) and table.rows == 1 else self._model
 
     def _threads(self, table: FrameTable | None = None) -> AbstractContextManager[None]:
         """A few rows are done before a thread could start."""

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any, Unpack
@@ -15,13 +16,14 @@ from kdeclf.api.arguments import (
     as_column,
     as_decision_frame,
     asked,
+    named_columns,
     selected,
     tag_cells,
     training_table,
     typed_labels,
 )
 from kdeclf.api.classifier import KDEClassifier
-from kdeclf.api.reading import read_table
+from kdeclf.api.reading import read_table, whole_frame
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.errors import OptionError
 from kdeclf.model.file import read_model
@@ -33,7 +35,10 @@ from kdeclf.operations.suggest import suggest_rows
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
 from kdeclf.tables.frames import FrameTable, as_frame, column_names
-from kdeclf.tables.names import trimmed
+from kdeclf.tables.names import match_names, trimmed
+from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.sources import open_tables
+from kdeclf.tables.table import Table
 from kdeclf.training.recipe import Recipe, recipes_for
 
 
@@ -78,7 +83,8 @@ def out_of_fold(
         estimator, X, y, folds, (sample_weight, groups, times), gap, random_folds, deciding, {}
     )
     answers, wrong = answers_of_folds(table, best, {}, proba=True)
-    labels, index = typed_labels(as_column(y, "y", table.rows)), X.index if isinstance(X, pd.DataFrame) else None
+    given = as_column(y, "y", table.rows) if isinstance(table, FrameTable) else pd.Series(best.data.classes)
+    labels, index = typed_labels(given), X.index if isinstance(X, pd.DataFrame) else None
     frame = as_decision_frame(answers, labels, index, best.data.choices.label)
     frame.attrs |= best.figures | {"wrong_labels": wrong}
     return frame
@@ -94,44 +100,48 @@ def _validated(
     random_folds: bool,
     deciding: Deciding,
     copied: dict[str, int] | None,
-) -> tuple[FrameTable, list[CrossValidation]]:
+) -> tuple[Table, list[CrossValidation]]:
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
-    selections, spelling = estimator._selections(), (estimator.date_order, estimator.date_format)
-    table, choices = training_table(as_frame(X), y, *beside, selections, *spelling)
-    y = tagged[0] if (tagged := tag_cells(y)) else y
-    choices = replace(
-        choices, label_sep=estimator.label_sep, gap=pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap
-    )
-    fields: dict[str, Any] = estimator._recipe_fields() | {"priors": "empirical", "target": Target()}
-    recipes = recipes_for(**fields)
-    if deciding.get("priors") is None and estimator.priors != "empirical":
-        deciding["priors"] = estimator.priors
-    classes = pd.Series(np.ravel(y)).dropna().drop_duplicates().sort_values().tolist() if "costs" in deciding else []
-    wanted, default = asked(classes, **deciding), estimator._recipe_fields()["target"]
-    if tagged or estimator.label_sep not in (None, "none"):
-        wanted = (
-            wanted
-            if wanted.policy.target != Target()
-            else replace(wanted, policy=replace(wanted.policy, target=default))
-        )
-    elif wanted.costs is None:
-        labels = [trimmed(str(label)) for label in pd.Series(np.ravel(y)).dropna().unique()]
-        wanted = replace(wanted, policy=replace(wanted.policy, target=wanted.policy.target.over(default, labels)))
-    with estimator._threads(), work_map(estimator.scheduler) as each:
-        return table, cross_validate_table(table, choices, recipes, wanted, folds, copied, each, bool(random_folds))
+    with ExitStack() as stack:
+        if isinstance(X, str | os.PathLike):
+            roles = named_columns(label=y, weight=beside[0], group=beside[1], time=beside[2])
+            table, choices = stack.enter_context(estimator._training_file(os.fspath(X), roles))
+            # Only these need the labels beforehand, at the price of reading the file twice.
+            early = deciding.get("costs") is not None or estimator._recipe_fields()["target"] != Target()
+            y = read_table(X, text=[y])[choices.as_spelled_in(table).label] if early else []
+        else:
+            selections, spelling = estimator._selections(), (estimator.date_order, estimator.date_format)
+            table, choices = training_table(as_frame(X), y, *beside, selections, *spelling)
+        y = tagged[0] if (tagged := tag_cells(y)) else y
+        gap = pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap
+        choices, fields = replace(choices, label_sep=estimator.label_sep, gap=gap), estimator._recipe_fields()
+        recipes = recipes_for(**{**fields, "priors": "empirical", "target": Target()})
+        if deciding.get("priors") is None and estimator.priors != "empirical":
+            deciding["priors"] = estimator.priors
+        labels = pd.Series(np.ravel(y)).dropna().drop_duplicates()
+        wanted = asked(labels.sort_values().tolist() if "costs" in deciding else [], **deciding)
+        target = wanted.policy.target
+        if tagged or estimator.label_sep not in (None, "none"):
+            target = target if target != Target() else fields["target"]
+        elif wanted.costs is None:
+            target = target.over(fields["target"], [trimmed(str(label)) for label in labels.unique()])
+        wanted = replace(wanted, policy=replace(wanted.policy, target=target))
+        with estimator._threads(), work_map(estimator.scheduler) as each:
+            return table, cross_validate_table(table, choices, recipes, wanted, folds, copied, each, bool(random_folds))
 
 
 def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:
     """What `kdeclf compare --json` prints for two fitted classifiers."""
     if not (isinstance(old, KDEClassifier) and isinstance(new, KDEClassifier)):
         raise OptionError("compare takes two fitted KDEClassifiers. Open a model file with kdeclf.load.")
-    if old._table(X).names != (table := new._table(X)).names:
-        raise OptionError("the models name X's columns differently. Fit both on DataFrames, and pass one.")
-    table.read_with(old._model.schema.reading(table.options))
-    label, weight = None if y is None else add_column(table, y, "y"), add_column(table, sample_weight, "sample_weight")
-    with new._threads():
-        return compare_table(table, old._model, new._model, label, weight)
+    old._check_fitted()
+    new._check_fitted()
+    with new._opened(X, old._model.schema.reading(new._model.schema.reading())) as table, new._threads():
+        if isinstance(table, FrameTable) and old._table(X).names != table.names:
+            raise OptionError("the models name X's columns differently. Fit both on DataFrames, and pass one.")
+        label = None if y is None else add_column(table, y, "y")
+        return compare_table(table, old._model, new._model, label, add_column(table, sample_weight, "sample_weight"))
 
 
 def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFrame:
@@ -140,7 +150,10 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
     `label` names a column of X, which may be absent. The keywords are KDEClassifier's.
     """
     estimator = KDEClassifier(**parameters)
-    frame = read_table(X, text=[label]) if isinstance(X, str | os.PathLike) else as_frame(X)
+    if isinstance(X, str | os.PathLike):
+        with open_tables([os.fspath(X)], ReadOptions(), [label]) as table:
+            X = whole_frame(table, list(match_names([label], table.names)))
+    frame = as_frame(X)
     names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
     said: dict[str, Any] = {key: selected(given, names) for key, given in estimator._selections().items()}
     choices = ColumnChoices(

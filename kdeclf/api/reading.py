@@ -13,7 +13,7 @@ from kdeclf.tables.cells import Seconds, TextColumn, Timestamps
 from kdeclf.tables.numerals import Numeral, has_leading_zero
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
-from kdeclf.tables.table import Request
+from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors
 
 Paths = str | os.PathLike[str]
@@ -51,12 +51,19 @@ def read_table(
         header_rows=header_rows,
     )
     with open_tables([os.fspath(path) for path in paths], options, text) as table:
-        verbatim = {table.names[position]: position for position in table.locate(text, "for text").values()}
-        inferred = {name: position for position, name in enumerate(table.names) if name and name not in verbatim}
-        batch = table.whole(Request(inferred, verbatim, find_codes=True))
+        return whole_frame(table, text)
+
+
+def whole_frame(table: Table, text: Sequence[str]) -> pd.DataFrame:
+    verbatim = {table.names[position]: position for position in table.locate(text, "for text").values()}
+    inferred = {name: position for position, name in enumerate(table.names) if name and name not in verbatim}
+    batch = table.whole(Request(inferred, verbatim, find_codes=True))
     BadRows(skip=False).settle(batch)
     frame = pd.DataFrame({name: _series(batch, name, name in verbatim) for name in table.names if name})
-    return frame.astype(dict.fromkeys(set(table.categorical) & set(frame.columns), "category"))
+    orders = {name: next(table.parts()).order_of(name) for name in set(table.categorical) & set(frame.columns)}
+    # A later file may hold a level that the first one's order lacks.
+    kept = {name: list(dict.fromkeys(own)) for name, own in orders.items() if {*frame[name].dropna()} <= {*own}}
+    return frame.astype({name: pd.CategoricalDtype(kept.get(name), name in kept) for name in orders})
 
 
 def _series(batch: Batch, name: str, verbatim: bool) -> Any:

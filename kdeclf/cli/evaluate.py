@@ -59,6 +59,6 @@ def evaluate(
         if write_page:
             from kdeclf.reports.pages import score_page
 
-            write_page(score_page(f"{model_path} on {rows.name}", figures, card))
+            write_page(score_page(f"{model_path} on {rows.name}", figures, card, model=decider.model))
     emit_json(figures) if as_json else emit(score_report(figures))
     enforce(bounds, figures)

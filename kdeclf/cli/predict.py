@@ -31,7 +31,7 @@ def predict(
         str,
         text(
             "FILE",
-            "Where to write: CSV, or as the name says, .tsv, .json, .jsonl, .parquet, .gz, .bz2, .xz or .zst. "
+            "Where to write: CSV, or as the name says, .tsv, .json, .jsonl, .parquet, .xlsx, .gz, .bz2, .xz or .zst. "
             "Default: stdout.",
             "--output",
             "-o",

@@ -138,6 +138,7 @@ class Cases:
         groups, timed = None if self.groups is None else self.groups.view(np.uint64), self.times is not None
         structure = Structure(groups, self.times, schema.clock if timed else None, found=tuple({*found} - {"time"}))
         choices = ColumnChoices(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
+        choices = replace(choices, label_order=schema.label_order)
         kinds = [Kinds(column, self._unfitted(column)) for column in schema.columns]
         classes = [classes[label] for label in present]
         batch = Batch(self.batch.origin, self.batch.lines, dict(self.cells))

@@ -39,6 +39,8 @@ class ColumnChoices:
     """The time that cv leaves out before each test, as the user gave it."""
     label_sep: str | None = None
     """Between a row's tags, or "none". Once a table is read, None means that it has one label a row."""
+    label_order: tuple[str, ...] = ()
+    """From lowest to highest, if the table declares that."""
 
     def __post_init__(self) -> None:
         if self.label_sep not in (None, "none") and (len(str(self.label_sep)) != 1 or str(self.label_sep).isalnum()):

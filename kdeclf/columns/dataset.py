@@ -101,6 +101,7 @@ class Dataset:
         """All that can be learned without the labels."""
         columns = tuple((each.auto if auto else each.named).fitted(self.batch, self.counts) for each in self.kinds)
         schema = Schema(columns, self.choices.label, self.choices.weight, tuple(self.header), self.structure.clock)
+        schema = replace(schema, label_order=self.choices.label_order)
         if not schema.used:
             reasons = joined(f"{quoted(each.name)} ({each.role})" for each in columns) or "there is no other column"
             raise DataError(
@@ -130,7 +131,8 @@ def training_request(table: Table, choices: ColumnChoices, need_label: bool = Tr
     if table.names == [choices.label]:
         raise DataError(f"{table.name} has no usable feature column: there is only the label.\n{table.hint([])}")
     declared = set(table.categorical) - {"", *choices.names(*ROLES, "dates", "text", "categorical")}
-    choices = replace(choices, categorical=(*choices.categorical, *sorted(declared)))
+    order = next(table.parts()).order_of(choices.label)
+    choices = replace(choices, categorical=(*choices.categorical, *sorted(declared)), label_order=order)
     return choices, _request(table, choices)
 
 
@@ -224,7 +226,8 @@ def labelled(data: Dataset) -> Dataset:
         sets, labels = np.unique(batch.text(choices.label).map(str, object), return_inverse=True)
         classes = sets.tolist()
     else:
-        classes, labels = find_classes(batch.text(choices.label), counts, where, batch, timeless, begun=not keep.all())
+        texts, order = batch.text(choices.label), choices.label_order
+        classes, labels = find_classes(texts, counts, where, batch, timeless, begun=not keep.all(), order=order)
     kinds = [tried_as_text(each, batch, labels) for each in kinds] if data.tries_ids else kinds
     pool, used[used.copy()] = None, keep
     if are_a_pool(int((~keep).sum()), len(batch)):

@@ -33,11 +33,13 @@ def _match_key(label: str) -> Decimal | str:
     return label_key(folded(label)) if number is None else number
 
 
-def in_order(labels: Iterable[str]) -> list[str]:
+def in_order(labels: Iterable[str], order: Sequence[str] = ()) -> list[str]:
+    """Labels that a declared `order` lacks come last."""
     labels = sorted(labels)
     if all(number_of(label) is not None for label in labels):
         labels.sort(key=lambda label: number_of(label) or 0)
-    return labels
+    places = {label: place for place, label in enumerate(order)}
+    return sorted(labels, key=lambda label: places.get(label, len(places)))
 
 
 def unlabelled(batch: Batch, name: str) -> Mask:
@@ -61,6 +63,7 @@ def find_classes(
     columns: Sequence[Column],
     known: Sequence[str] = (),
     begun: bool = False,
+    order: Sequence[str] = (),
 ) -> tuple[list[str], Ints]:
     """The classes in order, and each row's. `where` names the column in messages.
 
@@ -80,7 +83,7 @@ def find_classes(
                 merged |= dict.fromkeys(others, usual)
     if merged:
         notices.note(f"{where}: took {joined(f'{quoted(text)} as {quoted(usual)}' for text, usual in merged.items())}.")
-    classes = in_order(spellings.keys() - merged.keys())
+    classes = in_order(spellings.keys() - merged.keys(), order)
     index = {label: position for position, label in enumerate(classes)}
     labels = np.array([index[merged.get(text, text)] for text in spellings], int)[spelled]
     _check(classes, np.bincount(labels, counts).astype(float), where, begun or bool(known))

@@ -52,6 +52,8 @@ class Schema:
     na_values: tuple[str, ...] = ()
     decimal: str | None = None
     thousands: str | None = None
+    label_order: tuple[str, ...] = ()
+    """The levels of an ordered categorical label, with those that had no row."""
 
     def remembering(self, options: ReadOptions) -> Self:
         """With what these options say that cells mean. The others describe one file, and are not kept."""

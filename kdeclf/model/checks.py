@@ -28,6 +28,7 @@ def check_model(model: Model) -> None:
     classes, sample, novelty = len(model.classes), model.sample, model.novelty
     _need(are_texts(model.classes) and 2 <= classes <= MOST_CLASSES and all(model.classes), "classes")
     typed = model.classes if model.typed_classes is None else model.typed_classes
+    _need(are_texts(list(model.schema.label_order)), "classes")
     _need(len(typed) == classes and all(isinstance(label, int | float | str) for label in typed), "classes")
     _need(are_texts([model.backend, model.version], False) and isinstance(model.condensed, bool), "description")
     _need(within(model.priors, (classes,), 0, 1) and abs(model.priors.sum() - 1) < 1e-6, "priors")

@@ -117,7 +117,8 @@ def score_fold(data: Dataset, recipe: Recipe, policy: Policy, numbered: tuple[in
 def _validate(
     data: Dataset, scheme: Scheme, folds: list[Fold], recipe: Recipe, policy: Policy, each: Map
 ) -> CrossValidation:
-    start, whole, parts, answers = time.perf_counter(), Scorecard(data.classes), [], []
+    new_card = partial(Scorecard, data.classes, data.choices.label_order)
+    start, whole, parts, answers = time.perf_counter(), new_card(), [], []
     tested = np.sum([fold.tested for fold in folds], axis=0)
     # Nobody asked to leave the first rows unanswered, so the later ones answer them, outside the figures.
     rest = [Fold(tested, data.counts - tested)] * (
@@ -126,7 +127,7 @@ def _validate(
     results = each(partial(score_fold, data, recipe, policy), enumerate([*folds, *rest]))
     for number, fold in enumerate(folds):
         notices.progress(f"cross-validating {recipe.key}", number, len(folds))
-        found, rows, part = next(results), fold.tested > 0, Scorecard(data.classes)
+        found, rows, part = next(results), fold.tested > 0, new_card()
         for card, among in ((whole, data.structure.take(rows)), (part, Structure())):
             card.positive = policy.target.resolved(data.classes)
             card.thresholds += [] if found.threshold is None else [found.threshold]

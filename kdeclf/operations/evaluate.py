@@ -49,7 +49,7 @@ def evaluate_table(
         for scored in score_batches(every, decider, table.options.skip_bad_rows, mapper, need_rows=True):
             tally.add(scored.batch.take(~scored.batch.bad), scored.decisions)
         return tally.figures(table.name), None
-    card, blanks = Scorecard(model.classes), RowTally()
+    card, blanks = Scorecard(model.classes, model.schema.label_order), RowTally()
     card.positive, unfamiliar, truths = decider.positive, 0, Truths(card, table.name)
     batches = map(checked, scoring_batches(table, model, request_for))
     with ExitStack() as files:

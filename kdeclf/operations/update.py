@@ -108,8 +108,9 @@ def _on_cases(model: Model, cases: Cases, classes: list[str], totals: Floats) ->
         )
     with notices.listening(notices.Listener()) if classes == model.classes else nullcontext():
         labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
+        schema, where = model.schema, "the updated model"
         classes, numbers = find_classes(
-            labels, cases.weights, "the updated model", cases.batch, model.schema.used, model.classes
+            labels, cases.weights, where, cases.batch, schema.used, model.classes, order=schema.label_order
         )
     each = (totals / np.bincount(cases.labels, minlength=len(totals)).clip(1))[cases.labels]
     totals = np.bincount(numbers, each).astype(float).round(6)

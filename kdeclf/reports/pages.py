@@ -10,6 +10,7 @@ from jinja2 import Environment
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import escape_controls, listed
 from kdeclf.model.model import Model
+from kdeclf.operations.describe import inspect_model
 from kdeclf.operations.drift import Drift
 from kdeclf.reports.axes import plottable
 from kdeclf.reports.canvas import Plot, class_colours
@@ -26,6 +27,7 @@ from kdeclf.reports.scores import (
     confused_rows,
     further_tables,
     headline,
+    opening,
     overall_rows,
     pooling_remark,
     ranking_rows,
@@ -55,11 +57,19 @@ def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> 
     return template.render(title=title, lead=lead, sections=list(filter(None, sections)))
 
 
-def score_page(title: str, figures: Figures, card: Scorecard | None, ranking: dict[str, Figures] | None = None) -> str:
-    sections: list[list[Listing | Plot]] = [[Listing("Backends", ranking_rows(ranking))]] if ranking else []
-    overall = Listing("Overall", overall_rows(figures), caption=pooling_remark(figures))
+def score_page(
+    title: str, figures: Figures, card: Scorecard | None, ranking: Figures | None = None, model: Model | None = None
+) -> str:
+    lead = [*opening(figures), *([figures["validation"]["summary"]] if "validation" in figures else [])]
+    rises = {name: rise for name, rise in inspect_model(model)["importance"].items() if rise > 0} if model else {}
+    shares = [[name, f"{rise / sum(rises.values()):.1%}"] for name, rise in islice(rises.items(), LEADING_FEATURES)]
+    how = "By how much worse the answers get on training rows when the column is shuffled. This shows no cause."
+    leading = Listing("The columns that matter most", [["column", "share of importance"], *shares], caption=how)
+    sections: list[list[Listing | Plot]] = [[leading]] if rises else []
+    sections += [[Listing("Backends", ranking_rows(ranking))]] if ranking else []
+    overall = Listing("Overall", overall_rows(figures), caption=f"{headline(figures)}. {pooling_remark(figures)}")
     if card is None:
-        return _page(title, [headline(figures)], [[overall], [Listing("Per tag", class_rows(figures))]])
+        return _page(title, lead, [*sections, [overall], [Listing("Per tag", class_rows(figures))]])
     many = card.known > LARGEST_GRID
     sections += [
         [overall, Listing("Largest confusions", confused_rows(figures), 2) if many else confusion_plot(figures)],
@@ -68,8 +78,7 @@ def score_page(title: str, figures: Figures, card: Scorecard | None, ranking: di
         [Listing(name, rows) for name, rows in further_tables(figures).items()],
         [*probability_plots(card, figures)],
     ]
-    how = [figures["validation"]["summary"]] if "validation" in figures else []
-    return _page(title, [headline(figures), *how], sections)
+    return _page(title, lead, sections)
 
 
 def drift_page(title: str, drift: Drift) -> str:

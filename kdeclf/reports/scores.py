@@ -17,6 +17,8 @@ TITLES = {
     "micro_f1": "micro F1",
     "macro_f1": "macro F1",
     "exact_match": "exact match",
+    "baseline_exact_match": "baseline exact match (commonest tags)",
+    "mean_steps": "mean error in steps",
     "kappa": "kappa",
     "log_loss": "log loss",
     "brier": "Brier score",
@@ -131,6 +133,20 @@ def headline(figures: Figures) -> str:
         else counted(len(figures["classes"]), "class", "classes")
     )
     return f"{counted(figures['rows'], 'row')}, {kinds}{folds}"
+
+
+def opening(figures: Figures) -> list[str]:
+    """Two sentences for a reader who knows no statistics."""
+    tags = "tags" in figures
+    key, usual = ("exact_match", "set of tags") if tags else ("accuracy", "class of its training rows")
+    share, baseline = figures[key], figures[f"baseline_{key}"]
+    rows = f"{counted(figures['rows'], 'labelled row')}{', each held out in turn' * ('folds' in figures)}"
+    steps = f", and is {figures['mean_steps']:.2f} steps off on average" if figures.get("mean_steps") else ""
+    verdict = "better" if share > baseline else "worse" if share < baseline else "no better"
+    return [
+        f"On {rows}, the model {'gets every tag' if tags else 'is'} right {share:.1%} of the time{steps}.",
+        f"That is {verdict} than always answering the commonest {usual}, which is right {baseline:.1%} of the time.",
+    ]
 
 
 def wrong_labels_remark(figures: Figures) -> str:

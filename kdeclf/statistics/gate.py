@@ -21,7 +21,7 @@ Metrics = Mapping[str, tuple[tuple[float, float], str | None]]
 
 SCORES: Metrics = {
     **dict.fromkeys(("accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "baseline_accuracy"), (SHARE, None)),
-    **dict.fromkeys(("kappa", "log_loss", "brier", "rows"), (ANY, None)),
+    **dict.fromkeys(("kappa", "log_loss", "brier", "rows", "mean_steps"), (ANY, None)),
     **dict.fromkeys(("micro_f1", "exact_match"), (SHARE, None)),
     "mean_cost": (ANY, "costs"),
     **dict.fromkeys(("accepted_share", "accepted_accuracy"), (SHARE, "min_confidence")),

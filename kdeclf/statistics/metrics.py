@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kdeclf.columns.labels import in_order
 from kdeclf.columns.structure import Structure
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
@@ -13,6 +14,7 @@ from kdeclf.model.thresholds import rounded_down
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.ranking import Rankings, Sweep, placements
 from kdeclf.statistics.intervals import Intervals, linearised
+from kdeclf.tables.names import number_of
 
 Figures = dict[str, Any]
 LOG_LOSS_FLOOR = 1e-15
@@ -35,8 +37,8 @@ def row_losses(truth: Ints, posterior: Floats) -> dict[str, Floats]:
 class Scorecard:
     """Holds sums and rankings. True labels beyond the model's classes get rows too."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        self.classes = list(classes)
+    def __init__(self, classes: Sequence[str], order: Sequence[str] = ()) -> None:
+        self.classes, self._order = list(classes), order
         self.known = len(classes)
         self.confusion = np.zeros((self.known, self.known))
         self.rows = 0
@@ -99,6 +101,7 @@ class Scorecard:
             "kappa": ratio(right.sum() / total - chance, 1 - chance) if involved.sum() > 1 else None,
             "roc_auc": float(np.mean(areas)) if len(areas) > 1 else None,
             **{name: ratio(*sums) for name, sums in self._sums.items()},
+            **self._steps(confusion),
             **self._threshold_figures(),
             "per_class": {
                 label: {
@@ -113,6 +116,16 @@ class Scorecard:
             **({"by": self.by} if self.by else {}),
         }
         return figures | ({"intervals": self.intervals.around(figures, confusion, sweeps)} if intervals else {})
+
+    def _steps(self, confusion: Floats) -> Figures:
+        """How many places an answer is from the truth, on average. Undefined if some label has no place."""
+        scale = self._order or in_order(label for label in self.classes if number_of(label) is not None)
+        ranks = {label: place for place, label in enumerate(scale)}
+        places = np.array([ranks.get(label, np.nan) for label in self.classes])
+        if self.known < 3 or not (self._order or np.isfinite(places[: self.known]).all()):
+            return {}
+        steps = float((confusion * np.abs(places[:, None] - places))[confusion > 0].sum() / confusion.sum())
+        return {"mean_steps": None if np.isnan(steps) else steps}
 
     def influences(self, truth: Ints, answers: Ints, posterior: Floats) -> dict[str, Floats]:
         """For some of the card's rows: each headline figure's derivative by the row's share of the weight."""

@@ -37,7 +37,7 @@ class SegmentScores:
                 rows = names.codes == code
                 pieces[name].append(self._put(decisions.take(rows), truth[rows], counts[rows], among.take(rows)))
         for name in sorted(pieces):
-            card = Scorecard(model.classes)
+            card = Scorecard(model.classes, model.schema.label_order)
             for unknown in classes[card.known :]:
                 card.add_class(unknown)
             for decisions, truth, counts, among in map(self._get, pieces[name]):

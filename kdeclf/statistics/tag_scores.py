@@ -71,4 +71,6 @@ class Tagged:
         drawn = self.drawn()
         intervals = {name: self.ends(draws) for name, draws in drawn.items()}
         figures = {"rows": len(self.counts), "tags": self.names} | {name: float(own[0]) for name, own in drawn.items()}
+        sets = np.unique(np.packbits(self.truths, axis=1), axis=0, return_inverse=True)[1].ravel()
+        figures["baseline_exact_match"] = float(np.bincount(sets, self.counts).max() / self.counts.sum())
         return figures | {"intervals": intervals, "per_class": dict(self.per_tag())}

@@ -3,10 +3,12 @@
 import errno
 import os
 import secrets
+import shutil
 import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from kdeclf.errors import DataError, OptionError
@@ -79,11 +81,20 @@ def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None
     raise OptionError(f"{name} is also an input and would be lost. Name another output file.")
 
 
+@contextmanager
+def scratch_folder() -> Iterator[str]:
+    """Open to its owner alone, and removed on a signal too."""
+    with TemporaryDirectory(prefix="kdeclf-") as folder:
+        _temporaries.add(folder)
+        yield folder
+    _temporaries.discard(folder)
+
+
 def remove_temporaries() -> None:
     """For a process that is about to die."""
     for path in list(_temporaries):
         with suppress(OSError):
-            os.unlink(path)
+            (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
 
 
 def _is_stream(path: str) -> bool:

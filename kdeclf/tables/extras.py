@@ -6,7 +6,7 @@ from typing import Any
 
 from kdeclf.errors import DataError
 
-PACKAGES = {"pyarrow": "pyarrow", "python_calamine": "python-calamine", "backports": "backports.zstd"}
+PACKAGES = {"python_calamine": "python-calamine", "backports": "backports.zstd"}
 
 
 def needed(module: str, purpose: str, extra: str = "formats") -> Any:

@@ -74,6 +74,9 @@ class Partition(Table):
         self.name, self.names, self.options = file.name, [*file.names, *added], file.options
         self.columnar, self.categorical = file.columnar, file.categorical
 
+    def order_of(self, name: str) -> tuple[str, ...]:
+        return self._file.order_of(name)
+
     def expect(self, gappy: Sequence[str]) -> None:
         found = match_names(gappy, self.names)
         self._file.expect([name for name in gappy if name not in found])

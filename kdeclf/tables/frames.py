@@ -13,9 +13,9 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import listed
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, spelled
+from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, as_text, spelled
 from kdeclf.tables.extras import needed
-from kdeclf.tables.names import UNNAMED_INDEX, checked_names, match_names
+from kdeclf.tables.names import UNNAMED_INDEX, checked_names, match_names, trimmed
 from kdeclf.tables.numerals import LARGEST, Numerals
 from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import MOST_ROWS, Request, Table
@@ -170,6 +170,12 @@ class FrameTable(Table):
         self.names.append(name)
         self._columns.append(column)
         return name
+
+    def order_of(self, name: str) -> tuple[str, ...]:
+        kind = getattr(self._columns[self.names.index(name)], "dtype", None) if name in self.names else None
+        if not (isinstance(kind, pd.CategoricalDtype) and kind.ordered):
+            return ()
+        return tuple(as_text(cells_of(pd.Series(kind.categories), verbatim=True)).map(trimmed, object))
 
     def expect(self, gappy: Sequence[str]) -> None:
         found = match_names(gappy, self.names)

@@ -67,6 +67,15 @@ class ParquetTable(Table):
         }
         self._origin = Origin(name, "row", Numerals(options))
 
+    def order_of(self, name: str) -> tuple[str, ...]:
+        fields = [each.name for each in self._file.schema_arrow if trimmed(each.name) == name]
+        if not (fields and getattr(self._file.schema_arrow.field(fields[0]).type, "ordered", False)):
+            return ()
+        with self._reading():
+            self._check_size(fields)
+            first = next(self._file.iter_batches(1, columns=fields, use_threads=False), None)
+            return tuple(trimmed(spelled(each)) for each in first.column(0).dictionary.to_pylist()) if first else ()
+
     def batches(self, request: Request) -> Iterator[Batch]:
         places = sorted({at for columns in request.modes.values() for at in columns.values()})
         fields = [self._fields[at] for at in places if self._fields[at] not in self._ranges]

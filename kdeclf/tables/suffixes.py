@@ -5,11 +5,11 @@ import re
 
 from kdeclf.errors import OptionError
 
-TABLES = ".csv .tsv .json .jsonl .ndjson .parquet"
+TABLES = ".csv .tsv .json .jsonl .ndjson .parquet .xlsx"
 PAGES = ".html .htm"
 MODELS = ".pkl .pickle .joblib"
 _NEVER_WRITTEN = (
-    ".xlsx .xls .xlsm .xlsb .ods .numbers .xml .yaml .yml .toml .feather .arrow .ipc .orc .avro .pq .parq .db .sqlite "
+    ".xls .xlsm .xlsb .ods .numbers .xml .yaml .yml .toml .feather .arrow .ipc .orc .avro .pq .parq .db .sqlite "
     ".sqlite3 .duckdb .sql .dbf .arff .h5 .hdf5 .npy .npz .mat .rds .rdata .dta .sav .sas7bdat .onnx .pmml "
     ".pdf .doc .docx .png .jpg .jpeg .svg .zip .7z .rar .tar .tgz .lz4 .lz .lzma .lzo .br .snappy .z .gzip .bzip2 .zstd"
 )

@@ -75,6 +75,10 @@ class Table(Protocol):
     categorical: Collection[str] = ()
     """Columns that the source declares to be categories."""
 
+    def order_of(self, name: str) -> tuple[str, ...]:
+        """A column's categories from lowest to highest, if the source declares them to be ordered."""
+        return ()
+
     def parts(self) -> Iterator["Table"]:
         """The single sources that it is made of, each with its own header."""
         yield self

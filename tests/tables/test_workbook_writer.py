@@ -1,0 +1,47 @@
+"""Rows written as an Excel workbook."""
+
+import tempfile
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from kdeclf.tables import writers
+from tests.support import TEST, TRAIN
+
+NOTES = ["=1+1", "https://example.com", "<r><t>a & b</t></r>", "{=A1}"]
+
+
+def test_numbers_are_numbers_and_ids_and_formulas_are_text(run, write, fitted):
+    added = {"zip": ["02134", "90210", "1", "2"], "long": str(10**15 + 1), "n": ["7", "-1.50", "", "1e-05"]}
+    table = write(pd.read_csv(TEST)[:4].assign(**added, note=NOTES))
+    for name in ("out.xlsx", "out.csv"):
+        run("predict", fitted(), table, "--keep", "zip,long,n,note", "--proba", "-o", name)
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    found = {name: list(cells) for name, *cells in zip(*sheet.values, strict=True)}
+    assert (found["zip"], found["long"][0], found["n"]) == (added["zip"], added["long"], [7, -1.5, None, 1e-5])
+    assert [(cell.value, cell.data_type, cell.hyperlink) for cell in sheet["D"][1:]] == [(n, "s", None) for n in NOTES]
+    last = pd.read_csv("out.csv").iloc[:, -1]
+    assert found[last.name] == pytest.approx(last.tolist())
+    assert sheet.freeze_panes == "A2"
+
+
+@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_COLUMNS", "LONGEST_CELL"])
+def test_a_refusal_leaves_the_old_file_and_no_other(run, write, fitted, monkeypatch, tmp_path, limit):
+    model, old = fitted(), write("old", "out.xlsx")
+    monkeypatch.setattr(writers, limit, 2)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    assert "Excel holds at most 2 " in run("predict", model, TEST, "--proba", "-o", old, code=1).err
+    assert (old.read_text(), list(tmp_path.iterdir())) == ("old", [old])
+
+
+def test_cv_and_suggest_write_workbooks_but_not_over_their_input(run):
+    table = pd.read_csv(TRAIN)
+    run("cv", TRAIN, "--label", "y", "--backend", "knn", "--folds", "2", "-o", "cv.xlsx")
+    assert pd.read_excel("cv.xlsx", engine="openpyxl")["y"].tolist() == table["y"].tolist()
+    table.drop(columns="y").to_excel("in.xlsx", index=False)
+    run("suggest", "in.xlsx", "--label", "y", "--rows", "3", "-o", "out.xlsx")
+    sheet = pd.read_excel("out.xlsx", dtype=object, engine="openpyxl")
+    assert sheet["kdeclf_pick"].dropna().tolist() == [1, 2, 3]
+    assert sorted(sheet.iloc[:, 0]) == sorted(table.drop(columns="y").iloc[:, 0])
+    assert "is also an input" in run("suggest", "in.xlsx", "--label", "y", "-o", "in.xlsx", code=2).err
