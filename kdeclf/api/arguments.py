@@ -46,29 +46,20 @@ def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
         array = array[:, 0]
     if array.shape != (rows,):
         raise DataError(f"{name} has shape {array.shape}, but X has {rows} rows. Give one value per row.")
-    return (
-        pd.Series(values).reset_index(drop=True)
-        if isinstance(values, pd.Series | pd.Categorical)
-        else pd.Series(array, dtype=object if array.dtype == object else None)
-    )
+    if isinstance(values, pd.Series | pd.Categorical):
+        return pd.Series(values).reset_index(drop=True)
+    return pd.Series(array, dtype=object if array.dtype == object else None)
 
 
 def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], list[Any], bool] | None":
     """From lists of tags or a 0/1 matrix: the lists as text, the tags, and whether it was a matrix. Else None."""
     y = y.toarray() if hasattr(y, "toarray") else y
-    if not isinstance(y, list | tuple | pd.Series | pd.DataFrame | np.ndarray) or not np.ndim(
-        y if isinstance(y, np.ndarray) else [0]
-    ):
+    if not (y.ndim if isinstance(y, np.ndarray) else isinstance(y, list | tuple | pd.Series | pd.DataFrame)):
         return None
     array = np.asarray(y, object if isinstance(y, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] > 1 and pd.DataFrame(array).isin([0, 1]).all(axis=None):
-        tags = list(
-            y.columns
-            if isinstance(y, pd.DataFrame)
-            else columns
-            if len(columns) == array.shape[1]
-            else range(array.shape[1])
-        )
+        unnamed = columns if len(columns) == array.shape[1] else range(array.shape[1])
+        tags = list(y.columns if isinstance(y, pd.DataFrame) else unnamed)
         lists, matrix = [[tags[at] for at in np.flatnonzero(row)] for row in array], True
     elif (
         array.dtype == object
@@ -76,17 +67,12 @@ def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], 
         and any(map(pd.api.types.is_list_like, array[:1000]))
         and not isinstance(y, pd.DataFrame)
     ):
-        lists, matrix = (
-            [list(row) if pd.api.types.is_list_like(row) else [] if pd.isna(row) else [row] for row in array],
-            False,
-        )
-        tags = list(dict.fromkeys(tag for row in lists for tag in row))
+        lists = [list(row) if pd.api.types.is_list_like(row) else [] if pd.isna(row) else [row] for row in array]
+        tags, matrix = list(dict.fromkeys(tag for row in lists for tag in row)), False
     else:
         return None
-    texts = pd.Series(
-        [json.dumps(list(map(str, row)), ensure_ascii=False) for row in lists],
-        name=getattr(y, "name", None) if isinstance(y, pd.Series) else None,
-    )
+    name = y.name if isinstance(y, pd.Series) else None
+    texts = pd.Series([json.dumps(list(map(str, row)), ensure_ascii=False) for row in lists], name=name)
     return texts, [tag.item() if isinstance(tag, np.generic) else tag for tag in tags], matrix
 
 

@@ -273,10 +273,8 @@ class Fitting(ScikitLearnClassifier):
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
         if tags := model.tags:
             typed = {" ".join(str(tag).split()): tag for tag in tags.typed or ()}
-            labels, dtype = (
-                [typed.get(name, name) for name in dict.fromkeys([*tags.names, *(typed if tags.matrix else ())])],
-                None,
-            )
+            every = dict.fromkeys([*tags.names, *(typed if tags.matrix else ())])
+            labels, dtype = [typed.get(name, name) for name in every], None
         elif self._declared:
             # A file's labels are text. Classes without rows follow the model's own.
             spelled = {str(each): each for each in self._declared} | {each: each for each in self._declared}

@@ -60,9 +60,8 @@ def cross_validate(
     The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked. `gap` is
     left out of `times` between training and test rows: a timedelta, text such as "7d", or a number for numeric times.
     """
-    return cv_figures(
-        _validated(estimator, X, y, folds, (sample_weight, groups, times), gap, random_folds, deciding, None)[1]
-    )
+    beside = sample_weight, groups, times
+    return cv_figures(_validated(estimator, X, y, folds, beside, gap, random_folds, deciding, None)[1])
 
 
 def out_of_fold(
@@ -79,9 +78,8 @@ def out_of_fold(
     **deciding: Unpack[Deciding],
 ) -> pd.DataFrame:
     """The columns of `kdeclf cv --proba -o`, with X's index. Its `attrs` hold the dict of `cross_validate`."""
-    table, (best, *_) = _validated(
-        estimator, X, y, folds, (sample_weight, groups, times), gap, random_folds, deciding, {}
-    )
+    beside = sample_weight, groups, times
+    table, (best, *_) = _validated(estimator, X, y, folds, beside, gap, random_folds, deciding, {})
     answers, wrong = answers_of_folds(table, best, {}, proba=True)
     given = as_column(y, "y", table.rows) if isinstance(table, FrameTable) else pd.Series(best.data.classes)
     labels, index = typed_labels(given), X.index if isinstance(X, pd.DataFrame) else None
@@ -162,9 +160,8 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
     with estimator._threads():
         sheet = suggest_rows(FrameTable(frame, names), choices, Recipe(**estimator._recipe_fields()), rows)
     added = {name: cells.map(lambda text: text or None, object) for name, cells in sheet.added.items()}
-    result = frame.assign(**{name: pd.Series(own, frame.index, object) for name, own in added.items()}).iloc[
-        sheet.order
-    ]
+    columns = {name: pd.Series(own, frame.index, object) for name, own in added.items()}
+    result = frame.assign(**columns).iloc[sheet.order]
     result.attrs |= sheet.figures
     return result
 
