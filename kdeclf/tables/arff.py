@@ -41,6 +41,8 @@ def arff_table(stream: TextStream, options: ReadOptions, expected: Sequence[str]
     plain = ReadOptions(",", ".", skip_rows=data_line - 1, levels=frozenset(levels - {""}))
     plain = replace(plain, na_values=options.na_values, skip_bad_rows=options.skip_bad_rows)
     table = CsvTable(stream.rewritten(chain([header], rows)), plain, names)
+    # A model remembers the marks that the user gave, and not the format's own.
+    table.options = replace(table.options, decimal=options.decimal, thousands=options.thousands)
     table.categorical = {trimmed(name) for name, kind in kinds.items() if kind.startswith("{")}
     return table
 

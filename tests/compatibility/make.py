@@ -3,8 +3,11 @@
 Run it when the format is released. It adds the models that the folder lacks: a file that is there must never change.
 """
 
+import io
 import shlex
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -13,7 +16,7 @@ import pandas as pd
 
 from kdeclf.model.model import FORMAT
 from tests.encoders import requests
-from tests.support import SAMPLES, process
+from tests.support import COMMAND, SAMPLES, process
 
 HERE = Path(__file__).parent
 ROWS = HERE / "rows.csv"
@@ -44,15 +47,24 @@ TICKET_MODELS = {
     "parzen-tickets": "--backend parzen --text message --dates opened --time opened",
 }
 UPDATED, ENCODED = "auto-updated", "auto-encoder"
+SHARED, TAGGED, UNLABELLED = "auto-shared", "auto-tags", "auto-unlabelled"
 LONG = HERE / "long.csv"
-# Numbers, vectors, times of day and durations, on so many generated rows. The last is long enough to be sampled.
+# Numbers, vectors, times of day and durations, on so many generated rows. The last is sampled.
 LONG_MODELS = {
     "auto-vectors": ("", 150),
     "knn-vectors": ("--backend knn", 150),
     "auto-map": ("--ignore v,at,took --max-points 500", 12_000),
     "histogram-log": ("--ignore v,at,took --backend histogram --scale log", 150),
-    "parzen-sampled": ("--ignore v,at,took --backend parzen --max-points 100", 1_300_000),
+    "parzen-sampled": ("--ignore v,at,took --backend parzen --max-points 100", 3000),
 }
+# A table long enough to be sampled would make a file of many megabytes.
+LOW_LIMITS = """
+from kdeclf.cli.main import main
+from kdeclf.operations import fit
+from kdeclf.training import thinning
+fit.MOST_CELLS, fit.FEWEST_ROWS, fit.MOST_CASES, thinning.MOST_CASES = 0, 500, 0, 300
+main()
+"""
 
 
 def long_table(rows, seed):
@@ -73,7 +85,13 @@ def long_table(rows, seed):
 def rows_of(model):
     if model.stem == ENCODED:
         return HERE / "requests.csv"
-    return LONG if model.stem in LONG_MODELS else TICKETS if model.stem in (*TICKET_MODELS, UPDATED) else ROWS
+    return (
+        LONG
+        if model.stem in LONG_MODELS
+        else TICKETS
+        if model.stem in (*TICKET_MODELS, UPDATED, SHARED, TAGGED, UNLABELLED)
+        else ROWS
+    )
 
 
 def encoder_of(model):
@@ -81,6 +99,8 @@ def encoder_of(model):
 
 
 def asked_of(model):
+    if model.stem == TAGGED:
+        return ASKED[:2]
     return [*ASKED, *["--log-density"] * (not model.name.startswith("auto")), *encoder_of(model)]
 
 
@@ -95,7 +115,9 @@ def write(name, table, *words):
         # A model records its encoder's full path, which should say nothing of the machine.
         with tempfile.TemporaryDirectory() as folder:
             shutil.copytree(HERE / "tiny", Path(folder, "tiny"))
-            process(*words, "-", "-o", model, input=table, check=True, cwd=folder)
+            program = [sys.executable, "-c", LOW_LIMITS] if name == "parzen-sampled" else COMMAND
+            words = (*words, *["-"] * bool(table), "-o", model)
+            subprocess.run([*program, *words], input=table, check=True, cwd=folder, capture_output=True, text=True)
         process("predict", model, rows_of(model), *asked_of(model), "-o", model.with_suffix(".csv"), check=True)
 
 
@@ -112,3 +134,13 @@ if __name__ == "__main__":
     write(ENCODED, requests(90, 0).to_csv(index=False), "fit", *flags)
     more = "".join(half_of("tickets.csv", 0).splitlines(keepends=True)[:20])
     write(UPDATED, more, "update", HERE / f"format-{FORMAT}/auto-tickets.pkl")
+
+    write(SHARED, "", "share", HERE / f"format-{FORMAT}/auto-tickets.pkl")
+    tickets = pd.read_csv(io.StringIO(half_of("tickets.csv")), dtype=str)
+    tagged = tickets.assign(team=tickets.team + np.where(tickets.message.str.len() > 40, "|long", ""))
+    write(TAGGED, tagged.to_csv(index=False), "fit", "--label", "team", "--label-sep", "|")
+    few = tickets.assign(team=tickets.team.where(tickets.index % 6 == 0))
+    write(UNLABELLED, few.to_csv(index=False), "fit", "--label", "team", "--id", "ticket")
+    birds = pd.read_csv(io.StringIO(half_of("penguins-raw.csv")), dtype=str)
+    birds["Species"] = birds.Species.where(birds.index % 8 == 0)
+    write("auto-few-labels", birds.to_csv(index=False), "fit", "--label", "Species", "--features", FEATURES)

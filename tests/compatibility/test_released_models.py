@@ -13,7 +13,7 @@ from kdeclf.training.members.lineup import AUTO, LATER
 from tests.compatibility.make import HERE, asked_of, rows_of
 from tests.support import EVERY
 
-RELEASED = (1, 2, 3)
+RELEASED = (1, 2, 3, 4)
 MODELS = [
     pytest.param(path, marks=[pytest.mark.slow] * (path.stem not in EVERY)) for path in sorted(HERE.glob("*/*.pkl"))
 ]
@@ -45,8 +45,8 @@ def test_every_released_format_has_a_model_of_every_backend(number):
 def test_the_fixtures_hold_every_kind_of_member_and_column():
     models = [read_model(str(path)) for path in HERE.glob("format-*/*.pkl")]
     members = [each for model in models for blend in (model.blend, model.unfamiliar) if blend for each in blend.members]
-    assert {each.settings.name for each in members} >= {*BUILT_IN, *PARTS} - {"frequencies", "boosted-histogram"}
-    assert {each.name for each in members} >= {each.name for each in (*AUTO, *LATER)} - {"boosted cells"}
+    assert {each.settings.name for each in members} >= {*BUILT_IN, *PARTS} - {"frequencies"}
+    assert {each.name for each in members} >= {each.name for each in (*AUTO, *LATER)}
     assert {column.kind for model in models for column in model.schema.columns} >= KINDS.keys()
     assert any(model.row_counts is not None for model in models)
 

@@ -67,7 +67,7 @@ def test_the_same_output_as_a_local_run(run, table, address, workers):
         words = [command, "model.pkl", table, *flags, "--novelty", "--coverage", 0.9, "--on-bad-rows", "skip"]
         assert run(*words, "--scheduler", address) == run(*words)
     with Client(address, set_as_default=False) as client:
-        unpacked = client.run(eval, "len(__import__('kdeclf').operations.cluster._works)", {})
+        unpacked = client.run(eval, "len(__import__('kdeclf').scoring.cluster._works)", {})
     assert list(unpacked.values()) == [2, 2]
 
 

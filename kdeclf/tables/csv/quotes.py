@@ -38,7 +38,8 @@ def with_plain_quotes(records: Records, width: int, ended: bool) -> tuple[bytes,
         counts = [line.count(sep) for line in text.splitlines() if line.strip()]
         # In prose, a space follows each comma.
         prose = sep != b"\t" and text.count(sep + b" ") >= len(counts) - 1
-        if len(counts) >= fewest and set(counts) == {width - 1} and not prose:
+        swallows = record == len(records) or sum(counts) >= records.counts[record]
+        if swallows and len(counts) >= fewest and set(counts) == {width - 1} and not prose:
             cell = rb'(?<![^\r\n%b]) *"[^\r\n%b]*' % (re.escape(sep), re.escape(sep))
             plain = re.sub(cell, lambda match: b'"%b"' % match[0].replace(b'"', b'""'), text)
             first = first if pieces else int(records.lines[record])
