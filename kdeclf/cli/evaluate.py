@@ -42,7 +42,7 @@ def evaluate(
 
     \b
     kdeclf evaluate model.pkl test.csv
-    kdeclf evaluate model.pkl test.csv --json --min accuracy=0.9 --max log_loss=0.3
+    kdeclf evaluate model.pkl test.csv --min accuracy=0.9 --max log_loss=0.3
     """
     from kdeclf.cli import translate
     from kdeclf.operations.evaluate import evaluate_table

@@ -41,7 +41,7 @@ def fit(
 
     \b
     kdeclf fit train.csv --label y
-    kdeclf fit train.csv --label y --backend parzen --kernel epanechnikov -o parzen.pkl
+    kdeclf fit train.csv --label y --backend parzen --kernel epanechnikov
     """
     from kdeclf.cli import translate
     from kdeclf.model.file import write_model

@@ -15,6 +15,7 @@ from kdeclf import __version__
 from kdeclf.cli import compare, cv, drift, evaluate, explain, fit, inspect, predict, share, suggest, update
 from kdeclf.cli.command import Command
 from kdeclf.cli.console import GateFailure, complain
+from kdeclf.cli.headings import Program
 from kdeclf.errors import KdeclfError, OptionError
 from kdeclf.messages.wording import spelling_flags
 from kdeclf.numerics import compiled
@@ -25,7 +26,10 @@ SHOW_CURSOR = b"\x1b[?25h"
 
 # Rich help drops bracketed text and cuts long flags, and importing it would double the start-up time.
 app = typer.Typer(
-    rich_markup_mode=None, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    cls=Program,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 

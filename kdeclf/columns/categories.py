@@ -17,6 +17,7 @@ from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.clocks import duration
+from kdeclf.tables.lists import as_json
 from kdeclf.tables.names import SpellingMatcher, folded, trimmed
 from kdeclf.tables.numerals import Numeral, Numerals
 
@@ -43,10 +44,10 @@ class Categories(Feature):
     """As format 1 did: 250.0 and 250.00 are the level 250, and there is no other matching."""
 
     def key(self, text: str, numerals: Numerals) -> str:
-        """Levels ignore letter case, outer spaces and Unicode form."""
+        """Levels ignore letter case, outer spaces, Unicode form and how a list is printed."""
         if text.strip() in numerals.declared_missing:
             return ""
-        key = folded(text)
+        key = folded(text if self.merges_numbers else as_json(text))
         number = self.merges_numbers and re.fullmatch(r"(-?\d+)[.,](?:0*|(\d+))", key)
         return ".".join(filter(None, number.groups())) if number else key
 
@@ -55,7 +56,7 @@ class Categories(Feature):
         seen: Counter[str] = Counter()
         spelling: dict[str, str] = {}
         for weight, text in sorted(zip(np.bincount(column.codes, counts).tolist(), column.texts, strict=True)):
-            seen[key := self.key(text, numerals)] += weight
+            seen[key := "" if text in numerals.blanks else self.key(text, numerals)] += weight
             spelling[key] = trimmed(text)
         # Beside real blanks, NA may be Namibia. Without them it is how this file spells a missing cell.
         if "" not in seen:
@@ -129,7 +130,7 @@ class Categories(Feature):
     def respelled(self, text: str, numerals: Numerals) -> str | None:
         if not (level := self.level_of(text, numerals)):
             return None
-        return self._spellings.get(level) or (trimmed(text) if level == folded(text) else level)
+        return self._spellings.get(level) or (trimmed(text) if level == self.key(text, numerals) else level)
 
     def encode(self, batch: Batch) -> Floats:
         batch.flag_spreadsheet_errors(self.name)

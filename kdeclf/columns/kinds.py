@@ -44,6 +44,8 @@ from kdeclf.tables.vectors import LONG, OPENINGS, Vectors
 
 _SHORT_DATE = re.compile(r"(\d\d)([-/.])(?:0\d|1[012])\2(\d\d)(?!\d)")
 _TAGS = re.compile(r"[\[({][\d\s,;]*[\])}]")
+_ARRAY = re.compile(r"\[|\{\S*$")
+"""PostgreSQL's braces hold no space, unlike those of a set."""
 _NAMED_AS_DURATION = re.compile(r"(?i)(?<![a-z])(pace|lap|split|duration|elapsed|length|runtime)s?(?![a-z])")
 
 
@@ -107,7 +109,7 @@ def _vector_size(column: RawColumn) -> int:
     size, whole = int(lists.values.shape[1]), not (np.nan_to_num(lists.values) % 1).any()
     like_tags = whole and size < LONG
     # In other brackets, a few numbers are a place or a colour, and whole ones are tags.
-    if (size <= 4 or like_tags) and not column.mostly(lambda text: text.startswith("[")):
+    if (size <= 4 or like_tags) and not column.mostly(_ARRAY.match):
         return 0
     if like_tags:
         return size * (size > 1 and _of_one_length(column) and not _are_sets(lists.values))
@@ -115,7 +117,7 @@ def _vector_size(column: RawColumn) -> int:
 
 
 def _of_one_length(column: RawColumn) -> bool:
-    return len({len(text.replace(",", " ").strip("[] ").split()) for text in column.seen} - {0}) == 1
+    return len({len(text.replace(",", " ").strip("[]{} ").split()) for text in column.seen} - {0}) == 1
 
 
 def _are_sets(values: Floats) -> bool:

@@ -41,9 +41,9 @@ def in_order(labels: Iterable[str]) -> list[str]:
 
 
 def unlabelled(batch: Batch, name: str) -> Mask:
-    """Rows whose label is empty or listed in --na-values. A spreadsheet error in its place flags the row."""
+    """Rows whose label is empty, a null or listed in --na-values. A spreadsheet error in its place flags the row."""
     batch.flag_spreadsheet_errors(name)
-    declared = {"", *batch.origin.numerals.declared_missing}
+    declared = {"", *batch.origin.numerals.blanks}
     empty: Mask = batch.text(name).map(lambda text: trimmed(text) in declared, bool)
     return empty & ~batch.bad
 

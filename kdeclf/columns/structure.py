@@ -78,7 +78,7 @@ def group_keys(batch: Batch, name: str) -> Hashes:
 
     def key(text: str) -> int:
         text = trimmed(text)
-        if not text or text in batch.origin.numerals.declared_missing:
+        if not text or text in batch.origin.numerals.blanks:
             return 0
         if (number := number_of(text)) is not None:
             text = f"{number:f}".rstrip("0").removesuffix(".") if "." in f"{number:f}" else f"{number:f}"

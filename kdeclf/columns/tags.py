@@ -1,9 +1,7 @@
 """A label column of several tags a row. Each cell becomes its tags in order, joined; the separator alone is no tag."""
 
-import ast
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -13,22 +11,15 @@ from kdeclf.errors import DataError
 from kdeclf.messages.wording import option, quoted
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.lists import items_in
 from kdeclf.tables.names import trimmed
+from kdeclf.tables.numerals import NULLS
 
 SEPARATORS = "|;,#/+"
 
 
-def _listed(text: str) -> list[object] | None:
-    """The items of a cell such as ["a", "b"]."""
-    if text.startswith("[") and len(text) < 10_000:
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if isinstance(items := ast.literal_eval(text), list):
-                return items
-    return None
-
-
 def tags_in(text: str, separator: str) -> list[str]:
-    items = _listed(text := text.strip())
+    items = items_in(text := text.strip())
     return [
         *filter(None, (" ".join(str(item).split()) for item in (text.split(separator) if items is None else items)))
     ]
@@ -36,8 +27,11 @@ def tags_in(text: str, separator: str) -> list[str]:
 
 def found_separator(column: TextColumn) -> str | None:
     """If the cells are lists, or plainly combinations: their parts also stand alone, or in other orders."""
-    texts = set(filter(None, map(trimmed, column.texts)))
-    lists = list(map(_listed, texts))
+    texts = set(filter(None, map(trimmed, column.texts))) - NULLS
+    lists = list(map(items_in, texts))
+    # One bare word in brackets, as in [low], is a class.
+    if texts and lists == [[text[1:-1]] for text in texts]:
+        return None
     # Pairs of numbers are ranges.
     if None not in lists and not all(own and len(own) == 2 and not isinstance(own[0], str) for own in lists):
         joined = "".join(str(item) for own in lists for item in own or ())
@@ -56,7 +50,7 @@ def found_separator(column: TextColumn) -> str | None:
 def tag_sets(batch: Batch, name: str, separator: str, known: Sequence[str] = ()) -> TextColumn:
     """A tag is spelled as it is `known`, or else as most rows spell it."""
     column, finder, seen = batch.text(name), ClassFinder(known), Counter[str]()
-    missing = batch.origin.numerals.declared_missing
+    missing = batch.origin.numerals.blanks
     cells = [[] if text.strip() in missing else tags_in(text, separator) for text in column.texts]
     for tags, rows in zip(cells, np.bincount(column.codes, minlength=len(cells)).tolist(), strict=True):
         seen.update(dict.fromkeys(tags, rows))

@@ -29,6 +29,7 @@ from kdeclf.messages.wording import counted, quoted
 from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.lists import as_json
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import Numerals
 
@@ -72,6 +73,9 @@ class Text(TokenFeature):
 
     def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
         text = "" if numerals.is_missing(text) else text
+        # An older model may know a list as it was typed.
+        if text.startswith(("[", "{")) and WHOLE + folded(text) not in self._positions and self.plain:
+            text = as_json(text)
         return plain_tokens(text) if self.plain else tokenise(text, self.faces)
 
     def for_tag(self, position: int) -> Self:

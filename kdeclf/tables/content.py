@@ -32,6 +32,8 @@ SIGNATURES = {
     "a 7z or RAR archive": rb"7z\xbc\xaf|Rar!\x1a",
     "a PDF document": rb"%PDF-\d",
     "an SQLite database": rb"SQLite format 3\x00",
+    "a DuckDB database": rb".{8}DUCK.\x00{7}",
+    "a PostgreSQL dump": rb"PGDMP\x01",
     "an Arrow or Feather file": rb"ARROW1\x00|FEA1\x00",
     "an image": rb"\x89PNG|\xff\xd8\xff",
     "a pickle, such as a model file": rb"\x80[\x02-\x05]",

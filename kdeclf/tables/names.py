@@ -12,6 +12,7 @@ from typing import Literal
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, quoted
+from kdeclf.tables.lists import as_json
 from kdeclf.tables.options import MOST_COLUMNS
 
 _PIECE = re.compile(r".{1,1000}(?![^\x00-\u02ff])|.{1,1000}", re.DOTALL)
@@ -49,7 +50,7 @@ def number_of(text: str) -> Decimal | None:
 
 
 class SpellingMatcher:
-    """Finds the one known text that a new one spells in another way: by letter case, number or truth value."""
+    """Finds the one known text that a new one spells in another way: by case, number, truth value or list."""
 
     def __init__(self, known: Iterable[str]) -> None:
         texts = list(known)
@@ -64,6 +65,7 @@ class SpellingMatcher:
         # 10,000 may be ten or ten thousand, so it matches neither.
         number = None if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) else number_of(text)
         keys = [("case", folded(text)), ("number", number), ("truth", truth_of(text) if self._truths else None)]
+        keys.append(("list", as_json(text) if text.startswith(("[", "{")) else None))
         return [key for key in keys if key[1] is not None]
 
     def find(self, text: str) -> str | None:

@@ -13,6 +13,8 @@ from kdeclf.tables.options import ReadOptions
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>", "\\n"})
 """In lower case."""
+NULLS = frozenset({"NULL", "\\N"})
+"""As database clients print a null. Unlike NA, these name no class, group or level."""
 LARGEST = 1e100
 """Squares and their sums must stay finite."""
 
@@ -111,6 +113,7 @@ class Numerals:
         self.other_remedy = ""
         """Added to the advice on a word among numbers, by a caller that can offer more."""
         self.declared_missing, self._levels = frozenset(options.na_values), options.levels
+        self.blanks = self.declared_missing | NULLS.difference(options.levels)
         self.missing_numbers = [float(text) for text in options.na_values if _PLAIN["."].fullmatch(text)]
         mark = re.escape(self.thousands or ",")
         self._grouped = re.compile(rf"[-+]?\d{{1,3}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?!\d)")

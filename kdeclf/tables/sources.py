@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import cast
@@ -26,6 +27,11 @@ _NOT_TABLES = {
     "a JSON array, not JSON Lines": re.compile(rb"\s*\[\s*([\[{]|\]\s*$)"),
 }
 _JSON = re.compile(rb'\s*\{\s*["}]')
+_CLIENTS = {
+    "an SQLite database": "sqlite3 -csv -header {}",
+    "a DuckDB database": "duckdb -csv {}",
+    "a PostgreSQL dump": "psql --csv -d RESTORED_DATABASE -c",
+}
 MOST_LAYERS = 3
 
 
@@ -90,6 +96,10 @@ def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str
 
 
 def _not_a_table(name: str, kind: str) -> DataError:
+    if kind in _CLIENTS:
+        client = _CLIENTS[kind].format(shlex.quote(name) if os.path.isfile(name) else "FILE")
+        pipe = f"{client} 'SELECT * FROM my_table' | kdeclf fit - --label COLUMN"
+        return DataError(f"{name} is {kind}, not a table. Pipe a query in, with - as the table:\n{pipe}")
     packed = "archive" in kind or "compressed" in kind
     remedy = "Unpack it first" if packed else "Save the table as CSV, Parquet, Excel or JSON Lines"
     return DataError(f"{name} is {kind}, which kdeclf does not read as a table.\n{remedy}.")
