@@ -140,7 +140,7 @@ if __name__ == "__main__":
     tagged = tickets.assign(team=tickets.team + np.where(tickets.message.str.len() > 40, "|long", ""))
     write(TAGGED, tagged.to_csv(index=False), "fit", "--label", "team", "--label-sep", "|")
     few = tickets.assign(team=tickets.team.where(tickets.index % 6 == 0))
-    write(UNLABELLED, few.to_csv(index=False), "fit", "--label", "team", "--id", "ticket")
+    write(UNLABELLED, few.to_csv(index=False), "fit", "--label", "team", "--id", "ticket", "--features", "message")
     birds = pd.read_csv(io.StringIO(half_of("penguins-raw.csv")), dtype=str)
     birds["Species"] = birds.Species.where(birds.index % 8 == 0)
     write("auto-few-labels", birds.to_csv(index=False), "fit", "--label", "Species", "--features", FEATURES)
