@@ -139,7 +139,7 @@ if __name__ == "__main__":
     tickets = pd.read_csv(io.StringIO(half_of("tickets.csv")), dtype=str)
     tagged = tickets.assign(team=tickets.team + np.where(tickets.message.str.len() > 40, "|long", ""))
     write(TAGGED, tagged.to_csv(index=False), "fit", "--label", "team", "--label-sep", "|")
-    few = tickets.assign(team=tickets.team.where(tickets.index % 6 == 0))
+    few = tickets.assign(team=tickets.team.where(tickets.index % 8 == 0))
     write(UNLABELLED, few.to_csv(index=False), "fit", "--label", "team", "--id", "ticket", "--features", "message")
     birds = pd.read_csv(io.StringIO(half_of("penguins-raw.csv")), dtype=str)
     birds["Species"] = birds.Species.where(birds.index % 8 == 0)
