@@ -10,13 +10,11 @@ from typing import Self
 import numpy as np
 
 from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Folds, Role, Value
-from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.projection import Projection
-from kdeclf.columns.tokens import TokenFeature
+from kdeclf.columns.prose import Prose
 from kdeclf.columns.views import Check, Tracking
 from kdeclf.columns.words import (
-    LONGEST_TEXT,
     WHOLE,
     checksum_of,
     is_plain_word,
@@ -25,7 +23,6 @@ from kdeclf.columns.words import (
     unaccented,
     without_markup,
 )
-from kdeclf.messages.wording import counted, quoted
 from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
@@ -34,8 +31,6 @@ from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import Numerals
 
 WORDS_SHOWN = 3
-MOST_TEXTS = 8000
-"""To learn topics from."""
 SHIFTED = "other words than in training"
 FAMILIAR = 0.5
 """The share of its grams that must be known, for a text with no known word to count as mistyped."""
@@ -44,7 +39,7 @@ FAR = 100.0
 
 
 @dataclass(frozen=True, eq=False)
-class Text(TokenFeature):
+class Text(Prose):
     kind = "text"
     unseen_means = "strange"
     # The log odds in training came from the other folds, and so differ a little in any case.
@@ -54,8 +49,6 @@ class Text(TokenFeature):
 
     faces: bool = False
     """Whether :) and its like are tokens. They were not in format 2."""
-    plain: bool = False
-    """Whether markup and accents are seen through. They were not before format 4."""
     markers: tuple[str, ...] = ()
     """Words whose meaning turns on another column. Each has a yes/no coordinate, after the log odds."""
     most_new: float | None = None
@@ -63,11 +56,6 @@ class Text(TokenFeature):
     strange: float = 1.0
     """The share of held-out training cells that had no known token."""
     grams: Grams | None = None
-    encoder: Encoder | None = None
-    topics: Grams | None = None
-    """Stands in for an encoder, if there were unlabelled rows to learn it from."""
-    projection: Projection | None = None
-    """Of the vectors of either."""
     tag: int | None = None
     """Where the map has a coordinate for each tag, the one that counts."""
 
@@ -83,48 +71,6 @@ class Text(TokenFeature):
 
     def may_share(self, token: str) -> bool:
         return token == WHOLE or not token.startswith(WHOLE)
-
-    def _visible(self, batch: Batch) -> list[str]:
-        texts = ["" if batch.origin.numerals.is_missing(text) else text for text in batch.text(self.name).texts]
-        return list(map(without_markup, texts)) if self.plain else texts
-
-    def warn_if_cut(self, batch: Batch) -> None:
-        def too_long(text: str) -> bool:
-            return len(text) > LONGEST_TEXT and len(without_markup(text) if self.plain else text) > LONGEST_TEXT
-
-        if cut := int(batch.text(self.name).map(too_long, bool).sum()):
-            batch.origin.warn_once(
-                f"cut {self.name}",
-                f"column {quoted(self.name)}: only the first {LONGEST_TEXT:,} characters of a text are read, which cut "
-                f"{counted(cut, 'cell')} in a run of {counted(len(batch), 'row')}.",
-            )
-
-    def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
-        if self.encoder:
-            column = batch.text(self.name)
-            found = self._embeddings(batch) if in_earnest else np.zeros((len(column.texts), 1), np.float32)
-            batch.cells[self.name] = replace(column, embeddings=found)
-
-    def with_topics(self, batches: list[Batch]) -> Self:
-        plain = replace(self, plain=True)
-        texts = sorted({text for batch in batches for text in plain.prose(batch).texts}, key=checksum_of)[:MOST_TEXTS]
-        return replace(plain, topics=Grams.topics_of(texts)) if any(map(plain_tokens, filter(None, texts))) else self
-
-    def _embeddings(self, batch: Batch) -> Floats:
-        if self.topics:
-            texts = self.prose(batch).texts
-            vectors = self.topics.encode(TextColumn(np.arange(len(texts)), texts))[0]
-            return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9))
-        assert self.encoder
-        known = batch.text(self.name).embeddings
-        return self.encoder.embed(self._visible(batch)) if known is None else known
-
-    def _sentences(self, batch: Batch) -> list[Floats]:
-        """A missing cell lies at the centre."""
-        if not self.projection:
-            return []
-        vectors = self.projection.apply(self._embeddings(batch))[:, -self.projection.width :]
-        return [vectors[batch.text(self.name).codes] * ~self._missing(batch)[:, None]]
 
     def fitted(self, batch: Batch, counts: Floats) -> Column:
         column, missing = batch.text(self.name), self._missing(batch)
@@ -188,10 +134,6 @@ class Text(TokenFeature):
     def has_prose(self) -> bool:
         return self.informative
 
-    def prose(self, batch: Batch) -> TextColumn:
-        texts = self._visible(batch)
-        return TextColumn(batch.text(self.name).codes, list(map(unaccented, texts)) if self.plain else texts)
-
     def with_grams(self, grams: Grams) -> Self:
         return replace(self, grams=grams)
 
@@ -208,10 +150,6 @@ class Text(TokenFeature):
     @property
     def _mapped(self) -> int:
         return int(self.grams.steps.shape[-1]) if self.grams else 0
-
-    @property
-    def _embedded(self) -> int:
-        return self.projection.width if self.projection else 0
 
     @property
     def _scalars(self) -> int:
@@ -235,9 +173,6 @@ class Text(TokenFeature):
             and mapped
             and self.tag is None
         )
-
-    def _missing(self, batch: Batch) -> Mask:
-        return batch.text(self.name).map(batch.origin.numerals.is_missing, bool)
 
     @property
     def coordinate_levels(self) -> list[int]:

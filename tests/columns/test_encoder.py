@@ -32,7 +32,7 @@ def folder(tmp_path, write):
 @pytest.fixture
 def embedded(monkeypatch):
     texts, embed = [], Encoder.embed
-    monkeypatch.setattr(Encoder, "embed", lambda self, given: (texts.extend(given), embed(self, given))[1])
+    monkeypatch.setattr(Encoder, "embed", lambda self, given, *cut: (texts.extend(given), embed(self, given, *cut))[1])
     return texts
 
 
@@ -242,3 +242,10 @@ def test_logits_are_no_embeddings(folder):
     onnx.save(model, path)
     with pytest.raises(DataError, match="logits"):
         Encoder.named(str(folder)).embed(["help"])
+
+
+def test_texts_beyond_the_encoders_length_are_counted(run, write, tmp_path):
+    table = requests(30, 0)
+    table.loc[:2, "message"] += [" help" * times for times in (20, 21, 22)]
+    flags = ("--label", "y", "--text", "message", "--encoder", write_encoder(tmp_path / "tiny"))
+    assert run("fit", write(table), *flags).err.count("first 16 tokens, which cut 3 distinct texts") == 1
