@@ -21,6 +21,8 @@ from kdeclf.training.plan.copies import distinct_sample
 from kdeclf.training.plan.units import WORD_FOLDS, Units
 from kdeclf.training.screening import screened, with_markers
 
+WILD = 1000
+
 
 class Encoding:
     """A planned table in a schema's coordinates. The `origins` of every sample that it makes are that table's rows."""
@@ -29,15 +31,26 @@ class Encoding:
         """It decides which columns tell something. `plain` is the schema without a text map."""
         self.data, self._auto = data, auto
         self.maps: TextMaps | None = None
-        self.plain, self._matrix, self._folds = _cross_fitted(data, schema, units, decide=True)
+        self.plain, self._matrix, self._folds = self._cross_fitted(data, schema, units, decide=True)
         self.units, self.schema = units, self.plain
         self.sample = self._sample(data, self.plain, self._matrix, self._folds, units)
         if auto:
             if marked := with_markers(self.plain, self._without_copies(), data.batch):
-                self.plain, self._matrix, _ = _cross_fitted(data, self.plain.with_columns(marked), units, decide=False)
+                self.plain, self._matrix, _ = self._cross_fitted(
+                    data, self.plain.with_columns(marked), units, decide=False
+                )
                 self.sample = self._sample(data, self.plain, self._matrix, self._folds, units)
             self.plain = self.schema = screened(self.plain, self._without_copies())
             self.sample = _in_order(self.schema, self.sample)
+
+    def _cross_fitted(self, data: Dataset, schema: Schema, units: Units, decide: bool) -> tuple[Schema, Floats, Folds]:
+        held = units.held_out(WORD_FOLDS) if schema.supervised else [data.counts]
+        folds = Folds(data.labels, data.counts, data.priors, held, data.structure.support)
+        schema, matrix = schema.cross_fitted(data.batch, folds, decide)
+        matrix = filled(matrix, folds.stacked()[1], schema.levels)
+        for column in np.flatnonzero(schema.scalable & self._auto):
+            matrix[:, column] = _tamed(matrix[:, column])
+        return schema, matrix, folds
 
     def _without_copies(self) -> Sample:
         """Copies would make noise look informative."""
@@ -66,7 +79,7 @@ class Encoding:
     def part(self, weights: Floats, units: Units, vectors: Floats | None = None) -> tuple[Schema, Sample]:
         """Some of the rows, counted anew in their own `units`, and the `plain` schema that they give."""
         data, rows = self.data.reweighted(weights), np.flatnonzero(weights)
-        plain, matrix, folds = _cross_fitted(data, self.plain, units, decide=False)
+        plain, matrix, folds = self._cross_fitted(data, self.plain, units, decide=False)
         matrix = self._mapped(plain, matrix, rows[folds.stacked()[0]], vectors)
         sample = self._sample(data, self.schema, matrix, folds, units)
         sample = replace(sample, origins=rows[np.asarray(sample.origins)])
@@ -102,12 +115,13 @@ class Encoding:
         )
 
 
-def _cross_fitted(data: Dataset, schema: Schema, units: Units, decide: bool) -> tuple[Schema, Floats, Folds]:
-    held = units.held_out(WORD_FOLDS) if schema.supervised else [data.counts]
-    schema, matrix = schema.cross_fitted(
-        data.batch, folds := Folds(data.labels, data.counts, data.priors, held, data.structure.support), decide
-    )
-    return schema, filled(matrix, folds.stacked()[1], schema.levels), folds
+def _tamed(values: Floats) -> Floats:
+    """A few values that lie WILD ranges beyond all the others would set the scale, so they join the nearest."""
+    if len(distinct := np.unique(values)) < 20:
+        return values
+    few = 1 + len(distinct) // 1000
+    low, high = distinct[few], distinct[-1 - few]
+    return np.where(np.abs(values - (near := values.clip(low, high))) > WILD * (high - low), near, values)
 
 
 def _in_order(schema: Schema, sample: Sample) -> Sample:

@@ -6,7 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from kdeclf.tables import writers
+from kdeclf.tables import workbook_writer
 from tests.support import TEST, TRAIN
 
 NOTES = ["=1+1", "https://example.com", "<r><t>a & b</t></r>", "{=A1}"]
@@ -29,7 +29,7 @@ def test_numbers_are_numbers_and_ids_and_formulas_are_text(run, write, fitted):
 @pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_COLUMNS", "LONGEST_CELL"])
 def test_a_refusal_leaves_the_old_file_and_no_other(run, write, fitted, monkeypatch, tmp_path, limit):
     model, old = fitted(), write("old", "out.xlsx")
-    monkeypatch.setattr(writers, limit, 2)
+    monkeypatch.setattr(workbook_writer, limit, 2)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert "Excel holds at most 2 " in run("predict", model, TEST, "--proba", "-o", old, code=1).err
     assert (old.read_text(), list(tmp_path.iterdir())) == ("old", [old])

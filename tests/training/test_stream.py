@@ -41,7 +41,10 @@ def test_every_row_counts_and_the_rare_class_is_kept(run, write):
     assert found["columns"][1]["missing"] == frame.w[frame.x1.isna()].sum()
     scores = run("evaluate", "model.pkl", write(long_table(seed=1).assign(at="2024-05-05", g=5)), "--json").json
     assert scores["accuracy"] > 0.9 and scores["per_class"]["2"]["recall"] > 0.7
-    assert f"--max-points {totals.sum()}" in run("update", "model.pkl", "table.csv", "-o", "new", code=1).err
+    assert f"--max-points {totals.sum()}" in run("predict", "model.pkl", "table.csv", "--neighbours", 1, code=1).err
+    more = frame[:900].assign(x0=frame.x0 + 0.01)
+    found = run("update", "model.pkl", write(more), "-o", "new", "--json").json
+    assert (found["added"], found["rows"]) == ((more.w > 0).sum(), totals.sum() + more.w.sum())
 
 
 @pytest.mark.parametrize("seed", [0, 1])
