@@ -26,6 +26,7 @@ def test_scikit_learns_checks(backend):
     assert sum(each["status"] == "passed" for each in results) > 45
 
 
+@pytest.mark.slow
 def test_pipelines_and_searches():
     points, labels = blobs(150)
     pipeline = make_pipeline(StandardScaler(), KDEClassifier("parzen", scale="none"))

@@ -55,6 +55,7 @@ def assert_probabilities(table):
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_tables(run, write, fitted, seed):
     rng = np.random.default_rng(seed)
     model = fitted("gaussian-kde", Path(__file__).parent / "tables/files/same/clean.csv", "kind")
@@ -69,6 +70,7 @@ def test_tables(run, write, fitted, seed):
         ends_well(run("evaluate", model, table, *flags, code=None))
 
 
+@pytest.mark.slow
 def test_formats(run, write, seed):
     """Where a format has a checksum, damage must not change an answer."""
     rng, table = np.random.default_rng(seed), mixed_table(0, 30)
@@ -88,6 +90,7 @@ def test_formats(run, write, seed):
             )
 
 
+@pytest.mark.slow
 def test_damaged_models_never_give_other_answers(run, write, fitted, seed):
     rng, path = np.random.default_rng(seed), fitted(EVERY[seed % 5], PENGUINS, "species")
     data, answers = path.read_bytes(), run("predict", path, PENGUINS, "--proba").out
@@ -105,6 +108,7 @@ def places(value):
         yield from places(value[key])
 
 
+@pytest.mark.slow
 def test_resealed_models(run, write, fitted, seed):
     rng, path = np.random.default_rng(seed), fitted(EVERY[seed % 5], PENGUINS, "species")
     table = write("".join(PENGUINS.read_text().splitlines(keepends=True)[::20]))

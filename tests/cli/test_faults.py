@@ -164,6 +164,7 @@ def test_an_ascii_locale(write, tmp_path):
     assert "\\u732b" in process("evaluate", "model.pkl", table, **plain).stdout
 
 
+@pytest.mark.slow
 def test_a_non_blocking_pipe_whose_writer_pauses(fitted):
     reading, writing = os.pipe()
     os.set_blocking(reading, False)

@@ -53,6 +53,7 @@ def test_the_encoders_own_pooling_and_length(tmp_path, pooling, pool):
     np.testing.assert_allclose(found, expected / np.linalg.norm(expected, axis=1, keepdims=True), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_it_knows_words_that_training_lacked(run, folder):
     run("fit", "train.csv", *FIT)
     assert run("evaluate", "model.pkl", "test.csv", "--json").json["accuracy"] < 0.6
@@ -70,6 +71,7 @@ def test_it_knows_words_that_training_lacked(run, folder):
     np.testing.assert_allclose(alone[:, 0], found.p_pay[:10].astype(float), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_each_distinct_text_is_embedded_once(run, folder, embedded):
     pd.concat([KNOWN, KNOWN.assign(id=KNOWN.id + "b")]).to_csv("twice.csv", index=False)
     assert run("cv", "twice.csv", *FIT, "--encoder", folder, "--folds", 2, "--json").json["accuracy"] > 0.95

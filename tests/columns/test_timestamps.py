@@ -91,12 +91,14 @@ def test_times_and_durations(role, form):
     assert model.score(table[200:], labels[200:]) > 0.95
 
 
+@pytest.mark.slow
 def test_a_time_that_matters_only_together_with_another_column():
     at, x = moments(1200), np.random.default_rng(1).normal(size=1200)
     table, labels = pd.DataFrame({"at": at, "x": x}), (at.dt.hour >= 12) ^ (x > 0)
     assert KDEClassifier().fit(table[:600], labels[:600]).score(table[600:], labels[600:]) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["%y-%m-%d", "%y/%m/%d %H:%M", "%d-%m-%y"])
 def test_the_field_that_runs_through_a_month_is_the_day(run, write, pattern):
     days = pd.date_range("2024-01-01", periods=70)

@@ -152,6 +152,7 @@ def test_near_logistic_regression_where_that_is_the_truth_and_honest(monkeypatch
     assert abs(flattered) < 2 * 0.7 * (1 / 1500 + 1 / 3600) ** 0.5
 
 
+@pytest.mark.slow
 def test_it_is_one_column_everywhere(run, write):
     frame = embeddings(300).assign(x=np.random.default_rng(0).random(300), id=range(300))
     run("fit", write(written(frame[:270]), "old"), "--label", "y", "--id", "id")

@@ -37,6 +37,7 @@ def test_it_is_as_good_as_scikit_learns_boosting(classes):
     assert log_loss(truth, posterior) < log_loss(truth, theirs.predict_proba(test)) + 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(compiled.loops is None, reason="not compiled")
 @pytest.mark.parametrize("classes", [2, 3, 7])
 def test_the_twins_agree(monkeypatch, classes):

@@ -37,6 +37,7 @@ def test_a_class_that_is_never_answered_is_said_and_fails_a_gate(run, files):
 
 
 # Three standard errors, for 400 positive rows on each side.
+@pytest.mark.slow
 @pytest.mark.parametrize(("goal", "value", "slack"), [("recall", 0.8, 0.085), ("precision", 0.1, 0.025)])
 def test_a_goal_is_met_on_fresh_rows_by_a_threshold_from_training(run, write, files, goal, value, slack):
     flags = ["--positive", "bad.debt", f"--{goal}", value]

@@ -20,6 +20,7 @@ def loans(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", EVERY)
 def test_explain_finds_the_cause(run, fitted, loans, backend):
     why = run("explain", fitted(backend, loans), loans, "--row", 7, "--json").json

@@ -25,6 +25,7 @@ def floats_in(value):
         yield value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["auto", "gaussian-kde", "parzen", "histogram", "knn"])
 def test_nothing_that_was_planted_is_in_a_shared_file(run, write, tmp_path, backend):
     import joblib
@@ -72,6 +73,7 @@ def test_nothing_that_was_planted_is_in_a_shared_file(run, write, tmp_path, back
     assert found["validation"]["accuracy"] > found["full"]["accuracy"] - 0.1
 
 
+@pytest.mark.slow
 def test_what_a_shared_model_serves_and_refuses(run, write):
     table = SAMPLES / "tickets.csv"
     run("fit", table, "--label", "team", "--positive", "repair", "--recall", 0.9)

@@ -14,6 +14,7 @@ TICKETS = pd.read_csv(SAMPLES / "tickets.csv", dtype=str).dropna(subset="message
 QUESTIONS = TICKETS[["ticket", "message", "team"]].set_axis(["id", "question", "topic"], axis=1)
 
 
+@pytest.mark.slow
 def test_a_sheet_goes_round_and_loses_nothing(run, write, tmp_path):
     path, truth = tmp_path / "sheet.csv", QUESTIONS.set_index("id").topic
     table = pd.concat([QUESTIONS, QUESTIONS[:50].assign(id=QUESTIONS.id[:50] + "x")]).drop(columns="topic")

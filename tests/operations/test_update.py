@@ -36,6 +36,7 @@ def auto():
     return fit(shop(600))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags", ["gaussian-kde --bandwidth 0.5", "parzen --bandwidth 0.5", "histogram --bandwidth 1", "knn --k 7"]
 )
@@ -93,6 +94,7 @@ def test_a_new_class_is_learned(auto):
     assert (new.predict(rows.drop(columns="y").assign(x=0.5)) == "c").all()
 
 
+@pytest.mark.slow
 def test_new_words_are_learned():
     model, topic = KDEClassifier().fit(QUESTIONS[["question"]], QUESTIONS.topic), QUESTIONS.topic[0]
     texts = pd.DataFrame({"question": [f"{each} zorblax quuxify" for each in ("my", "the", "a", "why", "is", "no")]})
@@ -165,6 +167,7 @@ def test_lists_of_ids_as_people_save_them(run, write, auto, ids, forgotten):
     assert (found["forgotten"], found["unknown_ids"]) == (forgotten, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMATS)
 def test_ids_in_every_format(run, write, auto, name):
     auto.save("model.pkl")
@@ -172,6 +175,7 @@ def test_ids_in_every_format(run, write, auto, name):
     assert run("update", "model.pkl", "--forget", ids, "-o", "new", "--json").json["forgotten"] == 2
 
 
+@pytest.mark.slow
 def test_refusals_give_the_reason(run, write, fitted):
     run("fit", TRAIN, "--label", "y", "--max-points", 30, "-o", "small")
     assert run("update", "small", TEST, "-o", "new", "--json").json["points"] == 30
@@ -192,6 +196,7 @@ def test_python_takes_ids_and_labels_in_their_own_types():
     assert model.update_["unknown_ids"] == ["1000"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", [0, 900], ids=["replaced", "added"])
 def test_sets_still_cover_after_rows_that_contradict_the_model(start):
     def clear(rows, seed, start=0):
@@ -212,6 +217,7 @@ def test_a_rolling_window_keeps_held_out_scores():
         assert model.describe()["held_out"]["rows"] >= 50
 
 
+@pytest.mark.slow
 def test_ids_levels_and_times_in_another_type_are_the_same(run, write):
     table = shop(200).assign(id=range(200), code=["007", "12"] * 100, at=pd.date_range("2024", periods=200, freq="7h"))
     run("fit", write(table), "--label", "y", "--id", "id", "--categorical", "code")
@@ -258,6 +264,7 @@ def repeating(rows, noise, seed, start=0):
     return table.assign(y=np.where((table.c == "p") ^ (rng.random(rows) < noise), "a", "b"))
 
 
+@pytest.mark.slow
 def test_one_corrected_copy_moves_only_its_own_share_of_a_score():
     model = fit(table := repeating(400, 0.08, 0))
     before = model.describe()["held_out"]["accuracy"]

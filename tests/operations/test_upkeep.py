@@ -19,6 +19,7 @@ def ticks(rows, seed):
     return shop(rows, seed).assign(x=lambda table: np.where(table.x > 0.6, "hi", "lo"))[["kind", "x", "y"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["error", "confidence", "class", "time"])
 def test_any_batch_gives_the_model_of_a_fit(by):
     old, pool, test = shop(300), shop(600, 1, 300), shop(300, 2)
@@ -34,6 +35,7 @@ def test_any_batch_gives_the_model_of_a_fit(by):
     assert (ours.predict(test) == fresh.predict(test)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [ticks, lambda rows, seed: shop(rows, seed).drop(columns="id")])
 def test_a_table_is_learned_once(run, write, make):
     first, more, other = make(200, 0), make(50, 1), make(120, 2)
@@ -49,6 +51,7 @@ def test_a_table_is_learned_once(run, write, make):
     assert added(first.sample(40, random_state=1)) == 40
 
 
+@pytest.mark.slow
 def test_forgotten_rows_leave_no_trace_and_stay_out(tmp_path):
     table, test = shop(300), shop(100, 1)
     model = copy.copy(fit(table)).forget([*table.id[:40], "c99999"])
@@ -73,6 +76,7 @@ def test_a_model_holds_no_folder_and_no_cell_of_a_column_that_told_nothing(run, 
     assert b"rows.csv" in held and b"payroll" not in held and b"secret" not in held
 
 
+@pytest.mark.slow
 def test_sets_cover_a_rare_class_and_are_never_empty():
     rng = np.random.default_rng(0)
     labels = (rng.random(12000) < 0.05).astype(int)
@@ -118,6 +122,7 @@ def test_updates_of_one_file_take_turns(run, write, tmp_path):
     assert sum(run("inspect", "model.pkl", "--json").json["class_counts"].values()) == 129
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stray", "rows"), [("2025-12-20", 15), ("9999-12-31", 90)])
 def test_stray_dates_stretch_no_period(run, write, stray, rows):
     days = pd.date_range("2024-01-01", periods=300).strftime("%Y-%m-%d").to_list()

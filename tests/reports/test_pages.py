@@ -23,6 +23,7 @@ def read_page(path):
     return page, ["".join(image.itertext()) for image in images]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["evaluate", "cv", "inspect"])
 def test_users_text_stays_text(run, write, tmp_path, command):
     points, labels = blobs(45, 2)

@@ -73,6 +73,7 @@ def test_the_commonest_class_cut_to_a_sixth():
     assert np.mean(held) > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sharpness", [1.0, 0.7, 1.4])
 def test_intervals_cover_though_the_probabilities_are_off(sharpness):
     rng, trained, mix, held = np.random.default_rng(0), np.array([0.6, 0.3, 0.1]), np.array([0.2, 0.6, 0.2]), []

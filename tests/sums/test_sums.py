@@ -61,6 +61,7 @@ def test_a_kernel_without_a_sum_or_a_slope_is_refused():
             LeaveOneOut(*[np.zeros(0)] * 9, kernel, 0.0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spread", [0.01, 1, 3])
 def test_the_grid_in_two_dimensions(spread):
     rng = np.random.default_rng(0)

@@ -56,6 +56,7 @@ def test_a_folder_counts_by_the_files_that_are_read(write, tmp_path):
     assert mode(tmp_path / "out") == 0o640
 
 
+@pytest.mark.slow
 def test_commands(run, write, private):
     run("fit", public := write(ROWS), *FIT, "-o", "open.pkl")
     run("fit", public, private, *FIT, "-o", "closed.pkl")

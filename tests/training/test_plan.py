@@ -44,6 +44,7 @@ def model():
     return fitted(customers(150, 0))
 
 
+@pytest.mark.slow
 def test_a_found_group_is_as_good_as_a_named_one(model):
     new = customers(400, 1)
     assert (model.predict_proba(new) == fitted(customers(150, 0), groups="customer_id").predict_proba(new)).all()
@@ -89,6 +90,7 @@ def test_a_column_that_was_left_out_holds_rows_together_and_moves_no_answer():
     assert (model.predict_proba(table) == model.predict_proba(table.assign(customer_id=0))).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["replies", "templates", "subjects"])
 def test_near_copies_do_not_vouch_for_each_other(kind):
     table = threads(100, 0, kind)
@@ -118,6 +120,7 @@ def test_a_category_that_predicts_well_is_no_group():
     assert planned_rows(table.assign(product="p" + table["product"]))[0].structure.groups is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agreement", [0.5, 0.8, 1.0])
 def test_copies_are_trusted_as_far_as_they_agree(agreement):
     def drawn(seed):

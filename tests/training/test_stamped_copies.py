@@ -45,6 +45,7 @@ def test_a_time_that_tells_the_label_keeps_rows_apart(heard):
     assert not any("copies" in text for text in heard.notes)
 
 
+@pytest.mark.slow
 def test_orders_from_a_menu_are_not_copies():
     rng = np.random.default_rng(0)
     menu = frame_of(rng.normal(size=(40, 1)), rng.integers(2, size=40))

@@ -30,6 +30,7 @@ def long_table(rows=6000, seed=0):
     return frame
 
 
+@pytest.mark.slow
 def test_every_row_counts_and_the_rare_class_is_kept(run, write):
     frame = long_table().assign(w=np.arange(6000) % 4, g=np.arange(6000) % 97)
     frame["at"] = pd.Timestamp("2024") + pd.to_timedelta(np.arange(6000) * 37 % 400, "D")
@@ -47,6 +48,7 @@ def test_every_row_counts_and_the_rare_class_is_kept(run, write):
     assert (found["added"], found["rows"]) == ((more.w > 0).sum(), totals.sum() + more.w.sum())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_few_heavy_rows_are_in_the_sample(run, write, seed):
     frame = frame_of(*blobs(6000, classes=2)).assign(w=1)
