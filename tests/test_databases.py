@@ -128,9 +128,9 @@ def test_the_recipe_fills_a_table_that_joins_on_the_id(database):
     recipe = re.search(rf"## {database.name}\n\n```bash\n(.*?)```", page, re.DOTALL)[1]
     # The last step runs twice, and must replace its rows.
     database.run("bash", "-euo", "pipefail", "-c", recipe + recipe.partition("-o scored.csv\n")[2])
-    joined = csv_of(database.query("SELECT churned, label FROM customers JOIN scored USING (id)"))
+    joined = csv_of(database.query("SELECT churned, prediction FROM customers JOIN scored USING (id)"))
     assert len(joined) == len(ROWS)
-    assert (joined.churned == joined.label).mean() > 0.8
+    assert (joined.churned == joined.prediction).mean() > 0.8
 
 
 @pytest.mark.parametrize(

@@ -144,7 +144,8 @@ def as_vectors(column: Cells, is_missing: Callable[[str], bool]) -> Vectors:
 def keys_of(column: Cells) -> Floats | Ints:
     """A number for each row that is equal for equal cells."""
     if isinstance(column, Vectors):
-        return np.fromiter(map(zlib.crc32, np.ascontiguousarray(column.values)), int)
+        # Adding zero turns -0.0 into 0.0.
+        return np.fromiter((zlib.crc32(row + 0) for row in column.values), int)
     if isinstance(column, TextColumn):
         return column.codes
     return column.seconds if isinstance(column, Timestamps) else column

@@ -10,6 +10,8 @@ from kdeclf.statistics.class_shares import likeliest_shares, share_intervals
 from tests.compatibility.make import HERE, encoder_of, rows_of
 from tests.support import frame_of
 
+ONE_LABEL = [path for path in sorted(HERE.glob("format-*/*.pkl")) if path.stem != "auto-tags"]
+
 
 def drawn(rng, rows, shares, apart):
     labels = rng.choice(len(shares), rows, p=shares)
@@ -51,7 +53,7 @@ def test_the_shown_priors_can_be_pasted_and_the_shares_gated(run, write):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", sorted(HERE.glob("format-*/*.pkl")), ids=lambda path: str(path.relative_to(HERE)))
+@pytest.mark.parametrize("model", ONE_LABEL, ids=lambda path: str(path.relative_to(HERE)))
 def test_released_models_give_shares_and_can_be_compared(run, model):
     words = [model, rows_of(model), "--json", *encoder_of(model)]
     shares = run("drift", *words).json["class_shares"].values()
