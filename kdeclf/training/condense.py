@@ -26,6 +26,8 @@ from kdeclf.training.plan.validation import GroupValidation, Validation
 GROUP = 256
 """Representatives per k-means run."""
 ROUNDS = 8
+CENTRES_A_CLASS = 15
+"""A shared model of many classes gets this many for each, if their rows allow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,9 @@ def _with_floor(validation: Validation, how: Condensing) -> tuple[Sample, Valida
         .astype(int)
         .clip(1)
     )
-    for rows, count in zip(sample.classes, quotas(room, max(how.most, len(room))).tolist(), strict=True):
+    for rows, count in zip(
+        sample.classes, quotas(room, max(how.most, CENTRES_A_CLASS * len(room))).tolist(), strict=True
+    ):
         points = _coordinates(sample, rows, how)
         own = _merged(points, _cluster(points, np.ones(len(points)), count), support[rows])
         cells[rows], done = done + own, done + own.max() + 1

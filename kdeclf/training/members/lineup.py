@@ -15,7 +15,8 @@ from kdeclf.training.recipe import Recipe
 
 CONDENSE_ABOVE = 60_000
 CONDENSE_TO = 12_000
-SHARED_POINTS = 1500
+SHARED_POINTS = 300
+"""More and smaller centres show more of who was in training, and were no more accurate."""
 AUTO = [
     kernels.LEARNED_METRIC,
     kernels.LEARNED_CELLS,
