@@ -46,6 +46,7 @@ def test_labels_keep_their_type(names, tmp_path):
         assert each.predict_proba(points[:2]).argmax(axis=1).tolist() == [sorted(names).index(n) for n in names]
 
 
+@pytest.mark.slow
 def test_the_command_and_the_class_share_one_model(run, fitted):
     table = pd.read_csv(PENGUINS)
     features = table.drop(columns="species")

@@ -68,6 +68,7 @@ def test_in_any_batch_of_any_type(scored, holder, size):
     np.testing.assert_allclose(np.vstack(found), expected[order], atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_in_any_file(scored, run, monkeypatch, suffix):
     model, rows, expected = scored

@@ -20,6 +20,7 @@ def fit(run, write, cells):
     return run("fit", write(pd.DataFrame({"c": cells, "y": LABELS})), "--label", "y", "--backend", "parzen", "--json")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dress", DRESSES)
 def test_the_same_answers_as_plain_numbers(run, write, dress):
     fit(run, write, VALUES)

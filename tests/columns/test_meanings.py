@@ -15,6 +15,7 @@ SIDE = np.arange(120) % 2
 X = np.random.default_rng(0).normal(size=120) + 8 * SIDE
 
 
+@pytest.mark.slow
 def test_a_missing_column_is_an_error_with_the_nearest_name(run, write):
     notes = [f"{['late parcel', 'wrong bill'][side]} number {row}" for row, side in enumerate(SIDE)]
     frame = pd.DataFrame({"x": X, "message": notes, "same": 1, "y": SIDE})

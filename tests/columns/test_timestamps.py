@@ -63,6 +63,7 @@ def test_explain_speaks_of_the_moment(run, model):
     assert "at: Friday evening" in run("explain", model, "-", "--row", 1, stdin="at,x\n2024-05-03 20:00,0\n").out
 
 
+@pytest.mark.slow
 def test_an_ambiguous_column_waits_for_its_order(run, write):
     cells = [f"{day:02}/{month:02}/2024" for day in range(1, 9) for month in range(1, 9)]
     table = write(pd.DataFrame({"day": cells, "x": np.arange(64) % 5, "y": [cell[4] > "4" for cell in cells]}))
@@ -79,6 +80,7 @@ def test_numbers_that_are_named_as_dates(spell):
     assert_allclose(*(model.predict_proba(pd.DataFrame({"at": cells})) for cells in (spell(at), at)), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("role", "form"), [("time of day", "%H:%M:%S"), ("duration", "%d days %H:%M:%S")])
 def test_times_and_durations(role, form):
     at = moments(400)

@@ -53,6 +53,7 @@ def test_every_spelling_gives_one_answer(run, size):
         assert len(found.e[1].split()) == size
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [4, 40])
 @pytest.mark.parametrize("cell", ["[1, 2, 3]", "[{}nan]", "[{}1e99]", "[{}...]", "7", "[{}[1]]", "[{}"])
 def test_a_bad_cell_is_named(run, write, size, cell):

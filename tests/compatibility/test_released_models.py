@@ -42,6 +42,7 @@ def test_every_released_format_has_a_model_of_every_backend(number):
     assert {path.stem for path in HERE.glob(f"format-{number}/*.pkl")} >= set(EVERY)
 
 
+@pytest.mark.slow
 def test_the_fixtures_hold_every_kind_of_member_and_column():
     models = [read_model(str(path)) for path in HERE.glob("format-*/*.pkl")]
     members = [each for model in models for blend in (model.blend, model.unfamiliar) if blend for each in blend.members]

@@ -27,6 +27,7 @@ def test_joblib_opens_it_and_it_names_no_code(fitted, backend):
     assert not any("GLOBAL" in opcode.name for opcode, _, _ in pickletools.genops(fitted(backend).read_bytes()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", EVERY)
 def test_fitting_again_gives_the_same_bytes(run, fitted, tmp_path, backend):
     run("fit", TRAIN, "--label", "y", "--backend", backend, "--jobs", 3, "-o", "model.pkl.gz")

@@ -136,6 +136,7 @@ def test_cv_refuses_a_collision_and_flags_with_no_file(run, write):
     assert "-o" in run("cv", path, *PLAIN, "--proba", code=2).err
 
 
+@pytest.mark.slow
 def test_many_classes_show_the_worst(run, write, tmp_path):
     rows = pd.DataFrame({"a": np.arange(200) % 40 * 10.0, "y": [f"c{i % 40}" for i in range(200)]})
     run("fit", write(rows), *PLAIN)

@@ -8,6 +8,7 @@ from sklearn import metrics
 from tests.support import TEST, blobs, frame_of
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("classes", "backend"), [(2, "gaussian-kde"), (4, "gaussian-kde"), (3, "histogram")])
 def test_figures_are_scikit_learns(run, write, classes, backend, weighted):
@@ -58,6 +59,7 @@ def test_the_gate(run, fitted, write):
     assert undefined.json["roc_auc"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("classes", [2, 10, 26])
 def test_a_log_holds_every_digit(run, write, classes):
     table = write(frame_of(*blobs(4 * classes, 2, classes, 20)).assign(w=123456))

@@ -37,6 +37,7 @@ def test_explain_finds_the_cause(run, fitted, loans, backend):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", EVERY)
 def test_inspect_finds_the_cause(run, fitted, loans, backend):
     model = run("inspect", fitted(backend, loans), "--json").json

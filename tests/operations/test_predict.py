@@ -120,6 +120,7 @@ def test_json_is_one_array_of_records(run, write, monkeypatch, tmp_path, rows):
     assert json.loads((tmp_path / "p.json").read_text()) == [{"note": "=1", "prediction": "a"}] * rows
 
 
+@pytest.mark.slow
 def test_batches_do_not_show_in_the_output(run, fitted, monkeypatch):
     words = ["predict", fitted("auto", PENGUINS, "species"), PENGUINS, "--proba", "--keep-all"]
     whole = run(*words)

@@ -55,6 +55,7 @@ def test_the_choice_is_repeatable_and_finds_small_clusters():
     assert len(set(cluster[sheet.index[:25]])) == 8
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_help_and_are_never_evidence(tmp_path):
     (points, labels), (test, truth) = (
         make_moons(1000, noise=0.06, random_state=0),

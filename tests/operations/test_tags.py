@@ -91,6 +91,7 @@ def test_every_command(run, write, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["gaussian-kde", "parzen", "histogram", "knn"])
 def test_cv_under_each_named_backend(run, write, backend):
     words = ("--label", "y", "--label-sep", "|", "--id", "id", "--text", "text", "--backend", backend, "--folds", 2)

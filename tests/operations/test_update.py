@@ -157,6 +157,7 @@ def test_nothing_of_a_forgotten_row_is_in_the_file(run, write, tmp_path, backend
     run("predict", "model.pkl", write(table), "--neighbours", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ids", "forgotten"),
     [("", 0), ("id\n", 0), ("c00001", 1), ("\ufeffID\r\nc00001\r\n\r\nc00002 \r\n", 2), ("why;id\nasked;c00001\n", 1)],

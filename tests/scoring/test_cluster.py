@@ -134,6 +134,7 @@ def test_an_adaptive_cluster_scales_up_from_zero():
             assert list(each(abs, range(-5, 0))) == [5, 4, 3, 2, 1]
 
 
+@pytest.mark.slow
 def test_an_unreachable_scheduler(run, fitted, monkeypatch):
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
     with socket.socket() as deaf:

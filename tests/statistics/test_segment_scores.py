@@ -47,6 +47,7 @@ def test_each_segment_has_scikit_learns_figures(run, model, monkeypatch, cells, 
     assert (accuracies := [each["accuracy"] for each in found.values()]) == sorted(accuracies)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("form", "sep"), [("{:.2f}", ","), ("${:,.2f}", ","), ("{:.2f} kg", ";")])
 def test_many_numbers_are_cut_into_the_ranges_that_their_names_say(run, write, form, sep):
     amounts = (TEST.x0 * 1000 + 5000).round(2)

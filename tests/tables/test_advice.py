@@ -35,6 +35,7 @@ def test_a_refusal(run, write, text, flags, advice, followed):
     assert run(*words, *shlex.split(followed or advice)).json["rows"] == 30
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["gaussian-kde", "parzen", "knn"])
 @pytest.mark.parametrize("advice", ["--scale rank", "--na-values 1000000000"])
 def test_a_wild_cell(run, write, backend, advice):

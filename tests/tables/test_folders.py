@@ -26,6 +26,7 @@ def partitioned(folder, keys=("site", "year"), form="parquet"):
     return files
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["parquet", "csv"])
 @pytest.mark.parametrize("keys", [("site", "year"), ("y", "site")])
 @pytest.mark.parametrize("one_by_one", [False, True])

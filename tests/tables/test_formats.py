@@ -180,6 +180,7 @@ def test_without_the_extra_the_error_names_the_command(run, write, monkeypatch, 
     assert 'pip install ".[formats]"' in run("fit", path, "--label", "y", code=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["out.tsv", "out.jsonl", "out.parquet", "out.csv.gz", "OUT.TSV.BZ2", "out.jsonl.xz", "out.zst", "out.txt"]
 )

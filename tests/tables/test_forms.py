@@ -48,6 +48,7 @@ CAUSES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted((FILES / "same").iterdir()), ids=lambda path: path.name)
 def test_same_values_as_the_clean_file(path, run):
     assert_equal(read_table(path, ["length", "mass"], ["kind"])[0], CLEAN)
@@ -104,6 +105,7 @@ def test_a_column_is_typed_on_the_whole_file(write, monkeypatch):
     assert set(columns["b"]) == {"01", "1.0", "NA", "1"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "limit"),
     [

@@ -243,6 +243,7 @@ def test_a_kept_cell_of_line_breaks(run, write):
     assert cell in answers(run, write, f'm,c\n1,"{cell}"\n', "--keep", "c")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output", ["out.csv", "out.jsonl"])
 def test_a_long_text_that_recurs_is_written_in_pieces(run, write, monkeypatch, tmp_path, output):
     fit_amounts(run, write, "", ".")

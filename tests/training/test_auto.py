@@ -37,6 +37,7 @@ def test_pure_noise_gets_the_priors(rows, features):
     assert log_loss(labels[rows:], posterior) < log_loss(labels[rows:], np.full(1000, labels[:rows].mean())) + 0.05
 
 
+@pytest.mark.slow
 def test_wine_pasted_three_times_is_wine():
     train, test = pd.read_csv(TRAIN), pd.read_csv(TEST).drop(columns="y")
     once, thrice = (KDEClassifier().fit(table.drop(columns="y"), table.y) for table in (train, pd.concat([train] * 3)))

@@ -30,6 +30,7 @@ def test_a_class_of_one_week_is_still_answered(heard, settings, flag, strays):
     assert sum(text.startswith('"fault" could not be held out whole') for text in heard.warnings) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("others", [0, 1, 5])
 def test_one_group_with_nearly_every_row(heard, others):
     X, y, _ = outage(0)

@@ -53,6 +53,7 @@ def test_cv_tells_the_truth_with_no_flag(run, write, flags):
     assert 'in whole groups of "animal"' in run(*words, "--min", "accuracy=0.9", code=3).out
 
 
+@pytest.mark.slow
 def test_signal_across_groups_is_learned_and_a_code_for_the_group_does_not_leak():
     train, new = animals(80, apart=1.5), animals(200, 1, 1.5)
     model = KDEClassifier().fit(train.drop(columns="y"), train.y, groups=train.animal)
@@ -140,6 +141,7 @@ def test_a_column_that_gives_the_label_away(heard, leak):
     assert [text for text in heard.warnings if text.startswith('"outcome" gives the label away')]
 
 
+@pytest.mark.slow
 def test_easy_classes_get_no_warning(heard):
     table = pd.read_csv(PENGUINS)
     KDEClassifier().fit(table.drop(columns="species"), table.species)

@@ -110,6 +110,7 @@ def test_the_summary_names_the_column_or_says_that_the_period_is_short(run, writ
     assert kdeclf.load("model.pkl").score(*later) > blind.score(*later) - 0.03
 
 
+@pytest.mark.slow
 def test_a_habit_that_changed_is_followed():
     def table(rows, first, last, seed):
         X = days(rows, first, last, seed)[0]

@@ -73,6 +73,7 @@ def test_a_customers_history_is_named_as_the_reason(model):
     assert why["usual_lead"] + pushes == pytest.approx(why["posterior"]["1"] - why["posterior"]["0"], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_later_rows_of_a_known_customer_profit_too():
     def stamped(table, start, seed):
         days = start + np.random.default_rng(seed).integers(200, size=len(table))
@@ -84,6 +85,7 @@ def test_later_rows_of_a_known_customer_profit_too():
     assert model.describe()["validation"]["accuracy"] == pytest.approx(model.score(new, new.y), abs=0.07)
 
 
+@pytest.mark.slow
 def test_a_column_that_was_left_out_holds_rows_together_and_moves_no_answer():
     model = KDEClassifier(ignore="customer_id").fit((table := customers(150, 0)).drop(columns="y"), table.y)
     assert model.describe()["validation"]["scheme"] == "groups"

@@ -53,6 +53,7 @@ def test_orders_from_a_menu_are_not_copies():
     assert KDEClassifier().fit(orders[["x0", "at"]], orders.y).describe()["held_out"]["accuracy"] > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("disguise", ["time", "punctuation"])
 def test_copies_of_a_text_do_not_vouch_for_each_other(disguise):
     words = np.random.default_rng(0).integers(300, size=(120, 6))

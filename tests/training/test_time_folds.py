@@ -41,6 +41,7 @@ def test_a_table_too_short_to_show_the_future_gets_random_folds(run, write, tabl
     assert run("cv", write(table), *CV).json["validation"]["scheme"] == "random"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gap", "days"), [("7d", 7), ("2 weeks", 14), ("36h", 1), ("P3D", 3), ("0", 0)])
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%Y%m%d"])
 def test_a_gap_leaves_out_the_days_before_each_test(run, write, table, spelling, gap, days):
@@ -48,6 +49,7 @@ def test_a_gap_leaves_out_the_days_before_each_test(run, write, table, spelling,
     assert (trained(figures), figures["rows"]) == ([30 - days, 60 - days, 90 - days], 90)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("times", "gap"),
     [(DAYS, timedelta(4)), (DAYS, np.timedelta64(96, "h")), (DAYS, "4 days"), (np.arange(120) / 10, 0.4)],
