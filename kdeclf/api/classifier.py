@@ -51,7 +51,7 @@ class KDEClassifier(Fitting):
     def predict_log_proba(self, X: Any) -> Floats:
         """Rows x classes, in the order of `classes_`."""
         parts = [part.log_posterior for part in self._decisions(X)]
-        found = np.concatenate([np.empty((0, len(self._names))), *parts])
+        found = np.concatenate([np.empty((0, len(self._model.labels))), *parts])
         # The classes that partial_fit was told of, and has no row of.
         if absent := len(self._order) - found.shape[1]:
             found = np.hstack([found, np.full((len(found), absent), -np.inf)])
@@ -84,7 +84,7 @@ class KDEClassifier(Fitting):
         """
         self._check_fitted()
         wanted = asked(pd.Index(self.classes_).tolist(), log_density=log_density, **deciding)
-        labels = dict(zip(self._names, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
+        labels = dict(zip(self._model.labels, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
         index = X.index if isinstance(X, pd.DataFrame) else None
         with self._opened(X) as table:
             decider = wanted.decider(self._model_for(table))
@@ -137,10 +137,6 @@ class KDEClassifier(Fitting):
         refuse_other_formats(os.fspath(path), "a model", MODELS)
         with replacing(os.fspath(path), self._access) as stream:
             write_model(self._model, stream)
-
-    @property
-    def _names(self) -> list[str]:
-        return self._model.tags.names if self._model.tags else self._model.classes
 
     def _decisions(self, X: Any) -> list[Decisions]:
         with self._opened(X) as table:

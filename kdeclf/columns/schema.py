@@ -113,6 +113,11 @@ class Schema:
     def supervised(self) -> list[Feature]:
         return [feature for feature in self.features if feature.supervised]
 
+    @property
+    def unsupervised(self) -> Ints:
+        """The coordinates of the columns that learn nothing from the labels."""
+        return np.array([place for each, places in self.placed if not each.supervised for place in places], int)
+
     @cached_property
     def levels(self) -> Ints:
         return self._by_coordinate([feature.coordinate_levels for feature in self.features])

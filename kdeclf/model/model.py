@@ -103,6 +103,11 @@ class Model(Settings):
         return self.sample.totals if self.row_counts is None else self.row_counts
 
     @property
+    def labels(self) -> list[str]:
+        """What an answer names: its tags, or else its classes."""
+        return self.tags.names if self.tags else self.classes
+
+    @property
     def case_classes(self) -> list[str]:
         return self.tags.sets if self.tags else self.classes
 

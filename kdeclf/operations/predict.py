@@ -50,7 +50,7 @@ def predict_table(
 ) -> Predictions:
     """`keep` names the input columns to copy; None copies all. Unless the output takes `lists`, tags are joined."""
     policy, tags = decider.policy, decider.model.tags
-    classes, separator = tags.names if tags else decider.model.classes, tags.separator if tags and not lists else None
+    classes, separator = decider.model.labels, tags.separator if tags and not lists else None
     for name, count in (("reasons", reasons), ("neighbours", neighbours)):
         if not (isinstance(count, Integral) and 0 <= count <= MOST_LISTED):
             raise OptionError(f"{option(name, count)} is out of range. Give a whole number up to {MOST_LISTED}.")

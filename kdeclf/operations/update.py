@@ -59,7 +59,8 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
         same = ~is_old & ~erased & (twins >= 0) & (prints == prints[twins])
     fresh = ~is_old & ~erased & ~same
     kept = np.flatnonzero(fresh | (is_old & ~erased & ~withdrawn & ~ids.isin(ids[fresh])))
-    pool, dropped = _pool(model, both.take(kept), given.pool, wanted)
+    cases = both.take(kept)
+    pool, dropped = _pool(model, cases, given.pool, wanted)
     figures: dict[str, Any] = {
         "added": int((fresh & (twins < 0)).sum()),
         "replaced": int((fresh & (twins >= 0) | withdrawn).sum()),
@@ -86,7 +87,7 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
             f"the model holds no cells of {listed(given.unused)}, which these rows fill. Fit it again to use them."
         )
     changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
-    new = _on_cases(model, replace(both.take(kept), pool=pool), classes, totals) if changed else model
+    new = _on_cases(model, replace(cases, pool=pool), classes, totals) if changed else model
     if len(wanted):
         new = replace(new, cases=new.require_cases("forget rows").forgetting(wanted))
     return new, figures | _differences(model, new) | {
@@ -166,10 +167,9 @@ def _differences(old: Model, new: Model) -> dict[str, Any]:
     before = {each.name: each for each in old.schema.used}
     levels = {each.name: sorted({*each.every_level} - {"", *before[each.name].every_level}) for each in new.schema.used}
     words = {each.name: len({*each.words} - {*before[each.name].words}) for each in new.schema.used}
-    had, has = (each.tags.names if each.tags else each.classes for each in (old, new))
     return {
-        "new_classes": [label for label in has if label not in had],
-        "lost_classes": [label for label in had if label not in has],
+        "new_classes": [label for label in new.labels if label not in old.labels],
+        "lost_classes": [label for label in old.labels if label not in new.labels],
         "new_levels": {name: found for name, found in levels.items() if found},
         "new_words": {name: found for name, found in words.items() if found},
     }

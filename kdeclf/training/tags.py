@@ -80,11 +80,8 @@ def fit_tags(data: Dataset, recipe: Recipe) -> Model:
     schema, whole = encoding.schema, with_labels(by_set, rows.labels[by_set.origins])
     scheme = Scheme.STRETCHES if timed else Scheme.RANDOM if structure.groups is None else Scheme.GROUPS
     # The word odds are those of one tag alone, and a clock says nothing of later rows.
-    plain = [place for each, places in schema.placed if not each.supervised for place in places]
-    plain_seen, mapped = (
-        np.intersect1d(schema.lasting, np.array(plain, int)),
-        schema.space("grams").reshape(-1, len(names)),
-    )
+    plain_seen = np.intersect1d(schema.lasting, schema.unsupervised)
+    mapped = schema.space("grams").reshape(-1, len(names))
 
     def fitted(tag: int) -> tuple[Blend, Rows]:
         own = np.union1d(plain_seen, mapped[:, tag]) if len(plain_seen) + len(mapped) else schema.predictive

@@ -87,8 +87,7 @@ def _sentences(schema: Schema) -> Ints:
 
 def _plain(schema: Schema) -> Ints:
     """Word odds would carry the held-out labels into the graph."""
-    plain = [place for each, places in schema.placed if not each.supervised for place in places]
-    return np.intersect1d(schema.predictive, np.array(plain, int))
+    return np.intersect1d(schema.predictive, schema.unsupervised)
 
 
 # With so few labels the weights stay near their start, and these members know many more rows than the others.
