@@ -1,6 +1,8 @@
 """Against a real scheduler and two workers, all on the loopback address."""
 
 import json
+import os
+import pickle
 import signal
 import socket
 import subprocess
@@ -14,14 +16,16 @@ from distributed import Client, LocalCluster
 
 from kdeclf.scoring import cluster
 from kdeclf.tables import content
-from tests.support import COMMAND, TEST, blobs, frame_of
+from tests.support import COMMAND, ROOT, TEST, blobs, frame_of
 
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
 @contextmanager
 def dask(*words):
-    running = subprocess.Popen([sys.executable, "-m", "dask", *map(str, words), *LOCAL], stderr=subprocess.DEVNULL)
+    running = subprocess.Popen(
+        [sys.executable, "-m", "dask", *map(str, words), *LOCAL], stderr=subprocess.DEVNULL, cwd=ROOT
+    )
     try:
         yield running
     finally:
@@ -67,8 +71,32 @@ def test_the_same_output_as_a_local_run(run, table, address, workers):
         words = [command, "model.pkl", table, *flags, "--novelty", "--coverage", 0.9, "--on-bad-rows", "skip"]
         assert run(*words, "--scheduler", address) == run(*words)
     with Client(address, set_as_default=False) as client:
-        unpacked = client.run(eval, "len(__import__('kdeclf').scoring.cluster._works)", {})
-    assert list(unpacked.values()) == [2, 2]
+        held = client.run(eval, "list(__import__('kdeclf.scoring.cluster').scoring.cluster._works)", {})
+    # Dask may give a run of quick chunks to one worker, so the runs are counted over both.
+    assert len(set().union(*held.values())) == 2
+
+
+def meet_another_process(folder):
+    (folder / str(os.getpid())).touch()
+    deadline = time.monotonic() + 60
+    while len(list(folder.iterdir())) < 2 and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return os.getpid()
+
+
+@pytest.mark.slow
+def test_a_busy_worker_leaves_chunks_to_the_other(address, workers, tmp_path):
+    (folder := tmp_path / "met").mkdir()
+    with cluster.cluster_map(address) as each:
+        assert set(each(meet_another_process, [folder] * 4)) == {worker.pid for worker in workers}
+
+
+def test_a_worker_unpacks_a_run_once_and_keeps_the_last_two(monkeypatch):
+    monkeypatch.setattr(cluster, "_works", {})
+    for name in "abc":
+        for packed in (pickle.dumps(abs), b"not read again"):
+            assert cluster.run_on_worker(name, cluster.__version__, packed, False, -3)[0] == 3
+    assert list(cluster._works) == ["b", "c"]
 
 
 @pytest.mark.slow
