@@ -9,7 +9,7 @@ import numpy as np
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.grams import DIMENSIONS, Grams
 from kdeclf.columns.schema import Schema
-from kdeclf.densities.mapped import RADIUS
+from kdeclf.densities.mapped import RADIUS, on_sphere
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.threads import map_pieces
@@ -25,8 +25,6 @@ FOLDS, FEW_TEXTS = 3, 2000
 MOST_ROWS = 60_000
 MOST_CHARACTERS = 2e7
 BATCH, PASSES, FEWEST_STEPS, MOST_STEPS = 500, 12, 60, 600
-BRIEF = 0.5
-"""The share of those steps for a map that only gives held-out scores."""
 DROPPED = 0.65
 """The share of a row's grams that each step leaves out, so that no class rests on a few."""
 RATE, START, DAMPING = 0.12, 0.02, 3.0
@@ -73,7 +71,7 @@ class TextMap:
 
 
 class TextMaps:
-    """The maps of one fit: one without each fold, for held-out scores, and the `final` one."""
+    """The maps of one fit: one without each fold, for held-out scores, and the `final` one, which is their mean."""
 
     def __init__(self, data: Dataset, schema: Schema, units: Units, seed: int) -> None:
         self._data, self._units, self._seed = data, units, seed
@@ -107,13 +105,18 @@ class TextMaps:
         """For each row of the table, where it or its copy is in the sample, or -1."""
         count = 2 * FOLDS if len(rows) < FEW_TEXTS else FOLDS
         self._rests = [self._sample.outside(fold, count) for fold in range(count)]
-        parts = [*self._rests, np.ones(len(rows), bool)]
-        self._maps = map_pieces(lambda number: self._learned(parts[number], number), range(count, -1, -1))[::-1]
-        self.final = self._maps.pop()
+        self._maps = map_pieces(lambda number: self._learned(self._rests[number], number), range(count))
+        self.final = np.mean([self._turned(each, self._maps[0]) for each in self._maps], axis=0)
+
+    def _turned(self, vectors: Floats, toward: Floats) -> Floats:
+        """Rotated and scaled to lie nearest to the other map (orthogonal Procrustes), which changes no angle."""
+        own, other = self._sum @ vectors, self._sum @ toward
+        left, _, right = np.linalg.svd(on_sphere(own).T @ on_sphere(other))
+        return np.asarray(vectors @ (left @ right) * (np.linalg.norm(other) / np.linalg.norm(own).clip(1e-30)))
 
     def _learned(self, rows: Mask, number: int) -> Floats:
         sample, rng = self._sample.rows(rows), np.random.default_rng([self._seed, 2, number])
-        steps = np.clip(PASSES * len(sample) / BATCH, FEWEST_STEPS, MOST_STEPS) * (1 if rows.all() else BRIEF)
+        steps = np.clip(PASSES * len(sample) / BATCH, FEWEST_STEPS, MOST_STEPS)
         descend(trained := TextMap(self._sum[rows], rng), sample, int(steps), BATCH, rng)
         return trained.vectors
 
