@@ -1,7 +1,8 @@
 """Which timestamps move on as rows arrive, and so tell a later row from one of the training period.
 
 The clock is the timestamp named in --time, or else the one of shortest span: a table is a window of arrivals, and its
-other dates lie scattered before and after them. Any timestamp that rises with the clock moves on too.
+other dates lie scattered before and after them. Any timestamp that rises with the clock moves on too. Without a
+timestamp, a date that is split over columns will do.
 """
 
 import re
@@ -9,8 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from kdeclf.columns.column import Feature, Role
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.timestamps import REAL_DAYS, Timestamp, period_of
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch
@@ -41,13 +44,22 @@ def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
     else:
         fitting = [each for each in logs if counts @ (np.abs(days[each]) < REAL_DAYS[1]) > counts.sum() / 2]
     if not fitting:
-        return schema.with_columns(replace(each, moves_on=True) for each in numbers if each.name == named)
+        clock = schema.clock or _split_date(schema, batch, counts)
+        counting = (replace(each, moves_on=True) for each in numbers if clock and each.name == clock.name)
+        return replace(schema.with_columns(counting), clock=clock)
     coarse = {each for each in fitting if len(np.unique(days[each][np.isfinite(days[each])])) < FEWEST_TIMES}
     of_export = {each for each in fitting if spans[each] < SHORTEST_DAYS or COPYING.search(each.name)}
-    clock = min(fitting, key=lambda each: (each in of_export, each in coarse, spans[each]))
-    moving = [each for each in logs if each is not clock and _correlation(days[each], days[clock]) > TOGETHER]
-    marked = [replace(each, arrivals=periods[each]) for each in [clock, *moving]]
+    first = min(fitting, key=lambda each: (each in of_export, each in coarse, spans[each]))
+    moving = [each for each in logs if each is not first and _correlation(days[each], days[first]) > TOGETHER]
+    marked = [replace(each, arrivals=periods[each]) for each in [first, *moving]]
     return replace(schema.with_columns(marked), clock=marked[0])
+
+
+def _split_date(schema: Schema, batch: Batch, counts: Floats) -> SplitDate | None:
+    names = [each.name for each in schema.columns if isinstance(each, Feature) or each.role == Role.CONSTANT]
+    found = SplitDate.among([name for name in names if not BIRTH.search(name)], batch)
+    spans = {each: np.ptp(period_of(each.values(batch), counts)) for each in found}
+    return min((each for each in spans if 0 < spans[each] < LONGEST_DAYS), key=spans.__getitem__, default=None)
 
 
 def _correlation(one: Floats, other: Floats) -> float:

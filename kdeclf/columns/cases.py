@@ -17,6 +17,7 @@ from kdeclf.columns.dataset import Dataset, are_a_pool
 from kdeclf.columns.kinds import Kinds, codes_of
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.structure import Structure
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed
@@ -71,7 +72,8 @@ class Cases:
             TextColumn(files.codes, [os.path.basename(text).encode(errors="replace").decode() for text in files.texts]),
             lines,
             None if structure.groups is None else structure.groups.view(np.int64),
-            None if "time" in structure.found else structure.times,
+            # A split date's year may be constant so far, and then it is not among the cells.
+            structure.times if "time" not in structure.found or isinstance(schema.clock, SplitDate) else None,
             {role: getattr(data.choices, role) for role in ROLES_KEPT},
             chosen=np.zeros(len(batch), np.int8) if structure.chosen is None else structure.chosen.astype(np.int8),
             pool=cls.unlabelled(data.pool, data.choices, schema) if data.pool else None,
@@ -133,10 +135,11 @@ class Cases:
         return hash_rows(np.nan_to_num(np.column_stack(parts), nan=np.inf))
 
     def dataset(self, schema: Schema, classes: list[str], found: tuple[str, ...]) -> Dataset:
-        """With only the classes that some row has. A clock that was `found` is looked for again."""
+        """With only the classes that some row has. A timestamp that was `found` is looked for again."""
         present, labels = np.unique(self.labels, return_inverse=True)
         groups, timed = None if self.groups is None else self.groups.view(np.uint64), self.times is not None
-        structure = Structure(groups, self.times, schema.clock if timed else None, found=tuple({*found} - {"time"}))
+        found = tuple(role for role in found if timed or role != "time")
+        structure = Structure(groups, self.times, schema.clock if timed else None, found=found)
         choices = ColumnChoices(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
         choices = replace(choices, label_order=schema.label_order)
         kinds = [Kinds(column, self._unfitted(column)) for column in schema.columns]

@@ -13,6 +13,7 @@ from kdeclf.columns.categories import Categories
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Folds, Role, Value
 from kdeclf.columns.numbers import Measure, Numbers
+from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.text import Text
 from kdeclf.columns.times_of_day import Duration, TimeOfDay
 from kdeclf.columns.timestamps import Elapsed, Timestamp
@@ -30,6 +31,7 @@ KINDS: dict[str, type[Column]] = {
         Amounts,
         Elapsed,
         Timestamp,
+        SplitDate,
         TimeOfDay,
         Duration,
         Categories,

@@ -68,8 +68,9 @@ def scored_structure(batch: Batch, clock: Measure | None) -> Structure:
     groups = group_keys(batch, GROUP_KEY) if GROUP_KEY in batch.cells else None
     if clock and CLOCK_KEY in batch.cells:
         origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals))
+        cells = batch.cells | {clock.name: batch.cells[CLOCK_KEY]}
         with suppress(DataError), notices.listening(notices.Listener()):
-            return Structure(groups, clock.values(Batch(origin, batch.lines, {clock.name: batch.cells[CLOCK_KEY]})))
+            return Structure(groups, clock.values(Batch(origin, batch.lines, cells)))
     return Structure(groups)
 
 

@@ -19,10 +19,10 @@ UNKNOWN_ZONE = math.inf
 SERIAL_1970 = 25569
 """A spreadsheet's number for 1 January 1970."""
 MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa: SIM905
-_MONTH_NUMBERS = {month[:3]: number + 1 for number, month in enumerate(MONTHS)}
+MONTH_NUMBERS = {month[:3]: number + 1 for number, month in enumerate(MONTHS)}
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
 _ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
-_NAME = rf"(?P<name>(?:{'|'.join(_MONTH_NUMBERS)})[a-z]{{0,6}}+)\.?"
+_NAME = rf"(?P<name>(?:{'|'.join(MONTH_NUMBERS)})[a-z]{{0,6}}+)\.?"
 _WEEKDAY = r"(?:[a-z]{3,9}+,? )??"
 _TIME = re.compile(
     r"(?-i:[Tt :])(?:at )?(?P<hour>\d\d?)(?::|(?<=\d \d\d)\.)(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
@@ -159,7 +159,7 @@ def _from_parts(parts: dict[str, str], order: str | None) -> tuple[float, float,
         shown = UNTOLD if first == middle else IN_DOUBT if max(first, middle) <= 12 else int(first <= 12)
         day_first = first > 12 or (middle <= 12 and order == "dmy")
         parts["day"], parts["month"] = (parts["first"], parts["middle"])[:: 1 if day_first else -1]
-    month = _MONTH_NUMBERS[parts["name"][:3].lower()] if "name" in parts else int(parts.get("month", 1))
+    month = MONTH_NUMBERS[parts["name"][:3].lower()] if "name" in parts else int(parts.get("month", 1))
     year, hour, minute = int(parts["year"].ljust(4, "0")), int(parts.get("hour", 0)), int(parts.get("minute", 0))
     if len(parts["year"]) == 2:
         year = int(parts["year"]) + (2000 if parts["year"] < "69" else 1900)

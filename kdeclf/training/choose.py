@@ -8,6 +8,7 @@ import numpy as np
 from kdeclf.columns.column import Column
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.split_dates import SplitDate
 from kdeclf.densities.sample import Sample
 from kdeclf.model.blend import Blend, Scheme
 from kdeclf.model.model import Model, Settings
@@ -65,6 +66,7 @@ def _idle(encoding: Encoding) -> dict[str, Column]:
     needed = {
         *data.choices.names("features", "categorical", "text", "dates", "time"),
         schema.clock and schema.clock.name,
+        *(schema.clock.smaller if isinstance(schema.clock, SplitDate) else ()),
     }
     idle = {
         each.name: Column(each.name, each.role, each.missing, tried=True)

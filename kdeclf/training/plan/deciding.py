@@ -9,6 +9,7 @@ from kdeclf.columns.column import Column, Role
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.kinds import Kinds
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.timestamps import period_of
 from kdeclf.model.plan import Plan
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.scaling import aggregated
@@ -65,12 +66,12 @@ def _blurred(data: Dataset, schema: Schema) -> tuple[Dataset, Schema]:
 def _with_found_clock(data: Dataset, schema: Schema, auto: bool) -> Dataset:
     """A named backend leaves timestamps out, but its rows arrive in order all the same."""
     if not auto:
-        stamps = tuple(each.auto.fitted(data.batch, data.counts) for each in data.kinds if each.is_timestamp)
-        schema = with_arrivals(replace(schema, columns=stamps), data.batch, data.counts)
+        stamps = (each.auto.fitted(data.batch, data.counts) for each in data.kinds if each.is_timestamp)
+        schema = with_arrivals(schema.with_columns(stamps), data.batch, data.counts)
     if (clock := schema.clock) is None:
         return data
     # A row without a time, or with a stray one, counts as one of the first.
-    times, (start, end) = clock.values(data.batch), clock.period
+    start, end = period_of(times := clock.values(data.batch), data.counts)
     times = np.where((times >= start) & (times <= end), times, start)
     structure = replace(data.structure, times=times, clock=clock, found=(*data.structure.found, "time"))
     return replace(data, structure=structure)

@@ -1,0 +1,84 @@
+"""A date in the columns year, month and day is a clock, as a timestamp is."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kdeclf
+from kdeclf import KDEClassifier
+from kdeclf.columns.split_dates import SplitDate
+from kdeclf.tables.batch import Batch, Origin
+from kdeclf.tables.cells import TextColumn
+from tests.training.test_later import days
+
+
+def split(rows, first, last, seed, **mood):
+    X, y = days(rows, first, last, seed, **mood)
+    when = X.pop("when").dt
+    return X.assign(sale_year=when.year, sale_month=when.month_name(), sale_day=when.day), y
+
+
+def batch_of(**columns):
+    cells = {name: TextColumn.of(list(map(str, own))) for name, own in columns.items()}
+    return Batch(Origin("t"), np.arange(len(next(iter(columns.values())))), cells)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("year", "month", "day"),
+        ("YrSold", "MoSold"),
+        ("Order Year", "Order Month", "Order Day"),
+        ("arrival_date_year", "arrival_date_month", "arrival_date_day_of_month"),
+    ],
+)
+def test_the_parts_are_found_by_name_and_read_as_pandas_reads_them(names):
+    when = pd.to_datetime(["2024-02-29", "1999-12-31", "2025-01-01"])
+    batch = batch_of(**dict(zip(names, (when.year, ["Feb", "12", "january"], when.day), strict=False)))
+    (clock,) = SplitDate.among(list(names), batch)
+    right = when if len(names) == 3 else when.to_period("M").to_timestamp()
+    assert clock.values(batch).tolist() == (right - pd.Timestamp(0)).days.tolist()
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"year": [2020, 2021]},
+        {"build_year": [2020, 2021], "sale_month": [1, 2]},
+        {"year": [3, 4], "month": [1, 2]},
+        {"per_year": [2000, 2040], "per_month": [166, 170]},
+    ],
+)
+def test_what_is_no_date(columns):
+    assert SplitDate.among(list(columns), batch_of(**columns)) == []
+
+
+def test_a_weekday_is_not_taken_for_the_day():
+    columns = {"year": [2020, 2021], "month": [1, 2], "day": ["mon", "tue"]}
+    assert SplitDate.among(list(columns), batch_of(**columns))[0].smaller == ("month",)
+
+
+@pytest.mark.slow
+def test_the_headline_is_what_later_rows_get(tmp_path):
+    KDEClassifier().fit(*split(2000, 0, 700, 0, lasts=10)).save(tmp_path / "m.pkl")
+    model, later = kdeclf.load(tmp_path / "m.pkl"), split(4000, 700, 3000, 1, lasts=10)
+    told = model.describe()
+    assert told["period"] == {"column": "sale_year", "from": "2023-01-01", "to": "2024-11-30"}
+    assert told["validation"]["accuracy"] == pytest.approx(model.score(*later), abs=0.06)
+    assert told["held_out_familiar"]["accuracy"] > model.score(*later) + 0.1
+
+
+@pytest.mark.parametrize("backend", ["gaussian-kde", pytest.param("auto", marks=pytest.mark.slow)])
+def test_a_model_of_one_year_is_updated_into_the_next(run, write, backend):
+    (X, y), (more, labels) = split(300, 0, 300, 0), split(100, 360, 400, 1)
+    run("fit", write(X.assign(y=y)), "--label", "y", "--backend", backend)
+    run("update", "model.pkl", write(more.assign(y=labels), "more.csv"), "-o", "model.pkl")
+    told = kdeclf.load("model.pkl").describe()
+    assert (told["validation"]["scheme"], told["validation"]["found"]) == ("forward", ["time"])
+    assert told["period"]["to"] == "2024-02-04"
+
+
+def test_a_date_of_birth_is_no_clock():
+    X, y = split(300, 0, 700, 0)
+    model = KDEClassifier("gaussian-kde").fit(X.rename(columns=lambda name: name.replace("sale", "birth")), y)
+    assert model.describe()["validation"]["time"] is None
