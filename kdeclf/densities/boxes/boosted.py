@@ -5,7 +5,7 @@ posterior is that of gradient-boosted oblivious trees. One product is grown with
 rows that they left out stop gaining, and the density is their geometric mean.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -18,15 +18,17 @@ from kdeclf.numerics.probability import softmax_in_place
 from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.numerics.threads import map_pieces, spans
 
-CUTS, RATE, RIDGE = 4, 0.25, 8.0
+CUTS, RATE, RIDGE = 5, 0.25, 4.0
 MOST_ROUNDS, STRIDE, PATIENCE = 300, 10, 2
 LEAST_GAIN = 2e-4
 """In log loss, for a stride of rounds to be worth its time."""
-ROW_SHARE, MOST_DRAWN, COLUMN_SHARE, MOST_TRIED = 0.7, 12_000, 0.5, 24
+ROW_SHARE, MOST_DRAWN, COLUMN_SHARE, MOST_TRIED = 0.7, 12_000, 0.7, 24
 """What one grid chooses its cuts from."""
 LUCK = 0.2
 """The spread of a random factor on each column's gain, so that the grids differ."""
 MOST_ROWS = 100_000
+BINNINGS = 4
+"""Of each column, with staggered edges. A grid draws one, so the product has that many times the bins at no cost."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class BoostedHistogram(Backend):
     folds: int = 3
     rounds: int = 0
     """Once these are known, learning again grows one product on every row."""
+    sources: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """For each binning that a grid uses, the coordinate that its `edges` cut."""
     edges: Floats = field(default_factory=lambda: np.empty((0, UNKNOWN - 1)))
     columns: Ints = field(default_factory=lambda: np.empty((0, CUTS), np.int64))
     masks: Ints = field(default_factory=lambda: np.empty((0, CUTS), np.int64))
@@ -50,20 +54,23 @@ class BoostedHistogram(Backend):
             sample = sample.reweighted(1 / chances[sample.labels]).rows(
                 rng.random(len(sample)) < chances[sample.labels]
             )
-        edges = np.array([_edges(*column) for column in zip(sample.points.T, sample.levels, strict=True)])
-        table = Binned(binned(sample.points, edges), np.isfinite(edges).sum(axis=1) + 1, ~sample.numeric)
+        edges = np.stack([_edges(*column) for column in zip(sample.points.T, sample.levels, strict=True)], axis=1)
+        bins, edges = np.vstack([binned(sample.points, own) for own in edges]), edges.reshape(-1, UNKNOWN - 1)
+        table = Binned(bins, np.isfinite(edges).sum(axis=1) + 1, np.tile(~sample.numeric, BINNINGS))
         outs = [np.zeros(len(sample), bool) if self.rounds else ~sample.outside(fold, folds) for fold in range(folds)]
         products = [_Product(table, sample, out, own) for out, own in zip(outs, rng.spawn(folds), strict=True)]
         rounds = self.rounds or _best_rounds(products)
         grids = [grid for each in products for grid in each.grown_to(rounds).grids[:rounds]]
         columns, masks, counts, values = map(np.array, zip(*grids, strict=True))
-        return replace(
-            self, folds=folds, rounds=rounds, edges=edges, columns=columns, masks=masks, counts=counts, values=values
+        used = np.unique(columns)
+        return type(self)(
+            folds, rounds, used % sample.width, edges[used], used.searchsorted(columns), masks, counts, values
         )
 
     def log_ratios(self, points: Floats, fold: int | None = None) -> Floats:
         """By every product, or by the one that never saw this fold."""
         own = slice(None) if fold is None else slice(fold * self.rounds, (fold + 1) * self.rounds)
+        points = points.take(self.sources, axis=1)
         sums = summed(points, self.edges, self.columns[own], self.masks[own], self.counts[own], self.values[own])
         sums /= self.folds if fold is None else 1
         return np.hstack([0 * sums, sums]) if sums.shape[1] == 1 else sums
@@ -80,9 +87,10 @@ class BoostedHistogram(Backend):
             all(type(number) is int and number > 0 for number in (self.folds, self.rounds))
             and [each.dtype.char for each in (self.edges, self.counts, self.values)] == [*"dff"]
             and self.columns.dtype == self.masks.dtype == np.int64
-            and self.edges.shape == (sample.width, UNKNOWN - 1)
+            and within(self.sources, (self.sources.size,), 0, sample.width - 1, "i")
+            and self.edges.shape == (self.sources.size, UNKNOWN - 1)
             and bool((self.edges[:, 1:] >= self.edges[:, :-1]).all() and 0 < shape[1] <= 8)
-            and within(self.columns, shape, 0, sample.width - 1, "i")
+            and within(self.columns, shape, 0, self.sources.size - 1, "i")
             and within(self.masks, shape, 0, kind="i")
             and within(self.counts, (shape[0], 2 ** shape[1]), 0, 1e30)
             and within(self.values, (*self.counts.shape, classes if classes > 2 else 1), -1e3, 1e3)
@@ -106,13 +114,16 @@ class _Grids(Density):
 
 
 def _edges(values: Floats, levels: int) -> Floats:
-    """Midway between neighbouring values, and padded with infinity. Ties take no more than their one bin."""
+    """BINNINGS x edges, midway between neighbouring values and padded with infinity. Ties take only their one bin."""
     distinct, rows = (np.arange(levels), np.ones(levels)) if levels else np.unique(values, return_counts=True)
-    below = np.arange(min(len(distinct), UNKNOWN) - 1)
-    if len(distinct) > UNKNOWN and not levels:
-        running = rows.clip(max=len(values) / UNKNOWN).cumsum()
-        below = np.unique(running.searchsorted(running[-1] * (below + 1) / UNKNOWN).clip(max=len(distinct) - 2))
-    return np.append(distinct[below] / 2 + distinct[below + 1] / 2, np.full(UNKNOWN - 1 - len(below), np.inf))
+    edges, running = np.full((BINNINGS, UNKNOWN - 1), np.inf), rows.clip(max=len(values) / UNKNOWN).cumsum()
+    for number, own in enumerate(edges):
+        below = np.arange(min(len(distinct), UNKNOWN) - 1)
+        if len(distinct) > UNKNOWN and not levels:
+            shares = (below + (number + 0.5) / BINNINGS) / len(below)
+            below = np.unique(running.searchsorted(running[-1] * shares).clip(max=len(distinct) - 2))
+        own[: len(below)] = distinct[below] / 2 + distinct[below + 1] / 2
+    return edges
 
 
 class _Product:
@@ -129,7 +140,7 @@ class _Product:
         self._logits = np.log(sample.priors)[:, None].repeat(len(sample), axis=1)
         self._free = slice(int(classes == 2), classes)
         self._truth = np.equal(np.arange(classes)[self._free, None], sample.labels)
-        self._orders = np.tile(np.arange(BINS, dtype=np.uint8), (len(self._truth), sample.width, 1))
+        self._orders = np.tile(np.arange(BINS, dtype=np.uint8), (len(self._truth), len(table.bins), 1))
         # Levels go in the order of one class's share of their rows, a different class in each round.
         for column in np.flatnonzero(table.categorical):
             bins, size = table.bins[column], table.sizes[column]
@@ -139,7 +150,7 @@ class _Product:
         self.grids: list[tuple[Ints, Ints, Floats, Floats]] = []
 
     def grown_to(self, rounds: int) -> Self:
-        rng, width, weights = self._rng, len(self._table.bins), self._weights
+        rng, width, weights = self._rng, len(self._table.bins) // BINNINGS, self._weights
         share, tries = (
             min(ROW_SHARE, MOST_DRAWN / len(self._seen)),
             min(width, int(np.clip(COLUMN_SHARE * width, 6, max(MOST_TRIED, width**0.7)))),
@@ -154,7 +165,8 @@ class _Product:
             drawn = np.empty((len(rows), len(slopes) + 1))
             drawn[:, :-1], drawn[:, -1] = slopes.take(rows, axis=1).T, curvatures.take(rows, axis=1).mean(axis=0)
             orders, luck = self._orders[len(self.grids) % len(slopes)], np.exp(LUCK * rng.normal(size=(CUTS, tries)))
-            columns, masks, small = self._table.cut(orders, rng.permutation(width)[:tries], rows, drawn, luck, RIDGE)
+            tried = rng.permutation(width)[:tries] + width * rng.integers(BINNINGS, size=tries)
+            columns, masks, small = self._table.cut(orders, tried, rows, drawn, luck, RIDGE)
             cells = small.astype(np.intp)
             sums = np.array([np.bincount(cells, each, 2**CUTS) for each in (*slopes, *curvatures, weights)])
             values = (RATE * (sums[: len(slopes)] / (sums[len(slopes) : -1] + RIDGE)).clip(-5, 5)).astype(np.float32)
