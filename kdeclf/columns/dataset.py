@@ -127,6 +127,8 @@ def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
 
 def training_request(table: Table, choices: ColumnChoices, need_label: bool = True) -> tuple[ColumnChoices, Request]:
     """Also the choices as this table spells and declares them."""
+    if choices.weight == "instance_weight" and choices.weight not in table.names and next(table.parts()).weighted:
+        choices = replace(choices, weight=None)
     choices = choices.as_spelled_in(table, need_label)
     if table.names == [choices.label]:
         raise DataError(f"{table.name} has no usable feature column: there is only the label.\n{table.hint([])}")
@@ -214,7 +216,7 @@ def labelled(data: Dataset) -> Dataset:
     """The usable rows that have a label, with their classes, and a pool of the others."""
     keep, choices, kinds, used = data.labels >= 0, data.choices, data.kinds, np.array(data.used)
     batch, counts = data.batch.take(keep), as_counts(weights := data.counts[keep])
-    if choices.weight and len(batch):
+    if len(batch):
         check_heaviest(batch, counts, choices.weight)
     where = f"{batch.origin.name}, column {quoted(choices.label)}"
     if not len(batch):

@@ -12,12 +12,16 @@ HEAVIEST = 1e15
 
 
 def read_counts(batch: Batch, weight: str | None) -> Floats:
-    if weight is None:
+    """From this column, or else as the file's format gives them."""
+    if (counts := batch.weights if weight is None else batch.numbers(weight)) is None:
         return np.ones(len(batch))
-    counts = batch.numbers(weight)
     wrong = ~((counts >= 0) & (counts <= HEAVIEST))
     advice = f"a weight must be a number from 0 to {HEAVIEST:g}.\n{or_skip('Fix the cell')}"
-    batch.flag(wrong, lambda row: f"{'empty' if np.isnan(counts[row]) else counts[row]}, but {advice}", weight.strip())
+    batch.flag(
+        wrong,
+        lambda row: f"{'empty' if np.isnan(counts[row]) else counts[row]}, but {advice}",
+        weight and weight.strip(),
+    )
     return np.where(wrong, 0.0, counts)
 
 
@@ -29,7 +33,7 @@ def as_counts(weights: Floats) -> Floats:
     return (weights / float(np.sort(weights).mean())).clip(1 / HEAVIEST)
 
 
-def check_heaviest(batch: Batch, counts: Floats, weight: str) -> None:
+def check_heaviest(batch: Batch, counts: Floats, weight: str | None) -> None:
     """One row that outweighs all the others leaves nothing for scales and bandwidths to go by."""
     row = int(counts.argmax())
     times = float(counts[row] / np.delete(counts, row).sum()) if len(counts) >= 20 else 0

@@ -1,22 +1,27 @@
 """Weka's dense ARFF as a Table: its header gives the names and the categories, and its rows are rewritten as CSV."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain
 
+import numpy as np
+import pandas as pd
+
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import option, quoted
+from kdeclf.messages.wording import quoted
+from kdeclf.tables.batch import Batch
 from kdeclf.tables.content import damaged
+from kdeclf.tables.csv.blocks import Block
 from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream
 from kdeclf.tables.csv.writer import csv_fields
 from kdeclf.tables.names import trimmed
 from kdeclf.tables.options import ReadOptions
-from kdeclf.tables.table import Table
+from kdeclf.tables.table import Request
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+" """.strip()
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -26,25 +31,33 @@ _WEIGHT = re.compile(rf"((?:{_QUOTED}|[^%{{])*+)(?<=[\s,])\{{([^}}]*+)\}}\s*+(?:
 _NOT_CSV = re.compile(rb"""['"%{\t?]|[^,\s] ++[^,\s]""")
 _JAVA = {"yy": "%y", "y": "%Y", "M": "%m", "MM": "%m", "MMM": "%b", "MMMM": "%B", "EEEE": "%A", "E": "%a", "d": "%d"}
 _JAVA |= {"D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "SSS": "%f", "a": "%p", "X": "%z", "Z": "%z"}
-WEIGHT_COLUMN = "instance_weight"
 START = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 
 
-def arff_table(stream: TextStream, options: ReadOptions, expected: Sequence[str]) -> Table:
-    """The weights that end rows, as in {2}, are a column only if it is asked for, since they are no feature."""
-    runs = stream.whole_lines()
-    kinds, data_line, rest = _header(runs, stream.name)
-    names = [*kinds, *[WEIGHT_COLUMN] * (WEIGHT_COLUMN in expected and WEIGHT_COLUMN not in kinds)]
-    header = b"\n" * (data_line - 1) + _as_csv(names) + b"\n"
-    rows = _rewritten(chain([(data_line + 1, rest)], runs), list(kinds.values()), len(names) > len(kinds), stream.name)
-    levels = {level for kind in kinds.values() if kind.startswith("{") for level in _words(kind[1:].partition("}")[0])}
-    plain = ReadOptions(",", ".", skip_rows=data_line - 1, levels=frozenset(levels - {""}))
-    plain = replace(plain, na_values=options.na_values, skip_bad_rows=options.skip_bad_rows)
-    table = CsvTable(stream.rewritten(chain([header], rows)), plain, names)
-    # A model remembers the marks that the user gave, and not the format's own.
-    table.options = replace(table.options, decimal=options.decimal, thousands=options.thousands)
-    table.categorical = {trimmed(name) for name, kind in kinds.items() if kind.startswith("{")}
-    return table
+class ArffTable(CsvTable):
+    weighted = True
+
+    def __init__(self, stream: TextStream, options: ReadOptions) -> None:
+        runs, self._weights = stream.whole_lines(), dict[int, str]()
+        kinds, data_line, rest = _header(runs, stream.name)
+        header = b"\n" * (data_line - 1) + _as_csv(list(kinds)) + b"\n"
+        rows = _rewritten(chain([(data_line + 1, rest)], runs), list(kinds.values()), self._weights, stream.name)
+        levels = {
+            each for kind in kinds.values() if kind.startswith("{") for each in _words(kind[1:].partition("}")[0])
+        }
+        plain = ReadOptions(",", ".", skip_rows=data_line - 1, levels=frozenset(levels - {""}))
+        plain = replace(plain, na_values=options.na_values, skip_bad_rows=options.skip_bad_rows)
+        super().__init__(stream.rewritten(chain([header], rows)), plain, list(kinds))
+        # A model remembers the marks that the user gave, and not the format's own.
+        self.options = replace(self.options, decimal=options.decimal, thousands=options.thousands)
+        self.categorical = {trimmed(name) for name, kind in kinds.items() if kind.startswith("{")}
+
+    def _parsed(self, request: Request) -> Iterator[tuple[Block, Batch]]:
+        for block, batch in super()._parsed(request):
+            if self._weights:
+                written = [self._weights.pop(line, "1") for line in batch.lines.tolist()]
+                batch.weights = np.asarray(pd.to_numeric(written, errors="coerce"), float)
+            yield block, batch
 
 
 def _header(runs: Iterator[tuple[int, bytes]], name: str) -> tuple[dict[str, str], int, bytes]:
@@ -67,10 +80,13 @@ def _header(runs: Iterator[tuple[int, bytes]], name: str) -> tuple[dict[str, str
     raise damaged(name, "ARFF")
 
 
-def _rewritten(runs: Iterable[tuple[int, bytes]], kinds: list[str], weighted: bool, name: str) -> Iterator[bytes]:
-    dates, warned = {at: pattern for at, kind in enumerate(kinds) if (pattern := _date_pattern(kind))}, weighted
+def _rewritten(
+    runs: Iterable[tuple[int, bytes]], kinds: list[str], weights: dict[int, str], name: str
+) -> Iterator[bytes]:
+    """The weights that end rows, as in {2}, go into `weights` by line."""
+    dates, noted = {at: pattern for at, kind in enumerate(kinds) if (pattern := _date_pattern(kind))}, False
     for first, lines in runs:
-        if not (dates or weighted or _NOT_CSV.search(lines)):
+        if not (dates or _NOT_CSV.search(lines)):
             yield lines
             continue
         rows = []
@@ -80,17 +96,17 @@ def _rewritten(runs: Iterable[tuple[int, bytes]], kinds: list[str], weighted: bo
             if line[:1] in ("", "%"):
                 rows.append(b"")
                 continue
-            weight = _WEIGHT.match(line) if "{" in line else None
-            if weight and not warned:
-                notices.warn(f"{name}: rows have weights. To fit with them, pass {option('weight', WEIGHT_COLUMN)}.")
-                warned = True
-            line = weight[1].rstrip().removesuffix(",") if weight else line
+            if "{" in line and (weight := _WEIGHT.match(line)):
+                line, weights[number] = weight[1].rstrip().removesuffix(","), weight[2]
+                if not noted:
+                    notices.note(f"{name}: rows have weights, which count when this file is fitted or evaluated.")
+                noted = True
             if len(values := _words(line)) != len(kinds) or ",," in line:
                 values = _values(line if "," in line else line.replace("\t", ","))
             for at in dates.keys() & range(len(values)):
                 with suppress(ValueError, re.error):
                     values[at] = datetime.strptime(values[at], dates[at]).isoformat().removesuffix("T00:00:00")
-            rows.append(_as_csv(values + [weight[2] if weight else "1"] * weighted))
+            rows.append(_as_csv(values))
         yield b"".join(row + b"\n" for row in rows)
 
 

@@ -64,6 +64,8 @@ class Batch:
     origin: Origin
     lines: Ints
     cells: dict[str, Cells]
+    weights: Floats | None = None
+    """Those that the format itself gives its rows, as ARFF does."""
     bad: Mask = field(init=False)
     fault: tuple[int, str] | None = field(init=False, default=None)
     """The earliest bad row and its message."""
@@ -86,7 +88,8 @@ class Batch:
     def take(self, rows: Mask) -> "Batch":
         if rows.all():
             return self
-        return Batch(self.origin, self.lines[rows], {name: column[rows] for name, column in self.cells.items()})
+        cells = {name: column[rows] for name, column in self.cells.items()}
+        return Batch(self.origin, self.lines[rows], cells, None if self.weights is None else self.weights[rows])
 
     def flag(self, rows: Mask, describe: Callable[[int], str], column: str | None = None) -> None:
         if not has_any(rows):
@@ -153,6 +156,10 @@ def concatenated(batches: list[Batch]) -> Batch:
     columns = map_pieces(lambda name: stacked([batch.cells.pop(name) for batch in batches]), names)
     lines = np.concatenate([batch.lines for batch in batches])
     whole = Batch(batches[0].origin, lines, dict(zip(names, columns, strict=True)))
+    if any(batch.weights is not None for batch in batches):
+        whole.weights = np.concatenate(
+            [np.ones(len(each)) if each.weights is None else each.weights for each in batches]
+        )
     whole.bad = np.concatenate([batch.bad for batch in batches])
     whole.misshapen = np.concatenate([batch.misshapen for batch in batches])
     faults = [batch.fault for batch in batches if batch.fault]

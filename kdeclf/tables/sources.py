@@ -88,7 +88,7 @@ def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str
     if _JSON.match(stream.pending):
         return JsonLinesTable(stream, options)
     if arff.START.match(stream.pending):
-        return arff.arff_table(stream, options, expected)
+        return arff.ArffTable(stream, options)
     for kind, start in _NOT_TABLES.items():
         if start.match(stream.pending) and not options.skip_rows:
             raise _not_a_table(stream.name, kind)

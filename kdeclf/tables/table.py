@@ -71,7 +71,8 @@ class Table(Protocol):
     """Whether the source holds more than the table, such as lines above its header."""
     columnar: bool = False
     """Whether a column that is not asked for goes unread."""
-
+    weighted: bool = False
+    """Whether the format lets a row carry a weight that is no column."""
     categorical: Collection[str] = ()
     """Columns that the source declares to be categories."""
 

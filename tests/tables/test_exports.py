@@ -1,6 +1,7 @@
 """Headers, workbooks, ARFF and archives as other programs write them."""
 
 import lzma
+import re
 import shlex
 import struct
 import zipfile
@@ -113,7 +114,7 @@ def arff(kind, rows):
 def test_arff_rows(write, heard, kind, cell, value, form):
     frame = read_table(write(arff(kind, form.format(cell))))
     assert frame.to_numpy().tolist() == [[value, "b c" if "b c" in form else "a"]]
-    assert len(heard.warnings) == ("{{2}}" in form)
+    assert len(heard.notes) == ("{{2}}" in form)
 
 
 def test_arff_weights_are_counts(run, write):
@@ -121,7 +122,17 @@ def test_arff_weights_are_counts(run, write):
         run("fit", write(arff("real", rows + "2,a\n3,'b c'\n5,'b c'\n")), *QUICK, *flags)
         return run("predict", "model.pkl", write("x\n2.5\n", "new.csv"), "--proba").out
 
-    assert answers("1,a,{3}\n", "--weight", "instance_weight") == answers("1,a\n" * 3)
+    copies = answers("1,a\n" * 3)
+    assert answers("% note\n\n1,a,{3}\n") == answers("1,a,{ 3 }\n", "--weight", "instance_weight") == copies
+    assert answers("", write("x,y\n1,a\n1,a\n", "b.csv"), write(arff("real", "1,a\n9,a,{0}\n"), "c.arff")) == copies
+
+
+def test_arff_weights_count_in_evaluate_and_update(run, write):
+    run("fit", write(arff("real", "1,a,{2}\n2,a\n5,'b c'\n6,'b c'\n")), *QUICK)
+    new = write(arff("real", "1.5,a,{3}\n1,'b c'\n"), "new.arff")
+    assert re.search(r"accuracy +0.7500", run("evaluate", "model.pkl", new).out)
+    assert "now 9 rows" in run("update", "model.pkl", new, "-o", "new.pkl").err
+    assert "now 6 rows" in run("update", "model.pkl", write("x,y\n0,a\n", "plain.csv"), "-o", "new.pkl").err
 
 
 def test_a_declared_level_is_not_missing(run, write):
