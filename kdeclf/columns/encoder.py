@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -96,13 +97,13 @@ class Encoder:
         texts = texts and type(self.lower_case) is type(self.output_by_name) is bool
         return texts and self.place is None and type(self.longest) is int and is_number(self.longest, 1, 1e6)
 
-    def embed(self, texts: Sequence[str], cut: list[str] | None = None) -> Floats:
+    def embed(self, texts: Sequence[str], cut: set[str] | None = None) -> Floats:
         """Texts x dimensions, with those too long added to `cut`. Equally long ones go together, so none is padded."""
-        run, parts, cut = _network(self), [], [] if cut is None else cut
+        run, parts, cut = _network(self), [], set() if cut is None else cut
         for span in spans(len(texts), 8192):
             tokens = run.tokens(texts[span])
             sizes = np.array(list(map(len, tokens)))
-            cut += [text for text, size in zip(texts[span], sizes, strict=True) if size >= self.longest]
+            cut.update(compress(texts[span], sizes >= self.longest))
             alike = ((np.flatnonzero(sizes == size), 1 + run.tokens_at_once // size) for size in np.unique(sizes))
             pieces = [rows[some] for rows, most in alike for some in spans(len(rows), most)]
             found, done = [], span.start

@@ -9,16 +9,10 @@ from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.projection import Projection
 from kdeclf.columns.tokens import TokenFeature
-from kdeclf.columns.words import (
-    LONGEST_TEXT,
-    checksum_of,
-    plain_tokens,
-    unaccented,
-    without_markup,
-)
-from kdeclf.messages.wording import counted, quoted
+from kdeclf.columns.words import LONGEST_TEXT, checksum_of, plain_tokens, unaccented, without_markup
+from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Mask
-from kdeclf.tables.batch import Batch
+from kdeclf.tables.batch import Batch, warn_of_cuts
 from kdeclf.tables.cells import TextColumn
 
 MOST_TEXTS = 8000
@@ -40,21 +34,20 @@ class Prose(TokenFeature):
         return list(map(without_markup, texts)) if self.plain else texts
 
     def warn_if_cut(self, batch: Batch) -> None:
+        """The warning itself comes after the table's last batch, with the whole count."""
+
         def too_long(text: str) -> bool:
             return len(text) > LONGEST_TEXT and len(without_markup(text) if self.plain else text) > LONGEST_TEXT
 
-        if cut := int(batch.text(self.name).map(too_long, bool).sum()):
-            batch.origin.warn_once(
-                f"cut {self.name}",
-                f"column {quoted(self.name)}: only the first {LONGEST_TEXT:,} characters of a text are read, which cut "
-                f"{counted(cut, 'cell')} in a run of {counted(len(batch), 'row')}.",
-            )
+        limit = f"column {quoted(self.name)}: only the first {LONGEST_TEXT:,} characters of a text are read"
+        batch.cuts[limit] = int(batch.text(self.name).map(too_long, bool).sum())
 
     def prepare(self, batch: Batch, in_earnest: bool = True) -> None:
         if self.encoder:
-            column = batch.text(self.name)
-            found = self._embeddings(batch) if in_earnest else np.zeros((len(column.texts), 1), np.float32)
+            alone = Batch(batch.origin, batch.lines, {self.name: (column := batch.text(self.name))})
+            found = self._embeddings(alone) if in_earnest else np.zeros((len(column.texts), 1), np.float32)
             batch.cells[self.name] = replace(column, embeddings=found)
+            warn_of_cuts(alone.cuts)
 
     def with_topics(self, batches: list[Batch]) -> Self:
         plain = replace(self, plain=True)
@@ -70,13 +63,9 @@ class Prose(TokenFeature):
         known = batch.text(self.name).embeddings
         if known is not None:
             return known
-        vectors = self.encoder.embed(self._visible(batch), cut := list[str]())
-        if cut:
-            batch.origin.warn_once(
-                f"tokens {self.name}",
-                f"column {quoted(self.name)}: the encoder reads only the first {self.encoder.longest:,} tokens, "
-                f"which cut {counted(len(cut), 'distinct text')} in a run of {counted(len(batch), 'row')}.",
-            )
+        vectors = self.encoder.embed(texts := self._visible(batch), cut := set[str]())
+        limit = f"column {quoted(self.name)}: the encoder reads only the first {self.encoder.longest:,} tokens"
+        batch.cuts[limit] = int(TextColumn(batch.text(self.name).codes, texts).map(cut.__contains__, bool).sum())
         return vectors
 
     def _sentences(self, batch: Batch) -> list[Floats]:

@@ -1,7 +1,8 @@
 """Rows in memory, column by column, with what is wrong with any of them."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -71,6 +72,8 @@ class Batch:
     """The earliest bad row and its message."""
     bad_columns: dict[str, int] = field(init=False, default_factory=dict)
     """Each column with a bad cell, and the first such line."""
+    cuts: dict[str, int] = field(init=False, default_factory=dict)
+    """For each limit on a text's length, in words, how many cells it cut."""
 
     def __post_init__(self) -> None:
         self.bad = np.zeros(len(self.lines), bool)
@@ -167,6 +170,12 @@ def concatenated(batches: list[Batch]) -> Batch:
     return whole
 
 
+def warn_of_cuts(cuts: Mapping[str, int]) -> None:
+    for limit, cells in cuts.items():
+        if cells:
+            notices.warn(f"{limit}, which cut {counted(cells, 'cell')}.")
+
+
 class RowTally:
     """Counts rows of one kind over a whole table, for a single warning at the end."""
 
@@ -192,14 +201,15 @@ class RowTally:
 
 
 class BadRows:
-    """Stops at the first bad row or, under --on-bad-rows skip, counts them."""
+    """Stops at the first bad row or, under --on-bad-rows skip, counts them. It adds up the cut cells too."""
 
     def __init__(self, skip: bool) -> None:
         self._skip, self.tally = skip, RowTally()
-        self._first, self._good = "", 0
+        self._first, self._good, self._cuts = "", 0, Counter[str]()
 
     def settle(self, batch: Batch) -> None:
         self._good += len(batch) - int(batch.bad.sum())
+        self._cuts.update(batch.cuts)
         if batch.fault is None:
             return
         if not self._skip:
@@ -218,6 +228,7 @@ class BadRows:
             )
 
     def warn(self) -> None:
+        warn_of_cuts(self._cuts)
         if self.tally.count:
             first = self._first.partition("\n")[0]
             notices.warn(f"skipped {counted(self.tally.count, 'bad row')} ({self.tally.where()}). The first: {first}")

@@ -250,4 +250,6 @@ def test_texts_beyond_the_encoders_length_are_counted(run, write, tmp_path):
     table = requests(30, 0)
     table.loc[:2, "message"] += [" help" * times for times in (20, 21, 22)]
     flags = ("--label", "y", "--text", "message", "--encoder", write_encoder(tmp_path / "tiny"))
-    assert run("fit", write(table), *flags).err.count("first 16 tokens, which cut 3 distinct texts") == 1
+    assert run("fit", write(table), *flags).err.count("first 16 tokens, which cut 3 cells") == 1
+    warnings = run("predict", "model.pkl", write(table, "a.csv"), write(table.iloc[[0, 0, 5]], "b.csv")).err
+    assert warnings.count("which cut") == warnings.count("first 16 tokens, which cut 5 cells") == 1

@@ -55,6 +55,17 @@ def test_markup_is_not_words_and_a_cut_is_counted(heard):
     assert ["cut 3 cells" in text for text in heard.warnings] == [True]
 
 
+@pytest.mark.slow
+def test_cut_texts_are_counted_once_over_all_batches(run, write, monkeypatch):
+    monkeypatch.setattr("kdeclf.scoring.batches.MOST_ROWS", 10)
+    table = pd.DataFrame({"c": sentences(np.random.default_rng(0), LABELS[:40]), "y": LABELS[:40]})
+    table.loc[[1, 15, 16, 39], "c"] += " words" * 2000
+    fitted = run("fit", path := write(table), "--label", "y", "--text", "c", "--backend", "gaussian-kde")
+    scored = [run(command, "model.pkl", path) for command in ("predict", "evaluate", "drift")]
+    for result in (fitted, *scored, run("compare", "model.pkl", "model.pkl", path)):
+        assert result.err.count("which cut") == result.err.count("which cut 4 cells") == 1
+
+
 @pytest.mark.parametrize("ending", [("", ""), (" sent to billing", " sent to sales"), ("", " refunded")])
 def test_only_text_that_spells_out_the_label_is_a_leak(heard, ending):
     texts = sentences(np.random.default_rng(0), LABELS)
