@@ -11,6 +11,7 @@ from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import number_of, trimmed
+from kdeclf.tables.numerals import cleaned
 
 FEWEST_ROWS, LEAST_SHARE = 10, 0.05
 """A spelling with fewer rows, or a smaller share of the commonest one's, is a slip of typing."""
@@ -21,8 +22,8 @@ _JOINER = re.compile(r"(?<=[^\W\d_])[-_](?=[^\W_])|(?<=\d)[-_](?=[^\W\d_])")
 
 
 def label_key(label: str) -> str:
-    """Equal for labels that differ only in case, spaces, _ or - between words, or a final full stop."""
-    if number_of(label := trimmed(label)) is not None:
+    """Equal for labels that differ only in case, width, spaces, _ or - between words, or a final full stop."""
+    if number_of(label := cleaned(trimmed(label))) is not None:
         return label
     return " ".join(_JOINER.sub(" ", re.sub(r"(?<=[^.])\.$", "", label)).casefold().split())
 

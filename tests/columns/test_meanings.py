@@ -48,7 +48,9 @@ def test_reading_flags_are_remembered(run, write):
 
 
 def test_which_spellings_share_a_key():
-    assert set(map(label_key, ["Not sure", " not  SURE ", "not_sure", "Not-sure."])) == {"not sure"}
+    assert set(map(label_key, ["Not sure", " not  SURE ", "not_sure", "Not-sure.", "\uff2e\uff4f\uff54 sure"])) == {
+        "not sure"
+    }
     apart = ["01", "1", "1.1", "1.10", "A+", "A-", "A", "-1", "1-2", "1 2", "x -1", "x 1", ".", ".."]
     assert len(set(map(label_key, apart))) == len(apart)
 
