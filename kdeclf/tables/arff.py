@@ -42,15 +42,14 @@ class ArffTable(CsvTable):
         kinds, data_line, rest = _header(runs, stream.name)
         header = b"\n" * (data_line - 1) + _as_csv(list(kinds)) + b"\n"
         rows = _rewritten(chain([(data_line + 1, rest)], runs), list(kinds.values()), self._weights, stream.name)
-        levels = {
-            each for kind in kinds.values() if kind.startswith("{") for each in _words(kind[1:].partition("}")[0])
-        }
-        plain = ReadOptions(",", ".", skip_rows=data_line - 1, levels=frozenset(levels - {""}))
+        nominal = {name: kind[1:].partition("}")[0] for name, kind in kinds.items() if kind.startswith("{")}
+        levels = frozenset(chain(*map(_words, nominal.values()))) - {""}
+        plain = ReadOptions(",", ".", skip_rows=data_line - 1, levels=levels)
         plain = replace(plain, na_values=options.na_values, skip_bad_rows=options.skip_bad_rows)
         super().__init__(stream.rewritten(chain([header], rows)), plain, list(kinds))
         # A model remembers the marks that the user gave, and not the format's own.
         self.options = replace(self.options, decimal=options.decimal, thousands=options.thousands)
-        self.categorical = {trimmed(name) for name, kind in kinds.items() if kind.startswith("{")}
+        self.categorical = set(map(trimmed, nominal))
 
     def _parsed(self, request: Request) -> Iterator[tuple[Block, Batch]]:
         for block, batch in super()._parsed(request):

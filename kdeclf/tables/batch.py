@@ -88,8 +88,8 @@ class Batch:
         new.cells, new.bad, new.bad_columns = dict(self.cells), self.bad.copy(), dict(self.bad_columns)
         return new
 
-    def take(self, rows: Mask) -> "Batch":
-        if rows.all():
+    def take(self, rows: Mask | Ints) -> "Batch":
+        if rows.dtype == bool and rows.all():
             return self
         cells = {name: column[rows] for name, column in self.cells.items()}
         return Batch(self.origin, self.lines[rows], cells, None if self.weights is None else self.weights[rows])

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
@@ -22,7 +23,7 @@ PIECE = 2**20
 def decompressed(blocks: Iterator[bytes], codec: str, name: str) -> Iterator[bytes]:
     """Every stream of the file. The libraries' file objects drop a damaged later stream in silence."""
     state: Any = None
-    data, start = b"", _decompressor(codec, name)
+    data, start = b"", _coders(codec, f"{name} is zstd, which")[1]
     while True:
         if state is None or state.needs_input:
             data = data or next(blocks, b"")
@@ -47,16 +48,16 @@ def decompressed(blocks: Iterator[bytes], codec: str, name: str) -> Iterator[byt
             state, data = None, state.unused_data
 
 
-def _decompressor(codec: str, name: str) -> Callable[[], Any]:
-    if codec == "bzip2":
-        import bz2
-
-        return bz2.BZ2Decompressor
+def _coders(codec: str, purpose: str) -> tuple[Callable[[], Any], Callable[[], Any]]:
+    """What makes a compressor, and a decompressor. A build of Python may lack any library but zlib."""
+    if codec == "gzip":
+        return partial(zlib.compressobj, wbits=31), _Inflater
+    own = zstd(purpose) if codec == "zstd" else import_module("lzma" if codec == "xz" else "bz2")
+    if codec == "zstd":
+        return partial(own.ZstdCompressor, options={own.CompressionParameter.checksum_flag: 1}), own.ZstdDecompressor
     if codec == "xz":
-        import lzma
-
-        return partial(lzma.LZMADecompressor, memlimit=2**28)
-    return _Inflater if codec == "gzip" else zstd(f"{name} is zstd, which").ZstdDecompressor
+        return partial(own.LZMACompressor, preset=2), partial(own.LZMADecompressor, memlimit=2**28)
+    return own.BZ2Compressor, own.BZ2Decompressor
 
 
 class _Inflater:
@@ -78,24 +79,9 @@ def compressing(stream: BinaryIO, codec: str | None) -> Iterator[Callable[[bytes
     if codec is None:
         yield partial(write_all, stream)
         return
-    state = _compressor(codec)
+    state = _coders(codec, "writing zstd")[0]()
     yield lambda data: write_all(stream, state.compress(data))
     write_all(stream, state.flush())
-
-
-def _compressor(codec: str) -> Any:
-    if codec == "bzip2":
-        import bz2
-
-        return bz2.BZ2Compressor()
-    if codec == "xz":
-        import lzma
-
-        return lzma.LZMACompressor(preset=2)
-    if codec == "gzip":
-        return zlib.compressobj(wbits=31)
-    library = zstd("writing zstd")
-    return library.ZstdCompressor(options={library.CompressionParameter.checksum_flag: 1})
 
 
 def open_zip(stream: BinaryIO, name: str) -> ZipFile:

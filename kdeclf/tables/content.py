@@ -106,9 +106,8 @@ class Content:
         """For a format that is read from its end. A pipe is copied to a temporary file."""
         with self._reading():
             stream: BinaryIO = self._file if self._direct else self._temporary()
-            if not self._direct:
-                for block in self.blocks:
-                    stream.write(block)
+            for block in () if self._direct else self.blocks:
+                stream.write(block)
             stream.seek(0)
         return stream
 
@@ -134,9 +133,6 @@ def _gathered(parts: Iterator[bytes]) -> Iterator[bytes]:
     """Blocks of one size, so that a result cannot depend on how a pipe cut its bytes."""
     pending = bytearray()
     for part in parts:
-        if len(part) == BLOCK and not pending:
-            yield part
-            continue
         pending += part
         while len(pending) >= BLOCK:
             yield bytes(pending[:BLOCK])

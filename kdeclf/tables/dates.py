@@ -104,10 +104,6 @@ def is_date(text: str, spelling: str | None = None) -> bool:
     return "name" not in parts or any(month.startswith(parts["name"].lower()) for month in MONTHS)
 
 
-def needs_order(text: str, spelling: str | None = None) -> bool:
-    return read(text, None, spelling)[2] == IN_DOUBT
-
-
 def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: str | None) -> Floats:
     """3 x rows, as `read` gives them. The seconds of a missing cell are NaN."""
     if isinstance(cells, Timestamps):

@@ -246,6 +246,7 @@ def test_logits_are_no_embeddings(folder):
         Encoder.named(str(folder)).embed(["help"])
 
 
+@pytest.mark.slow
 def test_texts_beyond_the_encoders_length_are_counted(run, write, tmp_path):
     table = requests(30, 0)
     table.loc[:2, "message"] += [" help" * times for times in (20, 21, 22)]

@@ -9,10 +9,10 @@ Rows below it that are unlike all the later ones may be more of the header (`_wa
 
 import re
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse, islice, zip_longest
+from statistics import mode
 
 import numpy as np
 
@@ -61,7 +61,6 @@ class _Head:
         self.index = filled[: 3 + self.records.counts[filled].cumsum().searchsorted(HEAD_CELLS)].tolist()
         self.rows = [[trimmed(cell) for cell in self.records.fields(record)] for record in self.index]
         self.widths = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in self.rows]
-        self.usual = Counter(len(row) for row in self.rows[::-1][: 1 + len(self.rows) // 2]).most_common(1)
         self.header, self.matches = self._find_header(wanted) if header and self.rows else (0, 0)
         # Numbers that are all the wanted names are names, unless they are the mere places of --no-header.
         self.named = self.matches == len(wanted) > 1 and not all(name.isdigit() and len(name) < 3 for name in wanted)
@@ -150,7 +149,7 @@ def _best_head(stream: TextStream, data: bytes, sep: str | None, wanted: set[str
 
 
 def _number_columns(stream: TextStream, head: _Head) -> Layout:
-    filled = min(max(head.widths), head.usual[0][0])
+    filled = min(max(head.widths), mode(map(len, head.rows[::-1][: 1 + len(head.rows) // 2])))
     width = max(filled, min(map(len, head.rows)))
     if width > MOST_COLUMNS:
         raise too_many_columns(stream.name)
