@@ -31,6 +31,7 @@ from kdeclf.tables.numerals import Numeral
 from kdeclf.tables.vectors import Vectors
 
 ROLES_KEPT = ("id", "weight", "group", "time")
+PER_ROW = ("labels", "weights", "ids", "files", "lines", "groups", "times", "draws", "chosen")
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +95,8 @@ class Cases:
 
     def _mapped(self, change: Callable[[list[Any]], Any], *others: Self) -> Self:
         """With each per-row part made from that part of these cases and of the others."""
-        every, per_row = (
-            (self, *others),
-            ("labels", "weights", "ids", "files", "lines", "groups", "times", "draws", "chosen"),
-        )
-        parts = {
-            key: change([getattr(each, key) for each in every]) for key in per_row if getattr(self, key) is not None
-        }
+        every, present = (self, *others), [key for key in PER_ROW if getattr(self, key) is not None]
+        parts = {key: change([getattr(each, key) for each in every]) for key in present}
         return replace(self, cells={name: change([each.cells[name] for each in every]) for name in self.cells}, **parts)
 
     def take(self, rows: Ints) -> Self:

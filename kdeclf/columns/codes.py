@@ -39,11 +39,9 @@ class Codes(TokenFeature, Categories):
     def for_tags(self) -> Categories:
         return Categories(self.name, self.role)
 
-    def _unpooled(self) -> Categories:
-        return Categories(self.name, self.role, levels=self.every_level, spellings=self.spellings + self.rare)
-
     def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
-        return self._unpooled().identity(batch)
+        unpooled = Categories(self.name, self.role, levels=self.every_level, spellings=self.spellings + self.rare)
+        return unpooled.identity(batch)
 
     def reordered(self, keys: NDArray[Any]) -> Self:
         order = keys[len(self.levels) : len(self.every_level)].argsort(kind="stable")

@@ -91,7 +91,7 @@ def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> K
         return Kinds.both(Column(name, role))
     plain = Column(name, role) if role == Role.ID else Categories(name, role)
     scattered = role == Role.ID or (len(column.seen) > FEW_LEVELS and max(column.seen.values()) < COMMON_ROWS)
-    if not for_auto or (scattered and column.named_like_id and not column.chosen):
+    if not for_auto or (scattered and looks_like_id(column.name) and not column.chosen):
         return Kinds.both(plain)
     richer = clock_of(column) or _text(column, role) or (None if role == Role.ID else codes_of(name, column.seen))
     return Kinds(plain, richer or plain)
@@ -112,12 +112,9 @@ def _vector_size(column: RawColumn) -> int:
     if (size <= 4 or like_tags) and not column.mostly(_ARRAY.match):
         return 0
     if like_tags:
-        return size * (size > 1 and _of_one_length(column) and not _are_sets(lists.values))
+        lengths = {len(text.replace(",", " ").strip("[]{} ").split()) for text in column.seen} - {0}
+        return size * (size > 1 and len(lengths) == 1 and not _are_sets(lists.values))
     return size * bool(size > 1 and np.mean(lists.lengths == size) > (0.95 if whole else 0.5))
-
-
-def _of_one_length(column: RawColumn) -> bool:
-    return len({len(text.replace(",", " ").strip("[]{} ").split()) for text in column.seen} - {0}) == 1
 
 
 def _are_sets(values: Floats) -> bool:
@@ -212,7 +209,7 @@ def _is_time(text: str) -> bool:
 
 def _text(column: RawColumn, role: Role) -> Feature | None:
     seen = column.seen
-    if column.named_like_id or (role != Role.ID and len(seen) <= FEW_LEVELS):
+    if looks_like_id(column.name) or (role != Role.ID and len(seen) <= FEW_LEVELS):
         return None
     texts = list(seen)[:: 1 + len(seen) // 2000]
     weights, texts = [seen[text] for text in texts], list(map(without_markup, texts))

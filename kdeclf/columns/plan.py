@@ -28,7 +28,8 @@ def plan_columns(
     counters: dict[int, RawColumn] = {}
 
     def distinct_without(name: str) -> int:
-        return _distinct_rows(batch, [*candidates - {name}, *choices.names("label", "weight")])
+        keys = [keys_of(batch.cells[each]) for each in (*candidates - {name}, *choices.names("label", "weight"))]
+        return len(distinct_rows(np.nan_to_num(np.column_stack(keys).astype(float)))[0])
 
     for position, name in enumerate(header):
         if name not in candidates:
@@ -77,8 +78,3 @@ def _with_a_feature(kinds: list[Kinds]) -> list[Kinds]:
         replace(each, named=stamp.elapsed()) if isinstance(stamp := each.auto, Timestamp) and stamp.spelling else each
         for each in kinds
     ]
-
-
-def _distinct_rows(batch: Batch, names: list[str]) -> int:
-    values = [keys_of(batch.cells[name]) for name in names]
-    return len(distinct_rows(np.nan_to_num(np.column_stack(values).astype(float)))[0])

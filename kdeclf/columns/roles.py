@@ -70,16 +70,12 @@ class RawColumn:
 
     def share(self, test: Callable[[str], object]) -> float:
         """Of the rows that are not missing."""
-        return _share(self.seen, test) if self.seen else 0.0
+        return sum(weight for text, weight in self.seen.items() if test(text)) / (self.seen.total() or 1)
 
     def mostly(self, test: Callable[[str], object]) -> bool:
         """Whether over four fifths pass. A first look at a few texts spares most columns the full test."""
         commonest = [text for text, _ in self.seen.most_common(5)]
         return any(map(test, commonest + list(self.seen)[:: 1 + len(self.seen) // 20])) and self.share(test) > 0.8
-
-    @property
-    def named_like_id(self) -> bool:
-        return looks_like_id(self.name)
 
     def one_per_row(self, values: int, rows: float) -> bool:
         """An id in a table whose rows were copied: it has as many values as the other columns have rows."""
@@ -98,13 +94,13 @@ def guess_role(column: RawColumn) -> Role:
         return Role.EMPTY
     if column.mostly(is_date):
         return Role.DATE
-    if _holds_numbers(seen) and not _are_codes(seen):
+    if _holds_numbers(column) and not _are_codes(column):
         values = cells.map(column.numerals.value, float)
         readable = ~np.isinf(values)
         role = _number_role(column, values[readable], column.counts[readable])
         # A bad cell is reported even when the rest of its column is constant.
         return role if role == Role.ID or readable.all() else Role.NUMERIC
-    distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if column.named_like_id else 4)
+    distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if looks_like_id(column.name) else 4)
     is_id = not column.chosen and (distinct or column.one_per_row(len(cells.texts), float(column.counts.sum())))
     return Role.ID if is_id else Role.CATEGORICAL
 
@@ -121,23 +117,18 @@ def is_counter(column: RawColumn) -> bool:
     return bool(dense and (distinct == len(values) or column.one_per_row(int(distinct), len(values))))
 
 
-def _are_codes(seen: Counter[str]) -> bool:
-    digits = [text for text in seen if text.isascii() and text.removeprefix("-").isdigit() and len(text) < 100]
-    if len(digits) < len(seen):
+def _are_codes(column: RawColumn) -> bool:
+    digits = column.seen
+    if not all(text.isascii() and text.removeprefix("-").isdigit() and len(text) < 100 for text in digits):
         return False
     # Zeros that pad to one width make a code. One stray 07 among other numbers does not.
-    padded = [text for text in digits if has_leading_zero(text)]
-    widths = set(map(len, padded))
-    if _share(seen, lambda text: len(text) in widths) > 0.8:
+    widths = {len(text) for text in digits if has_leading_zero(text)}
+    if column.share(lambda text: len(text) in widths) > 0.8:
         return True
     # Nothing is measured to 17 digits, though an amount in tiny units may end in that many zeros.
-    if _share(seen, lambda text: len(text.rstrip("0")) >= 17) > 0.8:
+    if column.share(lambda text: len(text.rstrip("0")) >= 17) > 0.8:
         return True
     return 2 * len(set(map(float, digits))) <= len(set(map(int, digits)))
-
-
-def _share(seen: Counter[str], test: Callable[[str], object]) -> float:
-    return sum(weight for text, weight in seen.items() if test(text)) / seen.total()
 
 
 def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
@@ -146,7 +137,7 @@ def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
         return Role.CATEGORICAL
     if low >= high:
         return Role.CONSTANT if low == high else Role.EMPTY
-    if not column.chosen and column.named_like_id and not (values % 1 > 0).any():
+    if not column.chosen and looks_like_id(column.name) and not (values % 1 > 0).any():
         present = values[~np.isnan(values)]
         distinct = len(np.unique(present))
         if distinct > 0.95 * len(present) or column.one_per_row(distinct, len(present)):
@@ -154,31 +145,32 @@ def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
     return Role.NUMERIC
 
 
-def _holds_numbers(seen: Counter[str]) -> bool:
+def _holds_numbers(column: RawColumn) -> bool:
     """Whether the column is meant as numbers, though some of its cells may be words."""
+    seen = column.seen
     numbers = {t for t in seen if resembles_number(t.strip("()").removesuffix("-")) or INFINITY.fullmatch(t)}
     words = Counter({t: w for t, w in seen.items() if t not in numbers and not SPREADSHEET_ERROR.fullmatch(t)})
     if not words:
         return True
     # Amounts: many different ones are numbers, while "36 months" and "60 months" are fine as levels.
     units = Counter(filter(None, map(unit_of, words)))
-    if len(units) <= 3 and units.total() > len(numbers) and _share(seen, lambda t: t in numbers or unit_of(t)) > 0.8:
+    if len(units) <= 3 and units.total() > len(numbers) and column.share(lambda t: t in numbers or unit_of(t)) > 0.8:
         return len(numbers) + units.total() > min(12, 0.5 * seen.total())
     # Brackets: a few numbers beside "3+" or "10-24" are levels too.
     if len(numbers) <= 20 and all(_BRACKET.fullmatch(text) and weight > 1 for text, weight in words.items()):
         return False
     # Slips: the words are rare.
     share = words.total() / seen.total()
-    return share <= 0.1 or (share <= 0.5 and words.total() <= 3) or _are_stand_ins(words, numbers, seen)
+    return share <= 0.1 or (share <= 0.5 and words.total() <= 3) or _are_stand_ins(words, numbers, column)
 
 
-def _are_stand_ins(words: Counter[str], numbers: set[str], seen: Counter[str]) -> bool:
+def _are_stand_ins(words: Counter[str], numbers: set[str], column: RawColumn) -> bool:
     """Whether common words such as "n.d." or "-" stand among measurements, and not among a handful of codes."""
     fractions = any("." in text or "," in text for text in numbers)
-    seldom_repeated = seen.total() - words.total() < 20 * len(numbers)
+    seldom_repeated = column.seen.total() - words.total() < 20 * len(numbers)
     if len(numbers) > 8 and all(map(_PLACEHOLDER.fullmatch, words)):
         return True
     if not (len(numbers) > 20 or (fractions and seldom_repeated and len(numbers) > 2 * len(words))):
         return False
     few_words = len(words) <= max(5, len(numbers) / 5)
-    return few_words or (2 * words.total() <= seen.total() and _share(seen, _DECIMAL.fullmatch) > 0.25)
+    return few_words or (2 * words.total() <= column.seen.total() and column.share(_DECIMAL.fullmatch) > 0.25)

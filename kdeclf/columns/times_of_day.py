@@ -25,16 +25,13 @@ def _read(batch: Batch, name: str, parse: Callable[[str], float]) -> Floats:
 class TimeOfDay(Cyclic):
     kind = "time of day"
     tracking = Tracking(MEASURED)
+    width = 2
 
     def values(self, batch: Batch) -> Floats:
         # Durations that are all under a day were spelled as times of day.
         if isinstance(typed := batch.cells[self.name], Seconds):
             return np.where((typed < 0) | (typed >= 86400), np.inf, typed)
         return _read(batch, self.name, clocks.time_of_day)
-
-    @property
-    def width(self) -> int:
-        return 2
 
     @property
     def parts(self) -> list[slice]:

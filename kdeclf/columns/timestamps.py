@@ -159,7 +159,7 @@ class Elapsed(Measure):
         return own if given or self.order in (None, own) else None
 
     def _complaint(self, text: str) -> str:
-        if dates.needs_order(text, self.spelling):
+        if dates.read(text, None, self.spelling)[2] == dates.IN_DOUBT:
             remedy = for_caller(
                 "Pass --date-order dmy or mdy, or write dates as YYYY-MM-DD.",
                 f"Convert the column with pandas.to_datetime, or fit with {option('date_order', 'dmy')} or mdy.",
@@ -286,7 +286,7 @@ class Timestamp(Cyclic, Elapsed):
         return np.array([" ".join(words) for words in zip(*used, strict=True)])
 
     def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
-        days = self.values(batch.take(np.arange(len(batch)) == row))
+        days = self.values(batch.take(np.array([row])))
         if not (self.cycles and np.isfinite(days[0])):
             return None
         zone = "" if self.offsets is None or self.zone is None else f" {timezone(timedelta(seconds=self.zone))}"

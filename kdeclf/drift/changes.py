@@ -70,13 +70,8 @@ class Comparison:
 
     def _beyond_chance(self, share: float, rows: float, usual: float, training_rows: float) -> bool:
         """The likelihood-ratio test of two proportions."""
-        rows *= self._independence
-        pooled = (share * rows + usual * training_rows) / (rows + training_rows)
-        # G is at most twice Pearson's statistic. That settles ordinary rows, which then need not wait for scipy.
-        if 2 * (share - usual) ** 2 <= self._z**2 * pooled * (1 - pooled) * (1 / rows + 1 / training_rows):
-            return False
         new, old = np.array([[share, 1 - share], [usual, 1 - usual]]).clip(0)
-        return _g_statistic(new, rows, old, training_rows) > self._z**2
+        return _g_statistic(new, rows * self._independence, old, training_rows) > self._z**2
 
     def _missing_beyond_chance(self) -> bool:
         tally = self._tally
@@ -236,10 +231,9 @@ def _kolmogorov(values: Floats, profile: Profile) -> float:
 
 def _g_statistic(new: Floats, rows: float, old: Floats, training_rows: float) -> float:
     """Of the likelihood-ratio test that two sets of shares have one source."""
-    from scipy.special import rel_entr
-
-    pooled = (new * rows + old * training_rows) / (rows + training_rows)
-    return 2 * float(rows * rel_entr(new, pooled).sum() + training_rows * rel_entr(old, pooled).sum())
+    counts = np.array([new * rows, old * training_rows])
+    expected = np.outer([rows, training_rows], counts.sum(axis=0) / (rows + training_rows))
+    return 2 * float(counts[counts > 0] @ np.log(counts[counts > 0] / expected[counts > 0]))
 
 
 def _percent(share: float, whole: str = "100%", of: str = "") -> str:
