@@ -1,7 +1,8 @@
 """Rows in memory, column by column, with what is wrong with any of them."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -64,11 +65,15 @@ class Batch:
     origin: Origin
     lines: Ints
     cells: dict[str, Cells]
+    weights: Floats | None = None
+    """Those that the format itself gives its rows, as ARFF does."""
     bad: Mask = field(init=False)
     fault: tuple[int, str] | None = field(init=False, default=None)
     """The earliest bad row and its message."""
     bad_columns: dict[str, int] = field(init=False, default_factory=dict)
     """Each column with a bad cell, and the first such line."""
+    cuts: dict[str, int] = field(init=False, default_factory=dict)
+    """For each limit on a text's length, in words, how many cells it cut."""
 
     def __post_init__(self) -> None:
         self.bad = np.zeros(len(self.lines), bool)
@@ -83,10 +88,11 @@ class Batch:
         new.cells, new.bad, new.bad_columns = dict(self.cells), self.bad.copy(), dict(self.bad_columns)
         return new
 
-    def take(self, rows: Mask) -> "Batch":
-        if rows.all():
+    def take(self, rows: Mask | Ints) -> "Batch":
+        if rows.dtype == bool and rows.all():
             return self
-        return Batch(self.origin, self.lines[rows], {name: column[rows] for name, column in self.cells.items()})
+        cells = {name: column[rows] for name, column in self.cells.items()}
+        return Batch(self.origin, self.lines[rows], cells, None if self.weights is None else self.weights[rows])
 
     def flag(self, rows: Mask, describe: Callable[[int], str], column: str | None = None) -> None:
         if not has_any(rows):
@@ -153,11 +159,21 @@ def concatenated(batches: list[Batch]) -> Batch:
     columns = map_pieces(lambda name: stacked([batch.cells.pop(name) for batch in batches]), names)
     lines = np.concatenate([batch.lines for batch in batches])
     whole = Batch(batches[0].origin, lines, dict(zip(names, columns, strict=True)))
+    if any(batch.weights is not None for batch in batches):
+        whole.weights = np.concatenate(
+            [np.ones(len(each)) if each.weights is None else each.weights for each in batches]
+        )
     whole.bad = np.concatenate([batch.bad for batch in batches])
     whole.misshapen = np.concatenate([batch.misshapen for batch in batches])
     faults = [batch.fault for batch in batches if batch.fault]
     whole.fault = (int(whole.bad.argmax()), faults[0][1]) if faults else None
     return whole
+
+
+def warn_of_cuts(cuts: Mapping[str, int]) -> None:
+    for limit, cells in cuts.items():
+        if cells:
+            notices.warn(f"{limit}, which cut {counted(cells, 'cell')}.")
 
 
 class RowTally:
@@ -185,14 +201,15 @@ class RowTally:
 
 
 class BadRows:
-    """Stops at the first bad row or, under --on-bad-rows skip, counts them."""
+    """Stops at the first bad row or, under --on-bad-rows skip, counts them. It adds up the cut cells too."""
 
     def __init__(self, skip: bool) -> None:
         self._skip, self.tally = skip, RowTally()
-        self._first, self._good = "", 0
+        self._first, self._good, self._cuts = "", 0, Counter[str]()
 
     def settle(self, batch: Batch) -> None:
         self._good += len(batch) - int(batch.bad.sum())
+        self._cuts.update(batch.cuts)
         if batch.fault is None:
             return
         if not self._skip:
@@ -211,6 +228,7 @@ class BadRows:
             )
 
     def warn(self) -> None:
+        warn_of_cuts(self._cuts)
         if self.tally.count:
             first = self._first.partition("\n")[0]
             notices.warn(f"skipped {counted(self.tally.count, 'bad row')} ({self.tally.where()}). The first: {first}")
