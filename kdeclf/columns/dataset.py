@@ -267,7 +267,7 @@ def check_cells(batch: Batch, column: Column) -> None:
     elif isinstance(column, Numbers):
         batch.cells[name] = column.values(batch)
     elif isinstance(column, Text):
-        column.warn_if_cut(batch)
+        column.count_cuts(batch)
     elif isinstance(column, Vector):
         column.values(batch)
     elif isinstance(column, Measure):

@@ -33,7 +33,7 @@ class Prose(TokenFeature):
         texts = ["" if batch.origin.numerals.is_missing(text) else text for text in batch.text(self.name).texts]
         return list(map(without_markup, texts)) if self.plain else texts
 
-    def warn_if_cut(self, batch: Batch) -> None:
+    def count_cuts(self, batch: Batch) -> None:
         """The warning itself comes after the table's last batch, with the whole count."""
 
         def too_long(text: str) -> bool:

@@ -47,7 +47,8 @@ class SplitDate(Measure):
 
         parts = np.ones((3, len(batch)))
         for part, name, (low, high) in zip(parts, (self.name, *self.smaller), LIMITS, strict=False):
-            read = batch.text(name).map(number, float) if name in batch.cells else np.zeros(len(batch))
+            read = batch.cells.get(name, part * np.nan)
+            read = read if isinstance(read, np.ndarray) else batch.text(name).map(number, float)
             part[:] = np.where((read >= low) & (read <= high) & (read == read.round()), read, np.nan)
         months = np.nan_to_num((parts[0] - 1970) * 12 + parts[1] - 1).astype(np.int64).astype("M8[M]")
         return np.where(np.isnan(parts).any(axis=0), np.nan, months.astype("M8[D]").astype(float) + parts[2] - 1)

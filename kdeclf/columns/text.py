@@ -198,7 +198,7 @@ class Text(Prose):
         return np.where(self._missing(batch), 0, checksums)[:, None], [OPEN_ENDED]
 
     def encode(self, batch: Batch) -> Floats:
-        self.warn_if_cut(batch)
+        self.count_cuts(batch)
         cells, codes = self._tokenised(batch), batch.text(self.name).codes
         coordinates = self.counted_coordinates(batch, cells)
         if self.markers:

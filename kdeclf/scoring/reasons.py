@@ -91,9 +91,7 @@ class TagReasons:
         texts = np.full((self._count, len(scored.batch)), "", object)
         for tag in np.unique(tags).tolist():
             head, queries = self._decider.heads[tag], scored.queries.take(rows := tags == tag)
-            own = Scored(
-                scored.batch.take(np.isin(np.arange(len(scored.batch)), good[rows])), queries, head.decide(queries)
-            )
+            own = Scored(scored.batch.take(good[rows]), queries, head.decide(queries))
             texts[:, good[rows]] = [each.map(str, object) for each in Reasons(head, self._count).columns(own)]
         return [TextColumn.of(place.tolist()) for place in texts]
 

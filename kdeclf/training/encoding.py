@@ -16,7 +16,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.scaling import aggregated
-from kdeclf.training.maps.text import TextMaps
+from kdeclf.training.maps.text import TextMaps, widened
 from kdeclf.training.plan.copies import distinct_sample
 from kdeclf.training.plan.units import WORD_FOLDS, Units
 from kdeclf.training.screening import screened, with_markers
@@ -65,15 +65,8 @@ class Encoding:
 
     def with_maps(self, maps: dict[str, tuple[Grams, Floats]], labels: Ints) -> Sample:
         """Adds these texts' maps, each given with its rows' places. Only rows with the same `labels` become one."""
-        self.schema = self.plain.with_columns(
-            each.with_grams(maps[each.name][0]) for each in self.plain.features if each.name in maps
-        )
-        matrix, new = np.empty((len(self._matrix), len(self.schema.levels))), self.schema.space("grams")
-        matrix[:, np.setdiff1d(np.arange(matrix.shape[1]), new)] = self._matrix
-        if maps:
-            matrix[:, new] = np.hstack([maps[each.name][1] for each in self.schema.features if each.name in maps])[
-                self._folds.stacked()[0]
-            ]
+        stacked = {name: (grams, places[self._folds.stacked()[0]]) for name, (grams, places) in maps.items()}
+        self.schema, matrix = widened(self.plain, self._matrix, stacked)
         return self._sample(replace(self.data, labels=labels), self.schema, matrix, self._folds, self.units)
 
     def part(self, weights: Floats, units: Units, vectors: Floats | None = None) -> tuple[Schema, Sample]:
@@ -87,7 +80,7 @@ class Encoding:
 
     def scored(self, plain: Schema, rows: Ints, vectors: Floats | None) -> Floats:
         """These rows of the table, in increasing order, as a model of a `part` would take them."""
-        batch = self.data.batch.take(np.isin(np.arange(len(self.data.labels)), rows))
+        batch = self.data.batch.take(rows)
         matrix = filled(plain.encode(batch), self.data.counts[rows], plain.levels)
         return self._mapped(plain, matrix, rows, vectors)
 

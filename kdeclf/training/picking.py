@@ -48,7 +48,7 @@ def pick(data: Dataset, schema: Schema, count: int, sureness: Floats | None, see
 
 def _placed(data: Dataset, schema: Schema, rows: Ints) -> Floats:
     """In a space that owes nothing to the labels, each row drawn toward its neighbours."""
-    batch, parts = data.batch.take(np.isin(np.arange(len(data.labels)), rows)), []
+    batch, parts = data.batch.take(np.unique(rows)), []
     for feature in schema.features:
         values, levels = (
             (feature.encode(batch), feature.coordinate_levels) if feature.spaces else feature.identity(batch)

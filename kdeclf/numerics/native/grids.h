@@ -89,49 +89,54 @@ typedef struct {
 } Product;
 
 /* `bins` has room for columns x (BLOCK + 1): the last says whether any row of the block lacks that column. */
-static void sum_grids(const Product *job, uint8_t *restrict bins) {
+INLINED void sum_block(const Product *job, uint8_t *restrict bins, const int64_t start, const int64_t count) {
     const int64_t classes = job->classes;
-    for (int64_t start = 0; start < job->row_count; start += BLOCK) {
-        const int64_t count = job->row_count - start < BLOCK ? job->row_count - start : BLOCK;
-        double *restrict result = job->result + start * classes;
-        for (int64_t j = 0; j < job->width; j++) {
-            uint8_t *own = bins + j * (BLOCK + 1);
-            own[BLOCK] = 0;
-            for (int64_t i = 0; i < count; i++) {
-                const double value = job->points[(start + i) * job->width + j], *edges = job->edges + j * (UNKNOWN - 1);
-                int bin = 0;
-                for (int step = BINS / 2; step; step /= 2) bin += step * (bin + step < UNKNOWN && value > edges[bin + step - 1]);
-                own[i] = isnan(value) ? UNKNOWN : (uint8_t)bin, own[BLOCK] |= own[i] == UNKNOWN;
-            }
-        }
-        for (int64_t g = 0; g < job->grid_count; g++) {
-            const float *counts = job->counts + (g << job->cut_count), *values = job->values + (g << job->cut_count) * classes;
-            uint8_t cells[BLOCK], open[BLOCK], gaps = 0;
-            memset(cells, 0, count);
-            for (int64_t cut = 0; cut < job->cut_count; cut++) {
-                const uint8_t *own = bins + job->columns[g * job->cut_count + cut] * (BLOCK + 1), bit = (uint8_t)(1 << cut);
-                const uint64_t mask = job->masks[g * job->cut_count + cut] & INT64_MAX;
-                const uint8_t below = (uint8_t)__builtin_ctzll(~mask | (uint64_t)1 << UNKNOWN);
-                if (mask >> below)
-                    for (int64_t i = 0; i < count; i++) cells[i] |= (uint8_t)((mask >> own[i] & 1) << cut);
-                else
-                    for (int64_t i = 0; i < count; i++) cells[i] |= own[i] < below ? bit : 0;
-                if (own[BLOCK] && !gaps++) memset(open, 0, count);
-                for (int64_t i = 0; own[BLOCK] && i < count; i++) open[i] |= own[i] == UNKNOWN ? bit : 0;
-            }
-            if (!gaps && classes == 1)
-                for (int64_t i = 0; i < count; i++) result[i] += values[cells[i]];
-            else
-                for (int64_t i = 0; i < count; i++) {
-                    const int free = gaps ? open[i] : 0;
-                    double total = 0;
-                    for (int some = free; some; some = (some - 1) & free) total += counts[cells[i] | some];
-                    for (int some = free;; some = (some - 1) & free) {
-                        const double share = free ? counts[cells[i] | some] / (total + counts[cells[i]] + 1e-30) : 1;
-                        for (int64_t k = 0; k < classes; k++) result[i * classes + k] += share * values[(cells[i] | some) * classes + k];
-                        if (!some) break;
-                    }
-                }
+    double *restrict result = job->result + start * classes;
+    for (int64_t j = 0; j < job->width; j++) {
+        uint8_t *own = bins + j * (BLOCK + 1);
+        own[BLOCK] = 0;
+        for (int64_t i = 0; i < count; i++) {
+            const double value = job->points[(start + i) * job->width + j], *edges = job->edges + j * (UNKNOWN - 1);
+            int bin = 0;
+            for (int step = BINS / 2; step; step /= 2) bin += step * (bin + step < UNKNOWN && value > edges[bin + step - 1]);
+            own[i] = isnan(value) ? UNKNOWN : (uint8_t)bin, own[BLOCK] |= own[i] == UNKNOWN;
         }
     }
+    for (int64_t g = 0; g < job->grid_count; g++) {
+        const float *counts = job->counts + (g << job->cut_count), *values = job->values + (g << job->cut_count) * classes;
+        uint8_t cells[BLOCK], open[BLOCK], gaps = 0;
+        memset(cells, 0, count);
+        for (int64_t cut = 0; cut < job->cut_count; cut++) {
+            const uint8_t *own = bins + job->columns[g * job->cut_count + cut] * (BLOCK + 1), bit = (uint8_t)(1 << cut);
+            const uint64_t mask = job->masks[g * job->cut_count + cut] & INT64_MAX;
+            const uint8_t below = (uint8_t)__builtin_ctzll(~mask | (uint64_t)1 << UNKNOWN);
+            if (mask >> below)
+                for (int64_t i = 0; i < count; i++) cells[i] |= (uint8_t)((mask >> own[i] & 1) << cut);
+            else
+                for (int64_t i = 0; i < count; i++) cells[i] |= own[i] < below ? bit : 0;
+            if (own[BLOCK] && !gaps++) memset(open, 0, count);
+            for (int64_t i = 0; own[BLOCK] && i < count; i++) open[i] |= own[i] == UNKNOWN ? bit : 0;
+        }
+        if (!gaps && classes == 1)
+            for (int64_t i = 0; i < count; i++) result[i] += values[cells[i]];
+        else
+            for (int64_t i = 0; i < count; i++) {
+                const int free = gaps ? open[i] : 0;
+                double total = 0;
+                for (int some = free; some; some = (some - 1) & free) total += counts[cells[i] | some];
+                for (int some = free;; some = (some - 1) & free) {
+                    const double share = free ? counts[cells[i] | some] / (total + counts[cells[i]] + 1e-30) : 1;
+                    for (int64_t k = 0; k < classes; k++) result[i * classes + k] += share * values[(cells[i] | some) * classes + k];
+                    if (!some) break;
+                }
+            }
+    }
+}
+
+/* A lone row has code of its own, without the vector loops' set-up. */
+static void sum_grids(const Product *job, uint8_t *restrict bins) {
+    if (job->row_count == 1) sum_block(job, bins, 0, 1);
+    else
+        for (int64_t start = 0; start < job->row_count; start += BLOCK)
+            sum_block(job, bins, start, job->row_count - start < BLOCK ? job->row_count - start : BLOCK);
 }

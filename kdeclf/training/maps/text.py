@@ -133,15 +133,9 @@ class TextMaps:
 
     def added_to(self, plain: Schema, matrix: Floats, rows: Ints, vectors: Floats) -> tuple[Schema, Floats]:
         """The schema with this map, and in its coordinates the matrix of these rows of the table."""
-        grams, placed = self._grams.with_vectors(vectors), self._placed(rows, vectors)
-        names = [feature.name for feature in self._features]
-        texts = (each for each in plain.features if each.name in names)
-        schema = plain.with_columns(
-            each.with_grams(grams.met_in(own)) for each, own in zip(texts, self._inputs, strict=True)
-        )
-        wider, new = np.empty((len(matrix), len(schema.levels))), schema.space("grams")
-        wider[:, new], wider[:, np.setdiff1d(np.arange(len(schema.levels)), new)] = np.hstack(placed), matrix
-        return schema, wider
+        grams, parts = self._grams.with_vectors(vectors), (self._features, self._inputs, self._placed(rows, vectors))
+        maps = {each.name: (grams.met_in(inputs), places) for each, inputs, places in zip(*parts, strict=True)}
+        return widened(plain, matrix, maps)
 
     def folds_of(self, rows: Ints) -> Iterator[tuple[Ints, Sample, Floats]]:
         """For each fold: which of these rows of the table it holds and, under its map, the rest and those rows."""
@@ -157,3 +151,13 @@ class TextMaps:
                 replace(self._sample.rows(rest), points=points, levels=np.zeros(DIMENSIONS, int)).in_single_precision(),
                 queries,
             )
+
+
+def widened(plain: Schema, matrix: Floats, maps: dict[str, tuple[Grams, Floats]]) -> tuple[Schema, Floats]:
+    """With these texts' maps, each given with the places of the matrix's rows."""
+    texts = [each for each in plain.features if each.name in maps]
+    schema = plain.with_columns(each.with_grams(maps[each.name][0]) for each in texts)
+    wider, new = np.empty((len(matrix), len(schema.levels))), schema.space("grams")
+    wider[:, np.setdiff1d(np.arange(len(schema.levels)), new)] = matrix
+    wider[:, new] = np.hstack([matrix[:, :0], *(maps[each.name][1] for each in texts)])
+    return schema, wider
