@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.column import Feature, Role
-from kdeclf.columns.numbers import Numbers
+from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.timestamps import REAL_DAYS, Timestamp, period_of
@@ -53,6 +53,12 @@ def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
     moving = [each for each in logs if each is not first and _correlation(days[each], days[first]) > TOGETHER]
     marked = [replace(each, arrivals=periods[each]) for each in [first, *moving]]
     return replace(schema.with_columns(marked), clock=marked[0])
+
+
+def arrival_times(clock: Measure, batch: Batch, counts: Floats) -> Floats:
+    """A row without a time, or with a stray one, counts as one of the first."""
+    start, end = period_of(times := clock.values(batch), counts)
+    return np.where((times >= start) & (times <= end), times, start)
 
 
 def _split_date(schema: Schema, batch: Batch, counts: Floats) -> SplitDate | None:

@@ -42,6 +42,11 @@ class Measure(Feature):
     def values(self, batch: Batch) -> Floats:
         """NaN where missing. A cell that cannot be read either flags its row or is infinite."""
 
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        """Those that `values` reads besides its own."""
+        return ()
+
     def learned(self, values: Floats) -> Self:
         """With whatever else it takes from the training values that are present."""
         return self

@@ -26,6 +26,10 @@ class SplitDate(Measure):
     smaller: tuple[str, ...] = ()
     """The columns of the month and, if there is one, the day."""
 
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        return self.smaller
+
     @classmethod
     def among(cls, names: list[str], batch: Batch) -> list[Self]:
         """The columns of one date differ in their names only by the word for the part, and most rows have it."""

@@ -14,7 +14,6 @@ from kdeclf.columns.dataset import MOST_UNLABELLED, Dataset, check_cells
 from kdeclf.columns.ids import check_ids
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.columns.plan import plan_columns
-from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure, scored_structure
 from kdeclf.columns.tags import tag_sets
 from kdeclf.columns.weights import read_counts
@@ -75,7 +74,7 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     counts, empty = read_counts(batch, keys.get("weight")), unlabelled(batch, choices.label)
     time = named.get("time") and (schema.clock.name if schema.clock else named["time"])
     structure = read_structure(batch, replace(choices, time=time), schema.clock)
-    if isinstance(clock := schema.clock, SplitDate):
+    if (clock := schema.clock) and clock.other_columns:
         first, times = np.asarray(model.require_cases("be updated").times).min(), scored_structure(batch, clock).times
         structure = replace(structure, times=np.nan_to_num(clock.values(batch) if times is None else times, nan=first))
     if roles["group"] and not choices.group:

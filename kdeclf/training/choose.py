@@ -8,7 +8,6 @@ import numpy as np
 from kdeclf.columns.column import Column
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.split_dates import SplitDate
 from kdeclf.densities.sample import Sample
 from kdeclf.model.blend import Blend, Scheme
 from kdeclf.model.model import Model, Settings
@@ -65,8 +64,7 @@ def _idle(encoding: Encoding) -> dict[str, Column]:
     data, schema = encoding.data, encoding.schema
     needed = {
         *data.choices.names("features", "categorical", "text", "dates", "time"),
-        schema.clock and schema.clock.name,
-        *(schema.clock.smaller if isinstance(schema.clock, SplitDate) else ()),
+        *((schema.clock.name, *schema.clock.other_columns) if schema.clock else ()),
     }
     idle = {
         each.name: Column(each.name, each.role, each.missing, tried=True)

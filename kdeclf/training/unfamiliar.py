@@ -51,9 +51,7 @@ def later_blend(encoding: Encoding, lineup: Lineup, seed: int) -> Blend:
     timed = len(np.unique(np.asarray(data.structure.times))) >= FEWEST_TIMES or bool(data.choices.time)
     rows = Rows.of(part, encoding.part(share, fitting_units(part, seed, timed))[1], rng)
     rows = replace(rows, validation=rows.validation.thinned(MOST_TESTED))
-    search = Search(
-        replace(lineup, members=lineup.later if len(encoding.schema.clocks) else lineup.untimed), encoding, rows, rng
-    )
+    search = Search(replace(lineup, members=lineup.later), encoding, rows, rng)
     candidates, queries = search.candidates(), search.rows.validation
     tests = _forward_tests(encoding, data, share, [each.member for each in candidates], seed, search)
     if not tests:

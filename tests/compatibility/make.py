@@ -48,6 +48,7 @@ TICKET_MODELS = {
 }
 UPDATED, ENCODED = "auto-updated", "auto-encoder"
 SHARED, TAGGED, UNLABELLED = "auto-shared", "auto-tags", "auto-unlabelled"
+SPLIT = "auto-split-date"
 LONG = HERE / "long.csv"
 # Numbers, vectors, times of day and durations, on so many generated rows. The last is sampled.
 LONG_MODELS = {
@@ -83,6 +84,8 @@ def long_table(rows, seed):
 
 
 def rows_of(model):
+    if model.stem == SPLIT:
+        return HERE / "split-dates.csv"
     if model.stem == ENCODED:
         return HERE / "requests.csv"
     return (
@@ -141,6 +144,11 @@ if __name__ == "__main__":
     write(TAGGED, tagged.to_csv(index=False), "fit", "--label", "team", "--label-sep", "|")
     few = tickets.assign(team=tickets.team.where(tickets.index % 8 == 0))
     write(UNLABELLED, few.to_csv(index=False), "fit", "--label", "team", "--id", "ticket", "--features", "message")
+    opened = pd.to_datetime(tickets.pop("opened")).dt
+    split = tickets.assign(year=opened.year, month=opened.month, day=opened.day).drop(columns="message")
+    if not rows_of(Path(SPLIT)).exists():
+        split[:20].assign(year=split.year[:20] + split.index[:20] % 2).to_csv(rows_of(Path(SPLIT)), index=False)
+    write(SPLIT, split.to_csv(index=False), "fit", "--label", "team")
     birds = pd.read_csv(io.StringIO(half_of("penguins-raw.csv")), dtype=str)
     birds["Species"] = birds.Species.where(birds.index % 8 == 0)
     write("auto-few-labels", birds.to_csv(index=False), "fit", "--label", "Species", "--features", FEATURES)

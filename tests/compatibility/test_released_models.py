@@ -48,7 +48,8 @@ def test_the_fixtures_hold_every_kind_of_member_and_column():
     members = [each for model in models for blend in (model.blend, model.unfamiliar) if blend for each in blend.members]
     assert {each.settings.name for each in members} >= {*BUILT_IN, *PARTS} - {"frequencies"}
     assert {each.name for each in members} >= {each.name for each in (*AUTO, *LATER)}
-    assert {column.kind for model in models for column in model.schema.columns} >= KINDS.keys()
+    columns = [each for model in models for each in (*model.schema.columns, model.schema.clock) if each]
+    assert {column.kind for column in columns} >= KINDS.keys()
     assert any(model.row_counts is not None for model in models)
 
 

@@ -14,7 +14,6 @@ from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.boxes.grids import BINS, UNKNOWN, Binned, binned, summed
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
-from kdeclf.numerics.probability import softmax_in_place
 from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.numerics.threads import map_pieces, spans
 
@@ -137,15 +136,15 @@ class _Product:
         self.tested = unit * sample.counts * out
         self._support = None if sample.support is None else sample.support * self._weights / (unit * sample.counts)
         self._seen, classes = np.flatnonzero(self._weights > 1e-12), len(sample.classes)
-        self._logits = np.log(sample.priors)[:, None].repeat(len(sample), axis=1)
+        self._chances = sample.priors[:, None].repeat(len(sample), axis=1)
         self._free = slice(int(classes == 2), classes)
-        self._truth = np.equal(np.arange(classes)[self._free, None], sample.labels)
-        self._orders = np.tile(np.arange(BINS, dtype=np.uint8), (len(self._truth), len(table.bins), 1))
+        self._observed = self._weights * np.equal(np.arange(classes)[self._free, None], sample.labels)
+        self._orders = np.tile(np.arange(BINS, dtype=np.uint8), (len(self._observed), len(table.bins), 1))
         # Levels go in the order of one class's share of their rows, a different class in each round.
         for column in np.flatnonzero(table.categorical):
             bins, size = table.bins[column], table.sizes[column]
-            for orders, truth, prior in zip(self._orders, self._truth, sample.priors[self._free], strict=True):
-                excess = np.bincount(bins, self._weights * (truth - prior), size)
+            for orders, own, prior in zip(self._orders, self._observed, sample.priors[self._free], strict=True):
+                excess = np.bincount(bins, own - self._weights * prior, size)
                 orders[column, :size] = (excess / (np.bincount(bins, self._weights, size) + 10)).argsort(kind="stable")
         self.grids: list[tuple[Ints, Ints, Floats, Floats]] = []
 
@@ -156,11 +155,8 @@ class _Product:
             min(width, int(np.clip(COLUMN_SHARE * width, 6, max(MOST_TRIED, width**0.7)))),
         )
         while len(self.grids) < rounds:
-            if len(self._truth) == 1:
-                chances = 1 / (1 + np.exp((self._logits[:1] - self._logits[1:]).clip(max=50)))
-            else:
-                softmax_in_place(chances := self._logits.copy(), self._labels)
-            slopes, curvatures = weights * (self._truth - chances), weights * chances * (1 - chances)
+            expected = weights * (chances := self._chances[self._free])
+            slopes, curvatures = self._observed - expected, expected - expected * chances
             rows = self._seen[rng.random(len(self._seen), np.float32) < share]
             drawn = np.empty((len(rows), len(slopes) + 1))
             drawn[:, :-1], drawn[:, -1] = slopes.take(rows, axis=1).T, curvatures.take(rows, axis=1).mean(axis=0)
@@ -173,12 +169,13 @@ class _Product:
             if self._support is not None:
                 few = np.bincount(cells, self._support, 2**CUTS) < ENOUGH
                 values[:, few] = sums[-1, few] = 0
-            self._logits[self._free] += values.take(cells, axis=1)
+            chances *= np.exp(values, dtype=float).take(cells, axis=1)
+            self._chances *= 1 / self._chances.sum(axis=0)
             self.grids.append((columns, masks, sums[-1].astype(np.float32), values.T.copy()))
         return self
 
     def loss(self) -> float:
-        return -float(self.tested @ softmax_in_place(self._logits.copy(), self._labels))
+        return -float(self.tested @ np.log(self._chances[self._labels, np.arange(len(self._labels))].clip(1e-300)))
 
 
 def _best_rounds(products: list[_Product]) -> int:

@@ -11,7 +11,7 @@ from kdeclf.densities.parzen import StudentParzen
 from kdeclf.numerics.arrays import Ints
 from kdeclf.sums.kernels import Student
 from kdeclf.training.members import boosted, covariance, kernels
-from kdeclf.training.members.declaration import Declaration, Start
+from kdeclf.training.members.declaration import Declaration, Start, predictive
 from kdeclf.training.metric import WORK, learn_metrics
 from kdeclf.training.plan.validation import Validation
 
@@ -19,7 +19,7 @@ PARTITIONS = 48
 
 
 def _lasting(schema: Schema) -> Ints:
-    return schema.lasting if len(schema.lasting) else schema.clocks
+    return next(filter(len, (schema.lasting, schema.clocks)), predictive(schema))
 
 
 def _with_clocks(schema: Schema) -> Ints:
@@ -39,4 +39,6 @@ LEARNED_CELLS = replace(kernels.LEARNED_CELLS, start=_cells, sees=_lasting, scal
 POOLED = replace(covariance.POOLED, sees=_lasting, scale="bounded")
 BOOSTED_CELLS = replace(boosted.BOOSTED_CELLS, start=partial(boosted.grown, 3), sees=_lasting, scale="bounded")
 # A later row falls in the cells of the latest rows, which helps where habits have changed.
-RECENT_CELLS = Declaration("recent cells", _cells, kernels.tuned, _with_clocks, "bounded")
+RECENT_CELLS = Declaration(
+    "recent cells", _cells, kernels.tuned, _with_clocks, "bounded", applies=lambda schema, _: len(schema.clocks) > 0
+)

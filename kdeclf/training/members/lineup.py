@@ -54,11 +54,6 @@ class Lineup:
     condense_to: int
     later: Sequence[Declaration] = tuple(LATER)
 
-    @property
-    def untimed(self) -> list[Declaration]:
-        """For later rows, where no timestamp is a feature. The map would remember the rows that are tested."""
-        return [each for each in self.members if each is not maps.LEARNED_MAP and not each.needs_pool]
-
 
 def lineup_for(recipe: Recipe) -> Lineup:
     most, backend = recipe.max_points, recipe.settings()

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.arrival import with_arrivals
+from kdeclf.columns.arrival import arrival_times, with_arrivals
 from kdeclf.columns.column import Column, Role
 from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.kinds import Kinds
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.timestamps import period_of
 from kdeclf.model.plan import Plan
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.scaling import aggregated
@@ -70,9 +69,7 @@ def _with_found_clock(data: Dataset, schema: Schema, auto: bool) -> Dataset:
         schema = with_arrivals(schema.with_columns(stamps), data.batch, data.counts)
     if (clock := schema.clock) is None:
         return data
-    # A row without a time, or with a stray one, counts as one of the first.
-    start, end = period_of(times := clock.values(data.batch), data.counts)
-    times = np.where((times >= start) & (times <= end), times, start)
+    times = arrival_times(clock, data.batch, data.counts)
     structure = replace(data.structure, times=times, clock=clock, found=(*data.structure.found, "time"))
     return replace(data, structure=structure)
 
