@@ -72,7 +72,7 @@ def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], 
     else:
         return None
     name = y.name if isinstance(y, pd.Series) else None
-    texts = pd.Series([json.dumps(list(map(str, row)), ensure_ascii=False) for row in lists], name=name)
+    texts = pd.Series([json.dumps(list(typed_tags(row)), ensure_ascii=False) for row in lists], name=name)
     return texts, [tag.item() if isinstance(tag, np.generic) else tag for tag in tags], matrix
 
 
@@ -80,6 +80,10 @@ def typed_labels(labels: "pd.Series[Any]") -> dict[str, Any]:
     """Each label as the caller gave it, by its text."""
     distinct = labels.dropna().drop_duplicates()
     return dict(zip(as_text(cells_of(distinct, verbatim=True)).map(trimmed, object), distinct, strict=True))
+
+
+def typed_tags(tags: Sequence[object]) -> dict[str, Any]:
+    return {" ".join(str(tag).split()): tag for tag in tags}
 
 
 def named_columns(**roles: Any) -> dict[str, Any]:
@@ -191,10 +195,8 @@ def cost_table(costs: Any, classes: Sequence[object]) -> AbstractContextManager[
     return nullcontext(FrameTable(rows, list(map(str, rows.columns)), "costs"))
 
 
-def as_decision_frame(
-    predictions: Predictions, labels: Mapping[str, object], index: Any, label: str = ""
-) -> pd.DataFrame:
-    """With the labels in the caller's own type, None for a rejected row, and lists for the sets."""
+def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], X: Any, label: str = "") -> pd.DataFrame:
+    """With X's index, the labels in the caller's own type, None for a rejected row, and lists for the sets."""
     batches = list(predictions.batches)
     columns: dict[str, Any] = {}
     for position, (name, kind) in enumerate(predictions.columns):
@@ -202,7 +204,9 @@ def as_decision_frame(
         if isinstance(column, TextColumn):
             texts = [column.texts[code] for code in column.codes.tolist()]
             if kind == "list":
-                columns[name] = pd.Series([[labels[each] for each in json.loads(text or "[]")] for text in texts])
+                columns[name] = pd.Series(
+                    [[labels.get(each, each) for each in json.loads(text or "[]")] for text in texts]
+                )
             elif name == label or re.fullmatch(r"prediction|top_\d+|neighbour_\d+_label", name):
                 columns[name] = pd.Series(
                     [labels.get(text, text or None) for text in texts], dtype=object if "" in texts else None
@@ -212,7 +216,7 @@ def as_decision_frame(
         else:
             columns[name] = column
     frame = pd.DataFrame(columns)
-    return frame if index is None else frame.set_axis(index)
+    return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
 
 def selected(selection: Selection, names: list[str]) -> tuple[str, ...]:

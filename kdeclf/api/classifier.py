@@ -85,12 +85,10 @@ class KDEClassifier(Fitting):
         self._check_fitted()
         wanted = asked(pd.Index(self.classes_).tolist(), log_density=log_density, **deciding)
         labels = dict(zip(self._model.labels, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
-        index = X.index if isinstance(X, pd.DataFrame) else None
         with self._opened(X) as table:
             decider = wanted.decider(self._model_for(table))
-            frame = as_decision_frame(
-                found := predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0), labels, index
-            )
+            found = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
+            frame = as_decision_frame(found, labels, X)
         threshold = decider.for_rows(found.kinds[True] > found.kinds[False]).threshold
         frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame

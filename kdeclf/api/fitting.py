@@ -24,6 +24,7 @@ from kdeclf.api.arguments import (
     target_of,
     training_table,
     typed_labels,
+    typed_tags,
 )
 from kdeclf.api.conventions import ScikitLearnClassifier
 from kdeclf.columns.choices import COLUMN_LISTS, ColumnChoices
@@ -176,8 +177,9 @@ class Fitting(ScikitLearnClassifier):
         labels = as_column(self._truths(y), "y", table.rows)
         weight = add_column(table, sample_weight, "sample_weight") or self._model.schema.weight
         roles |= {"label": add_column(table, labels, "y"), "weight": weight}
+        typed = typed_tags(tagged[1]) if (tagged := tag_cells(y, self.classes_.tolist())) else typed_labels(labels)
         with self._threads():
-            return self._updated(update_model(self._model, read_cases(table, self._model, roles)), typed_labels(labels))
+            return self._updated(update_model(self._model, read_cases(table, self._model, roles)), typed)
 
     def forget(self, ids: Any) -> Self:
         """`kdeclf update --forget`, for one id or several. `update_` says what changed."""
@@ -197,10 +199,11 @@ class Fitting(ScikitLearnClassifier):
         return shared
 
     def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
-        if result[0].tags:
-            self.update_ = result[1]
-            return self._with_labels(result[0], {}, None)
         (model, changes), known = result, self.classes_[np.argsort(self._order)]
+        if tags := model.tags:
+            typed = [*(tags.typed or ()), *(labels[tag] for tag in changes["new_classes"] if tag in labels)]
+            self.update_ = changes
+            return self._with_labels(replace(model, tags=replace(tags, typed=typed or None)), {}, None)
         # A file's new class is a number if the old ones are.
         numeric = known.dtype.kind in "iuf" and all(re.fullmatch(r"-?\d+(\.\d+)?", each) for each in model.classes)
         read = {label: pd.to_numeric(label) if numeric else label for label in model.classes}
@@ -272,7 +275,7 @@ class Fitting(ScikitLearnClassifier):
 
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
         if tags := model.tags:
-            typed = {" ".join(str(tag).split()): tag for tag in tags.typed or ()}
+            typed = typed_tags(tags.typed or ())
             every = dict.fromkeys([*tags.names, *(typed if tags.matrix else ())])
             labels, dtype = [typed.get(name, name) for name in every], None
         elif self._declared:

@@ -21,6 +21,7 @@ from kdeclf.api.arguments import (
     tag_cells,
     training_table,
     typed_labels,
+    typed_tags,
 )
 from kdeclf.api.classifier import KDEClassifier
 from kdeclf.api.reading import read_table, whole_frame
@@ -29,7 +30,7 @@ from kdeclf.errors import OptionError
 from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
 from kdeclf.operations.compare import compare_table
-from kdeclf.operations.cross_validate import CrossValidation, cross_validate_table, cv_figures
+from kdeclf.operations.cross_validate import CrossValidation, answer_labels, cross_validate_table, cv_figures
 from kdeclf.operations.out_of_fold import answers_of_folds
 from kdeclf.operations.suggest import suggest_rows
 from kdeclf.scoring.batches import work_map
@@ -81,9 +82,12 @@ def out_of_fold(
     beside = sample_weight, groups, times
     table, (best, *_) = _validated(estimator, X, y, folds, beside, gap, random_folds, deciding, {})
     answers, wrong = answers_of_folds(table, best, {}, proba=True)
-    given = as_column(y, "y", table.rows) if isinstance(table, FrameTable) else pd.Series(best.data.classes)
-    labels, index = typed_labels(given), X.index if isinstance(X, pd.DataFrame) else None
-    frame = as_decision_frame(answers, labels, index, best.data.choices.label)
+    labels: dict[str, Any] = {label: label for label in answer_labels(best.data)}
+    if tagged := tag_cells(y):
+        labels, answers.columns[0] = typed_tags(tagged[1]), (best.data.choices.label, "list")
+    elif isinstance(table, FrameTable):
+        labels |= typed_labels(as_column(y, "y", table.rows))
+    frame = as_decision_frame(answers, labels, X, best.data.choices.label)
     frame.attrs |= best.figures | {"wrong_labels": wrong}
     return frame
 
@@ -138,7 +142,7 @@ def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sampl
     with new._opened(X, old._model.schema.reading(new._model.schema.reading())) as table, new._threads():
         if isinstance(table, FrameTable) and old._table(X).names != table.names:
             raise OptionError("the models name X's columns differently. Fit both on DataFrames, and pass one.")
-        label = None if y is None else add_column(table, y, "y")
+        label = None if y is None else add_column(table, new._truths(y), "y")
         return compare_table(table, old._model, new._model, label, add_column(table, sample_weight, "sample_weight"))
 
 

@@ -92,7 +92,9 @@ def cv(
             results = cross_validate_table(rows, choices, recipes, asked, folds, copied, each, random_folds)
         best = results[0]
         if written and stream and copied is not None:
-            answers, best.figures["wrong_labels"] = answers_of_folds(rows, best, copied, written_as.proba)
+            answers, best.figures["wrong_labels"] = answers_of_folds(
+                rows, best, copied, written_as.proba, written.takes_lists
+            )
             with written.writing(stream, answers.columns, written_as.escape_formulas) as writer:
                 writer.write(next(answers.batches))
         figures = cv_figures(results)

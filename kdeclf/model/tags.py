@@ -7,6 +7,9 @@ from kdeclf.model.blend import Blend
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints
 
+ALWAYS = "always"
+"""The one member of a tag that every training row had."""
+
 
 def with_labels(sample: Sample, labels: Ints) -> Sample:
     return replace(sample, labels=labels.astype(int)).rows(labels.argsort(kind="stable"))
@@ -30,3 +33,13 @@ class Tags:
     typed: list[object] | None = None
     matrix: bool = False
     """The tags as the Python interface was given them, and whether as the columns of a matrix."""
+
+    @property
+    def shown_sets(self) -> list[str]:
+        """Without the lone separator that stands for no tag."""
+        return [text.strip(self.separator) for text in self.sets]
+
+    @property
+    def learned(self) -> int:
+        """How many tags depend on the row. They come before those that are always answered."""
+        return sum(head.blend.members[0].name != ALWAYS for head in self.heads)

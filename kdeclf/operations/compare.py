@@ -1,24 +1,23 @@
 """Two models on the same rows: the answers that change and, given labels, the paired differences."""
 
-from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
+from kdeclf.columns.labels import ClassFinder, warn_unlabelled
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.model.decisions import Policy
 from kdeclf.model.model import Model
 from kdeclf.model.tag_decisions import decider_for
-from kdeclf.numerics.arrays import Floats
-from kdeclf.operations.tags import TagTally
+from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.scoring.batches import positional_header, scoring_batches, scoring_request
 from kdeclf.scoring.diagnostics import Diagnostics
-from kdeclf.scoring.truths import KnownColumns, Truths
+from kdeclf.scoring.truths import KnownColumns, truths_for
 from kdeclf.statistics.differences import Differences
 from kdeclf.statistics.metrics import Figures
+from kdeclf.statistics.tag_scores import TagDifferences
 from kdeclf.tables.batch import BadRows, RowTally
 from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Request, Table
@@ -29,6 +28,8 @@ MOST_CHANGES = 15
 def compare_table(table: Table, old: Model, new: Model, label: str | None, weight: str | None) -> Figures:
     """One pass. The old model's keys end in a space, since the two may read one column in different ways."""
     known = KnownColumns(label, weight, new, old)
+    if bool(old.tags) != bool(new.tags):
+        raise DataError("one model gives several tags a row and the other one label, so they cannot be compared.")
     if not table.options.header and old.schema.header != new.schema.header:
         raise DataError(f"the models were fitted on different columns, so {table.name} needs a header to name its own.")
 
@@ -42,39 +43,32 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
         both = replace(min(before, after, key=lambda each: each.batch_rows), inferred=inferred, verbatim=verbatim)
         return known.added_to(both, part, next(iter(labels.values()), None))
 
-    deciders, diagnostics = (
-        [decider_for(old, Policy()), decider_for(new, Policy())],
-        [Diagnostics(old), Diagnostics(new)],
-    )
-    paired, moves = Differences(old.classes, new.classes), np.zeros((len(old.classes), len(new.classes)))
-    tally = TagTally(known, old, new) if old.tags or new.tags else None
-    truths = [Truths(card, table.name) for card in paired.cards]
-    bad_rows, blanks, rows = BadRows(table.options.skip_bad_rows), RowTally(), 0
+    deciders, diagnostics = [decider_for(each, Policy()) for each in (old, new)], [Diagnostics(old), Diagnostics(new)]
+    labels = old.labels, new.labels
+    paired = TagDifferences(*labels, new.tags.separator) if new.tags else Differences(*labels)
+    changes, truths = _Changes(*labels), [truths_for(card, table.name) for card in paired.cards]
+    bad_rows, blanks, key = BadRows(table.options.skip_bad_rows), RowTally(), known.label_key
     for batch in scoring_batches(table, new, request_for):
-        empty = unlabelled(batch, known.label_key) if known.label_key in batch.cells else np.ones(len(batch), bool)
+        empty = truths[1].unlabelled(batch, key) if key in batch.cells else np.ones(len(batch), bool)
         counts, queries = known.counts(batch), new.queries(batch)
         # The copy shares the mask of bad rows, so a row that either model cannot read is bad for both.
         as_old = copy(batch)
-        as_old.cells = {key[:-1]: cells for key, cells in batch.cells.items() if key.endswith(" ")}
+        as_old.cells = {name[:-1]: cells for name, cells in batch.cells.items() if name.endswith(" ")}
         both = old.queries(as_old), queries
         bad_rows.settle(as_old)
         good, decided = ~batch.bad, []
         for decider, watcher, view, queries in zip(deciders, diagnostics, (as_old, batch), both, strict=True):
             decided.append(decider.decide(queries.take(good)))
             watcher.see(view, queries.matrix[good], decided[-1])
-        rows += int(np.count_nonzero(counts[good]))
-        if tally:
-            tally.add(batch.take(good), *decided)
-            continue
-        np.add.at(moves, (decided[0].answers, decided[1].answers), counts[good])
+        changes.add(decided[0].answers, decided[1].answers, counts[good])
         blanks.add(batch, good & empty)
         if (used := good & ~empty & (counts > 0)).any():
-            truth = [batch.text(known.label_key)[used].map(each.find, int) for each in truths]
+            truth = [each.read(batch.take(used), key) for each in truths]
             kept = [each.take(used[good]) for each in decided]
             paired.add(truth, kept, counts[used], known.structure(batch.take(used)))
     bad_rows.require_good_rows()
     bad_rows.warn()
-    if not rows:
+    if not changes.rows:
         raise DataError(f"{table.name} has no data row to compare the models on. Check the export that made it.")
     if paired.cards[0].rows:
         warn_unlabelled(blanks, f"the metrics of {table.name}")
@@ -83,18 +77,34 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
         with notices.listening(notices.About(f"the {name} model")):
             watcher.warn()
             finder.warn()
-    if tally:
-        return tally.comparison(table.name)
-    return _changes(moves, rows, old.classes, new.classes) | (paired.figures() if paired.cards[0].rows else {})
+    return changes.figures() | (paired.figures() if paired.cards[0].rows else {})
 
 
-def _changes(moves: Floats, rows: int, old: Sequence[str], new: Sequence[str]) -> Figures:
-    """`moves` weighs the rows of each old answer by each new one. Two spellings of a class are no change."""
-    changes = moves * [[same != j for j in range(len(new))] for same in map(ClassFinder(new).find, old)]
-    commonest = np.argsort(-changes, axis=None, kind="stable")[: min(MOST_CHANGES, np.count_nonzero(changes))]
-    number, pairs = float if (moves % 1).any() else int, zip(*np.unravel_index(commonest, moves.shape), strict=True)
-    return {
-        "rows": int(moves.sum()) if number is int else rows,
-        "changed_share": float(changes.sum() / moves.sum()),
-        "changes": [{"old": old[i], "new": new[j], "rows": number(moves[i, j])} for i, j in pairs],
-    }
+class _Changes:
+    """The rows whose answer differs. Two spellings of a class or a tag are no change."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        self._old, self._new, self.rows = old, new, 0
+        self._same = np.array([[same == j for j in range(len(new))] for same in map(ClassFinder(new).find, old)])
+        self._moves, self._weight, self._changed, self._whole = np.zeros(self._same.shape), 0.0, 0.0, True
+
+    def add(self, old: Ints, new: Ints, counts: Floats) -> None:
+        if old.ndim > 1:
+            changed = 2 * (old @ self._same * new).sum(axis=1) != old.sum(axis=1) + new.sum(axis=1)
+        else:
+            changed = ~self._same[old, new]
+            np.add.at(self._moves, (old, new), counts * changed)
+        self.rows += int(np.count_nonzero(counts))
+        self._weight += float(counts.sum())
+        self._changed += float(counts[changed].sum())
+        self._whole &= not (counts % 1).any()
+
+    def figures(self) -> Figures:
+        moves, number = self._moves, int if self._whole else float
+        commonest = np.argsort(-moves, axis=None, kind="stable")[: min(MOST_CHANGES, np.count_nonzero(moves))]
+        pairs = zip(*np.unravel_index(commonest, moves.shape), strict=True)
+        return {
+            "rows": int(self._weight) if self._whole else self.rows,
+            "changed_share": self._changed / self._weight,
+            "changes": [{"old": self._old[i], "new": self._new[j], "rows": number(moves[i, j])} for i, j in pairs],
+        }

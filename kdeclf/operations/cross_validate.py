@@ -11,17 +11,19 @@ import numpy as np
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import Dataset, read_dataset
 from kdeclf.columns.structure import Structure
+from kdeclf.columns.tags import incidence_of
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.blend import Scheme
-from kdeclf.model.decisions import Decider, Decisions, Policy
+from kdeclf.model.decisions import Decisions, Policy
+from kdeclf.model.tag_decisions import decider_for, refuse_for_tags
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.tags import cross_validate_tags
 from kdeclf.scoring.decision_options import DecisionOptions, note_always_in_sets
-from kdeclf.statistics.metrics import Figures, Scorecard, record, warn_of_unanswered
+from kdeclf.statistics.metrics import Figures, Scorecard, standing, warn_of_unanswered
+from kdeclf.statistics.tag_scores import Card, TagCard, widened
 from kdeclf.tables.table import Table
 from kdeclf.training.choose import encoded, fit_model
 from kdeclf.training.members.lineup import lineup_for
@@ -29,12 +31,13 @@ from kdeclf.training.plan.cv_folds import cv_folds
 from kdeclf.training.plan.deciding import plan_of
 from kdeclf.training.plan.forward import Fold
 from kdeclf.training.recipe import Recipe
+from kdeclf.training.tags import planned_tags
 
 
 @dataclass(frozen=True)
 class CrossValidation:
     backend: str
-    card: Scorecard | None
+    card: Card
     figures: Figures
     seconds: float
     data: Dataset
@@ -46,7 +49,7 @@ class CrossValidation:
 @dataclass(frozen=True)
 class FoldAnswers:
     decisions: Decisions
-    """For the tested rows, over all the table's classes."""
+    """For the tested rows, over all the table's classes or tags."""
     majority: int
     threshold: float | None
 
@@ -66,23 +69,32 @@ def cross_validate_table(
         raise OptionError(f"{option('folds', folds)} is out of range. Give a whole number from 2 up.")
     if at_random and choices.gap is not None:
         raise OptionError(f"{option('gap')} is for folds in time, so it does not go with {option('random_folds')}.")
-    data = read_dataset(table, choices, not lineup_for(recipes[0]).textbook, copied)
-    if data.choices.label_sep:
-        figures = cross_validate_tags(data, recipes, asked, folds, at_random)
-        return [CrossValidation(recipes[0].key, None, figures, 0.0, data, asked.policy, [])]
-    if data.structure.chosen is not None and data.structure.chosen.any():
-        notices.warn("the rows that suggest chose are no fair sample, so go by the figure of fit or suggest.")
+    data = read_dataset(table, choices, auto := not lineup_for(recipes[0]).textbook, copied)
+    if tags := bool(data.choices.label_sep):
+        refuse_for_tags(priors=asked.priors, costs=asked.costs, top=asked.policy.top)
     policy = asked.resolved(data.classes, data.priors)
-    policy.target.resolved(data.classes)
+    _positive(data, policy)
     data = data.embedded(recipes[0].encoder)
     # The kinds of column decide which rows are copies, so the first recipe's plan serves them all.
-    data = encoded(data, recipes[0], warn=True).data
-    scheme, dealt = cv_folds(data, folds, recipes[0].seed, at_random)
+    planned = planned_tags(data, auto)[0] if tags else encoded(data, recipes[0], warn=True).data
+    scheme, dealt = cv_folds(planned, folds, recipes[0].seed, at_random)
+    data = replace(planned, classes=data.classes, labels=data.labels)
     results = [_validate(data, scheme, dealt, recipe, policy, each) for recipe in recipes]
-    confusion = np.array(min(results, key=lambda result: -result.figures["accuracy"]).figures["confusion"], float)
-    wanted = 1 if policy.priors is None else policy.priors > 0
-    warn_of_unanswered(data.classes, confusion.sum(axis=1) * wanted, confusion.sum(axis=0))
-    return sorted(results, key=lambda result: (-result.figures["accuracy"], result.figures["log_loss"]))
+    results.sort(key=lambda result: standing(result.figures), reverse=True)
+    if isinstance(card := results[0].card, Scorecard):
+        wanted = 1 if policy.priors is None else policy.priors > 0
+        warn_of_unanswered(data.classes, card.confusion.sum(axis=1) * wanted, card.confusion.sum(axis=0))
+    return results
+
+
+def answer_labels(data: Dataset) -> list[str]:
+    """What an answer names: the table's tags, or else its classes."""
+    return incidence_of(data.classes, data.choices.label_sep)[0] if data.choices.label_sep else data.classes
+
+
+def _positive(data: Dataset, policy: Policy) -> int | None:
+    """Of tags, a goal needs none, since it may be for them all."""
+    return (Target(policy.target.positive) if data.choices.label_sep else policy.target).resolved(answer_labels(data))
 
 
 def cv_figures(results: list[CrossValidation]) -> Figures:
@@ -102,8 +114,9 @@ def score_fold(data: Dataset, recipe: Recipe, policy: Policy, numbered: tuple[in
         )
     with notices.listening(notices.Listener()):
         model = fit_model(train, recipe, warn=False)
-    present = np.array([data.classes.index(label) for label in model.classes])
-    decider = Decider(model, _narrowed(policy, present, policy.target.resolved(data.classes)))
+    labels = answer_labels(data)
+    present = np.array([labels.index(label) for label in model.labels])
+    decider = decider_for(model, _narrowed(policy, present, _positive(data, policy)))
     if policy.novelty and not number:
         model.novelty.warn_if_too_few_rows()
     if policy.by_class and not number:
@@ -111,14 +124,17 @@ def score_fold(data: Dataset, recipe: Recipe, policy: Policy, numbered: tuple[in
     rows = fold.tested > 0
     decisions = decider.decide(model.queries(data.batch.take(rows), data.structure.take(rows)))
     threshold = decider.for_rows(bool(decisions.unfamiliar.mean() > 0.5)).threshold
-    return FoldAnswers(_widened(decisions, present, len(data.classes)), int(present[model.majority]), threshold)
+    majority = int(np.bincount(data.labels, fold.trained).argmax())
+    return FoldAnswers(_widened(decisions, present, len(labels)), majority, threshold)
 
 
 def _validate(
     data: Dataset, scheme: Scheme, folds: list[Fold], recipe: Recipe, policy: Policy, each: Map
 ) -> CrossValidation:
-    new_card = partial(Scorecard, data.classes, data.choices.label_order)
-    start, whole, parts, answers = time.perf_counter(), new_card(), [], []
+    whole: Card = Scorecard(data.classes, data.choices.label_order)
+    if data.choices.label_sep:
+        whole = TagCard(answer_labels(data), data.choices.label_sep, data.classes)
+    start, parts, answers = time.perf_counter(), [], []
     tested = np.sum([fold.tested for fold in folds], axis=0)
     # Nobody asked to leave the first rows unanswered, so the later ones answer them, outside the figures.
     rest = [Fold(tested, data.counts - tested)] * (
@@ -127,11 +143,12 @@ def _validate(
     results = each(partial(score_fold, data, recipe, policy), enumerate([*folds, *rest]))
     for number, fold in enumerate(folds):
         notices.progress(f"cross-validating {recipe.key}", number, len(folds))
-        found, rows, part = next(results), fold.tested > 0, new_card()
+        found, rows, part = next(results), fold.tested > 0, whole.blank()
         for card, among in ((whole, data.structure.take(rows)), (part, Structure())):
-            card.positive = policy.target.resolved(data.classes)
-            card.thresholds += [] if found.threshold is None else [found.threshold]
-            record(card, policy, found.decisions, data.labels[rows], fold.tested[rows], found.majority, among)
+            card.record(policy, found.decisions, data.labels[rows], fold.tested[rows], found.majority, among)
+            if isinstance(card, Scorecard):
+                card.positive = _positive(data, policy)
+                card.thresholds += [] if found.threshold is None else [found.threshold]
         answers += [(rows, found.decisions)] * bool(data.copied)
         own = part.figures(intervals=False)
         parts.append(fold.period | {key: value for key, value in own.items() if not isinstance(value, list)})
@@ -149,23 +166,18 @@ def _narrowed(policy: Policy, present: Ints, positive: int | None) -> Policy:
     """The policy for a fold that may lack a class."""
     priors = None if policy.priors is None or not policy.priors[present].any() else policy.priors[present]
     costs = None if policy.costs is None else policy.costs[np.ix_(present, present)]
-    target = policy.target if positive in present.tolist() else Target()
+    target = policy.target if positive in (None, *present.tolist()) else Target()
     return replace(policy, priors=None if priors is None else priors / priors.sum(), costs=costs, target=target)
 
 
-def _widened(decisions: Decisions, present: Ints, classes: int) -> Decisions:
-    def spread(block: np.ndarray, filler: float) -> np.ndarray:
-        every = np.full((len(block), classes), filler, block.dtype)
-        every[:, present] = block
-        return every
-
-    sets = None if decisions.sets is None else spread(decisions.sets, False)
+def _widened(decisions: Decisions, present: Ints, width: int) -> Decisions:
+    answers = decisions.answers
     return replace(
         decisions,
         by_cells=None,
-        log_posterior=spread(decisions.log_posterior, -np.inf),
-        answers=present[decisions.answers],
-        sets=sets,
+        log_posterior=widened(decisions.log_posterior, present, width, -np.inf),
+        answers=widened(answers, present, width) if answers.ndim > 1 else present[answers],
+        sets=None if decisions.sets is None else widened(decisions.sets, present, width),
     )
 
 

@@ -85,8 +85,8 @@ def _described(model: Model) -> dict[str, Any]:
 
 
 def inspect_model(model: Model) -> dict[str, Any]:
-    commonest = sorted(model.by_tag.values(), key=lambda own: -own.sample.totals[1])[:10] if model.tags else [model]
-    each = list(map(feature_importance, commonest))
+    models = list(model.by_tag.values())[: model.tags.learned] if model.tags else [model]
+    each = list(map(feature_importance, sorted(models, key=lambda own: -own.sample.totals[1])[:10]))
     means = {name: float(np.mean([own[name] for own in each])) for name in each[0]}
     return describe_model(model) | {"importance": dict(sorted(means.items(), key=lambda item: -item[1]))}
 

@@ -10,11 +10,11 @@ from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider
 from kdeclf.model.tag_decisions import refuse_for_tags
 from kdeclf.numerics.threads import Map
-from kdeclf.operations.tags import TagTally
 from kdeclf.scoring.batches import positional_header, score_batches, scoring_batches, scoring_request
-from kdeclf.scoring.truths import KnownColumns, Truths
-from kdeclf.statistics.metrics import Figures, Scorecard, record, warn_of_unanswered
+from kdeclf.scoring.truths import KnownColumns, truths_for
+from kdeclf.statistics.metrics import Figures, Scorecard, warn_of_unanswered
 from kdeclf.statistics.segment_scores import SEGMENT_KEY, SegmentScores
+from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.table import Request, Table
 
@@ -26,8 +26,8 @@ def evaluate_table(
     weight: str | None,
     mapper: Map = map,
     by: str | None = None,
-) -> tuple[Figures, Scorecard | None]:
-    """The figures and, unless the model has tags, the card that plots are drawn from."""
+) -> tuple[Figures, Card]:
+    """The figures and the card that plots are drawn from."""
     model, known = decider.model, KnownColumns(label, weight, decider.model)
 
     def request_for(part: Table) -> Request:
@@ -43,40 +43,37 @@ def evaluate_table(
         known.counts(batch)
         return batch
 
+    card: Card = Scorecard(model.classes, model.schema.label_order)
     if model.tags:
-        refuse_for_tags(by=by, top=decider.policy.top)
-        tally, every = TagTally(known, model), map(checked, scoring_batches(table, model, request_for))
-        for scored in score_batches(every, decider, table.options.skip_bad_rows, mapper, need_rows=True):
-            tally.add(scored.batch.take(~scored.batch.bad), scored.decisions)
-        return tally.figures(table.name), None
-    card, blanks = Scorecard(model.classes, model.schema.label_order), RowTally()
-    card.positive, unfamiliar, truths = decider.positive, 0, Truths(card, table.name)
+        refuse_for_tags(top=decider.policy.top)
+        card = TagCard(model.labels, model.tags.separator)
+    blanks, unfamiliar, truths = RowTally(), 0, truths_for(card, table.name)
     batches = map(checked, scoring_batches(table, model, request_for))
     with ExitStack() as files:
         segments = SegmentScores(by, decider, files.enter_context(TemporaryFile())) if by else None
         for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, need_rows=True):
             batch = scored.batch.take(~scored.batch.bad)
-            empty, counts = unlabelled(batch, known.label_key), known.counts(batch)
+            empty, counts = truths.unlabelled(batch, known.label_key), known.counts(batch)
             blanks.add(batch, empty)
             rows = ~empty & (counts > 0)
-            truth = batch.text(known.label_key)[rows].map(truths.find, int)
-            decisions, among = scored.decisions.take(rows), known.structure(batch.take(rows))
+            batch, counts, decisions = batch.take(rows), counts[rows], scored.decisions.take(rows)
+            truth, among = truths.read(batch, known.label_key), known.structure(batch)
             unfamiliar += int(decisions.unfamiliar.sum())
-            record(card, decider.policy, decisions, truth, counts[rows], model.majority, among)
+            card.record(decider.policy, decisions, truth, counts, model.majority, among)
             if segments:
-                segments.add(batch.take(rows), decisions, truth, counts[rows], among)
-        card.by = segments.figures(card.classes) if segments else {}
+                segments.add(batch, decisions, truth, counts, among)
+        by_segment = {"by": segments.figures(card)} if segments else {}
     warn_unlabelled(blanks, table.name)
     if not card.rows:
         raise DataError(f"{table.name} has no labelled data row to evaluate. Check it and {option('label')}.")
-    threshold = decider.for_rows(unfamiliar > card.rows / 2).threshold
-    card.thresholds = [] if threshold is None else [threshold]
     truths.warn()
     known.warn()
-    warn_of_unanswered(
-        model.classes, card.confusion[: card.known].sum(axis=1) * (decider.priors > 0), card.confusion.sum(axis=0)
-    )
-    return card.figures(), card
+    if isinstance(card, Scorecard):
+        threshold = decider.for_rows(unfamiliar > card.rows / 2).threshold
+        card.positive, card.thresholds = decider.positive, [] if threshold is None else [threshold]
+        wanted = card.confusion[: card.known].sum(axis=1) * (decider.priors > 0)
+        warn_of_unanswered(model.classes, wanted, card.confusion.sum(axis=0))
+    return card.figures() | by_segment, card
 
 
 def _locate(table: Table, header: list[str], name: str, purpose: str) -> int:

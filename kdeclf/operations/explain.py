@@ -27,7 +27,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
     (scored,) = score_batches([batch], decider)
     if not isinstance(decider, TagDecider):
         return _explained(model, decider, scored, position)
-    chances, head = scored.decisions.posterior[0], decider.heads[int(scored.decisions.posterior.argmax())]
+    chances, head = scored.decisions.posterior[0], decider.heads[decider.likeliest(scored.decisions)[0]]
     own = replace(head.decide(scored.queries), typicality=scored.decisions.typicality)
     return _explained(head.model, head, replace(scored, decisions=own), position) | {
         "tags": [tag for tag, answer in zip(model.by_tag, scored.decisions.answers[0], strict=True) if answer],
@@ -116,7 +116,7 @@ def _nearest(model: Model, queries: Queries) -> list[dict[str, Any]]:
             values |= {each.name: each.show_cell(own, 0, point[at]) for each, at in schema.placed}
         return {
             "id": cases and cases.names(np.array([row])).at(0),
-            "label": (model.case_classes if cases else model.classes)[rows.labels[row]],
+            "label": (model.tags.shown_sets if model.tags else model.classes)[rows.labels[row]],
             "distance": distance,
             "similarity": similarity,
             "count": float((cases.weights if cases else model.sample.counts)[row]),

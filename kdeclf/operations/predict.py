@@ -60,8 +60,7 @@ def predict_table(
         decider.model.require_cases("name neighbours", every=True)
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
     added = {
-        **answer_names(classes, policy, proba),
-        **({"prediction": "list"} if tags and lists else {}),
+        **answer_names(classes, policy, proba, bool(tags and lists)),
         **{f"reason_{place + 1}": "text" for place in range(reasons)},
         **{f"neighbour_{place + 1}{end}": kind for place in range(neighbours) for end, kind in NEIGHBOUR.items()},
         **({"status": "text"} if status else {}),
@@ -121,10 +120,10 @@ def kept_positions(table: Table, keep: Sequence[str] | None, added: Collection[s
     return kept
 
 
-def answer_names(classes: list[str], policy: Policy, proba: bool) -> dict[str, str]:
+def answer_names(classes: list[str], policy: Policy, proba: bool, lists: bool) -> dict[str, str]:
     places = range(1, 1 + min(policy.top or 0, len(classes)))
     return {
-        "prediction": "text",
+        "prediction": "list" if lists else "text",
         **{f"p_{label}": "number" for label in classes if proba},
         **{f"logdens_{label}": "number" for label in classes if policy.log_density},
         **({"typicality": "number"} if policy.novelty else {}),
@@ -166,7 +165,7 @@ def status_column(decisions: Decisions, good: Mask) -> Cells:
 def _neighbour_columns(scored: Scored, model: Model, nearest: Nearest, count: int) -> Iterator[Cells]:
     (found, _, similarities), good = nearest.find(scored.queries, count), ~scored.batch.bad
     cases = model.require_cases("name neighbours", every=True)
-    labels = [text.strip(model.tags.separator) for text in model.tags.sets] if model.tags else model.classes
+    labels = model.tags.shown_sets if model.tags else model.classes
     for rows, similarity in zip(spread(found, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
         names = cases.names(rows[rows >= 0])
         yield TextColumn(spread(names.codes, rows >= 0, -1), [*names.texts, ""])

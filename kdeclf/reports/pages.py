@@ -33,7 +33,8 @@ from kdeclf.reports.scores import (
     ranking_rows,
 )
 from kdeclf.reports.summary import Description, held_out_text, holding_text, settings_text
-from kdeclf.statistics.metrics import Figures, Scorecard
+from kdeclf.statistics.metrics import Figures
+from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.names import match_names
 
 LEADING_FEATURES = 6
@@ -58,7 +59,7 @@ def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> 
 
 
 def score_page(
-    title: str, figures: Figures, card: Scorecard | None, ranking: Figures | None = None, model: Model | None = None
+    title: str, figures: Figures, card: Card, ranking: Figures | None = None, model: Model | None = None
 ) -> str:
     lead = [*opening(figures), *([figures["validation"]["summary"]] if "validation" in figures else [])]
     rises = {name: rise for name, rise in inspect_model(model)["importance"].items() if rise > 0} if model else {}
@@ -68,14 +69,15 @@ def score_page(
     sections: list[list[Listing | Plot]] = [[leading]] if rises else []
     sections += [[Listing("Backends", ranking_rows(ranking))]] if ranking else []
     overall = Listing("Overall", overall_rows(figures), caption=f"{headline(figures)}. {pooling_remark(figures)}")
-    if card is None:
-        return _page(title, lead, [*sections, [overall], [Listing("Per tag", class_rows(figures))]])
+    further: list[Listing | Plot] = [Listing(name, rows) for name, rows in further_tables(figures).items()]
+    if isinstance(card, TagCard):
+        return _page(title, lead, [*sections, [overall], [Listing("Per tag", class_rows(figures))], further])
     many = card.known > LARGEST_GRID
     sections += [
         [overall, Listing("Largest confusions", confused_rows(figures), 2) if many else confusion_plot(figures)],
         [Listing("Worst classes, by F1", class_rows(figures, worst=True))] if many else [],
         [Listing("Per class", class_rows(figures), colours=class_colours(card.known))],
-        [Listing(name, rows) for name, rows in further_tables(figures).items()],
+        further,
         [*probability_plots(card, figures)],
     ]
     return _page(title, lead, sections)

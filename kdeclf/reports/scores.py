@@ -8,6 +8,7 @@ from rich.text import Text
 from kdeclf.messages.wording import counted
 from kdeclf.reports.screen import UNLIMITED, Screen, cell_value, count, figure, shortened, table
 from kdeclf.statistics.metrics import Figures
+from kdeclf.statistics.tag_scores import TAG_HEADLINE
 
 TITLES = {
     "accuracy": "accuracy",
@@ -94,18 +95,26 @@ def threshold_rows(figures: Figures) -> Rows:
     return rows
 
 
+def _columns(figures: Figures) -> dict[str, str]:
+    """The figures by which folds, segments and backends are compared, and their titles. The first one ranks them."""
+    if "micro_f1" in figures:
+        return {key: TITLES[key] for key in TAG_HEADLINE}
+    return {"accuracy": "accuracy", "balanced_accuracy": "balanced", "log_loss": "log loss", "roc_auc": "AUC"}
+
+
 def fold_rows(figures: Figures) -> Rows:
-    rows = [["tested from", "trained", "tested", "accuracy", "balanced", "log loss", "AUC"]]
+    rows = [["tested from", "trained", "tested", *(columns := _columns(figures)).values()]]
     for each in figures["by_fold"]:
-        scores = (figure(each[key]) for key in ("accuracy", "balanced_accuracy", "log_loss", "roc_auc"))
+        scores = (figure(each[key]) for key in columns)
         rows.append([cell_value(each["from"]), count(each["training_rows"]), count(each["rows"]), *scores])
     return rows
 
 
 def segment_rows(figures: Figures, width: int) -> Rows:
-    rows = [["segment", "rows", "accuracy", "95% interval", "log loss", "95% interval"]]
+    first = next(iter(_columns(figures)))
+    rows = [["segment", "rows", TITLES[first], "95% interval", "log loss", "95% interval"]]
     for name, each in figures["by"].items():
-        scores = (cell for key in ("accuracy", "log_loss") for cell in (figure(each[key]), _interval(each, key)))
+        scores = (cell for key in (first, "log_loss") for cell in (figure(each[key]), _interval(each, key)))
         rows.append([shortened(name, max(12, width - 60)), count(each["rows"]), *scores])
     return rows
 
@@ -118,11 +127,13 @@ def further_tables(figures: Figures, width: int = UNLIMITED) -> dict[str, Rows]:
 
 
 def ranking_rows(ranking: dict[str, Figures]) -> Rows:
-    rows = [["backend", "accuracy", "95% interval", "balanced", "log loss", "AUC", "seconds"]]
+    first, *others = columns = _columns(best := next(iter(ranking.values())))
+    rows = [["backend", columns[first], "95% interval", *map(columns.__getitem__, others), "seconds"]]
     for name, each in ranking.items():
-        accuracy, *others = (figure(each[key]) for key in ("accuracy", "balanced_accuracy", "log_loss", "roc_auc"))
-        rows.append([name, accuracy, _interval(each, "accuracy"), *others, figure(each["seconds"], 1)])
-    return [*rows, ["majority baseline", figure(each["baseline_accuracy"]), *[""] * 5]]
+        scores = (figure(each[key]) for key in others)
+        rows.append([name, figure(each[first]), _interval(each, first), *scores, figure(each["seconds"], 1)])
+    baselines = (figure(best[key]) if (key := f"baseline_{name}") in best else "" for name in (first, "", *others, ""))
+    return [*rows, ["majority baseline", *baselines]]
 
 
 def headline(figures: Figures) -> str:
@@ -169,7 +180,6 @@ def score_report(figures: Figures) -> str:
     screen.say(headline(figures), "bold")
     if "validation" in figures:
         screen.say(figures["validation"]["summary"])
-    screen.say()
     worst = "tags" not in figures and not _confusion(screen, figures) and len(figures["classes"]) > LISTED
     header, *rows = class_rows(figures, worst)
     screen.say()
@@ -206,6 +216,7 @@ def ranking_report(ranking: dict[str, Figures]) -> str:
 def _confusion(screen: Screen, figures: Figures) -> bool:
     """Whether the whole grid was shown."""
     classes, confusion = figures["classes"], figures["confusion"]
+    screen.say()
     if len(classes) <= LARGEST_GRID:
         cells = [
             [Text(count(n), "bold" if true == answer else "" if n else "dim") for answer, n in enumerate(row)]

@@ -86,14 +86,12 @@ class TagReasons:
         self._decider, self._count = decider, count
 
     def columns(self, scored: Scored) -> list[TextColumn]:
-        tags, good = scored.decisions.log_posterior.argmax(axis=1), np.flatnonzero(~scored.batch.bad)
+        tags, good = self._decider.likeliest(scored.decisions), np.flatnonzero(~scored.batch.bad)
         tags = tags if self._decider.positive is None else np.full(len(tags), self._decider.positive)
         texts = np.full((self._count, len(scored.batch)), "", object)
         for tag in np.unique(tags).tolist():
             head, queries = self._decider.heads[tag], scored.queries.take(rows := tags == tag)
-            own = Scored(
-                scored.batch.take(np.isin(np.arange(len(scored.batch)), good[rows])), queries, head.decide(queries)
-            )
+            own = Scored(scored.batch.take(~scored.batch.bad).take(rows), queries, head.decide(queries))
             texts[:, good[rows]] = [each.map(str, object) for each in Reasons(head, self._count).columns(own)]
         return [TextColumn.of(place.tolist()) for place in texts]
 

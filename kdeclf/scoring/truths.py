@@ -3,18 +3,22 @@
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from kdeclf.columns.ids import id_key
-from kdeclf.columns.labels import MOST_CLASSES, ClassFinder
+from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled
 from kdeclf.columns.spellings import label_key
 from kdeclf.columns.structure import Structure, scored_structure
+from kdeclf.columns.tags import incidence_of, tag_sets
 from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, joined, listed, option, quoted
 from kdeclf.model.model import Model
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.scoring.batches import positional_header, with_structure
 from kdeclf.statistics.metrics import Scorecard
+from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.table import Request, Table
@@ -74,7 +78,13 @@ class Truths:
         self._unknown: dict[str, int] = {}
         self._first_spellings: dict[str, str] = {}
 
-    def find(self, text: str) -> int:
+    def unlabelled(self, batch: Batch, key: str) -> Mask:
+        return unlabelled(batch, key)
+
+    def read(self, batch: Batch, key: str) -> Ints:
+        return batch.text(key).map(self._find, int)
+
+    def _find(self, text: str) -> int:
         if (found := self._finder.find(text)) is not None:
             return found
         label = self._first_spellings.setdefault(label_key(text), trimmed(text))
@@ -93,3 +103,29 @@ class Truths:
         if matched := self._finder.loosely_matched:
             pairs = joined(f"{quoted(label)} as {quoted(self._card.classes[c])}" for label, c in matched.items())
             notices.warn(f"{self._source} spells labels unlike the training table. Took {pairs}.")
+
+
+class TagTruths:
+    """Numbers each row's set of tags among a card's classes, and adds the tags that the model never saw."""
+
+    def __init__(self, card: TagCard, source: str) -> None:
+        self._card, self._source, self._known, self._numbers = card, source, len(card.tags), dict[str, int]()
+
+    def unlabelled(self, batch: Batch, key: str) -> Mask:
+        """An empty cell means no tag."""
+        return np.zeros_like(unlabelled(batch, key))
+
+    def read(self, batch: Batch, key: str) -> Ints:
+        card, numbers = self._card, self._numbers
+        sets = tag_sets(batch, key, card.separator, card.tags)
+        truth = sets.map(lambda own: numbers.setdefault(own, len(numbers)), int)
+        card.classes, card.tags = list(numbers), incidence_of(sets.texts, card.separator, card.tags)[0]
+        return truth
+
+    def warn(self) -> None:
+        if unknown := listed(self._card.tags[self._known :]):
+            notices.warn(f"{self._source} has tags that the model never saw: {unknown}. They count as misses.")
+
+
+def truths_for(card: Card, source: str) -> Truths | TagTruths:
+    return TagTruths(card, source) if isinstance(card, TagCard) else Truths(card, source)

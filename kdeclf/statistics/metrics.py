@@ -11,7 +11,7 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decisions, Policy
 from kdeclf.model.thresholds import rounded_down
-from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.ranking import Rankings, Sweep, placements
 from kdeclf.statistics.intervals import Intervals, linearised
 from kdeclf.tables.names import number_of
@@ -49,7 +49,13 @@ class Scorecard:
         self.positive: int | None = None
         self.thresholds: list[float] = []
         """The one in use, or one per fold."""
-        self.by: dict[str, Figures] = {}
+
+    def blank(self) -> "Scorecard":
+        """A card with the same classes, and no rows."""
+        card = Scorecard(self.classes[: self.known], self._order)
+        for label in self.classes[self.known :]:
+            card.add_class(label)
+        return card
 
     def add_class(self, label: str) -> int:
         self.classes.append(label)
@@ -60,21 +66,39 @@ class Scorecard:
     def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats, among: Structure) -> None:
         np.add.at(self.confusion, (truth, answers), counts)
         for name, loss in (losses := row_losses(truth, posterior)).items():
-            self.average(name, loss, counts)
+            self._average(name, loss, counts)
         self.intervals.add(truth, answers, posterior, losses, counts, among)
         self.rows += len(truth)
         # The last column ranks right answers above wrong ones by their confidence.
         positive = np.column_stack([np.equal(truth[:, None], np.arange(self.known)), posterior.argmax(axis=1) == truth])
         self._rankings.add(np.column_stack([posterior, posterior.max(axis=1)]), positive, counts)
 
-    def add_sets(self, truth: Ints, sets: Mask, counts: Floats) -> None:
-        covered = (truth < self.known) & sets[np.arange(len(truth)), truth.clip(max=self.known - 1)]
-        self.average("coverage", covered, counts)
-        self.average("mean_set_size", sets.sum(axis=1), counts)
-        so_far = 0 if self._covered is None else self._covered
-        self._covered = so_far + np.bincount(truth[covered], counts[covered], self.known).astype(float)
+    def record(
+        self, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Structure
+    ) -> None:
+        """Add decided rows, with the figures that the policy calls for."""
+        answers, known = decisions.answers, truth < self.known
+        self.add(truth, answers, decisions.posterior, counts, among)
+        self._average("baseline_accuracy", truth == majority, counts)
+        column = np.where(known, truth, 0)
+        if policy.costs is not None:
+            # The cost table has no row for a class that the model never saw, so that is the worst mistake.
+            self._average("mean_cost", np.where(known, policy.costs[column, answers], policy.costs.max()), counts)
+        if policy.min_confidence is not None:
+            self._average("accepted_share", ~decisions.uncertain, counts)
+            self._average("accepted_accuracy", answers == truth, counts * ~decisions.uncertain)
+        if policy.top:
+            self._average("top_accuracy", (decisions.likeliest(policy.top) == truth[:, None]).any(axis=1), counts)
+        if policy.novelty:
+            self._average("novel_share", decisions.novel, counts)
+        if decisions.sets is not None:
+            covered = known & decisions.sets[np.arange(len(truth)), column]
+            self._average("coverage", covered, counts)
+            self._average("mean_set_size", decisions.sets.sum(axis=1), counts)
+            so_far = 0 if self._covered is None else self._covered
+            self._covered = so_far + np.bincount(truth[covered], counts[covered], self.known).astype(float)
 
-    def average(self, name: str, values: np.ndarray, counts: Floats) -> None:
+    def _average(self, name: str, values: np.ndarray, counts: Floats) -> None:
         """Add to the weighted mean that will be reported as `name`."""
         self._sums[name] = self._sums.get(name, 0) + np.array([(counts * values).sum(), counts.sum()])
 
@@ -113,7 +137,6 @@ class Scorecard:
                 }
                 for c, label in enumerate(self.classes)
             },
-            **({"by": self.by} if self.by else {}),
         }
         return figures | ({"intervals": self.intervals.around(figures, confusion, sweeps)} if intervals else {})
 
@@ -168,26 +191,10 @@ class Scorecard:
         return {"positive": self.classes[self.positive], "threshold": in_use, "thresholds": table}
 
 
-def record(
-    card: Scorecard, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Structure
-) -> None:
-    """Add decided rows to the card, with the figures that the policy calls for."""
-    answers, known = decisions.answers, truth < card.known
-    card.add(truth, answers, decisions.posterior, counts, among)
-    card.average("baseline_accuracy", truth == majority, counts)
-    column = np.where(known, truth, 0)
-    if policy.costs is not None:
-        # The cost table has no row for a class that the model never saw, so that is the worst mistake.
-        card.average("mean_cost", np.where(known, policy.costs[column, answers], policy.costs.max()), counts)
-    if policy.min_confidence is not None:
-        card.average("accepted_share", ~decisions.uncertain, counts)
-        card.average("accepted_accuracy", answers == truth, counts * ~decisions.uncertain)
-    if policy.top:
-        card.average("top_accuracy", (decisions.likeliest(policy.top) == truth[:, None]).any(axis=1), counts)
-    if policy.novelty:
-        card.average("novel_share", decisions.novel, counts)
-    if decisions.sets is not None:
-        card.add_sets(truth, decisions.sets, counts)
+def standing(figures: Figures) -> tuple[float, float]:
+    """A key that sorts the worst first. Micro F1 is undefined only where no tag was missed or made up."""
+    score = figures["micro_f1" if "micro_f1" in figures else "accuracy"]
+    return 1.0 if score is None else round(score, 9), -figures["log_loss"]
 
 
 def warn_of_unanswered(classes: Sequence[str], truth: Floats, answered: Floats) -> None:

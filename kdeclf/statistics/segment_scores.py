@@ -9,11 +9,13 @@ from kdeclf.columns.segments import Segmenter
 from kdeclf.columns.structure import Structure
 from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.statistics.metrics import Figures, Scorecard, record
+from kdeclf.statistics.metrics import Figures, standing
+from kdeclf.statistics.tag_scores import Card
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 
 SEGMENT_KEY = " segment "
+OF_THE_WHOLE = ("classes", "tags", "confusion", "per_class")
 
 
 class SegmentScores:
@@ -26,8 +28,8 @@ class SegmentScores:
     def add(self, batch: Batch, decisions: Decisions, truth: Ints, counts: Floats, among: Structure) -> None:
         self._batches.append(self._put(self._segmenter.read(batch, SEGMENT_KEY), decisions, truth, counts, among))
 
-    def figures(self, classes: list[str]) -> dict[str, Figures]:
-        """The least accurate first. `classes` include the labels that the model never saw."""
+    def figures(self, whole: Card) -> dict[str, Figures]:
+        """The least accurate first. The `whole` table's card knows the labels that the model never saw."""
         namer, model, found = self._segmenter.namer(), self._decider.model, {}
         pieces = defaultdict[str, list[int]](list)
         for cells, decisions, truth, counts, among in map(self._get, self._batches):
@@ -37,13 +39,11 @@ class SegmentScores:
                 rows = names.codes == code
                 pieces[name].append(self._put(decisions.take(rows), truth[rows], counts[rows], among.take(rows)))
         for name in sorted(pieces):
-            card = Scorecard(model.classes, model.schema.label_order)
-            for unknown in classes[card.known :]:
-                card.add_class(unknown)
+            card = whole.blank()
             for decisions, truth, counts, among in map(self._get, pieces[name]):
-                record(card, self._decider.policy, decisions, truth, counts, model.majority, among)
-            found[name] = {k: v for k, v in card.figures().items() if k not in ("classes", "confusion", "per_class")}
-        return dict(sorted(found.items(), key=lambda each: (round(each[1]["accuracy"], 9), -each[1]["log_loss"])))
+                card.record(self._decider.policy, decisions, truth, counts, model.majority, among)
+            found[name] = {key: own for key, own in card.figures().items() if key not in OF_THE_WHOLE}
+        return dict(sorted(found.items(), key=lambda each: standing(each[1])))
 
     def _put(self, *parts: object) -> int:
         place = self._spool.seek(0, os.SEEK_END)

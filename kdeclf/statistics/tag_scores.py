@@ -1,16 +1,27 @@
 """The figures of several tags a row, with 95% intervals from a bootstrap over rows, or over their groups."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kdeclf.columns.labels import ClassFinder
+from kdeclf.columns.structure import Structure
+from kdeclf.columns.tags import incidence_of
+from kdeclf.model.decisions import Decisions, Policy
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.ranking import Sweep
+from kdeclf.statistics.metrics import Figures, Scorecard
 
 TAG_HEADLINE = ("micro_f1", "macro_f1", "exact_match", "log_loss")
 DRAWS, MOST_UNITS, LEAST_CHANCE = 400, 2000, 1e-6
+
+
+def widened(block: np.ndarray, places: Sequence[int | None] | Ints, width: int, filler: float = 0) -> np.ndarray:
+    """The block's columns at these places among `width` columns."""
+    every = np.full((len(block), width), filler, block.dtype)
+    every[:, np.asarray(places)] = block
+    return every
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,19 @@ class Tagged:
     counts: Floats
     units: Ints
     """Rows with one number are drawn together."""
+
+    @property
+    def rows(self) -> int:
+        """Whole weights are copies of their rows."""
+        return len(self.counts) if (self.counts % 1).any() else int(self.counts.sum())
+
+    def over(self, names: list[str]) -> "Tagged":
+        """With further tags, which no row has or is answered with."""
+        places = list(map(ClassFinder(names).find, self.names))
+        truths, answers, chances = (
+            widened(own, places, len(names)) for own in (self.truths, self.answers, self.chances)
+        )
+        return replace(self, names=names, truths=truths, answers=answers, chances=chances)
 
     def _sums(self) -> Floats:
         """For each unit: its weight, exact matches and loss, and then each tag's hits and errors."""
@@ -67,10 +91,73 @@ class Tagged:
                 },
             )
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> Figures:
         drawn = self.drawn()
         intervals = {name: self.ends(draws) for name, draws in drawn.items()}
-        figures = {"rows": len(self.counts), "tags": self.names} | {name: float(own[0]) for name, own in drawn.items()}
+        figures = {"rows": self.rows, "tags": self.names} | {name: float(own[0]) for name, own in drawn.items()}
+        for name in () if self.truths.any() or self.answers.any() else ("micro_f1", "macro_f1"):
+            figures[name], intervals[name] = None, dict.fromkeys(("low", "high"))
         sets = np.unique(np.packbits(self.truths, axis=1), axis=0, return_inverse=True)[1].ravel()
         figures["baseline_exact_match"] = float(np.bincount(sets, self.counts).max() / self.counts.sum())
         return figures | {"intervals": intervals, "per_class": dict(self.per_tag())}
+
+
+class TagCard:
+    """Takes a Scorecard's place. A row's true class is its set of tags, and the rows are kept for the bootstrap."""
+
+    def __init__(self, tags: list[str], separator: str, classes: Sequence[str] = ()) -> None:
+        self.tags, self.separator, self.classes, self.rows = tags, separator, list(classes), 0
+        self._parts: list[tuple[np.ndarray, ...]] = []
+        self._novelty = False
+
+    def blank(self) -> "TagCard":
+        return TagCard(self.tags, self.separator, self.classes)
+
+    def record(
+        self, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Structure
+    ) -> None:
+        groups = np.zeros(len(truth), np.uint64) if among.groups is None else among.groups
+        self._parts.append((truth, decisions.answers > 0, decisions.posterior, counts, groups, decisions.novel))
+        self.rows, self._novelty = self.rows + len(truth), policy.novelty
+
+    def tagged(self) -> Tagged:
+        """The tags that the model never saw come last, and are never answered."""
+        truth, answers, chances, counts, groups, _ = map(np.concatenate, zip(*self._parts, strict=True))
+        sets, which = np.unique(truth, return_inverse=True)
+        names, has = incidence_of([self.classes[at] for at in sets], self.separator, self.tags)
+        units = np.where(groups == 0, np.arange(self.rows), self.rows + np.unique(groups, return_inverse=True)[1])
+        answers, chances = (widened(own, range(own.shape[1]), len(names)) for own in (answers, chances))
+        return Tagged(names, has[which], answers, chances, counts, units)
+
+    def figures(self, intervals: bool = True) -> Figures:
+        tagged, novel = self.tagged(), np.concatenate([part[-1] for part in self._parts])
+        share = {"novel_share": float(np.average(novel, weights=tagged.counts))} if self._novelty else {}
+        return {key: own for key, own in tagged.figures().items() if intervals or key != "intervals"} | share
+
+
+Card = Scorecard | TagCard
+
+
+class TagDifferences:
+    """New minus old. Both models meet the same draws, so the intervals are paired."""
+
+    def __init__(self, old: list[str], new: list[str], separator: str) -> None:
+        self.cards = TagCard(old, separator), TagCard(new, separator)
+
+    def add(self, truths: Sequence[Ints], decided: Sequence[Decisions], counts: Floats, among: Structure) -> None:
+        for card, truth, decisions in zip(self.cards, truths, decided, strict=True):
+            card.record(Policy(), decisions, truth, counts, 0, among)
+
+    def figures(self) -> Figures:
+        old, new = (card.tagged() for card in self.cards)
+        names = new.names + [name for name in old.names if ClassFinder(new.names).find(name) is None]
+        old, new = old.over(names), new.over(names)
+        before, after = old.drawn(), new.drawn()
+        gaps = {name: after[name] - before[name] for name in after}
+        return {
+            "labelled_rows": new.rows,
+            "old": {name: float(draws[0]) for name, draws in before.items()},
+            "new": {name: float(draws[0]) for name, draws in after.items()},
+            "difference": {name: {"value": float(gap[0]), **new.ends(gap)} for name, gap in gaps.items()},
+            "per_class": {"old": dict(old.per_tag()), "new": dict(new.per_tag())},
+        }

@@ -15,10 +15,10 @@ from kdeclf.densities.sample import Sample
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, quoted
-from kdeclf.model.blend import Blend, Calibration, Member, Scheme
+from kdeclf.model.blend import Blend, Calibration, Holdout, Member, Scheme
 from kdeclf.model.model import Model, Settings
 from kdeclf.model.tag_decisions import refuse_for_tags
-from kdeclf.model.tags import Head, Tags, with_labels
+from kdeclf.model.tags import ALWAYS, Head, Tags, with_labels
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.scaling import Scaler
@@ -48,15 +48,14 @@ MOST_CELLS, FEWEST_POINTS = 4e7, 2000
 
 
 def planned_tags(data: Dataset, auto: bool) -> tuple[Dataset, Schema, list[str], Mask]:
-    """The rows as the most even tag divides them, which is all that the plan needs; the tags; and rows x tags."""
+    """The rows as the most even tag divides them, which is all that the plan needs; the tags that vary; rows x tags."""
     names, has = incidence_of(data.classes, str(data.choices.label_sep))
     has, where = has[data.labels], f"{data.batch.origin.name}, column {quoted(data.choices.label)}"
     if not 0 < len(names) <= MOST_CLASSES:
         raise DataError(f"{where} has {len(names):,} tags. There must be from 1 to {MOST_CLASSES:,}.")
-    if always := [tag for tag, own in zip(names, has.T, strict=True) if own.all()]:
-        raise DataError(
-            f"{where}: every row has {listed(always)}, so there is nothing to learn of it. Remove that tag."
-        )
+    if has.all():
+        raise DataError(f"{where}: every row has just {listed(names)}, so there is nothing to learn. Add other rows.")
+    names, has = [tag for tag, own in zip(names, has.T, strict=True) if not own.all()], has[:, ~has.all(axis=0)]
     even = int(np.abs(data.counts @ has / data.counts.sum() - 0.5).argmin())
     kinds = [
         replace(each, auto=each.auto.for_tags()) if isinstance(each.auto, Feature) else each for each in data.kinds
@@ -118,8 +117,21 @@ def fit_tags(data: Dataset, recipe: Recipe) -> Model:
         target=Target(),
     )
     model = assemble(settings, base, thin=False)
-    tags = Tags(names, str(data.choices.label_sep), heads, data.classes, recipe.target)
+    every = incidence_of(data.classes, separator := str(data.choices.label_sep), names)[0]
+    if always := every[len(names) :]:
+        notices.note(f"every row has {listed(always)}, which will always be answered.")
+    tags = Tags(every, separator, [*heads, *(_certain(whole) for _ in always)], data.classes, recipe.target)
     return replace(model, tags=tags, cases=model.cases and replace(model.cases, labels=data.labels))
+
+
+def _certain(whole: Sample) -> Head:
+    """The priors alone decide, and the rows without the tag weigh next to nothing."""
+    counts = np.array([1e-20, whole.counts.sum()])
+    sample = Sample(np.zeros((2, whole.width)), np.arange(2), counts, counts, whole.levels)
+    scaler = Scaler.fit("none", sample.points, counts, sample.numeric)
+    member = Member(ALWAYS, scaler, Parzen(1.0), Calibration(np.zeros(2)))
+    held = Holdout(np.array([[-np.inf, 0]]), np.ones(1, int), counts[1:])
+    return Head(Blend((member,), 1e-300, np.zeros(2), held), sample)
 
 
 def _lineup(lineup: Lineup, sample: Sample, tags: int, seen: Ints) -> Lineup:

@@ -98,6 +98,94 @@ def test_cv_under_each_named_backend(run, write, backend):
     assert 0.8 < run("cv", write(tickets(240)[0]), *words, "--json").json["micro_f1"] < 0.99
 
 
+def sample(rows=160):
+    """A table whose three tags each show in one column, and rows x tags."""
+    rng = np.random.default_rng(0)
+    has = rng.random((rows, 3)) < 0.4
+    table = pd.DataFrame(rng.normal(has * 5.0).round(3), columns=[*"abc"])
+    return table.assign(y=["|".join(np.compress(own, TAGS)) for own in has]), has
+
+
+def test_cv_writes_each_rows_tags_and_doubts_a_wrong_one(run, write, tmp_path):
+    table, has = sample()
+    has[7] = ~has[7]
+    table.loc[7, "y"] = "|".join(np.compress(has[7], TAGS))
+    words = ("--label", "y", "--backend", "gaussian-kde", "--folds", 2, "--proba", "--novelty", "--json")
+    figures = run("cv", write(table), *words, "-o", "out.csv").json
+    out = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    assert out.y.tolist() == table.y.tolist() and out.doubt.argmax() == 7
+    np.testing.assert_allclose(out.doubt, np.abs(out[[f"p_{tag}" for tag in TAGS]] - has).max(axis=1), atol=1e-6)
+    said = out.prediction.str.get_dummies("|")[TAGS]
+    assert figures["micro_f1"] == pytest.approx(metrics.f1_score(has, said, average="micro"))
+    assert figures["novel_share"] == (out.status == "novel").mean()
+    frame = kdeclf.out_of_fold(KDEClassifier("gaussian-kde"), table[[*"abc"]], has.astype(int), 2)
+    assert np.mean([own == np.flatnonzero(row).tolist() for own, row in zip(frame.prediction, has, strict=True)]) > 0.85
+    assert frame.y.tolist() == [np.flatnonzero(row).tolist() for row in has]
+
+
+def test_a_segment_has_the_figures_of_its_rows_alone(run, write):
+    table, has = sample()
+    run("fit", write(table), "--label", "y", "--backend", "histogram")
+    table = table.assign(part=np.where(has[:, 0], "u", "v"), n=2)
+    table.loc[len(table)] = [0, 0, 0, "", "bare", 2]
+    words = ("--weight", "n", "--json")
+    segments = run("evaluate", "model.pkl", write(table), "--by", "part", *words).json["by"]
+    assert "micro F1" in run("evaluate", "model.pkl", write(table), "--by", "part").out.split("worst first")[1]
+    alone = run("evaluate", "model.pkl", write(table[table.part == "u"]), *words).json
+    assert segments["u"] == {key: alone[key] for key in segments["u"]} and alone["rows"] == 2 * has[:, 0].sum()
+    assert next(iter(segments)) != "bare"
+    assert (segments["bare"]["micro_f1"], segments["bare"]["exact_match"]) == (
+        None,
+        1,
+    )
+
+
+@pytest.mark.slow
+def test_backends_are_ranked_by_micro_f1(run, write):
+    lines = run("cv", write(sample(60)[0]), "--label", "y", "--backend", "all", "--folds", 2).out.splitlines()
+    scores = [float(line.split()[1]) for line in lines[5:-1]]
+    assert lines[3].split()[:3] == ["backend", "micro", "F1"] and len(scores) == 7 and scores == sorted(scores)[::-1]
+
+
+def test_a_tag_of_every_row_is_always_answered_and_never_explained(run, write):
+    table = sample()[0]
+    words = ("--label", "y", "--label-sep", "|", "--backend", "histogram", "--json")
+    run("fit", write(table), *words, "-o", "plain.pkl")
+    path = write(table.assign(y=table.y + "|all"), "all.csv")
+    assert run("fit", path, *words).json["class_counts"]["all"] == len(table)
+    table.loc[0, [*"abc"]] = np.nan
+    plain, answers = (
+        run("predict", model, write(table), "--proba", "--reasons", 1, "--recall", 0.9).table
+        for model in ("plain.pkl", "model.pkl")
+    )
+    assert (answers.p_all.astype(float) == 1).all() and answers.prediction.str.endswith("all").all()
+    assert answers.filter(like="p_").drop(columns="p_all").equals(plain.filter(like="p_"))
+    assert (answers.reason_1 != "").equals(plain.reason_1 != "")
+    assert run("cv", path, *words, "--folds", 2).json["per_class"]["all"]["f1"] == 1
+
+
+def test_naming_a_tag_for_reasons_keeps_the_stored_goal(run, write):
+    path = write(sample(60)[0].assign(b=0, c=0))
+    run("fit", path, "--label", "y", "--label-sep", "|", "--backend", "histogram", "--threshold", 0)
+    answers = run("predict", "model.pkl", path, "--positive", "login", "--reasons", 1).table
+    assert set(answers.prediction) == {"|".join(TAGS)}
+
+
+def test_a_neighbour_without_tags_has_an_empty_label_and_a_bare_matrix_is_compared():
+    table, has = sample(60)
+    points = table[[*"abc"]]
+    model = KDEClassifier("histogram").fit(points, pd.DataFrame(has, columns=TAGS))
+    assert model.explain(points, int(has.any(axis=1).argmin()))["nearest"][0]["label"] == ""
+    assert kdeclf.compare(model, model, points, has)["new"]["exact_match"] == model.score(points, has) > 0.5
+
+
+def test_a_new_tag_keeps_its_type():
+    table, has = sample(60)
+    points, lists = table[[*"abc"]], [np.flatnonzero(row).tolist() for row in has]
+    model = KDEClassifier("histogram").fit(points, lists).partial_fit(points + 0.1, [[*own, 7] for own in lists])
+    assert model.classes_.tolist() == [0, 1, 2, 7]
+
+
 def test_python_takes_lists_and_matrices(tmp_path):
     rng = np.random.default_rng(0)
     has = rng.random((200, 3)) < 0.4
