@@ -205,7 +205,7 @@ def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], X:
             texts = [column.texts[code] for code in column.codes.tolist()]
             if kind == "list":
                 columns[name] = pd.Series(
-                    [[labels.get(each, each) for each in json.loads(text or "[]")] for text in texts]
+                    [[labels.get(own, own) for own in json.loads(text or "[]")] for text in texts]
                 )
             elif name == label or re.fullmatch(r"prediction|top_\d+|neighbour_\d+_label", name):
                 columns[name] = pd.Series(

@@ -8,7 +8,7 @@ from numbers import Integral
 
 import numpy as np
 
-from kdeclf.columns.choices import ColumnChoices
+from kdeclf.columns.choices import DRAW, RANDOM, ColumnChoices
 from kdeclf.columns.dataset import Dataset, read_dataset
 from kdeclf.columns.structure import Structure
 from kdeclf.columns.tags import incidence_of
@@ -78,6 +78,11 @@ def cross_validate_table(
     # The kinds of column decide which rows are copies, so the first recipe's plan serves them all.
     planned = planned_tags(data, auto)[0] if tags else encoded(data, recipes[0], warn=True).data
     scheme, dealt = cv_folds(planned, folds, recipes[0].seed, at_random)
+    if not any(fold.tested[_fair(planned)].any() for fold in dealt):
+        raise DataError(
+            f"{table.name}: suggest chose every row that could be tested, so none is a fair test.\n"
+            f"Label the rows that {DRAW} marks as {RANDOM} too."
+        )
     data = replace(planned, classes=data.classes, labels=data.labels)
     results = [_validate(data, scheme, dealt, recipe, policy, each) for recipe in recipes]
     results.sort(key=lambda result: standing(result.figures), reverse=True)
@@ -90,6 +95,11 @@ def cross_validate_table(
 def answer_labels(data: Dataset) -> list[str]:
     """What an answer names: the table's tags, or else its classes."""
     return incidence_of(data.classes, data.choices.label_sep)[0] if data.choices.label_sep else data.classes
+
+
+def _fair(data: Dataset) -> Mask:
+    """Rows that `suggest` chose on purpose are learned from and answered, but are no test of the whole table."""
+    return np.ones(len(data.labels), bool) if data.structure.chosen is None else ~data.structure.chosen
 
 
 def _positive(data: Dataset, policy: Policy) -> int | None:
@@ -134,7 +144,7 @@ def _validate(
     whole: Card = Scorecard(data.classes, data.choices.label_order)
     if data.choices.label_sep:
         whole = TagCard(answer_labels(data), data.choices.label_sep, data.classes)
-    start, parts, answers = time.perf_counter(), [], []
+    start, fair, parts, answers = time.perf_counter(), _fair(data), [], []
     tested = np.sum([fold.tested for fold in folds], axis=0)
     # Nobody asked to leave the first rows unanswered, so the later ones answer them, outside the figures.
     rest = [Fold(tested, data.counts - tested)] * (
@@ -144,20 +154,22 @@ def _validate(
     for number, fold in enumerate(folds):
         notices.progress(f"cross-validating {recipe.key}", number, len(folds))
         found, rows, part = next(results), fold.tested > 0, whole.blank()
-        for card, among in ((whole, data.structure.take(rows)), (part, Structure())):
-            card.record(policy, found.decisions, data.labels[rows], fold.tested[rows], found.majority, among)
+        answers += [(rows, found.decisions)] * bool(data.copied)
+        if not (scored := rows & fair).any():
+            continue
+        decisions = found.decisions.take(fair[rows])
+        for card, among in ((whole, data.structure.take(scored)), (part, Structure())):
+            card.record(policy, decisions, data.labels[scored], fold.tested[scored], found.majority, among)
             if isinstance(card, Scorecard):
                 card.positive = _positive(data, policy)
                 card.thresholds += [] if found.threshold is None else [found.threshold]
-        answers += [(rows, found.decisions)] * bool(data.copied)
         own = part.figures(intervals=False)
         parts.append(fold.period | {key: value for key, value in own.items() if not isinstance(value, list)})
     answers += [(fold.tested > 0, next(results).decisions) for fold in rest]
-    figures = whole.figures() | {
-        "folds": len(folds),
-        "validation": plan_of(data).describe(scheme),
-        "spread": _spread(parts),
-    }
+    validation = plan_of(data).describe(scheme)
+    if not fair.all():
+        validation["summary"] = f"{validation['summary']}; those that suggest chose are learned from, and not scored"
+    figures = whole.figures() | {"folds": len(folds), "validation": validation, "spread": _spread(parts)}
     figures |= {"by_fold": parts} if scheme == Scheme.FORWARD else {}
     return CrossValidation(recipe.key, whole, figures, time.perf_counter() - start, data, policy, answers)
 

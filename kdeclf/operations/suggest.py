@@ -78,15 +78,18 @@ def _measured(data: Dataset, recipe: Recipe, rounds: Ints) -> tuple[list[str], F
     """Each row's likeliest class, its lead over the next, and the figures."""
     model = fit_model(labelled(data), recipe)
     decider, held, gain, parts = Decider(model, Policy()), describe_model(model)["held_out"], None, []
-    with notices.listening(notices.Listener()), suppress(DataError):
+    with notices.listening(notices.Listener()):
         for span in spans(len(rounds), 8192):
-            rows = np.isin(np.arange(len(rounds)), np.arange(span.start, span.stop))
+            rows = np.zeros(len(rounds), bool)
+            rows[span] = True
             decided = decider.decide(model.queries(data.batch.take(rows), data.structure.take(rows)))
             parts.append((decided.answers, np.diff(np.sort(decided.posterior, axis=1)[:, -2:])[:, 0]))
         if held and rounds.max() > 1 and data.structure.chosen is not None:
             # Both models are tested on the same random rows, so that most of their luck cancels.
-            labels = np.where((rounds == rounds.max()) & data.structure.chosen, -1, data.labels)
-            before = describe_model(fit_model(labelled(replace(data, labels=labels)), recipe, warn=False))["held_out"]
-            gain = before and held["accuracy"] - before["accuracy"]
+            earlier = replace(data, labels=np.where((rounds == rounds.max()) & data.structure.chosen, -1, data.labels))
+            # Without the last batch there may be too little to fit.
+            with suppress(DataError):
+                before = describe_model(fit_model(labelled(earlier), recipe, warn=False))["held_out"]
+                gain = before and held["accuracy"] - before["accuracy"]
     answers, leads = map(np.concatenate, zip(*parts, strict=True))
     return [model.classes[answer] for answer in answers], leads, {"held_out": held, "gain": gain}

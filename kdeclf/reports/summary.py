@@ -169,7 +169,9 @@ def suggest_summary(found: Description, path: str) -> str:
     if held := found["held_out"]:
         lines.append(f"accuracy for the whole table: {held['accuracy']:.3f} (95% interval {_interval_text(held)})")
     if found["gain"] is not None:
-        lines.append(f"the last batch gained {found['gain']:+.3f}; stop when a few in a row gain nothing")
+        lines.append(
+            f"the last batch gained {round(found['gain'], 3) + 0.0:+.3f}; stop when a few in a row gain nothing"
+        )
     task = f"label the top {counted(found['picked'], 'row')}, marked in kdeclf_pick"
     lines.append(f"wrote {path}: {task if found['picked'] else 'no distinct row is left to label'}")
     return "".join(escape_controls(line) + "\n" for line in lines)

@@ -72,6 +72,17 @@ def test_natural_repeats_are_dealt_out_whole_and_still_learned(run, write, weigh
     assert figures["rows"] == (table.n.sum() if weights[0] == 1 else 400)
 
 
+def test_rows_that_suggest_chose_are_learned_and_answered_but_not_scored(run, write, tmp_path):
+    points, labels = blobs(60, 2, 2, 10)
+    labels[20:25] = 1 - labels[20:25]
+    table = frame_of(points, labels).assign(kdeclf_draw=["random 1"] * 3 + ["chosen 1"] * 57)
+    words = ("--label", "y", "--backend", "gaussian-kde", "--json")
+    figures = run("cv", write(table), *words, "-o", "out.csv").json
+    assert (figures["rows"], figures["accuracy"]) == (3, 1)
+    assert set(pd.read_csv(tmp_path / "out.csv").doubt.nlargest(5).index) == set(range(20, 25))
+    assert "none is a fair test" in run("cv", write(table[3:]), *words, code=1).err
+
+
 def test_folds_too_small_to_flag_novelty_say_so(run, write):
     table = write(frame_of(*blobs(120, 2)))
     assert "no row can be flagged" in run("cv", table, "--label", "y", "--backend", "knn", "--novelty").err

@@ -160,7 +160,7 @@ def test_a_tag_of_every_row_is_always_answered_and_never_explained(run, write):
     )
     assert (answers.p_all.astype(float) == 1).all() and answers.prediction.str.endswith("all").all()
     assert answers.filter(like="p_").drop(columns="p_all").equals(plain.filter(like="p_"))
-    assert (answers.reason_1 != "").equals(plain.reason_1 != "")
+    assert set(answers.reason_1[answers.prediction == "billing|all"].str[:2]) == {"a="}
     assert run("cv", path, *words, "--folds", 2).json["per_class"]["all"]["f1"] == 1
 
 
