@@ -1,8 +1,8 @@
 """compare's report."""
 
 from kdeclf.messages.wording import counted
-from kdeclf.reports.scores import TITLES, Rows
-from kdeclf.reports.screen import Screen, count, figure, shortened, table
+from kdeclf.reports.scores import TITLES
+from kdeclf.reports.screen import Rows, Screen, count, figure
 from kdeclf.statistics.metrics import Figures
 
 
@@ -34,8 +34,6 @@ def comparison_tables(figures: Figures) -> list[tuple[str, Rows, int]]:
 def comparison_report(figures: Figures) -> str:
     screen = Screen()
     screen.say(comparison_lead(figures), "bold")
-    for title, (header, *rows), left in comparison_tables(figures):
-        screen.say()
-        screen.say(title, "bold")
-        screen.show(table(header, [[shortened(cell, max(24, screen.width // 3)) for cell in r] for r in rows], left))
+    for title, rows, left in comparison_tables(figures):
+        screen.listing(rows, screen.width * 2 // 3, left, title, named=left)
     return screen.text()

@@ -7,8 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from kdeclf.messages.wording import counted, escape_controls
-from kdeclf.reports.scores import Rows
-from kdeclf.reports.screen import Cell, Screen, figure, shortened, table
+from kdeclf.reports.screen import Cell, Rows, Screen, figure, shortened, table
 from kdeclf.statistics.metrics import Figures
 
 
@@ -65,9 +64,7 @@ def drift_report(figures: Figures) -> str:
     changes = [Text("\n".join(wrap(escape_controls(row[1]), room))) for row in rows]
     cells: list[list[Cell]] = [[name, change, row[2]] for name, change, row in zip(names, changes, rows, strict=True)]
     screen.show(table(header, cells, left=2))
-    screen.say()
-    header, *rows = answer_rows(figures)
-    screen.show(table(header, [[screen.label(label, 60), *rest] for label, *rest in rows]))
+    screen.listing(answer_rows(figures), 60)
     remark, flag = shares_remark(figures)
     screen.say(remark)
     screen.show(Text(escape_controls(flag)))

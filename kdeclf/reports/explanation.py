@@ -14,14 +14,13 @@ SMALLEST_PUSH = 0.0005
 def explanation_report(why: dict[str, Any]) -> str:
     screen = Screen()
     room = max(10, (screen.width - 16) // 4)
-    winner, runner_up = (shortened(why[key], room) for key in ("prediction", "runner_up"))
+    winner, runner_up = screen.names([why["prediction"], why["runner_up"]], screen.width - room)
     answer = (", ".join(why["tags"]) or "no tag") if "tags" in why else why["prediction"]
     screen.say(f"Row {why['row']} (line {why['line']}): {answer}", "bold")
     verdict = "novel: unlike the training rows, so distrust the answer" if why["novel"] else "below 0.01 would be novel"
     screen.say(f"typicality {why['typicality']:.4f} ({verdict})")
-    screen.say()
     likeliest = sorted(why["posterior"].items(), key=lambda item: -item[1])[:CLASSES_SHOWN]
-    screen.show(table(["class", "posterior"], [[screen.label(label, 14), figure(p)] for label, p in likeliest]))
+    screen.listing([["class", "posterior"], *([label, figure(p)] for label, p in likeliest)], 14)
     for sign, title in ((1, f"Toward {winner}"), (-1, f"Toward {runner_up}, the runner-up")):
         pushing = [each for each in why["features"] if sign * each["push"] >= SMALLEST_PUSH][:FEATURES_SHOWN]
         screen.say()
@@ -43,7 +42,10 @@ def explanation_report(why: dict[str, Any]) -> str:
 
 
 def _short(value: object, room: int) -> str:
-    return shortened(value, room) if isinstance(value, str) else cell_value(value)
+    """A number keeps its whole part, and six digits at least."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return shortened(cell_value(value), room)
 
 
 def _nearest(screen: Screen, why: dict[str, Any], room: int) -> None:
@@ -51,12 +53,13 @@ def _nearest(screen: Screen, why: dict[str, Any], room: int) -> None:
     names = [name for name in names if any(row["values"][name] != NOT_KEPT for row in why["nearest"])]
     named = ["case"] * any(row["id"] for row in why["nearest"])
     room = room if len(names) > 2 else max(room, (screen.width - 45) // max(1, len(names)))
+    labels = screen.names([row["label"] for row in why["nearest"]], screen.width - room)
     while why["nearest"]:
         rows = [
-            [_short(row[key], room) for key in ["id"] * len(named) + ["label"]]
-            + [figure(row["similarity"], 2), count(row["count"])]
+            [_short(row["id"], room)] * len(named)
+            + [label, figure(row["similarity"], 2), count(row["count"])]
             + [_short(row["values"][name], room) for name in names]
-            for row in why["nearest"]
+            for row, label in zip(why["nearest"], labels, strict=True)
         ]
         header = [*named, "class", "similarity", "rows", *(shortened(name, room) for name in names)]
         if screen.fits(grid := table(header, rows, 1 + len(named))) or not names:

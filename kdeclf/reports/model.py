@@ -1,8 +1,7 @@
 """inspect's report."""
 
 from kdeclf.columns.column import Role
-from kdeclf.reports.scores import Rows
-from kdeclf.reports.screen import Screen, count, figure, shortened, table
+from kdeclf.reports.screen import Rows, Screen, count, figure, shortened, table
 from kdeclf.reports.summary import (
     REASONS,
     Description,
@@ -25,7 +24,6 @@ def origin(model: Description) -> str:
 
 
 def prior_rows(model: Description) -> Rows:
-    """The first row is the header, here and below."""
     rows = [[label, count(model["class_counts"][label]), figure(model["priors"][label])] for label in model["classes"]]
     return [["class", "rows", "prior"], *rows]
 
@@ -59,22 +57,22 @@ def word_rows(model: Description) -> Rows:
 def model_report(model: Description) -> str:
     screen = Screen()
     screen.say(model_headline(model), "bold")
-    for line in [origin(model), holding_text(model), *held_out_text(model), ""]:
+    for line in [origin(model), holding_text(model), *held_out_text(model)]:
         screen.say(line)
-    header, *rows = column_rows(model)
-    screen.show(table(header, [[screen.label(name, 56), *rest] for name, *rest in rows], left=2))
+    screen.listing(columns := column_rows(model), 56, 2)
     screen.say()
     screen.say(IMPORTANCE)
-    if "width" in header:
+    if "width" in columns[0]:
         screen.say("Width is the learned bandwidth in scaled units: a wide one fades the column out.")
     header, *rows = word_rows(model)
     if rows:
         screen.say()
-        rows = [[shortened(name, 16), shortened(label, 16), screen.label(words, 36)] for name, label, words in rows]
+        rows = [
+            [shortened(name, 16), shortened(label, 16), shortened(words, max(12, screen.width - 36))]
+            for name, label, words in rows
+        ]
         screen.show(table(header, rows, left=3))
-    screen.say()
-    header, *rows = prior_rows(model)
-    screen.show(table(header, [[screen.label(label, 24), *rest] for label, *rest in rows]))
+    screen.listing(prior_rows(model), 24)
     screen.say()
     for title, own in (model.get("tags") or {"Members and their weights": model}).items():
         _members(screen, title, own["members"])

@@ -22,7 +22,6 @@ from kdeclf.reports.model_plots import density_plot, regions_plot
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
 from kdeclf.reports.scores import (
     LARGEST_GRID,
-    Rows,
     class_rows,
     confused_rows,
     further_tables,
@@ -32,6 +31,7 @@ from kdeclf.reports.scores import (
     pooling_remark,
     ranking_rows,
 )
+from kdeclf.reports.screen import Rows
 from kdeclf.reports.summary import Description, held_out_text, holding_text, settings_text
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import Card, TagCard

@@ -6,7 +6,7 @@ import numpy as np
 from rich.text import Text
 
 from kdeclf.messages.wording import counted
-from kdeclf.reports.screen import UNLIMITED, Screen, cell_value, count, figure, shortened, table
+from kdeclf.reports.screen import LONGEST_NAME, Rows, Screen, cell_value, count, figure, shortened, table
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import TAG_HEADLINE
 
@@ -34,11 +34,9 @@ TITLES = {
 LARGEST_GRID = 30
 LISTED = 15
 """Confusions and classes, where there are too many to show."""
-Rows = list[list[str]]
 
 
 def overall_rows(figures: Figures) -> Rows:
-    """The first row is the header, here and below."""
     spread = figures.get("spread")
     rows = [["metric", "value", "95% interval", *(["fold sd", "lowest", "highest"] if spread else [])]]
     for key in filter(figures.__contains__, TITLES):
@@ -110,19 +108,19 @@ def fold_rows(figures: Figures) -> Rows:
     return rows
 
 
-def segment_rows(figures: Figures, width: int) -> Rows:
+def segment_rows(figures: Figures) -> Rows:
     first = next(iter(_columns(figures)))
     rows = [["segment", "rows", TITLES[first], "95% interval", "log loss", "95% interval"]]
     for name, each in figures["by"].items():
         scores = (cell for key in (first, "log_loss") for cell in (figure(each[key]), _interval(each, key)))
-        rows.append([shortened(name, max(12, width - 60)), count(each["rows"]), *scores])
+        rows.append([name, count(each["rows"]), *scores])
     return rows
 
 
-def further_tables(figures: Figures, width: int = UNLIMITED) -> dict[str, Rows]:
+def further_tables(figures: Figures) -> dict[str, Rows]:
     """By title."""
     tables = {f"Thresholds for {figures['positive']}": threshold_rows(figures)} if "positive" in figures else {}
-    tables |= {"Segments, worst first": segment_rows(figures, width)} if "by" in figures else {}
+    tables |= {"Segments, worst first": segment_rows(figures)} if "by" in figures else {}
     return tables | ({"Folds, forward in time": fold_rows(figures)} if "by_fold" in figures else {})
 
 
@@ -161,10 +159,10 @@ def opening(figures: Figures) -> list[str]:
 
 
 def wrong_labels_remark(figures: Figures) -> str:
-    return (
-        f"About {counted(figures['wrong_labels'], 'label looks', 'labels look')} wrong, or fewer if the classes "
-        "overlap. Sort by doubt to see the likeliest."
-    )
+    if "wrong_labels" not in figures:
+        return ""
+    wrong = counted(figures["wrong_labels"], "label looks", "labels look")
+    return f"About {wrong} wrong, or fewer if the classes overlap. Sort by doubt to see the likeliest."
 
 
 def confused_rows(figures: Figures) -> Rows:
@@ -175,48 +173,37 @@ def confused_rows(figures: Figures) -> Rows:
     return [["true", "predicted", "rows"], *([classes[i], classes[j], count(confusion[i, j])] for i, j in pairs)]
 
 
-def score_report(figures: Figures) -> str:
+def _opened(figures: Figures) -> Screen:
     screen = Screen()
     screen.say(headline(figures), "bold")
     if "validation" in figures:
         screen.say(figures["validation"]["summary"])
+    return screen
+
+
+def score_report(figures: Figures) -> str:
+    screen = _opened(figures)
     worst = "tags" not in figures and not _confusion(screen, figures) and len(figures["classes"]) > LISTED
-    header, *rows = class_rows(figures, worst)
-    screen.say()
-    if worst:
-        screen.say(f"Worst {len(rows)} classes, by F1")
-    spare = 58 + 10 * ("coverage" in figures)
-    screen.show(table(header, [[screen.label(label, spare), *rest] for label, *rest in rows]))
-    header, *rows = overall_rows(figures)
-    screen.say()
-    screen.show(table(header, rows))
-    if remark := pooling_remark(figures):
+    rows = class_rows(figures, worst)
+    screen.listing(rows, 58 + 10 * ("coverage" in figures), title=f"Worst {len(rows) - 1} classes, by F1" * worst)
+    screen.listing(overall_rows(figures), 0)
+    for remark in filter(None, (pooling_remark(figures), wrong_labels_remark(figures))):
         screen.say(remark)
-    if "wrong_labels" in figures:
-        screen.say(wrong_labels_remark(figures))
-    for title, (header, *rows) in further_tables(figures, screen.width).items():
-        screen.say()
-        screen.say(title, "bold")
-        screen.show(table(header, rows))
+    for title, rows in further_tables(figures).items():
+        screen.listing(rows, 60 * (rows[0][0] == "segment"), title=title)
     return screen.text()
 
 
 def ranking_report(ranking: dict[str, Figures]) -> str:
-    screen = Screen()
-    screen.say(headline(best := next(iter(ranking.values()))), "bold")
-    screen.say(best["validation"]["summary"])
-    screen.say()
-    header, *rows = ranking_rows(ranking)
-    screen.show(table(header, rows))
-    if "wrong_labels" in best:
-        screen.say(wrong_labels_remark(best))
+    screen = _opened(best := next(iter(ranking.values())))
+    screen.listing(ranking_rows(ranking), 0)
+    screen.say(wrong_labels_remark(best))
     return screen.text()
 
 
 def _confusion(screen: Screen, figures: Figures) -> bool:
     """Whether the whole grid was shown."""
     classes, confusion = figures["classes"], figures["confusion"]
-    screen.say()
     if len(classes) <= LARGEST_GRID:
         cells = [
             [Text(count(n), "bold" if true == answer else "" if n else "dim") for answer, n in enumerate(row)]
@@ -226,15 +213,15 @@ def _confusion(screen: Screen, figures: Figures) -> bool:
         numbered = [f"{number} {shortened(label, 24)}" for number, label in zip(numbers, classes, strict=True)]
         for across, down in ((classes, classes), (numbers, numbered)):
             grid = table(["true", *across], [[name, *row] for name, row in zip(down, cells, strict=True)])
-            if screen.fits(grid):
+            if screen.fits(grid) and max(map(len, across)) <= LONGEST_NAME / 2:
+                screen.say()
                 screen.say("Confusion: true classes down, predicted classes across")
                 screen.show(grid)
                 return True
-    header, *rows = confused_rows(figures)
-    room = max(12, screen.width // 2 - 8)
-    if rows:
-        screen.say("Largest confusions (the grid does not fit here; --json holds all of it)")
-        screen.show(table(header, [[shortened(cell, room) for cell in row] for row in rows], left=2))
+    if len(rows := confused_rows(figures)) > 1:
+        title = "Largest confusions (the grid does not fit here; --json holds all of it)"
+        screen.listing(rows, screen.width // 2 + 8, 2, title, named=2)
     else:
+        screen.say()
         screen.say("No row was misclassified.")
     return False

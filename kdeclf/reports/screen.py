@@ -14,7 +14,10 @@ from rich.text import Text
 from kdeclf.messages.wording import escape_controls
 
 UNLIMITED = 1_000_000
+LONGEST_NAME = 48
 Cell = str | Text
+Rows = list[list[str]]
+"""The first row is the header."""
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -65,9 +68,20 @@ class Screen:
     def fits(self, grid: Table) -> bool:
         return self._console.measure(grid).maximum <= self.width
 
-    def label(self, text: str, spare: int) -> str:
-        """The text, cut only if it would leave fewer than `spare` columns."""
-        return shortened(text, max(12, self.width - spare))
+    def names(self, names: Sequence[str], spare: int) -> list[str]:
+        """Cut to leave `spare` columns, and in a log too if they are long, unless two would then look alike."""
+        cut = [shortened(name, max(12, min(LONGEST_NAME, self.width - spare))) for name in names]
+        return cut if len(set(cut)) == len(set(names)) else list(names)
+
+    def listing(self, rows: Rows, spare: int, left: int = 1, title: str = "", named: int = 1) -> None:
+        """After an empty line. The first `left` columns are text, and the first `named` each leave `spare` columns."""
+        header, *body = rows
+        self.say()
+        if title:
+            self.say(title, "bold")
+        columns: list[Sequence[str]] = list(zip(*body, strict=True))
+        columns[:named] = [self.names(names, spare) for names in columns[:named]]
+        self.show(table(header, zip(*columns, strict=True), left))
 
     def say(self, text: str = "", style: str = "") -> None:
         self._console.print(Text(escape_controls(text), style=style), width=self.width)

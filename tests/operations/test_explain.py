@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kdeclf.reports.screen import Screen
 from tests.support import EVERY, TEST, blobs, frame_of
 
 
@@ -45,6 +46,22 @@ def test_inspect_finds_the_cause(run, fitted, loans, backend):
     assert (model["format"], model["classes"]) == (4, ["declined", "granted"])
     assert importance["debt"] > 10 * max(importance["age"], importance["town"])
     assert "format 4" in run("inspect", fitted(backend, loans)).out
+
+
+def test_numbers_are_rounded_and_long_names_are_cut_in_a_log(run, write):
+    points, labels = blobs(20, 2, 2, 9)
+    points[0], names = [1 / 3, 1234567.891], np.array(["a" * 200, "b" * 200])
+    table = write(frame_of(points, names[labels]))
+    run("fit", table, "--label", "y", "--backend", "histogram")
+    why = run("explain", "model.pkl", table, "--row", 1).out
+    assert {"0.333333", "1234568"} <= set(why.split())
+    for text in (why.partition("\n")[2], run("evaluate", "model.pkl", table).out, run("inspect", "model.pkl").out):
+        assert "a" * 20 in text and max(map(len, text.splitlines())) < 150
+
+
+def test_names_that_differ_only_in_the_middle_stay_whole():
+    names = [f"{'a' * 50}{middle}{'a' * 50}" for middle in "uv"]
+    assert Screen().names(names, 0) == names
 
 
 def test_a_condensed_model_shows_representatives(run, loans):
