@@ -49,6 +49,15 @@ def emit_json(content: object) -> None:
     emit(json.dumps(content, allow_nan=False) + "\n")
 
 
+def conclude(summary: str, figures: dict[str, Any], quiet: bool, as_json: bool) -> None:
+    """After a file is written, which a log on a full disk must not turn into a failure."""
+    if not quiet:
+        with suppress(OSError):
+            sys.stderr.write(summary)
+    if as_json:
+        emit_json(figures)
+
+
 class _Terminal(notices.Listener):
     def __init__(self, quiet: bool, bars: bool) -> None:
         self._quiet, self._bars = quiet, bars and not quiet and sys.stderr.isatty()

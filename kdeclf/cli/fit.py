@@ -1,8 +1,7 @@
 import sys
-from contextlib import suppress
 from typing import Annotated
 
-from kdeclf.cli.console import emit_json, running
+from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import (
     ColumnFlags,
     Json,
@@ -60,8 +59,4 @@ def fit(
             model = fit_table(rows, choices, recipe, each)
         write_model(model, stream)
     description = describe_model(model)
-    if not run.quiet:
-        with suppress(OSError):
-            sys.stderr.write(fit_summary(description, output, sys.stderr.isatty()))
-    if as_json:
-        emit_json(description)
+    conclude(fit_summary(description, output, sys.stderr.isatty()), description, run.quiet, as_json)

@@ -1,8 +1,6 @@
-import sys
-from contextlib import suppress
 from typing import Annotated
 
-from kdeclf.cli.console import emit_json, running
+from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import EncoderPlace, Json, ModelPath, RunFlags, grouped, text
 from kdeclf.cli.outputs import check_model_output
 from kdeclf.tables.access import access_of
@@ -33,8 +31,4 @@ def share(
     with running(run.jobs, run.quiet), replacing(output, access_of([model_path])) as stream:
         model, figures = share_model(read_model(model_path, encoder), min_rows)
         write_model(model, stream)
-    if not run.quiet:
-        with suppress(OSError):
-            sys.stderr.write(share_summary(figures, output))
-    if as_json:
-        emit_json(figures)
+    conclude(share_summary(figures, output), figures, run.quiet, as_json)

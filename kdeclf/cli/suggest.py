@@ -1,8 +1,6 @@
-import sys
-from contextlib import suppress
 from typing import Annotated
 
-from kdeclf.cli.console import emit_json, running
+from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import ColumnFlags, EscapeFormulas, Json, ReadFlags, RunFlags, TablePath, grouped, text
 from kdeclf.errors import OptionError
 from kdeclf.tables.access import access_of
@@ -39,11 +37,8 @@ def suggest(
 
     if as_json and output == "-":
         raise OptionError("the sheet cannot share stdout with --json. Name a file with -o.")
-    options, choices, written = (
-        translate.read_options(reading),
-        translate.column_choices(columns, reading),
-        OutputFormat.of(output),
-    )
+    options, choices = translate.read_options(reading), translate.column_choices(columns, reading)
+    written = OutputFormat.of(output)
     reshaped = reading.no_header or reading.header_rows > 1 or options.skip_bad_rows or written.suffix == ".xlsx"
     with running(run.jobs, run.quiet), replacing(output, access_of([table])) as stream:
         with open_tables([table], options, choices.names()) as source:
@@ -56,8 +51,4 @@ def suggest(
             stream, [(name, "typed") for name, _ in every], escape_formulas, source.separator
         ) as writer:
             writer.write([cells[sheet.order] for _, cells in every])
-    if not run.quiet:
-        with suppress(OSError):
-            sys.stderr.write(suggest_summary(sheet.figures, output))
-    if as_json:
-        emit_json(sheet.figures)
+    conclude(suggest_summary(sheet.figures, output), sheet.figures, run.quiet, as_json)

@@ -86,16 +86,12 @@ def column_choices(flags: ColumnFlags, reading: ReadFlags) -> ColumnChoices:
     )
 
 
-def target(flags: TargetFlags) -> Target:
-    return Target(flags.positive and typed(flags.positive), flags.threshold, flags.recall, flags.precision)
-
-
 def recipes(flags: ModelFlags) -> list[Recipe]:
     return recipes_for(**_recipe_fields(flags))
 
 
 def recipe(flags: ModelFlags, priors: str | None, aim: TargetFlags) -> Recipe:
-    return Recipe(**_recipe_fields(flags), priors="empirical" if priors is None else typed(priors), target=target(aim))
+    return Recipe(**_recipe_fields(flags), priors="empirical" if priors is None else typed(priors), target=_target(aim))
 
 
 def _recipe_fields(flags: ModelFlags) -> dict[str, Any]:
@@ -115,22 +111,17 @@ def _number(text: str | None, kind: type[float] | type[int]) -> object:
     return text
 
 
+def _target(flags: TargetFlags) -> Target:
+    return Target(flags.positive and typed(flags.positive), flags.threshold, flags.recall, flags.precision)
+
+
 def asked(flags: DecisionFlags, aim: TargetFlags, options: ReadOptions, log_density: bool = False) -> DecisionOptions:
     costs = ReadOptions(encoding=options.encoding, header=False)
+    plain = {name: value for name, value in vars(flags).items() if name not in ("priors", "costs")}
     return DecisionOptions(
         None if flags.priors is None else typed(flags.priors),
         None if flags.costs is None else partial(open_table, flags.costs, costs),
-        Policy(
-            None,
-            None,
-            flags.min_confidence,
-            flags.novelty,
-            flags.coverage,
-            log_density,
-            flags.by_class,
-            target(aim),
-            flags.top,
-        ),
+        Policy(**plain, log_density=log_density, target=_target(aim)),
     )
 
 

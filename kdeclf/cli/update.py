@@ -1,10 +1,9 @@
 import sys
-from contextlib import suppress
 from typing import Annotated
 
 from typer import Argument
 
-from kdeclf.cli.console import emit_json, running
+from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import EncoderPlace, Json, ModelPath, ReadFlags, RunFlags, grouped, text
 from kdeclf.cli.outputs import check_model_output
 from kdeclf.errors import OptionError
@@ -61,8 +60,4 @@ def update(
                 given = read_cases(rows, model, roles)
         model, figures = update_model(model, given, ids)
         write_model(model, stream)
-    if not run.quiet:
-        with suppress(OSError):
-            sys.stderr.write(update_summary(figures, output, sys.stderr.isatty()))
-    if as_json:
-        emit_json(figures)
+    conclude(update_summary(figures, output, sys.stderr.isatty()), figures, run.quiet, as_json)
