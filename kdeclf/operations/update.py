@@ -40,96 +40,84 @@ def update_model(model: Model, given: Given, forget: Sequence[str] = ()) -> tupl
     classes, offered = list(given.classes or model.case_classes), given.cases
     if offered and old.draws is not None:
         offered = _drawn(old, offered, len(classes))
-    both = old.followed_by(offered) if offered else old
-    is_old, cells = np.arange(len(both)) < len(old), both.fingerprints(model.schema)
-    prints = cells ^ hash_rows(np.column_stack([both.labels, both.weights]))
-    ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(id_key, object))
     wanted = pd.Index(np.array([*filter(None, map(id_key, forget))], object)).unique()
-    erased, twins = ids.isin(wanted), ids.factorize()[0]
-    twins = np.unique(twins, return_index=True)[1][twins]
-    twins, withdrawn = (
-        np.where(twins < len(old), twins, -1),
-        is_old & ~erased & ids.isin([*map(id_key, given.withdrawn)]),
-    )
-    barred = ~is_old & (erased | old.were_forgotten(list(map(str, ids))))
-    erased |= barred
-    if both.ids is None:
-        same = learned_before(both, prints, len(old))
-    else:
-        same = ~is_old & ~erased & (twins >= 0) & (prints == prints[twins])
-    fresh = ~is_old & ~erased & ~same
-    kept = np.flatnonzero(fresh | (is_old & ~erased & ~withdrawn & ~ids.isin(ids[fresh])))
-    cases = both.take(kept)
-    pool, dropped = _pool(model, cases, given.pool, wanted)
-    figures: dict[str, Any] = {
-        "added": int((fresh & (twins < 0)).sum()),
-        "replaced": int((fresh & (twins >= 0) | withdrawn).sum()),
-        "unchanged": int(same.sum()),
-        "forgotten": int((erased & is_old).sum()) + len(dropped),
-        "kept_out": int(barred.sum()),
-        "unknown_ids": wanted[~wanted.isin(ids) & ~wanted.isin(dropped)].tolist(),
-    }
+    cases, figures = _merged(model, old, offered, given, wanted)
     totals = np.append(model.class_counts, np.zeros(max(0, len(classes) - len(model.classes))))
     if given.cases and old.draws is not None:
         # The rows that were not drawn are taken to be new as often as those that were.
         share = figures["added"] / len(offered) if offered else 1
         totals += share * np.bincount(given.cases.labels, given.cases.weights, len(classes))
-        figures |= {
-            "added": (added := round(share * len(given.cases))),
-            "unchanged": len(given.cases) - added - figures["replaced"],
-        }
+        figures["added"] = round(share * len(given.cases))
+        figures["unchanged"] = len(given.cases) - figures["added"] - figures["replaced"]
     if unknown := figures["unknown_ids"]:
         notices.warn(f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}.")
-    if barred.any():
+    if figures["kept_out"]:
         notices.note(f"kept out {counted(figures['kept_out'], 'row')} whose id was forgotten.")
     if given.unused:
         notices.warn(
             f"the model holds no cells of {listed(given.unused)}, which these rows fill. Fit it again to use them."
         )
     changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
-    new = _on_cases(model, replace(cases, pool=pool), classes, totals) if changed else model
+    new = _on_cases(model, cases, classes, totals) if changed else model
     if len(wanted):
         new = replace(new, cases=new.require_cases("forget rows").forgetting(wanted))
-    return new, figures | _differences(model, new) | {
-        "searched": changed,
-        "stale": bool(given.unused),
-    } | describe_model(new)
+    figures |= _differences(model, new) | {"searched": changed, "stale": bool(given.unused)}
+    return new, figures | describe_model(new)
+
+
+def _merged(
+    model: Model, old: Cases, offered: Cases | None, given: Given, wanted: "pd.Index[Any]"
+) -> tuple[Cases, dict[str, Any]]:
+    """The cases to keep when these are offered and the `wanted` ids forgotten, and how many fared in each way."""
+    both = old.followed_by(offered) if offered else old
+    is_old, cells = np.arange(len(both)) < len(old), both.fingerprints(model.schema)
+    prints = cells ^ hash_rows(np.column_stack([both.labels, both.weights]))
+    ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(id_key, object))
+    erased, codes = ids.isin(wanted), ids.factorize()[0]
+    first = np.unique(codes, return_index=True)[1][codes]
+    held, withdrawn = first < len(old), is_old & ~erased & ids.isin([*map(id_key, given.withdrawn)])
+    barred = ~is_old & (erased | old.were_forgotten(list(map(str, ids))))
+    erased |= barred
+    if both.ids is None:
+        same = learned_before(both, prints, len(old))
+    else:
+        same = ~is_old & ~erased & held & (prints == prints[first])
+    fresh = ~is_old & ~erased & ~same
+    cases = both.take(np.flatnonzero(fresh | (is_old & ~erased & ~withdrawn & ~ids.isin(ids[fresh]))))
+    pool, dropped = _pool(model, cases, given.pool, wanted)
+    return replace(cases, pool=pool), {
+        "added": int((fresh & ~held).sum()),
+        "replaced": int((fresh & held | withdrawn).sum()),
+        "unchanged": int(same.sum()),
+        "forgotten": int((erased & is_old).sum()) + len(dropped),
+        "kept_out": int(barred.sum()),
+        "unknown_ids": wanted[~wanted.isin(ids) & ~wanted.isin(dropped)].tolist(),
+    }
 
 
 def _on_cases(model: Model, cases: Cases, classes: list[str], totals: Floats) -> Model:
+    """The model fitted again. It keeps the cases with their own names, and only the columns that are still used."""
     numbers: Ints
     if model.tags:
         present, numbers = np.unique(cases.labels, return_inverse=True)
-        cases, classes = replace(cases, labels=numbers), [classes[label] for label in present]
-        return _keeping(
-            refitted(model, dataset_from(model, cases, classes, totals), Recipe.of(model.parameters)),
-            model,
-            cases,
-            totals,
-        )
-    with notices.listening(notices.Listener()) if classes == model.classes else nullcontext():
-        labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
-        schema, where = model.schema, "the updated model"
-        classes, numbers = find_classes(
-            labels, cases.weights, where, cases.batch, schema.used, model.classes, order=schema.label_order
-        )
-    each = (totals / np.bincount(cases.labels, minlength=len(totals)).clip(1))[cases.labels]
-    totals = np.bincount(numbers, each).astype(float).round(6)
-    cases, priors = replace(cases, labels=numbers), _priors_without(model, set(model.classes) - set(classes))
+        classes, priors = [classes[label] for label in present], {}
+    else:
+        with notices.listening(notices.Listener()) if classes == model.classes else nullcontext():
+            labels = TextColumn(cases.labels, classes)[np.arange(len(cases))]
+            schema, where = model.schema, "the updated model"
+            classes, numbers = find_classes(
+                labels, cases.weights, where, cases.batch, schema.used, model.classes, order=schema.label_order
+            )
+        each = (totals / np.bincount(cases.labels, minlength=len(totals)).clip(1))[cases.labels]
+        totals = np.bincount(numbers, each).astype(float).round(6)
+        priors = _priors_without(model, set(model.classes) - set(classes))
+    cases = replace(cases, labels=numbers)
     new = refitted(model, dataset_from(model, cases, classes, totals), Recipe.of(model.parameters | priors))
-    return _keeping(new, model, cases, totals)
-
-
-def _keeping(new: Model, model: Model, cases: Cases, totals: Floats) -> Model:
-    """The cases with their own names, and only the columns that are still used."""
     if lost := [name for name in model.schema.used_names if name not in (*new.schema.used_names, new.plan.group)]:
         notices.warn(f"{listed(lost)} no longer tells the rows apart, and is left out from now on.")
-    groups = (
-        group_keys(cases.batch, group).view(np.int64)
-        if (group := new.plan.group) in cases.cells and group and cases.groups is None
-        else cases.groups
-    )
-    kept = replace(cases.only(new.schema.used_names), groups=groups, roles=cases.roles | {"group": group})
+    if (group := new.plan.group) and group in cases.cells and cases.groups is None:
+        cases = replace(cases, groups=group_keys(cases.batch, group).view(np.int64))
+    kept = replace(cases.only(new.schema.used_names), roles=cases.roles | {"group": group})
     row_counts = None if cases.draws is None else totals
     return replace(new, cases=thinned(kept) if new.condensed and not new.tags else kept, row_counts=row_counts)
 
