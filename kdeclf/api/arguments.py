@@ -13,7 +13,6 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.schema import Schema
 from kdeclf.errors import DataError, KdeclfWarning, OptionError
 from kdeclf.messages.notices import caller_level
@@ -106,29 +105,9 @@ def add_column(table: Table, values: Any, name: str) -> str | None:
     return table.add(name, column.infer_objects())
 
 
-def training_table(
-    frame: pd.DataFrame,
-    y: Any,
-    sample_weight: Any,
-    groups: Any,
-    times: Any,
-    selections: Mapping[str, Selection],
-    date_order: str | None,
-    date_format: str | None,
-    ids: Any = None,
-) -> tuple[FrameTable, ColumnChoices]:
-    names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
-    table, lists = FrameTable(frame, names), {key: selected(given, names) for key, given in selections.items()}
-    label = str(add_column(table, y, "y"))
-    weight = add_column(table, sample_weight, "sample_weight")
-    group, time, named = (
-        given if isinstance(given, str) else add_column(table, given, key)
-        for key, given in (("groups", groups), ("times", times), ("ids", ids))
-    )
-    if time and not isinstance(times, str):
-        lists["ignore"] += (time,)
-    said: dict[str, Any] = lists | {"date_order": date_order, "date_format": date_format}
-    return table, ColumnChoices(label, weight, group=group, id=named, time=time, **said)
+def frame_table(frame: pd.DataFrame) -> FrameTable:
+    """Columns without names are called 1, 2, 3 and so on."""
+    return FrameTable(frame, column_names(frame) or [str(position + 1) for position in range(frame.shape[1])])
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:

@@ -21,7 +21,7 @@ from kdeclf.operations.drift import drift_table
 from kdeclf.operations.evaluate import evaluate_table
 from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
-from kdeclf.scoring.batches import score_table
+from kdeclf.scoring.batches import score_batches, scoring_batches
 from kdeclf.tables.atomic import replacing
 from kdeclf.tables.suffixes import MODELS, refuse_other_formats
 
@@ -37,14 +37,12 @@ class KDEClassifier(Fitting):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels, of the type that `fit` was given. Tags come as lists, or as a 0/1 matrix if they were given so."""
-        self._check_fitted()
+        parts = [part.answers for part in self._decisions(X)]
         if tags := self._model.tags:
-            found = np.concatenate(
-                [np.empty((0, len(tags.names)), int), *(part.answers for part in self._decisions(X))]
-            )
+            found = np.concatenate([np.empty((0, len(tags.names)), int), *parts])
             matrix = np.pad(found, [(0, 0), (0, len(self._order) - len(tags.names))])[:, self._order]
             return matrix if tags.matrix else pd.Series([self.classes_[row > 0].tolist() for row in matrix]).to_numpy()
-        answers = np.concatenate([np.empty(0, int), *(part.answers for part in self._decisions(X))])
+        answers = np.concatenate([np.empty(0, int), *parts])
         labels: NDArray[Any] = self.classes_[np.argsort(self._order)[answers]]
         return labels
 
@@ -140,4 +138,4 @@ class KDEClassifier(Fitting):
         with self._opened(X) as table:
             model = self._model_for(table)
             decider = model.prepared(Decider, lambda: decider_for(model, Policy()))
-            return [scored.decisions for scored in score_table(table, decider)]
+            return [scored.decisions for scored in score_batches(scoring_batches(table, model), decider)]

@@ -17,12 +17,12 @@ from kdeclf.api.arguments import (
     Selection,
     add_column,
     as_column,
+    frame_table,
     named_columns,
     scoring_table,
     selected,
     tag_cells,
     target_of,
-    training_table,
     typed_labels,
     typed_tags,
 )
@@ -106,10 +106,10 @@ class Fitting(ScikitLearnClassifier):
             self._access = access_of([os.fspath(X)])
             return self
         recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
-        labels, spelling = as_column(y, "y", len(frame)), (self.date_order, self.date_format)
-        table, choices = training_table(frame, labels, sample_weight, groups, times, self._selections(), *spelling, ids)
+        labels = as_column(y, "y", len(frame))
+        table, choices = self._training_frame(frame, labels, sample_weight, groups, times, ids)
         with self._threads(), work_map(self.scheduler) as each:
-            model = fit_table(table, replace(choices, label_sep=self.label_sep), recipe, each)
+            model = fit_table(table, choices, recipe, each)
         if model.tags and (tagged := tag_cells(y)):
             model = replace(model, tags=replace(model.tags, typed=tagged[1], matrix=tagged[2]))
         # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.
@@ -131,9 +131,24 @@ class Fitting(ScikitLearnClassifier):
     @contextmanager
     def _training_file(self, path: str, roles: dict[str, Any]) -> Iterator[tuple[Table, ColumnChoices]]:
         with self._threads(), open_tables([path], ReadOptions(), [roles["label"]]) as table:
-            roles |= {key: selected(given, table.names) for key, given in self._selections().items()}
-            roles |= {"date_order": self.date_order, "date_format": self.date_format, "label_sep": self.label_sep}
-            yield table, ColumnChoices(**roles)
+            yield table, self._choices(table, **roles)
+
+    def _training_frame(
+        self, frame: pd.DataFrame, y: Any, sample_weight: Any, groups: Any, times: Any, ids: Any = None
+    ) -> tuple[FrameTable, ColumnChoices]:
+        choices = self._choices(table := frame_table(frame), label="y")
+        label, weight = str(add_column(table, y, "y")), add_column(table, sample_weight, "sample_weight")
+        group, time, named = (
+            given if isinstance(given, str) else add_column(table, given, key)
+            for key, given in (("groups", groups), ("times", times), ("ids", ids))
+        )
+        ignore = (*choices.ignore, time) if time and not isinstance(times, str) else choices.ignore
+        return table, replace(choices, label=label, weight=weight, group=group, time=time, id=named, ignore=ignore)
+
+    def _choices(self, table: Table, **roles: Any) -> ColumnChoices:
+        roles |= {name: selected(getattr(self, name), table.names) for name in COLUMN_LISTS}
+        roles |= {"date_order": self.date_order, "date_format": self.date_format, "label_sep": self.label_sep}
+        return ColumnChoices(**roles)
 
     def partial_fit(
         self,
@@ -202,8 +217,7 @@ class Fitting(ScikitLearnClassifier):
         (model, changes), known = result, self.classes_[np.argsort(self._order)]
         if tags := model.tags:
             typed = [*(tags.typed or ()), *(labels[tag] for tag in changes["new_classes"] if tag in labels)]
-            self.update_ = changes
-            return self._with_labels(replace(model, tags=replace(tags, typed=typed or None)), {}, None)
+            model = replace(model, tags=replace(tags, typed=typed or None))
         # A file's new class is a number if the old ones are.
         numeric = known.dtype.kind in "iuf" and all(re.fullmatch(r"-?\d+(\.\d+)?", each) for each in model.classes)
         read = {label: pd.to_numeric(label) if numeric else label for label in model.classes}
@@ -213,13 +227,11 @@ class Fitting(ScikitLearnClassifier):
         return self
 
     def _with_labels(self, model: Model, given: dict[str, Any], dtype: object) -> Self:
-        if model.tags:
-            self._adopt(model, [])
-            return self
-        typed = [given[label] for label in model.classes]
+        typed = [] if model.tags else [given[label] for label in model.classes]
         plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
         storable = all(isinstance(label, int | float | str) for label in plain)
-        self._adopt(replace(model, typed_classes=plain if storable else None), plain if dtype is None else typed, dtype)
+        model = replace(model, typed_classes=plain if storable and plain else None)
+        self._adopt(model, plain if dtype is None else typed, dtype)
         return self
 
     def _truths(self, y: Any) -> Any:
@@ -242,9 +254,6 @@ class Fitting(ScikitLearnClassifier):
         else:
             with self._threads(frame := self._table(X).read_with(schema.reading(options))):
                 yield frame
-
-    def _selections(self) -> dict[str, Selection]:
-        return {name: getattr(self, name) for name in COLUMN_LISTS}
 
     def _recipe_fields(self) -> dict[str, Any]:
         given = {"bandwidth": self.bandwidth, "covariance": self.covariance, "kernel": self.kernel, "k": self.k}

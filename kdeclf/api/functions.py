@@ -16,16 +16,14 @@ from kdeclf.api.arguments import (
     as_column,
     as_decision_frame,
     asked,
+    frame_table,
     named_columns,
-    selected,
     tag_cells,
-    training_table,
     typed_labels,
     typed_tags,
 )
 from kdeclf.api.classifier import KDEClassifier
 from kdeclf.api.reading import read_table, whole_frame
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.errors import OptionError
 from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
@@ -35,7 +33,7 @@ from kdeclf.operations.out_of_fold import answers_of_folds
 from kdeclf.operations.suggest import suggest_rows
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
-from kdeclf.tables.frames import FrameTable, as_frame, column_names
+from kdeclf.tables.frames import FrameTable, as_frame
 from kdeclf.tables.names import match_names, trimmed
 from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
@@ -113,11 +111,10 @@ def _validated(
             early = deciding.get("costs") is not None or estimator._recipe_fields()["target"] != Target()
             y = read_table(X, text=[y])[choices.as_spelled_in(table).label] if early else []
         else:
-            selections, spelling = estimator._selections(), (estimator.date_order, estimator.date_format)
-            table, choices = training_table(as_frame(X), y, *beside, selections, *spelling)
+            table, choices = estimator._training_frame(as_frame(X), y, *beside)
         y = tagged[0] if (tagged := tag_cells(y)) else y
         gap = pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap
-        choices, fields = replace(choices, label_sep=estimator.label_sep, gap=gap), estimator._recipe_fields()
+        choices, fields = replace(choices, gap=gap), estimator._recipe_fields()
         recipes = recipes_for(**{**fields, "priors": "empirical", "target": Target()})
         if deciding.get("priors") is None and estimator.priors != "empirical":
             deciding["priors"] = estimator.priors
@@ -155,14 +152,9 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
     if isinstance(X, str | os.PathLike):
         with open_tables([os.fspath(X)], ReadOptions(), [label]) as table:
             X = whole_frame(table, list(match_names([label], table.names)))
-    frame = as_frame(X)
-    names = column_names(frame) or [str(position + 1) for position in range(frame.shape[1])]
-    said: dict[str, Any] = {key: selected(given, names) for key, given in estimator._selections().items()}
-    choices = ColumnChoices(
-        label, label_sep=estimator.label_sep, date_order=estimator.date_order, date_format=estimator.date_format, **said
-    )
+    choices = estimator._choices(given := frame_table(frame := as_frame(X)), label=label)
     with estimator._threads():
-        sheet = suggest_rows(FrameTable(frame, names), choices, Recipe(**estimator._recipe_fields()), rows)
+        sheet = suggest_rows(given, choices, Recipe(**estimator._recipe_fields()), rows)
     added = {name: cells.map(lambda text: text or None, object) for name, cells in sheet.added.items()}
     columns = {name: pd.Series(own, frame.index, object) for name, own in added.items()}
     result = frame.assign(**columns).iloc[sheet.order]

@@ -51,9 +51,6 @@ class TagDecider(Decider):
                 f"the goal is out of reach for {listed(missed)}, which are answered from a probability of 0.5."
             )
 
-    def expected(self) -> None:
-        return None
-
     def likeliest(self, decisions: Decisions) -> Ints:
         """Each row's likeliest tag, of those that depend on the row."""
         return np.asarray(decisions.log_posterior[:, : self._learned].argmax(axis=1))

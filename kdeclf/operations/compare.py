@@ -47,10 +47,9 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
     labels = old.labels, new.labels
     paired = TagDifferences(*labels, new.tags.separator) if new.tags else Differences(*labels)
     changes, truths = _Changes(*labels), [truths_for(card, table.name) for card in paired.cards]
-    bad_rows, blanks, key = BadRows(table.options.skip_bad_rows), RowTally(), known.label_key
+    bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()
     for batch in scoring_batches(table, new, request_for):
-        empty = truths[1].unlabelled(batch, key) if key in batch.cells else np.ones(len(batch), bool)
-        counts, queries = known.counts(batch), new.queries(batch)
+        empty, counts, queries = known.unlabelled(batch), known.counts(batch), new.queries(batch)
         # The copy shares the mask of bad rows, so a row that either model cannot read is bad for both.
         as_old = copy(batch)
         as_old.cells = {name[:-1]: cells for name, cells in batch.cells.items() if name.endswith(" ")}
@@ -63,7 +62,7 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
         changes.add(decided[0].answers, decided[1].answers, counts[good])
         blanks.add(batch, good & empty)
         if (used := good & ~empty & (counts > 0)).any():
-            truth = [each.read(batch.take(used), key) for each in truths]
+            truth = [each.read(batch.take(used), known.label_key) for each in truths]
             kept = [each.take(used[good]) for each in decided]
             paired.add(truth, kept, counts[used], known.structure(batch.take(used)))
     bad_rows.require_good_rows()

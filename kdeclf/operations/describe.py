@@ -19,10 +19,6 @@ def _count(value: float) -> float:
     return round(value) if abs(value - round(value)) < 1e-6 else float(value)
 
 
-def describe_model(model: Model) -> dict[str, Any]:
-    return _with_tags(model, _described(model)) if model.tags else _described(model)
-
-
 def _with_tags(model: Model, described: dict[str, Any]) -> dict[str, Any]:
     """Held-out rows differ from tag to tag, so the figures are sums of each tag's own."""
     assert model.tags
@@ -32,11 +28,8 @@ def _with_tags(model: Model, described: dict[str, Any]) -> dict[str, Any]:
         answers, shares = held.log_posterior.argmax(axis=1), held.counts / max(held.counts.sum(), 1e-300)
         hits, wrong = 2 * float(shares @ (answers * held.labels)), float(shares @ (answers != held.labels))
         sums += hits, wrong, tuning_loss(held.log_posterior, held.labels, held.counts) if len(shares) else 0
-        per_tag[tag] = {
-            "rows": _count(own.sample.totals[1]),
-            "f1": hits / max(hits + wrong, 1e-300),
-            "members": members,
-        }
+        f1 = hits / max(hits + wrong, 1e-300)
+        per_tag[tag] = {"rows": _count(own.sample.totals[1]), "f1": f1, "members": members}
     figures = {"micro_f1": sums[0] / max(sums[:2].sum(), 1e-300), "log_loss": sums[2] / len(per_tag)}
     figures = {name: float(value) for name, value in figures.items()} | {
         "macro_f1": float(np.mean([each["f1"] for each in per_tag.values()]))
@@ -58,9 +51,9 @@ def _with_tags(model: Model, described: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _described(model: Model) -> dict[str, Any]:
+def describe_model(model: Model) -> dict[str, Any]:
     totals = model.class_counts
-    return {
+    described = {
         "format": model.format,
         "version": model.version,
         "backend": model.backend,
@@ -82,6 +75,7 @@ def _described(model: Model) -> dict[str, Any]:
         **_later(model),
         **_target(model),
     }
+    return _with_tags(model, described) if model.tags else described
 
 
 def inspect_model(model: Model) -> dict[str, Any]:
@@ -168,10 +162,7 @@ def _target(model: Model) -> dict[str, Any]:
     if not model.target.has_goal:
         return {}
     decider = Decider(model.leading, Policy())
-    shown = {"positive": model.classes[decider.positive or 0], "threshold": decider.threshold}
-    later = (
-        {"expected_later": Decider(model, Policy()).expected_if_unfamiliar()}
-        if model.unfamiliar and model.plan.time
-        else {}
-    )
-    return {**shown, "expected": decider.expected(), **later}
+    shown: dict[str, Any] = {"positive": model.classes[decider.positive or 0], "threshold": decider.threshold}
+    if model.unfamiliar and model.plan.time:
+        shown["expected_later"] = Decider(model, Policy()).expected_if_unfamiliar()
+    return shown | {"expected": decider.expected()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,32 +32,35 @@ class Drift:
 
 def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
     """The decider's policy must ask for novelty."""
-    if isinstance(decider, TagDecider):
-        return _tag_drift(table, decider, mapper)
     model, monitor = decider.model, decider.model.monitor(SAMPLED_ROWS)
-    answers, novel, unfamiliar, right = np.zeros(len(model.classes)), 0, 0, 0.0
+    answers, rows, novel, unfamiliar, right = np.zeros(len(model.labels)), 0, 0, 0, 0.0
     # A prior of zero wipes out a class's likelihood ratio, so such a model scores the rows again without it.
     source = decider if decider.priors.all() else Decider(model, Policy(priors=model.sample.priors))
     drawn, random = np.empty((0, 1 + len(answers))), np.random.default_rng(0)
     for scored in _watched(table, decider, monitor, mapper):
-        decisions = scored.decisions
+        decisions, rows = scored.decisions, rows + len(scored.decisions.answers)
+        novel, unfamiliar = novel + int(decisions.novel.sum()), unfamiliar + int(decisions.unfamiliar.sum())
+        if model.tags:
+            answers += decisions.answers.sum(axis=0)
+            continue
         ratios = (decisions if source is decider else source.decide(scored.queries)).posterior / source.priors
         drawn = np.vstack([drawn, np.column_stack([random.random(len(ratios)), ratios])])
         drawn = drawn[drawn[:, 0].argsort()[: MOST_RATIOS // len(answers)]]
         answers += np.bincount(decisions.answers, minlength=len(answers))
-        novel, unfamiliar = novel + int(decisions.novel.sum()), unfamiliar + int(decisions.unfamiliar.sum())
         right += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
-    rows, columns = int(answers.sum()), _columns(monitor)
-    held = model.for_rows(unfamiliar > rows / 2).blend.holdout
-    shares = zip(model.classes, share_intervals(drawn[:, 1:], held, model.sample.priors).tolist(), strict=True)
+    columns, shares = _columns(monitor), None
+    if not model.tags:
+        ends = share_intervals(drawn[:, 1:], model.for_rows(unfamiliar > rows / 2).blend.holdout, model.sample.priors)
+        pairs = zip(model.classes, ends.tolist(), strict=True)
+        shares = {label: {"value": value, "low": low, "high": high} for label, (value, low, high) in pairs}
     figures = {
         "rows": rows,
         "drifted_columns": sum(each["drifted"] for each in columns.values()),
         "novel_share": novel / rows,
-        "predicted_shares": dict(zip(model.classes, (answers / rows).tolist(), strict=True)),
+        "predicted_shares": dict(zip(model.labels, (answers / rows).tolist(), strict=True)),
         "predicted_shares_in_training": _held_out_shares(decider, unfamiliar / rows),
-        "class_shares": {label: {"value": value, "low": low, "high": high} for label, (value, low, high) in shares},
-        "expected_accuracy": right / rows if model.calibrated else None,
+        "class_shares": shares,
+        "expected_accuracy": right / rows if shares and model.calibrated else None,
         "columns": columns,
     }
     return Drift(figures, monitor)
@@ -74,26 +78,6 @@ def _watched(table: Table, decider: Decider, monitor: Monitor, mapper: Map) -> I
         yield scored
     if not monitor.tallies[0].rows:
         raise DataError(f"{table.name} has no data row to compare. Check the export that made it.")
-
-
-def _tag_drift(table: Table, decider: TagDecider, mapper: Map) -> Drift:
-    names, monitor = list(decider.model.by_tag), decider.model.monitor(SAMPLED_ROWS)
-    decided = (each.decisions for each in _watched(table, decider, monitor, mapper))
-    rows, novel, *answers = np.sum(
-        [[len(each.novel), each.novel.sum(), *each.answers.sum(axis=0)] for each in decided], 0
-    ).tolist()
-    columns, usual = _columns(monitor), (_held_out_shares(head, 0) or {} for head in decider.heads)
-    figures = {
-        "rows": rows,
-        "drifted_columns": sum(each["drifted"] for each in columns.values()),
-        "novel_share": novel / rows,
-        "predicted_shares": {name: own / rows for name, own in zip(names, answers, strict=True)},
-        "predicted_shares_in_training": {name: own.get(name) for name, own in zip(names, usual, strict=True)},
-        "class_shares": None,
-        "expected_accuracy": None,
-        "columns": columns,
-    }
-    return Drift(figures, monitor)
 
 
 def _without_garbled_columns(batch: Batch, model: Model) -> Batch:
@@ -121,8 +105,11 @@ def _columns(monitor: Monitor) -> dict[str, Figures]:
     return dict(sorted(columns.items(), key=lambda item: (not item[1]["drifted"], -item[1]["distance"])))
 
 
-def _held_out_shares(decider: Decider, unfamiliar: float) -> dict[str, float] | None:
+def _held_out_shares(decider: Decider, unfamiliar: float) -> dict[str, Any] | None:
     """Each blend's held-out rows count as much as its rows do in the table."""
+    if isinstance(decider, TagDecider):
+        heads = zip(decider.model.labels, decider.heads, strict=True)
+        return {tag: (_held_out_shares(head, 0) or {}).get(tag) for tag, head in heads}
     classes, answers = decider.model.classes, np.zeros(len(decider.model.classes))
     for own, share in ((decider, 1 - unfamiliar), (decider.for_rows(unfamiliar > 0), unfamiliar)):
         counts = own.model.blend.holdout.counts

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from tempfile import TemporaryFile
 
-from kdeclf.columns.labels import unlabelled, warn_unlabelled
+from kdeclf.columns.labels import warn_unlabelled
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider
@@ -39,7 +39,7 @@ def evaluate_table(
         return replace(request, verbatim={**request.verbatim, **segment})
 
     def checked(batch: Batch) -> Batch:
-        unlabelled(batch, known.label_key)
+        known.unlabelled(batch)
         known.counts(batch)
         return batch
 
@@ -53,7 +53,7 @@ def evaluate_table(
         segments = SegmentScores(by, decider, files.enter_context(TemporaryFile())) if by else None
         for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, need_rows=True):
             batch = scored.batch.take(~scored.batch.bad)
-            empty, counts = truths.unlabelled(batch, known.label_key), known.counts(batch)
+            empty, counts = known.unlabelled(batch), known.counts(batch)
             blanks.add(batch, empty)
             rows = ~empty & (counts > 0)
             batch, counts, decisions = batch.take(rows), counts[rows], scored.decisions.take(rows)

@@ -25,55 +25,51 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
     """`position` counts data rows from zero. The result counts them from one. Of tags, the likeliest is explained."""
     decider, batch = decider_for(model, Policy(novelty=True)), _find_row(model, table, position)
     (scored,) = score_batches([batch], decider)
-    if not isinstance(decider, TagDecider):
-        return _explained(model, decider, scored, position)
-    chances, head = scored.decisions.posterior[0], decider.heads[decider.likeliest(scored.decisions)[0]]
-    own = replace(head.decide(scored.queries), typicality=scored.decisions.typicality)
-    return _explained(head.model, head, replace(scored, decisions=own), position) | {
-        "tags": [tag for tag, answer in zip(model.by_tag, scored.decisions.answers[0], strict=True) if answer],
-        "posterior": dict(zip(model.by_tag, chances.tolist(), strict=True)),
-        "nearest": _nearest(model, scored.queries) if model.cases else [],
+    decisions, found = scored.decisions, dict[str, Any]()
+    if isinstance(decider, TagDecider):
+        found["tags"] = [tag for tag, answer in zip(model.labels, decisions.answers[0], strict=True) if answer]
+        decider = decider.heads[decider.likeliest(decisions)[0]]
+        scored = replace(scored, decisions=decider.decide(scored.queries))
+    assert decisions.typicality is not None
+    return found | {
+        "row": position + 1,
+        "line": batch.origin.number(int(batch.lines[0])) + batch.origin.uncounted,
+        "posterior": dict(zip(model.labels, decisions.posterior[0].tolist(), strict=True)),
+        **_pushes(decider, scored),
+        "nearest": _nearest(model, scored.queries) if model.cases or not model.tags else [],
+        "condensed": model.condensed,
+        "typicality": float(decisions.typicality[0]),
+        "novel": bool(decisions.novel[0]),
     }
 
 
-def _explained(model: Model, decider: Decider, scored: Scored, position: int) -> dict[str, Any]:
-    batch = scored.batch
-    matrix, decisions, schema = scored.queries.matrix, scored.decisions, model.schema
+def _pushes(decider: Decider, scored: Scored) -> dict[str, Any]:
+    """Toward the answer, and away from the runner-up."""
+    batch, matrix, decisions, model = scored.batch, scored.queries.matrix, scored.decisions, decider.model
     winner = int(decisions.answers[0])
     runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
     (pushes,) = column_pushes(decider, matrix, decisions, np.array([winner]), np.array([runner_up]))
     lead = decisions.posterior_by_cells[0, winner] - decisions.posterior_by_cells[0, runner_up]
-    values, details = dict.fromkeys(schema.used_names), dict.fromkeys(schema.used_names)
-    for feature, places, push in zip(schema.features, schema.places, pushes, strict=True):
-        if feature.name in batch.cells:
-            values[feature.name] = feature.show_cell(batch, 0, matrix[0, places])
-            details[feature.name] = feature.detail(batch, 0, *(winner, runner_up)[:: 1 if push >= 0 else -1])
-    typical = [model.typical_values(label) for label in (winner, runner_up)]
-    names = [column.name for column in model.schema.features]
-    assert decisions.typicality is not None
+    typical, features = [model.typical_values(label) for label in (winner, runner_up)], []
+    for at in np.argsort(-np.abs(pushes), kind="stable"):
+        feature, places = model.schema.features[at], model.schema.places[at]
+        read, sides = feature.name in batch.cells, (winner, runner_up) if pushes[at] >= 0 else (runner_up, winner)
+        features.append(
+            {
+                "name": feature.name,
+                "value": feature.show_cell(batch, 0, matrix[0, places]) if read else None,
+                "detail": feature.detail(batch, 0, *sides) if read else None,
+                "push": float(pushes[at]),
+                "typical_of_prediction": typical[0][feature.name],
+                "typical_of_runner_up": typical[1][feature.name],
+            }
+        )
     return {
-        "row": position + 1,
-        "line": batch.origin.number(int(batch.lines[0])) + batch.origin.uncounted,
         "prediction": model.classes[winner],
         "runner_up": model.classes[runner_up],
-        "posterior": dict(zip(model.classes, decisions.posterior[0].tolist(), strict=True)),
         "usual_lead": float(lead - pushes.sum()),
-        "features": [
-            {
-                "name": names[j],
-                "value": values[names[j]],
-                "detail": details[names[j]],
-                "push": float(pushes[j]),
-                "typical_of_prediction": typical[0][names[j]],
-                "typical_of_runner_up": typical[1][names[j]],
-            }
-            for j in np.argsort(-np.abs(pushes), kind="stable")
-        ],
+        "features": features,
         "precedents": _precedents(model.for_rows(bool(decisions.unfamiliar[0])), scored, winner, runner_up),
-        "nearest": _nearest(model, scored.queries),
-        "condensed": model.condensed,
-        "typicality": float(decisions.typicality[0]),
-        "novel": bool(decisions.novel[0]),
     }
 
 

@@ -13,13 +13,12 @@ from kdeclf.errors import DataError, OptionError
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.model import Model
-from kdeclf.model.tag_decisions import TagDecider
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.threads import Map
 from kdeclf.scoring.batches import Scored, score_batches, scoring_batches, scoring_request
 from kdeclf.scoring.neighbours import Nearest
-from kdeclf.scoring.reasons import Reasons, TagReasons
+from kdeclf.scoring.reasons import reason_columns
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.table import Request, Table
 
@@ -68,11 +67,6 @@ def predict_table(
     kept = kept_positions(table, keep, added)
     kept_names = [table.names[position] for position in kept]
     nearest = Nearest.of(decider.model) if neighbours else None
-    why = (
-        (TagReasons(decider, reasons) if isinstance(decider, TagDecider) else Reasons(decider, reasons))
-        if reasons
-        else None
-    )
     keys, kinds = [f" {position}" for position in kept], Counter[bool]()
 
     def request_for(part: Table) -> Request:
@@ -100,7 +94,7 @@ def predict_table(
         copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
         good = ~scored.batch.bad
         found = [*copies, *answer_columns(scored.decisions, good, classes, policy, proba, separator)]
-        found += why.columns(scored) if why else []
+        found += reason_columns(decider, scored, reasons) if reasons else []
         found += _neighbour_columns(scored, decider.model, nearest, neighbours) if nearest else []
         return found + ([status_column(scored.decisions, good)] if status else [])
 

@@ -146,10 +146,6 @@ def score_batches(
     diagnostics.warn()
 
 
-def score_table(table: Table, decider: Decider, mapper: Map = map) -> Iterator[Scored]:
-    return score_batches(scoring_batches(table, decider.model), decider, table.options.skip_bad_rows, mapper)
-
-
 def batch_rows(model: Model) -> int:
     """Batches shrink as classes and coordinates grow, so that their matrices stay small."""
     return min(MOST_ROWS, max(256, min(2**19 // len(model.classes), 2**21 // len(owners(model.sample.levels)))))

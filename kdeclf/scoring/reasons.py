@@ -45,55 +45,44 @@ def column_pushes(decider: Decider, matrix: Floats, decisions: Decisions, toward
     return pushes
 
 
-class Reasons:
-    def __init__(self, decider: Decider, count: int) -> None:
-        self._decider, self._count = decider, count
-
-    def columns(self, scored: Scored) -> list[TextColumn]:
-        """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""
-        decisions, good, features = (
-            scored.decisions,
-            np.flatnonzero(~scored.batch.bad),
-            self._decider.model.schema.features,
-        )
-        sides = _sides(self._decider, decisions)
-        precedents = (_lead(decisions.posterior, *sides) - _lead(decisions.posterior_by_cells, *sides)).round(9)
-        pushes = np.column_stack([column_pushes(self._decider, scored.queries.matrix, decisions, *sides), precedents])
-        order = np.argsort(-pushes, axis=1, kind="stable")[:, : self._count]
-        order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
-        codes, texts = np.zeros((len(scored.batch), self._count), int), [""]
-        for position in np.unique(order[order >= 0]).tolist():
-            rows, places = np.nonzero(order == position)
-            if position == len(features):
-                codes[good[rows], places] = len(texts)
-                texts.append(precedents_text(self._decider.model))
-                continue
-            name = (feature := features[position]).name
-            spelled = as_text(scored.batch.cells[name][good[rows]], "{:.12g}".format)
-            if feature.has_prose:
-                pairs = zip(good[rows], sides[0][rows], sides[1][rows], strict=True)
-                words = [feature.detail(scored.batch, *each) or spelled.at(i) for i, each in enumerate(pairs)]
-                spelled = TextColumn.of(words)
-            codes[good[rows], places] = len(texts) + spelled.codes
-            texts += [f"{name}={_short(text)}" for text in spelled.texts]
-        return [TextColumn(place, texts)[np.arange(len(place))] for place in codes.T]
+def reason_columns(decider: Decider, scored: Scored, count: int) -> list[TextColumn]:
+    """For each place, "column=value" per row of the batch. Empty where no further column pushed that way."""
+    if isinstance(decider, TagDecider):
+        return _tag_reasons(decider, scored, count)
+    decisions, good, features = scored.decisions, np.flatnonzero(~scored.batch.bad), decider.model.schema.features
+    sides = _sides(decider, decisions)
+    precedents = (_lead(decisions.posterior, *sides) - _lead(decisions.posterior_by_cells, *sides)).round(9)
+    pushes = np.column_stack([column_pushes(decider, scored.queries.matrix, decisions, *sides), precedents])
+    order = np.argsort(-pushes, axis=1, kind="stable")[:, :count]
+    order[np.take_along_axis(pushes, order, axis=1) <= 0] = -1
+    codes, texts = np.zeros((len(scored.batch), count), int), [""]
+    for position in np.unique(order[order >= 0]).tolist():
+        rows, places = np.nonzero(order == position)
+        if position == len(features):
+            codes[good[rows], places] = len(texts)
+            texts.append(_precedents_text(decider.model))
+            continue
+        name = (feature := features[position]).name
+        spelled = as_text(scored.batch.cells[name][good[rows]], "{:.12g}".format)
+        if feature.has_prose:
+            pairs = zip(good[rows], sides[0][rows], sides[1][rows], strict=True)
+            words = [feature.detail(scored.batch, *each) or spelled.at(i) for i, each in enumerate(pairs)]
+            spelled = TextColumn.of(words)
+        codes[good[rows], places] = len(texts) + spelled.codes
+        texts += [f"{name}={_short(text)}" for text in spelled.texts]
+    return [TextColumn(place, texts)[np.arange(len(place))] for place in codes.T]
 
 
-class TagReasons:
+def _tag_reasons(decider: TagDecider, scored: Scored, count: int) -> list[TextColumn]:
     """For the positive tag, or else for each row's likeliest."""
-
-    def __init__(self, decider: TagDecider, count: int) -> None:
-        self._decider, self._count = decider, count
-
-    def columns(self, scored: Scored) -> list[TextColumn]:
-        tags, good = self._decider.likeliest(scored.decisions), np.flatnonzero(~scored.batch.bad)
-        tags = tags if self._decider.positive is None else np.full(len(tags), self._decider.positive)
-        texts = np.full((self._count, len(scored.batch)), "", object)
-        for tag in np.unique(tags).tolist():
-            head, queries = self._decider.heads[tag], scored.queries.take(rows := tags == tag)
-            own = Scored(scored.batch.take(~scored.batch.bad).take(rows), queries, head.decide(queries))
-            texts[:, good[rows]] = [each.map(str, object) for each in Reasons(head, self._count).columns(own)]
-        return [TextColumn.of(place.tolist()) for place in texts]
+    tags, good = decider.likeliest(scored.decisions), np.flatnonzero(~scored.batch.bad)
+    tags = tags if decider.positive is None else np.full(len(tags), decider.positive)
+    batch, texts = scored.batch.take(~scored.batch.bad), np.full((count, len(scored.batch)), "", object)
+    for tag in np.unique(tags).tolist():
+        head, queries = decider.heads[tag], scored.queries.take(rows := tags == tag)
+        own = reason_columns(head, Scored(batch.take(rows), queries, head.decide(queries)), count)
+        texts[:, good[rows]] = [each.map(str, object) for each in own]
+    return [TextColumn.of(place.tolist()) for place in texts]
 
 
 class _Effects:
@@ -165,7 +154,7 @@ def _adding_up(pushes: Floats, totals: Floats) -> Floats:
     return np.asarray(np.where(pushes > 0, pushes * scale, pushes / scale))
 
 
-def precedents_text(model: Model) -> str:
+def _precedents_text(model: Model) -> str:
     shared = [str(model.plan.group)] * bool(model.plan.known_groups) + ["cells"] * bool(model.plan.known_rows)
     return f"(training rows with the same {' or '.join(shared)})"
 

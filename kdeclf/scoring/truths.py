@@ -33,6 +33,7 @@ class KnownColumns:
         self._weight_key = f"  {weight or next((each.schema.weight for each in models if each.schema.weight), '')}"
         self._schema, self._timed = models[0].schema, next((each.schema for each in models if each.schema.clock), None)
         self._group = next((each.plan.group for each in models if each.plan.group), None)
+        self._tags = models[0].tags
         self._named = [each.cases for each in models if each.cases and each.cases.ids]
         self._id_key, self._learned = f"   {self._named[0].roles['id'] if self._named else ''}", 0
 
@@ -50,6 +51,12 @@ class KnownColumns:
             return request
         request = replace(request, verbatim={**request.verbatim, self.label_key: label_at, **located(self._id_key)})
         return with_structure(request, header, self._group, self._timed)
+
+    def unlabelled(self, batch: Batch) -> Mask:
+        """With tags, an empty cell is a label too."""
+        if self.label_key not in batch.cells:
+            return np.ones(len(batch), bool)
+        return unlabelled(batch, self.label_key) & (not self._tags)
 
     def counts(self, batch: Batch) -> Floats:
         return read_counts(batch, self._weight_key if self._weight_key in batch.cells else None)
@@ -77,9 +84,6 @@ class Truths:
         self._finder = ClassFinder(card.classes)
         self._unknown: dict[str, int] = {}
         self._first_spellings: dict[str, str] = {}
-
-    def unlabelled(self, batch: Batch, key: str) -> Mask:
-        return unlabelled(batch, key)
 
     def read(self, batch: Batch, key: str) -> Ints:
         return batch.text(key).map(self._find, int)
@@ -110,10 +114,6 @@ class TagTruths:
 
     def __init__(self, card: TagCard, source: str) -> None:
         self._card, self._source, self._known, self._numbers = card, source, len(card.tags), dict[str, int]()
-
-    def unlabelled(self, batch: Batch, key: str) -> Mask:
-        """An empty cell means no tag."""
-        return np.zeros_like(unlabelled(batch, key))
 
     def read(self, batch: Batch, key: str) -> Ints:
         card, numbers = self._card, self._numbers

@@ -1,7 +1,7 @@
 """The figures of several tags a row, with 95% intervals from a bootstrap over rows, or over their groups."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,10 +17,10 @@ TAG_HEADLINE = ("micro_f1", "macro_f1", "exact_match", "log_loss")
 DRAWS, MOST_UNITS, LEAST_CHANCE = 400, 2000, 1e-6
 
 
-def widened(block: np.ndarray, places: Sequence[int | None] | Ints, width: int, filler: float = 0) -> np.ndarray:
+def widened(block: np.ndarray, places: Ints, width: int, filler: float = 0) -> np.ndarray:
     """The block's columns at these places among `width` columns."""
     every = np.full((len(block), width), filler, block.dtype)
-    every[:, np.asarray(places)] = block
+    every[:, places] = block
     return every
 
 
@@ -40,14 +40,6 @@ class Tagged:
     def rows(self) -> int:
         """Whole weights are copies of their rows."""
         return len(self.counts) if (self.counts % 1).any() else int(self.counts.sum())
-
-    def over(self, names: list[str]) -> "Tagged":
-        """With further tags, which no row has or is answered with."""
-        places = list(map(ClassFinder(names).find, self.names))
-        truths, answers, chances = (
-            widened(own, places, len(names)) for own in (self.truths, self.answers, self.chances)
-        )
-        return replace(self, names=names, truths=truths, answers=answers, chances=chances)
 
     def _sums(self) -> Floats:
         """For each unit: its weight, exact matches and loss, and then each tag's hits and errors."""
@@ -91,16 +83,6 @@ class Tagged:
                 },
             )
 
-    def figures(self) -> Figures:
-        drawn = self.drawn()
-        intervals = {name: self.ends(draws) for name, draws in drawn.items()}
-        figures = {"rows": self.rows, "tags": self.names} | {name: float(own[0]) for name, own in drawn.items()}
-        for name in () if self.truths.any() or self.answers.any() else ("micro_f1", "macro_f1"):
-            figures[name], intervals[name] = None, dict.fromkeys(("low", "high"))
-        sets = np.unique(np.packbits(self.truths, axis=1), axis=0, return_inverse=True)[1].ravel()
-        figures["baseline_exact_match"] = float(np.bincount(sets, self.counts).max() / self.counts.sum())
-        return figures | {"intervals": intervals, "per_class": dict(self.per_tag())}
-
 
 class TagCard:
     """Takes a Scorecard's place. A row's true class is its set of tags, and the rows are kept for the bootstrap."""
@@ -120,19 +102,26 @@ class TagCard:
         self._parts.append((truth, decisions.answers > 0, decisions.posterior, counts, groups, decisions.novel))
         self.rows, self._novelty = self.rows + len(truth), policy.novelty
 
-    def tagged(self) -> Tagged:
-        """The tags that the model never saw come last, and are never answered."""
+    def tagged(self, names: list[str]) -> Tagged:
+        """Over these tags, which include the card's. One that the model never saw is never answered."""
         truth, answers, chances, counts, groups, _ = map(np.concatenate, zip(*self._parts, strict=True))
         sets, which = np.unique(truth, return_inverse=True)
-        names, has = incidence_of([self.classes[at] for at in sets], self.separator, self.tags)
+        truths = incidence_of([self.classes[at] for at in sets], self.separator, self.tags)[1][which]
         units = np.where(groups == 0, np.arange(self.rows), self.rows + np.unique(groups, return_inverse=True)[1])
-        answers, chances = (widened(own, range(own.shape[1]), len(names)) for own in (answers, chances))
-        return Tagged(names, has[which], answers, chances, counts, units)
+        places = np.array(list(map(ClassFinder(names).find, self.tags)))
+        truths, answers, chances = (widened(x, places[: x.shape[1]], len(names)) for x in (truths, answers, chances))
+        return Tagged(names, truths, answers, chances, counts, units)
 
     def figures(self, intervals: bool = True) -> Figures:
-        tagged, novel = self.tagged(), np.concatenate([part[-1] for part in self._parts])
-        share = {"novel_share": float(np.average(novel, weights=tagged.counts))} if self._novelty else {}
-        return {key: own for key, own in tagged.figures().items() if intervals or key != "intervals"} | share
+        drawn = (tagged := self.tagged(self.tags)).drawn()
+        ends = {name: tagged.ends(draws) for name, draws in drawn.items()}
+        figures = {"rows": tagged.rows, "tags": self.tags} | {name: float(own[0]) for name, own in drawn.items()}
+        for name in () if tagged.truths.any() or tagged.answers.any() else ("micro_f1", "macro_f1"):
+            figures[name], ends[name] = None, dict.fromkeys(("low", "high"))
+        truth, *_, counts, _, novel = map(np.concatenate, zip(*self._parts, strict=True))
+        figures["baseline_exact_match"] = float(np.bincount(truth, counts).max() / counts.sum())
+        figures |= {"novel_share": float(np.average(novel, weights=counts))} if self._novelty else {}
+        return figures | {"per_class": dict(tagged.per_tag())} | ({"intervals": ends} if intervals else {})
 
 
 Card = Scorecard | TagCard
@@ -149,9 +138,9 @@ class TagDifferences:
             card.record(Policy(), decisions, truth, counts, 0, among)
 
     def figures(self) -> Figures:
-        old, new = (card.tagged() for card in self.cards)
-        names = new.names + [name for name in old.names if ClassFinder(new.names).find(name) is None]
-        old, new = old.over(names), new.over(names)
+        earlier, names = (card.tags for card in self.cards)
+        names = names + [name for name in earlier if ClassFinder(names).find(name) is None]
+        old, new = (card.tagged(names) for card in self.cards)
         before, after = old.drawn(), new.drawn()
         gaps = {name: after[name] - before[name] for name in after}
         return {
