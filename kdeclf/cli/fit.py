@@ -15,9 +15,7 @@ from kdeclf.cli.options import (
     grouped,
     text,
 )
-from kdeclf.cli.outputs import check_model_output
-from kdeclf.tables.access import access_of
-from kdeclf.tables.atomic import refuse_overwriting, replacing
+from kdeclf.cli.outputs import model_stream
 
 
 @grouped
@@ -51,10 +49,8 @@ def fit(
     from kdeclf.tables.sources import open_tables
 
     recipe, options = translate.recipe(settings, priors, aim), translate.read_options(reading)
-    refuse_overwriting(output, tables)
-    check_model_output(output, as_json)
     choices = translate.column_choices(columns, reading)
-    with running(run.jobs, run.quiet), replacing(output, access_of(tables)) as stream:
+    with running(run.jobs, run.quiet), model_stream(output, as_json, tables, tables) as stream:
         with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
             model = fit_table(rows, choices, recipe, each)
         write_model(model, stream)

@@ -4,8 +4,9 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
+from typing import Any
 
 from kdeclf.errors import OptionError
 from kdeclf.tables.access import access_of
@@ -35,7 +36,10 @@ def page_writer(path: str | None, inputs: Sequence[str | None]) -> Iterator[Call
         yield lambda page: write_all(stream, page.encode())
 
 
-def check_model_output(model_path: str, as_json: bool) -> None:
-    refuse_other_formats(model_path, "a model", MODELS)
-    if model_path in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
+def model_stream(path: str, as_json: bool, inputs: Sequence[str], kept: Sequence[str]) -> AbstractContextManager[Any]:
+    """No more readable than the `inputs`, and never in the place of a file that must be `kept`."""
+    refuse_overwriting(path, kept)
+    refuse_other_formats(path, "a model", MODELS)
+    if path in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
         raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")
+    return replacing(path, access_of(inputs))

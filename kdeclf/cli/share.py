@@ -2,9 +2,7 @@ from typing import Annotated
 
 from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import EncoderPlace, Json, ModelPath, RunFlags, grouped, text
-from kdeclf.cli.outputs import check_model_output
-from kdeclf.tables.access import access_of
-from kdeclf.tables.atomic import refuse_overwriting, replacing
+from kdeclf.cli.outputs import model_stream
 
 
 @grouped
@@ -26,9 +24,7 @@ def share(
     from kdeclf.operations.share import share_model
     from kdeclf.reports.summary import share_summary
 
-    refuse_overwriting(output, [model_path])
-    check_model_output(output, as_json)
-    with running(run.jobs, run.quiet), replacing(output, access_of([model_path])) as stream:
+    with running(run.jobs, run.quiet), model_stream(output, as_json, [model_path], [model_path]) as stream:
         model, figures = share_model(read_model(model_path, encoder), min_rows)
         write_model(model, stream)
     conclude(share_summary(figures, output), figures, run.quiet, as_json)

@@ -5,10 +5,9 @@ from typer import Argument
 
 from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import EncoderPlace, Json, ModelPath, ReadFlags, RunFlags, grouped, text
-from kdeclf.cli.outputs import check_model_output
+from kdeclf.cli.outputs import model_stream
 from kdeclf.errors import OptionError
-from kdeclf.tables.access import access_of
-from kdeclf.tables.atomic import locked, refuse_overwriting, replacing
+from kdeclf.tables.atomic import locked
 
 
 @grouped
@@ -42,21 +41,15 @@ def update(
 
     if not (tables or forget):
         raise OptionError("there is nothing to update with. Give a table, --forget, or both.")
-    check_model_output(output, as_json)
-    options, given = translate.read_options(reading), Given()
-    refuse_overwriting(output, [*(tables or []), *(forget or [])])
-    with (
-        running(run.jobs, run.quiet),
-        locked(output),
-        replacing(output, access_of([model_path, *(tables or [])])) as stream,
-    ):
+    options, given, tables, forget = translate.read_options(reading), Given(), tables or [], forget or []
+    writing = model_stream(output, as_json, [model_path, *tables], [*tables, *forget])
+    with running(run.jobs, run.quiet), locked(output), writing as stream:
         model = read_model(model_path, encoder)
-        ids = [each for path in forget or [] for each in read_ids(path, id_column(model), options, bool(tables))]
+        ids = [each for path in forget for each in read_ids(path, id_column(model), options, bool(tables))]
         roles = {"label": model.schema.label} | model.require_cases("be updated").roles
         if tables:
-            with open_tables(
-                translate.expanded(tables), model.schema.reading(options), model.schema.used_names
-            ) as rows:
+            options = model.schema.reading(options)
+            with open_tables(translate.expanded(tables), options, model.schema.used_names) as rows:
                 given = read_cases(rows, model, roles)
         model, figures = update_model(model, given, ids)
         write_model(model, stream)

@@ -10,7 +10,7 @@ from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider
 from kdeclf.model.tag_decisions import refuse_for_tags
 from kdeclf.numerics.threads import Map
-from kdeclf.scoring.batches import positional_header, score_batches, scoring_batches, scoring_request
+from kdeclf.scoring.batches import place_of, positional_header, score_batches, scoring_batches, scoring_request
 from kdeclf.scoring.truths import KnownColumns, truths_for
 from kdeclf.statistics.metrics import Figures, Scorecard, warn_of_unanswered
 from kdeclf.statistics.segment_scores import SEGMENT_KEY, SegmentScores
@@ -32,10 +32,10 @@ def evaluate_table(
 
     def request_for(part: Table) -> Request:
         request = scoring_request(part, model, has_label=True)
-        header = positional_header(part, model.schema, has_label=True) or []
+        header = positional_header(part, model.schema, has_label=True)
         purpose = "with the true labels (--label names another)"
-        request = known.added_to(request, part, _locate(part, [] if label else header, known.label_key[1:], purpose))
-        segment = {SEGMENT_KEY: _locate(part, header, by, f"for {option('by')}")} if by else {}
+        request = known.added_to(request, part, place_of(part, None if label else header, known.label_key[1:], purpose))
+        segment = {SEGMENT_KEY: place_of(part, header, by, f"for {option('by')}")} if by else {}
         return replace(request, verbatim={**request.verbatim, **segment})
 
     def checked(batch: Batch) -> Batch:
@@ -74,8 +74,3 @@ def evaluate_table(
         wanted = card.confusion[: card.known].sum(axis=1) * (decider.priors > 0)
         warn_of_unanswered(model.classes, wanted, card.confusion.sum(axis=0))
     return card.figures() | by_segment, card
-
-
-def _locate(table: Table, header: list[str], name: str, purpose: str) -> int:
-    """`header` names the columns of a table that has none."""
-    return header.index(name) if name in header else table.locate([name], purpose)[name]

@@ -22,7 +22,7 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import quoted
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Ints
-from kdeclf.scoring.batches import positional_header, scoring_request
+from kdeclf.scoring.batches import place_of, positional_header, scoring_request
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import BadRows, RowTally
 from kdeclf.tables.cells import TextColumn
@@ -53,10 +53,7 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     header, named = positional_header(table, schema, has_label=True), {key: name for key, name in roles.items() if name}
     if "group" in model.plan.found and not match_names([named["group"]], header or table.names):
         del named["group"]
-    at = {
-        role: header.index(name) if header and name in header else table.locate([name], f"for the model's {role}")[name]
-        for role, name in named.items()
-    }
+    at = {role: place_of(table, header, name, f"for the model's {role}") for role, name in named.items()}
     keys = {role: TIME_KEY if role == "time" else f" {name}" for role, name in named.items()}
     weights = {keys["weight"]: at.pop("weight")} if "weight" in at else {}
     verbatim = {**request.verbatim, **{keys[role]: place for role, place in at.items()}}

@@ -69,6 +69,11 @@ def positional_header(table: Table, schema: Schema, has_label: bool) -> list[str
     return None
 
 
+def place_of(table: Table, header: list[str] | None, name: str, purpose: str) -> int:
+    """`header` names the columns of a table that has none."""
+    return header.index(name) if header and name in header else table.locate([name], purpose)[name]
+
+
 def scoring_request(table: Table, model: Model, has_label: bool = False) -> Request:
     """The model's columns. A caller adds its own under keys with a leading space, which no trimmed name has."""
     # With the columns spelled as in training there is nothing to warn of, so the answer can be kept.
