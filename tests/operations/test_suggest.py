@@ -7,7 +7,10 @@ from sklearn.datasets import make_moons
 
 import kdeclf
 from kdeclf import KDEClassifier
-from tests.support import SAMPLES
+from kdeclf.errors import DataError
+from kdeclf.model.model import Model
+from kdeclf.reports.summary import suggest_summary
+from tests.support import SAMPLES, blobs, frame_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::kdeclf.KdeclfWarning")
 TICKETS = pd.read_csv(SAMPLES / "tickets.csv", dtype=str).dropna(subset="message").drop_duplicates("message")
@@ -37,6 +40,20 @@ def test_a_sheet_goes_round_and_loses_nothing(run, write, tmp_path):
     more = sheet[-10:].assign(topic=truth[sheet.id[-10:].str.removesuffix("x")].to_numpy())
     more.to_csv(path, index=False)
     assert run("update", "model.pkl", path, "-o", "model.pkl", "--json").json["added"] == 10
+
+
+def test_an_error_in_scoring_the_sheet_is_not_hidden(monkeypatch):
+    def refuse(*_):
+        raise DataError("unreadable")
+
+    monkeypatch.setattr(Model, "queries", refuse)
+    with pytest.raises(DataError, match="unreadable"):
+        kdeclf.suggest(frame_of(*blobs(30, 2, 2)), "y", backend="histogram")
+
+
+def test_no_gain_is_not_shown_as_a_loss():
+    figures = {"rows": 9, "labelled": 5, "held_out": None, "gain": -1e-7, "picked": 1}
+    assert "gained +0.000" in suggest_summary(figures, "sheet.csv")
 
 
 def test_a_title_is_not_written_over(run, write):

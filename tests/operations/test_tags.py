@@ -148,7 +148,7 @@ def test_backends_are_ranked_by_micro_f1(run, write):
 
 
 def test_a_tag_of_every_row_is_always_answered_and_never_explained(run, write):
-    table = sample()[0]
+    table = sample(80)[0]
     words = ("--label", "y", "--label-sep", "|", "--backend", "histogram", "--json")
     run("fit", write(table), *words, "-o", "plain.pkl")
     path = write(table.assign(y=table.y + "|all"), "all.csv")
