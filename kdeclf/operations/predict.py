@@ -13,13 +13,12 @@ from kdeclf.errors import DataError, OptionError
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.model import Model
-from kdeclf.model.tag_decisions import TagDecider
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.threads import Map
 from kdeclf.scoring.batches import Scored, score_batches, scoring_batches, scoring_request
 from kdeclf.scoring.neighbours import Nearest
-from kdeclf.scoring.reasons import Reasons, TagReasons
+from kdeclf.scoring.reasons import reason_columns
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.table import Request, Table
 
@@ -60,8 +59,7 @@ def predict_table(
         decider.model.require_cases("name neighbours", every=True)
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
     added = {
-        **answer_names(classes, policy, proba),
-        **({"prediction": "list"} if tags and lists else {}),
+        **answer_names(classes, policy, proba, bool(tags and lists)),
         **{f"reason_{place + 1}": "text" for place in range(reasons)},
         **{f"neighbour_{place + 1}{end}": kind for place in range(neighbours) for end, kind in NEIGHBOUR.items()},
         **({"status": "text"} if status else {}),
@@ -69,11 +67,6 @@ def predict_table(
     kept = kept_positions(table, keep, added)
     kept_names = [table.names[position] for position in kept]
     nearest = Nearest.of(decider.model) if neighbours else None
-    why = (
-        (TagReasons(decider, reasons) if isinstance(decider, TagDecider) else Reasons(decider, reasons))
-        if reasons
-        else None
-    )
     keys, kinds = [f" {position}" for position in kept], Counter[bool]()
 
     def request_for(part: Table) -> Request:
@@ -101,7 +94,7 @@ def predict_table(
         copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
         good = ~scored.batch.bad
         found = [*copies, *answer_columns(scored.decisions, good, classes, policy, proba, separator)]
-        found += why.columns(scored) if why else []
+        found += reason_columns(decider, scored, reasons) if reasons else []
         found += _neighbour_columns(scored, decider.model, nearest, neighbours) if nearest else []
         return found + ([status_column(scored.decisions, good)] if status else [])
 
@@ -121,10 +114,10 @@ def kept_positions(table: Table, keep: Sequence[str] | None, added: Collection[s
     return kept
 
 
-def answer_names(classes: list[str], policy: Policy, proba: bool) -> dict[str, str]:
+def answer_names(classes: list[str], policy: Policy, proba: bool, lists: bool) -> dict[str, str]:
     places = range(1, 1 + min(policy.top or 0, len(classes)))
     return {
-        "prediction": "text",
+        "prediction": "list" if lists else "text",
         **{f"p_{label}": "number" for label in classes if proba},
         **{f"logdens_{label}": "number" for label in classes if policy.log_density},
         **({"typicality": "number"} if policy.novelty else {}),
@@ -166,7 +159,7 @@ def status_column(decisions: Decisions, good: Mask) -> Cells:
 def _neighbour_columns(scored: Scored, model: Model, nearest: Nearest, count: int) -> Iterator[Cells]:
     (found, _, similarities), good = nearest.find(scored.queries, count), ~scored.batch.bad
     cases = model.require_cases("name neighbours", every=True)
-    labels = [text.strip(model.tags.separator) for text in model.tags.sets] if model.tags else model.classes
+    labels = model.tags.shown_sets if model.tags else model.classes
     for rows, similarity in zip(spread(found, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
         names = cases.names(rows[rows >= 0])
         yield TextColumn(spread(names.codes, rows >= 0, -1), [*names.texts, ""])
