@@ -18,7 +18,7 @@ from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.lists import as_json
-from kdeclf.tables.names import SpellingMatcher, folded, trimmed
+from kdeclf.tables.names import SpellingMatcher, folded, trimmed, unescaped
 from kdeclf.tables.numerals import Numeral, Numerals
 
 MOST_LEVELS = 2000
@@ -47,7 +47,7 @@ class Categories(Feature):
         """Levels ignore letter case, outer spaces, Unicode form and how a list is printed."""
         if text.strip() in numerals.declared_missing:
             return ""
-        key = folded(text if self.merges_numbers else as_json(text))
+        key = folded(text) if self.merges_numbers else unescaped(folded(as_json(text)))
         number = self.merges_numbers and re.fullmatch(r"(-?\d+)[.,](?:0*|(\d+))", key)
         return ".".join(filter(None, number.groups())) if number else key
 
@@ -117,11 +117,12 @@ class Categories(Feature):
             # A shared model cannot tell a new level from those whose names it dropped.
             return self._matcher.find(key) or RARE
         # Format 2 spelled a typed duration in seconds, a float32 with a double's digits, and a frame's bytes as b'ab'.
+        # Up to format 3 a level kept its escaping apostrophe.
         if " days " in key:
             return self._durations.get(seconds := duration(key)) or self._matcher.find(repr(seconds))
         if (level := self._matcher.find(key)) is None and isinstance(text, Numeral) and abs(float(text)) < 1e38:
             return self._matcher.find(repr(float(np.float32(text))))
-        return f"b'{key}'" if level is None and f"b'{key}'" in self._numbers else level
+        return next(filter(self._numbers.__contains__, (f"b'{key}'", f"'{key}")), None) if level is None else level
 
     @cached_property
     def _spellings(self) -> dict[str, str]:

@@ -20,7 +20,7 @@ from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.roles import looks_like_id
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure
-from kdeclf.columns.tags import found_separator, tag_sets
+from kdeclf.columns.tags import NO_TAG, found_separator, tag_sets
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.columns.vector import Vector
@@ -207,7 +207,7 @@ def _with_tags(batch: Batch, choices: ColumnChoices) -> ColumnChoices:
         notices.note(f"{where}: taken as several tags a row. {option('label_sep', 'none')} makes each cell one label.")
     batch.flag_spreadsheet_errors(choices.label)
     sets = batch.cells[choices.label] = tag_sets(batch, choices.label, separator)
-    if bare := int(sets.map(separator.__eq__, bool).sum()):
+    if bare := int(sets.map(NO_TAG.__eq__, bool).sum()):
         notices.note(f"{where}: {counted(bare, 'row has', 'rows have')} no tag.")
     return replace(choices, label_sep=separator)
 

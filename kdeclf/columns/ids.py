@@ -8,11 +8,12 @@ import pandas as pd
 from kdeclf.messages.wording import or_skip, quoted
 from kdeclf.numerics.arrays import Mask
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.names import unescaped
 
 
 def id_key(text: str) -> str:
     """One gap turns a frame's whole numbers to floats, and a spreadsheet formats them, so 7.0 and +7 are the id 7."""
-    text = text.strip()
+    text = unescaped(text.strip())
     whole = ("." in text or "+" in text) and re.fullmatch(r"(?:\+|(-))?(\d+)(?:\.0+)?", text)
     return "".join(whole.groups("")) if whole else text
 

@@ -10,7 +10,7 @@ from kdeclf.columns.timestamps import Elapsed
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.names import number_of, trimmed
+from kdeclf.tables.names import number_of, trimmed, unescaped
 from kdeclf.tables.numerals import cleaned
 
 FEWEST_ROWS, LEAST_SHARE = 10, 0.05
@@ -23,7 +23,7 @@ _JOINER = re.compile(r"(?<=[^\W\d_])[-_](?=[^\W_])|(?<=\d)[-_](?=[^\W\d_])")
 
 def label_key(label: str) -> str:
     """Equal for labels that differ only in case, width, spaces, _ or - between words, or a final full stop."""
-    if number_of(label := cleaned(trimmed(label))) is not None:
+    if number_of(label := cleaned(unescaped(trimmed(label)))) is not None:
         return label
     return " ".join(_JOINER.sub(" ", re.sub(r"(?<=[^.])\.$", "", label)).casefold().split())
 

@@ -20,12 +20,12 @@ from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option, or_skip, quoted
-from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes
 from kdeclf.tables import clocks, dates
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.names import folded, number_of, trimmed
+from kdeclf.tables.names import folded, number_of, trimmed, unescaped
 from kdeclf.tables.numerals import resembles_number
 
 TIME_KEY = " time"
@@ -58,7 +58,7 @@ class Structure:
     support: Floats | None = None
     """For a model to be shared, each row's part of the distinct rows that anything in it must rest on."""
 
-    def take(self, rows: Mask) -> Self:
+    def take(self, rows: Mask | Ints) -> Self:
         parts: dict[str, Any] = {name: own[rows] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
         return replace(self, **parts)
 
@@ -78,7 +78,7 @@ def group_keys(batch: Batch, name: str) -> Hashes:
     """From the text alone, so that the order of the rows cannot matter. As with levels, 7.0 is 7 and A is a."""
 
     def key(text: str) -> int:
-        text = trimmed(text)
+        text = unescaped(trimmed(text))
         if not text or text in batch.origin.numerals.blanks:
             return 0
         if (number := number_of(text)) is not None:

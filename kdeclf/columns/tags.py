@@ -1,4 +1,4 @@
-"""A label column of several tags a row. Each cell becomes its tags in order, joined; the separator alone is no tag."""
+"""A label column of several tags a row. Each cell becomes its tags in order, joined."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ from kdeclf.tables.names import trimmed
 from kdeclf.tables.numerals import NULLS
 
 SEPARATORS = "|;,#/+"
+NO_TAG = "[]"
+"""An empty cell would be a row without a label."""
 
 
 def tags_in(text: str, separator: str) -> list[str]:
@@ -52,18 +54,19 @@ def tag_sets(batch: Batch, name: str, separator: str, known: Sequence[str] = ())
     column, finder, seen = batch.text(name), ClassFinder(known), Counter[str]()
     missing = batch.origin.numerals.blanks
     cells = [[] if text.strip() in missing else tags_in(text, separator) for text in column.texts]
+    cells = [[tag for tag in tags if tag != NO_TAG] for tags in cells]
     for tags, rows in zip(cells, np.bincount(column.codes, minlength=len(cells)).tolist(), strict=True):
         seen.update(dict.fromkeys(tags, rows))
     if clash := [tag for tag in seen if separator in tag]:
         raise DataError(f"the tag {quoted(clash[0])} holds the separator. Give another in {option('label_sep')}.")
     usual = {label_key(tag): tag for tag in sorted(seen, key=lambda tag: (seen[tag], tag))}
     spelled = {tag: usual[label_key(tag)] if (at := finder.find(tag)) is None else known[at] for tag in seen}
-    joined = TextColumn.of([separator.join(in_order({spelled[tag] for tag in tags})) or separator for tags in cells])
+    joined = TextColumn.of([separator.join(in_order({spelled[tag] for tag in tags})) or NO_TAG for tags in cells])
     return TextColumn(joined.codes[column.codes], joined.texts)
 
 
 def incidence_of(sets: Sequence[str], separator: str, tags: Sequence[str] = ()) -> tuple[list[str], np.ndarray]:
     """These tags followed by any others, and sets x tags."""
-    cells = [set(text.split(separator)) - {""} for text in sets]
+    cells = [set(text.split(separator)) - {NO_TAG} for text in sets]
     names = [*tags, *in_order(set().union(*cells) - set(tags))]
     return names, np.array([[tag in own for tag in names] for own in cells], bool).reshape(len(cells), len(names))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from kdeclf.columns.tags import NO_TAG
 from kdeclf.densities.sample import Sample
 from kdeclf.model.blend import Blend
 from kdeclf.model.thresholds import Target
@@ -36,8 +37,7 @@ class Tags:
 
     @property
     def shown_sets(self) -> list[str]:
-        """Without the lone separator that stands for no tag."""
-        return [text.strip(self.separator) for text in self.sets]
+        return ["" if text == NO_TAG else text for text in self.sets]
 
     @property
     def learned(self) -> int:

@@ -14,6 +14,7 @@ from kdeclf.columns.dataset import MOST_UNLABELLED, Dataset, check_cells
 from kdeclf.columns.ids import check_ids
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.columns.plan import plan_columns
+from kdeclf.columns.schema import Schema
 from kdeclf.columns.structure import TIME_KEY, Structure, read_structure, scored_structure
 from kdeclf.columns.tags import tag_sets
 from kdeclf.columns.weights import read_counts
@@ -103,9 +104,8 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     watcher.warn()
     classes, labels = _numbered(batch.text(choices.label), model.case_classes, exact=bool(model.tags))
     data = Dataset(batch, [], [], choices, classes, labels, counts[keep], structure.take(keep))
-    return Given(
-        Cases.of(data, schema), classes, withdrawn, pool, _telling(data, [*filter(batch.cells.__contains__, spare)])
-    )
+    unused = _telling(data, [*filter(batch.cells.__contains__, spare)], schema)
+    return Given(Cases.of(data, schema), classes, withdrawn, pool, unused)
 
 
 def _numbered(given: TextColumn, known: list[str], exact: bool) -> tuple[list[str], Ints]:
@@ -127,13 +127,16 @@ def _spare_columns(table: Table, model: Model, taken: set[int]) -> dict[str, int
     return {name: at for at, name in enumerate(table.names) if name and at not in taken}
 
 
-def _telling(data: Dataset, names: list[str]) -> list[str]:
-    """Those of these columns that a fit of these rows would use."""
+def _telling(data: Dataset, names: list[str], schema: Schema) -> list[str]:
+    """Those of these columns that a fit of these rows would use. Rows of one class can only go by the first fit."""
     with notices.listening(notices.Listener()), suppress(DataError):
-        if names and len(np.unique(data.labels)) > 1:
+        if names:
             choices = ColumnChoices(data.choices.label)
             kinds = plan_columns(data.batch, names, choices, data.counts, True)
             alone = replace(data, kinds=kinds, choices=choices, structure=Structure()).reweighted(data.counts)
+            if len(np.unique(data.labels)) == 1:
+                idle = {each.name for each in schema.columns if each.tried}
+                return [name for name in alone.learn_schema(True).used_names if name not in idle]
             return [each.name for each in encoded(alone, Recipe(), False).schema.used if any(each.predictive)]
     return []
 

@@ -15,7 +15,6 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.threads import spans
 from kdeclf.operations.describe import describe_model
 from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.tables.table import Table
@@ -79,9 +78,7 @@ def _measured(data: Dataset, recipe: Recipe, rounds: Ints) -> tuple[list[str], F
     model = fit_model(labelled(data), recipe)
     decider, held, gain, parts = Decider(model, Policy()), describe_model(model)["held_out"], None, []
     with notices.listening(notices.Listener()):
-        for span in spans(len(rounds), 8192):
-            rows = np.zeros(len(rounds), bool)
-            rows[span] = True
+        for rows in np.array_split(np.arange(len(rounds)), 1 + len(rounds) // 8192):
             decided = decider.decide(model.queries(data.batch.take(rows), data.structure.take(rows)))
             parts.append((decided.answers, np.diff(np.sort(decided.posterior, axis=1)[:, -2:])[:, 0]))
         if held and rounds.max() > 1 and data.structure.chosen is not None:

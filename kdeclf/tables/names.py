@@ -32,6 +32,11 @@ def trimmed(text: str) -> str:
     return text.strip() if text.isascii() else _normal("NFC", text).strip().strip("\ufeff\u200b")
 
 
+def unescaped(text: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running a cell, as in a sheet that was written here."""
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
+
+
 def folded(text: str) -> str:
     return " ".join((text if text.isascii() else _normal("NFKC", trimmed(text))).casefold().split())
 

@@ -95,3 +95,16 @@ def test_a_class_of_one_row_counts_as_an_error():
     labels = ["a"] * 15 + ["b"] * 15 + [f"rare {n}" for n in range(30)]
     points = np.arange(60.0)[:, None] % 15 / 100 + np.unique(labels, return_inverse=True)[1][:, None] ** 2
     assert KDEClassifier("knn").fit(points, labels).describe()["held_out"]["accuracy"] == pytest.approx(0.5)
+
+
+def test_cells_that_a_sheet_escaped_keep_their_meaning(run, write):
+    rows = pd.DataFrame({"id": [f"=r{n}" for n in range(80)], "via": ["@web", "-none"] * 40, "y": ["+ve", "-ve"] * 40})
+    sheet, flags = write(rows.assign(y=rows.y[:20])), ("--label", "y", "--id", "id")
+    run("suggest", sheet, *flags, "--rows", 10, "-o", sheet)
+    filled = pd.read_csv(sheet)
+    assert set(filled.y.dropna()) == {"'+ve", "'-ve"}
+    write(filled.assign(y=filled.y.fillna(filled.via.map({"'@web": "+ve", "'-none": "-ve"}))))
+    assert run("fit", sheet, *flags, "--backend", "histogram", "--json").json["classes"] == ["+ve", "-ve"]
+    found = run("evaluate", "model.pkl", raw := write(rows, "raw.csv"), "--json")
+    assert found.json["accuracy"] == 1 and "unseen" not in found.err
+    assert run("update", "model.pkl", raw, "-o", "model.pkl", "--json").json["added"] == 0

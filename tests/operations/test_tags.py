@@ -219,3 +219,11 @@ def test_a_column_of_lists_needs_no_flag(run, write, tmp_path, name):
     assert (
         run("evaluate", "model.pkl", path, "--json").json == run("evaluate", "model.pkl", write(table), "--json").json
     )
+
+
+def test_a_space_may_separate_tags(run, write):
+    table, has = tickets(100)
+    path = write(table.assign(y=table.y.str.replace(" | ", " ")).drop(columns="text"))
+    found = run("fit", path, "--label", "y", "--label-sep", " ", "--backend", "knn", "--json")
+    assert [each["rows"] for each in found.json["tags"].values()] == has.sum(axis=0).tolist()
+    assert found.json["rows"] == 100 > has.any(axis=1).sum()

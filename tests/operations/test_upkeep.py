@@ -150,6 +150,8 @@ def test_an_update_tells_of_other_units_and_of_columns_that_it_cannot_use(run, w
     found = update(run, write(new.assign(x=new.x * 1000, score=new.x + 1, fresh=new.z)))
     assert 'unlike the training rows. "x"' in found.err
     assert '"score", "fresh", which' in found.err and found.json["stale"]
+    alike = shop(40, 2, 300).assign(y="a", fresh=lambda rows: rows.z)
+    assert 'cells of "fresh", which' in update(run, write(alike)).err
 
 
 def test_a_test_table_is_read_by_the_models_weights_and_ids(run, write):
