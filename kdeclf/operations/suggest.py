@@ -61,7 +61,8 @@ def suggest_rows(table: Table, choices: ColumnChoices, recipe: Recipe, count: in
     if known.sum() >= FEWEST_LABELS and len(set(data.batch.text(choices.label)[known].texts)) > 1:
         suggestions[rows], sureness, measured = _measured(data, recipe, rounds)
         figures |= measured
-    picked, at_random = pick(data, data.learn_schema(True), count, sureness, recipe.seed)
+    tests = np.array([RANDOM in text for text in draws[rows]], bool)
+    picked, at_random = pick(data, data.learn_schema(True), count, sureness, tests, recipe.seed)
     picked, marks = rows[picked], np.full(len(batch), "", object)
     marks[picked] = [str(place + 1) for place in range(len(picked))]
     draws[picked] = [f"{RANDOM if each else CHOSEN} {rounds.max(initial=0) + 1}" for each in at_random]

@@ -16,7 +16,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.scaling import aggregated
-from kdeclf.training.maps.text import TextMaps, widened
+from kdeclf.training.maps.text_folds import TextMaps, widened
 from kdeclf.training.plan.copies import distinct_sample
 from kdeclf.training.plan.units import WORD_FOLDS, Units
 from kdeclf.training.screening import screened, with_markers

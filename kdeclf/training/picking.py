@@ -17,8 +17,14 @@ DOUBTFUL = 5
 """The least sure rows that are clustered, for each that is picked."""
 
 
-def pick(data: Dataset, schema: Schema, count: int, sureness: Floats | None, seed: int) -> tuple[Ints, Mask]:
-    """The rows, and which of them were drawn at random. A row of label -1 has none yet."""
+def pick(
+    data: Dataset, schema: Schema, count: int, sureness: Floats | None, tests: Mask, seed: int
+) -> tuple[Ints, Mask]:
+    """The rows, and which of them were drawn at random. A row of label -1 has none yet.
+
+    The `tests` were drawn at random before. Were the choice to keep away from such rows, each would lie in a
+    hole when it is held out, and the estimate would be too low.
+    """
     known, rng = data.labels >= 0, np.random.default_rng([seed, int((data.labels >= 0).sum())])
     # Copies of a message often differ in when they came.
     keys = hash_rows(data.identities([each for each in schema.features if not each.parts] or schema.features)[0])
@@ -30,7 +36,7 @@ def pick(data: Dataset, schema: Schema, count: int, sureness: Floats | None, see
     free, wanted = order[len(drawn) :][: max(CANDIDATES, 2 * count)], min(count, len(order)) - len(drawn)
     picked = drawn
     if wanted:
-        taken = np.append(drawn, rng.permutation(np.flatnonzero(known)))[:MOST_CLUSTERS]
+        taken = rng.permutation(np.flatnonzero(known & ~tests))[:MOST_CLUSTERS]
         points = _placed(data, schema, np.append(free, taken))
         found = np.empty(0, int)
         if sureness is not None:

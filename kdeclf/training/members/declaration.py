@@ -11,7 +11,7 @@ from kdeclf.densities.embedding import owners
 from kdeclf.densities.mapped import MappedParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.training.maps.text import TextMaps
+from kdeclf.training.maps.text_folds import TextMaps
 from kdeclf.training.metric import Metrics
 from kdeclf.training.plan.validation import Validation
 

@@ -1,0 +1,128 @@
+"""The text maps of one fit: one without each fold, for held-out scores, and their mean, which the model keeps."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kdeclf.columns.column import Feature
+from kdeclf.columns.dataset import Dataset
+from kdeclf.columns.grams import Grams
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import hash_rows
+from kdeclf.numerics.threads import map_pieces
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn, as_text, stacked
+from kdeclf.training.maps.text import guesses, learned_vectors, mapped_rows, mean_map, self_trained
+from kdeclf.training.plan.units import Units, labelled_keys
+from kdeclf.training.plan.validation import deal, stratified
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+FOLDS, FEW_TEXTS = 3, 2000
+MOST_ROWS = 60_000
+MOST_CHARACTERS = 2e7
+
+
+class TextMaps:
+    def __init__(self, data: Dataset, schema: Schema, units: Units, seed: int) -> None:
+        self._data, self._units, self._seed = data, units, seed
+        self._features = [feature for feature in schema.features if feature.has_prose]
+        self._columns = [feature.prose(data.batch) for feature in self._features]
+        keys = labelled_keys(data) + units.whole * units.numbers.astype(np.uint64)
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        length = sum(column.map(len, float).mean() for column in self._columns)
+        order = data.labels[first].argsort(kind="stable")
+        kept, stands_for = stratified(
+            data.labels[first][order], int(min(MOST_ROWS, MOST_CHARACTERS / (1 + length))), None
+        )
+        rows, counts = first[order[kept]], np.bincount(which, data.counts)[order[kept]] * stands_for
+        support = (
+            None if (own := data.structure.support) is None else np.bincount(which, own).astype(float)[order[kept]]
+        )
+        columns = [column[rows] for column in self._columns]
+        if data.pool and len(rows) < FEW_TEXTS:
+            spare = _distinct_rows(self._features, data.pool)
+            columns = [as_text(stacked([own, other])) for own, other in zip(columns, spare, strict=True)]
+        self._grams, self._inputs = Grams.of(columns, support)
+        every = sum(self._inputs[1:], self._inputs[0])
+        self._sum, pool = every[: len(rows)], every[len(rows) :]
+        self._sample = Sample(
+            np.empty((len(rows), 0)),
+            data.labels[rows],
+            counts,
+            counts,
+            np.empty(0, int),
+            units.numbers[rows],
+            origins=rows,
+        )
+        places = np.full(len(first), -1)
+        places[order[kept]] = np.arange(len(rows))
+        self._places = places[which]
+        """For each row of the table, where it or its copy is in the sample, or -1."""
+        count = 2 * FOLDS if len(rows) < FEW_TEXTS else FOLDS
+        self._rests = [self._sample.outside(fold, count) for fold in range(count)]
+        self._maps = map_pieces(lambda number: self._learned(self._rests[number], number), range(count))
+        if (pool := pool[np.diff(pool.indptr) > 0]).shape[0]:
+            taught = map_pieces(lambda number: self._taught(number, pool), range(count))
+            self._maps = max(taught, self._maps, key=self._held_out_hits)
+        self.final = mean_map(self._maps, self._sum)
+
+    def _learned(self, rows: Mask, number: int) -> Floats:
+        return learned_vectors(self._sum[rows], self._sample.rows(rows), np.random.default_rng([self._seed, 2, number]))
+
+    def _taught(self, number: int, pool: "csr_array") -> Floats:
+        """By the guesses of this fold's own map, in which the fold's labels had no part."""
+        rest, rng = self._rests[number], np.random.default_rng([self._seed, 3, number])
+        return self_trained(self._maps[number], self._sum[rest], self._sample.rows(rest), pool, rng)
+
+    def _held_out_hits(self, maps: list[Floats]) -> float:
+        sample, hits = self._sample, 0.0
+        for vectors, rest in zip(maps, self._rests, strict=True):
+            if not rest.all():
+                guessed = guesses(vectors, self._sum[rest], sample.rows(rest), self._sum[~rest])[0]
+                hits += sample.counts[~rest] @ (guessed == sample.labels[~rest])
+        return hits
+
+    def of_rows(self, weights: Floats) -> Floats:
+        """A map from only the table's rows that have a weight."""
+        return self._learned(weights[self._sample.origins] > 0, 0)
+
+    def _placed(self, rows: Ints, vectors: Floats) -> list[Floats]:
+        """Rows of the table x DIMENSIONS, for each column."""
+        grams, places = self._grams.with_vectors(vectors), self._places[rows]
+        if (places >= 0).all():
+            return [inputs[places] @ grams.vectors for inputs in self._inputs]
+        return [grams.encode(column[rows])[0] for column in self._columns]
+
+    def added_to(self, plain: Schema, matrix: Floats, rows: Ints, vectors: Floats) -> tuple[Schema, Floats]:
+        """The schema with this map, and in its coordinates the matrix of these rows of the table."""
+        grams, parts = self._grams.with_vectors(vectors), (self._features, self._inputs, self._placed(rows, vectors))
+        maps = {each.name: (grams.met_in(inputs), places) for each, inputs, places in zip(*parts, strict=True)}
+        return widened(plain, matrix, maps)
+
+    def folds_of(self, rows: Ints) -> Iterator[tuple[Ints, Sample, Floats]]:
+        """For each fold: which of these rows of the table it holds and, under its map, the rest and those rows."""
+        shares = deal(self._units.numbers[rows], len(self._maps))
+        for share, rest, vectors in zip(shares, self._rests, self._maps, strict=True):
+            queries = np.sum(self._placed(rows[share], vectors), axis=0, dtype=float)
+            yield share, mapped_rows(vectors, self._sum[rest], self._sample.rows(rest)), queries
+
+
+def _distinct_rows(features: list[Feature], batch: Batch) -> list[TextColumn]:
+    """In an order that depends on their texts alone."""
+    rows = np.unique(hash_rows(np.hstack([each.identity(batch)[0] for each in features])), return_index=True)[1]
+    return [each.prose(batch)[rows] for each in features]
+
+
+def widened(plain: Schema, matrix: Floats, maps: dict[str, tuple[Grams, Floats]]) -> tuple[Schema, Floats]:
+    """With these texts' maps, each given with the places of the matrix's rows."""
+    texts = [each for each in plain.features if each.name in maps]
+    schema = plain.with_columns(each.with_grams(maps[each.name][0]) for each in texts)
+    wider, new = np.empty((len(matrix), len(schema.levels))), schema.space("grams")
+    wider[:, np.setdiff1d(np.arange(len(schema.levels)), new)] = matrix
+    wider[:, new] = np.hstack([matrix[:, :0], *(maps[each.name][1] for each in texts)])
+    return schema, wider
