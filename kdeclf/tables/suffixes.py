@@ -20,4 +20,5 @@ def refuse_other_formats(path: str, content: str, fitting: str) -> None:
     """`fitting` holds the suffixes that suit the content, with spaces between. One of compression may follow them."""
     suffix = os.path.splitext(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.lower()))[1]
     if suffix in _KNOWN and suffix not in fitting.split():
-        raise OptionError(f"{path}: kdeclf does not write {content} as {suffix}. End the name in {fitting.split()[0]}.")
+        best = ".xlsx" if fitting == TABLES and suffix.startswith((".xls", ".ods")) else fitting.split()[0]
+        raise OptionError(f"{path}: kdeclf does not write {content} as {suffix}. End the name in {best}.")

@@ -59,6 +59,10 @@ class WorkbookWriter:
         # In a column of only such as 1.234, the point may mark thousands.
         if column.original is None and all(is_either_way(text.lstrip("-")) for text in column.texts if "." in text):
             plain = _WHOLE
+        # Distinct keys, such as 1.1 and 1.10, must stay distinct.
+        elif len(column.texts) == len(column.codes):
+            decimals = [float(text) for text in column.texts if "." in text and plain.fullmatch(text)]
+            self._ids |= {at} if len(set(decimals)) < len(decimals) else set()
         sources = [None] * len(column.texts) if column.original is None else column.original.tolist()
         values = [
             float(text) if at not in self._ids and type(source) is not str and plain.fullmatch(text) else text

@@ -206,7 +206,7 @@ def test_parquet_to_parquet_keeps_the_kept_types(run, write, fitted):
     table = pd.read_csv(TEST).assign(id=10**18 + np.arange(45), day=pd.Timestamp("2024-03-04", tz="Asia/Tokyo"))
     run("predict", fitted(), write(through(table.to_parquet), "table"), "--keep", "id,day", "-o", "out.parquet")
     assert pd.read_parquet("out.parquet")[["id", "day"]].equals(pd.read_parquet("table")[["id", "day"]])
-    assert "does not write a table as .xls" in run("predict", fitted(), "table", "-o", "out.xls", code=2).err
+    assert "as .xls. End the name in .xlsx." in run("predict", fitted(), "table", "-o", "out.xls", code=2).err
 
 
 def test_python_reads_the_same_files(run, write):

@@ -45,3 +45,10 @@ def test_cv_and_suggest_write_workbooks_but_not_over_their_input(run):
     assert sheet["kdeclf_pick"].dropna().tolist() == [1, 2, 3]
     assert sorted(sheet.iloc[:, 0]) == sorted(table.drop(columns="y").iloc[:, 0])
     assert "is also an input" in run("suggest", "in.xlsx", "--label", "y", "-o", "in.xlsx", code=2).err
+
+
+def test_keys_that_differ_by_a_last_zero_stay_apart(run, write, fitted):
+    table = write(pd.read_csv(TEST)[:4].assign(key=["1.1", "1.10", "2", "2.5"], price=["1.5", "1.50", "1.5", "2"]))
+    run("predict", fitted(), table, "--keep", "key,price", "-o", "out.xlsx")
+    found = [row[:2] for row in openpyxl.load_workbook("out.xlsx").active.values]
+    assert found[1:] == [("1.1", 1.5), ("1.10", 1.5), ("2", 1.5), ("2.5", 2)]
