@@ -62,7 +62,7 @@ class _Terminal(notices.Listener):
     def __init__(self, quiet: bool, bars: bool) -> None:
         self._quiet, self._bars = quiet, bars and not quiet and sys.stderr.isatty()
         self._display: Progress | None = None
-        self._stage = ""
+        self._stage, self.warnings = "", list[str]()
 
     def note(self, text: str) -> None:
         if not self._quiet:
@@ -71,6 +71,7 @@ class _Terminal(notices.Listener):
 
     def warn(self, text: str) -> None:
         self.clear()
+        self.warnings.append(text)
         complain("warning", text)
 
     def progress(self, stage: str, done: float, total: float | None) -> None:
@@ -94,12 +95,13 @@ class _Terminal(notices.Listener):
 
 
 @contextmanager
-def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[None]:
+def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[list[str]]:
+    """Gives the warnings so far."""
     from kdeclf.numerics.threads import threads
 
     terminal = _Terminal(quiet, bars)
     try:
         with notices.listening(terminal), threads(jobs):
-            yield
+            yield terminal.warnings
     finally:
         terminal.clear()

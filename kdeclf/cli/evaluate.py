@@ -53,12 +53,13 @@ def evaluate(
     bounds = translate.bounds(gate, SEGMENT_SCORES if by else SCORES, deciding)
     label, weight = label and translate.typed(label), weight and translate.typed(weight)
     asked = translate.asked(deciding, aim, options)
-    with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables, deciding.costs]) as write_page:
+    inputs = [model_path, *tables, deciding.costs]
+    with running(run.jobs, run.quiet) as warnings, page_writer(report, inputs) as write_page:
         with translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper):
             figures, card = evaluate_table(rows, decider, label, weight, mapper, by and translate.typed(by))
         if write_page:
             from kdeclf.reports.pages import score_page
 
-            write_page(score_page(f"{model_path} on {rows.name}", figures, card, model=decider.model))
+            write_page(score_page(f"{model_path} on {rows.name}", figures, card, None, decider.model, warnings))
     emit_json(figures) if as_json else emit(score_report(figures))
     enforce(bounds, figures)

@@ -59,9 +59,15 @@ def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> 
 
 
 def score_page(
-    title: str, figures: Figures, card: Card, ranking: Figures | None = None, model: Model | None = None
+    title: str,
+    figures: Figures,
+    card: Card,
+    ranking: Figures | None = None,
+    model: Model | None = None,
+    warnings: Sequence[str] = (),
 ) -> str:
     lead = [*opening(figures), *([figures["validation"]["summary"]] if "validation" in figures else [])]
+    lead += [f"Warning: {text}" for text in warnings]
     rises = {name: rise for name, rise in inspect_model(model)["importance"].items() if rise > 0} if model else {}
     shares = [[name, f"{rise / sum(rises.values()):.1%}"] for name, rise in islice(rises.items(), LEADING_FEATURES)]
     how = "By how much worse the answers get on training rows when the column is shuffled. This shows no cause."

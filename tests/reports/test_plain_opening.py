@@ -50,3 +50,11 @@ def test_a_model_of_tags_has_the_opening_too(run, write, frame, tmp_path):
     page = (tmp_path / "page.html").read_text()
     said = ["gets every tag right 100.0%", "set of tags, which is right 33.3%", "matter most", "micro F1"]
     assert sorted(said, key=page.index) == said
+
+
+def test_the_page_says_when_its_figures_are_too_good(run, write, frame, tmp_path):
+    table = write(frame.assign(id=range(60)))
+    run("fit", table, "--label", "y", "--id", "id", "--backend", "knn", "-o", "m.pkl")
+    run("evaluate", "m.pkl", table, "--report", "page.html", "--quiet")
+    said = ["On 60 labelled rows", "Warning: 60 rows had the id of a training row", "matter most"]
+    assert sorted(said, key=(tmp_path / "page.html").read_text().index) == said
