@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.views import Axis, Tracking
 from kdeclf.numerics.arrays import Floats, Ints, Mask, is_number
-from kdeclf.numerics.scaling import typical
+from kdeclf.numerics.scaling import ENOUGH, typical
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.numerals import Numerals
@@ -178,7 +178,12 @@ class Feature(Column, ABC):
 
     def shared_cells(self, batch: Batch, support: Floats) -> Cells:
         """The training cells, without any name that too few rows have. Their `support` must add up to one."""
-        return batch.cells[self.name]
+        enough = support @ self.filled(batch) >= ENOUGH
+        return batch.cells[self.name] if enough else TextColumn(np.zeros(len(batch), np.intp), [""])
+
+    def filled(self, batch: Batch) -> Mask:
+        """The cells that a mean or an axis is taken from. Too few of them would be given away by it."""
+        return np.ones(len(batch), bool)
 
     def shared(self, batch: Batch, support: Floats) -> Self:
         """Without any value that it took from a single training cell."""

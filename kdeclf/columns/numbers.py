@@ -74,6 +74,9 @@ class Measure(Feature):
         fill = median(values[present], counts[present]) if informative else None
         return replace(self.learned(values[present]), missing=round(total, 6), fill=fill)
 
+    def filled(self, batch: Batch) -> Mask:
+        return np.isfinite(self.values(batch))
+
     def shared(self, batch: Batch, support: Floats) -> Self:
         return self.blurred(aggregated(self.values(batch), support), support)
 

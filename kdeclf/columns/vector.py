@@ -33,6 +33,9 @@ class Vector(Feature):
     def values(self, batch: Batch) -> Floats:
         return batch.vectors(self.name, self.size)
 
+    def filled(self, batch: Batch) -> Mask:
+        return np.isfinite(self.values(batch)[:, 0])
+
     def fitted(self, batch: Batch, counts: Floats) -> Column:
         if self.size > MOST_COLUMNS:
             raise DataError(f"the vectors of {quoted(self.name)} exceed the limit of {MOST_COLUMNS:,} numbers.")

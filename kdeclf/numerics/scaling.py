@@ -155,7 +155,10 @@ def aggregated(values: Floats, support: Floats) -> Floats:
     while start < len(ends) and ends[-1] - (before := ends[start] - sizes[start]) >= ENOUGH:
         runs[start], start = 1, max(start, int(ends.searchsorted(before + ENOUGH))) + 1
     runs = (runs.cumsum() - 1).clip(0)
-    # From the run's first value, so that a lone one stays exact.
     first = distinct[runs.searchsorted(runs)]
-    result[known] = (first + (np.bincount(runs, sizes * (distinct - first)) / np.bincount(runs, sizes))[runs])[which]
+    means = first + (np.bincount(runs, sizes * (distinct - first)) / np.bincount(runs, sizes))[runs]
+    # A value with enough rows of its own stands for its run. A mean would give its rare neighbour away.
+    common = np.full(len(distinct), np.nan)
+    common[runs[sizes >= ENOUGH]] = distinct[sizes >= ENOUGH]
+    result[known] = np.where(np.isnan(common[runs]), means, common[runs])[which]
     return result

@@ -180,14 +180,16 @@ def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Samp
     # Categories have no mean. A member's own levels keep their frequencies, where the commonest would not.
     member = np.zeros(len(totals), np.intp)
     member[cells[weights > 0][::-1]] = np.flatnonzero(weights > 0)[::-1]
-    points = sample.points[member]
+    # A shared centre counts each distinct row once, or it would be its heaviest row.
+    points, pulls = sample.points[member], weights * (1 if sample.support is None else sample.support / sample.counts)
+    pulled = np.bincount(cells, pulls)[occupied]
     for column in np.flatnonzero(sample.numeric):
         offsets = sample.points[:, column] - points[cells, column]
-        points[occupied, column] += np.bincount(cells, weights * offsets)[occupied] / totals[occupied]
+        points[occupied, column] += np.bincount(cells, pulls * offsets)[occupied] / pulled
     for column in np.flatnonzero(~sample.numeric) if sample.support is not None else ():
         # But together those levels are one row's, so a shared model takes the commonest.
         tally = np.zeros((len(totals), sample.levels[column]))
-        np.add.at(tally, (cells, sample.points[:, column].astype(int)), weights)
+        np.add.at(tally, (cells, sample.points[:, column].astype(int)), pulls)
         points[:, column] = tally.argmax(axis=1)
     alone = np.bincount(cells, weights > 0) == 1
     held = np.where(alone, np.minimum(sample.held[member], totals), totals)

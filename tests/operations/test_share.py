@@ -114,3 +114,30 @@ def test_beyond_the_limit_updates_keep_a_bounded_sample(monkeypatch):
     assert model.score(test, test.y) > fit(shop(1600), backend="parzen").score(test, test.y) - 0.03
     with pytest.raises(ModelError, match="only a sample"):
         model.decide(test, neighbours=1)
+
+
+def _with_vectors(filled):
+    rng = np.random.default_rng(0)
+    vectors, y = rng.normal(size=(80, 3)), np.arange(80) % 2
+    cells = [vector if row < filled else None for row, vector in enumerate(vectors)]
+    return pd.DataFrame({"x": y + rng.normal(size=80), "v": cells}), y, vectors
+
+
+def test_columns_of_too_few_cells_are_left_out():
+    X, y, _ = _with_vectors(2)
+    shared = KDEClassifier("parzen").fit(X.assign(pay=[31337.5, 27182.5] + [np.nan] * 78), y).share()
+    assert [each.name for each in shared._model.schema.features] == ["x"]
+
+
+def test_a_heavy_row_is_no_centre():
+    X, y, vectors = _with_vectors(80)
+    shared = KDEClassifier("parzen").fit(X, y, sample_weight=[10_000] + [1] * 79).share()._model
+    own = np.flatnonzero(np.array(shared.schema.sources) == 0)
+    heaviest = shared.sample.points[shared.sample.counts.argmax(), own]
+    assert np.abs(heaviest - vectors[0]).max() > 0.2
+
+
+def test_a_rare_value_does_not_shift_a_common_one():
+    X = pd.DataFrame({"x": np.arange(200.0) % 37, "cars": [1, 2] * 99 + [2, 9]})
+    shared = KDEClassifier("parzen").fit(X, X["x"] > 18).share()
+    assert shared.drift(X)["drifted_columns"] == 0
