@@ -45,7 +45,7 @@ class Backend(ABC):
         return [self]
 
     def without_rules(self) -> Self:
-        """These settings with rules of thumb left to tuning. A rule counts rows, but representatives are far fewer."""
+        """For representatives. Rules of thumb are left to tuning, since they count rows and these are far fewer."""
         return self
 
     def restricted(self, keep: Ints, levels: Ints) -> Self:

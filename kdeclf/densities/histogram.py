@@ -30,6 +30,8 @@ class Histogram(Backend):
     options = ("bandwidth",)
 
     bandwidth: str | float = "cv"
+    lead: float = 0.0
+    """How many bins the grid starts below the lowest point. Representatives stand for rows that lay further out."""
 
     def __post_init__(self) -> None:
         check_bandwidth(self.name, self.bandwidth, ("cv", "scott", "learned"))
@@ -43,7 +45,10 @@ class Histogram(Backend):
         return [replace(self, bandwidth=h) for h in bandwidth_grid(_scott(sample, sample.independent_rows), 6, 4)]
 
     def without_rules(self) -> Self:
-        return replace(self, bandwidth="cv") if self.bandwidth in THUMB_RULES else self
+        return replace(self, bandwidth="cv" if self.bandwidth in THUMB_RULES else self.bandwidth, lead=0.5)
+
+    def suits(self, sample: Sample) -> bool:
+        return self.lead in (0, 0.5)
 
     def fit(self, sample: Sample) -> Density:
         by_rule = isinstance(self.bandwidth, str)
@@ -66,7 +71,7 @@ class Grid(Density):
         self._doublings, every = doublings, np.flatnonzero(sample.levels).tolist()
         self._categories = np.array(sorted(every, key=self._information, reverse=True) if doublings else every, int)
         self._bandwidth = float(settings.bandwidth)
-        self._minimum = sample.points.min(axis=0)[sample.numeric]
+        self._minimum = sample.points.min(axis=0)[sample.numeric] - settings.lead * self._bandwidth
         # Bins go by a 64-bit hash. A query meets a wrong one of a million bins once in 2e13 times.
         keys = self._keys(sample.points)
         self._tables = []

@@ -28,7 +28,7 @@ class Profile:
     unseen: float = 0.0
     """At most this share of ordinary new cells is expected to be unknown to the model."""
     blur: float = 0.0
-    """How far a training value may lie from the one recorded, where only representatives are left."""
+    """How far a training value may lie from the one recorded."""
     same_time: float = 1.0
     ties: float = 1.0
     """Of timestamps: the share at the commonest time of day, and how many cells share a typical cell's second."""
@@ -71,7 +71,9 @@ def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tupl
             # Good and Turing: new levels come as often as levels met once, all of which are among the rare ones.
             unseen = min(1.0, feature.tracking.rare / max(rows, 1))
         keep = np.arange(len(shares)) if Check.LEVELS in feature.tracking.checks else _knots(shares)
-        found = Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen)
+        # Training's log odds came from the other folds, so a few sharp peaks would all seem to have moved.
+        blur = feature.tracking.noise * float(values[known].std()) * feature.supervised
+        found = Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen, blur)
         if Check.TIME_OF_DAY not in feature.tracking.checks:
             return found
         ties = rows * float(np.square(value_shares((distinct * DAY).round(), shares)[1]).sum())

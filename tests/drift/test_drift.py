@@ -195,3 +195,15 @@ def test_one_snapshot_is_not_drift_where_training_came_in_snapshots():
     model = KDEClassifier("histogram", bandwidth=1.0, dates=["at"]).fit(table, table.x > 0)
     assert not model.drift(table[:80].assign(at=pd.Timestamp("2024-01-05 09:00")))["columns"]["at"]["drifted"]
     assert model.drift(table.assign(at=pd.Timestamp("2024-01-05 09:00")))["columns"]["at"]["drifted"]
+
+
+def test_a_few_words_that_give_the_class_raise_no_alarm_until_their_mix_changes():
+    def pages(rows, seed, shares=None):
+        rng = np.random.default_rng(seed)
+        word = rng.choice(3, rows, p=shares)
+        words = np.array(["fuse", "leak", "door"])[word]
+        return pd.DataFrame({"url": [f"https://ex.org/{own}/{rng.integers(10**6)}" for own in words]}), word
+
+    model = KDEClassifier(text=["url"]).fit(*pages(500, 0))
+    assert model.drift(pages(2000, 1)[0])["drifted_columns"] == 0
+    assert model.drift(pages(2000, 2, [0.9, 0.05, 0.05])[0])["drifted_columns"] == 1

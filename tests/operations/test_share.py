@@ -5,6 +5,7 @@ import struct
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from kdeclf import KDEClassifier, ModelError
 from kdeclf.model.file import read_model
@@ -141,3 +142,10 @@ def test_a_rare_value_does_not_shift_a_common_one():
     X = pd.DataFrame({"x": np.arange(200.0) % 37, "cars": [1, 2] * 99 + [2, 9]})
     shared = KDEClassifier("parzen").fit(X, X["x"] > 18).share()
     assert shared.drift(X)["drifted_columns"] == 0
+
+
+@pytest.mark.slow
+def test_a_shared_histogram_answers_rows_below_its_lowest_centre():
+    X, y = load_breast_cancer(return_X_y=True)
+    shared = KDEClassifier("histogram", naive=True).fit(X[114:, :8], y[114:]).share()
+    assert shared.score(X[:114, :8], y[:114]) > 0.75  # The commoner class is 0.4 of these rows.
