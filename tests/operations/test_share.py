@@ -147,5 +147,5 @@ def test_a_rare_value_does_not_shift_a_common_one():
 @pytest.mark.slow
 def test_a_shared_histogram_answers_rows_below_its_lowest_centre():
     X, y = load_breast_cancer(return_X_y=True)
-    shared = KDEClassifier("histogram", naive=True).fit(X[114:, :8], y[114:]).share()
-    assert shared.score(X[:114, :8], y[:114]) > 0.75  # The commoner class is 0.4 of these rows.
+    shared = KDEClassifier("histogram", naive=True).fit(X[114:], y[114:]).share()
+    assert shared.score(X[:114], y[:114]) > 0.75  # The commoner class is 0.4 of these rows.
