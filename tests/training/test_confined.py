@@ -53,3 +53,12 @@ def test_groups_that_all_begin_at_once_are_held_out_as_groups(heard):
     model = KDEClassifier("knn").fit(table.iloc[:, :4], table.y, groups=table.animal, times=np.arange(1000) % 10)
     assert model.describe()["held_out"]["accuracy"] < 0.68
     assert not heard.warnings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("flag", "count"), [("groups", 2), ("groups", 3), ("times", 2)])
+def test_noise_in_a_few_groups_or_periods_reports_chance(flag, count):
+    rng = np.random.default_rng(0)
+    X, y, units = rng.normal(size=(600, 3)), rng.integers(0, 2, 600), rng.integers(0, count, 600)
+    told = KDEClassifier().fit(X, y, **{flag: units}).describe()["validation"]
+    assert told["log_loss"] == pytest.approx(np.log(2), abs=0.02)

@@ -195,9 +195,10 @@ class GroupValidation(Validation):
         return replace(super()._mapped(change, points), rests=tuple(map(change, self.rests)))
 
     def scores(self, backend: Backend) -> Floats:
-        if backend.out_of_bag:
+        # Some bags would hold none of a few groups, and an empty bag is given every row.
+        if backend.out_of_bag and len(np.unique(self.sample.units)) > FOLDS:
             return backend.fit(self.sample).unseen_by(self.points, self.labels, self.fold_ids)
-        return super().scores(backend)
+        return self.refitted((backend.for_folds(self.sample) if backend.out_of_bag else backend).fit)
 
     def leave_one_out(self, fit: Callable[[Sample], Density]) -> Floats:
         return self.refitted(fit)
