@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from kdeclf.columns.arrival import arrival_times
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.column import Column, Feature
@@ -64,6 +65,10 @@ class Cases:
         files, lines = batch.origin.places(batch.lines)
         with notices.listening(notices.Listener()):
             cells = {feature.name: _settled(feature, batch) for feature in schema.features}
+        times = structure.times
+        if "time" in structure.found:
+            # A split date's year may be constant so far, and then it is not among the cells.
+            times = schema.clock.values(batch) if isinstance(schema.clock, SplitDate) else None
         return cls(
             cells,
             data.labels,
@@ -73,8 +78,7 @@ class Cases:
             TextColumn(files.codes, [os.path.basename(text).encode(errors="replace").decode() for text in files.texts]),
             lines,
             None if structure.groups is None else structure.groups.view(np.int64),
-            # A split date's year may be constant so far, and then it is not among the cells.
-            structure.times if "time" not in structure.found or isinstance(schema.clock, SplitDate) else None,
+            times,
             {role: getattr(data.choices, role) for role in ROLES_KEPT},
             chosen=np.zeros(len(batch), np.int8) if structure.chosen is None else structure.chosen.astype(np.int8),
             pool=cls.unlabelled(data.pool, data.choices, schema) if data.pool else None,
@@ -133,9 +137,11 @@ class Cases:
     def dataset(self, schema: Schema, classes: list[str], found: tuple[str, ...]) -> Dataset:
         """With only the classes that some row has. A timestamp that was `found` is looked for again."""
         present, labels = np.unique(self.labels, return_inverse=True)
-        groups, timed = None if self.groups is None else self.groups.view(np.uint64), self.times is not None
-        found = tuple(role for role in found if timed or role != "time")
-        structure = Structure(groups, self.times, schema.clock if timed else None, found=found)
+        groups, times = None if self.groups is None else self.groups.view(np.uint64), self.times
+        if times is not None and "time" in found:
+            times = arrival_times(times, self.weights) if np.isfinite(times).any() else None
+        found = tuple(role for role in found if times is not None or role != "time")
+        structure = Structure(groups, times, None if times is None else schema.clock, found=found)
         choices = ColumnChoices(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
         choices = replace(choices, label_order=schema.label_order)
         kinds = [Kinds(column, self._unfitted(column)) for column in schema.columns]

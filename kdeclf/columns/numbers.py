@@ -172,7 +172,9 @@ class Numbers(Quantity):
     durations: bool = False
     """Whether training held typed durations, which a scored table may then spell out. They count in seconds."""
     moves_on: bool = False
-    """Whether --time named it. A later value is then neither novel nor drift."""
+    """Whether it is the clock or a part of it. A later value is then neither novel nor drift."""
+    comes_round: bool = False
+    """Nor is a lower one, for the clock's month or day."""
 
     @property
     def stationary(self) -> list[bool]:
@@ -180,7 +182,7 @@ class Numbers(Quantity):
 
     @property
     def tracking(self) -> Tracking:
-        return Tracking(Check.EARLY) if self.moves_on else super().tracking
+        return Tracking(Check.NONE if self.comes_round else Check.EARLY) if self.moves_on else super().tracking
 
     def stuck_at(self, value: float, unknown: int) -> str | None:
         return None if self.moves_on else super().stuck_at(value, unknown)

@@ -15,7 +15,7 @@ from kdeclf.columns.ids import check_ids
 from kdeclf.columns.labels import ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.columns.plan import plan_columns
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.structure import TIME_KEY, Structure, read_structure, scored_structure
+from kdeclf.columns.structure import CLOCK_KEY, TIME_KEY, Structure, read_structure, scored_structure
 from kdeclf.columns.tags import tag_sets
 from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
@@ -59,7 +59,8 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     weights = {keys["weight"]: at.pop("weight")} if "weight" in at else {}
     verbatim = {**request.verbatim, **{keys[role]: place for role, place in at.items()}}
     verbatim |= {DRAW: table.names.index(DRAW)} if DRAW in table.names else {}
-    spare = _spare_columns(table, model, {*verbatim.values(), *request.inferred.values(), *weights.values()})
+    features = (at for name, at in request.inferred.items() if name != CLOCK_KEY or "time" in named)
+    spare = _spare_columns(table, model, {*verbatim.values(), *features, *weights.values()})
     try:
         inferred = {**spare, **request.inferred, **weights}
         batch = table.whole(replace(request, inferred=inferred, verbatim=verbatim, optional=set(spare)))
@@ -73,8 +74,8 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     time = named.get("time") and (schema.clock.name if schema.clock else named["time"])
     structure = read_structure(batch, replace(choices, time=time), schema.clock)
     if (clock := schema.clock) and clock.other_columns:
-        first, times = np.asarray(model.require_cases("be updated").times).min(), scored_structure(batch, clock).times
-        structure = replace(structure, times=np.nan_to_num(clock.values(batch) if times is None else times, nan=first))
+        times = scored_structure(batch, clock).times
+        structure = replace(structure, times=clock.values(batch) if times is None else times)
     if roles["group"] and not choices.group:
         structure = replace(structure, groups=np.zeros(len(batch), np.uint64))
     if choices.id:

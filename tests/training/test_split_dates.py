@@ -82,3 +82,34 @@ def test_a_date_of_birth_is_no_clock():
     X, y = split(300, 0, 700, 0)
     model = KDEClassifier("gaussian-kde").fit(X.rename(columns=lambda name: name.replace("sale", "birth")), y)
     assert model.describe()["validation"]["time"] is None
+
+
+@pytest.mark.parametrize(("step", "clock"), [("1s", "sale_year"), ("20D", "sale_year"), ("3D", "when")])
+def test_it_wins_over_the_time_of_the_export_and_a_scattered_date(step, clock):
+    X, y = split(300, 0, 700, 0)
+    X["when"] = pd.date_range("2005-01-01", periods=300, freq=step)
+    assert KDEClassifier("gaussian-kde").fit(X, y).describe()["validation"]["time"] == clock
+
+
+def test_a_stray_year_is_not_learned_twice_and_does_not_stretch_the_period():
+    X, y = split(300, 0, 700, 0)
+    X.loc[[7, 200], "sale_year"] = 1900
+    model = KDEClassifier("gaussian-kde").fit(X[:250], y[:250]).partial_fit(X, y)
+    assert model.update_["added"] == 50
+    assert model.describe()["period"] == KDEClassifier("gaussian-kde").fit(X, y).describe()["period"]
+
+
+def test_an_update_tells_of_a_year_that_no_longer_is_constant(heard):
+    X, _ = split(300, 0, 700, 0)
+    y, first = (X.sale_year == 2024) ^ (np.arange(300) % 9 == 0), X.sale_year == 2023
+    KDEClassifier("gaussian-kde").fit(X[first], y[first]).partial_fit(X, y)
+    assert any('no cells of "sale_year"' in text for text in heard.warnings)
+
+
+@pytest.mark.slow
+def test_one_day_of_a_new_month_is_neither_drift_nor_novel():
+    (X, y), (new, _) = split(300, 150, 300, 0), split(200, 400, 401, 1)
+    for each in (X, new):
+        each["sale_month"] = pd.to_datetime(each.sale_month, format="%B").dt.month
+    told = KDEClassifier().fit(X, y).drift(new)
+    assert told["drifted_columns"] == 0 and told["novel_share"] < 0.05

@@ -69,7 +69,7 @@ def _with_found_clock(data: Dataset, schema: Schema, auto: bool) -> Dataset:
         schema = with_arrivals(schema.with_columns(stamps), data.batch, data.counts)
     if (clock := schema.clock) is None:
         return data
-    times = arrival_times(clock, data.batch, data.counts)
+    times = arrival_times(clock.values(data.batch), data.counts)
     structure = replace(data.structure, times=times, clock=clock, found=(*data.structure.found, "time"))
     return replace(data, structure=structure)
 
