@@ -169,3 +169,11 @@ def test_importance_after_condensing_is_as_on_fresh_rows(backend):
     shuffled = np.column_stack([rng.permutation(new[:, 0]), new[:, 1:]])
     before, after = (2 * np.square(model.predict_proba(rows)[:, 1] - truth).mean() for rows in (new, shuffled))
     assert model.feature_importances_ == pytest.approx([after - before, 0, 0, 0], abs=0.025)
+
+
+def test_a_serial_number_is_found_under_any_name_and_a_quantity_is_not():
+    table = animals(60).drop(columns="animal").assign(plot=np.arange(600) // 10 + 101)
+    X, y = table.drop(columns="y"), table.y
+    assert KDEClassifier("knn").fit(X, y).describe()["validation"]["group"] == "plot"
+    X.iloc[:, :4] += X[["plot"]].to_numpy()
+    assert KDEClassifier("knn").fit(X, y).describe()["validation"]["group"] is None

@@ -35,7 +35,9 @@ def hidden_groups(data: Dataset, schema: Schema) -> tuple[str, Hashes] | None:
     firsts: dict[str, tuple[Floats, int]] = {}
     for name in sorted({column.name for column in schema.columns} & data.batch.cells.keys() - ordinary):
         named = looks_like_id(name) or bool(ENTITY.fullmatch(name))
-        if not named and name in used and len(used[name].every_level) < MANY_LEVELS:
+        own = None if named else used.get(name)
+        steps = _steps(values) if own and (values := own.quantities(data.batch)) is not None else None
+        if own and (len(own.every_level) if steps is None else steps.shape[1]) < MANY_LEVELS:
             continue
         keys = group_keys(data.batch, name)
         if (groups := len(np.unique(keys))) < FEWEST_GROUPS or groups > 0.8 * len(keys) or used.keys() <= {name}:
@@ -50,7 +52,10 @@ def hidden_groups(data: Dataset, schema: Schema) -> tuple[str, Hashes] | None:
         kappa = (float(np.equal(*data.labels[pairs]).mean()) - chance) / (1 - chance)
         beyond_chance = kappa > 4 * math.sqrt(chance / (1 - chance) / pairs.shape[1])
         if (named and groups >= MANY_LEVELS and kappa >= AGREEMENT_IF_NAMED and beyond_chance) or (
-            kappa >= AGREEMENT and _closeness(data.labels, cells, others, pairs) <= CLOSENESS
+            kappa >= AGREEMENT
+            and _closeness(data.labels, cells, others, pairs) <= CLOSENESS
+            # Unlike a quantity, a serial number says nothing of the rows that have the next one.
+            and (steps is None or _closeness(data.labels, cells, others, steps) > 3 * CLOSENESS)
         ):
             # Of columns that agree alike, the coarser holds more together.
             found.append((round(kappa, 1), -groups, name, keys))
@@ -59,6 +64,13 @@ def hidden_groups(data: Dataset, schema: Schema) -> tuple[str, Hashes] | None:
 
 def _first_coordinate(points: Floats, levels: list[int]) -> tuple[Floats, int]:
     return np.nan_to_num(points[:, 0], neginf=0), levels[0]
+
+
+def _steps(values: Floats) -> Ints:
+    """2 x pairs of rows, one for each number whose next is there too. There are none unless most numbers are such."""
+    distinct, rows = np.unique(values, return_index=True)
+    next_to = np.diff(distinct) == 1
+    return np.array([rows[:-1], rows[1:]])[:, next_to & (2 * next_to.sum() > len(distinct))]
 
 
 def _pairs(keys: Hashes, cells: Hashes) -> Ints:
