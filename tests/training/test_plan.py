@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 
 import kdeclf
 from kdeclf import KDEClassifier
+from kdeclf.training.plan.near_copies import _families
 from tests.support import PENGUINS, SAMPLES, TICKETS, blobs, frame_of, planned_rows
 
 WORDS = np.array(["".join(word) for word in np.random.default_rng(0).choice([*"abcdefghijklmnopqrstuvwxyz"], (900, 6))])
@@ -159,3 +160,12 @@ def test_python_takes_random_folds():
     ]
     assert [each["validation"]["scheme"] for each in found] == ["groups", "random"]
     assert found[1]["accuracy"] > found[0]["accuracy"] + 0.15
+
+
+def test_long_replies_that_quote_one_message_are_one_family():
+    rng = np.random.default_rng(0)
+    words = ["".join(letters) for letters in rng.choice([*"abcdefgh"], (500, 5))]
+    asked = [" ".join(rng.choice(words, 20)) for _ in range(5)]
+    replies = [" ".join([*rng.choice(words, 70), text]) for text in asked * 3]
+    families = _families(asked + replies).reshape(4, 5)
+    assert (families == families[0]).all() and len({*families[0]} - {-1}) == 5

@@ -61,3 +61,12 @@ def test_copies_of_a_text_do_not_vouch_for_each_other(disguise):
     X = pd.DataFrame({"text": [text + end * (disguise != "time") for end in " .!" for text in texts]})
     X = X.assign(at=stamps(360)) if disguise == "time" else X
     assert KDEClassifier(text=["text"]).fit(X, np.arange(360) % 2).describe()["held_out"]["accuracy"] < 0.68
+
+
+@pytest.mark.parametrize("again", ["second", None])
+def test_copies_from_another_export_are_held_out_together(again):
+    table = oversampled(3)
+    X = table.drop(columns="y").assign(export=["first"] * 300 + [again] * 180)
+    X.iloc[300:, 0] = X.iloc[300:, 0] if again else np.nan
+    X.loc[:299, "export"] = ["first", again] * 150
+    assert KDEClassifier("knn").fit(X, table.y).describe()["validation"]["copies"] == "near"

@@ -1,7 +1,7 @@
 """Texts that hold most of one another: a message and its replies or forwards, or the fillings of one template.
 
 A text is a set of shingles, which are runs of three words. Two texts are near copies if the one with fewer shingles
-has most of them in the other. Only texts that are next to each other among those with some shingle are compared, so the
+has most of them in the other. Among the texts with some shingle, each meets only the next and the shortest, so the
 search is not quadratic.
 """
 
@@ -79,7 +79,11 @@ def _families(texts: list[str]) -> Ints:
     contents = pd.util.hash_array(np.array([" ".join(each) for each in words], object))
     order = np.lexsort([contents[text], sizes[text], shingle])
     text, beside = text[order].astype(np.int64), np.diff(shingle[order]) == 0
-    pairs, met = np.unique(text[:-1][beside] * len(texts) + text[1:][beside], return_counts=True)
+    # Further replies to it are next to each other instead, so they meet the shortest text too.
+    back = np.arange(len(text)) - shingle[order].searchsorted(shingle[order])
+    further = np.flatnonzero((back > 1) & (np.bincount(shingle)[shingle[order]] <= COMMON))
+    one, other = np.append(text[:-1][beside], text[further - back[further]]), np.append(text[1:][beside], text[further])
+    pairs, met = np.unique(one * len(texts) + other, return_counts=True)
     first, second = np.divmod(pairs[met > 1], len(texts))
     shared = np.zeros(len(first))
     for span in spans(len(first), 20_000):

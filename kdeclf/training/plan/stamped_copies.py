@@ -27,6 +27,8 @@ def stamped_copies(data: Dataset, schema: Schema) -> Hashes | None:
     head = data.batch.take(np.arange(len(data.labels)) < 100)
     basic = [feature for feature in schema.features if not (feature.on_trial or _is_unix_time(feature, head))]
     basic = basic or [feature for feature in schema.features if feature.supervised]
+    fine = [feature for feature in basic if _is_fine(feature, data.batch)]
+    basic = fine if 1 < len(fine) < len(basic) and _unmistakable(_pasted(data, fine)[0]) else basic
     if len(basic) in (0, len(schema.features)):
         return None
     sample, place, pasted = _pasted(data, basic)
@@ -49,6 +51,12 @@ def stamped_copies(data: Dataset, schema: Schema) -> Hashes | None:
     used = _informative(data, schema, distinct[np.unique(keys[distinct], return_index=True)[1]])
     sample, place, pasted = _pasted(data, used or basic)
     return keys_if_many()
+
+
+def _is_fine(feature: Feature, batch: Batch) -> bool:
+    """Numbers of which none is common, as a zero or a blank may be."""
+    values = feature.quantities(batch)
+    return values is not None and np.unique(values, return_counts=True)[1].max() <= LEAST_SHARE * len(values)
 
 
 def _is_unix_time(feature: Feature, batch: Batch) -> bool:
