@@ -61,8 +61,9 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     verbatim |= {DRAW: table.names.index(DRAW)} if DRAW in table.names else {}
     features = (at for name, at in request.inferred.items() if name != CLOCK_KEY or "time" in named)
     spare = _spare_columns(table, model, {*verbatim.values(), *features, *weights.values()})
+    parts = [name for name in (schema.clock.other_columns if schema.clock else ()) if name not in schema.used_names]
     try:
-        inferred = {**spare, **request.inferred, **weights}
+        inferred = {**match_names(parts, header or table.names), **spare, **request.inferred, **weights}
         batch = table.whole(replace(request, inferred=inferred, verbatim=verbatim, optional=set(spare)))
     except NoRows:
         notices.warn(f"{table.name} has a header but no data rows.")

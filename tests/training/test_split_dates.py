@@ -113,3 +113,10 @@ def test_one_day_of_a_new_month_is_neither_drift_nor_novel():
         each["sale_month"] = pd.to_datetime(each.sale_month, format="%B").dt.month
     told = KDEClassifier().fit(X, y).drift(new)
     assert told["drifted_columns"] == 0 and told["novel_share"] < 0.05
+
+
+def test_a_constant_month_is_read_from_a_file_without_a_header(run, write):
+    X, y = split(300, 0, 28, 0)
+    run("fit", write(X.assign(y=y)), "--label", "y", "--backend", "gaussian-kde")
+    X.assign(y=y).to_csv("bare.csv", header=False, index=False)
+    assert run("update", "model.pkl", "bare.csv", "--no-header", "-o", "model.pkl", "--json").json["unchanged"] == 300
