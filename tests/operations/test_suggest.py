@@ -108,3 +108,12 @@ def test_cells_that_a_sheet_escaped_keep_their_meaning(run, write):
     found = run("evaluate", "model.pkl", raw := write(rows, "raw.csv"), "--json")
     assert found.json["accuracy"] == 1 and "unseen" not in found.err
     assert run("update", "model.pkl", raw, "-o", "model.pkl", "--json").json["added"] == 0
+
+
+def test_the_choice_pays_no_heed_to_the_rows_that_test_it():
+    """Were it to keep away from them, each would be alone in its cluster, and wrong when it is held out."""
+    rng = np.random.default_rng(0)
+    cluster = rng.integers(40, size=1200)
+    sheet = kdeclf.suggest(pd.DataFrame(rng.normal(size=(40, 8))[cluster] * 20 + rng.normal(size=(1200, 8))), "y", 50)
+    drawn, chosen = (cluster[sheet.index[sheet.kdeclf_draw == f"{way} 1"]] for way in ("random", "chosen"))
+    assert len(drawn) == 10 and np.isin(drawn, chosen).mean() >= 0.9

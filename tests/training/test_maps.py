@@ -10,9 +10,11 @@ from sklearn.metrics import log_loss
 
 import kdeclf
 from kdeclf import KDEClassifier, ModelError
+from kdeclf.columns.grams import Grams
 from kdeclf.densities.sample import Sample
 from kdeclf.model.file import parse_model, write_model
 from kdeclf.sums.kernels import Gaussian, Student
+from kdeclf.tables.cells import TextColumn, stacked
 from kdeclf.training.maps import network, text
 from kdeclf.training.maps.descent import loss_gradient
 from kdeclf.training.members import maps
@@ -201,3 +203,34 @@ def test_a_blank_text_is_not_novel_where_blanks_were_common():
     X, y = messages(2, 100, 0)
     X.iloc[::8, 0] = None
     assert (KDEClassifier().fit(X, y).decide(X[::8], novelty=True).status == "ok").all()
+
+
+def test_unlabelled_texts_teach_the_map_words_that_no_labelled_one_has():
+    topics = [["aaa", "bbb", "ccc", "ddd", "eee", "fff"], ["ggg", "hhh", "iii", "jjj", "kkk", "lll"]]
+
+    def texts(rows, seed, words):
+        rng = np.random.default_rng(seed)
+        labels = rng.integers(2, size=rows)
+        return TextColumn.of([" ".join(rng.choice(topics[label][words], 3)) for label in labels]), labels
+
+    (known, labels), (pool, _), (test, truth) = (
+        texts(20, 0, slice(3)),
+        texts(400, 1, slice(6)),
+        texts(200, 2, slice(3, 6)),
+    )
+    _, (inputs,) = Grams.of([stacked([known[order := labels.argsort()], pool, test])])
+    sample, rng = (
+        Sample(np.empty((20, 0)), labels[order], np.ones(20), np.ones(20), np.empty(0, int)),
+        np.random.default_rng(0),
+    )
+    plain = text.learned_vectors(inputs[:20], sample, rng)
+    taught = text.self_trained(plain, inputs[:20], sample, inputs[20:420], rng)
+    right = [(text.guesses(each, inputs[:20], sample, inputs[420:])[0] == truth).mean() for each in (plain, taught)]
+    assert right[0] < 0.8 and right[1] > 0.95
+
+
+def test_the_mean_of_turned_copies_of_a_map_keeps_its_angles():
+    rng = np.random.default_rng(0)
+    vectors, inputs = rng.normal(size=(30, 8)), rng.random((50, 30))
+    mean = text.mean_map([vectors, 3 * vectors @ np.linalg.qr(rng.normal(size=(8, 8)))[0]], inputs)
+    np.testing.assert_allclose(mean, vectors, atol=1e-9)

@@ -166,7 +166,10 @@ class _Boxes(Density):
     def _scored(self, points: Floats, keys: Hashes | None) -> Floats:
         """With `keys`, by only the partitions whose bags lack them."""
         bags, categorical = Bags(self.settings.period, self.settings.seed), ~self.sample.numeric
-        used = None if keys is None else ~bags.holds(keys, np.arange(self.settings.count))
+        used, every = None, np.arange(self.settings.count)
+        if keys is not None:
+            # A bag that drew none of a few groups was given every row.
+            used = ~bags.holds(keys, every) & bags.holds(np.unique(self.sample.keys)[:1000], every).any(axis=0)
 
         def part(span: slice) -> Floats:
             own = None if used is None else used[span]

@@ -18,8 +18,15 @@ from kdeclf.training.plan.validation import Validation
 PARTITIONS = 48
 
 
+def _clock_parts(schema: Schema) -> Ints:
+    """The coordinates that tell the time: a timestamp's elapsed days, or else the columns that the clock reads."""
+    names = (schema.clock.name, *schema.clock.other_columns) if schema.clock and not len(schema.clocks) else ()
+    return np.union1d(schema.clocks, [j for each, own in schema.placed if each.name in names for j in own]).astype(int)
+
+
 def _lasting(schema: Schema) -> Ints:
-    return next(filter(len, (schema.lasting, schema.clocks)), predictive(schema))
+    parts = _clock_parts(schema)
+    return next(filter(len, (np.setdiff1d(schema.lasting, parts), parts)), predictive(schema))
 
 
 def _with_clocks(schema: Schema) -> Ints:
@@ -40,5 +47,10 @@ POOLED = replace(covariance.POOLED, sees=_lasting, scale="bounded")
 BOOSTED_CELLS = replace(boosted.BOOSTED_CELLS, start=partial(boosted.grown, 3), sees=_lasting, scale="bounded")
 # A later row falls in the cells of the latest rows, which helps where habits have changed.
 RECENT_CELLS = Declaration(
-    "recent cells", _cells, kernels.tuned, _with_clocks, "bounded", applies=lambda schema, _: len(schema.clocks) > 0
+    "recent cells",
+    _cells,
+    kernels.tuned,
+    _with_clocks,
+    "bounded",
+    applies=lambda schema, _: len(_clock_parts(schema)) > 0,
 )

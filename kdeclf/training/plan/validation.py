@@ -195,10 +195,9 @@ class GroupValidation(Validation):
         return replace(super()._mapped(change, points), rests=tuple(map(change, self.rests)))
 
     def scores(self, backend: Backend) -> Floats:
-        # Some bags would hold none of a few groups, and an empty bag is given every row.
-        if backend.out_of_bag and len(np.unique(self.sample.units)) > FOLDS:
+        if backend.out_of_bag:
             return backend.fit(self.sample).unseen_by(self.points, self.labels, self.fold_ids)
-        return self.refitted((backend.for_folds(self.sample) if backend.out_of_bag else backend).fit)
+        return super().scores(backend)
 
     def leave_one_out(self, fit: Callable[[Sample], Density]) -> Floats:
         return self.refitted(fit)
