@@ -12,7 +12,7 @@ $(VENV)/.runtime: pyproject.toml setup.py $(wildcard kdeclf/numerics/native/*)
 	touch $@
 
 $(VENV)/.dev: $(VENV)/.runtime
-	$(BIN)/python -m pip install --quiet --editable ".[plot,formats,encoder,dask,dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[plot,formats,encoder,dask,dev]"
 	touch $@
 
 $(VENV)/.accuracy: $(VENV)/.runtime
