@@ -36,16 +36,15 @@ class TextMaps:
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
         length = sum(column.map(len, float).mean() for column in self._columns)
         order = data.labels[first].argsort(kind="stable")
-        kept, stands_for = stratified(
-            data.labels[first][order], int(min(MOST_ROWS, MOST_CHARACTERS / (1 + length))), None
-        )
+        most = int(min(MOST_ROWS, MOST_CHARACTERS / (1 + length)))
+        kept, stands_for = stratified(data.labels[first][order], most, None)
         rows, counts = first[order[kept]], np.bincount(which, data.counts)[order[kept]] * stands_for
         support = (
             None if (own := data.structure.support) is None else np.bincount(which, own).astype(float)[order[kept]]
         )
         columns = [column[rows] for column in self._columns]
         if data.pool and len(rows) < FEW_TEXTS:
-            spare = _distinct_rows(self._features, data.pool)
+            spare = _distinct_rows(self._features, data.pool, most)
             columns = [as_text(stacked([own, other])) for own, other in zip(columns, spare, strict=True)]
         self._grams, self._inputs = Grams.of(columns, support)
         every = sum(self._inputs[1:], self._inputs[0])
@@ -112,10 +111,10 @@ class TextMaps:
             yield share, mapped_rows(vectors, self._sum[rest], self._sample.rows(rest)), queries
 
 
-def _distinct_rows(features: list[Feature], batch: Batch) -> list[TextColumn]:
+def _distinct_rows(features: list[Feature], batch: Batch, most: int) -> list[TextColumn]:
     """In an order that depends on their texts alone."""
     rows = np.unique(hash_rows(np.hstack([each.identity(batch)[0] for each in features])), return_index=True)[1]
-    return [each.prose(batch)[rows] for each in features]
+    return [each.prose(batch)[rows[:most]] for each in features]
 
 
 def widened(plain: Schema, matrix: Floats, maps: dict[str, tuple[Grams, Floats]]) -> tuple[Schema, Floats]:
