@@ -1,3 +1,4 @@
+import gc
 import json
 from dataclasses import dataclass
 
@@ -8,6 +9,11 @@ from typer.testing import CliRunner
 from kdeclf.cli.main import app
 from kdeclf.messages import notices
 from tests.support import TRAIN, Heard, csv_of
+
+
+def pytest_collection_finish():
+    """The collector would otherwise walk every module and test, again and again."""
+    gc.freeze()
 
 
 @dataclass

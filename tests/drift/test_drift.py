@@ -197,6 +197,7 @@ def test_one_snapshot_is_not_drift_where_training_came_in_snapshots():
     assert model.drift(table.assign(at=pd.Timestamp("2024-01-05 09:00")))["columns"]["at"]["drifted"]
 
 
+@pytest.mark.slow
 def test_a_few_words_that_give_the_class_raise_no_alarm_until_their_mix_changes():
     def pages(rows, seed, shares=None):
         rng = np.random.default_rng(seed)

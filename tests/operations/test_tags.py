@@ -45,6 +45,7 @@ def test_only_plain_combinations_are_taken_as_tags(cells, separator):
     assert found_separator(TextColumn.of(cells.split() * 20)) == separator
 
 
+@pytest.mark.slow
 def test_every_command(run, write, tmp_path):
     (train, _), (test, has) = tickets(300), tickets(200, 1, 1000)
     train, test = write(train, "train"), write(test, "test")
