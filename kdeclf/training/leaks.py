@@ -35,7 +35,9 @@ def _giveaways(schema: Schema, sample: Sample) -> list[str]:
             names += [feature.name] * _spells_out(feature.word_counts, sample.totals)
             continue
         points, levels = sample.points[np.ix_(rows, places)], sample.levels[places]
-        errors = [_errors(points[:, j], labels, units, bool(levels[j])) for j in {0, len(places) - 1}]
+        # A gap is a value of its own here, and not the median that fills it.
+        values = np.column_stack([np.where(feature.is_missing(points), -np.inf, points[:, 0]), points[:, 1:]])
+        errors = [_errors(values[:, j], labels, units, bool(levels[j])) for j in {0, len(places) - 1}]
         if (favoured := feature.favoured(points)) is not None:
             errors.append(float(units @ (favoured != labels)))
         names += [feature.name] * (min(errors) <= allowed)

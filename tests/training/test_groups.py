@@ -133,7 +133,13 @@ def test_a_row_counter(run, write, flags, role, warns):
 
 
 @pytest.mark.parametrize(
-    "leak", [lambda y, x: y * 7 % 3, lambda y, x: np.array(list("uvw"))[y], lambda y, x: y + x / 100]
+    "leak",
+    [
+        lambda y, x: y * 7 % 3,
+        lambda y, x: np.array(list("uvw"))[y],
+        lambda y, x: y + x / 100,
+        lambda y, x: np.where(y, y + x / 100, np.nan),
+    ],
 )
 def test_a_column_that_gives_the_label_away(heard, leak):
     points, labels = blobs(90, 2, apart=1)
