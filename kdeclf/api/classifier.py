@@ -14,6 +14,7 @@ from kdeclf.api.fitting import Fitting
 from kdeclf.errors import OptionError
 from kdeclf.model.decisions import Decider, Decisions, Policy
 from kdeclf.model.file import write_model
+from kdeclf.model.model import Model
 from kdeclf.model.tag_decisions import decider_for
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.describe import inspect_model
@@ -23,7 +24,9 @@ from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
 from kdeclf.scoring.batches import score_batches, scoring_batches
 from kdeclf.tables.atomic import replacing
+from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.suffixes import MODELS, refuse_other_formats
+from kdeclf.tables.table import Table
 
 
 class KDEClassifier(Fitting):
@@ -133,6 +136,9 @@ class KDEClassifier(Fitting):
         refuse_other_formats(os.fspath(path), "a model", MODELS)
         with replacing(os.fspath(path), self._access) as stream:
             write_model(self._model, stream)
+
+    def _model_for(self, table: Table) -> Model:
+        return self._model.record_by_record if isinstance(table, FrameTable) and table.rows == 1 else self._model
 
     def _decisions(self, X: Any) -> list[Decisions]:
         with self._opened(X) as table:

@@ -273,9 +273,6 @@ class Fitting(ScikitLearnClassifier):
             "target": target_of(self.positive, **{name: getattr(self, name) for name in GOALS}),
         }
 
-    def _model_for(self, table: Table) -> Model:
-        return self._model.record_by_record if isinstance(table, FrameTable) and table.rows == 1 else self._model
-
     def _threads(self, table: FrameTable | None = None) -> AbstractContextManager[None]:
         """A few rows are done before a thread could start."""
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):

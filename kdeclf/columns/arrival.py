@@ -50,7 +50,7 @@ def with_arrivals(schema: Schema, batch: Batch, counts: Floats) -> Schema:
     longest = min((spans[each] / 2 for each in fitting if each not in of_export), default=LONGEST_DAYS)
     clock = schema.clock or _split_date(schema, batch, counts, longest)
     if not fitting or (clock and not named):
-        parts = [clock.name, *clock.other_columns] if clock else []
+        parts = clock.names_read if clock else ()
         own = (
             replace(each, moves_on=True, comes_round=each.name != parts[0]) for each in numbers if each.name in parts
         )

@@ -43,9 +43,9 @@ class Measure(Feature):
         """NaN where missing. A cell that cannot be read either flags its row or is infinite."""
 
     @property
-    def other_columns(self) -> tuple[str, ...]:
-        """Those that `values` reads besides its own."""
-        return ()
+    def names_read(self) -> tuple[str, ...]:
+        """The columns that `values` reads, its own first."""
+        return (self.name,)
 
     def learned(self, values: Floats) -> Self:
         """With whatever else it takes from the training values that are present."""

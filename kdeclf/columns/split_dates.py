@@ -27,8 +27,8 @@ class SplitDate(Measure):
     """The columns of the month and, if there is one, the day."""
 
     @property
-    def other_columns(self) -> tuple[str, ...]:
-        return self.smaller
+    def names_read(self) -> tuple[str, ...]:
+        return self.name, *self.smaller
 
     @classmethod
     def among(cls, names: list[str], batch: Batch) -> list[Self]:
@@ -50,7 +50,7 @@ class SplitDate(Measure):
             return MONTH_NUMBERS.get(text.strip().lower()[:3]) or batch.origin.numerals.value(text)
 
         parts = np.ones((3, len(batch)))
-        for part, name, (low, high) in zip(parts, (self.name, *self.smaller), LIMITS, strict=False):
+        for part, name, (low, high) in zip(parts, self.names_read, LIMITS, strict=False):
             read = batch.cells.get(name, part * np.nan)
             read = read if isinstance(read, np.ndarray) else batch.text(name).map(number, float)
             part[:] = np.where((read >= low) & (read <= high) & (read == read.round()), read, np.nan)

@@ -61,7 +61,7 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     verbatim |= {DRAW: table.names.index(DRAW)} if DRAW in table.names else {}
     features = (at for name, at in request.inferred.items() if name != CLOCK_KEY or "time" in named)
     spare = _spare_columns(table, model, {*verbatim.values(), *features, *weights.values()})
-    parts = [name for name in (schema.clock.other_columns if schema.clock else ()) if name not in schema.used_names]
+    parts = [name for name in (schema.clock.names_read[1:] if schema.clock else ()) if name not in schema.used_names]
     try:
         inferred = {**match_names(parts, header or table.names), **spare, **request.inferred, **weights}
         batch = table.whole(replace(request, inferred=inferred, verbatim=verbatim, optional=set(spare)))
@@ -74,7 +74,7 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     counts, empty = read_counts(batch, keys.get("weight")), unlabelled(batch, choices.label)
     time = named.get("time") and (schema.clock.name if schema.clock else named["time"])
     structure = read_structure(batch, replace(choices, time=time), schema.clock)
-    if (clock := schema.clock) and clock.other_columns:
+    if (clock := schema.clock) and len(clock.names_read) > 1:
         times = scored_structure(batch, clock).times
         structure = replace(structure, times=clock.values(batch) if times is None else times)
     if roles["group"] and not choices.group:

@@ -139,7 +139,8 @@ class TagDifferences:
 
     def figures(self) -> Figures:
         earlier, names = (card.tags for card in self.cards)
-        names = names + [name for name in earlier if ClassFinder(names).find(name) is None]
+        finder = ClassFinder(names)
+        names = names + [name for name in earlier if finder.find(name) is None]
         old, new = (card.tagged(names) for card in self.cards)
         before, after = old.drawn(), new.drawn()
         gaps = {name: after[name] - before[name] for name in after}

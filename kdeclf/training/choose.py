@@ -64,7 +64,7 @@ def _idle(encoding: Encoding) -> dict[str, Column]:
     data, schema = encoding.data, encoding.schema
     needed = {
         *data.choices.names("features", "categorical", "text", "dates", "time"),
-        *((schema.clock.name, *schema.clock.other_columns) if schema.clock else ()),
+        *(schema.clock.names_read if schema.clock else ()),
     }
     idle = {
         each.name: Column(each.name, each.role, each.missing, tried=True)

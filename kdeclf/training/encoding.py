@@ -16,7 +16,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.scaling import aggregated
-from kdeclf.training.maps.text_folds import TextMaps, widened
+from kdeclf.training.maps.text_folds import TextMaps, with_text_maps
 from kdeclf.training.plan.copies import distinct_sample
 from kdeclf.training.plan.units import WORD_FOLDS, Units
 from kdeclf.training.screening import screened, with_markers
@@ -66,7 +66,7 @@ class Encoding:
     def with_maps(self, maps: dict[str, tuple[Grams, Floats]], labels: Ints) -> Sample:
         """Adds these texts' maps, each given with its rows' places. Only rows with the same `labels` become one."""
         stacked = {name: (grams, places[self._folds.stacked()[0]]) for name, (grams, places) in maps.items()}
-        self.schema, matrix = widened(self.plain, self._matrix, stacked)
+        self.schema, matrix = with_text_maps(self.plain, self._matrix, stacked)
         return self._sample(replace(self.data, labels=labels), self.schema, matrix, self._folds, self.units)
 
     def part(self, weights: Floats, units: Units, vectors: Floats | None = None) -> tuple[Schema, Sample]:

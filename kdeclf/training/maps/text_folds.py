@@ -29,7 +29,7 @@ MOST_CHARACTERS = 2e7
 
 class TextMaps:
     def __init__(self, data: Dataset, schema: Schema, units: Units, seed: int) -> None:
-        self._data, self._units, self._seed = data, units, seed
+        self._units, self._seed = units, seed
         self._features = [feature for feature in schema.features if feature.has_prose]
         self._columns = [feature.prose(data.batch) for feature in self._features]
         keys = labelled_keys(data) + units.whole * units.numbers.astype(np.uint64)
@@ -101,7 +101,7 @@ class TextMaps:
         """The schema with this map, and in its coordinates the matrix of these rows of the table."""
         grams, parts = self._grams.with_vectors(vectors), (self._features, self._inputs, self._placed(rows, vectors))
         maps = {each.name: (grams.met_in(inputs), places) for each, inputs, places in zip(*parts, strict=True)}
-        return widened(plain, matrix, maps)
+        return with_text_maps(plain, matrix, maps)
 
     def folds_of(self, rows: Ints) -> Iterator[tuple[Ints, Sample, Floats]]:
         """For each fold: which of these rows of the table it holds and, under its map, the rest and those rows."""
@@ -117,7 +117,7 @@ def _distinct_rows(features: list[Feature], batch: Batch, most: int) -> list[Tex
     return [each.prose(batch)[rows[:most]] for each in features]
 
 
-def widened(plain: Schema, matrix: Floats, maps: dict[str, tuple[Grams, Floats]]) -> tuple[Schema, Floats]:
+def with_text_maps(plain: Schema, matrix: Floats, maps: dict[str, tuple[Grams, Floats]]) -> tuple[Schema, Floats]:
     """With these texts' maps, each given with the places of the matrix's rows."""
     texts = [each for each in plain.features if each.name in maps]
     schema = plain.with_columns(each.with_grams(maps[each.name][0]) for each in texts)

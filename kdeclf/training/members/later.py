@@ -20,7 +20,7 @@ PARTITIONS = 48
 
 def _clock_parts(schema: Schema) -> Ints:
     """The coordinates that tell the time: a timestamp's elapsed days, or else the columns that the clock reads."""
-    names = (schema.clock.name, *schema.clock.other_columns) if schema.clock and not len(schema.clocks) else ()
+    names = schema.clock.names_read if schema.clock and not len(schema.clocks) else ()
     return np.union1d(schema.clocks, [j for each, own in schema.placed if each.name in names for j in own]).astype(int)
 
 
