@@ -1,5 +1,6 @@
 """Writing and opening model files."""
 
+import io
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -10,12 +11,24 @@ from kdeclf.model.container import Plain
 from kdeclf.model.formats import migrated
 from kdeclf.model.model import FORMAT, Model
 from kdeclf.model.plain import to_plain
+from kdeclf.tables.atomic import write_all
 
 PICKLE_START = b"\x80"
 
 
 def write_model(model: Model, stream: BinaryIO) -> None:
-    container.dump({"format": FORMAT} | to_plain(model), stream)
+    """Writes the model to the stream, but only once its bytes have been read back as a model.
+
+    A model that cannot be opened therefore never replaces one that can.
+    """
+    with io.BytesIO() as buffer:
+        container.dump({"format": FORMAT} | to_plain(model), buffer)
+        data = buffer.getvalue()
+    try:
+        parse_model(data, "it")
+    except ModelError as error:
+        raise ModelError(f"the new model was not written, since it could not be opened again: {error}") from error
+    write_all(stream, data)
 
 
 def _read_bytes(path: str) -> bytes:

@@ -17,6 +17,7 @@ from kdeclf.numerics.threads import spans
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, spelled
 from kdeclf.tables.csv.stream import TextStream
+from kdeclf.tables.lists import writable
 from kdeclf.tables.names import checked_names, match_names
 from kdeclf.tables.numerals import LARGEST, Numeral, Numerals
 from kdeclf.tables.options import ReadOptions
@@ -38,14 +39,14 @@ class JsonLinesTable(Table):
         if nested := next((key for key, value in records[0].items() if _is_nested(value)), None):
             raise self._not_flat(lines[0], f"holds nested values under {quoted(nested)}")
         self._keys, self._unread = list(dict.fromkeys(chain.from_iterable(records))), set[str]()
-        self.names = checked_names(map(_writable, self._keys), self.name)
+        self.names = checked_names(map(writable, self._keys), self.name)
 
     def add_late_keys(self, twin: "JsonLinesTable") -> None:
         """`twin` is the same file opened again, and is used up."""
         values = (value for _, texts in islice(twin._chunks, 1, None) for value in _all_loaded(texts))
         keys = chain.from_iterable(value for value in values if isinstance(value, dict))
         if len(every := list(dict.fromkeys(chain(self._keys, keys)))) > len(self._keys):
-            self._keys, self.names = every, checked_names(map(_writable, every), self.name)
+            self._keys, self.names = every, checked_names(map(writable, every), self.name)
 
     def whole(self, request: Request) -> Batch:
         batch = super().whole(request)
@@ -118,7 +119,7 @@ class JsonLinesTable(Table):
             nested = np.array([_is_nested(each) or (mode == "inferred" and type(each) is list) for each in column])
             batch.flag(nested, lambda _: f"the value is nested.\n{or_skip('Flatten it')}", name)
         texts = TextColumn.typed(column, _as_written if mode == "copied" else spelled)
-        return replace(texts, texts=list(map(_writable, texts.texts))).within_limit(self.name, name)
+        return replace(texts, texts=list(map(writable, texts.texts))).within_limit(self.name, name)
 
 
 def _is_nested(value: object) -> bool:
@@ -144,8 +145,3 @@ def _as_written(value: object) -> str:
         items = (json.dumps(each, ensure_ascii=False) if type(each) is str else _as_written(each) for each in value)
         return f"[{', '.join(items)}]"
     return str(value).lower() if isinstance(value, bool) else spelled(value)
-
-
-def _writable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which no file can hold."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

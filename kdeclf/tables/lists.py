@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from contextlib import suppress
+from typing import Any
 
 _ITEM = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'(?=,|$)|[^\s,"\[\]{}][^,"\[\]{}]*+"""
 _ITEMS = re.compile(rf"(?:(?:{_ITEM})(?:, ?(?:{_ITEM}))*+)?")
@@ -11,16 +12,40 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d*[1-9]|\.0)?", re.ASCII)
 
 
 def items_in(text: str) -> list[object] | None:
-    """Without its nulls. None for a cell that is no list."""
+    """Returns the items of a list without its nulls, or None for a cell that is no list."""
     if (brackets := text[:1] + text[-1:]) not in ("[]", "{}") or len(text) >= 10_000:
         return None
     if brackets == "[]":
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            if isinstance(items := ast.literal_eval(text), list):
-                return [item for item in items if item is not None]
+        # JSON comes first, since Python takes most of it too but reads its escapes in another way.
+        for parse in (_json_items, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                if isinstance(items := parse(text), list):
+                    return [writable(item) for item in items if item is not None]
     if not _ITEMS.fullmatch(text[1:-1]):
         return None
     return [_value(item) for item in re.findall(_ITEM, text[1:-1]) if item not in ("NULL", "null")]
+
+
+def _json_items(text: str) -> list[object]:
+    """Returns the items of a JSON array. `true` and `NaN` stay words, as they are in a database's list."""
+    items = json.loads(text, parse_constant=str, strict=False)
+    return [json.dumps(item) if isinstance(item, bool) else item for item in items]
+
+
+def writable(value: Any) -> Any:
+    """Returns the value with every text in it fit for a UTF-8 file.
+
+    An escape can spell half of a surrogate pair, which no file can hold. Two halves are joined into their
+    character, and a lone half is spelled out with a backslash.
+    """
+    if isinstance(value, str) and not value.isascii():
+        joined = value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+        return joined.encode(errors="backslashreplace").decode()
+    if isinstance(value, list | tuple):
+        return type(value)(map(writable, value))
+    if isinstance(value, dict):
+        return {writable(key): writable(item) for key, item in value.items()}
+    return value
 
 
 def _value(item: str) -> object:

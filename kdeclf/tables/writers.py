@@ -18,6 +18,7 @@ from kdeclf.tables.cells import Cells, TextColumn, as_text, spelled
 from kdeclf.tables.compression import CODECS, compressing
 from kdeclf.tables.csv.writer import CsvWriter, number_fields
 from kdeclf.tables.extras import needed
+from kdeclf.tables.lists import writable
 from kdeclf.tables.numerals import Numeral
 from kdeclf.tables.suffixes import TABLES, refuse_other_formats
 from kdeclf.tables.workbook_writer import WorkbookWriter
@@ -118,7 +119,7 @@ def _json_values(column: Cells, kind: str) -> list[str]:
 
 def _json_value(text: str, value: object) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(_json_value(spelled(each), each) for each in value)}]"
+        return f"[{', '.join(_json_value(writable(spelled(each)), each) for each in value)}]"
     if isinstance(value, float | Decimal | Numeral):
         return text if text and Decimal(text).is_finite() else "null"
     return json.dumps(value if isinstance(value, int | None) else text, ensure_ascii=False)

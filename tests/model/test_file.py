@@ -5,6 +5,7 @@ import joblib
 import numpy as np
 import pytest
 
+import kdeclf
 from kdeclf import ModelError
 from kdeclf.model import container, file
 from tests.support import EVERY, TEST, TRAIN, sealed
@@ -82,3 +83,21 @@ def test_a_valid_checksum_over_inconsistent_contents(fitted, change):
     change(content)
     with pytest.raises(ModelError, match="inconsistent"):
         file.parse_model(sealed(content), "model")
+
+
+def test_a_model_that_cannot_be_opened_replaces_nothing(run, write, fitted, monkeypatch):
+    good = fitted("histogram").read_bytes()
+    source = write(good, "source.pkl")
+    target = write(good, "target.pkl")
+    to_plain = file.to_plain
+    monkeypatch.setattr(file, "to_plain", lambda model: to_plain(model) | {"classes": ["", "", ""]})
+    for command in (
+        ("fit", TRAIN, "--label", "y", "--backend", "histogram"),
+        ("update", target, TEST),
+        ("share", source),
+    ):
+        assert "was not written" in run(*command, "-o", target, code=1).err
+        assert target.read_bytes() == good
+    with pytest.raises(ModelError, match="was not written"):
+        kdeclf.load(source).save(target)
+    assert target.read_bytes() == good

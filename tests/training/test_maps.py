@@ -12,7 +12,10 @@ import kdeclf
 from kdeclf import KDEClassifier, ModelError
 from kdeclf.columns.grams import Grams
 from kdeclf.densities.sample import Sample
-from kdeclf.model.file import parse_model, write_model
+from kdeclf.model import container
+from kdeclf.model.file import parse_model
+from kdeclf.model.model import FORMAT
+from kdeclf.model.plain import to_plain
 from kdeclf.sums.kernels import Gaussian, Student
 from kdeclf.tables.cells import TextColumn, stacked
 from kdeclf.training.maps import network, text
@@ -125,7 +128,8 @@ def test_a_map_that_does_not_fit_its_grams_is_refused(model, part, tmp_path):
     feature = next(each for each in model._model.schema.features if each.has_prose)
     broken = replace(feature, grams=replace(feature.grams, **{part: getattr(feature.grams, part)[1:]}))
     with open(tmp_path / "model.pkl", "wb") as stream:
-        write_model(replace(model._model, schema=model._model.schema.with_columns([broken])), stream)
+        damaged = replace(model._model, schema=model._model.schema.with_columns([broken]))
+        container.dump({"format": FORMAT} | to_plain(damaged), stream)
     with pytest.raises(ModelError, match="inconsistent"):
         parse_model((tmp_path / "model.pkl").read_bytes(), "model.pkl")
 
