@@ -1,10 +1,11 @@
+import os
 from typing import Annotated
 
 from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import ColumnFlags, EscapeFormulas, Json, ReadFlags, RunFlags, TablePath, grouped, text
 from kdeclf.errors import OptionError
 from kdeclf.tables.access import access_of
-from kdeclf.tables.atomic import refuse_overwriting, replacing
+from kdeclf.tables.atomic import is_replaced, refuse_overwriting, replacing
 
 
 @grouped
@@ -31,6 +32,7 @@ def suggest(
     from kdeclf.cli import translate
     from kdeclf.operations.suggest import suggest_rows
     from kdeclf.reports.summary import suggest_summary
+    from kdeclf.tables.in_place import can_replace
     from kdeclf.tables.sources import open_tables
     from kdeclf.tables.writers import OutputFormat
     from kdeclf.training.recipe import Recipe
@@ -39,11 +41,9 @@ def suggest(
         raise OptionError("the sheet cannot share stdout with --json. Name a file with -o.")
     options, choices = translate.read_options(reading), translate.column_choices(columns, reading)
     written = OutputFormat.of(output)
-    reshaped = reading.no_header or reading.header_rows > 1 or options.skip_bad_rows or written.suffix == ".xlsx"
     with running(run.jobs, run.quiet), replacing(output, access_of([table])) as stream:
         with open_tables([table], options, choices.names()) as source:
-            # The rows are written back, but not a title above them, another sheet, an encoding or a broken row.
-            if output == "-" or reshaped or source.titled or options.encoding != ReadFlags().encoding:
+            if os.path.isdir(table) or not is_replaced(output) or not can_replace(source, written):
                 refuse_overwriting(output, [table])
             sheet = suggest_rows(source, choices, Recipe(seed=seed, encoder=encoder), rows)
         every = [*sheet.columns, *sheet.added.items()]

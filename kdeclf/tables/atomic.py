@@ -65,20 +65,26 @@ def write_all(stream: BinaryIO, data: bytes) -> None:
         rest = rest[stream.write(rest) or 0 :]
 
 
+def is_input(output: str, path: str) -> bool:
+    """Returns whether the output is an existing file that is read as `path`, or lies in that folder."""
+    with suppress(OSError, ValueError, AttributeError):
+        target = os.fstat(sys.stdout.fileno()) if output == "-" else os.stat(output)
+        inside = output != "-" and os.path.realpath(output).startswith(os.path.join(os.path.realpath(path), ""))
+        same = os.path.samestat(target, os.fstat(0) if path == "-" else os.stat(path))
+        return stat.S_ISREG(target.st_mode) and (same or inside)
+    return False
+
+
+def is_replaced(path: str) -> bool:
+    """Returns whether `replacing` puts a new file at this path, and does not add to a stream."""
+    return path not in ("-", "/dev/stdout") and not _is_stream(path)
+
+
 def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None:
-    if output is None:
-        return
     for path in filter(None, inputs):
-        with suppress(OSError, ValueError, AttributeError):
-            target = os.fstat(sys.stdout.fileno()) if output == "-" else os.stat(output)
-            inside = output != "-" and os.path.realpath(output).startswith(os.path.join(os.path.realpath(path), ""))
-            same = os.path.samestat(target, os.fstat(0) if path == "-" else os.stat(path))
-            if stat.S_ISREG(target.st_mode) and (same or inside):
-                break
-    else:
-        return
-    name = f"standard output, which goes to {path}," if output == "-" else output
-    raise OptionError(f"{name} is also an input and would be lost. Name another output file.")
+        if output is not None and is_input(output, path):
+            name = f"standard output, which goes to {path}," if output == "-" else output
+            raise OptionError(f"{name} is also an input and would be lost. Name another output file.")
 
 
 @contextmanager

@@ -59,6 +59,8 @@ class Content:
         self.name, self._stack = "standard input" if path == "-" else path, stack
         self.taken = 0
         """Bytes of the file itself so far."""
+        self.packing: list[str] = []
+        """The kinds of the layers that were unpacked, from the outside in."""
         with self._reading():
             if path == "-" and sys.stdin is None:
                 raise DataError("standard input is closed. Pipe a table in, or name a file.")
@@ -82,6 +84,7 @@ class Content:
     def unpack(self, blocks: Iterator[bytes]) -> None:
         """Go on with what this content holds."""
         self._direct = False
+        self.packing.append(self.kind)
         self.replace(self._bounded(blocks))
 
     def _bounded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -40,6 +40,11 @@ class JsonLinesTable(Table):
             raise self._not_flat(lines[0], f"holds nested values under {quoted(nested)}")
         self._keys, self._unread = list(dict.fromkeys(chain.from_iterable(records))), set[str]()
         self.names = checked_names(map(writable, self._keys), self.name)
+        self.rewritable_as = ("jsonl",) if self._has_plain_keys() else ()
+
+    def _has_plain_keys(self) -> bool:
+        """Returns whether every key is spelled as its column's name, under which it would be written again."""
+        return self.names == self._keys and all(self.names)
 
     def add_late_keys(self, twin: "JsonLinesTable") -> None:
         """`twin` is the same file opened again, and is used up."""
@@ -47,6 +52,7 @@ class JsonLinesTable(Table):
         keys = chain.from_iterable(value for value in values if isinstance(value, dict))
         if len(every := list(dict.fromkeys(chain(self._keys, keys)))) > len(self._keys):
             self._keys, self.names = every, checked_names(map(writable, every), self.name)
+            self.rewritable_as = ("jsonl",) if self._has_plain_keys() else ()
 
     def whole(self, request: Request) -> Batch:
         batch = super().whole(request)

@@ -66,6 +66,8 @@ class ParquetTable(Table):
             trimmed(each.name) for each in schema if types.is_dictionary(each.type) or each.name in categorical
         }
         self._origin = Origin(name, "row", Numerals(options))
+        if self.names == schema.names and all(self.names) and not _needs_metadata(schema):
+            self.rewritable_as = ("parquet",)
 
     def order_of(self, name: str) -> tuple[str, ...]:
         fields = [each.name for each in self._file.schema_arrow if trimmed(each.name) == name]
@@ -177,3 +179,13 @@ class ParquetTable(Table):
 def _chunks(metadata: Any) -> Iterator[Any]:
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     return (group.column(position) for group in groups for position in range(group.num_columns))
+
+
+def _needs_metadata(schema: Any) -> bool:
+    """Returns whether the file's metadata says more than its columns' types, such as which is the index."""
+    described = schema.pandas_metadata or {}
+    indexed = any(isinstance(index, str) for index in described.get("index_columns", []))
+    foreign = set(schema.metadata or {}) - {b"pandas"}
+    annotated = any(set(field.metadata or {}) - {b"PARQUET:field_id"} for field in schema)
+    periods = any(str(column.get("numpy_type")).startswith("period[") for column in described.get("columns", []))
+    return bool(indexed or foreign or annotated or periods)

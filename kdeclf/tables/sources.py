@@ -16,7 +16,7 @@ from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream
 from kdeclf.tables.folders import Partition, files_in, partition_keys
 from kdeclf.tables.jsonl import JsonLinesTable
-from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.options import WHITESPACE, ReadOptions
 from kdeclf.tables.parquet import ParquetTable
 from kdeclf.tables.several import SeveralTables
 from kdeclf.tables.table import Table
@@ -54,7 +54,9 @@ def open_tables(paths: Sequence[str], options: ReadOptions, expected: Sequence[s
 @contextmanager
 def open_table(path: str, options: ReadOptions, expected: Sequence[str] = ()) -> Iterator[Table]:
     with ExitStack() as stack:
-        table = _table_in(Content(path, stack), options, expected)
+        content = Content(path, stack)
+        table = _table_in(content, options, expected)
+        table.packing = tuple(content.packing)
         if isinstance(table, JsonLinesTable) and path != "-" and os.path.isfile(path):
             with ExitStack() as again, notices.listening(notices.Listener()):
                 table.add_late_keys(cast(JsonLinesTable, _table_in(Content(path, again), options, expected)))
@@ -92,7 +94,10 @@ def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str
     for kind, start in _NOT_TABLES.items():
         if start.match(stream.pending) and not options.skip_rows:
             raise _not_a_table(stream.name, kind)
-    return CsvTable(stream, options, expected)
+    table = CsvTable(stream, options, expected)
+    if not table.titled and options.sep != WHITESPACE:
+        table.rewritable_as = ("csv",)
+    return table
 
 
 def _not_a_table(name: str, kind: str) -> DataError:

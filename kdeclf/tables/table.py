@@ -67,8 +67,10 @@ class Table(Protocol):
     """Without a header: whether the last column may be only a trailing separator."""
     separator: str = ","
     """For writing its rows back as CSV. Semicolons go with decimal commas, so they are kept."""
-    titled: bool = False
-    """Whether the source holds more than the table, such as lines above its header."""
+    rewritable_as: Collection[str] = ()
+    """The formats, of "csv", "jsonl" and "parquet", in which its rows can replace the source with nothing lost."""
+    packing: tuple[str, ...] = ()
+    """The layers that were taken off its file, such as "gzip" or "zip", from the outside in."""
     columnar: bool = False
     """Whether a column that is not asked for goes unread."""
     weighted: bool = False

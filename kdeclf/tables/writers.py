@@ -56,6 +56,12 @@ class OutputFormat:
         return cls(suffix, codec)
 
     @property
+    def kind(self) -> str:
+        """The format that is written: "parquet", "xlsx", "json", "jsonl" or, under any other name, "csv"."""
+        kinds = {".parquet": "parquet", ".xlsx": "xlsx", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+        return kinds.get(self.suffix, "csv")
+
+    @property
     def takes_lists(self) -> bool:
         return self.suffix in (".parquet", ".json", ".jsonl", ".ndjson")
 

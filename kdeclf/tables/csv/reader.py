@@ -41,7 +41,8 @@ class CsvTable(Table):
         self._first_words = LINE_END.split(stream.pending[:10_000])[0].decode(errors="ignore").split()
         self._layout = find_layout(stream, options, expected)
         self.name, self.names, self.trailing = stream.name, self._layout.names, self._layout.trailing
-        self.separator, self.titled = ";" if self._layout.sep == ";" else ",", self._layout.header_line > 1
+        self.separator = ";" if self._layout.sep == ";" else ","
+        self.titled = self._layout.header_line > 1
         self._origin = origin or Origin(self.name)
         self._origin.numerals, self._origin.names = Numerals(options, self._layout.sep), self.names
 

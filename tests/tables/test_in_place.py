@@ -1,0 +1,99 @@
+"""`suggest` over its own input loses nothing, or is refused."""
+
+import gzip
+import io
+import zipfile
+
+import pandas as pd
+import pytest
+
+ROWS = pd.DataFrame({"key": [f"k{row}" for row in range(24)], "x": [row * 7 % 11 + 0.5 for row in range(24)]})
+CSV = ROWS.to_csv(index=False).encode()
+JSON_LINES = ROWS.to_json(orient="records", lines=True).encode()
+FLAGS = ("--label", "y", "--rows", 4)
+
+
+def workbook():
+    pytest.importorskip("python_calamine")
+    buffer = io.BytesIO()
+    with pd.ExcelWriter(buffer, engine=pytest.importorskip("xlsxwriter").__name__) as writer:
+        ROWS.to_excel(writer, sheet_name="rows", index=False)
+        ROWS[:2].to_excel(writer, sheet_name="notes", index=False)
+    return buffer.getvalue()
+
+
+def parquet(frame=ROWS):
+    pytest.importorskip("pyarrow")
+    return frame.to_parquet()
+
+
+def annotated_parquet():
+    frame = ROWS.copy()
+    frame.attrs["source"] = "survey"
+    return parquet(frame)
+
+
+def archive():
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as packed:
+        packed.writestr("rows.csv", CSV)
+    return buffer.getvalue()
+
+
+def arff():
+    return b"% A remark\n@relation r\n@attribute key string\n@attribute x numeric\n@data\n" + CSV.partition(b"\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("export", workbook),
+        ("export.csv", workbook),
+        ("export.csv", parquet),
+        ("export.parquet", lambda: parquet(ROWS.set_index("key"))),
+        ("export.parquet", annotated_parquet),
+        ("export.csv", arff),
+        ("export.csv", archive),
+        ("export", lambda: JSON_LINES),
+        ("export.json", lambda: JSON_LINES),
+        ("export.jsonl", lambda: JSON_LINES.replace(b'"x"', b'" x"')),
+        ("export.jsonl", lambda: CSV),
+        ("export.csv", lambda: gzip.compress(CSV)),
+        ("export.csv.xz", lambda: gzip.compress(CSV)),
+        ("export.csv.gz", lambda: gzip.compress(workbook())),
+        ("export.csv.gz", lambda: CSV),
+    ],
+)
+def test_a_file_that_would_lose_something_is_refused_by_its_content(run, write, name, make):
+    content = make()
+    path = write(content, name)
+    assert "would be lost" in run("suggest", path, *FLAGS, "-o", path, code=2).err
+    assert path.read_bytes() == content
+    assert len(run("suggest", path, *FLAGS).table) == len(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "read"),
+    [
+        ("export", lambda: CSV, pd.read_csv),
+        ("export.csv.gz", lambda: gzip.compress(CSV), pd.read_csv),
+        ("export.jsonl", lambda: JSON_LINES, lambda path: pd.read_json(path, lines=True)),
+        ("export.parquet", parquet, pd.read_parquet),
+    ],
+)
+def test_a_file_that_is_what_its_name_says_is_written_over(run, write, name, make, read):
+    path = write(make(), name)
+    for _ in range(2):
+        run("suggest", path, *FLAGS, "-o", path)
+    sheet = read(path)
+    assert sheet.kdeclf_pick.count() == 4
+    assert sheet.set_index("key").x.to_dict() == ROWS.set_index("key").x.to_dict()
+
+
+def test_a_part_of_a_folder_is_not_replaced_by_the_whole(run, write, tmp_path):
+    pytest.importorskip("pyarrow")
+    (tmp_path / "parts").mkdir()
+    part = write(CSV, "parts/a.csv")
+    write(CSV.replace(b"\nk", b"\nm"), "parts/b.csv")
+    assert "would be lost" in run("suggest", "parts", *FLAGS, "-o", part, code=2).err
+    assert part.read_bytes() == CSV
