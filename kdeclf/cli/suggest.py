@@ -5,7 +5,7 @@ from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import ColumnFlags, EscapeFormulas, Json, ReadFlags, RunFlags, TablePath, grouped, text
 from kdeclf.errors import OptionError
 from kdeclf.tables.access import access_of
-from kdeclf.tables.atomic import is_replaced, refuse_overwriting, replacing
+from kdeclf.tables.atomic import is_input, is_replaced, refuse_overwriting, replacing
 
 
 @grouped
@@ -41,7 +41,8 @@ def suggest(
         raise OptionError("the sheet cannot share stdout with --json. Name a file with -o.")
     options, choices = translate.read_options(reading), translate.column_choices(columns, reading)
     written = OutputFormat.of(output)
-    with running(run.jobs, run.quiet), replacing(output, access_of([table])) as stream:
+    in_place = is_input(output, table)
+    with running(run.jobs, run.quiet), replacing(output, access_of([table]), if_unchanged=in_place) as stream:
         with open_tables([table], options, choices.names()) as source:
             if os.path.isdir(table) or not is_replaced(output) or not can_replace(source, written):
                 refuse_overwriting(output, [table])

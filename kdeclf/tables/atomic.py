@@ -1,12 +1,13 @@
 """Writing a result so that a failed run leaves the previous one whole."""
 
 import errno
+import hashlib
 import os
 import secrets
 import shutil
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -18,11 +19,12 @@ _temporaries: set[str] = set()
 
 
 @contextmanager
-def replacing(path: str, inputs: Access = frozenset()) -> Iterator[BinaryIO]:
+def replacing(path: str, inputs: Access = frozenset(), if_unchanged: bool = False) -> Iterator[BinaryIO]:
     """A stream whose bytes become `path` ("-" is stdout) if the block ends without an error.
 
     The file is no more open than any of the `inputs`.
     Enter it before the long work: that is when an unwritable folder is found.
+    `if_unchanged` is for a block that reads `path`: if someone else saves that file meanwhile, theirs stays.
     """
     try:
         if path in ("-", "/dev/stdout"):
@@ -32,7 +34,7 @@ def replacing(path: str, inputs: Access = frozenset()) -> Iterator[BinaryIO]:
             with open(path, "ab") as stream:
                 yield stream
         else:
-            with _beside(os.path.realpath(path), inputs) as temporary:
+            with _beside(os.path.realpath(path), inputs, _change_check(path) if if_unchanged else None) as temporary:
                 yield temporary
     except BrokenPipeError:
         raise
@@ -109,8 +111,33 @@ def _is_stream(path: str) -> bool:
     return inherited or path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path))
 
 
+def _change_check(path: str) -> Callable[[], None]:
+    """Returns a function that raises an error if the file is by then no longer as it is now."""
+    before = _fingerprint(path)
+
+    def check() -> None:
+        if _fingerprint(path) != before:
+            raise DataError(f"{path} changed while kdeclf was running, and was left as it is. Run the command again.")
+
+    return check
+
+
+def _fingerprint(path: str) -> tuple[bytes, int, int] | None:
+    """Returns a hash of the file's bytes, its size and its time of change, or None if it is gone.
+
+    Some file systems keep the time only to seconds, hence the hash. The time shows a save during the hashing.
+    """
+    try:
+        with open(path, "rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").digest()
+        status = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return digest, status.st_size, status.st_mtime_ns
+
+
 @contextmanager
-def _beside(target: str, inputs: Access) -> Iterator[BinaryIO]:
+def _beside(target: str, inputs: Access, last_check: Callable[[], None] | None) -> Iterator[BinaryIO]:
     temporary = os.path.join(os.path.dirname(target), f".kdeclf-{secrets.token_hex(8)}.tmp")
     old = os.stat(target) if os.path.exists(target) else None
     if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
@@ -133,6 +160,8 @@ def _beside(target: str, inputs: Access) -> Iterator[BinaryIO]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+        if last_check:
+            last_check()
         os.replace(temporary, target)
     finally:
         with suppress(OSError):

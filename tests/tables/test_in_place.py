@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import zipfile
 
 import pandas as pd
@@ -97,3 +98,35 @@ def test_a_part_of_a_folder_is_not_replaced_by_the_whole(run, write, tmp_path):
     write(CSV.replace(b"\nk", b"\nm"), "parts/b.csv")
     assert "would be lost" in run("suggest", "parts", *FLAGS, "-o", part, code=2).err
     assert part.read_bytes() == CSV
+
+
+def save_over(path):
+    """Changes one cell, but neither the file's size nor its time."""
+    status = path.stat()
+    path.write_bytes(CSV.replace(b"k1,", b"j1,"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def save_by_renaming(path):
+    path.with_name("saved").write_bytes(CSV + b"k99,1.5\n")
+    path.with_name("saved").replace(path)
+
+
+@pytest.mark.parametrize(
+    ("save", "left"),
+    [(save_over, [CSV.replace(b"k1,", b"j1,")]), (save_by_renaming, [CSV + b"k99,1.5\n"]), (os.unlink, [])],
+    ids=["over", "by renaming", "deleted"],
+)
+def test_a_sheet_that_someone_saves_meanwhile_stays_theirs(run, write, tmp_path, monkeypatch, save, left):
+    path = write(CSV)
+    # Flushing the new file to disk is the last step before it takes the old one's place.
+    monkeypatch.setattr(os, "fsync", lambda _: save(path))
+    assert "changed while" in run("suggest", path, *FLAGS, "-o", path.name, code=1).err
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == left
+
+
+def test_a_changed_input_does_not_stop_another_output(run, write, tmp_path, monkeypatch):
+    path = write(CSV)
+    monkeypatch.setattr(os, "fsync", lambda _: save_over(path))
+    run("suggest", path, *FLAGS, "-o", "next.csv")
+    assert set(pd.read_csv(tmp_path / "next.csv").key) == set(ROWS.key)
