@@ -32,7 +32,8 @@ def suggest(
     from kdeclf.cli import translate
     from kdeclf.operations.suggest import suggest_rows
     from kdeclf.reports.summary import suggest_summary
-    from kdeclf.tables.in_place import can_replace
+    from kdeclf.tables.compression import compressing
+    from kdeclf.tables.in_place import can_replace, is_csv_file, text_to_copy
     from kdeclf.tables.sources import open_tables
     from kdeclf.tables.writers import OutputFormat
     from kdeclf.training.recipe import Recipe
@@ -43,13 +44,21 @@ def suggest(
     written = OutputFormat.of(output)
     in_place = is_input(output, table)
     with running(run.jobs, run.quiet), replacing(output, access_of([table]), if_unchanged=in_place) as stream:
-        with open_tables([table], options, choices.names()) as source:
+        with open_tables([table], options, choices.names(), keep_text=True) as source:
             if os.path.isdir(table) or not is_replaced(output) or not can_replace(source, written):
                 refuse_overwriting(output, [table])
             sheet = suggest_rows(source, choices, Recipe(seed=seed, encoder=encoder), rows)
-        every = [*sheet.columns, *sheet.added.items()]
-        with written.writing(
-            stream, [(name, "typed") for name, _ in every], escape_formulas, source.separator
-        ) as writer:
-            writer.write([cells[sheet.order] for _, cells in every])
+        # A terminal must not be sent the file's control characters.
+        original = None if stream.isatty() else text_to_copy(source, written, in_place)
+        if original is not None:
+            with compressing(stream, written.codec) as write:
+                original.write(write, sheet.order, sheet.added)
+        else:
+            if written.kind == "csv":
+                refuse_overwriting(output, [table])
+            every = [*sheet.columns, *sheet.added.items()]
+            types = [(name, "typed") for name, _ in every]
+            escape = escape_formulas and not is_csv_file(source)
+            with written.writing(stream, types, escape, source.separator) as writer:
+                writer.write([cells[sheet.order] for _, cells in every])
     conclude(suggest_summary(sheet.figures, output), sheet.figures, run.quiet, as_json)

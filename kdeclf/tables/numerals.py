@@ -56,7 +56,8 @@ def resembles_number(text: str) -> bool:
 
 def split_amount(text: str) -> tuple[str, str, bool] | None:
     """The digits, the unit and whether it is negated, of a cell such as "12 kg", "-$5", "40%" or "(12.50)"."""
-    match = _AMOUNT.fullmatch(cleaned(text))
+    # A sheet that was written here has an apostrophe before an amount such as -3 m/s2, which Excel would run.
+    match = _AMOUNT.fullmatch(cleaned(text[1:] if text.startswith(("'-", "'+")) else text))
     if not match:
         return None
     unit = " ".join(filter(None, ((match[part] or "").strip() for part in ("prefix", "suffix"))))

@@ -36,14 +36,19 @@ MOST_LAYERS = 3
 
 
 @contextmanager
-def open_tables(paths: Sequence[str], options: ReadOptions, expected: Sequence[str] = ()) -> Iterator[Table]:
-    """`expected` are column names that help to find the header."""
+def open_tables(
+    paths: Sequence[str], options: ReadOptions, expected: Sequence[str] = (), keep_text: bool = False
+) -> Iterator[Table]:
+    """Yields the files as one table. `expected` are column names that help to find the header.
+
+    Under `keep_text`, a single CSV file holds on to its text, so that its rows can be written back as they were.
+    """
     named = [(path, file) for path in paths for file in files_in(path)]
     files, keys = [file for _, file in named], partition_keys(named, expected)
 
     @contextmanager
     def opener(file: str) -> Iterator[Table]:
-        with open_table(file, options, expected) as table:
+        with open_table(file, options, expected, keep_text and len(files) == 1) as table:
             # Without a header columns go by position, which the path of a named file must not shift.
             yield Partition(table, keys[file]) if keys[file] and (table.options.header or file not in paths) else table
 
@@ -52,10 +57,12 @@ def open_tables(paths: Sequence[str], options: ReadOptions, expected: Sequence[s
 
 
 @contextmanager
-def open_table(path: str, options: ReadOptions, expected: Sequence[str] = ()) -> Iterator[Table]:
+def open_table(
+    path: str, options: ReadOptions, expected: Sequence[str] = (), keep_text: bool = False
+) -> Iterator[Table]:
     with ExitStack() as stack:
         content = Content(path, stack)
-        table = _table_in(content, options, expected)
+        table = _table_in(content, options, expected, keep_text)
         table.packing = tuple(content.packing)
         if isinstance(table, JsonLinesTable) and path != "-" and os.path.isfile(path):
             with ExitStack() as again, notices.listening(notices.Listener()):
@@ -63,13 +70,12 @@ def open_table(path: str, options: ReadOptions, expected: Sequence[str] = ()) ->
         yield table
 
 
-def _table_in(content: Content, options: ReadOptions, expected: Sequence[str]) -> Table:
+def _table_in(content: Content, options: ReadOptions, expected: Sequence[str], keep_text: bool = False) -> Table:
     name = content.name
     for _ in range(MOST_LAYERS):
         if content.kind == "text":
-            return _text_table(
-                TextStream(name, content.blocks, options.encoding, lambda: content.share_read), options, expected
-            )
+            text = TextStream(name, content.blocks, options.encoding, lambda: content.share_read, keep_text)
+            return _text_table(text, options, expected)
         if content.kind == "parquet":
             return ParquetTable(content.seekable(), name, options)
         if content.kind == "xls":

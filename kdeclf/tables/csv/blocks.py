@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class Block:
     reordered_header: Mask
     last_fields: list[str]
     last_size: int
+    requoted: bool = False
+    """Whether a stray quote, here or above, was taken as text because of the lines around it."""
 
     def describe_ragged(self, row: int, layout: Layout) -> str:
         count, width = int(self.counts[row]), len(layout.names)
@@ -71,7 +73,8 @@ def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: b
             notices.note(f"{stream.name}: skipped the header where it is repeated, first on line {line}.")
         rows, repeats = np.flatnonzero(~blank & ~repeated), repeats + int(repeated.sum())
         for start in range(0, len(rows), most_rows):
-            yield _block(records, rows[start : start + most_rows], layout, stream.line, reordered)
+            block = _block(records, rows[start : start + most_rows], layout, stream.line, reordered)
+            yield replace(block, requoted=warned)
         stream.consume(int(records.starts[-1]), int(records.lines[-1]))
         if crowded:
             continue

@@ -31,6 +31,9 @@ SEPARATORS = "\t;|,"
 """On a tie the earlier wins: commas turn up in numbers and names far more often than the others do."""
 HEAD_LINES = 120
 HEAD_CELLS = 50_000
+_DECLARATION = rb'"?sep=([,;|\t :])"?[,;\t]*(?:\r\n|\r|\n)'
+PREAMBLE = re.compile(rb"(?:%b)?(?:[ \t,;]*+[\r\n])*+" % _DECLARATION, re.IGNORECASE)
+"""Matches what may stand above a header without being a title: Excel's `sep=` line, and empty lines."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str])
     while not stream.ended and len(stream.pending) <= LONGEST_ROW and len(_line_ends(stream)) < HEAD_LINES:
         stream.fill()
     sep = options.sep
-    if declared := re.match(rb'"?sep=([,;|\t :])"?[,;\t]*(?:\r\n|\r|\n)', stream.pending, re.IGNORECASE):
+    if declared := re.match(_DECLARATION, stream.pending, re.IGNORECASE):
         sep = sep or declared[1].decode()
         stream.consume(declared.end())
     stream.pending = without_backslashes(stream.pending, sep or SEPARATORS)

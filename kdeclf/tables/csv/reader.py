@@ -11,9 +11,10 @@ from kdeclf.numerics.threads import map_ahead
 from kdeclf.tables.batch import Batch, Origin, concatenated
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.csv.blocks import Block, read_blocks
-from kdeclf.tables.csv.layout import find_layout
+from kdeclf.tables.csv.layout import PREAMBLE, find_layout
+from kdeclf.tables.csv.original import OriginalCsv
 from kdeclf.tables.csv.parsing import Parser
-from kdeclf.tables.csv.stream import LINE_END, TextStream
+from kdeclf.tables.csv.stream import LINE_END, TextStream, count_lines
 from kdeclf.tables.csv.totals import Totals
 from kdeclf.tables.csv.whitespace import single_spaced
 from kdeclf.tables.names import match_names
@@ -39,12 +40,29 @@ class CsvTable(Table):
             stream, options = single_spaced(stream), replace(options, sep=" ")
         self.options, self._stream = options, stream
         self._first_words = LINE_END.split(stream.pending[:10_000])[0].decode(errors="ignore").split()
+        preamble = PREAMBLE.match(stream.pending)
         self._layout = find_layout(stream, options, expected)
         self.name, self.names, self.trailing = stream.name, self._layout.names, self._layout.trailing
         self.separator = ";" if self._layout.sep == ";" else ","
-        self.titled = self._layout.header_line > 1
+        self.titled = self._layout.header_line > 1 + count_lines(preamble[0] if preamble else b"")
+        self._kept_blocks: list[Block] = []
         self._origin = origin or Origin(self.name)
         self._origin.numerals, self._origin.names = Numerals(options, self._layout.sep), self.names
+
+    @property
+    def keeps_text(self) -> bool:
+        """Whether this is a CSV file that was opened with `keep_text`, and not another format read as CSV."""
+        return self._stream.kept is not None
+
+    def original(self) -> OriginalCsv | None:
+        """Returns the file's own text, once every row has been read, or None if its rows cannot be copied.
+
+        They can be under one header row, if none is skipped as bad and no stray quote depends on their order.
+        """
+        regular = self.options.header and self.options.header_rows == 1 and not self.options.skip_bad_rows
+        if self._stream.kept is None or not regular or any(block.requoted for block in self._kept_blocks):
+            return None
+        return OriginalCsv(b"".join(self._stream.kept), self._layout, self._kept_blocks)
 
     def batches(self, request: Request) -> Iterator[Batch]:
         return (batch for _, batch in self._parsed(request))
@@ -84,6 +102,8 @@ class CsvTable(Table):
             last = request.totals and following is None
             if last and totals.ends_in_total(block.last_fields, block.data[: -block.last_size]):
                 batch.flag(batch.lines == batch.lines[-1], lambda _: f"this looks like a totals row.\n{DELETE_IT}")
+            if self.keeps_text:
+                self._kept_blocks.append(block)
             yield block, batch
             self._stream.show_progress(request.stage)
 

@@ -77,6 +77,12 @@ class Records:
         cuts = [-1, *alone.separators.tolist(), len(alone.data) - 1]
         return [_unquoted(alone.data[start + 1 : end].decode()) for start, end in pairwise(cuts)]
 
+    def spelled_fields(self, record: int) -> list[bytes]:
+        """Returns the record's fields with their quotes."""
+        inner = self.separators[self.first_separator[record] : self.first_separator[record + 1]]
+        cuts = [self.starts[record] - 1, *inner.tolist(), self.ends[record]]
+        return [self.data[start + 1 : end] for start, end in pairwise(cuts)]
+
     def blank(self, single_column: bool = False) -> Mask:
         """Empty lines and rows of bare separators. In a single column, "" is a missing value."""
         filler = b" \t" + self.sep + (b"" if single_column else b'"')

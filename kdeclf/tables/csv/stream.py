@@ -24,7 +24,10 @@ class TextStream:
         blocks: Iterator[bytes],
         encoding: str = "utf-8",
         share_read: Callable[[], float | None] = lambda: None,
+        keep_text: bool = False,
     ) -> None:
+        self.kept: list[bytes] | None = [] if keep_text else None
+        """Under `keep_text`, every block that was read, with any byte-order mark."""
         self.name, self.share_read = name, share_read
         self.pending, self.line, self.ended = b"", 1, False
         self._blocks = self._decode(blocks, encoding)
@@ -35,6 +38,8 @@ class TextStream:
         """Read one more block. The last one is given a final line end."""
         block = next(self._blocks, None)
         self.ended = block is None
+        if block and self.kept is not None:
+            self.kept.append(block)
         self.pending += b"\n" if block is None else block
 
     def consume(self, size: int, lines: int | None = None) -> None:
