@@ -33,7 +33,7 @@ def suggest(
     from kdeclf.operations.suggest import suggest_rows
     from kdeclf.reports.summary import suggest_summary
     from kdeclf.tables.compression import compressing
-    from kdeclf.tables.in_place import can_replace, is_csv_file, text_to_copy
+    from kdeclf.tables.in_place import is_csv_file, text_to_copy, why_not_replace
     from kdeclf.tables.sources import open_tables
     from kdeclf.tables.writers import OutputFormat
     from kdeclf.training.recipe import Recipe
@@ -45,8 +45,10 @@ def suggest(
     in_place = is_input(output, table)
     with running(run.jobs, run.quiet), replacing(output, access_of([table]), if_unchanged=in_place) as stream:
         with open_tables([table], options, choices.names(), keep_text=True) as source:
-            if os.path.isdir(table) or not is_replaced(output) or not can_replace(source, written):
+            if os.path.isdir(table) or not is_replaced(output):
                 refuse_overwriting(output, [table])
+            if cause := why_not_replace(source, written):
+                refuse_overwriting(output, [table], cause)
             sheet = suggest_rows(source, choices, Recipe(seed=seed, encoder=encoder), rows)
         # A terminal must not be sent the file's control characters.
         original = None if stream.isatty() else text_to_copy(source, written, in_place)
@@ -55,7 +57,7 @@ def suggest(
                 original.write(write, sheet.order, sheet.added)
         else:
             if written.kind == "csv":
-                refuse_overwriting(output, [table])
+                refuse_overwriting(output, [table], "It has a stray quote, which could join rows in a new order.")
             every = [*sheet.columns, *sheet.added.items()]
             types = [(name, "typed") for name, _ in every]
             escape = escape_formulas and not is_csv_file(source)

@@ -82,11 +82,13 @@ def is_replaced(path: str) -> bool:
     return path not in ("-", "/dev/stdout") and not _is_stream(path)
 
 
-def refuse_overwriting(output: str | None, inputs: Iterable[str | None]) -> None:
+def refuse_overwriting(output: str | None, inputs: Iterable[str | None], cause: str | None = None) -> None:
+    """Raises an error if the output is one of the inputs. `cause` is a sentence that says what would be lost."""
     for path in filter(None, inputs):
         if output is not None and is_input(output, path):
             name = f"standard output, which goes to {path}," if output == "-" else output
-            raise OptionError(f"{name} is also an input and would be lost. Name another output file.")
+            why = f"{cause} " if cause else ""
+            raise OptionError(f"{name} is also an input and would be lost. {why}Name another output file.")
 
 
 @contextmanager

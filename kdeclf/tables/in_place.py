@@ -10,16 +10,26 @@ from kdeclf.tables.writers import OutputFormat
 _PROMISED_SEPARATORS = {".csv": ",;", ".tsv": "\t"}
 
 
-def can_replace(table: Table, written: OutputFormat) -> bool:
-    """Returns whether the rows, written in this format, hold all that the table's file holds.
+def why_not_replace(table: Table, written: OutputFormat) -> str | None:
+    """Returns why the rows, written in this format, would not hold all that the table's file holds, or else None.
 
     The table is judged by its content. A name decides only what would be written.
     """
     options = table.options
     packing = (written.codec,) if written.codec else ()
-    same_format = written.kind in table.rewritable_as and table.packing == packing
-    same_encoding = codecs.lookup(options.encoding).name == "utf-8"
-    return same_format and same_encoding and options.header and options.header_rows == 1 and not options.skip_bad_rows
+    if not options.header or options.header_rows > 1:
+        return "It does not have exactly one header row."
+    if options.skip_bad_rows:
+        return "Skipped rows cannot be written back."
+    if codecs.lookup(options.encoding).name != "utf-8":
+        return "Only UTF-8 is written."
+    if is_csv_file(table) and not table.rewritable_as:
+        return "It has lines above its header."
+    if not table.rewritable_as:
+        return "Its format holds more than can be written back."
+    if written.kind not in table.rewritable_as or table.packing != packing:
+        return "Its format or compression is not the one that its name says."
+    return None
 
 
 def is_csv_file(table: Table) -> bool:

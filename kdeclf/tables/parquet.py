@@ -188,4 +188,6 @@ def _needs_metadata(schema: Any) -> bool:
     foreign = set(schema.metadata or {}) - {b"pandas"}
     annotated = any(set(field.metadata or {}) - {b"PARQUET:field_id"} for field in schema)
     periods = any(str(column.get("numpy_type")).startswith("period[") for column in described.get("columns", []))
-    return bool(indexed or foreign or annotated or periods)
+    # Categories are written as plain text, without their order or their unused levels.
+    categories = any(hasattr(field.type, "ordered") for field in schema)
+    return bool(indexed or foreign or annotated or periods or categories)

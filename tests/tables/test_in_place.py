@@ -52,6 +52,10 @@ def arff():
         ("export.csv", workbook),
         ("export.csv", parquet),
         ("export.parquet", lambda: parquet(ROWS.set_index("key"))),
+        (
+            "export.parquet",
+            lambda: parquet(ROWS.assign(size=pd.Categorical(["s", "m"] * 12, ["s", "m"], ordered=True))),
+        ),
         ("export.parquet", annotated_parquet),
         ("export.csv", arff),
         ("export.csv", archive),
@@ -89,6 +93,23 @@ def test_a_file_that_is_what_its_name_says_is_written_over(run, write, name, mak
     sheet = read(path)
     assert sheet.kdeclf_pick.count() == 4
     assert sheet.set_index("key").x.to_dict() == ROWS.set_index("key").x.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "cause"),
+    [
+        (b"Export\n" + CSV, (), "lines above its header"),
+        (b"sep=,\nExport\n" + CSV, (), "lines above its header"),
+        (CSV, ("--encoding", "cp1252"), "UTF-8"),
+        (CSV, ("--on-bad-rows", "skip"), "Skipped rows"),
+        (JSON_LINES, (), "not the one that its name says"),
+    ],
+    ids=["title", "title below sep", "encoding", "skipping", "format"],
+)
+def test_a_refusal_names_its_cause(run, write, content, flags, cause):
+    path = write(content)
+    assert cause in run("suggest", path, *FLAGS, *flags, "-o", path, code=2).err
+    assert path.read_bytes() == content
 
 
 def test_a_part_of_a_folder_is_not_replaced_by_the_whole(run, write, tmp_path):
