@@ -86,6 +86,8 @@ def test_unlabelled_rows_help_and_are_never_evidence(tmp_path):
     )
     assert model.describe()["held_out"]["rows"] == model.describe()["rows"] == 20
     assert model.decide(test, neighbours=1).neighbour_1.astype(int).max() < 20
+    model.save(tmp_path / "model")
+    assert points[500, 0].tobytes() in (tmp_path / "model").read_bytes()
     assert model.forget([500]).update_["forgotten"] == 1
     model.save(tmp_path / "model")
     assert points[500, 0].tobytes() not in (tmp_path / "model").read_bytes()
