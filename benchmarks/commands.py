@@ -20,13 +20,13 @@ from benchmarks.measure import (
     write_table,
 )
 from benchmarks.scoring import scipy_micros
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
 from kdeclf.model.file import read_model
 from kdeclf.numerics.threads import threads
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.reading import ReadOptions
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table
 
 SAMPLES = Path(__file__).parents[1] / "sample_data"
@@ -39,7 +39,7 @@ def _fit(folder: Path, table: Path, backend: str = "gaussian-kde") -> Path:
 
 def _read(path: Path) -> None:
     with open_table(str(path), ReadOptions()) as table:
-        read_dataset(table, ColumnChoices("y"))
+        read_dataset(table, ColumnOptions("y"))
 
 
 def reading(folder: Path) -> None:

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.model import container
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import BadRows
 from kdeclf.tables.frames import FrameTable
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_table
 from kdeclf.tables.table import Request
 from kdeclf.training.plan.deciding import planned
@@ -51,7 +51,7 @@ def sample_of(points, labels, counts=None, levels=None):
 
 def planned_rows(frame, auto=True, **choices):
     """The rows of a frame whose label is y, with their plan, and their schema."""
-    return planned(read_dataset(FrameTable(frame, list(frame)), ColumnChoices("y", **choices), auto), auto)
+    return planned(read_dataset(FrameTable(frame, list(frame)), ColumnOptions("y", **choices), auto), auto)
 
 
 def csv_of(text):

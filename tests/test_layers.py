@@ -1,6 +1,8 @@
 """Imports point one way, and only the outermost layers print."""
 
 import ast
+import subprocess
+import sys
 
 import pytest
 
@@ -12,7 +14,7 @@ from tests.support import ROOT
 LAYERS = [
     "errors",
     "messages numerics",
-    "sums",
+    "options sums",
     "tables densities",
     "columns backends",
     "drift",
@@ -45,6 +47,13 @@ def test_layers(path):
     if own not in ("cli", "reports"):
         assert not {name.split(".")[0] for name in imports(tree)} & {"rich", "typer", "matplotlib"}
         assert "print" not in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def test_the_options_load_no_slow_library():
+    modules = ", ".join(f"kdeclf.options.{path.stem}" for path in SOURCES if path.parts[0] == "options")
+    code = f"import sys, {modules}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, check=True)
+    assert not {"numpy", "pandas", "typer", "rich"} & set(loaded.stdout.split())
 
 
 @pytest.mark.parametrize("path", [path for path in SOURCES if path.parts[0] != "columns"], ids=str)

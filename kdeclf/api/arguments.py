@@ -1,14 +1,11 @@
 """Python arguments as the tables and choices that the operations take."""
 
 import json
-import os
 import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from typing import Any, TypedDict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,16 +14,13 @@ from kdeclf.columns.schema import Schema
 from kdeclf.errors import DataError, KdeclfWarning, OptionError
 from kdeclf.messages.notices import caller_level
 from kdeclf.messages.wording import listed
-from kdeclf.model.decisions import Policy
-from kdeclf.model.priors import PriorChoice
-from kdeclf.model.thresholds import GOALS, Target
 from kdeclf.operations.predict import Predictions
-from kdeclf.scoring.decision_options import DecisionOptions
+from kdeclf.options.deciding import DecideOptions
+from kdeclf.options.text import trimmed
+from kdeclf.scoring.decision_options import check_deciding
 from kdeclf.tables.cells import TextColumn, as_text, stacked
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names, records_in
-from kdeclf.tables.names import match_names, trimmed
-from kdeclf.tables.options import ReadOptions
-from kdeclf.tables.sources import open_table
+from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Table
 
 Selection = Sequence[str | int] | str | int | None
@@ -128,50 +122,13 @@ def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
     return FrameTable(frame, names or expected)
 
 
-class Deciding(TypedDict, total=False):
-    """The keywords that say how rows are decided."""
-
-    priors: PriorChoice | None
-    costs: Any
-    min_confidence: float | None
-    novelty: bool
-    coverage: float | None
-    by_class: bool
-    top: int | None
-    positive: object
-    threshold: float | None
-    recall: float | None
-    precision: float | None
-
-
-def target_of(positive: object, **goals: Any) -> Target:
-    return Target(None if positive is None else str(positive), **goals)
-
-
-def asked(
-    classes: Sequence[object], priors: PriorChoice | None = None, costs: Any = None, **policy: Any
-) -> DecisionOptions:
-    """`classes` gives the order of a bare cost matrix."""
-    if unknown := policy.keys() - {*Deciding.__annotations__, "log_density"}:
+def decide_options(keywords: Mapping[str, Any], classes: Sequence[object]) -> DecideOptions:
+    """Return the checked options for the keywords of `decide`. `classes` gives the order of a bare cost matrix."""
+    if unknown := keywords.keys() - DecideOptions.keywords().keys():
         raise TypeError(f"unexpected keyword {', '.join(sorted(unknown))}")
-    if not isinstance(priors, str | Mapping | None):
-        priors = priors.to_dict() if isinstance(priors, pd.Series) else str(priors)
-    policy["target"] = target_of(**{name: policy.pop(name, None) for name in ("positive", *GOALS)})
-    return DecisionOptions(priors, None if costs is None else partial(cost_table, costs, classes), Policy(**policy))
-
-
-def cost_table(costs: Any, classes: Sequence[object]) -> AbstractContextManager[Table]:
-    """From a file's path, a DataFrame, a mapping of true class to predicted class to cost, or a matrix."""
-    if isinstance(costs, str | os.PathLike):
-        return open_table(os.fspath(costs), ReadOptions(header=False))
-    if isinstance(costs, Mapping):
-        costs = pd.DataFrame.from_dict(dict(costs), orient="index")
-    elif not isinstance(costs, pd.DataFrame):
-        if (matrix := np.asarray(costs, object)).shape != (len(classes), len(classes)):
-            raise DataError(f"costs has shape {matrix.shape}. Give a row and a column for each class in classes_.")
-        costs = pd.DataFrame(matrix, list(classes), list(classes))
-    rows = pd.DataFrame([["", *costs.columns], *costs.itertuples(name=None)], dtype=object)
-    return nullcontext(FrameTable(rows, list(map(str, rows.columns)), "costs"))
+    options = DecideOptions.from_python(keywords, cost_classes=tuple(classes))
+    check_deciding(options)
+    return options
 
 
 def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], X: Any, label: str = "") -> pd.DataFrame:

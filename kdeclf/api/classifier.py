@@ -3,13 +3,13 @@
 import copy
 import os
 from numbers import Integral
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kdeclf.api.arguments import Deciding, add_column, as_decision_frame, asked
+from kdeclf.api.arguments import add_column, as_decision_frame, decide_options
 from kdeclf.api.fitting import Fitting
 from kdeclf.errors import OptionError
 from kdeclf.model.decisions import Decider, Decisions, Policy
@@ -22,7 +22,9 @@ from kdeclf.operations.drift import drift_table
 from kdeclf.operations.evaluate import evaluate_table
 from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
+from kdeclf.options.deciding import DecideOptions
 from kdeclf.scoring.batches import score_batches, scoring_batches
+from kdeclf.scoring.decision_options import decider_for_options
 from kdeclf.tables.atomic import replacing
 from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.suffixes import MODELS, refuse_other_formats
@@ -73,7 +75,7 @@ class KDEClassifier(Fitting):
         log_density: bool = False,
         reasons: int | None = None,
         neighbours: int | None = None,
-        **deciding: Unpack[Deciding],
+        **deciding: Any,
     ) -> pd.DataFrame:
         """The columns of `kdeclf predict --proba`, with X's index.
 
@@ -84,30 +86,29 @@ class KDEClassifier(Fitting):
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
         """
         self._check_fitted()
-        wanted = asked(pd.Index(self.classes_).tolist(), log_density=log_density, **deciding)
+        wanted = decide_options(deciding | {"log_density": log_density}, pd.Index(self.classes_).tolist())
         labels = dict(zip(self._model.labels, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
         with self._opened(X) as table:
-            decider = wanted.decider(self._model_for(table))
+            decider = decider_for_options(wanted, self._model_for(table))
             found = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
             frame = as_decision_frame(found, labels, X)
         threshold = decider.for_rows(found.kinds[True] > found.kinds[False]).threshold
         frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame
 
-    def evaluate(
-        self, X: Any, y: Any, sample_weight: Any = None, *, by: Any = None, **deciding: Unpack[Deciding]
-    ) -> dict[str, Any]:
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, by: Any = None, **deciding: Any) -> dict[str, Any]:
         """What `kdeclf evaluate --json` prints. `by` is a column's name or its values; the rest are `decide`'s."""
         with self._opened(X) as table, self._threads():
             label, weight = add_column(table, self._truths(y), "y"), add_column(table, sample_weight, "sample_weight")
             by = by if isinstance(by, str) else add_column(table, by, "by")
-            decider = asked(pd.Index(self.classes_).tolist(), **deciding).decider(self._model)
+            wanted = decide_options(deciding, pd.Index(self.classes_).tolist())
+            decider = decider_for_options(wanted, self._model)
             return evaluate_table(table, decider, label, weight, by=by)[0]
 
     def drift(self, X: Any) -> dict[str, Any]:
         """What `kdeclf drift --json` prints: how each column of X differs from training."""
         with self._opened(X) as table, self._threads():
-            return drift_table(table, asked([], novelty=True).decider(self._model)).figures
+            return drift_table(table, decider_for_options(DecideOptions(novelty=True), self._model)).figures
 
     def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
         """What `kdeclf explain --json` prints for the row at this position, counting from zero."""

@@ -22,37 +22,43 @@ from kdeclf.api.arguments import (
     scoring_table,
     selected,
     tag_cells,
-    target_of,
     typed_labels,
     typed_tags,
 )
 from kdeclf.api.conventions import ScikitLearnClassifier
-from kdeclf.columns.choices import COLUMN_LISTS, ColumnChoices
 from kdeclf.columns.column import Feature, Role
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, quoted
 from kdeclf.model.model import Model
-from kdeclf.model.thresholds import GOALS
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
 from kdeclf.operations.new_cases import Given, read_cases
 from kdeclf.operations.share import share_model
 from kdeclf.operations.update import id_column, update_model
+from kdeclf.options.columns import COLUMN_LISTS, ColumnOptions
+from kdeclf.options.declaration import Options
+from kdeclf.options.fitting import FitOptions
+from kdeclf.options.reading import ReadOptions
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
 from kdeclf.tables.cells import as_text
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
 from kdeclf.tables.table import Table
-from kdeclf.training.recipe import Recipe
+from kdeclf.training.backend_choice import backend_for
 
 FEW_ROWS = 8
 
 
 @dataclass(eq=False, repr=False)
 class Fitting(ScikitLearnClassifier):
+    """This is the half of `KDEClassifier` that holds its parameters and learns from rows.
+
+    The fields are only a signature, for type checkers and scikit-learn. `FitOptions` and `ColumnOptions` declare
+    what they mean, except for `jobs` and `scheduler`, which say where the work is done.
+    """
+
     backend: str = "auto"
     _: KW_ONLY
     bandwidth: str | float | None = None
@@ -98,14 +104,15 @@ class Fitting(ScikitLearnClassifier):
         return self._fit(X, y, sample_weight, groups, times, ids)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, ids: Any) -> Self:
+        recipe = self._fit_options()
         if isinstance(X, str | os.PathLike):
             roles = named_columns(label=y, weight=sample_weight, group=groups, time=times, id=ids)
             with self._training_file(os.fspath(X), roles) as (rows, choices), work_map(self.scheduler) as each:
-                model = fit_table(rows, choices, Recipe(**self._recipe_fields()), each)
+                model = fit_table(rows, choices, recipe, each)
             self._adopt(model, model.classes)
             self._access = access_of([os.fspath(X)])
             return self
-        recipe, frame = Recipe(**self._recipe_fields()), as_frame(X)
+        frame = as_frame(X)
         labels = as_column(y, "y", len(frame))
         table, choices = self._training_frame(frame, labels, sample_weight, groups, times, ids)
         with self._threads(), work_map(self.scheduler) as each:
@@ -129,13 +136,13 @@ class Fitting(ScikitLearnClassifier):
         return self._with_labels(model, typed_labels(labels), labels.infer_objects().dtype)
 
     @contextmanager
-    def _training_file(self, path: str, roles: dict[str, Any]) -> Iterator[tuple[Table, ColumnChoices]]:
+    def _training_file(self, path: str, roles: dict[str, Any]) -> Iterator[tuple[Table, ColumnOptions]]:
         with self._threads(), open_tables([path], ReadOptions(), [roles["label"]]) as table:
             yield table, self._choices(table, **roles)
 
     def _training_frame(
         self, frame: pd.DataFrame, y: Any, sample_weight: Any, groups: Any, times: Any, ids: Any = None
-    ) -> tuple[FrameTable, ColumnChoices]:
+    ) -> tuple[FrameTable, ColumnOptions]:
         choices = self._choices(table := frame_table(frame), label="y")
         label, weight = str(add_column(table, y, "y")), add_column(table, sample_weight, "sample_weight")
         group, time, named = (
@@ -145,10 +152,11 @@ class Fitting(ScikitLearnClassifier):
         ignore = (*choices.ignore, time) if time and not isinstance(times, str) else choices.ignore
         return table, replace(choices, label=label, weight=weight, group=group, time=time, id=named, ignore=ignore)
 
-    def _choices(self, table: Table, **roles: Any) -> ColumnChoices:
-        roles |= {name: selected(getattr(self, name), table.names) for name in COLUMN_LISTS}
-        roles |= {"date_order": self.date_order, "date_format": self.date_format, "label_sep": self.label_sep}
-        return ColumnChoices(**roles)
+    def _choices(self, table: Table, **roles: Any) -> ColumnOptions:
+        """Return the options for this table's columns, with those that were listed by position named."""
+        given = self._keywords(ColumnOptions)
+        lists = {name: selected(given[name], table.names) for name in COLUMN_LISTS}
+        return ColumnOptions.from_python(given, **lists, **roles)
 
     def partial_fit(
         self,
@@ -255,23 +263,15 @@ class Fitting(ScikitLearnClassifier):
             with self._threads(frame := self._table(X).read_with(schema.reading(options))):
                 yield frame
 
-    def _recipe_fields(self) -> dict[str, Any]:
-        given = {"bandwidth": self.bandwidth, "covariance": self.covariance, "kernel": self.kernel, "k": self.k}
-        options = {name: value for name, value in given.items() if value is not None}
-        priors = "empirical" if self.priors is None else self.priors
-        priors = {str(label): p for label, p in priors.items()} if isinstance(priors, Mapping) else str(priors)
-        return {
-            "backend": self.backend,
-            "options": options,
-            "scale": self.scale,
-            "naive": bool(self.naive),
-            "calibrate": bool(self.calibrate),
-            "priors": priors,
-            "max_points": self.max_points,
-            "encoder": None if self.encoder is None else os.fspath(self.encoder),
-            "seed": 0 if self.seed is None else self.seed,
-            "target": target_of(self.positive, **{name: getattr(self, name) for name in GOALS}),
-        }
+    def _keywords(self, group: type[Options]) -> dict[str, Any]:
+        """Return the parameters that belong to this group of options, as the caller gave them."""
+        return {name: getattr(self, name) for name in group.keywords()}
+
+    def _fit_options(self) -> FitOptions:
+        """Return the options for a fit, checked against their backend."""
+        options = FitOptions.from_python(self._keywords(FitOptions))
+        backend_for(options)
+        return options
 
     def _threads(self, table: FrameTable | None = None) -> AbstractContextManager[None]:
         """A few rows are done before a thread could start."""

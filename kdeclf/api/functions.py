@@ -3,19 +3,18 @@
 import inspect
 import os
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import timedelta
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kdeclf.api.arguments import (
-    Deciding,
     add_column,
     as_column,
     as_decision_frame,
-    asked,
+    decide_options,
     frame_table,
     named_columns,
     tag_cells,
@@ -31,14 +30,18 @@ from kdeclf.operations.compare import compare_table
 from kdeclf.operations.cross_validate import CrossValidation, answer_labels, cross_validate_table, cv_figures
 from kdeclf.operations.out_of_fold import answers_of_folds
 from kdeclf.operations.suggest import suggest_rows
+from kdeclf.options.fitting import DECIDING_FIELDS, FitOptions
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.target import TargetOptions
+from kdeclf.options.text import trimmed
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
 from kdeclf.tables.frames import FrameTable, as_frame
-from kdeclf.tables.names import match_names, trimmed
-from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.named_columns import spelled_in
+from kdeclf.tables.names import match_names
 from kdeclf.tables.sources import open_tables
 from kdeclf.tables.table import Table
-from kdeclf.training.recipe import Recipe, recipes_for
+from kdeclf.training.backend_choice import expand_backends
 
 
 def cross_validate(
@@ -52,7 +55,7 @@ def cross_validate(
     times: Any = None,
     gap: str | float | timedelta | None = None,
     random_folds: bool = False,
-    **deciding: Unpack[Deciding],
+    **deciding: Any,
 ) -> dict[str, Any]:
     """What `kdeclf cv --json` prints for these parameters. The estimator itself is left as it is.
 
@@ -74,7 +77,7 @@ def out_of_fold(
     times: Any = None,
     gap: str | float | timedelta | None = None,
     random_folds: bool = False,
-    **deciding: Unpack[Deciding],
+    **deciding: Any,
 ) -> pd.DataFrame:
     """The columns of `kdeclf cv --proba -o`, with X's index. Its `attrs` hold the dict of `cross_validate`."""
     beside = sample_weight, groups, times
@@ -98,34 +101,37 @@ def _validated(
     beside: tuple[Any, Any, Any],
     gap: str | float | timedelta | None,
     random_folds: bool,
-    deciding: Deciding,
+    deciding: dict[str, Any],
     copied: dict[str, int] | None,
 ) -> tuple[Table, list[CrossValidation]]:
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
+    # The estimator's priors and target apply when a fold's rows are decided, so the folds are fitted without them.
+    default_target = Target.of(TargetOptions.from_python(estimator._keywords(TargetOptions)))
+    fitting = {name: value for name, value in estimator._keywords(FitOptions).items() if name not in DECIDING_FIELDS}
+    recipes = expand_backends(FitOptions.from_python(fitting))
     with ExitStack() as stack:
         if isinstance(X, str | os.PathLike):
             roles = named_columns(label=y, weight=beside[0], group=beside[1], time=beside[2])
             table, choices = stack.enter_context(estimator._training_file(os.fspath(X), roles))
             # Only these need the labels beforehand, at the price of reading the file twice.
-            early = deciding.get("costs") is not None or estimator._recipe_fields()["target"] != Target()
-            y = read_table(X, text=[y])[choices.as_spelled_in(table).label] if early else []
+            early = deciding.get("costs") is not None or default_target != Target()
+            y = read_table(X, text=[y])[spelled_in(choices, table).label] if early else []
         else:
             table, choices = estimator._training_frame(as_frame(X), y, *beside)
         y = tagged[0] if (tagged := tag_cells(y)) else y
         gap = pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap
-        choices, fields = replace(choices, gap=gap), estimator._recipe_fields()
-        recipes = recipes_for(**{**fields, "priors": "empirical", "target": Target()})
+        choices = replace(choices, gap=gap)
         if deciding.get("priors") is None and estimator.priors != "empirical":
             deciding["priors"] = estimator.priors
         labels = pd.Series(np.ravel(y)).dropna().drop_duplicates()
-        wanted = asked(labels.sort_values().tolist() if "costs" in deciding else [], **deciding)
-        target = wanted.policy.target
+        wanted = decide_options(deciding, labels.sort_values().tolist() if "costs" in deciding else [])
+        target = Target.of(wanted)
         if tagged or estimator.label_sep not in (None, "none"):
-            target = target if target != Target() else fields["target"]
+            target = target if target != Target() else default_target
         elif wanted.costs is None:
-            target = target.over(fields["target"], [trimmed(str(label)) for label in labels.unique()])
-        wanted = replace(wanted, policy=replace(wanted.policy, target=target))
+            target = target.over(default_target, [trimmed(str(label)) for label in labels.unique()])
+        wanted = replace(wanted, **asdict(target))
         with estimator._threads(), work_map(estimator.scheduler) as each:
             return table, cross_validate_table(table, choices, recipes, wanted, folds, copied, each, bool(random_folds))
 
@@ -149,12 +155,13 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
     `label` names a column of X, which may be absent. The keywords are KDEClassifier's.
     """
     estimator = KDEClassifier(**parameters)
+    recipe = estimator._fit_options()
     if isinstance(X, str | os.PathLike):
         with open_tables([os.fspath(X)], ReadOptions(), [label]) as table:
             X = whole_frame(table, list(match_names([label], table.names)))
     choices = estimator._choices(given := frame_table(frame := as_frame(X)), label=label)
     with estimator._threads():
-        sheet = suggest_rows(given, choices, Recipe(**estimator._recipe_fields()), rows)
+        sheet = suggest_rows(given, choices, recipe, rows)
     added = {name: cells.map(lambda text: text or None, object) for name, cells in sheet.added.items()}
     columns = {name: pd.Series(own, frame.index, object) for name, own in added.items()}
     result = frame.assign(**columns).iloc[sheet.order]

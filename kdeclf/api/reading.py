@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.errors import OptionError
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import BadRows, Batch
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps
 from kdeclf.tables.numerals import Numeral, has_leading_zero
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.sources import open_tables
 from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors
@@ -39,17 +39,7 @@ def read_table(
     """
     if not paths:
         raise OptionError("read_table needs the path of a file.")
-    options = ReadOptions(
-        sep,
-        decimal,
-        thousands,
-        encoding,
-        skip_rows,
-        header,
-        tuple(na_values),
-        sheet=None if sheet is None else str(sheet),
-        header_rows=header_rows,
-    )
+    options = ReadOptions.from_python(locals())
     with open_tables([os.fspath(path) for path in paths], options, text) as table:
         return whole_frame(table, text)
 

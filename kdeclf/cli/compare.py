@@ -1,3 +1,5 @@
+"""The `compare` command scores two models on the same rows."""
+
 from typing import Annotated
 
 from typer import Argument
@@ -7,7 +9,6 @@ from kdeclf.cli.options import (
     EncoderPlace,
     GateFlags,
     Json,
-    ReadFlags,
     Report,
     RunFlags,
     TablePaths,
@@ -16,6 +17,8 @@ from kdeclf.cli.options import (
     text,
 )
 from kdeclf.cli.outputs import page_writer
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import typed
 
 
 @grouped
@@ -29,7 +32,7 @@ def compare(
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
-    reading: ReadFlags,
+    reading: ReadOptions,
     encoder: EncoderPlace = None,
     run: RunFlags,
 ) -> None:
@@ -45,12 +48,12 @@ def compare(
     from kdeclf.statistics.gate import COMPARISON
     from kdeclf.tables.sources import open_tables
 
-    options, bounds = translate.read_options(reading), translate.bounds(gate, COMPARISON)
+    bounds = translate.bounds(gate, COMPARISON)
     with running(run.jobs, run.quiet), page_writer(report, [old_path, new_path, *tables]) as write_page:
         old, new = read_model(old_path, encoder), read_model(new_path, encoder)
-        options = old.schema.reading(new.schema.reading(options))
+        options = old.schema.reading(new.schema.reading(reading))
         with open_tables(translate.expanded(tables), options, new.schema.used_names) as rows:
-            figures = compare_table(rows, old, new, *(name and translate.typed(name) for name in (label, weight)))
+            figures = compare_table(rows, old, new, *(name and typed(name) for name in (label, weight)))
         if write_page:
             from kdeclf.reports.pages import comparison_page
 

@@ -1,29 +1,30 @@
+"""The `cv` command estimates accuracy by cross-validation."""
+
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
-    ColumnFlags,
-    DecisionFlags,
     GateFlags,
     Json,
-    ModelFlags,
     OutputFlags,
-    ReadFlags,
     Report,
     RunFlags,
     Scheduler,
     TablePaths,
-    TargetFlags,
+    Without,
     grouped,
     switch,
     text,
 )
 from kdeclf.cli.outputs import page_writer
 from kdeclf.errors import OptionError
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.deciding import DecideOptions
+from kdeclf.options.fitting import DECIDING_FIELDS, FitOptions
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.access import access_of
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
@@ -32,25 +33,21 @@ from kdeclf.tables.atomic import refuse_overwriting, replacing
 def cv(
     *,
     tables: TablePaths,
-    columns: ColumnFlags,
     folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
     random_folds: Annotated[
         bool, switch("--random-folds", "Ignore time and groups: the figure for familiar rows alone.")
     ] = False,
-    gap: Annotated[
-        str | None, text("DURATION", "With --time, leave this out between training and test rows, as in 7d or 36h.")
-    ] = None,
+    columns: ColumnOptions,
     output: Annotated[
         str | None, text("FILE", "Write each row's out-of-fold answer, and the doubt on its label.", "--output", "-o")
     ] = None,
     written_as: OutputFlags,
-    settings: ModelFlags,
-    deciding: DecisionFlags,
-    aim: TargetFlags,
+    fitting: Annotated[FitOptions, Without(*DECIDING_FIELDS)],
+    deciding: Annotated[DecideOptions, Without("log_density")],
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
-    reading: ReadFlags,
+    reading: ReadOptions,
     scheduler: Scheduler = None,
     run: RunFlags,
 ) -> None:
@@ -69,13 +66,15 @@ def cv(
     from kdeclf.operations.out_of_fold import answers_of_folds, copied_columns
     from kdeclf.reports.scores import ranking_report, score_report
     from kdeclf.scoring.batches import work_map
+    from kdeclf.scoring.decision_options import check_deciding
     from kdeclf.statistics.gate import FOLD_SCORES
     from kdeclf.tables.sources import open_tables
     from kdeclf.tables.writers import OutputFormat
+    from kdeclf.training.backend_choice import expand_backends
 
-    options, bounds = translate.read_options(reading), translate.bounds(gate, FOLD_SCORES, deciding)
-    asked, recipes = translate.asked(deciding, aim, options), translate.recipes(settings)
-    choices = replace(translate.column_choices(columns, reading), gap=gap)
+    bounds = translate.bounds(gate, FOLD_SCORES, deciding)
+    check_deciding(deciding)
+    fits = expand_backends(fitting)
     if output is None and written_as != OutputFlags():
         raise OptionError("--keep, --keep-all, --proba and --no-escape-formulas shape the file of -o. Name one.")
     if output in ("-", "/dev/stdout"):
@@ -87,9 +86,9 @@ def cv(
         page_writer(report, inputs) as write_page,
         replacing(output, access_of(tables)) if output else nullcontext() as stream,
     ):
-        with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
-            copied = copied_columns(rows, keep, choices) if output else None
-            results = cross_validate_table(rows, choices, recipes, asked, folds, copied, each, random_folds)
+        with open_tables(translate.expanded(tables), reading, columns.names()) as rows, work_map(scheduler) as each:
+            copied = copied_columns(rows, keep, columns) if output else None
+            results = cross_validate_table(rows, columns, fits, deciding, folds, copied, each, random_folds)
         best = results[0]
         if written and stream and copied is not None:
             answers, best.figures["wrong_labels"] = answers_of_folds(

@@ -1,10 +1,11 @@
+"""The `drift` command compares a table's columns with those of training."""
+
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
     EncoderPlace,
     GateFlags,
     Json,
     ModelPath,
-    ReadFlags,
     Report,
     RunFlags,
     Scheduler,
@@ -12,6 +13,8 @@ from kdeclf.cli.options import (
     grouped,
 )
 from kdeclf.cli.outputs import page_writer
+from kdeclf.options.deciding import DecideOptions
+from kdeclf.options.reading import ReadOptions
 
 
 @grouped
@@ -22,7 +25,7 @@ def drift(
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
-    reading: ReadFlags,
+    reading: ReadOptions,
     encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
     run: RunFlags,
@@ -36,16 +39,14 @@ def drift(
     kdeclf drift model.pkl new.csv --json --max drifted_columns=0
     """
     from kdeclf.cli import translate
-    from kdeclf.model.decisions import Policy
     from kdeclf.operations.drift import drift_table
     from kdeclf.reports.drift import drift_report
-    from kdeclf.scoring.decision_options import DecisionOptions
     from kdeclf.statistics.gate import DRIFT
 
-    options, bounds = translate.read_options(reading), translate.bounds(gate, DRIFT)
-    asked = DecisionOptions(policy=Policy(novelty=True))
+    bounds = translate.bounds(gate, DRIFT)
+    asked = DecideOptions(novelty=True)
     with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables]) as write_page:
-        with translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper):
+        with translate.scoring(model_path, encoder, tables, reading, asked, scheduler) as (rows, decider, mapper):
             found = drift_table(rows, decider, mapper)
         if write_page:
             from kdeclf.reports.pages import drift_page

@@ -1,23 +1,26 @@
+"""The `evaluate` command scores a model against a labelled table."""
+
 from typing import Annotated
 
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
-    DecisionFlags,
     EncoderPlace,
     GateFlags,
     Json,
     ModelPath,
-    ReadFlags,
     Report,
     RunFlags,
     Scheduler,
     TablePaths,
-    TargetFlags,
     Weight,
+    Without,
     grouped,
     text,
 )
 from kdeclf.cli.outputs import page_writer
+from kdeclf.options.deciding import DecideOptions
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import typed
 
 
 @grouped
@@ -28,12 +31,11 @@ def evaluate(
     label: Annotated[str | None, text("COLUMN", "The column of true classes. Default: the model's.")] = None,
     weight: Weight = None,
     by: Annotated[str | None, text("COLUMN", "Also score each value, period or range of this column.")] = None,
-    deciding: DecisionFlags,
-    aim: TargetFlags,
+    deciding: Annotated[DecideOptions, Without("log_density")],
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
-    reading: ReadFlags,
+    reading: ReadOptions,
     encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
     run: RunFlags,
@@ -47,16 +49,17 @@ def evaluate(
     from kdeclf.cli import translate
     from kdeclf.operations.evaluate import evaluate_table
     from kdeclf.reports.scores import score_report
+    from kdeclf.scoring.decision_options import check_deciding
     from kdeclf.statistics.gate import SCORES, SEGMENT_SCORES
 
-    options = translate.read_options(reading)
     bounds = translate.bounds(gate, SEGMENT_SCORES if by else SCORES, deciding)
-    label, weight = label and translate.typed(label), weight and translate.typed(weight)
-    asked = translate.asked(deciding, aim, options)
+    label = label and typed(label)
+    weight = weight and typed(weight)
+    check_deciding(deciding)
     inputs = [model_path, *tables, deciding.costs]
     with running(run.jobs, run.quiet) as warnings, page_writer(report, inputs) as write_page:
-        with translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper):
-            figures, card = evaluate_table(rows, decider, label, weight, mapper, by and translate.typed(by))
+        with translate.scoring(model_path, encoder, tables, reading, deciding, scheduler) as (rows, decider, mapper):
+            figures, card = evaluate_table(rows, decider, label, weight, mapper, by and typed(by))
         if write_page:
             from kdeclf.reports.pages import score_page
 

@@ -1,7 +1,11 @@
+"""The `explain` command shows why one row got its label."""
+
 from typing import Annotated
 
 from kdeclf.cli.console import emit, emit_json, running
-from kdeclf.cli.options import EncoderPlace, Json, ModelPath, ReadFlags, RunFlags, TablePath, grouped, text
+from kdeclf.cli.options import EncoderPlace, Json, ModelPath, RunFlags, TablePath, grouped, text
+from kdeclf.options.deciding import DecideOptions
+from kdeclf.options.reading import ReadOptions
 
 
 @grouped
@@ -11,7 +15,7 @@ def explain(
     table: TablePath,
     row: Annotated[int, text("N", "Which data row, counting from 1.")],
     as_json: Json = False,
-    reading: ReadFlags,
+    reading: ReadOptions,
     encoder: EncoderPlace = None,
     run: RunFlags,
 ) -> None:
@@ -23,12 +27,10 @@ def explain(
     from kdeclf.cli import translate
     from kdeclf.operations.explain import explain_row
     from kdeclf.reports.explanation import explanation_report
-    from kdeclf.scoring.decision_options import DecisionOptions
 
-    options = translate.read_options(reading)
     with (
         running(run.jobs, run.quiet),
-        translate.scoring(model_path, encoder, [table], options, DecisionOptions()) as (rows, decider, _),
+        translate.scoring(model_path, encoder, [table], reading, DecideOptions()) as (rows, decider, _),
     ):
         explanation = explain_row(decider.model, rows, row - 1)
     emit_json(explanation) if as_json else emit(explanation_report(explanation))

@@ -1,35 +1,34 @@
+"""The `fit` command learns a model from a labelled table."""
+
 import sys
 from typing import Annotated
 
 from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import (
-    ColumnFlags,
     Json,
-    ModelFlags,
-    Priors,
-    ReadFlags,
     RunFlags,
     Scheduler,
     TablePaths,
-    TargetFlags,
+    Without,
     grouped,
     text,
 )
 from kdeclf.cli.outputs import model_stream
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.fitting import FitOptions
+from kdeclf.options.reading import ReadOptions
 
 
 @grouped
 def fit(
     *,
     tables: TablePaths,
-    columns: ColumnFlags,
+    columns: Annotated[ColumnOptions, Without("gap")],
     output: Annotated[
         str, text("FILE", "Where to write the model. Default: model.pkl.", "--output", "-o")
     ] = "model.pkl",
-    settings: ModelFlags,
-    priors: Priors = None,
-    aim: TargetFlags,
-    reading: ReadFlags,
+    fitting: FitOptions,
+    reading: ReadOptions,
     as_json: Json = False,
     scheduler: Scheduler = None,
     run: RunFlags,
@@ -47,12 +46,12 @@ def fit(
     from kdeclf.reports.summary import fit_summary
     from kdeclf.scoring.batches import work_map
     from kdeclf.tables.sources import open_tables
+    from kdeclf.training.backend_choice import backend_for
 
-    recipe, options = translate.recipe(settings, priors, aim), translate.read_options(reading)
-    choices = translate.column_choices(columns, reading)
+    backend_for(fitting)
     with running(run.jobs, run.quiet), model_stream(output, as_json, tables, tables) as stream:
-        with open_tables(translate.expanded(tables), options, choices.names()) as rows, work_map(scheduler) as each:
-            model = fit_table(rows, choices, recipe, each)
+        with open_tables(translate.expanded(tables), reading, columns.names()) as rows, work_map(scheduler) as each:
+            model = fit_table(rows, columns, fitting, each)
         write_model(model, stream)
     description = describe_model(model)
     conclude(fit_summary(description, output, sys.stderr.isatty()), description, run.quiet, as_json)

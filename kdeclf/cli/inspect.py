@@ -1,9 +1,12 @@
+"""The `inspect` command shows what a model learned."""
+
 from typing import Annotated
 
 from kdeclf.cli.console import emit, emit_json, running
 from kdeclf.cli.options import Json, ModelPath, Report, RunFlags, grouped, text
 from kdeclf.cli.outputs import page_writer
 from kdeclf.errors import OptionError
+from kdeclf.options.text import typed_list
 
 
 @grouped
@@ -32,10 +35,9 @@ def inspect(
     with running(run.jobs, run.quiet), page_writer(report, [model_path]) as write_page:
         model = read_model(model_path)
         if write_page:
-            from kdeclf.cli.translate import names
             from kdeclf.reports.pages import chosen_axes, model_page
 
-            chosen = chosen_axes(model, names(axes))
+            chosen = chosen_axes(model, typed_list(axes))
         description = inspect_model(model)
         if write_page:
             write_page(model_page(model_path, model, description, chosen))

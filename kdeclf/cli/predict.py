@@ -1,3 +1,5 @@
+"""The `predict` command labels each row of a table."""
+
 import sys
 from typing import Annotated
 
@@ -5,19 +7,17 @@ from typer import Option
 
 from kdeclf.cli.console import running
 from kdeclf.cli.options import (
-    DecisionFlags,
     EncoderPlace,
     ModelPath,
     OutputFlags,
     PipedTablePaths,
-    ReadFlags,
     RunFlags,
     Scheduler,
-    TargetFlags,
     grouped,
-    switch,
     text,
 )
+from kdeclf.options.deciding import DecideOptions
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.access import access_of
 from kdeclf.tables.atomic import refuse_overwriting, replacing
 
@@ -38,15 +38,13 @@ def predict(
         ),
     ] = "-",
     written_as: OutputFlags,
-    log_density: Annotated[bool, switch("--log-density", "Add each class's log density (named backends).")] = False,
     reasons: Annotated[
         int | None,
         Option(min=1, metavar="N", show_default=False, help="Add the N columns that pushed most toward the answer."),
     ] = None,
     neighbours: Annotated[int | None, text("N", "Add the N nearest training rows, with their labels.")] = None,
-    deciding: DecisionFlags,
-    aim: TargetFlags,
-    reading: ReadFlags,
+    deciding: DecideOptions,
+    reading: ReadOptions,
     encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
     run: RunFlags,
@@ -59,17 +57,19 @@ def predict(
     """
     from kdeclf.cli import translate
     from kdeclf.operations.predict import predict_table
+    from kdeclf.scoring.decision_options import check_deciding
     from kdeclf.tables.writers import OutputFormat, in_pieces
 
     keep = translate.kept(written_as)
-    options, tables, written = translate.read_options(reading), tables or ["-"], OutputFormat.of(output)
-    asked = translate.asked(deciding, aim, options, log_density)
+    tables = tables or ["-"]
+    written = OutputFormat.of(output)
+    check_deciding(deciding)
     refuse_overwriting(output, [model_path, *tables, deciding.costs])
     # A bar would tear rows that are going to the same screen.
     with (
         running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()),
         replacing(output, access_of([model_path, *tables])) as stream,
-        translate.scoring(model_path, encoder, tables, options, asked, scheduler) as (rows, decider, mapper),
+        translate.scoring(model_path, encoder, tables, reading, deciding, scheduler) as (rows, decider, mapper),
     ):
         predictions = predict_table(
             rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0, written.takes_lists

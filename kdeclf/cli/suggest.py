@@ -1,9 +1,14 @@
+"""The `suggest` command picks the rows that are worth labelling next."""
+
 import os
 from typing import Annotated
 
 from kdeclf.cli.console import conclude, running
-from kdeclf.cli.options import ColumnFlags, EscapeFormulas, Json, ReadFlags, RunFlags, TablePath, grouped, text
+from kdeclf.cli.options import EscapeFormulas, Json, RunFlags, TablePath, Without, grouped, text
 from kdeclf.errors import OptionError
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.fitting import FitOptions
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.access import access_of
 from kdeclf.tables.atomic import is_input, is_replaced, refuse_overwriting, replacing
 
@@ -12,7 +17,7 @@ from kdeclf.tables.atomic import is_input, is_replaced, refuse_overwriting, repl
 def suggest(
     *,
     table: TablePath,
-    columns: ColumnFlags,
+    columns: Annotated[ColumnOptions, Without("gap")],
     rows: Annotated[int, text("N", "How many rows to pick. Default: 100.")] = 100,
     output: Annotated[
         str, text("FILE", "Where to write the sheet. It may be TABLE. Default: stdout.", "--output", "-o")
@@ -20,7 +25,7 @@ def suggest(
     escape_formulas: EscapeFormulas = True,
     encoder: Annotated[str | None, text("NAME|FOLDER", "Also place texts by a pretrained sentence encoder.")] = None,
     seed: Annotated[int, text("N", "Fixes the choice. Default: 0.")] = 0,
-    reading: ReadFlags,
+    reading: ReadOptions,
     as_json: Json = False,
     run: RunFlags,
 ) -> None:
@@ -29,27 +34,25 @@ def suggest(
     \b
     kdeclf suggest sheet.csv --label y --rows 150 -o sheet.csv
     """
-    from kdeclf.cli import translate
     from kdeclf.operations.suggest import suggest_rows
     from kdeclf.reports.summary import suggest_summary
     from kdeclf.tables.compression import compressing
     from kdeclf.tables.in_place import is_csv_file, text_to_copy, why_not_replace
     from kdeclf.tables.sources import open_tables
     from kdeclf.tables.writers import OutputFormat
-    from kdeclf.training.recipe import Recipe
 
     if as_json and output == "-":
         raise OptionError("the sheet cannot share stdout with --json. Name a file with -o.")
-    options, choices = translate.read_options(reading), translate.column_choices(columns, reading)
+    fitting = FitOptions(seed=seed, encoder=encoder)
     written = OutputFormat.of(output)
     in_place = is_input(output, table)
     with running(run.jobs, run.quiet), replacing(output, access_of([table]), if_unchanged=in_place) as stream:
-        with open_tables([table], options, choices.names(), keep_text=True) as source:
+        with open_tables([table], reading, columns.names(), keep_text=True) as source:
             if os.path.isdir(table) or not is_replaced(output):
                 refuse_overwriting(output, [table])
             if cause := why_not_replace(source, written):
                 refuse_overwriting(output, [table], cause)
-            sheet = suggest_rows(source, choices, Recipe(seed=seed, encoder=encoder), rows)
+            sheet = suggest_rows(source, columns, fitting, rows)
         # A terminal must not be sent the file's control characters.
         original = None if stream.isatty() else text_to_copy(source, written, in_place)
         if original is not None:

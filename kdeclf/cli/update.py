@@ -1,12 +1,15 @@
+"""The `update` command adds, corrects or forgets a model's rows."""
+
 import sys
 from typing import Annotated
 
 from typer import Argument
 
 from kdeclf.cli.console import conclude, running
-from kdeclf.cli.options import EncoderPlace, Json, ModelPath, ReadFlags, RunFlags, grouped, text
+from kdeclf.cli.options import EncoderPlace, Json, ModelPath, RunFlags, grouped, text
 from kdeclf.cli.outputs import model_stream
 from kdeclf.errors import OptionError
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.atomic import locked
 
 
@@ -21,7 +24,7 @@ def update(
     forget: Annotated[
         list[str] | None, text("FILE", "Ids of rows to remove: one on each line, or a table with the id column.")
     ] = None,
-    reading: ReadFlags,
+    reading: ReadOptions,
     encoder: EncoderPlace = None,
     as_json: Json = False,
     run: RunFlags,
@@ -41,14 +44,16 @@ def update(
 
     if not (tables or forget):
         raise OptionError("there is nothing to update with. Give a table, --forget, or both.")
-    options, given, tables, forget = translate.read_options(reading), Given(), tables or [], forget or []
+    given = Given()
+    tables = tables or []
+    forget = forget or []
     writing = model_stream(output, as_json, [model_path, *tables], [*tables, *forget])
     with running(run.jobs, run.quiet), locked(output), writing as stream:
         model = read_model(model_path, encoder)
-        ids = [each for path in forget for each in read_ids(path, id_column(model), options, bool(tables))]
+        ids = [each for path in forget for each in read_ids(path, id_column(model), reading, bool(tables))]
         roles = {"label": model.schema.label} | model.require_cases("be updated").roles
         if tables:
-            options = model.schema.reading(options)
+            options = model.schema.reading(reading)
             with open_tables(translate.expanded(tables), options, model.schema.used_names) as rows:
                 given = read_cases(rows, model, roles)
         model, figures = update_model(model, given, ids)

@@ -12,7 +12,6 @@ import numpy as np
 
 from kdeclf.columns.arrival import arrival_times
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.column import Column, Feature
 from kdeclf.columns.dataset import Dataset, are_a_pool
 from kdeclf.columns.kinds import Kinds, codes_of
@@ -26,6 +25,7 @@ from kdeclf.columns.weights import as_counts
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts, within
 from kdeclf.numerics.hashing import Hashes, hash_rows
+from kdeclf.options.columns import ColumnOptions
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, Timestamps, as_text, keys_of, stacked
 from kdeclf.tables.names import folded
@@ -85,7 +85,7 @@ class Cases:
         )
 
     @classmethod
-    def unlabelled(cls, batch: Batch, choices: ColumnChoices, schema: Schema) -> Self:
+    def unlabelled(cls, batch: Batch, choices: ColumnOptions, schema: Schema) -> Self:
         ones = np.ones(len(batch))
         return cls.of(Dataset(batch, [], [], choices, [], np.zeros(len(batch), int), ones, Structure()), schema)
 
@@ -142,7 +142,7 @@ class Cases:
             times = arrival_times(times, self.weights) if np.isfinite(times).any() else None
         found = tuple(role for role in found if times is not None or role != "time")
         structure = Structure(groups, times, None if times is None else schema.clock, found=found)
-        choices = ColumnChoices(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
+        choices = ColumnOptions(schema.label, schema.weight, group=self.roles["group"], time=self.roles["time"])
         choices = replace(choices, label_order=schema.label_order)
         kinds = [Kinds(column, self._unfitted(column)) for column in schema.columns]
         classes = [classes[label] for label in present]

@@ -14,11 +14,12 @@ from kdeclf.columns.views import Axis, Check, Tracking
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Mask, are_texts
 from kdeclf.numerics.scaling import ENOUGH
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.lists import as_json
-from kdeclf.tables.names import SpellingMatcher, folded, trimmed, unescaped
+from kdeclf.tables.names import SpellingMatcher, folded, unescaped
 from kdeclf.tables.numerals import Numeral, Numerals
 
 MOST_LEVELS = 2000

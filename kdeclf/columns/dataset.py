@@ -9,7 +9,6 @@ import numpy as np
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.arrival import with_arrivals
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.choices import DRAW, OWN, ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.ids import check_ids
@@ -30,8 +29,10 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, joined, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import typical
+from kdeclf.options.columns import DRAW, OWN, ROLES, ColumnOptions
 from kdeclf.tables.batch import BadRows, Batch, RowTally
 from kdeclf.tables.cells import Cells
+from kdeclf.tables.named_columns import spelled_in
 from kdeclf.tables.table import Request, Table
 
 MOST_LEFT_OUT = 8
@@ -44,7 +45,7 @@ class Dataset:
     batch: Batch
     kinds: list[Kinds]
     header: list[str]
-    choices: ColumnChoices
+    choices: ColumnOptions
     classes: list[str]
     labels: Ints
     counts: Floats
@@ -125,11 +126,11 @@ def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
     return matrix
 
 
-def training_request(table: Table, choices: ColumnChoices, need_label: bool = True) -> tuple[ColumnChoices, Request]:
+def training_request(table: Table, choices: ColumnOptions, need_label: bool = True) -> tuple[ColumnOptions, Request]:
     """Also the choices as this table spells and declares them."""
     if choices.weight == "instance_weight" and choices.weight not in table.names and next(table.parts()).weighted:
         choices = replace(choices, weight=None)
-    choices = choices.as_spelled_in(table, need_label)
+    choices = spelled_in(choices, table, need_label)
     if table.names == [choices.label]:
         raise DataError(f"{table.name} has no usable feature column: there is only the label.\n{table.hint([])}")
     declared = set(table.categorical) - {"", *choices.names(*ROLES, "dates", "text", "categorical")}
@@ -139,7 +140,7 @@ def training_request(table: Table, choices: ColumnChoices, need_label: bool = Tr
 
 
 def read_dataset(
-    table: Table, choices: ColumnChoices, for_auto: bool = False, copied: Mapping[str, int] | None = None
+    table: Table, choices: ColumnOptions, for_auto: bool = False, copied: Mapping[str, int] | None = None
 ) -> Dataset:
     choices, request = training_request(table, choices)
     batch = table.whole(replace(request, copied=copied or {}))
@@ -147,7 +148,7 @@ def read_dataset(
     return replace(dataset_of(batch, table, choices, for_auto), copied=copies)
 
 
-def dataset_of(batch: Batch, table: Table, choices: ColumnChoices, for_auto: bool, whole: bool = True) -> Dataset:
+def dataset_of(batch: Batch, table: Table, choices: ColumnOptions, for_auto: bool, whole: bool = True) -> Dataset:
     """Unless these rows are the `whole` table, it is for the caller to count the bad ones."""
     return labelled(usable_rows(batch, table, choices, for_auto, whole))
 
@@ -157,7 +158,7 @@ def are_a_pool(unlabelled: int, labelled: int) -> bool:
 
 
 def usable_rows(
-    batch: Batch, table: Table, choices: ColumnChoices, for_auto: bool, whole: bool = True, every: bool = False
+    batch: Batch, table: Table, choices: ColumnOptions, for_auto: bool, whole: bool = True, every: bool = False
 ) -> Dataset:
     """With no classes yet. An unlabelled row has -1, and is kept for a pool, or if `every` one is wanted."""
     remedy = f" If the column is not numeric, name it in {option('categorical')} or {option('ignore')}."
@@ -197,7 +198,7 @@ def usable_rows(
     )
 
 
-def _with_tags(batch: Batch, choices: ColumnChoices) -> ColumnChoices:
+def _with_tags(batch: Batch, choices: ColumnOptions) -> ColumnOptions:
     """If the label holds tags, its cells become their sets."""
     where = f"{batch.origin.name}, column {quoted(choices.label)}"
     separator = choices.label_sep or found_separator(batch.text(choices.label))
@@ -241,7 +242,7 @@ def labelled(data: Dataset) -> Dataset:
     return Dataset(batch, kinds, data.header, choices, classes, labels, counts, structure, used, {}, weights, pool)
 
 
-def _request(table: Table, choices: ColumnChoices) -> Request:
+def _request(table: Table, choices: ColumnOptions) -> Request:
     positions = {name: position for position, name in enumerate(table.names)}
     used = [name for name in (*choices.names(*ROLES), *choices.candidates(table.names), DRAW) if name in positions]
     # A column that is left out may still show that the rows come in groups.

@@ -21,7 +21,6 @@ import numpy as np
 
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import COMMON_ROWS, FEW_LEVELS, Categories
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Folds, Role
 from kdeclf.columns.numbers import Numbers
@@ -35,6 +34,7 @@ from kdeclf.columns.words import WHOLE, count_words, is_plain_word, plain_tokens
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option, quoted
 from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.options.columns import ColumnOptions
 from kdeclf.tables import clocks, dates
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps, as_text
@@ -66,7 +66,7 @@ class Kinds:
         return isinstance(self.auto, Elapsed) or self.auto.role == Role.DATE
 
 
-def choose_kinds(column: RawColumn, choices: ColumnChoices, for_auto: bool) -> Kinds:
+def choose_kinds(column: RawColumn, choices: ColumnOptions, for_auto: bool) -> Kinds:
     if size := _vector_size(column):
         vector = Vector(column.name, Role.VECTOR, size=size)
         return Kinds(vector, replace(vector, projected=True))
@@ -133,7 +133,7 @@ def _guessed_spelling(column: RawColumn) -> str | None:
     return next(fitting, None) if len(column.seen) > 1 else None
 
 
-def given_spelling(column: RawColumn, choices: ColumnChoices) -> str | None:
+def given_spelling(column: RawColumn, choices: ColumnOptions) -> str | None:
     pattern = None if isinstance(column.cells, Timestamps) else choices.date_format
     return pattern if pattern and column.mostly(partial(dates.by_pattern, pattern=pattern)) else None
 
@@ -171,7 +171,7 @@ def _year_first(column: RawColumn) -> str | None:
     return found[0][2].join(["%y", "%m", "%d"]) + ["", " %H:%M", " %H:%M:%S"][min(2, found[0].string.count(":"))]
 
 
-def named_as_dates(column: RawColumn, choices: ColumnChoices) -> Column:
+def named_as_dates(column: RawColumn, choices: ColumnOptions) -> Column:
     """For --dates and --time, under whichever spelling reads most of the cells."""
     spelling = given_spelling(column, choices)
     if not (spelling or isinstance(column.cells, Timestamps)):

@@ -14,9 +14,10 @@ from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, joined, listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.names import folded, number_of, trimmed, truth_of
+from kdeclf.tables.names import folded, number_of, truth_of
 from kdeclf.tables.numerals import MISSING
 
 MOST_CLASSES = 1000

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.choices import ROLES, ColumnChoices
 from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.kinds import Kinds, auto_text, choose_kinds, codes_of, named_as_dates
 from kdeclf.columns.numbers import Numbers
@@ -17,12 +16,13 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import option, quoted
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import distinct_rows
+from kdeclf.options.columns import ROLES, ColumnOptions
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import keys_of
 
 
 def plan_columns(
-    batch: Batch, header: list[str], choices: ColumnChoices, counts: Floats, for_auto: bool
+    batch: Batch, header: list[str], choices: ColumnOptions, counts: Floats, for_auto: bool
 ) -> list[Kinds]:
     candidates, kinds = set(choices.candidates(header)), []
     counters: dict[int, RawColumn] = {}

@@ -19,9 +19,9 @@ from kdeclf.columns.times_of_day import Duration, TimeOfDay
 from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.columns.vector import Vector
 from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.names import folded
-from kdeclf.tables.options import ReadOptions
 
 KINDS: dict[str, type[Column]] = {
     kind.kind: kind

@@ -14,10 +14,11 @@ from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.options.text import trimmed
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn, Timestamps, as_text
-from kdeclf.tables.names import folded, number_of, trimmed
+from kdeclf.tables.names import folded, number_of
 from kdeclf.tables.numerals import has_leading_zero
 
 MOST_SEGMENTS, RANGES, SAMPLED = 1000, 10, 4096

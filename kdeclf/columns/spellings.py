@@ -9,8 +9,9 @@ from kdeclf.columns.column import Column, Feature
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.names import number_of, trimmed, unescaped
+from kdeclf.tables.names import number_of, unescaped
 from kdeclf.tables.numerals import cleaned
 
 FEWEST_ROWS, LEAST_SHARE = 10, 0.05

@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from kdeclf.columns.choices import CHOSEN, DRAW, ColumnChoices
 from kdeclf.columns.column import Role
 from kdeclf.columns.kinds import given_spelling, named_as_dates, year_last
 from kdeclf.columns.numbers import Measure, Numbers
@@ -22,10 +21,12 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes
+from kdeclf.options.columns import CHOSEN, DRAW, ColumnOptions
+from kdeclf.options.text import trimmed
 from kdeclf.tables import clocks, dates
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.names import folded, number_of, trimmed, unescaped
+from kdeclf.tables.names import folded, number_of, unescaped
 from kdeclf.tables.numerals import resembles_number
 
 TIME_KEY = " time"
@@ -88,7 +89,7 @@ def group_keys(batch: Batch, name: str) -> Hashes:
     return batch.text(name).map(key, np.uint64)
 
 
-def read_structure(batch: Batch, choices: ColumnChoices, clock: Measure | None = None) -> Structure:
+def read_structure(batch: Batch, choices: ColumnOptions, clock: Measure | None = None) -> Structure:
     """A row with no time, or an unreadable one, is flagged. Without a `clock`, the times' spelling is guessed."""
     structure = Structure(None if choices.group is None else group_keys(batch, choices.group))
     if DRAW in batch.cells:

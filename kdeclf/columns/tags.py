@@ -9,10 +9,10 @@ from kdeclf.columns.labels import ClassFinder, in_order
 from kdeclf.columns.spellings import label_key
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option, quoted
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.lists import items_in
-from kdeclf.tables.names import trimmed
 from kdeclf.tables.numerals import NULLS
 
 SEPARATORS = "|;,#/+"

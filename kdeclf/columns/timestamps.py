@@ -14,6 +14,7 @@ from kdeclf.columns.views import GRID, Axis, Check, Tracking
 from kdeclf.messages.wording import for_caller, option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, are_texts, has_any, is_number, within
 from kdeclf.numerics.scaling import quantiles
+from kdeclf.options.columns import is_date_pattern
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import NO_ZONE, Cells, TextColumn, Timestamps, iso_timestamp
@@ -182,7 +183,7 @@ class Elapsed(Measure):
         return {"date_order": self.order} if self.order else {}
 
     def is_valid(self) -> bool:
-        spelled = self.spelling in (None, *dates.SPELLINGS) or dates.is_pattern(self.spelling)
+        spelled = self.spelling in (None, *dates.SPELLINGS) or is_date_pattern(self.spelling)
         zoned = self.offsets is None or (self.offsets.ndim == 1 and is_number(self.zone or 0, -86399, 86399))
         return super().is_valid() and self.order in (None, *dates.ORDERS) and spelled and zoned
 

@@ -12,7 +12,7 @@ from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Mask, is_number
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import keys_of
-from kdeclf.tables.options import MOST_COLUMNS
+from kdeclf.tables.limits import MOST_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)

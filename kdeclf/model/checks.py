@@ -12,7 +12,7 @@ from kdeclf.model.blend import Blend, Member
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import are_texts, is_number, within
 from kdeclf.numerics.scaling import Scaler
-from kdeclf.tables.options import MOST_COLUMNS
+from kdeclf.tables.limits import MOST_COLUMNS
 
 
 class Inconsistent(ValueError):

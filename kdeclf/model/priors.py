@@ -1,8 +1,7 @@
 """Priors and costs as the user gives them, checked against a model's classes."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -10,11 +9,10 @@ from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import DataError, KdeclfError, OptionError
 from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.options.deciding import PriorChoice
+from kdeclf.options.text import split_list
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.names import split_list
 from kdeclf.tables.table import Request, Table
-
-PriorChoice = str | Mapping[Any, float]
 
 
 def parse_priors(choice: PriorChoice, classes: Sequence[str], empirical: Floats) -> Floats:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Context
-from numbers import Real
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from kdeclf.errors import OptionError
 from kdeclf.messages.wording import counted, listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.ranking import Sweep
+from kdeclf.options.target import HasTarget, check_goals, given_goals
 
-GOALS = ("threshold", "recall", "precision")
 FEWEST_FLAGGED = 10
 """A precision measured on fewer held-out rows is luck."""
 SHORTFALL = 0.1
@@ -31,18 +30,16 @@ class Target:
     precision: float | None = None
 
     def __post_init__(self) -> None:
-        if len(given := self._given()) > 1:
-            raise OptionError(f"{' and '.join(map(option, given))} do not go together. Give one of them.")
-        for name, value in given.items():
-            if not (isinstance(value, Real) and 0 <= float(value) <= 1 and (value or name == "threshold")):
-                raise OptionError(f"{option(name, value)} is out of range. Give a probability between 0 and 1.")
+        check_goals(self)
 
-    def _given(self) -> dict[str, float]:
-        return {name: value for name in GOALS if (value := getattr(self, name)) is not None}
+    @classmethod
+    def of(cls, options: HasTarget) -> "Target":
+        """Return the target that these options ask for."""
+        return cls(options.positive, options.threshold, options.recall, options.precision)
 
     @property
     def has_goal(self) -> bool:
-        return bool(self._given())
+        return bool(given_goals(self))
 
     def over(self, default: "Target", classes: Sequence[str]) -> "Target":
         """With whatever is left open taken from a model's default."""
@@ -53,8 +50,8 @@ class Target:
     def resolved(self, classes: Sequence[str]) -> int | None:
         """The positive class's position."""
         if self.positive is None:
-            if self.has_goal:
-                raise OptionError(f"{option(*self._given())} needs {option('positive')}: one of {listed(classes, 30)}.")
+            if goals := given_goals(self):
+                raise OptionError(f"{option(*goals)} needs {option('positive')}: one of {listed(classes, 30)}.")
             return None
         position = ClassFinder(classes).find(self.positive)
         if position is None:
@@ -63,17 +60,11 @@ class Target:
             )
         return position
 
-    def require_goal(self) -> None:
-        if self.positive is not None and not self.has_goal:
-            raise OptionError(
-                f"{option('positive')} needs {option('threshold')}, {option('recall')} or {option('precision')}."
-            )
-
     def chosen_threshold(self, scores: Floats, positive: Mask, counts: Floats) -> float | None:
         """From held-out rows' probabilities of the positive class."""
         if self.threshold is not None or not self.has_goal:
             return self.threshold
-        goal = option(*next(iter(self._given().items())))
+        goal = option(*next(iter(given_goals(self).items())))
         if not positive.any():
             raise OptionError(
                 f"{goal} is out of reach: no row of {quoted(str(self.positive))} could be held out. Give "

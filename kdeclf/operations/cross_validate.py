@@ -8,7 +8,6 @@ from numbers import Integral
 
 import numpy as np
 
-from kdeclf.columns.choices import DRAW, RANDOM, ColumnChoices
 from kdeclf.columns.dataset import Dataset, read_dataset
 from kdeclf.columns.structure import Structure
 from kdeclf.columns.tags import incidence_of
@@ -21,7 +20,10 @@ from kdeclf.model.tag_decisions import decider_for, refuse_for_tags
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.threads import Map
-from kdeclf.scoring.decision_options import DecisionOptions, note_always_in_sets
+from kdeclf.options.columns import DRAW, RANDOM, ColumnOptions
+from kdeclf.options.deciding import DecideOptions
+from kdeclf.options.fitting import FitOptions
+from kdeclf.scoring.decision_options import note_always_in_sets, policy_for
 from kdeclf.statistics.metrics import Figures, Scorecard, standing, warn_of_unanswered
 from kdeclf.statistics.tag_scores import Card, TagCard, widened
 from kdeclf.tables.table import Table
@@ -30,7 +32,6 @@ from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.plan.cv_folds import cv_folds
 from kdeclf.training.plan.deciding import plan_of
 from kdeclf.training.plan.forward import Fold
-from kdeclf.training.recipe import Recipe
 from kdeclf.training.tags import planned_tags
 
 
@@ -56,9 +57,9 @@ class FoldAnswers:
 
 def cross_validate_table(
     table: Table,
-    choices: ColumnChoices,
-    recipes: Sequence[Recipe],
-    asked: DecisionOptions,
+    choices: ColumnOptions,
+    recipes: Sequence[FitOptions],
+    asked: DecideOptions,
     folds: int,
     copied: Mapping[str, int] | None = None,
     each: Map = map,
@@ -71,8 +72,8 @@ def cross_validate_table(
         raise OptionError(f"{option('gap')} is for folds in time, so it does not go with {option('random_folds')}.")
     data = read_dataset(table, choices, auto := not lineup_for(recipes[0]).textbook, copied)
     if tags := bool(data.choices.label_sep):
-        refuse_for_tags(priors=asked.priors, costs=asked.costs, top=asked.policy.top)
-    policy = asked.resolved(data.classes, data.priors)
+        refuse_for_tags(priors=asked.priors, costs=asked.costs, top=asked.top)
+    policy = policy_for(asked, data.classes, data.priors)
     _positive(data, policy)
     data = data.embedded(recipes[0].encoder)
     # The kinds of column decide which rows are copies, so the first recipe's plan serves them all.
@@ -113,7 +114,7 @@ def cv_figures(results: list[CrossValidation]) -> Figures:
     return {"backends": {result.backend: result.figures | {"seconds": result.seconds} for result in results}}
 
 
-def score_fold(data: Dataset, recipe: Recipe, policy: Policy, numbered: tuple[int, Fold]) -> FoldAnswers:
+def score_fold(data: Dataset, recipe: FitOptions, policy: Policy, numbered: tuple[int, Fold]) -> FoldAnswers:
     """Fit and score one fold. Its arguments and its result can be pickled, so that any process can run it."""
     number, fold = numbered
     train = data.reweighted(fold.trained)
@@ -139,7 +140,7 @@ def score_fold(data: Dataset, recipe: Recipe, policy: Policy, numbered: tuple[in
 
 
 def _validate(
-    data: Dataset, scheme: Scheme, folds: list[Fold], recipe: Recipe, policy: Policy, each: Map
+    data: Dataset, scheme: Scheme, folds: list[Fold], recipe: FitOptions, policy: Policy, each: Map
 ) -> CrossValidation:
     whole: Card = Scorecard(data.classes, data.choices.label_order)
     if data.choices.label_sep:

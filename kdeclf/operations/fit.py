@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import dataset_of, training_request
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
@@ -15,13 +14,14 @@ from kdeclf.model.tag_decisions import TagDecider
 from kdeclf.model.thresholds import effective_rows
 from kdeclf.numerics.memory import usable_memory
 from kdeclf.numerics.threads import Map
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.fitting import FitOptions
 from kdeclf.scoring.decision_options import warn_of_doubtful_goal
 from kdeclf.statistics.metrics import warn_of_unanswered
 from kdeclf.tables.spool import Spool
 from kdeclf.tables.table import Table
 from kdeclf.training.choose import fit_model
 from kdeclf.training.members.lineup import lineup_for
-from kdeclf.training.recipe import Recipe
 from kdeclf.training.stream import sampled_model
 from kdeclf.training.thinning import MOST_CASES
 
@@ -31,7 +31,7 @@ BYTES_A_CELL = 60
 """At the peak of a fit that keeps every row."""
 
 
-def fit_table(table: Table, choices: ColumnChoices, recipe: Recipe, each: Map = map) -> Model:
+def fit_table(table: Table, choices: ColumnOptions, recipe: FitOptions, each: Map = map) -> Model:
     (choices, request), lineup = training_request(table, choices), lineup_for(recipe)
     memory = usable_memory()
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kdeclf.columns.cases import Cases
-from kdeclf.columns.choices import DRAW, ColumnChoices
 from kdeclf.columns.column import Role
 from kdeclf.columns.dataset import MOST_UNLABELLED, Dataset, check_cells
 from kdeclf.columns.ids import check_ids
@@ -23,16 +22,18 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import quoted
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Ints
+from kdeclf.options.columns import DRAW, ColumnOptions
+from kdeclf.options.fitting import FitOptions
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import trimmed
 from kdeclf.scoring.batches import place_of, positional_header, scoring_request
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import BadRows, RowTally
 from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.names import match_names, trimmed
-from kdeclf.tables.options import ReadOptions
+from kdeclf.tables.names import match_names
 from kdeclf.tables.sources import open_tables
 from kdeclf.tables.table import Empty, NoRows, Request, Table
 from kdeclf.training.choose import encoded
-from kdeclf.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def read_cases(table: Table, model: Model, roles: Mapping[str, str | None]) -> G
     except NoRows:
         notices.warn(f"{table.name} has a header but no data rows.")
         return Given()
-    choices = ColumnChoices(keys["label"], id=keys.get("id"), group=keys.get("group"))
+    choices = ColumnOptions(keys["label"], id=keys.get("id"), group=keys.get("group"))
     if model.tags:
         batch.cells[choices.label] = tag_sets(batch, choices.label, model.tags.separator, model.tags.names)
     counts, empty = read_counts(batch, keys.get("weight")), unlabelled(batch, choices.label)
@@ -133,13 +134,13 @@ def _telling(data: Dataset, names: list[str], schema: Schema) -> list[str]:
     """Those of these columns that a fit of these rows would use. Rows of one class can only go by the first fit."""
     with notices.listening(notices.Listener()), suppress(DataError):
         if names:
-            choices = ColumnChoices(data.choices.label)
+            choices = ColumnOptions(data.choices.label)
             kinds = plan_columns(data.batch, names, choices, data.counts, True)
             alone = replace(data, kinds=kinds, choices=choices, structure=Structure()).reweighted(data.counts)
             if len(np.unique(data.labels)) == 1:
                 idle = {each.name for each in schema.columns if each.tried}
                 return [name for name in alone.learn_schema(True).used_names if name not in idle]
-            return [each.name for each in encoded(alone, Recipe(), False).schema.used if any(each.predictive)]
+            return [each.name for each in encoded(alone, FitOptions(), False).schema.used if any(each.predictive)]
     return []
 
 

@@ -5,21 +5,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.tags import incidence_of
 from kdeclf.model.decisions import Decisions
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.operations.cross_validate import CrossValidation, answer_labels
 from kdeclf.operations.predict import Predictions, answer_columns, answer_names, kept_positions, spread, status_column
+from kdeclf.options.columns import ColumnOptions
 from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.named_columns import spelled_in
 from kdeclf.tables.table import Table
 
 SUREST = 1 / 3
 
 
-def copied_columns(table: Table, keep: Sequence[str] | None, choices: ColumnChoices) -> dict[str, int]:
+def copied_columns(table: Table, keep: Sequence[str] | None, choices: ColumnOptions) -> dict[str, int]:
     """What to ask of the reader. The id and the label are written in any case. A clash is refused at once."""
-    taken, choices = {"prediction", "fold", "doubt"}, choices.as_spelled_in(table)
+    taken, choices = {"prediction", "fold", "doubt"}, spelled_in(choices, table)
     label, *named = kept_positions(table, choices.names("label", "id"), taken)
     return {f" {at}": at for at in (*named, *kept_positions(table, keep, taken)) if at != label}
 

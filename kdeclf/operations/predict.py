@@ -16,6 +16,7 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.threads import Map
+from kdeclf.options.target import require_goal
 from kdeclf.scoring.batches import Scored, score_batches, scoring_batches, scoring_request
 from kdeclf.scoring.neighbours import Nearest
 from kdeclf.scoring.reasons import reason_columns
@@ -54,7 +55,7 @@ def predict_table(
         if not (isinstance(count, Integral) and 0 <= count <= MOST_LISTED):
             raise OptionError(f"{option(name, count)} is out of range. Give a whole number up to {MOST_LISTED}.")
     if not reasons:
-        decider.target.require_goal()
+        require_goal(decider.target)
     if neighbours:
         decider.model.require_cases("name neighbours", every=True)
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows

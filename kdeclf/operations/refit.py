@@ -11,8 +11,8 @@ from kdeclf.errors import ModelError, OptionError
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.fit import check_decisions
+from kdeclf.options.fitting import FitOptions
 from kdeclf.training.choose import fit_model
-from kdeclf.training.recipe import Recipe
 
 
 def dataset_from(model: Model, cases: Cases, classes: list[str], totals: Floats) -> Dataset:
@@ -27,7 +27,7 @@ def dataset_from(model: Model, cases: Cases, classes: list[str], totals: Floats)
     return replace(data, choices=replace(data.choices, label_sep=model.tags.separator if model.tags else None, **named))
 
 
-def refitted(model: Model, data: Dataset, recipe: Recipe) -> Model:
+def refitted(model: Model, data: Dataset, recipe: FitOptions) -> Model:
     """It reads tables, and names its classes, as the model did."""
     try:
         new = fit_model(data, recipe, warn=False)

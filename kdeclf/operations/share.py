@@ -15,9 +15,9 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.operations.describe import describe_model
 from kdeclf.operations.refit import dataset_from, refitted
+from kdeclf.options.fitting import ADAPTING, FitOptions
 from kdeclf.training.plan.deciding import planned
 from kdeclf.training.plan.units import labelled_keys
-from kdeclf.training.recipe import ADAPTING, Recipe
 from kdeclf.training.tags import planned_tags
 
 
@@ -25,10 +25,10 @@ def share_model(model: Model, min_rows: int) -> tuple[Model, dict[str, Any]]:
     """The shared model, and what `share --json` prints."""
     if not (isinstance(min_rows, Integral) and min_rows >= 2):
         raise OptionError(f"{option('min_rows', min_rows)} is out of range. Give a whole number from 2 up.")
-    cases, recipe = model.require_cases("be shared"), replace(Recipe.of(model.parameters), shared=True)
-    if (recipe.backend, recipe.options.get("bandwidth")) == ADAPTING[0]:
+    cases, recipe = model.require_cases("be shared"), replace(FitOptions.of(model.parameters), shared=True)
+    if (recipe.backend, recipe.bandwidth) == ADAPTING[0]:
         notices.note("learned cells hold single rows, so the shared histogram has a regular grid.")
-        recipe = replace(recipe, options={})
+        recipe = replace(recipe, bandwidth=None)
     data = dataset_from(model, replace(cases, pool=None), model.case_classes, model.class_counts)
     with notices.listening(notices.Listener()):
         if model.tags:

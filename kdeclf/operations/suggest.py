@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from kdeclf.columns.choices import CHOSEN, DRAW, OWN, RANDOM, ColumnChoices
 from kdeclf.columns.dataset import Dataset, labelled, training_request, usable_rows
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
@@ -16,11 +15,12 @@ from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider, Policy
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.operations.describe import describe_model
+from kdeclf.options.columns import CHOSEN, DRAW, OWN, RANDOM, ColumnOptions
+from kdeclf.options.fitting import FitOptions
 from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.tables.table import Table
 from kdeclf.training.choose import fit_model
 from kdeclf.training.picking import pick
-from kdeclf.training.recipe import Recipe
 
 PICK, SUGGESTION = f"{OWN}pick", f"{OWN}suggestion"
 FEWEST_LABELS = 10
@@ -36,7 +36,7 @@ class Sheet:
     figures: dict[str, Any]
 
 
-def suggest_rows(table: Table, choices: ColumnChoices, recipe: Recipe, count: int) -> Sheet:
+def suggest_rows(table: Table, choices: ColumnOptions, recipe: FitOptions, count: int) -> Sheet:
     if not (isinstance(count, Integral) and count >= 1):
         raise OptionError(f"{option('rows', count)} is out of range. Give a whole number from 1 up.")
     choices, request = training_request(table, choices, need_label=False)
@@ -74,7 +74,7 @@ def suggest_rows(table: Table, choices: ColumnChoices, recipe: Recipe, count: in
     return Sheet(order, columns, new, figures | {"picked": len(picked)})
 
 
-def _measured(data: Dataset, recipe: Recipe, rounds: Ints) -> tuple[list[str], Floats, dict[str, Any]]:
+def _measured(data: Dataset, recipe: FitOptions, rounds: Ints) -> tuple[list[str], Floats, dict[str, Any]]:
     """Each row's likeliest class, its lead over the next, and the figures."""
     model = fit_model(labelled(data), recipe)
     decider, held, gain, parts = Decider(model, Policy()), describe_model(model)["held_out"], None, []

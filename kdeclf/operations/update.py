@@ -23,8 +23,8 @@ from kdeclf.operations.describe import describe_model
 from kdeclf.operations.learned import learned_before
 from kdeclf.operations.new_cases import Given
 from kdeclf.operations.refit import dataset_from, refitted
+from kdeclf.options.fitting import FitOptions
 from kdeclf.tables.cells import TextColumn
-from kdeclf.training.recipe import Recipe
 from kdeclf.training.thinning import draws_of, rates_of, thinned
 
 
@@ -112,7 +112,7 @@ def _on_cases(model: Model, cases: Cases, classes: list[str], totals: Floats) ->
         totals = np.bincount(numbers, each).astype(float).round(6)
         priors = _priors_without(model, set(model.classes) - set(classes))
     cases = replace(cases, labels=numbers)
-    new = refitted(model, dataset_from(model, cases, classes, totals), Recipe.of(model.parameters | priors))
+    new = refitted(model, dataset_from(model, cases, classes, totals), FitOptions.of(model.parameters | priors))
     if lost := [name for name in model.schema.used_names if name not in (*new.schema.used_names, new.plan.group)]:
         notices.warn(f"{listed(lost)} no longer tells the rows apart, and is left out from now on.")
     if (group := new.plan.group) and group in cases.cells and cases.groups is None:

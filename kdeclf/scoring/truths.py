@@ -16,11 +16,12 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, joined, listed, option, quoted
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.options.text import trimmed
 from kdeclf.scoring.batches import positional_header, with_structure
 from kdeclf.statistics.metrics import Scorecard
 from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.names import match_names, trimmed
+from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Request, Table
 
 

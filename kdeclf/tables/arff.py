@@ -13,14 +13,14 @@ import pandas as pd
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import quoted
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.content import damaged
 from kdeclf.tables.csv.blocks import Block
 from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream
 from kdeclf.tables.csv.writer import csv_fields
-from kdeclf.tables.names import trimmed
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+" """.strip()

@@ -12,9 +12,9 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, joined, option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.threads import map_pieces
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.cells import Cells, TextColumn, as_text, as_vectors, stacked
 from kdeclf.tables.numerals import SPREADSHEET_ERROR, Numerals
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.vectors import NOT_A_LIST
 
 

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.tables.limits import LONGEST_FIELD
 from kdeclf.tables.numerals import MISSING, Numeral
-from kdeclf.tables.options import LONGEST_FIELD
 from kdeclf.tables.vectors import Vectors
 
 

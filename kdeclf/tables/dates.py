@@ -72,14 +72,6 @@ _READING = np.dtype("3f8")
 _NO_DATE = math.inf, NO_ZONE, UNTOLD
 
 
-def is_pattern(pattern: object) -> bool:
-    """Whether strptime takes it, and it has a year."""
-    try:
-        return isinstance(pattern, str) and datetime.strptime(_SAMPLE.strftime(pattern), pattern).year == _SAMPLE.year
-    except (ValueError, re.error):
-        return False
-
-
 def parts_of(text: str, spelling: str | None = None) -> dict[str, str] | None:
     """The named fields of a cell that resembles a date."""
     text = " ".join(text.split()) if len(text) < 200 else ""

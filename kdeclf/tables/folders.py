@@ -10,10 +10,11 @@ from urllib.parse import unquote
 import numpy as np
 
 from kdeclf.errors import DataError
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.extras import needed
-from kdeclf.tables.names import match_names, trimmed
+from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Request, Table
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"

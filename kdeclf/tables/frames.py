@@ -12,12 +12,14 @@ from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed
 from kdeclf.numerics.threads import spans
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, as_text, spelled
 from kdeclf.tables.extras import needed
-from kdeclf.tables.names import UNNAMED_INDEX, checked_names, match_names, trimmed
+from kdeclf.tables.limits import MOST_COLUMNS
+from kdeclf.tables.names import UNNAMED_INDEX, checked_names, match_names
 from kdeclf.tables.numerals import LARGEST, Numerals
-from kdeclf.tables.options import MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import MOST_ROWS, Request, Table
 from kdeclf.tables.vectors import OPENINGS, Vectors, are_long
 

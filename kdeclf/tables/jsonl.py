@@ -14,13 +14,13 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, or_skip, quoted
 from kdeclf.numerics.arrays import Ints
 from kdeclf.numerics.threads import spans
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, spelled
 from kdeclf.tables.csv.stream import TextStream
 from kdeclf.tables.lists import writable
 from kdeclf.tables.names import checked_names, match_names
 from kdeclf.tables.numerals import LARGEST, Numeral, Numerals
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors, numbers_in
 

@@ -1,35 +1,20 @@
 """Comparing what people type: column names, labels and levels."""
 
-import csv
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
-from typing import Literal
 
-from kdeclf.errors import DataError, OptionError
+from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import listed, quoted
+from kdeclf.messages.wording import listed
+from kdeclf.options.text import normalised, trimmed
+from kdeclf.tables.limits import MOST_COLUMNS
 from kdeclf.tables.lists import as_json
-from kdeclf.tables.options import MOST_COLUMNS
 
-_PIECE = re.compile(r".{1,1000}(?![^\x00-\u02ff])|.{1,1000}", re.DOTALL)
-"""Ends before a Latin character where it can, so that no accent is parted from its letter."""
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 """What pandas and Dask call an index without a name when they store it as a column."""
-
-
-def _normal(form: Literal["NFC", "NFKC"], text: str) -> str:
-    """In pieces, since normalising takes the square of the length of a run of combining marks."""
-    if len(text) <= 1000:
-        return unicodedata.normalize(form, text)
-    return "".join(unicodedata.normalize(form, piece) for piece in _PIECE.findall(text))
-
-
-def trimmed(text: str) -> str:
-    return text.strip() if text.isascii() else _normal("NFC", text).strip().strip("\ufeff\u200b")
 
 
 def unescaped(text: str) -> str:
@@ -38,7 +23,7 @@ def unescaped(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return " ".join((text if text.isascii() else _normal("NFKC", trimmed(text))).casefold().split())
+    return " ".join((text if text.isascii() else normalised("NFKC", trimmed(text))).casefold().split())
 
 
 _TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
@@ -116,11 +101,3 @@ def checked_names(given: Iterable[str], source: str) -> list[str]:
     if renamed:
         notices.note(f"{source} repeats column names, so the later ones are called {listed(renamed)}.")
     return names
-
-
-def split_list(text: str | None) -> tuple[str, ...]:
-    """A flag's list, read as one CSV row so that "a,b" can be quoted."""
-    try:
-        return tuple(trimmed(item) for item in next(csv.reader([text or ""], skipinitialspace=True)) if trimmed(item))
-    except csv.Error:
-        raise OptionError(f"{quoted(str(text))} is not a list. Separate its items with commas.") from None

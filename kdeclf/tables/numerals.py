@@ -9,7 +9,7 @@ import numpy as np
 
 from kdeclf.messages.wording import for_caller, option, or_skip, quoted
 from kdeclf.numerics.arrays import Floats
-from kdeclf.tables.options import ReadOptions
+from kdeclf.options.reading import ReadOptions
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>", "\\n"})
 """In lower case."""

@@ -13,13 +13,14 @@ from kdeclf.errors import DataError, KdeclfError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, Seconds, TextColumn, Timestamps, spelled
 from kdeclf.tables.content import check_expansion, damaged
 from kdeclf.tables.extras import needed
-from kdeclf.tables.names import UNNAMED_INDEX, checked_names, trimmed
+from kdeclf.tables.names import UNNAMED_INDEX, checked_names
 from kdeclf.tables.numerals import LARGEST, Numerals
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors
 

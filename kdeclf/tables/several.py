@@ -12,11 +12,11 @@ import numpy as np
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed
 from kdeclf.numerics.arrays import Ints
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import Batch, Origin, concatenated
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.names import match_names
 from kdeclf.tables.numerals import Numerals, cleaned, decimal_shown, is_either_way, read_number, split_amount
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import NoRows, Request, Table
 
 Opener = Callable[[str], AbstractContextManager[Table]]

@@ -9,6 +9,7 @@ from typing import cast
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
+from kdeclf.options.reading import WHITESPACE, ReadOptions
 from kdeclf.tables import arff
 from kdeclf.tables.compression import CODECS, decompressed, member_blocks, only_member, open_zip
 from kdeclf.tables.content import Content
@@ -16,7 +17,6 @@ from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream
 from kdeclf.tables.folders import Partition, files_in, partition_keys
 from kdeclf.tables.jsonl import JsonLinesTable
-from kdeclf.tables.options import WHITESPACE, ReadOptions
 from kdeclf.tables.parquet import ParquetTable
 from kdeclf.tables.several import SeveralTables
 from kdeclf.tables.table import Table

@@ -6,9 +6,9 @@ from typing import Protocol
 
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import joined, listed, quoted
+from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import Batch, concatenated
 from kdeclf.tables.names import match_names, nearest_name
-from kdeclf.tables.options import ReadOptions
 
 MOST_ROWS = 100_000
 

@@ -19,6 +19,8 @@ from kdeclf.errors import DataError, KdeclfError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, listed, option, quoted
 from kdeclf.numerics.threads import spans
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.content import damaged
@@ -26,9 +28,8 @@ from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream, count_lines
 from kdeclf.tables.csv.writer import csv_fields
 from kdeclf.tables.extras import needed
-from kdeclf.tables.names import match_names, trimmed
+from kdeclf.tables.names import match_names
 from kdeclf.tables.numerals import Numeral, Numerals
-from kdeclf.tables.options import ReadOptions
 from kdeclf.tables.table import Request, Table
 
 MOST_CELLS = 2**25

@@ -14,8 +14,10 @@ from kdeclf.model.model import Model, Settings
 from kdeclf.model.plan import cell_keys
 from kdeclf.model.precedents import Precedents
 from kdeclf.model.priors import parse_priors
+from kdeclf.model.thresholds import Target
 from kdeclf.numerics.scaling import aggregated
 from kdeclf.numerics.threads import started
+from kdeclf.options.fitting import FitOptions
 from kdeclf.training.assemble import Rows, assemble
 from kdeclf.training.blending import Candidate
 from kdeclf.training.encoding import Encoding
@@ -26,7 +28,6 @@ from kdeclf.training.plan.deciding import plan_of, planned
 from kdeclf.training.plan.folds import fitting_units, warn_of_confined_classes
 from kdeclf.training.plan.units import Units
 from kdeclf.training.precedents import with_copies, with_earlier_history, with_group_history
-from kdeclf.training.recipe import Recipe
 from kdeclf.training.search import Search
 from kdeclf.training.synthetic import warn_of_synthetic_rows
 from kdeclf.training.tags import fit_tags
@@ -36,11 +37,11 @@ ROWS_TO_TELL = 100
 """Among fewer, a useful column may seem to tell nothing. It is kept for the updates to come."""
 
 
-def fit_model(data: Dataset, recipe: Recipe, warn: bool = True) -> Model:
+def fit_model(data: Dataset, recipe: FitOptions, warn: bool = True) -> Model:
     return fit_tags(data, recipe) if data.choices.label_sep else assemble(*choose(data, recipe, warn))
 
 
-def encoded(data: Dataset, recipe: Recipe, warn: bool) -> Encoding:
+def encoded(data: Dataset, recipe: FitOptions, warn: bool) -> Encoding:
     """cv warns once, rather than in every fold."""
     textbook = lineup_for(recipe).textbook
     data = data.with_topics() if data.pool and not textbook else data
@@ -80,10 +81,10 @@ def _idle(encoding: Encoding) -> dict[str, Column]:
     return idle if len(idle) < len(schema.used) and len(data.labels) >= ROWS_TO_TELL and not data.pool else {}
 
 
-def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, Rows]:
+def choose(data: Dataset, recipe: FitOptions, warn: bool = True) -> tuple[Settings, Rows]:
     """The settings, and the rows as they were prepared on the way."""
     parse_priors(recipe.priors, data.classes, data.priors)
-    recipe.target.resolved(data.classes)
+    Target.of(recipe).resolved(data.classes)
     lineup, encoding = lineup_for(recipe), encoded(data, recipe, warn)
     if warn:
         warn_of_confined_classes(encoding.data, recipe.seed)
@@ -96,7 +97,7 @@ def choose(data: Dataset, recipe: Recipe, warn: bool = True) -> tuple[Settings, 
         unfamiliar=unfamiliar,
         plan=plan_of(encoding.data),
         parameters=recipe.parameters() | data.choices.parameters(),
-        target=recipe.target,
+        target=Target.of(recipe),
     )
     settings = _with_precedents(settings, rows, recipe.seed)
     unfamiliar = settings.unfamiliar and _for_the_whole_table(settings.unfamiliar, rows)

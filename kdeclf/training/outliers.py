@@ -6,14 +6,14 @@ from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.schema import Schema
 from kdeclf.messages import notices
 from kdeclf.messages.wording import for_caller, listed, option
+from kdeclf.options.fitting import FitOptions
 from kdeclf.training.members.lineup import lineup_for
-from kdeclf.training.recipe import Recipe
 
 INFLATION = 10
 """How many times the wildest cells must raise a column's standard deviation."""
 
 
-def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: Recipe) -> None:
+def warn_of_wild_cells(data: Dataset, schema: Schema, recipe: FitOptions) -> None:
     # gaussian-kde takes its own covariance, whatever the linear scale.
     resistant = recipe.scale == "rank" or (recipe.scale == "robust" and recipe.backend != "gaussian-kde")
     if not lineup_for(recipe).textbook or resistant:

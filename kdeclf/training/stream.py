@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from kdeclf.columns.cases import Cases
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import dataset_of
 from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled, warn_unlabelled
 from kdeclf.columns.structure import Structure, read_structure
@@ -26,15 +25,16 @@ from kdeclf.model.model import Model, Settings
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import scramble
 from kdeclf.numerics.threads import Map
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.fitting import FitOptions
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import BadRows, Batch, RowTally
-from kdeclf.tables.names import trimmed
 from kdeclf.tables.several import joined_batches
 from kdeclf.tables.spool import Spool
 from kdeclf.tables.table import Request, Table
 from kdeclf.training.assemble import assemble
 from kdeclf.training.choose import choose
 from kdeclf.training.members.lineup import lineup_for
-from kdeclf.training.recipe import Recipe
 from kdeclf.training.thinning import RARE, draws_of, thinned
 
 HEAVY = 4
@@ -47,7 +47,7 @@ class _Draw:
     A row that is drawn has the part rate / chance, which is one unless it is heavy. Any other has none.
     """
 
-    def __init__(self, spool: Spool, choices: ColumnChoices, most: int, seed: int) -> None:
+    def __init__(self, spool: Spool, choices: ColumnOptions, most: int, seed: int) -> None:
         self._spool, self._choices, self._seed, sizes = spool, choices, seed, Counter[str]()
         total, self.whole_counts = 0.0, True
         for batch in spool:
@@ -83,7 +83,7 @@ class _Draw:
 
 
 def sampled_model(
-    spool: Spool, table: Table, choices: ColumnChoices, request: Request, recipe: Recipe, most: int, each: Map
+    spool: Spool, table: Table, choices: ColumnOptions, request: Request, recipe: FitOptions, most: int, each: Map
 ) -> Model:
     draw = _Draw(spool, choices, most, recipe.seed)
     parts = [batch.take(own > 0) for batch, own in draw if own.any()] or [next(iter(spool))]
@@ -143,7 +143,7 @@ def sampled_model(
 
 
 def _counted(
-    settings: Settings, choices: ColumnChoices, spelling: Structure, piece: tuple[Batch, Floats]
+    settings: Settings, choices: ColumnOptions, spelling: Structure, piece: tuple[Batch, Floats]
 ) -> tuple[list[Any], Batch, Mask]:
     """What adds up over the parts of a table; the batch with its faults and no cells; and its unlabelled rows."""
     (batch, sampled), schema, classes = piece, settings.schema, len(settings.classes)

@@ -23,6 +23,7 @@ from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces
+from kdeclf.options.fitting import FitOptions
 from kdeclf.training.assemble import Rows, assemble, resolved
 from kdeclf.training.encoding import Encoding
 from kdeclf.training.maps.tagger import learned_map
@@ -31,7 +32,6 @@ from kdeclf.training.members.declaration import predictive
 from kdeclf.training.members.lineup import Lineup, lineup_for
 from kdeclf.training.plan.deciding import plan_of, planned
 from kdeclf.training.plan.folds import fitting_units
-from kdeclf.training.recipe import Recipe
 from kdeclf.training.search import Search
 
 FEW_TAGS = 8
@@ -64,7 +64,7 @@ def planned_tags(data: Dataset, auto: bool) -> tuple[Dataset, Schema, list[str],
     return *planned(rows, auto), names, has
 
 
-def fit_tags(data: Dataset, recipe: Recipe) -> Model:
+def fit_tags(data: Dataset, recipe: FitOptions) -> Model:
     refuse_for_tags(priors=None if recipe.priors == "empirical" else recipe.priors)
     lineup, rng = lineup_for(recipe), np.random.default_rng(recipe.seed)
     rows, schema, names, has = planned_tags(data, not lineup.textbook)
@@ -120,7 +120,7 @@ def fit_tags(data: Dataset, recipe: Recipe) -> Model:
     every = incidence_of(data.classes, separator := str(data.choices.label_sep), names)[0]
     if always := every[len(names) :]:
         notices.note(f"every row has {listed(always)}, which will always be answered.")
-    tags = Tags(every, separator, [*heads, *(_certain(whole) for _ in always)], data.classes, recipe.target)
+    tags = Tags(every, separator, [*heads, *(_certain(whole) for _ in always)], data.classes, Target.of(recipe))
     return replace(model, tags=tags, cases=model.cases and replace(model.cases, labels=data.labels))
 
 

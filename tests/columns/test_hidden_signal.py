@@ -5,19 +5,19 @@ import pandas as pd
 import pytest
 
 from kdeclf import KDEClassifier
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
 from kdeclf.columns.words import plain_tokens
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.fitting import FitOptions
 from kdeclf.tables.frames import FrameTable
 from kdeclf.training.choose import encoded
-from kdeclf.training.recipe import Recipe
 from tests.columns.test_tokens import sentences
 
 LABELS = np.arange(300) % 2
 
 
 def rows_of(cells):
-    return read_dataset(FrameTable(pd.DataFrame({"c": cells, "y": LABELS}), ["c", "y"]), ColumnChoices("y"), True)
+    return read_dataset(FrameTable(pd.DataFrame({"c": cells, "y": LABELS}), ["c", "y"]), ColumnOptions("y"), True)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_cut_texts_are_counted_once_over_all_batches(run, write, monkeypatch):
 @pytest.mark.parametrize("ending", [("", ""), (" sent to billing", " sent to sales"), ("", " refunded")])
 def test_only_text_that_spells_out_the_label_is_a_leak(heard, ending):
     texts = sentences(np.random.default_rng(0), LABELS)
-    encoded(rows_of([text + ending[y] for text, y in zip(texts, LABELS, strict=True)]), Recipe(), warn=True)
+    encoded(rows_of([text + ending[y] for text, y in zip(texts, LABELS, strict=True)]), FitOptions(), warn=True)
     assert any("label away" in text for text in heard.warnings) == any(ending)
 
 

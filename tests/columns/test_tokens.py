@@ -9,14 +9,14 @@ from sklearn.metrics import log_loss
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.options.fitting import FitOptions
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.names import folded
 from kdeclf.training.choose import encoded
-from kdeclf.training.recipe import Recipe
 from tests.support import TICKETS, blobs
 
 SCRIPTS = {"latin": (0x61, 4, " "), "han": (0x4E00, 2, ""), "thai": (0xE01, 3, ""), "devanagari": (0x915, 3, " ")}
@@ -42,7 +42,7 @@ def test_text_is_learned_in_any_script(script):
 def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_them():
     cells = ["red fox", "red owl", "red hen", "old fox", "old owl", "big cat"]
     table = FrameTable(pd.DataFrame({"c": cells, "y": list("aabbba")}), ["c", "y"])
-    encoding = encoded(read_dataset(table, ColumnChoices("y", text=("c",))), Recipe(), warn=False)
+    encoding = encoded(read_dataset(table, ColumnOptions("y", text=("c",))), FitOptions(), warn=False)
     schema, sample = encoding.schema, encoding.sample
 
     def by_hand(*counts):

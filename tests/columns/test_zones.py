@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.column import Role
 from kdeclf.columns.structure import TIME_KEY, read_structure
 from kdeclf.columns.timestamps import Elapsed
+from kdeclf.options.columns import ColumnOptions
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn, Timestamps, stacked
 from kdeclf.tables.dates import read
@@ -129,5 +129,5 @@ def test_one_midnight_written_as_24_leaves_times_of_day(fit):
 
 def test_time_orders_rows_by_the_instant():
     cells = TextColumn.of(["2022-05-02 23:00+09:00", "2022-05-02 08:00-07:00", "2022-05-02 16:00Z"])
-    structure = read_structure(Batch(Origin("t"), np.arange(3), {TIME_KEY: cells}), ColumnChoices("y", time="at"))
+    structure = read_structure(Batch(Origin("t"), np.arange(3), {TIME_KEY: cells}), ColumnOptions("y", time="at"))
     assert_allclose(np.diff(structure.times) * 24, 1)

@@ -7,8 +7,8 @@ from sklearn.metrics import log_loss, recall_score
 
 import kdeclf
 from kdeclf import KDEClassifier, OptionError
-from kdeclf.columns.choices import ColumnChoices
 from kdeclf.columns.dataset import read_dataset
+from kdeclf.options.columns import ColumnOptions
 from kdeclf.scoring.batches import scoring_request
 from kdeclf.tables.frames import FrameTable
 
@@ -132,7 +132,7 @@ def test_a_class_that_began_late_is_answered_on_later_rows():
 
 def clocks(time=None, **columns):
     frame = pd.DataFrame(columns).assign(y=np.arange(400) % 2)
-    schema = read_dataset(FrameTable(frame, list(frame)), ColumnChoices("y", time=time), True).learn_schema(True)
+    schema = read_dataset(FrameTable(frame, list(frame)), ColumnOptions("y", time=time), True).learn_schema(True)
     return schema.clock and schema.clock.name, {schema.features[j].name for j in schema.clocks}, schema
 
 

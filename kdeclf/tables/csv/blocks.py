@@ -14,7 +14,7 @@ from kdeclf.tables.csv.layout import Layout, unfinished_row
 from kdeclf.tables.csv.quotes import with_plain_quotes, without_backslashes
 from kdeclf.tables.csv.records import Records
 from kdeclf.tables.csv.stream import TextStream, count_lines
-from kdeclf.tables.options import LONGEST_FIELD, LONGEST_ROW
+from kdeclf.tables.limits import LONGEST_FIELD, LONGEST_ROW
 
 MOST_CELLS = 2**22
 MOST_LINES = 2**19

@@ -19,12 +19,14 @@ import numpy as np
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, option
+from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import trimmed
 from kdeclf.tables.csv.quotes import without_backslashes
 from kdeclf.tables.csv.records import Records
 from kdeclf.tables.csv.stream import LINE_END, TextStream
-from kdeclf.tables.names import checked_names, folded, too_many_columns, trimmed
+from kdeclf.tables.limits import LONGEST_ROW, MOST_COLUMNS
+from kdeclf.tables.names import checked_names, folded, too_many_columns
 from kdeclf.tables.numerals import MISSING, resembles_number
-from kdeclf.tables.options import LONGEST_ROW, MOST_COLUMNS, ReadOptions
 from kdeclf.tables.table import Empty
 
 SEPARATORS = "\t;|,"

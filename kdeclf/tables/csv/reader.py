@@ -8,6 +8,7 @@ import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.numerics.threads import map_ahead
+from kdeclf.options.reading import WHITESPACE, ReadOptions
 from kdeclf.tables.batch import Batch, Origin, concatenated
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.csv.blocks import Block, read_blocks
@@ -19,7 +20,6 @@ from kdeclf.tables.csv.totals import Totals
 from kdeclf.tables.csv.whitespace import single_spaced
 from kdeclf.tables.names import match_names
 from kdeclf.tables.numerals import Numerals, resembles_number
-from kdeclf.tables.options import WHITESPACE, ReadOptions
 from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors
 

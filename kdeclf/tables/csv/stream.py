@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.tables.options import LONGEST_ROW
+from kdeclf.tables.limits import LONGEST_ROW
 
 LINE_END = re.compile(rb"\r\n|\r|\n")
 

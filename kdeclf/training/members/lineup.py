@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from kdeclf.model.blend import Blend
+from kdeclf.options.fitting import FitOptions
+from kdeclf.training.backend_choice import backend_for
 from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.members import boosted, covariance, embeddings, kernels, later, maps, spreading
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.named import named_member
 from kdeclf.training.plan.validation import Validation
-from kdeclf.training.recipe import Recipe
 
 CONDENSE_ABOVE = 60_000
 CONDENSE_TO = 12_000
@@ -55,8 +56,8 @@ class Lineup:
     later: Sequence[Declaration] = tuple(LATER)
 
 
-def lineup_for(recipe: Recipe) -> Lineup:
-    most, backend = recipe.max_points, recipe.settings()
+def lineup_for(recipe: FitOptions) -> Lineup:
+    most, backend = recipe.max_points, backend_for(recipe)
     if recipe.shared and backend is None:
         return Lineup(_shareable(AUTO), blend, False, 0, SHARED_POINTS, _shareable(LATER))
     if backend is None:
