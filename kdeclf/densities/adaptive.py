@@ -14,6 +14,7 @@ import numpy as np
 from kdeclf.densities.bandwidth import bandwidth_grid, rule_factor, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed, owners
+from kdeclf.densities.estimates import Estimates, check_names, checked_floats
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, is_number
@@ -52,6 +53,12 @@ class AdaptiveParzen(Backend):
         limit = math.log(WIDEST_RATIO)
         return _Fitted(self, sample, np.exp((-self.exponent * _pilots[sample]).clip(-limit, limit)))
 
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_names(estimates, "scales")
+        # The scales were clipped as logarithms, so rounding may leave one just past the limit.
+        limit = WIDEST_RATIO * (1 + 1e-9)
+        return _Fitted(self, sample, checked_floats(estimates, "scales", (len(sample),), 1 / limit, limit))
+
     def leaks(self, sample: Sample) -> bool:
         return self.exponent > 0 and len(sample) < PILOT_ROWS
 
@@ -88,6 +95,9 @@ class _Fitted(Mixture):
         whitening = np.full(len(owners(sample.levels)), 1 / settings.bandwidth)
         shape = Shape(whitening, kernel.log_volume(dimensions) + dimensions * math.log(settings.bandwidth))
         super().__init__(settings, sample, kernel, [shape] * len(sample.classes), scales)
+
+    def estimates(self) -> Estimates:
+        return {"scales": self.scales}
 
     def marginal(self, keep: Ints) -> Density:
         return _Fitted(self.settings, self.sample.columns(keep), self.scales)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from kdeclf.densities.embedding import embed
+from kdeclf.densities.estimates import Estimates
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 
@@ -23,6 +24,14 @@ class Backend(ABC):
 
     @abstractmethod
     def fit(self, sample: Sample) -> "Density": ...
+
+    def restore(self, sample: Sample, estimates: Estimates) -> "Density":
+        """Returns the density that had these settings, this sample and these `estimates()`, bit for bit.
+
+        An override estimates nothing, and only lays the rows out. The estimates come from a model file, so it checks
+        them and raises ValueError. The settings are for `suits` to check. This default fits again.
+        """
+        return self.fit(sample)
 
     def learned(self, sample: Sample, rng: np.random.Generator) -> "Backend":
         """These settings with what they learn from every row, before any condensing."""
@@ -86,7 +95,7 @@ class Backend(ABC):
 
 
 class Density(ABC):
-    """Fitted densities. `settings.fit(sample)` must rebuild them exactly."""
+    """The fitted density of every class. `settings.restore(sample, estimates())` must rebuild it exactly."""
 
     def __init__(self, settings: Backend, sample: Sample) -> None:
         self.settings = settings
@@ -95,6 +104,14 @@ class Density(ABC):
     @abstractmethod
     def log_density(self, points: Floats) -> Floats:
         """Rows x classes of log p(x | class)."""
+
+    def estimates(self) -> Estimates:
+        """Returns what fitting estimated from the sample and `settings` does not hold, for the model file.
+
+        The values are plain values, lists, dicts with text keys, and arrays of floats or signed integers.
+        Only a density that `fit` or `restore` returned is asked for them.
+        """
+        return {}
 
     def leave_one_out(self, rows: Ints) -> Floats:
         """The same at the sample's own `rows`, each without its `sample.held` copies.

@@ -7,15 +7,15 @@ and its diagonal, and covers the coordinates of categories too.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.covariance import Covariances
+from kdeclf.densities.covariance import Covariances, Whitenings
 from kdeclf.densities.embedding import embed, owners
-from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.estimates import Estimates, check_names, checked_floats
+from kdeclf.densities.mixture import FARTHEST, Mixture, Shape
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.sums.kernels import Gaussian
@@ -34,22 +34,21 @@ class ContractedKDE(Backend):
     diagonal_share: float = 0.5
 
     def fit(self, sample: Sample) -> Density:
-        flat, covariances, means = _moments(sample, self.covariance)
-        points, width = flat.points, flat.width
+        covariances, means = _moments(sample, self.covariance)
+        pooled_share = (1 - self.diagonal_share) * (1 - self.own_share)
+        shares = [(pooled_share, self.diagonal_share)] * self._distinct_covariances(sample)
+        return _Fitted(self, sample, means, covariances.whitenings(shares))
 
-        @cache
-        def shape(label: int) -> Shape:
-            pooled = (1 - self.diagonal_share) * (1 - self.own_share)
-            whitening, log_determinant = covariances.whitening(label, pooled, self.diagonal_share)
-            log_volume = Gaussian().log_volume(width) + width * math.log(self.factor) + log_determinant / 2
-            return Shape(whitening / self.factor, log_volume)
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_names(estimates, "means", *Whitenings.NAMES)
+        width = len(owners(sample.levels))
+        means = checked_floats(estimates, "means", (len(sample.classes), width), -FARTHEST, FARTHEST)
+        whitenings = Whitenings.checked(estimates, self._distinct_covariances(sample), width, self.covariance)
+        return _Fitted(self, sample, means, whitenings)
 
-        if self.factor == 1:
-            centres = Sample(means, np.arange(len(means)), flat.totals, flat.totals, flat.levels)
-        else:
-            centres = flat.moved(means[flat.labels] + math.sqrt(1 - self.factor**2) * (points - means[flat.labels]))
-        shapes = [shape(label if self.own_share else 0) for label in range(len(means))]
-        return _Fitted(self, sample, Mixture(self, centres, Gaussian(), shapes))
+    def _distinct_covariances(self, sample: Sample) -> int:
+        """Returns 1 if every class has the same S_c, and otherwise the number of classes."""
+        return len(sample.classes) if self.own_share else 1
 
     def suits(self, sample: Sample) -> bool:
         shares = 1e-6 <= self.factor <= 1 and 0 <= self.own_share <= 1 and 0 < self.diagonal_share <= 1
@@ -63,25 +62,51 @@ class ContractedKDE(Backend):
         return True
 
 
-_known: "WeakKeyDictionary[Sample, dict[str, tuple[Sample, Covariances, Floats]]]" = WeakKeyDictionary()
+_known: "WeakKeyDictionary[Sample, dict[str, tuple[Covariances, Floats]]]" = WeakKeyDictionary()
 """Tuning fits each fold's sample many times."""
 
 
-def _moments(sample: Sample, kind: str) -> tuple[Sample, Covariances, Floats]:
-    """The sample with its categories embedded, its covariances and its classes' means."""
+def _embedded(sample: Sample) -> Sample:
+    """Returns the sample with its categories turned into numeric coordinates."""
+    points = embed(sample.points, sample.levels)
+    return replace(sample, points=points, levels=np.zeros(points.shape[1], int))
+
+
+def _moments(sample: Sample, kind: str) -> tuple[Covariances, Floats]:
+    """Returns the covariances of the embedded sample, and its means as classes x coordinates."""
     known = _known.setdefault(sample, {})
     if kind not in known:
-        points = embed(sample.points, sample.levels)
-        flat = replace(sample, points=points, levels=np.zeros(points.shape[1], int))
-        means = np.array([flat.counts[rows] @ points[rows] for rows in flat.classes]) / flat.totals[:, None]
-        known[kind] = flat, Covariances(flat, kind), means
+        flat = _embedded(sample)
+        means = np.array([flat.counts[rows] @ flat.points[rows] for rows in flat.classes]) / flat.totals[:, None]
+        known[kind] = Covariances(flat, kind), means
     return known[kind]
 
 
+def _centres(sample: Sample, means: Floats, factor: float) -> Sample:
+    """Returns the embedded rows, pulled toward their classes' means. At a factor of 1 a class is a single row."""
+    if factor == 1:
+        return Sample(means, np.arange(len(means)), sample.totals, sample.totals, np.zeros(means.shape[1], int))
+    flat = _embedded(sample)
+    return flat.moved(means[flat.labels] + math.sqrt(1 - factor**2) * (flat.points - means[flat.labels]))
+
+
 class _Fitted(Density):
-    def __init__(self, settings: ContractedKDE, sample: Sample, mixture: Mixture) -> None:
+    def __init__(self, settings: ContractedKDE, sample: Sample, means: Floats, whitenings: Whitenings) -> None:
+        """`means` is classes x coordinates. `whitenings` has one entry for each class, or one that they all share."""
         super().__init__(settings, sample)
-        self._mixture = mixture
+        self._means = means
+        self._whitenings = whitenings
+        log_volume = Gaussian().log_volume(whitenings.width) + whitenings.width * math.log(settings.factor)
+        shapes = [
+            Shape(whitenings.unpacked(index) / settings.factor, log_volume + log_determinant / 2)
+            for index, log_determinant in enumerate(whitenings.log_determinants)
+        ]
+        if len(shapes) == 1:
+            shapes *= len(means)
+        self._mixture = Mixture(settings, _centres(sample, means, settings.factor), Gaussian(), shapes)
+
+    def estimates(self) -> Estimates:
+        return {"means": self._means} | self._whitenings.estimates()
 
     def log_density(self, points: Floats) -> Floats:
         return self._mixture.log_density(embed(points, self.sample.levels))

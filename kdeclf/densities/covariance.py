@@ -1,14 +1,61 @@
 """Per-class covariances of the numeric columns, and their repair when they are singular."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
+from kdeclf.densities.estimates import LARGEST_LOG, Estimates, checked_floats
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats
 
 SMALLEST_EIGENVALUE = 1e-10
 """Of the correlation matrix, which does not depend on units."""
+LARGEST_ENTRY = 1e170
+"""No entry of a whitening is larger. One over the root of the smallest float is about 1e162."""
+
+
+@dataclass(frozen=True, eq=False)
+class Whitenings:
+    """The whitenings of one or more covariances. A whitening is a matrix W such that x @ W has unit covariance."""
+
+    NAMES: ClassVar[tuple[str, ...]] = ("whitenings", "log_determinants")
+    """These are its keys among a density's estimates."""
+
+    entries: Floats
+    """Each row is one W: its upper triangle column by column, or just its diagonal if `diagonal`. The rest is zero."""
+    log_determinants: Floats
+    """These are the log determinants of the covariances, one for each row of `entries`."""
+    width: int
+    diagonal: bool
+
+    @classmethod
+    def checked(cls, estimates: Estimates, count: int, width: int, kind: str) -> Self:
+        """Returns the `count` whitenings of `width` columns that the estimates hold, or raises ValueError."""
+        diagonal = kind == "diagonal"
+        on_diagonal = np.arange(width) if diagonal else np.arange(1, width + 1).cumsum() - 1
+        size = width if diagonal else width * (width + 1) // 2
+        entries = checked_floats(estimates, "whitenings", (count, size), -LARGEST_ENTRY, LARGEST_ENTRY)
+        if not (entries[:, on_diagonal] > 0).all():
+            raise ValueError("the estimate whitenings should have positive diagonals")
+        log_determinants = checked_floats(estimates, "log_determinants", (count,), -LARGEST_LOG, LARGEST_LOG)
+        return cls(entries, log_determinants, width, diagonal)
+
+    def estimates(self) -> Estimates:
+        return {"whitenings": self.entries, "log_determinants": self.log_determinants}
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def unpacked(self, index: int) -> Floats:
+        """Returns one W as a matrix of width x width, or as a vector if it is diagonal."""
+        if self.diagonal:
+            return np.asarray(self.entries[index])
+        transposed = np.zeros((self.width, self.width))
+        transposed[np.tri(self.width, dtype=bool)] = self.entries[index]
+        return transposed.T
 
 
 class Covariances:
@@ -31,8 +78,18 @@ class Covariances:
                 shares[label] = max(0.1, width / (width + rows - 1)) / 2
         return shares
 
-    def whitening(self, label: int, pooled: float, diagonal: float) -> tuple[Floats, float]:
-        """W such that x @ W has unit covariance, and the log determinant of that covariance."""
+    def whitenings(self, shares: Iterable[Iterable[float]]) -> Whitenings:
+        """Returns a whitening for each pair of `shares`, starting from the first class.
+
+        A pair gives the shares of the class's covariance that are taken from the pooled one and from its diagonal.
+        """
+        found = [self._whitening(label, *pair) for label, pair in enumerate(shares)]
+        entries = np.array([entries for entries, _ in found])
+        log_determinants = np.array([log_determinant for _, log_determinant in found])
+        return Whitenings(entries, log_determinants, self._values.shape[1], self.kind == "diagonal")
+
+    def _whitening(self, label: int, pooled: float, diagonal: float) -> tuple[Floats, float]:
+        """Returns a class's row of `Whitenings.entries`, and the log determinant of its covariance."""
         covariance = (1 - pooled - diagonal) * self._own(label)
         if pooled:
             covariance += pooled * self._pooled
@@ -42,7 +99,8 @@ class Covariances:
             return covariance**-0.5, float(np.log(covariance).sum())
         scales = np.sqrt(np.diag(covariance))
         factor = np.linalg.cholesky(covariance / np.outer(scales, scales))
-        return (np.linalg.inv(factor) / scales).T, 2 * float(np.log(np.diag(factor) * scales).sum())
+        transposed = np.linalg.inv(factor) / scales
+        return transposed[np.tri(len(scales), dtype=bool)], 2 * float(np.log(np.diag(factor) * scales).sum())
 
     def _centre(self, rows: slice) -> Floats:
         counts = self.sample.counts[rows]

@@ -13,8 +13,9 @@ import numpy as np
 
 from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, check_choice, rule_factor
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.covariance import Covariances
+from kdeclf.densities.covariance import Covariances, Whitenings
 from kdeclf.densities.embedding import owners
+from kdeclf.densities.estimates import Estimates, check_fitted, check_names
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, within
@@ -50,19 +51,21 @@ class GaussianKDE(Backend):
         covariances = Covariances(sample, self.covariance)
         factors = self._factors(sample) if self.factors is None else self.factors
         shrinkage = covariances.needed_shrinkage() if self.shrinkage is None else self.shrinkage
-        numeric = sample.numeric[owners(sample.levels)]
-        shapes = []
-        for label, factor in enumerate(factors):
-            block, log_determinant = covariances.whitening(label, *shrinkage[label])
-            whitening: Floats = np.full(len(numeric), 1 / np.average(factors, weights=sample.totals))
-            if block.ndim == 1:
-                whitening[numeric] = block / factor
-            else:
-                whitening = np.diag(whitening)
-                whitening[np.ix_(numeric, numeric)] = block / factor
-            log_volume = Gaussian().log_volume(len(block)) + len(block) * math.log(factor) + log_determinant / 2
-            shapes.append(Shape(whitening, log_volume))
-        return _Fitted(replace(self, factors=factors, shrinkage=shrinkage), sample, Gaussian(), shapes)
+        fitted = replace(self, factors=factors, shrinkage=shrinkage)
+        return _Fitted(fitted, sample, covariances.whitenings(shrinkage[: fitted._distinct_covariances()]))
+
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_fitted(self.name, self.factors is not None and self.shrinkage is not None)
+        check_names(estimates, *Whitenings.NAMES)
+        width = int(sample.numeric.sum())
+        whitenings = Whitenings.checked(estimates, self._distinct_covariances(), width, self.covariance)
+        return _Fitted(self, sample, whitenings)
+
+    def _distinct_covariances(self) -> int:
+        """Returns 1 if these fitted settings give every class the same S_c, and otherwise the number of classes."""
+        shrinkage = np.asarray(self.shrinkage)
+        shared = self.covariance == "pooled" and (shrinkage == shrinkage[0]).all()
+        return 1 if shared else len(shrinkage)
 
     def _factors(self, sample: Sample) -> Floats:
         if not isinstance(self.bandwidth, str):
@@ -88,6 +91,28 @@ class GaussianKDE(Backend):
 
 class _Fitted(Mixture):
     settings: GaussianKDE
+
+    def __init__(self, settings: GaussianKDE, sample: Sample, whitenings: Whitenings) -> None:
+        """`whitenings` covers the numeric columns. It has one entry for each class, or one that they all share."""
+        self._whitenings = whitenings
+        factors = np.asarray(settings.factors)
+        numeric = sample.numeric[owners(sample.levels)]
+        shapes = []
+        for label, factor in enumerate(factors):
+            index = label if len(whitenings) > 1 else 0
+            block = whitenings.unpacked(index)
+            whitening: Floats = np.full(len(numeric), 1 / np.average(factors, weights=sample.totals))
+            if block.ndim == 1:
+                whitening[numeric] = block / factor
+            else:
+                whitening = np.diag(whitening)
+                whitening[np.ix_(numeric, numeric)] = block / factor
+            log_volume = Gaussian().log_volume(len(block)) + len(block) * math.log(factor)
+            shapes.append(Shape(whitening, log_volume + whitenings.log_determinants[index] / 2))
+        super().__init__(settings, sample, Gaussian(), shapes)
+
+    def estimates(self) -> Estimates:
+        return self._whitenings.estimates()
 
     def remarks(self) -> dict[str, list[int]]:
         shrunk: Ints = np.flatnonzero(np.asarray(self.settings.shrinkage).any(axis=1))

@@ -14,14 +14,17 @@ import numpy as np
 from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.boxes.histogram import LearnedHistogram
+from kdeclf.densities.estimates import Estimates, check_fitted, check_names, checked_floats, checked_ints
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import WIDEST, Floats, Ints, Mask
-from kdeclf.numerics.hashing import hash_rows, scramble
+from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import map_pieces, spans
 
 EDGE = 1e-11
 """In bins. A value on a boundary belongs to the upper bin, however scaling rounded it."""
+Occupied = tuple[Hashes, Floats]
+"""The sorted keys of the bins that one class occupies, and its count of rows in each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,21 @@ class Histogram(Backend):
     def fit(self, sample: Sample) -> Density:
         by_rule = isinstance(self.bandwidth, str)
         bandwidth = _scott(sample, float(sample.totals.sum())) if by_rule else float(self.bandwidth)
-        return Grid(replace(self, bandwidth=bandwidth), sample)
+        minimum = sample.points.min(axis=0)[sample.numeric]
+        return _counted(replace(self, bandwidth=bandwidth), sample, minimum, 0)
+
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_fitted(self.name, not isinstance(self.bandwidth, str))
+        check_names(estimates, "minimum", "sizes", "keys", "counts")
+        minimum = checked_floats(estimates, "minimum", (int(sample.numeric.sum()),))
+        sizes = checked_ints(estimates, "sizes", (len(sample.classes),), 1, len(sample))
+        shape = (int(sizes.sum()),)
+        starts = sizes.cumsum()[:-1]
+        keys = np.split(checked_ints(estimates, "keys", shape).view(np.uint64), starts)
+        counts = np.split(checked_floats(estimates, "counts", shape, 0), starts)
+        if any((each[1:] <= each[:-1]).any() for each in keys):
+            raise ValueError("the estimate keys should rise within each class")
+        return Grid(self, sample, _Bins(self, sample, minimum, 0), list(zip(keys, counts, strict=True)))
 
 
 def _scott(sample: Sample, rows: float) -> float:
@@ -62,22 +79,77 @@ def _scott(sample: Sample, rows: float) -> float:
     return constant * spread(sample) * math.pow(rows / len(sample.classes), -exponent)
 
 
+def _information(sample: Sample, column: int) -> float:
+    """Returns the mutual information between a categorical column and the class."""
+    joint = np.zeros((sample.levels[column], len(sample.classes)))
+    np.add.at(joint, (sample.points[:, column].astype(int), sample.labels), sample.counts / sample.counts.sum())
+    independent = np.outer(joint.sum(axis=1), sample.priors)[joint > 0]
+    return float(joint[joint > 0] @ np.log(joint[joint > 0] / independent))
+
+
+class _Bins:
+    """The rule that puts a row in a bin.
+
+    `minimum` holds the lowest training value of each numeric column. `doublings` says how often the bandwidth has been
+    doubled. Levels have no width to double, so each doubling merges the least telling quarter of a row's categories.
+    """
+
+    def __init__(self, settings: Histogram, sample: Sample, minimum: Floats, doublings: int) -> None:
+        self.minimum = minimum
+        self.doublings = doublings
+        self.bandwidth = float(settings.bandwidth)
+        self._origin = minimum - settings.lead * self.bandwidth
+        self._numeric = sample.numeric
+        categories = np.flatnonzero(sample.levels).tolist()
+        if doublings:
+            categories.sort(key=lambda column: _information(sample, column), reverse=True)
+        self._categories = np.array(categories, int)
+
+    def dividing(self, known: Any) -> Any:
+        """Returns how many of so many known categories still divide bins."""
+        return reduce(lambda count, _: count * 3 // 4, range(self.doublings), known)
+
+    def numbers(self, points: Floats) -> Floats:
+        """Returns each row's bin along each column, as rows x columns with the numeric columns first."""
+        bins = np.floor((points[:, self._numeric] - self._origin) / self.bandwidth + EDGE)
+        return np.hstack([bins, points[:, self._categories]])
+
+    def keys(self, points: Floats) -> Hashes:
+        """Returns a 64-bit hash of each row's bin. A query meets a wrong one of a million bins once in 2e13 times.
+
+        Model files store these keys, so the hash must never change.
+        """
+        return hash_rows(self.numbers(points)[:, : len(self.minimum) + self.dividing(len(self._categories))])
+
+
+def _counted(settings: Histogram, sample: Sample, minimum: Floats, doublings: int) -> "Grid":
+    """Returns the histogram that counts the sample's rows in these `_Bins`."""
+    bins = _Bins(settings, sample, minimum, doublings)
+    keys = bins.keys(sample.points)
+    tables: list[Occupied] = []
+    for rows in sample.classes:
+        occupied, which = np.unique(keys[rows], return_inverse=True)
+        tables.append((occupied, np.bincount(which, sample.counts[rows]).astype(float)))
+    return Grid(settings, sample, bins, tables)
+
+
 class Grid(Density):
     settings: Histogram
 
-    def __init__(self, settings: Histogram, sample: Sample, doublings: int = 0) -> None:
-        """Levels have no width to double, so each doubling merges the least telling quarter of a row's categories."""
+    def __init__(self, settings: Histogram, sample: Sample, bins: _Bins, tables: list[Occupied]) -> None:
+        """`tables` has one entry for each class."""
         super().__init__(settings, sample)
-        self._doublings, every = doublings, np.flatnonzero(sample.levels).tolist()
-        self._categories = np.array(sorted(every, key=self._information, reverse=True) if doublings else every, int)
-        self._bandwidth = float(settings.bandwidth)
-        self._minimum = sample.points.min(axis=0)[sample.numeric] - settings.lead * self._bandwidth
-        # Bins go by a 64-bit hash. A query meets a wrong one of a million bins once in 2e13 times.
-        keys = self._keys(sample.points)
-        self._tables = []
-        for rows in sample.classes:
-            occupied, which = np.unique(keys[rows], return_inverse=True)
-            self._tables.append((occupied, np.bincount(which, sample.counts[rows])))
+        self._bins = bins
+        self._tables = tables
+
+    def estimates(self) -> Estimates:
+        """Returns the columns' minima, each class's number of occupied bins, and their keys and counts in turn."""
+        return {
+            "minimum": self._bins.minimum,
+            "sizes": np.array([len(keys) for keys, _ in self._tables], np.int64),
+            "keys": np.concatenate([keys for keys, _ in self._tables]).view(np.int64),
+            "counts": np.concatenate([counts for _, counts in self._tables]),
+        }
 
     def log_density(self, points: Floats) -> Floats:
         unknown = np.isnan(points)
@@ -85,7 +157,7 @@ class Grid(Density):
             return self._per_volume(self._counts(points) / self.sample.totals)
         gaps, counts = np.asarray(unknown.any(axis=1)), np.empty((len(points), len(self._tables)))
         counts[~gaps], counts[gaps] = self._counts(points[~gaps]), self._counts_on_known(points[gaps])
-        lost = unknown[:, self.sample.numeric].sum(axis=1, keepdims=True) * math.log(self._bandwidth)
+        lost = unknown[:, self.sample.numeric].sum(axis=1, keepdims=True) * math.log(self._bins.bandwidth)
         return np.asarray(self._per_volume(counts / self.sample.totals) + lost)
 
     @property
@@ -104,31 +176,12 @@ class Grid(Density):
         return float(np.isneginf(self.leave_one_out(rows)).all(axis=1).mean()) if len(rows) else 0.0
 
     def widened(self) -> Density | None:
-        wider = replace(self.settings, bandwidth=min(2 * self._bandwidth, WIDEST))
-        return Grid(wider, self.sample, self._doublings + 1)
-
-    def _information(self, column: int) -> float:
-        """Mutual information between a categorical column and the class."""
-        sample = self.sample
-        joint = np.zeros((sample.levels[column], len(sample.classes)))
-        np.add.at(joint, (sample.points[:, column].astype(int), sample.labels), sample.counts / sample.counts.sum())
-        independent = np.outer(joint.sum(axis=1), sample.priors)[joint > 0]
-        return float(joint[joint > 0] @ np.log(joint[joint > 0] / independent))
-
-    def _dividing(self, known: Any) -> Any:
-        """How many of so many known categories still divide bins."""
-        return reduce(lambda count, _: count * 3 // 4, range(self._doublings), known)
-
-    def _bins(self, points: Floats) -> Floats:
-        bins = np.floor((points[:, self.sample.numeric] - self._minimum) / self._bandwidth + EDGE)
-        return np.hstack([bins, points[:, self._categories]])
-
-    def _keys(self, points: Floats) -> Ints:
-        return hash_rows(self._bins(points)[:, : len(self._minimum) + self._dividing(len(self._categories))])
+        wider = replace(self.settings, bandwidth=min(2 * self._bins.bandwidth, WIDEST))
+        return _counted(wider, self.sample, self._bins.minimum, self._bins.doublings + 1)
 
     def _marks(self, points: Floats) -> Floats:
         """A pseudo-random whole number for each bin of each column, small enough to add up exactly. NaN gets 0."""
-        bins = self._bins(points) + 0.0
+        bins = self._bins.numbers(points) + 0.0
         salts = scramble(np.arange(1, bins.shape[1] + 1, dtype=np.uint64))
         hashes = scramble(scramble(np.ascontiguousarray(bins).view(np.uint64)) + salts)
         marks = hashes >> np.uint64(12 + bins.shape[1].bit_length())
@@ -144,8 +197,8 @@ class Grid(Density):
 
         def counted(span: slice) -> Floats:
             marks = self._marks(points[span])
-            ranks = np.sign(levels := marks[:, len(self._minimum) :]).cumsum(axis=1)
-            levels[ranks > self._dividing(ranks[:, -1:])] = 0
+            ranks = np.sign(levels := marks[:, len(self._bins.minimum) :]).cumsum(axis=1)
+            levels[ranks > self._bins.dividing(ranks[:, -1:])] = 0
             known, sums = np.sign(marks), marks.sum(axis=1, keepdims=True)
             return np.column_stack([np.equal(known @ rows[own].T, sums) @ weights[own] for own in self.sample.classes])
 
@@ -153,7 +206,7 @@ class Grid(Density):
 
     def _counts(self, points: Floats) -> Floats:
         # Sorted keys walk each table once instead of missing the cache at every step.
-        keys, which = np.unique(self._keys(points), return_inverse=True)
+        keys, which = np.unique(self._bins.keys(points), return_inverse=True)
         counts = np.empty((len(keys), len(self._tables)))
         for label, (occupied, totals) in enumerate(self._tables):
             found = occupied.searchsorted(keys).clip(max=len(occupied) - 1)
@@ -161,4 +214,4 @@ class Grid(Density):
         return counts[which]
 
     def _per_volume(self, shares: Floats) -> Floats:
-        return log(shares) - len(self._minimum) * math.log(self._bandwidth)
+        return log(shares) - len(self._bins.minimum) * math.log(self._bins.bandwidth)

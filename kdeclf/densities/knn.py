@@ -5,7 +5,6 @@ smallest step between training values. This density does not integrate to one.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from numbers import Integral
 from typing import Self
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed, owners
+from kdeclf.densities.estimates import Estimates, check_fitted, check_names, checked_floats
 from kdeclf.densities.mixture import FARTHEST
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import OptionError
@@ -45,22 +45,40 @@ class KNN(Backend):
         return [replace(self, k=k * unit) for k in K_GRID if k == 1 or k * unit < sample.totals.max()]
 
     def fit(self, sample: Sample) -> Density:
-        return _Balls(self, sample, float(self.k))
+        return _Balls(self, sample)
+
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_fitted(self.name, self.k != "cv")
+        check_names(estimates, "smallest_steps")
+        return _Balls(self, sample, checked_floats(estimates, "smallest_steps", (len(owners(sample.levels)),), 0))
+
+
+def _smallest_steps(points: Floats) -> Floats:
+    """Returns each coordinate's smallest step between two of its values, or 0 where it is constant."""
+    steps = np.diff(np.sort(points, axis=0), axis=0)
+    smallest = steps.min(axis=0, where=steps > 0, initial=np.inf)
+    return np.where(np.isinf(smallest), 0.0, smallest)
 
 
 class _Balls(Density):
-    def __init__(self, settings: KNN, sample: Sample, k: float) -> None:
+    def __init__(self, settings: KNN, sample: Sample, steps: Floats | None = None) -> None:
+        """`steps` holds the sample's `_smallest_steps`. Few queries need them, so a fit leaves them until then."""
         super().__init__(settings, sample)
-        self._k, self._firsts = k, owners(sample.levels).searchsorted(np.arange(sample.width))
+        self._known_steps = steps
+        self._k = float(settings.k)
+        self._firsts = owners(sample.levels).searchsorted(np.arange(sample.width))
         # On fewer columns rows may coincide again, and a tree is slow on copies.
         self._distinct, self._place = Sample.merged(sample.points, sample.labels, sample.counts, sample.levels)
         points = embed(self._distinct.points, sample.levels)
         self._neighbours = [Neighbours(points[rows]) for rows in self._distinct.classes]
         lightest_first = (np.sort(self._distinct.counts[rows]) for rows in self._distinct.classes)
-        self._enough = [int(counts.cumsum().searchsorted(k)) + 1 for counts in lightest_first]
+        self._enough = [int(counts.cumsum().searchsorted(self._k)) + 1 for counts in lightest_first]
 
     def log_density(self, points: Floats) -> Floats:
         return self._score(points, None)
+
+    def estimates(self) -> Estimates:
+        return {"smallest_steps": self._steps()}
 
     def leave_one_out(self, rows: Ints) -> Floats:
         return self._score(self.sample.points[rows], rows)
@@ -76,11 +94,10 @@ class _Balls(Density):
     def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
         return rows >= 500
 
-    @cached_property
-    def _smallest_steps(self) -> Floats:
-        """Per coordinate; infinite where it is constant."""
-        steps = np.diff(np.sort(embed(self._distinct.points, self.sample.levels), axis=0), axis=0)
-        return np.asarray(steps.min(axis=0, where=steps > 0, initial=np.inf))
+    def _steps(self) -> Floats:
+        if self._known_steps is None:
+            self._known_steps = _smallest_steps(embed(self._distinct.points, self.sample.levels))
+        return self._known_steps
 
     def _score(self, points: Floats, own: Ints | None) -> Floats:
         queries = embed(points, self.sample.levels).clip(-FARTHEST, FARTHEST)
@@ -109,7 +126,7 @@ class _Balls(Density):
         radius = distances[np.arange(len(queries)), last]
         coincident = radius == 0
         if coincident.any():
-            steps = np.where(unknown[coincident], np.inf, self._smallest_steps).min(axis=1)
+            steps = np.where(unknown[coincident] | (self._steps() == 0), np.inf, self._steps()).min(axis=1)
             k[coincident], radius[coincident] = counts[coincident, 0], np.where(np.isinf(steps), 1, steps / 2)
         # Without some columns, several distinct rows may coincide with a query.
         for row in np.flatnonzero(coincident & unknown.any(axis=1)):

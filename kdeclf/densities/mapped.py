@@ -11,6 +11,7 @@ import numpy as np
 
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed
+from kdeclf.densities.estimates import Estimates, check_names
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
@@ -42,12 +43,12 @@ class MappedParzen(Backend):
     def placed(self, points: Floats, levels: Ints, rotated: bool = True) -> Floats:
         return np.vstack(map_pieces(lambda span: self.mapped(points[span], levels), spans(len(points), 512)))
 
-    def centres_of(self, sample: Sample) -> Floats:
-        """Where the rows' kernels sit."""
-        return self.placed(sample.points, sample.levels)
-
     def fit(self, sample: Sample) -> "Mapped":
-        return Mapped(self, sample)
+        return Mapped(self, sample, self.placed(sample.points, sample.levels))
+
+    def restore(self, sample: Sample, estimates: Estimates) -> "Mapped":
+        check_names(estimates)
+        return Mapped(self, sample, self.placed(sample.points, sample.levels))
 
     def suits(self, sample: Sample) -> bool:
         return is_number(self.bandwidth, 1e-3, 1e3)
@@ -56,12 +57,12 @@ class MappedParzen(Backend):
 class Mapped(Density):
     settings: MappedParzen
 
-    def __init__(self, settings: MappedParzen, sample: Sample) -> None:
+    def __init__(self, settings: MappedParzen, sample: Sample, centres: Floats) -> None:
+        """`centres` says where each row's kernel sits, as rows x coordinates of the learned space."""
         super().__init__(settings, sample)
-        points = settings.centres_of(sample)
-        self.inner = settings.parzen(settings.bandwidth).fit(
-            replace(sample, points=points, levels=np.zeros(points.shape[1], int))
-        )
+        mapped = replace(sample, points=centres, levels=np.zeros(centres.shape[1], int))
+        # With a given bandwidth and no rotation, a Parzen density has nothing to estimate.
+        self.inner = settings.parzen(settings.bandwidth).restore(mapped, {})
 
     def log_density(self, points: Floats) -> Floats:
         return self.inner.log_density(self.settings.placed(points, self.sample.levels))

@@ -9,19 +9,14 @@ from functools import reduce
 from typing import Self
 
 import numpy as np
-from numpy.polynomial import chebyshev
 
 from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.estimates import Estimates, check_names, checked_floats, checked_ints
+from kdeclf.densities.legacy import MOST_TABULATED, ProductTable, tempered
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
-from kdeclf.numerics.probability import bayes, floored_log_ratio, log
+from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import map_pieces, spans
-from kdeclf.sums.shortcuts import BOX, TERMS
-
-MOST_TABULATED = 2000
-"""Columns x classes."""
-REACH = 6.0
-"""Of the table, on the rank scale."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +26,10 @@ class Naive(Backend):
     parts: tuple[Backend, ...]
     """Settings for each column."""
     powers: Floats | None = None
-    """If given, each factor is `tempered` and raised to its power, so that related columns count once."""
+    """If given, each factor is `tempered` and raised to its power, so that related columns count once.
+
+    Only models of formats 1 to 3 have powers.
+    """
 
     @classmethod
     def of(cls, backend: Backend, levels: Ints) -> Self:
@@ -53,6 +51,15 @@ class Naive(Backend):
 
     def fit(self, sample: Sample) -> "Product":
         return Product(self, sample, [part.fit(column) for part, column in self._each(sample)])
+
+    def restore(self, sample: Sample, estimates: Estimates) -> "Product":
+        check_names(estimates, "parts")
+        stored = estimates["parts"]
+        listed = isinstance(stored, list) and all(isinstance(each, dict) for each in stored)
+        if not listed or len(stored) != len(self.parts):
+            raise ValueError("the estimate parts should list the estimates of each column")
+        factors = [part.restore(column, each) for (part, column), each in zip(self._each(sample), stored, strict=True)]
+        return Product(self, sample, factors)
 
     def suits(self, sample: Sample) -> bool:
         fitting = [not isinstance(part, Naive) and part.suits(column) for part, column in self._each(sample)]
@@ -78,15 +85,26 @@ def _agree(settings: list[dict[str, object]], key: str) -> bool:
 class Product(Density):
     settings: Naive
 
-    def __init__(self, settings: Naive, sample: Sample, factors: list[Density]) -> None:
+    def __init__(
+        self, settings: Naive, sample: Sample, factors: list[Density], table: ProductTable | None = None
+    ) -> None:
         super().__init__(replace(settings, parts=tuple(factor.settings for factor in factors)), sample)
         self.factors = factors
+        self._table = table
+
+    def estimates(self) -> Estimates:
+        return {"parts": [factor.estimates() for factor in self.factors]}
 
     @property
     def takes_unknown(self) -> bool:
         return True
 
     def log_density(self, points: Floats) -> Floats:
+        if self._table is not None and len(points) == 1:
+            tabulated = self._table.log_density(points[0])
+            if tabulated is not None:
+                return tabulated
+
         def term(column: int) -> Floats:
             # Each value is scored once. NaN sorts last, and adds nothing.
             values, places = np.unique(points[:, column], return_inverse=True)
@@ -108,7 +126,10 @@ class Product(Density):
     def for_records(self) -> Density:
         parts, affordable = self.settings.parts, self.sample.width * len(self.sample.classes) <= MOST_TABULATED
         smooth = all(isinstance(part, Frequencies) or part.describe().get("kernel") == "gaussian" for part in parts)
-        return _Tabulated(self) if smooth and affordable and self.settings.powers is not None else self
+        if not (smooth and affordable) or self.settings.powers is None:
+            return self
+        table = ProductTable(self.factors, self.settings.powers, self.sample.priors)
+        return Product(self.settings, self.sample, self.factors, table)
 
     def widened(self) -> Density | None:
         return Product(self.settings, self.sample, [factor.widened() or factor for factor in self.factors])
@@ -138,42 +159,6 @@ class Product(Density):
         return reduce(np.add, each(partial, spans(len(self.factors), 1 + len(self.factors) // 16)))
 
 
-class _Tabulated(Product):
-    """For one row, all the columns at once. In each box of half a bandwidth a density is a Chebyshev series, to within
-    rounding. A level has a box of its own. A row beyond the boxes, or where every density is tiny, goes the long way.
-    """
-
-    def __init__(self, product: Product) -> None:
-        super().__init__(product.settings, product.sample, product.factors)
-        nodes, tables, boxes = chebyshev.chebpts1(TERMS), [], []
-        to_series, levels = np.linalg.inv(chebyshev.chebvander(nodes, TERMS - 1)), self.sample.levels.tolist()
-        for factor, count in zip(self.factors, levels, strict=True):
-            step = 1.0 if count else float(getattr(factor.settings, "bandwidth", 1)) * BOX
-            low, size = (-0.5, count) if count else (-REACH, min(round(2 * REACH / step), 1000))
-            places = low + step * (np.arange(size)[:, None] + (1 + nodes * (not count)) / 2)
-            tables.append(to_series @ np.exp(factor.log_density(places.reshape(-1, 1))).reshape(size, TERMS, -1))
-            boxes.append((low, step, size))
-        self._series, (self._lows, self._steps, self._sizes) = np.concatenate(tables), np.transpose(boxes)
-        self._starts = self._sizes.cumsum() - self._sizes
-
-    def log_density(self, points: Floats) -> Floats:
-        if len(points) == 1:
-            known = ~np.isnan(points[0])
-            boxes, inside = np.divmod((np.where(known, points[0], 0) - self._lows) / self._steps, 1)
-            if ((boxes >= 0) & (boxes < self._sizes)).all():
-                terms = np.cos(np.arccos(2 * inside - 1)[:, None, None] * np.arange(TERMS))
-                densities = (terms @ self._series[(self._starts + boxes).astype(int)])[:, 0]
-                if densities.max(axis=1).min() > 1e-6:
-                    ratios = tempered(np.log(densities.clip(1e-300)), self.sample.priors)
-                    return np.asarray((self.settings.powers * known) @ ratios)[None]
-        return super().log_density(points)
-
-
-def tempered(log_density: Floats, priors: Floats) -> Floats:
-    """One column's densities mixed with a little of the whole table's, so that it alone vetoes no class."""
-    return floored_log_ratio(bayes(log_density, priors), priors, 0.02)
-
-
 @dataclass(frozen=True, eq=False)
 class Frequencies(Backend):
     """p(level | c) = (k_c + a_c) / (n_c + a_c levels), where a_c is `smoothing` times n_c / mean n_c."""
@@ -183,18 +168,35 @@ class Frequencies(Backend):
     smoothing: float = 1.0
 
     def fit(self, sample: Sample) -> Density:
-        return _Levels(self, sample)
+        counts = np.zeros((sample.levels[0], len(sample.classes)))
+        np.add.at(counts, (sample.points[:, 0].astype(int), sample.labels), sample.counts)
+        return _Levels(self, sample, counts)
+
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_names(estimates, "places", "counts")
+        counts = np.zeros((sample.levels[0], len(sample.classes)))
+        shape = (getattr(estimates["places"], "size", 0),)
+        places = checked_ints(estimates, "places", shape, 0, counts.size - 1)
+        if not len(places) or (np.diff(places) <= 0).any():
+            raise ValueError("the estimate places should be a rising sequence")
+        counts.flat[places] = checked_floats(estimates, "counts", shape, 0)
+        return _Levels(self, sample, counts)
 
     def suits(self, sample: Sample) -> bool:
         return sample.width == 1 and sample.levels[0] > 0 and 0 < self.smoothing < 1e30
 
 
 class _Levels(Density):
-    def __init__(self, settings: Frequencies, sample: Sample) -> None:
+    def __init__(self, settings: Frequencies, sample: Sample, counts: Floats) -> None:
+        """`counts` is levels x classes."""
         super().__init__(settings, sample)
-        self._counts = np.zeros((sample.levels[0], len(sample.classes)))
-        np.add.at(self._counts, (sample.points[:, 0].astype(int), sample.labels), sample.counts)
+        self._counts = counts
         self._smoothing = settings.smoothing
+
+    def estimates(self) -> Estimates:
+        """Returns the counts that are not zero, and their places in the flattened table of levels x classes."""
+        places = np.flatnonzero(self._counts).astype(np.int64)
+        return {"places": places, "counts": self._counts.take(places)}
 
     def log_density(self, points: Floats) -> Floats:
         return self._smoothed(self._counts[points[:, 0].astype(int)], self.sample.totals[None])

@@ -13,9 +13,10 @@ from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, check_choice, rule_factor, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import owners
+from kdeclf.densities.estimates import LARGEST_LOG, Estimates, check_fitted, check_names
 from kdeclf.densities.mixture import Mixture, Shape
 from kdeclf.densities.sample import Sample
-from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, within
+from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, is_number, within
 from kdeclf.sums.kernels import KERNELS, Kernel, Student
 
 
@@ -55,15 +56,19 @@ class Parzen(Backend):
         bandwidth = self.bandwidth
         if isinstance(bandwidth, str):
             bandwidth = self._by_rule(bandwidth, sample, float(sample.totals.sum()))
-        widths = bandwidth * (np.ones(sample.width) if self.widths is None else self.widths)
-        whitening = 1 / (by_coordinate := widths[owners(sample.levels)])
-        log_volume = self.kernels[self.kernel].log_volume(int(sample.numeric.sum()))
-        log_volume += np.log(widths[sample.numeric]).sum()
-        if self.rotation is not None:
-            whitening = whitening[:, None] * self.rotation
-            log_volume -= np.linalg.slogdet(self.rotation)[1]
-        shapes = [Shape(whitening, float(log_volume), by_coordinate)] * len(sample.classes)
-        return _Fitted(replace(self, bandwidth=float(bandwidth)), sample, self.kernels[self.kernel], shapes)
+        log_determinant = 0.0 if self.rotation is None else float(np.linalg.slogdet(self.rotation)[1])
+        return _Fitted(replace(self, bandwidth=float(bandwidth)), sample, log_determinant)
+
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_fitted(self.name, not isinstance(self.bandwidth, str))
+        if self.rotation is None:
+            check_names(estimates)
+            return _Fitted(self, sample, 0.0)
+        check_names(estimates, "log_determinant")
+        log_determinant = estimates["log_determinant"]
+        if not (isinstance(log_determinant, float) and is_number(log_determinant, -LARGEST_LOG, LARGEST_LOG)):
+            raise ValueError("the estimate log_determinant should be a finite number")
+        return _Fitted(self, sample, log_determinant)
 
     def _by_rule(self, rule: str, sample: Sample, rows: float) -> float:
         factor = rule_factor(rule, rows / len(sample.classes), sample.width)
@@ -121,5 +126,22 @@ class StudentParzen(Parzen):
 class _Fitted(Mixture):
     settings: Parzen
 
+    def __init__(self, settings: Parzen, sample: Sample, log_determinant: float) -> None:
+        """`log_determinant` is that of the rotation, or 0 if there is none."""
+        self._log_determinant = log_determinant
+        kernel = settings.kernels[settings.kernel]
+        widths = float(settings.bandwidth) * (np.ones(sample.width) if settings.widths is None else settings.widths)
+        by_coordinate = widths[owners(sample.levels)]
+        whitening = 1 / by_coordinate
+        if settings.rotation is not None:
+            whitening = whitening[:, None] * settings.rotation
+        log_volume = kernel.log_volume(int(sample.numeric.sum())) + np.log(widths[sample.numeric]).sum()
+        shape = Shape(whitening, float(log_volume - log_determinant), by_coordinate)
+        super().__init__(settings, sample, kernel, [shape] * len(sample.classes))
+
+    def estimates(self) -> Estimates:
+        return {} if self.settings.rotation is None else {"log_determinant": self._log_determinant}
+
     def widened(self) -> Density | None:
-        return replace(self.settings, bandwidth=min(2 * float(self.settings.bandwidth), WIDEST)).fit(self.sample)
+        wider = replace(self.settings, bandwidth=min(2 * float(self.settings.bandwidth), WIDEST))
+        return _Fitted(wider, self.sample, self._log_determinant)

@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from kdeclf.densities.mapped import Mapped, MappedParzen, on_sphere
+from kdeclf.densities.estimates import Estimates, check_fitted, check_names, checked_floats
+from kdeclf.densities.mapped import RADIUS, Mapped, MappedParzen, on_sphere
 from kdeclf.densities.parzen import Parzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
@@ -44,15 +45,18 @@ class WhitenedParzen(MappedParzen):
         turned = np.nan_to_num(points) @ np.asarray(self.whitening)
         return on_sphere(np.column_stack([turned, np.full(len(points), POLE)]))
 
-    def centres_of(self, sample: Sample) -> Floats:
-        points = super().centres_of(sample)
-        for rows in sample.classes:
-            mean = on_sphere(sample.counts[None, rows] @ points[rows])
-            points[rows] = on_sphere((1 - self.pull) * points[rows] + self.pull * mean)
-        return points
-
     def fit(self, sample: Sample) -> Mapped:
-        return Mapped(self.whitened_on(sample) if self.whitening is None else self, sample)
+        fitted = self.whitened_on(sample) if self.whitening is None else self
+        points = fitted.placed(sample.points, sample.levels)
+        means = np.vstack([on_sphere(sample.counts[None, rows] @ points[rows]) for rows in sample.classes])
+        return _Pulled(fitted, sample, points, means)
+
+    def restore(self, sample: Sample, estimates: Estimates) -> Mapped:
+        check_fitted(self.name, self.whitening is not None)
+        check_names(estimates, "means")
+        limit = RADIUS * (1 + 1e-9)
+        means = checked_floats(estimates, "means", (len(sample.classes), sample.width + 1), -limit, limit)
+        return _Pulled(self, sample, self.placed(sample.points, sample.levels), means)
 
     def leaks(self, sample: Sample) -> bool:
         return True
@@ -63,6 +67,18 @@ class WhitenedParzen(MappedParzen):
     def suits(self, sample: Sample) -> bool:
         numbers = is_number(self.pull, 0, 1) and is_number(self.ridge, 1e-9, 1e9)
         return super().suits(sample) and numbers and within(self.whitening, (sample.width,) * 2, -1e12, 1e12)
+
+
+class _Pulled(Mapped):
+    def __init__(self, settings: WhitenedParzen, sample: Sample, points: Floats, means: Floats) -> None:
+        """`points` holds the rows on the sphere, and is overwritten. `means` holds each class's mean on the sphere."""
+        self._means = means
+        for rows, mean in zip(sample.classes, means, strict=True):
+            points[rows] = on_sphere((1 - settings.pull) * points[rows] + settings.pull * mean)
+        super().__init__(settings, sample, points)
+
+    def estimates(self) -> Estimates:
+        return {"means": self._means}
 
 
 def _spectrum(sample: Sample) -> tuple[Floats, Floats, Floats]:

@@ -9,7 +9,6 @@ from kdeclf import KDEClassifier
 from kdeclf.densities import registry
 from kdeclf.densities.naive import Naive
 from kdeclf.numerics.threads import threads
-from kdeclf.sums.kernels import Gaussian
 from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import tune
 from tests.support import blobs, sample_of
@@ -83,10 +82,7 @@ def test_leave_one_out_equals_refitting_at_the_same_bandwidth(name, options, nai
 
 def with_same_kernels(density, sample):
     """gaussian-kde's bandwidth is a matrix, which refitting would estimate again."""
-    if hasattr(density, "factors"):
-        factors = [with_same_kernels(part, sample.columns(np.array([j]))) for j, part in enumerate(density.factors)]
-        return type(density)(density.settings, sample, factors)
-    return type(density)(density.settings, sample, Gaussian(), density.shapes)
+    return density.settings.restore(sample, density.estimates())
 
 
 def test_save_and_load(name, options, naive, tmp_path):

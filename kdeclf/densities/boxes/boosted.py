@@ -12,6 +12,7 @@ import numpy as np
 
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.boxes.grids import BINS, UNKNOWN, Binned, binned, summed
+from kdeclf.densities.estimates import Estimates, check_fitted, check_names
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
 from kdeclf.numerics.scaling import ENOUGH
@@ -76,6 +77,11 @@ class BoostedHistogram(Backend):
 
     def fit(self, sample: Sample) -> Density:
         return _Grids(self if len(self.edges) else self.learned(sample, np.random.default_rng(0)), sample)
+
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_fitted(self.name, len(self.edges) > 0)
+        check_names(estimates)
+        return _Grids(self, sample)
 
     def for_folds(self, sample: Sample) -> Self:
         return type(self)(rounds=self.rounds)

@@ -20,6 +20,7 @@ from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.boxes.growing import Bags, grow_partitions
 from kdeclf.densities.boxes.partitions import Partitions
 from kdeclf.densities.boxes.volumes import are_rank_knots, log_slopes, rank_knots
+from kdeclf.densities.estimates import Estimates, check_fitted, check_names
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, is_number
 from kdeclf.numerics.hashing import Hashes
@@ -93,6 +94,11 @@ class LearnedHistogram(Backend):
 
     def fit(self, sample: Sample) -> Density:
         return _Boxes(self if self.cells else self.learned(sample, np.random.default_rng(self.seed)), sample)
+
+    def restore(self, sample: Sample, estimates: Estimates) -> Density:
+        check_fitted(self.name, bool(self.cells))
+        check_names(estimates)
+        return _Boxes(self, sample)
 
     def for_folds(self, sample: Sample) -> Self:
         return replace(self, count=min(self.count, 24), cells=None)
