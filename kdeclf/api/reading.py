@@ -11,7 +11,9 @@ from kdeclf.errors import OptionError
 from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import BadRows, Batch
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps
+from kdeclf.tables.keys import Key
 from kdeclf.tables.numerals import Numeral, has_leading_zero
+from kdeclf.tables.parsers import parse_vectors
 from kdeclf.tables.sources import open_tables
 from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors
@@ -45,24 +47,27 @@ def read_table(
 
 
 def whole_frame(table: Table, text: Sequence[str]) -> pd.DataFrame:
-    verbatim = {table.names[position]: position for position in table.locate(text, "for text").values()}
-    inferred = {name: position for position, name in enumerate(table.names) if name and name not in verbatim}
+    positions = {Key(name): position for position, name in enumerate(table.names) if name}
+    verbatim = {Key(table.names[position]): position for position in table.locate(text, "for text").values()}
+    inferred = {key: position for key, position in positions.items() if key not in verbatim}
     batch = table.whole(Request(inferred, verbatim, find_codes=True))
     BadRows(skip=False).settle(batch)
-    frame = pd.DataFrame({name: _series(batch, name, name in verbatim) for name in table.names if name})
+    frame = pd.DataFrame({key.name: _series(batch, key, key in verbatim) for key in positions})
     orders = {name: next(table.parts()).order_of(name) for name in set(table.categorical) & set(frame.columns)}
     # A later file may hold a level that the first one's order lacks.
     kept = {name: list(dict.fromkeys(own)) for name, own in orders.items() if {*frame[name].dropna()} <= {*own}}
     return frame.astype({name: pd.CategoricalDtype(kept.get(name), name in kept) for name in orders})
 
 
-def _series(batch: Batch, name: str, verbatim: bool) -> Any:
-    cells, numerals = batch.cells[name], batch.origin.numerals
+def _series(batch: Batch, key: Key, verbatim: bool) -> Any:
+    cells = batch.cells[key]
+    numerals = batch.origin.numerals
     if isinstance(cells, Timestamps):
         return pd.to_datetime((cells.seconds * 1e6).round(), unit="us")
     if isinstance(cells, Vectors):
-        rows = zip(batch.vectors(name, cells.values.shape[1]), cells.lengths, strict=True)
+        vectors = batch.accept(parse_vectors(batch, key, cells.values.shape[1]), key)
         BadRows(skip=False).settle(batch)
+        rows = zip(vectors.values, vectors.lengths, strict=True)
         return pd.Series([values if length else None for values, length in rows], dtype=object)
     if isinstance(cells, Seconds):
         return pd.to_timedelta((cells * 1e6).round(), unit="us")

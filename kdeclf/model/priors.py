@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import DataError, KdeclfError, OptionError
 from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.options.deciding import PriorChoice
 from kdeclf.options.text import split_list
+from kdeclf.rows.labels import ClassFinder
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.keys import Key
+from kdeclf.tables.parsers import parse_numbers
 from kdeclf.tables.table import Request, Table
 
 
@@ -56,17 +58,18 @@ def read_costs(table: Table, classes: Sequence[str]) -> Floats:
 
     Classes may be numbers, so the header could not be told from the costs by its looks: it is the table's first row.
     """
-    whole = table.whole(Request(verbatim={name: position for position, name in enumerate(table.names)}, totals=False))
+    keys = [Key(name) for name in table.names]
+    whole = table.whole(Request(verbatim={key: position for position, key in enumerate(keys)}, totals=False))
     _stop_at_fault(whole)
-    corner, *names = table.names
-    header = [whole.text(name).at(0) for name in names]
+    corner, *cost_keys = keys
+    header = [whole.text(key).at(0) for key in cost_keys]
     predicted = _places(header, classes, f"the header of {table.name}", DataError)
     body = whole.take(np.arange(len(whole)) > 0)
     true = _places(body.text(corner).map(str, object), classes, f"the first column of {table.name}", DataError)
-    body.cells = {label: body.cells[name] for label, name in zip(header, names, strict=True)}
     costs = np.empty((len(classes), len(classes)))
-    for label, place in zip(header, predicted, strict=True):
-        costs[true, place] = body.numbers(label)
+    for key, label, place in zip(cost_keys, header, predicted, strict=True):
+        # Messages name a column by its class, since the table's own names are only numbers.
+        costs[true, place] = body.accept(parse_numbers(body, key), Key(label.strip()))
         wrong = ~(costs[true, place] >= 0)
         body.flag(wrong, lambda _: "the cost is empty or negative. Give a number from 0 up.", label)
     _stop_at_fault(body)

@@ -2,20 +2,21 @@
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, joined, option, or_skip, quoted
+from kdeclf.messages.wording import counted, joined, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.options.reading import ReadOptions
-from kdeclf.tables.cells import Cells, TextColumn, as_text, as_vectors, stacked
-from kdeclf.tables.numerals import SPREADSHEET_ERROR, Numerals
-from kdeclf.tables.vectors import NOT_A_LIST
+from kdeclf.tables.cells import Cells, TextColumn, as_text, stacked
+from kdeclf.tables.keys import Key
+from kdeclf.tables.numerals import Numerals
+from kdeclf.tables.parsed import Parsed, Values
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Origin:
 class Batch:
     origin: Origin
     lines: Ints
-    cells: dict[str, Cells]
+    cells: dict[Key, Cells]
     weights: Floats | None = None
     """Those that the format itself gives its rows, as ARFF does."""
     bad: Mask = field(init=False)
@@ -74,6 +75,8 @@ class Batch:
     """Each column with a bad cell, and the first such line."""
     cuts: dict[str, int] = field(init=False, default_factory=dict)
     """For each limit on a text's length, in words, how many cells it cut."""
+    doubts: dict[str, str] = field(init=False, default_factory=dict)
+    """The warnings that parsing its cells earned, each under a key."""
 
     def __post_init__(self) -> None:
         self.bad = np.zeros(len(self.lines), bool)
@@ -86,12 +89,13 @@ class Batch:
         """With the same cells and faults, to be changed apart."""
         new = copy.copy(self)
         new.cells, new.bad, new.bad_columns = dict(self.cells), self.bad.copy(), dict(self.bad_columns)
+        new.cuts, new.doubts = dict(self.cuts), dict(self.doubts)
         return new
 
     def take(self, rows: Mask | Ints) -> "Batch":
         if rows.dtype == bool and rows.all():
             return self
-        cells = {name: column[rows] for name, column in self.cells.items()}
+        cells = {key: column[rows] for key, column in self.cells.items()}
         return Batch(self.origin, self.lines[rows], cells, None if self.weights is None else self.weights[rows])
 
     def flag(self, rows: Mask, describe: Callable[[int], str], column: str | None = None) -> None:
@@ -106,59 +110,34 @@ class Batch:
         if self.fault is None or row < self.fault[0]:
             self.fault = row, f"{self.origin.cell(int(self.lines[row]), column)}: {describe(row)}"
 
-    def text(self, name: str) -> TextColumn:
-        return as_text(self.cells[name])
+    def accept(self, parsed: Parsed[Values], key: Key | None) -> Values:
+        """The values of the column under this key. Its faults flag their rows, and its warnings wait in the batch."""
+        for fault in parsed.faults:
+            self.flag(fault.rows, fault.describe, key.name if key else None)
+        self.doubts |= parsed.doubts
+        self.cuts |= parsed.cuts
+        return parsed.values
 
-    def numbers(self, name: str) -> Floats:
-        """The column as floats. Cells that are not numbers flag their rows."""
-        if isinstance(typed := self.cells[name], np.ndarray):
-            return typed
-        column = self.text(name)
-        values = column.map(self.origin.numerals.value, float)
-        self.flag(np.isinf(values), lambda row: self._not_a_number(column.at(row), row), name.strip())
-        return np.where(np.isinf(values), np.nan, values)
+    def accept_faults_of(self, part: "Batch", rows: Mask) -> None:
+        """Take over what was accepted by `part`, which holds these rows of this batch."""
+        self.bad[rows] |= part.bad
+        self.bad_columns = part.bad_columns | self.bad_columns
+        self.doubts |= part.doubts
+        self.cuts |= part.cuts
+        if part.fault:
+            fault = int(np.flatnonzero(rows)[part.fault[0]]), part.fault[1]
+            self.fault = min(self.fault or fault, fault)
 
-    def vectors(self, name: str, size: int) -> Floats:
-        """Rows x size, with NaN in a missing row. Any other cell flags its row."""
-        cells = self.cells[name] = as_vectors(self.cells[name], self.origin.numerals.is_missing)
-        values, lengths = cells.at_width(size), cells.lengths
-
-        def fault(row: int) -> str:
-            what = f"the list has {counted(lengths[row], 'number')}, where the column's vectors have {size:,}"
-            if lengths[row] in (size, NOT_A_LIST):
-                what = "the cell is not a whole list of finite numbers, as in [0.1, 0.2]"
-            return f"{what}.\n{or_skip(f'Fix the cell or, to leave the column out, fit with {ignore}')}"
-
-        ignore, finite = option("ignore", name), np.isfinite(values.sum(axis=1, dtype=float))
-        self.flag((lengths != 0) & ((lengths != size) | ~finite), fault, name)
-        return np.where(finite[:, None], values, np.nan) if (~finite & (lengths == size)).any() else values
-
-    def flag_spreadsheet_errors(self, name: str) -> None:
-        column, numerals = self.text(name), self.origin.numerals
-        if not any(map(SPREADSHEET_ERROR.search, column.texts)):
-            return
-        errors = column.map(
-            lambda text: bool(SPREADSHEET_ERROR.fullmatch(text.strip())) and not numerals.is_missing(text), bool
-        )
-        self.flag(errors, lambda row: numerals.complaint(column.at(row)), name.strip())
-
-    def _not_a_number(self, text: str, row: int) -> str:
-        if self.lines[row] == self.origin.first_line and len(self) > 1:
-            starts = [as_text(column[np.array([row])]).at(0).strip()[:1] for column in self.cells.values()]
-            if not any(map(str.isdigit, starts)):
-                return (
-                    f"{quoted(text)} is not a number, and the line looks like a units row or a second header row.\n"
-                    + or_skip("Delete the line")
-                )
-        return self.origin.numerals.complaint(text)
+    def text(self, key: Key) -> TextColumn:
+        return as_text(self.cells[key])
 
 
 def concatenated(batches: list[Batch]) -> Batch:
     """This empties the batches as it goes, so that the table is never held twice."""
-    names = list(batches[0].cells)
-    columns = map_pieces(lambda name: stacked([batch.cells.pop(name) for batch in batches]), names)
+    keys = list(batches[0].cells)
+    columns = map_pieces(lambda key: stacked([batch.cells.pop(key) for batch in batches]), keys)
     lines = np.concatenate([batch.lines for batch in batches])
-    whole = Batch(batches[0].origin, lines, dict(zip(names, columns, strict=True)))
+    whole = Batch(batches[0].origin, lines, dict(zip(keys, columns, strict=True)))
     if any(batch.weights is not None for batch in batches):
         whole.weights = np.concatenate(
             [np.ones(len(each)) if each.weights is None else each.weights for each in batches]
@@ -168,12 +147,6 @@ def concatenated(batches: list[Batch]) -> Batch:
     faults = [batch.fault for batch in batches if batch.fault]
     whole.fault = (int(whole.bad.argmax()), faults[0][1]) if faults else None
     return whole
-
-
-def warn_of_cuts(cuts: Mapping[str, int]) -> None:
-    for limit, cells in cuts.items():
-        if cells:
-            notices.warn(f"{limit}, which cut {counted(cells, 'cell')}.")
 
 
 class RowTally:
@@ -201,15 +174,18 @@ class RowTally:
 
 
 class BadRows:
-    """Stops at the first bad row or, under --on-bad-rows skip, counts them. It adds up the cut cells too."""
+    """Stops at the first bad row or, under --on-bad-rows skip, counts them. It gathers parsing's warnings too."""
 
     def __init__(self, skip: bool) -> None:
         self._skip, self.tally = skip, RowTally()
         self._first, self._good, self._cuts = "", 0, Counter[str]()
+        self._doubts: dict[tuple[str, str], str] = {}
 
     def settle(self, batch: Batch) -> None:
         self._good += len(batch) - int(batch.bad.sum())
         self._cuts.update(batch.cuts)
+        for about, text in batch.doubts.items():
+            self._doubts.setdefault((batch.origin.name, about), text)
         if batch.fault is None:
             return
         if not self._skip:
@@ -228,7 +204,11 @@ class BadRows:
             )
 
     def warn(self) -> None:
-        warn_of_cuts(self._cuts)
+        for text in self._doubts.values():
+            notices.warn(text)
+        for limit, cells in self._cuts.items():
+            if cells:
+                notices.warn(f"{limit}, which cut {counted(cells, 'cell')}.")
         if self.tally.count:
             first = self._first.partition("\n")[0]
             notices.warn(f"skipped {counted(self.tally.count, 'bad row')} ({self.tally.where()}). The first: {first}")

@@ -2,11 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta, timezone
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,7 @@ def spelled(value: object) -> str:
 
 
 NO_ZONE = -np.inf
+Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class TextColumn:
     """The typed value behind each text, in an Arrow or object array, if it is to be written out again."""
     embeddings: Floats | None = None
     """Of each text, once an encoder has made them."""
+    _derived: dict[Hashable, list[Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, cells: Sequence[str] | NDArray[np.object_]) -> Self:
@@ -63,7 +65,28 @@ class TextColumn:
         codes, used = pd.factorize(self.codes[rows])
         original = None if self.original is None else self.original.take(used)
         embeddings = None if self.embeddings is None else self.embeddings[used]
-        return type(self)(codes, [self.texts[code] for code in used.tolist()], original, embeddings)
+        kept = used.tolist()
+        taken = type(self)(codes, [self.texts[code] for code in kept], original, embeddings)
+        for key, results in list(self._derived.items()):
+            taken._derived[key] = [results[code] for code in kept]
+        return taken
+
+    def derived(self, work: Callable[..., Derived], *arguments: Hashable) -> list[Derived]:
+        """`work(text, *arguments)` for each text. It is done once, for this column and for any rows taken from it."""
+        key = (work, *arguments)
+        if key not in self._derived:
+            self._derived[key] = [work(text, *arguments) for text in self.texts]
+        return self._derived[key]
+
+    def respelled(self, texts: Sequence[str]) -> "TextColumn":
+        """The column with a new spelling for each text. Texts that are now spelled alike become one."""
+        distinct = TextColumn.of(texts)
+        return TextColumn(distinct.codes[self.codes], distinct.texts)
+
+    def blanked(self, missing: Collection[str]) -> "TextColumn":
+        """The column with those cells empty that are among the `missing` ones."""
+        texts = ["" if text in missing or text.strip() in missing else text for text in self.texts] if missing else None
+        return self if texts in (None, self.texts) else self.respelled(texts or [])
 
     def within_limit(self, source: str, name: str) -> Self:
         if max(map(len, self.texts), default=0) > LONGEST_FIELD:

@@ -3,11 +3,11 @@
 import math
 import re
 from datetime import UTC, datetime
-from functools import lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, has_any
 from kdeclf.tables.cells import NO_ZONE, Cells, Timestamps, as_text
 from kdeclf.tables.numerals import Numerals
 
@@ -68,8 +68,53 @@ GUESSED_SPELLINGS = ("20240304", "Mar-24")
 YEAR_LAST = ("04032024", "03.2024")
 """As numbers these are out of order, and lose a zero at either end."""
 _EPOCH, _SAMPLE = datetime(1970, 1, 1), datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
-_READING = np.dtype("3f8")
 _NO_DATE = math.inf, NO_ZONE, UNTOLD
+
+
+class Reading(NamedTuple):
+    """All that one cell says as a date."""
+
+    day_first: float
+    month_first: float
+    """Seconds since 1970 under each order of day and month. They are infinite if the cell is no date."""
+    offset: float
+    """Seconds east of UTC."""
+    shown: int
+    """The order that the cell shows: a position in ORDERS, UNTOLD or IN_DOUBT."""
+    plain: bool
+    """Whether it could hardly be anything but a date, unlike the version 2.1.10 or "Marketing 2020"."""
+
+
+class Readings(NamedTuple):
+    """The `Reading` of each row of a column. The seconds of a missing cell are NaN."""
+
+    day_first: Floats
+    month_first: Floats
+    offsets: Floats
+    shown: Floats
+
+    @classmethod
+    def of(cls, cells: Cells, numerals: Numerals, spelling: str | None) -> Self:
+        if isinstance(cells, Timestamps):
+            return cls(cells.seconds, cells.seconds, cells.offsets, np.full(len(cells.seconds), float(UNTOLD)))
+        column = as_text(cells)
+        found = np.fromiter(column.derived(reading_of, spelling), np.dtype("5f8"))[:, :4]
+        for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
+            if numerals.is_missing(column.texts[code]):
+                found[code] = math.nan, math.nan, NO_ZONE, UNTOLD
+        return cls(*found[column.codes].T)
+
+    def orders_shown(self) -> list[str]:
+        return [order for number, order in enumerate(ORDERS) if has_any(self.shown == number)]
+
+    def seconds(self, order: str | None) -> Floats:
+        """A new array of the seconds under this order. Without one, a cell that is in doubt is infinite."""
+        if order is None:
+            return np.where(self.shown == IN_DOUBT, math.inf, self.day_first)
+        return np.array(self.day_first if order == "dmy" else self.month_first)
+
+
+_UNREADABLE = Reading(math.inf, math.inf, NO_ZONE, UNTOLD, False)
 
 
 def parts_of(text: str, spelling: str | None = None) -> dict[str, str] | None:
@@ -86,44 +131,43 @@ def parts_of(text: str, spelling: str | None = None) -> dict[str, str] | None:
 
 
 def is_date(text: str, spelling: str | None = None) -> bool:
-    """Stricter than `parts_of`: not 31/31/2024, the version 2.1.10 or "Marketing 2020"."""
-    if _ISO.fullmatch(text):
-        return math.isfinite(read(text)[0])
-    if (parts := parts_of(text, spelling)) is None or math.isinf(_from_parts(parts, "dmy")[0]):
-        return False
-    if parts.get("mark") == "." and len(parts["year"]) == 2 and "hour" not in parts:
-        return len(parts["first"]) == len(parts["middle"]) == 2
-    return "name" not in parts or any(month.startswith(parts["name"].lower()) for month in MONTHS)
+    """Whether the cell is plainly a date."""
+    return reading_of(text, spelling if spelling in SPELLINGS else None).plain
 
 
-def read_column(cells: Cells, numerals: Numerals, order: str | None, spelling: str | None) -> Floats:
-    """3 x rows, as `read` gives them. The seconds of a missing cell are NaN."""
-    if isinstance(cells, Timestamps):
-        return np.array([cells.seconds, cells.offsets, np.full(len(cells.seconds), UNTOLD)])
-    column = as_text(cells)
-    found: Floats = np.fromiter((read(text, order, spelling) for text in column.texts), _READING)
-    for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
-        if numerals.is_missing(column.texts[code]):
-            found[code] = math.nan, NO_ZONE, UNTOLD
-    return found[column.codes].T
-
-
-@lru_cache(2**14)  # A fit reads its timestamps a dozen times.
 def read(text: str, order: str | None = None, spelling: str | None = None) -> tuple[float, float, int]:
-    """Seconds since 1970 (infinite if unreadable or in doubt), the offset from UTC, and the order it shows."""
+    """Seconds since 1970 (infinite if unreadable or in doubt), the offset from UTC, and the order that it shows."""
+    reading = reading_of(text, spelling)
+    seconds = reading.month_first if order == "mdy" else reading.day_first
+    return math.inf if order is None and reading.shown == IN_DOUBT else seconds, reading.offset, reading.shown
+
+
+def reading_of(text: str, spelling: str | None) -> Reading:
+    """What the cell says as a date. `spelling` is one of SPELLINGS, or a strptime pattern."""
+    text = text.strip()
     pattern = None if spelling in SPELLINGS else spelling
     moment = by_pattern(text, pattern) if pattern else None
     if not moment and _ISO.fullmatch(text):
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
-            return _NO_DATE
-    if not moment:
-        # Beside a pattern only ISO dates are read, lest 24/02/30 pass for a date in another order.
-        return _from_parts(parts, order) if not pattern and (parts := parts_of(text, spelling)) else _NO_DATE
-    if (offset := moment.utcoffset()) is None:
-        return (moment - _EPOCH).total_seconds(), NO_ZONE, UNTOLD
-    return moment.timestamp(), offset.total_seconds(), UNTOLD
+            return _UNREADABLE
+    if moment:
+        offset = moment.utcoffset()
+        seconds = (moment - _EPOCH).total_seconds() if offset is None else moment.timestamp()
+        return Reading(seconds, seconds, NO_ZONE if offset is None else offset.total_seconds(), UNTOLD, True)
+    # Beside a pattern only ISO dates are read, lest 24/02/30 pass for a date in another order.
+    if pattern or not (parts := parts_of(text, spelling)):
+        return _UNREADABLE
+    day_first, zone, shown = _from_parts(parts, "dmy")
+    month_first = _from_parts(parts, "mdy")[0] if shown == IN_DOUBT else day_first
+    return Reading(day_first, month_first, zone, shown, math.isfinite(day_first) and _are_plain(parts))
+
+
+def _are_plain(parts: dict[str, str]) -> bool:
+    if parts.get("mark") == "." and len(parts["year"]) == 2 and "hour" not in parts:
+        return len(parts["first"]) == len(parts["middle"]) == 2
+    return "name" not in parts or any(month.startswith(parts["name"].lower()) for month in MONTHS)
 
 
 def by_pattern(text: str, pattern: str) -> datetime | None:
@@ -135,7 +179,7 @@ def by_pattern(text: str, pattern: str) -> datetime | None:
         return None
 
 
-def _from_parts(parts: dict[str, str], order: str | None) -> tuple[float, float, int]:
+def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
     if "year" not in parts:
         unix = float(parts.get("ticks", 0)) + float(parts.get("milliseconds", 0)) / 1000
         return (
@@ -162,4 +206,4 @@ def _from_parts(parts: dict[str, str], order: str | None) -> tuple[float, float,
     if zone := parts.get("zone"):
         offset = 3600 * int(zone) + 60 * int(zone[0] + parts.get("zone_minutes", "0"))
     seconds -= offset if math.isfinite(offset) else 0
-    return math.inf if shown == IN_DOUBT and order is None else seconds, offset, shown
+    return seconds, offset, shown

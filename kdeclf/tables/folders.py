@@ -97,14 +97,14 @@ class Partition(Table):
         return request.moved({at: place for place, at in enumerate(own)})
 
     def _with_keys(self, batch: Batch, request: Request) -> Batch:
-        for name, at in (request.as_spelled | dict(request.inferred)).items():
+        for key, at in (request.as_spelled | dict(request.inferred)).items():
             if (value := self._values.get(at)) is None:
                 continue
-            if name in request.inferred and _NUMBER.fullmatch(value):
+            if key in request.inferred and _NUMBER.fullmatch(value):
                 numbers = np.full(len(batch), float(value or "nan"))
-                batch.cells[name] = batch.origin.numerals.without_declared_missing(numbers)
+                batch.cells[key] = batch.origin.numerals.without_declared_missing(numbers)
             else:
-                batch.cells[name] = TextColumn(np.zeros(len(batch), int), [value])
+                batch.cells[key] = TextColumn(np.zeros(len(batch), int), [value])
         return batch
 
     def hint(self, missing: Sequence[str]) -> str:

@@ -152,6 +152,7 @@ class FrameTable(Table):
         self._columns: list[Any] = [column for _, column in frame.items()]
         self.rows, kinds = len(self._columns[0]), () if isinstance(frame, dict) else frame.dtypes
         self.categorical = [name for name, kind in zip(names, kinds, strict=False) if kind == "category"]
+        self.beside: list[str] = []
         self._omits = isinstance(frame, dict)
 
     @classmethod
@@ -170,6 +171,7 @@ class FrameTable(Table):
         while name in self.names:
             name += "_"
         self.names.append(name)
+        self.beside.append(name)
         self._columns.append(column)
         return name
 
@@ -207,8 +209,8 @@ class FrameTable(Table):
             return self._origin.numerals.without_declared_missing(own) if type(own) is np.ndarray else own
 
         cells = {
-            name: read(self._columns[position], columns is request.verbatim)
+            key: read(self._columns[position], columns is request.verbatim)
             for columns in (request.inferred, request.verbatim)
-            for name, position in columns.items()
+            for key, position in columns.items()
         }
         return Batch(self._origin, np.arange(span.start, span.stop), cells)

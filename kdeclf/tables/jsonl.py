@@ -104,9 +104,9 @@ class JsonLinesTable(Table):
             if mode == "copied" and columns:
                 # Read again, so that 1.10 keeps its digits.
                 records = [value if isinstance(value, dict) else {} for value in _all_loaded(texts, Numeral)]
-            for name, position in columns.items():
+            for key, position in columns.items():
                 column = [record.get(self._keys[position]) for record in records]
-                batch.cells[name] = self._cells(column, batch, self.names[position], mode)
+                batch.cells[key] = self._cells(column, batch, self.names[position], mode)
         return batch
 
     def _cells(self, column: list[Any], batch: Batch, name: str, mode: str) -> Cells:

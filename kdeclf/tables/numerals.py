@@ -113,7 +113,7 @@ class Numerals:
         self.point_is_doubtful, self._comma_is_doubtful = sep == ";", sep == ","
         self.other_remedy = ""
         """Added to the advice on a word among numbers, by a caller that can offer more."""
-        self.declared_missing, self._levels = frozenset(options.na_values), options.levels
+        self.declared_missing, self.levels = frozenset(options.na_values), options.levels
         self.blanks = self.declared_missing | NULLS.difference(options.levels)
         self.missing_numbers = [float(text) for text in options.na_values if _PLAIN["."].fullmatch(text)]
         mark = re.escape(self.thousands or ",")
@@ -135,7 +135,7 @@ class Numerals:
 
     def is_missing(self, text: str) -> bool:
         text = cleaned(text)
-        return (text.lower() in MISSING and text not in self._levels) or text in self.declared_missing
+        return (text.lower() in MISSING and text not in self.levels) or text in self.declared_missing
 
     def without_declared_missing(self, values: Floats) -> Floats:
         return np.where(np.isin(values, self.missing_numbers), np.nan, values) if self.missing_numbers else values

@@ -15,6 +15,7 @@ from kdeclf.numerics.arrays import Ints
 from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import Batch, Origin, concatenated
 from kdeclf.tables.cells import Cells, TextColumn
+from kdeclf.tables.keys import Key
 from kdeclf.tables.names import match_names
 from kdeclf.tables.numerals import Numerals, cleaned, decimal_shown, is_either_way, read_number, split_amount
 from kdeclf.tables.table import NoRows, Request, Table
@@ -90,7 +91,7 @@ class SeveralTables(Table):
             self._spell_again(path, batch, spelled)
         return joined_batches(self.name, batches, request, self.options)
 
-    def _spell_again(self, path: str, batch: Batch, columns: dict[str, int]) -> None:
+    def _spell_again(self, path: str, batch: Batch, columns: dict[Key, int]) -> None:
         """A column that is text in one file is read as text in all, so that 1.10 stays 1.10. A pipe cannot be."""
         late = {key: at for key, at in columns.items() if isinstance(batch.cells[key], np.ndarray)}
         if late and os.path.isfile(path):
@@ -99,7 +100,7 @@ class SeveralTables(Table):
             batch.cells |= again.cells if len(again) == len(batch) else {}
 
 
-def _spelled(batches: list[Batch], request: Request) -> list[str]:
+def _spelled(batches: list[Batch], request: Request) -> list[Key]:
     """The columns of all the batches that might have been numbers, and are text in some."""
     shared = (key for key in request.inferred if all(key in batch.cells for batch in batches))
     return [key for key in shared if any(isinstance(batch.cells[key], TextColumn) for batch in batches)]
@@ -128,7 +129,7 @@ def _common_numerals(each: list[Numerals], options: ReadOptions) -> Numerals:
     return common
 
 
-def _with_points(batch: Batch, key: str) -> Cells:
+def _with_points(batch: Batch, key: Key) -> Cells:
     column, numerals = batch.text(key), batch.origin.numerals
     amounts = {text: amount[0] for text in column.texts if (amount := split_amount(text))}
     # Only a cell such as 2,125 kg would be misread, and other columns with units may be levels.

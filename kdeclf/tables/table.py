@@ -8,6 +8,7 @@ from kdeclf.errors import DataError
 from kdeclf.messages.wording import joined, listed, quoted
 from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import Batch, concatenated
+from kdeclf.tables.keys import Key
 from kdeclf.tables.names import match_names, nearest_name
 
 MOST_ROWS = 100_000
@@ -23,16 +24,16 @@ class NoRows(DataError):
 
 @dataclass(frozen=True)
 class Request:
-    """Which columns to read. Each mapping takes the name that a column is to have in a batch to its position."""
+    """Which columns to read. Each mapping takes the key that a column is to have in a batch to its position."""
 
-    inferred: Mapping[str, int] = field(default_factory=dict)
+    inferred: Mapping[Key, int] = field(default_factory=dict)
     """As numbers if all their cells plainly are."""
-    verbatim: Mapping[str, int] = field(default_factory=dict)
+    verbatim: Mapping[Key, int] = field(default_factory=dict)
     """With their spelling kept, where the source has one."""
-    copied: Mapping[str, int] = field(default_factory=dict)
+    copied: Mapping[Key, int] = field(default_factory=dict)
     """As text, for writing out again. A source with types of its own attaches its values."""
-    optional: Collection[str] = ()
-    """The names that some of several files may lack."""
+    optional: Collection[Key] = ()
+    """The keys that some of several files may lack."""
     batch_rows: int = MOST_ROWS
     stage: str = "reading"
     bare_rows: bool = False
@@ -45,16 +46,16 @@ class Request:
     """Is shown each batch of a table that is read whole, and says whether it has taken it out of memory."""
 
     @property
-    def modes(self) -> dict[str, Mapping[str, int]]:
+    def modes(self) -> dict[str, Mapping[Key, int]]:
         return {"inferred": self.inferred, "verbatim": self.verbatim, "copied": self.copied}
 
     @property
-    def as_spelled(self) -> dict[str, int]:
+    def as_spelled(self) -> dict[Key, int]:
         return {**self.verbatim, **self.copied}
 
     def moved(self, places: Mapping[int, int]) -> "Request":
         """For a table whose columns stand in other places. Those that it lacks are not asked for."""
-        modes = [{name: places[at] for name, at in each.items() if at in places} for each in self.modes.values()]
+        modes = [{key: places[at] for key, at in each.items() if at in places} for each in self.modes.values()]
         return replace(self, inferred=modes[0], verbatim=modes[1], copied=modes[2])
 
 
@@ -77,6 +78,8 @@ class Table(Protocol):
     """Whether the format lets a row carry a weight that is no column."""
     categorical: Collection[str] = ()
     """Columns that the source declares to be categories."""
+    beside: Collection[str] = ()
+    """Columns that a Python caller passed beside X, such as y and sample_weight."""
 
     def order_of(self, name: str) -> tuple[str, ...]:
         """A column's categories from lowest to highest, if the source declares them to be ordered."""

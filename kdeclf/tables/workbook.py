@@ -75,10 +75,10 @@ class _SheetTable(CsvTable):
 
     def _typed(self, batch: Batch, request: Request) -> Batch:
         rows = [self.rows[batch.origin.number(line) - 1] for line in batch.lines.tolist()]
-        for name, at in {**request.inferred, **request.as_spelled}.items():
-            if isinstance(batch.cells[name], TextColumn):
+        for key, at in {**request.inferred, **request.as_spelled}.items():
+            if isinstance(batch.cells[key], TextColumn):
                 cells = [None if row[at] == "" else row[at] for row in rows]
-                batch.cells[name] = TextColumn.typed(cells, lambda cell: _spelled("" if cell is None else cell, "."))
+                batch.cells[key] = TextColumn.typed(cells, lambda cell: _spelled("" if cell is None else cell, "."))
         return batch
 
 

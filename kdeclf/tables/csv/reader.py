@@ -82,12 +82,12 @@ class CsvTable(Table):
                 break
         if not parts:
             raise self.no_rows()
-        mixed = {name for _, batch in parts for name, column in batch.cells.items() if isinstance(column, TextColumn)}
+        mixed = {key for _, batch in parts for key, column in batch.cells.items() if isinstance(column, TextColumn)}
         for data, batch in parts:
-            late = {name: request.inferred[name] for name in mixed if isinstance(batch.cells[name], np.ndarray)}
+            late = {key: request.inferred[key] for key in mixed if isinstance(batch.cells[key], np.ndarray)}
             if data is not None:
                 again = parser.texts(data, list(late.values()))
-                batch.cells |= {name: again[position] for name, position in late.items()}
+                batch.cells |= {key: again[position] for key, position in late.items()}
         return concatenated([batch for _, batch in parts])
 
     def _parsed(self, request: Request) -> Iterator[tuple[Block, Batch]]:
@@ -109,8 +109,8 @@ class CsvTable(Table):
 
     def _batch(self, block: Block, inferred: dict[int, Cells], texts: dict[int, TextColumn], request: Request) -> Batch:
         self._origin.first_line = self._origin.first_line or int(block.lines[0])
-        cells = {name: inferred[position] for name, position in request.inferred.items()}
-        cells |= {name: texts[position] for name, position in request.as_spelled.items()}
+        cells = {key: inferred[position] for key, position in request.inferred.items()}
+        cells |= {key: texts[position] for key, position in request.as_spelled.items()}
         batch = Batch(self._origin, block.lines, cells)
         batch.flag(block.ragged, lambda row: block.describe_ragged(row, self._layout))
         batch.flag(block.reordered_header, lambda _: REORDERED)

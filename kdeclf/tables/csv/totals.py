@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.keys import Key
 
 _WORD = r"(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)\b"
 _TOTAL = re.compile(_WORD + r".{0,20}", re.IGNORECASE)
@@ -16,25 +17,25 @@ class Totals:
     """Running sums of the numeric columns, to compare the last row with."""
 
     def __init__(self) -> None:
-        self._sums: dict[str, np.ndarray] = {}
-        self._last: dict[str, float] = {}
+        self._sums: dict[Key, np.ndarray] = {}
+        self._last: dict[Key, float] = {}
 
     def add(self, batch: Batch) -> None:
         self._last = {}
-        for name, column in batch.cells.items():
+        for key, column in batch.cells.items():
             if isinstance(column, np.ndarray):
                 present = column[~np.isnan(column)] if np.isnan(column.sum()) else column
                 seen = np.array([present.sum(), len(present), np.count_nonzero(present != 0), present @ present])
-                self._sums[name] = self._sums.get(name, 0) + seen
+                self._sums[key] = self._sums.get(key, 0) + seen
                 if not np.isnan(column[-1]):
-                    self._last[name] = float(column[-1])
+                    self._last[key] = float(column[-1])
 
     def ends_in_total(self, fields: list[str], above: bytes) -> bool:
         """`fields` is the last row and `above` some text before it, where a real category would recur."""
         words = {cell for cell in map(str.strip, fields) if _TOTAL.fullmatch(cell) or _MEAN.fullmatch(cell)}
         fresh = [word for word in words if word.encode() not in above]
         last = np.array(list(self._last.values()))
-        sums, rows, nonzero, squares = np.array([self._sums[name] for name in self._last]).reshape(-1, 4).T
+        sums, rows, nonzero, squares = np.array([self._sums[key] for key in self._last]).reshape(-1, 4).T
         adds_up = np.isclose(last, sums - last, rtol=1e-3, atol=0) & (last != 0) & (nonzero > 2)
         incomplete = not all(cell.strip() for cell in fields)
         # Called a total: one column adds up, or the word stands alone in an incomplete row.
