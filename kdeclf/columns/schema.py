@@ -1,45 +1,42 @@
 """What a model reads from a table, fixed at training, and the matrix that it becomes."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kdeclf.columns.amounts import Amounts
-from kdeclf.columns.categories import Categories
-from kdeclf.columns.codes import Codes
-from kdeclf.columns.column import Column, Feature, Folds, Role, Value
-from kdeclf.columns.numbers import Measure, Numbers
-from kdeclf.columns.split_dates import SplitDate
+from kdeclf.columns.column import Column, Feature, Role, Value
+from kdeclf.columns.numbers import Measure
 from kdeclf.columns.text import Text
-from kdeclf.columns.times_of_day import Duration, TimeOfDay
-from kdeclf.columns.timestamps import Elapsed, Timestamp
-from kdeclf.columns.vector import Vector
+from kdeclf.columns.timestamps import Timestamp
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
+from kdeclf.numerics.scaling import typical
 from kdeclf.options.reading import ReadOptions
-from kdeclf.tables.batch import Batch
+from kdeclf.rows.rows import Rows
+from kdeclf.tables.cells import Cells
 from kdeclf.tables.names import folded
 
-KINDS: dict[str, type[Column]] = {
-    kind.kind: kind
-    for kind in (
-        Column,
-        Numbers,
-        Amounts,
-        Elapsed,
-        Timestamp,
-        SplitDate,
-        TimeOfDay,
-        Duration,
-        Categories,
-        Codes,
-        Text,
-        Vector,
-    )
-}
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that say something about a row as a whole. Python may pass one beside X, outside the header."""
+
+    id: str | None = None
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    found: tuple[str, ...] = ()
+    """Which of "group" and "time" nobody named."""
+
+    def named(self, role: str) -> str | None:
+        """The column that the user named for this role."""
+        return None if role in self.found else getattr(self, role)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,19 +44,18 @@ class Schema:
     columns: tuple[Column, ...]
     """In the training file's order, with those that were left out."""
     label: str
-    weight: str | None
     header: tuple[str, ...]
+    roles: Roles = field(default_factory=Roles)
     clock: Measure | None = None
-    """Reads the column that puts the rows in order of time, feature or not."""
+    """Parses the column that puts the rows in order of time, whether or not that is a feature."""
     na_values: tuple[str, ...] = ()
     decimal: str | None = None
     thousands: str | None = None
+    """These three are the reading options that say what cells mean. The others describe only one file."""
     label_order: tuple[str, ...] = ()
     """The levels of an ordered categorical label, with those that had no row."""
-
-    def remembering(self, options: ReadOptions) -> Self:
-        """With what these options say that cells mean. The others describe one file, and are not kept."""
-        return replace(self, na_values=options.na_values, decimal=options.decimal, thousands=options.thousands)
+    label_sep: str | None = None
+    """What joins a row's tags. It is None where a row has one label."""
 
     def reading(self, given: ReadOptions | None = None) -> ReadOptions:
         """The given options, completed by those of the fit. The marks go as a pair, since a mix could clash."""
@@ -73,6 +69,16 @@ class Schema:
     def _own_reading(self) -> ReadOptions:
         return self.reading(ReadOptions())
 
+    @property
+    def weight(self) -> str | None:
+        """The table's column of weights."""
+        return self.roles.weight if self.roles.weight in self.header else None
+
+    @property
+    def own_clock(self) -> Measure | None:
+        """The clock, if a table holds its column. A Python caller may have passed the times beside X."""
+        return self.clock if self.clock and self.clock.name in self.header else None
+
     @cached_property
     def inputs(self) -> list[str]:
         """The columns of X, in order."""
@@ -80,6 +86,7 @@ class Schema:
 
     @cached_property
     def used(self) -> list[Feature]:
+        """The features, in the training file's order."""
         return [column for column in self.columns if isinstance(column, Feature)]
 
     @property
@@ -93,14 +100,18 @@ class Schema:
 
     @cached_property
     def features(self) -> list[Feature]:
-        """The used columns in the matrix's order, which is by name so that the file's order cannot matter."""
+        """The features in the matrix's order, which is by name so that the file's order cannot matter."""
         return sorted(self.used, key=lambda column: (len(folded(column.name)), folded(column.name), column.name))
+
+    def of_kind(self, kind: type[Kind]) -> list[Kind]:
+        """The features of this kind, in the matrix's order."""
+        return [feature for feature in self.features if isinstance(feature, kind)]
 
     @cached_property
     def sources(self) -> Ints:
-        """For each coordinate, its position in `features`. Every feature's first one precedes all the others."""
+        """For each coordinate, its feature's position. Every feature's first coordinate precedes all the others."""
         positions = np.arange(len(self.features))
-        return np.append(positions, positions.repeat([len(each.coordinate_levels) - 1 for each in self.features]))
+        return np.append(positions, positions.repeat([len(each.coordinates) - 1 for each in self.features]))
 
     @cached_property
     def places(self) -> list[Ints]:
@@ -111,112 +122,92 @@ class Schema:
     def placed(self) -> list[tuple[Feature, Ints]]:
         return list(zip(self.features, self.places, strict=True))
 
-    @property
-    def supervised(self) -> list[Feature]:
-        return [feature for feature in self.features if feature.supervised]
-
-    @property
-    def unsupervised(self) -> Ints:
-        """The coordinates of the columns that learn nothing from the labels."""
-        return np.array([place for each, places in self.placed if not each.supervised for place in places], int)
-
     @cached_property
+    def _by_coordinate(self) -> dict[str, NDArray[Any]]:
+        """For each field of `Coordinate`, its value for each of the matrix's coordinates."""
+        every = [coordinate for feature in self.features for coordinate in feature.coordinates]
+        order = np.concatenate(self.places).argsort()
+        fields = zip(every[0]._fields, zip(*every, strict=True), strict=True)
+        return {name: np.array(values)[order] for name, values in fields}
+
+    @property
     def levels(self) -> Ints:
-        return self._by_coordinate([feature.coordinate_levels for feature in self.features])
+        """For each coordinate, its number of levels, or 0 if it is numeric."""
+        return self._by_coordinate["levels"]
 
     @property
     def coordinate_names(self) -> list[str]:
-        return list(self._by_coordinate([feature.coordinate_names() for feature in self.features], object))
+        marks = zip(self.sources, self._by_coordinate["marks_missing"], strict=True)
+        return [self.features[source].name + (" (is missing)" if mark else "") for source, mark in marks]
 
     @cached_property
     def predictive(self) -> Ints:
         """The coordinates that the members of `auto` see."""
-        return np.flatnonzero(self._by_coordinate([feature.predictive for feature in self.features]))
+        return np.flatnonzero(self._by_coordinate["predictive"])
 
     @cached_property
     def lasting(self) -> Ints:
         """The predictive coordinates that mean the same after the training period."""
-        lasting = self._by_coordinate([feature.lasting for feature in self.features])
-        return np.intersect1d(self.predictive, np.flatnonzero(lasting))
-
-    @cached_property
-    def clocks(self) -> Ints:
-        """The elapsed time of each timestamp that moves on as rows arrive."""
-        return np.flatnonzero([not feature.lasting[0] for feature in self.features])
-
-    @cached_property
-    def _periods(self) -> tuple[Floats, ...]:
-        return tuple(np.transpose([self.features[j].period for j in self.clocks]))
-
-    def outside_period(self, matrix: Floats) -> Mask:
-        """Rows that some such timestamp puts outside the training period, or that none puts inside it."""
-        times, (start, end) = matrix.take(self.clocks, axis=1), self._periods
-        known = np.isfinite(times)
-        return np.asarray((known & ((times < start) | (times > end))).any(axis=1) | ~known.any(axis=1))
+        return np.flatnonzero(self._by_coordinate["predictive"] & self._by_coordinate["lasting"])
 
     @cached_property
     def stationary(self) -> Ints:
         """The coordinates that novelty sees."""
-        return np.flatnonzero(self._by_coordinate([feature.stationary for feature in self.features]))
+        return np.flatnonzero(self._by_coordinate["stationary"])
+
+    @property
+    def unsupervised(self) -> Ints:
+        """The coordinates of the columns that learn nothing from the labels."""
+        plain = (places for feature, places in self.placed if not isinstance(feature, TokenFeature))
+        return np.concatenate([np.empty(0, int), *plain])
 
     def space(self, name: str) -> Ints:
-        """The coordinates of that vector, column after column."""
-        return np.array([j for each, places in self.placed for j in places[each.spaces.get(name, slice(0))]], int)
+        """The coordinates of the vectors of this name, column after column."""
+        return np.flatnonzero(self._by_coordinate["space"] == name)
 
     @cached_property
     def scalable(self) -> Mask:
-        """The numeric coordinates that are no part of a vector."""
-        scalable = np.equal(self.levels, 0)
-        for name in {name for feature in self.features for name in feature.spaces}:
-            scalable[self.space(name)] = False
+        """Whether each coordinate is numeric, and no part of a vector."""
+        scalable: Mask = (self.levels == 0) & (self._by_coordinate["space"] == "")
         return scalable
 
-    def _by_coordinate(self, parts: Sequence[Sequence[object]], dtype: type = int) -> NDArray[Any]:
-        values: NDArray[Any] = np.empty(len(self.sources), dtype)
-        values[np.concatenate(self.places)] = [value for part in parts for value in part]
-        return values
+    @cached_property
+    def clocks(self) -> Ints:
+        """The coordinate of elapsed time, for each timestamp that moves on as rows arrive."""
+        return np.flatnonzero([isinstance(each, Timestamp) and bool(each.arrivals) for each in self.features])
 
-    def encode(self, batch: Batch) -> Floats:
-        """Rows x coordinates. Cells that cannot be read flag their rows in the batch."""
-        matrix = np.empty((len(batch), len(self.sources)))
+    @cached_property
+    def _periods(self) -> Floats:
+        return np.transpose([each.arrivals for each in self.of_kind(Timestamp) if each.arrivals])
+
+    def outside_period(self, matrix: Floats) -> Mask:
+        """The rows that some such timestamp puts outside the training period, or that none puts inside it."""
+        times = matrix.take(self.clocks, axis=1)
+        start, end = self._periods
+        known = np.isfinite(times)
+        return np.asarray((known & ((times < start) | (times > end))).any(axis=1) | ~known.any(axis=1))
+
+    def encode(self, columns: Mapping[str, Cells], count: int) -> Floats:
+        """Rows x coordinates, from the parsed values of `count` rows. A feature that has none counts as missing."""
+        matrix = np.empty((count, len(self.sources)))
         for position, (feature, places) in enumerate(self.placed):
-            if feature.name not in batch.cells:
+            if feature.name not in columns:
                 matrix[:, places] = np.nan
                 continue
-            # Only its first coordinate stands apart.
-            values = feature.encode(batch)
-            matrix[:, position] = values[:, 0]
+            encoded = feature.encode(columns[feature.name])
+            # Only its first coordinate stands apart, so the others are written as a slice.
+            matrix[:, position] = encoded[:, 0]
             if len(places) > 1:
-                matrix[:, places[1] : places[-1] + 1] = values[:, 1:]
+                matrix[:, places[1] : places[-1] + 1] = encoded[:, 1:]
         return matrix
 
-    def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
-        """With what the labels teach, and the matrix of `folds.stacked()`, in which no row has seen its own label."""
-        learned = dict(feature.cross_fitted(batch, folds, decide) for feature in self.supervised)
-        schema = self.with_columns(learned)
-        whole = {each.name for each, own in learned.items() if own.shape[1] == len(each.coordinate_levels)}
-        rest = replace(batch, cells={name: cells for name, cells in batch.cells.items() if name not in whole})
-        matrix = schema.encode(rest)[folds.stacked()[0]]
-        for feature, places in schema.placed:
-            if feature in learned:
-                matrix[:, places[-learned[feature].shape[1] :]] = learned[feature]
-        return schema, matrix
-
-    def with_columns(self, changed: Iterable[Column]) -> Self:
-        by_name = {column.name: column for column in changed}
-        return replace(self, columns=tuple(by_name.get(column.name, column) for column in self.columns))
-
-    def with_encoder_at(self, place: str | None) -> Self:
-        texts = ((each, each.encoder) for each in self.used if isinstance(each, Text) and each.encoder and place)
-        return self.with_columns(replace(each, encoder=replace(own, place=place)) for each, own in texts)
-
     def decode(self, row: Floats) -> dict[str, Value]:
-        """One matrix row in the user's terms, in the training file's order."""
+        """One row of the matrix in the user's terms, in the training file's order."""
         shown = {each.name: each.show(row[places]) for each, places in self.placed}
         return {column.name: shown[column.name] for column in self.used}
 
     def says_nothing(self, matrix: Floats) -> Mask:
-        """Rows in which every feature is missing or unknown."""
+        """The rows in which every feature is missing or unknown."""
         silent = np.ones(len(matrix), bool)
         for feature, places in self.placed:
             firsts = places[[0, *(space.start for space in feature.spaces.values())]]
@@ -224,3 +215,28 @@ class Schema:
             if not has_any(silent):
                 break
         return silent
+
+    def with_columns(self, changed: Iterable[Column]) -> Self:
+        """The schema with these columns in place of those of the same names."""
+        by_name = {column.name: column for column in changed}
+        return replace(self, columns=tuple(by_name.get(column.name, column) for column in self.columns))
+
+    def with_encoder_at(self, place: str | None) -> Self:
+        texts = [(text, text.encoder) for text in self.of_kind(Text) if text.encoder and place]
+        return self.with_columns(replace(text, encoder=replace(encoder, place=place)) for text, encoder in texts)
+
+
+def identities(features: Sequence[Feature], rows: Rows) -> tuple[Floats, Ints]:
+    """Rows x numbers that tell the rows apart and owe nothing to the labels, and the levels of each number."""
+    parts = [feature.identity(rows.columns[feature.name]) for feature in features]
+    levels = np.concatenate([levels for _, levels in parts])
+    return filled(np.hstack([numbers for numbers, _ in parts]), rows.counts, levels), levels
+
+
+def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
+    """The same matrix, with the median or the commonest level in each unknown cell. A training row needs a place."""
+    for position in np.flatnonzero(~np.isfinite(matrix).all(axis=0)):
+        values = matrix[:, position]
+        known = np.isfinite(values)
+        values[~known] = typical(values[known], counts[known], bool(levels[position])) if known.any() else 0
+    return matrix

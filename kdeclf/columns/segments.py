@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.columns.amounts import Amounts
-from kdeclf.columns.column import Feature, Role
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.column import Role
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError
@@ -18,6 +19,7 @@ from kdeclf.options.text import trimmed
 from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn, Timestamps, as_text
+from kdeclf.tables.keys import Key
 from kdeclf.tables.names import folded, number_of
 from kdeclf.tables.numerals import has_leading_zero
 
@@ -35,24 +37,27 @@ class Segmenter:
         clock = next((each for each in known if isinstance(each, Elapsed)), None)
         self.name, self._levels = name, any(each.role in (Role.CATEGORICAL, Role.GROUP) for each in known)
         self._amounts = next((each for each in known if isinstance(each, Amounts)), None)
-        self._feature = next((each for each in known if isinstance(each, Feature)), None)
+        self._categories = next((each for each in known if isinstance(each, Categories)), None)
         self._order, self._spelling = (clock.order, clock.spelling) if clock else (None, None)
         self._sample, self._missing = np.empty(0, object), {""}
 
-    def read(self, batch: Batch, key: str) -> TextColumn:
+    def read(self, batch: Batch, key: Key) -> TextColumn:
         """The cells, with each number in one spelling."""
         numerals, cells = batch.origin.numerals, batch.cells[key]
         if self._amounts:
-            cells = self._amounts.values(Batch(batch.origin, batch.lines, {self._amounts.name: cells}))
+            cells = self._amounts.parse(batch, key).values
         column = cells.with_zones() if isinstance(cells, Timestamps) else as_text(cells)
 
         def plain(text: str) -> str:
-            if level := self._feature and self._feature.respelled(text, numerals):
+            if trimmed(text) in numerals.declared_missing:
+                self._missing.add(trimmed(text))
+                return ""
+            if level := self._categories and self._categories.respelled(text):
                 return level
             if abs(number := numerals.value(text)) < 2**53 and not (has_leading_zero(text) or self._spelling):
                 return repr(number + 0.0).removesuffix(".0")
             self._missing.update([trimmed(text)] * math.isnan(number))
-            return "" if trimmed(text) in numerals.declared_missing else trimmed(text)
+            return trimmed(text)
 
         column = TextColumn(column.codes, list(map(plain, column.texts)))
         texts = pd.unique(np.append(self._sample, np.array(column.texts, object)))

@@ -1,38 +1,31 @@
-"""Free text: the log odds that its tokens give for each class and then, under `auto`, its vectors.
+"""Free text. Its coordinates are, in order:
 
-One is from the text map, and one from a sentence encoder if the user named one.
+the log odds that its tokens give for each class
+a yes/no coordinate for each marker word
+under `auto`, one that says whether the text has too many new words
+under `auto`, its place in the text map
+its embedding, if there is an encoder or there are topics
 """
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Folds, Role, Value
+from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Coordinate, Role, Value
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.projection import Projection
-from kdeclf.columns.prose import Prose
-from kdeclf.columns.views import Check, Tracking
-from kdeclf.columns.words import (
-    WHOLE,
-    checksum_of,
-    is_plain_word,
-    plain_tokens,
-    tokenise,
-    unaccented,
-    without_markup,
-)
+from kdeclf.columns.prose import Prose, blank
+from kdeclf.columns.words import WHOLE, is_plain_word
 from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number
-from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.lists import as_json
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import in_fold_order
+from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.tables.names import folded
-from kdeclf.tables.numerals import Numerals
 
-WORDS_SHOWN = 3
-SHIFTED = "other words than in training"
-FAMILIAR = 0.5
+MISTYPED = 0.5
 """The share of its grams that must be known, for a text with no known word to count as mistyped."""
 FAR = 100.0
 """The coordinate of a text with too many new words. All others have 0, so it weighs on novelty only when it decides."""
@@ -41,230 +34,153 @@ FAR = 100.0
 @dataclass(frozen=True, eq=False)
 class Text(Prose):
     kind = "text"
-    unseen_means = "strange"
-    # The log odds in training came from the other folds, and so differ a little in any case.
-    tracking = Tracking(
-        Check.DISTRIBUTION, "hold no known word", shifted=SHIFTED, noise=0.1, bars=("known words", "no known word")
-    )
 
-    faces: bool = False
-    """Whether :) and its like are tokens. They were not in format 2."""
     markers: tuple[str, ...] = ()
-    """Words whose meaning turns on another column. Each has a yes/no coordinate, after the log odds."""
+    """Words whose meaning turns on another column."""
     most_new: float | None = None
-    """Under `auto`, the share of new words beyond which a text is novel. One more coordinate says whether it is."""
+    """Under `auto`, the share of new words beyond which a text is novel."""
     strange: float = 1.0
     """The share of held-out training cells that had no known token."""
     grams: Grams | None = None
-    tag: int | None = None
-    """Where the map has a coordinate for each tag, the one that counts."""
-
-    def tokens(self, text: str, numerals: Numerals) -> Collection[str]:
-        text = "" if numerals.is_missing(text) else text
-        # An older model may know a list as it was typed.
-        if text.startswith(("[", "{")) and WHOLE + folded(text) not in self._positions and self.plain:
-            text = as_json(text)
-        return plain_tokens(text) if self.plain else tokenise(text, self.faces)
-
-    def for_tag(self, position: int) -> Self:
-        return replace(self, tag=position) if self.grams else self
+    """The text map."""
 
     def may_share(self, token: str) -> bool:
         return token == WHOLE or not token.startswith(WHOLE)
 
-    def fitted(self, batch: Batch, counts: Floats) -> Column:
-        column, missing = batch.text(self.name), self._missing(batch)
-        if len(set(map(folded, column.texts))) == 1 or missing.all():
-            return Column(self.name, Role.EMPTY if missing.all() else Role.CONSTANT)
-        rows = np.bincount(column.codes, counts, len(column.texts)).astype(float)
-        projection = Projection.of(self._embeddings(batch), rows) if self.encoder or self.topics else None
-        blanks = round(float(counts[missing].sum()), 6)
-        # Stored embeddings must go on matching those of scored rows.
-        plain = self.plain or not self.encoder
-        return replace(self, missing=blanks, faces=True, plain=plain, markers=(), grams=None, projection=projection)
+    def unfitted(self) -> "Text":
+        return Text(self.name, self.role, encoder=self.encoder, most_new=self.most_new and 1.0)
+
+    def fitted(self, values: TextColumn, counts: Floats) -> Column:
+        missing = blank(values)
+        if missing.all():
+            return Column(self.name, Role.EMPTY)
+        if len(set(map(folded, values.texts))) == 1:
+            return Column(self.name, Role.CONSTANT)
+        projection = None
+        if self.encoder or self.topics:
+            totals = np.bincount(values.codes, counts, len(values.texts)).astype(float)
+            projection = Projection.of(self.embeddings(values), totals)
+        return replace(self, missing=round(float(counts[missing].sum()), 6), projection=projection)
 
     @property
     def words(self) -> tuple[str, ...]:
+        """The vocabulary, without the tokens that stand for whole cells."""
         return tuple(token for token in self.vocabulary if not token.startswith(WHOLE))
 
-    @property
-    def word_counts(self) -> Floats:
-        return self.token_counts
+    @cached_property
+    def coordinates(self) -> list[Coordinate]:
+        odds = [Coordinate(predictive=self.informative, stationary=False)] * self.odds_width
+        markers = [Coordinate(stationary=False)] * len(self.markers)
+        new_words = [] if self.most_new is None else [Coordinate(predictive=False)]
+        mapped = int(self.grams.steps.shape[-1]) if self.grams else 0
+        embedded = self.projection.width if self.projection else 0
+        return [
+            *odds,
+            *markers,
+            *new_words,
+            *[Coordinate(predictive=False, stationary=False, space="grams")] * mapped,
+            *[Coordinate(predictive=False, space="sentences")] * embedded,
+        ]
 
-    def with_markers(self, words: tuple[str, ...]) -> Self:
-        return replace(self, markers=tuple(filter(self._positions.__contains__, words)))
-
-    def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
-        feature, coordinates = super().cross_fitted(batch, folds, decide)
-        strange = np.average(~coordinates.any(axis=1), weights=folds.stacked()[1])
+    def cross_fitted(self, rows: Rows, held: list[Floats]) -> tuple[Self, Floats]:
+        feature, odds = super().cross_fitted(rows, held)
+        values = as_text(rows.columns[self.name])
+        order, counts = in_fold_order(held)
+        strange = np.average(~odds.any(axis=1), weights=counts)
         feature = replace(feature, strange=round(float(strange), 9))
-        rows = folds.stacked()[0]
+        parts = [odds]
         if self.markers:
-            coordinates = np.hstack(
-                [coordinates, self._marked(self._tokenised(batch))[batch.text(self.name).codes[rows]]]
-            )
+            parts.append(self.marked(values)[order])
         if self.most_new is not None:
-            coordinates = np.column_stack([coordinates, np.zeros(len(rows))])
-            feature = replace(feature, most_new=feature._usual_new(batch, folds.counts)) if decide else feature
-        if not (vectors := self._sentences(batch)):
-            return feature, coordinates
-        return feature, np.hstack([coordinates, np.hstack(vectors)[rows]], dtype=np.float32).astype(float)
+            parts.append(np.zeros((len(order), 1)))
+        if not self.projection:
+            return feature, np.hstack(parts)
+        return feature, np.hstack([*parts, self.sentences(values)[order]], dtype=np.float32).astype(float)
 
-    def _marked(self, cells: list[Collection[str]]) -> Floats:
-        return np.array([[word in tokens for tokens in cells] for word in self.markers], float).T
+    def marked(self, values: TextColumn) -> Floats:
+        """Rows x markers of whether the text holds the word."""
+        cells = self.tokens(values)
+        return np.array([[word in tokens for tokens in cells] for word in self.markers], float).T[values.codes]
 
-    def _new_share(self, tokens: Collection[str], new: Iterable[str]) -> float:
-        """Shrunk, since one new word in a short text says little."""
-        count = sum(map(is_plain_word, new))
-        return count and count / (2 + sum(map(is_plain_word, tokens)))
+    def with_usual_new_words(self, values: TextColumn, counts: Floats) -> Self:
+        """The column with `most_new` at what hardly any training text exceeds. A word is new if no other text has it."""
+        if self.most_new is None or self.projection or not self.informative:
+            return self
+        met = dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
+        totals = np.bincount(values.codes, counts, len(values.texts))
+        cells = self.tokens(values)
+        examined = sorted(np.flatnonzero(totals).tolist(), key=values.texts.__getitem__)
+        shares = []
+        for code in examined[:: 1 + len(examined) // 2000]:
+            new = (token for token in cells[code] if met.get(token, 0) < totals[code] + 1e-6)
+            shares.append(_new_share(cells[code], new))
+        return replace(self, most_new=max(0.2, float(np.quantile(shares, 0.995, method="higher"))))
 
-    def _usual_new(self, batch: Batch, counts: Floats) -> float:
-        """What hardly any training text exceeds, counting as new the words that no other text has."""
-        if self.projection or not self.informative:
-            return 1.0
-        column, met = batch.text(self.name), dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
-        texts = sorted(zip(column.texts, np.bincount(column.codes, counts, len(column.texts)), strict=True))
-        texts, shares = [each for each in texts if each[1]], []
-        for text, own in texts[:: 1 + len(texts) // 2000]:
-            tokens = self.tokens(text, batch.origin.numerals)
-            shares.append(self._new_share(tokens, (token for token in tokens if met.get(token, 0) < own + 1e-6)))
-        return max(0.2, float(np.quantile(shares, 0.995, method="higher")))
+    def identity(self, values: TextColumn) -> tuple[Floats, list[int]]:
+        """A text goes by its words, since no member sees its punctuation."""
+        checksums = np.array(self.checksums(values), float)[values.codes]
+        return np.where(blank(values), 0, checksums)[:, None], [OPEN_ENDED]
 
     @property
-    def has_prose(self) -> bool:
+    def needs_known_word(self) -> bool:
+        """Whether a text with no known word counts as unknown, and not as evidence for no class."""
         return self.informative
 
-    def with_grams(self, grams: Grams) -> Self:
-        return replace(self, grams=grams)
-
-    @property
-    def spaces(self) -> dict[str, slice]:
-        middle, end = self._scalars + self._mapped, len(self.coordinate_levels)
-        spaces = {"grams": slice(self._scalars, middle), "sentences": slice(middle, end)}
-        return {name: own for name, own in spaces.items() if own.stop > own.start}
-
-    @property
-    def _odds(self) -> int:
-        return int(self.directions.shape[1])
-
-    @property
-    def _mapped(self) -> int:
-        return int(self.grams.steps.shape[-1]) if self.grams else 0
-
-    @property
-    def _scalars(self) -> int:
-        return self._odds + len(self.markers) + (self.most_new is not None)
-
-    @property
-    def closed(self) -> bool:
-        return self.informative and self.strange < 0.01
-
-    def is_valid(self) -> bool:
-        mapped = all(
-            part is None or part.is_valid() for part in (self.grams, self.topics, self.encoder, self.projection)
-        )
-        mapped &= ((self.encoder or self.topics) is None) == (self.projection is None)
-        mapped &= not (self.topics and self.projection) or self.topics.steps.shape[-1] == len(self.projection.centre)
-        mapped &= are_texts(self.markers) and (self.most_new is None or is_number(self.most_new, 0, 1))
-        return (
-            super().is_valid()
-            and type(self.faces) is type(self.plain) is bool
-            and is_number(self.strange, 0, 1)
-            and mapped
-            and self.tag is None
-        )
-
-    @property
-    def coordinate_levels(self) -> list[int]:
-        return [0] * (self._scalars + self._mapped + self._embedded)
-
-    @property
-    def predictive(self) -> list[bool]:
-        if self.tag is not None:
-            return [place == self._scalars + self.tag for place in range(len(self.coordinate_levels))]
-        seen = [self.informative] * self._odds + [True] * len(self.markers)
-        return seen + [False] * (len(self.coordinate_levels) - len(seen))
-
-    @property
-    def stationary(self) -> list[bool]:
-        seen = [False] * (self._odds + len(self.markers)) + [True] * (self.most_new is not None)
-        return seen + [False] * self._mapped + [True] * self._embedded
-
-    def identity(self, batch: Batch) -> tuple[Floats, list[int]]:
-        """By its words, since no member sees its punctuation."""
-        checksums = batch.text(self.name).map(
-            lambda text: checksum_of(without_markup(text) if self.plain else text), float
-        )
-        return np.where(self._missing(batch), 0, checksums)[:, None], [OPEN_ENDED]
-
-    def encode(self, batch: Batch) -> Floats:
-        self.count_cuts(batch)
-        cells, codes = self._tokenised(batch), batch.text(self.name).codes
-        coordinates = self.counted_coordinates(batch, cells)
+    def encode(self, values: TextColumn) -> Floats:
+        encoded = self.counted_odds(values)
         if self.markers:
-            coordinates = np.hstack([coordinates, self._marked(cells)[codes]])
-        # Format 2 scored a text with no known word at the origin.
-        coordinates[~coordinates.any(axis=1) & (self.informative and self.faces)] = UNSEEN
+            encoded = np.hstack([encoded, self.marked(values)])
+        unknown = ~encoded.any(axis=1) & self.needs_known_word
+        encoded[unknown] = UNSEEN
         if self.most_new is not None:
-            shares = [self._new_share(tokens, (t for t in tokens if t not in self._positions)) for tokens in cells]
-            coordinates = np.column_stack([coordinates, FAR * np.greater(shares, self.most_new)[codes]])
+            encoded = np.column_stack([encoded, FAR * self._has_many_new_words(values, self.most_new)])
+        scalars = encoded.shape[1]
         if self.grams:
-            vectors, known = self.grams.encode(self.prose(batch))
-            vectors[np.isinf(coordinates[:, 0]) & (known < FAMILIAR)] = UNSEEN
-            coordinates = np.hstack([coordinates, vectors])
+            vectors, known_share = self.grams.encode(self.prose(values))
+            vectors[unknown & (known_share < MISTYPED)] = UNSEEN
+            encoded = np.hstack([encoded, vectors])
         if self.projection:
             # The encoder knows words that training did not.
-            coordinates[np.isinf(coordinates[:, 0]), : self._scalars] = 0
-            coordinates = np.hstack([coordinates, *self._sentences(batch)])
-        return coordinates if self.missing else np.where(self._missing(batch)[:, None], np.nan, coordinates)
+            encoded[unknown, :scalars] = 0
+            encoded = np.hstack([encoded, self.sentences(values)])
+        return encoded if self.missing else np.where(blank(values)[:, None], np.nan, encoded)
 
-    def is_missing(self, coordinates: Floats) -> Mask:
-        blank = self._positions.get(WHOLE)
-        missing: Mask = np.isnan(coordinates[:, 0])
-        odds = coordinates[:, : self._odds].astype(np.float32)
-        return missing if blank is None else missing | (odds == np.float32(self._token_coordinates[blank])).all(axis=1)
+    def _has_many_new_words(self, values: TextColumn, most: float) -> Mask:
+        known = self.positions
+        shares = [_new_share(cell, (token for token in cell if token not in known)) for cell in self.tokens(values)]
+        many: Mask = np.greater(shares, most)[values.codes]
+        return many
 
-    def tracked(self, coordinates: Floats) -> Floats:
-        return np.where(coordinates[:, : self._odds].any(axis=1), super().tracked(coordinates), np.inf)
+    def is_missing(self, encoded: Floats) -> Mask:
+        missing: Mask = np.isnan(encoded[:, 0])
+        if (empty := self.positions.get(WHOLE)) is None:
+            return missing
+        odds = encoded[:, : self.odds_width].astype(np.float32)
+        return missing | (odds == np.float32(self.token_coordinates[empty])).all(axis=1)
 
-    def show(self, coordinates: Floats) -> Value:
+    def show(self, encoded: Floats) -> Value:
         return NOT_KEPT
-
-    def telling_words(self, label: int, count: int) -> list[str]:
-        """The words that are most common in this class for how much they favour it."""
-        own, prior = self.token_counts[:, label], self.priors[label]
-        shares = own / self.token_counts.sum(axis=1).clip(1e-300)
-        merit = own * np.log(shares.clip(1e-300) / prior) * (shares - prior)
-        words = (self.vocabulary[t] for t in np.argsort(-merit, kind="stable") if shares[t] > prior)
-        return _first(words, count)
-
-    def typical(self, coordinates: Floats, counts: Floats, label: int) -> Value:
-        return (self.tag is None and ", ".join(self.telling_words(label, WORDS_SHOWN))) or NOT_KEPT
-
-    def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
-        tokens = self.tokens(batch.text(self.name).at(row), batch.origin.numerals)
-        words = [token for token in tokens if token in self._positions and not token.startswith(WHOLE)]
-        log_odds = self.token_log_odds[[self._positions[word] for word in words]]
-        pushes: Floats = log_odds[:, toward] - log_odds[:, against]
-        if self.grams and self.tag is not None and words:
-            pushes = self.grams.encode(TextColumn(np.arange(len(words)), words))[0][:, self.tag] * (toward - against)
-        telling = [words[i] for i in np.argsort(-pushes, kind="stable") if pushes[i] > 0]
-        return ", ".join(_first([word for word in self.markers if word in tokens] + telling, WORDS_SHOWN)) or None
 
     def describe(self) -> dict[str, object]:
         encoder = {"encoder": self.encoder.record} if self.encoder else {}
-        return super().describe() | {"informative": any(self.predictive), "vocabulary": len(self.vocabulary)} | encoder
+        return super().describe() | {"informative": self.is_predictive, "vocabulary": len(self.vocabulary)} | encoder
 
-    def describe_classes(self, classes: list[str]) -> dict[str, object]:
-        return {"words": {name: self.telling_words(c, 8) if self.informative else [] for c, name in enumerate(classes)}}
+    def is_valid(self) -> bool:
+        parts = (self.grams, self.topics, self.encoder, self.projection)
+        if not all(part is None or part.is_valid() for part in parts):
+            return False
+        if self.topics and self.projection and self.topics.steps.shape[-1] != len(self.projection.centre):
+            return False
+        return (
+            super().is_valid()
+            and ((self.encoder or self.topics) is None) == (self.projection is None)
+            and are_texts(self.markers)
+            and (self.most_new is None or is_number(self.most_new, 0, 1))
+            and is_number(self.strange, 0, 1)
+        )
 
 
-def _first(tokens: Iterable[str], count: int) -> list[str]:
-    """The first few words. One that has an accented twin among them is shown once, with its accents."""
-    words: dict[str, str] = {}
-    for token in (token for token in tokens if not token.startswith(WHOLE)):
-        if (bare := unaccented(token)) not in words and len(words) == count:
-            break
-        if words.get(bare, bare) == bare:
-            words[bare] = token
-    return list(words.values())
+def _new_share(tokens: Collection[str], new: Iterable[str]) -> float:
+    """The share of a text's words that are new. It is shrunk, since one new word in a short text says little."""
+    count = sum(map(is_plain_word, new))
+    return count and count / (2 + sum(map(is_plain_word, tokens)))

@@ -1,37 +1,36 @@
 """Times of day, as points on a circle, and durations, as seconds."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from kdeclf.columns.column import Column, Value
-from kdeclf.columns.numbers import MEASURED, Measure, flag_short_durations
-from kdeclf.columns.timestamps import PARTS_OF_DAY, Cyclic, on_circle, phase_of
-from kdeclf.columns.views import Tracking
+from kdeclf.columns.column import Value
+from kdeclf.columns.numbers import Measure, short_durations
+from kdeclf.columns.timestamps import Cyclic, on_circle, phase_of
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables import clocks
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Seconds
+from kdeclf.tables.keys import Key
+from kdeclf.tables.parsed import Parsed
 
 
-def _read(batch: Batch, name: str, parse: Callable[[str], float]) -> Floats:
+def _seconds(batch: Batch, key: Key, read: Callable[[str], float]) -> Floats:
     is_missing = batch.origin.numerals.is_missing
-    return batch.text(name).map(lambda text: np.nan if is_missing(text) else parse(text), float)
+    return batch.text(key).map(lambda text: np.nan if is_missing(text) else read(text), float)
 
 
 @dataclass(frozen=True, eq=False)
 class TimeOfDay(Cyclic):
     kind = "time of day"
-    tracking = Tracking(MEASURED)
     width = 2
 
-    def values(self, batch: Batch) -> Floats:
+    def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
         # Durations that are all under a day were spelled as times of day.
-        if isinstance(typed := batch.cells[self.name], Seconds):
-            return np.where((typed < 0) | (typed >= 86400), np.inf, typed)
-        return _read(batch, self.name, clocks.time_of_day)
+        if isinstance(cells := batch.cells[key], Seconds):
+            return Parsed(np.where((cells < 0) | (cells >= 86400), np.inf, cells))
+        return Parsed(_seconds(batch, key, clocks.time_of_day))
 
     @property
     def parts(self) -> list[slice]:
@@ -40,19 +39,11 @@ class TimeOfDay(Cyclic):
     def expand(self, values: Floats) -> Floats:
         return np.column_stack(on_circle(values / 86400))
 
-    def values_of(self, coordinates: Floats) -> Floats:
-        return np.floor(phase_of(coordinates) * 86400)
-
-    @property
-    def stationary(self) -> list[bool]:
-        return [False] * len(self.coordinate_levels)
+    def values_of(self, encoded: Floats) -> Floats:
+        return np.floor(phase_of(encoded) * 86400)
 
     def spelled(self, value: float) -> Value:
         return f"{value // 3600:02.0f}:{value // 60 % 60:02.0f}"
-
-    def detail(self, batch: Batch, row: int, toward: int, against: int) -> str | None:
-        seconds = clocks.time_of_day(batch.text(self.name).at(row))
-        return PARTS_OF_DAY[int(seconds // 21600)] if math.isfinite(seconds) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +53,11 @@ class Duration(Measure):
     in_full: bool = False
     """Whether no training cell was as short as 45:10."""
 
-    def fitted(self, batch: Batch, counts: Floats) -> Column:
-        in_full = not any(map(clocks.has_two_fields, batch.text(self.name).texts))
-        return Measure.fitted(replace(self, in_full=in_full), batch, counts)
-
-    def values(self, batch: Batch) -> Floats:
-        if isinstance(typed := batch.cells[self.name], np.ndarray):
-            return typed
-        if self.in_full:
-            flag_short_durations(batch, self.name)
-        return _read(batch, self.name, clocks.duration)
+    def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
+        if isinstance(cells := batch.cells[key], np.ndarray):
+            return Parsed(cells)
+        faults = [short_durations(batch.text(key))] if self.in_full else []
+        return Parsed(_seconds(batch, key, clocks.duration), faults)
 
     def spelled(self, value: float) -> Value:
         minutes, seconds = divmod(round(abs(value), 3), 60)

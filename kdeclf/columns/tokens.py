@@ -10,7 +10,7 @@ itself this would leak its label, so training takes each row's log odds from the
 
 import math
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -18,24 +18,23 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.columns.column import Feature, Folds
+from kdeclf.columns.column import Feature
 from kdeclf.columns.grams import incidence
-from kdeclf.numerics.arrays import Floats, Ints, are_texts, is_number, within
+from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
 from kdeclf.numerics.scaling import ENOUGH
-from kdeclf.tables.batch import Batch
-from kdeclf.tables.numerals import Numerals
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import in_fold_order
+from kdeclf.tables.cells import TextColumn, as_text
 
 MOST_COUNTS = 2_000_000
 """Tokens x classes."""
 MOST_TOKENS = 50_000
 MOST_DIRECTIONS = 32
-LEAST_Z = 2.0
-"""Standard errors by which held-out log odds must beat chance."""
 
 
 @dataclass(frozen=True, eq=False)
 class TokenFeature(Feature):
-    supervised = on_trial = True
+    """A feature that learns from the labels, by `cross_fitted`."""
 
     vocabulary: tuple[str, ...] = ()
     token_counts: Floats = field(default_factory=lambda: np.empty((0, 2)))
@@ -43,22 +42,27 @@ class TokenFeature(Feature):
     priors: Floats = field(default_factory=lambda: np.full(2, 0.5))
     smoothing: float = 3.0
     directions: Floats = field(default_factory=lambda: np.zeros((2, 1)))
-    """Classes x coordinates: from the classes' log odds to the coordinates."""
+    """Classes x coordinates: from the classes' log odds to the coordinates. They are zero until it is counted."""
     informative: bool = True
     """Whether the log odds beat chance on held-out rows."""
 
     @abstractmethod
-    def tokens(self, text: str, numerals: Numerals) -> Collection[str]: ...
+    def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
+        """The tokens of each distinct text."""
 
     def may_share(self, token: str) -> bool:
+        """Whether a shared model may hold this token, given enough rows."""
         return True
 
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {token: position for position, token in enumerate(self.vocabulary)}
+    @property
+    def odds_width(self) -> int:
+        """How many coordinates the log odds take."""
+        return int(self.directions.shape[1])
 
-    def _tokenised(self, batch: Batch) -> list[Collection[str]]:
-        return [self.tokens(text, batch.origin.numerals) for text in batch.text(self.name).texts]
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each token's position in the vocabulary."""
+        return {token: position for position, token in enumerate(self.vocabulary)}
 
     def log_odds(self, counts: Floats) -> Floats:
         """Tokens x classes of e(t, c)."""
@@ -71,53 +75,68 @@ class TokenFeature(Feature):
         return self.log_odds(self.token_counts)
 
     @cached_property
-    def _token_coordinates(self) -> Floats:
+    def token_coordinates(self) -> Floats:
         return self.token_log_odds @ self.directions
 
-    def counted_coordinates(self, batch: Batch, tokenised: list[Collection[str]] | None = None) -> Floats:
-        cells, positions = tokenised or self._tokenised(batch), self._positions
+    def counted_odds(self, values: TextColumn) -> Floats:
+        """Rows x `odds_width`, by the counts of all the training rows."""
+        cells = self.tokens(values)
+        positions = self.positions
         known = [[positions[token] for token in tokens if token in positions] for tokens in cells]
         owners = np.arange(len(known)).repeat(list(map(len, known)))
-        tokens, roots = np.fromiter(chain.from_iterable(known), int), np.sqrt(np.maximum(list(map(len, cells)), 1))
-        sums = np.array([np.bincount(owners, column[tokens], len(cells)) for column in self._token_coordinates.T])
-        return np.asarray((sums / roots).T[batch.text(self.name).codes])
+        tokens = np.fromiter(chain.from_iterable(known), int)
+        sums = np.array([np.bincount(owners, column[tokens], len(cells)) for column in self.token_coordinates.T])
+        return np.asarray((sums / _roots(cells)).T[values.codes])
 
-    def cross_fitted(self, batch: Batch, folds: Folds, decide: bool) -> tuple[Self, Floats]:
+    def cross_fitted(self, rows: Rows, held: list[Floats]) -> tuple[Self, Floats]:
+        """The feature with these rows' counts, and its last coordinates for the rows `in_fold_order(held)`.
+
+        Each fold's rows get their coordinates from the other folds. If the feature was counted before, it keeps its
+        directions, so that its coordinates keep their meaning.
+        """
         from scipy.sparse import csr_array
 
-        cells, codes, classes = self._tokenised(batch), batch.text(self.name).codes, len(folds.priors)
-        tokens, held_by = incidence(cells)
-        kept = _commonest(tokens, np.bincount(codes, folds.counts, len(cells)) @ held_by, classes)
-        if folds.support is not None:
-            rows = np.bincount(codes, folds.support, len(cells)) @ held_by
-            kept = [position for position in kept if rows[position] >= ENOUGH and self.may_share(tokens[position])]
-        feature = replace(self, vocabulary=tuple(tokens[position] for position in kept), priors=folds.priors)
-        held_by, roots = held_by[:, kept].astype(float), np.sqrt(np.maximum(list(map(len, cells)), 1))
-        held_by.sort_indices()
+        values = as_text(rows.columns[self.name])
+        cells = self.tokens(values)
+        classes = len(rows.classes)
+        tokens, holds = incidence(cells)
+        kept = _commonest(tokens, np.bincount(values.codes, rows.counts, len(cells)) @ holds, classes)
+        if rows.support is not None:
+            support = np.bincount(values.codes, rows.support, len(cells)) @ holds
+            kept = [position for position in kept if support[position] >= ENOUGH and self.may_share(tokens[position])]
+        feature = replace(self, vocabulary=tuple(tokens[position] for position in kept), priors=rows.priors)
+        holds = holds[:, kept].astype(float)
+        holds.sort_indices()
 
-        def counted(weights: Floats) -> Floats:
-            """Tokens x classes. Rounding hides the order in which fractional weights were added."""
-            rows = weights > 0
-            by_cell = csr_array((weights[rows], (folds.labels[rows], codes[rows])), (classes, len(cells)))
-            return np.asarray((by_cell @ held_by).toarray().T.round(9))
+        def counted(counts: Floats) -> Floats:
+            """Tokens x classes. Rounding hides the order in which fractional counts were added."""
+            some = counts > 0
+            by_cell = csr_array((counts[some], (rows.labels[some], values.codes[some])), (classes, len(cells)))
+            return np.asarray((by_cell @ holds).toarray().T.round(9))
 
-        total = counted(folds.counts)
-        directions = _directions(feature.log_odds(total), total.sum(axis=1)) if decide else self.directions
+        total = counted(rows.counts)
+        directions = self.directions
+        if not directions.any():
+            directions = _directions(feature.log_odds(total), total.sum(axis=1))
+        roots = _roots(cells)
         parts = []
-        for held in folds.held:
-            others, own = (total - counted(held)).round(7).clip(0), codes[held > 0]
-            parts.append(held_by[own] @ (feature.log_odds(others) @ directions) / roots[own, None])
-        coordinates = np.vstack(parts).round(9)
-        informative = z_score(coordinates @ directions.T, folds) > LEAST_Z if decide else self.informative
-        return replace(
-            feature, token_counts=np.ascontiguousarray(total), directions=directions, informative=informative
-        ), coordinates
+        for fold in held:
+            others = (total - counted(fold)).round(7).clip(0)
+            codes = values.codes[fold > 0]
+            parts.append(holds[codes] @ (feature.log_odds(others) @ directions) / roots[codes, None])
+        feature = replace(feature, token_counts=np.ascontiguousarray(total), directions=directions)
+        return feature, np.vstack(parts).round(9)
 
-    def favoured(self, coordinates: Floats) -> Ints:
-        return np.asarray((coordinates[:, -self.directions.shape[1] :] @ self.directions.T).argmax(axis=1))
-
-    def suits(self, classes: int) -> bool:
-        return len(self.priors) == classes
+    def z_score(self, odds: Floats, rows: Rows, held: list[Floats]) -> float:
+        """By how many standard errors the `cross_fitted` odds favour the true class more than chance would."""
+        order, counts = in_fold_order(held)
+        by_class = odds[:, : self.odds_width] @ self.directions.T
+        centred = by_class - np.average(by_class, axis=0, weights=counts)
+        centred -= (centred @ self.priors)[:, None]
+        # Two rows of one level each count for the other, which doubles the variance.
+        variance = 2 * float(counts @ np.square(centred) @ self.priors)
+        excess = float(counts @ centred[np.arange(len(order)), rows.labels[order]])
+        return excess / math.sqrt(variance) if variance else 0.0
 
     def describe(self) -> dict[str, object]:
         return super().describe() | {"informative": self.informative}
@@ -135,11 +154,15 @@ class TokenFeature(Feature):
         )
 
 
-def _commonest(tokens: list[str], rows: Floats, classes: int) -> list[int]:
-    """Their positions, in alphabetical order. Equally common ones stay or go together, so spelling cannot matter."""
+def _roots(cells: Sequence[Collection[str]]) -> Floats:
+    return np.sqrt(np.maximum(list(map(len, cells)), 1), dtype=float)
+
+
+def _commonest(tokens: list[str], counts: Floats, classes: int) -> list[int]:
+    """The positions of the tokens to keep, in alphabetical order. Equally common ones stay or go together."""
     most = min(MOST_TOKENS, MOST_COUNTS // classes)
-    too_rare = np.sort(rows)[-most - 1] + 1e-9 if len(rows) > most else 0
-    return sorted(np.flatnonzero(rows > too_rare).tolist(), key=tokens.__getitem__)
+    too_rare = np.sort(counts)[-most - 1] + 1e-9 if len(counts) > most else 0
+    return sorted(np.flatnonzero(counts > too_rare).tolist(), key=tokens.__getitem__)
 
 
 def _directions(log_odds: Floats, weights: Floats) -> Floats:
@@ -148,13 +171,3 @@ def _directions(log_odds: Floats, weights: Floats) -> Floats:
     if classes <= MOST_DIRECTIONS:
         return np.array([[-0.5], [0.5]]) if classes == 2 else np.eye(classes)
     return np.linalg.eigh((log_odds.T * weights) @ log_odds)[1][:, : -MOST_DIRECTIONS - 1 : -1].clip(-1, 1)
-
-
-def z_score(log_odds: Floats, folds: Folds) -> float:
-    """How far the log odds of the true class lie above what shuffled labels would give."""
-    (rows, counts), priors = folds.stacked(), folds.priors
-    centred = log_odds - np.average(log_odds, axis=0, weights=counts)
-    centred -= (centred @ priors)[:, None]
-    # Two rows of one level each count for the other, which doubles the variance.
-    variance = 2 * float(counts @ np.square(centred) @ priors)
-    return float(counts @ centred[np.arange(len(rows)), folds.labels[rows]]) / math.sqrt(variance) if variance else 0.0

@@ -7,12 +7,14 @@ A product needs fewer members than an average does for the same loss.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from kdeclf.densities.base import Backend
+from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.estimates import Estimates
 from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.sample import Sample
 from kdeclf.model.precedents import Trust
@@ -20,6 +22,7 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.probability import bayes, floored_log_ratio, margins_to_best
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces
+from kdeclf.rows.split import Scheme
 
 Scale = Callable[[Scaler, Floats], Floats]
 """`Scaler.apply`, or a caller's quicker way to the same result."""
@@ -27,6 +30,8 @@ Scale = Callable[[Scaler, Floats], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """What turns a member's log densities into a likelihood ratio that held-out rows bear out."""
+
     offsets: Floats
     """Per class, added to the log densities after they are divided by the temperature."""
     temperature: float = 1.0
@@ -39,6 +44,8 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Member:
+    """One density for each class, on some of the coordinates and in a scale of its own."""
+
     name: str
     scaler: Scaler
     settings: Backend
@@ -46,6 +53,8 @@ class Member:
     weight: float = 1.0
     coordinates: Ints | None = None
     """Those that it sees, if not all."""
+    estimates: Estimates = field(default_factory=dict)
+    """What its density estimated from the blend's sample, so that scoring never has to fit."""
 
     def view(self, matrix: Floats) -> Floats:
         """Rows as this member's density takes them."""
@@ -58,14 +67,12 @@ class Member:
         scaled = sample.moved(self.scaler.apply(sample.points))
         return scaled if self.coordinates is None else scaled.columns(self.coordinates)
 
+    def fit(self, sample: Sample) -> Density:
+        return self.settings.fit(self.view_of(sample))
 
-class Scheme(StrEnum):
-    """How rows were held out."""
-
-    RANDOM = "random"
-    GROUPS = "groups"
-    STRETCHES = "stretches"
-    FORWARD = "forward"
+    def with_state_of(self, density: Density) -> Self:
+        """The member with this density's estimates, and with rules such as "scott" turned into numbers."""
+        return replace(self, settings=density.settings, estimates=density.estimates())
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,69 +91,114 @@ class Holdout:
     """Which rows of the table they are. This is not stored."""
 
 
+@dataclass(frozen=True)
+class Scores:
+    """What a blend or a head gives for some rows."""
+
+    log_posterior: Floats
+    """Rows x classes, under the empirical priors."""
+    log_density: Floats | None
+    unsupported: Mask
+    """The rows at which every class has a density of zero."""
+    by_cells: Floats | None = None
+    """The log posterior before the labels of the row's group or copies were counted, if the model counts any."""
+
+
 @dataclass(frozen=True, eq=False)
 class Blend:
+    """The members that answer one kind of row, with the rows that they are made of and how they did when held out."""
+
     members: tuple[Member, ...]
     sharpness: float
     offsets: Floats
     holdout: Holdout
+    sample: Sample
+    """In data units, and in the precision that the members work in. A head's blends share one."""
     spare: Member | None = None
-    """A member that was not kept, where no other has a learned space."""
+    """A member that was not kept, where no other has a learned space. It has no estimates."""
     in_group: Trust | None = None
     in_copies: Trust | None = None
     """Its trust in the labels of a row's group, and in those of its copies."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the densities, which are quickly restored."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def score(
+        self, matrix: Floats, log_density: bool = False, for_records: bool = False, scale: Scale = Scaler.apply
+    ) -> Scores:
+        """All that a blend computes for rows x coordinates. `log_density` asks for the first member's densities too."""
+        priors = self.sample.priors
+        scaled = {scaler: scale(scaler, matrix) for scaler in self._scalers}
+        densities = zip(self.members, self._for_records if for_records else self.densities, strict=True)
+        exact, filled = zip(*(density.at(each.seen_in(scaled[each.scaler])) for each, density in densities), strict=True)
+        posteriors = bayes(margins_to_best(np.array(filled)) / self._temperatures + self._offsets, priors)
+        log_ratio = self.offsets + np.zeros((len(matrix), 1))
+        for member, posterior in zip(self.members, posteriors, strict=True):
+            log_ratio += self.sharpness * member.weight * floored_log_ratio(posterior, priors, member.calibration.floor)
+        # A row with no known cell gets the priors.
+        log_ratio[~(np.isfinite(matrix) & self._seen).any(axis=1)] = 0
+        in_data_units = exact[0] + self.members[0].scaler.log_jacobian(matrix)[:, None] if log_density else None
+        return Scores(bayes(log_ratio, priors), in_data_units, self._unsupported(matrix, exact))
+
+    def log_ratio(self, log_densities: Mapping[str, Floats], priors: Floats) -> Floats:
+        """The blend's log likelihood ratio, from each member's log densities under its name."""
+        ratios = (each.weight * each.calibration.log_ratio(log_densities[each.name], priors) for each in self.members)
+        return np.asarray(self.offsets + self.sharpness * sum(ratios))
+
+    def fitted_to(self, sample: Sample) -> Self:
+        """The blend with its members' settings fitted to this sample."""
+        members = map_pieces(lambda member: member.with_state_of(member.fit(sample)), self.members)
+        return replace(self, members=tuple(members), sample=sample)
 
     @property
     def space(self) -> Member:
         """The member in whose space rows are compared: the heaviest that has a learned one."""
         return next((each for each in self.members if each.settings.has_metric), self.spare or self.members[0])
 
-    def log_ratio(self, log_densities: Mapping[str, Floats], priors: Floats) -> Floats:
-        """From each member's log densities, by its name."""
-        ratios = (each.weight * each.calibration.log_ratio(log_densities[each.name], priors) for each in self.members)
-        return np.asarray(self.offsets + self.sharpness * sum(ratios))
+    @cached_property
+    def densities(self) -> list[KnownCells]:
+        """Each member's density, restored from its stored state."""
 
+        def restored(member: Member) -> KnownCells:
+            return KnownCells(member.settings.restore(member.view_of(self.sample), member.estimates))
 
-@dataclass(frozen=True)
-class Scores:
-    log_posterior: Floats
-    """Under the empirical priors."""
-    log_density: Floats | None
-    unsupported: Mask
+        return map_pieces(restored, self.members)
 
+    @cached_property
+    def _for_records(self) -> list[KnownCells]:
+        return [KnownCells(each.density.for_records()) for each in self.densities]
 
-class FittedBlend:
-    """A blend's densities over a sample in data units."""
+    @cached_property
+    def _scalers(self) -> list[Scaler]:
+        return list(dict.fromkeys(member.scaler for member in self.members))
 
-    def __init__(self, blend: Blend, sample: Sample, for_records: bool = False) -> None:
-        self._blend, self._priors, self._seen = blend, sample.priors, np.zeros(sample.width, bool)
-        fitted = map_pieces(lambda member: member.settings.fit(member.view_of(sample)), blend.members)
-        known = (KnownCells(density.for_records() if for_records else density) for density in fitted)
-        self.densities = dict(zip(blend.members, known, strict=True))
-        # Members x 1 x classes, so that all are calibrated in one go.
-        own = [member.calibration for member in blend.members]
-        self._offsets = np.array([each.offsets for each in own])[:, None]
-        self._temperatures = np.array([each.temperature for each in own])[:, None, None]
-        for member in blend.members:
-            self._seen[slice(None) if member.coordinates is None else member.coordinates] = True
+    @cached_property
+    def _offsets(self) -> Floats:
+        """Members x 1 x classes, so that all the members are calibrated in one step."""
+        return np.array([member.calibration.offsets for member in self.members])[:, None]
 
-    def score(self, matrix: Floats, log_density: bool = False, scale: Scale = Scaler.apply) -> Scores:
-        """`log_density` asks for the first member's densities too, in data units."""
-        total, densities = self._blend.offsets + np.zeros((len(matrix), 1)), None
-        unsupported, scaled = np.ones(len(matrix), bool), dict[Scaler, Floats]()
-        stack = np.empty((len(self.densities), *total.shape))
-        for at, (member, density) in enumerate(self.densities.items()):
-            scaler = member.scaler
-            if scaler not in scaled:
-                scaled[scaler] = scale(scaler, matrix)
-            exact, stack[at] = density.at(member.seen_in(scaled[scaler]))
+    @cached_property
+    def _temperatures(self) -> Floats:
+        return np.array([member.calibration.temperature for member in self.members])[:, None, None]
+
+    @cached_property
+    def _seen(self) -> Mask:
+        """The coordinates that some member sees."""
+        seen = np.zeros(self.sample.width, bool)
+        for member in self.members:
+            seen[slice(None) if member.coordinates is None else member.coordinates] = True
+        return seen
+
+    def _unsupported(self, matrix: Floats, log_densities: tuple[Floats, ...]) -> Mask:
+        unsupported = np.ones(len(matrix), bool)
+        for member, log_density in zip(self.members, log_densities, strict=True):
             if has_any(unsupported):
-                unsupported &= (exact.max(axis=1) == -np.inf) | (scaler.outside(matrix) if scaler.logged else False)
-            if log_density and densities is None:
-                densities = exact + scaler.log_jacobian(matrix)[:, None]
-        posteriors = bayes(margins_to_best(stack) / self._temperatures + self._offsets, self._priors)
-        for member, own in zip(self.densities, posteriors, strict=True):
-            ratio = floored_log_ratio(own, self._priors, member.calibration.floor)
-            total += self._blend.sharpness * member.weight * ratio
-        total[~(np.isfinite(matrix) & self._seen).any(axis=1)] = 0
-        return Scores(bayes(total, self._priors), densities, unsupported)
+                has_no_log = member.scaler.outside(matrix) if member.scaler.logged else False
+                unsupported &= (log_density.max(axis=1) == -np.inf) | has_no_log
+        return unsupported
+
+
+def in_working_precision(sample: Sample, textbook: bool) -> Sample:
+    """The sample as a blend holds it. A named backend works in double precision."""
+    return sample if textbook else sample.in_single_precision()

@@ -1,60 +1,33 @@
-"""From posteriors to answers: priors, costs, rejection, novelty and prediction sets."""
+"""From posteriors to answers: priors, costs, thresholds, rejection, novelty and prediction sets."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from kdeclf.columns.labels import MOST_CLASSES
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
-from kdeclf.model.blend import Holdout
+from kdeclf.model.head import Head
 from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
-from kdeclf.model.plan import Queries
-from kdeclf.model.thresholds import Target, effective_rows
-from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
-from kdeclf.numerics.probability import reweight
-from kdeclf.numerics.ranking import Sweep
-
-FEWEST_MISSES = 3
-"""A class whose held-out rows allow fewer shares its threshold for sets, which else rests on its one or two worst."""
-
-
-@dataclass(frozen=True, eq=False)
-class Policy:
-    priors: Floats | None = None
-    costs: Floats | None = None
-    min_confidence: float | None = None
-    novelty: bool = False
-    coverage: float | None = None
-    log_density: bool = False
-    by_class: bool = False
-    target: Target = field(default_factory=Target)
-    top: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.top is not None and not (isinstance(self.top, Integral) and 1 <= self.top <= MOST_CLASSES):
-            raise OptionError(f"{option('top', self.top)} is out of range. Give a number from 1 to {MOST_CLASSES}.")
-        if self.by_class and self.coverage is None:
-            raise OptionError(f"{option('by_class')} needs {option('coverage')}.")
-        if self.costs is not None and self.target.has_goal:
-            raise OptionError(f"{option('costs')} and a threshold, recall or precision each set the answer. Give one.")
-        if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
-            raise OptionError(f"{option('min_confidence', self.min_confidence)} is not a probability between 0 and 1.")
-        if self.coverage is not None and not 0 < self.coverage < 1:
-            raise OptionError(
-                f"{option('coverage', self.coverage)} is out of range. Give a probability between 0 and 1, such as 0.9."
-            )
+from kdeclf.model.policy import Policy, refuse_for_tags
+from kdeclf.model.router import KINDS, Queries
+from kdeclf.model.rule import Rule, log_odds
+from kdeclf.model.thresholds import Target
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.threads import map_pieces
+from kdeclf.rows.split import RowKind
 
 
 @dataclass(frozen=True)
 class Decisions:
-    """One entry, or one row of classes, per scored row."""
+    """One entry, or one row of classes, per scored row.
+
+    With tags, the posterior is each tag's own probability, and the answers are rows x tags of 0 and 1.
+    """
 
     log_posterior: Floats
     answers: Ints
@@ -63,7 +36,8 @@ class Decisions:
     log_density: Floats | None
     typicality: Floats | None
     sets: Mask | None
-    unfamiliar: Mask
+    kinds: Floats
+    """Rows x KINDS, as in the queries."""
     by_cells: Floats | None = None
     """The log posterior before the labels of the row's group or copies were counted, if the model counts any."""
 
@@ -87,170 +61,170 @@ class Decisions:
 
     def likeliest(self, count: int) -> Ints:
         """Rows x at most `count` classes. Of equals, the answer comes first."""
-        others = (
-            self.answers == 0
-            if self.answers.ndim > 1
-            else np.arange(self.log_posterior.shape[1]) != self.answers[:, None]
-        )
-        return np.lexsort([others, -self.log_posterior])[:, :count]
+        if self.answers.ndim > 1:
+            unanswered = self.answers == 0
+        else:
+            unanswered = np.arange(self.log_posterior.shape[1]) != self.answers[:, None]
+        return np.lexsort([unanswered, -self.log_posterior])[:, :count]
 
     @property
     def novel(self) -> Mask:
         return np.zeros(len(self.answers), bool) if self.typicality is None else self.typicality < NOVEL_BELOW
 
 
-class Decider:
-    """Its threshold, sets and `log_posterior` are those of one kind of row. `decide` hands each row to its own."""
+def commonest_kind(totals: Floats) -> RowKind:
+    """The kind that most rows are of, from the number of rows of each of the KINDS."""
+    return KINDS[int(totals.argmax())]
 
-    def __init__(self, model: Model, policy: Policy) -> None:
-        if policy.log_density and not model.textbook:
-            raise OptionError(
-                f"{option('log_density')} does not go with an auto model: a blend has no single density.\n"
-                f"Use {option('novelty')} for how typical a row is, or fit with a named {option('backend')}."
-            )
-        self.model, self.policy = model, policy
-        self.priors = model.priors if policy.priors is None else policy.priors
+
+class HeadDecider:
+    """Decides one head's question. Each row gets the threshold and the sets of its own kind."""
+
+    def __init__(self, head: Head, policy: Policy, target: Target, for_records: bool = False) -> None:
+        """It raises an OptionError if the target's goal is out of reach for familiar rows."""
+        self.head = head
+        self.policy = policy
+        self.target = target
+        self.positive = target.resolved(head.classes)
+        self.priors = head.priors if policy.priors is None else policy.priors
+        self._for_records = for_records
         # argmax takes the first of equals, so ties go to the larger prior and then to label order.
         self._precedence = np.argsort(-self.priors, kind="stable")
-        self.target = policy.target if policy.costs is not None else policy.target.over(model.target, model.classes)
-        self.positive = self.target.resolved(model.classes)
-        self.threshold = None if self.positive is None else self.target.chosen_threshold(*self._held_out_ranking())
+        kind = head.kind_for(RowKind.FAMILIAR)
+        self._first = Rule(head.blends[kind], policy, self.priors, target, self.positive)
+        self._rules = {kind: self._first}
 
-    @cached_property
-    def unfamiliar(self) -> "Decider":
-        """For later rows and new groups. Made on first use, since its goal may be out of reach."""
-        model = self.model.for_rows(unfamiliar=True)
-        if model is self.model:
-            return self
-        # A class that died out has no later rows to set a threshold by.
-        if self.threshold is not None and self.positive not in model.blend.holdout.labels:
-            return Decider(model, replace(self.policy, target=Target(self.target.positive, self.threshold)))
-        try:
-            return Decider(model, self.policy)
-        except OptionError as error:
-            raise OptionError(f"on {model.plan.unfamiliar_rows}, {error}") from None
+    def rule(self, kind: RowKind) -> Rule:
+        """The rule for rows of this kind. It is made on first use, since its goal may be out of reach."""
+        kind = self.head.kind_for(kind)
+        if kind not in self._rules:
+            blend = self.head.blends[kind]
+            target = self.target
+            # A class that died out has no later rows to set a threshold by.
+            if self._first.threshold is not None and self.positive not in blend.holdout.labels:
+                target = Target(target.positive, self._first.threshold)
+            try:
+                self._rules[kind] = Rule(blend, self.policy, self.priors, target, self.positive)
+            except OptionError as error:
+                raise OptionError(f"on {kind.rows}, {error}") from None
+        return self._rules[kind]
 
-    def for_rows(self, unfamiliar: bool) -> "Decider":
-        return self.unfamiliar if unfamiliar else self
+    def expected(self, kind: RowKind) -> dict[str, float | None] | None:
+        """What the threshold gave on held-out rows of this kind. It is None if there is none, or none within reach."""
+        with suppress(OptionError):
+            return self.rule(kind).expected()
+        return None
 
-    def log_posterior(self, matrix: Floats) -> Floats:
-        return self._reweighted(self.model.score(matrix).log_posterior)
+    def decide(self, queries: Queries) -> Decisions:
+        policy = self.policy
+        scores = self.head.score(queries, policy.log_density, self._for_records)
+        log_posterior = self._first.reweighted(scores.log_posterior)
+        weights = self.head.weights(queries.kinds)
+        thresholds = sets = None
+        if self._first.threshold is not None:
+            thresholds = sum(weight * (self.rule(kind).threshold or 0.0) for kind, weight in weights.items())
+        if policy.coverage is not None:
+            sets = self._sets(log_posterior, weights)
+        return Decisions(
+            log_posterior,
+            self.answers(log_posterior, thresholds),
+            np.exp(log_posterior.max(axis=1)) < (policy.min_confidence or 0) - 1e-12,
+            scores.unsupported,
+            scores.log_density,
+            None,
+            sets,
+            queries.kinds,
+            None if scores.by_cells is None else self._first.reweighted(scores.by_cells),
+        )
 
-    def answers(self, log_posterior: Floats) -> Ints:
+    def answers(self, log_posterior: Floats, thresholds: Floats | float | None) -> Ints:
+        """Each row's class of least expected cost, or the positive one where its probability reaches the threshold."""
         costs = self.policy.costs
         utility = np.exp(log_posterior) if costs is None else -np.exp(log_posterior) @ costs
-        if self.threshold is not None:
-            utility[:, self.positive] = np.where(utility[:, self.positive] >= self.threshold, 2, -1)
+        if thresholds is not None:
+            utility[:, self.positive] = np.where(utility[:, self.positive] >= thresholds, 2, -1)
         best = utility.max(axis=1, keepdims=True)
         answers: Ints = self._precedence[(utility >= best - 1e-12 * np.abs(best))[:, self._precedence].argmax(axis=1)]
         return answers
 
-    def decide(self, queries: Queries) -> Decisions:
-        strange = queries.unfamiliar
-        if not (has_any(strange) and has_any(~strange)):
-            return self.for_rows(has_any(strange))._decide(queries)
-        both = Decisions.joined([self._decide(queries.take(~strange)), self.unfamiliar._decide(queries.take(strange))])
-        return both.take(strange.argsort(kind="stable").argsort())
+    def held_out_answers(self, kind: RowKind) -> Ints:
+        """The answers to the held-out training rows of this kind."""
+        rule = self.rule(kind)
+        return self.answers(rule.held_out.log_posterior, rule.threshold)
 
-    def _decide(self, queries: Queries) -> Decisions:
-        policy, matrix = self.policy, queries.matrix
-        log_posterior = (scores := self.model.score(matrix, policy.log_density)).log_posterior
-        for trust, counts in self.model.precedents(queries).values():
-            log_posterior = trust.applied(log_posterior, counts, self.model.sample.priors)
-        log_posterior, counted = (
-            self._reweighted(log_posterior),
-            self.model.plan.known_groups or self.model.plan.known_rows,
-        )
-        confidence = np.exp(log_posterior.max(axis=1))
-        return Decisions(
-            log_posterior,
-            self.answers(log_posterior),
-            confidence < (policy.min_confidence or 0) - 1e-12,
-            scores.unsupported,
-            scores.log_density,
-            self.model.typicality(matrix) if policy.novelty else None,
-            None if policy.coverage is None else self._sets(log_posterior),
-            queries.unfamiliar,
-            self._reweighted(scores.log_posterior) if counted else None,
-        )
-
-    def _reweighted(self, log_posterior: Floats) -> Floats:
-        empirical = self.model.sample.priors
-        return reweight(log_posterior, empirical, self.priors) if has_any(self.priors != empirical) else log_posterior
-
-    @cached_property
-    def held_out(self) -> Holdout:
-        """The held-out training rows as they would be under these priors."""
-        held = self.model.blend.holdout
-        counts = held.counts * (self.priors / self.model.sample.priors)[held.labels]
-        return replace(held, log_posterior=self._reweighted(held.log_posterior), counts=counts)
-
-    def _held_out_ranking(self) -> tuple[Floats, Mask, Floats]:
-        held, rows = self.held_out, self.held_out.counts > 0
-        return np.exp(held.log_posterior[rows, self.positive]), held.labels[rows] == self.positive, held.counts[rows]
-
-    def expected(self) -> dict[str, float | None] | None:
-        """What the threshold gave on the held-out training rows."""
-        if self.threshold is None or not self.held_out.counts.any():
-            return None
-        return Sweep.of(*self._held_out_ranking()).at(self.threshold)
-
-    def expected_if_unfamiliar(self) -> dict[str, float | None] | None:
-        """None too if the goal is out of their reach."""
-        with suppress(OptionError):
-            return self.unfamiliar.expected() if self.model.unfamiliar else None
-        return None
-
-    @cached_property
-    def _least_odds(self) -> Floats:
-        """For each class, the split-conformal threshold: the true class reached these odds on enough held-out rows."""
-        held, miss = self.held_out, 1 - (self.policy.coverage or 0)
-        odds, counts = (
-            _log_odds(held.log_posterior)[np.arange(len(held.labels)), held.labels],
-            self.model.blend.holdout.counts,
-        )
-
-        def least(rows: Mask) -> float:
-            return _conformal(
-                odds[rows], counts[rows] * effective_rows(counts[rows]) / max(counts[rows].sum(), 1e-300), miss
-            )
-
-        classes = np.equal(np.arange(len(self.priors))[:, None], held.labels)
-        own = np.array(list(map(least, classes)))
-        small = np.array([miss * (effective_rows(counts[rows]) + 1) < FEWEST_MISSES for rows in classes])
-        if self.policy.by_class or not small.any():
-            return own
-        if np.isinf(shared := least(pool := small[held.labels])):
-            # Even together they are too few, so they get the more lenient of all rows' threshold and their own worst.
-            shared = min(_conformal(odds, held.counts, miss), odds[pool].min(initial=np.inf) - 1e-9)
-        return np.where(small, shared, own)
-
-    def _sets(self, log_posterior: Floats) -> Mask:
-        sets = _log_odds(log_posterior) >= self._least_odds
+    def _sets(self, log_posterior: Floats, weights: dict[RowKind, Floats]) -> Mask:
+        least = np.zeros(log_posterior.shape)
+        for kind, weight in weights.items():
+            least[weight > 0] += weight[weight > 0, None] * self.rule(kind).least_odds
+        sets: Mask = log_odds(log_posterior) >= least
         empty = np.flatnonzero(~sets.any(axis=1))
         sets[empty, log_posterior[empty].argmax(axis=1)] = True
         return sets
 
-    def always_in_sets(self) -> list[str]:
-        """The classes with too few held-out rows to promise the coverage otherwise."""
-        held, miss = self.model.blend.holdout, 1 - (self.policy.coverage or 0)
-        rows = (effective_rows(held.counts[held.labels == c]) for c in range(len(self.priors)))
-        return [label for label, own in zip(self.model.classes, rows, strict=True) if miss * (own + 1) < 1]
 
+class Decider:
+    """A model under a policy."""
 
-def _conformal(odds: Floats, counts: Floats, miss: float) -> float:
-    order, allowed = odds.argsort(), miss * (counts.sum() + 1) - 1
-    if allowed < 0 or not len(order):
-        return -np.inf
-    return float(odds[order[min(counts[order].cumsum().searchsorted(allowed, "right"), len(order) - 1)]]) - 1e-9
+    def __init__(self, model: Model, policy: Policy, for_records: bool = False) -> None:
+        """`for_records` prepares it for many calls with one row each."""
+        self.model = model
+        self.policy = policy
+        self.out_of_reach: list[str] = []
+        """The tags that cannot meet the goal, and are answered from a probability of 0.5."""
+        if model.has_tags:
+            refuse_for_tags(**{name: getattr(policy, name) for name in ("min_confidence", "coverage", "log_density")})
+            self.target = model.target if policy.target == Target() else policy.target
+            self.heads = [self._for_tag(head, for_records) for head in model.heads]
+        elif policy.log_density and not model.textbook:
+            raise OptionError(
+                f"{option('log_density')} does not go with an auto model: a blend has no single density.\n"
+                f"Use {option('novelty')} for how typical a row is, or fit with a named {option('backend')}."
+            )
+        else:
+            self.target = policy.target if policy.costs is not None else policy.target.over(model.target, model.labels)
+            self.heads = [HeadDecider(model.head, policy, self.target, for_records)]
+        self.positive = Target(self.target.positive).resolved(model.labels)
+        """The position of the positive class or tag among the model's labels."""
 
+    def _for_tag(self, head: Head, for_records: bool) -> HeadDecider:
+        tag = head.classes[1]
+        # A tag that is named without a goal only directs the reasons.
+        aim = self.target if self.target.has_goal else self.model.target
+        aimed_at = Target(aim.positive).resolved(self.model.labels)
+        if aimed_at is None or self.model.labels[aimed_at] == tag:
+            try:
+                return HeadDecider(head, Policy(), replace(aim, positive=tag), for_records)
+            except OptionError:
+                if aimed_at is not None:
+                    raise
+                self.out_of_reach.append(tag)
+        return HeadDecider(head, Policy(), Target(tag), for_records)
 
-def _log_odds(log_posterior: Floats) -> Floats:
-    """These keep apart rows whose probabilities all round to one."""
-    rows, top = np.arange(len(log_posterior)), log_posterior.argmax(axis=1)
-    others = log_posterior.copy()
-    others[rows, top] = -np.inf
-    against = np.log1p(-np.exp(others))
-    against[rows, top] = np.logaddexp.reduce(others, axis=1)
-    result: Floats = log_posterior - against
-    return result
+    @property
+    def head(self) -> HeadDecider:
+        """The decider of the label, or of the first tag."""
+        return self.heads[0]
+
+    def threshold(self, kind: RowKind) -> float | None:
+        """The threshold for rows of this kind, where there is a single one."""
+        return None if self.model.has_tags else self.head.rule(kind).threshold
+
+    def decide(self, queries: Queries) -> Decisions:
+        decisions = self._decide_tags(queries) if self.model.has_tags else self.head.decide(queries)
+        if not self.policy.novelty:
+            return decisions
+        return replace(decisions, typicality=self.model.typicality(queries.matrix))
+
+    def _decide_tags(self, queries: Queries) -> Decisions:
+        parts = map_pieces(lambda head: head.decide(queries), self.heads)
+        always = np.ones((len(queries.matrix), len(self.model.always)), int)
+        return replace(
+            parts[0],
+            log_posterior=np.column_stack([*(each.log_posterior[:, 1] for each in parts), np.log(always)]),
+            answers=np.column_stack([*(each.answers for each in parts), always]),
+            unsupported=np.all([each.unsupported for each in parts], axis=0),
+        )
+
+    def likeliest_tags(self, decisions: Decisions) -> Ints:
+        """Each row's likeliest tag, of those that have a head."""
+        return np.asarray(decisions.log_posterior[:, : len(self.heads)].argmax(axis=1))

@@ -7,12 +7,12 @@ from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
-from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import counted, listed, option, quoted
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.ranking import Sweep
 from kdeclf.options.target import HasTarget, check_goals, given_goals
+from kdeclf.rows.labels import ClassFinder
 
 FEWEST_FLAGGED = 10
 """A precision measured on fewer held-out rows is luck."""

@@ -97,9 +97,7 @@ class ColumnOptions(Options):
         Flag("CHAR", "What parts a row's several tags, or none. Default: found."),
         Keyword(),
     ] = None
-    """This stands between a row's tags, or is "none". Once a table is read, None means that a row has one label."""
-    label_order: tuple[str, ...] = ()
-    """These are the classes from lowest to highest, if the table declares an order."""
+    """This stands between a row's tags, or is "none"."""
 
     def __post_init__(self) -> None:
         if self.label_sep not in (None, "none") and (len(str(self.label_sep)) != 1 or str(self.label_sep).isalnum()):

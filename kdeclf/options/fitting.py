@@ -104,8 +104,6 @@ class FitOptions(TargetOptions):
         Keyword(unless_none(os.fspath)),
     ] = None
     seed: Annotated[int, Flag("N", "Seed for any sampling. Default: 0.", int), Keyword(_seed)] = 0
-    shared: bool = False
-    """This says whether the rows come with the `support` of a model that is to hold none."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,133 @@
+"""Kinds of column that read cells as earlier releases did. Only the migration of an old model file selects them."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.codes import Codes
+from kdeclf.columns.text import Text
+from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.columns.words import WHOLE, checksum_of, plain_tokens, tokenise
+from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import Cells, TextColumn
+from kdeclf.tables.clocks import duration
+from kdeclf.tables.lists import as_json
+from kdeclf.tables.names import SpellingMatcher, folded
+from kdeclf.tables.numerals import Numeral
+from kdeclf.tables.parsed import Parsed
+
+
+@dataclass(frozen=True, eq=False)
+class OldCategories(Categories):
+    """Format 2 spelled a typed duration in seconds, a float32 with a double's digits, and bytes as b'ab'.
+
+    Up to format 3 a level kept its escaping apostrophe. Format 4 looked for all of these spellings.
+    """
+
+    kind = "categories up to format 4"
+
+    def otherwise_spelled(self, key: str, text: str) -> str | None:
+        if (level := super().otherwise_spelled(key, text)) is not None:
+            return level
+        if " days " in key:
+            return self.matcher.find(repr(duration(key)))
+        if isinstance(text, Numeral) and abs(float(text)) < 1e38:
+            return self.matcher.find(repr(float(np.float32(text))))
+        return next((each for each in (f"b'{key}'", f"'{key}") if each in self.numbers), None)
+
+
+@dataclass(frozen=True, eq=False)
+class OldCodes(Codes, OldCategories):
+    kind = "codes up to format 4"
+
+
+@dataclass(frozen=True, eq=False)
+class MergedNumbers(OldCategories):
+    """In format 1, 250.0 and 250.00 were the level 250, and there was no other matching."""
+
+    kind = "categories of format 1"
+
+    def key(self, text: str) -> str:
+        key = folded(text)
+        number = re.fullmatch(r"(-?\d+)[.,](?:0*|(\d+))", key)
+        return ".".join(filter(None, number.groups())) if number else key
+
+    @cached_property
+    def matcher(self) -> SpellingMatcher:
+        return SpellingMatcher(())
+
+
+@dataclass(frozen=True, eq=False)
+class UtcElapsed(Elapsed):
+    """Before offsets were kept, every time was converted to UTC, and CST was Chicago's."""
+
+    kind = "elapsed in UTC"
+
+    @property
+    def zone(self) -> float:
+        return 0.0
+
+    def days_in(self, cells: Cells, batch: Batch) -> Parsed[Floats]:
+        if isinstance(cells, TextColumn):
+            cells = replace(cells, texts=[text.replace("CST", "-06").replace("cst", "-06") for text in cells.texts])
+        return super().days_in(cells, batch)
+
+    def new_zones(self, offsets: Floats, read: Mask) -> list[tuple[Mask, str]]:
+        return []
+
+
+@dataclass(frozen=True, eq=False)
+class UtcTimestamp(Timestamp, UtcElapsed):
+    kind = "timestamp in UTC"
+
+
+@dataclass(frozen=True, eq=False)
+class TypedListsText(Text):
+    """Text that was first learned by format 3 may know a list as it was typed, and not in its JSON spelling."""
+
+    kind = "text with lists as typed"
+
+    def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
+        return [plain_tokens(text if WHOLE + folded(text) in self.positions else as_json(text)) for text in values.texts]
+
+
+@dataclass(frozen=True, eq=False)
+class MarkupText(Text):
+    """Up to format 3, markup and accents were read as they stood."""
+
+    kind = "text with its markup"
+
+    faces: bool = True
+    """Whether :) and its like are tokens. In format 2 they were not, and a text of unknown words lay at the origin."""
+
+    def visible(self, text: str) -> str:
+        return text
+
+    def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
+        return [tokenise(text, self.faces) for text in values.texts]
+
+    def checksums(self, values: TextColumn) -> Sequence[int]:
+        return values.derived(checksum_of)
+
+    def prose(self, values: TextColumn) -> TextColumn:
+        return values
+
+    @property
+    def needs_known_word(self) -> bool:
+        return self.informative and self.faces
+
+    def unfitted(self) -> Text:
+        """The stored embeddings are of the texts with their markup, and must go on matching those of scored rows."""
+        text = super().unfitted()
+        return MarkupText(text.name, text.role, encoder=text.encoder, most_new=text.most_new) if text.encoder else text
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and isinstance(self.faces, bool)
+
+
+LEGACY_KINDS = (OldCategories, OldCodes, MergedNumbers, UtcElapsed, UtcTimestamp, TypedListsText, MarkupText)

@@ -1,0 +1,133 @@
+"""Deciding, from a whole training column, what it is for. The first rule that holds gives the role.
+
+dates      over four fifths of the cells are dates
+codes      digits with leading zeros, or too many for a float to tell apart; they go on as text
+numbers    `_holds_numbers`; any other cell in the column is then an error
+  tick box   1 or nothing, which is a category
+  id         distinct whole numbers, under a name such as id or order_no
+id         text that is nearly all distinct
+category   all other text
+
+Naming a column in --features overrules the guess that it is an id. kinds.py goes on from the role.
+"""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from kdeclf.columns.column import Role
+from kdeclf.infer.raw_column import RawColumn
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.cells import Cells, TextColumn, Timestamps
+from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, has_leading_zero, resembles_number, unit_of
+from kdeclf.tables.vectors import Vectors
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx|index|row|rownames?|rowid|rownum|serial|seq)(_?\d*|[\W_]no\.?)$)"
+    r"|(?i:^id[\W_]|^unnamed: \d+$|^(no|nr|#|obs|case|record|subject|level_0|\.\.\.1)\.?$)"
+    r"|(?i:[\W_](no|nr|num|number|#)\.?$)"
+    r"|[a-z](Id|ID|No|Nr|Key|Number)$"
+    r"|(?i:^(user|customer|cust|client|passenger|patient|order|account|item|product|record|sample|emp|employee)id$)"
+)
+_BRACKET = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|or more|more|plus)|\d+ ?- ?\d+")
+_PLACEHOLDER = re.compile(r"[-._*\u2013\u2014]+|None|none|NONE")
+_DECIMAL = re.compile(r"-?\d*[.,]\d+")
+
+
+def looks_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def guess_role(column: RawColumn) -> Role:
+    cells = column.cells
+    if isinstance(cells, Timestamps):
+        return Role.EMPTY if np.isnan(cells.seconds).all() else Role.DATE
+    if isinstance(cells, Vectors):
+        return Role.EMPTY
+    if not isinstance(cells, TextColumn):
+        return _number_role(column, cells, column.counts)
+    if not (seen := column.seen):
+        return Role.EMPTY
+    if column.mostly_dates():
+        return Role.DATE
+    if _holds_numbers(column) and not _are_codes(column):
+        values = cells.map(column.numerals.value, float)
+        readable = ~np.isinf(values)
+        role = _number_role(column, values[readable], column.counts[readable])
+        # A bad cell is reported even when the rest of its column is constant.
+        return role if role == Role.ID or readable.all() else Role.NUMERIC
+    distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if looks_like_id(column.name) else 4)
+    is_id = not column.chosen and (distinct or column.one_per_row(len(cells.texts), float(column.counts.sum())))
+    return Role.ID if is_id else Role.CATEGORICAL
+
+
+def is_counter(column: RawColumn) -> bool:
+    """Distinct consecutive whole numbers, of which a few may have been dropped."""
+    values = column.cells
+    if not (isinstance(values, np.ndarray) and len(values) >= 10 and np.ptp(values) < len(values) / 0.9):
+        return False
+    if (values % 1).any():
+        return False
+    distinct = np.count_nonzero(np.bincount((values - values.min()).astype(int)))
+    dense = distinct >= 0.9 * (np.ptp(values) + 1)
+    return bool(dense and (distinct == len(values) or column.one_per_row(int(distinct), len(values))))
+
+
+def _are_codes(column: RawColumn) -> bool:
+    digits = column.seen
+    if not all(text.isascii() and text.removeprefix("-").isdigit() and len(text) < 100 for text in digits):
+        return False
+    # Zeros that pad to one width make a code. One stray 07 among other numbers does not.
+    widths = {len(text) for text in digits if has_leading_zero(text)}
+    if column.share(lambda text: len(text) in widths) > 0.8:
+        return True
+    # Nothing is measured to 17 digits, though an amount in tiny units may end in that many zeros.
+    if column.share(lambda text: len(text.rstrip("0")) >= 17) > 0.8:
+        return True
+    return 2 * len(set(map(float, digits))) <= len(set(map(int, digits)))
+
+
+def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    if low == high == 1 and np.isnan(values) @ counts >= 3:
+        return Role.CATEGORICAL
+    if low >= high:
+        return Role.CONSTANT if low == high else Role.EMPTY
+    if not column.chosen and looks_like_id(column.name) and not (values % 1 > 0).any():
+        present = values[~np.isnan(values)]
+        distinct = len(np.unique(present))
+        if distinct > 0.95 * len(present) or column.one_per_row(distinct, len(present)):
+            return Role.ID
+    return Role.NUMERIC
+
+
+def _holds_numbers(column: RawColumn) -> bool:
+    """Whether the column is meant as numbers, though some of its cells may be words."""
+    seen = column.seen
+    numbers = {t for t in seen if resembles_number(t.strip("()").removesuffix("-")) or INFINITY.fullmatch(t)}
+    words = Counter({t: w for t, w in seen.items() if t not in numbers and not SPREADSHEET_ERROR.fullmatch(t)})
+    if not words:
+        return True
+    # Amounts: many different ones are numbers, while "36 months" and "60 months" are fine as levels.
+    units = Counter(filter(None, map(unit_of, words)))
+    if len(units) <= 3 and units.total() > len(numbers) and column.share(lambda t: t in numbers or unit_of(t)) > 0.8:
+        return len(numbers) + units.total() > min(12, 0.5 * seen.total())
+    # Brackets: a few numbers beside "3+" or "10-24" are levels too.
+    if len(numbers) <= 20 and all(_BRACKET.fullmatch(text) and weight > 1 for text, weight in words.items()):
+        return False
+    # Slips: the words are rare.
+    share = words.total() / seen.total()
+    return share <= 0.1 or (share <= 0.5 and words.total() <= 3) or _are_stand_ins(words, numbers, column)
+
+
+def _are_stand_ins(words: Counter[str], numbers: set[str], column: RawColumn) -> bool:
+    """Whether common words such as "n.d." or "-" stand among measurements, and not among a handful of codes."""
+    fractions = any("." in text or "," in text for text in numbers)
+    seldom_repeated = column.seen.total() - words.total() < 20 * len(numbers)
+    if len(numbers) > 8 and all(map(_PLACEHOLDER.fullmatch, words)):
+        return True
+    if not (len(numbers) > 20 or (fractions and seldom_repeated and len(numbers) > 2 * len(words))):
+        return False
+    few_words = len(words) <= max(5, len(numbers) / 5)
+    return few_words or (2 * words.total() <= column.seen.total() and column.share(_DECIMAL.fullmatch) > 0.25)

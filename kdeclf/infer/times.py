@@ -1,0 +1,131 @@
+"""Finding how a column spells its dates, its times of day or its durations."""
+
+import math
+import re
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from kdeclf.columns.column import Role
+from kdeclf.columns.numbers import Measure, Numbers
+from kdeclf.columns.times_of_day import Duration, TimeOfDay
+from kdeclf.columns.timestamps import Elapsed, Timestamp
+from kdeclf.infer.raw_column import RawColumn
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.tables import clocks, dates
+from kdeclf.tables.cells import TextColumn, Timestamps
+from kdeclf.tables.numerals import resembles_number
+
+_SHORT_DATE = re.compile(r"(\d\d)([-/.])(?:0\d|1[012])\2(\d\d)(?!\d)")
+_NAMED_AS_DURATION = re.compile(r"(?i)(?<![a-z])(pace|lap|split|duration|elapsed|length|runtime)s?(?![a-z])")
+
+
+def guessed_spelling(column: RawColumn) -> str | None:
+    """The spelling of dates such as 20240304 and Mar-24, if the column has one."""
+    if isinstance(column.cells, np.ndarray):
+        present = column.cells[~np.isnan(column.cells)]
+        if not len(present) or (present[:1000] % 1).any() or not 1.9e7 < np.median(present) < 2.1e13:
+            return None
+    return next(filter(column.mostly_dates, dates.GUESSED_SPELLINGS), None) if len(column.seen) > 1 else None
+
+
+def given_spelling(column: RawColumn, named: ColumnOptions) -> str | None:
+    """The pattern of --date-format, if it reads the column."""
+    pattern = None if isinstance(column.cells, Timestamps) else named.date_format
+    return pattern if pattern and column.mostly(partial(dates.by_pattern, pattern=pattern)) else None
+
+
+def _year_last(column: RawColumn) -> str | None:
+    """A spelling such as 04032024. A run such as 42000 to 42099 differs only in its "year", and is no date."""
+    spelling = next((each for each in dates.YEAR_LAST if column.mostly(dates.SPELLINGS[each].fullmatch)), None)
+    return spelling if spelling and len({text.removesuffix(".0")[:-4] for text in column.seen}) > 1 else None
+
+
+def _year_first(column: RawColumn) -> str | None:
+    """The pattern of dates such as 24-03-15, if it is their last field that runs through a month's days."""
+    found = [match for text in islice(column.seen, 2000) if (match := _SHORT_DATE.match(text))]
+    firsts = {int(match[1]) for match in found}
+    lasts = {int(match[3]) for match in found}
+    if len(lasts) <= max(12, len(firsts)) or not 1 <= min(lasts) <= 27 < max(lasts) <= 31:
+        return None
+    time_pattern = ["", " %H:%M", " %H:%M:%S"][min(2, found[0].string.count(":"))]
+    return found[0][2].join(["%y", "%m", "%d"]) + time_pattern
+
+
+def as_timestamp(column: RawColumn, date_order: str | None, spelling: str | None) -> tuple[Timestamp, str | None]:
+    """The column as timestamps, and a cell that leaves the order of day and month in doubt, if nothing settles it."""
+    if spelling is None and date_order is None and isinstance(column.cells, TextColumn):
+        spelling = _year_first(column)
+    cells = column.cells if isinstance(column.cells, Timestamps) else column.text
+    readings = dates.Readings.of(cells, column.numerals, spelling)
+    shown = readings.orders_shown()
+    order = shown[0] if len(shown) == 1 else date_order
+    in_doubt = readings.shown == dates.IN_DOUBT
+    doubtful = column.text.at(int(in_doubt.argmax())) if order is None and in_doubt.any() else None
+    offsets = np.unique(readings.offsets[np.isfinite(readings.day_first)])
+    stamp = Timestamp(
+        column.name, Role.TIMESTAMP, order=order, spelling=spelling, strict=column.chosen, offsets=offsets
+    )
+    return stamp, doubtful
+
+
+def as_named_time(column: RawColumn, named: ColumnOptions) -> tuple[Measure, str | None]:
+    """As `as_timestamp`, for a column named in --dates or --time. The spelling that reads most cells wins."""
+    spelling = given_spelling(column, named)
+    if not (spelling or isinstance(column.cells, Timestamps)):
+        if time := as_time_or_duration(column, fewest=0):
+            return time, None
+        met = [name for name, form in dates.SPELLINGS.items() if any(map(form.fullmatch, column.seen))]
+        spelling = _year_last(column) or max([None, *met], key=column.share_of_dates)
+    stamp, doubtful = as_timestamp(column, named.date_order, spelling)
+    return replace(stamp, strict=True), doubtful
+
+
+def as_clock(column: RawColumn, named: ColumnOptions) -> Measure:
+    """What parses the column that --time names."""
+    if isinstance(column.cells, TextColumn):
+        numeric = column.mostly(resembles_number)
+    else:
+        numeric = isinstance(column.cells, np.ndarray)
+    # 20240304 is in order as a number too, but a gap needs the right distances.
+    needs_days = named.gap is not None and column.mostly_dates("20240304")
+    if numeric and not (column.name in named.dates or needs_days or given_spelling(column, named) or _year_last(column)):
+        return Numbers(column.name, Role.NUMERIC)
+    clock = as_named_time(column, named)[0]
+    if isinstance(clock, Elapsed) and np.isfinite(clock.offsets).all():
+        # Rows are ordered by the instant, whatever their clocks show.
+        return replace(clock, offsets=clock.offsets[:1])
+    return clock
+
+
+def is_duration(text: str) -> bool:
+    return math.isfinite(clocks.duration(text))
+
+
+def _is_time(text: str) -> bool:
+    return math.isfinite(clocks.time_of_day(text))
+
+
+def as_duration(column: RawColumn) -> Duration:
+    return Duration(column.name, Role.DURATION, in_full=not any(map(clocks.has_two_fields, column.text.texts)))
+
+
+def as_time_or_duration(column: RawColumn, fewest: int = 12) -> Measure | None:
+    """The column as times of day or as durations, unless it has at most `fewest` cells that recur like levels."""
+    if len(column.seen) <= min(fewest, column.seen.total() / 2):
+        return None
+    if column.mostly(is_duration) and any(is_duration(text) and not _is_time(text) for text in column.seen):
+        return as_duration(column)
+    if column.mostly(clocks.has_two_fields) and _are_minutes(column):
+        return as_duration(column)
+    return TimeOfDay(column.name, Role.TIME) if column.mostly(_is_time) else None
+
+
+def _are_minutes(column: RawColumn) -> bool:
+    """Whether cells such as 5:32 start with minutes. A clock that runs at 5 also runs at night, or pads it as 05."""
+    firsts = [text.partition(":")[0] for text in column.seen if clocks.has_two_fields(text)]
+    padded = any(len(first) == 2 and first < "10" for first in firsts)
+    numbers = list(map(int, firsts))
+    return bool(_NAMED_AS_DURATION.search(column.name)) or (not padded and min(numbers) < 6 and max(numbers) < 22)

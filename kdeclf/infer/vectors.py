@@ -1,0 +1,43 @@
+"""Telling lists of measurements, such as embeddings, from lists of tags and from levels such as [0, 10]."""
+
+import re
+
+import numpy as np
+
+from kdeclf.columns.categories import FEW_LEVELS
+from kdeclf.infer.raw_column import RawColumn
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.vectors import LONG, OPENINGS, Vectors
+
+_ARRAY = re.compile(r"\[|\{\S*$")
+"""PostgreSQL's braces hold no space, unlike those of a set."""
+
+
+def vector_size(column: RawColumn) -> int:
+    """The length of the column's vectors, or 0 if it holds none."""
+    if isinstance(column.cells, Vectors):
+        return int(column.cells.values.shape[1])
+    if not (isinstance(column.cells, TextColumn) and column.mostly(lambda text: text.startswith(OPENINGS))):
+        return 0
+    # A few lists that recur are levels.
+    if len(column.seen) <= min(FEW_LEVELS, column.seen.total() / 2):
+        return 0
+    lists = Vectors.of(list(column.seen)[:: 1 + len(column.seen) // 1000])
+    size = int(lists.values.shape[1])
+    whole = not (np.nan_to_num(lists.values) % 1).any()
+    like_tags = whole and size < LONG
+    # In other brackets, a few numbers are a place or a colour, and whole ones are tags.
+    if size <= 1 or ((size <= 4 or like_tags) and not column.mostly(_ARRAY.match)):
+        return 0
+    if like_tags:
+        lengths = {len(text.replace(",", " ").strip("[]{} ").split()) for text in column.seen} - {0}
+        return size if len(lengths) == 1 and not _are_sets(lists.values) else 0
+    return size if np.mean(lists.lengths == size) > (0.95 if whole else 0.5) else 0
+
+
+def _are_sets(values: Floats) -> bool:
+    """Whether the places draw on the same numbers, and yet no list holds one twice, as counts or colours would."""
+    first, second = (set(place.tolist()) for place in values.T[:2])
+    shared = len(first & second) > min(len(first), len(second)) / 4
+    return shared and not (np.diff(np.sort(values)) == 0).any()

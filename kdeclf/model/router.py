@@ -1,0 +1,83 @@
+"""Telling which kind of row is being scored: a familiar one, a stranger, or one from after the training period."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from kdeclf.columns.schema import Schema
+from kdeclf.columns.tokens import TokenFeature
+from kdeclf.model.precedents import Precedents
+from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.hashing import Hashes, hash_rows
+from kdeclf.rows.split import RowKind
+from kdeclf.rows.ties import Ties
+from kdeclf.tables.cells import Cells
+
+KINDS = tuple(RowKind)
+"""The order of the kinds of row, wherever an array has an entry for each."""
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Rows as a model scores them."""
+
+    matrix: Floats
+    kinds: Floats
+    """Rows x KINDS: how far each row is of each kind. A row's entries add up to one."""
+    precedents: Mapping[str, Floats] = field(default_factory=dict)
+    """Under "group" and "copies": rows x classes of the training rows that share the row's group, or all its cells."""
+
+    def take(self, rows: Mask) -> Self:
+        precedents = {name: counts[rows] for name, counts in self.precedents.items()}
+        return type(self)(self.matrix[rows], self.kinds[rows], precedents)
+
+
+@dataclass(frozen=True, eq=False)
+class Router:
+    """What a model keeps of its training rows' times and groups."""
+
+    period: tuple[float, ...] = ()
+    """The ends of training, by a clock that is no timestamp among the features."""
+    known_groups: Precedents | None = None
+    """By a hash of each one's key. It is None if a row's group does not choose its blend."""
+    known_rows: Precedents | None = None
+    """By `cell_keys`, if copies in training agreed."""
+
+    def queries(self, schema: Schema, columns: Mapping[str, Cells], ties: Ties, count: int, classes: int) -> Queries:
+        """The queries for the parsed values of `count` rows."""
+        matrix = schema.encode(columns, count)
+        later = self._later(schema, matrix, ties.times)
+        strangers = np.zeros(count, bool)
+        precedents = {}
+        if self.known_groups:
+            groups = np.zeros(count, np.uint64) if ties.groups is None else ties.groups
+            strangers = ~self.known_groups.holds(groups) & ~later
+            precedents["group"] = self.known_groups.at(groups, classes)
+        if self.known_rows:
+            precedents["copies"] = self.known_rows.at(cell_keys(schema, columns, matrix), classes)
+        return Queries(matrix, np.array([~(strangers | later), strangers, later], float).T, precedents)
+
+    def _later(self, schema: Schema, matrix: Floats, times: Floats | None) -> Mask:
+        """The rows that lie outside the training period, or have no time."""
+        if len(schema.clocks):
+            return schema.outside_period(matrix)
+        if not self.period or times is None:
+            return np.full(len(matrix), bool(self.period))
+        return ~((times >= self.period[0]) & (times <= self.period[1]))
+
+    @property
+    def knows_no_group(self) -> bool:
+        """Whether every row is a stranger, as where scored rows will not say their group."""
+        return self.known_groups is not None and not len(self.known_groups.keys)
+
+
+def cell_keys(schema: Schema, columns: Mapping[str, Cells], matrix: Floats) -> Hashes:
+    """A key that is equal for rows that differ only in columns that told nothing."""
+    parts: list[Floats] = [np.zeros((len(matrix), 1))]
+    for feature, places in schema.placed:
+        if feature.is_predictive or feature.spaces:
+            learned = (isinstance(feature, TokenFeature) or feature.spaces) and feature.name in columns
+            parts.append(feature.identity(columns[feature.name])[0] if learned else matrix[:, places])
+    return hash_rows(np.nan_to_num(np.hstack(parts), nan=np.inf))

@@ -1,0 +1,147 @@
+"""`Rows`: the one type for a set of training rows, from reading a table to storing them in a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from kdeclf.messages.wording import quoted
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import Hashes, scramble
+from kdeclf.rows.tags import incidence_of
+from kdeclf.tables.cells import Cells, TextColumn, stacked
+
+UNLABELLED = -1
+"""The label of a row that has none."""
+READ = ("labels", "weights", "counts", "files", "lines", "ids", "groups", "times", "chosen", "draws")
+"""The fields that have an entry for each row, and come from its table."""
+FOUND = ("arrivals", "fingerprints", "together", "copies", "support")
+"""The fields that have an entry for each row, and come from comparing it with the other rows."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rows:
+    """Parsed rows. They no longer depend on how their file spelled numbers, dates or missing cells."""
+
+    columns: Mapping[str, Cells]
+    """Each feature's values, as its `parse` gave them. Until a fit ends, some other columns are here too."""
+    classes: list[str]
+    """With several tags a row, each class is a set of tags, joined by `label_sep`."""
+    labels: Ints
+    """Each row's position in `classes`."""
+    weights: Floats
+    """As the table gave them."""
+    counts: Floats
+    """How many observations each row counts as."""
+    files: TextColumn
+    lines: Ints
+    """Each row's file, and its place there as the user counts it."""
+    source: str = "the model"
+    unit: str = "line"
+    """For messages: what the rows are called together, and what `lines` counts."""
+    label_sep: str | None = None
+    ids: TextColumn | None = None
+    groups: Hashes | None = None
+    """Equal within a group, and zero for a row that names none."""
+    times: Floats | None = None
+    """As the clock read them."""
+    chosen: Mask | None = None
+    """The rows that `suggest` picked on purpose, which are therefore no fair sample."""
+    draws: Floats | None = None
+    """If these rows are a sample of a table: each one's number from 0 to 1, which lay below its class's rate."""
+    pool: "Rows | None" = None
+    """Rows without a label, where there are enough of them to learn from."""
+
+    arrivals: Floats | None = None
+    """The times, with a missing or stray one counted as the first."""
+    fingerprints: Hashes | None = None
+    """Equal for rows whose features are equal."""
+    together: Floats | None = None
+    """How many of a row's exact copies are held out as one. It is infinite if all of them are."""
+    copies: Hashes | None = None
+    """Equal for rows that are near copies of one another, if the table has such rows."""
+    support: Floats | None = None
+    """For a model to be shared. Any part of the model must rest on rows whose support adds up to one."""
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Cells], classes: list[str], labels: Ints) -> Self:
+        """Rows that come from no file, and count once each."""
+        ones = np.ones(len(labels))
+        files = TextColumn(np.zeros(len(labels), int), [""])
+        lines = np.arange(len(labels))
+        return cls(columns=columns, classes=classes, labels=labels, weights=ones, counts=ones, files=files, lines=lines)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def priors(self) -> Floats:
+        """Each class's share of the counts."""
+        return np.bincount(self.labels, self.counts) / float(self.counts.sum())
+
+    @property
+    def exact_keys(self) -> Hashes:
+        """A key that is equal for exact copies, label and all."""
+        assert self.fingerprints is not None
+        return scramble(self.fingerprints) + self.labels.astype(np.uint64)
+
+    def take(self, which: Mask | Ints) -> Self:
+        """These rows alone. No text of the other rows stays."""
+        if which.dtype == bool and which.all():
+            return self
+        present = (name for name in (*READ, *FOUND) if getattr(self, name) is not None)
+        parts: dict[str, Any] = {name: getattr(self, name)[which] for name in present}
+        return replace(self, columns={name: values[which] for name, values in self.columns.items()}, **parts)
+
+    def counted_as(self, counts: Floats) -> Self:
+        """The rows whose new count is positive, with only the classes that they hold."""
+        kept = replace(self, weights=counts, counts=counts).take(counts > 0)
+        return kept.without_empty_classes()
+
+    def without_empty_classes(self) -> Self:
+        present, labels = np.unique(self.labels, return_inverse=True)
+        return replace(self, classes=[self.classes[label] for label in present], labels=labels)
+
+    def followed_by(self, others: Self) -> Self:
+        """These rows and then the others, which must number their classes in the same way."""
+        present = (name for name in READ if getattr(self, name) is not None)
+        parts: dict[str, Any] = {name: stacked([getattr(self, name), getattr(others, name)]) for name in present}
+        columns = {name: stacked([values, others.columns[name]]) for name, values in self.columns.items()}
+        return replace(self, columns=columns, **parts)
+
+    def names(self, which: Ints) -> TextColumn:
+        """What these rows are called: by their ids, or else by file and line."""
+        if self.ids is not None:
+            return self.ids[which]
+        distinct, codes = np.unique(which, return_inverse=True)
+        return TextColumn(codes, [f"{self.files.at(row)}:{self.lines[row]}" for row in distinct.tolist()])
+
+    def place(self, row: int, column: str) -> str:
+        """Where a cell stood, for a message."""
+        return f"{self.files.at(row)}, {self.unit} {self.lines[row]}, column {quoted(column)}"
+
+    @cached_property
+    def tags(self) -> dict[str, Mask]:
+        """For each tag, the rows that have it. It is empty where a row has one label."""
+        if self.label_sep is None:
+            return {}
+        names, of_classes = incidence_of(self.classes, self.label_sep)
+        return {name: has[self.labels] for name, has in zip(names, of_classes.T, strict=True)}
+
+    def for_tag(self, tag: str) -> Self:
+        """The same rows in two classes, of which the second has the tag."""
+        return replace(self, classes=[f"not {tag}", tag], labels=self.tags[tag].astype(int), label_sep=None)
+
+    def with_one_label(self) -> Self:
+        """The rows with one label each, for the stages that all tags share. The most even tag stands for the rest."""
+        if not self.tags:
+            return self
+        shares = {tag: self.counts @ has / self.counts.sum() for tag, has in self.tags.items()}
+        return self.for_tag(min(shares, key=lambda tag: abs(shares[tag] - 0.5)))
+
+
+def observations(counts: Floats) -> Floats:
+    """How many observations each row is. A weight that is not a whole count only says how much its row matters."""
+    return np.ones(len(counts)) if (counts % 1).any() else counts
