@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
 
-from kdeclf.columns.views import Check
 from kdeclf.drift.profiles import Profile, commonest_time
 from kdeclf.drift.tally import ColumnTally
+from kdeclf.drift.tracking import Check, in_words, stuck_at
 from kdeclf.numerics.arrays import Floats
 
 MATTERS = 0.1
@@ -33,22 +34,31 @@ class Change:
 
 
 class Comparison:
-    """`values` is a fair sample of the column's tracked values, `independence` the share of its rows that count as
-    independent, and `false_alarms` the chance allowed to each test."""
+    """The tests of one column against its profile.
+
+    `values` is a fair sample of the column's tracked values, `independence` the share of its rows that count as
+    independent, and `false_alarms` the chance allowed to each test.
+    """
 
     def __init__(self, tally: ColumnTally, values: Floats, independence: float, false_alarms: float) -> None:
-        self._tally, self._profile, self._feature = tally, tally.profile, tally.feature
-        self._tracking, self._checks = tally.tracking, tally.tracking.checks
-        self._values, self._independence = np.sort(values[np.isfinite(values)]), independence
-        self._false_alarms, self._z = false_alarms, -NormalDist().inv_cdf(false_alarms / 2)
+        self._tally = tally
+        self._profile = tally.profile
+        self._feature = tally.feature
+        self._tracking = tally.tracking
+        self._checks = tally.tracking.checks
+        self._values = np.sort(values[np.isfinite(values)])
+        self._independence = independence
+        self._false_alarms = false_alarms
+        self._z = -NormalDist().inv_cdf(false_alarms / 2)
 
     def changes(self) -> list[Change]:
-        """The most telling first."""
+        """Every change that the column shows, the most telling first."""
         shapes = {Check.LEVELS: self._levels, Check.DISTRIBUTION: self._distribution, Check.UNCOMMON: self._uncommon}
         tests = self._of_counts() + [shapes[check] for check in shapes if check in self._checks and len(self._values)]
         return [change for test in tests if (change := test())]
 
     def gross_change(self) -> Change | None:
+        """A change so large that scoring warns of it unasked, if there is one."""
         tally = self._tally
         mostly_ordinary = 2 * (tally.known - tally.below - tally.above) >= tally.rows
         tests = [self._constant, self._one_time] if mostly_ordinary else self._of_counts()
@@ -60,7 +70,8 @@ class Comparison:
     def distance(self) -> float:
         """The largest difference in the share missing, the share unknown, or the distribution of the rest."""
         tally = self._tally
-        missing, unknown = tally.missing / tally.rows, tally.unknown / tally.rows
+        missing = tally.missing / tally.rows
+        unknown = tally.unknown / tally.rows
         distances = [abs(missing - tally.missing_in_training), unknown - self._profile.unseen]
         if Check.LEVELS in self._checks and len(self._values):
             distances.append(float(np.abs(np.subtract(*self._level_shares()[:2])).sum()) / 2)
@@ -85,7 +96,8 @@ class Comparison:
         return Change(1 - usual, f"all cells missing, against {_percent(usual)} in training", gross=True)
 
     def _missing(self) -> Change | None:
-        share, usual = self._tally.missing / self._tally.rows, self._tally.missing_in_training
+        share = self._tally.missing / self._tally.rows
+        usual = self._tally.missing_in_training
         if not (self._tally.present and abs(share - usual) >= MATTERS and self._missing_beyond_chance()):
             return None
         text = f"{_percent(share)} of cells missing, against {_percent(usual)} in training"
@@ -93,7 +105,8 @@ class Comparison:
 
     def _stray(self, count: int, rows: int, usual: float) -> float | None:
         """The share of cells that are unknown or out of range, if it has grown."""
-        share, usual = count / max(rows, 1), min(1.0, usual + 1 / (self._profile.rows + 1))
+        share = count / max(rows, 1)
+        usual = min(1.0, usual + 1 / (self._profile.rows + 1))
         matters = share - usual >= min(MATTERS, max(LEAST_STRAY, usual))
         return share if matters and self._beyond_chance(share, rows, usual, self._profile.rows) else None
 
@@ -105,7 +118,8 @@ class Comparison:
         return Change(share - usual, text, gross=share > max(0.5, usual + 0.4))
 
     def _out_of_range(self) -> Change | None:
-        tally, profile = self._tally, self._profile
+        tally = self._tally
+        profile = self._profile
         usual = 1 / (profile.rows + 1) + (0.05 if profile.blur else 0)
         if not (share := self._stray(tally.below + tally.above, tally.known, usual)):
             return None
@@ -118,8 +132,13 @@ class Comparison:
         return Change(share, f"{many} values {side} the training range{how}", gross)
 
     def _constant(self) -> Change | None:
-        tally, profile = self._tally, self._profile
-        if tally.known < 5 or tally.low != tally.high or not (text := self._feature.stuck_at(tally.low, tally.unknown)):
+        tally = self._tally
+        profile = self._profile
+        if (
+            tally.known < 5
+            or tally.low != tally.high
+            or not (text := stuck_at(self._feature, tally.low, tally.unknown))
+        ):
             return None
         # A value between two recorded ones may have had all the share between them.
         first = int(profile.values.searchsorted(tally.low - 2 * profile.blur, "left"))
@@ -130,7 +149,9 @@ class Comparison:
 
     def _one_time(self) -> Change | None:
         """Any period of honest timestamps has many times of day, once it holds more than a few moments."""
-        values, usual, ties = self._values, self._profile.same_time, self._profile.ties
+        values = self._values
+        usual = self._profile.same_time
+        ties = self._profile.ties
         if Check.TIME_OF_DAY not in self._checks or not len(values):
             return None
         share = commonest_time(values, np.ones(len(values)))
@@ -139,11 +160,11 @@ class Comparison:
         if not (matters and self._beyond_chance(share, len(values) / ties, usual, self._profile.rows / ties)):
             return None
         text = f"{_percent(share, 'all', ' of')} cells have the same time of day, or none"
-        stuck = f"constant at {self._feature.in_words(values[0])}"
+        stuck = f"constant at {in_words(self._feature, values[0])}"
         return Change(share - usual, text if np.ptp(values) else stuck, gross=share > 0.5)
 
     def _critical_distance(self, rows: float, training_rows: float) -> float:
-        """Of the two-sample Kolmogorov-Smirnov test."""
+        """The critical value of the two-sample Kolmogorov-Smirnov test."""
         return math.sqrt(math.log(2 / self._false_alarms) / 2 * (1 / rows + 1 / training_rows))
 
     @property
@@ -151,7 +172,8 @@ class Comparison:
         return min(len(self._values), self._tally.known * self._independence)
 
     def _distribution(self) -> Change | None:
-        profile, noise = self._profile, self._tracking.noise
+        profile = self._profile
+        noise = self._tracking.noise
         distance = _kolmogorov(self._values, profile)
         by_chance = self._critical_distance(self._sampled_rows, profile.rows) + noise
         if distance < max(MATTERS_IN_PART if noise or profile.blur else MATTERS, by_chance):
@@ -160,26 +182,37 @@ class Comparison:
 
     def _uncommon(self) -> Change | None:
         """A column of mostly zeros can change its unit and hardly move as a whole."""
-        profile, mode = self._profile, int(self._profile.shares.argmax())
-        common, others = float(profile.shares[mode]), self._values[self._values != profile.values[mode]]
+        profile = self._profile
+        mode = int(self._profile.shares.argmax())
+        common = float(profile.shares[mode])
+        others = self._values[self._values != profile.values[mode]]
         if not (0.3 < common < 1 and len(others)) or profile.blur:
             return None
-        after, keep = common * (np.arange(len(profile.values)) > mode), np.arange(len(profile.values)) != mode
+        after = common * (np.arange(len(profile.values)) > mode)
+        keep = np.arange(len(profile.values)) != mode
         below, at_most = ((part - after)[keep] / (1 - common) for part in (profile.below, profile.at_most))
         rest = Profile(profile.values[keep], below, at_most, profile.rows * (1 - common))
-        distance, rows = _kolmogorov(others, rest), self._sampled_rows * len(others) / len(self._values)
+        distance = _kolmogorov(others, rest)
+        rows = self._sampled_rows * len(others) / len(self._values)
         if distance < max(MATTERS_IN_PART, self._critical_distance(rows, rest.rows)):
             return None
         text = self._difference(others, rest, Check.UNCOMMON)
-        return Change(distance, f"values other than {self._feature.in_words(profile.values[mode])}: {text}")
+        return Change(distance, f"values other than {in_words(self._feature, profile.values[mode])}: {text}")
 
     def _level_shares(self) -> tuple[Floats, Floats, str]:
-        """Of the commonest levels, then of all the others with the unseen ones; and the level that moved most."""
-        levels, tally = self._profile.values, self._tally
+        """The levels' shares now and in training, and a phrase about the level that moved most.
+
+        The commonest levels come first. The last share is that of all the others, with the unseen ones.
+        """
+        levels = self._profile.values
+        tally = self._tally
         counts = self._values.searchsorted(levels, "right") - self._values.searchsorted(levels, "left")
-        new, old = counts / len(self._values) * tally.known / tally.present, self._profile.shares
+        new = counts / len(self._values) * tally.known / tally.present
+        old = self._profile.shares
         named = levels < self._tracking.levels
-        new, old, rows = new * named, old * named, self._profile.rows
+        new = new * named
+        old = old * named
+        rows = self._profile.rows
         # Levels are picked on both tables together, since those that were lucky in training would all seem to fall.
         pooled = (new * self._sampled_rows + old * rows) / (self._sampled_rows + rows)
         # So would a level near the count that spared it from being pooled as rare.
@@ -188,7 +221,7 @@ class Comparison:
         picked = clear[np.argsort(-pooled[clear], kind="stable")[:MOST_LEVELS]]
         now, then = (np.append(shares[picked], max(0, 1 - shares[picked].sum())) for shares in (new, old))
         most = int(np.abs(new - old).argmax())
-        level = self._feature.in_words(levels[most])
+        level = in_words(self._feature, levels[most])
         return now, then, f"{level} is {_percent(new[most])} of cells, against {_percent(old[most])} in training"
 
     def _levels(self) -> Change | None:
@@ -196,15 +229,17 @@ class Comparison:
 
         new, old, text = self._level_shares()
         rows = self._sampled_rows * self._tally.present / self._tally.known
-        freedom, distance = max(1, int((new + old > 1e-12).sum()) - 1), float(np.abs(new - old).sum()) / 2
+        freedom = max(1, int((new + old > 1e-12).sum()) - 1)
+        distance = float(np.abs(new - old).sum()) / 2
         critical = chdtri(freedom, self._false_alarms / 2)
         if distance < MATTERS or _g_statistic(new, rows, old, self._profile.rows) < critical:
             return None
         return Change(distance, text)
 
     def _difference(self, values: Floats, profile: Profile, check: Check) -> str:
-        """In words: a factor if one explains the quantiles, or else how the middle or the spread has moved."""
-        new, old = np.quantile(values, QUANTILES, method="lower"), np.array(list(map(profile.quantile, QUANTILES)))
+        """The change in words: a factor if one explains the quantiles, or else how the middle or the spread moved."""
+        new = np.quantile(values, QUANTILES, method="lower")
+        old = np.array(list(map(profile.quantile, QUANTILES)))
         with np.errstate(all="ignore"):
             ratios = (new / old)[(old != 0) & (new != 0)]
         if check in self._tracking.factors and len(ratios) and ratios.min() > 0 and ratios.max() < 2.5 * ratios.min():
@@ -213,7 +248,7 @@ class Comparison:
                 power = 10.0 ** round(math.log10(size))
                 size = power if abs(math.log(size / power)) < 0.25 else float(f"{size:.2g}")
                 return f"about {size:,.12g} times {'larger' if factor > 1 else 'smaller'}"
-        say = self._feature.in_words
+        say = partial(in_words, self._feature)
         if abs(new[2] - old[2]) > abs(np.ptp(new) - np.ptp(old)) / 3:
             return f"median {'up' if new[2] > old[2] else 'down'} from {say(old[2])} to {say(new[2])}"
         return f"mostly {say(new[0])} to {say(new[-1])}, against {say(old[0])} to {say(old[-1])} in training"
@@ -230,7 +265,7 @@ def _kolmogorov(values: Floats, profile: Profile) -> float:
 
 
 def _g_statistic(new: Floats, rows: float, old: Floats, training_rows: float) -> float:
-    """Of the likelihood-ratio test that two sets of shares have one source."""
+    """The statistic of the likelihood-ratio test that two sets of shares have one source."""
     counts = np.array([new * rows, old * training_rows])
     expected = np.outer([rows, training_rows], counts.sum(axis=0) / (rows + training_rows))
     return 2 * float(counts[counts > 0] @ np.log(counts[counts > 0] / expected[counts > 0]))

@@ -1,5 +1,7 @@
 """Watching every column of the scored rows, in flat memory."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from kdeclf.columns.schema import Schema
@@ -7,9 +9,11 @@ from kdeclf.densities.sample import Sample
 from kdeclf.drift.changes import Comparison
 from kdeclf.drift.profiles import Profile
 from kdeclf.drift.tally import ColumnTally
+from kdeclf.drift.tracking import tracked, tracked_cells
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows, scramble
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import Cells
 
 MOST_CELLS = 2**21
 FEWEST_INDEPENDENT = 50
@@ -21,41 +25,56 @@ class Monitor:
     def __init__(
         self, schema: Schema, training: Sample, profiles: tuple[Profile, ...], rows_per_group: float, sampled: int
     ) -> None:
-        self._schema, self._training, self._rows_per_group = schema, training, rows_per_group
-        features, rows = schema.features, float(training.counts.sum())
+        self._schema = schema
+        self._training = training
+        self._rows_per_group = rows_per_group
+        features = schema.features
+        rows = float(training.counts.sum())
         self.tallies = [ColumnTally(*pair, rows) for pair in zip(features, profiles, strict=True)]
         self._room = max(200, min(sampled, MOST_CELLS // len(features)))
         self.sample: Floats = np.empty((0, len(features)))
         """Rows x features of tracked values."""
-        self._priorities, self._seen = np.empty(0, np.uint64), 0
+        self._priorities = np.empty(0, np.uint64)
+        self._seen = 0
 
-    def tracked(self, batch: Batch, matrix: Floats, step: int = 1) -> Floats:
-        """Of every `step`-th row of the matrix, which holds the batch's good rows."""
-        rows, columns = batch.take(~batch.bad & ((np.cumsum(~batch.bad) - 1) % step == 0)), []
+    def tracked(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats, step: int = 1) -> Floats:
+        """Rows x features of tracked values, for every `step`-th row of the matrix.
+
+        The parsed `columns` cover all the batch's rows, and the matrix only its good ones.
+        """
+        rows = np.flatnonzero(~batch.bad)[::step]
+        by_feature = []
         for feature, places in self._schema.placed:
-            cells = feature.tracked_cells(rows) if feature.name in batch.cells else None
-            columns.append(feature.tracked(matrix[::step, places]) if cells is None else cells)
-        return np.array(columns).T
+            cells = tracked_cells(feature, columns.get(feature.name))
+            by_feature.append(tracked(feature, matrix[::step, places]) if cells is None else cells[rows])
+        return np.array(by_feature).T
 
     def add(self, values: Floats) -> None:
+        """Count these rows x features of tracked values, and give each row its chance to be in the sample."""
         values = np.array([tally.add(column) for tally, column in zip(self.tallies, values.T, strict=True)]).T
         # The rows whose numbers have the least hashes are a fair sample, however the table is cut into batches.
         numbers = np.arange(self._seen, self._seen + len(values), dtype=np.uint64)
         priorities = np.append(self._priorities, scramble(numbers))
         room = min(self._room, len(priorities))
         keep = priorities.argpartition(room - 1)[:room] if room else slice(0)
-        self.sample, self._priorities = np.vstack([self.sample, values])[keep], priorities[keep]
+        self.sample = np.vstack([self.sample, values])[keep]
+        self._priorities = priorities[keep]
         self._seen += len(values)
 
     def comparisons(self, false_alarms: float) -> list[Comparison]:
-        """`false_alarms` is the chance allowed that any column of an ordinary batch shows a change."""
-        independence, each = self._independence(), false_alarms / (2 * len(self.tallies))
+        """Each feature's comparison. `false_alarms` is the chance allowed that an ordinary batch shows any change."""
+        independence = self._independence()
+        per_test = false_alarms / (2 * len(self.tallies))
         columns = zip(self.tallies, self.sample.T, strict=True)
-        return [Comparison(tally, values, independence, each) for tally, values in columns]
+        return [Comparison(tally, values, independence, per_test) for tally, values in columns]
 
     def _independence(self) -> float:
-        """Copies of a row, and rows of one group, say less than their number. A stuck feed must still show."""
-        sample, rows = self._training, len(self.sample)
+        """The share of the rows seen that count as independent.
+
+        Copies of a row, and rows of one group, say less than their number. A floor lets a stuck feed still show.
+        """
+        sample = self._training
+        rows = len(self.sample)
         copies = np.unique(hash_rows(np.nan_to_num(self.sample)), return_counts=True)[1]
         natural = float(sample.counts @ (sample.counts - sample.held)) / float(sample.counts.sum()) ** 2
         repeats = max(0.0, float(copies @ (copies - 1)) / max(1, rows * (rows - 1)) - natural * len(sample.classes))

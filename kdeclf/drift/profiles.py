@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kdeclf.columns.column import Feature
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.views import Check
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.densities.sample import Sample
+from kdeclf.drift.tracking import Check, tracked, tracking_of
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
 from kdeclf.numerics.scaling import quantile_knots, value_shares
 from kdeclf.numerics.threads import map_pieces
@@ -30,8 +32,9 @@ class Profile:
     blur: float = 0.0
     """How far a training value may lie from the one recorded."""
     same_time: float = 1.0
+    """The share of the timestamps that have the commonest time of day."""
     ties: float = 1.0
-    """Of timestamps: the share at the commonest time of day, and how many cells share a typical cell's second."""
+    """How many timestamps share a typical one's second."""
 
     @property
     def shares(self) -> Floats:
@@ -56,30 +59,38 @@ class Profile:
 
 
 def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tuple[Profile, ...]:
-    """One for each of `schema.features`."""
+    """A profile for each of `schema.features`."""
 
-    def profile(position: int) -> Profile:
-        feature, places = schema.placed[position]
-        values = feature.tracked(sample.points[:, places])
-        total, known = float(sample.counts.sum()), np.isfinite(values)
-        if not known.any():
-            return Profile(np.zeros(1), np.zeros(1), np.ones(1), 1.0, 1.0)
-        distinct, shares = value_shares(values[known], sample.counts[known])
-        at_most, rows = shares.cumsum().clip(max=1), independent_rows * float(sample.counts[known].sum()) / total
-        unseen = float(sample.counts[np.isinf(values)].sum()) / total
-        if Check.LEVELS in feature.tracking.checks:
-            # Good and Turing: new levels come as often as levels met once, all of which are among the rare ones.
-            unseen = min(1.0, feature.tracking.rare / max(rows, 1))
-        keep = np.arange(len(shares)) if Check.LEVELS in feature.tracking.checks else _knots(shares)
-        # Training's log odds came from the other folds, so a few sharp peaks would all seem to have moved.
-        blur = feature.tracking.noise * float(values[known].std()) * feature.supervised
-        found = Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen, blur)
-        if Check.TIME_OF_DAY not in feature.tracking.checks:
-            return found
-        ties = rows * float(np.square(value_shares((distinct * DAY).round(), shares)[1]).sum())
-        return replace(found, same_time=commonest_time(distinct, shares), ties=max(1.0, ties))
+    def profile(placed: tuple[Feature, Ints]) -> Profile:
+        feature, places = placed
+        return _profile(feature, tracked(feature, sample.points[:, places]), sample.counts, independent_rows)
 
-    return tuple(map_pieces(profile, range(len(schema.features))))
+    return tuple(map_pieces(profile, schema.placed))
+
+
+def _profile(feature: Feature, values: Floats, counts: Floats, independent_rows: float) -> Profile:
+    known = np.isfinite(values)
+    if not known.any():
+        return Profile(np.zeros(1), np.zeros(1), np.ones(1), 1.0, 1.0)
+    tracking = tracking_of(feature)
+    total = float(counts.sum())
+    rows = independent_rows * float(counts[known].sum()) / total
+    distinct, shares = value_shares(values[known], counts[known])
+    at_most = shares.cumsum().clip(max=1)
+    if Check.LEVELS in tracking.checks:
+        # Good and Turing: new levels come as often as levels met once, all of which are among the rare ones.
+        unseen = min(1.0, tracking.rare / max(rows, 1))
+        keep = np.arange(len(shares))
+    else:
+        unseen = float(counts[np.isinf(values)].sum()) / total
+        keep = _knots(shares)
+    # Training's log odds came from the other folds, so a few sharp peaks would all seem to have moved.
+    blur = tracking.noise * float(values[known].std()) if isinstance(feature, TokenFeature) else 0.0
+    profile = Profile(distinct[keep], (at_most - shares).clip(0)[keep], at_most[keep], rows, unseen, blur)
+    if Check.TIME_OF_DAY not in tracking.checks:
+        return profile
+    ties = rows * float(np.square(value_shares((distinct * DAY).round(), shares)[1]).sum())
+    return replace(profile, same_time=commonest_time(distinct, shares), ties=max(1.0, ties))
 
 
 def commonest_time(days: Floats, counts: Floats) -> float:

@@ -1,11 +1,13 @@
 """The warnings that a whole scored table earns."""
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import islice
 
 import numpy as np
 
 from kdeclf.drift.monitor import Monitor
+from kdeclf.drift.tracking import tracked, unseen_means
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, joined, listed, quoted
 from kdeclf.model.decisions import Decisions
@@ -13,10 +15,12 @@ from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch, RowTally
+from kdeclf.tables.cells import Cells
+from kdeclf.tables.keys import Key
 
 FALSE_ALARMS = 0.002
 WATCHED_ROWS = 1000
-"""Of each batch, for gross changes."""
+"""About this many rows of each batch are watched for gross changes."""
 UNKNOWN_CELLS = {
     "unseen": "unseen levels, which training never met, favour no class",
     "strange": "texts with no known word say little or nothing",
@@ -28,27 +32,33 @@ class Diagnostics:
     """Counts what was odd about the scored rows, to warn once for each kind."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._rows = model, 0
-        self._unsupported, self._novel, self._blank = RowTally(), RowTally(), RowTally()
+        self._model = model
+        self._rows = 0
+        self._unsupported = RowTally()
+        self._novel = RowTally()
+        self._blank = RowTally()
         self._unseen: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
         self._monitor: Monitor | None = None
         self._examples: dict[str, str] = {}
         self._novel_rows: list[Floats] = []
 
-    def see(self, batch: Batch, matrix: Floats, decisions: Decisions) -> None:
-        schema, rows = self._model.schema, (~batch.bad).nonzero()[0]
+    def see(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats, decisions: Decisions) -> None:
+        """Count one batch. The parsed `columns` cover all its rows, and the matrix and decisions only its good ones."""
+        schema = self._model.schema
+        rows = (~batch.bad).nonzero()[0]
         self._rows += len(rows)
-        self.watch(batch, matrix)
+        self.watch(batch, columns, matrix)
         self._blank.add(batch, rows[schema.says_nothing(matrix)])
         self._unsupported.add(batch, rows[decisions.unsupported])
         self._novel.add(batch, rows[decisions.novel])
         for position in np.nonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0))[0]:
-            name, unseen = schema.features[position].name, np.isinf(matrix[:, position])
+            name = schema.features[position].name
+            unseen = np.isinf(matrix[:, position])
             self._missing[name] += int(np.isnan(matrix[:, position]).sum())
             if unseen.any():
                 self._unseen[name] += int(unseen.sum())
-                self._examples.setdefault(name, batch.text(name).at(rows[unseen.argmax()]))
+                self._examples.setdefault(name, batch.text(Key(name)).at(rows[unseen.argmax()]))
         if len(novel := matrix[decisions.novel]):
             # The batches with the most novel rows are the ones that tell why.
             self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]
@@ -65,7 +75,7 @@ class Diagnostics:
                 f"these rows are unlike the training rows. {changes}{more}. "
                 f"{for_caller('kdeclf drift', 'drift(X)')} tells more."
             )
-        meanings = {column.name: column.unseen_means for column in self._model.schema.used}
+        meanings = {column.name: unseen_means(column) for column in self._model.schema.used}
         for meaning, text in UNKNOWN_CELLS.items():
             places = [
                 f"{counted(rows, 'row')} in {quoted(name)} (such as {quoted(self._examples[name])})"
@@ -94,16 +104,16 @@ class Diagnostics:
                 f"Most responsible: {listed(self._most_responsible())}. Check units and coding."
             )
 
-    def watch(self, batch: Batch, matrix: Floats) -> None:
-        """For gross changes alone."""
+    def watch(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats) -> None:
+        """As `see`, but it looks only for gross changes in the columns."""
         if len(matrix) < 5 and not self._monitor:
             return
         monitor = self._monitor = self._monitor or self._model.monitor(WATCHED_ROWS)
-        monitor.add(monitor.tracked(batch, matrix, 1 + len(matrix) // WATCHED_ROWS))
+        monitor.add(monitor.tracked(batch, columns, matrix, 1 + len(matrix) // WATCHED_ROWS))
         for tally, places in zip(monitor.tallies, self._model.schema.places, strict=True):
             # Only all the rows can show that a column is constant or blank.
             if len(matrix) >= WATCHED_ROWS and tally.low >= tally.high:
-                tally.add(tally.feature.tracked(matrix[:, places]))
+                tally.add(tracked(tally.feature, matrix[:, places]))
 
     def _gross_changes(self) -> dict[str, str]:
         changes = {}
