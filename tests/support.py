@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kdeclf.columns.dataset import read_dataset
 from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
 from kdeclf.model import container
@@ -16,9 +15,10 @@ from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import BadRows
 from kdeclf.tables.frames import FrameTable
+from kdeclf.tables.keys import Key
+from kdeclf.tables.parsers import parse_numbers
 from kdeclf.tables.sources import open_table
 from kdeclf.tables.table import Request
-from kdeclf.training.plan.deciding import planned
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
@@ -50,8 +50,13 @@ def sample_of(points, labels, counts=None, levels=None):
 
 
 def planned_rows(frame, auto=True, **choices):
-    """The rows of a frame whose label is y, with their plan, and their schema."""
-    return planned(read_dataset(FrameTable(frame, list(frame)), ColumnOptions("y", **choices), auto), auto)
+    """The structure that a fit finds in a frame whose label is y."""
+    from kdeclf.training.learning import learn_columns
+    from kdeclf.training.reading import read_training_table
+    from kdeclf.training.structure import find_structure
+
+    table = read_training_table(FrameTable(frame, list(frame)), ColumnOptions("y", **choices), auto)
+    return find_structure(learn_columns(table, auto), auto)
 
 
 def csv_of(text):
@@ -67,10 +72,13 @@ def process(*words, **options):
 def read_table(path, numbers, words, **options):
     """Columns of a file as lists, and each row's line."""
     with open_table(str(path), ReadOptions(**options), [*numbers, *words]) as table:
-        batch = table.whole(Request(table.locate(numbers, "here"), table.locate(words, "here")))
-    columns = {name: batch.numbers(name).tolist() for name in numbers}
+        inferred = {Key(name): place for name, place in table.locate(numbers, "here").items()}
+        verbatim = {Key(name): place for name, place in table.locate(words, "here").items()}
+        batch = table.whole(Request(inferred, verbatim))
+    columns = {key.name: batch.accept(parse_numbers(batch, key), key).tolist() for key in inferred}
     BadRows(skip=False).settle(batch)
-    return columns | {name: batch.text(name).map(str.strip, object).tolist() for name in words}, batch.lines.tolist()
+    columns |= {key.name: batch.text(key).map(str.strip, object).tolist() for key in verbatim}
+    return columns, batch.lines.tolist()
 
 
 def sealed(content):

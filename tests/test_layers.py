@@ -6,9 +6,6 @@ import sys
 
 import pytest
 
-from kdeclf.columns.column import Column, Feature, Role
-from kdeclf.columns.schema import KINDS
-from kdeclf.reports.summary import REASONS
 from tests.support import ROOT
 
 LAYERS = [
@@ -16,8 +13,9 @@ LAYERS = [
     "messages numerics",
     "options sums",
     "tables densities",
+    "rows",
     "columns backends",
-    "drift",
+    "infer drift",
     "model",
     "training statistics",
     "scoring",
@@ -28,6 +26,13 @@ LAYERS = [
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names.split()}
 SOURCES = sorted(path.relative_to(ROOT / "kdeclf") for path in (ROOT / "kdeclf").rglob("*.py"))
+SILENT = [
+    path
+    for path in SOURCES
+    if (path.parts[0] in ("infer", "columns") or path.as_posix() == "tables/parsers.py")
+    and path.as_posix() not in ("infer/finding.py", "columns/encoder.py")
+]
+"""The code that guesses and parses. It returns what it finds, and its caller decides what to say."""
 
 
 def imports(tree):
@@ -41,7 +46,8 @@ def imports(tree):
 
 @pytest.mark.parametrize("path", SOURCES, ids=str)
 def test_layers(path):
-    own, tree = path.parts[0].removesuffix(".py"), ast.parse((ROOT / "kdeclf" / path).read_text("utf-8"))
+    own = path.parts[0].removesuffix(".py")
+    tree = ast.parse((ROOT / "kdeclf" / path).read_text("utf-8"))
     used = {name.split(".")[1] for name in imports(tree) if name.startswith("kdeclf.")} - {own, "__version__"}
     assert [name for name in used if HEIGHT[name] >= HEIGHT[own]] == []
     if own not in ("cli", "reports"):
@@ -56,13 +62,9 @@ def test_the_options_load_no_slow_library():
     assert not {"numpy", "pandas", "typer", "rich"} & set(loaded.stdout.split())
 
 
-@pytest.mark.parametrize("path", [path for path in SOURCES if path.parts[0] != "columns"], ids=str)
-def test_only_a_column_knows_its_kind(path):
-    kinds = {base for kind in KINDS.values() for base in kind.mro() if issubclass(base, Column)} - {Column, Feature}
-    names, homes = {kind.__name__ for kind in kinds}, {kind.__module__ for kind in kinds}
+@pytest.mark.parametrize("path", SILENT, ids=str)
+def test_guessing_and_parsing_give_no_notice(path):
     tree = ast.parse((ROOT / "kdeclf" / path).read_text("utf-8"))
-    used = [name for name in imports(tree) if name.startswith("kdeclf.columns.")]
-    assert [name for name in used if homes & {name, name.rpartition(".")[0]} or name.split(".")[-1] in names] == []
-    # The role of a column that was left out is a reason. Any other role stands for a kind.
-    roles = {f"Role.{role.name}" for role in Role if role not in REASONS}
-    assert not roles & {ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    attributes = {ast.unparse(node) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    imported = {name.removeprefix("kdeclf.messages.") for name in imports(tree)}
+    assert not {"notices.warn", "notices.note"} & (attributes | imported)

@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 from kdeclf.api.arguments import add_column, as_decision_frame, decide_options
 from kdeclf.api.fitting import Fitting
 from kdeclf.errors import OptionError
-from kdeclf.model.decisions import Decider, Decisions, Policy
+from kdeclf.model.decisions import Decider, Decisions, commonest_kind
 from kdeclf.model.file import write_model
-from kdeclf.model.model import Model
-from kdeclf.model.tag_decisions import decider_for
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.describe import inspect_model
 from kdeclf.operations.drift import drift_table
@@ -23,8 +21,9 @@ from kdeclf.operations.evaluate import evaluate_table
 from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
 from kdeclf.options.deciding import DecideOptions
-from kdeclf.scoring.batches import score_batches, scoring_batches
-from kdeclf.scoring.decision_options import decider_for_options
+from kdeclf.scoring.batches import score_batches
+from kdeclf.scoring.decision_options import decider_for_options, default_decider
+from kdeclf.scoring.reading import scoring_batches
 from kdeclf.tables.atomic import replacing
 from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.suffixes import MODELS, refuse_other_formats
@@ -43,10 +42,12 @@ class KDEClassifier(Fitting):
     def predict(self, X: Any) -> NDArray[Any]:
         """Labels, of the type that `fit` was given. Tags come as lists, or as a 0/1 matrix if they were given so."""
         parts = [part.answers for part in self._decisions(X)]
-        if tags := self._model.tags:
-            found = np.concatenate([np.empty((0, len(tags.names)), int), *parts])
-            matrix = np.pad(found, [(0, 0), (0, len(self._order) - len(tags.names))])[:, self._order]
-            return matrix if tags.matrix else pd.Series([self.classes_[row > 0].tolist() for row in matrix]).to_numpy()
+        if self._model.has_tags:
+            found = np.concatenate([np.empty((0, len(self._model.labels)), int), *parts])
+            matrix = np.pad(found, [(0, 0), (0, len(self._order) - found.shape[1])])[:, self._order]
+            if self._model.typed.matrix:
+                return matrix
+            return pd.Series([self.classes_[row > 0].tolist() for row in matrix]).to_numpy()
         answers = np.concatenate([np.empty(0, int), *parts])
         labels: NDArray[Any] = self.classes_[np.argsort(self._order)[answers]]
         return labels
@@ -66,7 +67,7 @@ class KDEClassifier(Fitting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy over the rows that have a label, as `kdeclf evaluate` counts it. Of tags, exact matches."""
-        return float(self.evaluate(X, y, sample_weight)["exact_match" if self._model.tags else "accuracy"])
+        return float(self.evaluate(X, y, sample_weight)["exact_match" if self._model.has_tags else "accuracy"])
 
     def decide(
         self,
@@ -89,17 +90,18 @@ class KDEClassifier(Fitting):
         wanted = decide_options(deciding | {"log_density": log_density}, pd.Index(self.classes_).tolist())
         labels = dict(zip(self._model.labels, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
         with self._opened(X) as table:
-            decider = decider_for_options(wanted, self._model_for(table))
+            decider = decider_for_options(wanted, self._model, _is_one_record(table))
             found = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
             frame = as_decision_frame(found, labels, X)
-        threshold = decider.for_rows(found.kinds[True] > found.kinds[False]).threshold
+        threshold = decider.threshold(commonest_kind(found.kinds))
         frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, by: Any = None, **deciding: Any) -> dict[str, Any]:
         """What `kdeclf evaluate --json` prints. `by` is a column's name or its values; the rest are `decide`'s."""
         with self._opened(X) as table, self._threads():
-            label, weight = add_column(table, self._truths(y), "y"), add_column(table, sample_weight, "sample_weight")
+            label = add_column(table, self._truths(y), "y")
+            weight = add_column(table, sample_weight, "sample_weight")
             by = by if isinstance(by, str) else add_column(table, by, "by")
             wanted = decide_options(deciding, pd.Index(self.classes_).tolist())
             decider = decider_for_options(wanted, self._model)
@@ -138,11 +140,15 @@ class KDEClassifier(Fitting):
         with replacing(os.fspath(path), self._access) as stream:
             write_model(self._model, stream)
 
-    def _model_for(self, table: Table) -> Model:
-        return self._model.record_by_record if isinstance(table, FrameTable) and table.rows == 1 else self._model
-
     def _decisions(self, X: Any) -> list[Decisions]:
+        """Return the model's own decisions for each batch of X. Its decider is kept for the next call."""
         with self._opened(X) as table:
-            model = self._model_for(table)
-            decider = model.prepared(Decider, lambda: decider_for(model, Policy()))
+            model = self._model
+            for_records = _is_one_record(table)
+            decider = model.prepared((Decider, for_records), lambda: default_decider(model, for_records))
             return [scored.decisions for scored in score_batches(scoring_batches(table, model), decider)]
+
+
+def _is_one_record(table: Table) -> bool:
+    """Return whether the table is a single row in memory. A caller who scores one is likely to score many more."""
+    return isinstance(table, FrameTable) and table.rows == 1

@@ -50,7 +50,8 @@ def compare(
 
     bounds = translate.bounds(gate, COMPARISON)
     with running(run.jobs, run.quiet), page_writer(report, [old_path, new_path, *tables]) as write_page:
-        old, new = read_model(old_path, encoder), read_model(new_path, encoder)
+        old = read_model(old_path, encoder)
+        new = read_model(new_path, encoder)
         options = old.schema.reading(new.schema.reading(reading))
         with open_tables(translate.expanded(tables), options, new.schema.used_names) as rows:
             figures = compare_table(rows, old, new, *(name and typed(name) for name in (label, weight)))

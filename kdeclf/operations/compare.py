@@ -1,91 +1,132 @@
 """Two models on the same rows: the answers that change and, given labels, the paired differences."""
 
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.labels import ClassFinder, warn_unlabelled
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.model.decisions import Policy
+from kdeclf.model.decisions import Decisions
 from kdeclf.model.model import Model
-from kdeclf.model.tag_decisions import decider_for
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.scoring.batches import positional_header, scoring_batches, scoring_request
+from kdeclf.rows.labels import ClassFinder, warn_unlabelled
+from kdeclf.scoring.decision_options import default_decider
 from kdeclf.scoring.diagnostics import Diagnostics
+from kdeclf.scoring.reading import parse_queries, positional_header, scoring_batches, scoring_request
 from kdeclf.scoring.truths import KnownColumns, truths_for
 from kdeclf.statistics.differences import Differences
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import TagDifferences
-from kdeclf.tables.batch import BadRows, RowTally
+from kdeclf.tables.batch import BadRows, Batch, RowTally
 from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Request, Table
 
 MOST_CHANGES = 15
+NEW, OLD = range(2)
+"""The numbers of the models' keys. Each has its own, since the two may read one column in different ways."""
 
 
 def compare_table(table: Table, old: Model, new: Model, label: str | None, weight: str | None) -> Figures:
-    """One pass. The old model's keys end in a space, since the two may read one column in different ways."""
-    known = KnownColumns(label, weight, new, old)
-    if bool(old.tags) != bool(new.tags):
+    """Return the figures that `kdeclf compare --json` prints. The table is read once."""
+    if old.has_tags != new.has_tags:
         raise DataError("one model gives several tags a row and the other one label, so they cannot be compared.")
     if not table.options.header and old.schema.header != new.schema.header:
         raise DataError(f"the models were fitted on different columns, so {table.name} needs a header to name its own.")
+    columns = KnownColumns(label, weight, new, old)
 
     def request_for(part: Table) -> Request:
-        before, after = (scoring_request(part, model, has_label=bool(label)) for model in (old, new))
-        inferred = {**after.inferred, **{f"{name} ": at for name, at in before.inferred.items()}}
-        verbatim = {**after.verbatim, **{f"{name} ": at for name, at in before.verbatim.items()}}
-        header = positional_header(part, new.schema, bool(label)) or part.names
-        usual = match_names([new.schema.label, old.schema.label], header)
-        labels = part.locate([label], "with the true labels") if label else usual
-        both = replace(min(before, after, key=lambda each: each.batch_rows), inferred=inferred, verbatim=verbatim)
-        return known.added_to(both, part, next(iter(labels.values()), None))
+        request = _request_for_both(part, old, new, has_label=bool(label))
+        return columns.added_to(request, part, _label_place(part, old, new, label))
 
-    deciders, diagnostics = [decider_for(each, Policy()) for each in (old, new)], [Diagnostics(old), Diagnostics(new)]
-    labels = old.labels, new.labels
-    paired = TagDifferences(*labels, new.tags.separator) if new.tags else Differences(*labels)
-    changes, truths = _Changes(*labels), [truths_for(card, table.name) for card in paired.cards]
-    bad_rows, blanks = BadRows(table.options.skip_bad_rows), RowTally()
+    pair = _Pair(old, new, table.options.skip_bad_rows)
+    separator = new.schema.label_sep
+    paired = TagDifferences(old.labels, new.labels, separator) if separator else Differences(old.labels, new.labels)
+    truths = [truths_for(card, table.name) for card in paired.cards]
+    changes = _Changes(old.labels, new.labels)
+    blanks = RowTally()
     for batch in scoring_batches(table, new, request_for):
-        empty, counts, queries = known.unlabelled(batch), known.counts(batch), new.queries(batch)
-        # The copy shares the mask of bad rows, so a row that either model cannot read is bad for both.
-        as_old = copy(batch)
-        as_old.cells = {name[:-1]: cells for name, cells in batch.cells.items() if name.endswith(" ")}
-        both = old.queries(as_old), queries
-        bad_rows.settle(as_old)
-        good, decided = ~batch.bad, []
-        for decider, watcher, view, queries in zip(deciders, diagnostics, (as_old, batch), both, strict=True):
-            decided.append(decider.decide(queries.take(good)))
-            watcher.see(view, queries.matrix[good], decided[-1])
-        changes.add(decided[0].answers, decided[1].answers, counts[good])
-        blanks.add(batch, good & empty)
-        if (used := good & ~empty & (counts > 0)).any():
-            truth = [each.read(batch.take(used), known.label_key) for each in truths]
+        known = columns.parse(batch)
+        decided = pair.decide(batch)
+        good = ~batch.bad
+        changes.add(decided[0].answers, decided[1].answers, known.counts[good])
+        blanks.add(batch, good & known.unlabelled)
+        if (used := good & known.usable).any():
+            labelled = batch.take(used)
+            columns.count_learned(labelled)
+            truth = [each.read(labelled, columns.label_key) for each in truths]
             kept = [each.take(used[good]) for each in decided]
-            paired.add(truth, kept, counts[used], known.structure(batch.take(used)))
-    bad_rows.require_good_rows()
-    bad_rows.warn()
+            paired.add(truth, kept, known.counts[used], columns.ties(labelled))
+    pair.bad_rows.require_good_rows()
+    pair.bad_rows.warn()
     if not changes.rows:
         raise DataError(f"{table.name} has no data row to compare the models on. Check the export that made it.")
     if paired.cards[0].rows:
         warn_unlabelled(blanks, f"the metrics of {table.name}")
-    known.warn()
-    for name, watcher, finder in zip(("old", "new"), diagnostics, truths, strict=True):
+    columns.warn()
+    for name, diagnostics, finder in zip(("old", "new"), pair.diagnostics, truths, strict=True):
         with notices.listening(notices.About(f"the {name} model")):
-            watcher.warn()
+            diagnostics.warn()
             finder.warn()
     return changes.figures() | (paired.figures() if paired.cards[0].rows else {})
 
 
+def _request_for_both(table: Table, old: Model, new: Model, has_label: bool) -> Request:
+    """Return the request for both models' columns, in batches that are small enough for either."""
+    before = scoring_request(table, old, has_label, OLD)
+    after = scoring_request(table, new, has_label, NEW)
+    return replace(
+        min(before, after, key=lambda request: request.batch_rows),
+        inferred={**after.inferred, **before.inferred},
+        verbatim={**after.verbatim, **before.verbatim},
+    )
+
+
+def _label_place(table: Table, old: Model, new: Model, label: str | None) -> int | None:
+    """Return the position of the named column, or else that of either model's label if the table has it."""
+    if label:
+        return table.locate([label], "with the true labels")[label]
+    header = positional_header(table, new.schema, has_label=False) or table.names
+    return next(iter(match_names([new.schema.label, old.schema.label], header).values()), None)
+
+
+class _Pair:
+    """Scores each batch with both models. A row that either cannot read is bad for both."""
+
+    def __init__(self, old: Model, new: Model, skip_bad_rows: bool) -> None:
+        self._old = default_decider(old)
+        self._new = default_decider(new)
+        self.diagnostics = [Diagnostics(old), Diagnostics(new)]
+        self.bad_rows = BadRows(skip_bad_rows)
+
+    def decide(self, batch: Batch) -> list[Decisions]:
+        """Return the old model's decisions and the new one's, for the rows that are not bad."""
+        for_new = parse_queries(self._new.model, batch, NEW)
+        for_old = parse_queries(self._old.model, batch, OLD)
+        self.bad_rows.settle(batch)
+        decided = []
+        sides = zip((self._old, self._new), (for_old, for_new), self.diagnostics, strict=True)
+        for decider, (values, every_query), diagnostics in sides:
+            queries = every_query.take(~batch.bad)
+            decisions = decider.decide(queries)
+            diagnostics.see(batch, values, queries.matrix, decisions)
+            decided.append(decisions)
+        return decided
+
+
 class _Changes:
-    """The rows whose answer differs. Two spellings of a class or a tag are no change."""
+    """Counts the rows whose answer differs. Two spellings of a class or a tag are no change."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
-        self._old, self._new, self.rows = old, new, 0
+        self._old = old
+        self._new = new
         self._same = np.array([[same == j for j in range(len(new))] for same in map(ClassFinder(new).find, old)])
-        self._moves, self._weight, self._changed, self._whole = np.zeros(self._same.shape), 0.0, 0.0, True
+        """Old labels x new labels: whether they are one."""
+        self._moves = np.zeros(self._same.shape)
+        self.rows = 0
+        self._weight = 0.0
+        self._changed = 0.0
+        self._whole = True
+        """Whether every weight was a whole count."""
 
     def add(self, old: Ints, new: Ints, counts: Floats) -> None:
         if old.ndim > 1:
@@ -99,7 +140,8 @@ class _Changes:
         self._whole &= not (counts % 1).any()
 
     def figures(self) -> Figures:
-        moves, number = self._moves, int if self._whole else float
+        moves = self._moves
+        number = int if self._whole else float
         commonest = np.argsort(-moves, axis=None, kind="stable")[: min(MOST_CHANGES, np.count_nonzero(moves))]
         pairs = zip(*np.unravel_index(commonest, moves.shape), strict=True)
         return {

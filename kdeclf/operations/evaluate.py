@@ -1,21 +1,28 @@
 """Scoring a model against known labels."""
 
+from collections import deque
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from tempfile import TemporaryFile
 
-from kdeclf.columns.labels import warn_unlabelled
+import numpy as np
+
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option
-from kdeclf.model.decisions import Decider
-from kdeclf.model.tag_decisions import refuse_for_tags
+from kdeclf.model.decisions import Decider, commonest_kind
+from kdeclf.model.policy import refuse_for_tags
+from kdeclf.model.router import KINDS
 from kdeclf.numerics.threads import Map
-from kdeclf.scoring.batches import place_of, positional_header, score_batches, scoring_batches, scoring_request
-from kdeclf.scoring.truths import KnownColumns, truths_for
+from kdeclf.rows.labels import warn_unlabelled
+from kdeclf.scoring.batches import score_batches
+from kdeclf.scoring.reading import place_of, positional_header, scoring_batches, scoring_request
+from kdeclf.scoring.truths import Known, KnownColumns, truths_for
 from kdeclf.statistics.metrics import Figures, Scorecard, warn_of_unanswered
-from kdeclf.statistics.segment_scores import SEGMENT_KEY, SegmentScores
+from kdeclf.statistics.segment_scores import SegmentScores
 from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.batch import Batch, RowTally
+from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Request, Table
 
 
@@ -27,50 +34,69 @@ def evaluate_table(
     mapper: Map = map,
     by: str | None = None,
 ) -> tuple[Figures, Card]:
-    """The figures and the card that plots are drawn from."""
-    model, known = decider.model, KnownColumns(label, weight, decider.model)
+    """Return the figures that `kdeclf evaluate --json` prints, and the card that plots are drawn from."""
+    model = decider.model
+    columns = KnownColumns(label, weight, model)
+    segment_key = Key(by, Purpose.SEGMENT) if by else None
+    waiting = deque[Known]()
 
     def request_for(part: Table) -> Request:
         request = scoring_request(part, model, has_label=True)
         header = positional_header(part, model.schema, has_label=True)
         purpose = "with the true labels (--label names another)"
-        request = known.added_to(request, part, place_of(part, None if label else header, known.label_key[1:], purpose))
-        segment = {SEGMENT_KEY: place_of(part, header, by, f"for {option('by')}")} if by else {}
-        return replace(request, verbatim={**request.verbatim, **segment})
+        label_at = place_of(part, None if label else header, columns.label_key.name, purpose)
+        request = columns.added_to(request, part, label_at)
+        if segment_key is None:
+            return request
+        segment_at = place_of(part, header, segment_key.name, f"for {option('by')}")
+        return replace(request, verbatim={**request.verbatim, segment_key: segment_at})
 
-    def checked(batch: Batch) -> Batch:
-        known.unlabelled(batch)
-        known.counts(batch)
-        return batch
+    def batches() -> Iterator[Batch]:
+        # A faulty label or weight makes its row bad, so they are parsed before the row is scored.
+        for batch in scoring_batches(table, model, request_for):
+            waiting.append(columns.parse(batch))
+            yield batch
 
-    card: Card = Scorecard(model.classes, model.schema.label_order)
-    if model.tags:
-        refuse_for_tags(top=decider.policy.top)
-        card = TagCard(model.labels, model.tags.separator)
-    blanks, unfamiliar, truths = RowTally(), 0, truths_for(card, table.name)
-    batches = map(checked, scoring_batches(table, model, request_for))
+    card = _blank_card(decider)
+    truths = truths_for(card, table.name)
+    blanks = RowTally()
+    kinds = np.zeros(len(KINDS))
     with ExitStack() as files:
-        segments = SegmentScores(by, decider, files.enter_context(TemporaryFile())) if by else None
-        for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, need_rows=True):
-            batch = scored.batch.take(~scored.batch.bad)
-            empty, counts = known.unlabelled(batch), known.counts(batch)
-            blanks.add(batch, empty)
-            rows = ~empty & (counts > 0)
-            batch, counts, decisions = batch.take(rows), counts[rows], scored.decisions.take(rows)
-            truth, among = truths.read(batch, known.label_key), known.structure(batch)
-            unfamiliar += int(decisions.unfamiliar.sum())
-            card.record(decider.policy, decisions, truth, counts, model.majority, among)
+        segments = SegmentScores(segment_key, decider, files.enter_context(TemporaryFile())) if segment_key else None
+        for scored in score_batches(batches(), decider, table.options.skip_bad_rows, mapper, need_rows=True):
+            known = waiting.popleft()
+            good = ~scored.batch.bad
+            blanks.add(scored.batch, good & known.unlabelled)
+            used = good & known.usable
+            batch = scored.batch.take(used)
+            counts = known.counts[used]
+            decisions = scored.decisions.take(used[good])
+            truth = truths.read(batch, columns.label_key)
+            ties = columns.ties(batch)
+            columns.count_learned(batch)
+            kinds += decisions.kinds.sum(axis=0)
+            card.record(decider.policy, decisions, truth, counts, model.majority, ties)
             if segments:
-                segments.add(batch, decisions, truth, counts, among)
+                segments.add(batch, decisions, truth, counts, ties)
         by_segment = {"by": segments.figures(card)} if segments else {}
     warn_unlabelled(blanks, table.name)
     if not card.rows:
         raise DataError(f"{table.name} has no labelled data row to evaluate. Check it and {option('label')}.")
     truths.warn()
-    known.warn()
+    columns.warn()
     if isinstance(card, Scorecard):
-        threshold = decider.for_rows(unfamiliar > card.rows / 2).threshold
-        card.positive, card.thresholds = decider.positive, [] if threshold is None else [threshold]
-        wanted = card.confusion[: card.known].sum(axis=1) * (decider.priors > 0)
-        warn_of_unanswered(model.classes, wanted, card.confusion.sum(axis=0))
+        threshold = decider.threshold(commonest_kind(kinds))
+        card.positive = decider.positive
+        card.thresholds = [] if threshold is None else [threshold]
+        wanted = card.confusion[: card.known].sum(axis=1) * (decider.head.priors > 0)
+        warn_of_unanswered(model.labels, wanted, card.confusion.sum(axis=0))
     return card.figures() | by_segment, card
+
+
+def _blank_card(decider: Decider) -> Card:
+    """Return a card for the model's classes or tags that holds no rows yet."""
+    schema = decider.model.schema
+    if schema.label_sep is None:
+        return Scorecard(decider.model.labels, schema.label_order)
+    refuse_for_tags(top=decider.policy.top)
+    return TagCard(decider.model.labels, schema.label_sep)

@@ -1,7 +1,6 @@
 """An answer for every row, in the columns that `predict` writes."""
 
 import json
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,16 +10,21 @@ import numpy as np
 
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages.wording import listed, option
-from kdeclf.model.decisions import Decider, Decisions, Policy
-from kdeclf.model.model import Model
+from kdeclf.model.decisions import Decider, Decisions
+from kdeclf.model.policy import Policy
+from kdeclf.model.router import KINDS
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.threads import Map
 from kdeclf.options.target import require_goal
-from kdeclf.scoring.batches import Scored, score_batches, scoring_batches, scoring_request
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.tags import NO_TAG
+from kdeclf.scoring.batches import Scored, score_batches
 from kdeclf.scoring.neighbours import Nearest
+from kdeclf.scoring.reading import scoring_batches, scoring_request
 from kdeclf.scoring.reasons import reason_columns
 from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Request, Table
 
 MOST_LISTED = 100
@@ -30,12 +34,14 @@ STATUSES = ["bad-row", "novel", "uncertain", "ok"]
 
 @dataclass(frozen=True)
 class Predictions:
+    """The table that `predict` writes."""
+
     columns: list[tuple[str, str]]
     """Each one's name, and whether it is "text", "number", "typed" as in its source, or a "list" as JSON text."""
     batches: Iterator[list[Cells]]
     """For each batch of rows, the columns. Numbers are NaN in a bad row."""
-    kinds: Counter[bool]
-    """Of the rows so far, how many were unfamiliar (True) and familiar."""
+    kinds: Floats
+    """How many of the rows so far were of each of the KINDS. It grows as the batches are read."""
 
 
 def predict_table(
@@ -48,63 +54,82 @@ def predict_table(
     neighbours: int = 0,
     lists: bool = True,
 ) -> Predictions:
-    """`keep` names the input columns to copy; None copies all. Unless the output takes `lists`, tags are joined."""
-    policy, tags = decider.policy, decider.model.tags
-    classes, separator = decider.model.labels, tags.separator if tags and not lists else None
+    """Return the predictions for a table. Its rows are read and scored as the batches are asked for.
+
+    `keep` names the input columns to copy, and None copies all. Unless the output takes `lists`, tags are joined.
+    """
+    model = decider.model
+    policy = decider.policy
+    separator = None if lists else model.schema.label_sep
     for name, count in (("reasons", reasons), ("neighbours", neighbours)):
         if not (isinstance(count, Integral) and 0 <= count <= MOST_LISTED):
             raise OptionError(f"{option(name, count)} is out of range. Give a whole number up to {MOST_LISTED}.")
     if not reasons:
         require_goal(decider.target)
-    if neighbours:
-        decider.model.require_cases("name neighbours", every=True)
+    training = model.require_rows("name neighbours", every=True) if neighbours else None
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
     added = {
-        **answer_names(classes, policy, proba, bool(tags and lists)),
+        **answer_names(model.labels, policy, proba, model.has_tags and lists),
         **{f"reason_{place + 1}": "text" for place in range(reasons)},
         **{f"neighbour_{place + 1}{end}": kind for place in range(neighbours) for end, kind in NEIGHBOUR.items()},
         **({"status": "text"} if status else {}),
     }
-    kept = kept_positions(table, keep, added)
-    kept_names = [table.names[position] for position in kept]
-    nearest = Nearest.of(decider.model) if neighbours else None
-    keys, kinds = [f" {position}" for position in kept], Counter[bool]()
+    kept = [Key(table.names[position], Purpose.COPY, position) for position in kept_positions(table, keep, added)]
+    nearest = Nearest.of(model) if neighbours else None
+    kinds = np.zeros(len(KINDS))
 
     def request_for(part: Table) -> Request:
-        places: list[int | None] = list(kept)
-        own, request = list(part.names), scoring_request(part, decider.model)
-        if part.names != table.names:
-            part.expect([name for name in kept_names if name])
-            found = part.locate([name for name in kept_names if name], "to keep")
-            places = [
-                found.get(name, position if part.names[position : position + 1] == [""] else None)
-                for position, name in zip(kept, kept_names, strict=True)
-            ]
-            lost = [name for position, name in enumerate(own) if name and position not in places]
-            if keep is None and lost:
-                raise DataError(
-                    f"{part.name} has {listed(lost)}, which the first file lacks.\nList the columns to copy in --keep."
-                )
-        copied = {key: place for key, place in zip(keys, places, strict=True) if place is not None}
-        return replace(request, copied=copied)
+        # Asking for the model's columns may add absent ones to the part's names.
+        header = list(part.names)
+        request = scoring_request(part, model)
+        if part.names == table.names:
+            return replace(request, copied={key: key.number for key in kept})
+        places = _kept_places(part, kept)
+        lost = [name for position, name in enumerate(header) if name and position not in places.values()]
+        if keep is None and lost:
+            raise DataError(
+                f"{part.name} has {listed(lost)}, which the first file lacks.\nList the columns to copy in --keep."
+            )
+        return replace(request, copied=places)
 
     def columns(scored: Scored) -> list[Cells]:
-        unfamiliar = int(scored.decisions.unfamiliar.sum())
-        kinds.update({True: unfamiliar, False: len(scored.decisions.answers) - unfamiliar})
-        blank = TextColumn(np.zeros(len(scored.batch), int), [""])
-        copies = [as_text(scored.batch.cells.get(key, blank)) for key in keys]
+        kinds[:] += scored.decisions.kinds.sum(axis=0)
         good = ~scored.batch.bad
-        found = [*copies, *answer_columns(scored.decisions, good, classes, policy, proba, separator)]
-        found += reason_columns(decider, scored, reasons) if reasons else []
-        found += _neighbour_columns(scored, decider.model, nearest, neighbours) if nearest else []
-        return found + ([status_column(scored.decisions, good)] if status else [])
+        blank = TextColumn(np.zeros(len(scored.batch), int), [""])
+        found: list[Cells] = [as_text(scored.batch.cells.get(key, blank)) for key in kept]
+        found += answer_columns(scored.decisions, good, model.labels, policy, proba, separator)
+        if reasons:
+            found += reason_columns(decider, scored, reasons)
+        if nearest and training is not None:
+            found += _neighbour_columns(scored, training, nearest, neighbours)
+        if status:
+            found.append(status_column(scored.decisions, good))
+        return found
 
-    batches = scoring_batches(table, decider.model, request_for)
+    batches = scoring_batches(table, model, request_for)
     scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
-    return Predictions([*((name, "typed") for name in kept_names), *added.items()], map(columns, scored), kinds)
+    return Predictions([*((key.name, "typed") for key in kept), *added.items()], map(columns, scored), kinds)
+
+
+def _kept_places(part: Table, kept: Sequence[Key]) -> dict[Key, int]:
+    """Return where the kept columns are in a file whose header is not the first file's.
+
+    An unnamed column is copied only if this file has one in the same place.
+    """
+    names = [key.name for key in kept if key.name]
+    part.expect(names)
+    found = part.locate(names, "to keep")
+    places = {}
+    for key in kept:
+        if key.name:
+            places[key] = found[key.name]
+        elif part.names[key.number : key.number + 1] == [""]:
+            places[key] = key.number
+    return places
 
 
 def kept_positions(table: Table, keep: Sequence[str] | None, added: Collection[str]) -> list[int]:
+    """Return the positions of the input columns to copy. None may have the name of a column that is `added`."""
     found = table.locate(keep or (), f"for {option('keep')}")
     kept = list(range(len(table.names))) if keep is None else [found[name] for name in dict.fromkeys(keep)]
     if clash := [table.names[position] for position in kept if table.names[position] in added]:
@@ -116,6 +141,7 @@ def kept_positions(table: Table, keep: Sequence[str] | None, added: Collection[s
 
 
 def answer_names(classes: list[str], policy: Policy, proba: bool, lists: bool) -> dict[str, str]:
+    """Return the name and the type of each column that `answer_columns` gives."""
     places = range(1, 1 + min(policy.top or 0, len(classes)))
     return {
         "prediction": "list" if lists else "text",
@@ -128,7 +154,7 @@ def answer_names(classes: list[str], policy: Policy, proba: bool, lists: bool) -
 
 
 def spread(values: np.ndarray, good: Mask, filler: float) -> np.ndarray:
-    """The good rows' values among all rows."""
+    """Return the good rows' values among all rows, with the filler in the others."""
     every = np.full((len(good), *values.shape[1:]), filler, values.dtype)
     every[good] = values
     return every
@@ -137,9 +163,11 @@ def spread(values: np.ndarray, good: Mask, filler: float) -> np.ndarray:
 def answer_columns(
     decisions: Decisions, good: Mask, classes: list[str], policy: Policy, proba: bool, separator: str | None = None
 ) -> list[Cells]:
-    answers, names = (
-        _sets(decisions.answers > 0, classes, separator) if decisions.answers.ndim > 1 else (decisions.answers, classes)
-    )
+    """Return the prediction and the columns that the policy adds. The decisions are those of the `good` rows."""
+    answers = decisions.answers
+    names = classes
+    if answers.ndim > 1:
+        answers, names = _sets(answers > 0, classes, separator)
     columns: list[Cells] = [TextColumn(spread(np.where(decisions.uncertain, -1, answers), good, -1), [*names, ""])]
     blocks: list[Floats | None] = [decisions.posterior if proba else None, decisions.log_density, decisions.typicality]
     for block in blocks:
@@ -154,21 +182,24 @@ def answer_columns(
 
 
 def status_column(decisions: Decisions, good: Mask) -> Cells:
+    """Return the first of the STATUSES that fits each row."""
     return TextColumn(spread(np.select([decisions.novel, decisions.uncertain], [1, 2], 3), good, 0), STATUSES)
 
 
-def _neighbour_columns(scored: Scored, model: Model, nearest: Nearest, count: int) -> Iterator[Cells]:
-    (found, _, similarities), good = nearest.find(scored.queries, count), ~scored.batch.bad
-    cases = model.require_cases("name neighbours", every=True)
-    labels = model.tags.shown_sets if model.tags else model.classes
+def _neighbour_columns(scored: Scored, training: Rows, nearest: Nearest, count: int) -> Iterator[Cells]:
+    """Yield the name, the label and the similarity of each row's nearest training row, then of the next, and so on."""
+    found, _, similarities = nearest.find(scored.queries, count)
+    good = ~scored.batch.bad
+    labels = ["" if training.label_sep and label == NO_TAG else label for label in training.classes]
     for rows, similarity in zip(spread(found, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
-        names = cases.names(rows[rows >= 0])
+        names = training.names(rows[rows >= 0])
         yield TextColumn(spread(names.codes, rows >= 0, -1), [*names.texts, ""])
-        yield TextColumn(np.where(rows >= 0, cases.labels[rows], -1), [*labels, ""])
+        yield TextColumn(np.where(rows >= 0, training.labels[rows], -1), [*labels, ""])
         yield similarity
 
 
 def _sets(sets: Mask, classes: list[str], separator: str | None = None) -> tuple[np.ndarray, list[str]]:
+    """Return a code for each row's set of classes, and each code's text: a JSON list, unless there is a separator."""
     first, codes = distinct_rows(sets.astype(float))
     spelled = separator.join if separator else partial(json.dumps, ensure_ascii=False)
     return codes, [spelled([classes[c] for c in np.flatnonzero(row)]) for row in sets[first]]

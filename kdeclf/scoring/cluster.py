@@ -91,10 +91,12 @@ def _in_background(call: Callable[..., Any], *arguments: Any, **keywords: Any) -
 
 class _Run:
     def __init__(self, client: Any, address: str) -> None:
-        self._client, self._address = client, address
+        self._client = client
+        self._address = address
 
     def map(self, work: Callable[[Any], Any], pieces: Iterable[Any]) -> Iterator[Any]:
-        name, futures = uuid4().hex, deque[Any]()
+        name = uuid4().hex
+        futures = deque[Any]()
         with self._failures_explained():
             # Scattered data dies with its holders. A task's result is made again, on any worker that is left.
             packed = self._submit(bytes, pickle.dumps(work))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import fields, replace
 
 import numpy as np
@@ -11,14 +11,16 @@ import pandas as pd
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, quoted
-from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.decisions import Decider, HeadDecider
 from kdeclf.model.model import Model
+from kdeclf.model.policy import Policy, refuse_for_tags
 from kdeclf.model.priors import parse_priors, read_costs
-from kdeclf.model.tag_decisions import TagDecider, refuse_for_tags
+from kdeclf.model.rule import Rule
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats
 from kdeclf.options.deciding import DecideOptions
 from kdeclf.options.reading import ReadOptions
+from kdeclf.rows.split import RowKind
 from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.sources import open_table
 from kdeclf.tables.table import Table
@@ -43,21 +45,24 @@ def policy_for(options: DecideOptions, classes: Sequence[str], empirical_priors:
     return policy
 
 
-def decider_for_options(options: DecideOptions, model: Model) -> Decider:
+def decider_for_options(options: DecideOptions, model: Model, for_records: bool = False) -> Decider:
     """Return the decider that applies the options to this model, and tell the caller what to expect of it."""
     if options.novelty:
         model.novelty.warn_if_too_few_rows()
-    if model.tags:
+    if model.has_tags:
         refuse_for_tags(priors=options.priors, costs=options.costs)
-        return TagDecider(model, _policy_without_classes(options))
-    decider = Decider(model, policy_for(options, model.classes, model.sample.priors))
-    if expected := decider.expected():
-        notices.note(threshold_text(model.classes[decider.positive or 0], expected))
-        if expected := decider.expected_if_unfamiliar():
-            notices.note(threshold_text(model.classes[decider.positive or 0], expected, model.plan.unfamiliar_rows))
-        warn_of_doubtful_goal(decider)
+    decider = Decider(model, policy_for(options, model.labels, model.sample.priors), for_records)
+    _note_thresholds(decider)
+    warn_of_doubtful_goal(decider)
     if options.by_class:
         note_always_in_sets(decider)
+    return decider
+
+
+def default_decider(model: Model, for_records: bool = False) -> Decider:
+    """Return the decider that follows the model's own priors and goal. It warns only of tags that miss the goal."""
+    decider = Decider(model, Policy(), for_records)
+    warn_of_tags_out_of_reach(decider)
     return decider
 
 
@@ -84,6 +89,7 @@ def _cost_table(options: DecideOptions) -> AbstractContextManager[Table]:
 
 
 def threshold_text(positive: str, expected: Mapping[str, float | None], rows: str = "") -> str:
+    """Return the sentences that say what a threshold gave on held-out rows. `rows` names their kind."""
     recall, precision = (
         f"{value:.3f}" if (value := expected[key]) is not None else "n/a" for key in ("recall", "precision")
     )
@@ -94,29 +100,71 @@ def threshold_text(positive: str, expected: Mapping[str, float | None], rows: st
     )
 
 
-def warn_of_doubtful_goal(decider: Decider) -> None:
-    if decider.threshold is None:
+def _further_kinds(decider: HeadDecider) -> list[RowKind]:
+    """Return the kinds of row that have a blend of their own, beside the one that answers familiar rows."""
+    head = decider.head
+    return [kind for kind in RowKind if kind in head.blends and kind != head.kind_for(RowKind.FAMILIAR)]
+
+
+def _note_thresholds(decider: Decider) -> None:
+    """Say what each blend's threshold gave on held-out rows."""
+    if decider.model.has_tags or not (expected := decider.head.expected(RowKind.FAMILIAR)):
         return
-    try:
-        other = _doubt(decider.unfamiliar) if decider.model.unfamiliar else None
-        doubt = _doubt(decider) or (other and f"for {decider.model.plan.unfamiliar_rows}, {other}")
-    except OptionError as error:
-        doubt = f"{error} Scoring such a row will stop with this error."
-    if doubt:
-        notices.warn(doubt)
+    positive = decider.model.labels[decider.positive or 0]
+    notices.note(threshold_text(positive, expected))
+    for kind in _further_kinds(decider.head):
+        if expected := decider.head.expected(kind):
+            notices.note(threshold_text(positive, expected, kind.rows))
 
 
-def _doubt(decider: Decider) -> str | None:
-    if not (expected := decider.expected()):
+def warn_of_tags_out_of_reach(decider: Decider) -> None:
+    """Warn of the tags that cannot meet the goal."""
+    if tags := decider.out_of_reach:
+        notices.warn(f"the goal is out of reach for {listed(tags)}, which are answered from a probability of 0.5.")
+
+
+def warn_of_doubtful_goal(decider: Decider) -> None:
+    """Warn if the goal is out of reach for some tag or kind of row, or else if it rests on too few held-out rows."""
+    warn_of_tags_out_of_reach(decider)
+    if decider.threshold(RowKind.FAMILIAR) is None:
+        return
+    errors = []
+    further_doubts = []
+    for kind in _further_kinds(decider.head):
+        try:
+            if doubt := _doubt(decider.head.rule(kind)):
+                further_doubts.append(f"for {kind.rows}, {doubt}")
+        except OptionError as error:
+            errors.append(f"{error} Scoring such a row will stop with this error.")
+    doubt = _doubt(decider.head.rule(RowKind.FAMILIAR))
+    for text in errors or ([doubt] if doubt else further_doubts):
+        notices.warn(text)
+
+
+def _doubt(rule: Rule) -> str | None:
+    """Return a warning if the rule's held-out rows cannot vouch for its goal."""
+    if not (expected := rule.expected()):
         return None
+    held = rule.held_out
     # Priors change what a row weighs, and not how many rows there were.
-    held, counts = decider.held_out, decider.model.blend.holdout.counts
-    flagged = (np.exp(held.log_posterior[:, decider.positive]) >= (decider.threshold or 0)) & (held.counts > 0)
-    return decider.target.doubt(expected, counts[flagged], counts[held.labels == decider.positive])
+    counts = rule.blend.holdout.counts
+    flagged = (np.exp(held.log_posterior[:, rule.positive]) >= (rule.threshold or 0)) & (held.counts > 0)
+    return rule.target.doubt(expected, counts[flagged], counts[held.labels == rule.positive])
 
 
 def note_always_in_sets(decider: Decider) -> None:
-    if classes := decider.always_in_sets():
-        notices.note(
-            f"too few rows of {listed(classes)} were held out to promise this coverage, so every set holds them."
-        )
+    """Name the classes that every prediction set holds, and then those that only a further blend's sets all hold."""
+    head = decider.head
+
+    def note(labels: list[int], prefix: str = "") -> None:
+        if names := listed(head.head.classes[label] for label in labels):
+            notices.note(
+                f"{prefix}too few rows of {names} were held out to promise this coverage, so every set holds them."
+            )
+
+    named = head.rule(RowKind.FAMILIAR).always_in_sets()
+    note(named)
+    for kind in _further_kinds(head):
+        # Rows for which the goal is out of reach get no sets.
+        with suppress(OptionError):
+            note([label for label in head.rule(kind).always_in_sets() if label not in named], f"for {kind.rows}, ")

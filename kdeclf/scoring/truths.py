@@ -2,75 +2,102 @@
 
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from kdeclf.columns.ids import id_key
-from kdeclf.columns.labels import MOST_CLASSES, ClassFinder, unlabelled
-from kdeclf.columns.spellings import label_key
-from kdeclf.columns.structure import Structure, scored_structure
-from kdeclf.columns.tags import incidence_of, tag_sets
-from kdeclf.columns.weights import read_counts
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, joined, listed, option, quoted
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.options.text import trimmed
-from kdeclf.scoring.batches import positional_header, with_structure
+from kdeclf.rows.ids import id_key
+from kdeclf.rows.labels import MOST_CLASSES, ClassFinder, label_key, parse_blank_labels
+from kdeclf.rows.tags import incidence_of, parse_tags
+from kdeclf.rows.ties import Ties
+from kdeclf.rows.weights import parse_weights
+from kdeclf.scoring.reading import parse_ties, positional_header, with_ties
 from kdeclf.statistics.metrics import Scorecard
 from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Request, Table
 
 
+class Known(NamedTuple):
+    """For each row of a batch: whether it lacks a label, and how many observations it counts as."""
+
+    unlabelled: Mask
+    counts: Floats
+
+    @property
+    def usable(self) -> Mask:
+        """The rows that can be scored against their labels."""
+        return ~self.unlabelled & (self.counts > 0)
+
+
 class KnownColumns:
-    """Of several models, the first that has a group, a clock, weights or ids names their column."""
+    """Asks a test table for its labels, weights, ids, groups and times, and parses them.
+
+    Of several models, the first that has a group, a clock, weights or ids names their column.
+    """
 
     def __init__(self, label: str | None, weight: str | None, *models: Model) -> None:
-        # Unlike the keys of the group and the clock, these do not end in a space.
-        self.label_key, self._weight = f" {label or models[0].schema.label}", weight
-        self._weight_key = f"  {weight or next((each.schema.weight for each in models if each.schema.weight), '')}"
-        self._schema, self._timed = models[0].schema, next((each.schema for each in models if each.schema.clock), None)
-        self._group = next((each.plan.group for each in models if each.plan.group), None)
-        self._tags = models[0].tags
-        self._named = [each.cases for each in models if each.cases and each.cases.ids]
-        self._id_key, self._learned = f"   {self._named[0].roles['id'] if self._named else ''}", 0
+        schemas = [model.schema for model in models]
+        self._schema = schemas[0]
+        self._has_tags = models[0].has_tags
+        self.label_key = Key(label or self._schema.label, Purpose.LABEL)
+        self._given_weight = weight
+        self._weight_key = Key(weight or next((each.weight for each in schemas if each.weight), ""), Purpose.WEIGHT)
+        self._group = next((each.roles.group for each in schemas if each.roles.group), None)
+        self._clock = next((each.own_clock for each in schemas if each.own_clock), None)
+        self._with_ids = [model for model in models if model.rows is not None and model.rows.ids is not None]
+        self._id_key = Key(next((model.schema.roles.id or "" for model in self._with_ids), ""), Purpose.ID)
+        self._learned = 0
 
     def added_to(self, request: Request, table: Table, label_at: int | None) -> Request:
+        """Return the request with these columns, as far as the table has them. Without labels only weights matter."""
         header = positional_header(table, self._schema, has_label=label_at is not None) or table.names
 
-        def located(key: str) -> dict[str, int]:
-            return dict(zip([key], match_names([*filter(None, [key.strip()])], header).values(), strict=False))
+        def located(key: Key) -> dict[Key, int]:
+            found = match_names([key.name], header) if key.name else {}
+            return {key: found[key.name]} if found else {}
 
-        weights = located(self._weight_key)
-        if self._weight:
-            weights[self._weight_key] = table.locate([self._weight], f"for {option('weight')}")[self._weight]
+        if weight := self._given_weight:
+            weights = {self._weight_key: table.locate([weight], f"for {option('weight')}")[weight]}
+        else:
+            weights = located(self._weight_key)
         request = replace(request, inferred={**request.inferred, **weights})
         if label_at is None:
             return request
         request = replace(request, verbatim={**request.verbatim, self.label_key: label_at, **located(self._id_key)})
-        return with_structure(request, header, self._group, self._timed)
+        return with_ties(request, header, self._group, self._clock)
 
-    def unlabelled(self, batch: Batch) -> Mask:
-        """With tags, an empty cell is a label too."""
-        if self.label_key not in batch.cells:
-            return np.ones(len(batch), bool)
-        return unlabelled(batch, self.label_key) & (not self._tags)
+    def parse(self, batch: Batch) -> Known:
+        """Return which rows have a label, and their counts. Cells that cannot be read flag their rows."""
+        unlabelled = np.ones(len(batch), bool)
+        if self.label_key in batch.cells:
+            blank = batch.accept(parse_blank_labels(batch, self.label_key), self.label_key)
+            # With tags, an empty cell is a label too.
+            unlabelled = blank & (not self._has_tags)
+        weight_key = self._weight_key if self._weight_key in batch.cells else None
+        return Known(unlabelled, batch.accept(parse_weights(batch, weight_key), weight_key))
 
-    def counts(self, batch: Batch) -> Floats:
-        return read_counts(batch, self._weight_key if self._weight_key in batch.cells else None)
+    def ties(self, batch: Batch) -> Ties:
+        """Return the rows' groups and times."""
+        return parse_ties(batch, self._group, self._clock)
 
-    def structure(self, batch: Batch) -> Structure:
-        """Of rows that are about to be scored against their labels."""
+    def count_learned(self, batch: Batch) -> None:
+        """Count the rows that have the id of a training row, for `warn`."""
         if self._id_key in batch.cells:
             self._learned += int(batch.text(self._id_key).map(lambda text: id_key(text) in self._ids, bool).sum())
-        return scored_structure(batch, self._timed.clock if self._timed else None)
 
     @cached_property
     def _ids(self) -> set[str]:
-        return {id_key(text) for cases in self._named if cases.ids for text in cases.ids.texts}
+        columns = (model.rows.ids for model in self._with_ids if model.rows is not None)
+        return {id_key(text) for ids in columns if ids is not None for text in ids.texts}
 
     def warn(self) -> None:
         if self._learned:
@@ -81,12 +108,14 @@ class Truths:
     """Finds labels among a card's classes, and adds those that the model never saw."""
 
     def __init__(self, card: Scorecard, source: str) -> None:
-        self._card, self._source = card, source
+        self._card = card
+        self._source = source
         self._finder = ClassFinder(card.classes)
         self._unknown: dict[str, int] = {}
         self._first_spellings: dict[str, str] = {}
 
-    def read(self, batch: Batch, key: str) -> Ints:
+    def read(self, batch: Batch, key: Key) -> Ints:
+        """Return each row's position among the card's classes."""
         return batch.text(key).map(self._find, int)
 
     def _find(self, text: str) -> int:
@@ -114,13 +143,18 @@ class TagTruths:
     """Numbers each row's set of tags among a card's classes, and adds the tags that the model never saw."""
 
     def __init__(self, card: TagCard, source: str) -> None:
-        self._card, self._source, self._known, self._numbers = card, source, len(card.tags), dict[str, int]()
+        self._card = card
+        self._source = source
+        self._known = len(card.tags)
+        self._numbers: dict[str, int] = {}
 
-    def read(self, batch: Batch, key: str) -> Ints:
-        card, numbers = self._card, self._numbers
-        sets = tag_sets(batch, key, card.separator, card.tags)
-        truth = sets.map(lambda own: numbers.setdefault(own, len(numbers)), int)
-        card.classes, card.tags = list(numbers), incidence_of(sets.texts, card.separator, card.tags)[0]
+    def read(self, batch: Batch, key: Key) -> Ints:
+        """Return each row's position among the card's sets of tags."""
+        card = self._card
+        sets = parse_tags(batch, key, card.separator, card.tags).values
+        truth = sets.map(lambda tags: self._numbers.setdefault(tags, len(self._numbers)), int)
+        card.classes = list(self._numbers)
+        card.tags = incidence_of(sets.texts, card.separator, card.tags)[0]
         return truth
 
     def warn(self) -> None:
@@ -129,4 +163,5 @@ class TagTruths:
 
 
 def truths_for(card: Card, source: str) -> Truths | TagTruths:
+    """Return what finds a table's labels or tags for this card. `source` names the table in messages."""
     return TagTruths(card, source) if isinstance(card, TagCard) else Truths(card, source)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kdeclf.columns.structure import Structure
 from kdeclf.model.decisions import Decisions
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.ranking import MOST_EXACT
+from kdeclf.rows.ties import Ties
 from kdeclf.statistics.intervals import HEADLINE
 from kdeclf.statistics.metrics import Figures, Scorecard, row_losses
 
@@ -21,11 +21,13 @@ class Differences:
     """Cards hold every row's sums. Variances come from a priority sample (Duffield, Lund and Thorup) of the rows."""
 
     def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
-        self.cards, self._random = (Scorecard(old), Scorecard(new)), np.random.default_rng(0)
-        self._room, self._cut = max(2048, MOST_EXACT // (len(old) + len(new))), 0.0
+        self.cards = (Scorecard(old), Scorecard(new))
+        self._random = np.random.default_rng(0)
+        self._room = max(2048, MOST_EXACT // (len(old) + len(new)))
+        self._cut = 0.0
         self._kept: list[np.ndarray] = []
 
-    def add(self, truths: Sequence[Ints], decided: Sequence[Decisions], counts: Floats, among: Structure) -> None:
+    def add(self, truths: Sequence[Ints], decided: Sequence[Decisions], counts: Floats, among: Ties) -> None:
         old, new = ((truth, each.answers, each.posterior) for truth, each in zip(truths, decided, strict=True))
         self.cards[0].add(*old, counts, among)
         self.cards[1].add(*new, counts, among)
@@ -41,17 +43,23 @@ class Differences:
     def figures(self) -> Figures:
         from scipy.special import stdtrit
 
-        (old, new), (_, sizes, counts, *rows) = (card.figures() for card in self.cards), self._kept
-        before, after = self.cards[0].influences(*rows[:3]), self.cards[1].influences(*rows[3:])
-        total, (first, second) = self.cards[0].confusion.sum(), (card.intervals for card in self.cards)
+        old, new = (card.figures() for card in self.cards)
+        _, sizes, counts, *rows = self._kept
+        before = self.cards[0].influences(*rows[:3])
+        after = self.cards[1].influences(*rows[3:])
+        total = self.cards[0].confusion.sum()
+        first, second = (card.intervals for card in self.cards)
         shares = counts * np.maximum(1, self._cut / sizes) / total
         # What one independent row weighs: a count of one or, if weights are not counts, its own weight.
         unit = (counts if first.fractional else np.ones(len(counts))) / total
-        found, one = {name: dict.fromkeys(("value", "low", "high")) for name in HEADLINE}, shares @ unit / shares.sum()
+        found = {name: dict.fromkeys(("value", "low", "high")) for name in HEADLINE}
+        one = shares @ unit / shares.sum()
         known = max(card.confusion[: card.known].sum() for card in self.cards)
         for name in (name for name in HEADLINE if known and old[name] is not None and new[name] is not None):
-            value, squares = new[name] - old[name], np.square(after[name] - before[name])
-            variance, freedom = float(shares * unit @ squares), 1 / one - 1
+            value = new[name] - old[name]
+            squares = np.square(after[name] - before[name])
+            variance = float(shares * unit @ squares)
+            freedom = 1 / one - 1
             pairs = zip(first.by_block[name], second.by_block[name], strict=True)
             effect = max([1, *(blocks.design_effect(b - a, held, variance) for (blocks, a, held), (_, b, _) in pairs)])
             if name in ("log_loss", "brier") and variance > ROUNDING**2:

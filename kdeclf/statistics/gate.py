@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, cast
 
-from kdeclf.columns.labels import ClassFinder
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.rows.labels import ClassFinder
 from kdeclf.statistics.intervals import HEADLINE as OF_CLASSES
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import TAG_HEADLINE
 
 HEADLINE = dict.fromkeys((*OF_CLASSES, *TAG_HEADLINE))
-SHARE, ANY = (0.0, 1.0), (-math.inf, math.inf)
+SHARE = (0.0, 1.0)
+ANY = (-math.inf, math.inf)
 Metrics = Mapping[str, tuple[tuple[float, float], str | None]]
 """Each figure's range, and the flag that it needs. In a key, * stands for a class or a column."""
 
@@ -71,7 +72,8 @@ class Bound:
         return cast(float | None, found)
 
     def failure(self, figures: Figures) -> str | None:
-        value, metric = self.value(figures), ".".join(self.path)
+        value = self.value(figures)
+        metric = ".".join(self.path)
         if value is None:
             return f"{metric} is undefined on these rows, which fails {self.flag} {self.limit:g}"
         if value >= self.limit if self.flag == "--min" else value <= self.limit:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from kdeclf.columns.structure import Structure
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.blocks import Blocks, Z
 from kdeclf.numerics.ranking import Sweep, binned, placements
+from kdeclf.rows.ties import Ties
 
 HEADLINE = ("accuracy", "balanced_accuracy", "macro_f1", "kappa", "log_loss", "brier", "roc_auc")
 STRETCHES = 8
@@ -24,14 +24,16 @@ class Intervals:
     """A variance sums w x influence^2 where weights are counts, and w^2 x influence^2 where they are not."""
 
     def __init__(self, known: int) -> None:
-        self._bins, self.fractional = int(np.clip(2048 // known, 16, 256)), False
+        self._bins = int(np.clip(2048 // known, 16, 256))
+        self.fractional = False
         self._squares = np.zeros((known, known))
         """The confusion of squared weights."""
         self._moments: dict[str, Floats] = {}
         """Of a loss x, the sums of (w, w^2) by (1, x, x^2)."""
         self._unit = 0.0
         """Divides weights so small that their squares would vanish."""
-        self._groups, self._times = Blocks(), Blocks(STRETCHES)
+        self._groups = Blocks()
+        self._times = Blocks(STRETCHES)
         self.by_block: dict[str, list[tuple[Blocks, Floats, Floats]]] = {}
         """Left by `around`: for a figure, the groups' or the times' blocks, their influences and their shares."""
 
@@ -39,7 +41,7 @@ class Intervals:
         self._squares = np.pad(self._squares, ((0, 1), (0, 0)))
 
     def add(
-        self, truth: Ints, answers: Ints, posterior: Floats, losses: dict[str, Floats], counts: Floats, among: Structure
+        self, truth: Ints, answers: Ints, posterior: Floats, losses: dict[str, Floats], counts: Floats, among: Ties
     ) -> None:
         self.fractional |= bool((counts != counts.round()).any())
         if len(counts) and not self._unit:
@@ -51,7 +53,8 @@ class Intervals:
             self._moments[name] = self._moments.get(name, 0) + np.array(moments)
         if among.groups is None and among.times is None:
             return
-        (classes, known), column = self._squares.shape, truth[:, None]
+        classes, known = self._squares.shape
+        column = truth[:, None]
         ranks = (binned(posterior, self._bins) + self._bins * np.arange(known)) * 2 + (column == np.arange(known))
         terms = {
             "support": (column, counts, classes),
@@ -68,7 +71,8 @@ class Intervals:
         """`confusion` is square, and there is a sweep for each of the model's classes."""
         confusion = confusion / self._unit
         squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps)))) if self.fractional else confusion
-        kinds, found = [blocks for blocks in (self._groups, self._times) if blocks.sums], {}
+        kinds = [blocks for blocks in (self._groups, self._times) if blocks.sums]
+        found = {}
         for name in HEADLINE:
             if (value := figures[name]) is None:
                 found[name] = dict.fromkeys(("low", "high"))
@@ -82,7 +86,8 @@ class Intervals:
             else:
                 _, slopes, variance = linearised(name, confusion, squares)
                 ends = partial(_adjusted_wald, name, confusion, squares)
-            effect, self.by_block[name] = 1.0, []
+            effect = 1.0
+            self.by_block[name] = []
             for blocks in kinds:
                 influence = np.sum(
                     [blocks.sums[key] @ slope[: blocks.sums[key].shape[1]] for key, slope in slopes.items()], axis=0
@@ -101,11 +106,15 @@ class Intervals:
 
 def linearised(name: str, confusion: Floats, squares: Floats) -> tuple[float, Slopes, float]:
     """A figure of the confusion, its slopes and its variance."""
-    right, support, answered, total = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0), confusion.sum()
+    right = np.diag(confusion)
+    support = confusion.sum(axis=1)
+    answered = confusion.sum(axis=0)
+    total = confusion.sum()
     if name in ("accuracy", "kappa"):
         by_support, by_answer = (name == "kappa") * np.array([answered, support]) / total
         chance = by_support @ by_answer
-        value, scale = (right.sum() / total - chance) / (1 - chance or 1), total * max(1 - chance, 1e-16)
+        value = (right.sum() / total - chance) / (1 - chance or 1)
+        scale = total * max(1 - chance, 1e-16)
         by_right = np.ones(len(right)) / scale
         by_support = -(right.sum() / total + (1 - value) * (by_support - 2 * chance)) / scale
         by_answer = -(1 - value) * by_answer / scale
@@ -113,7 +122,8 @@ def linearised(name: str, confusion: Floats, squares: Floats) -> tuple[float, Sl
         sizes = (support + answered) / 2 if name == "macro_f1" else support
         inverse = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
         by_right = inverse / np.count_nonzero(sizes)
-        value, by_size = right @ by_right, -right * inverse * by_right
+        value = right @ by_right
+        by_size = -right * inverse * by_right
         by_support, by_answer = (by_size / 2, by_size / 2) if name == "macro_f1" else (by_size, 0 * by_size)
     variance = (squares * np.square(np.diag(by_right) + by_support[:, None] + by_answer)).sum()
     return float(value), {"right": by_right, "support": by_support, "answered": by_answer}, float(variance)
@@ -121,7 +131,8 @@ def linearised(name: str, confusion: Floats, squares: Floats) -> tuple[float, Sl
 
 def _adjusted_wald(name: str, confusion: Floats, squares: Floats, effect: float) -> tuple[float, float]:
     """Agresti and Coull's two right and two wrong rows, shared out among the classes as by Price and Bonett."""
-    present, unit = confusion.sum(axis=1) > 0, effect * squares.sum() / confusion.sum()
+    present = confusion.sum(axis=1) > 0
+    unit = effect * squares.sum() / confusion.sum()
     involved = present | (confusion.sum(axis=0) > 0)
     if involved.sum() == 1:
         involved[involved.argmin()] = True
@@ -152,14 +163,16 @@ def _loss(name: str, mean: float, moments: Floats, confusion: Floats) -> Estimat
 
 def _area(area: float, sweeps: Sequence[Sweep], support: Floats, squares: Floats) -> Estimate:
     """DeLong's variance, in a Wilson interval. A row's parts as a positive and as another row are taken to agree."""
-    spreads, rows = [], []
+    spreads = []
+    rows = []
     for label, sweep in enumerate(sweeps):
         if support[label]:
             ranks = np.diff([sweep.false_alarms, sweep.hits], prepend=0).T[::-1]
             spreads.append((ranks * placements(ranks) ** 2).sum(axis=0) / ranks.sum(axis=0))
             others = np.arange(len(support)) != label
             rows.append([support[side].sum() ** 2 / squares[side].sum() for side in (others, ~others)])
-    spread, sizes = np.reshape(spreads, (-1, 2)), np.reshape(rows, (-1, 2))
+    spread = np.reshape(spreads, (-1, 2))
+    sizes = np.reshape(rows, (-1, 2))
 
     def pooled(variances: Floats) -> float:
         return float(np.sqrt(variances.sum(axis=0)).sum() / np.count_nonzero(support)) ** 2
@@ -170,7 +183,8 @@ def _area(area: float, sweeps: Sequence[Sweep], support: Floats, squares: Floats
         variance = pooled((n * spread + ((area - 0.5) ** 2 + 1 / 12) / 2) / (n * (n + 0.5)))
         shrunk = area + (0.5 - area) * float((0.5 / (n + 0.5)).sum()) / (2 * np.count_nonzero(support))
         k = Z**2 * variance / (shrunk * (1 - shrunk))
-        centre, half = (area + k / 2) / (1 + k), math.sqrt(k * area * (1 - area) + k**2 / 4) / (1 + k)
+        centre = (area + k / 2) / (1 + k)
+        half = math.sqrt(k * area * (1 - area) + k**2 / 4) / (1 + k)
         return max(0.0, centre - half), min(1.0, centre + half)
 
     return {}, pooled(spread / sizes), ends

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from kdeclf.columns.labels import in_order
-from kdeclf.columns.structure import Structure
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
-from kdeclf.model.decisions import Decisions, Policy
+from kdeclf.model.decisions import Decisions
+from kdeclf.model.policy import Policy
 from kdeclf.model.thresholds import rounded_down
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.ranking import Rankings, Sweep, placements
+from kdeclf.rows.labels import in_order
+from kdeclf.rows.ties import Ties
 from kdeclf.statistics.intervals import Intervals, linearised
 from kdeclf.tables.names import number_of
 
@@ -38,7 +39,8 @@ class Scorecard:
     """Holds sums and rankings. True labels beyond the model's classes get rows too."""
 
     def __init__(self, classes: Sequence[str], order: Sequence[str] = ()) -> None:
-        self.classes, self._order = list(classes), order
+        self.classes = list(classes)
+        self._order = order
         self.known = len(classes)
         self.confusion = np.zeros((self.known, self.known))
         self.rows = 0
@@ -63,7 +65,7 @@ class Scorecard:
         self.intervals.add_class()
         return len(self.classes) - 1
 
-    def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats, among: Structure) -> None:
+    def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats, among: Ties) -> None:
         np.add.at(self.confusion, (truth, answers), counts)
         for name, loss in (losses := row_losses(truth, posterior)).items():
             self._average(name, loss, counts)
@@ -74,10 +76,11 @@ class Scorecard:
         self._rankings.add(np.column_stack([posterior, posterior.max(axis=1)]), positive, counts)
 
     def record(
-        self, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Structure
+        self, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Ties
     ) -> None:
         """Add decided rows, with the figures that the policy calls for."""
-        answers, known = decisions.answers, truth < self.known
+        answers = decisions.answers
+        known = truth < self.known
         self.add(truth, answers, decisions.posterior, counts, among)
         self._average("baseline_accuracy", truth == majority, counts)
         column = np.where(known, truth, 0)
@@ -108,8 +111,12 @@ class Scorecard:
 
     def figures(self, intervals: bool = True) -> Figures:
         confusion = np.pad(self.confusion, ((0, 0), (0, len(self.classes) - self.known)))
-        right, support, answered = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
-        total, present, involved = support.sum(), support > 0, support + answered > 0
+        right = np.diag(confusion)
+        support = confusion.sum(axis=1)
+        answered = confusion.sum(axis=0)
+        total = support.sum()
+        present = support > 0
+        involved = support + answered > 0
         chance = float((support / total) @ (answered / total))
         sweeps = [self.sweep(c) for c in range(self.known)]
         by_class = [self._class_figures(c, float(support[c]), sweeps) for c in range(len(self.classes))]
@@ -157,7 +164,8 @@ class Scorecard:
         for key in ("accuracy", "balanced_accuracy", "macro_f1", "kappa"):
             by = linearised(key, shares, shares)[1]
             found[key] = by["right"][truth] * (truth == answers) + by["support"][truth] + by["answered"][answers]
-        found["roc_auc"], present = np.zeros(len(truth)), shares.any(axis=1)
+        found["roc_auc"] = np.zeros(len(truth))
+        present = shares.any(axis=1)
         for c in np.flatnonzero(present[: self.known] & (present.sum() > 1)).tolist():
             sweep = self.sweep(c)
             ranks = np.diff([sweep.false_alarms, sweep.hits], prepend=0).T[::-1] / self.confusion.sum()

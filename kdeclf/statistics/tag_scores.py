@@ -5,16 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdeclf.columns.labels import ClassFinder
-from kdeclf.columns.structure import Structure
-from kdeclf.columns.tags import incidence_of
-from kdeclf.model.decisions import Decisions, Policy
+from kdeclf.model.decisions import Decisions
+from kdeclf.model.policy import Policy
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.ranking import Sweep
+from kdeclf.rows.labels import ClassFinder
+from kdeclf.rows.tags import incidence_of
+from kdeclf.rows.ties import Ties
 from kdeclf.statistics.metrics import Figures, Scorecard
 
 TAG_HEADLINE = ("micro_f1", "macro_f1", "exact_match", "log_loss")
-DRAWS, MOST_UNITS, LEAST_CHANCE = 400, 2000, 1e-6
+DRAWS = 400
+MOST_UNITS = 2000
+LEAST_CHANCE = 1e-6
 
 
 def widened(block: np.ndarray, places: Ints, width: int, filler: float = 0) -> np.ndarray:
@@ -43,7 +46,8 @@ class Tagged:
 
     def _sums(self) -> Floats:
         """For each unit: its weight, exact matches and loss, and then each tag's hits and errors."""
-        wrong, losses = self.truths != self.answers, np.where(self.truths, self.chances, 1 - self.chances)
+        wrong = self.truths != self.answers
+        losses = np.where(self.truths, self.chances, 1 - self.chances)
         rows = [np.ones(len(wrong)), ~wrong.any(axis=1), -np.log(losses.clip(LEAST_CHANCE)).mean(axis=1)]
         units = np.unique(self.units, return_inverse=True)[1] % MOST_UNITS
         columns = (*rows, *(self.truths & self.answers).T, *wrong.T)
@@ -88,7 +92,10 @@ class TagCard:
     """Takes a Scorecard's place. A row's true class is its set of tags, and the rows are kept for the bootstrap."""
 
     def __init__(self, tags: list[str], separator: str, classes: Sequence[str] = ()) -> None:
-        self.tags, self.separator, self.classes, self.rows = tags, separator, list(classes), 0
+        self.tags = tags
+        self.separator = separator
+        self.classes = list(classes)
+        self.rows = 0
         self._parts: list[tuple[np.ndarray, ...]] = []
         self._novelty = False
 
@@ -96,11 +103,12 @@ class TagCard:
         return TagCard(self.tags, self.separator, self.classes)
 
     def record(
-        self, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Structure
+        self, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Ties
     ) -> None:
         groups = np.zeros(len(truth), np.uint64) if among.groups is None else among.groups
         self._parts.append((truth, decisions.answers > 0, decisions.posterior, counts, groups, decisions.novel))
-        self.rows, self._novelty = self.rows + len(truth), policy.novelty
+        self.rows = self.rows + len(truth)
+        self._novelty = policy.novelty
 
     def tagged(self, names: list[str]) -> Tagged:
         """Over these tags, which include the card's. One that the model never saw is never answered."""
@@ -117,7 +125,8 @@ class TagCard:
         ends = {name: tagged.ends(draws) for name, draws in drawn.items()}
         figures = {"rows": tagged.rows, "tags": self.tags} | {name: float(own[0]) for name, own in drawn.items()}
         for name in () if tagged.truths.any() or tagged.answers.any() else ("micro_f1", "macro_f1"):
-            figures[name], ends[name] = None, dict.fromkeys(("low", "high"))
+            figures[name] = None
+            ends[name] = dict.fromkeys(("low", "high"))
         truth, *_, counts, _, novel = map(np.concatenate, zip(*self._parts, strict=True))
         figures["baseline_exact_match"] = float(np.bincount(truth, counts).max() / counts.sum())
         figures |= {"novel_share": float(np.average(novel, weights=counts))} if self._novelty else {}
@@ -133,7 +142,7 @@ class TagDifferences:
     def __init__(self, old: list[str], new: list[str], separator: str) -> None:
         self.cards = TagCard(old, separator), TagCard(new, separator)
 
-    def add(self, truths: Sequence[Ints], decided: Sequence[Decisions], counts: Floats, among: Structure) -> None:
+    def add(self, truths: Sequence[Ints], decided: Sequence[Decisions], counts: Floats, among: Ties) -> None:
         for card, truth, decisions in zip(self.cards, truths, decided, strict=True):
             card.record(Policy(), decisions, truth, counts, 0, among)
 
@@ -142,7 +151,8 @@ class TagDifferences:
         finder = ClassFinder(names)
         names = names + [name for name in earlier if finder.find(name) is None]
         old, new = (card.tagged(names) for card in self.cards)
-        before, after = old.drawn(), new.drawn()
+        before = old.drawn()
+        after = new.drawn()
         gaps = {name: after[name] - before[name] for name in after}
         return {
             "labelled_rows": new.rows,
