@@ -9,6 +9,7 @@ import numpy as np
 
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.codes import Codes
+from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.columns.words import WHOLE, checksum_of, plain_tokens, tokenise
@@ -16,6 +17,7 @@ from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.clocks import duration
+from kdeclf.tables.keys import Key
 from kdeclf.tables.lists import as_json
 from kdeclf.tables.names import SpellingMatcher, folded
 from kdeclf.tables.numerals import Numeral
@@ -43,7 +45,13 @@ class OldCategories(Categories):
 
 @dataclass(frozen=True, eq=False)
 class OldCodes(Codes, OldCategories):
+    """A category of many levels that looks for the same spellings."""
+
     kind = "codes up to format 4"
+
+    @cached_property
+    def _unpooled(self) -> Categories:
+        return OldCategories(self.name, self.role, levels=self.every_level, spellings=self.spellings + self.rare)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +91,26 @@ class UtcElapsed(Elapsed):
 
 @dataclass(frozen=True, eq=False)
 class UtcTimestamp(Timestamp, UtcElapsed):
+    """A timestamp with cycles, from before offsets were kept."""
+
     kind = "timestamp in UTC"
+
+
+@dataclass(frozen=True, eq=False)
+class UnreadSplitDate(SplitDate):
+    """Up to format 4, scoring read a split date's month and day only if they were features.
+
+    If one of them was not, no scored row had a time, and so each counted as a later row.
+    """
+
+    kind = "split date that scoring does not read"
+
+    def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
+        return Parsed(np.full(len(batch), np.nan))
+
+    def unfitted(self) -> SplitDate:
+        """Returns the clock that reads the times of rows to be learned."""
+        return SplitDate(self.name, self.role, smaller=self.smaller)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +120,11 @@ class TypedListsText(Text):
     kind = "text with lists as typed"
 
     def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
-        return [plain_tokens(text if WHOLE + folded(text) in self.positions else as_json(text)) for text in values.texts]
+        return [plain_tokens(self._as_learned(text)) for text in values.texts]
+
+    def _as_learned(self, text: str) -> str:
+        is_new_list = text.startswith(("[", "{")) and WHOLE + folded(text) not in self.positions
+        return as_json(text) if is_new_list else text
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,4 +161,13 @@ class MarkupText(Text):
         return super().is_valid() and isinstance(self.faces, bool)
 
 
-LEGACY_KINDS = (OldCategories, OldCodes, MergedNumbers, UtcElapsed, UtcTimestamp, TypedListsText, MarkupText)
+LEGACY_KINDS = (
+    OldCategories,
+    OldCodes,
+    MergedNumbers,
+    UtcElapsed,
+    UtcTimestamp,
+    UnreadSplitDate,
+    TypedListsText,
+    MarkupText,
+)

@@ -16,7 +16,8 @@ from kdeclf.tables.atomic import write_all
 
 Plain = dict[str, Any]
 PROTOCOL = 4
-DTYPES = ("<f8", "<i8", "<f4", "<i4", "<i2", "<i1")
+DTYPES = ("<f8", "<i8", "<f4", "<i4", "<i2", "<i1", "<u8")
+BOOLEAN = "<b1"
 
 # No opcode that names, calls or builds an object. PUT is left out too: its index sizes a table.
 _STRUCTURE = "PROTO FRAME STOP MARK MEMOIZE BINGET LONG_BINGET EMPTY_LIST APPEND APPENDS EMPTY_DICT SETITEM SETITEMS"
@@ -30,29 +31,57 @@ class _NoGlobals(pickle.Unpickler):
         raise pickle.UnpicklingError("a model names no class or function")
 
 
-def pack_array(array: np.ndarray) -> dict[str, Any]:
+def is_plain_scalar(value: object) -> bool:
+    """Whether this is a single value that pickle writes with one of the OPCODES."""
+    if type(value) is int:
+        return value.bit_length() < 8 * 255
+    return value is None or type(value) in (bool, float, str, bytes)
+
+
+def pack_array(array: np.ndarray) -> Plain:
+    """Returns an array as its type, its shape and its bytes."""
+    if array.dtype == bool:
+        return pack_array(array.astype(np.int8)) | {"dtype": BOOLEAN, "stored": "<i1"}
     dtype = f"<{array.dtype.kind}{array.dtype.itemsize}"
-    dtype = dtype if dtype in DTYPES else {"f": "<f8", "i": "<i8"}[array.dtype.kind]
+    if dtype not in DTYPES:
+        dtype = f"<{array.dtype.kind}8"
     packed = {"dtype": dtype, "shape": list(array.shape)}
-    if array.size > 10_000:
-        with np.errstate(all="ignore"):
-            # Counts and vectors often lose nothing in a quarter or half of the bytes.
-            for narrow in ("<i2", "<f4"):
-                tried = (np.array_equal(part.astype(narrow), part) for part in (array.flat[:10_000], array))
-                if int(narrow[-1]) < array.itemsize and all(tried):
-                    return packed | {"stored": narrow, "bytes": array.astype(narrow).tobytes()}
+    if narrow := _narrower_type(array):
+        return packed | {"stored": narrow, "bytes": array.astype(narrow).tobytes()}
     return packed | {"bytes": array.astype(dtype, copy=False).tobytes()}
 
 
-def unpack_array(packed: dict[str, Any]) -> np.ndarray:
-    dtype, stored = packed["dtype"], packed.get("stored", packed["dtype"])
-    if not {dtype, stored} <= set(DTYPES) or int(stored[-1]) * math.prod(packed["shape"]) != len(packed["bytes"]):
+def _narrower_type(array: np.ndarray) -> str | None:
+    """Returns a type of fewer bytes that holds a large array exactly. Counts and vectors often have one."""
+    if array.size <= 10_000:
+        return None
+    with np.errstate(all="ignore"):
+        for narrow in ("<i2", "<f4"):
+            # The array's start mostly settles it, and spares a copy of the whole.
+            exact = (np.array_equal(part.astype(narrow), part) for part in (array.flat[:10_000], array))
+            if np.dtype(narrow).itemsize < array.itemsize and all(exact):
+                return narrow
+    return None
+
+
+def is_packed_array(plain: Plain) -> bool:
+    """Whether this dict has the form that `pack_array` gives."""
+    return plain.keys() - {"stored"} == {"dtype", "shape", "bytes"} and isinstance(plain["bytes"], bytes)
+
+
+def unpack_array(packed: Plain) -> np.ndarray:
+    """Returns the array that was packed. Unless it was stored in another type, it is a read-only view of the bytes."""
+    dtype = packed["dtype"]
+    stored = packed.get("stored", dtype)
+    if dtype not in (*DTYPES, BOOLEAN) or stored not in DTYPES:
+        raise ValueError("an array has an unknown type")
+    if np.dtype(stored).itemsize * math.prod(packed["shape"]) != len(packed["bytes"]):
         raise ValueError("an array does not match its shape")
     return np.frombuffer(packed["bytes"], stored).reshape(packed["shape"]).astype(dtype, copy=False)
 
 
-def checksum(content: dict[str, Any], most_bytes: float = math.inf) -> str:
-    """SHA-256 of everything but the checksum itself, in an encoding that owes nothing to pickle."""
+def checksum(content: Plain, most_bytes: float = math.inf) -> str:
+    """Returns the SHA-256 of everything but the checksum itself, in an encoding that owes nothing to pickle."""
     digest = hashlib.sha256()
     stack: list[Any] = [{key: value for key, value in content.items() if key != "checksum"}]
     while stack:
@@ -62,7 +91,8 @@ def checksum(content: dict[str, Any], most_bytes: float = math.inf) -> str:
         elif isinstance(value, list):
             stack += value
         if isinstance(value, dict | list):
-            data, cost = b"%d" % len(value), len(value)
+            data = b"%d" % len(value)
+            cost = len(value)
         else:
             data = value if isinstance(value, bytes) else _scalar(value)
             cost = len(data)
@@ -79,7 +109,8 @@ def _scalar(value: object) -> bytes:
     return struct.pack("<d", value) if isinstance(value, float) else str(value).encode(errors="surrogatepass")
 
 
-def dump(content: dict[str, Any], stream: BinaryIO) -> None:
+def dump(content: Plain, stream: BinaryIO) -> None:
+    """Writes the contents and their checksum to the stream."""
     import joblib
 
     # Given a name that ends in .gz, joblib would compress; given a stream, it never does.
@@ -88,7 +119,7 @@ def dump(content: dict[str, Any], stream: BinaryIO) -> None:
 
 
 def parse(data: bytes) -> Any:
-    """The pickle's value, not yet verified. Bad bytes raise any of a dozen exception types."""
+    """Returns the pickle's value, not yet verified. Bad bytes raise any of a dozen exception types."""
     end = 0
     for opcode, _, position in pickletools.genops(data):
         if opcode.name not in OPCODES:

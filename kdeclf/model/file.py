@@ -1,34 +1,40 @@
 """Writing and opening model files."""
 
-import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, BinaryIO
 
 from kdeclf.errors import ModelError
 from kdeclf.model import container
-from kdeclf.model.checks import Inconsistent, check_model
+from kdeclf.model.checks import Inconsistent, check_parts, check_scoring
 from kdeclf.model.container import Plain
-from kdeclf.model.formats import migrated
+from kdeclf.model.formats import checked_model
 from kdeclf.model.model import FORMAT, Model
-from kdeclf.model.plain import to_plain
-from kdeclf.tables.atomic import write_all
+from kdeclf.model.plain import from_plain, to_plain
 
 PICKLE_START = b"\x80"
 
 
 def write_model(model: Model, stream: BinaryIO) -> None:
-    """Writes the model to the stream, but only once its bytes have been read back as a model.
+    """Writes the model to the stream, but only once the file's contents have been read back as a model.
 
     A model that cannot be opened therefore never replaces one that can.
     """
-    with io.BytesIO() as buffer:
-        container.dump({"format": FORMAT} | to_plain(model), buffer)
-        data = buffer.getvalue()
+    content = to_plain(model)
     try:
-        parse_model(data, "it")
+        _read_back(content)
     except ModelError as error:
         raise ModelError(f"the new model was not written, since it could not be opened again: {error}") from error
-    write_all(stream, data)
+    container.dump(content, stream)
+
+
+def _read_back(content: Plain) -> None:
+    """Opens the contents before they are pickled, so that the new model's arrays are views of their bytes."""
+    with _refusing("it"):
+        model = from_plain(content)
+        check_parts(model)
+        check_scoring(model, keep_densities=False)
 
 
 def _read_bytes(path: str) -> bytes:
@@ -44,24 +50,32 @@ def _read_bytes(path: str) -> bytes:
 
 
 def read_model(path: str, encoder: str | None = None) -> Model:
+    """Returns the model in this file. `encoder` says where its sentence encoder is, if that has moved."""
     model = parse_model(_read_bytes(path), path)
     return model if encoder is None else replace(model, schema=model.schema.with_encoder_at(encoder))
 
 
 def parse_model(data: bytes, name: str) -> Model:
+    """Returns the model in these bytes, or raises a ModelError that calls them by this name."""
     content = _verified(data, name)
+    with _refusing(name):
+        return checked_model(content)
+
+
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
+    """Turns whatever wrong contents raise into a ModelError of one line."""
     try:
-        model = migrated(content)
-        check_model(model)
+        yield
     except ModelError as error:
         raise ModelError(f"{name} {error}") from None
     except Exception as error:
         part = f" ({error})" if isinstance(error, Inconsistent) else ""
         raise ModelError(f"{name} is damaged: its contents are inconsistent{part}. Fit the model again.") from error
-    return model
 
 
 def _verified(data: bytes, name: str) -> Plain:
+    """Returns the contents of a file whose format is known and whose checksum matches."""
     if not data.startswith(PICKLE_START):
         what = "not a kdeclf model" if data else "empty, not a kdeclf model"
         raise ModelError(f"{name} is {what}. Give the file that kdeclf fit wrote first, then the table.")
