@@ -80,7 +80,7 @@ def _profile(feature: Feature, values: Floats, counts: Floats, independent_rows:
     if Check.LEVELS in tracking.checks:
         # Good and Turing: new levels come as often as levels met once, all of which are among the rare ones.
         unseen = min(1.0, tracking.rare / max(rows, 1))
-        keep = np.arange(len(shares))
+        keep: Ints = np.arange(len(shares))
     else:
         unseen = float(counts[np.isinf(values)].sum()) / total
         keep = _knots(shares)

@@ -1,99 +1,172 @@
 """What a model holds, as JSON values."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from kdeclf.columns.column import Column
-from kdeclf.model.blend import Holdout, Member, Scheme
-from kdeclf.model.decisions import Decider, Policy
+from kdeclf.columns.schema import Roles, Schema
+from kdeclf.columns.timestamps import Timestamp
+from kdeclf.infer.finding import COPIES, Finding
+from kdeclf.messages.wording import quoted
+from kdeclf.model.blend import Blend, Holdout, Member
+from kdeclf.model.decisions import Decider
 from kdeclf.model.model import Model
+from kdeclf.model.policy import Policy
+from kdeclf.model.rule import Rule
 from kdeclf.model.thresholds import effective_rows
 from kdeclf.numerics.probability import tuning_loss
 from kdeclf.numerics.ranking import Sweep
+from kdeclf.rows.split import RowKind, Scheme
+from kdeclf.scoring.cell_words import describe_classes
 from kdeclf.scoring.importance import feature_importance
 
-
-def _count(value: float) -> float:
-    return round(value) if abs(value - round(value)) < 1e-6 else float(value)
-
-
-def _with_tags(model: Model, described: dict[str, Any]) -> dict[str, Any]:
-    """Held-out rows differ from tag to tag, so the figures are sums of each tag's own."""
-    assert model.tags
-    per_tag, sums = dict[str, Any](), np.zeros(3)
-    for tag, own in model.by_tag.items():
-        held, members = own.blend.holdout, [_member(member, own) for member in own.blend.members]
-        answers, shares = held.log_posterior.argmax(axis=1), held.counts / max(held.counts.sum(), 1e-300)
-        hits, wrong = 2 * float(shares @ (answers * held.labels)), float(shares @ (answers != held.labels))
-        sums += hits, wrong, tuning_loss(held.log_posterior, held.labels, held.counts) if len(shares) else 0
-        f1 = hits / max(hits + wrong, 1e-300)
-        per_tag[tag] = {"rows": _count(own.sample.totals[1]), "f1": f1, "members": members}
-    figures = {"micro_f1": sums[0] / max(sums[:2].sum(), 1e-300), "log_loss": sums[2] / len(per_tag)}
-    figures = {name: float(value) for name, value in figures.items()} | {
-        "macro_f1": float(np.mean([each["f1"] for each in per_tag.values()]))
-    }
-    counts = {tag: each["rows"] for tag, each in per_tag.items()}
-    return described | {
-        "tags": per_tag,
-        "label_sep": model.tags.separator,
-        "classes": list(per_tag),
-        "class_counts": counts,
-        "priors": {tag: rows / described["rows"] for tag, rows in counts.items()},
-        "columns": [
-            {key: each[key] for key in each if key not in ("words", "informative")} for each in described["columns"]
-        ],
-        "members": [],
-        "validation": model.plan.describe(model.blend.holdout.scheme) | figures,
-        "held_out": figures,
-        "held_out_familiar": None,
-    }
+MOST_HEADS_MEASURED = 10
+"""A model of tags measures importance on this many of its commonest tags."""
+TINY = 1e-300
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    totals = model.class_counts
+    """The model's size, columns, members and held-out figures. All of it is stored, so no row is scored."""
+    rows = _count(model.class_counts.sum())
     described = {
         "format": model.format,
         "version": model.version,
         "backend": model.backend,
         "label": model.schema.label,
         "weight": model.schema.weight,
-        "rows": _count(totals.sum()),
+        "rows": rows,
         "points": len(model.sample),
         "condensed": model.condensed,
         "holds_rows": model.min_rows is None,
         "min_rows": model.min_rows,
-        "classes": model.classes,
-        "class_counts": dict(zip(model.classes, map(_count, totals), strict=True)),
-        "priors": dict(zip(model.classes, model.priors.tolist(), strict=True)),
-        "columns": [_column(column, model) for column in model.schema.columns],
-        "members": [_member(member, model) for member in model.leading.blend.members],
-        "validation": _validation(model),
-        "held_out": _held_out(model.leading),
-        "held_out_familiar": None if model.plan.knows_no_group else _held_out(model),
-        **_later(model),
-        **_target(model),
+        "classes": list(model.labels),
     }
-    return _with_tags(model, described) if model.tags else described
+    return described | (_of_tags(model, rows) if model.has_tags else _of_classes(model))
 
 
 def inspect_model(model: Model) -> dict[str, Any]:
-    models = list(model.by_tag.values())[: model.tags.learned] if model.tags else [model]
-    each = list(map(feature_importance, sorted(models, key=lambda own: -own.sample.totals[1])[:10]))
-    means = {name: float(np.mean([own[name] for own in each])) for name in each[0]}
+    """The model's description, with each feature's importance."""
+    heads = sorted(model.heads, key=lambda head: -head.sample.totals[1])[:MOST_HEADS_MEASURED]
+    by_head = [feature_importance(model, head) for head in heads]
+    means = {name: float(np.mean([rises[name] for rises in by_head])) for name in by_head[0]}
     return describe_model(model) | {"importance": dict(sorted(means.items(), key=lambda item: -item[1]))}
+
+
+def describe_split(roles: Roles, findings: Iterable[Finding], scheme: Scheme) -> dict[str, object]:
+    """How rows were held out under this scheme, with a summary in one line for people."""
+    group = roles.group if scheme != Scheme.RANDOM else None
+    time = roles.time if scheme in (Scheme.FORWARD, Scheme.STRETCHES) else None
+    copies = next((finding.found for finding in findings if finding.code == COPIES), None)
+    ways = {
+        Scheme.FORWARD: f"forward in time by {quoted(str(time))}, each tested on the past alone",
+        Scheme.STRETCHES: f"in whole stretches of {quoted(str(time))}",
+        Scheme.GROUPS: f"in whole groups of {quoted(str(group))}",
+        Scheme.RANDOM: "at random",
+    }
+    together = []
+    if group and scheme != Scheme.GROUPS:
+        together.append(f"each {quoted(group)}")
+    if copies:
+        together.append({"exact": "copies", "near": "copies and near copies"}[copies])
+    summary = f"rows were held out {ways[scheme]}"
+    if together:
+        summary += f", with {' and '.join(together)} kept together"
+    found = [role for role, name in (("group", group), ("time", time)) if name and role in roles.found]
+    return {"scheme": str(scheme), "group": group, "time": time, "found": found, "copies": copies, "summary": summary}
+
+
+def _of_classes(model: Model) -> dict[str, Any]:
+    """The rest of the description, where a row has one label."""
+    head = model.head
+    leading = head.blend_for(model.leading_kind)
+    later = head.blend_for(RowKind.LATER)
+    cautious = later if later.holdout.scheme == Scheme.FORWARD else leading
+    columns = [_column(column, model) | describe_classes(column, head.classes) for column in model.schema.columns]
+    familiar = None if model.router.knows_no_group else _held_out(model, head.blend_for(RowKind.FAMILIAR))
+    return {
+        "class_counts": dict(zip(head.classes, map(_count, model.class_counts), strict=True)),
+        "priors": dict(zip(head.classes, head.priors.tolist(), strict=True)),
+        "columns": columns,
+        "members": _members(leading, model.schema),
+        "validation": _split(model, cautious) | (_held_out(model, cautious) or {}),
+        "held_out": _held_out(model, leading),
+        "held_out_familiar": familiar,
+        **_later(model),
+        **_target(model),
+    }
+
+
+def _of_tags(model: Model, rows: float) -> dict[str, Any]:
+    """The rest of the description, where a row has tags. Each tag has held-out rows of its own, so figures are sums."""
+    tags: dict[str, dict[str, Any]] = {}
+    hits = errors = loss = 0.0
+    for head in model.heads:
+        blend = head.blend_for(model.leading_kind)
+        held = blend.holdout
+        answers = held.log_posterior.argmax(axis=1)
+        shares = held.counts / max(held.counts.sum(), TINY)
+        found = float(shares @ (answers * held.labels))
+        wrong = float(shares @ (answers != held.labels))
+        members = _members(blend, model.schema)
+        tags[head.classes[1]] = {"rows": _count(head.sample.totals[1]), "f1": _f1(found, wrong), "members": members}
+        hits += found
+        errors += wrong
+        loss += tuning_loss(held.log_posterior, held.labels, held.counts) if len(shares) else 0
+    for tag in model.always:
+        tags[tag] = {"rows": _count(model.sample.totals.sum()), "f1": 1.0, "members": [_certain_member()]}
+        hits += 1
+    figures = {
+        "micro_f1": _f1(hits, errors),
+        "log_loss": loss / len(tags),
+        "macro_f1": float(np.mean([each["f1"] for each in tags.values()])),
+    }
+    columns = [_column(column, model) for column in model.schema.columns]
+    for column in columns:
+        # This was judged by one tag alone.
+        column.pop("informative", None)
+    return {
+        "class_counts": {tag: each["rows"] for tag, each in tags.items()},
+        "priors": {tag: each["rows"] / rows for tag, each in tags.items()},
+        "columns": columns,
+        "members": [],
+        "validation": _split(model, model.head.blend_for(model.leading_kind)) | figures,
+        "held_out": figures,
+        "held_out_familiar": None,
+        "held_out_later": None,
+        "tags": tags,
+        "label_sep": model.schema.label_sep,
+    }
+
+
+def _f1(hits: float, errors: float) -> float:
+    return 2 * hits / max(2 * hits + errors, TINY)
+
+
+def _count(value: float) -> float:
+    """The count as a whole number, if it is one but for rounding."""
+    return round(value) if abs(value - round(value)) < 1e-6 else float(value)
+
+
+def _split(model: Model, blend: Blend) -> dict[str, object]:
+    return describe_split(model.schema.roles, model.findings, blend.holdout.scheme)
 
 
 def _column(column: Column, model: Model) -> dict[str, Any]:
     missing = _count(column.missing * (model.class_counts.sum() / model.sample.totals.sum()))
-    shown = {"name": column.name, "role": str(column.role), "missing": missing} | column.describe()
-    return shown | column.describe_classes(model.classes)
+    return {"name": column.name, "role": str(column.role), "missing": missing} | column.describe()
 
 
-def _member(member: Member, model: Model) -> dict[str, Any]:
-    settings, names = member.settings.describe(), model.schema.coordinate_names
-    names = names if member.coordinates is None else [names[j] for j in member.coordinates]
+def _members(blend: Blend, schema: Schema) -> list[dict[str, Any]]:
+    names = schema.coordinate_names
+    return [_member(member, names) for member in blend.members]
+
+
+def _member(member: Member, coordinate_names: list[str]) -> dict[str, Any]:
+    settings = member.settings.describe()
+    names = coordinate_names if member.coordinates is None else [coordinate_names[j] for j in member.coordinates]
     for key in ("widths", "powers"):
         if isinstance(values := settings.get(key), list):
             # A column of several coordinates shows its narrowest width, and its powers together.
@@ -111,58 +184,88 @@ def _member(member: Member, model: Model) -> dict[str, Any]:
     }
 
 
-def _held_out(model: Model) -> dict[str, Any] | None:
-    held = model.blend.holdout
+def _certain_member() -> dict[str, Any]:
+    """What is listed as the member of a tag that is always answered, so that every tag has the same keys."""
+    return {
+        "name": "always",
+        "weight": 1.0,
+        "backend": "parzen",
+        "scale": "none",
+        "temperature": 1.0,
+        "settings": {"bandwidth": 1.0, "kernel": "gaussian"},
+    }
+
+
+def _held_out(model: Model, blend: Blend) -> dict[str, Any] | None:
+    """The figures of the blend's held-out rows, or None if it has no such rows."""
+    held = blend.holdout
     if not len(held.labels):
         return None
     right = np.average(held.log_posterior.argmax(axis=1) == held.labels, weights=held.counts)
-    accuracy, rows = float(right) * (1 - held.unscored), effective_rows(held.counts) / max(1 - held.unscored, 1e-9)
-    # Wilson's 95% interval.
-    centre, half = (
-        (rows * accuracy + 1.92) / (rows + 3.84),
-        1.96 * (rows * accuracy * (1 - accuracy) + 0.96) ** 0.5 / (rows + 3.84),
-    )
+    accuracy = float(right) * (1 - held.unscored)
+    low, high = _wilson_interval(accuracy, effective_rows(held.counts) / max(1 - held.unscored, 1e-9))
     return {
         "rows": len(held.labels),
         "accuracy": accuracy,
-        "accuracy_low": max(0.0, min(accuracy, centre - half)),
-        "accuracy_high": min(1.0, max(accuracy, centre + half)),
+        "accuracy_low": low,
+        "accuracy_high": high,
         "log_loss": tuning_loss(held.log_posterior, held.labels, held.counts) + 0.0,
         "baseline_accuracy": float(np.average(held.labels == model.majority, weights=held.counts)),
-        "roc_auc": float(np.mean(areas)) if (areas := _areas(held)) else None,
+        "roc_auc": _mean_area(held),
         "optimistic": held.optimistic,
     }
 
 
-def _validation(model: Model) -> dict[str, Any]:
-    """The most cautious figures that there are, and how their rows were held out."""
-    cautious = model.for_rows(unfamiliar=True)
-    cautious = cautious if cautious.blend.holdout.scheme == Scheme.FORWARD else model.leading
-    return model.plan.describe(cautious.blend.holdout.scheme) | (_held_out(cautious) or {})
+def _wilson_interval(share: float, rows: float) -> tuple[float, float]:
+    """Wilson's 95% interval for a share of this many rows."""
+    centre = (rows * share + 1.92) / (rows + 3.84)
+    half = 1.96 * (rows * share * (1 - share) + 0.96) ** 0.5 / (rows + 3.84)
+    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+
+
+def _mean_area(held: Holdout) -> float | None:
+    """The area under each class's ROC curve, averaged over the classes that have one."""
+    sweeps = (Sweep.of(held.log_posterior[:, c], held.labels == c, held.counts) for c in np.unique(held.labels))
+    areas = [area for sweep in sweeps if (area := sweep.roc_auc) is not None]
+    return float(np.mean(areas)) if areas else None
+
+
+def _tells_later_rows_apart(model: Model) -> bool:
+    """Whether rows from after the training period get another blend than familiar rows do."""
+    head = model.head
+    return bool(model.schema.roles.time) and head.kind_for(RowKind.LATER) != head.kind_for(RowKind.FAMILIAR)
 
 
 def _later(model: Model) -> dict[str, Any]:
-    if not (model.unfamiliar and model.plan.time):
+    """The training period, and the blend for the rows outside it."""
+    if not _tells_later_rows_apart(model):
         return {"held_out_later": None}
-    later, clock = model.for_rows(unfamiliar=True), model.schema.clock
-    start, end = map(clock.spelled if clock else float, model.plan.period or (clock.period if clock else ()))
+    later = model.head.blend_for(RowKind.LATER)
+    clock = model.schema.clock
+    start, end = map(clock.spelled if clock else float, _period(model))
     return {
-        "held_out_later": _held_out(later) if later.blend.holdout.scheme == Scheme.FORWARD else None,
-        "period": {"column": model.plan.time, "from": start, "to": end},
-        "members_later": [_member(member, later) for member in later.blend.members],
+        "held_out_later": _held_out(model, later) if later.holdout.scheme == Scheme.FORWARD else None,
+        "period": {"column": model.schema.roles.time, "from": start, "to": end},
+        "members_later": _members(later, model.schema),
     }
 
 
-def _areas(held: Holdout) -> list[float]:
-    sweeps = (Sweep.of(held.log_posterior[:, c], held.labels == c, held.counts) for c in np.unique(held.labels))
-    return [area for sweep in sweeps if (area := sweep.roc_auc) is not None]
+def _period(model: Model) -> tuple[float, ...]:
+    """The ends of the training period, as the clock reads them."""
+    schema = model.schema
+    clocks = (schema.clock, *schema.features)
+    arrivals = (each.arrivals for each in clocks if isinstance(each, Timestamp) and each.arrivals)
+    return model.router.period or next(arrivals, (-np.inf, np.inf))
 
 
 def _target(model: Model) -> dict[str, Any]:
+    """The threshold that the model's goal sets, and what it gave on held-out rows."""
     if not model.target.has_goal:
         return {}
-    decider = Decider(model.leading, Policy())
-    shown: dict[str, Any] = {"positive": model.classes[decider.positive or 0], "threshold": decider.threshold}
-    if model.unfamiliar and model.plan.time:
-        shown["expected_later"] = Decider(model, Policy()).expected_if_unfamiliar()
-    return shown | {"expected": decider.expected()}
+    head = model.head
+    positive = model.target.resolved(head.classes)
+    rule = Rule(head.blend_for(model.leading_kind), Policy(), head.priors, model.target, positive)
+    shown: dict[str, Any] = {"positive": head.classes[positive or 0], "threshold": rule.threshold}
+    if _tells_later_rows_apart(model):
+        shown["expected_later"] = Decider(model, Policy()).head.expected(RowKind.LATER)
+    return shown | {"expected": rule.expected()}

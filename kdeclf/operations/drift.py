@@ -2,63 +2,70 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from kdeclf.columns.numbers import Measure
+from kdeclf.columns.schema import Schema
 from kdeclf.drift.monitor import Monitor
+from kdeclf.drift.tracking import unseen_means
 from kdeclf.errors import DataError
-from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.decisions import Decider, HeadDecider
 from kdeclf.model.model import Model
-from kdeclf.model.tag_decisions import TagDecider
+from kdeclf.model.policy import Policy
+from kdeclf.model.router import KINDS
+from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.threads import Map
-from kdeclf.scoring.batches import Scored, score_batches, scoring_batches
+from kdeclf.scoring.batches import Scored, score_batches
+from kdeclf.scoring.reading import scoring_batches
 from kdeclf.statistics.class_shares import MOST_RATIOS, share_intervals
 from kdeclf.statistics.metrics import Figures
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.keys import Key
 from kdeclf.tables.table import Table
 
 FALSE_ALARMS = 0.02
 """The chance, shared among all the tests, that an ordinary table shows any drift."""
 SAMPLED_ROWS = 20_000
-GARBLED = " garbled "
 
 
 @dataclass(frozen=True)
 class Drift:
+    """The figures of a comparison, and the monitor whose counts and sample the plots are drawn from."""
+
     figures: Figures
     monitor: Monitor
 
 
 def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
-    """The decider's policy must ask for novelty."""
-    model, monitor = decider.model, decider.model.monitor(SAMPLED_ROWS)
-    answers, rows, novel, unfamiliar, right = np.zeros(len(model.labels)), 0, 0, 0, 0.0
-    # A prior of zero wipes out a class's likelihood ratio, so such a model scores the rows again without it.
-    source = decider if decider.priors.all() else Decider(model, Policy(priors=model.sample.priors))
-    drawn, random = np.empty((0, 1 + len(answers))), np.random.default_rng(0)
+    """How the table's columns and answers differ from those of training. The decider must be asked for novelty."""
+    model = decider.model
+    monitor = model.monitor(SAMPLED_ROWS)
+    rows = novel = 0
+    right = 0.0
+    answers = np.zeros(len(model.labels))
+    kinds = np.zeros(len(KINDS))
+    ratios = _RatioSample(decider)
     for scored in _watched(table, decider, monitor, mapper):
-        decisions, rows = scored.decisions, rows + len(scored.decisions.answers)
-        novel, unfamiliar = novel + int(decisions.novel.sum()), unfamiliar + int(decisions.unfamiliar.sum())
-        if model.tags:
+        decisions = scored.decisions
+        rows += len(decisions.answers)
+        novel += int(decisions.novel.sum())
+        kinds += decisions.kinds.sum(axis=0)
+        if model.has_tags:
             answers += decisions.answers.sum(axis=0)
             continue
-        ratios = (decisions if source is decider else source.decide(scored.queries)).posterior / source.priors
-        drawn = np.vstack([drawn, np.column_stack([random.random(len(ratios)), ratios])])
-        drawn = drawn[drawn[:, 0].argsort()[: MOST_RATIOS // len(answers)]]
+        ratios.add(scored)
         answers += np.bincount(decisions.answers, minlength=len(answers))
         right += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
-    columns, shares = _columns(monitor), None
-    if not model.tags:
-        ends = share_intervals(drawn[:, 1:], model.for_rows(unfamiliar > rows / 2).blend.holdout, model.sample.priors)
-        pairs = zip(model.classes, ends.tolist(), strict=True)
-        shares = {label: {"value": value, "low": low, "high": high} for label, (value, low, high) in pairs}
+    columns = _columns(monitor)
+    shares = None if model.has_tags else _class_shares(model, ratios.drawn, kinds)
     figures = {
         "rows": rows,
         "drifted_columns": sum(each["drifted"] for each in columns.values()),
         "novel_share": novel / rows,
         "predicted_shares": dict(zip(model.labels, (answers / rows).tolist(), strict=True)),
-        "predicted_shares_in_training": _held_out_shares(decider, unfamiliar / rows),
+        "predicted_shares_in_training": _shares_in_training(decider, kinds / rows),
         "class_shares": shares,
         "expected_accuracy": right / rows if shares and model.calibrated else None,
         "columns": columns,
@@ -66,52 +73,97 @@ def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
     return Drift(figures, monitor)
 
 
+class _RatioSample:
+    """A fair sample of the scored rows' likelihood ratios, in flat memory."""
+
+    def __init__(self, decider: Decider) -> None:
+        model = decider.model
+        # A prior of zero wipes out a class's likelihood ratio, so such a model scores the rows again without it.
+        self._again = not decider.head.priors.all()
+        self._decider = Decider(model, Policy(priors=model.sample.priors)) if self._again else decider
+        self._random = np.random.default_rng(0)
+        self._priorities: Floats = np.empty(0)
+        self.drawn: Floats = np.empty((0, len(model.labels)))
+        """Rows x classes."""
+
+    def add(self, scored: Scored) -> None:
+        decisions = self._decider.decide(scored.queries) if self._again else scored.decisions
+        ratios = decisions.posterior / self._decider.head.priors
+        priorities = np.append(self._priorities, self._random.random(len(ratios)))
+        keep = priorities.argsort()[: MOST_RATIOS // ratios.shape[1]]
+        self._priorities = priorities[keep]
+        self.drawn = np.vstack([self.drawn, ratios])[keep]
+
+
 def _watched(table: Table, decider: Decider, monitor: Monitor, mapper: Map) -> Iterator[Scored]:
-    model = decider.model
-    batches = (_without_garbled_columns(batch, model) for batch in scoring_batches(table, model))
+    """The table's scored batches, each of which the monitor has counted."""
+    schema = decider.model.schema
+    batches = (_without_garbled_columns(batch, schema) for batch in scoring_batches(table, decider.model))
     for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
-        values = monitor.tracked(scored.batch, scored.queries.matrix)
-        for position, feature in enumerate(model.schema.features):
-            if GARBLED + feature.name in scored.batch.cells:
-                values[:, position] = np.inf
+        values = monitor.tracked(scored.batch, scored.columns, scored.queries.matrix)
+        garbled = [feature.name not in scored.columns for feature in schema.features]
+        values[:, garbled] = np.inf
         monitor.add(values)
         yield scored
     if not monitor.tallies[0].rows:
         raise DataError(f"{table.name} has no data row to compare. Check the export that made it.")
 
 
-def _without_garbled_columns(batch: Batch, model: Model) -> Batch:
-    """A few bad cells are bad rows, as anywhere. A column of them is a finding, and is set aside."""
-    for feature in model.schema.used:
-        if feature.unreadable_cells(batch) > max(len(batch) / 2, 4):
-            batch.cells[GARBLED + feature.name] = batch.cells.pop(feature.name)
+def _without_garbled_columns(batch: Batch, schema: Schema) -> Batch:
+    """The batch without the columns whose cells are mostly faults. A few such cells are bad rows, as anywhere."""
+    for feature in schema.features:
+        key = Key(feature.name)
+        if isinstance(feature, Measure) and isinstance(batch.cells[key], TextColumn):
+            faulty = np.any([fault.rows for fault in feature.parse(batch, key).faults], axis=0)
+            if faulty.sum() > max(len(batch) / 2, 4):
+                del batch.cells[key]
     return batch
 
 
 def _columns(monitor: Monitor) -> dict[str, Figures]:
-    """The worst first."""
+    """Each feature's figures, the worst first."""
     columns: dict[str, Figures] = {}
     for tally, comparison in zip(monitor.tallies, monitor.comparisons(FALSE_ALARMS), strict=True):
         changes = comparison.changes()
+        unknown = "unreadable" if unseen_means(tally.feature) == "unreadable" else "unseen"
         columns[tally.feature.name] = {
             "drifted": bool(changes),
             "distance": max([comparison.distance(), *(change.distance for change in changes)]),
             "change": changes[0].text if changes else None,
             "missing": tally.missing / tally.rows,
             "missing_in_training": tally.missing_in_training,
-            ("unreadable" if tally.feature.unseen_means == "unreadable" else "unseen"): tally.unknown / tally.rows,
+            unknown: tally.unknown / tally.rows,
             **({"out_of_range": (tally.below + tally.above) / tally.rows} if tally.tracking.bounded else {}),
         }
     return dict(sorted(columns.items(), key=lambda item: (not item[1]["drifted"], -item[1]["distance"])))
 
 
-def _held_out_shares(decider: Decider, unfamiliar: float) -> dict[str, Any] | None:
-    """Each blend's held-out rows count as much as its rows do in the table."""
-    if isinstance(decider, TagDecider):
-        heads = zip(decider.model.labels, decider.heads, strict=True)
-        return {tag: (_held_out_shares(head, 0) or {}).get(tag) for tag, head in heads}
-    classes, answers = decider.model.classes, np.zeros(len(decider.model.classes))
-    for own, share in ((decider, 1 - unfamiliar), (decider.for_rows(unfamiliar > 0), unfamiliar)):
-        counts = own.model.blend.holdout.counts
-        answers += share * np.bincount(own.answers(own.held_out.log_posterior), counts / counts.sum(), len(classes))
-    return dict(zip(classes, (answers / answers.sum()).tolist(), strict=True)) if answers.any() else None
+def _class_shares(model: Model, ratios: Floats, kinds: Floats) -> dict[str, Figures]:
+    """Each class's estimated share, with an interval. It rests on the blend that answered most of the rows."""
+    weights = model.head.weights(kinds[None])
+    blend = model.head.blends[max(weights, key=lambda kind: weights[kind][0])]
+    intervals = zip(model.labels, share_intervals(ratios, blend.holdout, model.sample.priors).tolist(), strict=True)
+    return {label: {"value": value, "low": low, "high": high} for label, (value, low, high) in intervals}
+
+
+def _shares_in_training(decider: Decider, kinds: Floats) -> dict[str, float | None] | None:
+    """How often each class or tag was answered for held-out training rows. `kinds` is each kind's share of rows."""
+    model = decider.model
+    if not model.has_tags:
+        shares = _held_out_shares(decider.head, kinds)
+        return None if shares is None else dict(zip(model.labels, shares, strict=True))
+    by_tag: dict[str, float | None] = {}
+    for head in decider.heads:
+        shares = _held_out_shares(head, kinds)
+        by_tag[head.head.classes[1]] = None if shares is None else shares[1]
+    return by_tag | dict.fromkeys(model.always, 1.0)
+
+
+def _held_out_shares(decider: HeadDecider, kinds: Floats) -> list[float] | None:
+    """Each class's share of the held-out answers. A blend's rows count as much as its kinds do in the table."""
+    head = decider.head
+    answers = np.zeros(len(head.classes))
+    for kind, (share,) in head.weights(kinds[None]).items():
+        counts = head.blends[kind].holdout.counts
+        answers += share * np.bincount(decider.held_out_answers(kind), counts / counts.sum(), len(answers))
+    return (answers / answers.sum()).tolist() if answers.any() else None

@@ -1,79 +1,66 @@
 """Why one row got its label."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kdeclf.columns.column import Value
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.sample import Sample
 from kdeclf.errors import DataError, OptionError
-from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, option
-from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.decisions import Decider, commonest_kind
+from kdeclf.model.head import Head, trusted_precedents
 from kdeclf.model.model import Model
-from kdeclf.model.plan import Queries
-from kdeclf.model.tag_decisions import TagDecider, decider_for
-from kdeclf.scoring.batches import Scored, score_batches, scoring_request
+from kdeclf.model.policy import Policy
+from kdeclf.model.router import Queries
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.tags import NO_TAG
+from kdeclf.scoring.batches import Scored, score_batches
+from kdeclf.scoring.cell_words import cells_to_show, detail, show_cell, show_value, typical
+from kdeclf.scoring.decision_options import warn_of_tags_out_of_reach
 from kdeclf.scoring.neighbours import Nearest
-from kdeclf.scoring.reasons import column_pushes
+from kdeclf.scoring.pushes import column_pushes
+from kdeclf.scoring.reading import scoring_request
 from kdeclf.tables.batch import Batch
+from kdeclf.tables.keys import Key
 from kdeclf.tables.table import Table
 
 NEIGHBOURS = 5
 
 
 def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
-    """`position` counts data rows from zero. The result counts them from one. Of tags, the likeliest is explained."""
-    decider, batch = decider_for(model, Policy(novelty=True)), _find_row(model, table, position)
+    """The explanation of one row, as JSON values. With tags, it is the likeliest tag that is explained.
+
+    `position` counts data rows from zero. The result counts them from one.
+    """
+    decider = Decider(model, Policy(novelty=True))
+    warn_of_tags_out_of_reach(decider)
+    batch = _find_row(model, table, position)
     (scored,) = score_batches([batch], decider)
-    decisions, found = scored.decisions, dict[str, Any]()
-    if isinstance(decider, TagDecider):
-        found["tags"] = [tag for tag, answer in zip(model.labels, decisions.answers[0], strict=True) if answer]
-        decider = decider.heads[decider.likeliest(decisions)[0]]
-        scored = replace(scored, decisions=decider.decide(scored.queries))
+    decisions = scored.decisions
+    found: dict[str, Any] = {}
+    tag = None
+    if model.has_tags:
+        found["tags"] = [name for name, answer in zip(model.labels, decisions.answers[0], strict=True) if answer]
+        tag = int(decider.likeliest_tags(decisions)[0])
+        scored = replace(scored, decisions=decider.heads[tag].decide(scored.queries))
     assert decisions.typicality is not None
     return found | {
         "row": position + 1,
         "line": batch.origin.number(int(batch.lines[0])) + batch.origin.uncounted,
         "posterior": dict(zip(model.labels, decisions.posterior[0].tolist(), strict=True)),
-        **_pushes(decider, scored),
-        "nearest": _nearest(model, scored.queries) if model.cases or not model.tags else [],
+        **_pushes(decider, tag, scored),
+        "nearest": _nearest(model, scored.queries),
         "condensed": model.condensed,
         "typicality": float(decisions.typicality[0]),
         "novel": bool(decisions.novel[0]),
     }
 
 
-def _pushes(decider: Decider, scored: Scored) -> dict[str, Any]:
-    """Toward the answer, and away from the runner-up."""
-    batch, matrix, decisions, model = scored.batch, scored.queries.matrix, scored.decisions, decider.model
-    winner = int(decisions.answers[0])
-    runner_up = next(c for c in np.argsort(-decisions.log_posterior[0], kind="stable").tolist() if c != winner)
-    (pushes,) = column_pushes(decider, matrix, decisions, np.array([winner]), np.array([runner_up]))
-    lead = decisions.posterior_by_cells[0, winner] - decisions.posterior_by_cells[0, runner_up]
-    typical, features = [model.typical_values(label) for label in (winner, runner_up)], []
-    for at in np.argsort(-np.abs(pushes), kind="stable"):
-        feature, places = model.schema.features[at], model.schema.places[at]
-        read, sides = feature.name in batch.cells, (winner, runner_up) if pushes[at] >= 0 else (runner_up, winner)
-        features.append(
-            {
-                "name": feature.name,
-                "value": feature.show_cell(batch, 0, matrix[0, places]) if read else None,
-                "detail": feature.detail(batch, 0, *sides) if read else None,
-                "push": float(pushes[at]),
-                "typical_of_prediction": typical[0][feature.name],
-                "typical_of_runner_up": typical[1][feature.name],
-            }
-        )
-    return {
-        "prediction": model.classes[winner],
-        "runner_up": model.classes[runner_up],
-        "usual_lead": float(lead - pushes.sum()),
-        "features": features,
-        "precedents": _precedents(model.for_rows(bool(decisions.unfamiliar[0])), scored, winner, runner_up),
-    }
-
-
 def _find_row(model: Model, table: Table, position: int) -> Batch:
+    """A batch that holds only the row at this position."""
     seen = 0
     for batch in table.batches(scoring_request(table, model)):
         if seen <= position < seen + len(batch):
@@ -90,11 +77,57 @@ def _find_row(model: Model, table: Table, position: int) -> Batch:
     )
 
 
-def _precedents(model: Model, scored: Scored, winner: int, runner_up: int) -> dict[str, Any] | None:
+def _pushes(decider: Decider, tag: int | None, scored: Scored) -> dict[str, Any]:
+    """How far each feature pushed the row toward its answer and away from the runner-up, the strongest first."""
+    schema = decider.model.schema
+    head = decider.model.heads[tag or 0]
+    matrix = scored.queries.matrix
+    decisions = scored.decisions
+    winner = int(decisions.answers[0])
+    ranking = np.argsort(-decisions.log_posterior[0], kind="stable").tolist()
+    runner_up = next(label for label in ranking if label != winner)
+    (pushes,) = column_pushes(decider, tag, matrix, decisions, np.array([winner]), np.array([runner_up]))
+    typical_of_winner = _typical_cells(schema, head.sample, winner, tag)
+    typical_of_runner_up = _typical_cells(schema, head.sample, runner_up, tag)
+    features = []
+    for position in np.argsort(-np.abs(pushes), kind="stable"):
+        feature, places = schema.placed[position]
+        values = scored.columns[feature.name]
+        cells = cells_to_show(feature, scored.batch.cells[Key(feature.name)], values)
+        toward, against = (winner, runner_up) if pushes[position] >= 0 else (runner_up, winner)
+        features.append(
+            {
+                "name": feature.name,
+                "value": show_cell(feature, cells, 0, matrix[0, places]),
+                "detail": detail(feature, values, 0, toward, against, tag),
+                "push": float(pushes[position]),
+                "typical_of_prediction": typical_of_winner[position],
+                "typical_of_runner_up": typical_of_runner_up[position],
+            }
+        )
+    lead = decisions.posterior_by_cells[0, winner] - decisions.posterior_by_cells[0, runner_up]
+    return {
+        "prediction": head.classes[winner],
+        "runner_up": head.classes[runner_up],
+        "usual_lead": float(lead - pushes.sum()),
+        "features": features,
+        "precedents": _precedents(head, scored, winner, runner_up),
+    }
+
+
+def _typical_cells(schema: Schema, sample: Sample, label: int, tag: int | None) -> list[Value]:
+    """Each feature's usual cell in one class."""
+    points = sample.points[sample.classes[label]]
+    counts = sample.counts[sample.classes[label]]
+    return [typical(feature, points[:, places], counts, label, tag) for feature, places in schema.placed]
+
+
+def _precedents(head: Head, scored: Scored, winner: int, runner_up: int) -> dict[str, Any] | None:
     """The labels of the training rows with this row's group or cells, and their push."""
+    blend = head.blend_for(commonest_kind(scored.queries.kinds[0]))
     found = {
-        kind: {label: rows for label, rows in zip(model.classes, counts[0].tolist(), strict=True) if rows}
-        for kind, (_, counts) in model.precedents(scored.queries).items()
+        name: {label: rows for label, rows in zip(head.classes, counts[0].tolist(), strict=True) if rows}
+        for name, (_, counts) in trusted_precedents(blend, scored.queries).items()
         if counts.any()
     }
     moved = (scored.decisions.posterior - scored.decisions.posterior_by_cells)[0]
@@ -102,22 +135,47 @@ def _precedents(model: Model, scored: Scored, winner: int, runner_up: int) -> di
 
 
 def _nearest(model: Model, queries: Queries) -> list[dict[str, Any]]:
-    nearest, cases, schema = Nearest.of(model), model.cases, model.schema
+    """The training rows nearest to the row or, if the model keeps none, the nearest points of its sample."""
+    if model.rows is None and model.has_tags:
+        # The sample is labelled by one tag alone.
+        return []
+    positions, distances, similarities = (part[0].tolist() for part in Nearest.of(model).find(queries, NEIGHBOURS))
+    nearest = []
+    for position, distance, similarity in zip(positions, distances, similarities, strict=True):
+        if position < 0:
+            continue
+        case = _point(model, position) if model.rows is None else _training_row(model.schema, model.rows, position)
+        nearest.append(
+            {
+                "id": case.name,
+                "label": case.label,
+                "distance": distance,
+                "similarity": similarity,
+                "count": case.weight,
+                "values": case.cells,
+            }
+        )
+    return nearest
 
-    def shown(row: int, distance: float, similarity: float) -> dict[str, Any]:
-        rows, values = cases or model.sample, schema.decode(nearest.points[row])
-        if cases:
-            with notices.listening(notices.Listener()):
-                point = schema.encode(own := cases.batch.take(np.arange(len(cases)) == row))[0]
-            values |= {each.name: each.show_cell(own, 0, point[at]) for each, at in schema.placed}
-        return {
-            "id": cases and cases.names(np.array([row])).at(0),
-            "label": (model.tags.shown_sets if model.tags else model.classes)[rows.labels[row]],
-            "distance": distance,
-            "similarity": similarity,
-            "count": float((cases.weights if cases else model.sample.counts)[row]),
-            "values": values,
-        }
 
-    found = zip(*(part[0].tolist() for part in nearest.find(queries, NEIGHBOURS)), strict=True)
-    return [shown(*each) for each in found if each[0] >= 0]
+class _Case(NamedTuple):
+    """A neighbour, as the user knows it."""
+
+    name: str | None
+    label: str
+    weight: float
+    cells: dict[str, Value]
+
+
+def _training_row(schema: Schema, rows: Rows, position: int) -> _Case:
+    label = rows.classes[rows.labels[position]]
+    if schema.label_sep is not None and label == NO_TAG:
+        label = ""
+    cells = {feature.name: show_value(feature, rows.columns[feature.name], position) for feature in schema.used}
+    return _Case(rows.names(np.array([position])).at(0), label, float(rows.weights[position]), cells)
+
+
+def _point(model: Model, position: int) -> _Case:
+    sample = model.sample
+    label = model.labels[sample.labels[position]]
+    return _Case(None, label, float(sample.counts[position]), model.schema.decode(sample.points[position]))

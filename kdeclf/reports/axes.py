@@ -5,22 +5,24 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from kdeclf.columns.views import Axis
 from kdeclf.densities.sample import Sample
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Ints
+from kdeclf.reports.column_axes import Axis, axes_of
 from kdeclf.reports.screen import cell_value, shortened
 
 
 def plottable(model: Model) -> list[str]:
-    row, places = model.sample.points[:1], dict(model.schema.placed)
-    return [feature.name for feature in model.schema.used if feature.axes(row[:, places[feature]], np.ones(1))]
+    """The names of the features that can lie along an axis."""
+    row = model.sample.points[:1]
+    places = dict(model.schema.placed)
+    return [feature.name for feature in model.schema.used if axes_of(feature, row[:, places[feature]], np.ones(1))]
 
 
 def axis_of(model: Model, name: str) -> tuple[Axis, Ints]:
-    """Of the column's axes the one that says most about the class, and the column's coordinates in the matrix."""
+    """The column's axis that says most about the class, and where the column's coordinates are in the matrix."""
     feature, places = next(pair for pair in model.schema.placed if pair[0].name == name)
-    axes = feature.axes(model.sample.points[:, places], model.sample.counts)
+    axes = axes_of(feature, model.sample.points[:, places], model.sample.counts)
     return max(axes, key=lambda axis: _dependence(axis, model.sample)), places
 
 
@@ -34,7 +36,8 @@ def label_axis(axes: Axes, axis: Axis, across: bool) -> None:
 
 def _dependence(axis: Axis, sample: Sample) -> float:
     """Pearson's chi-squared between the class and seven stretches of the axis."""
-    shown, (low, high) = ~np.isnan(axis.rows), axis.limits
+    shown = ~np.isnan(axis.rows)
+    low, high = axis.limits
     stretch = (7 * (axis.rows[shown] - low) / (high - low)).clip(0, 6).astype(int)
     joint = np.zeros((7, len(sample.classes)))
     np.add.at(joint, (stretch, sample.labels[shown]), sample.counts[shown])

@@ -12,7 +12,8 @@ from kdeclf.statistics.metrics import Figures
 
 
 def drift_lead(figures: Figures) -> list[str]:
-    drifted, columns = figures["drifted_columns"], counted(len(figures["columns"]), "column")
+    drifted = figures["drifted_columns"]
+    columns = counted(len(figures["columns"]), "column")
     accuracy = figures["expected_accuracy"]
     caveat = ", which drift makes unreliable" * bool(drifted)
     expected = "" if accuracy is None else f"; expected accuracy {accuracy:.3f}{caveat}"
@@ -54,7 +55,8 @@ def shares_remark(figures: Figures) -> list[str]:
 
 
 def drift_report(figures: Figures) -> str:
-    screen, (headline, detail) = Screen(), drift_lead(figures)
+    screen = Screen()
+    headline, detail = drift_lead(figures)
     screen.say(headline, "bold")
     screen.say(detail)
     screen.say()

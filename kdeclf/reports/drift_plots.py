@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from kdeclf.columns.views import Check
 from kdeclf.drift.tally import ColumnTally
+from kdeclf.drift.tracking import Check
 from kdeclf.numerics.arrays import Floats
 from kdeclf.reports.canvas import Plot, plot
+from kdeclf.reports.column_axes import ticks_of
 from kdeclf.reports.screen import cell_value, shortened
 
 BINS = 40
@@ -24,23 +25,29 @@ def overlay_plot(tally: ColumnTally, values: Floats, change: str | None) -> Plot
 
 
 def _histograms(tally: ColumnTally, known: Floats, axes: Axes) -> None:
-    profile, tails = tally.profile, [0.005, 0.995]
+    profile = tally.profile
+    tails = [0.005, 0.995]
     ends = [*map(profile.quantile, tails), *(np.quantile(known, tails) if len(known) else [])]
-    low, high = min(ends), max(ends)
+    low = min(ends)
+    high = max(ends)
     pad = (high - low or max(1, abs(low))) / (2 * BINS)
     edges = np.linspace(low - pad, high + pad, BINS + 1)
     old = np.interp(edges, profile.values.repeat(2), np.column_stack([profile.below, profile.at_most]).ravel())
     new = np.sort(known).searchsorted(edges) / max(1, len(known))
     for (name, colour), cumulative in zip(COLOURS.items(), (old, new), strict=True):
         axes.bar(edges[:-1], np.diff(cumulative), np.diff(edges), align="edge", color=colour, alpha=0.6, label=name)
-    if ticks := tally.feature.ticks(edges[4::10], high - low):
+    if ticks := ticks_of(tally.feature, edges[4::10], high - low):
         axes.set_xticks([mark for mark, _ in ticks], [cell_value(value) for _, value in ticks], rotation=20, ha="right")
     axes.set(ylabel="share of the cells present")
 
 
 def _bars(tally: ColumnTally, known: Floats, axes: Axes) -> None:
-    feature, profile, present = tally.feature, tally.profile, max(1, tally.present)
-    names, old, new = list(tally.tracking.bars), [1 - profile.unseen, profile.unseen], [tally.known / present]
+    feature = tally.feature
+    profile = tally.profile
+    present = max(1, tally.present)
+    names = list(tally.tracking.bars)
+    old = [1 - profile.unseen, profile.unseen]
+    new = [tally.known / present]
     if Check.LEVELS in tally.tracking.checks:
         common = np.argsort(-profile.shares, kind="stable")[:MOST_LEVELS]
         names = [shortened(cell_value(feature.show(profile.values[[i]])), 16) for i in common]

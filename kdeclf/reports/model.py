@@ -34,7 +34,8 @@ def column_rows(model: Description) -> Rows:
     widths: dict[str, float] = next((each["widths"] for each in settings if "widths" in each), {})
     rows = [["column", "role", "missing", "importance", *["width"] * bool(widths)]]
     for column in sorted(model["columns"], key=lambda column: -importance.get(column["name"], -9)):
-        name, role = column["name"], Role(column["role"])
+        name = column["name"]
+        role = Role(column["role"])
         if name not in importance:
             rows.append([name, f"left out: {role if role in REASONS else 'told nothing'}", *[""] * (len(rows[0]) - 2)])
             continue

@@ -4,14 +4,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
-from kdeclf.columns.views import Axis
 from kdeclf.densities.bandwidth import rule_factor
-from kdeclf.model.decisions import Decider, Policy
+from kdeclf.model.decisions import Decider
 from kdeclf.model.model import Model
+from kdeclf.model.policy import Policy
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.reports.axes import axis_of, label_axis
 from kdeclf.reports.canvas import Plot, class_colours, plot
+from kdeclf.reports.column_axes import Axis
 from kdeclf.reports.screen import shortened
+from kdeclf.rows.split import RowKind
 from kdeclf.sums.kernel_sum import KernelSum
 from kdeclf.sums.kernels import Gaussian
 
@@ -20,27 +22,34 @@ CURVE_POINTS = 800
 
 
 def _name_of(model: Model, label: int) -> str | None:
-    """For the legend. Beyond this many classes the colours repeat."""
-    return shortened(model.classes[label], 28) if label < 30 else None
+    """The class's name in the legend. Classes beyond the thirtieth get none, since their colours repeat."""
+    return shortened(model.labels[label], 28) if label < 30 else None
 
 
 def density_plot(model: Model, name: str) -> Plot:
-    (axis, places), sample = axis_of(model, name), model.sample
-    colours = class_colours(len(model.classes))
+    """The plot of each class's density along one column."""
+    axis, places = axis_of(model, name)
+    sample = model.sample
+    colours = class_colours(len(model.labels))
     matrix = np.full((CURVE_POINTS, sample.width), np.nan)
     matrix[:, places[0]] = fine = np.linspace(*axis.limits, CURVE_POINTS)
-    curves = model.score(matrix, log_density=True).log_density if model.textbook and not axis.discrete else None
+    curves = None
+    if model.textbook and not axis.discrete:
+        curves = model.head.blend_for(RowKind.FAMILIAR).score(matrix, log_density=True).log_density
 
     def draw(axes: Axes) -> None:
         for label, colour in enumerate(colours):
-            own = (sample.labels == label) & ~np.isnan(axis.rows)
-            positions, counts, legend = axis.rows[own, None], sample.counts[own], _name_of(model, label)
+            rows = (sample.labels == label) & ~np.isnan(axis.rows)
+            positions = axis.rows[rows, None]
+            counts = sample.counts[rows]
+            legend = _name_of(model, label)
             if axis.discrete:
-                shares, step = counts @ np.equal(positions, axis.grid) / sample.totals[label], 0.8 / len(colours)
+                shares = counts @ np.equal(positions, axis.grid) / sample.totals[label]
+                step = 0.8 / len(colours)
                 axes.bar(axis.grid - 0.4 + step * (label + 0.5), shares, step, color=colour, label=legend)
             elif curves is not None:
                 axes.plot(fine, np.exp(curves[:, label]), color=colour, lw=1.3, label=legend)
-            elif own.any():
+            elif rows.any():
                 axes.plot(axis.grid, _smoothed(positions, counts, axis.grid), color=colour, lw=1.3, label=legend)
         label_axis(axes, axis, across=True)
         axes.set(ylabel="share of the class" if axis.discrete else "density", ylim=(0, None))
@@ -59,10 +68,12 @@ def _smoothed(points: Floats, counts: Floats, grid: Floats) -> Floats:
 
 
 def regions_plot(model: Model, names: list[str]) -> Plot:
-    """Over one or two features."""
+    """The plot of the likeliest class over one or two features."""
     placed = [axis_of(model, name) for name in names]
-    across, up, posterior = placed[0][0], placed[1][0] if placed[1:] else None, _posterior_grid(model, placed)
-    colours = np.array([to_rgb(colour) for colour in class_colours(len(model.classes))])
+    across = placed[0][0]
+    up = placed[1][0] if placed[1:] else None
+    posterior = _posterior_grid(model, placed)
+    colours = np.array([to_rgb(colour) for colour in class_colours(len(model.labels))])
     sureness = (posterior.max(axis=2, keepdims=True) - 1 / len(colours)) / (1 - 1 / len(colours))
     image = 1 - (1 - colours[posterior.argmax(axis=2)]) * (0.15 + 0.35 * sureness)
     rng = np.random.default_rng(0)
@@ -74,7 +85,8 @@ def regions_plot(model: Model, names: list[str]) -> Plot:
 
     def draw(axes: Axes) -> None:
         limits = up.limits if up else (-0.5, 0.5)
-        extent, shades = (*across.limits, *limits), colours[model.sample.labels[dots]]
+        extent = (*across.limits, *limits)
+        shades = colours[model.sample.labels[dots]]
         axes.imshow(image.clip(0, 1), extent=extent, origin="lower", aspect="auto", interpolation="none")
         axes.scatter(scattered(across), scattered(up), 14, shades, edgecolors="white", linewidths=0.4)
         for label, colour in enumerate(colours[:30]):
@@ -95,5 +107,6 @@ def _posterior_grid(model: Model, placed: list[tuple[Axis, Ints]]) -> Floats:
     matrix[:, :, places] = across.coordinates
     for up, places in above:
         matrix[:, :, places] = up.coordinates[:, None]
-    posterior = np.exp(Decider(model.leading, Policy()).log_posterior(matrix.reshape(-1, model.sample.width)))
+    rule = Decider(model, Policy()).head.rule(model.leading_kind)
+    posterior = np.exp(rule.log_posterior(matrix.reshape(-1, model.sample.width)))
     return posterior.reshape(*matrix.shape[:2], -1)

@@ -90,7 +90,8 @@ def score_page(
 
 
 def drift_page(title: str, drift: Drift) -> str:
-    figures, monitor = drift.figures, drift.monitor
+    figures = drift.figures
+    monitor = drift.monitor
     columns = {pair[0].feature.name: pair for pair in zip(monitor.tallies, monitor.sample.T, strict=True)}
     worst = islice(figures["columns"].items(), MOST_OVERLAYS)
     caption = f"The first {MOST_OVERLAYS} are drawn below." * (len(columns) > MOST_OVERLAYS)
@@ -114,7 +115,7 @@ def chosen_axes(model: Model, wanted: Sequence[str]) -> list[str]:
 
 def model_page(title: str, model: Model, description: Description, axes: list[str]) -> str:
     names = set(plottable(model))
-    leading = [name for name in description["importance"] if name in names and not model.tags][:LEADING_FEATURES]
+    leading = [name for name in description["importance"] if name in names and not model.has_tags][:LEADING_FEATURES]
     members = [
         [each["name"] + suffix, settings_text(each), f"{each['weight']:.2f}"]
         for key, suffix in (("members", ""), ("members_later", ", for later rows"))

@@ -21,7 +21,8 @@ RELIABILITY_BINS = 10
 def confusion_plot(figures: Figures) -> Plot:
     confusion = np.array(figures["confusion"], float)
     shares = confusion / confusion.sum(axis=1, keepdims=True).clip(1e-300)
-    classes, labelled = len(confusion), len(confusion) <= MOST_LABELLED
+    classes = len(confusion)
+    labelled = len(confusion) <= MOST_LABELLED
     names = [shortened(label, 28) for label in figures["classes"]]
     margin = 0.07 * max(map(len, names)) * labelled
     side = float(np.clip(classes * (0.12 + 0.075 * len(count(confusion.max()))), 2.6, 10))
@@ -36,14 +37,16 @@ def confusion_plot(figures: Figures) -> Plot:
         axes.set_xticks(range(classes), names, rotation=rotation, ha=align, rotation_mode="anchor")
         axes.set_yticks(range(classes), names)
         for i, j in np.argwhere((confusion > 0) | (classes <= 10)).tolist():
-            colour, size = "white" if shares[i, j] > 0.55 else "black", 9 if classes <= 15 else 7
+            colour = "white" if shares[i, j] > 0.55 else "black"
+            size = 9 if classes <= 15 else 7
             axes.text(j, i, count(confusion[i, j]), ha="center", va="center", color=colour, size=size)
 
     return plot("Confusion", "Numbers count rows.", draw, (side + margin + 1.6, side + 0.75 * margin + 0.7))
 
 
 def probability_plots(card: Scorecard, figures: Figures) -> list[Plot]:
-    colours, support = class_colours(card.known), card.confusion.sum(axis=1)
+    colours = class_colours(card.known)
+    support = card.confusion.sum(axis=1)
     tested = [label for label in range(card.known) if 0 < support[label] < support.sum()]
     # Of two classes, the positive or else the rarer one tells all.
     focus = card.positive if card.positive is not None or card.known > 2 else int(support[:2].argmin())
@@ -51,7 +54,8 @@ def probability_plots(card: Scorecard, figures: Figures) -> list[Plot]:
     curves = []
     for c in sorted(c for c in shown if c is not None):
         threshold = figures.get("threshold") if c == card.positive else 0.5 if card.known == 2 else None
-        hits, answers = float(card.confusion[c, c]), float(card.confusion[:, c].sum())
+        hits = float(card.confusion[c, c])
+        answers = float(card.confusion[:, c].sum())
         curves.append(
             _Curve(shortened(card.classes[c], 24), colours[c], card.sweep(c), threshold, hits, answers - hits)
         )

@@ -51,7 +51,8 @@ def _interval(figures: Figures, key: str) -> str:
     if ends["low"] is None:
         return figure(None)
     # Rounded outwards, so that it holds the value beside it.
-    low, high = math.floor(round(ends["low"] * 1000, 6)), math.ceil(round(ends["high"] * 1000, 6))
+    low = math.floor(round(ends["low"] * 1000, 6))
+    high = math.ceil(round(ends["high"] * 1000, 6))
     return f"{figure(low / 1000, 3)} to {figure(high / 1000, 3)}"
 
 
@@ -148,7 +149,8 @@ def opening(figures: Figures) -> list[str]:
     """Two sentences for a reader who knows no statistics."""
     tags = "tags" in figures
     key, usual = ("exact_match", "set of tags") if tags else ("accuracy", "class of its training rows")
-    share, baseline = figures[key], figures[f"baseline_{key}"]
+    share = figures[key]
+    baseline = figures[f"baseline_{key}"]
     rows = f"{counted(figures['rows'], 'labelled row')}{', each held out in turn' * ('folds' in figures)}"
     steps = f", and is {figures['mean_steps']:.2f} steps off on average" if figures.get("mean_steps") else ""
     verdict = "better" if share > baseline else "worse" if share < baseline else "no better"
@@ -166,7 +168,8 @@ def wrong_labels_remark(figures: Figures) -> str:
 
 
 def confused_rows(figures: Figures) -> Rows:
-    classes, confusion = figures["classes"], np.array(figures["confusion"], float)
+    classes = figures["classes"]
+    confusion = np.array(figures["confusion"], float)
     np.fill_diagonal(confusion, 0)
     largest = np.argsort(-confusion, axis=None, kind="stable")[: min(LISTED, np.count_nonzero(confusion))]
     pairs = zip(*np.unravel_index(largest, confusion.shape), strict=True)
@@ -203,7 +206,8 @@ def ranking_report(ranking: dict[str, Figures]) -> str:
 
 def _confusion(screen: Screen, figures: Figures) -> bool:
     """Whether the whole grid was shown."""
-    classes, confusion = figures["classes"], figures["confusion"]
+    classes = figures["classes"]
+    confusion = figures["confusion"]
     if len(classes) <= LARGEST_GRID:
         cells = [
             [Text(count(n), "bold" if true == answer else "" if n else "dim") for answer, n in enumerate(row)]

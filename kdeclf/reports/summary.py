@@ -72,7 +72,9 @@ def _interval_text(held: Description) -> str:
 
 def held_out_text(model: Description) -> list[str]:
     """What to expect: the cautious figure first, and then that of familiar rows and of the stored threshold."""
-    plan, familiar, period = model["validation"], model["held_out_familiar"], model.get("period")
+    plan = model["validation"]
+    familiar = model["held_out_familiar"]
+    period = model.get("period")
     if "tags" in model:
         return [f"held out: {_figures_text(plan)}", f"  {plan['summary']}"]
     if "accuracy" not in plan:
@@ -139,7 +141,8 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
 
 
 def update_summary(found: Description, path: str, terminal: bool) -> str:
-    room, done = 64 if terminal else None, ("added", "replaced", "unchanged", "forgotten")
+    room = 64 if terminal else None
+    done = ("added", "replaced", "unchanged", "forgotten")
     lines = [", ".join(f"{found[key]:,} {key}" for key in done) + f": now {size_text(found)}"]
     news = {
         "new classes": found["new_classes"],

@@ -14,8 +14,9 @@ from kdeclf.model.decisions import Decisions
 from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
 from kdeclf.numerics.arrays import Floats
+from kdeclf.scoring.cell_words import cells_to_show
 from kdeclf.tables.batch import Batch, RowTally
-from kdeclf.tables.cells import Cells
+from kdeclf.tables.cells import Cells, as_text
 from kdeclf.tables.keys import Key
 
 FALSE_ALARMS = 0.002
@@ -53,12 +54,14 @@ class Diagnostics:
         self._unsupported.add(batch, rows[decisions.unsupported])
         self._novel.add(batch, rows[decisions.novel])
         for position in np.nonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0))[0]:
-            name = schema.features[position].name
+            feature = schema.features[position]
+            name = feature.name
             unseen = np.isinf(matrix[:, position])
             self._missing[name] += int(np.isnan(matrix[:, position]).sum())
             if unseen.any():
                 self._unseen[name] += int(unseen.sum())
-                self._examples.setdefault(name, batch.text(Key(name)).at(rows[unseen.argmax()]))
+                cells = cells_to_show(feature, batch.cells[Key(name)], columns[name])
+                self._examples.setdefault(name, as_text(cells).at(rows[unseen.argmax()]))
         if len(novel := matrix[decisions.novel]):
             # The batches with the most novel rows are the ones that tell why.
             self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]

@@ -43,9 +43,9 @@ def test_explain_finds_the_cause(run, fitted, loans, backend):
 def test_inspect_finds_the_cause(run, fitted, loans, backend):
     model = run("inspect", fitted(backend, loans), "--json").json
     importance = model["importance"]
-    assert (model["format"], model["classes"]) == (4, ["declined", "granted"])
+    assert (model["format"], model["classes"]) == (5, ["declined", "granted"])
     assert importance["debt"] > 10 * max(importance["age"], importance["town"])
-    assert "format 4" in run("inspect", fitted(backend, loans)).out
+    assert "format 5" in run("inspect", fitted(backend, loans)).out
 
 
 def test_numbers_are_rounded_and_long_names_are_cut_in_a_log(run, write):

@@ -4,6 +4,11 @@ import pytest
 
 from kdeclf import KDEClassifier
 from kdeclf.model.decisions import Decider
+from kdeclf.model.file import read_model
+from kdeclf.model.policy import Policy
+from kdeclf.model.router import Queries
+from kdeclf.model.rule import Rule
+from kdeclf.scoring.pushes import column_pushes
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +58,31 @@ def test_a_wide_table_takes_few_calls_and_a_bounded_number_of_rows(monkeypatch):
     labels = np.arange(60) % 2
     points = np.random.default_rng(0).normal(size=(60, 150))
     points[:, 140] += 8 * labels
-    model, calls, score = KDEClassifier("parzen", bandwidth=30.0).fit(points, labels), [], Decider.log_posterior
-    monkeypatch.setattr(Decider, "log_posterior", lambda self, rows: calls.append(len(rows)) or score(self, rows))
-    monkeypatch.setattr("kdeclf.scoring.reasons.MOST_COLUMNS", 50)
-    monkeypatch.setattr("kdeclf.scoring.reasons.MOST_TABULATED", 600)
+    model = KDEClassifier("parzen", bandwidth=30.0).fit(points, labels)
+    calls = []
+    score = Rule.log_posterior
+    monkeypatch.setattr(Rule, "log_posterior", lambda self, rows: calls.append(len(rows)) or score(self, rows))
+    monkeypatch.setattr("kdeclf.scoring.pushes.MOST_COLUMNS", 50)
+    monkeypatch.setattr("kdeclf.scoring.pushes.MOST_TABULATED", 600)
     assert model.decide(points[:1], reasons=1).reason_1[0].startswith("141=")
     assert len(calls) <= 5
     assert sum(calls) <= 610
+
+
+def test_a_row_of_two_kinds_gets_a_mix_of_their_pushes(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 3))).add_prefix("x")
+    labels = table.x0 + rng.normal(size=200) > 0
+    KDEClassifier("parzen").fit(table, labels, groups=np.arange(200) // 5).save(tmp_path / "model.pkl")
+    model = read_model(str(tmp_path / "model.pkl"))
+    decider = Decider(model, Policy())
+    matrix = model.sample.points[:10]
+
+    def pushes(kinds):
+        decisions = decider.decide(Queries(matrix, np.tile(kinds, (10, 1))))
+        return column_pushes(decider, None, matrix, decisions, np.ones(10, int), np.zeros(10, int))
+
+    familiar = pushes([1.0, 0, 0])
+    stranger = pushes([0, 1.0, 0])
+    assert familiar != pytest.approx(stranger)
+    assert pushes([0.25, 0.75, 0]) == pytest.approx(0.25 * familiar + 0.75 * stranger, abs=1e-6)

@@ -1,0 +1,112 @@
+"""How each kind of column is laid along the axis of a plot."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from kdeclf.columns.amounts import Amounts
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.column import Feature, Value
+from kdeclf.columns.numbers import Measure, Quantity
+from kdeclf.columns.timestamps import CYCLES, WEEKDAYS, Timestamp
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.scaling import quantiles
+from kdeclf.tables.dates import MONTHS
+
+GRID = 110
+LEVELS_PLOTTED = 12
+FIRST_MONDAY = 4
+"""In days since 1 January 1970."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One way to lay a column's training rows along a line."""
+
+    title: str
+    grid: Floats
+    """Positions along the axis. Levels sit at 0, 1, 2 and so on."""
+    coordinates: Floats
+    """Positions x the feature's coordinates. NaN leaves a coordinate unknown."""
+    rows: Floats
+    """Each training row's position, or NaN if it has none."""
+    ticks: dict[float, Value] = field(default_factory=dict)
+    discrete: bool = False
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return float(self.grid[0]) - 0.5 * self.discrete, float(self.grid[-1]) + 0.5 * self.discrete
+
+
+def axes_of(feature: Feature, encoded: Floats, counts: Floats) -> list[Axis]:
+    """The ways to lay these training rows along an axis, from rows x the feature's coordinates."""
+    match feature:
+        case Timestamp():
+            elapsed = _value_axis(feature, encoded, counts)
+            elapsed.coordinates[:, 1 : feature.width] = np.nan
+            return [elapsed, *(_cycle_axis(feature, cycle, elapsed.rows) for cycle in feature.cycles)]
+        case Amounts() if feature.unit:
+            return [replace(_value_axis(feature, encoded, counts), title=f"{feature.name} ({feature.unit})")]
+        case Measure():
+            return [_value_axis(feature, encoded, counts)]
+        case Categories():
+            return [_level_axis(feature, encoded, counts)]
+        case _:
+            return []
+
+
+def ticks_of(feature: Feature, marks: Floats, span: float) -> list[tuple[float, Value]]:
+    """Round positions near the marks, with their labels. There are none if plain numbers will do."""
+    match feature:
+        case Quantity():
+            return []
+        case Measure():
+            return [(mark, feature.spelled(mark)) for mark in marks.round(0 if span > 9 else 4).tolist()]
+        case _:
+            return []
+
+
+def _margin(feature: Measure) -> float:
+    """How far a plot reaches beyond the training range, as a share of it."""
+    return 0.1 if isinstance(feature, Quantity) else 0.0
+
+
+def _value_axis(feature: Measure, encoded: Floats, counts: Floats) -> Axis:
+    values = np.where(feature.is_missing(encoded), np.nan, feature.values_of(encoded))
+    present = ~np.isnan(values)
+    low, high = quantiles(values[present], counts[present], np.array([0.002, 0.998])) if present.any() else (0, 1)
+    pad = _margin(feature) * (high - low) if high > low else 0.1
+    grid = np.linspace(low - pad, high + pad, GRID)
+    along = np.zeros((GRID, encoded.shape[1]))
+    along[:, : feature.width] = feature.expand(grid)
+    return Axis(feature.name, grid, along, values, dict(ticks_of(feature, grid[10::22], np.ptp(grid))))
+
+
+def _cycle_axis(feature: Timestamp, cycle: str, days: Floats) -> Axis:
+    """One turn of a cycle, with the timestamp's other parts unknown."""
+    length = CYCLES[cycle]
+    discrete = cycle == "weekday"
+    start = FIRST_MONDAY if discrete else 0
+    grid = np.arange(7.0) if discrete else np.linspace(0, length, GRID)
+    ticks: dict[str, dict[float, Value]] = {
+        "time of day": {hour / 24: f"{hour:02}:00" for hour in range(0, 25, 4)},
+        "weekday": {float(day): WEEKDAYS[(day + start) % 7] for day in range(7)},
+        "season": {month * length / 12: MONTHS[month].capitalize() for month in range(0, 12, 2)},
+    }
+    circle = feature.parts[1 + feature.cycles.index(cycle)]
+    along = np.zeros((len(grid), len(feature.coordinates)))
+    along[:, : feature.width] = np.nan
+    along[:, circle] = feature.expand(grid + start)[:, circle]
+    rows = ((np.floor(days) if discrete else days) - start) % length
+    return Axis(f"{feature.name}: {cycle}", grid, along, rows, ticks[cycle], discrete)
+
+
+def _level_axis(feature: Categories, encoded: Floats, counts: Floats) -> Axis:
+    """The commonest levels. Any further coordinates of a level are the mean of its rows'."""
+    common = np.argsort(-np.bincount(encoded[:, 0].astype(int), counts), kind="stable")[:LEVELS_PLOTTED]
+    matches = np.equal(encoded[:, :1], common)
+    along = (matches.T * counts) @ encoded / (counts @ matches).clip(1e-300)[:, None]
+    along[:, 0] = common
+    ticks = {float(place): feature.show(row) for place, row in enumerate(along)}
+    rows = np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan)
+    return Axis(feature.name, np.array(list(ticks)), along, rows, ticks, discrete=True)

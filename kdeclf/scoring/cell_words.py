@@ -1,0 +1,156 @@
+"""The words in which reasons and explanations show each kind of column.
+
+Where a function takes a `tag`, that is the position of the tag among the model's heads, or None if a row has one label.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta, timezone
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kdeclf.columns.column import NOT_KEPT, Column, Feature, Value
+from kdeclf.columns.legacy import UtcElapsed
+from kdeclf.columns.numbers import Measure, Numbers, Quantity
+from kdeclf.columns.text import Text
+from kdeclf.columns.times_of_day import TimeOfDay
+from kdeclf.columns.timestamps import WEEKDAYS, Timestamp
+from kdeclf.columns.vector import Vector
+from kdeclf.columns.words import WHOLE, unaccented
+from kdeclf.numerics import scaling
+from kdeclf.numerics.arrays import Floats
+from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.dates import MONTHS
+
+PARTS_OF_DAY = ("night", "morning", "afternoon", "evening")
+WORDS_SHOWN = 3
+WORDS_LISTED = 8
+"""A model's description lists this many words for each class."""
+
+
+def cells_to_show(feature: Feature, cells: Cells, values: Cells) -> Cells:
+    """The scored cells as their table spelled them, or their parsed values where those say it better."""
+    match feature, cells:
+        case (Vector(), _) | (Numbers(binary=True) | Numbers(durations=True), TextColumn()):
+            return values
+        case _:
+            return cells
+
+
+def show_cell(feature: Feature, cells: Cells, row: int, encoded: Floats) -> Value:
+    """One of the `cells_to_show`, as the user knows it. `encoded` holds its coordinates."""
+    match feature:
+        case Quantity():
+            return feature.show(encoded)
+        case _:
+            return _text_at(cells, row)
+
+
+def show_value(feature: Feature, values: Cells, row: int) -> Value:
+    """A training row's cell as the user knows it, from the parsed values that the model keeps."""
+    match feature, values:
+        case Measure() as measure, np.ndarray() as numbers:
+            return measure.spelled(float(numbers[row])) if np.isfinite(numbers[row]) else None
+        case _:
+            return _text_at(values, row)
+
+
+def typical(feature: Feature, encoded: Floats, counts: Floats, label: int, tag: int | None) -> Value:
+    """The usual cell of a class, from the coordinates and the counts of its rows."""
+    match feature:
+        case Text() if feature.grams and tag is not None:
+            # Its word counts are those of one tag alone.
+            return NOT_KEPT
+        case Text():
+            return ", ".join(telling_words(feature, label, WORDS_SHOWN)) or NOT_KEPT
+        case Timestamp() if feature.cycles and (present := ~feature.is_missing(encoded)).any():
+            moments, which = np.unique(_moments(feature, encoded[present, 0]), return_inverse=True)
+            return str(moments[np.bincount(which, counts[present]).argmax()])
+        case _:
+            columns = zip(encoded.T, feature.coordinates, strict=True)
+            usual = [scaling.typical(column, counts, bool(coordinate.levels)) for column, coordinate in columns]
+            return feature.show(np.array(usual))
+
+
+def detail(feature: Feature, values: Cells, row: int, toward: int, against: int, tag: int | None) -> str | None:
+    """What in a row's cell counts for one class against another, where the cell alone does not say."""
+    match feature, values:
+        case Text() as text, TextColumn() as texts:
+            return _deciding_words(text, texts[np.array([row])], toward, against, tag)
+        case Timestamp() as stamp, np.ndarray() as days if stamp.cycles and np.isfinite(days[row]):
+            return str(_moments(stamp, days[[row]])[0]) + _zone_suffix(stamp)
+        case TimeOfDay(), np.ndarray() as seconds if np.isfinite(seconds[row]):
+            return PARTS_OF_DAY[int(seconds[row] // 21600)]
+        case _:
+            return None
+
+
+def describe_classes(column: Column, classes: list[str]) -> dict[str, object]:
+    """What a column has learned of each class, as JSON values."""
+    match column:
+        case Text():
+            count = WORDS_LISTED if column.informative else 0
+            return {"words": {name: telling_words(column, label, count) for label, name in enumerate(classes)}}
+        case _:
+            return {}
+
+
+def telling_words(text: Text, label: int, count: int) -> list[str]:
+    """The words that are most common in this class for how much they favour it."""
+    in_class = text.token_counts[:, label]
+    prior = text.priors[label]
+    shares = in_class / text.token_counts.sum(axis=1).clip(1e-300)
+    merit = in_class * np.log(shares.clip(1e-300) / prior) * (shares - prior)
+    words = (text.vocabulary[token] for token in np.argsort(-merit, kind="stable") if shares[token] > prior)
+    return _first_words(words, count)
+
+
+def _text_at(cells: Cells, row: int) -> str | None:
+    return as_text(cells[np.array([row])]).at(0).strip() or None
+
+
+def _deciding_words(text: Text, cell: TextColumn, toward: int, against: int, tag: int | None) -> str | None:
+    """The cell's marker words, and then those that most favour one class against the other."""
+    (tokens,) = text.tokens(cell)
+    words = [token for token in tokens if token in text.positions and not token.startswith(WHOLE)]
+    if text.grams and tag is not None and words:
+        pushes = text.grams.encode(TextColumn(np.arange(len(words)), words))[0][:, tag] * (toward - against)
+    else:
+        log_odds = text.token_log_odds[[text.positions[word] for word in words]]
+        pushes = log_odds[:, toward] - log_odds[:, against]
+    markers = [word for word in text.markers if word in tokens]
+    telling = [words[position] for position in np.argsort(-pushes, kind="stable") if pushes[position] > 0]
+    return ", ".join(_first_words(markers + telling, WORDS_SHOWN)) or None
+
+
+def _first_words(tokens: Iterable[str], count: int) -> list[str]:
+    """The first few words. One that has an accented twin among them is shown once, with its accents."""
+    words: dict[str, str] = {}
+    for token in (token for token in tokens if not token.startswith(WHOLE)):
+        bare = unaccented(token)
+        if bare not in words and len(words) == count:
+            break
+        if words.get(bare, bare) == bare:
+            words[bare] = token
+    return list(words.values())
+
+
+def _moments(stamp: Timestamp, days: Floats) -> NDArray[np.str_]:
+    """Each time in words such as "Friday evening", or as its month where the season is the only cycle."""
+    whole_days = np.floor(days).astype(int)
+    parts = []
+    if "weekday" in stamp.cycles:
+        parts.append(np.array(WEEKDAYS)[whole_days % 7])
+    if "time of day" in stamp.cycles:
+        parts.append(np.array(PARTS_OF_DAY)[(days % 1 * 4).astype(int) % 4])
+    if not parts:
+        months = whole_days.astype("M8[D]").astype("M8[M]").astype(int) % 12
+        parts.append(np.char.capitalize(MONTHS)[months])
+    return np.array([" ".join(words) for words in zip(*parts, strict=True)])
+
+
+def _zone_suffix(stamp: Timestamp) -> str:
+    """The zone that all the training times had, as in " UTC+01:00". It is empty if there was none, or none was kept."""
+    if stamp.zone is None or isinstance(stamp, UtcElapsed):
+        return ""
+    return f" {timezone(timedelta(seconds=stamp.zone))}"
