@@ -101,7 +101,7 @@ def _check_schema(schema: Schema, classes: int) -> None:
     _need(1 <= len(schema.used) <= MOST_COLUMNS, "columns")
     _need(set(schema.used_names) <= set(schema.header) - {schema.label, ""}, "columns")
     _need(all(column.is_valid() for column in schema.columns), "columns")
-    _need(all(len(feature.priors) == classes for feature in schema.of_kind(TokenFeature)), "columns")
+    _need(all(len(each.priors) == classes for each in schema.used if isinstance(each, TokenFeature)), "columns")
     _need(schema.clock is None or (isinstance(schema.clock, Measure) and schema.clock.is_valid()), "columns")
 
 
@@ -131,8 +131,9 @@ def _check_router(model: Model) -> None:
     classes = len(model.head.classes)
     _need(all(each is None or each.is_valid(classes) for each in (router.known_groups, router.known_rows)), "router")
     _need(len(router.period) in (0, 2) and all(map(is_number, router.period)), "router")
-    if len(model.schema.clocks) or router.period or router.known_groups:
-        _need(all(head.blends.keys() - {RowKind.FAMILIAR} for head in model.heads), "blend")
+    meets_other_kinds = len(model.schema.clocks) or router.period or router.known_groups
+    if meets_other_kinds and not model.has_tags:
+        _need(model.head.blends.keys() - {RowKind.FAMILIAR}, "blend")
 
 
 def _check_head(head: Head, model: Model) -> None:

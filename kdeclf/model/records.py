@@ -43,9 +43,13 @@ NOT_STORED: dict[type, tuple[str, ...]] = {
 }
 """The fields that a file leaves out. On reading, each takes its default, unless plain.py supplies it."""
 
+_type_hints = cache(get_type_hints)
+
 
 def stored(value: object) -> Any:
     """Returns any part of a model as plain values."""
+    if isinstance(value, str):
+        return _stored_untyped(value)
     if isinstance(value, Column):
         return {"kind": stored(value.kind)} | stored_record(value)
     if isinstance(value, TextColumn):
@@ -72,7 +76,7 @@ def restored(annotation: Any, plain: Any) -> Any:
     if origin in (Union, UnionType):
         return _restored_choice(arguments, plain)
     if origin in (tuple, list):
-        return origin(restored(arguments[0], part) for part in _expected(list, plain))
+        return origin(_restored_items(arguments[0], plain))
     if origin in (dict, Mapping):
         key_type, part_type = arguments
         return {restored(key_type, key): restored(part_type, part) for key, part in plain.items()}
@@ -90,18 +94,18 @@ def restored_record(kind: type[Record], plain: Plain, **given: Any) -> Record:
     return kind(**read, **given)
 
 
-@cache
 def _stored_fields(kind: Any) -> dict[str, Any]:
     """Returns the type annotation of each field that a file holds."""
-    annotations = get_type_hints(kind)
+    annotations = _type_hints(kind)
     left_out = NOT_STORED.get(kind, ())
     return {each.name: annotations[each.name] for each in fields(kind) if each.name not in left_out}
 
 
-def _expected(kind: type, plain: Any) -> Any:
-    if not isinstance(plain, kind):
-        raise TypeError(f"a {type(plain).__name__} stands in place of a {kind.__name__}")
-    return plain
+def _restored_items(annotation: Any, plain: Any) -> list[Any]:
+    if not isinstance(plain, list):
+        raise TypeError(f"a {type(plain).__name__} stands in place of a list")
+    # A vocabulary is long, and its texts need no work.
+    return plain if annotation is str else [restored(annotation, item) for item in plain]
 
 
 def _restored_choice(choices: tuple[Any, ...], plain: Any) -> Any:
