@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.vector import Vector
 from kdeclf.errors import DataError, KdeclfWarning, OptionError
 from kdeclf.messages.notices import caller_level
 from kdeclf.messages.wording import listed
@@ -107,7 +108,7 @@ def frame_table(frame: pd.DataFrame) -> FrameTable:
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
     if records := records_in(X):
         by_column = isinstance(X, Mapping) and X and all(map(pd.api.types.is_list_like, X.values()))
-        if by_column and (plain := [each.name for each in schema.used if not each.holds_lists]):
+        if by_column and (plain := [each.name for each in schema.used if not isinstance(each, Vector)]):
             raise DataError(f"X holds a list under {listed(plain)}. A dict is one row; pass columns as a DataFrame.")
         if not (by_name or all(isinstance(key, str) for record in records for key in record)):
             raise DataError("the model's columns have no names for X's keys to match. Pass each row as a list.")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
@@ -27,13 +27,15 @@ from kdeclf.api.arguments import (
 )
 from kdeclf.api.conventions import ScikitLearnClassifier
 from kdeclf.columns.column import Feature, Role
+from kdeclf.columns.schema import Roles
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, quoted
 from kdeclf.model.model import Model
+from kdeclf.model.typed import Typed
 from kdeclf.numerics.threads import threads
 from kdeclf.operations.fit import fit_table
-from kdeclf.operations.new_cases import Given, read_cases
+from kdeclf.operations.new_rows import Offer, read_offer
 from kdeclf.operations.share import share_model
 from kdeclf.operations.update import id_column, update_model
 from kdeclf.options.columns import COLUMN_LISTS, ColumnOptions
@@ -104,36 +106,29 @@ class Fitting(ScikitLearnClassifier):
         return self._fit(X, y, sample_weight, groups, times, ids)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, ids: Any) -> Self:
-        recipe = self._fit_options()
+        options = self._fit_options()
         if isinstance(X, str | os.PathLike):
             roles = named_columns(label=y, weight=sample_weight, group=groups, time=times, id=ids)
-            with self._training_file(os.fspath(X), roles) as (rows, choices), work_map(self.scheduler) as each:
-                model = fit_table(rows, choices, recipe, each)
-            self._adopt(model, model.classes)
+            with self._training_file(os.fspath(X), roles) as (table, named), work_map(self.scheduler) as workers:
+                model = fit_table(table, named, options, workers)
+            self._adopt(model, model.labels)
             self._access = access_of([os.fspath(X)])
             return self
         frame = as_frame(X)
         labels = as_column(y, "y", len(frame))
-        table, choices = self._training_frame(frame, labels, sample_weight, groups, times, ids)
-        with self._threads(), work_map(self.scheduler) as each:
-            model = fit_table(table, choices, recipe, each)
-        if model.tags and (tagged := tag_cells(y)):
-            model = replace(model, tags=replace(model.tags, typed=tagged[1], matrix=tagged[2]))
-        # Weights, groups and times that were passed beside X are no columns of it, nor of a file for this model.
-        header, added = table.names[: frame.shape[1] + 1], table.names[frame.shape[1] + 1 :]
-        columns = tuple(column for column in model.schema.columns if column.name not in added)
-        clock = None if choices.time in added else model.schema.clock
-        schema = replace(model.schema, columns=columns, weight=None, header=tuple(header), clock=clock)
-        others = (column for column in columns if not isinstance(column, Feature))
+        table, named = self._training_frame(frame, labels, sample_weight, groups, times, ids)
+        tagged = tag_cells(y)
+        given = typed_tags(tagged[1]) if tagged else typed_labels(labels)
+        names = list(map(str, frame.columns)) if column_names(frame) else None
+        typed = Typed(names=names, matrix=bool(tagged and tagged[2])).with_labels(given)
+        with self._threads(), work_map(self.scheduler) as workers:
+            model = fit_table(table, named, options, workers, typed)
+        others = (column for column in model.schema.columns if not isinstance(column, Feature))
         if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP, Role.NAME)]:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
-        names = list(map(str, frame.columns)) if column_names(frame) else None
-        parameters = model.parameters | {"ignore": [name for name in choices.ignore if name not in added] or None}
-        known = model.plan.known_groups
-        plan = replace(model.plan, known_groups=known.emptied()) if known and choices.group in added else model.plan
-        model = replace(model, plan=plan, schema=schema, parameters=parameters, typed_names=names)
         self._access = access_of([])
-        return self._with_labels(model, typed_labels(labels), labels.infer_objects().dtype)
+        self._adopt(model, [given.get(label, label) for label in model.labels], labels.infer_objects().dtype)
+        return self
 
     @contextmanager
     def _training_file(self, path: str, roles: dict[str, Any]) -> Iterator[tuple[Table, ColumnOptions]]:
@@ -181,28 +176,39 @@ class Fitting(ScikitLearnClassifier):
             self._declared = declared
         if not fitted:
             return self._fit(X, y, sample_weight, groups, times, ids)
-        roles = dict(self._model.require_cases("be updated").roles)
+        self._model.require_rows("be updated")
+        schema = self._model.schema
         if isinstance(X, str | os.PathLike):
-            roles |= named_columns(label=y, weight=sample_weight, group=groups, time=times, id=ids)
+            named = named_columns(label=y, weight=sample_weight, group=groups, time=times, id=ids)
+            label = named.pop("label")
             self._access |= access_of([os.fspath(X)])
             with self._opened(X) as rows:
-                return self._updated(update_model(self._model, read_cases(rows, self._model, roles)), {})
+                return self._update(read_offer(rows, self._model, label, replace(schema.roles, **named)))
         table = self._table(X)
+        roles = self._roles_in(table, groups, times, ids)
+        labels = as_column(self._truths(y), "y", table.rows)
+        roles = replace(roles, weight=add_column(table, sample_weight, "sample_weight") or schema.weight)
+        label = add_column(table, labels, "y")
+        tagged = tag_cells(y, self.classes_.tolist())
+        with self._threads():
+            offer = read_offer(table, self._model, str(label), roles)
+            return self._update(offer, given=typed_tags(tagged[1]) if tagged else typed_labels(labels))
+
+    def _roles_in(self, table: FrameTable, groups: Any, times: Any, ids: Any) -> Roles:
+        """Return the model's roles as this table has them, once those that were passed beside X are added to it."""
+        schema = self._model.schema
+        passed: dict[str, Any] = {}
         for role, name, given in (("group", "groups", groups), ("time", "times", times), ("id", "ids", ids)):
-            if given is not None and roles[role] is None:
+            column = getattr(schema.roles, role)
+            if given is not None and (column is None or (role == "time" and role in schema.roles.found)):
                 raise OptionError(
                     f"the model was fitted without {name}, so it cannot take any. Fit it again with them."
                 )
             if given is not None:
-                roles[role] = given if isinstance(given, str) else add_column(table, given, name)
-            elif roles[role] and roles[role] not in self._model.schema.header:
+                passed[role] = given if isinstance(given, str) else add_column(table, given, name)
+            elif column and column not in schema.header:
                 raise OptionError(f"the model was fitted with {name}. Pass them for these rows too.")
-        labels = as_column(self._truths(y), "y", table.rows)
-        weight = add_column(table, sample_weight, "sample_weight") or self._model.schema.weight
-        roles |= {"label": add_column(table, labels, "y"), "weight": weight}
-        typed = typed_tags(tagged[1]) if (tagged := tag_cells(y, self.classes_.tolist())) else typed_labels(labels)
-        with self._threads():
-            return self._updated(update_model(self._model, read_cases(table, self._model, roles)), typed)
+        return replace(schema.roles, **passed)
 
     def forget(self, ids: Any) -> Self:
         """`kdeclf update --forget`, for one id or several. `update_` says what changed."""
@@ -210,36 +216,32 @@ class Fitting(ScikitLearnClassifier):
         id_column(self._model)
         given = pd.Series([ids] if np.isscalar(ids) else ids if isinstance(ids, pd.Series) else list(ids))
         with self._threads():
-            return self._updated(update_model(self._model, Given(), as_text(cells_of(given, verbatim=True)).texts), {})
+            return self._update(Offer(), as_text(cells_of(given, verbatim=True)).texts)
 
     def share(self, min_rows: int = 5) -> Self:
         """`kdeclf share`: a new classifier that holds no row. This one stays as it is."""
         self._check_fitted()
         with self._threads():
-            model, shared = share_model(self._model, min_rows)[0], copy(self)
+            model = share_model(self._model, min_rows)[0]
+        shared = copy(self)
         vars(shared).pop("update_", None)
-        shared._adopt(model, list(self.classes_[np.argsort(self._order)][: len(model.classes)]), self.classes_.dtype)
+        shared._adopt(model, list(self.classes_[np.argsort(self._order)][: len(model.labels)]), self.classes_.dtype)
         return shared
 
-    def _updated(self, result: tuple[Model, dict[str, Any]], labels: dict[str, Any]) -> Self:
-        (model, changes), known = result, self.classes_[np.argsort(self._order)]
-        if tags := model.tags:
-            typed = [*(tags.typed or ()), *(labels[tag] for tag in changes["new_classes"] if tag in labels)]
-            model = replace(model, tags=replace(tags, typed=typed or None))
+    def _update(self, offer: Offer, forget: Sequence[str] = (), given: Mapping[str, Any] | None = None) -> Self:
+        """Learn and forget these rows. `given` has the new labels as the caller typed them, by their text."""
+        known = self.classes_[np.argsort(self._order)]
+        texts = offer.rows.classes if offer.rows and not self._model.has_tags else []
         # A file's new class is a number if the old ones are.
-        numeric = known.dtype.kind in "iuf" and all(re.fullmatch(r"-?\d+(\.\d+)?", each) for each in model.classes)
-        read = {label: pd.to_numeric(label) if numeric else label for label in model.classes}
-        labels = read | labels | dict(zip(self._model.classes, known, strict=False))
-        self._with_labels(model, labels, None if changes["new_classes"] else self.classes_.dtype)
-        self.update_ = changes
-        return self
-
-    def _with_labels(self, model: Model, given: dict[str, Any], dtype: object) -> Self:
-        typed = [] if model.tags else [given[label] for label in model.classes]
-        plain = [label.item() if isinstance(label, np.generic) else label for label in typed]
-        storable = all(isinstance(label, int | float | str) for label in plain)
-        model = replace(model, typed_classes=plain if storable and plain else None)
-        self._adopt(model, plain if dtype is None else typed, dtype)
+        numeric = known.dtype.kind in "iuf" and all(re.fullmatch(r"-?\d+(\.\d+)?", text) for text in texts)
+        labels = {text: pd.to_numeric(text) if numeric else text for text in texts}
+        labels |= {**(given or {}), **dict(zip(self._model.labels, known, strict=False))}
+        model, self.update_ = update_model(self._model, offer, forget, labels)
+        classes = [labels.get(text, text) for text in model.labels]
+        if self.update_["new_classes"]:
+            self._adopt(model, [each.item() if isinstance(each, np.generic) else each for each in classes])
+        else:
+            self._adopt(model, classes, self.classes_.dtype)
         return self
 
     def _truths(self, y: Any) -> Any:
@@ -280,10 +282,11 @@ class Fitting(ScikitLearnClassifier):
         return nullcontext() if table and table.rows <= FEW_ROWS else threads(self.jobs)
 
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
-        if tags := model.tags:
-            typed = typed_tags(tags.typed or ())
-            every = dict.fromkeys([*tags.names, *(typed if tags.matrix else ())])
-            labels, dtype = [typed.get(name, name) for name in every], None
+        typed = model.typed.labels
+        if model.has_tags:
+            every = dict.fromkeys([*model.labels, *(typed if model.typed.matrix else ())])
+            labels = [typed.get(name, name) for name in every]
+            dtype = None
         elif self._declared:
             # A file's labels are text. Classes without rows follow the model's own.
             spelled = {str(each): each for each in self._declared} | {each: each for each in self._declared}
@@ -295,7 +298,7 @@ class Fitting(ScikitLearnClassifier):
         classes = np.array(labels, dtype if isinstance(dtype, np.dtype) else inferred)
         # scikit-learn's metrics assume that classes_ is sorted as NumPy sorts it.
         self._order = np.arange(len(classes)) if mixed else classes.argsort()
-        if tags and tags.matrix:
+        if model.typed.matrix:
             self._order = pd.Index(labels).get_indexer(pd.Index(list(dict.fromkeys([*typed.values(), *labels]))))
         self._model = model
         self._description: dict[str, Any] | None = None
@@ -304,4 +307,4 @@ class Fitting(ScikitLearnClassifier):
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
         if names != [str(position + 1) for position in range(len(names))]:
-            self.feature_names_in_ = np.array(model.typed_names or names, object)
+            self.feature_names_in_ = np.array(model.typed.names or names, object)

@@ -37,6 +37,7 @@ from kdeclf.options.text import trimmed
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
 from kdeclf.tables.frames import FrameTable, as_frame
+from kdeclf.tables.keys import Key
 from kdeclf.tables.named_columns import spelled_in
 from kdeclf.tables.names import match_names
 from kdeclf.tables.sources import open_tables
@@ -82,13 +83,13 @@ def out_of_fold(
     """The columns of `kdeclf cv --proba -o`, with X's index. Its `attrs` hold the dict of `cross_validate`."""
     beside = sample_weight, groups, times
     table, (best, *_) = _validated(estimator, X, y, folds, beside, gap, random_folds, deciding, {})
-    answers, wrong = answers_of_folds(table, best, {}, proba=True)
-    labels: dict[str, Any] = {label: label for label in answer_labels(best.data)}
+    answers, wrong = answers_of_folds(table, best, proba=True)
+    labels: dict[str, Any] = {label: label for label in answer_labels(best.table.rows)}
     if tagged := tag_cells(y):
-        labels, answers.columns[0] = typed_tags(tagged[1]), (best.data.choices.label, "list")
+        labels, answers.columns[0] = typed_tags(tagged[1]), (best.table.schema.label, "list")
     elif isinstance(table, FrameTable):
         labels |= typed_labels(as_column(y, "y", table.rows))
-    frame = as_decision_frame(answers, labels, X, best.data.choices.label)
+    frame = as_decision_frame(answers, labels, X, best.table.schema.label)
     frame.attrs |= best.figures | {"wrong_labels": wrong}
     return frame
 
@@ -102,7 +103,7 @@ def _validated(
     gap: str | float | timedelta | None,
     random_folds: bool,
     deciding: dict[str, Any],
-    copied: dict[str, int] | None,
+    copied: dict[Key, int] | None,
 ) -> tuple[Table, list[CrossValidation]]:
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
@@ -177,6 +178,9 @@ def load(path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None
     model = read_model(os.fspath(path), None if encoder is None else os.fspath(encoder))
     known = inspect.signature(KDEClassifier).parameters
     classifier = KDEClassifier(**{name: value for name, value in model.parameters.items() if name in known})
-    classifier._adopt(model, model.typed_classes or list(model.classes))
+    typed = model.typed.labels
+    classifier._adopt(
+        model, [typed[text] for text in model.labels] if typed.keys() >= {*model.labels} else model.labels
+    )
     classifier._access = access_of([os.fspath(path)])
     return classifier

@@ -90,10 +90,8 @@ def cv(
             copied = copied_columns(rows, keep, columns) if output else None
             results = cross_validate_table(rows, columns, fits, deciding, folds, copied, each, random_folds)
         best = results[0]
-        if written and stream and copied is not None:
-            answers, best.figures["wrong_labels"] = answers_of_folds(
-                rows, best, copied, written_as.proba, written.takes_lists
-            )
+        if written and stream:
+            answers, best.figures["wrong_labels"] = answers_of_folds(rows, best, written_as.proba, written.takes_lists)
             with written.writing(stream, answers.columns, written_as.escape_formulas) as writer:
                 writer.write(next(answers.batches))
         figures = cv_figures(results)

@@ -37,25 +37,26 @@ def update(
     """
     from kdeclf.cli import translate
     from kdeclf.model.file import read_model, write_model
-    from kdeclf.operations.new_cases import Given, read_cases, read_ids
+    from kdeclf.operations.id_lists import read_ids
+    from kdeclf.operations.new_rows import Offer, read_offer
     from kdeclf.operations.update import id_column, update_model
     from kdeclf.reports.summary import update_summary
     from kdeclf.tables.sources import open_tables
 
     if not (tables or forget):
         raise OptionError("there is nothing to update with. Give a table, --forget, or both.")
-    given = Given()
+    offer = Offer()
     tables = tables or []
     forget = forget or []
     writing = model_stream(output, as_json, [model_path, *tables], [*tables, *forget])
     with running(run.jobs, run.quiet), locked(output), writing as stream:
         model = read_model(model_path, encoder)
         ids = [each for path in forget for each in read_ids(path, id_column(model), reading, bool(tables))]
-        roles = {"label": model.schema.label} | model.require_cases("be updated").roles
+        model.require_rows("be updated")
         if tables:
             options = model.schema.reading(reading)
             with open_tables(translate.expanded(tables), options, model.schema.used_names) as rows:
-                given = read_cases(rows, model, roles)
-        model, figures = update_model(model, given, ids)
+                offer = read_offer(rows, model, model.schema.label, model.schema.roles)
+        model, figures = update_model(model, offer, ids)
         write_model(model, stream)
     conclude(update_summary(figures, output, sys.stderr.isatty()), figures, run.quiet, as_json)

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from kdeclf.columns.column import UNSEEN, Column, Coordinate, Feature, Role, Value
 from kdeclf.numerics.arrays import Floats, Mask, are_texts
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.keys import Key
 from kdeclf.tables.lists import as_json
-from kdeclf.tables.names import SpellingMatcher, folded, trimmed, unescaped
+from kdeclf.tables.names import SpellingMatcher, folded, unescaped
 from kdeclf.tables.numerals import MISSING, NULLS, Numeral, cleaned
 from kdeclf.tables.parsed import Parsed
 from kdeclf.tables.parsers import spreadsheet_errors

@@ -103,7 +103,7 @@ class Text(Prose):
         return np.array([[word in tokens for tokens in cells] for word in self.markers], float).T[values.codes]
 
     def with_usual_new_words(self, values: TextColumn, counts: Floats) -> Self:
-        """The column with `most_new` at what hardly any training text exceeds. A word is new if no other text has it."""
+        """The column with `most_new` at what hardly any training text exceeds. A new word is in no other text."""
         if self.most_new is None or self.projection or not self.informative:
             return self
         met = dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
@@ -156,7 +156,7 @@ class Text(Prose):
         if (empty := self.positions.get(WHOLE)) is None:
             return missing
         odds = encoded[:, : self.odds_width].astype(np.float32)
-        return missing | (odds == np.float32(self.token_coordinates[empty])).all(axis=1)
+        return np.asarray(missing | (odds == np.float32(self.token_coordinates[empty])).all(axis=1))
 
     def show(self, encoded: Floats) -> Value:
         return NOT_KEPT

@@ -20,11 +20,6 @@ class Guessed(Backend):
     labels: Ints
     weights: Floats
 
-    def __post_init__(self) -> None:
-        # The settings of a fitted density may be given as `inner`. The guesses must still be added only once.
-        if isinstance(self.inner, Guessed):
-            object.__setattr__(self, "inner", self.inner.inner)
-
     def joined(self, sample: Sample) -> Sample:
         counts = np.append(sample.counts / np.median(sample.held), self.weights)
         labels, points = np.append(sample.labels, self.labels), np.vstack([sample.points, self.points])

@@ -60,7 +60,7 @@ def _slips(rows: Rows, schema: Schema, known: Sequence[str]) -> dict[str, str]:
         alike[label_key(label)].append(label)
 
     def counts_of(label: str) -> Floats:
-        return rows.counts * (rows.labels == rows.classes.index(label))
+        return np.where(rows.labels == rows.classes.index(label), rows.counts, 0)
 
     merged: dict[str, str] = {}
     for usual, *others in alike.values():

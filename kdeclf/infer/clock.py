@@ -18,6 +18,7 @@ from kdeclf.columns.split_dates import SplitDate, days_of
 from kdeclf.columns.timestamps import REAL_DAYS, Timestamp, period_of
 from kdeclf.infer.finding import Finding
 from kdeclf.numerics.arrays import Floats
+from kdeclf.rows.forward import FEWEST_TIMES
 from kdeclf.rows.rows import Rows
 
 BIRTH = re.compile(r"(?i)birth|geburt|naissance|nacimiento|(?<![a-z])(born|dob|bday)(?![a-z])")
@@ -29,8 +30,6 @@ LONGEST_DAYS = 60 * 365.25
 """No log spans a lifetime."""
 SHORTEST_DAYS = 2
 """A shorter span beside a longer one is the time of the export."""
-FEWEST_TIMES = 6
-"""Fewer distinct times, such as the starts of quarters, cannot be cut into stretches."""
 TOGETHER = 0.5
 """The least rank correlation with the clock."""
 

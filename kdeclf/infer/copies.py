@@ -12,9 +12,10 @@ import numpy as np
 
 from kdeclf.columns.column import OPEN_ENDED
 from kdeclf.densities.sample import Sample
+from kdeclf.infer.finding import COPIES, Finding
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import log
-from kdeclf.rows.rows import observations
+from kdeclf.rows.rows import Rows, observations
 
 BY_CHANCE = 0.05
 """A row is expected this often or more, were its columns independent, if its repeats are natural."""
@@ -36,6 +37,15 @@ def pasted_together(points: Floats, labels: Ints, counts: Floats, levels: Ints) 
     if natural.mean() > 0.75 and len(np.unique(sample.counts)) < 8:
         factor, natural = 1, _natural(sample, 1)
     return np.where(natural, float(factor), np.inf)[place]
+
+
+def copies_finding(rows: Rows) -> list[Finding]:
+    """A finding if these examined rows hold copies that are held out together."""
+    if rows.copies is not None:
+        return [Finding(COPIES, None, "near", "many rows differ from another only in a stamp or in a few words")]
+    pasted = np.isinf(np.asarray(rows.together))
+    repeated = len(np.unique(rows.exact_keys[pasted])) < pasted.sum() or (observations(rows.counts)[pasted] > 1).any()
+    return [Finding(COPIES, None, "exact", "rows recur more often than chance allows")] if repeated else []
 
 
 def distinct_sample(

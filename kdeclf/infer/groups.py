@@ -48,7 +48,9 @@ def find_groups(data: Rows, schema: Schema) -> tuple[Hashes, Finding] | None:
         keys = group_keys(data.columns[name])
         if (groups := len(np.unique(keys))) < FEWEST_GROUPS or groups > 0.8 * len(keys) or used.keys() <= {name}:
             continue
-        firsts = firsts or {each.name: _first_coordinate(*each.identity(data.columns[each.name])) for each in schema.features}
+        firsts = firsts or {
+            each.name: _first_coordinate(*each.identity(data.columns[each.name])) for each in schema.features
+        }
         others = [own for other, own in firsts.items() if other != name]
         cells = hash_rows(np.column_stack([values for values, _ in others]))
         pairs = _pairs(keys, cells)

@@ -14,7 +14,10 @@ ROWS_TO_TELL = 100
 
 def find_idle_columns(schema: Schema, rows: Rows, named: ColumnOptions) -> list[Finding]:
     """A finding for each guessed column that no member would see."""
-    needed = {*named.names("features", "categorical", "text", "dates"), *(schema.clock.names_read if schema.clock else ())}
+    needed = {
+        *named.names("features", "categorical", "text", "dates"),
+        *(schema.clock.names_read if schema.clock else ()),
+    }
     idle = [
         feature
         for feature in schema.used

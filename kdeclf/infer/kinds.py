@@ -78,7 +78,9 @@ def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptio
         if name in candidates:
             chosen = name in named.features
             cells = batch.cells[Key(name)]
-            column = RawColumn(name, cells, rows.weights, batch.origin.numerals, chosen, partial(distinct_without, name))
+            column = RawColumn(
+                name, cells, rows.weights, batch.origin.numerals, chosen, partial(distinct_without, name)
+            )
             choices.append(_named_kind(column, named, auto) or _guessed_kind(column, rows, named, auto))
             if isinstance(choices[-1].column, Numbers) and is_counter(column) and not (auto and chosen):
                 counters.append(len(choices) - 1)
@@ -204,7 +206,9 @@ def _with_a_feature(choices: list[Choice]) -> list[Choice]:
     """Rather than have nothing, a named backend takes dates such as 20240304, which it could take as numbers."""
     if any(isinstance(each.column, Feature) for each in choices):
         return choices
-    return [replace(each, column=each.dates.elapsed()) if each.dates and each.dates.spelling else each for each in choices]
+    return [
+        replace(each, column=each.dates.elapsed()) if each.dates and each.dates.spelling else each for each in choices
+    ]
 
 
 def _with_amounts_noted(choices: list[Choice]) -> list[Choice]:

@@ -26,7 +26,9 @@ def find_leaks(schema: Schema, sample: Sample, tag: str | None = None) -> list[F
         f"yet when a row is scored, name it in {option('ignore')}."
     )
     evidence = "a rule on it alone makes almost no errors"
-    findings = [Finding("leak", name, f"gives {answer} away", evidence, flag("ignore", name), "", warning) for name in names]
+    findings = [
+        Finding("leak", name, f"gives {answer} away", evidence, flag("ignore", name), "", warning) for name in names
+    ]
     return findings[:1] + [each.silent() for each in findings[1:]]
 
 

@@ -15,9 +15,9 @@ from kdeclf.columns.words import words_of
 from kdeclf.numerics.arrays import Ints
 from kdeclf.numerics.hashing import Hashes, scramble
 from kdeclf.numerics.threads import spans
-from kdeclf.tables.cells import TextColumn
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.units import chained
+from kdeclf.tables.cells import TextColumn
 
 PREFIX = re.compile(r"(?i)[\s>]*(?:(?:re|fwd?|aw|wg|sv|tr|rv|rt)\s*:[\s>]*)+")
 FEWEST_SHARED = 5

@@ -24,7 +24,9 @@ def find_wild_cells(rows: Rows, schema: Schema, options: FitOptions) -> list[Fin
     if options.scale == "log":
         columns = {name: values for name, values in columns.items() if (values <= 0).any()}
         warning = f"{option('scale', 'log')} leaves {listed(columns)} on the standard scale: a cell is 0 or less."
-        found = (Finding("no-log", name, "has no log", "a cell is 0 or less", "--scale", "", warning) for name in columns)
+        found = (
+            Finding("no-log", name, "has no log", "a cell is 0 or less", "--scale", "", warning) for name in columns
+        )
         findings += [each if each.column == next(iter(columns)) else each.silent() for each in found]
     wild = {name: row for name, values in columns.items() if (row := _wildest(values)) is not None}
     for position, (name, row) in enumerate(wild.items()):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -45,7 +46,7 @@ class RawColumn:
         """The count of each examined text, without its outer spaces."""
         seen: Counter[str] = Counter()
         for code, count in self._examined.items():
-            seen[self.text.texts[code].strip()] += count
+            seen[self.text.texts[code].strip()] += cast(int, count)
         return seen
 
     def share(self, test: Callable[[str], object]) -> float:

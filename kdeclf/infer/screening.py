@@ -83,7 +83,7 @@ def find_markers(schema: Schema, sample: Sample, rows: Rows) -> list[Text]:
 
 
 def _reversals(present: Floats, others: Floats, classes: Mask) -> Floats:
-    """For each word, the most standard errors by which it goes with a class on one side, and against it on the other."""
+    """For each word, the most standard errors by which it favours a class on one side, and not on the other."""
     merit = np.zeros(present.shape[1])
     for side in (others > others.mean(axis=0)).T:
         if min(side.sum(), (~side).sum()) >= 20:

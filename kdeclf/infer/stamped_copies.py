@@ -21,7 +21,11 @@ MENU, MENU_SHARE = 100, 0.1
 
 def stamped_copies(data: Rows, schema: Schema) -> Hashes | None:
     """A key for each row that its copies share, if there are such copies."""
-    basic = [feature for feature in schema.features if not (isinstance(feature, Cyclic | TokenFeature) or _is_unix_time(feature, data))]
+    basic = [
+        feature
+        for feature in schema.features
+        if not (isinstance(feature, Cyclic | TokenFeature) or _is_unix_time(feature, data))
+    ]
     basic = basic or [feature for feature in schema.features if isinstance(feature, TokenFeature)]
     fine = [feature for feature in basic if _is_fine(feature, data)]
     basic = fine if 1 < len(fine) < len(basic) and _unmistakable(_pasted(data, fine)[0]) else basic

@@ -4,10 +4,10 @@ import numpy as np
 
 from kdeclf.infer.finding import Finding
 from kdeclf.messages.wording import option
+from kdeclf.options.text import trimmed
 from kdeclf.rows.tags import tags_in
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.lists import items_in
-from kdeclf.tables.names import trimmed
 from kdeclf.tables.numerals import NULLS
 
 SEPARATORS = "|;,#/+"

@@ -91,11 +91,16 @@ def as_clock(column: RawColumn, named: ColumnOptions) -> Measure:
         numeric = isinstance(column.cells, np.ndarray)
     # 20240304 is in order as a number too, but a gap needs the right distances.
     needs_days = named.gap is not None and column.mostly_dates("20240304")
-    if numeric and not (column.name in named.dates or needs_days or given_spelling(column, named) or _year_last(column)):
+    if numeric and not (
+        column.name in named.dates or needs_days or given_spelling(column, named) or _year_last(column)
+    ):
         return Numbers(column.name, Role.NUMERIC)
-    clock = as_named_time(column, named)[0]
+    return by_instant(as_named_time(column, named)[0])
+
+
+def by_instant(clock: Measure) -> Measure:
+    """The clock as it puts rows in order. Times with several zones go by the instant, whatever their clocks show."""
     if isinstance(clock, Elapsed) and np.isfinite(clock.offsets).all():
-        # Rows are ordered by the instant, whatever their clocks show.
         return replace(clock, offsets=clock.offsets[:1])
     return clock
 

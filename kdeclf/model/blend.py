@@ -131,7 +131,9 @@ class Blend:
         priors = self.sample.priors
         scaled = {scaler: scale(scaler, matrix) for scaler in self._scalers}
         densities = zip(self.members, self._for_records if for_records else self.densities, strict=True)
-        exact, filled = zip(*(density.at(each.seen_in(scaled[each.scaler])) for each, density in densities), strict=True)
+        exact, filled = zip(
+            *(density.at(each.seen_in(scaled[each.scaler])) for each, density in densities), strict=True
+        )
         posteriors = bayes(margins_to_best(np.array(filled)) / self._temperatures + self._offsets, priors)
         log_ratio = self.offsets + np.zeros((len(matrix), 1))
         for member, posterior in zip(self.members, posteriors, strict=True):

@@ -1,4 +1,4 @@
-"""Cross-validation on the folds of the table's plan, with all but that and the columns' roles learned in each."""
+"""Cross-validation. The columns' kinds and the table's structure are found once, and all else in each fold."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -8,31 +8,36 @@ from numbers import Integral
 
 import numpy as np
 
-from kdeclf.columns.dataset import Dataset, read_dataset
-from kdeclf.columns.structure import Structure
-from kdeclf.columns.tags import incidence_of
+from kdeclf.columns.column import Role
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
-from kdeclf.model.blend import Scheme
-from kdeclf.model.decisions import Decisions, Policy
-from kdeclf.model.tag_decisions import decider_for, refuse_for_tags
+from kdeclf.model.decisions import Decider, Decisions, commonest_kind
+from kdeclf.model.policy import Policy, refuse_for_tags
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.numerics.threads import Map
+from kdeclf.operations.describe import describe_split
 from kdeclf.options.columns import DRAW, RANDOM, ColumnOptions
 from kdeclf.options.deciding import DecideOptions
 from kdeclf.options.fitting import FitOptions
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import Fold, Scheme
+from kdeclf.rows.ties import Ties
 from kdeclf.scoring.decision_options import note_always_in_sets, policy_for
 from kdeclf.statistics.metrics import Figures, Scorecard, standing, warn_of_unanswered
 from kdeclf.statistics.tag_scores import Card, TagCard, widened
+from kdeclf.tables.batch import Batch
+from kdeclf.tables.cells import Cells
+from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Table
-from kdeclf.training.choose import encoded, fit_model
-from kdeclf.training.members.lineup import lineup_for
-from kdeclf.training.plan.cv_folds import cv_folds
-from kdeclf.training.plan.deciding import plan_of
-from kdeclf.training.plan.forward import Fold
-from kdeclf.training.tags import planned_tags
+from kdeclf.training.cv_folds import cv_folds
+from kdeclf.training.fit import examine, fit_model
+from kdeclf.training.labelling import with_classes
+from kdeclf.training.reading import parse_table, with_encoder, with_kinds
+from kdeclf.training.request import training_request
+from kdeclf.training.structure import as_examined
+from kdeclf.training.table import TrainingTable
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,12 @@ class CrossValidation:
     card: Card
     figures: Figures
     seconds: float
-    data: Dataset
+    table: TrainingTable
     policy: Policy
+    copies: Mapping[Key, Cells]
+    """If each row's answer was asked for: the label and the columns to copy, for every row that was read."""
     answers: list[tuple[Mask, Decisions]]
-    """For each fold, the rows that it tested and their decisions, if these were asked for."""
+    """Then also, for each fold, the rows that it tested and their decisions."""
 
 
 @dataclass(frozen=True)
@@ -56,56 +63,71 @@ class FoldAnswers:
 
 
 def cross_validate_table(
-    table: Table,
-    choices: ColumnOptions,
-    recipes: Sequence[FitOptions],
+    source: Table,
+    named: ColumnOptions,
+    fits: Sequence[FitOptions],
     asked: DecideOptions,
     folds: int,
-    copied: Mapping[str, int] | None = None,
-    each: Map = map,
+    copied: Mapping[Key, int] | None = None,
+    workers: Map = map,
     at_random: bool = False,
 ) -> list[CrossValidation]:
-    """Each recipe on the same folds, the most accurate first. With `copied`, each row's answer is kept too."""
+    """Each fit on the same folds, the most accurate first. With `copied`, each row's answer is kept too."""
     if not (isinstance(folds, Integral) and folds >= 2):
         raise OptionError(f"{option('folds', folds)} is out of range. Give a whole number from 2 up.")
-    if at_random and choices.gap is not None:
+    if at_random and named.gap is not None:
         raise OptionError(f"{option('gap')} is for folds in time, so it does not go with {option('random_folds')}.")
-    data = read_dataset(table, choices, auto := not lineup_for(recipes[0]).textbook, copied)
-    if tags := bool(data.choices.label_sep):
+    first = fits[0]
+    named, request = training_request(source, named)
+    batch = source.whole(replace(request, copied=copied or {}))
+    copies = {} if copied is None else _copies(batch, copied, named.label)
+    table = with_classes(parse_table(batch, source, named, first.backend == "auto"))
+    if table.rows.label_sep:
         refuse_for_tags(priors=asked.priors, costs=asked.costs, top=asked.top)
-    policy = policy_for(asked, data.classes, data.priors)
-    _positive(data, policy)
-    data = data.embedded(recipes[0].encoder)
-    # The kinds of column decide which rows are copies, so the first recipe's plan serves them all.
-    planned = planned_tags(data, auto)[0] if tags else encoded(data, recipes[0], warn=True).data
-    scheme, dealt = cv_folds(planned, folds, recipes[0].seed, at_random)
-    if not any(fold.tested[_fair(planned)].any() for fold in dealt):
+    policy = policy_for(asked, table.rows.classes, table.rows.priors)
+    _positive(table.rows, policy)
+    table = with_encoder(table, first.encoder)
+    # The kinds of column decide which rows are copies, so the first fit's structure serves them all.
+    table = as_examined(table, examine(table, first)[0])
+    scheme, dealt = cv_folds(table, folds, first.seed, at_random)
+    if not any(fold.tested[table.rows.fair].any() for fold in dealt):
         raise DataError(
-            f"{table.name}: suggest chose every row that could be tested, so none is a fair test.\n"
+            f"{source.name}: suggest chose every row that could be tested, so none is a fair test.\n"
             f"Label the rows that {DRAW} marks as {RANDOM} too."
         )
-    data = replace(planned, classes=data.classes, labels=data.labels)
-    results = [_validate(data, scheme, dealt, recipe, policy, each) for recipe in recipes]
+    others = _for_named_backends(table, batch, source) if len(fits) > 1 else table
+    del batch
+    results = [
+        _validate(table if options is first else others, scheme, dealt, options, policy, copies, workers)
+        for options in fits
+    ]
     results.sort(key=lambda result: standing(result.figures), reverse=True)
     if isinstance(card := results[0].card, Scorecard):
         wanted = 1 if policy.priors is None else policy.priors > 0
-        warn_of_unanswered(data.classes, card.confusion.sum(axis=1) * wanted, card.confusion.sum(axis=0))
+        warn_of_unanswered(table.rows.classes, card.confusion.sum(axis=1) * wanted, card.confusion.sum(axis=0))
     return results
 
 
-def answer_labels(data: Dataset) -> list[str]:
+def _copies(batch: Batch, copied: Mapping[Key, int], label: str) -> dict[Key, Cells]:
+    key = Key(label, Purpose.LABEL)
+    return {each: batch.cells.pop(each) for each in copied} | {key: batch.cells[key]}
+
+
+def _for_named_backends(table: TrainingTable, batch: Batch, source: Table) -> TrainingTable:
+    """The same rows, with the same structure, in the plain kinds of column that a named backend takes."""
+    plain = with_kinds(table, batch.take(np.asarray(table.rows.positions)), source, auto=False)
+    schema = plain.schema.with_columns(column for column in table.schema.columns if column.role == Role.GROUP)
+    return replace(table, schema=schema, rows=replace(plain.rows, pool=None))
+
+
+def answer_labels(rows: Rows) -> list[str]:
     """What an answer names: the table's tags, or else its classes."""
-    return incidence_of(data.classes, data.choices.label_sep)[0] if data.choices.label_sep else data.classes
+    return list(rows.tags) if rows.label_sep else rows.classes
 
 
-def _fair(data: Dataset) -> Mask:
-    """Rows that `suggest` chose on purpose are learned from and answered, but are no test of the whole table."""
-    return np.ones(len(data.labels), bool) if data.structure.chosen is None else ~data.structure.chosen
-
-
-def _positive(data: Dataset, policy: Policy) -> int | None:
-    """Of tags, a goal needs none, since it may be for them all."""
-    return (Target(policy.target.positive) if data.choices.label_sep else policy.target).resolved(answer_labels(data))
+def _positive(rows: Rows, policy: Policy) -> int | None:
+    """The positive class or tag. With tags a goal needs none, since it may be for them all."""
+    return (Target(policy.target.positive) if rows.label_sep else policy.target).resolved(answer_labels(rows))
 
 
 def cv_figures(results: list[CrossValidation]) -> Figures:
@@ -114,65 +136,98 @@ def cv_figures(results: list[CrossValidation]) -> Figures:
     return {"backends": {result.backend: result.figures | {"seconds": result.seconds} for result in results}}
 
 
-def score_fold(data: Dataset, recipe: FitOptions, policy: Policy, numbered: tuple[int, Fold]) -> FoldAnswers:
+def score_fold(table: TrainingTable, options: FitOptions, policy: Policy, numbered: tuple[int, Fold]) -> FoldAnswers:
     """Fit and score one fold. Its arguments and its result can be pickled, so that any process can run it."""
     number, fold = numbered
-    train = data.reweighted(fold.trained)
-    if len(train.classes) < 2:
+    rows = table.rows
+    trained = rows.counted_as(fold.trained)
+    if len(trained.classes) < 2:
         raise DataError(
-            f"{data.batch.origin.name}: fold {number + 1} has only the class {listed(train.classes)} to train on.\n"
+            f"{rows.source}: fold {number + 1} has only the class {listed(trained.classes)} to train on.\n"
             f"Give fewer {option('folds')}, or more rows of the other classes."
         )
+    # What the table earns has been said once, of all its rows.
     with notices.listening(notices.Listener()):
-        model = fit_model(train, recipe, warn=False)
-    labels = answer_labels(data)
+        model = fit_model(replace(table, rows=trained), options)
+    labels = answer_labels(rows)
     present = np.array([labels.index(label) for label in model.labels])
-    decider = decider_for(model, _narrowed(policy, present, _positive(data, policy)))
+    decider = Decider(model, _narrowed(policy, present, _positive(rows, policy)))
     if policy.novelty and not number:
         model.novelty.warn_if_too_few_rows()
     if policy.by_class and not number:
         note_always_in_sets(decider)
-    rows = fold.tested > 0
-    decisions = decider.decide(model.queries(data.batch.take(rows), data.structure.take(rows)))
-    threshold = decider.for_rows(bool(decisions.unfamiliar.mean() > 0.5)).threshold
-    majority = int(np.bincount(data.labels, fold.trained).argmax())
+    tested = rows.take(fold.tested > 0)
+    decisions = decider.decide(model.queries(tested.columns, Ties(tested.groups, tested.arrivals), len(tested)))
+    threshold = decider.threshold(commonest_kind(decisions.kinds.sum(axis=0)))
+    majority = int(np.bincount(rows.labels, fold.trained).argmax())
     return FoldAnswers(_widened(decisions, present, len(labels)), majority, threshold)
 
 
 def _validate(
-    data: Dataset, scheme: Scheme, folds: list[Fold], recipe: FitOptions, policy: Policy, each: Map
+    table: TrainingTable,
+    scheme: Scheme,
+    folds: list[Fold],
+    options: FitOptions,
+    policy: Policy,
+    copies: Mapping[Key, Cells],
+    workers: Map,
 ) -> CrossValidation:
-    whole: Card = Scorecard(data.classes, data.choices.label_order)
-    if data.choices.label_sep:
-        whole = TagCard(answer_labels(data), data.choices.label_sep, data.classes)
-    start, fair, parts, answers = time.perf_counter(), _fair(data), [], []
-    tested = np.sum([fold.tested for fold in folds], axis=0)
+    start = time.perf_counter()
+    rows = table.rows
+    whole: Card = Scorecard(rows.classes, table.schema.label_order)
+    if rows.label_sep:
+        whole = TagCard(answer_labels(rows), rows.label_sep, rows.classes)
     # Nobody asked to leave the first rows unanswered, so the later ones answer them, outside the figures.
-    rest = [Fold(tested, data.counts - tested)] * (
-        bool(data.copied) and scheme == Scheme.FORWARD and not data.choices.time
-    )
-    results = each(partial(score_fold, data, recipe, policy), enumerate([*folds, *rest]))
+    backward = []
+    if copies and scheme == Scheme.FORWARD and not table.schema.roles.named("time"):
+        tested = np.sum([fold.tested for fold in folds], axis=0)
+        backward = [Fold(tested, rows.counts - tested)]
+    results = workers(partial(score_fold, table, options, policy), enumerate([*folds, *backward]))
+    by_fold = []
+    answers = []
     for number, fold in enumerate(folds):
-        notices.progress(f"cross-validating {recipe.key}", number, len(folds))
-        found, rows, part = next(results), fold.tested > 0, whole.blank()
-        answers += [(rows, found.decisions)] * bool(data.copied)
-        if not (scored := rows & fair).any():
-            continue
-        decisions = found.decisions.take(fair[rows])
-        for card, among in ((whole, data.structure.take(scored)), (part, Structure())):
-            card.record(policy, decisions, data.labels[scored], fold.tested[scored], found.majority, among)
-            if isinstance(card, Scorecard):
-                card.positive = _positive(data, policy)
-                card.thresholds += [] if found.threshold is None else [found.threshold]
-        own = part.figures(intervals=False)
-        parts.append(fold.period | {key: value for key, value in own.items() if not isinstance(value, list)})
-    answers += [(fold.tested > 0, next(results).decisions) for fold in rest]
-    validation = plan_of(data).describe(scheme)
-    if not fair.all():
+        notices.progress(f"cross-validating {options.key}", number, len(folds))
+        found = next(results)
+        if copies:
+            answers.append((fold.tested > 0, found.decisions))
+        if (fold.tested[rows.fair] > 0).any():
+            part = whole.blank()
+            _record(whole, Ties(rows.groups, rows.arrivals), rows, fold, found, policy)
+            _record(part, Ties(), rows, fold, found, policy)
+            figures = {
+                key: value for key, value in part.figures(intervals=False).items() if not isinstance(value, list)
+            }
+            by_fold.append((_period(table, fold) if scheme == Scheme.FORWARD else {}) | figures)
+    answers += [(fold.tested > 0, next(results).decisions) for fold in backward]
+    validation = describe_split(table.schema.roles, table.findings, scheme)
+    if not rows.fair.all():
         validation["summary"] = f"{validation['summary']}; those that suggest chose are learned from, and not scored"
-    figures = whole.figures() | {"folds": len(folds), "validation": validation, "spread": _spread(parts)}
-    figures |= {"by_fold": parts} if scheme == Scheme.FORWARD else {}
-    return CrossValidation(recipe.key, whole, figures, time.perf_counter() - start, data, policy, answers)
+    figures = whole.figures() | {"folds": len(folds), "validation": validation, "spread": _spread(by_fold)}
+    figures |= {"by_fold": by_fold} if scheme == Scheme.FORWARD else {}
+    return CrossValidation(options.key, whole, figures, time.perf_counter() - start, table, policy, copies, answers)
+
+
+def _record(card: Card, ties: Ties, rows: Rows, fold: Fold, found: FoldAnswers, policy: Policy) -> None:
+    """Add the fold's answers to the card. Rows that `suggest` chose on purpose are no test of the whole table."""
+    tested = fold.tested > 0
+    scored = tested & rows.fair
+    decisions = found.decisions.take(rows.fair[tested])
+    card.record(policy, decisions, rows.labels[scored], fold.tested[scored], found.majority, ties.take(scored))
+    if isinstance(card, Scorecard):
+        card.positive = _positive(rows, policy)
+        card.thresholds += [] if found.threshold is None else [found.threshold]
+
+
+def _period(table: TrainingTable, fold: Fold) -> Figures:
+    """The ends of the stretch that a forward fold tests, and the number of rows before it."""
+    clock = table.schema.clock
+    assert clock
+    times = np.asarray(table.rows.arrivals)[fold.tested > 0]
+    return {
+        "from": clock.spelled(float(times.min())),
+        "to": clock.spelled(float(times.max())),
+        "training_rows": round(float(fold.trained.sum())),
+    }
 
 
 def _narrowed(policy: Policy, present: Ints, positive: int | None) -> Policy:

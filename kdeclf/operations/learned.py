@@ -6,9 +6,9 @@ Equal rows prove nothing, since rows recur by nature. It is whole earlier tables
 import numpy as np
 import pandas as pd
 
-from kdeclf.columns.cases import Cases
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes
+from kdeclf.rows.rows import Rows
 
 EVIDENCE = 12
 """Minus the log of the chance that so many rows agree by accident."""
@@ -16,11 +16,11 @@ MOST_OF_IT = 0.8
 """Of a table of mostly distinct rows. The rest may have been corrected or deleted since."""
 
 
-def learned_before(cases: Cases, prints: Hashes, held: int) -> Mask:
-    """Of the cases that follow the `held` ones. A table also counts as learned for those that are given after it."""
-    names, codes = cases.files.map(str, object), pd.factorize(prints)[0]
-    starts = np.flatnonzero((names[1:] != names[:-1]) | (np.diff(cases.lines) <= 0)) + 1
-    tables, known = np.split(np.arange(len(cases)), np.union1d(starts, [held]).astype(int)), np.zeros(len(cases), bool)
+def learned_before(table: Rows, prints: Hashes, held: int) -> Mask:
+    """Of the rows that follow the `held` ones. A table also counts as learned for those that are given after it."""
+    names, codes = table.files.map(str, object), pd.factorize(prints)[0]
+    starts = np.flatnonzero((names[1:] != names[:-1]) | (np.diff(table.lines) <= 0)) + 1
+    tables, known = np.split(np.arange(len(table)), np.union1d(starts, [held]).astype(int)), np.zeros(len(table), bool)
     rows = np.bincount(codes[:held], minlength=len(codes))
     surprise = np.log(held / rows.clip(1))[codes]
     # A row that the model holds once may still be one of many like it.

@@ -1,50 +1,82 @@
-"""Fitting again from a model's cases, with the options and the kinds of column of its first fit."""
+"""Fitting again from the rows that a model holds, with the options and the kinds of column of its first fit."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from kdeclf.columns.cases import Cases
-from kdeclf.columns.dataset import Dataset
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.column import Column, Feature
+from kdeclf.columns.schema import Schema
+from kdeclf.columns.timestamps import Timestamp
 from kdeclf.errors import ModelError, OptionError
+from kdeclf.infer.finding import Finding
+from kdeclf.infer.kinds import KIND, by_number_of_levels
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.fit import check_decisions
+from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.fitting import FitOptions
-from kdeclf.training.choose import fit_model
+from kdeclf.rows.rows import Rows
+from kdeclf.tables.cells import as_text
+from kdeclf.training.fit import fit_model
+from kdeclf.training.labelling import are_a_pool
+from kdeclf.training.table import TrainingTable
 
 
-def dataset_from(model: Model, cases: Cases, classes: list[str], totals: Floats) -> Dataset:
-    """If the cases are a sample, the classes are weighted up to their `totals`."""
-    data = cases.dataset(model.schema, classes, model.plan.found)
-    named: dict[str, Any] = {
-        key: tuple(model.parameters.get(key) or ()) for key in ("features", "categorical", "text", "dates")
-    }
-    if cases.draws is not None:
-        factors = totals / np.bincount(data.labels, data.counts)
-        data = replace(data, counts=data.counts * (factors / factors.max())[data.labels])
-    return replace(data, choices=replace(data.choices, label_sep=model.tags.separator if model.tags else None, **named))
+def table_of(model: Model, rows: Rows) -> TrainingTable:
+    """These rows as a table to fit, with the model's kinds of column and with nothing that those had learned."""
+    schema = replace(model.schema, columns=tuple(_unfitted(each, rows, model) for each in model.schema.columns))
+    if _can_find_clock_again(schema, rows):
+        roles = replace(schema.roles, time=None, found=tuple(each for each in schema.roles.found if each != "time"))
+        schema = replace(schema, roles=roles, clock=None)
+        rows = replace(rows, times=None)
+    pool = rows.pool if rows.pool and are_a_pool(len(rows.pool), len(rows)) else None
+    keywords = {name: model.parameters[name] for name in ColumnOptions.keywords() if model.parameters.get(name)}
+    named = ColumnOptions.from_python(keywords, label=schema.label)
+    findings = tuple(each for each in model.findings if _still_holds(each, schema))
+    rows = replace(rows, source="the updated model", pool=pool)
+    return TrainingTable(rows, schema, named, findings, typed=model.typed, forgotten=model.forgotten)
 
 
-def refitted(model: Model, data: Dataset, recipe: FitOptions) -> Model:
-    """It reads tables, and names its classes, as the model did."""
+def _unfitted(column: Column, rows: Rows, model: Model) -> Column:
+    if not isinstance(column, Feature):
+        return column
+    column = column.unfitted()
+    if isinstance(column, Categories) and not model.textbook:
+        return by_number_of_levels(column, as_text(rows.columns[column.name]).texts)
+    return column
+
+
+def _can_find_clock_again(schema: Schema, rows: Rows) -> bool:
+    """Whether the clock was found, and is to be looked for afresh. That needs its column to be a feature."""
+    if "time" not in schema.roles.found:
+        return False
+    timeless = rows.times is None or not np.isfinite(rows.times).any()
+    return timeless or any(stamp.name == schema.roles.time for stamp in schema.of_kind(Timestamp))
+
+
+def _still_holds(finding: Finding, schema: Schema) -> bool:
+    """Whether the finding rests on cells that the model does not hold, so that it cannot be made again."""
+    return finding.code in (KIND, "tags", "idle", "group") or (finding.code == "clock" and schema.clock is not None)
+
+
+def weighted_up(table: TrainingTable, totals: Floats) -> TrainingTable:
+    """The table with its classes in the proportions of these totals, if its rows are only a sample."""
+    rows = table.rows
+    if rows.draws is None:
+        return table
+    factors = totals / np.bincount(rows.labels, rows.counts)
+    counts = rows.counts * (factors / factors.max())[rows.labels]
+    return replace(table, rows=replace(rows, counts=counts), row_counts=totals)
+
+
+def refit(table: TrainingTable, options: FitOptions) -> Model:
     try:
-        new = fit_model(data, recipe, warn=False)
+        model = fit_model(table, options)
     except OptionError as error:
         cause = str(error).partition("\n")[0]
         raise ModelError(
             f"the options that the model was fitted with do not suit its new rows: {cause}\nFit it again with others."
         ) from None
-    typed = dict(zip(model.classes, model.typed_classes or (), strict=False))
-    new = replace(
-        new,
-        typed_classes=[typed[label] for label in new.classes] if typed.keys() >= set(new.classes) else None,
-        schema=new.schema.remembering(model.schema.reading()),
-        tags=new.tags and model.tags and replace(new.tags, typed=model.tags.typed, matrix=model.tags.matrix),
-        typed_names=model.typed_names,
-        plan=replace(new.plan, known_groups=model.plan.known_groups) if model.plan.knows_no_group else new.plan,
-        parameters=model.parameters | {"priors": recipe.priors},
-    )
-    check_decisions(new)
-    return new
+    check_decisions(model)
+    return model

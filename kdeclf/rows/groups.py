@@ -6,8 +6,9 @@ from hashlib import blake2b
 import numpy as np
 
 from kdeclf.numerics.hashing import Hashes
+from kdeclf.options.text import trimmed
 from kdeclf.tables.cells import Cells, as_text
-from kdeclf.tables.names import folded, number_of, trimmed, unescaped
+from kdeclf.tables.names import folded, number_of, unescaped
 from kdeclf.tables.numerals import NULLS
 
 

@@ -10,9 +10,10 @@ from decimal import Decimal
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted
 from kdeclf.numerics.arrays import Mask
+from kdeclf.options.text import trimmed
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.keys import Key
-from kdeclf.tables.names import folded, number_of, trimmed, truth_of, unescaped
+from kdeclf.tables.names import folded, number_of, truth_of, unescaped
 from kdeclf.tables.numerals import cleaned
 from kdeclf.tables.parsed import Parsed
 from kdeclf.tables.parsers import spreadsheet_errors

@@ -17,8 +17,8 @@ UNLABELLED = -1
 """The label of a row that has none."""
 READ = ("labels", "weights", "counts", "files", "lines", "ids", "groups", "times", "chosen", "draws")
 """The fields that have an entry for each row, and come from its table."""
-FOUND = ("arrivals", "fingerprints", "together", "copies", "support")
-"""The fields that have an entry for each row, and come from comparing it with the other rows."""
+FOUND = ("positions", "arrivals", "fingerprints", "together", "copies", "support")
+"""The fields that have an entry for each row, and are only needed until a fit ends."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +54,8 @@ class Rows:
     pool: "Rows | None" = None
     """Rows without a label, where there are enough of them to learn from."""
 
+    positions: Ints | None = None
+    """Each row's position among all the rows that were read."""
     arrivals: Floats | None = None
     """The times, with a missing or stray one counted as the first."""
     fingerprints: Hashes | None = None
@@ -101,15 +103,25 @@ class Rows:
         return kept.without_empty_classes()
 
     def without_empty_classes(self) -> Self:
-        present, labels = np.unique(self.labels, return_inverse=True)
-        return replace(self, classes=[self.classes[label] for label in present], labels=labels)
+        present = np.bincount(self.labels, minlength=len(self.classes)) > 0
+        if present.all():
+            return self
+        classes = [label for label, is_present in zip(self.classes, present, strict=True) if is_present]
+        return replace(self, classes=classes, labels=(present.cumsum() - 1)[self.labels])
 
     def followed_by(self, others: Self) -> Self:
         """These rows and then the others, which must number their classes in the same way."""
-        present = (name for name in READ if getattr(self, name) is not None)
+        present = [name for name in READ if name != "chosen" and getattr(self, name) is not None]
         parts: dict[str, Any] = {name: stacked([getattr(self, name), getattr(others, name)]) for name in present}
+        if self.chosen is not None or others.chosen is not None:
+            parts["chosen"] = np.append(~self.fair, ~others.fair)
         columns = {name: stacked([values, others.columns[name]]) for name, values in self.columns.items()}
         return replace(self, columns=columns, **parts)
+
+    @property
+    def fair(self) -> Mask:
+        """The rows that `suggest` did not pick on purpose, and so are a fair test."""
+        return np.ones(len(self), bool) if self.chosen is None else ~self.chosen
 
     def names(self, which: Ints) -> TextColumn:
         """What these rows are called: by their ids, or else by file and line."""
@@ -118,9 +130,10 @@ class Rows:
         distinct, codes = np.unique(which, return_inverse=True)
         return TextColumn(codes, [f"{self.files.at(row)}:{self.lines[row]}" for row in distinct.tolist()])
 
-    def place(self, row: int, column: str) -> str:
-        """Where a cell stood, for a message."""
-        return f"{self.files.at(row)}, {self.unit} {self.lines[row]}, column {quoted(column)}"
+    def place(self, row: int, column: str | None) -> str:
+        """Where a row or its cell stood, for a message."""
+        line = f"{self.files.at(row)}, {self.unit} {self.lines[row]}"
+        return f"{line}, column {quoted(column)}" if column else line
 
     @cached_property
     def tags(self) -> dict[str, Mask]:
@@ -130,15 +143,20 @@ class Rows:
         names, of_classes = incidence_of(self.classes, self.label_sep)
         return {name: has[self.labels] for name, has in zip(names, of_classes.T, strict=True)}
 
+    @cached_property
+    def varying_tags(self) -> dict[str, Mask]:
+        """The same, without the tags that every row has."""
+        return {tag: has for tag, has in self.tags.items() if not has.all()}
+
     def for_tag(self, tag: str) -> Self:
         """The same rows in two classes, of which the second has the tag."""
         return replace(self, classes=[f"not {tag}", tag], labels=self.tags[tag].astype(int), label_sep=None)
 
     def with_one_label(self) -> Self:
         """The rows with one label each, for the stages that all tags share. The most even tag stands for the rest."""
-        if not self.tags:
+        if not self.varying_tags:
             return self
-        shares = {tag: self.counts @ has / self.counts.sum() for tag, has in self.tags.items()}
+        shares = {tag: self.counts @ has / self.counts.sum() for tag, has in self.varying_tags.items()}
         return self.for_tag(min(shares, key=lambda tag: abs(shares[tag] - 0.5)))
 
 

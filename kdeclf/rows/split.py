@@ -1,6 +1,6 @@
 """`Split`: the one type for a way of holding rows out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
@@ -43,8 +43,8 @@ class Fold:
 
     trained: Floats
     tested: Floats
-    period: dict[str, object] = field(default_factory=dict)
-    """If the test is a stretch of time: its ends, and the number of rows before it."""
+    past: "Split | None" = None
+    """Of a forward fold inside a fit: how its training rows are held out from one another, to count their words."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +63,11 @@ class Split:
     """Where rows are held out one by one: how many of a row's copies make one unit. Otherwise it is None."""
     share: Floats | None = None
     """If the split uses only some of the table's rows, the count that it gives to each row of the table.
-    The other fields but `forward` are then about the rows whose count is positive."""
+    The fields above are then about the rows whose count is positive."""
     forward: tuple[Fold, ...] = ()
     """Folds over the table's rows that each test a stretch of time on its past alone."""
+    stretches: Ints | None = None
+    """With those folds: the stretch of time of each row of the table."""
 
     @property
     def whole(self) -> bool:

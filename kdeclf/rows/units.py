@@ -28,10 +28,10 @@ def by_rows(rows: Rows, seed: int) -> Split:
 
 def by_groups(rows: Rows, seed: int) -> Split:
     """The split that holds whole groups out."""
-    return Split(RowKind.STRANGER, Scheme.GROUPS, _numbered(rows, ties(rows), seed), rows.counts)
+    return Split(RowKind.STRANGER, Scheme.GROUPS, _numbered(rows, unit_keys(rows), seed), rows.counts)
 
 
-def ties(rows: Rows) -> Hashes:
+def unit_keys(rows: Rows) -> Hashes:
     """A key that the rows of a group share, as do copies. It is zero for a row that repeats by nature alone."""
     assert rows.together is not None
     copies = rows.copies
@@ -81,7 +81,7 @@ def stretches(times: Floats, counts: Floats, number: int) -> Ints:
 def first_arrivals(rows: Rows) -> Floats:
     """When each row's group, or the first of its copies, arrived."""
     assert rows.arrivals is not None
-    keys = ties(rows)
+    keys = unit_keys(rows)
     unit = np.unique(keys, return_inverse=True)[1]
     first = np.full(unit.max() + 1, np.inf)
     np.minimum.at(first, unit, rows.arrivals)

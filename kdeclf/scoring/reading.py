@@ -89,7 +89,9 @@ def _routing_columns(model: Model) -> tuple[str | None, Measure | None]:
     return group, model.schema.own_clock if model.router.period else None
 
 
-def with_ties(request: Request, header: list[str], group: str | None, clock: Measure | None, number: int = 0) -> Request:
+def with_ties(
+    request: Request, header: list[str], group: str | None, clock: Measure | None, number: int = 0
+) -> Request:
     """The request with the group's column and those of the clock, as far as the header has them."""
 
     def located(names: tuple[str, ...], purpose: Purpose) -> dict[Key, int]:

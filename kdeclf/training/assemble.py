@@ -1,115 +1,159 @@
-"""The second step of fitting: from settings and rows to a model. It counts and measures, and searches for nothing."""
+"""The last stage of a fit, which puts the model together. It counts and measures, and searches for nothing."""
 
-from dataclasses import dataclass, fields, replace
+import os
+from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Any
 
 import numpy as np
 
-from kdeclf.columns.cases import Cases
-from kdeclf.columns.dataset import Dataset
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.column import Feature
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.text import Text
+from kdeclf.columns.vector import Vector
 from kdeclf.densities.bandwidth import rule_factor
+from kdeclf.densities.parzen import Parzen
 from kdeclf.densities.sample import Sample
 from kdeclf.densities.similarity import Similarity
 from kdeclf.drift.profiles import profiles_of
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, listed, option
-from kdeclf.model.blend import Member
-from kdeclf.model.model import Model, Settings
+from kdeclf.messages.wording import listed, option
+from kdeclf.model.blend import Calibration, Member
+from kdeclf.model.model import Model
 from kdeclf.model.novelty import Novelty
-from kdeclf.model.priors import parse_priors
+from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import Scaler
-from kdeclf.training.condense import Condensing, condense
+from kdeclf.options.fitting import FitOptions
+from kdeclf.rows.rows import FOUND, Rows
+from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.training.fences import fit_fences
-from kdeclf.training.plan.validation import MOST_HELD_OUT, Validation
-from kdeclf.training.thinning import thinned
-
-MOST_HELD_SCORES = 1_000_000
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Training rows in a schema's coordinates."""
-
-    data: Dataset
-    whole: Sample
-    sample: Sample
-    """What the model keeps: the whole, or its representatives."""
-    validation: Validation
-    independent: float
-
-    @classmethod
-    def of(cls, data: Dataset, whole: Sample, rng: np.random.Generator, condensed: bool = False) -> Self:
-        """Against a few representatives, a very long table can afford more queries to choose its members by."""
-        most = int(np.clip(condensed * len(whole) / 20, MOST_HELD_OUT, 4 * MOST_HELD_OUT))
-        validation = Validation.of(whole, rng, min(most, MOST_HELD_SCORES // len(data.classes)))
-        return cls(data, whole, whole, validation, _independent_rows(data, whole))
-
-    def condensed(self, how: Condensing) -> Self:
-        if len(self.whole) <= how.most and self.whole.support is None:
-            return self
-        sample, validation = condense(self.validation, how)
-        return replace(self, sample=sample, validation=validation)
+from kdeclf.training.final_state import FittedHead
+from kdeclf.training.out_of_fold import OutOfFold
+from kdeclf.training.questions import seen_by_tags
+from kdeclf.training.sharing import with_true_times_of_day
+from kdeclf.training.table import TrainingTable
+from kdeclf.training.thinning import draws_of, thinned
 
 
-def _independent_rows(data: Dataset, sample: Sample) -> float:
-    """A group counts as one row, as do copies."""
-    groups, alike = data.structure.groups, data.structure.alike
-    if sample.groups is None or (keys := alike if groups is None else groups) is None:
+def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], options: FitOptions) -> Model:
+    """The model of these heads. The schema is the one that the table was encoded with."""
+    rows = table.rows
+    leader = next(each for each in fitted if each.basis)
+    basis = leader.basis
+    assert basis
+    condensed = len(basis.sample) < len(basis.whole) or rows.support is not None
+    if condensed and rows.support is None:
+        notices.note(
+            f"condensed {len(basis.whole):,} distinct rows to {len(basis.sample):,} weighted representatives. "
+            f"{option('max_points')} sets their number."
+        )
+    if always := tuple(tag for tag in rows.tags if tag not in rows.varying_tags):
+        notices.note(f"every row has {listed(always)}, which will always be answered.")
+    if leader.totals:
+        schema = leader.totals.with_missing_cells(schema)
+    independent = _independent_rows(rows, basis.whole)
+    profiles = profiles_of(schema, basis.whole, independent)
+    ignored = [name for name in table.named.ignore if name in schema.header]
+    return Model(
+        backend=options.backend,
+        parameters=options.parameters() | replace(table.named, ignore=tuple(ignored)).parameters(),
+        target=Target.of(options),
+        schema=schema,
+        findings=tuple(finding.silent() for finding in table.findings),
+        router=leader.router,
+        heads=tuple(each.head for each in fitted),
+        always=always,
+        tag_space=_tag_space(schema, basis.whole, len(fitted)) if rows.label_sep else None,
+        sample=basis.sample,
+        condensed=condensed,
+        novelty=_novelty(schema, basis, independent),
+        profiles=with_true_times_of_day(profiles, schema, rows) if table.min_rows else profiles,
+        rows_per_group=basis.whole.independent_rows / independent,
+        rows=None if table.min_rows else _kept_rows(table, schema, condensed),
+        forgotten=table.forgotten,
+        min_rows=table.min_rows,
+        row_counts=leader.totals.row_counts if leader.totals else table.row_counts,
+        typed=table.typed.only(rows.tags or rows.classes),
+    )
+
+
+def _independent_rows(rows: Rows, sample: Sample) -> float:
+    """The number of rows, counting a group as one, and copies too."""
+    keys = rows.copies if rows.groups is None else rows.groups
+    if sample.groups is None or keys is None:
         return sample.independent_rows
     return min(sample.independent_rows, float(len(np.unique(keys)) + np.count_nonzero(keys == 0)))
 
 
-def assemble(settings: Settings, rows: Rows, thin: bool = True) -> Model:
-    whole, sample, blend = rows.whole, rows.sample, settings.blend
-    if settings.textbook:
-        member = resolved(blend.members[0], sample, settings.classes)
-        unfamiliar = settings.unfamiliar
-        if unfamiliar:
-            unfamiliar = replace(unfamiliar, members=(replace(unfamiliar.members[0], settings=member.settings),))
-        settings = replace(settings, blend=replace(blend, members=(member,)), unfamiliar=unfamiliar)
-    if len(sample) < len(whole) and whole.support is None:
-        notices.note(
-            f"condensed {len(whole):,} distinct rows to {len(sample):,} weighted representatives. "
-            f"{option('max_points')} sets their number."
-        )
-    return Model(
-        **{each.name: getattr(settings, each.name) for each in fields(Settings)},
-        priors=parse_priors(settings.parameters["priors"], settings.classes, sample.priors),
-        sample=sample,
-        condensed=sample is not whole,
-        novelty=_novelty(settings.schema, rows),
-        profiles=profiles_of(settings.schema, whole, rows.independent),
-        cases=None if whole.support is not None else _cases(settings.schema, rows, thin),
-        rows_per_group=whole.independent_rows / rows.independent,
+def _tag_space(schema: Schema, whole: Sample, tags: int) -> Member:
+    scaler = Scaler.fit("rank", whole.points, whole.counts, schema.scalable)
+    seen = seen_by_tags(schema, tags)
+    return Member("all tags", scaler, Parzen(1.0), Calibration(np.zeros(2)), 1.0, seen if len(seen) else None)
+
+
+def _novelty(schema: Schema, basis: OutOfFold, independent: float) -> Novelty:
+    whole = basis.whole
+    seen = schema.stationary
+    scaler = Scaler.fit("clipped", whole.points, whole.counts, schema.scalable)
+    bandwidth = rule_factor("scott", len(basis.sample), len(seen))
+    scores: Floats = np.zeros(len(basis.validation))
+    if len(seen):
+        queries = basis.validation.scaled(scaler).columns(seen).in_single_precision()
+        scores = queries.leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
+    closed = np.flatnonzero(list(map(_is_closed, schema.features)))
+    order = scores.argsort(kind="stable")
+    fences = fit_fences(whole, seen, independent)
+    return Novelty(basis.sample, scaler, bandwidth, closed, scores[order], basis.validation.counts[order], seen, fences)
+
+
+def _is_closed(feature: Feature) -> bool:
+    """Whether training seems to have met every sort of cell, so that an unknown one makes a row novel."""
+    match feature:
+        case Categories():
+            return not feature.rare
+        case Text():
+            return feature.informative and feature.strange < 0.01
+        case Vector():
+            return feature.shortest > 0
+    return False
+
+
+def _kept_rows(table: TrainingTable, schema: Schema, condensed: bool) -> Rows:
+    """The rows that the model holds, for neighbours and updates. Of a very long table they are a sample."""
+    rows = table.rows
+    if table.remainder:
+        rows = replace(rows, draws=draws_of(rows, schema) * table.remainder.rates)
+    if (condensed or table.remainder) and not rows.label_sep:
+        rows = thinned(rows, schema)
+    return _as_stored(rows, schema)
+
+
+def _as_stored(rows: Rows, schema: Schema) -> Rows:
+    """The rows with only the features' values, and with nothing of where their files lay."""
+    # A file's name need not be valid text.
+    names = [os.path.basename(text).encode(errors="replace").decode() for text in rows.files.texts]
+    found: dict[str, Any] = dict.fromkeys(FOUND)
+    return replace(
+        rows,
+        columns={feature.name: _plain(rows.columns[feature.name]) for feature in schema.features},
+        files=TextColumn(rows.files.codes, names),
+        ids=rows.ids and _plain_text(rows.ids),
+        pool=rows.pool and _as_stored(rows.pool, schema),
+        source=Rows.source,
+        unit=Rows.unit,
+        **found,
     )
 
 
-def _cases(schema: Schema, rows: Rows, thin: bool) -> Cases:
-    cases = Cases.of(rows.data, schema)
-    return thinned(cases) if thin and rows.sample is not rows.whole else cases
+def _plain(values: Cells) -> Cells:
+    if isinstance(values, TextColumn):
+        return _plain_text(values)
+    return np.asarray(values) if isinstance(values, np.ndarray) else values
 
 
-def resolved(member: Member, sample: Sample, classes: list[str]) -> Member:
-    """The member with rules such as "scott" turned into numbers, so that its answers can never change."""
-    density = member.settings.fit(member.view_of(sample))
-    for remark, labels in density.remarks().items():
-        if labels:
-            names = listed(classes[label] for label in labels)
-            notices.note(f"in {counted(len(labels), 'class', 'classes')} {remark}: {names}.")
-    return replace(member, settings=density.settings)
-
-
-def _novelty(schema: Schema, rows: Rows) -> Novelty:
-    whole, validation, seen = rows.whole, rows.validation, schema.stationary
-    scaler = Scaler.fit("clipped", whole.points, whole.counts, schema.scalable)
-    bandwidth = rule_factor("scott", len(rows.sample), len(seen))
-    scores: Floats = np.zeros(len(validation))
-    if len(seen):
-        queries = validation.scaled(scaler).columns(seen).in_single_precision()
-        scores = queries.leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
-    closed = np.flatnonzero([column.closed for column in schema.features])
-    order, fences = scores.argsort(kind="stable"), fit_fences(whole, seen, rows.independent)
-    return Novelty(rows.sample, scaler, bandwidth, closed, scores[order], validation.counts[order], seen, fences)
+def _plain_text(column: TextColumn) -> TextColumn:
+    """The column as bare text, without any text that no row has."""
+    bare = TextColumn(column.codes, list(map(str, column.texts)), None, column.embeddings)
+    return bare[np.arange(len(column.codes))]

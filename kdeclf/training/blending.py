@@ -10,8 +10,8 @@ from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.probability import bayes
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.calibration import calibrate, fit_temperature
-from kdeclf.training.plan.validation import Validation, deal
 from kdeclf.training.pooling import fit_powers, pooled
+from kdeclf.training.validation import Validation, deal
 
 FLOOR = 0.01
 EQUAL_WEIGHT_PENALTY = 10.0
@@ -46,7 +46,7 @@ def alone(calibrated: bool, candidates: list[Candidate], validation: Validation)
         validation, lambda chosen, scored: fitted(chosen).log_ratio(candidate.scores[scored], priors)
     )
     member = replace(member, calibration=fitted(np.arange(len(validation))))
-    return Blend((member,), 1.0, np.zeros(len(priors)), _holdout(ratios, validation))
+    return Blend((member,), 1.0, np.zeros(len(priors)), _holdout(ratios, validation), validation.sample)
 
 
 def blend(candidates: list[Candidate], validation: Validation) -> Blend:
@@ -77,7 +77,7 @@ def blend(candidates: list[Candidate], validation: Validation) -> Blend:
     spares = [] if any(each.settings.has_metric for each in members) else [each.member for each in candidates]
     # The maps come last, and where one was tried it knows more than a metric does.
     spare = next((each for each in reversed(spares) if each.settings.has_metric), None)
-    return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held, spare)
+    return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held, validation.sample, spare)
 
 
 def gets_power(scores: Floats, others: list[Floats], validation: Validation) -> bool:

@@ -9,7 +9,7 @@ from kdeclf.model.blend import Calibration
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.probability import bayes, by_class, margins_to_best, softmax_in_place, tuning_loss
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 
 LOSS_FLOOR = 1e-3
 """Added to the true class's probability, so that a few hopeless rows cannot flatten all the others."""

@@ -20,8 +20,8 @@ from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.scaling import ENOUGH, Scaler
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
-from kdeclf.training.plan.units import FOLDS
-from kdeclf.training.plan.validation import GroupValidation, Validation
+from kdeclf.rows.split import FOLDS
+from kdeclf.training.validation import GroupValidation, Validation
 
 GROUP = 256
 """Representatives per k-means run."""

@@ -14,7 +14,7 @@ from kdeclf.numerics.arrays import Floats, Precision
 from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.slopes import LeaveOneOut
 from kdeclf.training.calibration import LOSS_FLOOR
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 
 
 class MetricLoss:

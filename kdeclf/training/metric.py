@@ -15,9 +15,10 @@ from kdeclf.messages import notices
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.threads import map_pieces
+from kdeclf.rows.split import stratified
 from kdeclf.sums.kernels import Kernel
 from kdeclf.training.gradient import MetricLoss
-from kdeclf.training.plan.validation import Validation, stratified
+from kdeclf.training.validation import Validation
 
 FOLDS = 3
 STEPS = 20

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from kdeclf.columns.dataset import Dataset, filled
-from kdeclf.columns.schema import Schema
+from kdeclf.columns.schema import Schema, filled, identities
+from kdeclf.columns.timestamps import Cyclic
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.rows.rows import Rows
 from kdeclf.training.condense import k_means
 from kdeclf.training.members.spreading import nearest_graph
 
@@ -17,9 +18,7 @@ DOUBTFUL = 5
 """The least sure rows that are clustered, for each that is picked."""
 
 
-def pick(
-    data: Dataset, schema: Schema, count: int, sureness: Floats | None, tests: Mask, seed: int
-) -> tuple[Ints, Mask]:
+def pick(data: Rows, schema: Schema, count: int, sureness: Floats | None, tests: Mask, seed: int) -> tuple[Ints, Mask]:
     """The rows, and which of them were drawn at random. A row of label -1 has none yet.
 
     The `tests` were drawn at random before. Were the choice to keep away from such rows, each would lie in a
@@ -27,8 +26,10 @@ def pick(
     """
     known, rng = data.labels >= 0, np.random.default_rng([seed, int((data.labels >= 0).sum())])
     # Copies of a message often differ in when they came.
-    keys = hash_rows(data.identities([each for each in schema.features if not each.parts] or schema.features)[0])
-    keys = keys if len(np.unique(keys)) > len(keys) / 2 else hash_rows(data.identities(schema.features)[0])
+    timeless = [each for each in schema.features if not isinstance(each, Cyclic)]
+    keys = hash_rows(identities(timeless or schema.features, data)[0])
+    if len(np.unique(keys)) <= len(keys) / 2:
+        keys = hash_rows(identities(schema.features, data)[0])
     order = np.argsort(rng.exponential(size=len(keys)) / data.counts)
     order = order[~np.isin(keys[order], keys[known])]
     order = order[np.sort(np.unique(keys[order], return_index=True)[1])]
@@ -52,13 +53,16 @@ def pick(
     return picked[turn], turn < len(drawn)
 
 
-def _placed(data: Dataset, schema: Schema, rows: Ints) -> Floats:
+def _placed(data: Rows, schema: Schema, rows: Ints) -> Floats:
     """In a space that owes nothing to the labels, each row drawn toward its neighbours."""
-    batch, parts = data.batch.take(np.unique(rows)), []
+    columns = data.take(np.unique(rows)).columns
+    parts = []
     for feature in schema.features:
-        values, levels = (
-            (feature.encode(batch), feature.coordinate_levels) if feature.spaces else feature.identity(batch)
-        )
+        if feature.spaces:
+            values = feature.encode(columns[feature.name])
+            levels = [coordinate.levels for coordinate in feature.coordinates]
+        else:
+            values, levels = feature.identity(columns[feature.name])
         values = filled(values.astype(float), ones := np.ones(len(values)), np.array(levels).clip(0))
         if feature.spaces:
             vectors = np.hstack([values[:, own] for own in feature.spaces.values()])

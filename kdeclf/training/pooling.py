@@ -5,7 +5,7 @@ import numpy as np
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.probability import by_class, softmax_in_place
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 
 RIDGE = 0.5
 

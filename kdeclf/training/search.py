@@ -8,18 +8,17 @@ import numpy as np
 
 from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.sample import Sample
 from kdeclf.messages import notices
-from kdeclf.model.blend import Blend, Calibration, Member
+from kdeclf.model.blend import Calibration, Member
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_ahead, map_pieces
-from kdeclf.training.assemble import Rows
+from kdeclf.rows.split import stratified
 from kdeclf.training.blending import Candidate, gets_power
 from kdeclf.training.condense import Condensing, condense
 from kdeclf.training.encoding import Encoding
 from kdeclf.training.members.declaration import FEW_ROWS, Built, Declaration, Start, Trial
 from kdeclf.training.members.lineup import Lineup
-from kdeclf.training.plan.validation import Validation, stratified
+from kdeclf.training.validation import Validation
 
 FIRST_LOOK = 800
 """Queries for a doubtful member to show that it is worth tuning on."""
@@ -28,26 +27,25 @@ FIRST_LOOK = 800
 class Search:
     """Members learn from every row, then the rows are condensed, and then each member is tuned."""
 
-    def __init__(self, lineup: Lineup, encoding: Encoding, rows: Rows, rng: np.random.Generator) -> None:
-        schema, self._maps = encoding.schema, encoding.maps
-        members = (each for each in lineup.members if each.applies(schema, rows.whole))
-        pool = encoding.data.pool
-        lineup = replace(
-            lineup,
-            members=[each for each in members if not each.needs_pool or (pool and np.asarray(each.sees(schema)).size)],
-        )
-        with notices.listening(notices.Listener()):
-            self._pool = (
-                schema.encode(pool.copy()) if pool and any(each.needs_pool for each in lineup.members) else None
-            )
-        self._lineup, self._schema, whole = lineup, schema, rows.whole
-        scales = dict.fromkeys(member.scale for member in lineup.members)
+    def __init__(self, lineup: Lineup, encoding: Encoding, validation: Validation, rng: np.random.Generator) -> None:
+        schema = encoding.schema
+        whole = validation.sample
+        pool = encoding.rows.pool
+        members = [each for each in lineup.members if each.applies(schema, whole)]
+        members = [each for each in members if not each.needs_pool or (pool and np.asarray(each.sees(schema)).size)]
+        self._lineup = replace(lineup, members=members)
+        self._schema = schema
+        self._maps = encoding.maps
+        needs_pool = any(each.needs_pool for each in members)
+        self._pool = schema.encode(pool.columns, len(pool)) if pool and needs_pool else None
         amounts = schema.stationary.tolist()  # A date has no natural zero.
         self._scalers = {
-            kind: Scaler.fit(kind, whole.points, whole.counts, schema.scalable, amounts) for kind in scales
+            kind: Scaler.fit(kind, whole.points, whole.counts, schema.scalable, amounts)
+            for kind in dict.fromkeys(member.scale for member in members)
         }
-        self._learned = self._learn(rows, rng)
-        self.rows = rows.condensed(self._condensing(rows)) if len(whole) > lineup.condense_above else rows
+        self._learned = self._learn(validation, rng)
+        self.condensing = self._condensing(validation) if len(whole) > lineup.condense_above else None
+        self.sample, self.validation = condense(validation, self.condensing) if self.condensing else (whole, validation)
 
     def _views(self, validation: Validation, members: Sequence[Declaration]) -> list[Validation]:
         """The validation as each member sees it. Those that see alike share one, and with it its folds."""
@@ -57,31 +55,34 @@ class Search:
             views[scale, sees] = scaled if seen is None else scaled.columns(seen)
         return [views[member.scale, member.sees] for member in members]
 
-    def _learn(self, rows: Rows, rng: np.random.Generator) -> dict[object, Start]:
+    def _learn(self, validation: Validation, rng: np.random.Generator) -> dict[object, Start]:
         learners = {_key(member): member for member in self._lineup.members if callable(member.start)}
-        views = self._views(rows.validation, list(learners.values()))
+        views = self._views(validation, list(learners.values()))
         rngs = rng.spawn(len(learners)) if len(learners) > 1 else [rng]
         notices.progress("learning from every row", 0, None)
         starts = map_pieces(lambda job: job[0][0](*job[1:]), zip(learners, views, rngs, strict=False))
         return dict(zip(learners, starts, strict=True))
 
-    def _condensing(self, rows: Rows) -> Condensing:
-        first, whole = self._lineup.members[0], rows.whole
-        seen, metrics = first.sees(self._schema), (start := self._learned.get(_key(first))) and start.metrics
+    def _condensing(self, validation: Validation) -> Condensing | None:
+        """How to condense the rows, in the first member's space. It is None if they are few enough as they are."""
+        whole = validation.sample
+        if len(whole) <= self._lineup.condense_to and whole.support is None:
+            return None
+        first = self._lineup.members[0]
+        seen = first.sees(self._schema)
         seen = np.arange(whole.width) if seen is None else seen
-        whitening = metrics.mean.whitening(whole.columns(seen)) if metrics else np.ones(len(owners(whole.levels[seen])))
+        start = self._learned.get(_key(first))
+        if start and start.metrics:
+            whitening = start.metrics.mean.whitening(whole.columns(seen))
+        else:
+            whitening = np.ones(len(owners(whole.levels[seen])))
         return Condensing(self._lineup.condense_to, self._scalers[first.scale], whitening, seen)
 
-    def centres_of(self, sample: Sample) -> Sample:
-        """Some of the rows, condensed as the model's are."""
-        return condense(Validation.of(sample), self._condensing(self.rows))[0]
-
-    def blend(self) -> Blend:
-        return self._lineup.join(self.candidates(), self.rows.validation)
-
     def candidates(self) -> list[Candidate]:
-        members, found, validation = self._lineup.members, dict[str, Candidate](), self.rows.validation
-        validation = validation if self._lineup.textbook else validation.in_single_precision()
+        """Each member that applies, tuned, with its held-out scores."""
+        members = self._lineup.members
+        found: dict[str, Candidate] = {}
+        validation = self.validation if self._lineup.textbook else self.validation.in_single_precision()
         views = dict(zip(members, self._views(validation, members), strict=True))
         plain = Calibration(np.zeros(len(validation.sample.classes)))
 
@@ -90,7 +91,7 @@ class Search:
             start = self._learned.get(_key(each)) or Start(cast(Backend, leader))
             wanted = self._pool if each.needs_pool else None
             pool = None if wanted is None else self._scalers[each.scale].apply(wanted)[:, each.sees(self._schema)]
-            condensed = self.rows.sample is not self.rows.whole
+            condensed = self.condensing is not None
             return each.build(Trial(each.name, queries, start, condensed, self._maps, pool))
 
         def promises(each: Declaration) -> bool:

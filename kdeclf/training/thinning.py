@@ -1,6 +1,6 @@
-"""Keeping a sample of a very long table's cases, so that a model can go on learning in bounded memory.
+"""Keeping a sample of a very long table's rows, so that a model can go on learning in bounded memory.
 
-A row's draw comes from its id, or else its line and numbers, so a table that is given again offers the same rows.
+A row's draw comes from its id, or else from its line and numbers, so a table that is given again offers the same rows.
 """
 
 from dataclasses import replace
@@ -8,34 +8,38 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kdeclf.columns.cases import Cases
-from kdeclf.columns.ids import id_key
+from kdeclf.columns.numbers import Quantity
+from kdeclf.columns.schema import Schema
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows
+from kdeclf.rows.ids import id_key
+from kdeclf.rows.rows import Rows
 
-MOST_CASES = 250_000
+MOST_KEPT = 250_000
 RARE = 0.1
 """No class gets fewer rows than this share of an equal part of a sample, unless it has fewer."""
 
 
-def draws_of(cases: Cases) -> Floats:
-    if cases.ids is not None:
-        return np.asarray(pd.util.hash_array(cases.ids.map(id_key, object)) / 2.0**64)
-    numbers = [cells for cells in cases.cells.values() if isinstance(cells, np.ndarray)][:3]
-    return hash_rows(np.nan_to_num(np.column_stack([cases.lines, *numbers]).astype(float))) / 2.0**64
+def draws_of(rows: Rows, schema: Schema) -> Floats:
+    """For each row, a number from 0 to 1 that looks random."""
+    if rows.ids is not None:
+        return np.asarray(pd.util.hash_array(rows.ids.map(id_key, object)) / 2.0**64)
+    numbers = [np.asarray(rows.columns[each.name]) for each in schema.of_kind(Quantity)[:3]]
+    return hash_rows(np.nan_to_num(np.column_stack([rows.lines, *numbers]).astype(float))) / 2.0**64
 
 
-def rates_of(cases: Cases, classes: int) -> Floats:
-    """For each class, the share of its rows that are kept. A class with few cases has lost none."""
+def rates_of(rows: Rows, classes: int) -> Floats:
+    """For each class, the share of its rows that are kept. A class with few rows here has lost none."""
     rates = np.zeros(classes)
-    np.maximum.at(rates, cases.labels, 1 if cases.draws is None else cases.draws)
-    return np.where(np.bincount(cases.labels, minlength=classes) < RARE * MOST_CASES / classes / 10, 1, rates)
+    np.maximum.at(rates, rows.labels, 1 if rows.draws is None else rows.draws)
+    return np.where(np.bincount(rows.labels, minlength=classes) < RARE * MOST_KEPT / classes / 10, 1, rates)
 
 
-def thinned(cases: Cases) -> Cases:
-    if len(cases) <= MOST_CASES:
-        return cases
-    draws = draws_of(cases) if cases.draws is None else cases.draws
-    rows = np.bincount(cases.labels) / rates_of(cases, int(cases.labels.max()) + 1)
-    rates = np.maximum(MOST_CASES / rows.sum(), RARE * MOST_CASES / len(rows) / rows)
-    return replace(cases, draws=draws).take(np.flatnonzero(draws <= rates[cases.labels]))
+def thinned(rows: Rows, schema: Schema) -> Rows:
+    """About MOST_KEPT of the rows at most, with the rare classes whole."""
+    if len(rows) <= MOST_KEPT:
+        return rows
+    draws = draws_of(rows, schema) if rows.draws is None else rows.draws
+    sizes = np.bincount(rows.labels) / rates_of(rows, len(rows.classes))
+    rates = np.maximum(MOST_KEPT / sizes.sum(), RARE * MOST_KEPT / len(sizes) / sizes)
+    return replace(rows, draws=draws).take(draws <= rates[rows.labels])

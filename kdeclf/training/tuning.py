@@ -11,7 +11,7 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.probability import bayes, tuning_loss
 from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.metric import Metrics
-from kdeclf.training.plan.validation import Validation, deal
+from kdeclf.training.validation import Validation, deal
 
 MOST_QUERIES = 2000
 SUBSAMPLED_QUERIES = 1250

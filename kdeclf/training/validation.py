@@ -13,30 +13,11 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_pieces
-from kdeclf.training.plan.units import FOLDS
+from kdeclf.rows.split import FOLDS, stratified
 
 MOST_HELD_OUT = 5000
 Condense = Callable[[Floats], Callable[[Floats], tuple[Sample, Ints]]]
 """From the weights that shape the cells, and then those that fill them, to representatives and each row's own."""
-
-
-def stratified(labels: Ints, most: int, rng: np.random.Generator | None) -> tuple[Ints, Floats]:
-    """About `most` of the rows, sorted by class, and how many rows each stands for.
-
-    Rare classes get more than their share. Samples are in hash order, so the first rows are a fair draw.
-    """
-    sizes = np.bincount(labels)
-    if len(labels) <= most:
-        return np.arange(len(labels)), np.ones(len(labels))
-    fair = np.round(sizes * most / len(labels)).astype(int)
-    quotas = np.minimum(sizes, np.maximum(fair, 1 + most // (10 * len(sizes))))
-    starts = sizes.cumsum() - sizes
-    parts = [
-        start + (np.arange(quota) if rng is None else np.sort(rng.choice(size, quota, replace=False)))
-        for start, size, quota in zip(starts, sizes, quotas, strict=True)
-    ]
-    rows = np.concatenate(parts)
-    return rows, (sizes / quotas.clip(1))[labels[rows]]
 
 
 def deal(fold_ids: Ints, count: int) -> list[Ints]:
@@ -52,7 +33,7 @@ class Validation:
     points: Floats
     labels: Ints
     counts: Floats
-    """Average one, so that penalties weigh against the known that is really there."""
+    """The queries' weights, scaled to sum to the number of independent observations."""
     rows: Ints
     """Each query's row in the sample, or -1 if it is not part of it."""
     fold_ids: Ints

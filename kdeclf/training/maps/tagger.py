@@ -7,8 +7,8 @@ import numpy as np
 from kdeclf.columns.grams import Grams
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.threads import map_pieces
+from kdeclf.rows.split import FOLDS
 from kdeclf.tables.cells import TextColumn
-from kdeclf.training.plan.units import FOLDS
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -1,23 +1,23 @@
 """The text maps of one fit: one without each fold, for held-out scores, and their mean, which the model keeps."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from kdeclf.columns.column import Feature
-from kdeclf.columns.dataset import Dataset
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.text import Text
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import hash_rows
 from kdeclf.numerics.threads import map_pieces
-from kdeclf.tables.batch import Batch
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import Split, stratified
 from kdeclf.tables.cells import TextColumn, as_text, stacked
 from kdeclf.training.maps.text import guesses, learned_vectors, mapped_rows, mean_map, self_trained
-from kdeclf.training.plan.units import Units, labelled_keys
-from kdeclf.training.plan.validation import deal, stratified
+from kdeclf.training.validation import deal
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -28,34 +28,34 @@ MOST_CHARACTERS = 2e7
 
 
 class TextMaps:
-    def __init__(self, data: Dataset, schema: Schema, units: Units, seed: int) -> None:
-        self._units, self._seed = units, seed
-        self._features = [feature for feature in schema.features if feature.has_prose]
-        self._columns = [feature.prose(data.batch) for feature in self._features]
-        keys = labelled_keys(data) + units.whole * units.numbers.astype(np.uint64)
+    def __init__(self, table: Rows, texts: list[Text], split: Split, seed: int) -> None:
+        self._units = split.units
+        self._seed = seed
+        self._features = texts
+        self._columns = [text.prose(as_text(table.columns[text.name])) for text in texts]
+        keys = table.exact_keys + split.whole * split.units.astype(np.uint64)
         _, first, which = np.unique(keys, return_index=True, return_inverse=True)
         length = sum(column.map(len, float).mean() for column in self._columns)
-        order = data.labels[first].argsort(kind="stable")
+        order = table.labels[first].argsort(kind="stable")
         most = int(min(MOST_ROWS, MOST_CHARACTERS / (1 + length)))
-        kept, stands_for = stratified(data.labels[first][order], most, None)
-        rows, counts = first[order[kept]], np.bincount(which, data.counts)[order[kept]] * stands_for
-        support = (
-            None if (own := data.structure.support) is None else np.bincount(which, own).astype(float)[order[kept]]
-        )
+        kept, stands_for = stratified(table.labels[first][order], most, None)
+        rows = first[order[kept]]
+        counts = np.bincount(which, table.counts)[order[kept]] * stands_for
+        support = None if table.support is None else np.bincount(which, table.support).astype(float)[order[kept]]
         columns = [column[rows] for column in self._columns]
-        if data.pool and len(rows) < FEW_TEXTS:
-            spare = _distinct_rows(self._features, data.pool, most)
-            columns = [as_text(stacked([own, other])) for own, other in zip(columns, spare, strict=True)]
+        if table.pool and len(rows) < FEW_TEXTS:
+            spare = _distinct_texts(texts, table.pool, most)
+            columns = [as_text(stacked([labelled, other])) for labelled, other in zip(columns, spare, strict=True)]
         self._grams, self._inputs = Grams.of(columns, support)
         every = sum(self._inputs[1:], self._inputs[0])
         self._sum, pool = every[: len(rows)], every[len(rows) :]
         self._sample = Sample(
             np.empty((len(rows), 0)),
-            data.labels[rows],
+            table.labels[rows],
             counts,
             counts,
             np.empty(0, int),
-            units.numbers[rows],
+            split.units[rows],
             origins=rows,
         )
         places = np.full(len(first), -1)
@@ -105,22 +105,24 @@ class TextMaps:
 
     def folds_of(self, rows: Ints) -> Iterator[tuple[Ints, Sample, Floats]]:
         """For each fold: which of these rows of the table it holds and, under its map, the rest and those rows."""
-        shares = deal(self._units.numbers[rows], len(self._maps))
+        shares = deal(self._units[rows], len(self._maps))
         for share, rest, vectors in zip(shares, self._rests, self._maps, strict=True):
             queries = np.sum(self._placed(rows[share], vectors), axis=0, dtype=float)
             yield share, mapped_rows(vectors, self._sum[rest], self._sample.rows(rest)), queries
 
 
-def _distinct_rows(features: list[Feature], batch: Batch, most: int) -> list[TextColumn]:
-    """In an order that depends on their texts alone."""
-    rows = np.unique(hash_rows(np.hstack([each.identity(batch)[0] for each in features])), return_index=True)[1]
-    return [each.prose(batch)[rows[:most]] for each in features]
+def _distinct_texts(texts: list[Text], pool: Rows, most: int) -> list[TextColumn]:
+    """The columns of the pool's distinct rows, in an order that depends on their texts alone."""
+    columns = {text: as_text(pool.columns[text.name]) for text in texts}
+    keys = hash_rows(np.hstack([text.identity(values)[0] for text, values in columns.items()]))
+    rows = np.unique(keys, return_index=True)[1]
+    return [text.prose(values)[rows[:most]] for text, values in columns.items()]
 
 
 def with_text_maps(plain: Schema, matrix: Floats, maps: dict[str, tuple[Grams, Floats]]) -> tuple[Schema, Floats]:
     """With these texts' maps, each given with the places of the matrix's rows."""
-    texts = [each for each in plain.features if each.name in maps]
-    schema = plain.with_columns(each.with_grams(maps[each.name][0]) for each in texts)
+    texts = [each for each in plain.of_kind(Text) if each.name in maps]
+    schema = plain.with_columns(replace(each, grams=maps[each.name][0]) for each in texts)
     wider, new = np.empty((len(matrix), len(schema.levels))), schema.space("grams")
     wider[:, np.setdiff1d(np.arange(len(schema.levels)), new)] = matrix
     wider[:, new] = np.hstack([matrix[:, :0], *(maps[each.name][1] for each in texts)])

@@ -1,1 +1,1 @@
-"""The members that a model may have: one declaration each. plans.py lists those that `auto` tries."""
+"""The members that a model may have: one declaration each. lineup.py lists those that `auto` tries."""

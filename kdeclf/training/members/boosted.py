@@ -7,9 +7,9 @@ import numpy as np
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.boxes.boosted import BoostedHistogram
 from kdeclf.densities.sample import Sample
+from kdeclf.rows.split import FOLDS
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial
-from kdeclf.training.plan.units import FOLDS
-from kdeclf.training.plan.validation import Validation, deal
+from kdeclf.training.validation import Validation, deal
 
 MOST_CLASSES = 12
 """Every cell holds a number for each class, and beyond this many the kernels do better."""

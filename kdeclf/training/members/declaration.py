@@ -1,4 +1,4 @@
-"""All that `choose` needs to know of a member."""
+"""All that a fit needs to know of a member."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.training.maps.text_folds import TextMaps
 from kdeclf.training.metric import Metrics
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 
 FEW_ROWS = 1000
 Built = tuple[Backend, Floats]

@@ -7,8 +7,8 @@ from kdeclf.densities.parzen import StudentParzen
 from kdeclf.sums.kernels import Student
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial, pair_cost
 from kdeclf.training.metric import learn_metrics
-from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import BLENDED, tune
+from kdeclf.training.validation import Validation
 
 
 def _metric(validation: Validation, rng: np.random.Generator) -> Start:

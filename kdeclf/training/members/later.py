@@ -13,7 +13,7 @@ from kdeclf.sums.kernels import Student
 from kdeclf.training.members import boosted, covariance, kernels
 from kdeclf.training.members.declaration import Declaration, Start, predictive
 from kdeclf.training.metric import WORK, learn_metrics
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 
 PARTITIONS = 48
 

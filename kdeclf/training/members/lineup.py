@@ -12,7 +12,7 @@ from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.members import boosted, covariance, embeddings, kernels, later, maps, spreading
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.named import named_member
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 
 CONDENSE_ABOVE = 60_000
 CONDENSE_TO = 12_000
@@ -56,15 +56,18 @@ class Lineup:
     later: Sequence[Declaration] = tuple(LATER)
 
 
-def lineup_for(recipe: FitOptions) -> Lineup:
-    most, backend = recipe.max_points, backend_for(recipe)
-    if recipe.shared and backend is None:
+def lineup_for(options: FitOptions, shared: bool = False) -> Lineup:
+    most = options.max_points
+    backend = backend_for(options)
+    if backend is None and shared:
         return Lineup(_shareable(AUTO), blend, False, 0, SHARED_POINTS, _shareable(LATER))
     if backend is None:
         return Lineup(AUTO, blend, False, most or CONDENSE_ABOVE, most or CONDENSE_TO)
-    member = named_member(recipe.backend, backend, recipe.scale or "standard", recipe.naive)
-    above, to = (0, most or SHARED_POINTS) if recipe.shared else (most or sys.maxsize,) * 2
-    return Lineup([member], partial(alone, recipe.calibrate), True, above, to)
+    member = named_member(options.backend, backend, options.scale or "standard", options.naive)
+    join = partial(alone, options.calibrate)
+    if shared:
+        return Lineup([member], join, True, 0, most or SHARED_POINTS)
+    return Lineup([member], join, True, most or sys.maxsize, most or sys.maxsize)
 
 
 def _shareable(members: list[Declaration]) -> list[Declaration]:

@@ -17,8 +17,8 @@ from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.maps import network
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial, pair_cost
-from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import BLENDED, tune_by_fold
+from kdeclf.training.validation import Validation
 
 FOLDS = 3
 LONG, ENOUGH, WIDEST = 10_000, 5000, 300

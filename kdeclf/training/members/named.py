@@ -12,8 +12,8 @@ from kdeclf.messages.wording import option
 from kdeclf.sums.kernels import Gaussian
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial
 from kdeclf.training.metric import learn_metrics
-from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import MOST_QUERIES, tune
+from kdeclf.training.validation import Validation
 
 
 def named_member(name: str, backend: Backend, scale: str, naive: bool) -> Declaration:

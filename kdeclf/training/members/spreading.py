@@ -18,9 +18,9 @@ from kdeclf.densities.sample import Sample
 from kdeclf.densities.whitened import WhitenedParzen
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.threads import map_pieces, spans
+from kdeclf.rows.split import FOLDS
 from kdeclf.training.calibration import calibrated_loss
 from kdeclf.training.members.declaration import Built, Declaration, Trial
-from kdeclf.training.plan.units import FOLDS
 
 NEIGHBOURS = 10
 GUESS = 1 / 3
@@ -78,7 +78,7 @@ def _build(spherical: bool, trial: Trial) -> Built | None:
     map_pieces(score, [fold for fold in validation.folds(FOLDS) if len(fold[0])])
     best = int(np.argmin([calibrated_loss(each, validation) for each in scores]))
     final = replace(guessed(np.arange(len(sample))), inner=grid[best])
-    return replace(final, inner=final.fit(sample).settings), scores[best]
+    return final.fit(sample).settings, scores[best]
 
 
 def _sentences(schema: Schema) -> Ints:

@@ -1,0 +1,39 @@
+"""Holding rows out as later rows will be: each stretch of time is tested on its past alone."""
+
+import numpy as np
+
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import Fold
+from kdeclf.rows.units import first_arrivals, stretches
+
+FEWEST_TIMES = 6
+"""Fewer distinct times, such as the starts of quarters, cannot be cut into stretches."""
+FEWEST_ROWS = 150
+FEWEST_DAYS = 7
+"""A smaller table, or a shorter period, says too little of later rows."""
+LEAST_PAST = 1 / 3
+"""The least share of the rows for the last fold to train on. It has less where all groups span the whole period."""
+
+
+def forward_folds(rows: Rows, count: int, gap: float = 0.0) -> list[Fold]:
+    """Folds that each test a stretch on all that came `gap` before it. They are fewer if the times are too few."""
+    times = np.asarray(rows.arrivals)
+    stretch = stretches(first_arrivals(rows), rows.counts, count + 1)
+    folds = []
+    for number in range(1, stretch.max() + 1):
+        tested = stretch == number
+        start = float(times[tested].min())
+        # A row just at the gap's edge is out, however it rounds.
+        end_of_past = start - gap - 4 * np.spacing(abs(start) + gap) if gap else start
+        # A group that began earlier may have later rows, which are the future too.
+        folds.append(Fold(rows.counts * (times < end_of_past), rows.counts * tested))
+    return folds
+
+
+def shows_the_future(rows: Rows, folds: list[Fold], in_days: bool) -> bool:
+    """Whether the period is long enough for these folds to tell anything of a later one."""
+    times = np.unique(np.asarray(rows.arrivals))
+    brief = in_days and np.ptp(times) < FEWEST_DAYS
+    if brief or len(times) < FEWEST_TIMES or len(np.unique(np.asarray(rows.fingerprints))) < FEWEST_ROWS:
+        return False
+    return bool(folds) and folds[-1].trained.sum() >= LEAST_PAST * rows.counts.sum()

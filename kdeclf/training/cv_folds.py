@@ -1,0 +1,101 @@
+"""The folds of `cv`: forward in time if the table has a clock, or else by whole groups, or else at random."""
+
+import math
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+
+from kdeclf.columns.numbers import Measure, Numbers
+from kdeclf.columns.timestamps import Elapsed
+from kdeclf.errors import DataError, OptionError
+from kdeclf.messages import notices
+from kdeclf.messages.wording import counted, listed, option, quoted
+from kdeclf.rows.forward import forward_folds, shows_the_future
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import Fold, Scheme, Split
+from kdeclf.rows.units import by_groups, by_rows
+from kdeclf.tables import clocks
+from kdeclf.tables.names import number_of
+from kdeclf.training.table import TrainingTable
+
+
+def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tuple[Scheme, list[Fold]]:
+    """How the rows of an examined table are held out, and the folds."""
+    rows = table.rows.with_one_label()
+    roles = table.schema.roles
+    if roles.named("time") and not at_random:
+        return Scheme.FORWARD, _by_named_time(table, rows, count)
+    if roles.time and not at_random:
+        folds = forward_folds(rows, count)
+        if len(folds) == count and shows_the_future(rows, folds, True) and _has_two_classes(rows, folds[0]):
+            return Scheme.FORWARD, folds
+    grouped = rows.groups is not None and not at_random
+    split = by_groups(rows, seed) if grouped else by_rows(rows, seed)
+    _check_units(rows, split, count, "group" if grouped else "distinct row")
+    return split.scheme, split.folds(count)
+
+
+def _has_two_classes(rows: Rows, fold: Fold) -> bool:
+    return len(np.unique(rows.labels[fold.trained > 0])) > 1
+
+
+def _check_units(rows: Rows, split: Split, count: int, unit: str) -> None:
+    classes = len(rows.classes)
+    pairs, pair = np.unique(split.units * classes + rows.labels, return_inverse=True)
+    sizes = np.bincount(pairs % classes, np.ceil(np.bincount(pair, split.unit_shares) - 1e-9))
+    total = round(split.unit_shares.sum())
+    if total < count or (sizes > 1).sum() < 2:
+        raise DataError(
+            f"{rows.source} has too few {unit}s ({total}) for {count} folds.\n"
+            f"{option('folds')} may be from 2 to the number of {unit}s, and two classes need two each."
+        )
+    if small := [label for label, size in zip(rows.classes, sizes, strict=True) if size < count]:
+        notices.note(
+            f"{counted(len(small), 'class has', 'classes have')} fewer {unit}s than the {count} folds, so some "
+            f"folds test none of {listed(small)}. A class of one {unit} cannot be learned and tested at once."
+        )
+
+
+def _by_named_time(table: TrainingTable, rows: Rows, count: int) -> list[Fold]:
+    """The forward folds that the user asked for, or an error that says why the table cannot give them."""
+    roles = table.schema.roles
+    assert table.schema.clock
+    gap = _gap(table.named.gap, table.schema.clock)
+    folds = forward_folds(rows, count, gap)
+    if len(folds) < count and "group" in roles.found:
+        folds = forward_folds(replace(rows, groups=None), count, gap)
+    if (times := len(np.unique(np.asarray(rows.arrivals)))) <= count:
+        raise DataError(
+            f"{rows.source} has {counted(times, 'distinct time')}, too few for {count} folds.\n"
+            f"{option('folds')} must be less than their number."
+        )
+    if len(folds) < count:
+        tied = f"the groups of {quoted(roles.group)}" if roles.group else "the rows that are no copies"
+        raise DataError(
+            f"{rows.source}: a group is tested at the time of its first row, and {tied} begin at only "
+            f"{counted(len(folds) + 1, 'time')}, too few for {count} folds.\nLeave out {option('group')} to test on "
+            f"later rows of known groups, or {option('time')} to test on new groups."
+        )
+    if not folds[0].trained.any():
+        raise OptionError(
+            f"{option('gap', table.named.gap)} leaves the first fold no rows to train on. Give a shorter gap, or "
+            f"fewer {option('folds')}."
+        )
+    return folds
+
+
+def _gap(given: str | float | timedelta | None, clock: Measure) -> float:
+    """The gap in the clock's unit, which is days for dates, and seconds for times of day and durations."""
+    if given is None or (number := number_of(str(given).strip())) == 0:
+        return 0.0
+    if isinstance(clock, Numbers):
+        gap = math.inf if number is None else float(number)
+        wanted = "holds numbers, so give a plain number from 0 up"
+    else:
+        seconds = given.total_seconds() if isinstance(given, timedelta) else clocks.duration(str(given))
+        gap = seconds / (86400 if isinstance(clock, Elapsed) else 1)
+        wanted = "holds times, so give a duration in weeks, days, hours, minutes or seconds, such as 7d or 36h"
+    if not 0 <= gap < math.inf:
+        raise OptionError(f"{option('gap', given)} cannot be used: {quoted(clock.name)} {wanted}.")
+    return gap

@@ -1,0 +1,69 @@
+"""The stage that joins the members of each split into a blend.
+
+Random folds reward a member for remembering particular days. So the members for later rows are tuned on whole
+stretches of time held out. Their powers are fitted to those stretches together with the forward folds, and only the
+forward folds are kept as the held-out scores.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.model.blend import Blend, Holdout
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.probability import bayes, reweight
+from kdeclf.rows.split import Scheme
+from kdeclf.training.blending import blend
+from kdeclf.training.members.later import RECENT_CELLS
+from kdeclf.training.out_of_fold import ForwardScores, OutOfFold
+from kdeclf.training.questions import Question
+
+NO_OFFSETS = 1e4
+"""A penalty on the class offsets. The classes' shares in one stretch say nothing of those in the next."""
+
+
+def join_members(question: Question, scored: OutOfFold) -> Blend:
+    """The blend, with held-out scores that no choice of its own has flattered."""
+    labels = question.rows.labels
+    if scored.split.share is None:
+        joined = question.lineup.join(scored.candidates, scored.validation)
+        forward = [bayes(joined.log_ratio(fold.scores, fold.priors), fold.priors) for fold in scored.forward]
+    else:
+        joined, forward = _with_forward_folds(scored, labels)
+    if not forward:
+        return replace(joined, holdout=replace(joined.holdout, scheme=scored.split.scheme))
+    rows = _rows_of(scored.forward)
+    counts = np.concatenate([fold.counts for fold in scored.forward])
+    return replace(joined, holdout=Holdout(np.vstack(forward), labels[rows], counts, Scheme.FORWARD, rows=rows))
+
+
+def _with_forward_folds(scored: OutOfFold, labels: Ints) -> tuple[Blend, list[Floats]]:
+    """The blend that suits the stretches and the forward folds together, and its posteriors in each forward fold."""
+    queries = scored.validation
+    folds = scored.forward
+    tested = _rows_of(folds)
+    both = replace(
+        queries,
+        points=np.empty((len(queries) + len(tested), 0)),
+        labels=np.append(queries.labels, labels[tested]),
+        counts=np.concatenate([queries.counts, *(fold.counts for fold in folds)]),
+        rows=np.append(queries.rows, -np.ones_like(tested)),
+        fold_ids=np.append(queries.fold_ids, np.asarray(scored.split.stretches)[tested]),
+        origins=np.append(queries.origins, tested),
+        offset_penalty=NO_OFFSETS,
+    )
+    candidates = [
+        replace(each, scores=np.vstack([each.scores, *(fold.scores[each.member.name] for fold in folds)]))
+        for each in scored.candidates
+        # Only a forward fold can show that the latest habits last.
+        if folds or each.member.name != RECENT_CELLS.name
+    ]
+    joined = blend(candidates, both)
+    ends = np.cumsum([len(queries), *(len(fold.rows) for fold in folds)])
+    parts = zip(np.split(joined.holdout.log_posterior, ends)[1:], folds, strict=False)
+    return joined, [reweight(posterior, both.sample.priors, fold.priors) for posterior, fold in parts]
+
+
+def _rows_of(folds: Sequence[ForwardScores]) -> Ints:
+    return np.concatenate([np.empty(0, int), *(fold.rows for fold in folds)])

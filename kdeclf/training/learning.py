@@ -1,0 +1,43 @@
+"""The stage in which each column learns what needs no labels: its levels, its median, its range or its topics."""
+
+from dataclasses import replace
+
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.codes import Codes
+from kdeclf.columns.column import Column, Feature
+from kdeclf.columns.text import Text
+from kdeclf.errors import DataError
+from kdeclf.messages.wording import joined, option, quoted
+from kdeclf.rows.rows import Rows
+from kdeclf.tables.cells import as_text
+from kdeclf.training.table import TrainingTable
+
+
+def learn_columns(table: TrainingTable, auto: bool) -> TrainingTable:
+    """The table with each feature fitted to its values. One that never varies is left out."""
+    rows = table.rows
+    if auto and rows.pool:
+        table = with_topics(table)
+    schema = replace(table.schema, columns=tuple(_fitted(column, rows) for column in table.schema.columns))
+    if not schema.used:
+        reasons = joined(f"{quoted(each.name)} ({each.role})" for each in schema.columns) or "there is no other column"
+        raise DataError(
+            f"{rows.source} has no usable feature column: {reasons}.\n"
+            f"Add columns that vary, or name ids and dates in {option('features')} to use them anyway."
+        )
+    return replace(table, schema=schema)
+
+
+def _fitted(column: Column, rows: Rows) -> Column:
+    if isinstance(column, Codes) and rows.label_sep:
+        # Codes count their levels by class, and a row of tags has no one class.
+        column = Categories(column.name, column.role, declared=column.declared)
+    return column.fitted(rows.columns[column.name], rows.counts) if isinstance(column, Feature) else column
+
+
+def with_topics(table: TrainingTable) -> TrainingTable:
+    """The table with topics for each text that has no encoder. They come from all the rows, labelled or not."""
+    every = [table.rows, table.rows.pool] if table.rows.pool else [table.rows]
+    texts = [text for text in table.schema.of_kind(Text) if not (text.encoder or text.topics)]
+    learned = (text.with_topics([as_text(rows.columns[text.name]) for rows in every]) for text in texts)
+    return replace(table, schema=table.schema.with_columns(learned))

@@ -1,0 +1,104 @@
+"""What a model's heads are asked: which class a row is of, or for each tag whether the row has it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from kdeclf.columns.schema import Schema
+from kdeclf.densities.sample import Sample
+from kdeclf.errors import DataError
+from kdeclf.infer.finding import Finding
+from kdeclf.infer.leaks import find_leaks
+from kdeclf.messages.wording import listed, quoted
+from kdeclf.model.head import with_labels
+from kdeclf.numerics.arrays import Ints
+from kdeclf.rows.labels import MOST_CLASSES
+from kdeclf.rows.rows import Rows
+from kdeclf.training.encoding import Encoding
+from kdeclf.training.members import boosted, covariance, embeddings, kernels, maps
+from kdeclf.training.members.declaration import predictive
+from kdeclf.training.members.lineup import Lineup
+
+FEW_TAGS = 8
+"""Beyond this, each tag tries only the quick members."""
+QUICK = (
+    replace(boosted.BOOSTED_CELLS, start=partial(boosted.grown, 3)),
+    kernels.SHARED_WIDTH,
+    covariance.POOLED,
+    embeddings.VECTORS,
+    embeddings.SENTENCES,
+)
+MOST_CELLS = 4e7
+"""Of all the tags' samples together, before each is condensed."""
+FEWEST_POINTS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The table under one head's labels, and the members that may answer."""
+
+    rows: Rows
+    sample: Sample
+    lineup: Lineup
+    seed: list[int]
+    tagged: Ints | None = None
+    """Of a tag: one for each row of the encoding's sample that has it."""
+
+
+def check_tags(rows: Rows, label: str) -> None:
+    """Refuse tags that are too many, or that never vary."""
+    if rows.label_sep is None:
+        return
+    where = f"{rows.source}, column {quoted(label)}"
+    if not 0 < len(rows.tags) <= MOST_CLASSES:
+        raise DataError(f"{where} has {len(rows.tags):,} tags. There must be from 1 to {MOST_CLASSES:,}.")
+    if not rows.varying_tags:
+        cause = f"every row has just {listed(rows.tags)}, so there is nothing to learn"
+        raise DataError(f"{where}: {cause}. Add other rows.")
+
+
+def subjects(rows: Rows) -> list[str | None]:
+    """What each head is about: a tag, or None for the one label."""
+    return list(rows.varying_tags) if rows.label_sep else [None]
+
+
+def question_about(tag: str | None, rows: Rows, encoding: Encoding, lineup: Lineup, seed: int) -> Question:
+    if tag is None:
+        return Question(rows, encoding.sample, lineup, [seed])
+    tags = list(rows.varying_tags)
+    position = tags.index(tag)
+    tagged = rows.tags[tag][encoding.sample.origins].astype(np.int8)
+    seen = seen_by_tags(encoding.schema, len(tags), position)
+    lineup = _for_a_tag(lineup, encoding.sample, len(tags), seen if len(seen) else encoding.schema.predictive)
+    return Question(rows.for_tag(tag), with_labels(encoding.sample, tagged), lineup, [seed, position], tagged)
+
+
+def find_every_leak(rows: Rows, encoding: Encoding) -> list[Finding]:
+    """The findings of the columns that give away the label, or any tag."""
+    sample = encoding.sample
+    if rows.label_sep is None:
+        return find_leaks(encoding.schema, sample)
+    by_tag = ((tag, with_labels(sample, has[sample.origins].astype(int))) for tag, has in rows.varying_tags.items())
+    return [finding for tag, labelled in by_tag for finding in find_leaks(encoding.schema, labelled, tag)]
+
+
+def seen_by_tags(schema: Schema, tags: int, position: int | slice = slice(None)) -> Ints:
+    """The coordinates that the members of these tags see."""
+    # The word odds are those of one tag alone, and a clock says nothing of later rows.
+    plain = np.intersect1d(schema.lasting, schema.unsupervised)
+    return np.union1d(plain, schema.space("grams").reshape(-1, tags)[:, position])
+
+
+def _for_a_tag(lineup: Lineup, sample: Sample, tags: int, seen: Ints) -> Lineup:
+    def sees(_: Schema) -> Ints:
+        return seen
+
+    members = [each for each in lineup.members if each not in (maps.TEXT_MAP, maps.LEARNED_MAP)]
+    if not lineup.textbook and (tags > FEW_TAGS or len(seen) < 2):
+        members = list(QUICK)
+    members = [replace(each, sees=sees) if lineup.textbook or each.sees is predictive else each for each in members]
+    most = max(FEWEST_POINTS, int(MOST_CELLS / tags / sample.width))
+    if lineup.textbook or most >= lineup.condense_above:
+        return replace(lineup, members=members)
+    return replace(lineup, members=members, condense_above=most, condense_to=FEWEST_POINTS)

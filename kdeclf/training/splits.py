@@ -1,0 +1,173 @@
+"""The stage that makes a split for each kind of new row that the table calls for.
+
+Holding out a group or a stretch that has nearly all of a class leaves nothing to recognise the class by, and
+calibration then learns never to answer it. Such a stretch is dealt by its groups, and such a group row by row.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.columns.schema import Roles
+from kdeclf.infer.finding import Finding
+from kdeclf.messages.wording import listed, quoted
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.scaling import quantiles
+from kdeclf.rows.forward import FEWEST_TIMES, forward_folds, shows_the_future
+from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import FOLDS, Fold, RowKind, Scheme, Split, stratified
+from kdeclf.rows.units import STRETCHES, by_groups, by_rows, first_arrivals, stretches
+from kdeclf.training.table import TrainingTable
+
+MOST_IN_A_FOLD = 0.75
+"""Of a class's count."""
+FORWARD_FOLDS = 2
+MOST_LATER_ROWS = 15_000
+"""The most rows that the blend for later rows is chosen on."""
+MOST_TESTED = 3000
+"""In each forward fold, and in the stretches together."""
+LATE = 0.1
+"""A class began late if the first third of the rows holds under this share of its own."""
+
+
+def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
+    """The splits, of which each gets a blend. The first is the one that a named backend's settings are chosen by."""
+    rows = table.rows.with_one_label()
+    roles = table.schema.roles
+    timed = rows.arrivals is not None
+    if table.rows.label_sep:
+        # Every tag has a blend for each split, so tags make do with the most cautious.
+        split = whole_units(rows, seed, timed)
+        return [replace(split, scheme=Scheme.STRETCHES) if timed else split]
+    splits = [by_rows(rows, seed)]
+    if rows.groups is not None:
+        splits.append(whole_units(rows, seed, timed=False))
+    if auto:
+        return [*splits, _for_later_rows(rows, roles, seed)] if timed else splits
+    if timed:
+        later = whole_units(rows, seed, timed=True) if roles.named("time") else splits[-1]
+        later = _with_forward_folds(later, _with_late_classes_spread(rows), roles, seed)
+        splits += [later] if roles.named("time") or later.forward else []
+    # Only a group or a time that the user named has a say in a named backend's settings.
+    told = RowKind.LATER if roles.named("time") else RowKind.STRANGER if roles.named("group") else RowKind.FAMILIAR
+    return sorted(splits, key=lambda split: split.kind != told)
+
+
+def main_split(splits: list[Split]) -> Split:
+    """The split by which words are counted out of fold, and by which novelty is calibrated."""
+    if splits[0].kind == RowKind.LATER:
+        return splits[0]
+    return next((split for split in splits if split.kind == RowKind.STRANGER), splits[0])
+
+
+def whole_units(rows: Rows, seed: int, timed: bool) -> Split:
+    """The split that holds out whole groups and, if `timed`, whole stretches of time."""
+    units = _whole_units(rows, seed, timed)
+    if units is None:
+        return by_rows(rows, seed)
+    kind = RowKind.LATER if timed else RowKind.STRANGER
+    scheme = Scheme.STRETCHES if rows.groups is None else Scheme.GROUPS
+    confined, again = _confined_classes(rows, units)
+    if confined.all():
+        return replace(by_rows(rows, seed), kind=kind, scheme=scheme)
+    return Split(kind, scheme, _redealt(units, again, by_rows(rows, seed).units) if again.any() else units, rows.counts)
+
+
+def find_confined_classes(table: TrainingTable, seed: int) -> list[Finding]:
+    """A finding if some classes lie in too few groups or periods to be held out whole."""
+    rows = table.rows
+    roles = table.schema.roles
+    if rows.label_sep or (units := _whole_units(rows, seed, bool(roles.named("time")))) is None:
+        return []
+    confined = _confined_classes(rows, units)[0] & (np.bincount(rows.labels, rows.counts) > 1)
+    if not (names := [label for label, is_confined in zip(rows.classes, confined, strict=True) if is_confined]):
+        return []
+    unit = "group" if roles.group else "period"
+    column = str(roles.group or roles.time)
+    warning = (
+        f"{listed(names)} could not be held out whole: too few {unit}s of {quoted(column)} hold "
+        f"{'this class' if len(names) == 1 else 'these classes'}. Those rows were held out singly, so their "
+        f"held-out figures do not show how the model will do on a new {unit}."
+    )
+    evidence = f"over {MOST_IN_A_FOLD:.0%} of a class would lie in one fold"
+    return [Finding("confined-class", column, f"a class lies in too few {unit}s", evidence, warning=warning)]
+
+
+def _whole_units(rows: Rows, seed: int, timed: bool) -> Ints | None:
+    """Units that cut no group, nor any stretch if there are no groups."""
+    groups = None if rows.groups is None else by_groups(rows, seed).units
+    if not timed:
+        return groups
+    periods = stretches(first_arrivals(rows), rows.counts, STRETCHES)
+    if groups is None:
+        return periods
+    return _redealt(periods, np.isin(groups, groups[_confined_classes(rows, periods)[1]]), groups)
+
+
+def _confined_classes(rows: Rows, units: Ints) -> tuple[Mask, Mask]:
+    """The classes that lie nearly all in one fold, and the rows to deal again."""
+    places = rows.labels * FOLDS + units % FOLDS
+    counts = np.bincount(places, rows.counts, len(rows.classes) * FOLDS).reshape(-1, FOLDS)
+    crowded = counts > MOST_IN_A_FOLD * counts.sum(axis=1, keepdims=True) * (1 + 1e-9)
+    again = crowded.ravel()[places] & (np.bincount(rows.labels)[rows.labels] > 1)
+    # Where those rows are most of a unit, the rest would be judged against them with none of their own kind left.
+    mostly = 2 * np.bincount(units, rows.counts * again) > np.bincount(units, rows.counts)
+    return np.asarray(crowded.any(axis=1)), again | mostly[units]
+
+
+def _redealt(units: Ints, again: Mask, finer: Ints) -> Ints:
+    """The units with these rows in their finer units, which are numbered after the others."""
+    units = units.copy()
+    units[again] = units.max() + 1 + np.unique(finer[again], return_inverse=True)[1]
+    return units
+
+
+def _for_later_rows(rows: Rows, roles: Roles, seed: int) -> Split:
+    """Stretches of a fair share of the rows, and folds that go forward in time."""
+    rows = _with_late_classes_spread(rows)
+    share = _fair_share(rows, rows.counts, MOST_LATER_ROWS)
+    timed = len(np.unique(np.asarray(rows.arrivals))) >= FEWEST_TIMES or bool(roles.named("time"))
+    scheme = Scheme.STRETCHES if rows.groups is None else Scheme.GROUPS
+    split = replace(whole_units(rows.counted_as(share), seed, timed), scheme=scheme, share=share)
+    return _with_forward_folds(split, rows, roles, seed)
+
+
+def _with_forward_folds(split: Split, rows: Rows, roles: Roles, seed: int) -> Split:
+    """The split for later rows. It has no forward folds if the period is too short to tell anything by."""
+    share = _fair_share(rows, rows.counts, MOST_LATER_ROWS) if split.share is None else split.share
+    most_tested = min(MOST_TESTED, 500_000 // len(rows.classes))
+    folds = forward_folds(rows, FORWARD_FOLDS)
+    usable = []
+    for fold in folds if shows_the_future(rows, folds, "time" in roles.found) else []:
+        trained = share * (fold.trained > 0)
+        tested = _fair_share(rows, share * (fold.tested > 0), most_tested)
+        if tested.any() and np.bincount(rows.labels, trained).all():
+            usable.append(Fold(trained, tested, past=whole_units(rows.counted_as(trained), seed, timed=True)))
+    periods = stretches(np.asarray(rows.arrivals), rows.counts, STRETCHES)
+    return replace(split, kind=RowKind.LATER, forward=tuple(usable), stretches=periods)
+
+
+def _with_late_classes_spread(rows: Rows) -> Rows:
+    """A class that began late or came in one burst cannot be both learned and tested, so its rows are spread out."""
+    times = np.asarray(rows.arrivals)
+    early = times <= quantiles(times, rows.counts, np.array([1 / 3]))[0]
+    late = np.bincount(rows.labels, rows.counts * early) < LATE * rows.priors * rows.counts.sum()
+    bursts = _confined_classes(rows, stretches(times, rows.counts, STRETCHES))[0]
+    spread = times.copy()
+    for label in np.flatnonzero(late | bursts):
+        members = rows.labels == label
+        ranks = np.lexsort([np.asarray(rows.fingerprints)[members], times[members]]).argsort()
+        spread[members] = quantiles(times, rows.counts, ranks / members.sum())
+    return replace(rows, arrivals=spread)
+
+
+def _fair_share(rows: Rows, counts: Floats, most: int) -> Floats:
+    """The counts of about `most` of the rows. They are drawn by their cells, so that their order cannot matter."""
+    present = np.flatnonzero(counts)
+    if len(present) <= most:
+        return counts
+    present = present[np.lexsort([np.asarray(rows.fingerprints)[present], rows.labels[present]])]
+    drawn, stands_for = stratified(rows.labels[present], most, None)
+    share = np.zeros(len(counts))
+    share[present[drawn]] = counts[present[drawn]] * stands_for / np.median(stands_for)
+    return share

@@ -1,0 +1,41 @@
+"""`TrainingTable`: what one stage of a fit hands to the next."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
+
+from kdeclf.columns.schema import Schema
+from kdeclf.columns.timestamps import Timestamp
+from kdeclf.infer.finding import Finding
+from kdeclf.model.typed import Typed
+from kdeclf.numerics.arrays import Floats
+from kdeclf.options.columns import ColumnOptions
+from kdeclf.rows.ids import Forgotten
+from kdeclf.rows.rows import Rows
+
+if TYPE_CHECKING:
+    from kdeclf.training.long_tables import Remainder
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingTable:
+    """Parsed rows, the kinds of their columns, and all that has been said or found about them so far."""
+
+    rows: Rows
+    schema: Schema
+    named: ColumnOptions
+    """What the user said about the columns."""
+    findings: tuple[Finding, ...] = ()
+    dates: tuple[Timestamp, ...] = ()
+    """The timestamps that a named backend does not use as they are. One of them may still be the clock."""
+    typed: Typed = field(default_factory=Typed)
+    forgotten: Forgotten = field(default_factory=Forgotten)
+    min_rows: int | None = None
+    """If the model is to be shared, the fewest distinct rows that any part of it may rest on."""
+    row_counts: Floats | None = None
+    """If the rows are a sample that a model kept, each class's rows in the table that it was drawn from."""
+    remainder: "Remainder | None" = None
+    """If the rows are a sample of a table that is too long to hold, the way to count its other rows."""
+
+    def with_findings(self, findings: Iterable[Finding]) -> Self:
+        return replace(self, findings=(*self.findings, *findings))
