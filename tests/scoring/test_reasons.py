@@ -73,7 +73,7 @@ def test_a_row_of_two_kinds_gets_a_mix_of_their_pushes(tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(200, 3))).add_prefix("x")
     labels = table.x0 + rng.normal(size=200) > 0
-    KDEClassifier("parzen").fit(table, labels, groups=np.arange(200) // 5).save(tmp_path / "model.pkl")
+    KDEClassifier().fit(table, labels, groups=np.arange(200) // 5).save(tmp_path / "model.pkl")
     model = read_model(str(tmp_path / "model.pkl"))
     decider = Decider(model, Policy())
     matrix = model.sample.points[:10]
