@@ -7,25 +7,19 @@ from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.vector import Vector
 from kdeclf.numerics.arrays import are_texts, within
-from kdeclf.rows.rows import UNLABELLED, Rows
+from kdeclf.rows.rows import Rows
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.vectors import Vectors
 
 
 def are_valid_rows(rows: Rows, schema: Schema) -> bool:
     """Whether a fit could have kept these rows, and their pool, under this schema."""
-    pool = rows.pool
-    if pool is not None and not (_are_whole(pool, schema) and within(pool.labels, (len(pool),), UNLABELLED, 0, "i")):
-        return False
-    return _are_whole(rows, schema) and within(rows.labels, (len(rows),), 0, len(rows.classes) - 1, "i")
-
-
-def _are_whole(rows: Rows, schema: Schema) -> bool:
     count = len(rows)
     return (
         rows.columns.keys() == set(schema.used_names)
         and all(_are_values_of(feature, rows.columns[feature.name], count) for feature in schema.used)
         and are_texts(rows.classes)
+        and within(rows.labels, (count,), 0, len(rows.classes) - 1, "i")
         and within(rows.weights, (count,), 5e-324, 1e30)
         and _is_text_column(rows.files, count)
         and within(rows.lines, (count,), kind="i")
@@ -34,6 +28,7 @@ def _are_whole(rows: Rows, schema: Schema) -> bool:
         and (rows.times is None or _is_array(rows.times, (count,), "f"))
         and (rows.chosen is None or _is_array(rows.chosen, (count,), "b"))
         and (rows.draws is None or within(rows.draws, (count,), 0, 1))
+        and (rows.pool is None or are_valid_rows(rows.pool, schema))
     )
 
 

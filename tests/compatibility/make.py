@@ -63,7 +63,10 @@ LOW_LIMITS = """
 from kdeclf.cli.main import main
 from kdeclf.operations import fit
 from kdeclf.training import thinning
-fit.MOST_CELLS, fit.FEWEST_ROWS, fit.MOST_CASES, thinning.MOST_CASES = 0, 500, 0, 300
+fit.MOST_CELLS = 0
+fit.FEWEST_ROWS = 500
+fit.MOST_KEPT = 0
+thinning.MOST_KEPT = 300
 main()
 """
 

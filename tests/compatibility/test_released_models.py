@@ -2,16 +2,18 @@
 
 import io
 
+import joblib
+import numpy as np
 import pandas as pd
 import pytest
 
 import kdeclf
-from kdeclf.columns.schema import KINDS
 from kdeclf.densities.registry import BUILT_IN, PARTS
+from kdeclf.model.column_kinds import CURRENT_KINDS
 from kdeclf.model.file import read_model
 from kdeclf.training.members.lineup import AUTO, LATER
-from tests.compatibility.make import HERE, asked_of, rows_of
-from tests.support import EVERY
+from tests.compatibility.make import HERE, ROWS, asked_of, rows_of
+from tests.support import EVERY, sealed
 
 RELEASED = (1, 2, 3, 4)
 MODELS = [
@@ -45,11 +47,14 @@ def test_every_released_format_has_a_model_of_every_backend(number):
 @pytest.mark.slow
 def test_the_fixtures_hold_every_kind_of_member_and_column():
     models = [read_model(str(path)) for path in HERE.glob("format-*/*.pkl")]
-    members = [each for model in models for blend in (model.blend, model.unfamiliar) if blend for each in blend.members]
+    blends = [blend for model in models for head in model.heads for blend in head.blends.values()]
+    members = [member for blend in blends for member in blend.members]
     assert {each.settings.name for each in members} >= {*BUILT_IN, *PARTS} - {"frequencies"}
     assert {each.name for each in members} >= {each.name for each in (*AUTO, *LATER)}
     columns = [each for model in models for each in (*model.schema.columns, model.schema.clock) if each]
-    assert {column.kind for column in columns} >= KINDS.keys()
+    # A legacy kind stands for the current one that it derives from.
+    kinds = {next(kind for kind in type(column).mro() if kind in CURRENT_KINDS) for column in columns}
+    assert kinds == set(CURRENT_KINDS)
     assert any(model.row_counts is not None for model in models)
 
 
@@ -68,6 +73,15 @@ def test_a_text_with_no_known_word_gets_the_answer_that_format_2_gave():
         (["b'ab'", "b'cd'"], [b"ab", b"cd"]),
     ],
 )
-def test_typed_levels_are_known_as_format_2_spelled_them(levels, typed):
-    model = kdeclf.KDEClassifier("histogram", categorical=["c"]).fit(pd.DataFrame({"c": levels * 9}), [0, 1] * 9)
-    assert model.predict(pd.DataFrame({"c": typed})).tolist() == [0, 1]
+def test_typed_levels_are_known_as_format_2_spelled_them(write, levels, typed):
+    path = HERE / "format-2/histogram.pkl"
+    content = joblib.load(path)
+    island = next(column for column in content["schema"]["columns"] if column["name"] == "Island")
+    blank = pd.DataFrame(np.nan, range(2), pd.read_csv(ROWS).columns)
+    released = kdeclf.load(path)
+    rows = blank.assign(Island=island["spellings"][:2])
+    assert len(set(released.predict(rows))) == 2
+    island["levels"][:2] = levels
+    island["spellings"][:2] = levels
+    respelled = kdeclf.load(write(sealed(content), "model.pkl"))
+    assert respelled.predict_proba(blank.assign(Island=typed)).tolist() == released.predict_proba(rows).tolist()

@@ -11,7 +11,7 @@ from kdeclf.model.container import Plain, unpack_array
 from kdeclf.model.model import Model
 from kdeclf.model.records import restored, restored_record
 from kdeclf.numerics.arrays import Floats
-from kdeclf.rows.rows import UNLABELLED, Rows
+from kdeclf.rows.rows import Rows
 from kdeclf.rows.weights import as_counts
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn
@@ -28,8 +28,8 @@ def with_rows(model: Model, cases: Plain | None) -> Model:
     if rows.times is None:
         rows = replace(rows, times=_times_among(rows, model.schema))
     if cases.get("pool"):
-        pool = _rows(cases["pool"] | {"classes": []}, model.schema)
-        rows = replace(rows, pool=replace(pool, labels=np.full(len(pool), UNLABELLED)))
+        pool = _rows(cases["pool"] | {"classes": [""]}, model.schema)
+        rows = replace(rows, pool=replace(pool, label_sep=None))
     return replace(model, rows=rows)
 
 
