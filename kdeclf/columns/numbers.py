@@ -43,6 +43,9 @@ class Measure(Feature):
         """The columns that `parse` reads, its own first."""
         return (self.name,)
 
+    def unfitted(self) -> "Measure":
+        return self
+
     def learned(self, present: Floats) -> Self:
         """The column with whatever else it takes from the training values that are present."""
         return self

@@ -104,7 +104,9 @@ def _request(source: Table, model: Model, label: str, roles: Roles) -> tuple[Req
         mode[Key(name, Purpose(role))] = place_of(source, header, name, f"for the model's {role}")
     if DRAW in source.names:
         verbatim[DRAW_KEY] = source.names.index(DRAW)
-    spare = _spare_columns(source, model, {*verbatim.values(), *inferred.values()})
+    # A part of a split date that was constant so far may tell something now.
+    taken = {place for key, place in (verbatim | inferred).items() if not (clock and key.purpose == Purpose.TIME)}
+    spare = _spare_columns(source, model, taken)
     request = replace(request, inferred=inferred | spare, verbatim=verbatim, optional=set(spare))
     # A group or a timestamp that was only found need not be there.
     found_group = roles.group if "group" in roles.found else None
@@ -141,7 +143,7 @@ def _parse(batch: Batch, model: Model, label: str, roles: Roles) -> Rows:
 
 def _found_times(batch: Batch, schema: Schema, columns: Mapping[str, Cells]) -> Floats:
     """The times by a clock that nobody named. They are NaN if the table lacks its column."""
-    clock = schema.clock
+    clock = schema.clock and schema.clock.unfitted()
     if clock and clock.name in columns and not isinstance(clock, SplitDate):
         return np.asarray(columns[clock.name])
     times = parse_ties(batch, None, clock).times

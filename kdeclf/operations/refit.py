@@ -26,6 +26,7 @@ from kdeclf.training.table import TrainingTable
 def table_of(model: Model, rows: Rows) -> TrainingTable:
     """These rows as a table to fit, with the model's kinds of column and with nothing that those had learned."""
     schema = replace(model.schema, columns=tuple(_unfitted(each, rows, model) for each in model.schema.columns))
+    schema = replace(schema, clock=schema.clock and schema.clock.unfitted())
     if _can_find_clock_again(schema, rows):
         roles = replace(schema.roles, time=None, found=tuple(each for each in schema.roles.found if each != "time"))
         schema = replace(schema, roles=roles, clock=None)

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdeclf.columns.column import NOT_KEPT, Column, Feature, Value
-from kdeclf.columns.legacy import UtcElapsed
 from kdeclf.columns.numbers import Measure, Numbers, Quantity
 from kdeclf.columns.text import Text
 from kdeclf.columns.times_of_day import TimeOfDay
@@ -151,6 +150,6 @@ def _moments(stamp: Timestamp, days: Floats) -> NDArray[np.str_]:
 
 def _zone_suffix(stamp: Timestamp) -> str:
     """The zone that all the training times had, as in " UTC+01:00". It is empty if there was none, or none was kept."""
-    if stamp.zone is None or isinstance(stamp, UtcElapsed):
+    if stamp.zone is None or not len(stamp.offsets):
         return ""
     return f" {timezone(timedelta(seconds=stamp.zone))}"

@@ -43,8 +43,8 @@ def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], opt
     leader = next(each for each in fitted if each.basis)
     basis = leader.basis
     assert basis
-    condensed = len(basis.sample) < len(basis.whole) or rows.support is not None
-    if condensed and rows.support is None:
+    condensed = basis.sample is not basis.whole
+    if len(basis.sample) < len(basis.whole) and rows.support is None:
         notices.note(
             f"condensed {len(basis.whole):,} distinct rows to {len(basis.sample):,} weighted representatives. "
             f"{option('max_points')} sets their number."
@@ -125,7 +125,7 @@ def _kept_rows(table: TrainingTable, schema: Schema, condensed: bool) -> Rows:
     rows = table.rows
     if table.remainder:
         rows = replace(rows, draws=draws_of(rows, schema) * table.remainder.rates)
-    if (condensed or table.remainder) and not rows.label_sep:
+    if condensed and not rows.label_sep:
         rows = thinned(rows, schema)
     return _as_stored(rows, schema)
 

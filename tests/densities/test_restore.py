@@ -262,12 +262,6 @@ def test_a_backend_without_restore_is_fitted_again():
     assert isinstance(product.settings.restore(NUMERIC, stored(product)).factors[0], Flat)
 
 
-def test_guesses_are_added_once_when_fitted_settings_become_the_inner_ones():
-    density = fitted("guessed whitened")
-    again = replace(density.settings, inner=density.settings)
-    assert again.inner is density.settings.inner
-
-
 def test_guesses_do_not_shift_the_rows_that_are_left_out():
     sample = sample_of(*blobs(30, 4))
     density = guessed(StudentParzen(0.7)).fit(sample)

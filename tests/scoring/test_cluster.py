@@ -127,7 +127,7 @@ def test_a_killed_worker_loses_no_row(run, table, address, workers, monkeypatch)
 @pytest.mark.slow
 def test_folds_and_parts_give_the_same_though_a_worker_dies(run, table, address, workers, monkeypatch, tmp_path):
     monkeypatch.setattr("kdeclf.operations.fit.MOST_CELLS", 0)
-    monkeypatch.setattr("kdeclf.operations.fit.MOST_CASES", 0)
+    monkeypatch.setattr("kdeclf.operations.fit.MOST_KEPT", 0)
     monkeypatch.setattr("kdeclf.operations.fit.FEWEST_ROWS", 300)
     reading, original = [table, "--label", "y", "--on-bad-rows", "skip"], cluster._Run.map
     cv = ["cv", *reading, "--json", "--backend", "parzen", "--novelty"]

@@ -13,7 +13,7 @@ from kdeclf.numerics import compiled
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.training.blending import PRICE, Candidate, blend
 from kdeclf.training.members import lineup
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 from tests.support import TEST, TRAIN, blobs, frame_of
 
 
@@ -76,7 +76,10 @@ def test_fit_shows_members_and_an_honest_estimate(run, write):
     assert min(weights.values()) >= 0.05
     assert max(weights, key=weights.get).endswith(("learned metric", "learned cells", "boosted cells"))
     assert all(words in result.err for words in [*weights, "majority baseline", "held out at random"])
-    assert "optimistic" not in result.err
+    fresh = np.random.default_rng(1).normal(size=(4000, 4))
+    test = write(frame_of(fresh, np.sin(3 * fresh[:, 0]) * fresh[:, 1] > 0))
+    delivered = run("evaluate", "model.pkl", test, "--json").json["accuracy"]
+    assert result.json["held_out"]["accuracy_low"] <= delivered <= result.json["held_out"]["accuracy_high"]
 
 
 def test_a_large_table_is_condensed_with_a_note(monkeypatch, heard):

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kdeclf.training.encoding import Encoding
-from kdeclf.training.plan.folds import fitting_units
+from kdeclf.training.encoding import encode
+from kdeclf.training.splits import whole_units
 from tests.support import planned_rows
 
 
@@ -33,8 +33,8 @@ def table_of(seed, telling, classes=2, rows=400):
 
 
 def encoding_of(frame, auto=True, **choices):
-    data, schema = planned_rows(frame, auto, text=("note",), **choices)
-    return Encoding(data, schema, fitting_units(data, 3, "time" in choices), auto)
+    table = planned_rows(frame, auto, text=("note",), categorical=("shop",), dates=("at",), **choices)
+    return encode(table, whole_units(table.rows, 3, "time" in choices), auto)[0]
 
 
 @pytest.mark.parametrize("auto", [True, False])
@@ -44,7 +44,7 @@ def encoding_of(frame, auto=True, **choices):
 )
 def test_a_schemas_own_rows_are_encoded_as_in_training(auto, telling, classes, choices):
     encoding = encoding_of(table_of(0, telling, classes), auto, **choices)
-    again, resample = encoding.part(encoding.data.counts, encoding.units)
+    again, resample = encoding.part(encoding.rows.counts, encoding.split)
     np.testing.assert_equal(asdict(again), asdict(encoding.schema))
     np.testing.assert_equal(asdict(resample), asdict(encoding.sample))
 
@@ -54,7 +54,7 @@ def test_a_part_is_counted_anew_and_decides_nothing(classes):
     other = table_of(1, False, classes, rows=300)
     encoding = encoding_of(pd.concat([table_of(0, True, classes, rows=1200), other], ignore_index=True))
     weights = 1.0 * (np.arange(1500) >= 1200)
-    kept, sample = encoding.part(weights, fitting_units(encoding.data.reweighted(weights), 0, False))
+    kept, sample = encoding.part(weights, whole_units(encoding.rows.counted_as(weights), 0, False))
     old, new, fresh = ({c.name: c for c in each.columns} for each in (encoding.schema, kept, encoding_of(other).schema))
     assert (new["note"].informative, new["at"].idle) == (old["note"].informative, old["at"].idle)
     if classes == 2:

@@ -8,8 +8,8 @@ from sklearn.metrics import log_loss
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.training.plan.copies import distinct_sample
-from kdeclf.training.plan.validation import Validation
+from kdeclf.infer.copies import distinct_sample
+from kdeclf.training.validation import Validation
 from tests.plugin.kdeclf_laplace import Laplace
 from tests.support import PENGUINS, blobs, frame_of
 

@@ -7,10 +7,9 @@ from sklearn.metrics import log_loss, recall_score
 
 import kdeclf
 from kdeclf import KDEClassifier, OptionError
-from kdeclf.columns.dataset import read_dataset
-from kdeclf.options.columns import ColumnOptions
-from kdeclf.scoring.batches import scoring_request
+from kdeclf.scoring.reading import parse_queries, scoring_request
 from kdeclf.tables.frames import FrameTable
+from tests.support import planned_rows
 
 START = pd.Timestamp("2023-01-01")
 
@@ -86,7 +85,7 @@ def test_a_rows_answer_depends_on_the_row_alone(model, tmp_path):
 def test_which_rows_lie_outside_the_period(model, when, later):
     X = pd.DataFrame({"when": [when], "x": [0.3], "z": [0.0]})
     batch = FrameTable(X, list(X)).whole(scoring_request(FrameTable(X, list(X)), model._model))
-    assert model._model.queries(batch).unfamiliar.tolist() == [later]
+    assert parse_queries(model._model, batch)[1].kinds.tolist() == [[not later, 0, later]]
 
 
 @pytest.mark.slow
@@ -132,7 +131,7 @@ def test_a_class_that_began_late_is_answered_on_later_rows():
 
 def clocks(time=None, **columns):
     frame = pd.DataFrame(columns).assign(y=np.arange(400) % 2)
-    schema = read_dataset(FrameTable(frame, list(frame)), ColumnOptions("y", time=time), True).learn_schema(True)
+    schema = planned_rows(frame, time=time).schema
     return schema.clock and schema.clock.name, {schema.features[j].name for j in schema.clocks}, schema
 
 
@@ -148,7 +147,7 @@ def test_which_timestamp_is_the_order_of_arrival():
     assert clocks(date_of_birth=born)[:2] == (None, set())
     assert clocks(d=START - (START - joined) * 9)[:2] == (None, set())
     mistyped = clocks(ordered=ordered.where(np.arange(400) > 0, pd.Timestamp("2203-01-01")))[2].clock
-    assert mistyped.spelled(mistyped.period[1]).startswith("2023-10")
+    assert mistyped.spelled(mistyped.arrivals[1]).startswith("2023-10")
 
 
 def test_the_starts_of_quarters_are_not_the_clock():

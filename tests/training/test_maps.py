@@ -21,7 +21,7 @@ from kdeclf.tables.cells import TextColumn, stacked
 from kdeclf.training.maps import network, text
 from kdeclf.training.maps.descent import loss_gradient
 from kdeclf.training.members import maps
-from kdeclf.training.plan.validation import Validation, deal
+from kdeclf.training.validation import Validation, deal
 from tests.support import ROOT, sample_of
 
 LABELS, UNITS = np.array([0, 0, 0, 0, 1, 1, 1, 1, 2]), np.array([0, 0, 1, 2, 2, 3, 4, 5, 6])
@@ -125,7 +125,7 @@ def test_a_saved_model_answers_each_row_as_in_its_batch(model, tmp_path):
 
 @pytest.mark.parametrize("part", ["weights", "steps", "scales"])
 def test_a_map_that_does_not_fit_its_grams_is_refused(model, part, tmp_path):
-    feature = next(each for each in model._model.schema.features if each.has_prose)
+    feature = next(each for each in model._model.schema.features if each.role == "text")
     broken = replace(feature, grams=replace(feature.grams, **{part: getattr(feature.grams, part)[1:]}))
     with open(tmp_path / "model.pkl", "wb") as stream:
         damaged = replace(model._model, schema=model._model.schema.with_columns([broken]))
@@ -160,7 +160,7 @@ def only_maps(monkeypatch):
 
 @pytest.mark.slow
 def test_on_random_labels_the_held_out_estimate_is_chance(only_maps, monkeypatch):
-    monkeypatch.setattr("kdeclf.columns.tokens.LEAST_Z", -np.inf)
+    monkeypatch.setattr("kdeclf.training.encoding.LEAST_Z", -np.inf)
     rng = np.random.default_rng(0)
     for X in (messages(2, 200, 0)[0], pd.DataFrame(rng.normal(size=(600, 12)))):
         told = pd.DataFrame(
@@ -171,7 +171,7 @@ def test_on_random_labels_the_held_out_estimate_is_chance(only_maps, monkeypatch
 
 @pytest.mark.slow
 def test_a_map_cannot_vouch_for_a_group_that_it_saw(only_maps, monkeypatch):
-    monkeypatch.setattr("kdeclf.columns.tokens.LEAST_Z", -np.inf)
+    monkeypatch.setattr("kdeclf.training.encoding.LEAST_Z", -np.inf)
     X, customer = messages(100, 4, 0)
     y = np.random.default_rng(0).permutation(100)[customer] % 2
     told = [KDEClassifier().fit(X, y, **how).describe()["held_out"]["accuracy"] for how in ({}, {"groups": customer})]

@@ -8,7 +8,7 @@ from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.numerics.probability import bayes
 from kdeclf.training.calibration import LOSS_FLOOR
 from kdeclf.training.gradient import MetricLoss
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 from tests.support import blobs, frame_of, sample_of
 
 

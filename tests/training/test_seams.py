@@ -5,28 +5,29 @@ import pickle
 import numpy as np
 
 from kdeclf import KDEClassifier
-from kdeclf.columns.dataset import read_dataset
 from kdeclf.densities.knn import KNN
-from kdeclf.model.decisions import Policy
+from kdeclf.model.policy import Policy
 from kdeclf.operations.cross_validate import score_fold
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.fitting import FitOptions
 from kdeclf.options.reading import ReadOptions
+from kdeclf.rows.forward import forward_folds
 from kdeclf.tables.sources import open_table
+from kdeclf.training.fit import examine
 from kdeclf.training.members import lineup
 from kdeclf.training.members.declaration import Declaration
 from kdeclf.training.members.kernels import tuned
-from kdeclf.training.plan.deciding import planned
-from kdeclf.training.plan.forward import forward_folds
+from kdeclf.training.reading import read_training_table
+from kdeclf.training.structure import as_examined
 from tests.support import TICKETS, blobs
 
 
 def test_a_fold_can_be_sent_to_another_process():
-    with open_table(str(TICKETS), ReadOptions()) as table:
-        data = read_dataset(table, ColumnOptions("team", time="opened"))
-    data = planned(data, auto=False)[0]
-    fold = forward_folds(data, 3)[0]
-    call = (score_fold, data, FitOptions("parzen"), Policy(), (0, fold))
+    with open_table(str(TICKETS), ReadOptions()) as source:
+        table = read_training_table(source, ColumnOptions("team", time="opened"), auto=False)
+    table = as_examined(table, examine(table, FitOptions("parzen"))[0])
+    fold = forward_folds(table.rows, 3)[0]
+    call = (score_fold, table, FitOptions("parzen"), Policy(), (0, fold))
     here, there = (
         pickle.loads(pickle.dumps(work(*given))) for work, *given in (call, pickle.loads(pickle.dumps(call)))
     )

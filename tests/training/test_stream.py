@@ -17,7 +17,7 @@ QUICK = ["--label", "y", "--backend", "parzen", "--max-points", 200]
 @pytest.fixture(autouse=True)
 def low_limit(monkeypatch):
     monkeypatch.setattr("kdeclf.operations.fit.MOST_CELLS", 0)
-    monkeypatch.setattr("kdeclf.operations.fit.MOST_CASES", 0)
+    monkeypatch.setattr("kdeclf.operations.fit.MOST_KEPT", 0)
     monkeypatch.setattr("kdeclf.operations.fit.FEWEST_ROWS", 500)
     monkeypatch.setattr(content, "BLOCK", 16384)
 
@@ -57,7 +57,7 @@ def test_a_few_heavy_rows_are_in_the_sample(run, write, seed):
     found = run("fit", write(frame), "--label", "y", "--weight", "w", "--seed", seed, "--json").json
     assert found["points"] < 650 and (load("model.pkl").predict(frame.loc[heavy]) == "1").all()
     # Held-out rows have the table's shares, so the priors' own error is the lighter class's.
-    held = load("model.pkl")._model.blend.holdout
+    held = load("model.pkl")._model.head.blends["familiar"].holdout
     assert np.average(held.labels, weights=held.counts) == pytest.approx(np.average(frame.y, weights=frame.w), abs=0.02)
 
 

@@ -6,8 +6,8 @@ from sklearn.metrics import log_loss
 
 from kdeclf import KDEClassifier
 from kdeclf.densities.parzen import Parzen
-from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import tune
+from kdeclf.training.validation import Validation
 from tests.support import EVERY, NAMED, blobs, sample_of
 
 
@@ -34,7 +34,7 @@ def test_a_table_pasted_three_times_tunes_like_the_original(backend, features):
 def test_uneven_copies_do_not_drive_the_bandwidth_to_zero():
     points, labels = blobs(200, 3, apart=1)
     model = KDEClassifier("parzen").fit(points, labels, np.random.default_rng(0).integers(1, 6, 200))
-    assert model._model.blend.members[0].settings.bandwidth > 0.25
+    assert model._model.head.blends["familiar"].members[0].settings.bandwidth > 0.25
 
 
 @pytest.mark.parametrize("backend", ["parzen", "histogram", "knn", "auto"])
@@ -62,7 +62,7 @@ def test_folds_that_are_singular_do_not_flatter_a_model_that_is_not():
     points, labels = blobs(300, 2, 2, apart=1)
     points[:, 1] *= labels == 0
     points[np.flatnonzero(labels)[0], 1] = 1e-9
-    held = KDEClassifier("gaussian-kde").fit(points, labels)._model.blend.holdout
+    held = KDEClassifier("gaussian-kde").fit(points, labels)._model.head.blends["familiar"].holdout
     assert np.quantile(np.exp(held.log_posterior[held.labels == 1, 1]), 0.05) > 0.99
 
 

@@ -6,9 +6,7 @@ import pytest
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.columns.split_dates import SplitDate
-from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import TextColumn
+from tests.support import planned_rows
 from tests.training.test_later import days
 
 
@@ -18,9 +16,9 @@ def split(rows, first, last, seed, **mood):
     return X.assign(sale_year=when.year, sale_month=when.month_name(), sale_day=when.day), y
 
 
-def batch_of(**columns):
-    cells = {name: TextColumn.of(list(map(str, own))) for name, own in columns.items()}
-    return Batch(Origin("t"), np.arange(len(next(iter(columns.values())))), cells)
+def examined(**columns):
+    frame = pd.DataFrame(columns)
+    return planned_rows(frame.assign(x=np.linspace(0, 1, len(frame)), y=np.arange(len(frame)) % 2))
 
 
 @pytest.mark.parametrize(
@@ -33,11 +31,10 @@ def batch_of(**columns):
     ],
 )
 def test_the_parts_are_found_by_name_and_read_as_pandas_reads_them(names):
-    when = pd.to_datetime(["2024-02-29", "1999-12-31", "2025-01-01"])
-    batch = batch_of(**dict(zip(names, (when.year, ["Feb", "12", "january"], when.day), strict=False)))
-    (clock,) = SplitDate.among(list(names), batch)
+    when = pd.to_datetime(["2024-02-29", "1999-12-31", "2025-01-01"] * 4)
+    table = examined(**dict(zip(names, (when.year, ["Feb", "Dec", "january"] * 4, when.day), strict=False)))
     right = when if len(names) == 3 else when.to_period("M").to_timestamp()
-    assert clock.values(batch).tolist() == (right - pd.Timestamp(0)).days.tolist()
+    assert table.rows.times.tolist() == (right - pd.Timestamp(0)).days.tolist()
 
 
 @pytest.mark.parametrize(
@@ -50,12 +47,12 @@ def test_the_parts_are_found_by_name_and_read_as_pandas_reads_them(names):
     ],
 )
 def test_what_is_no_date(columns):
-    assert SplitDate.among(list(columns), batch_of(**columns)) == []
+    assert examined(**columns).schema.clock is None
 
 
 def test_a_weekday_is_not_taken_for_the_day():
     columns = {"year": [2020, 2021], "month": [1, 2], "day": ["mon", "tue"]}
-    assert SplitDate.among(list(columns), batch_of(**columns))[0].smaller == ("month",)
+    assert examined(**columns).schema.clock.smaller == ("month",)
 
 
 @pytest.mark.slow

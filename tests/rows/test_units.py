@@ -1,13 +1,13 @@
 import numpy as np
 
-from kdeclf.training.plan.units import Units
+from kdeclf.rows.units import by_rows
 from tests.support import blobs, frame_of, planned_rows
 
 
 def folds_of(points, labels, counts, levels, count=5):
     frame = frame_of(points, labels).assign(n=counts)
-    data = planned_rows(frame, weight="n", categorical=tuple(frame.columns[np.flatnonzero(levels)]))[0]
-    return np.array(Units.of_rows(data, 0).held_out(count))
+    rows = planned_rows(frame, weight="n", categorical=tuple(frame.columns[np.flatnonzero(levels)])).rows
+    return np.array(by_rows(rows, 0).held_out(count))
 
 
 def test_pasted_copies_share_a_fold_and_classes_are_spread_evenly():

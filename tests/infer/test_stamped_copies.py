@@ -39,10 +39,13 @@ def test_noise_does_not_make_copies_distinct(noise, columns):
 
 
 @pytest.mark.slow
-def test_a_time_that_tells_the_label_keeps_rows_apart(heard):
+def test_a_time_that_tells_the_label_is_still_learned_among_copies():
     X = oversampled(3).drop(columns="y").assign(at=stamps(480))
-    assert kdeclf.cross_validate(KDEClassifier(), X, X["at"].dt.hour < 12, 2)["accuracy"] > 0.9
-    assert not any("copies" in text for text in heard.notes)
+    mornings = X["at"].dt.hour < 12
+    assert kdeclf.cross_validate(KDEClassifier(), X, mornings, 2)["accuracy"] > 0.9
+    # The measurements of a training row come again at the opposite hour.
+    later = X.assign(at=X["at"] + pd.Timedelta("12h"))
+    assert KDEClassifier().fit(X, mornings).score(later, ~mornings) > 0.9
 
 
 @pytest.mark.slow

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kdeclf.densities.parzen import Parzen
-from kdeclf.training.plan.copies import distinct_sample, pasted_together
-from kdeclf.training.plan.validation import Validation
+from kdeclf.infer.copies import distinct_sample, pasted_together
+from kdeclf.training.validation import Validation
 from tests.support import blobs
 
 

@@ -1,4 +1,4 @@
-"""What the plan finds with no flags, and what a row gains from the training rows that it has most in common with."""
+"""What a fit finds with no flags, and what a row gains from the training rows that it has most in common with."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,8 @@ from sklearn.metrics import log_loss
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.training.plan.near_copies import _families
+from kdeclf.infer.near_copies import _families
+from kdeclf.rows.split import RowKind
 from tests.support import PENGUINS, SAMPLES, TICKETS, blobs, frame_of, planned_rows
 
 WORDS = np.array(["".join(word) for word in np.random.default_rng(0).choice([*"abcdefghijklmnopqrstuvwxyz"], (900, 6))])
@@ -97,8 +98,8 @@ def test_a_column_that_was_left_out_holds_rows_together_and_moves_no_answer():
 @pytest.mark.parametrize("kind", ["replies", "templates", "subjects"])
 def test_near_copies_do_not_vouch_for_each_other(kind):
     table = threads(100, 0, kind)
-    data = planned_rows(table, text=("text",))[0]
-    assert (pd.factorize(data.structure.alike)[0] == np.arange(400) // 4).all()
+    rows = planned_rows(table, text=("text",)).rows
+    assert (pd.factorize(rows.copies)[0] == np.arange(400) // 4).all()
     told = KDEClassifier(text="text").fit(table[["text"]], table.y).describe()["validation"]
     assert (told["copies"], told["accuracy"] < 0.65) == ("near", True)
 
@@ -106,7 +107,7 @@ def test_near_copies_do_not_vouch_for_each_other(kind):
 def test_a_signature_ties_no_messages():
     rng = np.random.default_rng(0)
     texts = [" ".join([*rng.choice(WORDS, 6), *WORDS[:30]]) for _ in range(300)]
-    assert planned_rows(pd.DataFrame({"text": texts, "y": np.arange(300) % 2}))[0].structure.alike is None
+    assert planned_rows(pd.DataFrame({"text": texts, "y": np.arange(300) % 2})).rows.copies is None
 
 
 @pytest.mark.parametrize(
@@ -114,13 +115,17 @@ def test_a_signature_ties_no_messages():
     [(PENGUINS, "species", "random"), (SAMPLES / "questions.csv", "topic", "random"), (TICKETS, "team", "forward")],
 )
 def test_a_table_with_no_groups_or_near_copies_is_given_none(path, label, scheme):
-    structure = planned_rows(pd.read_csv(path).rename(columns={label: "y"}))[0].structure
-    assert (structure.groups, structure.alike, structure.found) == (None, None, ("time",) * (scheme == "forward"))
+    table = planned_rows(pd.read_csv(path).rename(columns={label: "y"}))
+    assert (table.rows.groups, table.rows.copies) == (None, None)
+    assert table.schema.roles.found == ("time",) * (scheme == "forward")
 
 
-def test_a_category_that_predicts_well_is_no_group():
-    table = customers(60, 0).rename(columns={"customer_id": "product"}).astype({"product": str})
-    assert planned_rows(table.assign(product="p" + table["product"]))[0].structure.groups is None
+def test_a_category_that_predicts_well_still_predicts():
+    def products(seed):
+        table = customers(60, seed).rename(columns={"customer_id": "product"})
+        return table.assign(product="p" + table["product"].astype(str))
+
+    assert fitted(products(0)).score(products(1), products(1).y) > 0.97
 
 
 @pytest.mark.slow
@@ -148,8 +153,8 @@ def test_fits_estimate_is_not_optimistic():
     gaps, fresh = [], blobs(4000, 8, 3, 0.7, seed=99)
     for seed in range(40):
         model = KDEClassifier().fit(*blobs(150, 8, 3, 0.7, seed))
-        gaps.append(model._model.blend.holdout.log_posterior.argmax(axis=1) == model._model.blend.holdout.labels)
-        gaps[-1] = gaps[-1].mean() - model.score(*fresh)
+        held = model._model.head.blend_for(RowKind.FAMILIAR).holdout
+        gaps.append(np.mean(held.log_posterior.argmax(axis=1) == held.labels) - model.score(*fresh))
     assert np.mean(gaps) < 2 * np.std(gaps) / 40**0.5
 
 
