@@ -20,14 +20,15 @@ from benchmarks.measure import (
     write_table,
 )
 from benchmarks.scoring import scipy_micros
-from kdeclf.columns.dataset import read_dataset
 from kdeclf.model.file import read_model
 from kdeclf.numerics.threads import threads
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.reading import ReadOptions
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.tables.batch import Batch, Origin
+from kdeclf.tables.keys import Key
 from kdeclf.tables.sources import open_table
+from kdeclf.training.reading import read_training_table
 
 SAMPLES = Path(__file__).parents[1] / "sample_data"
 
@@ -39,7 +40,7 @@ def _fit(folder: Path, table: Path, backend: str = "gaussian-kde") -> Path:
 
 def _read(path: Path) -> None:
     with open_table(str(path), ReadOptions()) as table:
-        read_dataset(table, ColumnOptions("y"))
+        read_training_table(table, ColumnOptions("y"), auto=False)
 
 
 def reading(folder: Path) -> None:
@@ -82,22 +83,18 @@ def command(folder: Path) -> None:
 
 def watching(folder: Path) -> None:
     """predict on 100,000 rows of 8 features: what --reasons 3 and the default warning cost"""
-    new, points = write_table(folder / "new.csv", *mixtures(100_000, 1)), mixtures(100_000, 1)[0]
+    points, labels = mixtures(100_000, 1)
+    new = write_table(folder / "new.csv", points, labels)
+    columns = {f"x{j}": points[:, j] for j in range(8)}
+    batch = Batch(Origin("new"), np.arange(len(points)), {Key(name): values for name, values in columns.items()})
     header("model", "predict, s", "with reasons, ratio", "share spent on the warning")
     for backend, size in (("auto", 5000), ("gaussian-kde", 30)):
         model = _fit(folder, write_table(folder / "train.csv", *mixtures(size)), backend)
         words = [*KDECLF, "predict", model, new, "-o", folder / "out"]
         plain, reasons = in_turn(command_seconds(*words), command_seconds(*words, "--reasons", 3))
-        diagnostics, batch = (
-            Diagnostics(read_model(str(model))),
-            Batch(Origin("new"), np.arange(len(points)), {f"x{j}": points[:, j] for j in range(8)}),
-        )
-        row(
-            backend,
-            plain,
-            reasons / plain,
-            (seconds(diagnostics._watch, batch, points) + seconds(diagnostics._gross_changes)) / plain,
-        )
+        diagnostics = Diagnostics(read_model(str(model)))
+        watched = seconds(diagnostics.watch, batch, columns, points) + seconds(diagnostics._gross_changes)
+        row(backend, plain, reasons / plain, watched / plain)
 
 
 def formats(folder: Path) -> None:

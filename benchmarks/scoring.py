@@ -13,6 +13,7 @@ from sklearn.neighbors import KernelDensity, NearestNeighbors
 from benchmarks.measure import header, in_turn, normals, row, seconds
 from kdeclf import KDEClassifier
 from kdeclf.numerics.threads import usable_cores
+from kdeclf.rows.split import RowKind
 
 SIZES = (20_000, 200_000)
 WIDTHS = (2, 8, 32)
@@ -63,7 +64,7 @@ def skipping(_: Path) -> None:
             points, queries = normals(size, width)[0], normals(40_000, width, 1)[0]
             labels = (np.sin(3 * points[:, :2].sum(axis=1)) > np.random.default_rng(2).uniform(-1, 1, size)) * 1
             model = KDEClassifier("parzen", kernel=kernel, scale="none").fit(points, labels)
-            bandwidth = model._model.blend.members[0].settings.describe()["bandwidth"]
+            bandwidth = model._model.head.blend_for(RowKind.FAMILIAR).members[0].settings.describe()["bandwidth"]
             theirs = {"kernel": "linear" if kernel == "triangular" else kernel, "bandwidth": bandwidth}
             ours, peer = in_turn(
                 _micros(queries, model.predict_proba),

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 from scipy.special import softmax
 
-from kdeclf.columns.structure import Structure
 from kdeclf.numerics.hashing import scramble
+from kdeclf.rows.ties import Ties
 from kdeclf.statistics.differences import Differences
 from kdeclf.statistics.intervals import HEADLINE
 
@@ -22,10 +22,10 @@ CASES = {
 
 def paired(rng, rows, priors=(0.6, 0.4), apart=0.6, weighted=False, groups=None, room=None):
     """The models share most of their noise. The new one's gain is a row's own, or its group's."""
-    truth, gain, among = rng.choice(len(priors), rows, p=priors), rng.normal(0.3, 1, rows), Structure()
+    truth, gain, among = rng.choice(len(priors), rows, p=priors), rng.normal(0.3, 1, rows), Ties()
     if groups:
         which = np.arange(rows) % groups
-        gain, among = gain[which], Structure(scramble(which.astype(np.uint64)))
+        gain, among = gain[which], Ties(scramble(which.astype(np.uint64)))
     hits = np.eye(len(priors))[truth]
     old = rng.normal(size=hits.shape) + 1.6 * hits
     new = old + apart * (rng.normal(size=hits.shape) + gain[:, None] * hits)

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
-from kdeclf.columns.structure import Structure
 from kdeclf.numerics.hashing import scramble
+from kdeclf.rows.ties import Ties
 from kdeclf.statistics.intervals import HEADLINE
 from kdeclf.statistics.metrics import Scorecard
 
@@ -29,18 +29,18 @@ def card_of(truth, posterior, counts=None, among=None, step=None):
     for start in range(0, len(truth), step or len(truth)):
         rows = np.arange(len(truth))[start : start + (step or len(truth))]
         part = posterior[rows]
-        card.add(truth[rows], part.argmax(axis=1), part, counts[rows], (among or Structure()).take(rows))
+        card.add(truth[rows], part.argmax(axis=1), part, counts[rows], (among or Ties()).take(rows))
     return card
 
 
 def drawn(rng, rows, priors=(0.6, 0.4), weighted=False, groups=None, memory=None):
     """A row's ease is standard normal: its own, its group's, or a drift that fades over `memory` rows."""
-    ease, among = rng.normal(size=rows), Structure()
+    ease, among = rng.normal(size=rows), Ties()
     if groups:
         which = np.arange(rows) % groups
-        ease, among = ease[which], Structure(scramble(which.astype(np.uint64)))
+        ease, among = ease[which], Ties(scramble(which.astype(np.uint64)))
     if memory is not None:
-        among = Structure(times=np.arange(rows) * 3600.0)
+        among = Ties(times=np.arange(rows) * 3600.0)
     if memory:
         kept = np.exp(-1 / memory)
         for row in range(1, rows):

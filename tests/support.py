@@ -19,6 +19,9 @@ from kdeclf.tables.keys import Key
 from kdeclf.tables.parsers import parse_numbers
 from kdeclf.tables.sources import open_table
 from kdeclf.tables.table import Request
+from kdeclf.training.learning import learn_columns
+from kdeclf.training.reading import read_training_table
+from kdeclf.training.structure import find_structure
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
@@ -50,11 +53,7 @@ def sample_of(points, labels, counts=None, levels=None):
 
 
 def planned_rows(frame, auto=True, **choices):
-    """The structure that a fit finds in a frame whose label is y."""
-    from kdeclf.training.learning import learn_columns
-    from kdeclf.training.reading import read_training_table
-    from kdeclf.training.structure import find_structure
-
+    """The training table of a frame whose label is y, with its columns fitted and its structure found."""
     table = read_training_table(FrameTable(frame, list(frame)), ColumnOptions("y", **choices), auto)
     return find_structure(learn_columns(table, auto), auto)
 

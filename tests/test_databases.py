@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kdeclf.columns.tags import found_separator
+from kdeclf.infer.tags import find_tags
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.lists import items_in
 from kdeclf.tables.names import SpellingMatcher
@@ -200,4 +200,4 @@ def test_a_level_that_an_older_model_stored_as_typed_is_still_found():
 
 def test_classes_in_brackets_are_not_tags():
     cells = (["[low]", "[high]"], ["{1,2}", "{2,5}"], ["{a}", "{a,b}", "NULL"])
-    assert [found_separator(TextColumn.of(each)) for each in cells] == [None, None, "|"]
+    assert [find_tags(TextColumn.of(each), "y", "table")[0] for each in cells] == [None, None, "|"]

@@ -18,6 +18,7 @@ from kdeclf.statistics.differences import Differences
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import TagDifferences
 from kdeclf.tables.batch import BadRows, Batch, RowTally
+from kdeclf.tables.keys import Key
 from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Request, Table
 
@@ -104,13 +105,20 @@ class _Pair:
         for_old = parse_queries(self._old.model, batch, OLD)
         self.bad_rows.settle(batch)
         decided = []
-        sides = zip((self._old, self._new), (for_old, for_new), self.diagnostics, strict=True)
-        for decider, (values, every_query), diagnostics in sides:
+        sides = zip((self._old, self._new), (OLD, NEW), (for_old, for_new), self.diagnostics, strict=True)
+        for decider, number, (values, every_query), diagnostics in sides:
             queries = every_query.take(~batch.bad)
             decisions = decider.decide(queries)
-            diagnostics.see(batch, values, queries.matrix, decisions)
+            diagnostics.see(_alone(batch, number), values, queries.matrix, decisions)
             decided.append(decisions)
         return decided
+
+
+def _alone(batch: Batch, number: int) -> Batch:
+    """Return the batch as it would be if only the model of this number had read the table."""
+    alone = batch.copy()
+    alone.cells = {Key(key.name, key.purpose): cells for key, cells in batch.cells.items() if key.number == number}
+    return alone
 
 
 class _Changes:

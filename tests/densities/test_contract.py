@@ -9,8 +9,8 @@ from kdeclf import KDEClassifier
 from kdeclf.densities import registry
 from kdeclf.densities.naive import Naive
 from kdeclf.numerics.threads import threads
-from kdeclf.training.plan.validation import Validation
 from kdeclf.training.tuning import tune
+from kdeclf.training.validation import Validation
 from tests.support import blobs, sample_of
 
 VARIANTS = [

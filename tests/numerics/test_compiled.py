@@ -16,7 +16,7 @@ from kdeclf.sums.kernel_sum import KernelSum
 from kdeclf.sums.kernels import Gaussian, Student
 from kdeclf.training.calibration import LOSS_FLOOR
 from kdeclf.training.gradient import MetricLoss
-from kdeclf.training.plan.validation import Validation
+from kdeclf.training.validation import Validation
 from tests.support import process
 
 LOOPS = compiled.loops

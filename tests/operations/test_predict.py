@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kdeclf.scoring import batches as scoring
+from kdeclf.scoring import reading
 from tests.support import EVERY, PENGUINS, TEST, TRAIN, blobs, frame_of
 
 PAIR = "x,y\n0,a\n1,a\n9,b\n10,b\n"
@@ -115,7 +115,7 @@ def test_formulas_are_escaped_unless_declined(run, write):
 @pytest.mark.parametrize("rows", [0, 5])
 def test_json_is_one_array_of_records(run, write, monkeypatch, tmp_path, rows):
     run("fit", write(PAIR), "--label", "y", "--backend", "knn")
-    monkeypatch.setattr(scoring, "MOST_ROWS", 2)
+    monkeypatch.setattr(reading, "MOST_ROWS", 2)
     run("predict", "model.pkl", write("x,note\n" + "0,=1\n" * rows, "new.csv"), "--keep", "note", "-o", "p.json")
     assert json.loads((tmp_path / "p.json").read_text()) == [{"note": "=1", "prediction": "a"}] * rows
 
@@ -124,7 +124,7 @@ def test_json_is_one_array_of_records(run, write, monkeypatch, tmp_path, rows):
 def test_batches_do_not_show_in_the_output(run, fitted, monkeypatch):
     words = ["predict", fitted("auto", PENGUINS, "species"), PENGUINS, "--proba", "--keep-all"]
     whole = run(*words)
-    monkeypatch.setattr(scoring, "MOST_ROWS", 50)
+    monkeypatch.setattr(reading, "MOST_ROWS", 50)
     pieces = run(*words)
     assert pieces.table.iloc[:, :9].equals(whole.table.iloc[:, :9])
     assert np.allclose(pieces.table.iloc[:, 9:].astype(float), whole.table.iloc[:, 9:].astype(float), atol=1e-10)

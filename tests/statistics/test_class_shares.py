@@ -49,7 +49,7 @@ def test_the_shown_priors_can_be_pasted_and_the_shares_gated(run, write):
     assert "assume that only the class mix" in remark[-1]
     shares = run("drift", "model.pkl", table, "--json").json["class_shares"]
     run("fit", table, "--label", "y", "--backend", "knn", *shlex.split(flag))
-    assert kdeclf.load("model.pkl")._model.priors == pytest.approx([s["value"] for s in shares.values()], abs=1e-3)
+    assert kdeclf.load("model.pkl")._model.head.priors == pytest.approx([s["value"] for s in shares.values()], abs=1e-3)
 
 
 @pytest.mark.slow

@@ -4,9 +4,9 @@ import pytest
 from scipy import stats
 
 from kdeclf import load
-from kdeclf.columns.structure import Structure
 from kdeclf.numerics.blocks import MOST_BLOCKS, Blocks, Z
 from kdeclf.reports.scores import pooling_remark
+from kdeclf.rows.ties import Ties
 from tests.coverage_of_intervals import CASES, card_of, coverage, drawn
 from tests.support import TEST, TRAIN, blobs, frame_of
 
@@ -57,9 +57,7 @@ def test_weights_order_and_batches(kind):
 @pytest.mark.parametrize("key", [0, 5])
 def test_one_group_or_none_is_independent_rows(key):
     truth, posterior, *_ = drawn(np.random.default_rng(0), 80)
-    assert found(truth, posterior, None, Structure(np.full(80, key, np.uint64))) == pytest.approx(
-        found(truth, posterior)
-    )
+    assert found(truth, posterior, None, Ties(np.full(80, key, np.uint64))) == pytest.approx(found(truth, posterior))
 
 
 def test_equal_blocks_give_the_t_interval_of_their_means():

@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import kdeclf
-from kdeclf.scoring import batches as scoring
+from kdeclf.scoring import reading
 from tests.support import blobs, frame_of
 
 TRAIN, TEST = (frame_of(*blobs(300, apart=1.5, seed=seed)) for seed in (0, 1))
@@ -33,7 +33,7 @@ def model(tmp_path):
     ],
 )
 def test_each_segment_has_scikit_learns_figures(run, model, monkeypatch, cells, segments):
-    monkeypatch.setattr(scoring, "MOST_ROWS", 70)
+    monkeypatch.setattr(reading, "MOST_ROWS", 70)
     rows = TEST.assign(part=cells, w=np.linspace(0.5, 2, 300))
     found = run("evaluate", "model", "-", "--by", "part", "--weight", "w", "--json", stdin=rows.to_csv()).json["by"]
     assert set(found) == set(segments) == set(model.evaluate(TEST, TEST.y, by=list(cells))["by"])

@@ -32,8 +32,8 @@ def test_one_table_gives_one_model_and_one_answer_in_every_format(run, write, se
 
     def results(data):
         run("fit", path := write(data, "table"), *flags)
-        # The cases hold each row's line and its cells as they were spelled.
-        model = to_plain(read_model("model.pkl")) | {"cases": None}
+        # The rows hold their lines, and some of their cells as they were spelled.
+        model = to_plain(read_model("model.pkl")) | {"rows": None}
         return model, run("predict", "model.pkl", "-", "--proba", stdin=path.read_bytes()).out
 
     expected = results(csv(table))
