@@ -59,7 +59,8 @@ def test_signals(job, old, sent, code):
 
 @pytest.mark.slow
 def test_an_interrupt_while_threads_are_busy(old, write):
-    table = write(frame_of(*blobs(6000, 8)))
+    # The fit must take several seconds, or it could end before the signal is sent.
+    table = write(frame_of(*blobs(30_000, 8)))
     with subprocess.Popen(
         [*COMMAND, "fit", table, "--label", "y", "-o", old, "--jobs", "2"], stderr=subprocess.PIPE
     ) as running:

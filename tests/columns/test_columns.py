@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from kdeclf import DataError, KDEClassifier
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.reports.summary import fit_summary
+from kdeclf.rows.split import RowKind
 from tests.support import EVERY, SAMPLES, blobs, frame_of
 
 ROWS = 60
@@ -150,7 +151,8 @@ def test_thousands_of_levels_keep_their_signal_at_a_bounded_width():
     table = pd.DataFrame({"shop": [f"s{code}" for code in codes]})
     model = KDEClassifier("parzen", bandwidth=0.2).fit(table, codes % 7 < 3)
     assert model.score(table[:1500], codes[:1500] % 7 < 3) == 1
-    assert len(next(iter(model._model.fitted.densities.values())).density.shapes[0].whitening) == 32
+    (parzen,) = model._model.head.blend_for(RowKind.FAMILIAR).densities
+    assert len(parzen.density.shapes[0].whitening) == 32
 
 
 def test_labels_are_text(run, write):

@@ -5,19 +5,20 @@ import pandas as pd
 import pytest
 
 from kdeclf import KDEClassifier
-from kdeclf.columns.dataset import read_dataset
 from kdeclf.columns.words import plain_tokens
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.fitting import FitOptions
 from kdeclf.tables.frames import FrameTable
-from kdeclf.training.choose import encoded
+from kdeclf.training.fit import examine
+from kdeclf.training.reading import read_training_table
 from tests.columns.test_tokens import sentences
 
 LABELS = np.arange(300) % 2
 
 
-def rows_of(cells):
-    return read_dataset(FrameTable(pd.DataFrame({"c": cells, "y": LABELS}), ["c", "y"]), ColumnOptions("y"), True)
+def table_of(cells):
+    source = FrameTable(pd.DataFrame({"c": cells, "y": LABELS}), ["c", "y"])
+    return read_training_table(source, ColumnOptions("y"), auto=True)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def rows_of(cells):
 )
 def test_roles(cell, role):
     rng = np.random.default_rng(0)
-    assert rows_of([cell(rng, y) for y in LABELS]).kinds[0].auto.role == role
+    assert table_of([cell(rng, y) for y in LABELS]).schema.columns[0].role == role
 
 
 @pytest.mark.parametrize(
@@ -51,13 +52,13 @@ def test_markup_is_not_words_and_a_cut_is_counted(heard):
     page = "<html><style>" + "td {color: red} " * 900 + "</style><p class='x'>caf&eacute; {}</p></html>"
     assert plain_tokens(page.replace("{}", "open")) == plain_tokens("café open")
     texts = [page.replace("{}", text) for text in sentences(np.random.default_rng(0), LABELS)]
-    assert rows_of(["long words " * 1000] * 3 + texts[3:]).kinds[0].auto.role == "text"
+    assert table_of(["long words " * 1000] * 3 + texts[3:]).schema.columns[0].role == "text"
     assert ["cut 3 cells" in text for text in heard.warnings] == [True]
 
 
 @pytest.mark.slow
 def test_cut_texts_are_counted_once_over_all_batches(run, write, monkeypatch):
-    monkeypatch.setattr("kdeclf.scoring.batches.MOST_ROWS", 10)
+    monkeypatch.setattr("kdeclf.scoring.reading.MOST_ROWS", 10)
     table = pd.DataFrame({"c": sentences(np.random.default_rng(0), LABELS[:40]), "y": LABELS[:40]})
     table.loc[[1, 15, 16, 39], "c"] += " words" * 2000
     fitted = run("fit", path := write(table), "--label", "y", "--text", "c", "--backend", "gaussian-kde")
@@ -69,7 +70,7 @@ def test_cut_texts_are_counted_once_over_all_batches(run, write, monkeypatch):
 @pytest.mark.parametrize("ending", [("", ""), (" sent to billing", " sent to sales"), ("", " refunded")])
 def test_only_text_that_spells_out_the_label_is_a_leak(heard, ending):
     texts = sentences(np.random.default_rng(0), LABELS)
-    encoded(rows_of([text + ending[y] for text, y in zip(texts, LABELS, strict=True)]), FitOptions(), warn=True)
+    examine(table_of([text + ending[y] for text, y in zip(texts, LABELS, strict=True)]), FitOptions())
     assert any("label away" in text for text in heard.warnings) == any(ending)
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import kdeclf
-from kdeclf.columns.spellings import label_key
 from kdeclf.errors import DataError
+from kdeclf.rows.labels import label_key
 
 QUICK = ["--label", "y", "--backend", "parzen", "--bandwidth", 1]
 SIDE = np.arange(120) % 2

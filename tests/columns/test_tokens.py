@@ -9,14 +9,14 @@ from sklearn.metrics import log_loss
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.columns.dataset import read_dataset
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.fitting import FitOptions
-from kdeclf.tables.batch import Batch, Origin
+from kdeclf.rows.split import RowKind
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.names import folded
-from kdeclf.training.choose import encoded
+from kdeclf.training.fit import examine
+from kdeclf.training.reading import read_training_table
 from tests.support import TICKETS, blobs
 
 SCRIPTS = {"latin": (0x61, 4, " "), "han": (0x4E00, 2, ""), "thai": (0xE01, 3, ""), "devanagari": (0x915, 3, " ")}
@@ -41,8 +41,9 @@ def test_text_is_learned_in_any_script(script):
 
 def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_them():
     cells = ["red fox", "red owl", "red hen", "old fox", "old owl", "big cat"]
-    table = FrameTable(pd.DataFrame({"c": cells, "y": list("aabbba")}), ["c", "y"])
-    encoding = encoded(read_dataset(table, ColumnOptions("y", text=("c",))), FitOptions(), warn=False)
+    source = FrameTable(pd.DataFrame({"c": cells, "y": list("aabbba")}), ["c", "y"])
+    table = read_training_table(source, ColumnOptions("y", text=("c",)), auto=True)
+    _, _, encoding = examine(table, FitOptions())
     schema, sample = encoding.schema, encoding.sample
 
     def by_hand(*counts):
@@ -53,7 +54,7 @@ def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_t
     assert sorted(sample.points[:, 0].repeat(sample.counts.astype(int))) == pytest.approx(
         sorted(by_hand(*each) for each in held_out), abs=1e-8
     )
-    scored = schema.encode(Batch(Origin("new"), np.arange(1), {"c": TextColumn.of(["Old, red!"])}))
+    scored = schema.encode({"c": TextColumn.of(["Old, red!"])}, 1)
     assert scored[0, 0] == pytest.approx(by_hand((0, 2), (2, 1)))
 
 
@@ -62,7 +63,7 @@ def test_thousands_of_levels_take_a_few_coordinates():
     table, labels = pd.DataFrame({"shop": [f"s{code}" for code in codes]}), codes % 7 < 3
     model = KDEClassifier().fit(table, labels)
     assert model.score(table, labels) == 1
-    assert len(model._model.blend.members[0].coordinates) == 1
+    assert len(model._model.head.blend_for(RowKind.FAMILIAR).members[0].coordinates) == 1
 
 
 def noise(rng, rows):

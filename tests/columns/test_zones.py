@@ -8,12 +8,14 @@ from numpy.testing import assert_allclose
 import kdeclf
 from kdeclf import KDEClassifier
 from kdeclf.columns.column import Role
-from kdeclf.columns.structure import TIME_KEY, read_structure
-from kdeclf.columns.timestamps import Elapsed
+from kdeclf.columns.legacy import UtcElapsed
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import TextColumn, Timestamps, stacked
 from kdeclf.tables.dates import read
+from kdeclf.tables.frames import FrameTable
+from kdeclf.tables.keys import Key
+from kdeclf.training.reading import read_training_table
 
 AT = pd.Series(pd.date_range("2022-05-02 00:10", periods=240, freq="167min"))
 SHIFT = np.where(AT.dt.hour.between(6, 17), "early", "late")
@@ -70,8 +72,9 @@ def test_an_ambiguous_abbreviation_is_named_as_the_cause_at_fit(fit):
 
 
 def test_a_model_from_before_offsets_keeps_its_clock():
-    batch = Batch(Origin("t"), np.arange(2), {"at": TextColumn.of(["1970-01-01 06:00 CST", "1970-01-01 14:00+02:00"])})
-    assert_allclose(Elapsed("at", Role.ELAPSED).values(batch), 0.5)
+    cells = TextColumn.of(["1970-01-01 06:00 CST", "1970-01-01 14:00+02:00"])
+    batch = Batch(Origin("t"), np.arange(2), {Key("at"): cells})
+    assert_allclose(UtcElapsed("at", Role.ELAPSED).parse(batch, Key("at")).values, 0.5)
 
 
 def test_typed_zones_are_read_as_spelled_ones(fit, score, run):
@@ -128,6 +131,7 @@ def test_one_midnight_written_as_24_leaves_times_of_day(fit):
 
 
 def test_time_orders_rows_by_the_instant():
-    cells = TextColumn.of(["2022-05-02 23:00+09:00", "2022-05-02 08:00-07:00", "2022-05-02 16:00Z"])
-    structure = read_structure(Batch(Origin("t"), np.arange(3), {TIME_KEY: cells}), ColumnOptions("y", time="at"))
-    assert_allclose(np.diff(structure.times) * 24, 1)
+    cells = ["2022-05-02 23:00+09:00", "2022-05-02 08:00-07:00", "2022-05-02 16:00Z"]
+    frame = pd.DataFrame({"at": cells, "x": [0.5, 1.5, 2.5], "y": [*"aba"]})
+    table = read_training_table(FrameTable(frame, list(frame)), ColumnOptions("y", time="at"), auto=True)
+    assert_allclose(np.diff(table.rows.times) * 24, 1)

@@ -105,12 +105,12 @@ def test_a_condensed_model_keeps_its_upkeep():
 
 
 def test_beyond_the_limit_updates_keep_a_bounded_sample(monkeypatch):
-    monkeypatch.setattr(thinning, "MOST_CASES", 500)
+    monkeypatch.setattr(thinning, "MOST_KEPT", 500)
     model, test = KDEClassifier("parzen", max_points=60), shop(1000, 9)
     for night in range(4):
         table = shop(400, night, 400 * night).drop(columns="id")
         model.partial_fit(table.drop(columns="y"), table.y)
-    assert len(model._model.cases) < 560 and model.describe()["rows"] == 1600
+    assert len(model._model.rows) < 560 and model.describe()["rows"] == 1600
     assert model.partial_fit(table.drop(columns="y"), table.y).update_["added"] == 0
     assert model.score(test, test.y) > fit(shop(1600), backend="parzen").score(test, test.y) - 0.03
     with pytest.raises(ModelError, match="only a sample"):

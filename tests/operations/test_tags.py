@@ -10,7 +10,7 @@ from sklearn import metrics
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.columns.tags import found_separator
+from kdeclf.infer.tags import find_tags
 from kdeclf.tables.cells import TextColumn
 
 pytestmark = pytest.mark.filterwarnings("ignore::kdeclf.KdeclfWarning")
@@ -42,7 +42,8 @@ def tickets(rows, seed=0, start=0):
     ],
 )
 def test_only_plain_combinations_are_taken_as_tags(cells, separator):
-    assert found_separator(TextColumn.of(cells.split() * 20)) == separator
+    found, _ = find_tags(TextColumn.of(cells.split() * 20), "y", "the table")
+    assert found == separator
 
 
 @pytest.mark.slow
@@ -163,6 +164,15 @@ def test_a_tag_of_every_row_is_always_answered_and_never_explained(run, write):
     assert answers.filter(like="p_").drop(columns="p_all").equals(plain.filter(like="p_"))
     assert set(answers.reason_1[answers.prediction == "billing|all"].str[:2]) == {"a="}
     assert run("cv", path, *words, "--folds", 2).json["per_class"]["all"]["f1"] == 1
+
+
+def test_a_column_that_gives_a_tag_away_is_warned_of(run, write):
+    table, has = tickets(120)
+    table = table[["x", "y"]]
+    words = ("--label", "y", "--label-sep", "|", "--backend", "histogram")
+    assert "away" not in run("fit", write(table), *words).err
+    leaky = write(table.assign(desk=np.where(has[:, 2], "accounts", "front")))
+    assert '"desk" gives the tag "login" away' in run("fit", leaky, *words).err
 
 
 def test_naming_a_tag_for_reasons_keeps_the_stored_goal(run, write):

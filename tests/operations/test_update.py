@@ -8,6 +8,7 @@ import pytest
 
 import kdeclf
 from kdeclf import KDEClassifier, ModelError, OptionError
+from kdeclf.rows.split import RowKind
 from tests.formats import FORMATS
 from tests.support import ROOT, SAMPLES, TEST, TRAIN, blobs
 
@@ -81,6 +82,24 @@ def test_a_failure_leaves_the_model_whole(run, write, tmp_path, auto):
     assert (tmp_path / "model.pkl").read_bytes() == before
 
 
+def test_an_update_warns_of_a_column_that_gives_the_label_away(run, write):
+    table = shop(100)
+    assert "away" not in run("fit", write(table), "--label", "y", "--id", "id", "--backend", "histogram").err
+    leaky = write(table.assign(kind=table.y.map({"a": "tea", "b": "jam"})))
+    assert '"kind" gives the label away' in run("update", "model.pkl", leaky, "-o", "new").err
+
+
+def test_an_update_without_a_split_dates_constant_year_is_an_error(run, write):
+    days = pd.date_range("2024-01-01", periods=240)
+    table = shop(240).assign(year=days.year, month=days.month, day=days.day)
+    found = run("fit", write(table[:200]), "--label", "y", "--id", "id", "--backend", "histogram", "--json").json
+    roles = {column["name"]: column["role"] for column in found["columns"]}
+    assert (found["validation"]["time"], roles["year"]) == ("year", "constant")
+    assert run("update", "model.pkl", write(table[200:]), "-o", "new", "--json").json["added"] == 40
+    yearless = write(table[200:].drop(columns="year"))
+    assert 'no column "year"' in run("update", "model.pkl", yearless, "-o", "new", code=1).err
+
+
 def test_a_new_level_is_learned(auto):
     new = learn(auto, shop(60, 1, 600).assign(kind="gin", y="b"))
     assert new.update_["new_levels"] == {"kind": ["gin"]}
@@ -147,12 +166,13 @@ def test_nothing_of_a_forgotten_row_is_in_the_file(run, write, tmp_path, backend
         table.loc[row, ["id", "kind", "x", "note"]] = f"secret{row}", "Absinthe", 98765.4321, "Wojciechowski wrote"
     run("fit", write(table), "--label", "y", "--id", "id", "--backend", backend)
     traces = [b"secret29", b"bsinthe", np.float64(98765.4321).tobytes()]
-    traces += [b"jci", b"2024-10-26", np.float64(20022).tobytes()] * (backend == "auto")
+    traces += [b"jci", np.float64(20022).tobytes()] * (backend == "auto")
     assert [trace for trace in traces if trace not in (tmp_path / "model.pkl").read_bytes()] == []
     found = run(
         "update", "model.pkl", "--forget", "-", "-o", "model.pkl", "--json", stdin="secret298\r\nsecret299\nx\n"
     )
     assert (found.json["rows"], found.json["unknown_ids"], found.json["searched"]) == (298, ["x"], True)
+    traces.append(b"2024-10-26")  # A date is stored as its number of days, and must not stay in writing either.
     assert [trace for trace in traces if trace in (tmp_path / "model.pkl").read_bytes()] == []
     run("predict", "model.pkl", write(table), "--neighbours", 2)
 
@@ -249,10 +269,10 @@ def test_options_that_name_a_lost_class_are_the_reason():
 
 def test_many_new_rows_of_one_class_leave_the_other_its_scores(auto):
     model = learn(auto, shop(800, 1, 600).query("y == 'a'"))
-    held = model._model.blend.holdout
-    np.testing.assert_allclose(np.bincount(held.labels, held.counts) / held.counts.sum(), model._model.priors)
+    held = model._model.head.blend_for(RowKind.FAMILIAR).holdout
+    np.testing.assert_allclose(np.bincount(held.labels, held.counts) / held.counts.sum(), model._model.head.priors)
     fresh = shop(4000, 2)
-    weights = np.where(fresh.y == "a", *model._model.priors)
+    weights = np.where(fresh.y == "a", *model._model.head.priors)
     delivered = model.evaluate(fresh, fresh.y, weights)["log_loss"]
     assert model.describe()["held_out"]["log_loss"] == pytest.approx(delivered, abs=0.05)
 

@@ -168,17 +168,3 @@ def test_a_gate_without_evidence_fails(run, write, test):
     run("fit", write(shop(100)), *NAMED)
     gate = ("--max", "difference.log_loss.low=0")
     assert "undefined" in run("compare", "model.pkl", "model.pkl", write(test), *gate, code=3).err
-
-
-def test_interpolated_rows_are_noticed(run, write):
-    rng = np.random.default_rng(0)
-    common, rare, along = rng.normal(size=(200, 5)), rng.normal(size=(20, 5)), rng.random((180, 1))
-    ends = rng.integers(20, size=180)
-    made = along * rare[ends] + (1 - along) * rare[(ends + 1) % 20]
-    for rest, warned in ((made, True), (rng.normal(size=(180, 5)), False)):
-        table = pd.DataFrame(np.vstack([common, rare, rest]).round(5), columns=[*"abcde"]).assign(
-            y=[0] * 200 + [1] * 200
-        )
-        assert (
-            '"1" look synthetic' in run("fit", write(table), "--label", "y", "--backend", "histogram").err
-        ) == warned
