@@ -114,7 +114,7 @@ def test_cells_are_checked_on_load(tmp_path, key, value):
     KDEClassifier("histogram", bandwidth="learned").fit(*blobs(60)).save(tmp_path / "model.pkl")
     content = joblib.load(tmp_path / "model.pkl")
     file.parse_model(sealed(content), "model")
-    cells = content["heads"][0]["blends"]["familiar"]["members"][0]["density"]["settings"]["cells"]
+    cells = content["heads"][0]["blends"]["familiar"]["members"][0]["settings"]["settings"]["cells"]
     (array := container.unpack_array(cells[key]).copy())[0] = value
     cells[key] = container.pack_array(array)
     with pytest.raises(kdeclf.ModelError, match="inconsistent"):
