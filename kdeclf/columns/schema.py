@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Column, Feature, Role, Value
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.text import Text
@@ -17,6 +18,7 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.scaling import typical
 from kdeclf.options.reading import ReadOptions
 from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import Units
 from kdeclf.tables.cells import Cells
 from kdeclf.tables.names import folded
 
@@ -33,6 +35,12 @@ class Roles:
     time: str | None = None
     found: tuple[str, ...] = ()
     """Which of "group" and "time" nobody named."""
+    off: tuple[str, ...] = ()
+    """Which of the two the user said not to look for."""
+    units: Units | None = None
+    """What ties rows together, where new rows may well be strangers to all of them."""
+    key: str | None = None
+    """The feature whose levels name the units, or that predicts so well that its new levels need a blend."""
 
     def named(self, role: str) -> str | None:
         """The column that the user named for this role."""
@@ -56,6 +64,8 @@ class Schema:
     """The levels of an ordered categorical label, with those that had no row."""
     label_sep: str | None = None
     """What joins a row's tags. It is None where a row has one label."""
+    order: tuple[str, ...] = ()
+    """The features' names in the matrix's order. Without it they go by name."""
 
     def reading(self, given: ReadOptions | None = None) -> ReadOptions:
         """The given options, completed by those of the fit. The marks go as a pair, since a mix could clash."""
@@ -100,8 +110,31 @@ class Schema:
 
     @cached_property
     def features(self) -> list[Feature]:
-        """The features in the matrix's order, which is by name so that the file's order cannot matter."""
-        return sorted(self.used, key=lambda column: (len(folded(column.name)), folded(column.name), column.name))
+        """The features in the matrix's order."""
+        places = {name: place for place, name in enumerate(self.order)}
+
+        def rank(column: Feature) -> tuple[int, int, str, str]:
+            return places.get(column.name, len(places)), len(folded(column.name)), folded(column.name), column.name
+
+        return sorted(self.used, key=rank)
+
+    @cached_property
+    def key(self) -> Categories | None:
+        return next((each for each in self.of_kind(Categories) if each.name == self.roles.key), None)
+
+    @cached_property
+    def key_places(self) -> Ints:
+        return next((places for feature, places in self.placed if feature is self.key), np.empty(0, int))
+
+    def has_known_key(self, matrix: Floats) -> Mask:
+        assert self.key
+        encoded = matrix[:, self.key_places]
+        return np.isfinite(encoded[:, 0]) & ~self.key.is_missing(encoded)
+
+    @property
+    def required_names(self) -> list[str]:
+        """The features that a scored table must have. Without a group that the user named, its rows are strangers."""
+        return [name for name in self.used_names if name != self.roles.named("group")]
 
     def of_kind(self, kind: type[Kind]) -> list[Kind]:
         """The features of this kind, in the matrix's order."""
@@ -153,7 +186,8 @@ class Schema:
     @cached_property
     def stationary(self) -> Ints:
         """The coordinates that novelty sees."""
-        return np.flatnonzero(self._by_coordinate["stationary"])
+        stationary = np.flatnonzero(self._by_coordinate["stationary"])
+        return np.setdiff1d(stationary, self.key_places) if self.roles.units else stationary
 
     @property
     def unsupervised(self) -> Ints:
@@ -175,6 +209,18 @@ class Schema:
     def clocks(self) -> Ints:
         """The coordinate of elapsed time, for each timestamp that moves on as rows arrive."""
         return np.flatnonzero([isinstance(each, Timestamp) and bool(each.arrivals) for each in self.features])
+
+    @cached_property
+    def time_names(self) -> list[str]:
+        """The columns that the clock reads, and the timestamps that move on with it."""
+        moving = [self.features[position].name for position in self.clocks]
+        return list(dict.fromkeys([*(self.clock.names_read if self.clock else ()), *moving]))
+
+    @cached_property
+    def time_places(self) -> Ints:
+        """The coordinates that tell the time: the timestamps' elapsed days, or the columns that the clock reads."""
+        parts = (places for each, places in self.placed if each.name in self.time_names)
+        return self.clocks if len(self.clocks) else np.concatenate([np.empty(0, int), *parts])
 
     @cached_property
     def _periods(self) -> Floats:

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from kdeclf.columns.categories import COMMON_ROWS, RARE, Categories
-from kdeclf.columns.column import Feature
+from kdeclf.columns.column import Feature, Role
 from kdeclf.columns.numbers import Measure, Numbers, Quantity
 from kdeclf.columns.text import Text
 from kdeclf.columns.times_of_day import TimeOfDay
@@ -64,6 +64,8 @@ class Tracking:
 def tracking_of(feature: Feature) -> Tracking:
     """How drift compares this feature's cells with those of training."""
     match feature:
+        case Categories(role=Role.GROUP):
+            return Tracking(Check.NONE)
         case Numbers(moves_on=True):
             return Tracking(Check.NONE if feature.comes_round else Check.EARLY)
         case Quantity():
@@ -95,6 +97,9 @@ def tracked(feature: Feature, encoded: Floats) -> Floats:
     """
     unknown = np.isinf(encoded[:, 0])
     match feature:
+        case Categories(role=Role.GROUP):
+            # New units are what a new table should have.
+            return np.zeros(len(encoded))
         case Measure():
             values = feature.values_of(encoded)
         case Vector():
@@ -135,7 +140,7 @@ def stuck_at(feature: Feature, value: float, unknown: int) -> str | None:
     It is None if the cells may still differ, or if a batch may well hold only one value.
     """
     match feature:
-        case Elapsed() | Numbers(moves_on=True):
+        case Elapsed() | Numbers(moves_on=True) | Categories(role=Role.GROUP):
             return None
         case Measure():
             return f"constant at {in_words(feature, value)}"

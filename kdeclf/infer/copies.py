@@ -12,7 +12,7 @@ import numpy as np
 
 from kdeclf.columns.column import OPEN_ENDED
 from kdeclf.densities.sample import Sample
-from kdeclf.infer.finding import COPIES, Finding
+from kdeclf.infer.finding import COPIES, NO_GROUPS, Finding
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import log
 from kdeclf.rows.rows import Rows, observations
@@ -21,6 +21,9 @@ BY_CHANCE = 0.05
 """A row is expected this often or more, were its columns independent, if its repeats are natural."""
 COARSE = 20
 """A numeric column with no more values than this repeats as a category does."""
+STOCK_SHARE = 0.02
+STOCK_ROWS = 10
+"""A text that reaches both is a stock phrase, which new rows will have too."""
 CROWDED = 0.25
 """Distinct rows per cell as likely as this one, from which a new row may well land on an old one."""
 
@@ -41,11 +44,10 @@ def pasted_together(points: Floats, labels: Ints, counts: Floats, levels: Ints) 
 
 def copies_finding(rows: Rows) -> list[Finding]:
     """A finding if these examined rows hold copies that are held out together."""
-    if rows.copies is not None:
-        return [Finding(COPIES, None, "near", "many rows differ from another only in a stamp or in a few words")]
     pasted = np.isinf(np.asarray(rows.together))
     repeated = len(np.unique(rows.exact_keys[pasted])) < pasted.sum() or (observations(rows.counts)[pasted] > 1).any()
-    return [Finding(COPIES, None, "exact", "rows recur more often than chance allows")] if repeated else []
+    finding = Finding(COPIES, None, "exact", "rows recur more often than chance allows", NO_GROUPS)
+    return [finding] if repeated else []
 
 
 def distinct_sample(
@@ -77,8 +79,8 @@ def _chance_of_value(values: Floats, counts: Floats, levels: int) -> Floats:
     distinct, which = np.unique(values, return_inverse=True)
     shares: Floats = np.bincount(which, counts) / counts.sum()
     if levels == OPEN_ENDED:
-        by_other_rows: Floats = (shares[which] - counts / counts.sum()).clip(0)
-        return by_other_rows
+        stock = (shares[which] >= STOCK_SHARE) & (shares[which] * counts.sum() >= STOCK_ROWS)
+        return np.where(stock, shares[which], (shares[which] - counts / counts.sum()).clip(0))
     if levels or len(distinct) < 3:
         return shares[which]
     # On a sparsely filled grid a value's own rows say nothing of how likely it is to be hit again.

@@ -9,6 +9,7 @@ from kdeclf.messages import notices
 
 COPIES = "copies"
 """The code of the finding that the table holds copies. What it found is "exact" or "near"."""
+NO_GROUPS = "--group none"
 
 
 @dataclass(frozen=True)

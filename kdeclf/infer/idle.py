@@ -1,7 +1,6 @@
 """Finding the columns that tell nothing about the label. They are left out, so a model keeps none of their cells."""
 
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.text import Text
 from kdeclf.infer.finding import Finding, flag
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.rows.rows import Rows
@@ -19,11 +18,7 @@ def find_idle_columns(schema: Schema, rows: Rows, named: ColumnOptions) -> list[
         *(schema.clock.names_read if schema.clock else ()),
     }
     idle = [
-        feature
-        for feature in schema.used
-        if not (feature.is_predictive or feature.spaces or feature.name in needed)
-        # Texts may tie near copies together.
-        and not (isinstance(feature, Text) and rows.copies is not None)
+        feature for feature in schema.used if not (feature.is_predictive or feature.spaces or feature.name in needed)
     ]
     if len(idle) == len(schema.used) or len(rows) < ROWS_TO_TELL or rows.pool:
         return []

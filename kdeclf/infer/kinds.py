@@ -84,6 +84,8 @@ def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptio
             choices.append(_named_kind(column, named, auto) or _guessed_kind(column, rows, named, auto))
             if isinstance(choices[-1].column, Numbers) and is_counter(column) and not (auto and chosen):
                 counters.append(len(choices) - 1)
+        elif name == named.group and auto and not rows.label_sep:
+            choices.append(Choice(Codes(name, Role.GROUP)))
         elif name in (named.group, named.id):
             choices.append(Choice(Column(name, Role.GROUP if name == named.group else Role.NAME)))
         elif name not in named.names(*ROLES):

@@ -1,8 +1,8 @@
-"""Texts that hold most of one another: a message and its replies or forwards, or the fillings of one template.
+"""Rows that are nearly copies of one another, in their measurements or in a text.
 
 A text is a set of shingles, which are runs of three words. Two texts are near copies if the one with fewer shingles
-has most of them in the other. Among the texts with some shingle, each meets only the next and the shortest, so the
-search is not quadratic.
+has most of them in the other: a message and its replies, or the fillings of one template. Among the texts with some
+shingle, each meets only the next and the shortest, so the search is not quadratic.
 """
 
 import re
@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.columns.words import words_of
-from kdeclf.numerics.arrays import Ints
-from kdeclf.numerics.hashing import Hashes, scramble
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.hashing import Hashes, distinct_rows, scramble
+from kdeclf.numerics.neighbours import Neighbours
 from kdeclf.numerics.threads import spans
-from kdeclf.rows.rows import Rows
-from kdeclf.rows.units import chained
+from kdeclf.rows.rows import Rows, observations
 from kdeclf.tables.cells import TextColumn
 
 PREFIX = re.compile(r"(?i)[\s>]*(?:(?:re|fwd?|aw|wg|sv|tr|rv|rt)\s*:[\s>]*)+")
@@ -26,21 +26,57 @@ OF_RECURRING, OF_ALL = 0.75, 0.4
 """The least shares held: of the shingles that some other text has, and of all, a template's blanks included."""
 COMMON, COMMON_SHARE = 25, 0.02
 """More texts than both make a signature or a stock phrase, which new rows will have too."""
-LEAST_SHARE = 0.1
-"""Fewer near copies than this share of the rows move no figure much, and are not worth giving up leave-one-out for."""
 MOST_WORDS = 5_000_000
 """Of a column. Beyond this only the start of each text is read."""
+NEIGHBOURS = 20
+FIRST_LOOK = 200
+LEAST_CLOSE = 0.25
+"""The share of the rows that must stand in a tight cluster. In three dimensions chance puts a sixteenth in one."""
 
 
-def near_copies(rows: Rows, columns: list[TextColumn]) -> Hashes | None:
-    """A key for each row that its near copies share, if there are enough of them."""
-    keys = own = rows.exact_keys
-    for column in columns:
-        families = _families(column.texts)[column.codes]
-        keys = chained(keys, (families + 1).astype(np.uint64) * ~_recurring(rows, families))
-    distinct = np.unique(own, return_index=True)[1]
-    enough = len(np.unique(keys)) <= (1 - LEAST_SHARE) * len(distinct)
-    return keys if enough and np.unique(keys[distinct], return_counts=True)[1].max() <= len(distinct) / 6 else None
+def close_rows(points: Floats) -> Hashes:
+    """A key that the rows of a tight cluster share, or zero for a row that is in none.
+
+    A row's cluster is its k nearest rows, if the next lies r times as far. By chance that is as rare as r^-k in each
+    dimension, so r^k must reach 4, and r itself 1.5.
+    """
+    first, distinct = distinct_rows(points)
+    keys = np.zeros(len(points), np.uint64)
+    if len(first) <= 2 * NEIGHBOURS:
+        return keys
+    points = points[first] / points[first].std(axis=0).clip(1e-150)
+    search = Neighbours(points)
+
+    def fellows(queries: Floats) -> tuple[Ints, Ints]:
+        """Pairs of a query and a row of its cluster."""
+        distances, found = search.nearest(queries, NEIGHBOURS + 1)
+        jumps = distances[:, 2:] / distances[:, 1:-1].clip(1e-12)
+        clear = jumps >= np.maximum(1.5, 4 ** (1 / np.arange(1, NEIGHBOURS)))
+        sizes = (clear * np.arange(1, NEIGHBOURS)).max(axis=1)
+        query, place = np.nonzero(np.arange(NEIGHBOURS) < sizes[:, None])
+        return query, found[query, place + 1]
+
+    # Distinct rows come in the order of their hashes, so the first are a fair sample.
+    if len(np.unique(fellows(points[:FIRST_LOOK])[0])) < LEAST_CLOSE * min(FIRST_LOOK, len(points)):
+        return keys
+    clusters = _components(*fellows(points), len(points))
+    return ((clusters + 1) * (np.bincount(clusters)[clusters] > 1)).astype(np.uint64)[distinct]
+
+
+def _components(starts: Ints, ends: Ints, count: int) -> Ints:
+    """A number for each of `count` things, which is equal for those that a chain of these links joins."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(starts), bool), (starts, ends)), (count, count))
+    return np.asarray(connected_components(links, directed=False)[1])
+
+
+def text_families(rows: Rows, column: TextColumn) -> Hashes:
+    """A key that the rows with near copies of one text share, or zero for a row that has none."""
+    families = _families(column.texts)[column.codes]
+    alone = np.bincount(families + 1, observations(rows.counts))[families + 1] < 2
+    return np.where(alone | _recurring(rows, families), 0, families + 1).astype(np.uint64)
 
 
 def _recurring(rows: Rows, families: Ints) -> np.ndarray:
@@ -57,8 +93,7 @@ def _recurring(rows: Rows, families: Ints) -> np.ndarray:
 
 def _families(texts: list[str]) -> Ints:
     """A number for each text that its near copies share, or -1 if it is too short to have any."""
-    from scipy.sparse import coo_array, csr_array
-    from scipy.sparse.csgraph import connected_components
+    from scipy.sparse import csr_array
 
     answers = [PREFIX.match(text) for text in texts]
     longest = max(30, MOST_WORDS // len(texts))
@@ -97,5 +132,4 @@ def _families(texts: list[str]) -> Ints:
     )
     tied |= sizes >= FEWEST_SHARED
     ends = np.append(first[near], np.flatnonzero(tied)), np.append(second[near], same[1][same[2]][tied])
-    links = coo_array((np.ones(len(ends[0]), bool), ends), (len(texts),) * 2)
-    return np.where(tied, connected_components(links, directed=False)[1], -1)
+    return np.where(tied, _components(*ends, len(texts)), -1)

@@ -90,6 +90,12 @@ class Holdout:
     rows: Ints | None = None
     """Which rows of the table they are. This is not stored."""
 
+    @property
+    def accuracy(self) -> float:
+        """The share that the likeliest class gets right. It is 1 if no row was held out."""
+        right = self.log_posterior.argmax(axis=1) == self.labels
+        return float(np.average(right, weights=self.counts)) * (1 - self.unscored) if len(right) else 1.0
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -113,12 +119,12 @@ class Blend:
     offsets: Floats
     holdout: Holdout
     sample: Sample
-    """In data units, and in the precision that the members work in. A head's blends share one."""
+    """In data units, and in the precision that the members work in. Most blends share the model's."""
     spare: Member | None = None
     """A member that was not kept, where no other has a learned space. It has no estimates."""
     in_group: Trust | None = None
     in_copies: Trust | None = None
-    """Its trust in the labels of a row's group, and in those of its copies."""
+    """Only in a model of format 4: its trust in the labels of a row's group, and in those of its copies."""
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the densities, which are quickly restored."""

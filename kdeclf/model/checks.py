@@ -95,7 +95,7 @@ def _check_schema(schema: Schema, classes: int) -> None:
     _need(are_texts(schema.label_order), "classes")
     _need(schema.label_sep is None or (schema.label_sep and are_texts([schema.label_sep])), "tags")
     _need(are_texts([roles.id or "", roles.weight or "", roles.group or "", roles.time or ""], False), "roles")
-    _need(are_texts(roles.found, False), "roles")
+    _need(are_texts([*roles.found, *roles.off, roles.key or "", *schema.order], False), "roles")
     _need(schema.decimal in (None, ".", ","), "reading options")
     _need(are_texts([schema.thousands or "", *schema.na_values], False), "reading options")
     _need(1 <= len(schema.used) <= MOST_COLUMNS, "columns")
@@ -131,7 +131,9 @@ def _check_router(model: Model) -> None:
     classes = len(model.head.classes)
     _need(all(each is None or each.is_valid(classes) for each in (router.known_groups, router.known_rows)), "router")
     _need(len(router.period) in (0, 2) and all(map(is_number, router.period)), "router")
-    meets_other_kinds = len(model.schema.clocks) or router.period or router.known_groups
+    _need(router.gate is None or router.gate.is_valid(model.schema), "router")
+    _need(is_number(router.lasting, 0, 1), "router")
+    meets_other_kinds = len(model.schema.clocks) or router.period or router.known_groups or router.gate
     if meets_other_kinds and not model.has_tags:
         _need(model.head.blends.keys() - {RowKind.FAMILIAR}, "blend")
 
@@ -141,9 +143,9 @@ def _check_head(head: Head, model: Model) -> None:
     _need(within(head.priors, (classes,), 0, 1) and abs(head.priors.sum() - 1) < 1e-6, "priors")
     _need(head.blends, "blend")
     _need(head.tagged is None or within(head.tagged, (len(model.sample),), 0, 1, "i"), "tags")
-    if head.sample.points is not model.sample.points:
-        _check_sample(head.sample, classes)
     for blend in head.blends.values():
+        if blend.sample.points is not model.sample.points:
+            _check_sample(blend.sample, classes)
         _need(1 <= len(blend.members) <= (1 if model.textbook else MOST_MEMBERS), "members")
         _check_blend(blend, classes)
 

@@ -37,7 +37,8 @@ class Decisions:
     typicality: Floats | None
     sets: Mask | None
     kinds: Floats
-    """Rows x KINDS, as in the queries."""
+    blends: Floats
+    """Both are rows x KINDS, as in the queries."""
     by_cells: Floats | None = None
     """The log posterior before the labels of the row's group or copies were counted, if the model counts any."""
 
@@ -134,6 +135,7 @@ class HeadDecider:
             None,
             sets,
             queries.kinds,
+            queries.blends,
             None if scores.by_cells is None else self._first.reweighted(scores.by_cells),
         )
 

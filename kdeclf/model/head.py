@@ -32,7 +32,7 @@ class Head:
 
     def score(self, queries: Queries, log_density: bool = False, for_records: bool = False) -> Scores:
         """All that a head computes: each row's posterior under the blends of its kinds, mixed by its weights."""
-        weights = self.weights(queries.kinds)
+        weights = self.weights(queries.blends)
         if len(weights) == 1:
             return _scored(self.blends[next(iter(weights))], queries, log_density, for_records)
         shape = (len(queries.matrix), len(self.classes))
@@ -71,7 +71,7 @@ class Head:
 
     @property
     def sample(self) -> Sample:
-        return next(iter(self.blends.values())).sample
+        return self.blend_for(RowKind.FAMILIAR).sample
 
 
 def trusted_precedents(blend: Blend, queries: Queries) -> dict[str, tuple[Trust, Floats]]:

@@ -25,7 +25,7 @@ from kdeclf.model.typed import Typed
 from kdeclf.numerics.arrays import Floats
 from kdeclf.rows.ids import Forgotten
 from kdeclf.rows.rows import Rows
-from kdeclf.rows.split import RowKind
+from kdeclf.rows.split import RowKind, Scheme
 from kdeclf.rows.ties import Ties
 from kdeclf.tables.cells import Cells
 
@@ -116,11 +116,25 @@ class Model:
     def calibrated(self) -> bool:
         return not self.textbook or self.head.blend_for(RowKind.FAMILIAR).members[0].calibration.floor > 0
 
+    @cached_property
+    def cautious_kind(self) -> RowKind:
+        """The kind of row whose figure is told first. What the user named comes before what was found."""
+        roles = self.schema.roles
+        kinds = {}
+        if roles.units or roles.group:
+            kinds[RowKind.STRANGER] = bool(roles.named("group"))
+        if roles.named("time") or self.head.blend_for(RowKind.LATER).holdout.scheme == Scheme.FORWARD:
+            kinds[RowKind.LATER] = bool(roles.named("time"))
+        by_caution = sorted(kinds, key=lambda kind: (not kinds[kind], self.head.blend_for(kind).holdout.accuracy))
+        return self.head.kind_for(by_caution[0] if kinds else RowKind.FAMILIAR)
+
     @property
     def leading_kind(self) -> RowKind:
-        """The kind of row whose figure is reported first: the most cautious, unless only a found clock calls for it."""
+        """The cautious kind, unless that is so only by a clock that nobody named. Its members are those shown."""
         roles = self.schema.roles
-        return self.head.kind_for(RowKind.LATER if roles.group or "time" not in roles.found else RowKind.FAMILIAR)
+        if self.cautious_kind != RowKind.LATER or "time" not in roles.found:
+            return self.cautious_kind
+        return self.head.kind_for(RowKind.STRANGER if roles.units or roles.group else RowKind.FAMILIAR)
 
     def space_for(self, kind: RowKind) -> Member:
         """The member in whose space rows of this kind are compared."""

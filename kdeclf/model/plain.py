@@ -43,14 +43,29 @@ def from_plain(content: Plain) -> Model:
 
 
 def _stored_head(head: Head, of_tag: bool) -> Plain:
-    blends = {kind: head.blends[kind] for kind in RowKind if kind in head.blends}
+    """Returns the head. A blend's `sample` is its own, the kind of the blend that has it, or None for the head's."""
+    blends = {}
+    owners = {id(head.sample.points): None}
+    for kind in (kind for kind in RowKind if kind in head.blends):
+        sample = head.blends[kind].sample
+        shared = id(sample.points) in owners
+        blends[stored(kind)] = stored_record(
+            head.blends[kind], sample=owners[id(sample.points)] if shared else stored(sample)
+        )
+        owners.setdefault(id(sample.points), stored(kind))
     has_own_sample = of_tag and head.tagged is None
-    return stored_record(head, blends=stored(blends), sample=stored(head.sample) if has_own_sample else None)
+    return stored_record(head, blends=blends, sample=stored(head.sample) if has_own_sample else None)
 
 
 def _restored_head(plain: Plain, model_sample: Sample, textbook: bool) -> Head:
-    sample = in_working_precision(_sample_of_head(plain, model_sample), textbook)
-    blends = {RowKind(kind): _restored_blend(blend, sample) for kind, blend in plain["blends"].items()}
+    usual = in_working_precision(_sample_of_head(plain, model_sample), textbook)
+    blends: dict[RowKind, Blend] = {}
+    for kind, blend in plain["blends"].items():
+        if isinstance(source := blend.get("sample"), dict):
+            sample = in_working_precision(restored_record(Sample, source, levels=usual.levels), textbook)
+        else:
+            sample = usual if source is None else blends[source].sample
+        blends[RowKind(kind)] = _restored_blend(blend, sample)
     return restored_record(Head, {key: part for key, part in plain.items() if key != "sample"}, blends=blends)
 
 

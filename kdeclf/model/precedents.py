@@ -1,5 +1,7 @@
 """The labels of the training rows that share a row's group, or all of its cells, as evidence of its own.
 
+Only a model that was migrated from format 4 has these.
+
 With n_c such rows of class c, the blend's posterior p becomes proportional to
 
     n_c + doubt * p_c                      where the blend may know them already, or
@@ -7,7 +9,6 @@ With n_c such rows of class c, the blend's posterior p becomes proportional to
 """
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -26,18 +27,6 @@ class Precedents:
     keys: Ints
     labels: Ints
     counts: Floats
-
-    @classmethod
-    def of(cls, keys: Hashes, labels: Ints, counts: Floats) -> Self:
-        """Rows whose key is zero have none."""
-        order = np.lexsort([counts, labels, keys.view(np.int64)])
-        order = order[keys[order] != 0]
-        own, classes = keys.view(np.int64)[order], labels[order]
-        new = np.append(True, (own[1:] != own[:-1]) | (classes[1:] != classes[:-1]))[: len(order)]
-        return cls(own[new], classes[new], np.bincount(new.cumsum() - 1, counts[order]).round(9).astype(float))
-
-    def emptied(self) -> Self:
-        return type(self)(self.keys[:0], self.labels[:0], self.counts[:0])
 
     def holds(self, keys: Hashes) -> Mask:
         return self.keys.searchsorted(keys.view(np.int64), "right") > self.keys.searchsorted(keys.view(np.int64))

@@ -8,6 +8,7 @@ import numpy as np
 
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.tokens import TokenFeature
+from kdeclf.model.gate import Gate
 from kdeclf.model.precedents import Precedents
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import Hashes, hash_rows
@@ -26,12 +27,14 @@ class Queries:
     matrix: Floats
     kinds: Floats
     """Rows x KINDS: how far each row is of each kind. A row's entries add up to one."""
+    blends: Floats
+    """Rows x KINDS: the weight of each kind's blend. A later row may owe some of its answer to the familiar one."""
     precedents: Mapping[str, Floats] = field(default_factory=dict)
-    """Under "group" and "copies": rows x classes of the training rows that share the row's group, or all its cells."""
+    """In a model of format 4: rows x classes of the training rows that share the row's "group", or are its "copies"."""
 
     def take(self, rows: Mask) -> Self:
         precedents = {name: counts[rows] for name, counts in self.precedents.items()}
-        return type(self)(self.matrix[rows], self.kinds[rows], precedents)
+        return type(self)(self.matrix[rows], self.kinds[rows], self.blends[rows], precedents)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,24 +43,30 @@ class Router:
 
     period: tuple[float, ...] = ()
     """The ends of training, by a clock that is no timestamp among the features."""
+    gate: Gate | None = None
+    """Without one, every row inside the period is familiar."""
+    lasting: float = 0.0
+    """The familiar blend's weight in the answer to a familiar row from after the period."""
     known_groups: Precedents | None = None
-    """By a hash of each one's key. It is None if a row's group does not choose its blend."""
     known_rows: Precedents | None = None
-    """By `cell_keys`, if copies in training agreed."""
+    """In place of a gate, format 4 looked up a hash of the row's group, and its `cell_keys`."""
 
     def queries(self, schema: Schema, columns: Mapping[str, Cells], ties: Ties, count: int, classes: int) -> Queries:
         """The queries for the parsed values of `count` rows."""
         matrix = schema.encode(columns, count)
         later = self._later(schema, matrix, ties.times)
-        strangers = np.zeros(count, bool)
+        familiarity = self.gate.familiarity(schema, columns, matrix) if self.gate else np.ones(count)
         precedents = {}
         if self.known_groups:
             groups = np.zeros(count, np.uint64) if ties.groups is None else ties.groups
-            strangers = ~self.known_groups.holds(groups) & ~later
+            familiarity = self.known_groups.holds(groups).astype(float)
             precedents["group"] = self.known_groups.at(groups, classes)
         if self.known_rows:
             precedents["copies"] = self.known_rows.at(cell_keys(schema, columns, matrix), classes)
-        return Queries(matrix, np.array([~(strangers | later), strangers, later], float).T, precedents)
+        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later], float).T
+        if not self.lasting:
+            return Queries(matrix, kinds, kinds, precedents)
+        return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1]), precedents)
 
     def _later(self, schema: Schema, matrix: Floats, times: Floats | None) -> Mask:
         """The rows that lie outside the training period, or have no time."""
@@ -69,7 +78,9 @@ class Router:
 
     @property
     def knows_no_group(self) -> bool:
-        """Whether every row is a stranger, as where scored rows will not say their group."""
+        """Whether every row is a stranger, since the model has nothing to know one by."""
+        if self.gate:
+            return self.gate.is_shut
         return self.known_groups is not None and not len(self.known_groups.keys)
 
 

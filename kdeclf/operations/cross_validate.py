@@ -8,7 +8,6 @@ from numbers import Integral
 
 import numpy as np
 
-from kdeclf.columns.column import Role
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
@@ -31,7 +30,7 @@ from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Table
-from kdeclf.training.cv_folds import cv_folds
+from kdeclf.training.cv_folds import cv_folds, tested_as_strangers
 from kdeclf.training.fit import examine, fit_model
 from kdeclf.training.labelling import with_classes
 from kdeclf.training.reading import parse_table, with_encoder, with_kinds
@@ -88,15 +87,16 @@ def cross_validate_table(
     _positive(table.rows, policy)
     table = with_encoder(table, first.encoder)
     # The kinds of column decide which rows are copies, so the first fit's structure serves them all.
-    table = as_examined(table, examine(table, first)[0])
+    examined = examine(table, first)[0]
+    others = as_examined(_for_named_backends(table, batch, source), examined, auto=False) if len(fits) > 1 else table
+    table = as_examined(table, examined, first.backend == "auto")
+    del batch, examined
     scheme, dealt = cv_folds(table, folds, first.seed, at_random)
     if not any(fold.tested[table.rows.fair].any() for fold in dealt):
         raise DataError(
             f"{source.name}: suggest chose every row that could be tested, so none is a fair test.\n"
             f"Label the rows that {DRAW} marks as {RANDOM} too."
         )
-    others = _for_named_backends(table, batch, source) if len(fits) > 1 else table
-    del batch
     results = [
         _validate(table if options is first else others, scheme, dealt, options, policy, copies, workers)
         for options in fits
@@ -114,10 +114,9 @@ def _copies(batch: Batch, copied: Mapping[Key, int], label: str) -> dict[Key, Ce
 
 
 def _for_named_backends(table: TrainingTable, batch: Batch, source: Table) -> TrainingTable:
-    """The same rows, with the same structure, in the plain kinds of column that a named backend takes."""
+    """The same rows, in the plain kinds of column that a named backend takes."""
     plain = with_kinds(table, batch.take(np.asarray(table.rows.positions)), source, auto=False)
-    schema = plain.schema.with_columns(column for column in table.schema.columns if column.role == Role.GROUP)
-    return replace(table, schema=schema, rows=replace(plain.rows, pool=None))
+    return replace(plain, rows=replace(plain.rows, pool=None))
 
 
 def answer_labels(rows: Rows) -> list[str]:
@@ -199,7 +198,7 @@ def _validate(
             }
             by_fold.append((_period(table, fold) if scheme == Scheme.FORWARD else {}) | figures)
     answers += [(fold.tested > 0, next(results).decisions) for fold in backward]
-    validation = describe_split(table.schema.roles, table.findings, scheme)
+    validation = describe_split(table.schema.roles, table.findings, scheme, tested_as_strangers(table, scheme))
     if not rows.fair.all():
         validation["summary"] = f"{validation['summary']}; those that suggest chose are learned from, and not scored"
     figures = whole.figures() | {"folds": len(folds), "validation": validation, "spread": _spread(by_fold)}

@@ -19,7 +19,7 @@ from kdeclf.model.rule import Rule
 from kdeclf.model.thresholds import effective_rows
 from kdeclf.numerics.probability import tuning_loss
 from kdeclf.numerics.ranking import Sweep
-from kdeclf.rows.split import RowKind, Scheme
+from kdeclf.rows.split import RowKind, Scheme, Units
 from kdeclf.scoring.cell_words import describe_classes
 from kdeclf.scoring.importance import feature_importance
 
@@ -55,35 +55,41 @@ def inspect_model(model: Model) -> dict[str, Any]:
     return describe_model(model) | {"importance": dict(sorted(means.items(), key=lambda item: -item[1]))}
 
 
-def describe_split(roles: Roles, findings: Iterable[Finding], scheme: Scheme) -> dict[str, object]:
+def describe_split(roles: Roles, findings: Iterable[Finding], scheme: Scheme, whole_units: bool) -> dict[str, object]:
     """How rows were held out under this scheme, with a summary in one line for people."""
-    group = roles.group if scheme != Scheme.RANDOM else None
+    units = (roles.units or (Units.GROUP if roles.group else None)) if whole_units else None
+    group = roles.group if units else None
     time = roles.time if scheme in (Scheme.FORWARD, Scheme.STRETCHES) else None
     copies = next((finding.found for finding in findings if finding.code == COPIES), None)
-    ways = {
-        Scheme.FORWARD: f"forward in time by {quoted(str(time))}, each tested on the past alone",
-        Scheme.STRETCHES: f"in whole stretches of {quoted(str(time))}",
-        Scheme.GROUPS: f"in whole groups of {quoted(str(group))}",
-        Scheme.RANDOM: "at random",
+    if roles.units == Units.COPIES and not units:
+        copies = None
+    together = {"exact": ["copies"], "near": ["copies and near copies"]}.get(copies or "", [])
+    if time:
+        forward = f"forward in time by {quoted(time)}, each tested on the past alone"
+        how = forward if scheme == Scheme.FORWARD else f"in whole stretches of {quoted(time)}"
+        together = [f"each {quoted(group)}", *together] if group else together
+    elif group:
+        how = f"in whole groups of {quoted(group)}"
+    else:
+        how = "in whole stretches of the file" if units == Units.ORDER else "at random"
+    summary = f"rows were held out {how}" + (f", with {' and '.join(together)} kept together" if together else "")
+    return {
+        "scheme": str(Scheme.RANDOM if units == Units.COPIES and not time else scheme),
+        "units": units and str(units),
+        "group": group,
+        "time": time,
+        "found": [role for role, given in (("group", units), ("time", time)) if given and role in roles.found],
+        "copies": copies,
+        "summary": summary,
     }
-    together = []
-    if group and scheme != Scheme.GROUPS:
-        together.append(f"each {quoted(group)}")
-    if copies:
-        together.append({"exact": "copies", "near": "copies and near copies"}[copies])
-    summary = f"rows were held out {ways[scheme]}"
-    if together:
-        summary += f", with {' and '.join(together)} kept together"
-    found = [role for role, name in (("group", group), ("time", time)) if name and role in roles.found]
-    return {"scheme": str(scheme), "group": group, "time": time, "found": found, "copies": copies, "summary": summary}
 
 
 def _of_classes(model: Model) -> dict[str, Any]:
     """The rest of the description, where a row has one label."""
     head = model.head
     leading = head.blend_for(model.leading_kind)
-    later = head.blend_for(RowKind.LATER)
-    cautious = later if later.holdout.scheme == Scheme.FORWARD else leading
+    cautious = head.blend_for(model.cautious_kind)
+    strangers = head.blends.get(RowKind.STRANGER)
     columns = [_column(column, model) | describe_classes(column, head.classes) for column in model.schema.columns]
     familiar = None if model.router.knows_no_group else _held_out(model, head.blend_for(RowKind.FAMILIAR))
     return {
@@ -94,6 +100,8 @@ def _of_classes(model: Model) -> dict[str, Any]:
         "validation": _split(model, cautious) | (_held_out(model, cautious) or {}),
         "held_out": _held_out(model, leading),
         "held_out_familiar": familiar,
+        "held_out_stranger": strangers and _held_out(model, strangers),
+        "key": model.schema.key and model.schema.key.name,
         **_later(model),
         **_target(model),
     }
@@ -135,6 +143,8 @@ def _of_tags(model: Model, rows: float) -> dict[str, Any]:
         "validation": _split(model, model.head.blend_for(model.leading_kind)) | figures,
         "held_out": figures,
         "held_out_familiar": None,
+        "held_out_stranger": None,
+        "key": None,
         "held_out_later": None,
         "tags": tags,
         "label_sep": model.schema.label_sep,
@@ -151,7 +161,10 @@ def _count(value: float) -> float:
 
 
 def _split(model: Model, blend: Blend) -> dict[str, object]:
-    return describe_split(model.schema.roles, model.findings, blend.holdout.scheme)
+    scheme = blend.holdout.scheme
+    # A model with a blend of its own for strangers tested its later rows as they really arrived.
+    as_they_came = scheme == Scheme.FORWARD and RowKind.STRANGER in model.head.blends
+    return describe_split(model.schema.roles, model.findings, scheme, scheme != Scheme.RANDOM and not as_they_came)
 
 
 def _column(column: Column, model: Model) -> dict[str, Any]:
@@ -201,8 +214,7 @@ def _held_out(model: Model, blend: Blend) -> dict[str, Any] | None:
     held = blend.holdout
     if not len(held.labels):
         return None
-    right = np.average(held.log_posterior.argmax(axis=1) == held.labels, weights=held.counts)
-    accuracy = float(right) * (1 - held.unscored)
+    accuracy = held.accuracy
     low, high = _wilson_interval(accuracy, effective_rows(held.counts) / max(1 - held.unscored, 1e-9))
     return {
         "rows": len(held.labels),

@@ -109,7 +109,7 @@ def _request(source: Table, model: Model, label: str, roles: Roles) -> tuple[Req
     spare = _spare_columns(source, model, taken)
     request = replace(request, inferred=inferred | spare, verbatim=verbatim, optional=set(spare))
     # A group or a timestamp that was only found need not be there.
-    found_group = roles.group if "group" in roles.found else None
+    found_group = roles.group if "group" in roles.found and roles.group not in model.schema.used_names else None
     found_clock = None if isinstance(clock, SplitDate) else clock
     return with_ties(request, header or source.names, found_group, found_clock), [key.name for key in spare]
 

@@ -5,19 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Column, Feature
+from kdeclf.columns.column import Column, Feature, Role
+from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Timestamp
 from kdeclf.errors import ModelError, OptionError
 from kdeclf.infer.finding import Finding
 from kdeclf.infer.kinds import KIND, by_number_of_levels
+from kdeclf.infer.units import NUMBERED_NAMES
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.fit import check_decisions
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.fitting import FitOptions
+from kdeclf.options.reading import ReadOptions
 from kdeclf.rows.rows import Rows
 from kdeclf.tables.cells import as_text
+from kdeclf.tables.numerals import Numerals
 from kdeclf.training.fit import fit_model
 from kdeclf.training.labelling import are_a_pool
 from kdeclf.training.table import TrainingTable
@@ -27,6 +31,8 @@ def table_of(model: Model, rows: Rows) -> TrainingTable:
     """These rows as a table to fit, with the model's kinds of column and with nothing that those had learned."""
     schema = replace(model.schema, columns=tuple(_unfitted(each, rows, model) for each in model.schema.columns))
     schema = replace(schema, clock=schema.clock and schema.clock.unfitted())
+    if rows.groups is None:
+        schema, rows = _without_found_units(schema, rows, model.findings)
     if _can_find_clock_again(schema, rows):
         roles = replace(schema.roles, time=None, found=tuple(each for each in schema.roles.found if each != "time"))
         schema = replace(schema, roles=roles, clock=None)
@@ -48,6 +54,21 @@ def _unfitted(column: Column, rows: Rows, model: Model) -> Column:
     return column
 
 
+def _without_found_units(schema: Schema, rows: Rows, findings: tuple[Finding, ...]) -> tuple[Schema, Rows]:
+    """The schema and the rows as they were before units were looked for."""
+    found = tuple(role for role in schema.roles.found if role != "group")
+    schema = replace(schema, roles=replace(schema.roles, group=None, key=None, units=None, found=found))
+    changed: list[Column] = [replace(each, role=Role.CATEGORICAL) for each in schema.used if each.role == Role.GROUP]
+    columns = dict(rows.columns)
+    reading = Numerals(ReadOptions())
+    for name in (each.column for each in findings if each.code == NUMBERED_NAMES and each.column in columns):
+        numbers = as_text(columns[str(name)]).map(reading.value, float)
+        if not np.isinf(numbers).any():
+            columns[str(name)] = numbers
+            changed.append(Numbers(str(name), Role.NUMERIC))
+    return schema.with_columns(changed), replace(rows, columns=columns)
+
+
 def _can_find_clock_again(schema: Schema, rows: Rows) -> bool:
     """Whether the clock was found, and is to be looked for afresh. That needs its column to be a feature."""
     if "time" not in schema.roles.found:
@@ -58,7 +79,8 @@ def _can_find_clock_again(schema: Schema, rows: Rows) -> bool:
 
 def _still_holds(finding: Finding, schema: Schema) -> bool:
     """Whether the finding rests on cells that the model does not hold, so that it cannot be made again."""
-    return finding.code in (KIND, "tags", "idle", "group") or (finding.code == "clock" and schema.clock is not None)
+    kept = {"group": schema.roles.group is not None, "clock": schema.clock is not None}
+    return kept.get(finding.code, finding.code in (KIND, "tags", "idle"))
 
 
 def weighted_up(table: TrainingTable, totals: Floats) -> TrainingTable:

@@ -21,6 +21,8 @@ DRAW = f"{OWN}draw"
 """In this column `suggest` records how it picked a row: as `CHOSEN` or as `RANDOM`."""
 CHOSEN = "chosen"
 RANDOM = "random"
+NONE = "none"
+"""Given for the group or the time, this says not to look for one."""
 _SAMPLE = datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
 
 
@@ -79,12 +81,16 @@ class ColumnOptions(Options):
     ] = None
     group: Annotated[
         str | None,
-        Flag("COLUMN", "Hold rows of one group out together. Default: found.", convert=_column_or_none),
+        Flag("COLUMN", "Hold rows of one group out together, or none. Default: found.", convert=_column_or_none),
     ] = None
     id: Annotated[str | None, Flag("COLUMN", "Name each row by this column. Not a feature.", convert=typed)] = None
     time: Annotated[
         str | None,
-        Flag("COLUMN", "Test later rows on the past alone, by this column. Default: found.", convert=_column_or_none),
+        Flag(
+            "COLUMN",
+            "Test later rows on the past alone, by this column or none. Default: found.",
+            convert=_column_or_none,
+        ),
     ] = None
     """This column orders the rows. It is a feature or not, as it would be otherwise."""
     gap: Annotated[
@@ -98,13 +104,15 @@ class ColumnOptions(Options):
         Keyword(),
     ] = None
     """This stands between a row's tags, or is "none"."""
+    off: tuple[str, ...] = ()
+    """Of "group" and "time", those that were given as `NONE`. They are set once the table's header is known."""
 
     def __post_init__(self) -> None:
         if self.label_sep not in (None, "none") and (len(str(self.label_sep)) != 1 or str(self.label_sep).isalnum()):
             raise OptionError(
                 f"{option('label_sep', self.label_sep)} cannot be used. Give one sign, such as |, or none."
             )
-        if self.gap is not None and self.time is None:
+        if self.gap is not None and self.time in (None, NONE):
             raise OptionError(f"{option('gap')} needs {option('time')}, to say when each row is from.")
         check_date_order(self.date_order)
         if self.date_format is not None and not is_date_pattern(self.date_format):

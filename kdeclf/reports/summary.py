@@ -31,6 +31,11 @@ def _few(items: list[str], room: int | None = 64) -> str:
     return joined(items, shown)
 
 
+def is_left_out(column: Description) -> bool:
+    """Whether the column's role is a reason for leaving it out. A group's column may be a feature."""
+    return column["role"] in REASONS and "levels" not in column
+
+
 def column_note(column: Description) -> str:
     """How the column is read, beyond its role."""
     if "levels" in column:
@@ -79,15 +84,16 @@ def held_out_text(model: Description) -> list[str]:
         return [f"held out: {_figures_text(plan)}", f"  {plan['summary']}"]
     if "accuracy" not in plan:
         return ["held out: no row could be spared for an estimate"]
-    title = "later rows" if plan["time"] else "new groups" if plan["group"] else "held out"
+    strangers = f"new values of {quoted(name)}" if (name := plan["group"] or model["key"]) else "strangers"
+    title = "later rows" if plan["time"] else strangers if plan["units"] else "held out"
     lines = [f"{title}: {_figures_text(plan)}", f"  {plan['summary']}"]
     if plan["accuracy_high"] - plan["accuracy_low"] > 0.1:
         lines.append(f"  so few rows could be tested that accuracy may be {_interval_text(plan)}")
     lines += ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] * plan["optimistic"]
-    if familiar and familiar["log_loss"] != plan["log_loss"]:
-        inside = [f"{quoted(period['column'])} up to {period['to']}"] if period else []
-        known = [f"a known {quoted(plan['group'])}"] if plan["group"] else []
-        lines += [f"familiar rows: {_figures_text(familiar)}", f"  only for rows with {' and '.join(inside + known)}"]
+    others = {strangers: model["held_out_stranger"], "later rows": model["held_out_later"], "familiar rows": familiar}
+    for kind, held in sorted(others.items(), key=lambda each: each[1]["accuracy"] if each[1] else 0):
+        if held and held["log_loss"] != plan["log_loss"]:
+            lines += [f"{kind}: {_figures_text(held)}", *(_familiar_text(model) if held is familiar else [])]
     if period and not model["held_out_later"] and plan["scheme"] == "random":
         span = f"{quoted(period['column'])}, {period['from']} to {period['to']},"
         lines.append(f"later rows: the period of {span} is too short or has too few rows to tell")
@@ -96,6 +102,17 @@ def held_out_text(model: Description) -> list[str]:
     return lines + [
         threshold_text(model["positive"], later, "later rows") for later in [model.get("expected_later")] if later
     ]
+
+
+def _familiar_text(model: Description) -> list[str]:
+    """Which rows are familiar."""
+    period = model.get("period")
+    conditions = [f"with {quoted(period['column'])} up to {period['to']}"] if period else []
+    if model["key"]:
+        conditions.append(f"with a known {quoted(model['key'])}")
+    elif model["held_out_stranger"] or model["validation"]["units"]:
+        conditions.append("that are much like a training row")
+    return [f"  only for rows {' and '.join(conditions)}"] if conditions else []
 
 
 def size_text(model: Description) -> str:
@@ -113,7 +130,7 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     classes = [f"{label} ({n:,.12g})" for label, n in model["class_counts"].items()]
     lines = [f"{size_text(model)}: {_few(classes, 160)}"]
     for role in filter(by_role.__contains__, Role):
-        title = f"left out, {REASONS[role]}" if role in REASONS else role
+        title = f"left out, {REASONS[role]}" if is_left_out(by_role[role][0]) else role
         lines.append(f"{title} ({len(by_role[role])}): {_few(list(map(_named, by_role[role])), room)}")
     if idle := [column["name"] for column in model["columns"] if column.get("informative") is False]:
         lines.append(f"told nothing about the label: {_few(idle, room)}")

@@ -17,7 +17,7 @@ UNLABELLED = -1
 """The label of a row that has none."""
 READ = ("labels", "weights", "counts", "files", "lines", "ids", "groups", "times", "chosen", "draws")
 """The fields that have an entry for each row, and come from its table."""
-FOUND = ("positions", "arrivals", "fingerprints", "together", "copies", "support")
+FOUND = ("positions", "arrivals", "fingerprints", "together", "support")
 """The fields that have an entry for each row, and are only needed until a fit ends."""
 
 
@@ -44,7 +44,7 @@ class Rows:
     label_sep: str | None = None
     ids: TextColumn | None = None
     groups: Hashes | None = None
-    """Equal within a group, and zero for a row that names none."""
+    """Equal within a group, and zero for a row that names none. Found units of any sort are groups."""
     times: Floats | None = None
     """As the clock read them."""
     chosen: Mask | None = None
@@ -62,8 +62,6 @@ class Rows:
     """Equal for rows whose features are equal."""
     together: Floats | None = None
     """How many of a row's exact copies are held out as one. It is infinite if all of them are."""
-    copies: Hashes | None = None
-    """Equal for rows that are near copies of one another, if the table has such rows."""
     support: Floats | None = None
     """For a model to be shared. Any part of the model must rest on rows whose support adds up to one."""
 

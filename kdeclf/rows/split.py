@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.rows.rows import observations
 
 FOLDS = 6
@@ -18,14 +18,25 @@ class RowKind(StrEnum):
     FAMILIAR = "familiar"
     """Like the training rows: from their period, and of their groups."""
     STRANGER = "stranger"
-    """Of a group that training never saw."""
+    """Of a unit that training never saw, such as a new patient, run or thread."""
     LATER = "later"
     """From after the training period."""
 
     @property
     def rows(self) -> str:
         """What such rows are called in a message."""
-        return {"familiar": "familiar rows", "stranger": "new groups", "later": "later rows"}[self]
+        return {"familiar": "familiar rows", "stranger": "strangers", "later": "later rows"}[self]
+
+
+class Units(StrEnum):
+    """What ties the rows together that a stranger has none of."""
+
+    GROUP = "group"
+    """A column's value, such as a patient's number."""
+    COPIES = "copies"
+    """Being copies or near copies of one row."""
+    ORDER = "order"
+    """Standing near each other in the file."""
 
 
 class Scheme(StrEnum):
@@ -45,6 +56,10 @@ class Fold:
     tested: Floats
     past: "Split | None" = None
     """Of a forward fold inside a fit: how its training rows are held out from one another, to count their words."""
+    familiar: Mask | None = None
+    """Of such a fold, where the table has units or a key: the rows whose own is among the training rows."""
+    past_by_rows: "Split | None" = None
+    """Then also the split of its training rows that the familiar blend's words are counted by."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +76,8 @@ class Split:
     counts: Floats
     unit_sizes: Ints | None = None
     """Where rows are held out one by one: how many of a row's copies make one unit. Otherwise it is None."""
+    testable: Mask | None = None
+    """The rows that are a fair test when their unit is held out, if not all are."""
     share: Floats | None = None
     """If the split uses only some of the table's rows, the count that it gives to each row of the table.
     The fields above are then about the rows whose count is positive."""

@@ -5,21 +5,23 @@ rows.
 """
 
 import numpy as np
+import pandas as pd
 
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes, scramble
 from kdeclf.rows.rows import Rows, observations
 from kdeclf.rows.split import FOLDS, RowKind, Scheme, Split
 
 STRETCHES = 2 * FOLDS
+FILE_STRETCHES = 4 * FOLDS
+EDGE = 0.2
+"""The share of a stretch of the file, at each end, that is not tested."""
 LARGEST_SHARE = 1 / FOLDS
 """Groups stay as they are if copies would chain them into a unit with a larger share of the rows."""
 
 
 def by_rows(rows: Rows, seed: int) -> Split:
     """The split that holds rows out at random, each with its copies."""
-    if rows.copies is not None:
-        return Split(RowKind.FAMILIAR, Scheme.RANDOM, _numbered(rows, rows.copies, seed), rows.counts)
     assert rows.together is not None
     units = _numbered(rows, rows.exact_keys, seed)
     sizes = np.minimum(np.bincount(units, observations(rows.counts))[units], rows.together)
@@ -34,9 +36,7 @@ def by_groups(rows: Rows, seed: int) -> Split:
 def unit_keys(rows: Rows) -> Hashes:
     """A key that the rows of a group share, as do copies. It is zero for a row that repeats by nature alone."""
     assert rows.together is not None
-    copies = rows.copies
-    if copies is None:
-        copies = np.where(np.isinf(rows.together), rows.exact_keys, np.uint64(0))
+    copies = np.where(np.isinf(rows.together), rows.exact_keys, np.uint64(0))
     if rows.groups is None:
         return copies
     groups = np.where(rows.groups == 0, rows.exact_keys, rows.groups)
@@ -76,6 +76,23 @@ def stretches(times: Floats, counts: Floats, number: int) -> Ints:
         start = min(int(ends.searchsorted(end)), len(sizes) - left) + 1
         stretch[start:] += 1
     return stretch[moment]
+
+
+def file_order(rows: Rows) -> Floats:
+    """Each row's place in the table, from 0 to below 1. In a table that is sorted by class, it is that in its class."""
+    sorted_by_class = np.count_nonzero(np.diff(rows.labels)) < 2 * len(rows.classes)
+    parts = rows.labels if sorted_by_class else np.zeros(len(rows), int)
+    order = parts.argsort(kind="stable")
+    places = np.empty(len(rows))
+    places[order] = np.arange(len(rows)) - parts[order].searchsorted(parts[order])
+    return (places + 0.5) / np.bincount(parts)[parts]
+
+
+def away_from_edges(rows: Rows) -> Mask:
+    """The rows in the middle of their stretch of the file. One at an edge has a fellow in the next stretch."""
+    by_place = pd.Series(file_order(rows)).groupby(np.asarray(rows.groups))
+    places = (by_place.rank() - 0.5) / by_place.transform("size")
+    return np.asarray((places - 0.5).abs() < 0.5 - EDGE)
 
 
 def first_arrivals(rows: Rows) -> Floats:

@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from kdeclf.columns.column import Role
 from kdeclf.drift.monitor import Monitor
 from kdeclf.drift.tracking import tracked, unseen_means
 from kdeclf.messages import notices
@@ -56,6 +57,9 @@ class Diagnostics:
         for position in np.nonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0))[0]:
             feature = schema.features[position]
             name = feature.name
+            if feature.role == Role.GROUP:
+                # A row of a new group, or of none, is a stranger and no fault.
+                continue
             unseen = np.isinf(matrix[:, position])
             self._missing[name] += int(np.isnan(matrix[:, position]).sum())
             if unseen.any():

@@ -38,7 +38,7 @@ def column_pushes(
     """
     head = decider.heads[tag or 0]
     pushes = np.zeros((len(matrix), len(decider.model.schema.features)))
-    for kind, weight in head.head.weights(decisions.kinds).items():
+    for kind, weight in head.head.weights(decisions.blends).items():
         rows = weight > 0
         leads = lead(decisions.posterior_by_cells, toward, rival)
         # A row that several blends answer has another lead under each.

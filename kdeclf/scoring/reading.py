@@ -24,23 +24,26 @@ from kdeclf.tables.table import MOST_ROWS, Request, Table
 
 def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, int]:
     """Where the model's columns are. Without a header they go by their places in the training file."""
-    names = schema.used_names
+    names = schema.required_names
+    optional = [name for name in schema.used_names if name not in names]
     if table.options.header:
         found = match_names(schema.header, table.names)
         unknown = set(table.names) - {table.names[at] for at in found.values()}
         # A record may omit an empty cell, but beside an unknown key of a like name it has renamed the column.
         absent = (column.name for column in schema.used if column.missing and column.name not in found)
         table.expect([name for name in absent if not nearest_name(name, unknown)])
-        return table.locate(names, "for the model")
+        return table.locate(names, "for the model") | {name: found[name] for name in optional if name in found}
     header = positional_header(table, schema, has_label)
     if header is None:
         return table.locate(names, f"for the model, which was fitted on {len(schema.header)} columns")
-    return {name: header.index(name) for name in names}
+    return {name: header.index(name) for name in (*names, *optional) if name in header}
 
 
 def positional_header(table: Table, schema: Schema, has_label: bool) -> list[str] | None:
     """The names of a headerless table's columns. If it is short, it lacks the label, the group or both."""
-    header, group = list(schema.header), [column.name for column in schema.columns if column.role == Role.GROUP]
+    header = list(schema.header)
+    group = [column.name for column in schema.columns if column.role == Role.GROUP]
+    group = [name for name in group if name not in schema.required_names]
     if table.options.header:
         return None
     if len(table.names) == len(header) and table.trailing and not has_label and header[-1] != schema.label:
@@ -70,9 +73,10 @@ def scoring_request(table: Table, model: Model, has_label: bool = False, number:
 def _request(table: Table, model: Model, has_label: bool, number: int) -> Request:
     schema = model.schema
     found = locate_features(table, schema, has_label)
+    present = [feature for feature in schema.used if feature.name in found]
     request = Request(
-        {Key(each.name, number=number): found[each.name] for each in schema.used if not each.verbatim},
-        {Key(each.name, number=number): found[each.name] for each in schema.used if each.verbatim},
+        {Key(each.name, number=number): found[each.name] for each in present if not each.verbatim},
+        {Key(each.name, number=number): found[each.name] for each in present if each.verbatim},
         batch_rows=batch_rows(model),
         stage="scoring",
         # With no id or label beside features that can all be missing, an empty row is how a real one gets written,

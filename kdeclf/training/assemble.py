@@ -35,6 +35,7 @@ from kdeclf.training.questions import seen_by_tags
 from kdeclf.training.sharing import with_true_times_of_day
 from kdeclf.training.table import TrainingTable
 from kdeclf.training.thinning import draws_of, thinned
+from kdeclf.training.validation import Validation
 
 
 def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], options: FitOptions) -> Model:
@@ -42,7 +43,7 @@ def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], opt
     rows = table.rows
     leader = next(each for each in fitted if each.basis)
     basis = leader.basis
-    assert basis
+    assert basis and leader.cautious
     condensed = basis.sample is not basis.whole
     if len(basis.sample) < len(basis.whole) and rows.support is None:
         notices.note(
@@ -61,14 +62,14 @@ def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], opt
         parameters=options.parameters() | replace(table.named, ignore=tuple(ignored)).parameters(),
         target=Target.of(options),
         schema=schema,
-        findings=tuple(finding.silent() for finding in table.findings),
+        findings=tuple(finding.silent() for finding in (*table.findings, *leader.findings)),
         router=leader.router,
         heads=tuple(each.head for each in fitted),
         always=always,
         tag_space=_tag_space(schema, basis.whole, len(fitted)) if rows.label_sep else None,
         sample=basis.sample,
         condensed=condensed,
-        novelty=_novelty(schema, basis, independent),
+        novelty=_novelty(schema, basis, leader.cautious, independent),
         profiles=with_true_times_of_day(profiles, schema, rows) if table.min_rows else profiles,
         rows_per_group=basis.whole.independent_rows / independent,
         rows=None if table.min_rows else _kept_rows(table, schema, condensed),
@@ -80,9 +81,8 @@ def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], opt
 
 
 def _independent_rows(rows: Rows, sample: Sample) -> float:
-    """The number of rows, counting a group as one, and copies too."""
-    keys = rows.copies if rows.groups is None else rows.groups
-    if sample.groups is None or keys is None:
+    """The number of rows, counting a unit as one."""
+    if (keys := rows.groups) is None:
         return sample.independent_rows
     return min(sample.independent_rows, float(len(np.unique(keys)) + np.count_nonzero(keys == 0)))
 
@@ -93,19 +93,19 @@ def _tag_space(schema: Schema, whole: Sample, tags: int) -> Member:
     return Member("all tags", scaler, Parzen(1.0), Calibration(np.zeros(2)), 1.0, seen if len(seen) else None)
 
 
-def _novelty(schema: Schema, basis: OutOfFold, independent: float) -> Novelty:
+def _novelty(schema: Schema, basis: OutOfFold, validation: Validation, independent: float) -> Novelty:
     whole = basis.whole
     seen = schema.stationary
     scaler = Scaler.fit("clipped", whole.points, whole.counts, schema.scalable)
     bandwidth = rule_factor("scott", len(basis.sample), len(seen))
-    scores: Floats = np.zeros(len(basis.validation))
+    scores: Floats = np.zeros(len(validation))
     if len(seen):
-        queries = basis.validation.scaled(scaler).columns(seen).in_single_precision()
+        queries = validation.scaled(scaler).columns(seen).in_single_precision()
         scores = queries.leave_one_out(partial(Similarity, bandwidth=bandwidth))[:, 0]
     closed = np.flatnonzero(list(map(_is_closed, schema.features)))
     order = scores.argsort(kind="stable")
     fences = fit_fences(whole, seen, independent)
-    return Novelty(basis.sample, scaler, bandwidth, closed, scores[order], basis.validation.counts[order], seen, fences)
+    return Novelty(basis.sample, scaler, bandwidth, closed, scores[order], validation.counts[order], seen, fences)
 
 
 def _is_closed(feature: Feature) -> bool:
@@ -123,6 +123,9 @@ def _is_closed(feature: Feature) -> bool:
 def _kept_rows(table: TrainingTable, schema: Schema, condensed: bool) -> Rows:
     """The rows that the model holds, for neighbours and updates. Of a very long table they are a sample."""
     rows = table.rows
+    if "group" in schema.roles.found and schema.roles.group in (None, *schema.used_names):
+        # An update finds these units again.
+        rows = replace(rows, groups=None)
     if table.remainder:
         rows = replace(rows, draws=draws_of(rows, schema) * table.remainder.rates)
     if condensed and not rows.label_sep:

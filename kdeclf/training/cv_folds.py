@@ -1,4 +1,4 @@
-"""The folds of `cv`: forward in time if the table has a clock, or else by whole groups, or else at random."""
+"""The folds of `cv`: forward in time, or else by whole units, or else at random. What the user named comes first."""
 
 import math
 from dataclasses import replace
@@ -13,8 +13,8 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option, quoted
 from kdeclf.rows.forward import forward_folds, shows_the_future
 from kdeclf.rows.rows import Rows
-from kdeclf.rows.split import Fold, Scheme, Split
-from kdeclf.rows.units import by_groups, by_rows
+from kdeclf.rows.split import Fold, RowKind, Scheme, Split, Units
+from kdeclf.rows.units import by_groups, by_rows, file_order
 from kdeclf.tables import clocks
 from kdeclf.tables.names import number_of
 from kdeclf.training.table import TrainingTable
@@ -26,14 +26,26 @@ def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tu
     roles = table.schema.roles
     if roles.named("time") and not at_random:
         return Scheme.FORWARD, _by_named_time(table, rows, count)
-    if roles.time and not at_random:
+    if roles.time and not (at_random or roles.named("group")):
         folds = forward_folds(rows, count)
         if len(folds) == count and shows_the_future(rows, folds, True) and _has_two_classes(rows, folds[0]):
             return Scheme.FORWARD, folds
     grouped = rows.groups is not None and not at_random
-    split = by_groups(rows, seed) if grouped else by_rows(rows, seed)
+    if grouped and roles.units == Units.ORDER:
+        # Few and long stretches have few edges, at which a row would meet its fellows.
+        stretch = (file_order(rows) * count).astype(int)
+        split = Split(RowKind.STRANGER, Scheme.GROUPS, stretch, rows.counts)
+    else:
+        split = by_groups(rows, seed) if grouped else by_rows(rows, seed)
     _check_units(rows, split, count, "group" if grouped else "distinct row")
     return split.scheme, split.folds(count)
+
+
+def tested_as_strangers(table: TrainingTable, scheme: Scheme) -> bool:
+    """Whether `cv_folds` keeps the table's units whole under this scheme."""
+    roles = table.schema.roles
+    by_named_time = scheme == Scheme.FORWARD and roles.named("time") and not roles.named("group")
+    return table.rows.groups is not None and scheme != Scheme.RANDOM and not by_named_time
 
 
 def _has_two_classes(rows: Rows, fold: Fold) -> bool:
@@ -62,16 +74,14 @@ def _by_named_time(table: TrainingTable, rows: Rows, count: int) -> list[Fold]:
     roles = table.schema.roles
     assert table.schema.clock
     gap = _gap(table.named.gap, table.schema.clock)
-    folds = forward_folds(rows, count, gap)
-    if len(folds) < count and "group" in roles.found:
-        folds = forward_folds(replace(rows, groups=None), count, gap)
+    folds = forward_folds(rows if roles.named("group") else replace(rows, groups=None), count, gap)
     if (times := len(np.unique(np.asarray(rows.arrivals)))) <= count:
         raise DataError(
             f"{rows.source} has {counted(times, 'distinct time')}, too few for {count} folds.\n"
             f"{option('folds')} must be less than their number."
         )
     if len(folds) < count:
-        tied = f"the groups of {quoted(roles.group)}" if roles.group else "the rows that are no copies"
+        tied = f"the groups of {quoted(str(roles.group))}" if roles.named("group") else "the rows that are no copies"
         raise DataError(
             f"{rows.source}: a group is tested at the time of its first row, and {tied} begin at only "
             f"{counted(len(folds) + 1, 'time')}, too few for {count} folds.\nLeave out {option('group')} to test on "

@@ -95,11 +95,11 @@ def encode(table: TrainingTable, split: Split, auto: bool) -> tuple[Encoding, li
     encoding = encoded(schema)
     if not auto:
         return encoding, []
-    if marked := find_markers(schema, _without_copies(encoding.sample, rows), rows):
+    if marked := find_markers(schema, encoding.sample, rows):
         schema, marked_odds = _counted(schema, marked, rows, held)
         odds |= marked_odds
         encoding = encoded(schema)
-    schema = screened(schema, _without_copies(encoding.sample, rows))
+    schema = screened(schema, encoding.sample)
     # With tags, a column was judged by one tag alone.
     idle = [] if tags else find_idle_columns(schema, rows, table.named)
     if names := {finding.column for finding in idle}:
@@ -117,7 +117,10 @@ def learn_text_maps(encoding: Encoding, table: TrainingTable, seed: int) -> Enco
     texts = [text for text in encoding.plain.of_kind(Text) if text.informative]
     if not (encoding.auto and texts):
         return encoding
-    maps = TextMaps(rows, texts, encoding.split if rows.arrivals is None else whole_units(rows, seed, timed=True), seed)
+    # One set of maps serves every split, so it is learned under the most cautious.
+    cautious = rows.groups is not None or rows.arrivals is not None
+    split = whole_units(rows, seed, rows.arrivals is not None) if cautious else encoding.split
+    maps = TextMaps(rows, texts, split, seed)
     held = _word_folds(encoding.plain, encoding.split)
     schema, matrix = maps.added_to(encoding.plain, np.asarray(encoding.matrix), in_fold_order(held)[0], maps.final)
     sample = _in_order(schema, _sample(schema, rows, matrix, held, encoding.split))
@@ -209,13 +212,6 @@ def _sample(schema: Schema, rows: Rows, matrix: Floats, held: list[Floats], spli
         return replace(sample, origins=order[first])
     dealt = np.nonzero(held)[0] if len(held) > 1 else split.units
     return replace(sample, origins=order[first], folds=(dealt[first] % WORD_FOLDS).astype(np.int8))
-
-
-def _without_copies(sample: Sample, rows: Rows) -> Sample:
-    """One row of each set of near copies, which together would make noise look informative."""
-    if rows.groups is not None or rows.copies is None:
-        return sample
-    return sample.rows(np.sort(np.unique(sample.units, return_index=True)[1]))
 
 
 def _in_order(schema: Schema, sample: Sample) -> Sample:

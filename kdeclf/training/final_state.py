@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.densities.sample import Sample
+from kdeclf.infer.finding import Finding
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed
-from kdeclf.model.blend import Blend, Member, in_working_precision
+from kdeclf.model.blend import Blend, Member
 from kdeclf.model.head import Head
 from kdeclf.model.priors import parse_priors
 from kdeclf.model.router import Router
@@ -16,11 +18,13 @@ from kdeclf.options.fitting import FitOptions
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import RowKind
 from kdeclf.training.encoding import Encoding
+from kdeclf.training.lasting import with_lasting
 from kdeclf.training.long_tables import Totals
 from kdeclf.training.out_of_fold import OutOfFold
-from kdeclf.training.precedents import with_router
 from kdeclf.training.questions import Question
+from kdeclf.training.routing import fit_router
 from kdeclf.training.table import TrainingTable
+from kdeclf.training.validation import Validation
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +34,12 @@ class FittedHead:
     head: Head
     router: Router
     basis: OutOfFold | None
-    """The rows that the model keeps and judges novelty by. Of several heads, only one has them."""
+    """The rows that the model keeps. Of several heads, only one has them."""
+    cautious: Validation | None
+    """With them, the held-out rows that novelty is judged by. They are strangers if the rows come in units."""
     totals: Totals | None
     """What the rows of a long table added up to."""
+    findings: tuple[Finding, ...]
 
 
 def fit_final_state(
@@ -46,41 +53,53 @@ def fit_final_state(
 ) -> FittedHead:
     """The head whose blends are `joined`, one for each of the `scored` splits."""
     rows = question.rows
-    basis = _basis(scored, encoding)
-    blends = {}
-    for each, blend in zip(scored, joined, strict=True):
-        blends[each.split.kind] = blend if each.split.share is None else _on_all_rows(blend, encoding, options.seed)
-    router = Router()
-    if question.tagged is None:
-        router, blends = with_router(rows, encoding, blends, basis.sample is not basis.whole, options.seed)
+    by_kind = {each.split.kind: each for each in scored}
+    blends = dict(zip(by_kind, joined, strict=True))
+    basis = scored[0]
+    cautious = by_kind.get(RowKind.STRANGER, basis) if rows.groups is not None else basis
+    router = Router() if question.tagged is not None else fit_router(rows, encoding, [each.split for each in scored])
+    if (later := by_kind.get(RowKind.LATER)) and later.split.share is not None:
+        lasting, blend = with_lasting(joined[0], blends[RowKind.LATER], later, encoding, options.seed)
+        router = replace(router, lasting=lasting)
+        blends[RowKind.LATER] = _on_all_rows(blend, cautious.whole, options.seed)
     blends = {kind: _for_the_whole_table(blend, rows, basis.whole) for kind, blend in blends.items()}
+
+    samples = {kind: _made_of(kind, by_kind, cautious, encoding).sample for kind in blends}
     totals = None
     if table.remainder:
         totals, blends = table.remainder.counted(encoding.schema, rows.classes, basis.sample, blends, workers)
-        basis = replace(basis, sample=totals.in_proportion(basis.sample))
-    sample = in_working_precision(basis.sample, question.lineup.textbook)
+        samples = {kind: totals.in_proportion(sample) for kind, sample in samples.items()}
+        basis = replace(basis, sample=samples[basis.split.kind])
     if question.lineup.textbook:
-        blends = _with_one_density(blends, sample, rows.classes if question.tagged is None else None)
+        blends = _with_one_density(blends, basis.sample, rows.classes if question.tagged is None else None)
     else:
-        blends = {kind: blend.fitted_to(sample) for kind, blend in blends.items()}
-    priors = parse_priors(options.priors, rows.classes, sample.priors)
+        blends = {kind: blend.fitted_to(samples[kind].in_single_precision()) for kind, blend in blends.items()}
+
+    priors = parse_priors(options.priors, rows.classes, basis.sample.priors)
     head = Head(rows.classes, priors, blends, question.tagged if basis.sample is basis.whole else None)
-    return FittedHead(head, router, basis if rows.classes == encoding.rows.classes else None, totals)
+    findings = tuple(finding for each in scored for finding in each.findings)
+    if rows.classes != encoding.rows.classes:
+        return FittedHead(head, router, None, None, totals, findings)
+    condensed_apart = basis.condensing and cautious.sample is cautious.whole
+    return FittedHead(head, router, basis, (basis if condensed_apart else cautious).validation, totals, findings)
 
 
-def _basis(scored: list[OutOfFold], encoding: Encoding) -> OutOfFold:
-    """The split whose rows, or their representatives, the head's densities are made of."""
-    first = scored[0]
-    if not encoding.auto and first.sample is not first.whole:
-        return first
-    return next(each for each in scored if each.split.units is encoding.split.units)
+def _made_of(kind: RowKind, scored: dict[RowKind, OutOfFold], cautious: OutOfFold, encoding: Encoding) -> OutOfFold:
+    """The split whose rows, or their representatives, this kind's densities are made of.
+
+    It is the first, unless the kind's members were tuned on other representatives, or on words counted otherwise.
+    """
+    first = next(iter(scored.values()))
+    tuned = cautious if kind == RowKind.LATER else scored[kind]
+    counted = [each for each in encoding.schema.of_kind(TokenFeature) if each.name != encoding.schema.roles.key]
+    return tuned if encoding.auto and (counted or tuned.condensing) else first
 
 
-def _on_all_rows(blend: Blend, encoding: Encoding, seed: int) -> Blend:
+def _on_all_rows(blend: Blend, sample: Sample, seed: int) -> Blend:
     """A blend that was chosen on a share of the rows, with whatever its members learn from every row."""
 
     def learned(member: Member) -> Member:
-        seen = member.view_of(encoding.sample)
+        seen = member.view_of(sample)
         return replace(member, settings=member.settings.learned(seen, np.random.default_rng(seed)))
 
     return replace(blend, members=tuple(map_pieces(learned, blend.members)))

@@ -20,7 +20,7 @@ from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.out_of_fold import score_members
 from kdeclf.training.questions import check_tags, find_every_leak, question_about, subjects
 from kdeclf.training.sharing import with_floor
-from kdeclf.training.splits import find_confined_classes, main_split, make_splits
+from kdeclf.training.splits import find_confined_classes, make_splits
 from kdeclf.training.structure import find_structure
 from kdeclf.training.table import TrainingTable
 
@@ -52,7 +52,7 @@ def examine(table: TrainingTable, options: FitOptions) -> tuple[TrainingTable, l
     table = find_structure(table, auto)
     table = with_floor(table, auto)
     splits = make_splits(table, auto, options.seed)
-    encoding, idle_columns = encode(table, main_split(splits), auto)
+    encoding, idle_columns = encode(table, splits[0], auto)
     table = table.with_findings(idle_columns)
     table = table.with_findings(find_every_leak(table.rows, encoding))
     table = table.with_findings(find_wild_cells(table.rows, encoding.schema, options))

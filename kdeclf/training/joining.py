@@ -13,10 +13,12 @@ import numpy as np
 from kdeclf.model.blend import Blend, Holdout
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.probability import bayes, reweight
+from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Scheme
 from kdeclf.training.blending import blend
+from kdeclf.training.forward import ForwardScores
 from kdeclf.training.members.later import RECENT_CELLS
-from kdeclf.training.out_of_fold import ForwardScores, OutOfFold
+from kdeclf.training.out_of_fold import OutOfFold
 from kdeclf.training.questions import Question
 
 NO_OFFSETS = 1e4
@@ -30,7 +32,7 @@ def join_members(question: Question, scored: OutOfFold) -> Blend:
         joined = question.lineup.join(scored.candidates, scored.validation)
         forward = [bayes(joined.log_ratio(fold.scores, fold.priors), fold.priors) for fold in scored.forward]
     else:
-        joined, forward = _with_forward_folds(scored, labels)
+        joined, forward = _with_forward_folds(scored, question.rows)
     if not forward:
         return replace(joined, holdout=replace(joined.holdout, scheme=scored.split.scheme))
     rows = _rows_of(scored.forward)
@@ -38,16 +40,18 @@ def join_members(question: Question, scored: OutOfFold) -> Blend:
     return replace(joined, holdout=Holdout(np.vstack(forward), labels[rows], counts, Scheme.FORWARD, rows=rows))
 
 
-def _with_forward_folds(scored: OutOfFold, labels: Ints) -> tuple[Blend, list[Floats]]:
+def _with_forward_folds(scored: OutOfFold, rows: Rows) -> tuple[Blend, list[Floats]]:
     """The blend that suits the stretches and the forward folds together, and its posteriors in each forward fold."""
     queries = scored.validation
     folds = scored.forward
     tested = _rows_of(folds)
+    # Where rows come in units, this blend is for strangers. A familiar row would reward it for remembering.
+    counts = (fold.counts * np.where(fold.familiar & (rows.groups is not None), 1e-6, 1) for fold in folds)
     both = replace(
         queries,
         points=np.empty((len(queries) + len(tested), 0)),
-        labels=np.append(queries.labels, labels[tested]),
-        counts=np.concatenate([queries.counts, *(fold.counts for fold in folds)]),
+        labels=np.append(queries.labels, rows.labels[tested]),
+        counts=np.concatenate([queries.counts, *counts]),
         rows=np.append(queries.rows, -np.ones_like(tested)),
         fold_ids=np.append(queries.fold_ids, np.asarray(scored.split.stretches)[tested]),
         origins=np.append(queries.origins, tested),

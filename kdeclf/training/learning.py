@@ -2,14 +2,19 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature
+from kdeclf.columns.schema import Schema
 from kdeclf.columns.text import Text
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import joined, option, quoted
 from kdeclf.rows.rows import Rows
-from kdeclf.tables.cells import as_text
+from kdeclf.tables.cells import TextColumn, as_text
+from kdeclf.tables.names import folded
+from kdeclf.tables.vectors import Vectors
 from kdeclf.training.table import TrainingTable
 
 
@@ -25,7 +30,35 @@ def learn_columns(table: TrainingTable, auto: bool) -> TrainingTable:
             f"{rows.source} has no usable feature column: {reasons}.\n"
             f"Add columns that vary, or name ids and dates in {option('features')} to use them anyway."
         )
-    return replace(table, schema=schema)
+    return replace(table, schema=in_order_of_cells(schema, rows.with_one_label()))
+
+
+def in_order_of_cells(schema: Schema, rows: Rows) -> Schema:
+    """The schema with its features ordered by their cells, so that neither their names nor their places can matter."""
+    shares = rows.counts / rows.counts.sum()
+    labels = rows.labels - shares @ rows.labels
+
+    def rank(feature: Feature) -> tuple[float, float]:
+        values = rows.columns[feature.name]
+        if isinstance(values, TextColumn):
+            levels = values.respelled(list(map(folded, values.texts))).codes
+            sizes = np.bincount(levels, shares)
+            numbers = (np.bincount(levels, shares * labels) / sizes.clip(1e-300))[levels]
+            evenness = float(sizes @ sizes)
+        else:
+            numbers = values.values[:, 0] if isinstance(values, Vectors) else np.asarray(values)
+            evenness = 0.0
+        known = np.isfinite(numbers)
+        centred = np.where(known, numbers - np.average(numbers[known], weights=shares[known]), 0)
+        centred /= max(np.abs(centred).max(), 1e-300)
+        standard = centred / max(float(shares @ np.square(centred)) ** 0.5, 1e-300)
+        # The correlation with the label's number comes first, and the column's shape settles a tie.
+        return -round(abs(float(shares @ (standard * labels))), 6), round(
+            evenness or float(shares @ np.abs(standard)), 6
+        )
+
+    by_name = replace(schema, order=()).features
+    return replace(schema, order=tuple(feature.name for feature in sorted(by_name, key=rank)))
 
 
 def _fitted(column: Column, rows: Rows) -> Column:

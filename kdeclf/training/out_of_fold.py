@@ -5,16 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from kdeclf.densities.known_cells import KnownCells
+from kdeclf.columns.tokens import TokenFeature
 from kdeclf.densities.sample import Sample
-from kdeclf.model.blend import Member
-from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.hashing import hash_rows
+from kdeclf.infer.finding import Finding
+from kdeclf.infer.later_columns import find_later_columns
 from kdeclf.numerics.threads import map_pieces, started
-from kdeclf.rows.split import Fold, Split
+from kdeclf.rows.split import RowKind, Split
 from kdeclf.training.blending import Candidate
-from kdeclf.training.condense import Condensing, condense
+from kdeclf.training.condense import Condensing
 from kdeclf.training.encoding import Encoding
+from kdeclf.training.forward import ForwardFold, ForwardScores, encoded_forward, score_forward
+from kdeclf.training.members.lineup import for_later_rows, for_strangers
 from kdeclf.training.questions import Question
 from kdeclf.training.search import Search
 from kdeclf.training.splits import MOST_TESTED
@@ -22,17 +23,6 @@ from kdeclf.training.validation import MOST_HELD_OUT, Validation
 
 MOST_HELD_SCORES = 1_000_000
 """Held-out rows x classes."""
-
-
-@dataclass(frozen=True)
-class ForwardScores:
-    """A forward fold's rows, and their log densities under each member as refitted on the past."""
-
-    rows: Ints
-    counts: Floats
-    priors: Floats
-    """Those of the past."""
-    scores: dict[str, Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +37,7 @@ class OutOfFold:
     validation: Validation
     candidates: list[Candidate]
     forward: tuple[ForwardScores, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
 
 def score_members(question: Question, splits: list[Split], encoding: Encoding) -> list[OutOfFold]:
@@ -62,76 +53,61 @@ def score_members(question: Question, splits: list[Split], encoding: Encoding) -
 
 
 def _under_split(question: Question, encoding: Encoding, split: Split, leader: OutOfFold | None = None) -> OutOfFold:
+    folds = map_pieces(lambda fold: encoded_forward(encoding, fold, fold.past), split.forward)
     if leader is None:
-        scored = _tuned(question, encoding, split)
+        scored = _tuned(question, encoding, split, folds)
     elif split.units is leader.split.units:
         scored = replace(leader, split=split)
     else:
         scored = _measured(question, encoding, split, leader)
     members = [candidate.member for candidate in scored.candidates]
-    forward = map_pieces(partial(_forward, encoding, members, scored.condensing, question.seed[0]), split.forward)
+    forward = map_pieces(partial(score_forward, members, scored.condensing, question.seed[0]), folds)
     return replace(scored, forward=tuple(forward))
 
 
-def _tuned(question: Question, encoding: Encoding, split: Split) -> OutOfFold:
+def _tuned(question: Question, encoding: Encoding, split: Split, folds: list[ForwardFold]) -> OutOfFold:
     lineup = question.lineup
     whole = _dealt(question, encoding, split)
+    findings: list[Finding] = []
     if split.share is None:
+        if split is not encoding.split:
+            lineup = for_strangers(lineup, encoding.schema)
         rng = np.random.default_rng(question.seed)
-        validation = _validation(whole, rng, len(whole) > lineup.condense_above)
+        validation = _validation(whole, split, rng, len(whole) > lineup.condense_above)
     else:
-        lineup = replace(lineup, members=lineup.later)
+        seen, findings = find_later_columns(encoding.schema, [fold.numbers for fold in folds])
+        lineup = for_later_rows(lineup, encoding.schema, seen)
         rng = np.random.default_rng([*question.seed, 1])
-        validation = _validation(whole, rng).thinned(MOST_TESTED)
+        validation = _validation(whole, split, rng).thinned(MOST_TESTED)
     search = Search(lineup, encoding, validation, rng)
-    return OutOfFold(split, whole, search.sample, search.condensing, search.validation, search.candidates())
+    candidates = search.candidates()
+    return OutOfFold(split, whole, search.sample, search.condensing, search.validation, candidates, (), tuple(findings))
 
 
 def _measured(question: Question, encoding: Encoding, split: Split, leader: OutOfFold) -> OutOfFold:
     """The leader's one member, scored under another split."""
     whole = _dealt(question, encoding, split)
-    validation = _validation(whole, np.random.default_rng(question.seed))
+    validation = _validation(whole, split, np.random.default_rng(question.seed))
     member = leader.candidates[0].member
     seen = validation.scaled(member.scaler)
+    if split.kind != RowKind.FAMILIAR:
+        seen.points[:, encoding.schema.key_places] = np.nan
     scores = seen.refitted(member.settings.for_folds(seen.sample).fit)
     return OutOfFold(split, whole, whole, leader.condensing, validation, [Candidate(member, scores)])
 
 
 def _dealt(question: Question, encoding: Encoding, split: Split) -> Sample:
-    """The sample with each row in its unit of this split."""
-    if split.share is not None:
-        return encoding.part(split.share, split)[1]
+    """The sample with each row in its unit of this split, and with its words counted without that unit."""
     if split.units is encoding.split.units:
         return question.sample
+    if split.share is not None or encoding.schema.of_kind(TokenFeature):
+        return encoding.part(split.counts if split.share is None else split.share, split)[1]
     units = split.units[question.sample.origins]
     return replace(question.sample, groups=units if split.whole else None, folds=units)
 
 
-def _validation(whole: Sample, rng: np.random.Generator, condensed: bool = False) -> Validation:
+def _validation(whole: Sample, split: Split, rng: np.random.Generator, condensed: bool = False) -> Validation:
     # Against a few representatives, a very long table can afford more queries to choose its members by.
     most = int(np.clip(condensed * len(whole) / 20, MOST_HELD_OUT, 4 * MOST_HELD_OUT))
-    return Validation.of(whole, rng, min(most, MOST_HELD_SCORES // len(whole.classes)))
-
-
-def _forward(
-    encoding: Encoding, members: list[Member], condensing: Condensing | None, seed: int, fold: Fold
-) -> ForwardScores:
-    assert fold.past
-    vectors = encoding.maps.of_rows(fold.trained) if encoding.maps else None
-    plain, past = encoding.part(fold.trained, fold.past, vectors)
-    rows = np.flatnonzero(fold.tested)
-    matrix = encoding.as_scored(plain, rows, vectors)
-    order = np.lexsort([hash_rows(matrix), encoding.rows.labels[rows]])
-    clocks = encoding.schema.clocks
-    matrix[:, clocks] = matrix[:, clocks].clip(max=past.points[:, clocks].max(axis=0))
-    # A shared model is tested as it will be: on centres that each rest on enough rows.
-    centres = condense(Validation.of(past), condensing)[0] if condensing and past.support is not None else past
-    scores = {}
-    for member in members:
-        seen = member.view_of(centres.in_single_precision())
-        settings = member.settings.for_folds(seen)
-        if centres is not past:
-            settings = settings.learned(member.view_of(past), np.random.default_rng(seed))
-        scores[member.name] = KnownCells(settings.fit(seen)).at(member.view(matrix[order]))[1]
-    counts = fold.tested[rows[order]] / fold.tested[rows].mean()
-    return ForwardScores(rows[order], counts, past.priors, scores)
+    validation = Validation.of(whole, rng, min(most, MOST_HELD_SCORES // len(whole.classes)))
+    return validation if split.testable is None else validation.take(split.testable[validation.origins])

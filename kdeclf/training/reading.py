@@ -60,12 +60,17 @@ def parse_table(
     table = TrainingTable(rows.take(usable), schema, replace(named, label_sep=schema.label_sep or named.label_sep))
     table = with_kinds(table.with_findings(findings), part, source, auto)
     batch.accept_faults_of(part, usable)
-    announce(table.findings)
+    if (unused := ~usable & ~batch.bad).any():
+        # A row of units, or a note below the table, has no label. It is still a sign that the file was misread.
+        rest = batch.take(unused)
+        parse_columns(rest, map(Choice, table.schema.used))
+        batch.accept_faults_of(rest, unused)
     _warn_of_idle_date_format(table, source)
 
     bad_rows = BadRows(source.options.skip_bad_rows)
     bad_rows.settle(batch)
     bad_rows.require_good_rows()
+    announce(table.findings)
     warn_of_unreadable_cells(part, table.schema.used, table.rows)
     if whole:
         bad_rows.warn()
@@ -90,7 +95,7 @@ def _schema_of_roles(batch: Batch, source: Table, named: ColumnOptions) -> tuple
         columns=(),
         label=named.label,
         header=(),
-        roles=Roles(named.id, named.weight, named.group, named.time),
+        roles=Roles(named.id, named.weight, named.group, named.time, off=named.off),
         clock=clock,
         na_values=source.options.na_values,
         decimal=source.options.decimal,
@@ -104,7 +109,8 @@ def _schema_of_roles(batch: Batch, source: Table, named: ColumnOptions) -> tuple
 def with_kinds(table: TrainingTable, batch: Batch, source: Table, auto: bool) -> TrainingTable:
     """The table with a kind for each column, and with its values. The batch holds its rows, and takes their faults."""
     choices = choose_kinds(batch, table.rows, source.names, table.named, auto)
-    columns = tuple(each.column for each in choices if each.column.name not in source.beside)
+    choices = [each for each in choices if each.column.name not in source.beside]
+    columns = tuple(each.column for each in choices)
     schema = replace(table.schema, columns=columns, header=_header(source, columns, table.named.label))
     dates = () if auto else tuple(each.dates for each in choices if each.dates)
     table = replace(table, schema=schema, rows=replace(table.rows, columns=parse_columns(batch, choices)), dates=dates)
@@ -124,7 +130,7 @@ def parse_columns(batch: Batch, choices: Iterable[Choice]) -> dict[str, Cells]:
     missing = batch.origin.numerals.declared_missing
     columns = {key.name: cells for key, cells in batch.cells.items() if key.purpose == Purpose.FEATURE}
     for choice in choices:
-        key = Key(choice.column.name)
+        key = Key(choice.column.name, Purpose.GROUP if choice.column.role == Role.GROUP else Purpose.FEATURE)
         if isinstance(choice.column, Feature):
             columns[key.name] = batch.accept(choice.column.parse(batch, key), key)
         elif choice.dates:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.categories import RARE, Categories
-from kdeclf.columns.column import Feature
+from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Elapsed, Timestamp, period_of
@@ -15,6 +15,7 @@ from kdeclf.messages.wording import listed, option
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import ENOUGH, aggregated, median, value_shares
 from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import Units
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.vectors import Vectors
 from kdeclf.training.learning import learn_columns
@@ -26,8 +27,9 @@ def with_floor(table: TrainingTable, auto: bool) -> TrainingTable:
     """The table as it is, unless it has `min_rows`. Then its rare levels are pooled and its columns blurred."""
     if table.min_rows is None:
         return table
-    support = _distinct_shares(table.rows) / table.min_rows
+    support = _distinct_shares(table.rows, table.schema.roles.units) / table.min_rows
     _check_classes(table.rows, support, table.min_rows)
+    table = _without_key(table)
     features = table.schema.used
     columns = {each.name: _without_rare_cells(each, table.rows.columns[each.name], support) for each in features}
     rows = replace(table.rows, columns=columns, support=support)
@@ -37,11 +39,19 @@ def with_floor(table: TrainingTable, auto: bool) -> TrainingTable:
     return replace(table, schema=_blurred_schema(table.schema, rows, support))
 
 
-def _distinct_shares(rows: Rows) -> Floats:
+def _without_key(table: TrainingTable) -> TrainingTable:
+    """The table without the column that names its units, whose every level is one person or the like."""
+    schema = table.schema
+    if schema.key and schema.roles.units:
+        schema = schema.with_columns([Column(schema.key.name, Role.GROUP)])
+    return replace(table, schema=replace(schema, roles=replace(schema.roles, key=None)))
+
+
+def _distinct_shares(rows: Rows, units: Units | None) -> Floats:
     """Each row's part of a distinct row. Copies are one row, except in a table whose rows mostly recur by nature."""
     distinct = np.unique(rows.exact_keys, return_inverse=True)[1]
     copies = np.bincount(distinct, rows.counts)[distinct]
-    together = np.asarray(rows.together)
+    together = np.inf if units == Units.COPIES else np.asarray(rows.together)
     natural = np.average(together < copies, weights=rows.counts) > 0.5
     return np.asarray(rows.counts / (np.minimum(copies, together) if natural else copies))
 

@@ -8,15 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.schema import Roles
+from kdeclf.columns.schema import Roles, Schema
 from kdeclf.infer.finding import Finding
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import Hashes
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.rows.forward import FEWEST_TIMES, forward_folds, shows_the_future
+from kdeclf.rows.groups import group_keys
 from kdeclf.rows.rows import Rows
-from kdeclf.rows.split import FOLDS, Fold, RowKind, Scheme, Split, stratified
-from kdeclf.rows.units import STRETCHES, by_groups, by_rows, first_arrivals, stretches
+from kdeclf.rows.split import FOLDS, Fold, RowKind, Scheme, Split, Units, stratified
+from kdeclf.rows.units import STRETCHES, away_from_edges, by_groups, by_rows, first_arrivals, stretches
 from kdeclf.training.table import TrainingTable
 
 MOST_IN_A_FOLD = 0.75
@@ -31,7 +33,7 @@ LATE = 0.1
 
 
 def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
-    """The splits, of which each gets a blend. The first is the one that a named backend's settings are chosen by."""
+    """The splits, of which each gets a blend. Words are counted by the first, as are a named backend's settings."""
     rows = table.rows.with_one_label()
     roles = table.schema.roles
     timed = rows.arrivals is not None
@@ -40,24 +42,26 @@ def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
         split = whole_units(rows, seed, timed)
         return [replace(split, scheme=Scheme.STRETCHES) if timed else split]
     splits = [by_rows(rows, seed)]
-    if rows.groups is not None:
-        splits.append(whole_units(rows, seed, timed=False))
+    keyed = _with_keys_as_groups(rows, table.schema)
+    if keyed.groups is not None:
+        testable = away_from_edges(rows) if roles.units == Units.ORDER else None
+        splits.append(replace(whole_units(keyed, seed, timed=False), testable=testable))
     if auto:
-        return [*splits, _for_later_rows(rows, roles, seed)] if timed else splits
+        return [*splits, _for_later_rows(rows, keyed.groups, roles, seed)] if timed else splits
     if timed:
         later = whole_units(rows, seed, timed=True) if roles.named("time") else splits[-1]
-        later = _with_forward_folds(later, _with_late_classes_spread(rows), roles, seed)
+        later = _with_forward_folds(later, _with_late_classes_spread(rows), None, roles, seed)
         splits += [later] if roles.named("time") or later.forward else []
     # Only a group or a time that the user named has a say in a named backend's settings.
     told = RowKind.LATER if roles.named("time") else RowKind.STRANGER if roles.named("group") else RowKind.FAMILIAR
     return sorted(splits, key=lambda split: split.kind != told)
 
 
-def main_split(splits: list[Split]) -> Split:
-    """The split by which words are counted out of fold, and by which novelty is calibrated."""
-    if splits[0].kind == RowKind.LATER:
-        return splits[0]
-    return next((split for split in splits if split.kind == RowKind.STRANGER), splits[0])
+def _with_keys_as_groups(rows: Rows, schema: Schema) -> Rows:
+    """The rows in their units or, if they have none, by a key that predicts by itself."""
+    if rows.groups is None and schema.key:
+        return replace(rows, groups=group_keys(rows.columns[schema.key.name]))
+    return rows
 
 
 def whole_units(rows: Rows, seed: int, timed: bool) -> Split:
@@ -77,7 +81,8 @@ def find_confined_classes(table: TrainingTable, seed: int) -> list[Finding]:
     """A finding if some classes lie in too few groups or periods to be held out whole."""
     rows = table.rows
     roles = table.schema.roles
-    if rows.label_sep or (units := _whole_units(rows, seed, bool(roles.named("time")))) is None:
+    by_column = roles.units in (None, Units.GROUP)
+    if rows.label_sep or not by_column or (units := _whole_units(rows, seed, bool(roles.named("time")))) is None:
         return []
     confined = _confined_classes(rows, units)[0] & (np.bincount(rows.labels, rows.counts) > 1)
     if not (names := [label for label, is_confined in zip(rows.classes, confined, strict=True) if is_confined]):
@@ -122,27 +127,37 @@ def _redealt(units: Ints, again: Mask, finer: Ints) -> Ints:
     return units
 
 
-def _for_later_rows(rows: Rows, roles: Roles, seed: int) -> Split:
+def _for_later_rows(rows: Rows, keys: Hashes | None, roles: Roles, seed: int) -> Split:
     """Stretches of a fair share of the rows, and folds that go forward in time."""
     rows = _with_late_classes_spread(rows)
     share = _fair_share(rows, rows.counts, MOST_LATER_ROWS)
     timed = len(np.unique(np.asarray(rows.arrivals))) >= FEWEST_TIMES or bool(roles.named("time"))
     scheme = Scheme.STRETCHES if rows.groups is None else Scheme.GROUPS
     split = replace(whole_units(rows.counted_as(share), seed, timed), scheme=scheme, share=share)
-    return _with_forward_folds(split, rows, roles, seed)
+    return _with_forward_folds(split, rows, keys, roles, seed)
 
 
-def _with_forward_folds(split: Split, rows: Rows, roles: Roles, seed: int) -> Split:
-    """The split for later rows. It has no forward folds if the period is too short to tell anything by."""
+def _with_forward_folds(split: Split, rows: Rows, keys: Hashes | None, roles: Roles, seed: int) -> Split:
+    """The split for later rows. It has no forward folds if the period is too short to tell anything by.
+
+    In those folds, the rows of a unit arrive as they really did. `keys` says which unit each row is of.
+    """
     share = _fair_share(rows, rows.counts, MOST_LATER_ROWS) if split.share is None else split.share
     most_tested = min(MOST_TESTED, 500_000 // len(rows.classes))
-    folds = forward_folds(rows, FORWARD_FOLDS)
+    folds = forward_folds(replace(rows, groups=None), FORWARD_FOLDS)
     usable = []
     for fold in folds if shows_the_future(rows, folds, "time" in roles.found) else []:
         trained = share * (fold.trained > 0)
         tested = _fair_share(rows, share * (fold.tested > 0), most_tested)
-        if tested.any() and np.bincount(rows.labels, trained).all():
-            usable.append(Fold(trained, tested, past=whole_units(rows.counted_as(trained), seed, timed=True)))
+        if not (tested.any() and np.bincount(rows.labels, trained).all()):
+            continue
+        past = rows.counted_as(trained)
+        fold = Fold(trained, tested, whole_units(past, seed, timed=True))
+        if keys is not None:
+            fold = replace(
+                fold, familiar=np.isin(keys, keys[trained > 0]) & (keys != 0), past_by_rows=by_rows(past, seed)
+            )
+        usable.append(fold)
     periods = stretches(np.asarray(rows.arrivals), rows.counts, STRETCHES)
     return replace(split, kind=RowKind.LATER, forward=tuple(usable), stretches=periods)
 

@@ -1,31 +1,38 @@
-"""The stage that finds how a table's rows hang together: in groups, in time, and as copies of one another."""
+"""The stage that finds how a table's rows hang together: in time, as copies of one another, and in units."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Role
+from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.schema import identities
-from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Timestamp
 from kdeclf.infer.clock import arrival_times, find_clock, with_arrivals
 from kdeclf.infer.copies import copies_finding, pasted_together
-from kdeclf.infer.groups import find_groups
-from kdeclf.infer.near_copies import near_copies
-from kdeclf.infer.stamped_copies import stamped_copies
+from kdeclf.infer.units import NUMBERED_NAMES, Verdict, find_units
+from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows
-from kdeclf.rows.units import chained
+from kdeclf.rows.split import Units
 from kdeclf.tables.cells import as_text
+from kdeclf.tables.numerals import Numeral
+from kdeclf.training.learning import learn_columns
 from kdeclf.training.levels import with_levels_in_order
 from kdeclf.training.table import TrainingTable
 
 
 def find_structure(table: TrainingTable, auto: bool) -> TrainingTable:
-    """The table with its groups, its clock and its copies. A fold keeps what was found in the whole table."""
+    """The table with its clock, its copies and its units. A fold keeps what was found in the whole table."""
     if table.rows.fingerprints is not None:
         return settle_columns(table, auto)
-    table = _with_groups(table)
     table = _with_clock(table)
     table = settle_columns(table, auto)
-    return _with_copies(table)
+    table = _with_copies(table)
+    table = _with_units(table, auto)
+    return table if table.schema.roles.units == Units.COPIES else table.with_findings(copies_finding(table.rows))
 
 
 def settle_columns(table: TrainingTable, auto: bool) -> TrainingTable:
@@ -36,23 +43,11 @@ def settle_columns(table: TrainingTable, auto: bool) -> TrainingTable:
     return replace(table, schema=with_levels_in_order(with_arrivals(table.schema, rows), rows))
 
 
-def _with_groups(table: TrainingTable) -> TrainingTable:
-    schema = table.schema
-    if table.rows.groups is not None or not (found := find_groups(table.rows.with_one_label(), schema)):
-        return table
-    groups, finding = found
-    name = str(finding.column)
-    # Like a named group it is no feature, unless the user said so.
-    if name not in table.named.names("features", "categorical", "text") + schema.ignored:
-        schema = schema.with_columns([Column(name, Role.GROUP)])
-    schema = replace(schema, roles=replace(schema.roles, group=name, found=(*schema.roles.found, "group")))
-    return replace(table, rows=replace(table.rows, groups=groups), schema=schema).with_findings([finding])
-
-
 def _with_clock(table: TrainingTable) -> TrainingTable:
     rows = table.rows
     schema = table.schema
-    if schema.roles.time is None and (found := find_clock(rows, schema, table.dates or schema.of_kind(Timestamp))):
+    wanted = schema.roles.time is None and "time" not in schema.roles.off
+    if wanted and (found := find_clock(rows, schema, table.dates or schema.of_kind(Timestamp))):
         clock, times, finding = found
         roles = replace(schema.roles, time=clock.name, found=(*schema.roles.found, "time"))
         schema = replace(schema, clock=clock, roles=roles)
@@ -65,23 +60,82 @@ def _with_clock(table: TrainingTable) -> TrainingTable:
 
 
 def _with_copies(table: TrainingTable) -> TrainingTable:
-    schema = table.schema
     rows = table.rows.with_one_label()
-    points, levels = identities(schema.features, rows)
-    together = pasted_together(points, rows.labels, rows.counts, levels)
-    rows = replace(rows, fingerprints=hash_rows(points), together=together)
-    texts = [text.prose(as_text(rows.columns[text.name])) for text in schema.of_kind(Text)]
-    found = [keys for keys in (stamped_copies(rows, schema), near_copies(rows, texts)) if keys is not None]
-    rows = replace(rows, copies=chained(found[0], found[-1]) if found else None)
-    examined = replace(table.rows, fingerprints=rows.fingerprints, together=together, copies=rows.copies)
-    return replace(table, rows=examined).with_findings(copies_finding(rows))
+    points, levels = identities(table.schema.features, rows)
+    if "group" in table.schema.roles.off:
+        together: Floats = np.ones(len(rows))
+    else:
+        together = pasted_together(points, rows.labels, rows.counts, levels)
+    return replace(table, rows=replace(table.rows, fingerprints=hash_rows(points), together=together))
 
 
-def as_examined(table: TrainingTable, examined: TrainingTable) -> TrainingTable:
+def _with_units(table: TrainingTable, auto: bool) -> TrainingTable:
+    roles = table.schema.roles
+    if table.rows.groups is not None:
+        key = roles.group if roles.group in table.schema.used_names else None
+        return replace(table, schema=replace(table.schema, roles=replace(roles, units=Units.GROUP, key=key)))
+    if "group" in roles.off:
+        return table
+    verdicts = find_units(table.rows.with_one_label(), table.schema)
+    # Only `auto` fits a blend of its own for a key's new levels, and tags have just one blend.
+    verdicts = [each for each in verdicts if not each.by_key_alone or (auto and not table.rows.label_sep)]
+    if not verdicts:
+        return table
+    table = _with_numbers_as_names(table, verdicts, auto)
+    return _with_verdict(table, verdicts[0]).with_findings([verdicts[0].finding(table.rows)])
+
+
+def _with_numbers_as_names(table: TrainingTable, verdicts: list[Verdict], auto: bool) -> TrainingTable:
+    """The table with each numeric column that proved to be a key as a category."""
+    numeric = {each.name for each in table.schema.of_kind(Numbers)}
+    keys = [each for each in verdicts if each.candidate.are_names and each.candidate.columns[0] in numeric]
+    if not keys:
+        return table
+    table = as_names(table, [each.candidate.columns[0] for each in keys], auto)
+    table = replace(table, schema=table.schema.with_columns(each.unfitted() for each in table.schema.used))
+    table = settle_columns(learn_columns(table, auto), auto)
+    return table.with_findings(each.naming() for each in keys)
+
+
+def as_names(table: TrainingTable, names: Iterable[str], auto: bool) -> TrainingTable:
+    """The table with these columns of whole numbers as unfitted categories."""
+    kind = Codes if auto else Categories
+    columns = {name: as_text(table.rows.columns[name], lambda number: Numeral(f"{number:.0f}")) for name in names}
+    schema = table.schema.with_columns(kind(name, Role.CATEGORICAL) for name in columns)
+    return replace(table, schema=schema, rows=replace(table.rows, columns={**table.rows.columns, **columns}))
+
+
+def _with_verdict(table: TrainingTable, verdict: Verdict) -> TrainingTable:
+    candidate = verdict.candidate
+    schema = table.schema
+    rows = table.rows
+    name = candidate.columns[0] if candidate.source == Units.GROUP else None
+    key = next((each for each in schema.of_kind(Categories) if each.name == name), None)
+    roles = replace(schema.roles, key=key.name if key else None)
+    if not verdict.by_key_alone:
+        roles = replace(roles, units=candidate.source, group=name, found=(*roles.found, "group"))
+        rows = replace(rows, groups=candidate.keys)
+    if key and not verdict.by_key_alone:
+        # Tags are answered as strangers are, who have no known key.
+        schema = schema.with_columns(
+            [Column(key.name, Role.GROUP) if rows.label_sep else replace(key, role=Role.GROUP)]
+        )
+    if candidate.source == Units.COPIES:
+        # Strangers have a split of their own, so a familiar row may meet its copies.
+        rows = replace(rows, together=np.ones(len(rows)))
+    return replace(table, rows=rows, schema=replace(schema, roles=roles))
+
+
+def as_examined(table: TrainingTable, examined: TrainingTable, auto: bool) -> TrainingTable:
     """The table with the structure of its `examined` self, and with columns that are still to be fitted."""
     found = examined.schema
-    groups = (column for column in found.columns if column.role == Role.GROUP)
-    schema = replace(table.schema.with_columns(groups), roles=found.roles, clock=found.clock)
-    names = ("groups", "times", "arrivals", "fingerprints", "together", "copies")
+    table = as_names(table, (str(each.column) for each in examined.findings if each.code == NUMBERED_NAMES), auto)
+    schema = replace(table.schema, roles=found.roles, clock=found.clock)
+    if found.roles.units and found.key:
+        schema = schema.with_columns(
+            replace(each, role=Role.GROUP) for each in schema.used if each.name == found.key.name
+        )
+    schema = schema.with_columns(each for each in found.columns if each.role == Role.GROUP and each not in found.used)
+    names = ("groups", "times", "arrivals", "fingerprints", "together")
     rows = replace(table.rows, **{name: getattr(examined.rows, name) for name in names})
     return replace(table, rows=rows, schema=schema, findings=examined.findings)

@@ -24,7 +24,8 @@ def draws_of(rows: Rows, schema: Schema) -> Floats:
     """For each row, a number from 0 to 1 that looks random."""
     if rows.ids is not None:
         return np.asarray(pd.util.hash_array(rows.ids.map(id_key, object)) / 2.0**64)
-    numbers = [np.asarray(rows.columns[each.name]) for each in schema.of_kind(Quantity)[:3]]
+    # The order by name stays the same from one update to the next.
+    numbers = [np.asarray(rows.columns[each.name]) for each in replace(schema, order=()).of_kind(Quantity)[:3]]
     return hash_rows(np.nan_to_num(np.column_stack([rows.lines, *numbers]).astype(float))) / 2.0**64
 
 

@@ -2,15 +2,19 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
+from kdeclf.columns.schema import Schema
 from kdeclf.model.blend import Blend
+from kdeclf.numerics.arrays import Ints
 from kdeclf.options.fitting import FitOptions
 from kdeclf.training.backend_choice import backend_for
 from kdeclf.training.blending import Candidate, alone, blend
 from kdeclf.training.members import boosted, covariance, embeddings, kernels, later, maps, spreading
-from kdeclf.training.members.declaration import Declaration
+from kdeclf.training.members.declaration import Declaration, predictive
 from kdeclf.training.members.named import named_member
 from kdeclf.training.validation import Validation
 
@@ -54,6 +58,31 @@ class Lineup:
     condense_above: int
     condense_to: int
     later: Sequence[Declaration] = tuple(LATER)
+
+
+def for_strangers(lineup: Lineup, schema: Schema) -> Lineup:
+    """The lineup without the key. Where only the key is new to a stranger, the lighter members will do."""
+    members = lineup.members
+    if not schema.roles.units:
+        members = [each for each in lineup.later if each is not later.RECENT_CELLS]
+    seen = np.setdiff1d(schema.predictive, schema.key_places)
+    return replace(lineup, members=_seeing(members, (predictive, later.lasting), seen, schema))
+
+
+def for_later_rows(lineup: Lineup, schema: Schema, seen: Ints) -> Lineup:
+    """The members for later rows, on these coordinates. The recent cells also see the time."""
+    members = _seeing(lineup.later, (later.lasting,), seen, schema)
+    with_time = np.union1d(seen, np.intersect1d(schema.time_places, np.union1d(schema.predictive, schema.clocks)))
+    return replace(lineup, members=_seeing(members, (later.RECENT_CELLS.sees,), with_time, schema))
+
+
+def _seeing(members: Sequence[Declaration], usual: tuple[object, ...], seen: Ints, schema: Schema) -> list[Declaration]:
+    """The members, of which those with the `usual` view get these coordinates. With none, any one will do."""
+
+    def sees(_: Schema) -> Ints:
+        return seen if len(seen) else predictive(schema)[:1]
+
+    return [replace(each, sees=sees) if each.sees in usual else each for each in members]
 
 
 def lineup_for(options: FitOptions, shared: bool = False) -> Lineup:

@@ -1,0 +1,225 @@
+"""The ways in which a table's rows may belong together. units.py tests each of them.
+
+a column       whose values recur, whatever it is called and whatever its kind
+copies         rows that are equal but for a stamp, lie much closer than all others, or hold most of one text
+the order      stretches of the file, within each class if it is sorted by class
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from kdeclf.columns.column import Feature
+from kdeclf.columns.numbers import Numbers, Quantity
+from kdeclf.columns.schema import Schema, identities
+from kdeclf.columns.text import Text
+from kdeclf.columns.timestamps import Cyclic, Elapsed
+from kdeclf.columns.tokens import TokenFeature
+from kdeclf.infer.copies import COARSE, pasted_together
+from kdeclf.infer.near_copies import close_rows, text_families
+from kdeclf.infer.roles import looks_like_id
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
+from kdeclf.rows.groups import group_keys
+from kdeclf.rows.rows import Rows, observations
+from kdeclf.rows.split import Units
+from kdeclf.rows.units import FILE_STRETCHES, chained, file_order
+from kdeclf.tables.cells import Cells, TextColumn, as_text
+
+LARGEST = 0.05
+"""No unit may hold more of the rows. Holding out a common value, as 0 is in a count, always looks like a loss."""
+FEWEST_UNITS = 10
+"""So few will do, if they are of about equal size."""
+LEAST_SHARE = 0.1
+"""Of the rows, that must have a fellow in their unit."""
+LEAST_AGREEMENT = 0.1
+"""Cohen's kappa between the labels of two rows of one unit."""
+SERIAL = 0.9
+"""Above this kappa a number may be a key even if its neighbours agree, as where one class was numbered first."""
+MOST_COLUMNS_TESTED = 3
+MOST_EXAMINED = 50_000
+MENU = 100
+"""With fewer distinct rows, repeats are real observations and not pasted copies."""
+SORTED = 0.98
+"""The share of its steps that go one way, in a column by which the file was sorted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    source: Units
+    keys: Hashes
+    """Equal within a unit, and zero for a row that is in none."""
+    columns: tuple[str, ...] = ()
+    """The columns that the units come from, which the test does without."""
+    are_names: bool = False
+    """Whether its one column holds names: text, or whole numbers whose order says nothing."""
+
+
+def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
+    """The candidates that are worth testing, the plainest first. The rows must have their fingerprints."""
+    by_columns = _by_columns(rows, schema)
+    yield from (each for each in by_columns if each.are_names)
+    keys = _copies(rows, schema)
+    if _agreement(keys, rows) >= LEAST_AGREEMENT:
+        yield Candidate(Units.COPIES, keys)
+    if by_order := _by_order(rows, schema):
+        yield by_order
+    yield from (each for each in by_columns if not each.are_names)
+
+
+def _by_columns(rows: Rows, schema: Schema) -> list[Candidate]:
+    """The few columns within whose values the labels agree most."""
+    features = {each.name: each for each in schema.features}
+    ranked: list[tuple[tuple[bool, float, int, int], Candidate]] = []
+    for name in [*features, *sorted(rows.columns.keys() - features)]:
+        values = rows.columns[name]
+        if name in schema.time_names or not isinstance(values, TextColumn | np.ndarray) or not _may_recur(values, rows):
+            continue
+        keys = _keys_of(values)
+        agreement = _agreement(keys, rows)
+        are_names = not isinstance(features.get(name), Text)
+        if isinstance(values, np.ndarray) and agreement:
+            # A quantity that predicts makes labels agree too, but then so do those of its neighbouring values.
+            by_order = _agreement_with_next(values, rows)
+            serial = agreement > SERIAL and _is_serial(name, values, rows)
+            whole = isinstance(features.get(name), Numbers | None) and not np.any(values % 1 > 0)
+            are_names = whole and (serial or by_order < agreement / 4)
+            agreement -= 0 if serial else max(0.0, by_order)
+        if agreement >= LEAST_AGREEMENT:
+            # Of columns that agree alike, the coarser holds more together.
+            rank = not are_names, -round(agreement, 1), len(pd.unique(keys)), len(ranked)
+            ranked.append((rank, Candidate(Units.GROUP, keys, (name,), are_names)))
+    return [candidate for _, candidate in sorted(ranked, key=lambda each: each[0])[:MOST_COLUMNS_TESTED]]
+
+
+def _agreement_with_next(values: Floats, rows: Rows) -> float:
+    """Cohen's kappa between a row's label and that of a row with the next higher value."""
+    known = np.flatnonzero(np.isfinite(values))
+    distinct, value = np.unique(values[known], return_inverse=True)
+    labels = rows.labels[known]
+    copies = observations(rows.counts)[known]
+    pairs, pair = np.unique(value * len(rows.classes) + labels, return_inverse=True)
+    shares = np.bincount(pair, copies) / np.bincount(value, copies)[pairs // len(rows.classes)]
+    wanted = (value + 1) % len(distinct) * len(rows.classes) + labels
+    found = pairs.searchsorted(wanted).clip(max=len(pairs) - 1)
+    alike = np.average(shares[found] * (pairs[found] == wanted), weights=copies)
+    by_chance = np.square(np.bincount(labels, copies) / copies.sum()).sum()
+    return float((alike - by_chance) / max(1 - by_chance, 1e-9))
+
+
+def _is_serial(name: str, values: Floats, rows: Rows) -> bool:
+    """Whether numbers that fix the label were handed out in turn. Where the file's order cannot tell, the name does."""
+    return _goes_one_way(values, rows, SORTED) or looks_like_id(name)
+
+
+def _may_recur(values: Cells, rows: Rows) -> bool:
+    """A quick look, which spares the columns of few values, and those in which hardly any recurs."""
+    distinct = len(values.texts) if isinstance(values, TextColumn) else len(pd.unique(np.asarray(values)))
+    return FEWEST_UNITS <= distinct <= (1 - LEAST_SHARE / 2) * observations(rows.counts).sum()
+
+
+def _keys_of(values: Cells) -> Hashes:
+    if isinstance(values, np.ndarray):
+        return np.where(np.isfinite(values), hash_rows(np.nan_to_num(values)[:, None]), np.uint64(0))
+    return group_keys(values)
+
+
+def _agreement(keys: Hashes, rows: Rows) -> float:
+    """Cohen's kappa within these units. It is zero if it may be luck, or if the units are too few or too uneven."""
+    copies = observations(rows.counts)
+    unit = pd.factorize(keys)[0]
+    totals = np.bincount(unit, copies * (keys != 0))
+    sizes = totals[unit]
+    paired = sizes > 1
+    units = np.count_nonzero(totals)
+    largest = max(LARGEST, 1.5 / units) if units >= FEWEST_UNITS else 0
+    if totals.max() > largest * copies.sum() or copies[paired].sum() < LEAST_SHARE * copies.sum():
+        return 0.0
+    pair = pd.factorize(unit * len(rows.classes) + rows.labels)[0]
+    alike = (np.bincount(pair, copies)[pair][paired] - 1) / (sizes[paired] - 1)
+    priors = np.bincount(rows.labels, copies) / copies.sum()
+    # A row of a rare class says more, by agreeing with its fellows, than one of a common class does.
+    by_chance = np.average(priors[rows.labels[paired]], weights=copies[paired])
+    kappa = (np.average(alike, weights=copies[paired]) - by_chance) / (1 - by_chance)
+    pairs = (copies[paired].sum() - np.count_nonzero(totals > 1)) * (1 - by_chance)
+    return float(kappa) if kappa * np.sqrt(pairs) > 2 else 0.0
+
+
+def _copies(rows: Rows, schema: Schema) -> Hashes:
+    """A key that copies of any sort share. It is zero for a row that repeats by nature."""
+    timeless = [each for each in schema.features if not isinstance(each, Cyclic | Elapsed)]
+    plain = [each for each in timeless if not isinstance(each, TokenFeature)]
+    fine = [each for each in plain if isinstance(each, Quantity) and _is_fine(np.asarray(rows.columns[each.name]))]
+    subsets = {tuple(each) for each in (timeless, plain, fine if len(fine) > 1 else []) if each}
+    links = [_pasted(rows, list(features), schema) for features in sorted(subsets, key=len)]
+    links += [text_families(rows, text.prose(as_text(rows.columns[text.name]))) for text in schema.of_kind(Text)]
+    if len(fine) > 2 and len(rows) <= MOST_EXAMINED:
+        links.append(close_rows(identities(fine, rows)[0]))
+    own = np.asarray(rows.fingerprints)
+    keys = own
+    linked = np.zeros(len(rows), bool)
+    for link in filter(np.any, links):
+        keys = chained(keys, link)
+        linked |= link != 0
+    return np.where(np.isin(keys, keys[linked]), keys, np.uint64(0))
+
+
+def _is_fine(values: Floats) -> bool:
+    """Whether these are measurements, with many values of which none is common."""
+    sizes = np.bincount(pd.factorize(values[:MOST_EXAMINED], use_na_sentinel=False)[0])
+    return len(sizes) > COARSE and sizes.max() <= 4 * LARGEST * sizes.sum()
+
+
+def _pasted(rows: Rows, features: list[Feature], schema: Schema) -> Hashes:
+    """A key for the rows that are equal in these features more often than chance allows, and zero for the others."""
+    none = np.zeros(len(rows), np.uint64)
+    if len(features) == len(schema.features):
+        keys = np.asarray(rows.fingerprints)
+    else:
+        points, levels = identities(features, rows)
+        keys = hash_rows(points)
+    copies = observations(rows.counts)
+    distinct = pd.factorize(keys)[0]
+    sizes = np.bincount(distinct, copies)
+    if len(sizes) < max(MENU, LEAST_SHARE * copies.sum()) or sizes.sum() - len(sizes) < LEAST_SHARE / 4 * sizes.sum():
+        return none
+    if len(features) == len(schema.features):
+        together = np.asarray(rows.together)
+    else:
+        together = pasted_together(points, rows.labels, rows.counts, levels)
+    pasted = np.bincount(distinct, np.isinf(together)) > 0
+    return np.where((pasted & (sizes > 1))[distinct], keys, none)
+
+
+def _by_order(rows: Rows, schema: Schema) -> Candidate | None:
+    """Stretches of the file, unless its order is that of the clock, or says nothing of the labels."""
+    if len(rows) < 4 * FILE_STRETCHES or (rows.arrivals is not None and _goes_one_way(rows.arrivals, rows, 0.75)):
+        return None
+    stretch = (file_order(rows) * FILE_STRETCHES).astype(np.uint64)
+    steps = np.diff(rows.labels) != 0
+    by_chance = 1 - np.square(np.bincount(rows.labels) / len(rows)).sum()
+    # Rows that vouch for each other have the same label, so the label must change less often than by chance.
+    if steps.mean() > by_chance * (1 - LEAST_AGREEMENT) - 2 * np.sqrt(by_chance / len(rows)):
+        return None
+    plain = (each.name for each in schema.features if not isinstance(each, Text))
+    sorted_by = [name for name in plain if _goes_one_way(_ranks(rows.columns[name]), rows, SORTED)]
+    return Candidate(Units.ORDER, scramble(stretch + np.uint64(1)), tuple(sorted_by))
+
+
+def _ranks(values: Cells) -> Floats | Ints:
+    """Numbers as they are, and any other cells by when their value first comes."""
+    if isinstance(values, np.ndarray):
+        return values
+    return pd.factorize(values.codes)[0] if isinstance(values, TextColumn) else np.empty(0)
+
+
+def _goes_one_way(values: Floats | Ints, rows: Rows, share: float) -> bool:
+    """Whether this share of the changes from one row to the next go the same way, leaving out those between classes."""
+    if not len(values):
+        return False
+    steps = np.diff(values)[np.diff(rows.labels) == 0]
+    rising = np.count_nonzero(steps > 0)
+    falling = np.count_nonzero(steps < 0)
+    return bool(max(rising, falling) >= share * (rising + falling))

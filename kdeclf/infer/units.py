@@ -1,0 +1,153 @@
+"""Finding the units whose rows vouch for each other: a patient's visits, a message's copies, or a run of the file.
+
+One test serves every candidate. A small forest is scored twice without the candidate's own columns: on rows held out at
+random, and on whole units held out. The units are real if the second does clearly worse.
+
+A column of names may also predict by itself, as a product's does. Its new values then need a blend of their own, though
+nothing else in their rows is new. The same test shows that, with the column left in on the rows held out at random.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kdeclf.columns.categories import FEW_LEVELS, Categories
+from kdeclf.columns.codes import Codes
+from kdeclf.columns.column import Role
+from kdeclf.columns.schema import Schema
+from kdeclf.infer.finding import COPIES, NO_GROUPS, Finding
+from kdeclf.infer.probe import MOST_ROWS, held_out_errors, prior_errors, standard_error
+from kdeclf.infer.unit_candidates import Candidate, unit_candidates
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.hashing import Hashes, scramble
+from kdeclf.numerics.threads import map_pieces
+from kdeclf.rows.rows import Rows, observations
+from kdeclf.rows.split import Units
+from kdeclf.rows.units import FILE_STRETCHES
+from kdeclf.tables.cells import as_text
+
+NUMBERED_NAMES = "numbers-as-names"
+"""The code of the finding that a column of numbers is a key."""
+MOST_OF_A_UNIT = 30
+STANDARD_ERRORS = 3
+OF_THE_GAIN = 0.25
+"""The share of the forest's gain over the priors that whole units must lose."""
+OF_THE_ERROR = 0.5
+"""Or else the share of their error that rows held out at random must be spared, as where the label is easy."""
+LEAST_LOSS = 0.05
+"""As a share of the priors' Brier score. A smaller loss moves no figure that matters."""
+PREFERENCE = 1.25
+"""How many times as much a later candidate must lose, to replace a plainer one. Its strangers must do worse too."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the test measured. Each gain is a share of the priors' Brier score."""
+
+    candidate: Candidate
+    familiar_gain: float
+    stranger_gain: float
+    by_key_alone: bool = False
+    """Whether only the candidate's own column tells its units apart."""
+
+    @property
+    def loss(self) -> float:
+        return self.familiar_gain - self.stranger_gain
+
+    def finding(self, rows: Rows) -> Finding:
+        candidate = self.candidate
+        if candidate.source == Units.COPIES:
+            units = np.where(candidate.keys == 0, np.asarray(rows.fingerprints), candidate.keys)
+            exact = len(np.unique(units)) == len(np.unique(np.asarray(rows.fingerprints)))
+            return Finding(COPIES, None, "exact" if exact else "near", self._evidence, NO_GROUPS)
+        if candidate.source == Units.ORDER:
+            return Finding("order", None, "neighbouring rows belong together", self._evidence, NO_GROUPS)
+        if self.by_key_alone:
+            return Finding("key", candidate.columns[0], "its values predict by themselves", self._evidence, NO_GROUPS)
+        return Finding("group", candidate.columns[0], "rows with one value belong together", self._evidence, NO_GROUPS)
+
+    def naming(self) -> Finding:
+        """The finding that the candidate's numbers are names."""
+        evidence = "rows with one number agree in their labels, which its size does not explain"
+        return Finding(NUMBERED_NAMES, self.candidate.columns[0], "its numbers are names", evidence, NO_GROUPS)
+
+    @property
+    def _evidence(self) -> str:
+        return (
+            f"a small forest removes {self.familiar_gain:.0%} of the priors' error on rows held out at random, and "
+            f"{self.stranger_gain:.0%} on whole units"
+        )
+
+
+def find_units(rows: Rows, schema: Schema) -> list[Verdict]:
+    """The candidates that pass, with the one that matters most first. The rows must have their fingerprints."""
+    passed = filter(None, map_pieces(lambda each: _tested(each, rows, schema), unit_candidates(rows, schema)))
+    verdicts = sorted(passed, key=lambda each: (each.by_key_alone, -each.loss * each.by_key_alone))
+    for position, verdict in enumerate(verdicts):
+        best = verdicts[0]
+        harder = verdict.loss > PREFERENCE * best.loss and verdict.stranger_gain < best.stranger_gain - LEAST_LOSS
+        if harder and not verdict.by_key_alone:
+            verdicts.insert(0, verdicts.pop(position))
+    return verdicts
+
+
+def _tested(candidate: Candidate, rows: Rows, schema: Schema) -> Verdict | None:
+    some, units = _whole_units(rows, candidate)
+    if len(some.classes) < 2:
+        return None
+    others = [each for each in schema.features if each.name not in (*candidate.columns, *schema.time_names)]
+    at_random = np.random.default_rng(0).permutation(len(some))
+    baseline = prior_errors(some)
+    strangers = held_out_errors(some, others, units)
+
+    def loses(familiar: Floats, standard_errors: float, least: float) -> bool:
+        lost = strangers - familiar
+        large = lost.mean() > min(OF_THE_GAIN * (baseline - familiar).mean(), OF_THE_ERROR * strangers.mean())
+        return bool(large and lost.mean() > max(standard_errors * standard_error(lost, units), least * baseline.mean()))
+
+    def verdict(familiar: Floats, by_key_alone: bool = False) -> Verdict:
+        familiar_gain, stranger_gain = (float(1 - each.mean() / baseline.mean()) for each in (familiar, strangers))
+        return Verdict(candidate, familiar_gain, stranger_gain, by_key_alone)
+
+    familiar = held_out_errors(some, others, at_random)
+    if loses(familiar, STANDARD_ERRORS, LEAST_LOSS):
+        return verdict(familiar)
+    if not (key := _as_codes(candidate, schema, units)):
+        return None
+    some = replace(some, columns={**some.columns, key.name: as_text(some.columns[key.name])})
+    fitted = key.fitted(as_text(some.columns[key.name]), some.counts)
+    with_key = held_out_errors(some, [*others, fitted], at_random) if isinstance(fitted, Codes) else familiar
+    if not loses(with_key, STANDARD_ERRORS, LEAST_LOSS):
+        return None
+    # Once the key is known to matter, less evidence will do that its rows are alike in other ways too.
+    return verdict(with_key, by_key_alone=not loses(familiar, STANDARD_ERRORS - 1, LEAST_LOSS / 2))
+
+
+def _as_codes(candidate: Candidate, schema: Schema, units: Ints) -> Codes | None:
+    """The candidate's column as codes, if it is a feature of many names. An unseen level among few needs no blend."""
+    features = [each for each in schema.features if each.name in candidate.columns and candidate.are_names]
+    if not features or type(features[0]) is Categories or units.max() < FEW_LEVELS:
+        return None
+    return Codes(features[0].name, Role.CATEGORICAL)
+
+
+def _whole_units(rows: Rows, candidate: Candidate) -> tuple[Rows, Ints]:
+    """At most MOST_ROWS rows in whole units, sorted by class and counted once each, and the number of each one's unit.
+
+    Which rows they are depends on their cells alone, unless the units come from the file's order.
+    """
+    keys = scramble(np.where(candidate.keys == 0, rows.exact_keys, candidate.keys))
+    order = np.lexsort([np.arange(len(rows)) if candidate.source == Units.ORDER else rows.exact_keys, keys])
+    most = MOST_ROWS // FILE_STRETCHES if candidate.source == Units.ORDER else MOST_OF_A_UNIT
+    order = order[_place_in_run(keys[order]) < most][:MOST_ROWS]
+    # A row of weight 3 is three copies.
+    order = order.repeat(observations(rows.counts)[order].clip(max=most).astype(int))
+    order = order[_place_in_run(keys[order]) < most][:MOST_ROWS]
+    order = order[rows.labels[order].argsort(kind="stable")]
+    some = rows.take(order).without_empty_classes()
+    return replace(some, counts=np.ones(len(some))), np.unique(keys[order], return_inverse=True)[1]
+
+
+def _place_in_run(keys: Hashes) -> Ints:
+    """For each of some sorted keys, how many equal ones come before it."""
+    return np.arange(len(keys)) - keys.searchsorted(keys)

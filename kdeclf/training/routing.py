@@ -1,0 +1,144 @@
+"""Fitting what tells a scored row's kind: the training period, and the gate between familiar rows and strangers.
+
+The gate is fitted to the training rows seen twice: with their own unit left in, as a familiar row finds it, and with
+that unit taken out, as a stranger does.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from kdeclf.columns.schema import Schema
+from kdeclf.columns.text import Text
+from kdeclf.columns.timestamps import Cyclic, Elapsed
+from kdeclf.densities.sample import Sample
+from kdeclf.model.gate import Gate, Nearness, phrases_of
+from kdeclf.model.router import Router
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.neighbours import Neighbours
+from kdeclf.numerics.optimiser import minimise
+from kdeclf.numerics.scaling import aggregated
+from kdeclf.rows.rows import Rows, observations
+from kdeclf.rows.split import FOLDS, RowKind, Split, Units
+from kdeclf.tables.cells import TextColumn, as_text
+from kdeclf.training.encoding import Encoding
+
+MOST_ROWS = 30_000
+"""In a longer table the gate goes by the key alone, since each scored row would be compared with every training row."""
+MOST_EXAMPLES = 1000
+FEWEST_EXAMPLES = 10
+CERTAIN = 10.0
+"""Log odds that leave the other blend no weight."""
+KEY_EVIDENCE = 3.5
+"""As if about one key in thirty were reused for someone else, or mistyped."""
+CAUTION = 1.0
+"""Taken off the log odds where there is no key. A stranger who is taken for familiar gets a confident wrong answer."""
+LEAST_WEIGHT = 0.05
+RIDGE = 0.02
+
+
+def fit_router(rows: Rows, encoding: Encoding, splits: list[Split]) -> Router:
+    schema = encoding.schema
+    period: tuple[float, ...] = ()
+    if len(splits) > 1 and rows.arrivals is not None and not len(schema.clocks):
+        times = rows.arrivals if rows.support is None else aggregated(rows.arrivals, rows.support)
+        period = (float(times.min()), float(times.max()))
+    strangers = next((split for split in splits if split.kind == RowKind.STRANGER), None)
+    return Router(period, _gate(rows, encoding, strangers) if strangers else None)
+
+
+def _gate(rows: Rows, encoding: Encoding, split: Split) -> Gate | None:
+    schema = encoding.schema
+    by_key = Gate(0.0, key_evidence=CERTAIN) if schema.key else None
+    if rows.groups is None:
+        return by_key
+    sample = encoding.sample
+    origins = np.asarray(sample.origins)
+    units = pd.factorize(split.units[origins])[0]
+    copies = np.bincount(units, observations(sample.counts))[units]
+    inside = True if split.testable is None else split.testable[origins]
+    examples = np.flatnonzero((copies > 1) & inside)
+    examples = examples[:: 1 + len(examples) // MOST_EXAMPLES]
+    # A model that is to be shared holds no row to be near to.
+    if rows.support is not None or len(sample) > MOST_ROWS or len(examples) < FEWEST_EXAMPLES or units.max() < 1:
+        return by_key or Gate(-CERTAIN)
+
+    clues = []
+    nearness = _nearness(schema, sample, units)
+    if nearness:
+        distances = _distances(nearness.points.astype(float), sample, units, examples)
+        nearness = replace(nearness, usual=max(float(np.median(distances[1])), 1e-3))
+        clues.append(nearness.clue(distances))
+    phrases = {}
+    for text in schema.of_kind(Text):
+        column = as_text(rows.columns[text.name])[origins]
+        phrases[text.name], shares = _phrases(column, observations(sample.counts), units)
+        clues.append(shares[:, examples])
+    if not clues:
+        return by_key or Gate(-CERTAIN)
+    offset, *slopes = _logistic(np.array(clues))
+    if schema.key:
+        return Gate(offset, np.array(slopes), nearness, phrases, KEY_EVIDENCE)
+    # A row that is no copy is as well served by either blend.
+    caution = 0.0 if schema.roles.units == Units.COPIES and not phrases else CAUTION
+    return Gate(offset - caution, np.array(slopes), nearness, phrases)
+
+
+def _nearness(schema: Schema, sample: Sample, units: Ints) -> Nearness | None:
+    """The sample in the space of its plain columns, each weighed by how far it stays the same within a unit."""
+    stamps = [places for feature, places in schema.placed if isinstance(feature, Cyclic | Elapsed)]
+    plain = np.setdiff1d(np.intersect1d(schema.unsupervised, schema.predictive), schema.key_places)
+    coordinates = np.setdiff1d(plain, np.concatenate([schema.time_places, *stamps]))
+    if not len(coordinates):
+        return None
+    cells = sample.points[:, coordinates]
+    numeric = sample.numeric[coordinates]
+    centres = np.where(numeric, cells.mean(axis=0), 0)
+    spreads = np.where(numeric & (np.ptp(cells, axis=0) > 0), cells.std(axis=0), 1)
+    unweighted = Nearness(coordinates, centres, spreads, np.ones(1), np.empty((0, 0)), 1.0)
+    points = unweighted.placed(sample.points, sample.levels)
+    sizes = np.bincount(units)
+    means = np.column_stack([np.bincount(units, dimension) for dimension in points.T]) / sizes[:, None]
+    within = np.square(points - means[units]).sum(axis=0) / max(1, len(points) - len(sizes))
+    factors = np.sqrt((1 - within / points.var(axis=0).clip(1e-12)).clip(LEAST_WEIGHT, 1))
+    return replace(unweighted, factors=factors, points=(points * factors).astype(np.float32))
+
+
+def _distances(points: Floats, sample: Sample, units: Ints, examples: Ints) -> Floats:
+    """2 x examples: the distance to the nearest other row, and to the nearest row of another fold's units."""
+    distances = np.zeros((2, len(examples)))
+    alone = observations(sample.counts)[examples] < 2
+    if alone.any():
+        distances[0, alone] = Neighbours(points).nearest(points[examples[alone]], 2)[0][:, 1]
+    folds = units % FOLDS
+    for fold in np.unique(folds[examples]):
+        held = folds[examples] == fold
+        distances[1, held] = Neighbours(points[folds != fold]).nearest(points[examples[held]], 1)[0][:, 0]
+    return distances
+
+
+def _phrases(column: TextColumn, copies: Floats, units: Ints) -> tuple[Ints, Floats]:
+    """The column's runs of three words, and 2 x rows of the share of a row's that another row, or another unit, has."""
+    by_text = column.derived(phrases_of)
+    by_row = [by_text[code] for code in column.codes.tolist()]
+    sizes = np.array(list(map(len, by_row)), int)
+    owners = np.arange(len(sizes)).repeat(sizes)
+    known, phrase = np.unique(np.array([each for row in by_row for each in row], np.int64), return_inverse=True)
+    in_units = np.unique(np.column_stack([phrase, units[owners]]), axis=0)[:, 0]
+    recurring = (np.bincount(phrase, copies[owners]) > 1, np.bincount(in_units) > 1)
+    return known, np.array([np.bincount(owners, each[phrase], len(sizes)) for each in recurring]) / sizes.clip(1)
+
+
+def _logistic(clues: Floats) -> list[float]:
+    """The offset and the slopes that tell familiar examples from strangers, from clues x 2 x examples."""
+    inputs = np.vstack([np.ones(clues[0].size), clues.reshape(len(clues), -1)])
+    signs = np.repeat([1.0, -1.0], clues.shape[2])
+
+    def objective(weights: Floats) -> tuple[float, Floats]:
+        margins = signs * (weights @ inputs)
+        doubts = (1 - np.tanh(margins / 2)) / 2
+        loss = np.logaddexp(0, -margins).sum() + RIDGE * weights @ weights / 2
+        return float(loss), RIDGE * weights - inputs @ (signs * doubts)
+
+    return [float(weight) for weight in minimise(objective, np.zeros(len(inputs)), 100, 1e-9)[0]]
