@@ -23,3 +23,8 @@ class NotFittedError(KdeclfError, ValueError, AttributeError):
 
 class KdeclfWarning(UserWarning):
     """A note or warning about the data, as the Python interface reports it."""
+
+    def __init__(self, message: str, code: str = "note") -> None:
+        super().__init__(message)
+        self.code = code
+        """This is the warning's code, as in a command's JSON. Every note has the code "note"."""

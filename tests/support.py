@@ -93,5 +93,5 @@ class Heard(notices.Listener):
     def note(self, text):
         self.notes.append(text)
 
-    def warn(self, text):
+    def warn(self, code, text):
         self.warnings.append(text)

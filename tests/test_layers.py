@@ -10,7 +10,8 @@ from tests.support import ROOT
 
 LAYERS = [
     "errors",
-    "messages numerics",
+    "messages",
+    "numerics",
     "options sums",
     "tables densities",
     "rows",

@@ -12,8 +12,8 @@ import pandas as pd
 
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.vector import Vector
-from kdeclf.errors import DataError, KdeclfWarning, OptionError
-from kdeclf.messages.notices import caller_level
+from kdeclf.errors import DataError, OptionError
+from kdeclf.messages import notices
 from kdeclf.messages.wording import listed
 from kdeclf.operations.predict import Predictions
 from kdeclf.options.deciding import DecideOptions
@@ -28,6 +28,15 @@ Selection = Sequence[str | int] | str | int | None
 """Columns by name, or by position from zero."""
 
 
+def _warn_of_column_vector() -> None:
+    """Warn that y has two dimensions. Where scikit-learn is in use, this is the warning that it expects."""
+    text = "A column-vector y was passed when a 1d array was expected."
+    if exceptions := sys.modules.get("sklearn.exceptions"):
+        warnings.warn(text, exceptions.DataConversionWarning, stacklevel=notices.caller_level())
+    else:
+        notices.warn("column-vector", text)
+
+
 def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
     if values is None:
         raise DataError(f"this call requires {name} to be passed, but the target {name} is None.")
@@ -35,8 +44,7 @@ def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
     values = [values] if rows == 1 and np.isscalar(values) else values
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
-        category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", KdeclfWarning)
-        warnings.warn("A column-vector y was passed when a 1d array was expected.", category, stacklevel=caller_level())
+        _warn_of_column_vector()
         array = array[:, 0]
     if array.shape != (rows,):
         raise DataError(f"{name} has shape {array.shape}, but X has {rows} rows. Give one value per row.")

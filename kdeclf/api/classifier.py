@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kdeclf.api.arguments import add_column, as_decision_frame, decide_options
 from kdeclf.api.fitting import Fitting
 from kdeclf.errors import OptionError
+from kdeclf.messages import notices
 from kdeclf.model.decisions import Decider, Decisions, commonest_kind
 from kdeclf.model.file import write_model
 from kdeclf.numerics.arrays import Floats
@@ -99,32 +100,36 @@ class KDEClassifier(Fitting):
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, by: Any = None, **deciding: Any) -> dict[str, Any]:
         """What `kdeclf evaluate --json` prints. `by` is a column's name or its values; the rest are `decide`'s."""
-        with self._opened(X) as table, self._threads():
+        with notices.recording() as record, self._opened(X) as table, self._threads():
             label = add_column(table, self._truths(y), "y")
             weight = add_column(table, sample_weight, "sample_weight")
             by = by if isinstance(by, str) else add_column(table, by, "by")
             wanted = decide_options(deciding, pd.Index(self.classes_).tolist())
             decider = decider_for_options(wanted, self._model)
-            return evaluate_table(table, decider, label, weight, by=by)[0]
+            figures, _ = evaluate_table(table, decider, label, weight, by=by)
+        return record.added_to(figures)
 
     def drift(self, X: Any) -> dict[str, Any]:
         """What `kdeclf drift --json` prints: how each column of X differs from training."""
-        with self._opened(X) as table, self._threads():
-            return drift_table(table, decider_for_options(DecideOptions(novelty=True), self._model)).figures
+        with notices.recording() as record, self._opened(X) as table, self._threads():
+            found = drift_table(table, decider_for_options(DecideOptions(novelty=True), self._model))
+        return record.added_to(found.figures)
 
     def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
         """What `kdeclf explain --json` prints for the row at this position, counting from zero."""
         if not isinstance(row, Integral):
             raise OptionError(f"row={row!r} is not a position. Give a whole number from 0 up.")
-        with self._opened(X) as table, self._threads():
-            return explain_row(self._model, table, int(row))
+        with notices.recording() as record, self._opened(X) as table, self._threads():
+            explanation = explain_row(self._model, table, int(row))
+        return record.added_to(explanation)
 
     def describe(self) -> dict[str, Any]:
         """What `kdeclf inspect --json` prints."""
         self._check_fitted()
         if self._description is None:
-            with self._threads():
-                self._description = inspect_model(self._model)
+            with notices.recording() as record, self._threads():
+                description = inspect_model(self._model)
+            self._description = record.added_to(description)
         return copy.deepcopy(self._description)
 
     @property

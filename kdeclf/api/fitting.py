@@ -176,6 +176,18 @@ class Fitting(ScikitLearnClassifier):
             self._declared = declared
         if not fitted:
             return self._fit(X, y, sample_weight, groups, times, ids)
+        with self._listing_warnings():
+            return self._learn_more(X, y, sample_weight, groups, times, ids)
+
+    @contextmanager
+    def _listing_warnings(self) -> Iterator[None]:
+        """Add the warnings of the update that is made within this to `update_`."""
+        with notices.recording() as record:
+            yield
+        self.update_: dict[str, Any] = record.added_to(self.update_)
+
+    def _learn_more(self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, ids: Any) -> Self:
+        """Update the fitted model with these rows."""
         self._model.require_rows("be updated")
         schema = self._model.schema
         if isinstance(X, str | os.PathLike):
@@ -215,7 +227,7 @@ class Fitting(ScikitLearnClassifier):
         self._check_fitted()
         id_column(self._model)
         given = pd.Series([ids] if np.isscalar(ids) else ids if isinstance(ids, pd.Series) else list(ids))
-        with self._threads():
+        with self._listing_warnings(), self._threads():
             return self._update(Offer(), as_text(cells_of(given, verbatim=True)).texts)
 
     def share(self, min_rows: int = 5) -> Self:

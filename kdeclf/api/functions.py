@@ -24,6 +24,7 @@ from kdeclf.api.arguments import (
 from kdeclf.api.classifier import KDEClassifier
 from kdeclf.api.reading import read_table, whole_frame
 from kdeclf.errors import OptionError
+from kdeclf.messages import notices
 from kdeclf.model.file import read_model
 from kdeclf.model.thresholds import Target
 from kdeclf.operations.compare import compare_table
@@ -64,7 +65,9 @@ def cross_validate(
     left out of `times` between training and test rows: a timedelta, text such as "7d", or a number for numeric times.
     """
     beside = sample_weight, groups, times
-    return cv_figures(_validated(estimator, X, y, folds, beside, gap, random_folds, deciding, None)[1])
+    with notices.recording() as record:
+        _, results = _validated(estimator, X, y, folds, beside, gap, random_folds, deciding, None)
+    return record.added_to(cv_figures(results))
 
 
 def out_of_fold(
@@ -82,15 +85,16 @@ def out_of_fold(
 ) -> pd.DataFrame:
     """The columns of `kdeclf cv --proba -o`, with X's index. Its `attrs` hold the dict of `cross_validate`."""
     beside = sample_weight, groups, times
-    table, (best, *_) = _validated(estimator, X, y, folds, beside, gap, random_folds, deciding, {})
-    answers, wrong = answers_of_folds(table, best, proba=True)
+    with notices.recording() as record:
+        table, (best, *_) = _validated(estimator, X, y, folds, beside, gap, random_folds, deciding, {})
+        answers, wrong = answers_of_folds(table, best, proba=True)
     labels: dict[str, Any] = {label: label for label in answer_labels(best.table.rows)}
     if tagged := tag_cells(y):
         labels, answers.columns[0] = typed_tags(tagged[1]), (best.table.schema.label, "list")
     elif isinstance(table, FrameTable):
         labels |= typed_labels(as_column(y, "y", table.rows))
     frame = as_decision_frame(answers, labels, X, best.table.schema.label)
-    frame.attrs |= best.figures | {"wrong_labels": wrong}
+    frame.attrs |= record.added_to(best.figures | {"wrong_labels": wrong})
     return frame
 
 
@@ -143,11 +147,14 @@ def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sampl
         raise OptionError("compare takes two fitted KDEClassifiers. Open a model file with kdeclf.load.")
     old._check_fitted()
     new._check_fitted()
-    with new._opened(X, old._model.schema.reading(new._model.schema.reading())) as table, new._threads():
+    reading = old._model.schema.reading(new._model.schema.reading())
+    with notices.recording() as record, new._opened(X, reading) as table, new._threads():
         if isinstance(table, FrameTable) and old._table(X).names != table.names:
             raise OptionError("the models name X's columns differently. Fit both on DataFrames, and pass one.")
         label = None if y is None else add_column(table, new._truths(y), "y")
-        return compare_table(table, old._model, new._model, label, add_column(table, sample_weight, "sample_weight"))
+        weight = add_column(table, sample_weight, "sample_weight")
+        figures = compare_table(table, old._model, new._model, label, weight)
+    return record.added_to(figures)
 
 
 def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFrame:
@@ -157,16 +164,18 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
     """
     estimator = KDEClassifier(**parameters)
     recipe = estimator._fit_options()
-    if isinstance(X, str | os.PathLike):
-        with open_tables([os.fspath(X)], ReadOptions(), [label]) as table:
-            X = whole_frame(table, list(match_names([label], table.names)))
-    choices = estimator._choices(given := frame_table(frame := as_frame(X)), label=label)
-    with estimator._threads():
+    with notices.recording() as record, estimator._threads():
+        if isinstance(X, str | os.PathLike):
+            with open_tables([os.fspath(X)], ReadOptions(), [label]) as table:
+                X = whole_frame(table, list(match_names([label], table.names)))
+        frame = as_frame(X)
+        given = frame_table(frame)
+        choices = estimator._choices(given, label=label)
         sheet = suggest_rows(given, choices, recipe, rows)
     added = {name: cells.map(lambda text: text or None, object) for name, cells in sheet.added.items()}
     columns = {name: pd.Series(own, frame.index, object) for name, own in added.items()}
     result = frame.assign(**columns).iloc[sheet.order]
-    result.attrs |= sheet.figures
+    result.attrs |= record.added_to(sheet.figures)
     return result
 
 

@@ -49,7 +49,7 @@ def compare(
     from kdeclf.tables.sources import open_tables
 
     bounds = translate.bounds(gate, COMPARISON)
-    with running(run.jobs, run.quiet), page_writer(report, [old_path, new_path, *tables]) as write_page:
+    with running(run.jobs, run.quiet) as record, page_writer(report, [old_path, new_path, *tables]) as write_page:
         old = read_model(old_path, encoder)
         new = read_model(new_path, encoder)
         options = old.schema.reading(new.schema.reading(reading))
@@ -59,5 +59,5 @@ def compare(
             from kdeclf.reports.pages import comparison_page
 
             write_page(comparison_page(f"{new_path} against {old_path} on {rows.name}", figures))
-    emit_json(figures) if as_json else emit(comparison_report(figures))
+    emit_json(record.added_to(figures)) if as_json else emit(comparison_report(figures))
     enforce(bounds, dict.fromkeys(("labelled_rows", "old", "new", "difference")) | figures)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from kdeclf.messages import notices
+from kdeclf.messages.codes import Code
 from kdeclf.messages.wording import escape_controls
 from kdeclf.tables.atomic import replacing, write_all
 
@@ -62,16 +63,15 @@ class _Terminal(notices.Listener):
     def __init__(self, quiet: bool, bars: bool) -> None:
         self._quiet, self._bars = quiet, bars and not quiet and sys.stderr.isatty()
         self._display: Progress | None = None
-        self._stage, self.warnings = "", list[str]()
+        self._stage = ""
 
     def note(self, text: str) -> None:
         if not self._quiet:
             self.clear()
             complain("note", text)
 
-    def warn(self, text: str) -> None:
+    def warn(self, code: Code, text: str) -> None:
         self.clear()
-        self.warnings.append(text)
         complain("warning", text)
 
     def progress(self, stage: str, done: float, total: float | None) -> None:
@@ -95,13 +95,13 @@ class _Terminal(notices.Listener):
 
 
 @contextmanager
-def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[list[str]]:
-    """Gives the warnings so far."""
+def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[notices.Record]:
+    """Run a command's work on its threads, with its notices on the terminal. It gives the record of the warnings."""
     from kdeclf.numerics.threads import threads
 
     terminal = _Terminal(quiet, bars)
     try:
-        with notices.listening(terminal), threads(jobs):
-            yield terminal.warnings
+        with notices.listening(terminal), notices.recording() as record, threads(jobs):
+            yield record
     finally:
         terminal.clear()

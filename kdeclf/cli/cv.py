@@ -82,7 +82,7 @@ def cv(
     keep, written, inputs = translate.kept(written_as), output and OutputFormat.of(output), [*tables, deciding.costs]
     refuse_overwriting(output or "-", [*inputs, report])
     with (
-        running(run.jobs, run.quiet),
+        running(run.jobs, run.quiet) as record,
         page_writer(report, inputs) as write_page,
         replacing(output, access_of(tables)) if output else nullcontext() as stream,
     ):
@@ -100,5 +100,7 @@ def cv(
             from kdeclf.reports.pages import score_page
 
             write_page(score_page(f"{best.backend}, cross-validated on {rows.name}", best.figures, best.card, ranking))
-    emit_json(figures) if as_json else emit(ranking_report(ranking) if ranking else score_report(figures))
+    emit_json(record.added_to(figures)) if as_json else emit(
+        ranking_report(ranking) if ranking else score_report(figures)
+    )
     enforce(bounds, best.figures)

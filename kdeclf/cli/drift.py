@@ -45,12 +45,12 @@ def drift(
 
     bounds = translate.bounds(gate, DRIFT)
     asked = DecideOptions(novelty=True)
-    with running(run.jobs, run.quiet), page_writer(report, [model_path, *tables]) as write_page:
+    with running(run.jobs, run.quiet) as record, page_writer(report, [model_path, *tables]) as write_page:
         with translate.scoring(model_path, encoder, tables, reading, asked, scheduler) as (rows, decider, mapper):
             found = drift_table(rows, decider, mapper)
         if write_page:
             from kdeclf.reports.pages import drift_page
 
             write_page(drift_page(f"{rows.name} against {model_path}", found))
-    emit_json(found.figures) if as_json else emit(drift_report(found.figures))
+    emit_json(record.added_to(found.figures)) if as_json else emit(drift_report(found.figures))
     enforce(bounds, found.figures)

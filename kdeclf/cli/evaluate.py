@@ -57,12 +57,13 @@ def evaluate(
     weight = weight and typed(weight)
     check_deciding(deciding)
     inputs = [model_path, *tables, deciding.costs]
-    with running(run.jobs, run.quiet) as warnings, page_writer(report, inputs) as write_page:
+    with running(run.jobs, run.quiet) as record, page_writer(report, inputs) as write_page:
         with translate.scoring(model_path, encoder, tables, reading, deciding, scheduler) as (rows, decider, mapper):
             figures, card = evaluate_table(rows, decider, label, weight, mapper, by and typed(by))
         if write_page:
             from kdeclf.reports.pages import score_page
 
+            warnings = [warning["message"] for warning in record.warnings]
             write_page(score_page(f"{model_path} on {rows.name}", figures, card, None, decider.model, warnings))
-    emit_json(figures) if as_json else emit(score_report(figures))
+    emit_json(record.added_to(figures)) if as_json else emit(score_report(figures))
     enforce(bounds, figures)

@@ -29,8 +29,8 @@ def explain(
     from kdeclf.reports.explanation import explanation_report
 
     with (
-        running(run.jobs, run.quiet),
+        running(run.jobs, run.quiet) as record,
         translate.scoring(model_path, encoder, [table], reading, DecideOptions()) as (rows, decider, _),
     ):
         explanation = explain_row(decider.model, rows, row - 1)
-    emit_json(explanation) if as_json else emit(explanation_report(explanation))
+    emit_json(record.added_to(explanation)) if as_json else emit(explanation_report(explanation))

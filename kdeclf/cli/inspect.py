@@ -32,7 +32,7 @@ def inspect(
 
     if axes is not None and report is None:
         raise OptionError("--axes chooses the columns of a plot, so it needs --report.")
-    with running(run.jobs, run.quiet), page_writer(report, [model_path]) as write_page:
+    with running(run.jobs, run.quiet) as record, page_writer(report, [model_path]) as write_page:
         model = read_model(model_path)
         if write_page:
             from kdeclf.reports.pages import chosen_axes, model_page
@@ -41,4 +41,4 @@ def inspect(
         description = inspect_model(model)
         if write_page:
             write_page(model_page(model_path, model, description, chosen))
-    emit_json(description) if as_json else emit(model_report(description))
+    emit_json(record.added_to(description)) if as_json else emit(model_report(description))

@@ -24,7 +24,7 @@ def share(
     from kdeclf.operations.share import share_model
     from kdeclf.reports.summary import share_summary
 
-    with running(run.jobs, run.quiet), model_stream(output, as_json, [model_path], [model_path]) as stream:
+    with running(run.jobs, run.quiet) as record, model_stream(output, as_json, [model_path], [model_path]) as stream:
         model, figures = share_model(read_model(model_path, encoder), min_rows)
         write_model(model, stream)
-    conclude(share_summary(figures, output), figures, run.quiet, as_json)
+    conclude(share_summary(figures, output), record.added_to(figures), run.quiet, as_json)

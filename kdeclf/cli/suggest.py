@@ -46,7 +46,7 @@ def suggest(
     fitting = FitOptions(seed=seed, encoder=encoder)
     written = OutputFormat.of(output)
     in_place = is_input(output, table)
-    with running(run.jobs, run.quiet), replacing(output, access_of([table]), if_unchanged=in_place) as stream:
+    with running(run.jobs, run.quiet) as record, replacing(output, access_of([table]), if_unchanged=in_place) as stream:
         with open_tables([table], reading, columns.names(), keep_text=True) as source:
             if os.path.isdir(table) or not is_replaced(output):
                 refuse_overwriting(output, [table])
@@ -66,4 +66,4 @@ def suggest(
             escape = escape_formulas and not is_csv_file(source)
             with written.writing(stream, types, escape, source.separator) as writer:
                 writer.write([cells[sheet.order] for _, cells in every])
-    conclude(suggest_summary(sheet.figures, output), sheet.figures, run.quiet, as_json)
+    conclude(suggest_summary(sheet.figures, output), record.added_to(sheet.figures), run.quiet, as_json)

@@ -49,7 +49,7 @@ def update(
     tables = tables or []
     forget = forget or []
     writing = model_stream(output, as_json, [model_path, *tables], [*tables, *forget])
-    with running(run.jobs, run.quiet), locked(output), writing as stream:
+    with running(run.jobs, run.quiet) as record, locked(output), writing as stream:
         model = read_model(model_path, encoder)
         ids = [each for path in forget for each in read_ids(path, id_column(model), reading, bool(tables))]
         model.require_rows("be updated")
@@ -59,4 +59,4 @@ def update(
                 offer = read_offer(rows, model, model.schema.label, model.schema.roles)
         model, figures = update_model(model, offer, ids)
         write_model(model, stream)
-    conclude(update_summary(figures, output, sys.stderr.isatty()), figures, run.quiet, as_json)
+    conclude(update_summary(figures, output, sys.stderr.isatty()), record.added_to(figures), run.quiet, as_json)

@@ -13,7 +13,7 @@ from kdeclf.tables.cells import Seconds, TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.keys import Key
 from kdeclf.tables.numerals import Numeral, Numerals, decimal_shown, is_either_way, read_number, split_amount, unit_of
-from kdeclf.tables.parsed import Fault, Parsed
+from kdeclf.tables.parsed import Doubt, Fault, Parsed
 
 MULTIPLIERS = ("%", "‰", "k", "K", "M", "B", "bn", "mn")
 """Units without which the same digits may be another number: 9.5% is also written 0.095."""
@@ -116,12 +116,12 @@ class Amounts(Quantity):
         typed = column.map(lambda text: isinstance(text, Numeral), bool)
         return [Fault(typed & (np.abs(values) > 0), describe)]
 
-    def _doubt_of_bare_numbers(self, bare: Floats, origin: Origin) -> dict[str, str]:
+    def _doubt_of_bare_numbers(self, bare: Floats, origin: Origin) -> dict[str, Doubt]:
         if self.unit not in MULTIPLIERS or not (nonzero := np.nan_to_num(bare) != 0).any():
             return {}
         example = f"{bare[nonzero][0]:.10g}"
         where = f"{origin.name}, column {quoted(self.name)}"
-        return {self.name: f"{where}: {example} has no unit, and was taken as {example}{self.unit}."}
+        return {self.name: Doubt("no-unit", f"{where}: {example} has no unit, and was taken as {example}{self.unit}.")}
 
     def describe(self) -> dict[str, object]:
         return {"unit": self.unit} if self.unit else {}

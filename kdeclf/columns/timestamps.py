@@ -18,7 +18,7 @@ from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import NO_ZONE, Cells, as_text, iso_timestamp
 from kdeclf.tables.keys import Key
-from kdeclf.tables.parsed import Fault, Parsed
+from kdeclf.tables.parsed import Doubt, Fault, Parsed
 
 CYCLES = {"time of day": 1.0, "weekday": 7.0, "season": 365.2425}
 """The length of each, in days."""
@@ -121,11 +121,11 @@ class Elapsed(Measure):
             days = as_text(cells).map(numerals.value, float)
             serial = unread & (days >= SERIAL_DAYS[0]) & (days < SERIAL_DAYS[1])
             seconds[serial] = ((days[serial] - dates.SERIAL_1970) * 86400).round()
-        doubts = {
-            self.name + problem: f"{batch.origin.cell(int(batch.lines[rows.argmax()]), self.name)}: {problem}."
-            for rows, problem in self.problems(readings, np.isfinite(seconds), order)
-            if has_any(rows)
-        }
+        doubts = {}
+        for rows, problem in self.problems(readings, np.isfinite(seconds), order):
+            if has_any(rows):
+                where = batch.origin.cell(int(batch.lines[rows.argmax()]), self.name)
+                doubts[self.name + problem] = Doubt("doubtful-time", f"{where}: {problem}.")
         offsets = readings.offsets if self.zone is None else self.zone
         values = (seconds + np.where(np.isfinite(readings.offsets), offsets, 0)) / 86400
         in_doubt = (readings.shown == dates.IN_DOUBT) & (order is None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from kdeclf.messages import notices
+from kdeclf.messages.codes import declared
 
 COPIES = "copies"
 """The code of the finding that the table holds copies. What it found is "exact" or "near"."""
@@ -16,7 +17,7 @@ class Finding:
     """A model keeps its findings, so only `note` and `warning` may quote a cell. Those two are not stored."""
 
     code: str
-    """A stable name for the sort of finding, such as "kind" or "group"."""
+    """A stable name for the sort of finding, such as "kind" or "group". One that warns is among the `CODES`."""
     column: str | None
     found: str
     evidence: str
@@ -38,6 +39,6 @@ def announce(findings: Iterable[Finding]) -> None:
     """Tell the user of those findings that have a note or a warning."""
     for finding in findings:
         if finding.warning:
-            notices.warn(finding.warning)
+            notices.warn(declared(finding.code), finding.warning)
         elif finding.note:
             notices.note(finding.note)

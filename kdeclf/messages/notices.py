@@ -3,11 +3,17 @@
 import sys
 import traceback
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
 
 from kdeclf.errors import KdeclfWarning
+from kdeclf.messages.codes import Code
+from kdeclf.messages.wording import spelling_flags
+
+Result = TypeVar("Result")
 
 
 class Listener:
@@ -16,7 +22,7 @@ class Listener:
     def note(self, text: str) -> None:
         pass
 
-    def warn(self, text: str) -> None:
+    def warn(self, code: Code, text: str) -> None:
         pass
 
     def progress(self, stage: str, done: float, total: float | None) -> None:
@@ -30,10 +36,11 @@ def caller_level() -> int:
 
 
 class _PythonWarnings(Listener):
-    def warn(self, text: str) -> None:
-        warnings.warn(text, KdeclfWarning, stacklevel=caller_level())
+    def warn(self, code: Code, text: str) -> None:
+        warnings.warn(KdeclfWarning(text, code), stacklevel=caller_level())
 
-    note = warn
+    def note(self, text: str) -> None:
+        warnings.warn(KdeclfWarning(text), stacklevel=caller_level())
 
 
 _DEFAULT = _PythonWarnings()
@@ -55,16 +62,80 @@ class About(Listener):
     def __init__(self, subject: str) -> None:
         self._subject, self._outer = subject, _listener.get()
 
-    def warn(self, text: str) -> None:
-        self._outer.warn(f"{self._subject}: {text}")
+    def warn(self, code: Code, text: str) -> None:
+        self._outer.warn(code, f"{self._subject}: {text}")
+
+
+class Record(Listener):
+    """This listener passes everything on, and keeps the warnings for the JSON of a result."""
+
+    def __init__(self) -> None:
+        self._outer = _listener.get()
+        self.warnings: list[dict[str, str]] = []
+
+    def note(self, text: str) -> None:
+        self._outer.note(text)
+
+    def warn(self, code: Code, text: str) -> None:
+        self.warnings.append({"code": code, "message": text})
+        self._outer.warn(code, text)
+
+    def progress(self, stage: str, done: float, total: float | None) -> None:
+        self._outer.progress(stage, done, total)
+
+    def added_to(self, figures: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the figures with the warnings so far under the key "warnings"."""
+        return {**figures, "warnings": list(self.warnings)}
+
+
+@contextmanager
+def recording() -> Iterator[Record]:
+    """Keep the warnings that are given within this. Whoever was listening still hears them."""
+    record = Record()
+    with listening(record):
+        yield record
+
+
+class Held(Listener):
+    """This listener holds the notes and warnings of a worker, for the caller to give in the order of its work."""
+
+    def __init__(self) -> None:
+        self._notices: list[Callable[[], None]] = []
+
+    def note(self, text: str) -> None:
+        self._notices.append(partial(note, text))
+
+    def warn(self, code: Code, text: str) -> None:
+        self._notices.append(partial(warn, code, text))
+
+    def release(self) -> None:
+        for give in self._notices:
+            give()
+
+
+def holding(for_shell: bool, work: Callable[..., Result], *arguments: Any) -> tuple[Result, Held]:
+    """Do the work in another thread or process, and return its result with the notices that it gave.
+
+    A worker does not know who is listening, nor whether messages should name flags, which `for_shell` tells it.
+    """
+    held = Held()
+    with listening(held), spelling_flags() if for_shell else nullcontext():
+        return work(*arguments), held
+
+
+def released(outcome: tuple[Result, Held]) -> Result:
+    """Give the notices in an outcome of `holding`, and return its result."""
+    result, held = outcome
+    held.release()
+    return result
 
 
 def note(text: str) -> None:
     _listener.get().note(text)
 
 
-def warn(text: str) -> None:
-    _listener.get().warn(text)
+def warn(code: Code, text: str) -> None:
+    _listener.get().warn(code, text)
 
 
 def progress(stage: str, done: float, total: float | None) -> None:

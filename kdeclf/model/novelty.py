@@ -59,7 +59,8 @@ class Novelty:
     def warn_if_too_few_rows(self) -> None:
         if 1 / (self.counts.sum() + 1) >= NOVEL_BELOW:
             notices.warn(
-                f"no row can be flagged as novel: that needs 100 distinct training rows, not {self.counts.sum():.0f}."
+                "too-few-for-novelty",
+                f"no row can be flagged as novel: that needs 100 distinct training rows, not {self.counts.sum():.0f}.",
             )
 
     def distance_shares(self, matrix: Floats) -> Floats:

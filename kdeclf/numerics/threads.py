@@ -12,6 +12,9 @@ from typing import Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
+from kdeclf.messages import notices
+from kdeclf.messages.wording import in_shell
+
 QUOTAS = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
 MOST_HELPERS = 4
 Piece = TypeVar("Piece")
@@ -98,12 +101,17 @@ def threads(jobs: int | None) -> Iterator[None]:
 
 
 def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list[Result]:
-    pool, listed = _pool.get(), list(pieces)
-    if len(listed) > 1 and pool:
-        return list(pool.map(work, listed))
-    if len(listed) > 1 and (own := _own_pool.get()):
-        return _shared(own, deque((position, partial(work, piece)) for position, piece in enumerate(listed)))
-    return list(map(work, listed))
+    """Return the result for each piece. The workers' notes and warnings are given in the order of the pieces too."""
+    listed = list(pieces)
+    pool = _pool.get() or _own_pool.get()
+    if len(listed) < 2 or not pool:
+        return list(map(work, listed))
+    held_work = partial(notices.holding, in_shell(), work)
+    if _pool.get():
+        outcomes = list(pool.map(held_work, listed))
+    else:
+        outcomes = _shared(pool, deque((position, partial(held_work, piece)) for position, piece in enumerate(listed)))
+    return [notices.released(outcome) for outcome in outcomes]
 
 
 def _shared(pool: ThreadPoolExecutor, waiting: deque[tuple[int, Callable[[], Result]]]) -> list[Result]:
@@ -131,7 +139,11 @@ def _shared(pool: ThreadPoolExecutor, waiting: deque[tuple[int, Callable[[], Res
 
 def started(work: Callable[[], Result]) -> Callable[[], Result]:
     """Gives the result when called. Meanwhile the work goes on in another thread, if there is one."""
-    return pool.submit(work).result if (pool := _pool.get()) else work
+    pool = _pool.get()
+    if not pool:
+        return work
+    future = pool.submit(notices.holding, in_shell(), work)
+    return lambda: notices.released(future.result())
 
 
 def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece], depth: int = 3) -> Iterator[Result]:

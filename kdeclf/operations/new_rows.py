@@ -59,7 +59,7 @@ def read_offer(source: Table, model: Model, label: str, roles: Roles) -> Offer:
     try:
         batch = source.whole(request)
     except NoRows:
-        notices.warn(f"{source.name} has a header but no data rows.")
+        notices.warn("no-rows", f"{source.name} has a header but no data rows.")
         return Offer()
     rows = _parse(batch, model, label, roles)
     bad_rows = BadRows(source.options.skip_bad_rows)

@@ -69,12 +69,15 @@ def update_model(
 
 def _tell(figures: dict[str, Any], offer: Offer) -> None:
     if unknown := figures["unknown_ids"]:
-        notices.warn(f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}.")
+        notices.warn(
+            "unknown-ids", f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}."
+        )
     if figures["kept_out"]:
         notices.note(f"kept out {counted(figures['kept_out'], 'row')} whose id was forgotten.")
     if offer.unused:
         notices.warn(
-            f"the model holds no cells of {listed(offer.unused)}, which these rows fill. Fit it again to use them."
+            "unused-columns",
+            f"the model holds no cells of {listed(offer.unused)}, which these rows fill. Fit it again to use them.",
         )
 
 
@@ -129,7 +132,7 @@ def _fitted_again(
     new = refit(table, FitOptions.of(model.parameters | _priors_for(model, table.rows.classes)))
     still_read = (*new.schema.used_names, new.schema.roles.group)
     if lost := [name for name in model.schema.used_names if name not in still_read]:
-        notices.warn(f"{listed(lost)} no longer tells the rows apart, and is left out from now on.")
+        notices.warn("dropped-columns", f"{listed(lost)} no longer tells the rows apart, and is left out from now on.")
     return new
 
 

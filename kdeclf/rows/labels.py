@@ -34,7 +34,9 @@ def parse_blank_labels(batch: Batch, key: Key) -> Parsed[Mask]:
 
 def warn_unlabelled(tally: RowTally, source: str) -> None:
     if tally.count:
-        notices.warn(f"{source}: left out {counted(tally.count, 'row')} with an empty label ({tally.where()}).")
+        notices.warn(
+            "empty-labels", f"{source}: left out {counted(tally.count, 'row')} with an empty label ({tally.where()})."
+        )
 
 
 def label_key(label: str) -> str:

@@ -9,14 +9,14 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
 from kdeclf import __version__
 from kdeclf.errors import DataError, KdeclfError, OptionError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import in_shell, option, spelling_flags
+from kdeclf.messages.wording import in_shell, option
 from kdeclf.numerics.threads import Map, hold_blas
 
 CONNECT_SECONDS = 5
@@ -29,23 +29,14 @@ _works: dict[str, Callable[[Any], Any]] = {}
 """On a worker: the latest runs' functions with their models or tables, so that each is unpacked once."""
 
 
-class _Heard(notices.Listener, list[tuple[Callable[[str], None], str]]):
-    def note(self, text: str) -> None:
-        self.append((notices.note, text))
-
-    def warn(self, text: str) -> None:
-        self.append((notices.warn, text))
-
-
-def run_on_worker(run: str, version: str, packed: bytes, for_shell: bool, piece: Any) -> tuple[Any, _Heard]:
+def run_on_worker(run: str, version: str, packed: bytes, for_shell: bool, piece: Any) -> tuple[Any, notices.Held]:
     if version != __version__:
         raise DataError(f"a worker has kdeclf {__version__} and this machine has {version}. Install the same on both.")
     work = _works.get(run) or _works.setdefault(run, pickle.loads(packed))
     for stale in list(_works)[:-2]:
         _works.pop(stale, None)
     hold_blas()
-    with notices.listening(heard := _Heard()), spelling_flags() if for_shell else nullcontext():
-        return work(piece), heard
+    return notices.holding(for_shell, work, piece)
 
 
 @contextmanager
@@ -120,10 +111,8 @@ class _Run:
             fetching = _in_background(future.result)
             while not wait([fetching], 2).done:
                 self._wait_for_threads()
-            result, heard = fetching.result()
-        for say, text in heard:
-            say(text)
-        return result
+            outcome = fetching.result()
+        return notices.released(outcome)
 
     def _wait_for_threads(self) -> int:
         for attempt in range(4 * WORKERLESS_SECONDS):

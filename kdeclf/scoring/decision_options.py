@@ -120,7 +120,10 @@ def _note_thresholds(decider: Decider) -> None:
 def warn_of_tags_out_of_reach(decider: Decider) -> None:
     """Warn of the tags that cannot meet the goal."""
     if tags := decider.out_of_reach:
-        notices.warn(f"the goal is out of reach for {listed(tags)}, which are answered from a probability of 0.5.")
+        notices.warn(
+            "goal-out-of-reach",
+            f"the goal is out of reach for {listed(tags)}, which are answered from a probability of 0.5.",
+        )
 
 
 def warn_of_doubtful_goal(decider: Decider) -> None:
@@ -137,8 +140,11 @@ def warn_of_doubtful_goal(decider: Decider) -> None:
         except OptionError as error:
             errors.append(f"{error} Scoring such a row will stop with this error.")
     doubt = _doubt(decider.head.rule(RowKind.FAMILIAR))
-    for text in errors or ([doubt] if doubt else further_doubts):
-        notices.warn(text)
+    for text in errors:
+        notices.warn("goal-out-of-reach", text)
+    if not errors:
+        for text in [doubt] if doubt else further_doubts:
+            notices.warn("doubtful-goal", text)
 
 
 def _doubt(rule: Rule) -> str | None:

@@ -9,6 +9,7 @@ import numpy as np
 from kdeclf.drift.monitor import Monitor
 from kdeclf.drift.tracking import tracked, unseen_means
 from kdeclf.messages import notices
+from kdeclf.messages.codes import Code
 from kdeclf.messages.wording import counted, for_caller, joined, listed, quoted
 from kdeclf.model.decisions import Decisions
 from kdeclf.model.model import Model
@@ -22,10 +23,10 @@ from kdeclf.tables.keys import Key
 FALSE_ALARMS = 0.002
 WATCHED_ROWS = 1000
 """About this many rows of each batch are watched for gross changes."""
-UNKNOWN_CELLS = {
-    "unseen": "unseen levels, which training never met, favour no class",
-    "strange": "texts with no known word say little or nothing",
-    "unreadable": "cells that could not be read were left out of their rows' scores",
+UNKNOWN_CELLS: dict[str, tuple[Code, str]] = {
+    "unseen": ("unseen-levels", "unseen levels, which training never met, favour no class"),
+    "strange": ("unknown-words", "texts with no known word say little or nothing"),
+    "unreadable": ("unreadable-cells", "cells that could not be read were left out of their rows' scores"),
 }
 
 
@@ -75,36 +76,43 @@ class Diagnostics:
             changes = "; ".join(f"{quoted(name)}: {text}" for name, text in islice(gross.items(), 20))
             more = f"; and {len(gross) - 20} more columns" if len(gross) > 20 else ""
             notices.warn(
+                "gross-drift",
                 f"these rows are unlike the training rows. {changes}{more}. "
-                f"{for_caller('kdeclf drift', 'drift(X)')} tells more."
+                f"{for_caller('kdeclf drift', 'drift(X)')} tells more.",
             )
         meanings = {column.name: unseen_means(column) for column in self._model.schema.used}
-        for meaning, text in UNKNOWN_CELLS.items():
+        for meaning, (code, text) in UNKNOWN_CELLS.items():
             places = [
                 f"{counted(rows, 'row')} in {quoted(name)} (such as {quoted(self._examples[name])})"
                 for name, rows in self._unseen.most_common()
                 if meanings[name] == meaning and name not in gross
             ]
             if places:
-                notices.warn(f"{text}: {joined(places)}.")
+                notices.warn(code, f"{text}: {joined(places)}.")
         usually_full = {column.name for column in self._model.schema.used if not column.missing} - gross.keys()
         if missing := [(name, n) for name, n in self._missing.most_common() if n and name in usually_full]:
             where = joined(f"{quoted(name)} ({counted(n, 'row')})" for name, n in missing)
             notices.warn(
-                f"cells are missing in columns that had no gap in training: {where}. The other columns decided."
+                "missing-cells",
+                f"cells are missing in columns that had no gap in training: {where}. The other columns decided.",
             )
         if self._blank.count and not self._model.blank_rows_are_ordinary:
-            notices.warn(f"{counted(self._blank.count, 'row')} had no usable cell to go by ({self._blank.where()}).")
+            notices.warn(
+                "blank-rows",
+                f"{counted(self._blank.count, 'row')} had no usable cell to go by ({self._blank.where()}).",
+            )
         if self._unsupported.count:
             notices.warn(
+                "no-support",
                 f"no class has support at {counted(self._unsupported.count, 'row')} ({self._unsupported.where()}); "
-                "a wider bandwidth, the other columns or the priors decided."
+                "a wider bandwidth, the other columns or the priors decided.",
             )
         expected = NOVEL_BELOW * self._rows
         if self._novel.count > max(5 * expected, expected + 2 * expected**0.5 + 1.5):
             notices.warn(
+                "novel-rows",
                 f"{self._novel.count:,} of {self._rows:,} rows are novel, where about 1% is usual. "
-                f"Most responsible: {listed(self._most_responsible())}. Check units and coding."
+                f"Most responsible: {listed(self._most_responsible())}. Check units and coding.",
             )
 
     def watch(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats) -> None:

@@ -101,7 +101,10 @@ class KnownColumns:
 
     def warn(self) -> None:
         if self._learned:
-            notices.warn(f"{counted(self._learned, 'row')} had the id of a training row, so the figures are too good.")
+            notices.warn(
+                "training-rows",
+                f"{counted(self._learned, 'row')} had the id of a training row, so the figures are too good.",
+            )
 
 
 class Truths:
@@ -133,10 +136,13 @@ class Truths:
 
     def warn(self) -> None:
         if unknown := listed(self._unknown):
-            notices.warn(f"{self._source} has labels that the model never saw: {unknown}. Their rows count as errors.")
+            notices.warn(
+                "unknown-labels",
+                f"{self._source} has labels that the model never saw: {unknown}. Their rows count as errors.",
+            )
         if matched := self._finder.loosely_matched:
             pairs = joined(f"{quoted(label)} as {quoted(self._card.classes[c])}" for label, c in matched.items())
-            notices.warn(f"{self._source} spells labels unlike the training table. Took {pairs}.")
+            notices.warn("respelled-labels", f"{self._source} spells labels unlike the training table. Took {pairs}.")
 
 
 class TagTruths:
@@ -159,7 +165,9 @@ class TagTruths:
 
     def warn(self) -> None:
         if unknown := listed(self._card.tags[self._known :]):
-            notices.warn(f"{self._source} has tags that the model never saw: {unknown}. They count as misses.")
+            notices.warn(
+                "unknown-tags", f"{self._source} has tags that the model never saw: {unknown}. They count as misses."
+            )
 
 
 def truths_for(card: Card, source: str) -> Truths | TagTruths:

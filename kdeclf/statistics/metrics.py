@@ -210,4 +210,6 @@ def warn_of_unanswered(classes: Sequence[str], truth: Floats, answered: Floats) 
     if seldom := [classes[c] for c in np.flatnonzero((truth >= 5) & (answered < SELDOM * truth)).tolist()]:
         goals = f"{option('recall')}, {option('precision')} or {option('threshold')}"
         flags = f"{option('positive', seldom[0])} with {goals}"
-        notices.warn(f"the model almost never answers {listed(seldom)}. To catch such rows, give {flags}.")
+        notices.warn(
+            "rare-answer", f"the model almost never answers {listed(seldom)}. To catch such rows, give {flags}."
+        )

@@ -9,6 +9,7 @@ import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
+from kdeclf.messages.codes import Code
 from kdeclf.messages.wording import counted, joined, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.threads import map_pieces
@@ -16,7 +17,7 @@ from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.cells import Cells, TextColumn, as_text, stacked
 from kdeclf.tables.keys import Key
 from kdeclf.tables.numerals import Numerals
-from kdeclf.tables.parsed import Parsed, Values
+from kdeclf.tables.parsed import Doubt, Parsed, Values
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Origin:
     """By column, the orders of day and month that its cells have shown."""
     hides_percent: bool = False
     """Whether a typed 0.7 may be shown as 70%, as in a workbook."""
-    warned: set[str] = field(default_factory=set)
+    warned: set[Code] = field(default_factory=set)
     first_line: int | None = None
     """The line below a header, where a units row would stand."""
     names: Sequence[str] = ()
@@ -55,10 +56,10 @@ class Origin:
         own = lines if type(self).number is Origin.number else np.array([*map(self.number, lines.tolist())], int)
         return TextColumn(np.zeros(len(lines), int), [self.name]), own
 
-    def warn_once(self, about: str, text: str) -> None:
-        if about not in self.warned:
-            self.warned.add(about)
-            notices.warn(text)
+    def warn_once(self, code: Code, text: str) -> None:
+        if code not in self.warned:
+            self.warned.add(code)
+            notices.warn(code, text)
 
 
 @dataclass
@@ -75,7 +76,7 @@ class Batch:
     """Each column with a bad cell, and the first such line."""
     cuts: dict[str, int] = field(init=False, default_factory=dict)
     """For each limit on a text's length, in words, how many cells it cut."""
-    doubts: dict[str, str] = field(init=False, default_factory=dict)
+    doubts: dict[str, Doubt] = field(init=False, default_factory=dict)
     """The warnings that parsing its cells earned, each under a key."""
 
     def __post_init__(self) -> None:
@@ -179,13 +180,13 @@ class BadRows:
     def __init__(self, skip: bool) -> None:
         self._skip, self.tally = skip, RowTally()
         self._first, self._good, self._cuts = "", 0, Counter[str]()
-        self._doubts: dict[tuple[str, str], str] = {}
+        self._doubts: dict[tuple[str, str], Doubt] = {}
 
     def settle(self, batch: Batch) -> None:
         self._good += len(batch) - int(batch.bad.sum())
         self._cuts.update(batch.cuts)
-        for about, text in batch.doubts.items():
-            self._doubts.setdefault((batch.origin.name, about), text)
+        for about, doubt in batch.doubts.items():
+            self._doubts.setdefault((batch.origin.name, about), doubt)
         if batch.fault is None:
             return
         if not self._skip:
@@ -204,11 +205,14 @@ class BadRows:
             )
 
     def warn(self) -> None:
-        for text in self._doubts.values():
-            notices.warn(text)
+        for doubt in self._doubts.values():
+            notices.warn(doubt.code, doubt.text)
         for limit, cells in self._cuts.items():
             if cells:
-                notices.warn(f"{limit}, which cut {counted(cells, 'cell')}.")
+                notices.warn("cut-text", f"{limit}, which cut {counted(cells, 'cell')}.")
         if self.tally.count:
             first = self._first.partition("\n")[0]
-            notices.warn(f"skipped {counted(self.tally.count, 'bad row')} ({self.tally.where()}). The first: {first}")
+            notices.warn(
+                "skipped-rows",
+                f"skipped {counted(self.tally.count, 'bad row')} ({self.tally.where()}). The first: {first}",
+            )

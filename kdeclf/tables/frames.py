@@ -184,7 +184,7 @@ class FrameTable(Table):
     def expect(self, gappy: Sequence[str]) -> None:
         found = match_names(gappy, self.names)
         if self._omits and (absent := [name for name in gappy if name not in found]):
-            notices.warn(f"{self.name} has no key {listed(absent)}, so those cells are missing.")
+            notices.warn("absent-keys", f"{self.name} has no key {listed(absent)}, so those cells are missing.")
             self.names += absent
             self._columns += [[None] * self.rows] * len(absent)
 

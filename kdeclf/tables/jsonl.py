@@ -66,7 +66,10 @@ class JsonLinesTable(Table):
     def expect(self, gappy: Sequence[str]) -> None:
         found = match_names(gappy, self.names)
         if absent := [name for name in gappy if name not in found]:
-            notices.warn(f"{self.name}: the first records have no key {listed(absent)}, so those cells are missing.")
+            notices.warn(
+                "absent-keys",
+                f"{self.name}: the first records have no key {listed(absent)}, so those cells are missing.",
+            )
             self._keys += absent
             self.names += absent
 
@@ -95,7 +98,7 @@ class JsonLinesTable(Table):
         if late := sorted(set().union(*records).difference(self._keys)):
             self._unread.update(late)
             self._origin.warn_once(
-                "", f"{self.name}: the key {listed(late)} is not in the first records, and was not read."
+                "late-keys", f"{self.name}: the key {listed(late)} is not in the first records, and was not read."
             )
         batch = Batch(self._origin, lines, {})
         broken = np.array([not isinstance(value, dict) for value in values])

@@ -80,7 +80,9 @@ class SeveralTables(Table):
         read: list[tuple[str, Batch]] = []
         for path, part in zip(self._paths, self.parts(), strict=True):
             if extra := sorted(set(filter(None, part.names)) - match_names(part.names, self.names).keys()):
-                notices.warn(f"{part.name}: left out {listed(extra)}, which {self._first.name} does not have.")
+                notices.warn(
+                    "extra-columns", f"{part.name}: left out {listed(extra)}, which {self._first.name} does not have."
+                )
             with suppress(NoRows):
                 read.append((path, part.whole(self._for(part, request))))
         if not read:

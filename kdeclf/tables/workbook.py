@@ -139,7 +139,10 @@ def _warn_of_old_errors(data: bytes, rows: list[list[Any]], where: str) -> None:
     places = (struct.unpack("<HH", plain or formula) for plain, formula in _OLD_ERROR.findall(data))
     found = [(row, at) for row, at in places if row < len(rows) and rows[row][at : at + 1] == [""]]
     if cells := [f"{_letters(at)}{row + 1}" for row, at in found]:
-        notices.warn(f"{where}: error values such as #REF! are read as missing, in {joined(cells)}. Mend the cells.")
+        notices.warn(
+            "error-cells",
+            f"{where}: error values such as #REF! are read as missing, in {joined(cells)}. Mend the cells.",
+        )
 
 
 def _sheets(book: Any, calamine: Any, name: str, wanted: str | None) -> list[str]:
@@ -181,8 +184,9 @@ def _survey(archive: ZipFile, sheet: str, name: str) -> dict[tuple[int, int], st
     blanks = [(tag, b"") for tag, value in formulas if placeholders or not value]
     if empty := [(at[1] + at[2]).decode() for tag, _ in blanks if (at := _CELL.match(tag))]:
         notices.warn(
+            "empty-formulas",
             f"{name}, sheet {quoted(sheet)}: formulas with no stored value are read as missing, in {joined(empty)}. "
-            "Open the workbook in a spreadsheet and save it."
+            "Open the workbook in a spreadsheet and save it.",
         )
     found = _ERROR.findall(data) if re.search(rb"""t=["']e["']""", data) else []
     cells = ((_CELL.match(tag), text) for tag, text in blanks + found)

@@ -71,4 +71,4 @@ def _check_heaviest(rows: Rows, weight: str | None) -> None:
         text = f"{rows.place(heaviest, weight)}: this row outweighs all the others together {times:,.0f} times."
         if times > 1e4:
             raise DataError(f"{text}\nCorrect its weight, or delete the row.")
-        notices.warn(f"{text} Check its weight.")
+        notices.warn("heavy-row", f"{text} Check its weight.")

@@ -145,8 +145,9 @@ def warn_of_unreadable_cells(batch: Batch, features: Iterable[Feature], rows: Ro
         if tally.count:
             example = batch.text(Key(feature.name)).at(int(unreadable.argmax()))
             notices.warn(
+                "unreadable-cells",
                 f"column {quoted(feature.name)}: {counted(tally.count, 'cell')} such as {quoted(example)} could not "
-                f"be read as a {feature.role}, and will count as unknown ({tally.where()})."
+                f"be read as a {feature.role}, and will count as unknown ({tally.where()}).",
             )
 
 
@@ -155,7 +156,9 @@ def _warn_of_idle_date_format(table: TrainingTable, source: Table) -> None:
     readers = [each for each in (table.schema.clock, *table.schema.used, *table.dates) if isinstance(each, Elapsed)]
     if pattern and all(each.spelling != pattern for each in readers):
         remedy = f"Check it against the cells, and name a column of digits in {option('dates')}."
-        notices.warn(f"{option('date_format', pattern)} reads no column of {source.name}. {remedy}")
+        notices.warn(
+            "unused-date-format", f"{option('date_format', pattern)} reads no column of {source.name}. {remedy}"
+        )
 
 
 def with_encoder(table: TrainingTable, name: str | None) -> TrainingTable:
@@ -178,5 +181,5 @@ def embedded(rows: Rows, schema: Schema) -> Rows:
             columns[text.name] = parsed.values
             for limit, cells in parsed.cuts.items():
                 if cells:
-                    notices.warn(f"{limit}, which cut {counted(cells, 'cell')}.")
+                    notices.warn("cut-text", f"{limit}, which cut {counted(cells, 'cell')}.")
     return replace(rows, columns=columns, pool=rows.pool and embedded(rows.pool, schema))

@@ -58,8 +58,9 @@ def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: b
         if mended := with_plain_quotes(records, width, stream.ended and not crowded):
             if not warned:
                 notices.warn(
+                    "stray-quote",
                     f"{stream.name}, line {stream.line + mended[1]}: a quote would join whole rows into one cell, so "
-                    "such quotes are read as text."
+                    "such quotes are read as text.",
                 )
             stream.pending, warned = mended[0] + stream.pending[len(records.data) :], True
             continue

@@ -213,8 +213,9 @@ def _warn_of_more_header(stream: TextStream, head: _Head, line: int) -> None:
     if last > head.header:
         count = head.index[last] - head.index[head.header] + 1
         notices.warn(
+            "long-header",
             f"{stream.name}: the header on line {line} seems to go on for {counted(count - 1, 'more row')}, which "
-            f"would be read as data. If so, pass {option('header_rows', count)}."
+            f"would be read as data. If so, pass {option('header_rows', count)}.",
         )
 
 

@@ -1,0 +1,65 @@
+"""Every warning has one of these codes. Programs rely on them, so a code is never renamed.
+
+The table in docs/batch-jobs.md says what each one means.
+"""
+
+from typing import Literal, get_args
+
+Code = Literal[
+    # Reading a table
+    "skipped-rows",
+    "extra-columns",
+    "absent-keys",
+    "late-keys",
+    "long-header",
+    "stray-quote",
+    "error-cells",
+    "empty-formulas",
+    "unreadable-cells",
+    "no-unit",
+    "doubtful-time",
+    "unused-date-format",
+    "cut-text",
+    "empty-labels",
+    "column-vector",
+    # Fitting
+    "kind",
+    "leak",
+    "wild-cell",
+    "no-log",
+    "blank-class",
+    "twin-classes",
+    "confined-class",
+    "heavy-row",
+    # Deciding
+    "rare-answer",
+    "goal-out-of-reach",
+    "doubtful-goal",
+    "too-few-for-novelty",
+    # Scoring
+    "gross-drift",
+    "unseen-levels",
+    "unknown-words",
+    "missing-cells",
+    "blank-rows",
+    "no-support",
+    "novel-rows",
+    "training-rows",
+    "unknown-labels",
+    "unknown-tags",
+    "respelled-labels",
+    # Updating
+    "no-rows",
+    "unknown-ids",
+    "unused-columns",
+    "dropped-columns",
+]
+CODES: tuple[Code, ...] = get_args(Code)
+
+
+def declared(text: str) -> Code:
+    """Return the code with this text, where a type checker cannot vouch for it. Any other text is a bug in kdeclf."""
+    for code in CODES:
+        if code == text:
+            return code
+    raise LookupError(f"{text!r} is not among the codes in kdeclf/messages/codes.py.")
