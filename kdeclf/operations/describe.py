@@ -43,6 +43,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "holds_rows": model.min_rows is None,
         "min_rows": model.min_rows,
         "classes": list(model.labels),
+        "findings": [_finding(finding) for finding in model.findings],
     }
     return described | (_of_tags(model, rows) if model.has_tags else _of_classes(model))
 
@@ -139,6 +140,10 @@ def _of_tags(model: Model, rows: float) -> dict[str, Any]:
         "tags": tags,
         "label_sep": model.schema.label_sep,
     }
+
+
+def _finding(finding: Finding) -> dict[str, str | None]:
+    return {key: getattr(finding, key) for key in ("code", "column", "found", "evidence", "flag")}
 
 
 def _f1(hits: float, errors: float) -> float:
