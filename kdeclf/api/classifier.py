@@ -25,6 +25,7 @@ from kdeclf.options.deciding import DecideOptions
 from kdeclf.scoring.batches import score_batches
 from kdeclf.scoring.decision_options import decider_for_options, default_decider
 from kdeclf.scoring.reading import scoring_batches
+from kdeclf.scoring.row_kinds import kind_shares
 from kdeclf.tables.atomic import replacing
 from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.suffixes import MODELS, refuse_other_formats
@@ -82,7 +83,8 @@ class KDEClassifier(Fitting):
         """The columns of `kdeclf predict --proba`, with X's index.
 
         The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, top, reasons,
-        neighbours, and positive with threshold, recall or precision. The threshold of most rows is in `attrs`.
+        neighbours, and positive with threshold, recall or precision. Its `attrs` hold the `threshold` of most
+        rows, and in `kinds` the share of the rows that is of each kind.
 
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
@@ -95,6 +97,7 @@ class KDEClassifier(Fitting):
             found = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
             frame = as_decision_frame(found, labels, X)
         threshold = decider.threshold(commonest_kind(found.kinds))
+        frame.attrs["kinds"] = kind_shares(self._model, found.kinds)
         frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame
 

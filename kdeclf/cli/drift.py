@@ -41,6 +41,7 @@ def drift(
     from kdeclf.cli import translate
     from kdeclf.operations.drift import drift_table
     from kdeclf.reports.drift import drift_report
+    from kdeclf.scoring.row_kinds import note_kinds
     from kdeclf.statistics.gate import DRIFT
 
     bounds = translate.bounds(gate, DRIFT)
@@ -48,6 +49,7 @@ def drift(
     with running(run.jobs, run.quiet) as record, page_writer(report, [model_path, *tables]) as write_page:
         with translate.scoring(model_path, encoder, tables, reading, asked, scheduler) as (rows, decider, mapper):
             found = drift_table(rows, decider, mapper)
+        note_kinds(decider.model, found.figures["kinds"])
         if write_page:
             from kdeclf.reports.pages import drift_page
 

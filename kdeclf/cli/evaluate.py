@@ -50,9 +50,10 @@ def evaluate(
     from kdeclf.operations.evaluate import evaluate_table
     from kdeclf.reports.scores import score_report
     from kdeclf.scoring.decision_options import check_deciding
-    from kdeclf.statistics.gate import SCORES, SEGMENT_SCORES
+    from kdeclf.scoring.row_kinds import note_kinds
+    from kdeclf.statistics.gate import SEGMENT_SCORES, TABLE_SCORES
 
-    bounds = translate.bounds(gate, SEGMENT_SCORES if by else SCORES, deciding)
+    bounds = translate.bounds(gate, SEGMENT_SCORES if by else TABLE_SCORES, deciding)
     label = label and typed(label)
     weight = weight and typed(weight)
     check_deciding(deciding)
@@ -60,6 +61,7 @@ def evaluate(
     with running(run.jobs, run.quiet) as record, page_writer(report, inputs) as write_page:
         with translate.scoring(model_path, encoder, tables, reading, deciding, scheduler) as (rows, decider, mapper):
             figures, card = evaluate_table(rows, decider, label, weight, mapper, by and typed(by))
+        note_kinds(decider.model, figures["kinds"])
         if write_page:
             from kdeclf.reports.pages import score_page
 

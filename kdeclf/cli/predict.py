@@ -58,6 +58,7 @@ def predict(
     from kdeclf.cli import translate
     from kdeclf.operations.predict import predict_table
     from kdeclf.scoring.decision_options import check_deciding
+    from kdeclf.scoring.row_kinds import kind_shares, note_kinds
     from kdeclf.tables.writers import OutputFormat, in_pieces
 
     keep = translate.kept(written_as)
@@ -77,3 +78,4 @@ def predict(
         with written.writing(stream, predictions.columns, written_as.escape_formulas) as writer:
             for columns in in_pieces(predictions.batches):
                 writer.write(columns)
+        note_kinds(decider.model, kind_shares(decider.model, predictions.kinds))

@@ -90,6 +90,12 @@ class Holdout:
     rows: Ints | None = None
     """Which rows of the table they are. This is not stored."""
 
+    @property
+    def accuracy(self) -> float:
+        """This is the share of the rows whose likeliest class is right. The unscored rows count as wrong."""
+        right = np.average(self.log_posterior.argmax(axis=1) == self.labels, weights=self.counts)
+        return float(right) * (1 - self.unscored)
+
 
 @dataclass(frozen=True)
 class Scores:

@@ -18,6 +18,7 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.threads import Map
 from kdeclf.scoring.batches import Scored, score_batches
 from kdeclf.scoring.reading import scoring_batches
+from kdeclf.scoring.row_kinds import kind_shares
 from kdeclf.statistics.class_shares import MOST_RATIOS, share_intervals
 from kdeclf.statistics.metrics import Figures
 from kdeclf.tables.batch import Batch
@@ -64,6 +65,7 @@ def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
         "rows": rows,
         "drifted_columns": sum(each["drifted"] for each in columns.values()),
         "novel_share": novel / rows,
+        "kinds": kind_shares(model, kinds),
         "predicted_shares": dict(zip(model.labels, (answers / rows).tolist(), strict=True)),
         "predicted_shares_in_training": _shares_in_training(decider, kinds / rows),
         "class_shares": shares,

@@ -17,6 +17,7 @@ from kdeclf.numerics.threads import Map
 from kdeclf.rows.labels import warn_unlabelled
 from kdeclf.scoring.batches import score_batches
 from kdeclf.scoring.reading import place_of, positional_header, scoring_batches, scoring_request
+from kdeclf.scoring.row_kinds import kind_shares
 from kdeclf.scoring.truths import Known, KnownColumns, truths_for
 from kdeclf.statistics.metrics import Figures, Scorecard, warn_of_unanswered
 from kdeclf.statistics.segment_scores import SegmentScores
@@ -74,7 +75,7 @@ def evaluate_table(
             truth = truths.read(batch, columns.label_key)
             ties = columns.ties(batch)
             columns.count_learned(batch)
-            kinds += decisions.kinds.sum(axis=0)
+            kinds += counts @ decisions.kinds
             card.record(decider.policy, decisions, truth, counts, model.majority, ties)
             if segments:
                 segments.add(batch, decisions, truth, counts, ties)
@@ -90,7 +91,7 @@ def evaluate_table(
         card.thresholds = [] if threshold is None else [threshold]
         wanted = card.confusion[: card.known].sum(axis=1) * (decider.head.priors > 0)
         warn_of_unanswered(model.labels, wanted, card.confusion.sum(axis=0))
-    return card.figures() | by_segment, card
+    return card.figures() | {"kinds": kind_shares(model, kinds)} | by_segment, card
 
 
 def _blank_card(decider: Decider) -> Card:

@@ -10,6 +10,7 @@ from typing import Any, cast
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.rows.labels import ClassFinder
+from kdeclf.rows.split import RowKind
 from kdeclf.statistics.intervals import HEADLINE as OF_CLASSES
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import TAG_HEADLINE
@@ -36,7 +37,9 @@ SCORES: Metrics = {
     "per_class.*.coverage": (SHARE, "coverage"),
 }
 SCORES = {**SCORES, **{f"intervals.{key}.{end}": SCORES[key] for key in HEADLINE for end in ("low", "high")}}
-SEGMENT_SCORES: Metrics = {**SCORES, **{f"by.*.{key}": each for key, each in SCORES.items() if "*" not in key}}
+KIND_SHARES: Metrics = {f"kinds.{kind}": (SHARE, None) for kind in RowKind}
+TABLE_SCORES: Metrics = {**SCORES, **KIND_SHARES}
+SEGMENT_SCORES: Metrics = {**TABLE_SCORES, **{f"by.*.{key}": each for key, each in SCORES.items() if "*" not in key}}
 FOLD_SCORES: Metrics = {**SCORES, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
 COMPARISON: Metrics = {"rows": (ANY, None), "labelled_rows": (ANY, None), "changed_share": (SHARE, None)} | {
     key.replace("*", name): (ANY, None)
@@ -44,6 +47,7 @@ COMPARISON: Metrics = {"rows": (ANY, None), "labelled_rows": (ANY, None), "chang
     for name in HEADLINE
 }
 DRIFT: Metrics = {
+    **KIND_SHARES,
     **dict.fromkeys(("rows", "drifted_columns"), (ANY, None)),
     **dict.fromkeys(("novel_share", "expected_accuracy", "predicted_shares.*"), (SHARE, None)),
     **{f"class_shares.*.{key}": (SHARE, None) for key in ("value", "low", "high")},
