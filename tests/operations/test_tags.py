@@ -226,7 +226,9 @@ def test_a_column_of_lists_needs_no_flag(run, write, tmp_path, name):
     }
     writers[path.suffix[1:]](path)
     words = ("--label", "y", "--features", "x", "--backend", "histogram", "--json")
-    assert run("fit", path, *words).json == run("fit", write(table), *words).json
+    # The evidence for tags is lists in one table, and a separator in the other.
+    but_findings = {"findings": None}
+    assert run("fit", path, *words).json | but_findings == run("fit", write(table), *words).json | but_findings
     assert (
         run("evaluate", "model.pkl", path, "--json").json == run("evaluate", "model.pkl", write(table), "--json").json
     )
