@@ -65,7 +65,9 @@ class Nearness:
         if not (within(self.coordinates, shape, 0, len(levels) - 1, "i") and within(self.spreads, shape, 1e-200)):
             return False
         width = embed(np.zeros((1, *shape)), levels[self.coordinates]).shape[1]
-        placed = within(self.factors, (width,), 1e-9, 1) and within(self.points, (max(1, len(self.points)), width))
+        placed = within(self.factors, (width,), 1e-9, 1) and within(
+            self.points, (max(1, len(self.points)), width), -1e7, 1e7
+        )
         return placed and within(self.centres, shape) and is_number(self.usual, 1e-30, 1e30)
 
 
