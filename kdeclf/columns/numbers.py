@@ -10,8 +10,9 @@ from kdeclf.columns.column import UNSEEN, Column, Coordinate, Feature, Role, Val
 from kdeclf.messages.wording import or_skip, quoted
 from kdeclf.numerics.arrays import Floats, Mask, has_any, is_number
 from kdeclf.numerics.scaling import median
+from kdeclf.tables import dates
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.cells import TextColumn, Timestamps
 from kdeclf.tables.clocks import duration, has_two_fields
 from kdeclf.tables.keys import Key
 from kdeclf.tables.names import truth_of
@@ -122,6 +123,8 @@ class Numbers(Quantity):
     """Whether training held only 0 and 1, which a scored table may then spell as False and True."""
     durations: bool = False
     """Whether training held typed durations, which a scored table may then spell out. They count in seconds."""
+    ticks: int = 0
+    """If the numbers are Unix times, how many make a second. A scored table may then spell them as dates."""
     moves_on: bool = False
     """Whether it is the clock or a part of it. A later value is then neither novel nor drift."""
     comes_round: bool = False
@@ -133,13 +136,19 @@ class Numbers(Quantity):
 
     def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
         cells = batch.cells[key]
-        if not (isinstance(cells, TextColumn) and (self.binary or self.durations)):
+        if isinstance(cells, Timestamps) and self.ticks:
+            return Parsed(cells.seconds * self.ticks)
+        if not (isinstance(cells, TextColumn) and (self.binary or self.durations or self.ticks)):
             return parse_numbers(batch, key)
         numbers = numbers_in(TextColumn(cells.codes, list(map(self._as_number, cells.texts))), batch)
         return replace(numbers, faults=[short_durations(cells), *numbers.faults]) if self.durations else numbers
 
     def _as_number(self, text: str) -> str:
-        number = duration(text) if self.durations else truth_of(text)
+        number: float | None
+        if self.ticks:
+            number = dates.read(text)[0] * self.ticks
+        else:
+            number = duration(text) if self.durations else truth_of(text)
         return text if number is None or number == np.inf else Numeral(float(number))
 
     def learned(self, present: Floats) -> Self:
@@ -147,3 +156,6 @@ class Numbers(Quantity):
 
     def unfitted(self) -> Self:
         return replace(self, moves_on=False, comes_round=False)
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and self.ticks in (0, *dates.UNIX_TICKS.values())

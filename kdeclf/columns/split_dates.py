@@ -46,17 +46,21 @@ class SplitDate(Measure):
         return super().is_valid() and are_texts(self.smaller) and len(self.smaller) in (1, 2)
 
 
-def days_of(parts: Sequence[Cells], numerals: Numerals | None = None) -> Floats:
-    """Days since 1970, from the years, the months and perhaps the days. NaN stands for a row that has no such date."""
+def part_numbers(cells: Cells, limits: tuple[int, int], numerals: Numerals | None = None) -> Floats:
+    """The cells as whole numbers within these limits, and NaN for any other. A month may be spelled by its name."""
     reading = numerals or Numerals(ReadOptions())
 
     def number(text: str) -> float:
         return MONTH_NUMBERS.get(text.strip().lower()[:3]) or reading.value(text)
 
-    numbers = []
-    for cells, (low, high) in zip(parts, LIMITS, strict=False):
-        read = cells if isinstance(cells, np.ndarray) else as_text(cells).map(number, float)
-        numbers.append(np.where((read >= low) & (read <= high) & (read == read.round()), read, np.nan))
+    read = cells if isinstance(cells, np.ndarray) else as_text(cells).map(number, float)
+    low, high = limits
+    return np.where((read >= low) & (read <= high) & (read == read.round()), read, np.nan)
+
+
+def days_of(parts: Sequence[Cells], numerals: Numerals | None = None) -> Floats:
+    """Days since 1970, from the years, the months and perhaps the days. NaN stands for a row that has no such date."""
+    numbers = [part_numbers(cells, limits, numerals) for cells, limits in zip(parts, LIMITS, strict=False)]
     months = (numbers[0] - 1970) * 12 + numbers[1] - 1
     firsts = np.nan_to_num(months).astype(np.int64).astype("M8[M]").astype("M8[D]").astype(float)
     days = firsts + numbers[2] - 1 if len(numbers) > 2 else firsts

@@ -1,59 +1,90 @@
 """Finding the clock, and the other timestamps that move on with it as rows arrive.
 
-The clock is the timestamp of shortest span: a table is a window of arrivals, and its other dates lie scattered before
-and after them. A date that is split over columns is the clock where no timestamp looks nearly as much like one.
+Of the dates that may log the rows' arrival, the clock is the first by these rules:
+
+1. It is not just the time of the export.
+2. It has enough distinct times to be cut into stretches.
+3. It follows the order of the rows.
+4. It spans least. A table is a window of arrivals, and its other dates lie scattered before and after them.
 """
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Role
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.split_dates import SplitDate, days_of
+from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.timestamps import REAL_DAYS, Timestamp, period_of
-from kdeclf.infer.finding import Finding
+from kdeclf.infer.finding import Finding, flag
+from kdeclf.infer.order import follows_order
+from kdeclf.infer.split_dates import find_split_date
 from kdeclf.numerics.arrays import Floats
 from kdeclf.rows.forward import FEWEST_TIMES
 from kdeclf.rows.rows import Rows
 
-BIRTH = re.compile(r"(?i)birth|geburt|naissance|nacimiento|(?<![a-z])(born|dob|bday)(?![a-z])")
-COPYING = re.compile(
-    r"(?i)sync|export|extract|ingest|refresh|snapshot|scrape|(?<![a-z])(etl|load|import)(ed)?(?![a-z])"
-)
-DATE_PARTS = "year|yr", "month|mon?|mnth|mth", "day_?of_?month|day|dy"
+BIRTH = re.compile(r"(?i)birth|(?<![a-z])(born|dob)(?![a-z])")
+"""It breaks a tie: a few years of birthdays look like a log whose rows were shuffled."""
+COPYING = re.compile(r"(?i)sync|export|extract|ingest|(?<![a-z])(etl|load(ed)?)(?![a-z])")
+"""It breaks a tie: a week of copying after the orders looks like a week of orders after the sign-ups."""
 LONGEST_DAYS = 60 * 365.25
 """No log spans a lifetime."""
+GENERATION_DAYS = 25 * 365.25
+"""Dates that are scattered over longer, in no order and with no time of day, describe people or things."""
 SHORTEST_DAYS = 2
 """A shorter span beside a longer one is the time of the export."""
 TOGETHER = 0.5
 """The least rank correlation with the clock."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """A date that might be the clock, and what its cells show."""
+
+    column: Measure
+    days: Floats
+    span: float
+    in_order: bool
+
+    @property
+    def known(self) -> Floats:
+        return self.days[np.isfinite(self.days)]
+
+
 def find_clock(rows: Rows, schema: Schema, stamps: Sequence[Timestamp]) -> tuple[Measure, Floats, Finding] | None:
-    """The clock, among these timestamps and the split dates, and the time that it gives each row."""
-    days = {stamp: np.asarray(rows.columns[stamp.name]) for stamp in stamps}
-    real = [stamp for stamp in days if rows.counts @ (np.abs(days[stamp]) < REAL_DAYS) > rows.counts.sum() / 2]
-    spans = {stamp: _span(days[stamp], rows) for stamp in real if np.ptp(days[stamp][np.isfinite(days[stamp])])}
-    logs = [stamp for stamp in spans if _may_log(stamp, spans[stamp])]
-    of_export = {stamp for stamp in logs if spans[stamp] < SHORTEST_DAYS or COPYING.search(stamp.name)}
-    # A year and a month may only repeat a timestamp, so they must span far less than any.
-    longest = min((spans[stamp] / 2 for stamp in logs if stamp not in of_export), default=LONGEST_DAYS)
-    if split := _split_date(rows, schema, longest):
-        return *split, _finding(split[0], "its columns make a date, which spans less than any timestamp")
+    """The clock, among these timestamps and the split dates, and the time that it gives each row.
+
+    The rows must be in the order of their file.
+    """
+    dates: list[tuple[Measure, Floats]] = [(stamp, _days(stamp, rows, schema)) for stamp in stamps]
+    if split := find_split_date(rows, schema):
+        dates.append(split)
+    real = [(column, days) for column, days in dates if _are_real(days, rows)]
+    candidates = [_Candidate(column, days, _span(days, rows), follows_order(days)) for column, days in real]
+    logs = [each for each in candidates if _may_log(each)]
     if not logs:
         return None
-    coarse = {stamp for stamp in logs if len(np.unique(days[stamp][np.isfinite(days[stamp])])) < FEWEST_TIMES}
-    clock = min(logs, key=lambda stamp: (stamp in of_export, stamp in coarse, spans[stamp]))
-    return clock, days[clock], _finding(clock, "of the timestamps that may log arrivals, it spans least")
+    clock = min(logs, key=lambda each: _rank(each, logs))
+    found = "the time at which a row arrived"
+    finding = Finding("clock", clock.column.name, found, _evidence(clock, len(logs)), flag("time", "none"))
+    return clock.column, clock.days, finding
 
 
-def _finding(clock: Measure, evidence: str) -> Finding:
-    return Finding("clock", clock.name, "the time at which a row arrived", evidence, "--time")
+def _days(stamp: Timestamp, rows: Rows, schema: Schema) -> Floats:
+    """Each row's days since 1970. A named backend holds Unix times as the numbers that they were."""
+    values = np.asarray(rows.columns[stamp.name])
+    for numbers in schema.of_kind(Numbers):
+        if numbers.name == stamp.name and numbers.ticks:
+            return np.where(values > 0, values / numbers.ticks / 86400, np.nan)
+    return values
+
+
+def _are_real(days: Floats, rows: Rows) -> bool:
+    """Whether most rows have a real date, and the dates vary."""
+    mostly = rows.counts @ (np.abs(days) < REAL_DAYS) > rows.counts.sum() / 2
+    return bool(mostly and np.ptp(days[np.isfinite(days)]))
 
 
 def _span(days: Floats, rows: Rows) -> float:
@@ -61,8 +92,31 @@ def _span(days: Floats, rows: Rows) -> float:
     return end - start
 
 
-def _may_log(stamp: Timestamp, span: float) -> bool:
-    return not BIRTH.search(stamp.name) and span < LONGEST_DAYS
+def _may_log(date: _Candidate) -> bool:
+    """Whether the date may be that of the rows' arrival, and not one such as a birthday."""
+    if date.in_order:
+        return date.span < LONGEST_DAYS
+    has_time_of_day = np.ptp((date.known % 1).round(5)) > 0
+    longest = LONGEST_DAYS if has_time_of_day else GENERATION_DAYS
+    return date.span < longest and not BIRTH.search(date.column.name)
+
+
+def _rank(date: _Candidate, logs: list[_Candidate]) -> tuple[bool, bool, bool, float]:
+    """The date's place by the four rules. The lowest is the clock."""
+    follows_another = any(np.mean(date.days < other.days) < 0.05 for other in logs if other is not date)
+    of_export = date.span < SHORTEST_DAYS or (follows_another and bool(COPYING.search(date.column.name)))
+    coarse = len(np.unique(date.known)) < FEWEST_TIMES
+    # A year and a month may only repeat a timestamp, so they must span far less to win.
+    span = 2 * date.span if isinstance(date.column, SplitDate) else date.span
+    return of_export, coarse, not date.in_order, span
+
+
+def _evidence(clock: _Candidate, rivals: int) -> str:
+    cells = "with the columns for its smaller parts, it makes" if isinstance(clock.column, SplitDate) else "it holds"
+    times = f"{len(np.unique(clock.known)):,} distinct times over {clock.span:,.1f} days"
+    order = "which follow the order of the rows" if clock.in_order else "in no order"
+    choice = "no other date may log arrivals" if rivals == 1 else f"of {rivals} dates it looks most like a log"
+    return f"{cells} {times}, {order}; {choice}"
 
 
 def with_arrivals(schema: Schema, rows: Rows) -> Schema:
@@ -78,7 +132,7 @@ def with_arrivals(schema: Schema, rows: Rows) -> Schema:
         replace(stamp, arrivals=period_of(days[name], rows.counts))
         for name, stamp in stamps.items()
         if name == clock.name
-        or (_may_log(stamp, _span(days[name], rows)) and _correlation(days[name], days[clock.name]) > TOGETHER)
+        or (_span(days[name], rows) < LONGEST_DAYS and _correlation(days[name], days[clock.name]) > TOGETHER)
     ]
     return replace(schema.with_columns(moving), clock=next(each for each in moving if each.name == clock.name))
 
@@ -87,29 +141,6 @@ def arrival_times(times: Floats, counts: Floats) -> Floats:
     """The times, where a row without one, or with a stray one, counts as one of the first."""
     start, end = period_of(times, counts)
     return np.where((times >= start) & (times <= end), times, start)
-
-
-def _split_date(rows: Rows, schema: Schema, longest: float) -> tuple[SplitDate, Floats] | None:
-    """The split date of least span, below `longest`. Its columns' names differ only by the word for the part."""
-    plain = [each for each in schema.columns if isinstance(each, Numbers | Categories) or each.role == Role.CONSTANT]
-    names = [each.name for each in plain if each.name in rows.columns and not BIRTH.search(each.name)]
-    years, months, days = (_by_stem(names, part) for part in DATE_PARTS)
-    found = []
-    for stem in (stem for stem in years if stem in months):
-        ways = [(months[stem], days[stem])] if stem in days else []
-        for smaller in (*ways, (months[stem],)):
-            times = days_of([rows.columns[name] for name in (years[stem], *smaller)])
-            if np.isfinite(times).mean() > 0.5:
-                found.append((SplitDate(years[stem], Role.NUMERIC, smaller=smaller), times))
-                break
-    fitting = [each for each in found if 0 < _span(each[1], rows) < longest]
-    return min(fitting, key=lambda each: _span(each[1], rows), default=None)
-
-
-def _by_stem(names: list[str], part: str) -> dict[str, str]:
-    """The names that hold a word for this part of a date, by what is left without the word."""
-    word = re.compile(rf"(?:(?<![a-zA-Z])|(?<=[a-z])(?=[A-Z]))(?i:{part})(?![a-z])")
-    return {word.sub("", name).lower(): name for name in names if word.search(name)}
 
 
 def _correlation(one: Floats, other: Floats) -> float:

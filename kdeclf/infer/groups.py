@@ -14,7 +14,7 @@ from kdeclf.columns.column import Role
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.schema import Schema
 from kdeclf.infer.finding import Finding, flag
-from kdeclf.infer.roles import looks_like_id
+from kdeclf.infer.ids import looks_like_id
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.rows.groups import group_keys

@@ -2,7 +2,7 @@
 
 A named backend takes numbers, amounts, categories and vectors, and whatever else is named. `auto` also takes:
 
-timestamps           dates, unless no cell tells the day from the month
+timestamps           dates, unless no cell tells the day from the month; Unix times
 times and durations  over four fifths of the cells are such, and they are more than a dozen recurring levels
 text                 cells of several words, some of which recur; lists of tags; ids whose words predict the label
 codes                categories of over FEW_LEVELS levels
@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from kdeclf.columns.amounts import Amounts
-from kdeclf.columns.categories import COMMON_ROWS, FEW_LEVELS, Categories
+from kdeclf.columns.categories import FEW_LEVELS, Categories
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.numbers import Numbers
@@ -25,9 +25,11 @@ from kdeclf.columns.vector import Vector
 from kdeclf.infer import times
 from kdeclf.infer.amounts import as_amounts
 from kdeclf.infer.finding import Finding, flag
+from kdeclf.infer.ids import id_evidence
 from kdeclf.infer.raw_column import RawColumn
-from kdeclf.infer.roles import guess_role, is_counter, looks_like_id
+from kdeclf.infer.roles import guess_role, is_counter
 from kdeclf.infer.texts import has_recurring_words, has_telling_words
+from kdeclf.infer.unix_times import unix_spelling
 from kdeclf.infer.vectors import vector_size
 from kdeclf.messages.wording import joined, option, quoted
 from kdeclf.numerics.hashing import distinct_rows
@@ -35,6 +37,7 @@ from kdeclf.options.columns import ROLES, ColumnOptions
 from kdeclf.rows.rows import Rows
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Seconds, TextColumn, keys_of
+from kdeclf.tables.dates import UNIX_TICKS
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import MISSING, NULLS, unit_of
@@ -115,8 +118,11 @@ def _guessed_kind(column: RawColumn, rows: Rows, named: ColumnOptions, auto: boo
     spelling = spelling or (None if role == Role.DATE else times.guessed_spelling(column))
     if role == Role.DATE or spelling:
         return _dates(column, named.date_order, spelling, auto)
+    if unix := unix_spelling(column):
+        return _unix_times(column, *unix, auto)
     if role == Role.NUMERIC:
-        return _numbers(column)
+        evidence = None if column.chosen else id_evidence(column, rows.labels)
+        return Choice(Column(name, Role.ID), evidence) if evidence else _numbers(column)
     if role in (Role.EMPTY, Role.CONSTANT):
         return Choice(Column(name, role), "the cells never vary")
     if isinstance(column.cells, TextColumn) and auto and (richer := _beyond_levels(column, role, rows)):
@@ -134,6 +140,14 @@ def _dates(column: RawColumn, date_order: str | None, spelling: str | None, auto
     if auto:
         return Choice(stamp, evidence)
     return Choice(stamp.elapsed() if column.chosen else Column(column.name, Role.DATE), evidence, stamp)
+
+
+def _unix_times(column: RawColumn, spelling: str, evidence: str, auto: bool) -> Choice:
+    """A timestamp for `auto`. A named backend keeps the numbers, which may still be its clock."""
+    stamp, _ = times.as_timestamp(column, None, spelling)
+    if auto:
+        return Choice(stamp, evidence)
+    return Choice(Numbers(column.name, Role.NUMERIC, ticks=UNIX_TICKS[spelling]), evidence, stamp)
 
 
 def _left_in_doubt(name: str, cell: str, tell: bool) -> Choice:
@@ -156,16 +170,11 @@ def _numbers(column: RawColumn) -> Choice:
 
 def _beyond_levels(column: RawColumn, role: Role, rows: Rows) -> Choice | None:
     """What `auto` makes of text that a named backend would take as levels, or leave out."""
-    seen = column.seen
-    named_as_id = looks_like_id(column.name)
-    scattered = role == Role.ID or (len(seen) > FEW_LEVELS and max(seen.values()) < COMMON_ROWS)
-    if scattered and named_as_id and not column.chosen:
-        return None if role == Role.ID else Choice(_categories(column, False), "the cells recur, but only a few times")
     if time := times.as_time_or_duration(column):
         return Choice(time, f"over four fifths of the cells are a {time.role}")
-    if not named_as_id and has_recurring_words(column, role):
+    if has_recurring_words(column, role):
         return Choice(_text(column.name, True), "the cells have several words, some of which recur")
-    if not named_as_id and role == Role.ID and has_telling_words(column, rows):
+    if role == Role.ID and has_telling_words(column, rows):
         return Choice(_text(column.name, True), "the cells differ, but their words predict the label")
     return None
 

@@ -33,6 +33,11 @@ class RawColumn:
         return as_text(self.cells)
 
     @cached_property
+    def numbers(self) -> Floats:
+        """Each row's number. It is NaN for a missing cell, and infinite for one that is no number."""
+        return self.cells if isinstance(self.cells, np.ndarray) else self.text.map(self.numerals.value, float)
+
+    @cached_property
     def _examined(self) -> dict[int, float]:
         """The count of each text that is not missing, by its code, for about MOST_EXAMINED texts at most."""
         texts = self.text.texts

@@ -4,11 +4,11 @@ dates      over four fifths of the cells are dates
 codes      digits with leading zeros, or too many for a float to tell apart; they go on as text
 numbers    `_holds_numbers`; any other cell in the column is then an error
   tick box   1 or nothing, which is a category
-  id         distinct whole numbers, under a name such as id or order_no
 id         text that is nearly all distinct
 category   all other text
 
-Naming a column in --features overrules the guess that it is an id. kinds.py goes on from the role.
+Naming a column in --features overrules the guess that it is an id. kinds.py goes on from the role, and asks
+whether numbers are Unix times or ids.
 """
 
 import re
@@ -23,20 +23,9 @@ from kdeclf.tables.cells import TextColumn, Timestamps
 from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, has_leading_zero, resembles_number, unit_of
 from kdeclf.tables.vectors import Vectors
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx|index|row|rownames?|rowid|rownum|serial|seq)(_?\d*|[\W_]no\.?)$)"
-    r"|(?i:^id[\W_]|^unnamed: \d+$|^(no|nr|#|obs|case|record|subject|level_0|\.\.\.1)\.?$)"
-    r"|(?i:[\W_](no|nr|num|number|#)\.?$)"
-    r"|[a-z](Id|ID|No|Nr|Key|Number)$"
-    r"|(?i:^(user|customer|cust|client|passenger|patient|order|account|item|product|record|sample|emp|employee)id$)"
-)
 _BRACKET = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|or more|more|plus)|\d+ ?- ?\d+")
 _PLACEHOLDER = re.compile(r"[-._*\u2013\u2014]+|None|none|NONE")
 _DECIMAL = re.compile(r"-?\d*[.,]\d+")
-
-
-def looks_like_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name))
 
 
 def guess_role(column: RawColumn) -> Role:
@@ -46,18 +35,16 @@ def guess_role(column: RawColumn) -> Role:
     if isinstance(cells, Vectors):
         return Role.EMPTY
     if not isinstance(cells, TextColumn):
-        return _number_role(column, cells, column.counts)
+        return _number_role(cells, column.counts)
     if not (seen := column.seen):
         return Role.EMPTY
     if column.mostly_dates():
         return Role.DATE
     if _holds_numbers(column) and not _are_codes(column):
-        values = cells.map(column.numerals.value, float)
-        readable = ~np.isinf(values)
-        role = _number_role(column, values[readable], column.counts[readable])
+        values = column.numbers
         # A bad cell is reported even when the rest of its column is constant.
-        return role if role == Role.ID or readable.all() else Role.NUMERIC
-    distinct = len(seen) > 0.8 * seen.total() and len(seen) >= (2 if looks_like_id(column.name) else 4)
+        return Role.NUMERIC if np.isinf(values).any() else _number_role(values, column.counts)
+    distinct = len(seen) > 0.8 * seen.total() and len(seen) >= 4
     is_id = not column.chosen and (distinct or column.one_per_row(len(cells.texts), float(column.counts.sum())))
     return Role.ID if is_id else Role.CATEGORICAL
 
@@ -88,17 +75,12 @@ def _are_codes(column: RawColumn) -> bool:
     return 2 * len(set(map(float, digits))) <= len(set(map(int, digits)))
 
 
-def _number_role(column: RawColumn, values: Floats, counts: Floats) -> Role:
+def _number_role(values: Floats, counts: Floats) -> Role:
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     if low == high == 1 and np.isnan(values) @ counts >= 3:
         return Role.CATEGORICAL
     if low >= high:
         return Role.CONSTANT if low == high else Role.EMPTY
-    if not column.chosen and looks_like_id(column.name) and not (values % 1 > 0).any():
-        present = values[~np.isnan(values)]
-        distinct = len(np.unique(present))
-        if distinct > 0.95 * len(present) or column.one_per_row(distinct, len(present)):
-            return Role.ID
     return Role.NUMERIC
 
 

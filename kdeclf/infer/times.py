@@ -13,6 +13,7 @@ from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.times_of_day import Duration, TimeOfDay
 from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.infer.raw_column import RawColumn
+from kdeclf.infer.unix_times import unix_spelling
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.tables import clocks, dates
 from kdeclf.tables.cells import TextColumn, Timestamps
@@ -20,6 +21,7 @@ from kdeclf.tables.numerals import resembles_number
 
 _SHORT_DATE = re.compile(r"(\d\d)([-/.])(?:0\d|1[012])\2(\d\d)(?!\d)")
 _NAMED_AS_DURATION = re.compile(r"(?i)(?<![a-z])(pace|lap|split|duration|elapsed|length|runtime)s?(?![a-z])")
+"""It breaks a tie: a cell such as 12:30 may be a time of day or a duration."""
 
 
 def guessed_spelling(column: RawColumn) -> str | None:
@@ -83,17 +85,16 @@ def as_named_time(column: RawColumn, named: ColumnOptions) -> tuple[Measure, str
     return replace(stamp, strict=True), doubtful
 
 
-def as_clock(column: RawColumn, named: ColumnOptions) -> Measure:
-    """What parses the column that --time names."""
+def as_clock(column: RawColumn, named: ColumnOptions, find_unix: bool = True) -> Measure:
+    """What parses the column that --time names. Without `find_unix`, Unix times stay plain numbers."""
     if isinstance(column.cells, TextColumn):
         numeric = column.mostly(resembles_number)
     else:
         numeric = isinstance(column.cells, np.ndarray)
     # 20240304 is in order as a number too, but a gap needs the right distances.
     needs_days = named.gap is not None and column.mostly_dates("20240304")
-    if numeric and not (
-        column.name in named.dates or needs_days or given_spelling(column, named) or _year_last(column)
-    ):
+    spells_dates = given_spelling(column, named) or _year_last(column) or (find_unix and unix_spelling(column))
+    if numeric and not (column.name in named.dates or needs_days or spells_dates):
         return Numbers(column.name, Role.NUMERIC)
     return by_instant(as_named_time(column, named)[0])
 

@@ -11,6 +11,7 @@ from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Role
 from kdeclf.columns.schema import Roles, Schema
 from kdeclf.columns.split_dates import SplitDate
+from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError
 from kdeclf.infer.kinds import choose_kinds
 from kdeclf.infer.raw_column import RawColumn
@@ -129,9 +130,9 @@ def _parse(batch: Batch, model: Model, label: str, roles: Roles) -> Rows:
     """Every row of the batch, with each part that the model's own rows have."""
     schema = replace(model.schema, label=label, roles=roles)
     if schema.clock is None and (name := roles.named("time")):
-        # The times were passed beside X to a release that did not keep how it read them.
+        # The times were passed beside X to a release that did not keep how it read them. It knew no Unix times.
         cells = RawColumn(name, batch.cells[Key(name, Purpose.TIME)], np.ones(len(batch)), batch.origin.numerals, True)
-        schema = replace(schema, clock=as_clock(cells, ColumnOptions(label)))
+        schema = replace(schema, clock=as_clock(cells, ColumnOptions(label), find_unix=False))
     rows = parse_roles(batch, schema, model.labels)
     columns = parse_features(schema, batch)
     for feature in schema.of_kind(Categories):
@@ -144,7 +145,7 @@ def _parse(batch: Batch, model: Model, label: str, roles: Roles) -> Rows:
 def _found_times(batch: Batch, schema: Schema, columns: Mapping[str, Cells]) -> Floats:
     """The times by a clock that nobody named. They are NaN if the table lacks its column."""
     clock = schema.clock and schema.clock.unfitted()
-    if clock and clock.name in columns and not isinstance(clock, SplitDate):
+    if clock and clock.name in columns and clock.name in {each.name for each in schema.of_kind(Elapsed)}:
         return np.asarray(columns[clock.name])
     times = parse_ties(batch, None, clock).times
     return np.full(len(batch), np.nan) if times is None else times

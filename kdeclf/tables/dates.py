@@ -56,15 +56,19 @@ SPELLINGS = {
         "03/2024": r"(?P<month>\d\d?)[-/.]" + _YEAR,
         "2024": r"(?P<year>[12]\d{3})(?:\.0)?",
         "spreadsheet days": r"(?P<days>\d{5}(?:\.\d+)?)",
-        "Unix seconds": r"(?P<ticks>\d{9,10}(?:\.\d+)?)",
+        "Unix seconds": r"(?P<seconds>\d{9,10}(?:\.\d+)?)",
         "Unix milliseconds": r"(?P<milliseconds>\d{12,13}(?:\.\d+)?)",
+        "Unix microseconds": r"(?P<microseconds>\d{15,16}(?:\.\d+)?)",
+        "Unix nanoseconds": r"(?P<nanoseconds>\d{18,19}(?:\.\d+)?|\d(?:\.\d+)?e\+1[78])",
         "04032024": r"(?P<first>0?[1-9]|[12]\d|3[01])(?P<middle>0[1-9]|[12]\d|3[01])" + _YEAR + r"(?:\.0)?",
         "03.2024": r"(?P<month>0?[1-9]|1[012])\.?(?P<year>(?:19|20)\d\d|(?<=\.)(?:19|20)\d)(?:\.0)?",
     }.items()
 }
 """Spellings that could be something else, and so are read only in a column that was fitted with them."""
 GUESSED_SPELLINGS = ("20240304", "Mar-24")
-"""The others need the column to be named as dates."""
+"""The others, but for Unix times, need the column to be named as dates."""
+UNIX_TICKS = {"Unix seconds": 1, "Unix milliseconds": 10**3, "Unix microseconds": 10**6, "Unix nanoseconds": 10**9}
+"""How many of each unit make a second."""
 YEAR_LAST = ("04032024", "03.2024")
 """As numbers these are out of order, and lose a zero at either end."""
 _EPOCH, _SAMPLE = datetime(1970, 1, 1), datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
@@ -180,11 +184,11 @@ def by_pattern(text: str, pattern: str) -> datetime | None:
 
 
 def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
+    if "days" in parts:
+        return 86400 * (float(parts["days"]) - SERIAL_1970), NO_ZONE, UNTOLD
     if "year" not in parts:
-        unix = float(parts.get("ticks", 0)) + float(parts.get("milliseconds", 0)) / 1000
-        return (
-            (86400 * (float(parts["days"]) - SERIAL_1970), NO_ZONE, UNTOLD) if "days" in parts else (unix, 0.0, UNTOLD)
-        )
+        ((unit, ticks),) = parts.items()
+        return float(ticks) / UNIX_TICKS[f"Unix {unit}"], 0.0, UNTOLD
     shown = UNTOLD
     if "first" in parts:
         first, middle = int(parts["first"]), int(parts["middle"])

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kdeclf.errors import DataError
-from kdeclf.infer.roles import looks_like_id
+from kdeclf.infer.ids import looks_like_id
 from kdeclf.options.columns import DRAW, OWN, ROLES, ColumnOptions
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.named_columns import spelled_in
@@ -47,5 +47,5 @@ def _possible_groups(table: Table, named: ColumnOptions, candidates: list[str]) 
         return []
     taken = {"", *candidates, *named.names(*ROLES, "time")}
     left_out = [name for name in table.names if name not in taken and not name.startswith(OWN)]
-    likely = [name for name in left_out if looks_like_id(name) or name in named.ignore or not table.columnar]
-    return sorted(likely, key=lambda name: not looks_like_id(name))[:MOST_LEFT_OUT]
+    # No cell has been read yet, so where there are too many only their names can choose among them.
+    return sorted(left_out, key=lambda name: (not looks_like_id(name), name not in named.ignore))[:MOST_LEFT_OUT]

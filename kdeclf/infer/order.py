@@ -1,0 +1,39 @@
+"""Measuring whether a column's values rise or fall with the order of the rows."""
+
+import math
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats
+
+IN_ORDER = 0.9
+"""Values follow the order of the rows if this share of their steps goes one way."""
+LEAST_Z = 4.0
+"""Standard errors by which the steps one way must outnumber the others."""
+
+
+def orderliness(values: Floats, within: Floats | None = None) -> float:
+    """The share of the steps between rows that go the commoner way, or zero if chance could explain it.
+
+    Steps are taken to the next row, to the fourth next, to the sixteenth and so on, and the best share counts. Short
+    steps show a file that is sorted within each customer, and long steps show one that is only roughly sorted.
+    With `within`, a step counts only between rows that are equal in it.
+    """
+    known = np.isfinite(values)
+    values = values[known]
+    parts = np.zeros(len(values)) if within is None else within[known]
+    best = 0.0
+    lag = 1
+    while 4 * lag <= len(values):
+        steps = (values[lag:] - values[:-lag])[parts[lag:] == parts[:-lag]]
+        rises = int((steps > 0).sum())
+        falls = int((steps < 0).sum())
+        if abs(rises - falls) > LEAST_Z * math.sqrt(rises + falls):
+            best = max(best, max(rises, falls) / (rises + falls))
+        lag *= 4
+    return best
+
+
+def follows_order(values: Floats, within: Floats | None = None) -> bool:
+    """Whether the values rise or fall with the order of the rows."""
+    return orderliness(values, within) >= IN_ORDER

@@ -1,0 +1,101 @@
+"""Finding a date that is split over columns, by its cells.
+
+Many columns hold numbers that could be years, months or days. They make a date only if they put the rows in order
+together: the months run on within each year, and the days within each month. So a car's year and month of
+registration, in no order, are just two numbers.
+"""
+
+import re
+
+import numpy as np
+
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.column import Role
+from kdeclf.columns.numbers import Numbers
+from kdeclf.columns.schema import Schema
+from kdeclf.columns.split_dates import LIMITS, SplitDate, days_of, part_numbers
+from kdeclf.infer.order import IN_ORDER, follows_order, orderliness
+from kdeclf.numerics.arrays import Floats
+from kdeclf.rows.forward import FEWEST_TIMES
+from kdeclf.rows.rows import Rows
+
+PART_NAMES = [re.compile(words, re.IGNORECASE) for words in ("year|yr", "mo", "day")]
+"""These only say which of several columns that fit alike is the year, the month or the day."""
+FITTING = 0.95
+"""The share of a part's cells that must fit it. The others are slips."""
+
+
+def find_split_date(rows: Rows, schema: Schema) -> tuple[SplitDate, Floats] | None:
+    """The split date that orders the rows best, and each row's days since 1970."""
+    plain = [each for each in schema.columns if isinstance(each, Numbers | Categories) or each.role == Role.CONSTANT]
+    names = [each.name for each in plain if each.name in rows.columns]
+    years = {name: cells for name, cells in _parts(rows, names, LIMITS[0]).items() if _are_consecutive(cells)}
+    if not years:
+        return None
+    months = _parts(rows, names, LIMITS[1])
+    days = _parts(rows, names, LIMITS[2])
+    dates: dict[tuple[str, ...], Floats] = {}
+    for year in years:
+        for month in months:
+            if not _are_months(months[month], years[year]):
+                continue
+            firsts = days_of([years[year], months[month]])
+            fitting = [day for day in days if day != month and _are_days(days[day], firsts)]
+            with_day = {(year, month, day): firsts + days[day] - 1 for day in fitting}
+            dates |= with_day or {(year, month): firsts}
+    shares = {parts: orderliness(times) for parts, times in dates.items() if len(_distinct(times)) >= FEWEST_TIMES}
+    ordering = [parts for parts in shares if shares[parts] >= IN_ORDER]
+    if not ordering:
+        return None
+    best = max(ordering, key=lambda parts: (shares[parts], _fitting_names(parts)))
+    return SplitDate(best[0], Role.NUMERIC, smaller=best[1:]), dates[best]
+
+
+def _parts(rows: Rows, names: list[str], limits: tuple[int, int]) -> dict[str, Floats]:
+    """The columns that are mostly filled, with whole numbers within these limits. Any other cell becomes NaN."""
+    parts = {}
+    for name in names:
+        cells = rows.columns[name]
+        numbers = part_numbers(cells, limits)
+        filled = np.isfinite(cells).sum() if isinstance(cells, np.ndarray) else 0
+        if np.isfinite(numbers).sum() > max(FITTING * filled, len(rows) / 2):
+            parts[name] = numbers
+    return parts
+
+
+def _are_consecutive(years: Floats) -> bool:
+    """Whether most of the years that occur follow the one before."""
+    steps = np.diff(_distinct(years))
+    return bool(2 * (steps == 1).sum() >= len(steps))
+
+
+def _are_months(months: Floats, years: Floats) -> bool:
+    """Whether the numbers run on within each year, and go through more of it than quarters would."""
+    spanned = _distinct(12 * years + months)
+    return len(spanned) > 0 and _run_on(months, years, min(12, float(np.ptp(spanned)) + 1))
+
+
+def _are_days(days: Floats, firsts: Floats) -> bool:
+    """Whether the numbers fit the months that start at `firsts`, run on within each, and are more than weekdays."""
+    dates = firsts + days - 1
+    known = np.isfinite(dates)
+    if not known.any():
+        return False
+    months = [each[known].astype(np.int64).astype("M8[D]").astype("M8[M]") for each in (firsts, dates)]
+    fit = np.equal(*months).mean() > FITTING
+    return bool(fit) and _run_on(days, firsts, min(31, float(np.ptp(dates[known])) + 1))
+
+
+def _run_on(part: Floats, larger: Floats, possible: float) -> bool:
+    """Whether a part takes over half of its `possible` values, and follows the rows' order within the larger part."""
+    values = len(_distinct(part))
+    return values > possible / 2 and (values == 1 or follows_order(part, within=larger))
+
+
+def _fitting_names(parts: tuple[str, ...]) -> int:
+    """How many of these columns are named for the part that they would be."""
+    return sum(bool(words.search(name)) for words, name in zip(PART_NAMES, parts, strict=False))
+
+
+def _distinct(values: Floats) -> Floats:
+    return np.unique(values[np.isfinite(values)])
