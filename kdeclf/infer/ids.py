@@ -44,7 +44,7 @@ def id_evidence(column: RawColumn, labels: Ints) -> str | None:
     if len(distinct) > NEARLY_ALL * len(present):
         collisions = len(present) - len(distinct)
     elif column.one_per_row(len(distinct), len(present)):
-        collisions = max(0, column.distinct_rows() - len(distinct))
+        collisions = max(0, column.distinct_rows(None) - len(distinct))
     else:
         return None
     pattern = _pattern(present, distinct, collisions)

@@ -10,7 +10,7 @@ codes                categories of over FEW_LEVELS levels
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache
 
 import numpy as np
 
@@ -70,7 +70,8 @@ def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptio
     """A choice for each column of the header, but for the label and the weights. `rows` are those of the batch."""
     candidates = set(named.candidates(header))
 
-    def distinct_without(name: str) -> int:
+    @cache
+    def distinct_without(name: str | None) -> int:
         others = [keys_of(batch.cells[Key(other)]) for other in candidates - {name}]
         label = keys_of(batch.cells[Key(named.label, Purpose.LABEL)])
         return len(distinct_rows(np.nan_to_num(np.column_stack([*others, label, rows.weights])))[0])
@@ -81,9 +82,7 @@ def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptio
         if name in candidates:
             chosen = name in named.features
             cells = batch.cells[Key(name)]
-            column = RawColumn(
-                name, cells, rows.weights, batch.origin.numerals, chosen, partial(distinct_without, name)
-            )
+            column = RawColumn(name, cells, rows.weights, batch.origin.numerals, chosen, distinct_without)
             choices.append(_named_kind(column, named, auto) or _guessed_kind(column, rows, named, auto))
             if isinstance(choices[-1].column, Numbers) and is_counter(column) and not (auto and chosen):
                 counters.append(len(choices) - 1)

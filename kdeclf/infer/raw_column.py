@@ -25,8 +25,8 @@ class RawColumn:
     numerals: Numerals
     chosen: bool = False
     """Whether the user named it as a feature."""
-    distinct_rows: Callable[[], int] = lambda: 0
-    """The number of distinct rows in the table without this column."""
+    distinct_rows: Callable[[str | None], int] = lambda _: 0
+    """The number of distinct rows in the table, without the column of this name if one is given."""
 
     @cached_property
     def text(self) -> TextColumn:
@@ -76,5 +76,10 @@ class RawColumn:
         return self._may_pass(lambda text: dates.is_date(text, spelling)) and self.share_of_dates(spelling) > MOSTLY
 
     def one_per_row(self, values: int, rows: float) -> bool:
-        """Whether it is an id in a table whose rows were copied: it has as many values as the others have rows."""
-        return values >= 20 and rows < 10 * values and abs(values - self.distinct_rows()) <= 0.05 * values
+        """Whether it is an id in a table whose rows were copied.
+
+        It then has as many values as the table has distinct rows, both with this column and without it.
+        """
+        if values < 20 or rows >= 10 * values:
+            return False
+        return all(abs(values - self.distinct_rows(without)) <= 0.05 * values for without in (None, self.name))

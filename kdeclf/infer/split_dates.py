@@ -41,8 +41,10 @@ def find_split_date(rows: Rows, schema: Schema) -> tuple[SplitDate, Floats] | No
                 continue
             firsts = days_of([years[year], months[month]])
             fitting = [day for day in days if day != month and _are_days(days[day], firsts)]
-            with_day = {(year, month, day): firsts + days[day] - 1 for day in fitting}
-            dates |= with_day or {(year, month): firsts}
+            for day in fitting:
+                dates[year, month, day] = firsts + days[day] - 1
+            if not fitting:
+                dates[year, month] = firsts
     shares = {parts: orderliness(times) for parts, times in dates.items() if len(_distinct(times)) >= FEWEST_TIMES}
     ordering = [parts for parts in shares if shares[parts] >= IN_ORDER]
     if not ordering:

@@ -73,7 +73,8 @@ class Partition(Table):
         added = {name: value for name, value in keys.items() if name not in own}
         self._file, self._values = file, dict(enumerate(added.values(), len(file.names)))
         self.name, self.names, self.options = file.name, [*file.names, *added], file.options
-        self.columnar, self.categorical, self.weighted = file.columnar, file.categorical, file.weighted
+        self.categorical = file.categorical
+        self.weighted = file.weighted
 
     def order_of(self, name: str) -> tuple[str, ...]:
         return self._file.order_of(name)

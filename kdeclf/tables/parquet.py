@@ -28,8 +28,6 @@ _DELTA = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
 class ParquetTable(Table):
-    columnar = True
-
     def __init__(self, stream: BinaryIO, name: str, options: ReadOptions) -> None:
         parquet, self._arrow = (
             needed(module, f"{name} is Parquet, which") for module in ("pyarrow.parquet", "pyarrow")

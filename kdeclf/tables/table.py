@@ -72,8 +72,6 @@ class Table(Protocol):
     """The formats, of "csv", "jsonl" and "parquet", in which its rows can replace the source with nothing lost."""
     packing: tuple[str, ...] = ()
     """The layers that were taken off its file, such as "gzip" or "zip", from the outside in."""
-    columnar: bool = False
-    """Whether a column that is not asked for goes unread."""
     weighted: bool = False
     """Whether the format lets a row carry a weight that is no column."""
     categorical: Collection[str] = ()
