@@ -1,4 +1,4 @@
-"""A date in the columns year, month and day is a clock, as a timestamp is."""
+"""A date that is split over columns is a clock if it puts the rows in order."""
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,9 @@ from tests.training.test_later import days
 
 def split(rows, first, last, seed, **mood):
     X, y = days(rows, first, last, seed, **mood)
+    order = np.argsort(X.when.to_numpy(), kind="stable")
+    X = X.iloc[order].reset_index(drop=True)
+    y = y[order]
     when = X.pop("when").dt
     return X.assign(sale_year=when.year, sale_month=when.month_name(), sale_day=when.day), y
 
@@ -21,29 +24,33 @@ def examined(**columns):
     return planned_rows(frame.assign(x=np.linspace(0, 1, len(frame)), y=np.arange(len(frame)) % 2))
 
 
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("year", "month", "day"),
-        ("YrSold", "MoSold"),
-        ("Order Year", "Order Month", "Order Day"),
-        ("arrival_date_year", "arrival_date_month", "arrival_date_day_of_month"),
-    ],
-)
-def test_the_parts_are_found_by_name_and_read_as_pandas_reads_them(names):
-    when = pd.to_datetime(["2024-02-29", "1999-12-31", "2025-01-01"] * 4)
-    table = examined(**dict(zip(names, (when.year, ["Feb", "Dec", "january"] * 4, when.day), strict=False)))
-    right = when if len(names) == 3 else when.to_period("M").to_timestamp()
-    assert table.rows.times.tolist() == (right - pd.Timestamp(0)).days.tolist()
+WHEN = pd.date_range("2022-11-01", periods=300, freq="3D")
+RNG = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("months", [WHEN.month, WHEN.month_name(), WHEN.strftime("%b")])
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_parts_are_found_by_their_cells_and_read_as_pandas_reads_them(months, step):
+    others = {"built": RNG.integers(1990, 2020, 300), "rooms": RNG.integers(1, 13, 300)}
+    table = examined(c0=WHEN.day[::step], c1=months[::step], c2=WHEN.year[::step], **others)
+    assert table.schema.clock.names_read == ("c2", "c1", "c0")
+    assert table.rows.times.tolist() == (WHEN[::step] - pd.Timestamp(0)).days.tolist()
+
+
+def test_a_panel_that_is_sorted_by_customer_has_a_clock():
+    when = pd.date_range("2022-01-01", periods=30, freq="MS")
+    assert examined(a=np.tile(when.year, 10), b=np.tile(when.month, 10)).schema.clock.names_read == ("a", "b")
 
 
 @pytest.mark.parametrize(
     "columns",
     [
-        {"year": [2020, 2021]},
-        {"build_year": [2020, 2021], "sale_month": [1, 2]},
-        {"year": [3, 4], "month": [1, 2]},
-        {"per_year": [2000, 2040], "per_month": [166, 170]},
+        {"year": WHEN.year},
+        {"year": WHEN.year, "month": WHEN.quarter},
+        {"year": WHEN.year, "month": RNG.integers(1, 13, 300)},
+        {"year": RNG.integers(2005, 2020, 300), "month": RNG.integers(1, 13, 300)},
+        {"year": WHEN.year - 2000, "month": WHEN.month},
+        {"year": 2000 + 20 * (WHEN.year - 2022), "month": WHEN.month},
     ],
 )
 def test_what_is_no_date(columns):
@@ -51,8 +58,12 @@ def test_what_is_no_date(columns):
 
 
 def test_a_weekday_is_not_taken_for_the_day():
-    columns = {"year": [2020, 2021], "month": [1, 2], "day": ["mon", "tue"]}
-    assert examined(**columns).schema.clock.smaller == ("month",)
+    assert examined(year=WHEN.year, month=WHEN.month, day=WHEN.day_of_week + 1).schema.clock.smaller == ("month",)
+
+
+def test_a_name_says_which_of_two_constants_is_the_month():
+    days = np.arange(1, 29).repeat(4)
+    assert examined(a=[2024] * 112, version=1, month=3, b=days).schema.clock.names_read == ("a", "month", "b")
 
 
 @pytest.mark.slow
@@ -73,12 +84,6 @@ def test_a_model_of_one_year_is_updated_into_the_next(run, write, backend):
     told = kdeclf.load("model.pkl").describe()
     assert (told["validation"]["scheme"], told["validation"]["found"]) == ("forward", ["time"])
     assert told["period"]["to"] == "2024-02-04"
-
-
-def test_a_date_of_birth_is_no_clock():
-    X, y = split(300, 0, 700, 0)
-    model = KDEClassifier("gaussian-kde").fit(X.rename(columns=lambda name: name.replace("sale", "birth")), y)
-    assert model.describe()["validation"]["time"] is None
 
 
 @pytest.mark.parametrize(("step", "clock"), [("1s", "sale_year"), ("20D", "sale_year"), ("3D", "when")])
