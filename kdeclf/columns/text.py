@@ -7,10 +7,10 @@ under `auto`, its place in the text map
 its embedding, if there is an encoder or there are topics
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -18,12 +18,15 @@ from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Coordina
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.projection import Projection
 from kdeclf.columns.prose import Prose, blank
-from kdeclf.columns.words import WHOLE, is_plain_word
+from kdeclf.columns.words import WHOLE, are_stock_phrases, is_plain_word
 from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import in_fold_order
 from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.tables.names import folded
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MISTYPED = 0.5
 """The share of its grams that must be known, for a text with no known word to count as mistyped."""
@@ -46,6 +49,19 @@ class Text(Prose):
 
     def may_share(self, token: str) -> bool:
         return token == WHOLE or not token.startswith(WHOLE)
+
+    def damped(self, holds: "csr_array", vocabulary: Sequence[str], totals: Floats) -> "csr_array":
+        """A stock phrase speaks for itself, by the token of its whole cell. Of its words it says little."""
+        stock = are_stock_phrases(totals, float(totals.sum()))
+        if not stock.any():
+            return holds
+        whole = np.array([token.startswith(WHOLE) for token in vocabulary])
+        cells = np.arange(len(totals)).repeat(np.diff(holds.indptr))
+        # A long phrase has no such token, and is known by its words alone.
+        stock &= np.bincount(cells, whole[holds.indices], len(totals)) > 0
+        damped = holds.copy()
+        damped.data /= np.where(stock[cells] & ~whole[holds.indices], totals[cells], 1)
+        return damped
 
     def unfitted(self) -> "Text":
         return Text(self.name, self.role, encoder=self.encoder, most_new=self.most_new and 1.0)
@@ -109,12 +125,13 @@ class Text(Prose):
         met = dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
         totals = np.bincount(values.codes, counts, len(values.texts))
         cells = self.tokens(values)
-        examined = sorted(np.flatnonzero(totals).tolist(), key=values.texts.__getitem__)
+        typed = (totals > 0) & ~are_stock_phrases(totals, float(totals.sum()))
+        examined = sorted(np.flatnonzero(typed).tolist(), key=values.texts.__getitem__)
         shares = []
         for code in examined[:: 1 + len(examined) // 2000]:
             new = (token for token in cells[code] if met.get(token, 0) < totals[code] + 1e-6)
             shares.append(_new_share(cells[code], new))
-        return replace(self, most_new=max(0.2, float(np.quantile(shares, 0.995, method="higher"))))
+        return replace(self, most_new=max(0.2, float(np.quantile(shares or [0], 0.995, method="higher"))))
 
     def identity(self, values: TextColumn) -> tuple[Floats, list[int]]:
         """A text goes by its words, since no member sees its punctuation."""

@@ -14,7 +14,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -25,6 +25,9 @@ from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import in_fold_order
 from kdeclf.tables.cells import TextColumn, as_text
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MOST_COUNTS = 2_000_000
 """Tokens x classes."""
@@ -53,6 +56,10 @@ class TokenFeature(Feature):
     def may_share(self, token: str) -> bool:
         """Whether a shared model may hold this token, given enough rows."""
         return True
+
+    def damped(self, holds: "csr_array", vocabulary: Sequence[str], totals: Floats) -> "csr_array":
+        """Distinct cells x tokens: what each of a cell's rows adds to a token's count. `totals` counts those rows."""
+        return holds
 
     @property
     def odds_width(self) -> int:
@@ -108,11 +115,13 @@ class TokenFeature(Feature):
         holds = holds[:, kept].astype(float)
         holds.sort_indices()
 
+        damped = self.damped(holds, feature.vocabulary, np.bincount(values.codes, rows.counts, len(cells)))
+
         def counted(counts: Floats) -> Floats:
             """Tokens x classes. Rounding hides the order in which fractional counts were added."""
             some = counts > 0
             by_cell = csr_array((counts[some], (rows.labels[some], values.codes[some])), (classes, len(cells)))
-            return np.asarray((by_cell @ holds).toarray().T.round(9))
+            return np.asarray((by_cell @ damped).toarray().T.round(9))
 
         total = counted(rows.counts)
         directions = self.directions

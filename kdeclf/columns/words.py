@@ -5,6 +5,7 @@ import re
 import unicodedata
 import zlib
 
+from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.tables.names import folded
 
 _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
@@ -18,6 +19,8 @@ _FACE = re.compile(r"[:;][-']?(?:[()]|[dpo|/](?!\S))|<3(?!\d)|\^_?\^|[\u231a-\u2
 LONGEST_TEXT = 10_000
 """Characters read of a cell."""
 LONGEST_TOKEN = 100
+STOCK_ROWS = 10
+STOCK_SHARE = 0.02
 WHOLE = "="
 """Starts the token that stands for a whole short cell. No word can start with it."""
 
@@ -85,6 +88,11 @@ def words_of(text: str) -> list[str]:
     """In order. A stretch without spaces is one."""
     text = folded(text[:LONGEST_TEXT])
     return [run or word for run, word in _TOKEN.findall(text)] + _FACE.findall(text)
+
+
+def are_stock_phrases(counts: Floats, total: float) -> Mask:
+    """Which of some texts, by their rows among the total, are so common that new rows will have them too."""
+    return counts >= max(STOCK_ROWS, STOCK_SHARE * total)
 
 
 def checksum_of(text: str) -> int:

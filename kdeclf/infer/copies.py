@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.column import OPEN_ENDED
+from kdeclf.columns.words import are_stock_phrases
 from kdeclf.densities.sample import Sample
 from kdeclf.infer.finding import COPIES, NO_GROUPS, Finding
 from kdeclf.numerics.arrays import Floats, Ints, Mask
@@ -21,9 +22,6 @@ BY_CHANCE = 0.05
 """A row is expected this often or more, were its columns independent, if its repeats are natural."""
 COARSE = 20
 """A numeric column with no more values than this repeats as a category does."""
-STOCK_SHARE = 0.02
-STOCK_ROWS = 10
-"""A text that reaches both is a stock phrase, which new rows will have too."""
 CROWDED = 0.25
 """Distinct rows per cell as likely as this one, from which a new row may well land on an old one."""
 
@@ -79,7 +77,7 @@ def _chance_of_value(values: Floats, counts: Floats, levels: int) -> Floats:
     distinct, which = np.unique(values, return_inverse=True)
     shares: Floats = np.bincount(which, counts) / counts.sum()
     if levels == OPEN_ENDED:
-        stock = (shares[which] >= STOCK_SHARE) & (shares[which] * counts.sum() >= STOCK_ROWS)
+        stock = are_stock_phrases(shares[which] * counts.sum(), float(counts.sum()))
         return np.where(stock, shares[which], (shares[which] - counts / counts.sum()).clip(0))
     if levels or len(distinct) < 3:
         return shares[which]

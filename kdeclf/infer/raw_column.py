@@ -25,12 +25,17 @@ class RawColumn:
     numerals: Numerals
     chosen: bool = False
     """Whether the user named it as a feature."""
-    distinct_rows: Callable[[], int] = lambda: 0
-    """The number of distinct rows in the table without this column."""
+    distinct_rows: Callable[[str | None], int] = lambda _: 0
+    """The number of distinct rows in the table, without the column of this name if one is given."""
 
     @cached_property
     def text(self) -> TextColumn:
         return as_text(self.cells)
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """Each row's number. It is NaN for a missing cell, and infinite for one that is no number."""
+        return self.cells if isinstance(self.cells, np.ndarray) else self.text.map(self.numerals.value, float)
 
     @cached_property
     def _examined(self) -> dict[int, float]:
@@ -71,5 +76,10 @@ class RawColumn:
         return self._may_pass(lambda text: dates.is_date(text, spelling)) and self.share_of_dates(spelling) > MOSTLY
 
     def one_per_row(self, values: int, rows: float) -> bool:
-        """Whether it is an id in a table whose rows were copied: it has as many values as the others have rows."""
-        return values >= 20 and rows < 10 * values and abs(values - self.distinct_rows()) <= 0.05 * values
+        """Whether it is an id in a table whose rows were copied.
+
+        It then has as many values as the table has distinct rows, both with this column and without it.
+        """
+        if values < 20 or rows >= 10 * values:
+            return False
+        return all(abs(values - self.distinct_rows(without)) <= 0.05 * values for without in (None, self.name))

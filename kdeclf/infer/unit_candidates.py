@@ -18,8 +18,8 @@ from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Cyclic, Elapsed
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.infer.copies import COARSE, pasted_together
+from kdeclf.infer.ids import looks_like_id
 from kdeclf.infer.near_copies import close_rows, text_families
-from kdeclf.infer.roles import looks_like_id
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
 from kdeclf.rows.groups import group_keys
@@ -36,6 +36,8 @@ LEAST_SHARE = 0.1
 """Of the rows, that must have a fellow in their unit."""
 LEAST_AGREEMENT = 0.1
 """Cohen's kappa between the labels of two rows of one unit."""
+LEAST_WITHOUT_NAMES = 0.6
+"""The same for a measurement or a text, which unrelated rows share by chance too."""
 SERIAL = 0.9
 """Above this kappa a number may be a key even if its neighbours agree, as where one class was numbered first."""
 MOST_COLUMNS_TESTED = 3
@@ -54,7 +56,9 @@ class Candidate:
     columns: tuple[str, ...] = ()
     """The columns that the units come from, which the test does without."""
     are_names: bool = False
-    """Whether its one column holds names: text, or whole numbers whose order says nothing."""
+    """Whether its one column holds names: text, or whole numbers whose order seems to say nothing."""
+    serial: bool = False
+    """Whether those numbers were handed out in turn, so that whatever their order says is a leak."""
 
 
 def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
@@ -80,6 +84,7 @@ def _by_columns(rows: Rows, schema: Schema) -> list[Candidate]:
         keys = _keys_of(values)
         agreement = _agreement(keys, rows)
         are_names = not isinstance(features.get(name), Text)
+        serial = False
         if isinstance(values, np.ndarray) and agreement:
             # A quantity that predicts makes labels agree too, but then so do those of its neighbouring values.
             by_order = _agreement_with_next(values, rows)
@@ -87,10 +92,10 @@ def _by_columns(rows: Rows, schema: Schema) -> list[Candidate]:
             whole = isinstance(features.get(name), Numbers | None) and not np.any(values % 1 > 0)
             are_names = whole and (serial or by_order < agreement / 4)
             agreement -= 0 if serial else max(0.0, by_order)
-        if agreement >= LEAST_AGREEMENT:
+        if agreement >= (LEAST_AGREEMENT if are_names else LEAST_WITHOUT_NAMES):
             # Of columns that agree alike, the coarser holds more together.
             rank = not are_names, -round(agreement, 1), len(pd.unique(keys)), len(ranked)
-            ranked.append((rank, Candidate(Units.GROUP, keys, (name,), are_names)))
+            ranked.append((rank, Candidate(Units.GROUP, keys, (name,), are_names, serial)))
     return [candidate for _, candidate in sorted(ranked, key=lambda each: each[0])[:MOST_COLUMNS_TESTED]]
 
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from kdeclf.columns.categories import FEW_LEVELS, Categories
 from kdeclf.columns.codes import Codes
-from kdeclf.columns.column import Role
+from kdeclf.columns.column import Feature, Role
+from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.schema import Schema
 from kdeclf.infer.finding import COPIES, NO_GROUPS, Finding
 from kdeclf.infer.probe import MOST_ROWS, held_out_errors, prior_errors, standard_error
@@ -105,30 +106,50 @@ def _tested(candidate: Candidate, rows: Rows, schema: Schema) -> Verdict | None:
         large = lost.mean() > min(OF_THE_GAIN * (baseline - familiar).mean(), OF_THE_ERROR * strangers.mean())
         return bool(large and lost.mean() > max(standard_errors * standard_error(lost, units), least * baseline.mean()))
 
+    def loses_a_little(familiar: Floats) -> bool:
+        return loses(familiar, STANDARD_ERRORS - 1, LEAST_LOSS / 2)
+
     def verdict(familiar: Floats, by_key_alone: bool = False) -> Verdict:
         familiar_gain, stranger_gain = (float(1 - each.mean() / baseline.mean()) for each in (familiar, strangers))
         return Verdict(candidate, familiar_gain, stranger_gain, by_key_alone)
 
+    def size_helps_strangers() -> bool:
+        """Whether the candidate's numbers are a quantity after all."""
+        numbers = [each for each in schema.of_kind(Numbers) if each.name in candidate.columns and not candidate.serial]
+        gained = strangers - held_out_errors(some, [*others, *numbers], units) if numbers else 0 * strangers
+        return bool(gained.mean() > max(standard_error(gained, units), LEAST_LOSS * baseline.mean()))
+
     familiar = held_out_errors(some, others, at_random)
-    if loses(familiar, STANDARD_ERRORS, LEAST_LOSS):
-        return verdict(familiar)
-    if not (key := _as_codes(candidate, schema, units)):
+    # Copies belong together in any case. The test only asks whether they are worth a blend of their own.
+    if loses(familiar, STANDARD_ERRORS, LEAST_LOSS) or (candidate.source == Units.COPIES and loses_a_little(familiar)):
+        found = verdict(familiar)
+    elif (with_key := _errors_with_key(some, others, candidate, schema, at_random, units)) is None:
         return None
-    some = replace(some, columns={**some.columns, key.name: as_text(some.columns[key.name])})
-    fitted = key.fitted(as_text(some.columns[key.name]), some.counts)
-    with_key = held_out_errors(some, [*others, fitted], at_random) if isinstance(fitted, Codes) else familiar
-    if not loses(with_key, STANDARD_ERRORS, LEAST_LOSS):
+    elif loses(with_key, STANDARD_ERRORS, LEAST_LOSS):
+        # Once the key is known to matter, less evidence will do that its rows are alike in other ways too.
+        found = verdict(with_key, by_key_alone=not loses_a_little(familiar))
+    else:
         return None
-    # Once the key is known to matter, less evidence will do that its rows are alike in other ways too.
-    return verdict(with_key, by_key_alone=not loses(familiar, STANDARD_ERRORS - 1, LEAST_LOSS / 2))
+    if candidate.are_names and size_helps_strangers():
+        return None if found.by_key_alone else replace(found, candidate=replace(candidate, are_names=False))
+    return found
 
 
-def _as_codes(candidate: Candidate, schema: Schema, units: Ints) -> Codes | None:
-    """The candidate's column as codes, if it is a feature of many names. An unseen level among few needs no blend."""
+def _errors_with_key(
+    rows: Rows, others: list[Feature], candidate: Candidate, schema: Schema, at_random: Ints, units: Ints
+) -> Floats | None:
+    """The errors at random with the candidate's column as codes, if it is a feature of many names.
+
+    An unseen level among few needs no blend, since the members leave it out of their scores.
+    """
     features = [each for each in schema.features if each.name in candidate.columns and candidate.are_names]
     if not features or type(features[0]) is Categories or units.max() < FEW_LEVELS:
         return None
-    return Codes(features[0].name, Role.CATEGORICAL)
+    name = features[0].name
+    values = as_text(rows.columns[name])
+    key = Codes(name, Role.CATEGORICAL).fitted(values, rows.counts)
+    rows = replace(rows, columns={**rows.columns, name: values})
+    return held_out_errors(rows, [*others, key], at_random) if isinstance(key, Codes) else None
 
 
 def _whole_units(rows: Rows, candidate: Candidate) -> tuple[Rows, Ints]:

@@ -50,6 +50,11 @@ class Encoding:
     matrix: Floats | None = None
     """The rows in fold order, before equal ones were merged. It is kept only until the text maps are added."""
     maps: TextMaps | None = None
+    unit_maps: TextMaps | None = None
+    """Where rows come in units: the maps that were learned without whole units, to score strangers by."""
+
+    def maps_for(self, split: Split) -> TextMaps | None:
+        return self.maps if split is self.split else self.unit_maps or self.maps
 
     def part(self, counts: Floats, split: Split, vectors: Floats | None = None) -> tuple[Schema, Sample]:
         """The `plain` schema and the sample that the rows with these counts give, when counted in their own split.
@@ -117,14 +122,17 @@ def learn_text_maps(encoding: Encoding, table: TrainingTable, seed: int) -> Enco
     texts = [text for text in encoding.plain.of_kind(Text) if text.informative]
     if not (encoding.auto and texts):
         return encoding
-    # One set of maps serves every split, so it is learned under the most cautious.
-    cautious = rows.groups is not None or rows.arrivals is not None
-    split = whole_units(rows, seed, rows.arrivals is not None) if cautious else encoding.split
-    maps = TextMaps(rows, texts, split, seed)
+    timed = rows.arrivals is not None
+    splits = [whole_units(rows, seed, timed) if timed else encoding.split]
+    if rows.groups is not None:
+        splits = [encoding.split, whole_units(rows, seed, timed)]
+    maps, *unit_maps = (TextMaps(rows, texts, split, seed) for split in splits)
     held = _word_folds(encoding.plain, encoding.split)
     schema, matrix = maps.added_to(encoding.plain, np.asarray(encoding.matrix), in_fold_order(held)[0], maps.final)
     sample = _in_order(schema, _sample(schema, rows, matrix, held, encoding.split))
-    return replace(encoding, schema=schema, sample=sample, matrix=None, maps=maps)
+    return replace(
+        encoding, schema=schema, sample=sample, matrix=None, maps=maps, unit_maps=next(iter(unit_maps), None)
+    )
 
 
 def _with_tag_maps(encoding: Encoding, tagged: Rows) -> Encoding:

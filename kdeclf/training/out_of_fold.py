@@ -79,7 +79,7 @@ def _tuned(question: Question, encoding: Encoding, split: Split, folds: list[For
         lineup = for_later_rows(lineup, encoding.schema, seen)
         rng = np.random.default_rng([*question.seed, 1])
         validation = _validation(whole, split, rng).thinned(MOST_TESTED)
-    search = Search(lineup, encoding, validation, rng)
+    search = Search(lineup, replace(encoding, maps=encoding.maps_for(split)), validation, rng)
     candidates = search.candidates()
     return OutOfFold(split, whole, search.sample, search.condensing, search.validation, candidates, (), tuple(findings))
 

@@ -82,6 +82,8 @@ def _gate(rows: Rows, encoding: Encoding, split: Split) -> Gate | None:
         return Gate(offset, np.array(slopes), nearness, phrases, KEY_EVIDENCE)
     # A row that is no copy is as well served by either blend.
     caution = 0.0 if schema.roles.units == Units.COPIES and not phrases else CAUTION
+    # A new row seldom falls in the midst of a recorded run.
+    caution += CAUTION * (schema.roles.units == Units.ORDER)
     return Gate(offset - caution, np.array(slopes), nearness, phrases)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.text import Text
+from kdeclf.columns.words import are_stock_phrases
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import hash_rows
@@ -41,6 +42,8 @@ class TextMaps:
         kept, stands_for = stratified(table.labels[first][order], most, None)
         rows = first[order[kept]]
         counts = np.bincount(which, table.counts)[order[kept]] * stands_for
+        # A stock phrase would bend the map as much as all the typed texts together.
+        counts = np.where(are_stock_phrases(counts / stands_for, float(counts.sum())), np.sqrt(counts), counts)
         support = None if table.support is None else np.bincount(which, table.support).astype(float)[order[kept]]
         columns = [column[rows] for column in self._columns]
         if table.pool and len(rows) < FEW_TEXTS:
