@@ -123,7 +123,7 @@ class Text(Prose):
         if self.most_new is None or self.projection or not self.informative:
             return self
         met = dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
-        totals = np.bincount(values.codes, counts, len(values.texts))
+        totals = np.bincount(values.codes, counts, len(values.texts)).astype(float)
         cells = self.tokens(values)
         typed = (totals > 0) & ~are_stock_phrases(totals, float(totals.sum()))
         examined = sorted(np.flatnonzero(typed).tolist(), key=values.texts.__getitem__)

@@ -107,7 +107,8 @@ class TokenFeature(Feature):
         cells = self.tokens(values)
         classes = len(rows.classes)
         tokens, holds = incidence(cells)
-        kept = _commonest(tokens, np.bincount(values.codes, rows.counts, len(cells)) @ holds, classes)
+        totals = np.bincount(values.codes, rows.counts, len(cells)).astype(float)
+        kept = _commonest(tokens, totals @ holds, classes)
         if rows.support is not None:
             support = np.bincount(values.codes, rows.support, len(cells)) @ holds
             kept = [position for position in kept if support[position] >= ENOUGH and self.may_share(tokens[position])]
@@ -115,7 +116,7 @@ class TokenFeature(Feature):
         holds = holds[:, kept].astype(float)
         holds.sort_indices()
 
-        damped = self.damped(holds, feature.vocabulary, np.bincount(values.codes, rows.counts, len(cells)))
+        damped = self.damped(holds, feature.vocabulary, totals)
 
         def counted(counts: Floats) -> Floats:
             """Tokens x classes. Rounding hides the order in which fractional counts were added."""

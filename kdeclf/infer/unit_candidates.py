@@ -59,15 +59,21 @@ class Candidate:
     """Whether its one column holds names: text, or whole numbers whose order seems to say nothing."""
     serial: bool = False
     """Whether those numbers were handed out in turn, so that whatever their order says is a leak."""
+    certain: bool = False
+    """Whether its rows belong together beyond doubt, so that the test only asks if they are worth a blend."""
 
 
 def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
     """The candidates that are worth testing, the plainest first. The rows must have their fingerprints."""
     by_columns = _by_columns(rows, schema)
     yield from (each for each in by_columns if each.are_names)
-    keys = _copies(rows, schema)
-    if _agreement(keys, rows) >= LEAST_AGREEMENT:
-        yield Candidate(Units.COPIES, keys)
+    timeless = [each for each in schema.features if not isinstance(each, Cyclic | Elapsed)]
+    exact = _pasted(rows, timeless, schema) if timeless else np.zeros(len(rows), np.uint64)
+    near = _near_copies(rows, timeless, schema, exact)
+    if _agreement(exact, rows) >= LEAST_AGREEMENT:
+        yield Candidate(Units.COPIES, exact, certain=True)
+    if near is not None and _agreement(near, rows) >= LEAST_AGREEMENT:
+        yield Candidate(Units.COPIES, near)
     if by_order := _by_order(rows, schema):
         yield by_order
     yield from (each for each in by_columns if not each.are_names)
@@ -152,13 +158,12 @@ def _agreement(keys: Hashes, rows: Rows) -> float:
     return float(kappa) if kappa * np.sqrt(pairs) > 2 else 0.0
 
 
-def _copies(rows: Rows, schema: Schema) -> Hashes:
-    """A key that copies of any sort share. It is zero for a row that repeats by nature."""
-    timeless = [each for each in schema.features if not isinstance(each, Cyclic | Elapsed)]
+def _near_copies(rows: Rows, timeless: list[Feature], schema: Schema, exact: Hashes) -> Hashes | None:
+    """A key that copies of any sort share, and zero for any other row. It is None if hardly any is not `exact`."""
     plain = [each for each in timeless if not isinstance(each, TokenFeature)]
     fine = [each for each in plain if isinstance(each, Quantity) and _is_fine(np.asarray(rows.columns[each.name]))]
-    subsets = {tuple(each) for each in (timeless, plain, fine if len(fine) > 1 else []) if each}
-    links = [_pasted(rows, list(features), schema) for features in sorted(subsets, key=len)]
+    subsets = {tuple(each) for each in (plain, fine if len(fine) > 1 else []) if 0 < len(each) < len(timeless)}
+    links = [exact, *(_pasted(rows, list(features), schema) for features in sorted(subsets, key=len))]
     links += [text_families(rows, text.prose(as_text(rows.columns[text.name]))) for text in schema.of_kind(Text)]
     if len(fine) > 2 and len(rows) <= MOST_EXAMINED:
         links.append(close_rows(identities(fine, rows)[0]))
@@ -168,6 +173,8 @@ def _copies(rows: Rows, schema: Schema) -> Hashes:
     for link in filter(np.any, links):
         keys = chained(keys, link)
         linked |= link != 0
+    if len(pd.unique(keys)) > (1 - LEAST_SHARE / 4) * len(pd.unique(np.where(exact == 0, own, exact))):
+        return None
     return np.where(np.isin(keys, keys[linked]), keys, np.uint64(0))
 
 

@@ -87,6 +87,7 @@ def find_units(rows: Rows, schema: Schema) -> list[Verdict]:
     for position, verdict in enumerate(verdicts):
         best = verdicts[0]
         harder = verdict.loss > PREFERENCE * best.loss and verdict.stranger_gain < best.stranger_gain - LEAST_LOSS
+        harder |= best.candidate.certain and verdict.loss > best.loss
         if harder and not verdict.by_key_alone:
             verdicts.insert(0, verdicts.pop(position))
     return verdicts
@@ -103,11 +104,11 @@ def _tested(candidate: Candidate, rows: Rows, schema: Schema) -> Verdict | None:
 
     def loses(familiar: Floats, standard_errors: float, least: float) -> bool:
         lost = strangers - familiar
-        large = lost.mean() > min(OF_THE_GAIN * (baseline - familiar).mean(), OF_THE_ERROR * strangers.mean())
-        return bool(large and lost.mean() > max(standard_errors * standard_error(lost, units), least * baseline.mean()))
+        return bool(lost.mean() > max(standard_errors * standard_error(lost, units), least * baseline.mean()))
 
-    def loses_a_little(familiar: Floats) -> bool:
-        return loses(familiar, STANDARD_ERRORS - 1, LEAST_LOSS / 2)
+    def loses_much(familiar: Floats, standard_errors: float = STANDARD_ERRORS, least: float = LEAST_LOSS) -> bool:
+        much = min(OF_THE_GAIN * (baseline - familiar).mean(), OF_THE_ERROR * strangers.mean())
+        return loses(familiar, standard_errors, max(least, much / baseline.mean()))
 
     def verdict(familiar: Floats, by_key_alone: bool = False) -> Verdict:
         familiar_gain, stranger_gain = (float(1 - each.mean() / baseline.mean()) for each in (familiar, strangers))
@@ -120,14 +121,13 @@ def _tested(candidate: Candidate, rows: Rows, schema: Schema) -> Verdict | None:
         return bool(gained.mean() > max(standard_error(gained, units), LEAST_LOSS * baseline.mean()))
 
     familiar = held_out_errors(some, others, at_random)
-    # Copies belong together in any case. The test only asks whether they are worth a blend of their own.
-    if loses(familiar, STANDARD_ERRORS, LEAST_LOSS) or (candidate.source == Units.COPIES and loses_a_little(familiar)):
+    if loses(familiar, STANDARD_ERRORS - 1, LEAST_LOSS) if candidate.certain else loses_much(familiar):
         found = verdict(familiar)
     elif (with_key := _errors_with_key(some, others, candidate, schema, at_random, units)) is None:
         return None
-    elif loses(with_key, STANDARD_ERRORS, LEAST_LOSS):
+    elif loses_much(with_key):
         # Once the key is known to matter, less evidence will do that its rows are alike in other ways too.
-        found = verdict(with_key, by_key_alone=not loses_a_little(familiar))
+        found = verdict(with_key, by_key_alone=not loses_much(familiar, STANDARD_ERRORS - 1, LEAST_LOSS / 2))
     else:
         return None
     if candidate.are_names and size_helps_strangers():

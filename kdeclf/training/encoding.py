@@ -136,7 +136,7 @@ def learn_text_maps(encoding: Encoding, table: TrainingTable, seed: int) -> Enco
 
 
 def _with_tag_maps(encoding: Encoding, tagged: Rows) -> Encoding:
-    """Each text gets one coordinate for each tag. Only rows with the same tags become one row of the sample."""
+    """Each text gets one coordinate for each tag. Only rows with the same tags become one row."""
     rows = encoding.rows
     held = _word_folds(encoding.plain, encoding.split)
     has = np.column_stack(list(tagged.varying_tags.values()))

@@ -10,12 +10,12 @@ from kdeclf.densities.sample import Sample
 from kdeclf.infer.finding import Finding
 from kdeclf.infer.later_columns import find_later_columns
 from kdeclf.numerics.threads import map_pieces, started
-from kdeclf.rows.split import RowKind, Split
+from kdeclf.rows.split import RowKind, Split, Units
 from kdeclf.training.blending import Candidate
 from kdeclf.training.condense import Condensing
 from kdeclf.training.encoding import Encoding
 from kdeclf.training.forward import ForwardFold, ForwardScores, encoded_forward, score_forward
-from kdeclf.training.members.lineup import for_later_rows, for_strangers
+from kdeclf.training.members.lineup import for_copies, for_later_rows, for_strangers
 from kdeclf.training.questions import Question
 from kdeclf.training.search import Search
 from kdeclf.training.splits import MOST_TESTED
@@ -72,6 +72,8 @@ def _tuned(question: Question, encoding: Encoding, split: Split, folds: list[For
     if split.share is None:
         if split is not encoding.split:
             lineup = for_strangers(lineup, encoding.schema)
+        elif split.testable is not None and encoding.schema.roles.units == Units.COPIES:
+            lineup = for_copies(lineup)
         rng = np.random.default_rng(question.seed)
         validation = _validation(whole, split, rng, len(whole) > lineup.condense_above)
     else:
@@ -109,5 +111,5 @@ def _dealt(question: Question, encoding: Encoding, split: Split) -> Sample:
 def _validation(whole: Sample, split: Split, rng: np.random.Generator, condensed: bool = False) -> Validation:
     # Against a few representatives, a very long table can afford more queries to choose its members by.
     most = int(np.clip(condensed * len(whole) / 20, MOST_HELD_OUT, 4 * MOST_HELD_OUT))
-    validation = Validation.of(whole, rng, min(most, MOST_HELD_SCORES // len(whole.classes)))
-    return validation if split.testable is None else validation.take(split.testable[validation.origins])
+    testable = None if split.testable is None else split.testable[whole.origins]
+    return Validation.of(whole, rng, min(most, MOST_HELD_SCORES // len(whole.classes)), testable)

@@ -16,13 +16,14 @@ from kdeclf.numerics.hashing import Hashes
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.rows.forward import FEWEST_TIMES, forward_folds, shows_the_future
 from kdeclf.rows.groups import group_keys
-from kdeclf.rows.rows import Rows
+from kdeclf.rows.rows import Rows, observations
 from kdeclf.rows.split import FOLDS, Fold, RowKind, Scheme, Split, Units, stratified
 from kdeclf.rows.units import STRETCHES, away_from_edges, by_groups, by_rows, first_arrivals, stretches
 from kdeclf.training.table import TrainingTable
 
 MOST_IN_A_FOLD = 0.75
 """Of a class's count."""
+FEWEST_FELLOWS = 100
 FORWARD_FOLDS = 2
 MOST_LATER_ROWS = 15_000
 """The most rows that the blend for later rows is chosen on."""
@@ -41,7 +42,7 @@ def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
         # Every tag has a blend for each split, so tags make do with the most cautious.
         split = whole_units(rows, seed, timed)
         return [replace(split, scheme=Scheme.STRETCHES) if timed else split]
-    splits = [by_rows(rows, seed)]
+    splits = [replace(by_rows(rows, seed), testable=_with_fellows(rows) if auto else None)]
     keyed = _with_keys_as_groups(rows, table.schema)
     if keyed.groups is not None:
         testable = away_from_edges(rows) if roles.units == Units.ORDER else None
@@ -55,6 +56,16 @@ def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
     # Only a group or a time that the user named has a say in a named backend's settings.
     told = RowKind.LATER if roles.named("time") else RowKind.STRANGER if roles.named("group") else RowKind.FAMILIAR
     return sorted(splits, key=lambda split: split.kind != told)
+
+
+def _with_fellows(rows: Rows) -> Mask | None:
+    """Where rows come in units, those that are not alone in theirs. Any other is a stranger when it is held out."""
+    if rows.groups is None:
+        return None
+    unit = np.unique(rows.groups, return_inverse=True)[1]
+    fellows = (np.bincount(unit, observations(rows.counts))[unit] > 1) & (rows.groups != 0)
+    enough = np.bincount(rows.labels, fellows).all() and fellows.sum() >= FEWEST_FELLOWS
+    return fellows if enough else None
 
 
 def _with_keys_as_groups(rows: Rows, schema: Schema) -> Rows:

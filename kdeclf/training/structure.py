@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.codes import Codes
@@ -16,6 +17,7 @@ from kdeclf.infer.copies import copies_finding, pasted_together
 from kdeclf.infer.units import NUMBERED_NAMES, Verdict, find_units
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows
+from kdeclf.rows.rows import observations
 from kdeclf.rows.split import Units
 from kdeclf.tables.cells import as_text
 from kdeclf.tables.numerals import Numeral
@@ -32,7 +34,7 @@ def find_structure(table: TrainingTable, auto: bool) -> TrainingTable:
     table = settle_columns(table, auto)
     table = _with_copies(table)
     table = _with_units(table, auto)
-    return table if table.schema.roles.units == Units.COPIES else table.with_findings(copies_finding(table.rows))
+    return _with_copies_settled(table)
 
 
 def settle_columns(table: TrainingTable, auto: bool) -> TrainingTable:
@@ -120,10 +122,20 @@ def _with_verdict(table: TrainingTable, verdict: Verdict) -> TrainingTable:
         schema = schema.with_columns(
             [Column(key.name, Role.GROUP) if rows.label_sep else replace(key, role=Role.GROUP)]
         )
-    if candidate.source == Units.COPIES:
-        # Strangers have a split of their own, so a familiar row may meet its copies.
-        rows = replace(rows, together=np.ones(len(rows)))
     return replace(table, rows=rows, schema=replace(schema, roles=roles))
+
+
+def _with_copies_settled(table: TrainingTable) -> TrainingTable:
+    """The table with its pasted copies held out together, unless its units keep them from strangers anyway."""
+    rows = table.rows
+    schema = table.schema
+    if schema.roles.units == Units.COPIES:
+        return replace(table, rows=replace(rows, together=np.ones(len(rows))))
+    if schema.roles.units and schema.key:
+        # A familiar row may then meet its copies, but not those that come of pasting the whole table in again.
+        copies = np.bincount(pd.factorize(rows.exact_keys)[0], observations(rows.counts)).astype(np.int64)
+        return replace(table, rows=replace(rows, together=np.full(len(rows), float(np.gcd.reduce(copies)))))
+    return table.with_findings(copies_finding(rows))
 
 
 def as_examined(table: TrainingTable, examined: TrainingTable, auto: bool) -> TrainingTable:

@@ -45,9 +45,16 @@ class Validation:
     """On the class offsets that are fitted to the queries."""
 
     @classmethod
-    def of(cls, sample: Sample, rng: np.random.Generator | None = None, most: int = MOST_HELD_OUT) -> "Validation":
+    def of(
+        cls,
+        sample: Sample,
+        rng: np.random.Generator | None = None,
+        most: int = MOST_HELD_OUT,
+        testable: Mask | None = None,
+    ) -> "Validation":
+        """About `most` queries from among the sample's rows, or from those that are `testable`."""
         kind = Validation if sample.groups is None else GroupValidation
-        usable = np.flatnonzero(kind.eligible(sample))
+        usable = np.flatnonzero(kind.eligible(sample) & (True if testable is None else testable))
         chosen, stands_for = stratified(sample.labels[usable], most, rng)
         rows = usable[chosen]
         counts = sample.counts[rows] * stands_for

@@ -36,6 +36,7 @@ AUTO = [
     spreading.SPREAD_SENTENCES,
     spreading.SPREAD_ROWS,
 ]
+FOR_COPIES = [kernels.LEARNED_CELLS, kernels.SHARED_WIDTH, maps.TEXT_MAP, embeddings.VECTORS, embeddings.SENTENCES]
 LATER = [
     later.LEARNED_METRIC,
     later.LEARNED_CELLS,
@@ -58,6 +59,12 @@ class Lineup:
     condense_above: int
     condense_to: int
     later: Sequence[Declaration] = tuple(LATER)
+
+
+def for_copies(lineup: Lineup) -> Lineup:
+    """The members for a row that has a copy among the training rows. It needs only those that can find the copy."""
+    members = [each for each in lineup.members if each in FOR_COPIES]
+    return replace(lineup, members=members) if len(members) > 1 else lineup
 
 
 def for_strangers(lineup: Lineup, schema: Schema) -> Lineup:
