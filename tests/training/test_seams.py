@@ -25,7 +25,7 @@ from tests.support import TICKETS, blobs
 def test_a_fold_can_be_sent_to_another_process():
     with open_table(str(TICKETS), ReadOptions()) as source:
         table = read_training_table(source, ColumnOptions("team", time="opened"), auto=False)
-    table = as_examined(table, examine(table, FitOptions("parzen"))[0])
+    table = as_examined(table, examine(table, FitOptions("parzen"))[0], auto=False)
     fold = forward_folds(table.rows, 3)[0]
     call = (score_fold, table, FitOptions("parzen"), Policy(), (0, fold))
     here, there = (
