@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
+from kdeclf.densities.boxes.chances import Chances
 from kdeclf.densities.boxes.grids import BINS, UNKNOWN, Binned, binned, summed
 from kdeclf.densities.estimates import Estimates, check_fitted, check_names
 from kdeclf.densities.sample import Sample
@@ -135,53 +136,46 @@ class _Product:
     """It grows on the rows that are not `out`."""
 
     def __init__(self, table: Binned, sample: Sample, out: np.ndarray, rng: np.random.Generator) -> None:
-        self._table, self._labels, self._rng = table, sample.labels, rng
+        self._table = table
+        self._rng = rng
         unit = sample.independent_rows / sample.counts.sum()
         # Natural repeats of a row that is held out stay in.
         self._weights = unit * (sample.counts - out * (sample.held if sample.groups is None else sample.counts))
         self.tested = unit * sample.counts * out
         self._support = None if sample.support is None else sample.support * self._weights / (unit * sample.counts)
-        self._seen, classes = np.flatnonzero(self._weights > 1e-12), len(sample.classes)
-        self._chances = sample.priors[:, None].repeat(len(sample), axis=1)
-        self._free = slice(int(classes == 2), classes)
-        self._observed = self._weights * np.equal(np.arange(classes)[self._free, None], sample.labels)
-        self._orders = np.tile(np.arange(BINS, dtype=np.uint8), (len(self._observed), len(table.bins), 1))
+        self._seen = np.flatnonzero(self._weights > 1e-12)
+        self._chances = Chances(sample.priors, sample.labels, self._weights)
+        observed = self._chances.observed
+        self._orders = np.tile(np.arange(BINS, dtype=np.uint8), (len(observed), len(table.bins), 1))
         # Levels go in the order of one class's share of their rows, a different class in each round.
         for column in np.flatnonzero(table.categorical):
             bins, size = table.bins[column], table.sizes[column]
-            for orders, own, prior in zip(self._orders, self._observed, sample.priors[self._free], strict=True):
+            for orders, own, prior in zip(self._orders, observed, sample.priors[self._chances.free], strict=True):
                 excess = np.bincount(bins, own - self._weights * prior, size)
                 orders[column, :size] = (excess / (np.bincount(bins, self._weights, size) + 10)).argsort(kind="stable")
         self.grids: list[tuple[Ints, Ints, Floats, Floats]] = []
 
     def grown_to(self, rounds: int) -> Self:
-        rng, width, weights = self._rng, len(self._table.bins) // BINNINGS, self._weights
-        share, tries = (
-            min(ROW_SHARE, MOST_DRAWN / len(self._seen)),
-            min(width, int(np.clip(COLUMN_SHARE * width, 6, max(MOST_TRIED, width**0.7)))),
-        )
+        width = len(self._table.bins) // BINNINGS
+        share = min(ROW_SHARE, MOST_DRAWN / len(self._seen))
+        tries = min(width, int(np.clip(COLUMN_SHARE * width, 6, max(MOST_TRIED, width**0.7))))
         while len(self.grids) < rounds:
-            expected = weights * (chances := self._chances[self._free])
-            slopes, curvatures = self._observed - expected, expected - expected * chances
-            rows = self._seen[rng.random(len(self._seen), np.float32) < share]
-            drawn = np.empty((len(rows), len(slopes) + 1))
-            drawn[:, :-1], drawn[:, -1] = slopes.take(rows, axis=1).T, curvatures.take(rows, axis=1).mean(axis=0)
-            orders, luck = self._orders[len(self.grids) % len(slopes)], np.exp(LUCK * rng.normal(size=(CUTS, tries)))
-            tried = rng.permutation(width)[:tries] + width * rng.integers(BINNINGS, size=tries)
-            columns, masks, small = self._table.cut(orders, tried, rows, drawn, luck, RIDGE)
-            cells = small.astype(np.intp)
-            sums = np.array([np.bincount(cells, each, 2**CUTS) for each in (*slopes, *curvatures, weights)])
-            values = (RATE * (sums[: len(slopes)] / (sums[len(slopes) : -1] + RIDGE)).clip(-5, 5)).astype(np.float32)
+            rows = self._seen.compress(self._rng.random(len(self._seen), np.float32) < share)
+            luck = np.exp(LUCK * self._rng.normal(size=(CUTS, tries)))
+            tried = self._rng.permutation(width)[:tries] + width * self._rng.integers(BINNINGS, size=tries)
+            orders = self._orders[len(self.grids) % len(self._orders)]
+            columns, masks, cells = self._table.cut(orders, tried, rows, self._chances.drawn_slopes(rows), luck, RIDGE)
+            slopes, curvatures, counts = self._chances.cell_sums(cells, 2**CUTS)
+            values = (RATE * (slopes / (curvatures + RIDGE)).clip(-5, 5)).astype(np.float32)
             if self._support is not None:
                 few = np.bincount(cells, self._support, 2**CUTS) < ENOUGH
-                values[:, few] = sums[-1, few] = 0
-            chances *= np.exp(values, dtype=float).take(cells, axis=1)
-            self._chances *= 1 / self._chances.sum(axis=0)
-            self.grids.append((columns, masks, sums[-1].astype(np.float32), values.T.copy()))
+                values[:, few] = counts[few] = 0
+            self._chances.multiply(cells, np.exp(values, dtype=float))
+            self.grids.append((columns, masks, counts.astype(np.float32), values.T.copy()))
         return self
 
     def loss(self) -> float:
-        return -float(self.tested @ np.log(self._chances[self._labels, np.arange(len(self._labels))].clip(1e-300)))
+        return -float(self.tested @ np.log(self._chances.of_true_classes().clip(1e-300)))
 
 
 def _best_rounds(products: list[_Product]) -> int:

@@ -29,19 +29,49 @@ typedef struct {
     int64_t node_count, entry_count;
 } Growth;
 
-/* The sum over both halves of (sum over classes of count^2) / count, or 0 if a half is empty. */
-static double purity(const Growth *job, const Member *members, const int64_t *ends, const double *wholes, int64_t runs,
-                     int64_t column, double cut) {
-    const double *values = job->by_column + column * job->row_count;
-    const double low = job->categorical[column] ? cut : -INFINITY;
-    double totals[2] = {0}, squares[2] = {0};
-    for (int64_t run = 0, i = 0; run < runs; run++) {
-        double first = 0;
-        for (; i < ends[run]; i++) first += members[i].weight * ((values[members[i].row] <= cut) & (values[members[i].row] >= low));
-        totals[0] += first, squares[0] += first * first;
-        totals[1] += wholes[run] - first, squares[1] += (wholes[run] - first) * (wholes[run] - first);
+/* For each try, the sum over both halves of (sum over classes of count^2) / count, or 0 if a half is empty. */
+static void purities(const Growth *job, const Member *members, const int64_t *ends, const double *wholes, int64_t runs,
+                     const int64_t *columns, const double *cuts, double *result) {
+    const double *values[TOGETHER];
+    double lows[TOGETHER];
+    for (int t = 0; t < TOGETHER; t++) {
+        values[t] = job->by_column + columns[t] * job->row_count;
+        lows[t] = job->categorical[columns[t]] ? cuts[t] : -INFINITY;
     }
-    return totals[0] > 0 && totals[1] > 0 ? squares[0] / totals[0] + squares[1] / totals[1] : 0;
+    const Pair *low = (const Pair *)lows, *high = (const Pair *)cuts;
+    Pair totals[TOGETHER / 2][2] = {{{0}}}, squares[TOGETHER / 2][2] = {{{0}}};
+    for (int64_t run = 0, i = 0; run < runs; run++) {
+        Pair first[TOGETHER / 2] = {{0}};
+        for (; i < ends[run]; i++)
+            for (int p = 0; p < TOGETHER / 2; p++) {
+                const Pair value = {values[2 * p][members[i].row], values[2 * p + 1][members[i].row]};
+                const Pair weight = {members[i].weight, members[i].weight};
+                const PairMask unless_above = (PairMask)weight & (PairMask)(value <= high[p]);
+                first[p] += (Pair)(unless_above & (PairMask)(value >= low[p]));
+            }
+        for (int p = 0; p < TOGETHER / 2; p++) {
+            const Pair second = wholes[run] - first[p];
+            totals[p][0] += first[p], squares[p][0] += first[p] * first[p];
+            totals[p][1] += second, squares[p][1] += second * second;
+        }
+    }
+    for (int p = 0; p < TOGETHER / 2; p++) {
+        const Pair purity = squares[p][0] / totals[p][0] + squares[p][1] / totals[p][1];
+        for (int j = 0; j < 2; j++) result[2 * p + j] = (totals[p][0][j] > 0) & (totals[p][1][j] > 0) ? purity[j] : 0;
+    }
+}
+
+/* The column and the cut of a node's try number `t`. */
+static void propose(const Growth *job, const Node *node, const Member *members, const int64_t *ends, int64_t runs, int64_t t,
+                    int64_t *column, double *cut) {
+    int64_t first = (int64_t)(draw(node->key, 4 * t) * node->size), run = 0;
+    for (int64_t r = 0; r < runs - 1; r++) run += ends[r] <= first;
+    int64_t start = ends[run - (run > 0)] * (run > 0), length = ends[run] - start;
+    int64_t second = (int64_t)(draw(node->key, 4 * t + 1) * (node->size - length));
+    *column = (int64_t)(draw(node->key, 4 * t + 2) * job->width);
+    const double *values = job->by_column + *column * job->row_count;
+    double one = values[members[first].row], other = values[members[second + length * (second >= start)].row];
+    *cut = job->categorical[*column] ? one : one + (other - one) * (0.01 + 0.98 * draw(node->key, 4 * t + 3));
 }
 
 /* `members` are sorted by class. `nodes` has room for twice as many, and the other scratch arrays for as many. */
@@ -52,23 +82,21 @@ static void grow(Growth *job, Member *members, Member *spare, Node *nodes, int64
         Member *own = members + node.start;
         int64_t runs = 0, column = -1;
         double best = 0, cut = 0;
-        for (int64_t i = 0; i < node.size; i++) {
-            if (!i || own[i].label != own[i - 1].label) wholes[runs++] = 0;
-            wholes[runs - 1] += own[i].weight, ends[runs - 1] = i + 1;
+        for (int64_t i = 0; i < node.size; runs++) {
+            double whole = 0;
+            for (const int32_t label = own[i].label; i < node.size && own[i].label == label; i++) whole += own[i].weight;
+            wholes[runs] = whole, ends[runs] = i;
         }
-        for (int64_t t = 0; runs > 1 && node.depth < job->deepest && t < job->tries * job->attempts; t++) {
-            if (column >= 0 && t % job->tries == 0) break;
-            int64_t first = (int64_t)(draw(node.key, 4 * t) * node.size), run = 0;
-            while (ends[run] <= first) run++;
-            int64_t start = run ? ends[run - 1] : 0, length = ends[run] - start;
-            int64_t second = (int64_t)(draw(node.key, 4 * t + 1) * (node.size - length));
-            int64_t tried = (int64_t)(draw(node.key, 4 * t + 2) * job->width);
-            const double *values = job->by_column + tried * job->row_count;
-            double one = values[own[first].row], other = values[own[second + length * (second >= start)].row];
-            double limit = job->categorical[tried] ? one : one + (other - one) * (0.01 + 0.98 * draw(node.key, 4 * t + 3));
-            double found = purity(job, own, ends, wholes, runs, tried, limit);
-            if (found > best) best = found, column = tried, cut = limit;
-        }
+        for (int64_t attempt = 0; runs > 1 && node.depth < job->deepest && column < 0 && attempt < job->attempts; attempt++)
+            for (int64_t done = 0; done < job->tries; done += TOGETHER) {
+                const int64_t live = job->tries - done < TOGETHER ? job->tries - done : TOGETHER;
+                int64_t tried[TOGETHER] = {0};
+                double limits[TOGETHER] = {0}, found[TOGETHER];
+                for (int64_t t = 0; t < live; t++) propose(job, &node, own, ends, runs, attempt * job->tries + done + t, tried + t, limits + t);
+                purities(job, own, ends, wholes, runs, tried, limits, found);
+                for (int64_t t = 0; t < live; t++)
+                    if (found[t] > best) best = found[t], column = tried[t], cut = limits[t];
+            }
         int64_t kept = 0, moved = 0;
         for (int64_t i = 0; column >= 0 && i < node.size; i++) {
             double value = job->by_column[column * job->row_count + own[i].row];

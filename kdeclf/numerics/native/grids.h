@@ -1,9 +1,11 @@
-/* Choosing the cuts of one grid, and summing many grids at a row. densities/boxes/grids.py defines both. */
+/* Choosing the cuts of one grid, and summing many grids at a row. densities/boxes/grids.py defines both, and
+ * chances.py the arithmetic between one grid and the next. */
 
 #define BINS 64
 #define UNKNOWN (BINS - 1)
 #define MOST_CUTS 8
 #define BLOCK 256
+#define STAGGER 40 /* Doubles between the sums of two columns, or else they would compete for the same lines of the cache. */
 
 typedef struct {
     const uint8_t *bins, *orders, *categorical; /* columns x rows, columns x BINS, and per column */
@@ -18,64 +20,168 @@ typedef struct {
 /* Each use gives `depth` as a constant, so that these loops unroll. */
 #define INLINED static inline __attribute__((always_inline))
 
-INLINED double merit(const double *part, const double *whole, int64_t depth, double ridge) {
-    double inside = 0, outside = 0, near = part[depth - 1] + ridge, far = whole[depth - 1] - part[depth - 1] + ridge;
-    for (int64_t k = 0; k < depth - 1; k++) inside += part[k] * part[k], outside += (whole[k] - part[k]) * (whole[k] - part[k]);
-    return (inside * far + outside * near) / (near * far);
+/* Sets bit number `cut` in the cell of each row whose bin is in the mask. Most masks are the first few bins. */
+INLINED void mark_cut(uint8_t *restrict cells, const uint8_t *restrict bins, const int64_t count, uint64_t mask, int64_t cut) {
+    const uint8_t bit = (uint8_t)(1 << cut), below = (uint8_t)__builtin_ctzll(~mask | (uint64_t)1 << UNKNOWN);
+    if (mask >> below)
+        for (int64_t i = 0; i < count; i++) cells[i] |= (uint8_t)((mask >> bins[i] % BINS & 1) << cut);
+    else
+        for (int64_t i = 0; i < count; i++) cells[i] |= bins[i] < below ? bit : 0;
 }
 
-/* `sums` is zeroed, for tried columns x cells x BINS x depth. Only the smaller side of a cut is counted anew. */
-INLINED void cut_grid(const Cutting *job, double *restrict sums, int32_t *restrict chosen, const int64_t depth) {
-    const int64_t span = BINS * depth, per_column = span << (job->cut_count - 1);
-    int32_t *restrict rows = chosen + job->drawn, *restrict places = rows + job->drawn;
-    memset(job->cells, 0, job->row_count);
+/* Adds to `merits` those of `count` ways to cut a cell. `parts` is depth x BINS, so that the ways fill the vectors. */
+INLINED void add_merits(double *restrict merits, const double *restrict parts, const double *restrict whole, int64_t count,
+                        const int64_t depth, double ridge) {
+    for (int64_t b = 0; b < count; b++) {
+        const double curvature = parts[(depth - 1) * BINS + b], near = curvature + ridge, far = whole[depth - 1] - curvature + ridge;
+        double inside = 0, outside = 0;
+        for (int64_t k = 0; k < depth - 1; k++) {
+            const double part = parts[k * BINS + b];
+            inside += part * part, outside += (whole[k] - part) * (whole[k] - part);
+        }
+        merits[b] += (inside * far + outside * near) / (near * far);
+    }
+}
+
+typedef struct {
+    int32_t drawn, row, place; /* Its position among the drawn rows and among all, and where its cell's sums begin. */
+} Counted;
+
+/* Adds the rows' slopes to the sums of `together` tried columns. One pass for several lets their additions overlap. */
+INLINED void count_rows(const Cutting *job, double *sums, int64_t per_column, const int64_t *tried, const int together,
+                        const Counted *counted, int64_t count, const int64_t depth) {
+    const uint8_t *bins[TOGETHER];
+    const double *every_slope = job->slopes;
+    for (int t = 0; t < together; t++) bins[t] = job->bins + tried[t] * job->row_count;
+    for (int64_t i = 0; i < count; i++) {
+        const Counted own = counted[i];
+        const double *slopes = every_slope + own.drawn * depth;
+        Pair pairs[depth / 2];
+        for (int64_t k = 0; k < depth / 2; k++) pairs[k] = ((const Pair *)slopes)[k];
+        const double last = slopes[depth - 1];
+        for (int t = 0; t < together; t++) {
+            double *sum = sums + t * per_column + own.place + (bins[t][own.row] % BINS) * depth;
+            for (int64_t k = 0; k < depth / 2; k++) ((Pair *)sum)[k] += pairs[k];
+            if (depth % 2) sum[depth - 1] += last;
+        }
+    }
+}
+
+/* Adds one cell's merits for a column: of the first bins in order, and of each level alone. */
+INLINED void judge_cell(const Cutting *job, int64_t column, const double *restrict sums, double *up_to, double *alone, const int64_t depth) {
+    const int64_t size = job->sizes[column];
+    const uint8_t *order = job->orders + column * BINS;
+    double parts[depth * BINS], whole[depth];
+    for (int64_t k = 0; k < depth; k++) whole[k] = 0;
+    for (int64_t b = 0; b < size; b++)
+        for (int64_t k = 0; k < depth; k++) parts[k * BINS + b] = whole[k] += sums[order[b] % BINS * depth + k];
+    if (whole[depth - 1] < 1e-9) return;
+    /* The last way takes every bin, and so cuts nothing. */
+    add_merits(up_to, parts, whole, size, depth, job->ridge);
+    if (!job->categorical[column]) return;
+    for (int64_t b = 0; b < size; b++)
+        for (int64_t k = 0; k < depth; k++) parts[k * BINS + b] = sums[b * depth + k];
+    add_merits(alone, parts, whole, size, depth, job->ridge);
+}
+
+/* `sums` has room for tried columns x cells x BINS x depth. Only the smaller side of a cut is counted anew. */
+INLINED void cut_grid(const Cutting *job, double *sums, Counted *restrict counted, const int64_t depth) {
+    const int64_t span = BINS * depth, per_column = (span << (job->cut_count - 1)) + STAGGER;
+    const int64_t drawn = job->drawn, row_count = job->row_count, *restrict rows = job->rows;
+    uint8_t *restrict cells = job->cells;
+    memset(cells, 0, row_count);
     for (int64_t cut = 0; cut < job->cut_count; cut++) {
         const int64_t half = (1 << cut) >> 1;
         int64_t upper = 0, count = 0;
-        for (int64_t i = 0; i < job->drawn; i++) upper += (job->cells[job->rows[i]] & half) != 0;
-        const int64_t side = 2 * upper < job->drawn ? half : 0;
-        for (int64_t i = 0; i < job->drawn; i++) {
-            const int64_t cell = job->cells[job->rows[i]];
-            chosen[count] = (int32_t)i, rows[count] = (int32_t)job->rows[i], places[count] = (int32_t)((cell | half) * span);
+        for (int64_t i = 0; i < drawn; i++) upper += (cells[rows[i]] & half) != 0;
+        const int64_t side = 2 * upper < drawn ? half : 0;
+        for (int64_t i = 0; i < drawn; i++) {
+            const int64_t cell = cells[rows[i]];
+            counted[count] = (Counted){(int32_t)i, (int32_t)rows[i], (int32_t)((cell | half) * span)};
             count += (cell & half) == side;
         }
         double best = 0;
         job->columns[cut] = 0, job->masks[cut] = 0;
-        for (int64_t t = 0; t < job->tried_count; t++) {
+        for (int64_t t = 0, ready = 0; t < job->tried_count; t++) {
             const int64_t column = job->tried[t], size = job->sizes[column];
-            const uint8_t *bins = job->bins + column * job->row_count, *order = job->orders + column * BINS;
-            double *own = sums + t * per_column, up_to[BINS] = {0}, alone[BINS] = {0}, uncut = 0;
-            for (int64_t i = 0; i < count; i++) {
-                double *restrict sum = own + places[i] + (bins[rows[i]] % BINS) * depth;
-                for (int64_t k = 0; k < depth; k++) sum[k] += job->slopes[chosen[i] * depth + k];
+            const uint8_t *order = job->orders + column * BINS;
+            double *own = sums + t * per_column, up_to[BINS] = {0}, alone[BINS] = {0};
+            if (t == ready) {
+                const int64_t left = job->tried_count - t;
+                ready += left >= TOGETHER ? TOGETHER : left >= 2 ? 2 : 1;
+                for (int64_t next = t; next < ready; next++)
+                    for (int64_t cell = half; cell < 1 << cut; cell++)
+                        memset(sums + next * per_column + cell * span, 0, job->sizes[job->tried[next]] * depth * sizeof(double));
+                if (ready - t == TOGETHER) count_rows(job, own, per_column, job->tried + t, TOGETHER, counted, count, depth);
+                else if (ready - t == 2) count_rows(job, own, per_column, job->tried + t, 2, counted, count, depth);
+                else count_rows(job, own, per_column, job->tried + t, 1, counted, count, depth);
             }
-            for (int64_t cell = 0; cell < half; cell++)
-                for (int64_t at = cell * span; at < cell * span + size * depth; at++) {
-                    const double counted = own[at + half * span], rest = own[at] - counted;
-                    own[at] = side ? rest : counted, own[at + half * span] = side ? counted : rest;
+            for (int64_t cell = 0; cell < half; cell++) {
+                double *restrict lower = own + cell * span, *restrict higher = lower + half * span;
+                for (int64_t at = 0; at < size * depth; at++) {
+                    const double found = higher[at], rest = lower[at] - found;
+                    lower[at] = side ? rest : found, higher[at] = side ? found : rest;
                 }
-            for (int64_t cell = 0; cell < 1 << cut; cell++) {
-                double below[BINS * depth], *whole = below + (size - 1) * depth;
-                for (int64_t b = 0; b < size; b++)
-                    for (int64_t k = 0; k < depth; k++)
-                        below[b * depth + k] = (b ? below[(b - 1) * depth + k] : 0) + own[cell * span + order[b] % BINS * depth + k];
-                if (whole[depth - 1] < 1e-9) continue;
-                uncut += merit(whole, whole, depth, job->ridge);
-                for (int64_t b = 0; b < size - 1; b++) up_to[b] += merit(below + b * depth, whole, depth, job->ridge);
-                for (int64_t b = 0; job->categorical[column] && b < size; b++) alone[b] += merit(own + cell * span + b * depth, whole, depth, job->ridge);
             }
+            for (int64_t cell = 0; cell < 1 << cut; cell++) judge_cell(job, column, own + cell * span, up_to, alone, depth);
+            const double uncut = up_to[size - 1];
             uint64_t mask = 0;
-            for (int64_t b = 0; b < 2 * size; b++) {
+            for (int64_t b = 0; b < (job->categorical[column] ? 2 * size : size); b++) {
                 mask = b < size ? mask | (uint64_t)1 << order[b] % BINS : (uint64_t)1 << (b - size);
                 const double gain = ((b < size ? up_to[b] : alone[b - size]) - uncut) * job->luck[cut * job->tried_count + t];
                 if (gain > best * (1 + 1e-9) + 1e-9) best = gain, job->columns[cut] = column, job->masks[cut] = mask;
             }
         }
-        const uint8_t *bins = job->bins + job->columns[cut] * job->row_count;
-        const uint64_t mask = job->masks[cut];
-        uint8_t bits[256];
-        for (int b = 0; b < 256; b++) bits[b] = (uint8_t)((mask >> b % BINS & 1) << cut);
-        for (int64_t i = 0; i < job->row_count; i++) job->cells[i] |= bits[bins[i]];
+        mark_cut(cells, job->bins + job->columns[cut] * row_count, row_count, job->masks[cut], cut);
+    }
+}
+
+/* Each row's chance of each class. The classes from `first` on have slopes. */
+typedef struct {
+    double *chances; /* classes x rows */
+    const double *observed, *weights; /* (classes - first) x rows, and per row */
+    int64_t row_count, classes, first;
+} Chances;
+
+INLINED void slope_and_curvature(const Chances *job, int64_t k, int64_t row, double *slope, double *curvature) {
+    const double chance = job->chances[(job->first + k) * job->row_count + row], expected = job->weights[row] * chance;
+    *slope = job->observed[k * job->row_count + row] - expected, *curvature = expected - expected * chance;
+}
+
+/* `result` is drawn rows x (slopes + 1), the last being the mean curvature. */
+static void drawn_slopes(const Chances *job, const int64_t *rows, int64_t drawn, double *restrict result) {
+    const int64_t count = job->classes - job->first;
+    for (int64_t i = 0; i < drawn; i++, result += count + 1) {
+        double total = 0, curvature;
+        for (int64_t k = 0; k < count; k++) slope_and_curvature(job, k, rows[i], result + k, &curvature), total += curvature;
+        result[count] = total / count;
+    }
+}
+
+/* `sums` is zeroed, for cells x (slopes, then curvatures, then the weight). */
+static void cell_sums(const Chances *job, const uint8_t *cells, double *restrict sums) {
+    const int64_t count = job->classes - job->first;
+    for (int64_t row = 0; row < job->row_count; row++) {
+        double *own = sums + cells[row] * (2 * count + 1), slope, curvature;
+        for (int64_t k = 0; k < count; k++) slope_and_curvature(job, k, row, &slope, &curvature), own[k] += slope, own[count + k] += curvature;
+        own[2 * count] += job->weights[row];
+    }
+}
+
+/* `factors` is (classes - first) x cells. Afterwards each row's chances add up to one again. */
+static void multiply_chances(const Chances *job, const uint8_t *restrict cells, const double *restrict factors, int64_t cell_count) {
+    for (int64_t start = 0; start < job->row_count; start += BLOCK) {
+        const int64_t count = job->row_count - start < BLOCK ? job->row_count - start : BLOCK;
+        double totals[BLOCK] = {0};
+        for (int64_t c = 0; c < job->classes; c++) {
+            double *restrict own = job->chances + c * job->row_count + start;
+            if (c >= job->first)
+                for (int64_t i = 0; i < count; i++) own[i] *= factors[(c - job->first) * cell_count + cells[start + i]];
+            for (int64_t i = 0; i < count; i++) totals[i] += own[i];
+        }
+        for (int64_t i = 0; i < count; i++) totals[i] = 1 / totals[i];
+        for (int64_t c = 0; c < job->classes; c++)
+            for (int64_t i = 0; i < count; i++) job->chances[c * job->row_count + start + i] *= totals[i];
     }
 }
 
@@ -108,12 +214,7 @@ INLINED void sum_block(const Product *job, uint8_t *restrict bins, const int64_t
         memset(cells, 0, count);
         for (int64_t cut = 0; cut < job->cut_count; cut++) {
             const uint8_t *own = bins + job->columns[g * job->cut_count + cut] * (BLOCK + 1), bit = (uint8_t)(1 << cut);
-            const uint64_t mask = job->masks[g * job->cut_count + cut] & INT64_MAX;
-            const uint8_t below = (uint8_t)__builtin_ctzll(~mask | (uint64_t)1 << UNKNOWN);
-            if (mask >> below)
-                for (int64_t i = 0; i < count; i++) cells[i] |= (uint8_t)((mask >> own[i] & 1) << cut);
-            else
-                for (int64_t i = 0; i < count; i++) cells[i] |= own[i] < below ? bit : 0;
+            mark_cut(cells, own, count, job->masks[g * job->cut_count + cut] & INT64_MAX, cut);
             if (own[BLOCK] && !gaps++) memset(open, 0, count);
             for (int64_t i = 0; own[BLOCK] && i < count; i++) open[i] |= own[i] == UNKNOWN ? bit : 0;
         }

@@ -29,6 +29,10 @@ typedef struct {
     int freedom;
 } Slopes;
 
+#define TOGETHER 4 /* Tried columns that share one pass over the rows. */
+typedef double Pair __attribute__((vector_size(16), aligned(8), may_alias));
+typedef int64_t PairMask __attribute__((vector_size(16)));
+
 #include "boxes.h"
 #include "grids.h"
 
@@ -250,20 +254,70 @@ static PyObject *py_cut(PyObject *self, PyObject *arguments) {
         return finish(&arrays, "cut: the arguments do not fit together", NULL);
     const Cutting job = {DATA(0), DATA(1), DATA(2), DATA(3), DATA(4), DATA(5), DATA(6), DATA(7), SIZE('n'), SIZE('t'), SIZE('m'),
                          SIZE('s'), SIZE('c'), DATA(8), DATA(9), DATA(10), ridge};
-    const int64_t room = job.tried_count * BINS * job.depth << (job.cut_count - 1);
-    double *sums = calloc(room + 2 * job.drawn + 1, sizeof(double));
+    const int64_t room = job.tried_count * ((BINS * job.depth << (job.cut_count - 1)) + STAGGER);
+    double *sums = malloc(room * sizeof(double) + (job.drawn + 1) * sizeof(Counted));
     if (!sums) return finish(&arrays, NULL, PyErr_NoMemory());
-    int32_t *chosen = (int32_t *)(sums + room);
+    Counted *counted = (Counted *)(sums + room);
     Py_BEGIN_ALLOW_THREADS
     switch (job.depth) {
-        case 2: cut_grid(&job, sums, chosen, 2); break;
-        case 4: cut_grid(&job, sums, chosen, 4); break;
-        case 5: cut_grid(&job, sums, chosen, 5); break;
-        case 6: cut_grid(&job, sums, chosen, 6); break;
-        default: cut_grid(&job, sums, chosen, job.depth);
+        case 2: cut_grid(&job, sums, counted, 2); break;
+        case 4: cut_grid(&job, sums, counted, 4); break;
+        case 5: cut_grid(&job, sums, counted, 5); break;
+        case 6: cut_grid(&job, sums, counted, 6); break;
+        case 7: cut_grid(&job, sums, counted, 7); break;
+        case 8: cut_grid(&job, sums, counted, 8); break;
+        case 9: cut_grid(&job, sums, counted, 9); break;
+        default: cut_grid(&job, sums, counted, job.depth);
     }
     Py_END_ALLOW_THREADS
     free(sums);
+    return finish(&arrays, NULL, Py_NewRef(Py_None));
+}
+
+/* The three calls on a product's chances all begin with these arrays. */
+#define CHANCES_KINDS "Dcn", "dsn", "dn"
+#define CHANCES {DATA(0), DATA(1), DATA(2), SIZE('n'), SIZE('c'), SIZE('c') - SIZE('s')}
+#define HAS_SLOPES (SIZE('s') > 0 && SIZE('s') <= SIZE('c'))
+
+static int are_cells(const uint8_t *cells, int64_t count, int64_t cell_count) {
+    uint8_t highest = 0;
+    for (int64_t i = 0; i < count; i++) highest = cells[i] > highest ? cells[i] : highest;
+    return highest < cell_count;
+}
+
+static PyObject *py_drawn_slopes(PyObject *self, PyObject *given) {
+    static const char *const kinds[] = {CHANCES_KINDS, "qm", "Dmd", NULL};
+    Arrays arrays;
+    if (!take(&arrays, given, kinds) || !HAS_SLOPES || SIZE('d') != SIZE('s') + 1 || !within(DATA(3), SIZE('m'), 0, SIZE('n')))
+        return finish(&arrays, "drawn_slopes: the arguments do not fit together", NULL);
+    const Chances job = CHANCES;
+    Py_BEGIN_ALLOW_THREADS
+    drawn_slopes(&job, DATA(3), SIZE('m'), DATA(4));
+    Py_END_ALLOW_THREADS
+    return finish(&arrays, NULL, Py_NewRef(Py_None));
+}
+
+static PyObject *py_cell_sums(PyObject *self, PyObject *given) {
+    static const char *const kinds[] = {CHANCES_KINDS, "un", "Dld", NULL};
+    Arrays arrays;
+    if (!take(&arrays, given, kinds) || !HAS_SLOPES || SIZE('d') != 2 * SIZE('s') + 1 || !are_cells(DATA(3), SIZE('n'), SIZE('l')))
+        return finish(&arrays, "cell_sums: the arguments do not fit together", NULL);
+    const Chances job = CHANCES;
+    Py_BEGIN_ALLOW_THREADS
+    cell_sums(&job, DATA(3), DATA(4));
+    Py_END_ALLOW_THREADS
+    return finish(&arrays, NULL, Py_NewRef(Py_None));
+}
+
+static PyObject *py_multiply_chances(PyObject *self, PyObject *given) {
+    static const char *const kinds[] = {CHANCES_KINDS, "un", "dsl", NULL};
+    Arrays arrays;
+    if (!take(&arrays, given, kinds) || !HAS_SLOPES || !are_cells(DATA(3), SIZE('n'), SIZE('l')))
+        return finish(&arrays, "multiply_chances: the arguments do not fit together", NULL);
+    const Chances job = CHANCES;
+    Py_BEGIN_ALLOW_THREADS
+    multiply_chances(&job, DATA(3), DATA(4), SIZE('l'));
+    Py_END_ALLOW_THREADS
     return finish(&arrays, NULL, Py_NewRef(Py_None));
 }
 
@@ -291,6 +345,9 @@ static PyMethodDef methods[] = {
     {"grow", py_grow, METH_VARARGS, "One randomised partition. Gives its numbers of nodes and of entries."},
     {"walk", py_walk, METH_VARARGS, "Each row's weighted counts over some partitions."},
     {"cut", py_cut, METH_VARARGS, "The cuts of one grid, and each row's cell."},
+    {"drawn_slopes", py_drawn_slopes, METH_VARARGS, "The slopes and the mean curvature of some rows."},
+    {"cell_sums", py_cell_sums, METH_VARARGS, "The slopes, curvatures and weights in each cell of a grid."},
+    {"multiply_chances", py_multiply_chances, METH_VARARGS, "Multiplies each row's chances by its cell's factors."},
     {"product", py_product, METH_VARARGS, "Each row's sum over some grids."},
     {"widest", py_widest, METH_NOARGS, "0 for the baseline, 1 for AVX2 or 2 for AVX-512."},
     {NULL, NULL, 0, NULL},
