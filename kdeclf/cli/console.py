@@ -97,8 +97,10 @@ class _Terminal(notices.Listener):
 @contextmanager
 def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[list[str]]:
     """Gives the warnings so far."""
+    from kdeclf.numerics.memory import reuse_freed_memory
     from kdeclf.numerics.threads import threads
 
+    reuse_freed_memory()
     terminal = _Terminal(quiet, bars)
     try:
         with notices.listening(terminal), threads(jobs):
