@@ -1,5 +1,6 @@
 """What goes to the terminal: results on stdout; notes, warnings and progress on stderr."""
 
+import gc
 import json
 import os
 import sys
@@ -101,6 +102,8 @@ def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[list[s
     from kdeclf.numerics.threads import threads
 
     reuse_freed_memory()
+    # By now the command has made its imports, whose objects the collector need never look through.
+    gc.freeze()
     terminal = _Terminal(quiet, bars)
     try:
         with notices.listening(terminal), threads(jobs):

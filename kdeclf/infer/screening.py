@@ -19,6 +19,7 @@ from kdeclf.columns.timestamps import Cyclic
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Mask
+from kdeclf.numerics.probability import chi_square_tail
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import stratified
 from kdeclf.tables.cells import as_text
@@ -115,8 +116,6 @@ def _correlation(own: Floats, others: Floats) -> float:
 
 
 def _by_stretch(own: Floats, classes: Mask) -> float:
-    from scipy.special import chdtrc
-
     position = own[:, 0] if own.shape[1] == 1 else np.arctan2(own[:, 1], own[:, 0])
     least = 1.0
     for count in (3, STRETCHES):
@@ -125,5 +124,5 @@ def _by_stretch(own: Floats, classes: Mask) -> float:
         joint = np.eye(stretch.max() + 1)[stretch].T @ classes
         expected = np.outer(joint.sum(axis=1), joint.sum(axis=0) / joint.sum()).clip(0.5)
         freedom = (len(joint) - 1) * (joint.shape[1] - 1)
-        least = min(least, float(chdtrc(freedom, (np.square(joint - expected) / expected).sum())) if freedom else 1.0)
+        least = min(least, chi_square_tail((np.square(joint - expected) / expected).sum(), freedom))
     return least

@@ -2,6 +2,8 @@
 
 from functools import reduce
 
+import math
+
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints, has_any
@@ -71,3 +73,16 @@ def tuning_loss(log_posterior: Floats, truth: Ints, counts: Floats) -> float:
     """Mean log loss, floored so that one hopeless row cannot decide a setting."""
     own = log_posterior[np.arange(len(truth)), truth]
     return -float(np.average(np.maximum(own, np.log(TUNING_FLOOR)), weights=counts))
+
+
+def chi_square_tail(statistic: float, freedom: int) -> float:
+    """Returns the chance that a chi-square variable is at least this large, or 1 if it has no degrees of freedom.
+
+    This is the finite series of Abramowitz and Stegun, 26.4.4 and 26.4.5. It spares a fit the import of SciPy.
+    """
+    half = statistic / 2
+    if not (half and freedom):
+        return 1.0
+    powers = np.arange(freedom % 2 / 2, freedom / 2).tolist()
+    series = sum(math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+    return series + freedom % 2 * math.erfc(math.sqrt(half))
