@@ -109,6 +109,8 @@ class Sample:
 
     def columns(self, keep: Ints) -> Self:
         """The same rows on some columns. They need no longer be distinct."""
+        if np.array_equal(keep, np.arange(self.width)):
+            return self
         return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
@@ -123,6 +125,10 @@ class Sample:
         counts = self.counts.copy()
         counts[rows] -= self.held[rows]
         return replace(self, counts=counts, held=np.minimum(self.held, counts)).rows(counts > 0)
+
+    def without_fold(self, fold: int, count: int) -> Self:
+        """Returns the rows that are `outside` this one of `count` folds."""
+        return self.rows(np.flatnonzero(self.outside(fold, count)))
 
     def remaining(self, rows: Ints) -> Floats:
         """Rows x classes: each class's count once that row is held out."""

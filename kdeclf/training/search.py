@@ -49,10 +49,11 @@ class Search:
 
     def _views(self, validation: Validation, members: Sequence[Declaration]) -> list[Validation]:
         """The validation as each member sees it. Those that see alike share one, and with it its folds."""
+        scaled = {scale: validation.scaled(self._scalers[scale]) for scale in {member.scale for member in members}}
         views = {}
         for scale, sees in {(member.scale, member.sees) for member in members}:
-            scaled, seen = validation.scaled(self._scalers[scale]), sees(self._schema)
-            views[scale, sees] = scaled if seen is None else scaled.columns(seen)
+            seen = sees(self._schema)
+            views[scale, sees] = scaled[scale] if seen is None else scaled[scale].columns(seen)
         return [views[member.scale, member.sees] for member in members]
 
     def _learn(self, validation: Validation, rng: np.random.Generator) -> dict[object, Start]:

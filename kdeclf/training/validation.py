@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -184,7 +185,9 @@ class GroupValidation(Validation):
         return self.refitted(fit)
 
     def _rest(self, share: Ints, fold: int, count: int) -> Sample:
-        return self.rests[fold] if len(self.rests) == count else self.sample.rows(self.sample.outside(fold, count))
+        if count != FOLDS:
+            return self.sample.without_fold(fold, count)
+        return self.rests[fold] if self.rests else _rests_of(self.sample)[fold]
 
     def rests_to_learn_on(self, count: int, enough: int) -> list[Sample]:
         return [rest for _, rest in self.folds(count)]
@@ -205,3 +208,14 @@ class GroupValidation(Validation):
         rests = tuple(represent(counts * self.sample.outside(fold, FOLDS))[0] for fold in range(FOLDS))
         sample = represent(counts)[0]
         return sample, replace(self, sample=sample, rows=np.full(len(self), -1), rests=rests)
+
+
+_known_rests: "WeakKeyDictionary[Sample, list[Sample]]" = WeakKeyDictionary()
+"""Every choice of queries is scored against the same rests, so what a backend keeps of one serves them all."""
+
+
+def _rests_of(sample: Sample) -> list[Sample]:
+    """Returns the sample without each of its folds in turn."""
+    if sample not in _known_rests:
+        _known_rests[sample] = [sample.without_fold(fold, FOLDS) for fold in range(FOLDS)]
+    return _known_rests[sample]

@@ -89,8 +89,13 @@ class LearnedHistogram(Backend):
         )
 
     def candidates(self, sample: Sample) -> list[Self]:
-        fewest = (np.median(sample.held) * np.array(FEWEST_ROWS)).tolist()
-        return [replace(self, fewest_rows=rows, cells=_fields_of(self.partitions.coarsened(rows))) for rows in fewest]
+        candidates = []
+        partitions = self.partitions
+        for rows in (np.median(sample.held) * np.array(FEWEST_ROWS)).tolist():
+            # Each is made from the one before, which has far fewer nodes than the first.
+            partitions = partitions.coarsened(rows)
+            candidates.append(replace(self, fewest_rows=rows, cells=_fields_of(partitions)))
+        return candidates
 
     def fit(self, sample: Sample) -> Density:
         return _Boxes(self if self.cells else self.learned(sample, np.random.default_rng(self.seed)), sample)

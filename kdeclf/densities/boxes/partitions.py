@@ -99,6 +99,8 @@ class Partitions:
 
     def coarsened(self, fewest: float) -> Self:
         """With every node of fewer rows than this left whole."""
+        if (self.rows[self.columns >= 0] >= fewest).all():
+            return self
         box = np.arange(len(self.columns))
         for nodes in self.splits_by_depth:
             merged = nodes[self.rows[nodes] < fewest]
