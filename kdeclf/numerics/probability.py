@@ -1,8 +1,7 @@
 """Posteriors in log space. Matrices are rows x classes, or stacks of such."""
 
-from functools import reduce
-
 import math
+from functools import reduce
 
 import numpy as np
 
