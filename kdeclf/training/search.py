@@ -22,6 +22,8 @@ from kdeclf.training.validation import Validation
 
 FIRST_LOOK = 800
 """Queries for a doubtful member to show that it is worth tuning on."""
+MOST_CELLS_SIDE_BY_SIDE = 5_000_000
+"""Each member copies the rows to learn from them, so on a larger sample the members take turns."""
 
 
 class Search:
@@ -61,7 +63,8 @@ class Search:
         views = self._views(validation, list(learners.values()))
         rngs = rng.spawn(len(learners)) if len(learners) > 1 else [rng]
         notices.progress("learning from every row", 0, None)
-        starts = map_pieces(lambda job: job[0][0](*job[1:]), zip(learners, views, rngs, strict=False))
+        each_of = map if validation.sample.points.size > MOST_CELLS_SIDE_BY_SIDE else map_pieces
+        starts = each_of(lambda job: job[0][0](*job[1:]), zip(learners, views, rngs, strict=False))
         return dict(zip(learners, starts, strict=True))
 
     def _condensing(self, validation: Validation) -> Condensing | None:
