@@ -23,7 +23,7 @@ CUTS, RATE, RIDGE = 5, 0.25, 4.0
 MOST_ROUNDS, STRIDE, PATIENCE = 300, 10, 2
 LEAST_GAIN = 2e-4
 """In log loss, for a stride of rounds to be worth its time."""
-ROW_SHARE, MOST_DRAWN, COLUMN_SHARE, MOST_TRIED = 0.7, 12_000, 0.7, 24
+ROW_SHARE, MOST_DRAWN, COLUMN_SHARE, MOST_TRIED = 0.85, 12_000, 0.7, 24
 """What one grid chooses its cuts from."""
 LUCK = 0.2
 """The spread of a random factor on each column's gain, so that the grids differ."""
