@@ -109,7 +109,7 @@ class Sample:
 
     def columns(self, keep: Ints) -> Self:
         """The same rows on some columns. They need no longer be distinct."""
-        if np.array_equal(keep, np.arange(self.width)):
+        if np.array_equal(keep, np.arange(self.width)) and self.points.flags.c_contiguous:
             return self
         return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
