@@ -94,11 +94,11 @@ def _newton_step(gradient: Floats, free: Floats, history: Sequence[tuple[Floats,
 
     Without any that curve upward, H^-1 is `rate`.
     """
-    step = -gradient
+    step: Floats = -gradient
     used: list[tuple[Floats, Floats, float, float]] = []
     for whole_move, whole_change in reversed(history):
-        move = whole_move * free
-        change = whole_change * free
+        move: Floats = whole_move * free
+        change: Floats = whole_change * free
         curvature = float(move @ change)
         steepness = float(change @ change)
         if curvature <= 1e-12 * steepness or not steepness:
