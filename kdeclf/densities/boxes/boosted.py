@@ -25,6 +25,8 @@ LEAST_GAIN = 2e-4
 """In log loss, for a stride of rounds to be worth its time."""
 ROW_SHARE, MOST_DRAWN, COLUMN_SHARE, MOST_TRIED = 0.85, 12_000, 0.7, 24
 """What one grid chooses its cuts from."""
+GROUPED_ROW_SHARE = 0.7
+"""The rows of a group echo each other, so grids need smaller draws of them to differ."""
 LUCK = 0.2
 """The spread of a random factor on each column's gain, so that the grids differ."""
 MOST_ROWS = 100_000
@@ -138,6 +140,7 @@ class _Product:
     def __init__(self, table: Binned, sample: Sample, out: np.ndarray, rng: np.random.Generator) -> None:
         self._table = table
         self._rng = rng
+        self._row_share = ROW_SHARE if sample.groups is None else GROUPED_ROW_SHARE
         unit = sample.independent_rows / sample.counts.sum()
         # Natural repeats of a row that is held out stay in.
         self._weights = unit * (sample.counts - out * (sample.held if sample.groups is None else sample.counts))
@@ -157,7 +160,7 @@ class _Product:
 
     def grown_to(self, rounds: int) -> Self:
         width = len(self._table.bins) // BINNINGS
-        share = min(ROW_SHARE, MOST_DRAWN / len(self._seen))
+        share = min(self._row_share, MOST_DRAWN / len(self._seen))
         tries = min(width, int(np.clip(COLUMN_SHARE * width, 6, max(MOST_TRIED, width**0.7))))
         while len(self.grids) < rounds:
             rows = self._seen.compress(self._rng.random(len(self._seen), np.float32) < share)
