@@ -1,5 +1,6 @@
 """What goes to the terminal: results on stdout; notes, warnings and progress on stderr."""
 
+import gc
 import json
 import os
 import sys
@@ -97,8 +98,12 @@ class _Terminal(notices.Listener):
 @contextmanager
 def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[notices.Record]:
     """Run a command's work on its threads, with its notices on the terminal. It gives the record of the warnings."""
+    from kdeclf.numerics.memory import reuse_freed_memory
     from kdeclf.numerics.threads import threads
 
+    reuse_freed_memory()
+    # By now the command has made its imports, whose objects the collector need never look through.
+    gc.freeze()
     terminal = _Terminal(quiet, bars)
     try:
         with notices.listening(terminal), notices.recording() as record, threads(jobs):

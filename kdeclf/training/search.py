@@ -22,6 +22,8 @@ from kdeclf.training.validation import Validation
 
 FIRST_LOOK = 800
 """Queries for a doubtful member to show that it is worth tuning on."""
+MOST_CELLS_SIDE_BY_SIDE = 5_000_000
+"""Each member copies the rows to learn from them, so on a larger sample the members take turns."""
 
 
 class Search:
@@ -49,10 +51,11 @@ class Search:
 
     def _views(self, validation: Validation, members: Sequence[Declaration]) -> list[Validation]:
         """The validation as each member sees it. Those that see alike share one, and with it its folds."""
+        scaled = {scale: validation.scaled(self._scalers[scale]) for scale in {member.scale for member in members}}
         views = {}
         for scale, sees in {(member.scale, member.sees) for member in members}:
-            scaled, seen = validation.scaled(self._scalers[scale]), sees(self._schema)
-            views[scale, sees] = scaled if seen is None else scaled.columns(seen)
+            seen = sees(self._schema)
+            views[scale, sees] = scaled[scale] if seen is None else scaled[scale].columns(seen)
         return [views[member.scale, member.sees] for member in members]
 
     def _learn(self, validation: Validation, rng: np.random.Generator) -> dict[object, Start]:
@@ -60,7 +63,8 @@ class Search:
         views = self._views(validation, list(learners.values()))
         rngs = rng.spawn(len(learners)) if len(learners) > 1 else [rng]
         notices.progress("learning from every row", 0, None)
-        starts = map_pieces(lambda job: job[0][0](*job[1:]), zip(learners, views, rngs, strict=False))
+        each_of = map if validation.sample.points.size > MOST_CELLS_SIDE_BY_SIDE else map_pieces
+        starts = each_of(lambda job: job[0][0](*job[1:]), zip(learners, views, rngs, strict=False))
         return dict(zip(learners, starts, strict=True))
 
     def _condensing(self, validation: Validation) -> Condensing | None:
