@@ -92,7 +92,8 @@ class Search:
             wanted = self._pool if each.needs_pool else None
             pool = None if wanted is None else self._scalers[each.scale].apply(wanted)[:, each.sees(self._schema)]
             condensed = self.condensing is not None
-            return each.build(Trial(each.name, queries, start, condensed, self._maps, pool))
+            others = tuple(other.scores for other in found.values())
+            return each.build(Trial(each.name, queries, start, condensed, self._maps, pool, others))
 
         def promises(each: Declaration) -> bool:
             rows = stratified(validation.labels, FIRST_LOOK, None)[0]
@@ -109,9 +110,7 @@ class Search:
             member = Member(each.name, self._scalers[each.scale], built[0], plain, 1.0, each.sees(self._schema))
             return Candidate(member, built[1], each.cost(built[0], views[each].sample), each.trust)
 
-        for turn in (
-            [each for each in members if (each.doubtful or each.needs_pool) == later] for later in (False, True)
-        ):
+        for turn in ([each for each in members if each.turn == number] for number in range(3)):
             # With few rows the work is Python's, which threads only slow down. A lone member has them all to itself.
             alone = len(validation.sample) < FEW_ROWS or len(turn) < 2
             tried = dict[str, Candidate]()

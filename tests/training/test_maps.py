@@ -154,8 +154,7 @@ def test_reasons_name_the_words(run):
 def only_maps(monkeypatch):
     """On tables short enough for a test."""
     monkeypatch.setattr("kdeclf.training.members.lineup.AUTO", [maps.LEARNED_MAP, maps.TEXT_MAP])
-    for name, value in {"LONG": 500, "STEPS": 250, "FURTHER_STEPS": 60}.items():
-        monkeypatch.setattr(maps, name, value)
+    monkeypatch.setattr(maps, "FEW_ROWS", 500)
 
 
 @pytest.mark.slow
@@ -178,14 +177,75 @@ def test_a_map_cannot_vouch_for_a_group_that_it_saw(only_maps, monkeypatch):
     assert told[0] > 0.8 > 0.65 > told[1]
 
 
+def fine_combination(rows, seed):
+    """The class depends on a small difference between two columns."""
+    size, shape, *noise = np.random.default_rng(seed).normal(size=(6, rows))
+    return pd.DataFrame(np.transpose([size, size + shape / 30, *noise])), np.abs(shape) > 0.67
+
+
+@pytest.fixture
+def trainings(monkeypatch):
+    """The kinds of network that have been trained so far."""
+    kinds = set()
+
+    def watch(name):
+        train = getattr(network, name)
+
+        def watched(*arguments):
+            kinds.add(name)
+            return train(*arguments)
+
+        monkeypatch.setattr(network, name, watched)
+
+    watch("sketched")
+    watch("trained")
+    return kinds
+
+
+def test_a_short_table_has_no_trial(trainings):
+    KDEClassifier().fit(*fine_combination(400, 0))
+    assert not trainings
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("slope", [0, 2])
+def test_no_map_is_trained_on_noise_or_on_what_the_others_already_know(trainings, slope):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 6))
+    KDEClassifier().fit(X, slope * X[:, 0] > rng.logistic(size=len(X)))
+    assert trainings == {"sketched"}
+
+
+@pytest.mark.slow
+def test_a_trial_that_shows_promise_gives_the_same_map_for_any_jobs():
+    X, y = fine_combination(2000, 0)
+    alone = KDEClassifier(jobs=1).fit(X, y)
+    together = KDEClassifier(jobs=3).fit(X, y)
+    assert "learned map" in members(alone)
+    np.testing.assert_array_equal(alone.predict_proba(X), together.predict_proba(X))
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_small_network_never_sees_the_rows_that_judge_it(grouped, monkeypatch):
+    rng = np.random.default_rng(0)
+    numbers = np.arange(1200)
+    sample = sample_of(numbers[:, None] * 1.0, numbers // 600)
+    if grouped:
+        sample = replace(sample, groups=sample.points[:, 0].astype(int) // 10)
+    validation = Validation.of(sample, rng)
+    seen = []
+    monkeypatch.setattr(network, "sketched", lambda rows, *_: seen.append(rows))
+    maps.LEARNED_MAP.start(validation, rng)
+    judges = deal(validation.fold_ids, maps.FOLDS)[0]
+    assert len(judges)
+    assert not np.isin(validation.points[judges], seen[0].points).any()
+
+
 @pytest.mark.slow
 def test_the_network_finds_a_fine_combination_and_copes_with_gaps(only_maps, tmp_path):
-    def table(rows, seed):
-        size, shape, *noise = np.random.default_rng(seed).normal(size=(6, rows))
-        return pd.DataFrame(np.transpose([size, size + shape / 30, *noise])), np.abs(shape) > 0.67
-
-    KDEClassifier().fit(*table(2000, 0)).save(tmp_path / "model.pkl")
-    model, (X, y) = kdeclf.load(tmp_path / "model.pkl"), table(1000, 1)
+    KDEClassifier().fit(*fine_combination(2000, 0)).save(tmp_path / "model.pkl")
+    model = kdeclf.load(tmp_path / "model.pkl")
+    X, y = fine_combination(1000, 1)
     assert members(model) == ["learned map"]
     assert model.score(X, y) == pytest.approx(model.describe()["held_out"]["accuracy"], abs=0.05)
     assert model.score(X, y) > 0.85

@@ -33,13 +33,36 @@ class Map(Protocol):
 
 
 def descend(trained: Map, sample: Sample, steps: int, size: int, rng: np.random.Generator, rate: float = 1.0) -> None:
-    """The rate rises briefly, and then falls to zero."""
-    for done, rows in zip(range(steps), _batches(sample.labels, size, rng), strict=False):
-        notices.progress("learning a map", done, steps)
+    """Train the map on the leave-one-out loss, for `steps` batches of about `size` rows."""
+    for rows, pace in _schedule(sample.labels, steps, size, rng):
         points, backward = trained.forward(rows, rng)
         units = rows if sample.groups is None else sample.groups[rows]
         slopes = loss_gradient(points, sample.labels[rows], sample.counts[rows], units, trained.kernel)
-        trained.step(backward(slopes), rate * min(1, 40 * (done + 1) / steps) * (1 - done / steps))
+        trained.step(backward(slopes), rate * pace)
+
+
+def descend_on_ratios(trained: Map, sample: Sample, steps: int, size: int, rng: np.random.Generator) -> None:
+    """Train a map with one coordinate for each class to give the classes' log likelihood ratios.
+
+    No pairs of rows are compared, so a step is cheaper than in `descend`, and the first steps teach more.
+    """
+    log_priors = np.log(sample.priors).astype(np.float32)
+    for rows, pace in _schedule(sample.labels, steps, size, rng):
+        log_ratios, backward = trained.forward(rows, rng)
+        logits = log_ratios + log_priors
+        slopes = np.exp(logits - logits.max(axis=1, keepdims=True))
+        slopes /= slopes.sum(axis=1, keepdims=True)
+        slopes[np.arange(len(rows)), sample.labels[rows]] -= 1
+        counts = sample.counts[rows]
+        slopes *= (counts / counts.sum())[:, None]
+        trained.step(backward(slopes), pace)
+
+
+def _schedule(labels: Ints, steps: int, size: int, rng: np.random.Generator) -> Iterator[tuple[Ints, float]]:
+    """Yield each step's rows, and its share of the full rate. That share rises briefly, and then falls to zero."""
+    for done, rows in zip(range(steps), _batches(labels, size, rng), strict=False):
+        notices.progress("learning a map", done, steps)
+        yield rows, min(1, 40 * (done + 1) / steps) * (1 - done / steps)
 
 
 def _batches(labels: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints]:

@@ -8,19 +8,29 @@ from kdeclf.densities.mapped import NetworkParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Precision
 from kdeclf.sums.kernels import Gaussian, Student
-from kdeclf.training.maps.descent import Backward, descend
+from kdeclf.training.maps.descent import Backward, descend, descend_on_ratios
 
 HIDDEN, DIMENSIONS = 128, 16
 MOST_BINS, BINS_IN_ALL = 32, 480
 BATCH, RATE, DECAY = 320, 0.012, 0.15
+SKETCH_HIDDEN = 48
+SKETCH_BINS = 16
+SKETCH_BATCH = 256
 UNKNOWN = 0.005
 """The share of cells that each step hides, so that the network learns to do without one."""
 
 
-def untrained(sample: Sample, rng: np.random.Generator) -> NetworkParzen:
+def untrained(
+    sample: Sample,
+    rng: np.random.Generator,
+    hidden: int = HIDDEN,
+    dimensions: int = DIMENSIONS,
+    most_bins: int = MOST_BINS,
+) -> NetworkParzen:
+    """Return a network with random weights, whose inputs are laid out for these rows."""
     some = sample.points[rng.permutation(len(sample))[:20_000]]
     numbers = some[:, sample.numeric]
-    bins = int(np.clip(BINS_IN_ALL // max(1, numbers.shape[1]), 2, MOST_BINS))
+    bins = int(np.clip(BINS_IN_ALL // max(1, numbers.shape[1]), 2, most_bins))
     edges = [np.unique(np.quantile(column, np.linspace(0, 1, bins + 1))) for column in some.T]
     ramps = [(j, *ends) for j in np.flatnonzero(sample.numeric) for ends in zip(edges[j], edges[j][1:], strict=False)]
     centred = numbers - np.median(numbers, axis=0)
@@ -28,10 +38,11 @@ def untrained(sample: Sample, rng: np.random.Generator) -> NetworkParzen:
     # The mean deviation, unlike the standard one, is not set by a few wild rows.
     axes /= 1.5 * np.abs(centred @ axes).mean(axis=0) + 1e-3
     plain = NetworkParzen(1.0, np.median(numbers, axis=0), axes, np.reshape(ramps, (-1, 3)).T, np.zeros(1), ())
-    means = plain.inputs(some[:5000], sample.levels).mean(axis=0)
-    shapes = [(len(means), HIDDEN), (HIDDEN, HIDDEN), (HIDDEN, DIMENSIONS), (len(means), DIMENSIONS)]
-    layers = [rng.standard_normal(shape) / (shape[0] * (1 if shape[1] == HIDDEN else 4)) ** 0.5 for shape in shapes]
-    return replace(plain, means=means, layers=(*layers, np.zeros(HIDDEN), np.zeros(HIDDEN)))
+    means = plain.inputs(some[:2000].astype(np.float32), sample.levels).mean(axis=0)
+    to_hidden = [rng.standard_normal((size, hidden)) / size**0.5 for size in (len(means), hidden)]
+    to_output = [rng.standard_normal((size, dimensions)) / (4 * size) ** 0.5 for size in (hidden, len(means))]
+    layers = (*to_hidden, *to_output, np.zeros(hidden), np.zeros(hidden))
+    return replace(plain, means=means.astype(float), layers=layers)
 
 
 class Network:
@@ -42,10 +53,14 @@ class Network:
         self._moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in self.settings.layers]
         self._points, self._levels, self._steps = sample.points.astype(precision), sample.levels, 0
 
-    def forward(self, rows: Ints, rng: np.random.Generator) -> tuple[Floats, Backward]:
+    def _inputs(self, rows: Ints, rng: np.random.Generator) -> Floats:
         cells = self._points[rows]
         cells[rng.random(cells.shape) < UNKNOWN] = np.nan
-        inputs, layers = self.settings.inputs(cells, self._levels), self.settings.layers
+        return self.settings.inputs(cells, self._levels)
+
+    def forward(self, rows: Ints, rng: np.random.Generator) -> tuple[Floats, Backward]:
+        inputs = self._inputs(rows, rng)
+        layers = self.settings.layers
         first, second, points = self.settings.activations(inputs)
 
         def backward(slopes: Floats) -> list[Floats]:
@@ -63,6 +78,25 @@ class Network:
             mean += 0.1 * (slopes - mean)
             square += 0.01 * (slopes * slopes - square)
             layer -= rate * RATE * (mean / (np.sqrt(square / (1 - 0.99**self._steps)) + 1e-8) + DECAY * layer)
+
+
+class SketchNetwork(Network):
+    """This network is thrown away after a trial. It need not cope with gaps, so its inputs are worked out once."""
+
+    def __init__(self, start: NetworkParzen, sample: Sample) -> None:
+        super().__init__(start, sample)
+        self._all_inputs = start.inputs(self._points, self._levels)
+
+    def _inputs(self, rows: Ints, rng: np.random.Generator) -> Floats:
+        return self._all_inputs[rows]
+
+
+def sketched(sample: Sample, steps: int, rng: np.random.Generator) -> NetworkParzen:
+    """Return a small network that maps a row to its log likelihood ratio for each class."""
+    start = untrained(sample, rng, SKETCH_HIDDEN, len(sample.classes), SKETCH_BINS)
+    network = SketchNetwork(start, sample)
+    descend_on_ratios(network, sample, steps, SKETCH_BATCH, rng)
+    return network.settings
 
 
 def trained(start: NetworkParzen, sample: Sample, steps: int, rng: np.random.Generator, rate: float) -> NetworkParzen:

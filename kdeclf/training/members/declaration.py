@@ -8,7 +8,6 @@ import numpy as np
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.mapped import MappedParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.training.maps.text_folds import TextMaps
@@ -26,8 +25,6 @@ class Start:
 
     settings: Backend
     metrics: Metrics | None = None
-    folds: tuple[MappedParzen, ...] = ()
-    """As the metrics' folds, for a learned map."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,8 @@ class Trial:
     maps: TextMaps | None
     pool: Floats | None = None
     """The unlabelled rows, as the member sees them."""
+    others: tuple[Floats, ...] = ()
+    """The held-out log densities of the members that were built in an earlier turn."""
 
 
 def predictive(schema: Schema) -> Ints:
@@ -74,3 +73,11 @@ class Declaration:
 
     needs_pool: bool = False
     """Whether it learns from unlabelled rows. It stays only if the others leave it some power on the labelled ones."""
+
+    last: bool = False
+    """Whether it is built after all the others, so that it can see what it would add to them."""
+
+    @property
+    def turn(self) -> int:
+        """Members are built in three turns, and those of one turn side by side."""
+        return 2 if self.last else int(self.doubtful or self.needs_pool)

@@ -1,9 +1,10 @@
-"""Parzen densities in a learned space: one for text, and one for long tables.
+"""Parzen densities in a learned space: one for text, and one for the other columns.
 
 A map remembers the rows that it was trained on, so each query is scored under a map that never saw it.
+The learned map is dear and helps few tables, so a small network is tried first.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,15 +15,36 @@ from kdeclf.densities.mapped import NetworkParzen, SphereParzen
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.threads import map_pieces
-from kdeclf.training.calibration import calibrated_loss
+from kdeclf.rows.split import stratified
+from kdeclf.training.blending import FLOOR
+from kdeclf.training.calibration import calibrated_loss, fit_temperature
 from kdeclf.training.maps import network
-from kdeclf.training.members.declaration import Built, Declaration, Start, Trial, pair_cost
+from kdeclf.training.members.declaration import FEW_ROWS, Built, Declaration, Start, Trial, pair_cost
+from kdeclf.training.pooling import fit_powers
 from kdeclf.training.tuning import BLENDED, tune_by_fold
-from kdeclf.training.validation import Validation
+from kdeclf.training.validation import Validation, deal
 
 FOLDS = 3
-LONG, ENOUGH, WIDEST = 10_000, 5000, 300
-STEPS, FURTHER_STEPS = 1200, 300
+ENOUGH = 5000
+WIDEST = 300
+FEWEST_SHARED_ROWS = 10_000
+"""A network remembers more of each row when it has few, so a shared model of a shorter table has none."""
+
+SKETCH_ROWS = 8000
+SKETCH_STEPS = (150, 450)
+ROWS_A_SKETCH_STEP = 50
+LEAST_SAVING = 15.0
+"""The log loss that the small network must save, summed over as many rows as the table has.
+
+So a short table must show more for each row. Its trial has more luck in it, and a map adds more to its time."""
+MOST_COUNTED_ROWS = 20_000
+"""Were more rows counted, luck alone would often save enough."""
+
+FEWEST_STEPS = 200
+MOST_STEPS = 1200
+ROWS_A_STEP = 8
+RATE = 0.7
+FURTHER_RATE = 0.3
 
 
 def _text(trial: Trial) -> Built:
@@ -40,24 +62,79 @@ def _text(trial: Trial) -> Built:
     return replace(best, columns=columns), found
 
 
-def _networks(validation: Validation, rng: np.random.Generator) -> Start:
-    """One without each fold, the first of which then goes on with every row."""
-    rests, start = validation.rests_to_learn_on(FOLDS, ENOUGH), network.untrained(validation.sample, rng)
-    steps, each = int(STEPS / len(rests) ** 0.5), zip(rests, rng.spawn(len(rests)), strict=True)
-    folds = map_pieces(lambda fold: network.trained(start, fold[0], steps, fold[1], 1.0), each)
-    return Start(network.trained(folds[0], validation.sample, FURTHER_STEPS, rng, 0.3), folds=tuple(folds))
+@dataclass(frozen=True, kw_only=True)
+class Sketch(Start):
+    """The learned map starts from a small network that never saw the first fold, and from what a full one needs."""
+
+    whole: Validation
+    """This holds every row, as they were before any were condensed."""
+    rng: np.random.Generator
 
 
-def _long(trial: Trial) -> Built:
-    assert isinstance(trial.start.settings, NetworkParzen)
-    *folds, final = (
-        [replace(each, bandwidth=h) for h in (0.3, 0.6)] for each in (*trial.start.folds, trial.start.settings)
-    )
+def _sketch(validation: Validation, rng: np.random.Generator) -> Sketch:
+    """Train the small network, for longer on a longer table."""
+    _, rest = next(validation.folds(FOLDS))
+    rows, stands_for = stratified(rest.labels, SKETCH_ROWS, rng)
+    some = rest.rows(rows).reweighted(stands_for)
+    steps = int(np.clip(len(validation.sample) / ROWS_A_SKETCH_STEP, *SKETCH_STEPS))
+    return Sketch(network.sketched(some, steps, rng), whole=validation, rng=rng)
+
+
+def _promises(sketch: Sketch, trial: Trial) -> bool:
+    """Say whether the small network adds enough to the other members, on the fold that it never saw."""
+    assert isinstance(sketch.settings, NetworkParzen)
+    if not trial.others:
+        return True
+    share = deal(trial.validation.fold_ids, FOLDS)[0]
+    if not len(share):
+        return False
+    queries = trial.validation.take(share)
+    scores = sketch.settings.mapped(queries.points, queries.sample.levels)
+    others = [_calibrated(each[share], queries) for each in trial.others]
+    with_sketch = [*others, _calibrated(scores, queries)]
+    saved = _blended_loss(others, queries) - _blended_loss(with_sketch, queries)
+    return saved * min(len(sketch.whole.sample), MOST_COUNTED_ROWS) >= LEAST_SAVING
+
+
+def _calibrated(scores: Floats, queries: Validation) -> Floats:
+    """Turn queries x classes of log densities into log likelihood ratios, as a blend does."""
+    calibration, _ = fit_temperature(scores, queries, 1e-3)
+    return replace(calibration, floor=FLOOR).log_ratio(scores, queries.sample.priors)
+
+
+def _blended_loss(log_ratios: list[Floats], queries: Validation) -> float:
+    """Return the mean log loss of the best blend of members with these log likelihood ratios."""
+    _, _, loss = fit_powers(np.array(log_ratios), queries, 0.0)
+    return loss / float(queries.counts.sum())
+
+
+def _networks(validation: Validation, rng: np.random.Generator) -> list[NetworkParzen]:
+    """Train a network without each fold, and then a last one that goes on from the first with every row."""
+    rests = validation.rests_to_learn_on(FOLDS, ENOUGH)
+    start = network.untrained(validation.sample, rng)
+    # The folds share a number of steps that grows with the table, as the time of the other members does.
+    affordable = len(validation.sample) / ROWS_A_STEP / len(rests)
+    steps = int(np.clip(affordable, FEWEST_STEPS, MOST_STEPS / len(rests) ** 0.5))
+    jobs = zip(rests, rng.spawn(len(rests)), strict=True)
+    folds = map_pieces(lambda job: network.trained(start, job[0], steps, job[1], RATE), jobs)
+    return [*folds, network.trained(folds[0], validation.sample, steps // 4, rng, FURTHER_RATE)]
+
+
+def _learned_map(trial: Trial) -> Built | None:
+    """Train and tune the full map, or return None if its trial shows no promise."""
+    sketch = trial.start
+    assert isinstance(sketch, Sketch)
+    if not _promises(sketch, trial):
+        return None
+    networks = _networks(sketch.whole, sketch.rng)
+    *folds, final = ([replace(each, bandwidth=h) for h in (0.3, 0.6)] for each in networks)
     return tune_by_fold(folds, final, trial.validation, BLENDED, trial.name)
 
 
-def _if_long(schema: Schema, sample: Sample) -> bool:
-    return len(sample) >= LONG and 0 < len(owners(sample.levels[schema.predictive])) <= WIDEST
+def _can_map(schema: Schema, sample: Sample) -> bool:
+    """Say whether the table is long and narrow enough for a trial."""
+    fewest = FEW_ROWS if sample.support is None else FEWEST_SHARED_ROWS
+    return len(sample) >= fewest and 0 < len(owners(sample.levels[schema.predictive])) <= WIDEST
 
 
 def _grams(schema: Schema) -> Ints:
@@ -68,5 +145,10 @@ TEXT_MAP = Declaration(
     "text map", SphereParzen(1.0, 1), _text, _grams, "none", pair_cost, lambda schema, _: len(_grams(schema)) > 0
 )
 LEARNED_MAP = Declaration(
-    "learned map", _networks, _long, cost=lambda _, sample: 2.0 * network.DIMENSIONS * len(sample), applies=_if_long
+    "learned map",
+    _sketch,
+    _learned_map,
+    cost=lambda _, sample: 2.0 * network.DIMENSIONS * len(sample),
+    applies=_can_map,
+    last=True,
 )
