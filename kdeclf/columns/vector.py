@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kdeclf.columns.column import OPEN_ENDED, UNSEEN, Column, Coordinate, Feature, Role, Value
+from kdeclf.columns.column import UNSEEN, Column, Coordinate, Feature, Role, Value
 from kdeclf.columns.projection import LEADING, Projection
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import quoted
@@ -62,7 +62,7 @@ class Vector(Feature):
         return np.where(too_short[:, None], UNSEEN, encoded) if too_short.any() else encoded
 
     def identity(self, values: Vectors) -> tuple[Floats, list[int]]:
-        return keys_of(values)[:, None].astype(float), [OPEN_ENDED]
+        return keys_of(values)[:, None].astype(float), [0]
 
     def is_missing(self, encoded: Floats) -> Mask:
         return ~(self.extents(encoded) >= 0) & ~np.isinf(encoded[:, 0])

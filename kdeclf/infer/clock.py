@@ -103,7 +103,8 @@ def _may_log(date: _Candidate) -> bool:
 
 def _rank(date: _Candidate, logs: list[_Candidate]) -> tuple[bool, bool, bool, float]:
     """The date's place by the four rules. The lowest is the clock."""
-    follows_another = any(np.mean(date.days < other.days) < 0.05 for other in logs if other is not date)
+    earlier = ((date.days < other.days) & (other.days < REAL_DAYS) for other in logs if other is not date)
+    follows_another = any(rows.mean() < 0.05 for rows in earlier)
     of_export = date.span < SHORTEST_DAYS or (follows_another and bool(COPYING.search(date.column.name)))
     coarse = len(np.unique(date.known)) < FEWEST_TIMES
     # A year and a month may only repeat a timestamp, so they must span far less to win.

@@ -87,7 +87,8 @@ def find_units(rows: Rows, schema: Schema) -> list[Verdict]:
     for position, verdict in enumerate(verdicts):
         best = verdicts[0]
         harder = verdict.loss > PREFERENCE * best.loss and verdict.stranger_gain < best.stranger_gain - LEAST_LOSS
-        harder |= best.candidate.certain and verdict.loss > best.loss
+        # Any other copies include the exact ones.
+        harder |= best.candidate.certain and verdict.candidate.source == Units.COPIES
         if harder and not verdict.by_key_alone:
             verdicts.insert(0, verdicts.pop(position))
     return verdicts

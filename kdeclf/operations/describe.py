@@ -179,16 +179,16 @@ def _column(column: Column, model: Model) -> dict[str, Any]:
 
 def _members(blend: Blend, schema: Schema) -> list[dict[str, Any]]:
     names = schema.coordinate_names
-    return [_member(member, names) for member in blend.members]
+    return [_member(member, names, schema.used_names) for member in blend.members]
 
 
-def _member(member: Member, coordinate_names: list[str]) -> dict[str, Any]:
+def _member(member: Member, coordinate_names: list[str], columns: list[str]) -> dict[str, Any]:
     settings = member.settings.describe()
     names = coordinate_names if member.coordinates is None else [coordinate_names[j] for j in member.coordinates]
     for key in ("widths", "powers"):
         if isinstance(values := settings.get(key), list):
             # A column of several coordinates shows its narrowest width, and its powers together.
-            by_name = defaultdict(list)
+            by_name = defaultdict(list, {name: list[float]() for name in columns if name in names})
             for name, value in zip(names, values, strict=True):
                 by_name[name].append(value)
             settings[key] = {name: (min if key == "widths" else sum)(each) for name, each in by_name.items()}

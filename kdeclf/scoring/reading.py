@@ -5,6 +5,8 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 
+import numpy as np
+
 from kdeclf.columns.column import Role
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.prose import Prose
@@ -16,7 +18,7 @@ from kdeclf.model.router import Queries
 from kdeclf.rows.groups import group_keys
 from kdeclf.rows.ties import Ties
 from kdeclf.tables.batch import Batch, Origin
-from kdeclf.tables.cells import Cells, as_text
+from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.names import match_names, nearest_name
 from kdeclf.tables.table import MOST_ROWS, Request, Table
@@ -135,6 +137,8 @@ def parse_features(schema: Schema, batch: Batch, number: int = 0) -> dict[str, C
     columns: dict[str, Cells] = {}
     for feature in schema.features:
         key = Key(feature.name, number=number)
+        if feature.role == Role.GROUP and key not in batch.cells:
+            batch.cells[key] = TextColumn(np.zeros(len(batch), int), [""])
         if key not in batch.cells:
             continue
         values = batch.accept(feature.parse(batch, key), key)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Feature
+from kdeclf.columns.column import Feature, Role
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.text import Text
 from kdeclf.columns.vector import Vector
@@ -43,7 +43,7 @@ def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], opt
     rows = table.rows
     leader = next(each for each in fitted if each.basis)
     basis = leader.basis
-    assert basis and leader.cautious
+    assert basis and leader.cautious is not None
     condensed = basis.sample is not basis.whole
     if len(basis.sample) < len(basis.whole) and rows.support is None:
         notices.note(
@@ -112,7 +112,7 @@ def _is_closed(feature: Feature) -> bool:
     """Whether training seems to have met every sort of cell, so that an unknown one makes a row novel."""
     match feature:
         case Categories():
-            return not feature.rare
+            return not feature.rare and feature.role != Role.GROUP
         case Text():
             return feature.informative and feature.strange < 0.01
         case Vector():

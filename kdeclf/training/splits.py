@@ -53,8 +53,10 @@ def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
         later = whole_units(rows, seed, timed=True) if roles.named("time") else splits[-1]
         later = _with_forward_folds(later, _with_late_classes_spread(rows), None, roles, seed)
         splits += [later] if roles.named("time") or later.forward else []
-    # Only a group or a time that the user named has a say in a named backend's settings.
-    told = RowKind.LATER if roles.named("time") else RowKind.STRANGER if roles.named("group") else RowKind.FAMILIAR
+    # Only a group or a time that the user named has a say in a named backend's settings. Copies have one too, since
+    # they would drive its bandwidth to zero.
+    by_strangers = roles.named("group") or roles.units == Units.COPIES
+    told = RowKind.LATER if roles.named("time") else RowKind.STRANGER if by_strangers else RowKind.FAMILIAR
     return sorted(splits, key=lambda split: split.kind != told)
 
 

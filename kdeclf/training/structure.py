@@ -34,7 +34,7 @@ def find_structure(table: TrainingTable, auto: bool) -> TrainingTable:
     table = settle_columns(table, auto)
     table = _with_copies(table)
     table = _with_units(table, auto)
-    return _with_copies_settled(table)
+    return _with_copies_settled(table, auto)
 
 
 def settle_columns(table: TrainingTable, auto: bool) -> TrainingTable:
@@ -79,8 +79,11 @@ def _with_units(table: TrainingTable, auto: bool) -> TrainingTable:
     if "group" in roles.off:
         return table
     verdicts = find_units(table.rows.with_one_label(), table.schema)
-    # Only `auto` fits a blend of its own for a key's new levels, and tags have just one blend.
-    verdicts = [each for each in verdicts if not each.by_key_alone or (auto and not table.rows.label_sep)]
+    if not auto:
+        # A named backend has no blend to spare, and exact copies are held out together in any case.
+        verdicts = [each for each in verdicts if not each.candidate.certain]
+    if not auto or table.rows.label_sep:
+        verdicts = [each for each in verdicts if not each.by_key_alone]
     if not verdicts:
         return table
     table = _with_numbers_as_names(table, verdicts, auto)
@@ -125,13 +128,13 @@ def _with_verdict(table: TrainingTable, verdict: Verdict) -> TrainingTable:
     return replace(table, rows=rows, schema=replace(schema, roles=roles))
 
 
-def _with_copies_settled(table: TrainingTable) -> TrainingTable:
-    """The table with its pasted copies held out together, unless its units keep them from strangers anyway."""
+def _with_copies_settled(table: TrainingTable, auto: bool) -> TrainingTable:
+    """The table with its pasted copies held out together, unless a blend of their own keeps them from strangers."""
     rows = table.rows
     schema = table.schema
     if schema.roles.units == Units.COPIES:
         return replace(table, rows=replace(rows, together=np.ones(len(rows))))
-    if schema.roles.units and schema.key:
+    if auto and schema.roles.units and schema.key:
         # A familiar row may then meet its copies, but not those that come of pasting the whole table in again.
         copies = np.bincount(pd.factorize(rows.exact_keys)[0], observations(rows.counts)).astype(np.int64)
         return replace(table, rows=replace(rows, together=np.full(len(rows), float(np.gcd.reduce(copies)))))

@@ -102,7 +102,7 @@ def test_the_raw_penguins_need_only_a_label(run, backend):
     model = run("fit", raw, "--label", "Species", "--backend", backend, "--json").json
     roles = {column["name"]: column["role"] for column in model["columns"]}
     assert [roles[name] for name in ("Individual ID", "Date Egg", "Region", "Sex")] == [
-        "id",
+        "categorical" if backend == "auto" else "id",
         "timestamp" if backend == "auto" else "date",
         "constant",
         "categorical",

@@ -34,9 +34,13 @@ def test_an_id_is_found_under_any_name(cells, auto, copies):
     assert role_of("c0", cells, auto=auto, copies=copies) == "id"
 
 
-@pytest.mark.parametrize("name", ["c0", "reynolds_number", "order_id"])
-def test_a_quantity_that_predicts_stays_under_any_name(name):
+@pytest.mark.parametrize("name", ["c0", "reynolds_number"])
+def test_a_quantity_that_predicts_stays(name):
     assert role_of(name, SKEWED, np.median(SKEWED) < SKEWED) == "numeric"
+
+
+def test_the_name_of_an_id_breaks_the_tie_with_a_quantity():
+    assert role_of("order_id", SKEWED, np.median(SKEWED) < SKEWED) == "id"
 
 
 def test_a_bend_is_a_relation_to_the_label():

@@ -72,4 +72,4 @@ def test_copies_from_another_export_are_held_out_together(again):
     X = table.drop(columns="y").assign(export=["first"] * 300 + [again] * 180)
     X.iloc[300:, 0] = X.iloc[300:, 0] if again else np.nan
     X.loc[:299, "export"] = ["first", again] * 150
-    assert KDEClassifier("knn").fit(X, table.y).describe()["validation"]["copies"] == "near"
+    assert KDEClassifier("knn").fit(X, table.y).describe()["validation"]["units"] == "copies"

@@ -47,14 +47,15 @@ def model():
 
 
 @pytest.mark.slow
-def test_a_found_group_is_as_good_as_a_named_one(model):
+def test_a_named_group_leads_with_the_figure_for_new_ones():
     new = customers(400, 1)
-    assert (model.predict_proba(new) == fitted(customers(150, 0), groups="customer_id").predict_proba(new)).all()
+    model = fitted(customers(150, 0), groups="customer_id")
     told = model.describe()
-    assert (told["validation"]["group"], told["validation"]["found"]) == ("customer_id", ["group"])
+    assert (told["validation"]["group"], told["validation"]["found"]) == ("customer_id", [])
     assert told["validation"]["accuracy"] == told["held_out"]["accuracy"]
     # Three standard errors of 150 customers.
     assert told["held_out"]["accuracy"] == pytest.approx(model.score(new, new.y), abs=0.06)
+    assert (model.predict_proba(new.drop(columns="customer_id")) == model.predict_proba(new)).all()
 
 
 def test_a_known_customer_profits_and_a_stranger_is_judged_honestly(model):
@@ -62,16 +63,14 @@ def test_a_known_customer_profits_and_a_stranger_is_judged_honestly(model):
     assert model.score(known, known.y) > 0.99 < model.describe()["held_out_familiar"]["accuracy"]
     best = 1 / (1 + np.exp(0.5 - new.x0))
     assert log_loss(new.y, model.predict_proba(new)) < log_loss(new.y, best) + 0.03
-    assert (model.predict_proba(new.drop(columns="customer_id")) == model.predict_proba(new)).all()
-    assert model.drift(new)["drifted_columns"] == 0
+    assert model.describe()["held_out_stranger"]["accuracy"] == pytest.approx(model.score(new, new.y), abs=0.06)
 
 
 def test_a_customers_history_is_named_as_the_reason(model):
     known = customers(150, 1).query("y == 1 and x0 < 0")
-    assert set(model.decide(known, reasons=1).reason_1) == {"(training rows with the same customer_id)"}
+    assert list(model.decide(known, reasons=1).reason_1) == [f"customer_id={each}" for each in known.customer_id]
     why = model.explain(known, 0)
-    assert why["precedents"]["group"] == {"1": 6}
-    pushes = why["precedents"]["push"] + sum(each["push"] for each in why["features"])
+    pushes = sum(each["push"] for each in why["features"])
     assert why["usual_lead"] + pushes == pytest.approx(why["posterior"]["1"] - why["posterior"]["0"], abs=1e-4)
 
 
@@ -84,12 +83,14 @@ def test_later_rows_of_a_known_customer_profit_too():
     model = fitted(stamped(customers(150, 0), 0, 0))
     known, new = stamped(customers(150, 1), 300, 1), stamped(customers(400, 1), 300, 2)
     assert model.score(known, known.y) > 0.97
-    assert model.describe()["validation"]["accuracy"] == pytest.approx(model.score(new, new.y), abs=0.07)
+    assert model.describe()["held_out_stranger"]["accuracy"] == pytest.approx(model.score(new, new.y), abs=0.07)
 
 
 @pytest.mark.slow
 def test_a_column_that_was_left_out_holds_rows_together_and_moves_no_answer():
-    model = KDEClassifier(ignore="customer_id").fit((table := customers(150, 0)).drop(columns="y"), table.y)
+    model = KDEClassifier(ignore="customer_id").fit(
+        (table := customers(150, 0, spread=0.05)).drop(columns="y"), table.y
+    )
     assert model.describe()["validation"]["scheme"] == "groups"
     assert (model.predict_proba(table) == model.predict_proba(table.assign(customer_id=0))).all()
 
@@ -99,7 +100,7 @@ def test_a_column_that_was_left_out_holds_rows_together_and_moves_no_answer():
 def test_near_copies_do_not_vouch_for_each_other(kind):
     table = threads(100, 0, kind)
     rows = planned_rows(table, text=("text",)).rows
-    assert (pd.factorize(rows.copies)[0] == np.arange(400) // 4).all()
+    assert (pd.factorize(rows.groups)[0] == np.arange(400) // 4).all()
     told = KDEClassifier(text="text").fit(table[["text"]], table.y).describe()["validation"]
     assert (told["copies"], told["accuracy"] < 0.65) == ("near", True)
 
@@ -107,7 +108,7 @@ def test_near_copies_do_not_vouch_for_each_other(kind):
 def test_a_signature_ties_no_messages():
     rng = np.random.default_rng(0)
     texts = [" ".join([*rng.choice(WORDS, 6), *WORDS[:30]]) for _ in range(300)]
-    assert planned_rows(pd.DataFrame({"text": texts, "y": np.arange(300) % 2})).rows.copies is None
+    assert planned_rows(pd.DataFrame({"text": texts, "y": np.arange(300) % 2})).rows.groups is None
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_a_signature_ties_no_messages():
 )
 def test_a_table_with_no_groups_or_near_copies_is_given_none(path, label, scheme):
     table = planned_rows(pd.read_csv(path).rename(columns={label: "y"}))
-    assert (table.rows.groups, table.rows.copies) == (None, None)
+    assert (table.rows.groups, table.schema.key) == (None, None)
     assert table.schema.roles.found == ("time",) * (scheme == "forward")
 
 

@@ -133,7 +133,7 @@ def test_columns_of_too_few_cells_are_left_out():
 def test_a_heavy_row_is_no_centre():
     X, y, vectors = _with_vectors(80)
     shared = KDEClassifier("parzen").fit(X, y, sample_weight=[10_000] + [1] * 79).share()._model
-    own = np.flatnonzero(np.array(shared.schema.sources) == 0)
+    (own,) = (places for feature, places in shared.schema.placed if feature.role == "vector")
     heaviest = shared.sample.points[shared.sample.counts.argmax(), own]
     assert np.abs(heaviest - vectors[0]).max() > 0.2
 

@@ -79,7 +79,7 @@ def test_a_row_of_two_kinds_gets_a_mix_of_their_pushes(tmp_path):
     matrix = model.sample.points[:10]
 
     def pushes(kinds):
-        decisions = decider.decide(Queries(matrix, np.tile(kinds, (10, 1))))
+        decisions = decider.decide(Queries(matrix, np.tile(kinds, (10, 1)), np.tile(kinds, (10, 1))))
         return column_pushes(decider, None, matrix, decisions, np.ones(10, int), np.zeros(10, int))
 
     familiar = pushes([1.0, 0, 0])

@@ -12,6 +12,7 @@ def test_counts_and_means_are_kept_and_a_rare_class_stays_whole(backend):
     labels[:25] = 2
     model = KDEClassifier(backend, max_points=700).fit(points, labels)
     sample = model._model.sample
+    points = points[:, [int(name) - 1 for name in model._model.schema.order]]
     assert 650 < len(sample) <= 700
     assert sample.totals.tolist() == np.bincount(labels).tolist()
     assert sorted(sample.points[sample.classes[2]].tolist()) == sorted(points[:25].tolist())

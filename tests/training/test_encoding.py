@@ -64,8 +64,12 @@ def test_a_part_is_counted_anew_and_decides_nothing(classes):
         assert (old["note"].directions != fresh["note"].directions).any()
     assert new["shop"].every_level == old["shop"].every_level != fresh["shop"].every_level
     assert (new["note"].directions == old["note"].directions).all()
-    words = Counter(word for note in other.note for word in [*note.split(), f"={note}"])
-    assert dict(zip(new["note"].vocabulary, new["note"].token_counts.sum(axis=1), strict=True)) == words
+    notes = Counter(other.note)
+    words = Counter({f"={note}": rows for note, rows in notes.items()})
+    for note, rows in notes.items():
+        # A stock phrase counts once for its words.
+        words.update(dict.fromkeys(note.split(), 1 if rows >= 10 else rows))
+    assert dict(zip(new["note"].vocabulary, new["note"].token_counts.sum(axis=1), strict=True)) == pytest.approx(words)
     assert new["note"].priors == pytest.approx(np.bincount(other.y) / 300)
     assert (sample.counts.sum(), sample.origins.min()) == (300, 1200)
     assert np.isfinite(sample.points).all()
