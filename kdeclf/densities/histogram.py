@@ -45,7 +45,11 @@ class Histogram(Backend):
     def candidates(self, sample: Sample) -> list[Self]:
         if self.bandwidth != "cv":
             return [self]
-        return [replace(self, bandwidth=h) for h in bandwidth_grid(_scott(sample, sample.independent_rows), 6, 4)]
+        widths = list(bandwidth_grid(_scott(sample, sample.independent_rows), 6, 4))
+        # One bin for all the rows answers the priors. By log loss that can beat a good grid with a few sure mistakes.
+        span = np.ptp(sample.points[:, sample.numeric], axis=0).max(initial=0)
+        dividing = [width for width in widths if width <= span]
+        return [replace(self, bandwidth=width) for width in dividing or widths]
 
     def without_rules(self) -> Self:
         return replace(self, bandwidth="cv" if self.bandwidth in THUMB_RULES else self.bandwidth, lead=0.5)

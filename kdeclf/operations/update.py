@@ -175,9 +175,9 @@ def _differences(old: Model, new: Model) -> dict[str, Any]:
     words = {}
     for each in new.schema.used:
         if isinstance(each, Categories):
-            levels[each.name] = sorted({*each.every_level} - {"", *old_levels[each.name]})
+            levels[each.name] = sorted({*each.every_level} - {"", *old_levels.get(each.name, ())})
         elif isinstance(each, Text):
-            words[each.name] = len({*each.words} - {*old_words[each.name]})
+            words[each.name] = len({*each.words} - {*old_words.get(each.name, ())})
     return {
         "new_classes": [label for label in new.labels if label not in old.labels],
         "lost_classes": [label for label in old.labels if label not in new.labels],

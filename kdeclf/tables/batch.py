@@ -35,7 +35,7 @@ class Origin:
     """Whether a typed 0.7 may be shown as 70%, as in a workbook."""
     warned: set[Code] = field(default_factory=set)
     first_line: int | None = None
-    """The line below a header, where a units row would stand."""
+    """The line below a header, where a units row would stand. A table of one row has none."""
     names: Sequence[str] = ()
     uncounted: int = 0
     """What turns a row's number into its line in a CSV file."""

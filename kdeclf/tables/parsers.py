@@ -29,7 +29,7 @@ def numbers_in(column: TextColumn, batch: Batch) -> Parsed[Floats]:
 
 
 def _not_a_number(text: str, batch: Batch, row: int) -> str:
-    if batch.lines[row] == batch.origin.first_line and len(batch) > 1:
+    if batch.lines[row] == batch.origin.first_line:
         cells = [as_text(column[np.array([row])]).at(0) for column in batch.cells.values()]
         if not any(cell.strip()[:1].isdigit() for cell in cells):
             cause = f"{quoted(text)} is not a number, and the line looks like a units row or a second header row."

@@ -9,9 +9,9 @@ from kdeclf import KDEClassifier
 from tests.support import frame_of
 
 
-def oversampled(columns):
+def oversampled(columns, seed=0):
     """Noise, with each rare row four times."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     table = frame_of(rng.normal(size=(300, columns)), (np.arange(300) < 60).astype(int))
     return pd.concat([table, *[table[:60]] * 3], ignore_index=True)
 
@@ -31,9 +31,13 @@ def remarks(rows):
 @pytest.mark.slow
 @pytest.mark.parametrize(("noise", "columns"), [(stamps, 3), (remarks, 3), (stamps, 1), (remarks, 1), (unix_times, 3)])
 def test_noise_does_not_make_copies_distinct(noise, columns):
-    table = oversampled(columns)
-    X = table.drop(columns="y").assign(extra=noise(len(table)))
-    assert kdeclf.cross_validate(KDEClassifier(), X, table.y, 2)["roc_auc"] < 0.63
+    areas = []
+    # With 60 rare rows, one table's AUC is 0.5 give or take 0.07.
+    for seed in range(3):
+        table = oversampled(columns, seed)
+        X = table.drop(columns="y").assign(extra=noise(len(table)))
+        areas.append(kdeclf.cross_validate(KDEClassifier(), X, table.y, 2)["roc_auc"])
+    assert np.mean(areas) < 0.58
     held, without = (KDEClassifier().fit(rows, table.y).describe()["held_out"] for rows in (X, X.drop(columns="extra")))
     assert held["accuracy"] < without["accuracy"] + 0.1
 
@@ -68,8 +72,10 @@ def test_copies_of_a_text_do_not_vouch_for_each_other(disguise):
 
 @pytest.mark.parametrize("again", ["second", None])
 def test_copies_from_another_export_are_held_out_together(again):
-    table = oversampled(3)
-    X = table.drop(columns="y").assign(export=["first"] * 300 + [again] * 180)
-    X.iloc[300:, 0] = X.iloc[300:, 0] if again else np.nan
-    X.loc[:299, "export"] = ["first", again] * 150
+    first = oversampled(3)[:300].assign(export=["first", again] * 150)
+    second = first.sample(150, random_state=0).assign(export=again)
+    if again is None:
+        second["x0"] = np.nan
+    table = pd.concat([first, second, second], ignore_index=True)
+    X = table.drop(columns="y")
     assert KDEClassifier("knn").fit(X, table.y).describe()["validation"]["units"] == "copies"

@@ -89,7 +89,7 @@ def test_python_lists_the_warnings_of_each_call_whatever_the_filters():
         assert [codes(result) for result in results] == [["empty-labels"]] * len(results)
         assert codes(model.forget("nobody").update_) == ["unknown-ids"]
         assert codes(model.explain(X.assign(x0=None))) == ["missing-cells"]
-        assert codes(kdeclf.suggest(CLEAN.assign(x2=range(150)), "y", 5).attrs) == ["kind"]
+        assert codes(kdeclf.suggest(CLEAN.sort_values("y").assign(x2=range(150)), "y", 5).attrs) == ["kind"]
         assert codes(model.drift(X)) == codes(model.describe()) == []
 
 

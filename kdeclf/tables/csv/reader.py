@@ -108,7 +108,8 @@ class CsvTable(Table):
             self._stream.show_progress(request.stage)
 
     def _batch(self, block: Block, inferred: dict[int, Cells], texts: dict[int, TextColumn], request: Request) -> Batch:
-        self._origin.first_line = self._origin.first_line or int(block.lines[0])
+        if self._origin.first_line is None:
+            self._origin.first_line = int(block.lines[0]) if len(block.lines) > 1 else 0
         cells = {key: inferred[position] for key, position in request.inferred.items()}
         cells |= {key: texts[position] for key, position in request.as_spelled.items()}
         batch = Batch(self._origin, block.lines, cells)
