@@ -41,6 +41,8 @@ class Roles:
     """What ties rows together, where new rows may well be strangers to all of them."""
     key: str | None = None
     """The feature whose levels name the units, or that predicts so well that its new levels need a blend."""
+    placeholder: str | None = None
+    """The key's level that stands for nobody in particular, such as GUEST."""
 
     def named(self, role: str) -> str | None:
         """The column that the user named for this role."""
@@ -129,7 +131,8 @@ class Schema:
     def has_known_key(self, matrix: Floats) -> Mask:
         assert self.key
         encoded = matrix[:, self.key_places]
-        return np.isfinite(encoded[:, 0]) & ~self.key.is_missing(encoded)
+        nobody = encoded[:, 0] == self.key.numbers.get(self.roles.placeholder or "", np.nan)
+        return np.isfinite(encoded[:, 0]) & ~self.key.is_missing(encoded) & ~nobody
 
     @property
     def required_names(self) -> list[str]:

@@ -84,7 +84,7 @@ def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptio
             cells = batch.cells[Key(name)]
             column = RawColumn(name, cells, rows.weights, batch.origin.numerals, chosen, distinct_without)
             choices.append(_named_kind(column, named, auto) or _guessed_kind(column, rows, named, auto))
-            if isinstance(choices[-1].column, Numbers) and is_counter(column) and not (auto and chosen):
+            if isinstance(choices[-1].column, Numbers) and is_counter(column, rows.labels) and not (auto and chosen):
                 counters.append(len(choices) - 1)
         elif name == named.group and auto and not rows.label_sep:
             choices.append(Choice(Codes(name, Role.GROUP)))
@@ -208,7 +208,9 @@ def _without_counters(choices: list[Choice], counters: list[int], auto: bool) ->
             column = Column(column.name, Role.ID)
             remedy = f"It was left out; name it in {option('features')} to use it"
         warning = f"{quoted(column.name)} looks like a row counter, which gives the label away in a sorted table."
-        choices[position] = Choice(column, "the cells are consecutive whole numbers", warning=f"{warning} {remedy}.")
+        choices[position] = Choice(
+            column, "the cells are whole numbers that count the rows", warning=f"{warning} {remedy}."
+        )
     return choices
 
 

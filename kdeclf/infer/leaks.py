@@ -23,7 +23,8 @@ def find_leaks(schema: Schema, sample: Sample, tag: str | None = None) -> list[F
     answer = "the label" if tag is None else f"the tag {quoted(tag)}"
     warning = (
         f"{listed(names)} {'gives' if len(names) == 1 else 'each give'} {answer} away alone. If that is not known "
-        f"yet when a row is scored, name it in {option('ignore')}."
+        f"yet when a row is scored, name it in {option('ignore')}. If it says whom a row is about, name it in "
+        f"{option('group')}."
     )
     evidence = "a rule on it alone makes almost no errors"
     findings = [

@@ -18,6 +18,7 @@ import numpy as np
 
 from kdeclf.columns.column import Role
 from kdeclf.infer.raw_column import RawColumn
+from kdeclf.numerics.arrays import Ints
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import TextColumn, Timestamps
 from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, has_leading_zero, resembles_number, unit_of
@@ -49,13 +50,19 @@ def guess_role(column: RawColumn) -> Role:
     return Role.ID if is_id else Role.CATEGORICAL
 
 
-def is_counter(column: RawColumn) -> bool:
-    """Distinct consecutive whole numbers, of which a few may have been dropped."""
+def is_counter(column: RawColumn, labels: Ints) -> bool:
+    """Whether the cells number the rows: they are distinct whole numbers, of which few were skipped.
+
+    In a file that is sorted by class, any whole numbers count that rise from each row to the next.
+    """
     values = column.cells
-    if not (isinstance(values, np.ndarray) and len(values) >= 10 and np.ptp(values) < len(values) / 0.9):
+    if not isinstance(values, np.ndarray) or len(values) < 10:
         return False
-    if (values % 1).any():
+    rising = (np.diff(values) > 0).all() and np.count_nonzero(np.diff(labels)) == len(np.unique(labels)) - 1
+    if not (rising or np.ptp(values) < len(values) / 0.9) or (values % 1).any():
         return False
+    if rising:
+        return True
     distinct = np.count_nonzero(np.bincount((values - values.min()).astype(int)))
     dense = distinct >= 0.9 * (np.ptp(values) + 1)
     return bool(dense and (distinct == len(values) or column.one_per_row(int(distinct), len(values))))

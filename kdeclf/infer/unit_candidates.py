@@ -30,6 +30,8 @@ from kdeclf.tables.cells import Cells, TextColumn, as_text
 
 LARGEST = 0.05
 """No unit may hold more of the rows. Holding out a common value, as 0 is in a count, always looks like a loss."""
+STANDS_OUT = 4
+"""One value may hold more if it is this many times as common as the next. It then stands for nobody in particular."""
 FEWEST_UNITS = 10
 """So few will do, if they are of about equal size."""
 LEAST_SHARE = 0.1
@@ -87,7 +89,7 @@ def _by_columns(rows: Rows, schema: Schema) -> list[Candidate]:
         values = rows.columns[name]
         if name in schema.time_names or not isinstance(values, TextColumn | np.ndarray) or not _may_recur(values, rows):
             continue
-        keys = _keys_of(values)
+        keys = _without_placeholder(_keys_of(values), rows)
         agreement = _agreement(keys, rows)
         are_names = not isinstance(features.get(name), Text)
         serial = False
@@ -135,6 +137,16 @@ def _keys_of(values: Cells) -> Hashes:
     if isinstance(values, np.ndarray):
         return np.where(np.isfinite(values), hash_rows(np.nan_to_num(values)[:, None]), np.uint64(0))
     return group_keys(values)
+
+
+def _without_placeholder(keys: Hashes, rows: Rows) -> Hashes:
+    """The keys with zero for a value that is far commoner than any other, as 0 or GUEST is among customers."""
+    unit, distinct = pd.factorize(keys)
+    sizes = np.bincount(unit, observations(rows.counts)) * (distinct != 0)
+    second, largest = np.sort(sizes)[-2:]
+    if largest > max(LARGEST * sizes.sum(), STANDS_OUT * second):
+        return np.where(unit == sizes.argmax(), np.uint64(0), keys)
+    return keys
 
 
 def _agreement(keys: Hashes, rows: Rows) -> float:

@@ -87,6 +87,8 @@ class Holdout:
     """Whether the same rows chose the blend or its calibration."""
     unscored: float = 0.0
     """The share of the rows that are the only one of their class, and so would be answered wrongly if held out."""
+    design_effect: float = 1.0
+    """How many rows tell as much about the accuracy as one independent row, since those of a unit err together."""
     rows: Ints | None = None
     """Which rows of the table they are. This is not stored."""
 

@@ -164,6 +164,7 @@ def _check_holdout(holdout: Holdout, classes: int) -> None:
     _need(within(holdout.log_posterior, (rows, classes), -math.inf, 0), "held-out scores")
     _need(np.allclose(np.exp(holdout.log_posterior).sum(axis=1), 1), "held-out scores")
     _need(isinstance(holdout.optimistic, bool) and is_number(holdout.unscored, 0, 1), "held-out scores")
+    _need(is_number(holdout.design_effect, 1, 1e30), "held-out scores")
     _need(within(holdout.labels, (rows,), 0, classes - 1, "i"), "held-out labels")
     _need(within(holdout.counts, (rows,), 1e-60, 1e30), "held-out labels")
 

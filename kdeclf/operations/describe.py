@@ -220,7 +220,8 @@ def _held_out(model: Model, blend: Blend) -> dict[str, Any] | None:
     if not len(held.labels):
         return None
     accuracy = held.accuracy
-    low, high = _wilson_interval(accuracy, effective_rows(held.counts) / max(1 - held.unscored, 1e-9))
+    independent = effective_rows(held.counts) / held.design_effect / max(1 - held.unscored, 1e-9)
+    low, high = _wilson_interval(accuracy, independent)
     return {
         "rows": len(held.labels),
         "accuracy": accuracy,

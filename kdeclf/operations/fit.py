@@ -16,6 +16,7 @@ from kdeclf.numerics.memory import usable_memory
 from kdeclf.numerics.threads import Map
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.fitting import FitOptions
+from kdeclf.rows.split import RowKind
 from kdeclf.scoring.decision_options import warn_of_doubtful_goal
 from kdeclf.statistics.metrics import warn_of_unanswered
 from kdeclf.tables.spool import Spool
@@ -82,9 +83,11 @@ def check_decisions(model: Model) -> None:
     warn_of_doubtful_goal(decider)
     if model.has_tags:
         return
-    held = model.head.blend_for(model.leading_kind).holdout
+    # A class that is answered for familiar rows is answered, even if no stranger gets it.
+    kind = model.leading_kind if model.router.knows_no_group else RowKind.FAMILIAR
+    held = model.head.blend_for(kind).holdout
     classes = len(model.labels)
     rows = np.array([effective_rows(held.counts[held.labels == label]) for label in range(classes)])
     truth = np.bincount(held.labels, held.counts, classes)
-    answered = np.bincount(decider.head.held_out_answers(model.leading_kind), held.counts, classes)
+    answered = np.bincount(decider.head.held_out_answers(kind), held.counts, classes)
     warn_of_unanswered(model.labels, rows * (model.head.priors > 0), answered * rows / truth.clip(1e-300))

@@ -9,7 +9,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.infer.finding import Finding
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed
-from kdeclf.model.blend import Blend, Member
+from kdeclf.model.blend import Blend, Holdout, Member
 from kdeclf.model.head import Head
 from kdeclf.model.priors import parse_priors
 from kdeclf.model.router import Router
@@ -118,7 +118,19 @@ def _for_the_whole_table(blend: Blend, rows: Rows, whole: Sample) -> Blend:
         held = replace(held, counts=held.counts * fair[held.rows])
     lone = (whole.totals[whole.labels] <= whole.held * (1 + 1e-9)) & ~np.isin(whole.labels, held.labels)
     unscored = np.average(lone, weights=whole.counts * fair[whole.origins])
-    return replace(blend, holdout=replace(held, unscored=float(unscored)))
+    return replace(blend, holdout=replace(held, unscored=float(unscored), design_effect=_design_effect(held, rows)))
+
+
+def _design_effect(held: Holdout, rows: Rows) -> float:
+    """The variance of the accuracy with each unit's errors taken together, over that with each row's taken alone."""
+    if rows.groups is None or held.rows is None or not len(held.rows):
+        return 1.0
+    right = held.log_posterior.argmax(axis=1) == held.labels
+    deviations = held.counts * (right - np.average(right, weights=held.counts))
+    keys = rows.groups[held.rows]
+    totals = np.bincount(np.unique(keys, return_inverse=True)[1], deviations * (keys != 0))
+    together = totals @ totals + np.square(deviations[keys == 0]).sum()
+    return max(1.0, float(together / max(deviations @ deviations, 1e-300)))
 
 
 def _with_one_density(blends: dict[RowKind, Blend], sample: Sample, classes: list[str] | None) -> dict[RowKind, Blend]:

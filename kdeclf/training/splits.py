@@ -19,6 +19,7 @@ from kdeclf.rows.groups import group_keys
 from kdeclf.rows.rows import Rows, observations
 from kdeclf.rows.split import FOLDS, Fold, RowKind, Scheme, Split, Units, stratified
 from kdeclf.rows.units import STRETCHES, away_from_edges, by_groups, by_rows, first_arrivals, stretches
+from kdeclf.tables.cells import as_text
 from kdeclf.training.table import TrainingTable
 
 MOST_IN_A_FOLD = 0.75
@@ -73,7 +74,9 @@ def _with_fellows(rows: Rows) -> Mask | None:
 def _with_keys_as_groups(rows: Rows, schema: Schema) -> Rows:
     """The rows in their units or, if they have none, by a key that predicts by itself."""
     if rows.groups is None and schema.key:
-        return replace(rows, groups=group_keys(rows.columns[schema.key.name]))
+        values = as_text(rows.columns[schema.key.name])
+        known = schema.key.encode(values)[:, 0] != schema.key.numbers.get(schema.roles.placeholder or "")
+        return replace(rows, groups=np.where(known, group_keys(values), np.uint64(0)))
     return rows
 
 

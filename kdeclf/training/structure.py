@@ -117,6 +117,9 @@ def _with_verdict(table: TrainingTable, verdict: Verdict) -> TrainingTable:
     name = candidate.columns[0] if candidate.source == Units.GROUP else None
     key = next((each for each in schema.of_kind(Categories) if each.name == name), None)
     roles = replace(schema.roles, key=key.name if key else None)
+    if key:
+        in_no_unit = as_text(rows.columns[key.name])[np.flatnonzero(candidate.keys == 0)]
+        roles = replace(roles, placeholder=next(filter(None, map(key.level_of, in_no_unit.texts)), None))
     if not verdict.by_key_alone:
         roles = replace(roles, units=candidate.source, group=name, found=(*roles.found, "group"))
         rows = replace(rows, groups=candidate.keys)

@@ -50,8 +50,8 @@ def test_a_bend_is_a_relation_to_the_label():
 
 @pytest.mark.parametrize(
     ("cells", "labels"),
-    [(SKEWED, COIN), (RISING, np.sort(COIN)), (RISING[:40], COIN[:40])],
-    ids=["no pattern", "sorted by the label", "few rows"],
+    [(SKEWED, COIN), (RISING[:40], COIN[:40])],
+    ids=["no pattern", "few rows"],
 )
 def test_a_name_breaks_a_tie(cells, labels):
     assert role_of("c0", cells, labels) == "numeric"

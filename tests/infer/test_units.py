@@ -145,3 +145,28 @@ def test_the_later_blend_sees_the_clock_where_the_classes_have_moved():
     assert ("later-column", "at") in [(each["code"], each["column"]) for each in model.describe()["findings"]]
     later = days(1500, 1800, 1)
     assert model.predict_proba(later)[:, 1].mean() == pytest.approx(later.y.mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("nobody", ["GUEST", 0])
+def test_a_key_is_found_beside_a_value_that_stands_for_nobody(nobody):
+    def with_guests(people, guests):
+        table = visits(np.append(people, guests))
+        keys = [*(WORDS[people] if nobody else people * 7 + 1000), *[nobody] * len(guests)]
+        return table.assign(kunde=keys).sample(frac=1, random_state=0)
+
+    model = fitted(with_guests(KNOWN, np.arange(1200, 1350)))
+    assert model.describe()["validation"]["group"] == "kunde"
+    right, said = right_and_said(model, with_guests(KNOWN[:0], NEW))
+    assert said < right + 0.07
+
+
+def test_the_interval_for_strangers_counts_people_and_not_their_rows(clinic):
+    held = clinic.describe()["held_out"]
+    by_people = 2 * 1.96 * np.sqrt(held["accuracy"] * (1 - held["accuracy"]) / 100)
+    assert held["accuracy_high"] - held["accuracy_low"] == pytest.approx(by_people, rel=0.2)
+
+
+def test_rising_numbers_in_a_file_that_is_sorted_by_class_are_left_out():
+    table = frame_of(*blobs(200)).sort_values("y")
+    numbers = np.sort(np.random.default_rng(0).choice(900, len(table), replace=False))
+    assert "lfd" not in planned_rows(table.assign(lfd=numbers)).schema.used_names

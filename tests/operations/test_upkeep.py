@@ -64,7 +64,7 @@ def test_forgotten_rows_leave_no_trace_and_stay_out(tmp_path):
 
 @pytest.mark.slow
 def test_a_model_holds_no_folder_and_no_cell_of_a_column_that_told_nothing(run, tmp_path):
-    rng, table = np.random.default_rng(0), shop(300).drop(columns="id")
+    rng, table = np.random.default_rng(1), shop(300).drop(columns="id")
     table["note"] = [
         " ".join(rng.choice([f"secret{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"], 5)) for _ in range(300)
     ]

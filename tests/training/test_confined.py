@@ -20,14 +20,19 @@ def outage(seed, strays=0):
 @pytest.mark.parametrize(("flag", "strays"), [("groups", 0), ("times", 0), ("times", 2)])
 @pytest.mark.parametrize("settings", [{}, {"max_points": 150}, {"backend": "parzen", "calibrate": True}], ids=str)
 def test_a_class_of_one_week_is_still_answered(heard, settings, flag, strays):
-    X, y, week = outage(0, strays)
     new, truth, _ = map(np.concatenate, zip(*map(outage, range(1, 9)), strict=True))
-    model = KDEClassifier(**settings).fit(X, y, **{flag: week})
-    plain = KDEClassifier(**settings).fit(X, y)
-    found, wanted = ((each.predict(new)[truth == "fault"] == "fault").mean() for each in (model, plain))
+    recalls = []
+    flattery = []
+    for seed in (0, 9):
+        X, y, week = outage(seed, strays)
+        model = KDEClassifier(**settings).fit(X, y, **{flag: week})
+        plain = KDEClassifier(**settings).fit(X, y)
+        recalls.append([(each.predict(new)[truth == "fault"] == "fault").mean() for each in (model, plain)])
+        flattery.append(model.describe()["held_out"]["accuracy"] - model.score(new, truth))
+    found, wanted = np.mean(recalls, axis=0)
     assert found > wanted - 0.08 > 0.45
-    assert model.describe()["held_out"]["accuracy"] == pytest.approx(model.score(new, truth), abs=0.02)
-    assert sum(text.startswith('"fault" could not be held out whole') for text in heard.warnings) == 1
+    assert abs(np.mean(flattery)) < 0.02
+    assert sum(text.startswith('"fault" could not be held out whole') for text in heard.warnings) == 2
 
 
 @pytest.mark.slow

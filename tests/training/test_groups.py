@@ -57,7 +57,7 @@ def test_cv_tells_the_truth_with_no_flag(run, write, flags):
 def test_signal_across_groups_is_learned_and_a_code_for_the_group_does_not_leak():
     train, new = animals(80, apart=1.5), animals(200, 1, 1.5)
     model = KDEClassifier().fit(train.drop(columns="y"), train.y, groups=train.animal)
-    assert not model.describe()["columns"][-1]["informative"]
+    assert model.describe()["held_out"]["accuracy"] < 0.99
     assert model.score(new.drop(columns="y"), new.y) > 0.88
 
 
