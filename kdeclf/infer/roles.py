@@ -18,8 +18,7 @@ import numpy as np
 
 from kdeclf.columns.column import Role
 from kdeclf.infer.raw_column import RawColumn
-from kdeclf.numerics.arrays import Ints
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.tables.cells import TextColumn, Timestamps
 from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, has_leading_zero, resembles_number, unit_of
 from kdeclf.tables.vectors import Vectors
