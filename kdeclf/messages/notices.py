@@ -28,6 +28,9 @@ class Listener:
     def progress(self, stage: str, done: float, total: float | None) -> None:
         pass
 
+    def rows_read(self, good: int, skipped: int) -> None:
+        pass
+
 
 def caller_level() -> int:
     """The `stacklevel` at which a warning points at the line that called into the package."""
@@ -67,11 +70,13 @@ class About(Listener):
 
 
 class Record(Listener):
-    """This listener passes everything on, and keeps the warnings for the JSON of a result."""
+    """This listener passes everything on, and keeps the warnings and the count of bad rows for a result's JSON."""
 
     def __init__(self) -> None:
         self._outer = _listener.get()
         self.warnings: list[dict[str, str]] = []
+        self._rows = 0
+        self._skipped = 0
 
     def note(self, text: str) -> None:
         self._outer.note(text)
@@ -83,9 +88,15 @@ class Record(Listener):
     def progress(self, stage: str, done: float, total: float | None) -> None:
         self._outer.progress(stage, done, total)
 
+    def rows_read(self, good: int, skipped: int) -> None:
+        self._rows += good + skipped
+        self._skipped += skipped
+        self._outer.rows_read(good, skipped)
+
     def added_to(self, figures: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the figures with the warnings so far under the key "warnings"."""
-        return {**figures, "warnings": list(self.warnings)}
+        """Return the figures with the skipped rows and the warnings so far."""
+        skipped = {"skipped_rows": self._skipped, "skipped_share": self._skipped / max(self._rows, 1)}
+        return {**figures, **skipped, "warnings": list(self.warnings)}
 
 
 @contextmanager
@@ -140,3 +151,8 @@ def warn(code: Code, text: str) -> None:
 
 def progress(stage: str, done: float, total: float | None) -> None:
     _listener.get().progress(stage, done, total)
+
+
+def rows_read(good: int, skipped: int) -> None:
+    """Tell how many rows of a whole table were usable, and how many were skipped as bad."""
+    _listener.get().rows_read(good, skipped)

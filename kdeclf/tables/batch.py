@@ -205,6 +205,7 @@ class BadRows:
             )
 
     def warn(self) -> None:
+        notices.rows_read(self._good, self.tally.count)
         for doubt in self._doubts.values():
             notices.warn(doubt.code, doubt.text)
         for limit, cells in self._cuts.items():
