@@ -101,7 +101,7 @@ def _watched(table: Table, decider: Decider, monitor: Monitor, mapper: Map) -> I
     """The table's scored batches, each of which the monitor has counted."""
     schema = decider.model.schema
     batches = (_without_garbled_columns(batch, schema) for batch in scoring_batches(table, decider.model))
-    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False, need_rows=True):
+    for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False):
         values = monitor.tracked(scored.batch, scored.columns, scored.queries.matrix)
         garbled = [feature.name not in scored.columns for feature in schema.features]
         values[:, garbled] = np.inf

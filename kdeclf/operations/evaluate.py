@@ -64,7 +64,7 @@ def evaluate_table(
     kinds = np.zeros(len(KINDS))
     with ExitStack() as files:
         segments = SegmentScores(segment_key, decider, files.enter_context(TemporaryFile())) if segment_key else None
-        for scored in score_batches(batches(), decider, table.options.skip_bad_rows, mapper, need_rows=True):
+        for scored in score_batches(batches(), decider, table.options.skip_bad_rows, mapper):
             known = waiting.popleft()
             good = ~scored.batch.bad
             blanks.add(scored.batch, good & known.unlabelled)

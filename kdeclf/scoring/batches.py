@@ -41,7 +41,6 @@ def score_batches(
     skip_bad_rows: bool = False,
     mapper: Map = map,
     diagnose: bool = True,
-    need_rows: bool = False,
 ) -> Iterator[Scored]:
     """The one scoring loop. It warns about the whole table after the last batch."""
     waiting = deque[tuple[Batch, Mapping[str, Cells], Queries]]()
@@ -62,7 +61,6 @@ def score_batches(
         if diagnose:
             diagnostics.see(batch, columns, queries.matrix, decisions)
         yield Scored(batch, columns, queries, decisions)
-    if need_rows:
-        bad_rows.require_good_rows()
+    bad_rows.require_good_rows()
     bad_rows.warn()
     diagnostics.warn()

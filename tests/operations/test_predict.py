@@ -82,10 +82,10 @@ def test_bad_rows_can_be_skipped_everywhere(run, write):
         assert "3 bad rows (lines 6, 7, 9)" in result.err
 
 
-def test_a_file_of_only_bad_rows_still_lines_up(run, fitted):
+def test_a_file_of_only_bad_rows_is_an_error(run, fitted):
     header = TEST.read_text().split("\n")[0]
     flags = ["--on-bad-rows", "skip", "--proba", "--novelty", "--coverage", 0.9]
-    assert run("predict", fitted("auto"), "-", *flags, stdin=f"{header}\n1,2\n").table.status.tolist() == ["bad-row"]
+    assert "every row is bad" in run("predict", fitted("auto"), "-", *flags, stdin=f"{header}\n1,2\n", code=1).err
 
 
 def test_an_empty_row_is_data_only_where_a_real_row_could_look_like_it(run, write):
