@@ -60,4 +60,4 @@ def compare(
 
             write_page(comparison_page(f"{new_path} against {old_path} on {rows.name}", figures))
     emit_json(record.added_to(figures)) if as_json else emit(comparison_report(figures))
-    enforce(bounds, dict.fromkeys(("labelled_rows", "old", "new", "difference")) | figures)
+    enforce(bounds, dict.fromkeys(("labelled_rows", "old", "new", "difference")) | record.added_to(figures))

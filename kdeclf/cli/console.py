@@ -4,7 +4,7 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -25,8 +25,10 @@ class GateFailure(Exception):
     """Its arguments are the bounds that were broken."""
 
 
-def enforce(bounds: Iterable["Bound"], figures: dict[str, Any]) -> None:
-    if failures := [failure for bound in bounds if (failure := bound.failure(figures))]:
+def enforce(bounds: Sequence["Bound"], figures: dict[str, Any]) -> None:
+    from kdeclf.statistics.gate import gate_failures
+
+    if failures := gate_failures(bounds, figures):
         raise GateFailure(*failures)
 
 

@@ -54,7 +54,7 @@ def cv(
     """Estimate accuracy by cross-validation.
 
     Everything is refitted inside each fold. The folds go forward in time or by whole groups, where the table
-    has those. --backend all ranks the backends; the gate and the page then apply to the best one.
+    has those. --backend all ranks the backends by log loss; the gate and the page then apply to the best one.
 
     \b
     kdeclf cv train.csv --label y
@@ -103,4 +103,4 @@ def cv(
     emit_json(record.added_to(figures)) if as_json else emit(
         ranking_report(ranking) if ranking else score_report(figures)
     )
-    enforce(bounds, best.figures)
+    enforce(bounds, record.added_to(best.figures))

@@ -55,4 +55,4 @@ def drift(
 
             write_page(drift_page(f"{rows.name} against {model_path}", found))
     emit_json(record.added_to(found.figures)) if as_json else emit(drift_report(found.figures))
-    enforce(bounds, found.figures)
+    enforce(bounds, record.added_to(found.figures))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, cast
@@ -21,6 +21,10 @@ ANY = (-math.inf, math.inf)
 Metrics = Mapping[str, tuple[tuple[float, float], str | None]]
 """Each figure's range, and the flag that it needs. In a key, * stands for a class or a column."""
 
+SKIPPED: Metrics = {"skipped_rows": (ANY, None), "skipped_share": (SHARE, None)}
+MOST_SKIPPED = 0.5
+"""The share of a table's rows that may be skipped under a gate that sets no such limit itself."""
+
 SCORES: Metrics = {
     **dict.fromkeys(("accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "baseline_accuracy"), (SHARE, None)),
     **dict.fromkeys(("kappa", "log_loss", "brier", "rows", "mean_steps"), (ANY, None)),
@@ -38,16 +42,17 @@ SCORES: Metrics = {
 }
 SCORES = {**SCORES, **{f"intervals.{key}.{end}": SCORES[key] for key in HEADLINE for end in ("low", "high")}}
 KIND_SHARES: Metrics = {f"kinds.{kind}": (SHARE, None) for kind in RowKind}
-TABLE_SCORES: Metrics = {**SCORES, **KIND_SHARES}
+TABLE_SCORES: Metrics = {**SCORES, **KIND_SHARES, **SKIPPED}
 SEGMENT_SCORES: Metrics = {**TABLE_SCORES, **{f"by.*.{key}": each for key, each in SCORES.items() if "*" not in key}}
-FOLD_SCORES: Metrics = {**SCORES, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
-COMPARISON: Metrics = {"rows": (ANY, None), "labelled_rows": (ANY, None), "changed_share": (SHARE, None)} | {
+FOLD_SCORES: Metrics = {**SCORES, **SKIPPED, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
+COMPARISON: Metrics = {**SKIPPED, "rows": (ANY, None), "labelled_rows": (ANY, None), "changed_share": (SHARE, None)} | {
     key.replace("*", name): (ANY, None)
     for key in ("old.*", "new.*", "difference.*.value", "difference.*.low", "difference.*.high")
     for name in HEADLINE
 }
 DRIFT: Metrics = {
     **KIND_SHARES,
+    **SKIPPED,
     **dict.fromkeys(("rows", "drifted_columns"), (ANY, None)),
     **dict.fromkeys(("novel_share", "expected_accuracy", "predicted_shares.*"), (SHARE, None)),
     **{f"class_shares.*.{key}": (SHARE, None) for key in ("value", "low", "high")},
@@ -84,6 +89,18 @@ class Bound:
             return None
         side = "below" if self.flag == "--min" else "above"
         return f"{metric} is {value:.12g}, {side} {self.flag} {self.limit:.12g}"
+
+
+def gate_failures(bounds: Sequence[Bound], figures: Figures) -> list[str]:
+    """Return why the gate fails, or nothing if it passes. Figures that leave most of a table out pass no gate."""
+    failures = [failure for bound in bounds if (failure := bound.failure(figures))]
+    has_own_limit = any(bound.flag == "--max" and bound.path[0] in SKIPPED for bound in bounds)
+    if bounds and not has_own_limit and figures["skipped_share"] > MOST_SKIPPED:
+        failures.append(
+            f"most rows ({figures['skipped_rows']:,}) were skipped as bad, so the figures do not speak for the table. "
+            "Mend them, or allow that with --max skipped_share=1"
+        )
+    return failures
 
 
 def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collection[str]) -> Bound:
