@@ -8,6 +8,8 @@ from kdeclf.numerics.arrays import Floats, Ints
 
 Z = 1.959963984540054
 MOST_BLOCKS = 256
+FEWEST_STRETCHES = 5
+"""Fewer periods cannot show how much a figure varies over time, so they are passed over."""
 
 Terms = Mapping[str, tuple[Ints, Floats, int]]
 """By name: the cells that each row adds to (rows x any number), the amount, and how many cells there are."""
@@ -57,8 +59,11 @@ class Blocks:
             shares, influence = (np.bincount(stretch, each).astype(float) for each in (shares, influence))
         if (count := np.count_nonzero(shares)) < 2 or independent < 1e-24:
             return 1.0
+        effective_count = 1 / float(shares @ shares)
+        if self._stretches and min(int(count), round(effective_count)) < FEWEST_STRETCHES:
+            return 1.0
         from scipy.special import stdtrit
 
         variance = np.square(influence / (1 - shares).clip(1e-9)).sum() * (count - 1) / count
-        student = stdtrit(max(1.0, 1 / float(shares @ shares) - 1), 0.975)
+        student = stdtrit(max(1.0, effective_count - 1), 0.975)
         return max(1.0, float((variance / independent + loose) * (student / Z) ** 2))

@@ -113,3 +113,10 @@ def test_a_value_outside_its_folds_is_explained():
     spread = {"roc_auc": {"min": 0.8, "max": 0.9}}
     assert "one fold's rows against another's" in pooling_remark({"roc_auc": 0.78, "spread": spread})
     assert not pooling_remark({"roc_auc": 0.85, "spread": spread})
+
+
+@pytest.mark.parametrize(("shares", "widens"), [([0.5] * 2, False), ([0.93] + [0.01] * 7, False), ([0.125] * 8, True)])
+def test_too_few_periods_are_passed_over(shares, widens):
+    influence = np.resize([0.01, -0.01], len(shares))
+    effect = Blocks(8).design_effect(np.append(influence, 0), np.append(shares, 0), 1e-4)
+    assert (effect > 1) == widens
