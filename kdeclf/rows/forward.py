@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from kdeclf.numerics.arrays import Mask
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Fold
-from kdeclf.rows.units import first_arrivals, stretches
+from kdeclf.rows.units import by_groups, first_arrivals, stretches
 
 FEWEST_TIMES = 6
 """Fewer distinct times, such as the starts of quarters, cannot be cut into stretches."""
@@ -17,17 +18,38 @@ LEAST_PAST = 1 / 3
 
 def forward_folds(rows: Rows, count: int, gap: float = 0.0) -> list[Fold]:
     """Folds that each test a stretch on all that came `gap` before it. They are fewer if the times are too few."""
-    times = np.asarray(rows.arrivals)
     stretch = stretches(first_arrivals(rows), rows.counts, count + 1)
     folds = []
     for number in range(1, stretch.max() + 1):
         tested = stretch == number
-        start = float(times[tested].min())
-        # A row just at the gap's edge is out, however it rounds.
-        end_of_past = start - gap - 4 * np.spacing(abs(start) + gap) if gap else start
         # A group that began earlier may have later rows, which are the future too.
-        folds.append(Fold(rows.counts * (times < end_of_past), rows.counts * tested))
+        folds.append(Fold(rows.counts * _before(rows, tested, gap), rows.counts * tested))
     return folds
+
+
+def panel_folds(rows: Rows, count: int, gap: float, seed: int) -> list[Fold]:
+    """Forward folds for groups that span the period. Each tests some groups in one stretch, on the others' past."""
+    stretch = stretches(np.asarray(rows.arrivals), rows.counts, count + 1)
+    if not stretch.any():
+        return []
+    fold_of_group = by_groups(rows, seed).units % count
+    folds = []
+    for number in range(count):
+        held_out = fold_of_group == number
+        period = stretch == 1 + number * stretch.max() // count
+        trained = _before(rows, period, gap) & ~held_out
+        if (tested := period & held_out).any():
+            folds.append(Fold(rows.counts * trained, rows.counts * tested))
+    return folds
+
+
+def _before(rows: Rows, tested: Mask, gap: float) -> Mask:
+    """The rows that came more than `gap` before all the tested ones."""
+    times = np.asarray(rows.arrivals)
+    start = float(times[tested].min())
+    # A row just at the gap's edge is out, however it rounds.
+    end_of_past = start - gap - 4 * np.spacing(abs(start) + gap) if gap else start
+    return np.asarray(times < end_of_past)
 
 
 def shows_the_future(rows: Rows, folds: list[Fold], in_days: bool) -> bool:
