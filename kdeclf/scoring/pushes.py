@@ -3,8 +3,8 @@
 With at most pairwise interactions, a column's Shapley value is the mean of its effect when it is set first and when it
 is set last. The first is tabulated once, by setting each of a few prototype cells in training rows of each class. The
 last is measured on the row itself, for the CHECKED columns most likely to matter, by giving it the rival class's cell.
-That rests on one alternative alone, so it gets half its weight. The pushes are then scaled to add up as Shapley
-values do.
+That rests on one alternative alone, so it counts half as much as the first. For any other column the first stands
+alone. The pushes are then scaled to add up as Shapley values do.
 """
 
 from collections.abc import Iterator
@@ -121,7 +121,7 @@ class _Effects:
             first[:, position] = np.where(known, mean_effect, -np.inf)
             promise[:, position] = first[:, position] + variation[cell] / 2
             nearest[:, position] = cell
-        pushes = np.where(np.isfinite(first), first / 2, 0)
+        pushes = np.where(np.isfinite(first), first, 0)
         for checked in np.argsort(-promise.round(9), axis=1, kind="stable").T[:CHECKED]:
             changed = matrix.copy()
             chance = np.zeros(len(matrix))
@@ -131,7 +131,9 @@ class _Effects:
                 cells, chance[rows] = column.alternative(nearest[rows, position], toward[rows], rival[rows])
                 changed[np.ix_(rows, column.places)] = cells
             posterior = np.exp(self._rule.log_posterior(changed))
-            pushes[np.arange(len(matrix)), checked] += chance * (leads - lead(posterior, toward, rival)) / 4
+            last = chance * (leads - lead(posterior, toward, rival))
+            cells_checked = np.arange(len(matrix)), checked
+            pushes[cells_checked] = (2 * pushes[cells_checked] + last) / 3
         usual = sum(self._usual[label, toward] - self._usual[label, rival] for label in (toward, rival)) / 2
         return _adding_up(pushes.round(9), leads - usual).round(9)
 

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,6 +48,26 @@ def test_reasons_toward_the_positive_class(applications):
     row = table[:1].assign(x0=-2.0, x1=2.0, town="Ayr")
     assert model.decide(row, reasons=1).iloc[0][["prediction", "reason_1"]].tolist() == ["yes", "x0=-2"]
     assert model.decide(row, reasons=1, positive="no").iloc[0][["prediction", "reason_1"]].tolist() == ["yes", "x1=2"]
+
+
+def test_pushes_on_close_calls_are_the_size_of_shapley_values():
+    rng = np.random.default_rng(3)
+    points = rng.normal(size=(600, 3))
+    labels = (points @ [1.2, -1, 0.6] + rng.normal(0, 0.8, 600) > 0).astype(int)
+    model = KDEClassifier("gaussian-kde").fit(points[:300], labels[:300])
+    usual = np.vstack([points[:300][labels[:300] == label][:40] for label in (0, 1)])
+    closest = points[300:][np.abs(model.predict_proba(points[300:])[:, 1] - 0.5).argsort()[:10]]
+    exact = np.zeros(closest.shape)
+    pushes = np.zeros(closest.shape)
+    for position, row in enumerate(closest):
+        winner = model.predict(row[None])[0]
+        for order in permutations(range(3)):
+            steps = [np.where(np.isin(range(3), order[:count]), row, usual) for count in range(4)]
+            chances = model.predict_proba(np.vstack(steps))[:, winner].reshape(4, -1).mean(axis=1)
+            exact[position, list(order)] += np.diff(2 * chances - 1) / 6
+        features = sorted(model.explain(closest, position)["features"], key=lambda each: each["name"])
+        pushes[position] = [each["push"] for each in features]
+    assert np.abs(pushes).sum() == pytest.approx(np.abs(exact).sum(), rel=0.25)
 
 
 def test_columns_that_matter_only_together():
