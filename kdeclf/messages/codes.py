@@ -39,6 +39,7 @@ Code = Literal[
     # Scoring
     "gross-drift",
     "unseen-levels",
+    "reused-keys",
     "unknown-words",
     "missing-cells",
     "blank-rows",

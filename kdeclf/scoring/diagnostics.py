@@ -17,6 +17,7 @@ from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
 from kdeclf.numerics.arrays import Floats
 from kdeclf.scoring.cell_words import cells_to_show
+from kdeclf.scoring.reused_keys import ReusedKeys
 from kdeclf.tables.batch import Batch, RowTally
 from kdeclf.tables.cells import Cells, as_text
 from kdeclf.tables.keys import Key
@@ -45,6 +46,7 @@ class Diagnostics:
         self._monitor: Monitor | None = None
         self._examples: dict[str, str] = {}
         self._novel_rows: list[Floats] = []
+        self._reused_keys = ReusedKeys(model)
 
     def see(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats, decisions: Decisions) -> None:
         """Count one batch. The parsed `columns` cover all its rows, and the matrix and decisions only its good ones."""
@@ -52,6 +54,7 @@ class Diagnostics:
         rows = (~batch.bad).nonzero()[0]
         self._rows += len(rows)
         self.watch(batch, columns, matrix)
+        self._reused_keys.see(matrix, decisions)
         self._blank.add(batch, rows[schema.says_nothing(matrix)])
         self._unsupported.add(batch, rows[decisions.unsupported])
         self._novel.add(batch, rows[decisions.novel])
@@ -72,6 +75,7 @@ class Diagnostics:
             self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]
 
     def warn(self) -> None:
+        self._reused_keys.warn()
         if not (self._monitor or self._missing or self._blank.count or self._unsupported.count or self._novel.count):
             return
         if gross := self._gross_changes():
