@@ -14,7 +14,7 @@ from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, commonest_kind
 from kdeclf.model.policy import Policy, refuse_for_tags
 from kdeclf.model.thresholds import Target
-from kdeclf.numerics.arrays import Ints, Mask
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.threads import Map
 from kdeclf.operations.describe import describe_split
 from kdeclf.options.columns import DRAW, RANDOM, ColumnOptions
@@ -24,13 +24,13 @@ from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Fold, Scheme
 from kdeclf.rows.ties import Ties
 from kdeclf.scoring.decision_options import note_always_in_sets, policy_for
-from kdeclf.statistics.metrics import Figures, Scorecard, standing, warn_of_unanswered
+from kdeclf.statistics.metrics import Figures, Scorecard, warn_of_unanswered
 from kdeclf.statistics.tag_scores import Card, TagCard, widened
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Table
-from kdeclf.training.cv_folds import cv_folds, tested_as_strangers
+from kdeclf.training.cv_folds import cv_folds, folds_for_doubts, tested_as_strangers
 from kdeclf.training.fit import examine, fit_model
 from kdeclf.training.labelling import with_classes
 from kdeclf.training.reading import parse_table, with_encoder, with_kinds
@@ -51,13 +51,14 @@ class CrossValidation:
     """If each row's answer was asked for: the label and the columns to copy, for every row that was read."""
     answers: list[tuple[Mask, Decisions]]
     """Then also, for each fold, the rows that it tested and their decisions."""
+    doubting: list[tuple[Mask, Decisions]]
+    """The same for the folds by which labels are doubted."""
 
 
 @dataclass(frozen=True)
 class FoldAnswers:
     decisions: Decisions
     """For the tested rows, over all the table's classes or tags."""
-    majority: int
     threshold: float | None
 
 
@@ -71,7 +72,7 @@ def cross_validate_table(
     workers: Map = map,
     at_random: bool = False,
 ) -> list[CrossValidation]:
-    """Each fit on the same folds, the most accurate first. With `copied`, each row's answer is kept too."""
+    """Each fit on the same folds, the one of least log loss first. With `copied`, each row's answer is kept too."""
     if not (isinstance(folds, Integral) and folds >= 2):
         raise OptionError(f"{option('folds', folds)} is out of range. Give a whole number from 2 up.")
     if at_random and named.gap is not None:
@@ -97,12 +98,19 @@ def cross_validate_table(
             f"{source.name}: suggest chose every row that could be tested, so none is a fair test.\n"
             f"Label the rows that {DRAW} marks as {RANDOM} too."
         )
+    # Uniform priors ask for the classes to be treated alike. Any others say what the mix of classes really is.
+    population = None if asked.priors in (None, "empirical", "uniform") else policy.priors
     results = [
-        _validate(table if options is first else others, scheme, dealt, options, policy, copies, workers)
+        _validate(table if options is first else others, scheme, dealt, options, policy, population, copies, workers)
         for options in fits
     ]
-    results.sort(key=lambda result: standing(result.figures), reverse=True)
-    if isinstance(card := results[0].card, Scorecard):
+    results.sort(key=lambda result: result.figures["log_loss"])
+    best = results[0]
+    doubting_folds = folds_for_doubts(table, scheme, folds, first.seed) if copies else None
+    if copies and (doubting_folds or policy.priors is not None):
+        options = next(each for each in fits if each.key == best.backend)
+        results[0] = replace(best, doubting=_for_doubts(best.table, doubting_folds or dealt, options, workers))
+    if isinstance(card := best.card, Scorecard):
         wanted = 1 if policy.priors is None else policy.priors > 0
         warn_of_unanswered(table.rows.classes, card.confusion.sum(axis=1) * wanted, card.confusion.sum(axis=0))
     return results
@@ -158,8 +166,35 @@ def score_fold(table: TrainingTable, options: FitOptions, policy: Policy, number
     tested = rows.take(fold.tested > 0)
     decisions = decider.decide(model.queries(tested.columns, Ties(tested.groups, tested.arrivals), len(tested)))
     threshold = decider.threshold(commonest_kind(decisions.kinds.sum(axis=0)))
-    majority = int(np.bincount(rows.labels, fold.trained).argmax())
-    return FoldAnswers(_widened(decisions, present, len(labels)), majority, threshold)
+    return FoldAnswers(_widened(decisions, present, len(labels)), threshold)
+
+
+def _for_doubts(
+    table: TrainingTable, folds: list[Fold], options: FitOptions, workers: Map
+) -> list[tuple[Mask, Decisions]]:
+    """Each fold's tested rows and their decisions under the table's own priors, which its labels follow."""
+    policy = Policy(priors=None if table.rows.label_sep else table.rows.priors)
+    results = workers(partial(score_fold, table, options, policy), enumerate(folds))
+    return [(fold.tested > 0, found.decisions) for fold, found in zip(folds, results, strict=True)]
+
+
+def _emphasis(rows: Rows, folds: list[Fold], population: Floats) -> Floats:
+    """For each class, the factor that brings its scored rows to its share of the population."""
+    scored = np.sum([fold.tested for fold in folds], axis=0) * rows.fair
+    counts = np.bincount(rows.labels, scored, len(population))
+    # A class with a prior of zero keeps a trace of weight, so that its own figures are defined.
+    shares = population.clip(1e-12) * (counts > 0)
+    return np.asarray(shares / shares.sum() * counts.sum() / np.where(counts > 0, counts, 1))
+
+
+def _majority(rows: Rows, scheme: Scheme, fold: Fold, population: Floats | None) -> int:
+    """The class that the baseline always answers.
+
+    Holding rows out at random or by groups tips the rest against their class, so only a forward fold has its own.
+    """
+    if population is not None:
+        return int(population.argmax())
+    return int(np.bincount(rows.labels, fold.trained if scheme == Scheme.FORWARD else rows.counts).argmax())
 
 
 def _validate(
@@ -168,12 +203,14 @@ def _validate(
     folds: list[Fold],
     options: FitOptions,
     policy: Policy,
+    population: Floats | None,
     copies: Mapping[Key, Cells],
     workers: Map,
 ) -> CrossValidation:
     start = time.perf_counter()
     rows = table.rows
-    whole: Card = Scorecard(rows.classes, table.schema.label_order)
+    emphasis = None if population is None else _emphasis(rows, folds, population)
+    whole: Card = Scorecard(rows.classes, table.schema.label_order, emphasis)
     if rows.label_sep:
         whole = TagCard(answer_labels(rows), rows.label_sep, rows.classes)
     # Nobody asked to leave the first rows unanswered, so the later ones answer them, outside the figures.
@@ -191,8 +228,9 @@ def _validate(
             answers.append((fold.tested > 0, found.decisions))
         if (fold.tested[rows.fair] > 0).any():
             part = whole.blank()
-            _record(whole, Ties(rows.groups, rows.arrivals), rows, fold, found, policy)
-            _record(part, Ties(), rows, fold, found, policy)
+            majority = _majority(rows, scheme, fold, population)
+            _record(whole, Ties(rows.groups, rows.arrivals), rows, fold, found, policy, majority)
+            _record(part, Ties(), rows, fold, found, policy, majority)
             figures = {
                 key: value for key, value in part.figures(intervals=False).items() if not isinstance(value, list)
             }
@@ -201,17 +239,20 @@ def _validate(
     validation = describe_split(table.schema.roles, table.findings, scheme, tested_as_strangers(table, scheme))
     if not rows.fair.all():
         validation["summary"] = f"{validation['summary']}; those that suggest chose are learned from, and not scored"
+    if population is not None:
+        validation["summary"] = f"{validation['summary']}; the classes are weighted to the priors"
     figures = whole.figures() | {"folds": len(folds), "validation": validation, "spread": _spread(by_fold)}
     figures |= {"by_fold": by_fold} if scheme == Scheme.FORWARD else {}
-    return CrossValidation(options.key, whole, figures, time.perf_counter() - start, table, policy, copies, answers)
+    seconds = time.perf_counter() - start
+    return CrossValidation(options.key, whole, figures, seconds, table, policy, copies, answers, doubting=answers)
 
 
-def _record(card: Card, ties: Ties, rows: Rows, fold: Fold, found: FoldAnswers, policy: Policy) -> None:
+def _record(card: Card, ties: Ties, rows: Rows, fold: Fold, found: FoldAnswers, policy: Policy, majority: int) -> None:
     """Add the fold's answers to the card. Rows that `suggest` chose on purpose are no test of the whole table."""
     tested = fold.tested > 0
     scored = tested & rows.fair
     decisions = found.decisions.take(rows.fair[tested])
-    card.record(policy, decisions, rows.labels[scored], fold.tested[scored], found.majority, ties.take(scored))
+    card.record(policy, decisions, rows.labels[scored], fold.tested[scored], majority, ties.take(scored))
     if isinstance(card, Scorecard):
         card.positive = _positive(rows, policy)
         card.thresholds += [] if found.threshold is None else [found.threshold]

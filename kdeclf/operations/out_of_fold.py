@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kdeclf.model.decisions import Decisions
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.operations.cross_validate import CrossValidation, answer_labels
 from kdeclf.operations.predict import Predictions, answer_columns, answer_names, kept_positions, spread, status_column
 from kdeclf.options.columns import ColumnOptions
@@ -32,23 +32,22 @@ def answers_of_folds(
     """One row for each of the table's, and about how many labels look wrong. `lists` is as for `predict_table`."""
     rows = result.table.rows
     policy = result.policy
-    tested = [np.flatnonzero(which) for which, _ in result.answers]
-    # A row whose weight was dealt to several folds takes the first.
-    answered, first = np.unique(np.concatenate(tested), return_index=True)
-    decisions = Decisions.joined([each for _, each in result.answers]).take(first)
-    folds = np.arange(len(tested)).repeat(list(map(len, tested)))[first]
     copies = list(map(as_text, result.copies.values()))
-    good = np.zeros(len(copies[0].codes), bool)
-    good[np.asarray(rows.positions)[answered]] = True
+    lines = np.arange(len(copies[0].codes))
+    positions = np.asarray(rows.positions)
+    answered, folds, decisions = _in_row_order(result.answers)
+    good = np.isin(lines, positions[answered])
 
     labels = answer_labels(rows)
     added = answer_names(labels, policy, proba, bool(rows.label_sep and lists)) | {"fold": "number", "doubt": "number"}
     columns: list[Cells] = [*copies]
     columns += answer_columns(decisions, good, labels, policy, proba, None if lists else rows.label_sep)
-    problems = _problems(rows.take(answered), decisions.log_posterior, labels)
+    doubted, _, doubting = _in_row_order(result.doubting)
+    problems = _problems(rows.take(doubted), doubting.log_posterior, labels)
     # A row is as doubtful as its most doubtful tag.
-    own_label = np.min([scores[np.arange(len(answered)), truth] for scores, truth in problems], axis=0)
-    columns += [spread(folds + 1.0, good, np.nan), spread(-np.expm1(own_label) + 0.0, good, np.nan)]
+    own_label = np.min([scores[np.arange(len(doubted)), truth] for scores, truth in problems], axis=0)
+    columns.append(spread(folds + 1.0, good, np.nan))
+    columns.append(spread(-np.expm1(own_label) + 0.0, np.isin(lines, positions[doubted]), np.nan))
     if policy.min_confidence is not None or policy.novelty:
         added["status"] = "text"
         status = as_text(status_column(decisions, good))
@@ -57,6 +56,14 @@ def answers_of_folds(
     kinds = [(key.name, "text" if key.purpose == Purpose.LABEL else "typed") for key in result.copies]
     wrong = sum(_wrong_labels(*each) for each in problems)
     return Predictions([*kinds, *added.items()], iter([columns]), decisions.kinds.sum(axis=0)), wrong
+
+
+def _in_row_order(by_fold: list[tuple[Mask, Decisions]]) -> tuple[Ints, Ints, Decisions]:
+    """The rows that were tested, their folds and their decisions. A row that several folds tested takes the first."""
+    tested = [np.flatnonzero(which) for which, _ in by_fold]
+    answered, first = np.unique(np.concatenate(tested), return_index=True)
+    folds = np.arange(len(tested)).repeat(list(map(len, tested)))
+    return answered, folds[first], Decisions.joined([each for _, each in by_fold]).take(first)
 
 
 def _problems(rows: Rows, log_posterior: Floats, labels: list[str]) -> list[tuple[Floats, Ints]]:

@@ -95,7 +95,7 @@ def threshold_rows(figures: Figures) -> Rows:
 
 
 def _columns(figures: Figures) -> dict[str, str]:
-    """The figures by which folds, segments and backends are compared, and their titles. The first one ranks them."""
+    """The figures by which folds, segments and backends are compared, and their titles. The first has an interval."""
     if "micro_f1" in figures:
         return {key: TITLES[key] for key in TAG_HEADLINE}
     return {"accuracy": "accuracy", "balanced_accuracy": "balanced", "log_loss": "log loss", "roc_auc": "AUC"}
@@ -200,6 +200,7 @@ def score_report(figures: Figures) -> str:
 def ranking_report(ranking: dict[str, Figures]) -> str:
     screen = _opened(best := next(iter(ranking.values())))
     screen.listing(ranking_rows(ranking), 0)
+    screen.say("The backends are ranked by log loss, the lowest first.")
     screen.say(wrong_labels_remark(best))
     return screen.text()
 

@@ -23,7 +23,9 @@ Estimate = tuple[Slopes, float, Callable[[float], tuple[float, float]]]
 class Intervals:
     """A variance sums w x influence^2 where weights are counts, and w^2 x influence^2 where they are not."""
 
-    def __init__(self, known: int) -> None:
+    def __init__(self, known: int, emphasis: Floats | None = None) -> None:
+        self._emphasis = emphasis
+        """For each class, a factor on its rows' weights that makes them no more or fewer observations."""
         self._bins = int(np.clip(2048 // known, 16, 256))
         self.fractional = False
         self._squares = np.zeros((known, known))
@@ -47,9 +49,11 @@ class Intervals:
         if len(counts) and not self._unit:
             self._unit = float(counts.max()) if counts.max() < 1e-30 else 1.0
         counts = counts / (self._unit or 1)
+        emphasis = 1.0 if self._emphasis is None else self._emphasis[truth]
+        counts = counts * emphasis
         np.add.at(self._squares, (truth, answers), squares := counts**2)
         for name, loss in losses.items():
-            moments = [[each.sum() for each in (w, w * loss, w * loss**2)] for w in (counts, squares)]
+            moments = [[each.sum() for each in (w, w * loss, w * loss**2)] for w in (counts * emphasis, squares)]
             self._moments[name] = self._moments.get(name, 0) + np.array(moments)
         if among.groups is None and among.times is None:
             return
@@ -70,7 +74,10 @@ class Intervals:
     def around(self, figures: Mapping[str, Any], confusion: Floats, sweeps: Sequence[Sweep]) -> dict[str, Any]:
         """`confusion` is square, and there is a sweep for each of the model's classes."""
         confusion = confusion / self._unit
-        squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps)))) if self.fractional else confusion
+        if self.fractional:
+            squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps))))
+        else:
+            squares = confusion if self._emphasis is None else np.asarray(confusion * self._emphasis[:, None])
         kinds = [blocks for blocks in (self._groups, self._times) if blocks.sums]
         found = {}
         for name in HEADLINE:

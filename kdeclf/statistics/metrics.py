@@ -36,9 +36,14 @@ def row_losses(truth: Ints, posterior: Floats) -> dict[str, Floats]:
 
 
 class Scorecard:
-    """Holds sums and rankings. True labels beyond the model's classes get rows too."""
+    """Holds sums and rankings. True labels beyond the model's classes get rows too.
 
-    def __init__(self, classes: Sequence[str], order: Sequence[str] = ()) -> None:
+    `emphasis` multiplies the weight of each class's rows, so that the figures are those of another mix of classes.
+    """
+
+    def __init__(self, classes: Sequence[str], order: Sequence[str] = (), emphasis: Floats | None = None) -> None:
+        self._emphasis = emphasis
+        self._observations = 0.0
         self.classes = list(classes)
         self._order = order
         self.known = len(classes)
@@ -46,7 +51,7 @@ class Scorecard:
         self.rows = 0
         self._sums: dict[str, Floats] = {}
         self._rankings = Rankings(self.known + 1)
-        self.intervals = Intervals(self.known)
+        self.intervals = Intervals(self.known, emphasis)
         self._covered: Floats | None = None
         self.positive: int | None = None
         self.thresholds: list[float] = []
@@ -54,7 +59,7 @@ class Scorecard:
 
     def blank(self) -> "Scorecard":
         """A card with the same classes, and no rows."""
-        card = Scorecard(self.classes[: self.known], self._order)
+        card = Scorecard(self.classes[: self.known], self._order, self._emphasis)
         for label in self.classes[self.known :]:
             card.add_class(label)
         return card
@@ -66,11 +71,14 @@ class Scorecard:
         return len(self.classes) - 1
 
     def add(self, truth: Ints, answers: Ints, posterior: Floats, counts: Floats, among: Ties) -> None:
-        np.add.at(self.confusion, (truth, answers), counts)
-        for name, loss in (losses := row_losses(truth, posterior)).items():
-            self._average(name, loss, counts)
+        losses = row_losses(truth, posterior)
         self.intervals.add(truth, answers, posterior, losses, counts, among)
         self.rows += len(truth)
+        self._observations += float(counts.sum())
+        counts = self._emphasised(truth, counts)
+        np.add.at(self.confusion, (truth, answers), counts)
+        for name, loss in losses.items():
+            self._average(name, loss, counts)
         # The last column ranks right answers above wrong ones by their confidence.
         positive = np.column_stack([np.equal(truth[:, None], np.arange(self.known)), posterior.argmax(axis=1) == truth])
         self._rankings.add(np.column_stack([posterior, posterior.max(axis=1)]), positive, counts)
@@ -82,6 +90,7 @@ class Scorecard:
         answers = decisions.answers
         known = truth < self.known
         self.add(truth, answers, decisions.posterior, counts, among)
+        counts = self._emphasised(truth, counts)
         self._average("baseline_accuracy", truth == majority, counts)
         column = np.where(known, truth, 0)
         if policy.costs is not None:
@@ -100,6 +109,9 @@ class Scorecard:
             self._average("mean_set_size", decisions.sets.sum(axis=1), counts)
             so_far = 0 if self._covered is None else self._covered
             self._covered = so_far + np.bincount(truth[covered], counts[covered], self.known).astype(float)
+
+    def _emphasised(self, truth: Ints, counts: Floats) -> Floats:
+        return counts if self._emphasis is None else counts * self._emphasis[truth]
 
     def _average(self, name: str, values: np.ndarray, counts: Floats) -> None:
         """Add to the weighted mean that will be reported as `name`."""
@@ -123,7 +135,7 @@ class Scorecard:
         areas = [each["roc_auc"] for each, rows in zip(by_class, support, strict=True) if rows]
         number = int if not (confusion % 1).any() else float
         figures = {
-            "rows": number(total) if number is int else self.rows,
+            "rows": self.rows if self.intervals.fractional else round(self._observations),
             "classes": self.classes,
             "confusion": confusion.astype(number).tolist(),
             "accuracy": float(right.sum() / total),
@@ -192,11 +204,28 @@ class Scorecard:
         if self.positive is None:
             return {}
         sweep = self.sweep(self.positive)
-        in_use = float(np.median(self.thresholds)) if self.thresholds else 0.5 if self.known == 2 else None
+        by_likelier_class = self.known == 2 and "mean_cost" not in self._sums
+        in_use = float(np.median(self.thresholds)) if self.thresholds else 0.5 if by_likelier_class else None
         steps = sweep.recall.searchsorted(np.array(RECALLS_LISTED) - 1e-12).clip(max=len(sweep.hits) - 1)
         chosen = {*(rounded_down(value, 3) for value in sweep.thresholds[steps]), *([] if in_use is None else [in_use])}
-        table = [sweep.at(threshold) for threshold in sorted(chosen, reverse=True)]
+        table = [
+            {"threshold": threshold, **self._as_answered(self.positive)} if threshold == in_use else sweep.at(threshold)
+            for threshold in sorted(chosen, reverse=True)
+        ]
         return {"positive": self.classes[self.positive], "threshold": in_use, "thresholds": table}
+
+    def _as_answered(self, positive: int) -> Figures:
+        """What the answers really gave for a class. Each fold, and each kind of row, had a threshold of its own."""
+        hits = self.confusion[positive, positive]
+        support = self.confusion[positive].sum()
+        flagged = self.confusion[:, positive].sum()
+        total = self.confusion.sum()
+        return {
+            "recall": ratio(hits, support),
+            "precision": ratio(hits, flagged),
+            "flagged_share": ratio(flagged, total),
+            "lift": ratio(hits / total, (flagged / total) * (support / total)),
+        }
 
 
 def standing(figures: Figures) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option, quoted
-from kdeclf.rows.forward import forward_folds, shows_the_future
+from kdeclf.rows.forward import forward_folds, panel_folds, shows_the_future
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Fold, RowKind, Scheme, Split, Units
 from kdeclf.rows.units import by_groups, by_rows, file_order
@@ -25,7 +25,7 @@ def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tu
     rows = table.rows.with_one_label()
     roles = table.schema.roles
     if roles.named("time") and not at_random:
-        return Scheme.FORWARD, _by_named_time(table, rows, count)
+        return Scheme.FORWARD, _by_named_time(table, rows, count, seed)
     if roles.time and not (at_random or roles.named("group")):
         folds = forward_folds(rows, count)
         if len(folds) == count and shows_the_future(rows, folds, True) and _has_two_classes(rows, folds[0]):
@@ -39,6 +39,20 @@ def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tu
         split = by_groups(rows, seed) if grouped else by_rows(rows, seed)
     _check_units(rows, split, count, "group" if grouped else "distinct row")
     return split.scheme, split.folds(count)
+
+
+def folds_for_doubts(table: TrainingTable, scheme: Scheme, count: int, seed: int) -> list[Fold] | None:
+    """The folds that best show a wrong label, or None if those of this scheme do.
+
+    A label is judged by all the other rows, earlier or later. Only copies, and groups that the user named, stay whole.
+    """
+    roles = table.schema.roles
+    whole_units = roles.named("group") or roles.units == Units.COPIES
+    if scheme == Scheme.RANDOM or (whole_units and scheme != Scheme.FORWARD):
+        return None
+    rows = table.rows.with_one_label()
+    split = by_groups(rows, seed) if whole_units else by_rows(rows, seed)
+    return [fold for fold in split.folds(count) if fold.tested.any()]
 
 
 def tested_as_strangers(table: TrainingTable, scheme: Scheme) -> bool:
@@ -69,30 +83,32 @@ def _check_units(rows: Rows, split: Split, count: int, unit: str) -> None:
         )
 
 
-def _by_named_time(table: TrainingTable, rows: Rows, count: int) -> list[Fold]:
-    """The forward folds that the user asked for, or an error that says why the table cannot give them."""
+def _by_named_time(table: TrainingTable, rows: Rows, count: int, seed: int) -> list[Fold]:
+    """The forward folds that the user asked for, as far as the table can give them."""
     roles = table.schema.roles
     assert table.schema.clock
     gap = _gap(table.named.gap, table.schema.clock)
     folds = forward_folds(rows if roles.named("group") else replace(rows, groups=None), count, gap)
-    if (times := len(np.unique(np.asarray(rows.arrivals)))) <= count:
+    if roles.named("group"):
+        # Where nearly all groups are there from the start, few rows are of a group that begins later.
+        folds = max(folds, panel_folds(rows, count, gap, seed), key=_tested_count)
+    if not folds:
         raise DataError(
-            f"{rows.source} has {counted(times, 'distinct time')}, too few for {count} folds.\n"
-            f"{option('folds')} must be less than their number."
+            f"{rows.source} cannot be tested forward in time by {quoted(table.schema.clock.name)}: no new row comes "
+            f"after the first time.\nLeave out {option('time')}."
         )
     if len(folds) < count:
-        tied = f"the groups of {quoted(str(roles.group))}" if roles.named("group") else "the rows that are no copies"
-        raise DataError(
-            f"{rows.source}: a group is tested at the time of its first row, and {tied} begin at only "
-            f"{counted(len(folds) + 1, 'time')}, too few for {count} folds.\nLeave out {option('group')} to test on "
-            f"later rows of known groups, or {option('time')} to test on new groups."
-        )
+        notices.note(f"the times allow only {counted(len(folds), 'fold')}.")
     if not folds[0].trained.any():
         raise OptionError(
             f"{option('gap', table.named.gap)} leaves the first fold no rows to train on. Give a shorter gap, or "
             f"fewer {option('folds')}."
         )
     return folds
+
+
+def _tested_count(folds: list[Fold]) -> float:
+    return sum(float(fold.tested.sum()) for fold in folds)
 
 
 def _gap(given: str | float | timedelta | None, clock: Measure) -> float:

@@ -132,6 +132,12 @@ def test_a_named_group_beats_a_found_clock():
     assert kdeclf.cross_validate(KDEClassifier("knn"), X, table.y, groups="kunde")["validation"]["scheme"] == "groups"
 
 
+def test_cv_without_its_clock_still_keeps_units_whole(run, write):
+    table = visits(np.sort(KNOWN)).assign(at=pd.Timestamp("2024") + pd.to_timedelta(np.arange(500), "D"))
+    told = run("cv", write(table), "--label", "y", "--backend", "knn", "--time", "none", "--json").json["validation"]
+    assert (told["scheme"], told["group"], told["time"]) == ("groups", "kunde", None)
+
+
 @pytest.mark.slow
 def test_the_later_blend_sees_the_clock_where_the_classes_have_moved():
     def days(first, last, seed):

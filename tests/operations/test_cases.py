@@ -127,7 +127,33 @@ def test_rows_that_no_fold_tests_have_empty_answers(run, write, name):
     out = pd.read_parquet(name) if name.endswith("parquet") else pd.read_json(name, lines=True, dtype=False)
     assert list(out.key) == list(rows.key)
     assert list(out.fold.fillna(0)) == [0] * 20 + [1] * 20 + [2] * 20
-    assert list(out.prediction.isna()) == list(out.doubt.isna()) == [True] * 20 + [False] * 40
+    assert list(out.prediction.isna()) == [True] * 20 + [False] * 40
+    assert out.doubt.notna().all()
+
+
+@pytest.mark.parametrize("structure", ["clock", "units"])
+def test_labels_are_doubted_by_all_the_other_rows(run, write, structure):
+    rng = np.random.default_rng(0)
+    # Each of 60 places has its own label. They are visited in turn, so the past says nothing of the next one.
+    place = np.arange(600) // 10 if structure == "clock" else rng.permutation(600) // 10
+    rows = pd.DataFrame(rng.normal(size=(60, 3))[place] + rng.normal(0, 0.05, (600, 3)), columns=list("abc"))
+    flipped = rng.random(600) < 0.06
+    rows["y"] = rng.integers(2, size=60)[place] ^ flipped
+    rows["place"] = [f"p{number}" for number in place]
+    flags = ["--label", "y", "--backend", "knn", "--k", 5, "--features", "a,b,c,place", "--json", "-o", "out.csv"]
+    if structure == "clock":
+        rows["day"] = pd.date_range("2021", periods=600)
+        flags += ["--time", "day", "--group", "none"]
+    assert run("cv", write(rows), *flags).json["accuracy"] < 0.7
+    most_doubted = pd.read_csv("out.csv").doubt.nlargest(flipped.sum()).index
+    assert flipped[most_doubted].mean() > 0.85
+
+
+def test_priors_do_not_make_a_rare_class_doubtful(run, write):
+    path = write(table())
+    run("cv", path, *PLAIN, "--id", "key", "-o", "plain.csv")
+    run("cv", path, *PLAIN, "--id", "key", "--priors", "0=0.98,1=0.01,2=0.01", "-o", "priors.csv")
+    assert list(pd.read_csv("priors.csv").doubt) == pytest.approx(list(pd.read_csv("plain.csv").doubt), abs=0.02)
 
 
 def test_cv_refuses_a_collision_and_flags_with_no_file(run, write):

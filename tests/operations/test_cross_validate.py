@@ -53,12 +53,12 @@ def test_the_spread_and_the_gate(run):
 def test_all_backends_are_ranked(run):
     words = ["cv", TRAIN, "--label", "y", "--backend", "all", "--folds", 2]
     ranking = run(*words, "--json").json["backends"]
-    accuracies = [figures["accuracy"] for figures in ranking.values()]
-    assert (set(ranking), accuracies) == (
+    losses = [figures["log_loss"] for figures in ranking.values()]
+    assert (set(ranking), losses) == (
         {*EVERY, "histogram-learned", "parzen-adaptive"},
-        sorted(accuracies, reverse=True),
+        sorted(losses),
     )
-    assert [line.split()[0] for line in run(*words).out.splitlines()[5:]] == [*ranking, "majority"]
+    assert [line.split()[0] for line in run(*words).out.splitlines()[5:-1]] == [*ranking, "majority"]
 
 
 @pytest.mark.parametrize("weights", [(1, 1), (1, 3), (0.8, 1.3)])
@@ -96,3 +96,40 @@ def test_weighted_rows_of_rounded_noise_are_not_tested_on_themselves(run, write,
     figures = run("cv", write(table), "--label", "y", "--weight", "n", "--backend", "parzen", "--json").json
     assert figures["accuracy"] == pytest.approx(0.5, abs=0.06)
     assert figures["log_loss"] == pytest.approx(np.log(2), abs=0.03)
+
+
+def test_a_fold_per_row_leaves_the_baseline_at_chance(run, write):
+    figures = run("cv", write(frame_of(*blobs(12))), "--label", "y", "--backend", "knn", "--folds", 12, "--json").json
+    assert figures["baseline_accuracy"] == pytest.approx(1 / 3)
+
+
+def test_figures_are_weighted_to_stated_priors(run, write):
+    words = ["--backend", "gaussian-kde", "--label", "y", "--calibrate"]
+    goal = ["--priors", "0=0.95,1=0.05", "--positive", 1, "--precision", 0.5, "--json"]
+    balanced = write(frame_of(*blobs(2000, 2, 2, 1.4)))
+    told = run("cv", balanced, *words, *goal).json
+    run("fit", balanced, *words)
+    population = frame_of(*blobs(19_000, 2, 2, 1.4, seed=1)).query("y == 0 or index < 1000")
+    delivered = run("evaluate", "model.pkl", write(population, "new.csv"), *goal).json
+    assert told["per_class"]["1"]["precision"] == pytest.approx(delivered["per_class"]["1"]["precision"], abs=0.08)
+    assert told["accuracy"] == pytest.approx(delivered["accuracy"], abs=0.015)
+    assert (told["rows"], told["baseline_accuracy"]) == (2000, pytest.approx(0.95))
+    (in_use,) = (each for each in told["thresholds"] if each["threshold"] == told["threshold"])
+    assert [in_use[key] for key in ("recall", "precision")] == [
+        told["per_class"]["1"][key] for key in ("recall", "precision")
+    ]
+
+
+def test_counts_stay_observations_under_priors(run, write):
+    table = write("a,n,y\nu,4000,p\nu,1000,q\nv,1000,p\nv,4000,q\n")
+    flags = ["--weight", "n", "--backend", "parzen", "--priors", "p=0.6,q=0.4", "--json"]
+    figures = run("cv", table, "--label", "y", *flags).json
+    ends = figures["intervals"]["accuracy"]
+    assert figures["rows"] == 10_000
+    assert ends["high"] - ends["low"] == pytest.approx(2 * 1.96 * np.sqrt(0.16 * (0.6**2 + 0.4**2) / 5000), rel=0.02)
+
+
+def test_no_threshold_is_in_use_where_costs_decide(run, write):
+    costs = write("true,0,1\n0,0,1\n1,9,0\n", "costs.csv")
+    flags = ["--label", "y", "--backend", "knn", "--positive", 1, "--costs", costs, "--json"]
+    assert run("cv", write(frame_of(*blobs(60, 2, 2))), *flags).json["threshold"] is None

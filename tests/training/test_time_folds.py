@@ -84,7 +84,24 @@ def test_dates_that_end_in_the_year_are_ordered_as_dates(run, write, table, spel
         assert [fold["from"] for fold in figures["by_fold"]] == starts
 
 
-def test_groups_that_all_begin_at_once_are_named_as_the_cause(run, write, table):
-    table = table.assign(week=np.arange(120) // 10, store=np.arange(120) % 10)
-    result = run("cv", write(table), *CV, "--time", "week", "--group", "store", code=1)
-    assert 'the groups of "store" begin at only 1 time' in " ".join(result.err.split())
+@pytest.mark.parametrize(("weeks", "latecomers"), [(6, 0), (2, 0), (6, 5)])
+def test_a_panel_is_tested_on_the_past_of_other_groups(run, write, weeks, latecomers):
+    rng = np.random.default_rng(0)
+    store = np.append(np.tile(np.arange(200), weeks), 200 + np.arange(latecomers))
+    week = np.append(np.arange(weeks).repeat(200), 1 + np.arange(latecomers))
+    # A store's cells give its label away, but only to a model that has seen the store.
+    rows = pd.DataFrame(rng.normal(size=(205, 3))[store] + rng.normal(0, 0.01, (len(store), 3)), columns=list("abc"))
+    rows = rows.assign(week=week, store=store, y=rng.integers(2, size=205)[store])
+    flags = ["--label", "y", "--backend", "knn", "--k", 1, "--features", "a,b,c", "--time", "week", "--json"]
+    figures = run("cv", write(rows), *flags, "--group", "store").json
+    assert (figures["folds"], figures["validation"]["group"]) == (5, "store")
+    assert figures["rows"] >= 200
+    assert figures["accuracy"] < 0.62
+    assert all(fold["training_rows"] < (week < fold["from"]).sum() for fold in figures["by_fold"])
+    known = run("cv", write(rows), *flags).json
+    assert known["folds"] == weeks - 1
+    assert known["accuracy"] > 0.95
+
+
+def test_one_time_has_no_future(run, write, table):
+    assert "Leave out --time" in run("cv", write(table.assign(week=1)), *CV, "--time", "week", code=1).err
