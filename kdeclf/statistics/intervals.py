@@ -74,10 +74,9 @@ class Intervals:
     def around(self, figures: Mapping[str, Any], confusion: Floats, sweeps: Sequence[Sweep]) -> dict[str, Any]:
         """`confusion` is square, and there is a sweep for each of the model's classes."""
         confusion = confusion / self._unit
+        squares = confusion if self._emphasis is None else confusion * self._emphasis[:, None]
         if self.fractional:
             squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps))))
-        else:
-            squares = confusion if self._emphasis is None else np.asarray(confusion * self._emphasis[:, None])
         kinds = [blocks for blocks in (self._groups, self._times) if blocks.sums]
         found = {}
         for name in HEADLINE:
