@@ -1,4 +1,4 @@
-"""Numbers that are written with a unit, thousands marks or brackets: $1,734.87, 9.5%, 12 kg, 1 812,34, (12.50)."""
+"""Numbers that are written with a unit or other marks: $1,734.87, 9.5%, 1 812,34, (12.50), 46.79 DR, <0.50."""
 
 import math
 from dataclasses import dataclass
@@ -10,16 +10,27 @@ from kdeclf.messages.wording import for_caller, or_skip, quoted
 from kdeclf.numerics.arrays import Floats, are_texts
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Seconds, TextColumn
-from kdeclf.tables.clocks import duration
+from kdeclf.tables.clocks import duration, has_two_fields
 from kdeclf.tables.keys import Key
-from kdeclf.tables.numerals import Numeral, Numerals, decimal_shown, is_either_way, read_number, split_amount, unit_of
+from kdeclf.tables.numerals import (
+    Numeral,
+    Numerals,
+    decimal_shown,
+    is_either_way,
+    read_number,
+    split_amount,
+    split_side,
+    unit_of,
+    without_limit,
+)
 from kdeclf.tables.parsed import Doubt, Fault, Parsed
 
 MULTIPLIERS = ("%", "‰", "k", "K", "M", "B", "bn", "mn")
 """Units without which the same digits may be another number: 9.5% is also written 0.095."""
 
 
-def _singular(unit: str) -> str:
+def singular(unit: str) -> str:
+    """The unit without a plural s, which a short one such as ms keeps."""
     return unit.removesuffix("s") if len(unit) > 3 else unit
 
 
@@ -36,6 +47,31 @@ class Amounts(Quantity):
     """The mark that the training cells proved, which settles a cell such as 1,812."""
     follows_file: bool = False
     """Whether no other column had the other mark in training."""
+    limits: bool = False
+    """Whether a cell such as <0.50 is read as its limit."""
+    negative_side: str | None = None
+    """In a column of credits and debits, which of "CR" and "DR" is negative."""
+
+    @property
+    def notation(self) -> str:
+        """What the cells hold beside digits, in words."""
+        side = f"{self.negative_side} is negative" if self.negative_side else ""
+        limits = "a limit counts as its number" if self.limits else ""
+        return ", ".join(filter(None, [self.unit, side, limits])) or "thousands marks or brackets"
+
+    def plain(self, text: str) -> str:
+        """The cell without the mark of a limit, and with a sign in place of its side of the account."""
+        if isinstance(text, Numeral):
+            return text
+        if self.limits:
+            text = without_limit(text)
+        if self.negative_side is None:
+            return text
+        amount, side = split_side(text)
+        # A side beside a sign, as in -5 DR, may repeat the sign or reverse it. Such a cell stays unreadable.
+        if side is None or (parts := split_amount(amount)) is None or parts[2] or parts[0].startswith(("-", "+")):
+            return text
+        return f"-{amount}" if side == self.negative_side else amount
 
     def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
         cells = batch.cells[key]
@@ -45,6 +81,9 @@ class Amounts(Quantity):
         if isinstance(cells, np.ndarray):
             return Parsed(cells, doubts=self._doubt_of_bare_numbers(cells, origin))
         column = batch.text(key)
+        if self.limits or self.negative_side:
+            is_missing = origin.numerals.is_missing
+            column = TextColumn(column.codes, ["" if is_missing(text) else self.plain(text) for text in column.texts])
         values = column.map(lambda text: self._value(text, origin.numerals), float)
         unreadable = np.isinf(values)
         values[unreadable] = np.nan
@@ -61,8 +100,8 @@ class Amounts(Quantity):
         if isinstance(text, Numeral) or numerals.is_missing(text):
             return numerals.value(text)
         amount = split_amount(text)
-        if amount is None or _singular(amount[1]) not in ("", _singular(self.unit)):
-            return math.inf
+        if amount is None or singular(amount[1]) not in ("", singular(self.unit)):
+            return self._converted_duration(text)
         digits, _, negated = amount
         decimal = numerals.declared_decimal or decimal_shown(digits) or self.decimal
         doubtful = decimal is None and is_either_way(digits)
@@ -70,9 +109,17 @@ class Amounts(Quantity):
         number = -number if negated and math.isfinite(number) else number
         return math.nan if number in numerals.missing_numbers else number
 
+    def _converted_duration(self, text: str) -> float:
+        """A cell such as 1 mon 2 days in the column's unit, if that is a word for a time. Otherwise infinity."""
+        unit_seconds = duration(f"1 {self.unit}")
+        # A short unit such as m may be no time, and 8:30 may start with hours or with minutes.
+        if len(self.unit) < 3 or math.isinf(unit_seconds) or has_two_fields(text) or unit_of(text) in ("m", "M"):
+            return math.inf
+        return duration(text) / unit_seconds
+
     def _complaint(self, text: str, numerals: Numerals) -> str:
         digits, unit, _ = split_amount(text) or (text, "", False)
-        if _singular(unit) in ("", _singular(self.unit)):
+        if singular(unit) in ("", singular(self.unit)):
             return numerals.complaint(digits)
         usual = f"is in {quoted(self.unit)}" if self.unit else "has no unit"
         return f"{quoted(text.strip())} is in {quoted(unit)}, but the column {usual}.\n{or_skip('Convert the cell')}"
@@ -127,4 +174,5 @@ class Amounts(Quantity):
         return {"unit": self.unit} if self.unit else {}
 
     def is_valid(self) -> bool:
-        return super().is_valid() and are_texts([self.unit]) and self.decimal in (None, ".", ",")
+        marks_are_known = self.decimal in (None, ".", ",") and self.negative_side in (None, "CR", "DR")
+        return super().is_valid() and are_texts([self.unit]) and marks_are_known

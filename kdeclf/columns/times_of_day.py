@@ -8,7 +8,7 @@ import numpy as np
 from kdeclf.columns.column import Value
 from kdeclf.columns.numbers import Measure, short_durations
 from kdeclf.columns.timestamps import Cyclic, on_circle, phase_of
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, is_number
 from kdeclf.tables import clocks
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Seconds
@@ -26,11 +26,20 @@ class TimeOfDay(Cyclic):
     kind = "time of day"
     width = 2
 
+    zone: float | None = None
+    """The seconds east of UTC that all training times named. A time in another zone is converted to it."""
+
     def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
         # Durations that are all under a day were spelled as times of day.
         if isinstance(cells := batch.cells[key], Seconds):
             return Parsed(np.where((cells < 0) | (cells >= 86400), np.inf, cells))
-        return Parsed(_seconds(batch, key, clocks.time_of_day))
+        return Parsed(_seconds(batch, key, self._in_own_zone))
+
+    def _in_own_zone(self, text: str) -> float:
+        seconds = clocks.time_of_day(text)
+        if self.zone is None or np.isinf(seconds) or (written_zone := clocks.zone_of(text)) is None:
+            return seconds
+        return (seconds - written_zone + self.zone) % 86400
 
     @property
     def parts(self) -> list[slice]:
@@ -44,6 +53,9 @@ class TimeOfDay(Cyclic):
 
     def spelled(self, value: float) -> Value:
         return f"{value // 3600:02.0f}:{value // 60 % 60:02.0f}"
+
+    def is_valid(self) -> bool:
+        return super().is_valid() and (self.zone is None or is_number(self.zone, -86399, 86399))
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,6 +102,10 @@ class Elapsed(Measure):
     """Whether an unreadable cell is a fault, as it is in a column that the user named."""
     offsets: Floats = field(default_factory=lambda: np.empty(0))
     """The offsets from UTC that the training cells had, in seconds east."""
+    first_year: int = dates.USUAL_FIRST_YEAR
+    """A year of two digits is read as one of the hundred from this on."""
+    knows_century: bool = True
+    """Whether any training year had four digits. If none had, only the last two digits of any year count."""
 
     @property
     def zone(self) -> float | None:
@@ -121,6 +125,9 @@ class Elapsed(Measure):
             days = as_text(cells).map(numerals.value, float)
             serial = unread & (days >= SERIAL_DAYS[0]) & (days < SERIAL_DAYS[1])
             seconds[serial] = ((days[serial] - dates.SERIAL_1970) * 86400).round()
+        placed = np.isfinite(seconds) & ((readings.short_years > 0) | (not self.knows_century))
+        if has_any(placed):
+            seconds[placed] = dates.in_century(seconds[placed], self.first_year)
         doubts = {}
         for rows, problem in self.problems(readings, np.isfinite(seconds), order):
             if has_any(rows):
@@ -184,7 +191,8 @@ class Elapsed(Measure):
     def is_valid(self) -> bool:
         spelled = self.spelling in (None, *dates.SPELLINGS) or is_date_pattern(self.spelling)
         zoned = self.offsets.ndim == 1 and is_number(self.zone or 0, -86399, 86399)
-        return super().is_valid() and self.order in (None, *dates.ORDERS) and spelled and zoned
+        dated = self.order in (None, *dates.ORDERS) and is_number(self.first_year, -100, 10_000)
+        return super().is_valid() and dated and spelled and zoned
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +209,15 @@ class Timestamp(Cyclic, Elapsed):
     """The ends of the training period, if this is a time that moves on as rows arrive."""
 
     def elapsed(self) -> Elapsed:
-        return Elapsed(self.name, Role.ELAPSED, order=self.order, spelling=self.spelling, offsets=self.offsets)
+        return Elapsed(
+            self.name,
+            Role.ELAPSED,
+            order=self.order,
+            spelling=self.spelling,
+            offsets=self.offsets,
+            first_year=self.first_year,
+            knows_century=self.knows_century,
+        )
 
     def learned(self, present: Floats) -> Self:
         real = present[np.abs(present) < REAL_DAYS]

@@ -1,17 +1,30 @@
-"""Finding the unit and the decimal mark of a column of numbers."""
+"""Finding the unit, the decimal mark and the other marks of a column of numbers."""
 
 from collections import Counter
+from dataclasses import replace
 
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.column import Role
 from kdeclf.infer.raw_column import RawColumn
-from kdeclf.tables.numerals import CURRENCY, Numerals, decimal_shown, has_thousands, is_either_way, split_amount
+from kdeclf.tables.numerals import (
+    CURRENCY,
+    Numerals,
+    cleaned,
+    decimal_shown,
+    has_thousands,
+    is_either_way,
+    split_amount,
+    split_side,
+    without_limit,
+)
 
 
 def as_amounts(column: RawColumn) -> Amounts | None:
     """The column as amounts, or None if its cells are plain numbers."""
     numerals = column.numerals
-    amounts = {text: amount for text in column.seen if (amount := split_amount(text))}
+    limits = any(map(is_limit, column.text.texts))
+    marked = Amounts(column.name, Role.NUMERIC, limits=limits, negative_side=_negative_side(column))
+    amounts = {text: amount for text in column.seen if (amount := split_amount(marked.plain(text)))}
     units: Counter[str] = Counter()
     for text, (_, unit, _) in amounts.items():
         units[unit] += column.seen[text]
@@ -23,11 +36,35 @@ def as_amounts(column: RawColumn) -> Amounts | None:
         unit = named[0]
         digits = [digits for digits, their_unit, _ in amounts.values() if their_unit]
     bracketed = any(text.startswith("(") or text.endswith("-") for text in amounts)
-    if not (unit or bracketed or (_are_grouped(digits, numerals) and not numerals.thousands)):
+    grouped = _are_grouped(digits, numerals) and not numerals.thousands
+    if not (unit or bracketed or grouped or marked.limits or marked.negative_side):
         return None
     decimal = _decimal_mark(digits, unit, numerals)
     follows_file = numerals.decimal in (None, decimal)
-    return Amounts(column.name, Role.NUMERIC, unit=unit, decimal=decimal, follows_file=follows_file)
+    return replace(marked, unit=unit, decimal=decimal, follows_file=follows_file)
+
+
+def is_measured_to_limits(column: RawColumn) -> bool:
+    """Whether the cells are many different measurements, and limits such as <0.50 in place of the others."""
+    if not column.mostly(lambda text: split_amount(without_limit(text))):
+        return False
+    exact = [text for text in column.seen if split_amount(text) and not is_limit(text)]
+    return len(exact) > 12 and any(map(is_limit, column.seen))
+
+
+def is_limit(text: str) -> bool:
+    """Whether the cell names a limit, as <0.50 and 90+ do."""
+    limit = without_limit(text)
+    return limit != cleaned(text) and split_amount(limit) is not None
+
+
+def _negative_side(column: RawColumn) -> str | None:
+    """Which of "CR" and "DR" is negative: a debit, or the only side that is marked among bare amounts."""
+    sides = {split_side(text)[1] for text in column.seen if split_amount(text)}
+    if "DR" in sides and len(sides) > 1:
+        return "DR"
+    # Without a debit beside it, "Cr" may be a crore.
+    return "CR" if sides == {"CR", None} and any(text.endswith("CR") for text in column.seen) else None
 
 
 def _are_grouped(numbers: list[str], numerals: Numerals) -> bool:

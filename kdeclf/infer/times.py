@@ -8,16 +8,18 @@ from itertools import islice
 
 import numpy as np
 
+from kdeclf.columns.amounts import singular
 from kdeclf.columns.column import Role
 from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.times_of_day import Duration, TimeOfDay
 from kdeclf.columns.timestamps import Elapsed, Timestamp
 from kdeclf.infer.raw_column import RawColumn
 from kdeclf.infer.unix_times import unix_spelling
+from kdeclf.numerics.arrays import Ints
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.tables import clocks, dates
 from kdeclf.tables.cells import TextColumn, Timestamps
-from kdeclf.tables.numerals import resembles_number
+from kdeclf.tables.numerals import resembles_number, unit_of
 
 _SHORT_DATE = re.compile(r"(\d\d)([-/.])(?:0\d|1[012])\2(\d\d)(?!\d)")
 _NAMED_AS_DURATION = re.compile(r"(?i)(?<![a-z])(pace|lap|split|duration|elapsed|length|runtime)s?(?![a-z])")
@@ -70,7 +72,40 @@ def as_timestamp(column: RawColumn, date_order: str | None, spelling: str | None
     stamp = Timestamp(
         column.name, Role.TIMESTAMP, order=order, spelling=spelling, strict=column.chosen, offsets=offsets
     )
-    return stamp, doubtful
+    return _with_century(stamp, readings), doubtful
+
+
+def _with_century(stamp: Timestamp, readings: dates.Readings) -> Timestamp:
+    """The column with the hundred years in which it reads a year of two digits."""
+    readable = np.isfinite(readings.day_first)
+    if not readable.any():
+        return stamp
+    years = dates.years_of(readings.day_first[readable])
+    short = readings.short_years[readable] > 0
+    first_year = _century_of_short_years(years[short]) if short.mean() > 0.5 else _century_around(years[~short])
+    return replace(stamp, first_year=first_year, knows_century=not short.all())
+
+
+def _century_around(years: Ints) -> int:
+    """The first of the hundred years that hold most of these years, with equal room on either side."""
+    # A stand-in for "none", such as 9999-12-31, says nothing of the real dates.
+    real = years[(years > 1000) & (years < 3000)]
+    if not len(real):
+        return dates.USUAL_FIRST_YEAR
+    held_by_last_year = np.convolve(np.bincount(real), np.ones(100, int))
+    best = np.flatnonzero(held_by_last_year == held_by_last_year.max())
+    return int(best[len(best) // 2]) - 99
+
+
+def _century_of_short_years(years: Ints) -> int:
+    """The first of the hundred years that keep these years together: 50, 98 and 05 are 1950, 1998 and 2005.
+
+    Years of two digits lie on a circle, which is cut in its widest gap. The year before the gap keeps its century.
+    """
+    distinct = np.unique(years)
+    gaps = np.diff(distinct, append=distinct[0] + 100)
+    widest = np.flatnonzero(gaps == gaps.max())[-1]
+    return int(distinct[widest] + gaps[widest] // 2) - 99
 
 
 def as_named_time(column: RawColumn, named: ColumnOptions) -> tuple[Measure, str | None]:
@@ -110,6 +145,13 @@ def is_duration(text: str) -> bool:
     return math.isfinite(clocks.duration(text))
 
 
+def has_several_time_units(column: RawColumn) -> bool:
+    """Whether the cells are durations that no one unit reads, as with 3 days, 2 mons and 00:00:00."""
+    if not column.mostly(is_duration):
+        return False
+    return len({singular(unit_of(text) or "") for text in column.seen if is_duration(text)}) > 1
+
+
 def _is_time(text: str) -> bool:
     return math.isfinite(clocks.time_of_day(text))
 
@@ -126,7 +168,10 @@ def as_time_or_duration(column: RawColumn, fewest: int = 12) -> Measure | None:
         return as_duration(column)
     if column.mostly(clocks.has_two_fields) and _are_minutes(column):
         return as_duration(column)
-    return TimeOfDay(column.name, Role.TIME) if column.mostly(_is_time) else None
+    if not column.mostly(_is_time):
+        return None
+    zones = {clocks.zone_of(text) for text in column.seen if _is_time(text)}
+    return TimeOfDay(column.name, Role.TIME, zone=zones.pop() if len(zones) == 1 else None)
 
 
 def _are_minutes(column: RawColumn) -> bool:

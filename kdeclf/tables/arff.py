@@ -21,6 +21,7 @@ from kdeclf.tables.csv.blocks import Block
 from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream
 from kdeclf.tables.csv.writer import csv_fields
+from kdeclf.tables.dates import MONTHS
 from kdeclf.tables.table import Request
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+" """.strip()
@@ -104,7 +105,7 @@ def _rewritten(
                 values = _values(line if "," in line else line.replace("\t", ","))
             for at in dates.keys() & range(len(values)):
                 with suppress(ValueError, re.error):
-                    values[at] = datetime.strptime(values[at], dates[at]).isoformat().removesuffix("T00:00:00")
+                    values[at] = _plain_date(values[at], dates[at])
             rows.append(_as_csv(values))
         yield b"".join(row + b"\n" for row in rows)
 
@@ -115,6 +116,16 @@ def _date_pattern(kind: str) -> str | None:
     if "y" not in java:
         return None
     return re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda part: part[1] or _JAVA.get(part[0], _JAVA.get(part[2], "?")), java)
+
+
+def _plain_date(text: str, pattern: str) -> str:
+    """The date in a spelling that needs no pattern. A year of two digits stays so, for the model to place."""
+    moment = datetime.strptime(text, pattern)
+    spelled = moment.isoformat().removesuffix("T00:00:00")
+    if "%y" not in pattern:
+        return spelled
+    month = MONTHS[moment.month - 1][:3].title()
+    return f"{moment:%d} {month} {moment:%y} {spelled.partition('T')[2]}".rstrip()
 
 
 def _words(line: str) -> list[str]:

@@ -5,8 +5,13 @@ import re
 
 _FLAGS = re.IGNORECASE | re.ASCII
 _TIME = re.compile(r"(\d\d?)(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)? ?(?:([ap])\.?m\.?)?", _FLAGS)
-_CLOCK = re.compile(r"(?:(-?\d{1,9}) days?,? \+?)?(-)?(?:(\d{1,9}):(?=\d\d:))?(\d{1,9}):([0-5]\d(?:\.\d+)?)", _FLAGS)
+_ZONED = re.compile(r"(\d\d:\d\d:\d\d(?:\.\d+)?) ?(?:Z|UTC|([-+])(0\d|1[0-4])(?::?([0-5]\d))?)", re.ASCII)
+"""The seconds must be there, since 09:00-12:00 is a range."""
+_CLOCK = re.compile(r"(?:^|(?<= ))([-+])?(?:(\d{1,9}):(?=\d\d:))?(\d{1,9}):([0-5]\d(?:\.\d+)?)$", _FLAGS)
+_YEAR = 365.25 * 86400
 _UNITS = {
+    _YEAR: "y yr yrs year years",
+    _YEAR / 12: "mo mos mon mons month months",
     604800: "w wk wks week weeks",
     86400: "d day days",
     3600: "h hr hrs hour hours",
@@ -15,31 +20,62 @@ _UNITS = {
     0.001: "ms",
 }
 _SECONDS = {name: length for length, names in _UNITS.items() for name in names.split()}
-_TERM = re.compile(r"(\d{1,12}(?:\.\d+)?) ?([a-z]+),? ?", _FLAGS)
-_ISO = re.compile(r"P((?:[\d.]+[WD])*)(?:T((?:[\d.]+[HMS])+))?", re.ASCII)
+_TERM = re.compile(r"((?<!\S)[-+])?(\d{1,12}(?:\.\d+)?) ?([a-z]+),? ?", _FLAGS)
+"""A sign starts a word, since 1h-2h is a range."""
+_ISO = re.compile(r"(-?)P((?:-?[\d.]+[YMWD])*)(?:T((?:-?[\d.]+[HMS])+))?", re.ASCII)
+_LONGEST = 100
 
 
 def time_of_day(text: str) -> float:
-    """As in 19:04, 19:04:12 or 7 PM. 24:00 is midnight."""
-    match = _TIME.fullmatch("0:00" if text.strip() in ("24:00", "24:00:00") else text.strip())
+    """The seconds since midnight of 19:04, 19:04:12, 7 PM or 16:35:00+02, by the clock as written."""
+    text = text.strip()
+    if zoned := _ZONED.fullmatch(text):
+        text = zoned[1]
+    match = _TIME.fullmatch("0:00" if text in ("24:00", "24:00:00") else text)
     if not match or not (match[2] or match[4]) or int(match[1]) > (12 if match[4] else 23):
         return math.inf
     hour = int(match[1]) % 12 + 12 * (match[4] in "pP") if match[4] else int(match[1])
     return 3600 * hour + 60 * int(match[2] or 0) + float(match[3] or 0)
 
 
+def zone_of(text: str) -> float | None:
+    """The seconds east of UTC that a time of day such as 16:35:00+02 names, or None if it names no zone."""
+    if not (zoned := _ZONED.fullmatch(text.strip())):
+        return None
+    offset = 3600.0 * int(zoned[3] or 0) + 60 * int(zoned[4] or 0)
+    return -offset if zoned[2] == "-" else offset
+
+
 def duration(text: str) -> float:
-    """As in 45:10 (minutes and seconds), 26:03:00, 2 days 03:00:00, 1h 30m or PT1H30M."""
+    """The seconds in 45:10 (minutes and seconds), 26:03:00, 1h 30m, PT1H30M or 2 years 4 mons -3 days 03:00:00."""
     text = text.strip()
-    if clock := _CLOCK.fullmatch(text):
-        days, hours, minutes, seconds = (float(clock[part] or 0) for part in (1, 3, 4, 5))
-        return 86400 * days + (-1 if clock[2] else 1) * (3600 * hours + 60 * minutes + seconds)
-    if iso := _ISO.fullmatch(text):
-        text = iso[1] + (iso[2] or "")
-    terms = _TERM.findall(text) if len(text) < 80 and not _TERM.sub("", text) else []
-    if not terms or any(unit.lower() not in _SECONDS for _, unit in terms):
+    if not 0 < len(text) <= _LONGEST:
         return math.inf
-    return float(sum(float(number) * _SECONDS[unit.lower()] for number, unit in terms))
+    if iso := _ISO.fullmatch(text):
+        terms = iso[2].replace("M", "mon") + (iso[3] or "")
+        # Each term has a sign of its own.
+        signed = re.sub(r"(-?)([\d.]+)", lambda term: f" {term[1] or '+'}{term[2]}", terms)
+        length = _sum_of_terms(signed.lstrip())
+        return -length if iso[1] and math.isfinite(length) else length
+    if not (clock := _CLOCK.search(text)):
+        return _sum_of_terms(text)
+    seconds = 3600 * float(clock[2] or 0) + 60 * float(clock[3]) + float(clock[4])
+    terms = text[: clock.start()]
+    return (_sum_of_terms(terms) if terms else 0) + (-seconds if clock[1] == "-" else seconds)
+
+
+def _sum_of_terms(text: str) -> float:
+    """The seconds in terms such as 1h 30m. A term without a sign has that of the one before, as in -1h 30m."""
+    if not text or _TERM.sub("", text):
+        return math.inf
+    total = 0.0
+    sign = "+"
+    for written_sign, number, unit in _TERM.findall(text):
+        if unit.lower() not in _SECONDS:
+            return math.inf
+        sign = written_sign or sign
+        total += float(sign + number) * _SECONDS[unit.lower()]
+    return total
 
 
 def has_two_fields(text: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kdeclf.numerics.arrays import Floats, has_any
+from kdeclf.numerics.arrays import Floats, Ints, has_any
 from kdeclf.tables.cells import NO_ZONE, Cells, Timestamps, as_text
 from kdeclf.tables.numerals import Numerals
 
@@ -18,6 +18,8 @@ UNKNOWN_ZONE = math.inf
 """The offset of a name such as CST, which Chicago and China share."""
 SERIAL_1970 = 25569
 """A spreadsheet's number for 1 January 1970."""
+USUAL_FIRST_YEAR = 1969
+"""Until a column says otherwise, a year of two digits is one of the hundred from this on, as it is for strptime."""
 MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa: SIM905
 MONTH_NUMBERS = {month[:3]: number + 1 for number, month in enumerate(MONTHS)}
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
@@ -85,6 +87,8 @@ class Reading(NamedTuple):
     """Seconds east of UTC."""
     shown: int
     """The order that the cell shows: a position in ORDERS, UNTOLD or IN_DOUBT."""
+    short_year: bool
+    """Whether the year has two digits, and so does not tell its century."""
     plain: bool
     """Whether it could hardly be anything but a date, unlike the version 2.1.10 or "Marketing 2020"."""
 
@@ -96,16 +100,19 @@ class Readings(NamedTuple):
     month_first: Floats
     offsets: Floats
     shown: Floats
+    short_years: Floats
+    """1 for a year of two digits, and otherwise 0."""
 
     @classmethod
     def of(cls, cells: Cells, numerals: Numerals, spelling: str | None) -> Self:
         if isinstance(cells, Timestamps):
-            return cls(cells.seconds, cells.seconds, cells.offsets, np.full(len(cells.seconds), float(UNTOLD)))
+            rows = len(cells.seconds)
+            return cls(cells.seconds, cells.seconds, cells.offsets, np.full(rows, float(UNTOLD)), np.zeros(rows))
         column = as_text(cells)
-        found = np.fromiter(column.derived(reading_of, spelling), np.dtype("5f8"))[:, :4]
+        found = np.fromiter(column.derived(reading_of, spelling), np.dtype("6f8"))[:, :5]
         for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
             if numerals.is_missing(column.texts[code]):
-                found[code] = math.nan, math.nan, NO_ZONE, UNTOLD
+                found[code] = math.nan, math.nan, NO_ZONE, UNTOLD, False
         return cls(*found[column.codes].T)
 
     def orders_shown(self) -> list[str]:
@@ -118,7 +125,22 @@ class Readings(NamedTuple):
         return np.array(self.day_first if order == "dmy" else self.month_first)
 
 
-_UNREADABLE = Reading(math.inf, math.inf, NO_ZONE, UNTOLD, False)
+_UNREADABLE = Reading(math.inf, math.inf, NO_ZONE, UNTOLD, False, False)
+
+
+def years_of(seconds: Floats) -> Ints:
+    """The year of each moment, from its finite seconds since 1970."""
+    years: Ints = (seconds // 86400).astype("M8[D]").astype("M8[Y]").astype(int) + 1970
+    return years
+
+
+def in_century(seconds: Floats, first_year: int) -> Floats:
+    """The moments moved by whole centuries, so that each lies in the hundred years from `first_year` on."""
+    months = (seconds // 86400).astype("M8[D]").astype("M8[M]")
+    centuries_late = (years_of(seconds) - first_year) // 100
+    moved_months = months - (1200 * centuries_late).astype("m8[M]")
+    moved_days: Ints = (moved_months.astype("M8[D]") - months.astype("M8[D]")).astype(int)
+    return seconds + 86400 * moved_days
 
 
 def parts_of(text: str, spelling: str | None = None) -> dict[str, str] | None:
@@ -151,6 +173,7 @@ def reading_of(text: str, spelling: str | None) -> Reading:
     text = text.strip()
     pattern = None if spelling in SPELLINGS else spelling
     moment = by_pattern(text, pattern) if pattern else None
+    short_year = moment is not None and "%y" in str(pattern)
     if not moment and _ISO.fullmatch(text):
         try:
             moment = datetime.fromisoformat(text)
@@ -159,13 +182,15 @@ def reading_of(text: str, spelling: str | None) -> Reading:
     if moment:
         offset = moment.utcoffset()
         seconds = (moment - _EPOCH).total_seconds() if offset is None else moment.timestamp()
-        return Reading(seconds, seconds, NO_ZONE if offset is None else offset.total_seconds(), UNTOLD, True)
+        zone = NO_ZONE if offset is None else offset.total_seconds()
+        return Reading(seconds, seconds, zone, UNTOLD, short_year, True)
     # Beside a pattern only ISO dates are read, lest 24/02/30 pass for a date in another order.
     if pattern or not (parts := parts_of(text, spelling)):
         return _UNREADABLE
     day_first, zone, shown = _from_parts(parts, "dmy")
     month_first = _from_parts(parts, "mdy")[0] if shown == IN_DOUBT else day_first
-    return Reading(day_first, month_first, zone, shown, math.isfinite(day_first) and _are_plain(parts))
+    short_year = len(parts.get("year", "")) == 2
+    return Reading(day_first, month_first, zone, shown, short_year, math.isfinite(day_first) and _are_plain(parts))
 
 
 def _are_plain(parts: dict[str, str]) -> bool:
@@ -198,7 +223,7 @@ def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
     month = MONTH_NUMBERS[parts["name"][:3].lower()] if "name" in parts else int(parts.get("month", 1))
     year, hour, minute = int(parts["year"].ljust(4, "0")), int(parts.get("hour", 0)), int(parts.get("minute", 0))
     if len(parts["year"]) == 2:
-        year = int(parts["year"]) + (2000 if parts["year"] < "69" else 1900)
+        year = USUAL_FIRST_YEAR + (int(parts["year"]) - USUAL_FIRST_YEAR) % 100
     if "half" in parts:
         hour = hour % 12 + 12 * (parts["half"] in "pP")
     try:

@@ -18,7 +18,10 @@ NULLS = frozenset({"NULL", "\\N"})
 LARGEST = 1e100
 """Squares and their sums must stay finite."""
 
-SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!|WERT!|####+)|Err:\d{3}")
+SPREADSHEET_ERROR = re.compile(
+    r"#(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|BLOCKED|UNKNOWN|FIELD|CONNECT|BUSY|PYTHON|ERROR|WERT)!"
+    r"|#NAME\?|#GETTING_DATA|#####+|Err:\d{3}"
+)
 INFINITY = re.compile(r"[-+]?(inf|infinity|∞)", re.IGNORECASE)
 _DIGITS = r"[-+]?(?:\d++(?:[.,' \u2019]\d++)*+\.?|[.,]\d++)(?:[eE][-+]?\d++)?"
 _NUMBER_LIKE = re.compile(_DIGITS)
@@ -31,6 +34,8 @@ _AMOUNT = re.compile(
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}([.,' \u2019])(?:\d{2,3}\2)*\d{3})(?:(?!\2)([.,])(\d+))?", re.ASCII)
 _PLAIN = {mark: re.compile(rf"[-+]?(?:\d++[{mark}]?\d*+|[{mark}]\d++)(?:[eE][-+]?\d++)?", re.ASCII) for mark in ".,"}
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_LIMIT = re.compile(r"^(?:[<>]=?|[≤≥]) ?(?=.)|(?<=\d) ?\+$")
+_SIDE = re.compile(r"(?<![a-z]) ?(?:(?P<credit>cr|credit)|dr|debit)\.?$", re.IGNORECASE)
 
 
 class Numeral(str):
@@ -62,6 +67,19 @@ def split_amount(text: str) -> tuple[str, str, bool] | None:
         return None
     unit = " ".join(filter(None, ((match[part] or "").strip() for part in ("prefix", "suffix"))))
     return match["digits"], unit, bool(match["open"] or match["inner"] or match["minus"] or match["sign"] == "-")
+
+
+def without_limit(text: str) -> str:
+    """The limit that a cell such as <0.50, >=200 or 90+ names. Any other cell is only cleaned."""
+    return _LIMIT.sub("", cleaned(text), count=1)
+
+
+def split_side(text: str) -> tuple[str, str | None]:
+    """The amount of a cell such as 46.79 DR, and its side of the account: "CR", "DR" or None."""
+    text = cleaned(text)
+    if not (side := _SIDE.search(text)):
+        return text, None
+    return text[: side.start()], "CR" if side["credit"] else "DR"
 
 
 def unit_of(text: str) -> str | None:
@@ -177,6 +195,8 @@ class Numerals:
             )
         if (amount := split_amount(text)) and amount[2] and not amount[1]:
             return f"{shown} may be a negative number.\n{or_skip('Write it with a leading minus sign')}"
+        if without_limit(text) != text and split_amount(without_limit(text)):
+            return f"{shown} is a limit, in a column of exact numbers.\n{or_skip('Write a number in its place')}"
         if amount:
             return f"{shown} is not a number: it has a unit or symbol in the cell.\n" + or_skip(
                 f"Remove the unit, or fit with the column in {option('categorical')} or {option('ignore')}"

@@ -86,3 +86,41 @@ def test_levels_with_a_unit_keep_their_spelling_among_several_files(run, write):
     first = write("c,z,y\n" + '"0,5 L",0.5,a\n"1,5 L",2.5,b\n' * 9, "first")
     second = write("c;z;y\n" + "0,5 L;0,25;a\n1,5 L;2,25;b\n" * 9, "second")
     assert run("fit", first, second, "--label", "y", "--backend", "knn", "--json").json["columns"][0]["levels"] == 2
+
+
+@pytest.mark.parametrize(
+    ("dress", "meant"),
+    [
+        (lambda v: f"{abs(v):,.2f} {'DR' if v < 0 else 'CR'}", lambda v: v),
+        (lambda v: f"${abs(v):,.2f}{'Dr' if v < 0 else 'Cr'}", lambda v: v),
+        (lambda v: f"{-v} CR" if v < 0 else v, lambda v: v),
+        (lambda v: "<250" if v < 250 else v, lambda v: max(v, 250)),
+        (lambda v: "< 0.5 mg/L" if v < 0.5 else f"{v} mg/L", lambda v: max(v, 0.5)),
+        (lambda v: "900+" if v > 900 else v, lambda v: min(v, 900)),
+    ],
+)
+def test_sides_and_limits_give_the_answers_of_their_numbers(run, write, dress, meant):
+    answers = []
+    for spell in (meant, dress):
+        assert fit(run, write, list(map(spell, VALUES.tolist()))).json["rows"] == len(VALUES)
+        answers.append(run("predict", "model.pkl", "table.csv", "--proba").out)
+    assert answers[0] == answers[1]
+
+
+@pytest.mark.parametrize("unit", ["Cr", "dB"])
+def test_a_unit_among_bare_numbers_is_no_side(run, write, unit):
+    cells = [f"{-value} {unit}" if value < 0 else value for value in VALUES]
+    assert f'read as amounts: "c" ({unit}).' in fit(run, write, cells).err
+
+
+def test_a_side_beside_a_sign_and_a_limit_among_exact_numbers_are_refused(run, write):
+    fit(run, write, [f"{abs(value)} {'DR' if value < 0 else 'CR'}" for value in VALUES])
+    assert '"-5 DR"' in run("predict", "model.pkl", stdin="c\n-5 DR\n", code=1).err
+    fit(run, write, VALUES)
+    assert '"<5" is a limit' in run("predict", "model.pkl", stdin="c\n<5\n", code=1).err
+
+
+def test_a_column_of_days_converts_other_durations(run, write):
+    fit(run, write, ["1 day", *(f"{value:.0f} days" for value in VALUES[1:])])
+    spelled = run("predict", "model.pkl", "--proba", stdin="c\n00:00:00\n1 year 18:00:00\n")
+    assert spelled.out == run("predict", "model.pkl", "--proba", stdin="c\n0\n366\n").out

@@ -106,3 +106,19 @@ def test_the_field_that_runs_through_a_month_is_the_day(run, write, pattern):
     days = pd.date_range("2024-01-01", periods=70)
     words = ["fit", write(pd.DataFrame({"t": days.strftime(pattern), "y": days.day_of_week > 4})), "--label", "y"]
     assert run(*words, "--json").json["period"]["to"] == "2024-03-10"
+
+
+@pytest.mark.slow
+def test_postgres_times_and_intervals(run, write):
+    hours = np.arange(96) % 24
+    table = pd.DataFrame(
+        {
+            "at": [f"{hour:02}:{row % 60:02}:00+00" for row, hour in enumerate(hours)],
+            "age": [f"{row % 5} years {row % 11} mons {row % 7} days" for row in range(96)],
+            "y": np.where(hours < 12, "early", "late"),
+        }
+    )
+    columns = run("fit", write(table), "--label", "y", "--json").json["columns"]
+    assert [column["role"] for column in columns] == ["time of day", "duration"]
+    scored = run("predict", "model.pkl", stdin="at,age\n06:00:00+00,-3 days\n06:00:00-10,1 mon\n")
+    assert scored.table.prediction.tolist() == ["early", "late"]

@@ -82,3 +82,29 @@ def test_spellings_of_a_column_survive_lost_zeros(text, spelling):
 
 def test_a_cell_that_breaks_the_pattern_is_not_read_in_another_order():
     assert read("24/02/30", "dmy", "%y/%m/%d")[0] == math.inf
+
+
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("1 year 6 mons 2 days", 1.5 * 365.25 + 2),
+        ("-4 days", -4),
+        ("-1 years -2 days +06:00:00", -367),
+        ("3 days -12:00:00", 2.5),
+        ("-1 day, 18:00:00", -0.25),
+        ("-1d 12h", -1.5),
+        ("P1Y6M2DT720M", 1.5 * 365.25 + 2.5),
+        ("P-2DT12H", -1.5),
+        ("-P2DT12H", -2.5),
+        ("1h-2h", float("inf")),
+        ("room 12:30", float("inf")),
+        ("-P", float("inf")),
+    ],
+)
+def test_intervals(text, days):
+    assert duration(text) == 86400 * days
+
+
+def test_a_time_of_day_with_a_zone_and_a_range():
+    assert time_of_day("06:30:00.5+05:30") == 6.5 * 3600 + 0.5
+    assert time_of_day("09:00-12:00") == float("inf")
