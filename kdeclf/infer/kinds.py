@@ -40,7 +40,7 @@ from kdeclf.tables.cells import Seconds, TextColumn, keys_of
 from kdeclf.tables.dates import UNIX_TICKS
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.names import folded
-from kdeclf.tables.numerals import MISSING, NULLS, unit_of
+from kdeclf.tables.numerals import MISSING, NULLS
 
 KIND = "kind"
 """The code of the finding that says what a column was taken for."""
@@ -161,7 +161,7 @@ def _left_in_doubt(name: str, cell: str, tell: bool) -> Choice:
 
 def _numbers(column: RawColumn) -> Choice:
     if isinstance(column.cells, TextColumn):
-        if len(set(map(unit_of, column.seen)) - {None}) > 1 and column.mostly(times.is_duration):
+        if times.has_several_time_units(column):
             return Choice(times.as_duration(column), "the cells are lengths of time, in several units")
         if amounts := as_amounts(column):
             return Choice(amounts, "the cells are numbers with a unit, thousands marks or brackets")
@@ -226,6 +226,6 @@ def _with_a_feature(choices: list[Choice]) -> list[Choice]:
 def _with_amounts_noted(choices: list[Choice]) -> list[Choice]:
     """The choices with one note for all the amounts, on the first of them."""
     amounts = [each.column for each in choices if isinstance(each.column, Amounts)]
-    units = (f"{quoted(each.name)} ({each.unit or 'thousands marks or brackets'})" for each in amounts)
+    units = (f"{quoted(each.name)} ({each.notation})" for each in amounts)
     note = f"read as amounts: {joined(units, 100)}."
     return [replace(each, note=note) if each.column in amounts[:1] else each for each in choices]

@@ -17,6 +17,7 @@ from collections import Counter
 import numpy as np
 
 from kdeclf.columns.column import Role
+from kdeclf.infer.amounts import is_limit, is_measured_to_limits
 from kdeclf.infer.raw_column import RawColumn
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.tables.cells import TextColumn, Timestamps
@@ -103,7 +104,9 @@ def _holds_numbers(column: RawColumn) -> bool:
         return len(numbers) + units.total() > min(12, 0.5 * seen.total())
     # Brackets: a few numbers beside "3+" or "10-24" are levels too.
     if len(numbers) <= 20 and all(_BRACKET.fullmatch(text) and weight > 1 for text, weight in words.items()):
-        return False
+        return all(map(is_limit, words)) and is_measured_to_limits(column)
+    if is_measured_to_limits(column):
+        return True
     # Slips: the words are rare.
     share = words.total() / seen.total()
     return share <= 0.1 or (share <= 0.5 and words.total() <= 3) or _are_stand_ins(words, numbers, column)
