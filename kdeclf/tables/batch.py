@@ -36,6 +36,8 @@ class Origin:
     warned: set[Code] = field(default_factory=set)
     first_line: int | None = None
     """The line below a header, where a units row would stand. A table of one row has none."""
+    longer_header: int = 2
+    """How many rows the header seems to have, if that line belongs to it."""
     names: Sequence[str] = ()
     uncounted: int = 0
     """What turns a row's number into its line in a CSV file."""
@@ -174,6 +176,18 @@ class RowTally:
         return places + ", ..." * (self.count > len(self._first))
 
 
+def _refusal(batch: Batch, message: str) -> str:
+    """The first bad row's message, and how far the fault reaches. Skipping is advised only if it costs a few rows."""
+    bad_rows = int(batch.bad.sum())
+    if bad_rows > max(3, len(batch) / 100):
+        message = message.replace(or_skip(""), ".") + f" {bad_rows:,} of {len(batch):,} rows read are bad."
+    if len(batch.bad_columns) > 1:
+        places = {name: batch.origin.part(line) for name, line in batch.bad_columns.items()}
+        columns = (f"{quoted(name)} ({origin.unit} {origin.number(at)})" for name, (origin, at) in places.items())
+        message += f" Columns with bad cells: {joined(columns, 100)}."
+    return message
+
+
 class BadRows:
     """Stops at the first bad row or, under --on-bad-rows skip, counts them. It gathers parsing's warnings too."""
 
@@ -190,11 +204,7 @@ class BadRows:
         if batch.fault is None:
             return
         if not self._skip:
-            places = {name: batch.origin.part(line) for name, line in batch.bad_columns.items()}
-            columns = (f"{quoted(name)} ({origin.unit} {origin.number(at)})" for name, (origin, at) in places.items())
-            raise DataError(
-                batch.fault[1] + f" Columns with bad cells: {joined(columns, 100)}." * (len(batch.bad_columns) > 1)
-            )
+            raise DataError(_refusal(batch, batch.fault[1]))
         self._first = self._first or batch.fault[1]
         self.tally.add(batch, batch.bad)
 

@@ -33,7 +33,7 @@ def _not_a_number(text: str, batch: Batch, row: int) -> str:
         cells = [as_text(column[np.array([row])]).at(0) for column in batch.cells.values()]
         if not any(cell.strip()[:1].isdigit() for cell in cells):
             cause = f"{quoted(text)} is not a number, and the line looks like a units row or a second header row."
-            return f"{cause}\n{or_skip('Delete the line')}"
+            return f"{cause}\nPass {option('header_rows', batch.origin.longer_header)}, or delete the line."
     return batch.origin.numerals.complaint(text)
 
 

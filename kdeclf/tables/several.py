@@ -6,9 +6,11 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
+from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed
 from kdeclf.numerics.arrays import Ints
@@ -55,7 +57,22 @@ class SeveralTables(Table):
         self.categorical = set(first.categorical)
 
     def locate(self, wanted: Sequence[str], purpose: str) -> dict[str, int]:
+        if lacking := set(wanted) - match_names(wanted, self.names).keys():
+            for part in islice(self.parts(), 1, None):
+                if match_names(sorted(lacking), part.names):
+                    self._refuse_if_to_be_joined(part)
         return self._first.locate(wanted, purpose)
+
+    def _refuse_if_to_be_joined(self, part: Table) -> None:
+        """Stop if the file shares only a key or so with the first, and each has columns of its own."""
+        names = list(filter(None, self.names))
+        shared = list(match_names(names, part.names))
+        unshared = [len(names) - len(shared), len(list(filter(None, part.names))) - len(shared)]
+        if shared and min(unshared) > 0 and max(unshared) > len(shared):
+            raise DataError(
+                f"{self._first.name} and {part.name} share only {listed(shared)}, so they seem to be tables to join.\n"
+                "Several files are read one below the other, and need the same columns. Join them into one table first."
+            )
 
     def parts(self) -> Iterator[Table]:
         yield self._first
@@ -72,6 +89,8 @@ class SeveralTables(Table):
         wanted = request.as_spelled.items() | request.inferred.items()
         needed = sorted({self.names[at] for key, at in wanted if key not in request.optional})
         part.expect(needed)
+        if len(match_names(needed, part.names)) < len(needed):
+            self._refuse_if_to_be_joined(part)
         part.locate(needed, f"of those in {self._first.name}")
         found = match_names(self.names, part.names)
         return request.moved({at: found[name] for at, name in enumerate(self.names) if name in found})
@@ -79,12 +98,13 @@ class SeveralTables(Table):
     def whole(self, request: Request) -> Batch:
         read: list[tuple[str, Batch]] = []
         for path, part in zip(self._paths, self.parts(), strict=True):
+            moved = self._for(part, request)
             if extra := sorted(set(filter(None, part.names)) - match_names(part.names, self.names).keys()):
                 notices.warn(
                     "extra-columns", f"{part.name}: left out {listed(extra)}, which {self._first.name} does not have."
                 )
             with suppress(NoRows):
-                read.append((path, part.whole(self._for(part, request))))
+                read.append((path, part.whole(moved)))
         if not read:
             raise NoRows(f"{self.name} have no data rows. Check the export that made them.")
         batches = [batch for _, batch in read]

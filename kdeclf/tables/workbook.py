@@ -1,15 +1,15 @@
 """One sheet of a workbook as a Table. It is rewritten as CSV, so that titles, units and totals are found alike."""
 
-import html
 import re
-import struct
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from functools import cache, reduce
+from functools import cache
 from itertools import accumulate
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 from zipfile import ZipFile
 
@@ -17,7 +17,7 @@ import pandas as pd
 
 from kdeclf.errors import DataError, KdeclfError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import joined, listed, option, quoted
+from kdeclf.messages.wording import counted, joined, listed, option, quoted
 from kdeclf.numerics.threads import spans
 from kdeclf.options.reading import ReadOptions
 from kdeclf.options.text import trimmed
@@ -30,19 +30,8 @@ from kdeclf.tables.csv.writer import csv_fields
 from kdeclf.tables.extras import needed
 from kdeclf.tables.names import match_names
 from kdeclf.tables.numerals import Numeral, Numerals
+from kdeclf.tables.sheet_survey import Survey, survey_xls, survey_xlsx
 from kdeclf.tables.table import Request, Table
-
-MOST_CELLS = 2**25
-"""In the rectangle from A1 to the last cell, all of which the library holds."""
-_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
-_ERROR = re.compile(rb"""(<(?:\w+:)?c\s[^>]*\bt=["']e["'][^>]*(?<!/)>).{0,9000}?<(?:\w+:)?v>([^<]*)""", re.DOTALL)
-# With its stored value. An empty result is stored too, but as text.
-_FORMULA = re.compile(
-    rb"""(<(?:\w+:)?c\s(?![^>]*\bt=["']str)[^>]*+>)\s*<(?:\w+:)?f\b[^>]*+>(?:[^<]*+</(?:\w+:)?f>)?"""
-    rb"""\s*(?:<(?:\w+:)?v\s*(?:/>|>([^<]*+)</(?:\w+:)?v>)\s*)?</(?:\w+:)?c>"""
-)
-# The row and column of an .xls BoolErr or Formula record that holds an error.
-_OLD_ERROR = re.compile(rb"\x05\x02\x08\x00(.{4})...\x01|\x06\x00..(.{4})..\x02.{5}\xff\xff", re.DOTALL)
 
 
 @dataclass
@@ -64,6 +53,13 @@ class _SheetTable(CsvTable):
     """Columns that are not plain numbers are taken from the sheet again, where each cell has its type."""
 
     rows: list[list[Any]]
+    other_sheets: list[str]
+
+    def hint(self, missing: Sequence[str]) -> str:
+        advice = "Check the name." if len(self.names) == 1 else super().hint(missing)
+        if not self.other_sheets:
+            return advice
+        return f"{advice} If the table is on another sheet, pass {option('sheet')}: {listed(self.other_sheets)}."
 
     def batches(self, request: Request) -> Iterator[Batch]:
         return (self._typed(batch, request) for batch in super().batches(request))
@@ -87,38 +83,62 @@ def workbook_table(
 ) -> Table:
     """`archive` is None for the old .xls format."""
     calamine = needed("python_calamine", f"{name} is an Excel workbook, which")
-    with _reading(name):
-        stream.seek(0)
-        book = calamine.CalamineWorkbook.from_filelike(stream)
+    with _reading(name, calamine):
+        book = _opened(stream, calamine)
         styles = archive.read("xl/styles.xml") if archive and "xl/styles.xml" in archive.namelist() else b""
         percent = archive is None or bool(re.search(rb'numFmtId="(9|10)"|formatCode="[^"]*%', styles))
+        worksheets = [each.name for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
         for sheet in _sheets(book, calamine, name, options.sheet):
-            errors = _survey(archive, sheet, name) if archive else {}
-            page = book.get_sheet_by_name(sheet)
-            if rows := page.to_python(skip_empty_area=False):
+            where = f"{name}, sheet {quoted(sheet)}"
+            survey = survey_xlsx(archive, sheet, where) if archive else survey_xls(stream, sheet, worksheets)
+            page = book.get_sheet_by_name(sheet, load_merged_cells=True)
+            if rows := page.to_python(skip_empty_area=False, preserve_errors=True):
                 break
         else:
             raise DataError(f"{name} has no cells{f' in the sheet {quoted(options.sheet)}' if options.sheet else ''}.")
-    if options.sheet is None and (others := [each for each in book.sheet_names if each != sheet]):
+    others = [each for each in book.sheet_names if each != sheet]
+    if options.sheet is None and others:
         notices.note(
             f"{name}: read the sheet {quoted(sheet)}. {option('sheet')} chooses among the others: {listed(others)}."
         )
-    for (row, column), text in errors.items():
+    for cells in rows:
+        cells[:] = [cell.value if type(cell) is calamine.CellError else cell for cell in cells]
+    for row, column in survey.empty_formulas:
         if row < len(rows) and column < len(rows[row]):
-            rows[row][column] = text
-    decimal, where = Numerals(options).decimal or ".", f"{name}, sheet {quoted(sheet)}"
-    if archive is None:
-        stream.seek(0)
-        _warn_of_old_errors(stream.read(), rows, where)
-    _fill_merged(rows, page.merged_cell_ranges or [], where)
+            rows[row][column] = ""
+    _tell_of(survey, rows, where)
+    _fill_merged(rows, page.merged_cell_ranges, where)
+    decimal = Numerals(options).decimal or "."
     lines = [",".join(csv_fields([_spelled(value, decimal) for value in row])) for row in rows]
     origin = _SheetOrigin(
         where, "row", first_lines=[*accumulate((1 + count_lines(line.encode()) for line in lines), initial=1)]
     )
     blocks = ("".join(line + "\n" for line in lines[span]).encode() for span in spans(len(lines), 20_000))
     table = _SheetTable(TextStream(where, blocks), replace(options, sep=","), expected, origin)
-    table.rows, origin.hides_percent = rows, percent
+    table.rows = rows
+    table.other_sheets = others
+    origin.hides_percent = percent
     return table
+
+
+def _opened(stream: BinaryIO, calamine: Any) -> Any:
+    """The library's workbook. It raises PasswordError only for a path whose suffix names the format."""
+    stream.seek(0)
+    try:
+        return calamine.CalamineWorkbook.from_filelike(stream)
+    except calamine.CalamineError:
+        with TemporaryDirectory() as folder:
+            for suffix in (".xls", ".xlsx"):
+                copy = Path(folder, "book" + suffix)
+                stream.seek(0)
+                copy.write_bytes(stream.read())
+                try:
+                    calamine.CalamineWorkbook.from_path(copy).close()
+                except calamine.PasswordError:
+                    raise
+                except calamine.CalamineError:
+                    continue
+        raise
 
 
 def _fill_merged(rows: list[list[Any]], ranges: list[Any], where: str) -> None:
@@ -134,14 +154,16 @@ def _fill_merged(rows: list[list[Any]], ranges: list[Any], where: str) -> None:
                     raise damaged(where, "Excel")
 
 
-def _warn_of_old_errors(data: bytes, rows: list[list[Any]], where: str) -> None:
-    """The records do not name their sheet, so only those count whose cell is empty in this one."""
-    places = (struct.unpack("<HH", plain or formula) for plain, formula in _OLD_ERROR.findall(data))
-    found = [(row, at) for row, at in places if row < len(rows) and rows[row][at : at + 1] == [""]]
-    if cells := [f"{_letters(at)}{row + 1}" for row, at in found]:
+def _tell_of(survey: Survey, rows: list[list[Any]], where: str) -> None:
+    if cells := [f"{_letters(column)}{row + 1}" for row, column in survey.empty_formulas]:
         notices.warn(
-            "error-cells",
-            f"{where}: error values such as #REF! are read as missing, in {joined(cells)}. Mend the cells.",
+            "empty-formulas",
+            f"{where}: formulas with no stored value are read as missing, in {joined(cells)}. "
+            "Open the workbook in a spreadsheet and save it.",
+        )
+    if hidden := sum(row < len(rows) and any(cell != "" for cell in rows[row]) for row in survey.hidden_rows):
+        notices.note(
+            f"{where}: also read {counted(hidden, 'hidden or filtered row')}. To leave such rows out, delete them."
         )
 
 
@@ -159,44 +181,6 @@ def _sheets(book: Any, calamine: Any, name: str, wanted: str | None) -> list[str
     return [names[position]]
 
 
-def _survey(archive: ZipFile, sheet: str, name: str) -> dict[tuple[int, int], str]:
-    """Check the sheet's extent, and find error values such as #REF!, which the library would give as empty cells."""
-    from xml.etree.ElementTree import fromstring
-
-    book, links = (fromstring(archive.read(f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels"))
-    entry = next(each for each in book.iter() if each.get("name") == sheet and each.get("sheetId"))
-    link = next(value for key, value in entry.items() if key.endswith("}id"))
-    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
-    data = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
-    columns, rows = set(), set()
-    for cell in _CELL.finditer(data):
-        columns.add(cell[1])
-        rows.add(cell[2])
-    if (1 + max(map(_position, columns), default=0)) * max(map(int, rows), default=0) > MOST_CELLS:
-        raise DataError(
-            f"{name}, sheet {quoted(sheet)} spans more than the limit of {MOST_CELLS:,} cells.\nDelete any stray "
-            f"far cell, or save it as CSV."
-        )
-    formulas = _FORMULA.findall(data) if re.search(rb"[<:]f[\s>]", data) else []
-    # XlsxWriter stores 0 for every formula, and asks the spreadsheet to calculate them on opening.
-    stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iter())
-    placeholders = stale and all(value in (b"", b"0") for _, value in formulas)
-    blanks = [(tag, b"") for tag, value in formulas if placeholders or not value]
-    if empty := [(at[1] + at[2]).decode() for tag, _ in blanks if (at := _CELL.match(tag))]:
-        notices.warn(
-            "empty-formulas",
-            f"{name}, sheet {quoted(sheet)}: formulas with no stored value are read as missing, in {joined(empty)}. "
-            "Open the workbook in a spreadsheet and save it.",
-        )
-    found = _ERROR.findall(data) if re.search(rb"""t=["']e["']""", data) else []
-    cells = ((_CELL.match(tag), text) for tag, text in blanks + found)
-    return {(int(cell[2]) - 1, _position(cell[1])): html.unescape(text.decode()) for cell, text in cells if cell}
-
-
-def _position(letters: bytes) -> int:
-    return reduce(lambda total, letter: 26 * total + letter - ord("A") + 1, letters.upper()[:9], 0) - 1
-
-
 def _letters(position: int) -> str:
     return (_letters(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)
 
@@ -208,15 +192,15 @@ def _spelled(value: object, decimal: str) -> str:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def _reading(name: str, calamine: Any) -> Iterator[None]:
     try:
         yield
     except (KdeclfError, KeyboardInterrupt, MemoryError):
         raise
+    except calamine.PasswordError:
+        raise DataError(f"{name} is a workbook with a password. Save it without one.") from None
+    except NotImplementedError:
+        raise DataError(f"{name} uses a zip method that is not read. Save the workbook again.") from None
     # The library reports some damage as a panic, which is no Exception.
-    except BaseException as error:
-        if "password" in str(error).lower():
-            raise DataError(f"{name} is a workbook with a password. Save it without one.") from None
-        if isinstance(error, NotImplementedError):
-            raise DataError(f"{name} uses a zip method that is not read. Save the workbook again.") from None
+    except BaseException:
         raise damaged(name, "Excel") from None

@@ -63,3 +63,24 @@ def test_skipping_every_row_names_the_cause(run, write, verb):
     assert "every row is bad" in message
     assert "5 fields where the header has 3" in message
     assert "--on-bad-rows" not in message
+
+
+@pytest.mark.parametrize(("bad", "advised"), [(2, True), (12, False)])
+def test_skipping_is_advised_only_for_a_few_rows(run, write, bad, advised):
+    message = run("fit", write(lines("{},{},{}") + "1,2\n" * bad), "--label", "y", code=1).err
+    assert ("--on-bad-rows skip" in message) == advised
+    assert ("12 of 42 rows read are bad" in message) != advised
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_files_that_share_only_a_key_are_to_be_joined(run, write, order):
+    people = write(lines("{i},{0},{2}", "person,age,y\n"), "people.csv")
+    stays = write(lines("{i},{1}", "person,stage\n"), "stays.csv")
+    message = run("fit", *[people, stays][::order], "--label", "y", code=1).err
+    assert 'share only "person", so they seem to be tables to join' in message
+    assert "Did you mean" not in message
+
+
+def test_a_misspelled_column_is_no_reason_to_join(run, write):
+    files = [write(lines("{},{},{}", f"x,{name},y\n"), name) for name in ("mass", "masse")]
+    assert 'Did you mean "masse"' in run("fit", *files, "--label", "y", code=1).err

@@ -3,8 +3,9 @@
 The separator is the one under which the header holds most of the wanted names, and then under which most rows are
     as wide as the header (`_Head.rank`).
 The header is the row that holds most of the wanted names or, if none does, the first about as wide as the data.
-A header is refused if it looks like data (`_is_data`), or if data or another header stands above it (`_check_above`).
-Rows below it that are unlike all the later ones may be more of the header (`_warn_of_more_header`).
+A header is refused if it looks like data (`_is_data`, `_words_recur`), or if data or another header stands above
+    it (`_check_above`).
+Rows below it that are unlike all the later ones may be more of the header (`_likely_header_rows`).
 """
 
 import re
@@ -53,29 +54,58 @@ class Layout:
     """Without a header: whether the last column is empty in the first rows, and so may be a trailing separator."""
     spare: int = 0
     """Nameless last columns that every line has. They are empty in the first rows, and are never read."""
+    likely_rows: int = 0
+    """How many rows the header seems to have, which may be more than were taken as the header."""
 
 
 class _Head:
     """The first rows as they look under one separator."""
 
-    def __init__(self, data: bytes, sep: str, wanted: set[str], header: bool) -> None:
+    def __init__(self, data: bytes, sep: str, wanted: set[str], header_rows: int) -> None:
+        """`header_rows` is 0 for a file without a header."""
+        self.wanted = wanted
+        self.header_rows = header_rows
         self.sep, self.records = sep, Records(data, sep)
         filled = np.flatnonzero(~self.records.blank(single_column=not self.records.separators.size))
         self.too_wide = bool(len(filled) and np.median(self.records.counts[filled]) > MOST_COLUMNS + 1)
         filled = filled[self.records.counts[filled] <= 2 * MOST_COLUMNS]
-        self.index = filled[: 3 + self.records.counts[filled].cumsum().searchsorted(HEAD_CELLS)].tolist()
+        self.index: list[int] = filled[: 3 + self.records.counts[filled].cumsum().searchsorted(HEAD_CELLS)].tolist()
         self.rows = [[trimmed(cell) for cell in self.records.fields(record)] for record in self.index]
         self.widths = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in self.rows]
-        self.header, self.matches = self._find_header(wanted) if header and self.rows else (0, 0)
+        self.header, self.matches = self._find_header() if header_rows and self.rows else (0, 0)
         # Numbers that are all the wanted names are names, unless they are the mere places of --no-header.
         self.named = self.matches == len(wanted) > 1 and not all(name.isdigit() and len(name) < 3 for name in wanted)
 
-    def _find_header(self, wanted: set[str]) -> tuple[int, int]:
+    def after_header(self, start: int) -> int:
+        """The position of the first row below a header that starts at this one."""
+        return bisect_left(self.index, self.index[start] + self.header_rows)
+
+    def names_from(self, start: int) -> list[str]:
+        """The names in a header that starts at this row. A column that has none there takes one from a lower row."""
+        if self.header_rows == 1:
+            return self.rows[start]
+        first_row = set(self.rows[start])
+        names = []
+        for top, *lower in zip_longest(*self.rows[start : self.after_header(start)], fillvalue=""):
+            borrowed = next(filter(None, lower), "")
+            names.append(top or (f"{borrowed}_2" if borrowed and borrowed in first_row else borrowed))
+        return names
+
+    def _count_wanted(self, names: list[str]) -> int:
+        return len(self.wanted & set(map(folded, names)))
+
+    def _find_header(self) -> tuple[int, int]:
+        """The position of the header's first row, and how many of the wanted names the header holds."""
         typical = float(np.median(self.widths[len(self.widths) // 2 :]))
         scores = []
-        for row, width in zip(self.rows, self.widths, strict=True):
-            matches = len(wanted & set(map(folded, row)))
-            scores.append((matches, width >= typical if matches else width > typical * 0.6))
+        for position, width in enumerate(self.widths):
+            matches = self._count_wanted(self.names_from(position))
+            plausible = width > typical * 0.6
+            if matches and self.header_rows == 1:
+                plausible = width >= typical
+            elif self._count_wanted(self.rows[position]):
+                plausible = True
+            scores.append((matches, plausible))
         best = scores.index(max(scores))
         return best, scores[best][0]
 
@@ -114,9 +144,10 @@ def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str])
             stream.fill()
         stream.consume(len(stream.pending) - len(rest))
         return find_layout(stream, replace(options, sep=sep, skip_rows=0), wanted) if rest else _empty(stream)
-    head = _best_head(stream, data, sep, set(map(folded, wanted)), options.header)
+    header_rows = options.header_rows if options.header else 0
+    head = _best_head(stream, data, sep, set(map(folded, wanted)), header_rows)
     if not head.rows and len(data) < len(stream.pending):
-        head = _best_head(stream, stream.pending, sep, set(map(folded, wanted)), options.header)
+        head = _best_head(stream, stream.pending, sep, set(map(folded, wanted)), header_rows)
     if not head.rows:
         return _empty(stream)
     return _read_header(stream, head, options) if options.header else _number_columns(stream, head)
@@ -139,14 +170,14 @@ def unfinished_row(stream: TextStream) -> DataError:
     return DataError(f"{where} is longer than the limit of {LONGEST_ROW >> 20} MB a row. Check that it is a CSV file.")
 
 
-def _best_head(stream: TextStream, data: bytes, sep: str | None, wanted: set[str], header: bool) -> _Head:
+def _best_head(stream: TextStream, data: bytes, sep: str | None, wanted: set[str], header_rows: int) -> _Head:
     candidates = sep or [each for each in SEPARATORS if each.encode() in data] or ","
     first_line = LINE_END.split(data, 1)[0]
     # Counted before any array is built, so that a huge line costs no memory.
     too_wide = b'"' not in first_line and any(first_line.count(c.encode()) > 2 * MOST_COLUMNS for c in candidates)
-    heads = [] if too_wide else [_Head(data, each, wanted, header) for each in candidates]
+    heads = [] if too_wide else [_Head(data, each, wanted, header_rows) for each in candidates]
     if heads and sep is None and not any(head.is_table or head.matches for head in heads) and "," not in candidates:
-        heads.insert(0, _Head(data, ",", wanted, header))
+        heads.insert(0, _Head(data, ",", wanted, header_rows))
     best = max(heads, key=_Head.rank, default=None)
     if best is None or best.too_wide or (not best.matches and any(head.too_wide for head in heads)):
         raise too_many_columns(stream.name)
@@ -165,7 +196,8 @@ def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layou
     records, record = head.records, head.index[head.header]
     line = stream.line + int(records.lines[record])
     end = record + options.header_rows
-    row, below = head.rows[head.header], head.rows[bisect_left(head.index, end) :]
+    row = head.names_from(head.header)
+    below = head.rows[head.after_header(head.header) :]
     # A nameless last column is real only if something stands in it.
     names = row[: max(head.widths[head.header :])]
     spare = max(0, min(map(len, [row, *below])) - len(names))
@@ -174,13 +206,22 @@ def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layou
         notices.note(
             f"{stream.name}: the header is one field short, so the first field of each row is taken as its name."
         )
+    if _is_in_doubt(head) and _words_recur(names, below):
+        first = next(position for position, cells in enumerate(head.rows) if len(cells) >= head.widths[head.header])
+        raise _no_header(stream, stream.line + int(records.lines[head.index[first]]))
     if head.matches:
         _check_above(stream, head, line)
     if not head.named and _is_data(names, below):
         raise _no_header(stream, line)
-    if options.header_rows == 1:
-        _warn_of_more_header(stream, head, line)
-    else:
+    likely_rows = _likely_header_rows(head)
+    if likely_rows > options.header_rows:
+        more = counted(likely_rows - options.header_rows, "more row")
+        notices.warn(
+            "long-header",
+            f"{stream.name}: the header on line {line} seems to go on for {more}, which would be read as data. "
+            f"If so, pass {option('header_rows', likely_rows)}.",
+        )
+    if options.header_rows > 1:
         # The head may have ended among the header's rows.
         records = Records(stream.pending, head.sep)
         if end > len(records):
@@ -193,12 +234,17 @@ def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layou
     text = records.text(record)
     spaced = len(names) > 1 and head.sep != " " and text.count(records.sep + b" ") >= len(names) - 1
     stream.consume(int(records.starts[end]))
-    return Layout(head.sep, names, line, text, spaced, below[0] if below else [], spare=spare)
+    return Layout(head.sep, names, line, text, spaced, below[0] if below else [], spare=spare, likely_rows=likely_rows)
 
 
-def _warn_of_more_header(stream: TextStream, head: _Head, line: int) -> None:
-    """Such a row has no number and no cell that recurs, and words in two columns of numbers or of a few levels."""
-    last, rows = head.header, head.rows
+def _likely_header_rows(head: _Head) -> int:
+    """How many rows the header seems to have.
+
+    A further row has no number and no cell that recurs, and has words in columns of numbers or of a few levels. The
+    second row needs two such words. A later row needs one, as in Orange's third row, which marks only the class.
+    """
+    rows = head.rows
+    last = head.after_header(head.header) - 1
     while len(later := rows[last + 2 :]) >= 10 and not any(map(resembles_number, rows[last + 1])):
         columns = (
             [cell for cell in column if cell.lower() not in MISSING] for column in zip_longest(*later, fillvalue="")
@@ -207,16 +253,10 @@ def _warn_of_more_header(stream: TextStream, head: _Head, line: int) -> None:
         if any(cell in column for cell, column in pairs):
             break
         regular = (3 * len(set(filterfalse(resembles_number, column))) < len(column) for _, column in pairs)
-        if sum(regular) < 2:
+        if sum(regular) < (2 if last == head.header else 1):
             break
         last += 1
-    if last > head.header:
-        count = head.index[last] - head.index[head.header] + 1
-        notices.warn(
-            "long-header",
-            f"{stream.name}: the header on line {line} seems to go on for {counted(count - 1, 'more row')}, which "
-            f"would be read as data. If so, pass {option('header_rows', count)}.",
-        )
+    return head.index[last] - head.index[head.header] + 1
 
 
 def _no_header(stream: TextStream, line: int) -> DataError:
@@ -248,6 +288,21 @@ def _is_data(row: list[str], below: list[list[str]]) -> bool:
     words = [again for cell, again in zip(row, recurs, strict=True) if cell and not resembles_number(cell)]
     steps = np.diff(numbers)
     return all(words) if words else not ((steps > 0).all() or (steps < 0).all())
+
+
+def _is_in_doubt(head: _Head) -> bool:
+    """Whether the wanted names fail to vouch for the header: it lacks them, is not on top, or they are mere places."""
+    if head.named or not head.wanted:
+        return False
+    return not head.matches or head.header > 0 or all(name.isdigit() for name in head.wanted)
+
+
+def _words_recur(row: list[str], below: list[list[str]]) -> bool:
+    """Whether most of the row's words are among the several values of their own columns, as names are not."""
+    others = [other for other in below if other[: len(row)] != row]
+    columns = (set(column) - {""} for column in zip_longest(*others, fillvalue=""))
+    words = [(cell, values) for cell, values in zip(row, columns, strict=False) if cell and not resembles_number(cell)]
+    return 2 * sum(cell in values and len(values) > 1 for cell, values in words) > len(words)
 
 
 def _check_above(stream: TextStream, head: _Head, line: int) -> None:

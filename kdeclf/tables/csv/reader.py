@@ -48,6 +48,7 @@ class CsvTable(Table):
         self._kept_blocks: list[Block] = []
         self._origin = origin or Origin(self.name)
         self._origin.numerals, self._origin.names = Numerals(options, self._layout.sep), self.names
+        self._origin.longer_header = max(self._layout.likely_rows, options.header_rows + 1)
 
     @property
     def keeps_text(self) -> bool:
