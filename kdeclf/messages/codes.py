@@ -13,7 +13,6 @@ Code = Literal[
     "late-keys",
     "long-header",
     "stray-quote",
-    "error-cells",
     "empty-formulas",
     "unreadable-cells",
     "no-unit",

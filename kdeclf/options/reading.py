@@ -81,7 +81,7 @@ class ReadOptions(Options):
     ] = None
     header_rows: Annotated[
         int,
-        Flag("N", "The header has this many rows; the first names the columns.", int),
+        Flag("N", "The header has this many rows; a column's name is its first cell in them.", int),
         Keyword(),
     ] = 1
     levels: frozenset[str] = frozenset()

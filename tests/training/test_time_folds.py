@@ -64,7 +64,7 @@ def test_a_gap_in_python(table, times, gap):
     [
         ("--gap 7d", "--gap needs --time"),
         ("--time day --gap 7", "give a duration"),
-        ("--time day --gap 1month", "give a duration"),
+        ("--time day --gap 1term", "give a duration"),
         ("--time x0 --gap 7d", "give a plain number"),
         ("--time x0 --gap=-1", "from 0 up"),
         ("--time day --gap 30d", "no rows to train on"),
