@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kdeclf.columns.legacy import OldMatcher
 from kdeclf.infer.tags import find_tags
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.lists import items_in
-from kdeclf.tables.names import SpellingMatcher
 from tests.support import ROOT, csv_of
 
 FOLDERS = [Path(sys.executable).parent, ROOT / "build/databases/bin", os.environ["PATH"]]
@@ -195,7 +195,7 @@ def test_the_items_of_a_list(text, items):
 
 
 def test_a_level_that_an_older_model_stored_as_typed_is_still_found():
-    assert SpellingMatcher(["{a,b}", "{a}"]).find('["a", "b"]') == "{a,b}"
+    assert OldMatcher(["{a,b}", "{a}"]).find('["a", "b"]') == "{a,b}"
 
 
 def test_classes_in_brackets_are_not_tags():

@@ -1,6 +1,5 @@
 """A categorical column: one coordinate, which holds the level's number."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,21 +16,16 @@ from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.keys import Key
 from kdeclf.tables.lists import as_json
-from kdeclf.tables.names import SpellingMatcher, folded, unescaped
-from kdeclf.tables.numerals import MISSING, NULLS, Numeral, cleaned
+from kdeclf.tables.numerals import MISSING, NULLS, cleaned
 from kdeclf.tables.parsed import Parsed
 from kdeclf.tables.parsers import spreadsheet_errors
+from kdeclf.tables.spellings import Matcher, as_typed, lookalikes, may_be_version, typing_key
 
 MOST_LEVELS = 2000
 RARE = "(rare)"
 FEW_LEVELS = 32
 COMMON_ROWS = 5
 """Among more than a few levels, one with fewer rows than this is rare."""
-
-
-def level_key(text: str) -> str:
-    """A key that ignores letter case, outer spaces, Unicode form and how a list is printed."""
-    return unescaped(folded(as_json(text)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +41,8 @@ class Categories(Feature):
     """The keys of the levels that share one number, after all the others."""
     declared: tuple[str, ...] = ()
     """Spellings such as NA that the training file declared to be levels, and not missing cells."""
+    apart: tuple[str, ...] = ()
+    """The `typing_key` of each family of lookalikes in which every spelling is a level of its own."""
 
     def parse(self, batch: Batch, key: Key) -> Parsed[TextColumn]:
         column = batch.text(key)
@@ -54,7 +50,20 @@ class Categories(Feature):
         return Parsed(column.blanked(numerals.declared_missing), spreadsheet_errors(column, numerals))
 
     def key(self, text: str) -> str:
-        return level_key(text)
+        """The cell without what never matters, and without its letter case unless its lookalikes stay apart."""
+        typed = as_typed(as_json(text))
+        return typed if self._stays_apart(typed) else typed.casefold()
+
+    @cached_property
+    def _apart(self) -> frozenset[str]:
+        return frozenset(self.apart)
+
+    def _stays_apart(self, key: str) -> bool:
+        return bool(self.apart) and typing_key(key) in self._apart
+
+    def spelled(self, text: str) -> tuple[str, ...]:
+        """The cell's one spelling, to be compared with its lookalikes. A missing cell has none."""
+        return () if self._spells_missing(text) else (as_typed(as_json(text)),)
 
     def _spells_missing(self, text: str) -> bool:
         return cleaned(text).lower() in MISSING and cleaned(text) not in self.declared
@@ -74,7 +83,9 @@ class Categories(Feature):
             return Column(self.name, Role.ID)
         spellings = tuple(key and spelling[key] for key in levels)
         rare = tuple(sorted(seen.keys() - levels))
-        return replace(self, missing=missing, levels=levels, spellings=spellings, rare=rare)
+        # A level that was pooled or forgotten must not live on here.
+        apart = tuple(sorted(self._apart.intersection(map(typing_key, seen)))) if self.apart else ()
+        return replace(self, missing=missing, levels=levels, spellings=spellings, rare=rare, apart=apart)
 
     def _counted(self, values: TextColumn, counts: Floats) -> tuple[Counter[str], dict[str, str]]:
         """For each level's key, its count and its commonest spelling."""
@@ -85,6 +96,10 @@ class Categories(Feature):
             key = "" if text in NULLS and text not in self.declared else self.key(text)
             seen[key] += total
             spelling[key] = trimmed(text)
+        commonest_first = sorted(filter(None, seen), key=lambda key: (-seen[key], key))
+        for usual, *others in lookalikes(commonest_first):
+            if not self._stays_apart(usual):
+                seen[usual] += sum(seen.pop(other) for other in others)
         # Beside real blanks, NA may be Namibia. Without them it is how this file spells a missing cell.
         if "" not in seen:
             for key in [key for key in seen if self._spells_missing(spelling[key])]:
@@ -111,8 +126,8 @@ class Categories(Feature):
         return dict.fromkeys(self.rare, len(self.levels)) | {level: number for number, level in enumerate(self.levels)}
 
     @cached_property
-    def matcher(self) -> SpellingMatcher:
-        return SpellingMatcher(self.numbers)
+    def matcher(self) -> Matcher:
+        return Matcher(filter(None, self.numbers))
 
     @cached_property
     def _by_duration(self) -> dict[float, str]:
@@ -125,13 +140,15 @@ class Categories(Feature):
             return key
         if self._spells_missing(key):
             return ""
+        if self._stays_apart(key):
+            return RARE if RARE in self.numbers else None
         if RARE in self.numbers:
             # A shared model cannot tell a new level from those whose names it dropped.
             return self.matcher.find(key) or RARE
         return self.otherwise_spelled(key, text)
 
     def otherwise_spelled(self, key: str, text: str) -> str | None:
-        """The level that has the same number, truth value or duration as a cell whose key is unknown."""
+        """The level that a cell of unknown key spells in another way, such as by its number or its duration."""
         return self._by_duration.get(duration(key)) if " days " in key else self.matcher.find(key)
 
     @cached_property
@@ -146,13 +163,11 @@ class Categories(Feature):
 
     def as_known_levels(self, values: TextColumn) -> TextColumn:
         """The values as they are to be learned: 7.0 as the known level 7, unless a 7 stands beside it."""
-        beside = set(map(folded, values.texts))
+        beside = set(map(typing_key, values.texts))
 
         def learned(text: str) -> str:
             level = self.respelled(text) or text
-            # The version 1.10 is never 1.1.
-            is_version = not isinstance(text, Numeral) and re.fullmatch(r"\d+\.\d*[1-9]\d*", text.strip())
-            return text if is_version or folded(level) in beside else level
+            return text if may_be_version(text) or typing_key(level) in beside else level
 
         return values.respelled(list(map(learned, values.texts)))
 
@@ -174,12 +189,12 @@ class Categories(Feature):
         return (self.spellings[number] or None) if number < len(self.spellings) else RARE
 
     def unfitted(self) -> "Categories":
-        return Categories(self.name, self.role, declared=self.declared)
+        return Categories(self.name, self.role, declared=self.declared, apart=self.apart)
 
     def describe(self) -> dict[str, object]:
         return {"levels": len(self.levels), "rare_levels": len(self.rare)}
 
     def is_valid(self) -> bool:
         spelled = are_texts(self.spellings, False) and len(self.spellings) == len(self.levels)
-        named = are_texts(self.every_level) and are_texts(self.declared)
+        named = are_texts(self.every_level) and are_texts(self.declared) and are_texts(self.apart)
         return super().is_valid() and named and spelled and len(self.numbers) >= 2

@@ -31,7 +31,8 @@ class Codes(TokenFeature, Categories):
 
     @cached_property
     def _unpooled(self) -> Categories:
-        return Categories(self.name, self.role, levels=self.every_level, spellings=self.spellings + self.rare)
+        spellings = self.spellings + self.rare
+        return Categories(self.name, self.role, levels=self.every_level, spellings=spellings, apart=self.apart)
 
     def identity(self, values: TextColumn) -> tuple[Floats, list[int]]:
         return self._unpooled.identity(values)
@@ -44,4 +45,4 @@ class Codes(TokenFeature, Categories):
         return np.concatenate([Categories.encode(self, values), self.counted_odds(values)], axis=1)
 
     def unfitted(self) -> "Codes":
-        return Codes(self.name, self.role, declared=self.declared)
+        return Codes(self.name, self.role, declared=self.declared, apart=self.apart)

@@ -1,7 +1,8 @@
 """Kinds of column that read cells as earlier releases did. Only the migration of an old model file selects them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,9 +20,32 @@ from kdeclf.tables.cells import Cells, TextColumn
 from kdeclf.tables.clocks import duration
 from kdeclf.tables.keys import Key
 from kdeclf.tables.lists import as_json
-from kdeclf.tables.names import SpellingMatcher, folded
+from kdeclf.tables.names import folded, number_of, truth_of, unescaped
 from kdeclf.tables.numerals import Numeral
 from kdeclf.tables.parsed import Parsed
+from kdeclf.tables.spellings import Matcher
+
+
+class OldMatcher(Matcher):
+    """Up to format 4, a level was found by its case, number, truth value or list, and in no other way."""
+
+    def __init__(self, known: Iterable[str]) -> None:
+        texts = list(known)
+        self._has_truths = {True, False} <= set(map(truth_of, texts))
+        self._by_key: defaultdict[tuple[str, object], list[str]] = defaultdict(list)
+        for text in texts:
+            for key in self._keys(text):
+                self._by_key[key].append(text)
+
+    def _keys(self, text: str) -> list[tuple[str, object]]:
+        number = None if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) else number_of(text)
+        keys = [("case", folded(text)), ("number", number), ("truth", truth_of(text) if self._has_truths else None)]
+        keys.append(("list", as_json(text) if text.startswith(("[", "{")) else None))
+        return [key for key in keys if key[1] is not None]
+
+    def find(self, text: str) -> str | None:
+        found = next(filter(None, map(self._by_key.get, self._keys(text))), [])
+        return found[0] if len(found) == 1 else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +56,13 @@ class OldCategories(Categories):
     """
 
     kind = "categories up to format 4"
+
+    def key(self, text: str) -> str:
+        return unescaped(folded(as_json(text)))
+
+    @cached_property
+    def matcher(self) -> Matcher:
+        return OldMatcher(self.numbers)
 
     def otherwise_spelled(self, key: str, text: str) -> str | None:
         if (level := super().otherwise_spelled(key, text)) is not None:
@@ -66,8 +97,8 @@ class MergedNumbers(OldCategories):
         return ".".join(filter(None, number.groups())) if number else key
 
     @cached_property
-    def matcher(self) -> SpellingMatcher:
-        return SpellingMatcher(())
+    def matcher(self) -> Matcher:
+        return Matcher(())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,111 +1,92 @@
 """Finding the classes among the spellings of a label column, and refusing a column that holds none."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
-from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError
 from kdeclf.infer.finding import Finding
-from kdeclf.messages.wording import counted, for_caller, joined, listed, option, quoted
+from kdeclf.infer.spellings import Verdict, judge_labels, labels_in, with_labels_respelled
+from kdeclf.messages.wording import counted, for_caller, listed, option, quoted
 from kdeclf.numerics.arrays import Floats
-from kdeclf.rows.labels import MOST_CLASSES, in_order, label_key, value_key
+from kdeclf.rows.labels import MOST_CLASSES, in_order
 from kdeclf.rows.rows import Rows
-from kdeclf.tables.cells import TextColumn
-from kdeclf.tables.names import folded, number_of
+from kdeclf.tables.names import number_of
 from kdeclf.tables.numerals import MISSING
-from kdeclf.tables.vectors import Vectors
+from kdeclf.tables.spellings import Matcher, lookalikes, may_be_version, typing_key, value_key
 
 FIRST_CLASSES = 200
 """Up to this many, a few labels that recur show that the column is no id."""
-FEWEST_ROWS = 10
-LEAST_SHARE = 0.05
-"""A spelling with fewer rows, or a smaller share of the commonest one's, is a slip of typing."""
-PLAIN_GAP = 0.3
-FALSE_ALARMS = 0.01
 
 
 def find_classes(
     rows: Rows, schema: Schema, where: str, known: Sequence[str] = (), begun: bool = False
 ) -> tuple[Rows, list[Finding]]:
-    """The rows with their classes in order, from rows that have a class for each spelling.
+    """The rows with their classes in order, from rows that have a class for each spelling of a label or of tags.
 
     `where` names the label column in messages. A model's `known` classes stay as they are, and earn no finding again.
     Where labelling has only `begun`, most classes may have one row.
     """
-    merged = _slips(rows, schema, known)
-    classes = in_order(set(rows.classes) - merged.keys(), schema.label_order)
+    # An update has settled the spellings of its new rows already.
+    verdict = Verdict() if known else judge_labels(rows, schema)
+    rows = with_labels_respelled(rows, verdict.merged)
+    findings = verdict.findings(schema.label, where) + _undecided(verdict, schema.label, where)
+    if rows.label_sep:
+        return (_in_this_order(rows, sorted(rows.classes)) if verdict.merged else rows), findings
+    rows = _in_this_order(rows, in_order(rows.classes, schema.label_order))
+    _check(rows.classes, np.bincount(rows.labels, rows.counts).astype(float), where, begun or bool(known))
+    if rows.classes != list(known):
+        findings += _doubts(rows.classes, schema.label, where)
+    return rows, findings
+
+
+def _in_this_order(rows: Rows, classes: list[str]) -> Rows:
     positions = {label: position for position, label in enumerate(classes)}
-    renumbered = np.array([positions[merged.get(label, label)] for label in rows.classes], int)
-    rows = replace(rows, classes=classes, labels=renumbered[rows.labels])
-    _check(classes, np.bincount(rows.labels, rows.counts).astype(float), where, begun or bool(known))
-    findings = [] if classes == list(known) else _doubts(classes, schema.label, where)
-    if not merged:
-        return rows, findings
-    pairs = joined(f"{quoted(text)} as {quoted(usual)}" for text, usual in merged.items())
-    evidence = "they differ only in typing, and their rows are rare or alike"
-    note = f"{where}: took {pairs}."
-    return rows, [Finding("merged-labels", schema.label, "spellings of one class", evidence, note=note), *findings]
+    renumbered = np.array([positions[label] for label in rows.classes], int)
+    return replace(rows, classes=classes, labels=renumbered[rows.labels])
 
 
-def _slips(rows: Rows, schema: Schema, known: Sequence[str]) -> dict[str, str]:
-    """For each spelling that is another class's, the usual spelling."""
-    totals = dict(zip(rows.classes, np.bincount(rows.labels, rows.counts, len(rows.classes)), strict=True))
-    alike = defaultdict(list)
-    for label in sorted(totals, key=lambda label: (-totals[label], label)):
-        alike[label_key(label)].append(label)
+def in_classes_of(new: Rows, held: Rows, schema: Schema, known: Sequence[str]) -> tuple[Rows, list[Finding]]:
+    """The new rows under the classes of those that a model holds, followed by any new ones.
 
-    def counts_of(label: str) -> Floats:
-        return np.where(rows.labels == rows.classes.index(label), rows.counts, 0)
-
-    merged: dict[str, str] = {}
-    for usual, *others in alike.values():
-        if not others or not {usual, *others}.isdisjoint(known):
-            continue
-        if not any(_plainly_differ(rows, schema, counts_of(usual), counts_of(other)) for other in others):
-            merged |= dict.fromkeys(others, usual)
-    return merged
-
-
-def _plainly_differ(rows: Rows, schema: Schema, first: Floats, second: Floats) -> bool:
-    """Whether two spellings, each given as its count in every row, are common and have unlike rows.
-
-    A column's gap is the most by which their shares differ, below a value or at a level. By chance it exceeds g
-    with probability about 2 exp(-2 n g^2), where 1/n is the sum of the reciprocals of their sizes.
+    `known` are the model's classes or tags. A lookalike of one is judged on the held and the new rows together.
     """
-    fewer, more = sorted([first.sum(), second.sum()])
-    if fewer < max(FEWEST_ROWS, LEAST_SHARE * more):
-        return False
-    either = first + second > 0
-    excess = (first / first.sum() - second / second.sum())[either]
-    columns = _compared_columns(rows.take(either), schema)
-    evidence = 0
-    for values, ordered in columns:
-        gaps = np.bincount(np.unique(values, return_inverse=True)[1], excess)
-        tests = len(columns) * (1 if ordered else len(gaps))
-        by_chance = np.sqrt(np.log(2 * tests / FALSE_ALARMS) * (1 / fewer + 1 / more) / 2)
-        if np.abs(gaps.cumsum() if ordered else gaps).max() > max(PLAIN_GAP, by_chance):
-            # One category alone may only say who typed the label.
-            evidence += 2 if ordered else 1
-    return evidence >= 2
+    new = with_labels_respelled(new, _same_values(new, known))
+    renumbered = _after(held.classes, new)
+    both = replace(held, classes=renumbered.classes, draws=None).followed_by(renumbered)
+    verdict = judge_labels(both, schema, known)
+    where = f"{new.source}, column {quoted(schema.label)}"
+    findings = verdict.findings(schema.label, where) + _undecided(verdict, schema.label, where)
+    return _after(held.classes, with_labels_respelled(new, verdict.merged)), findings
 
 
-def _compared_columns(rows: Rows, schema: Schema) -> list[tuple[np.ndarray, bool]]:
-    """Each feature's values, and whether they have an order. A spelling that changed over time is still one class."""
-    columns: list[tuple[np.ndarray, bool]] = []
-    for feature in schema.used:
-        values = rows.columns[feature.name]
-        if isinstance(values, TextColumn):
-            columns.append((values.respelled(list(map(folded, values.texts))).codes, False))
-        elif isinstance(values, Vectors):
-            columns += [(numbers, True) for numbers in values.values.T]
-        elif isinstance(feature, Measure) and not isinstance(feature, Elapsed) and feature.name != schema.roles.time:
-            columns.append((np.asarray(values), True))
-    return columns
+def _after(classes: list[str], rows: Rows) -> Rows:
+    """The rows with these classes first."""
+    return _in_this_order(rows, list(dict.fromkeys([*classes, *rows.classes])))
+
+
+def _same_values(rows: Rows, known: Sequence[str]) -> dict[str, str]:
+    """The known label for each that prints its value in another way. 1.10 is 1.1 only if all numbers are respelled."""
+    labels = {label for cell in labels_in(rows) for label in cell}
+    all_respelled = len(labels) > 1 and labels.isdisjoint(known)
+    known_keys = set(map(typing_key, known))
+    matcher = Matcher(known)
+    others = (label for label in labels if typing_key(label) not in known_keys)
+    found = {label: matcher.find(label) for label in others if all_respelled or not may_be_version(label)}
+    return {label: usual for label, usual in found.items() if usual is not None}
+
+
+def _undecided(verdict: Verdict, name: str, where: str) -> list[Finding]:
+    """The warning of lookalikes that stay apart only for want of rows."""
+    if not verdict.undecided:
+        return []
+    warning = (
+        f"{where}: the labels {listed(verdict.undecided)} stay apart, since too few rows show whether they are alike. "
+        "If they are, spell them in one way."
+    )
+    return [Finding("twin-classes", name, "classes that may be one", "they differ only in typing", warning=warning)]
 
 
 def _doubts(classes: list[str], name: str, where: str) -> list[Finding]:
@@ -116,10 +97,8 @@ def _doubts(classes: list[str], name: str, where: str) -> list[Finding]:
         warning = f"{where}: {listed(missing)} is taken as a class. If it means that the label is missing, {remedy}."
         evidence = "it is spelled like a missing cell"
         findings.append(Finding("blank-class", name, "a class that may be none", evidence, "--na-values", "", warning))
-    alike = defaultdict(list)
-    for label in classes:
-        alike[value_key(label)].append(label)
-    if twins := [label for labels in alike.values() if len(set(map(label_key, labels))) > 1 for label in labels]:
+    families = lookalikes(classes, value_key)
+    if twins := [label for labels in families if len(set(map(typing_key, labels))) > 1 for label in labels]:
         warning = f"{where}: the labels {listed(twins)} are spellings of one value, and stay separate classes."
         evidence = "they spell one number or date"
         findings.append(Finding("twin-classes", name, "classes that may be one", evidence, warning=warning))

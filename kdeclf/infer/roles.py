@@ -8,7 +8,7 @@ id         text that is nearly all distinct
 category   all other text
 
 Naming a column in --features overrules the guess that it is an id. kinds.py goes on from the role, and asks
-whether numbers are Unix times or ids.
+whether numbers are Unix times, versions or ids.
 """
 
 import re
@@ -18,9 +18,13 @@ import numpy as np
 
 from kdeclf.columns.column import Role
 from kdeclf.infer.raw_column import RawColumn
+from kdeclf.infer.spellings import judge, labels_differ, spellings_in
 from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.rows.rows import UNLABELLED, Rows
 from kdeclf.tables.cells import TextColumn, Timestamps
+from kdeclf.tables.names import number_of
 from kdeclf.tables.numerals import INFINITY, SPREADSHEET_ERROR, has_leading_zero, resembles_number, unit_of
+from kdeclf.tables.spellings import version_twins
 from kdeclf.tables.vectors import Vectors
 
 _BRACKET = re.compile(r"[<>≤≥]=? ?\d+|\d+ ?(\+|or more|more|plus)|\d+ ?- ?\d+")
@@ -65,6 +69,20 @@ def is_counter(column: RawColumn, labels: Ints) -> bool:
     distinct = np.count_nonzero(np.bincount((values - values.min()).astype(int)))
     dense = distinct >= 0.9 * (np.ptp(values) + 1)
     return bool(dense and (distinct == len(values) or column.one_per_row(int(distinct), len(values))))
+
+
+def are_versions(column: RawColumn, rows: Rows) -> bool:
+    """Whether numbers such as 2.1 and 2.10 both recur, and stay apart by the rule for lookalikes."""
+    if not isinstance(column.cells, TextColumn) or not (twins := version_twins(column.seen)):
+        return False
+    labelled = rows.labels != UNLABELLED
+    rows = rows.take(labelled)
+    cells = [twins.intersection([text.strip()]) for text in column.cells.texts]
+    spellings = spellings_in(cells, column.cells.codes[labelled], rows.counts, number_of)
+    if spellings is None:
+        return False
+    verdict = judge(spellings, labels_differ(spellings, rows))
+    return verdict.differ or bool(verdict.undecided)
 
 
 def _are_codes(column: RawColumn) -> bool:

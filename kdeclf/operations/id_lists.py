@@ -1,11 +1,15 @@
-"""Reading the ids that an update is to forget."""
+"""The ids that an update is given: reading a list of them, and finding them among a model's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kdeclf.errors import DataError
-from kdeclf.messages.wording import quoted
+from kdeclf.messages import notices
+from kdeclf.messages.wording import joined, listed, quoted
 from kdeclf.options.reading import ReadOptions
 from kdeclf.options.text import trimmed
+from kdeclf.rows.ids import Forgotten, IdFinder, id_key
+from kdeclf.rows.rows import Rows
 from kdeclf.tables.batch import BadRows
 from kdeclf.tables.keys import Key
 from kdeclf.tables.names import match_names
@@ -37,3 +41,47 @@ def read_ids(path: str, name: str, options: ReadOptions, shared: bool) -> list[s
             "Name the ids' column so, or list one id on each line, in double quotes if it holds a separator."
         )
     return list(columns[0]) if columns else []
+
+
+def ids_to_forget(
+    ids: Sequence[str], held: Rows, offered: Rows | None, before: Forgotten
+) -> tuple[list[str], Forgotten]:
+    """Return the `id_key` of each id as the rows spell it, and all the ids that are forgotten from now on.
+
+    A list of which no id is found, and none was forgotten before, is an error.
+    """
+    keys = list(dict.fromkeys(filter(None, map(id_key, ids))))
+    if not keys:
+        return [], before
+    finder = IdFinder(text for rows in (held, held.pool, offered) if rows and rows.ids for text in rows.ids.texts)
+    gone = {key for key, is_gone in zip(keys, before.holds(keys), strict=True) if is_gone}
+    # An id that is gone already must not take a lookalike with it when the list is given again.
+    respelled = {key: found for key, found in finder.respelled(keys).items() if key not in gone}
+    keys = [respelled.get(key, key) for key in keys]
+    if not gone and finder.held.isdisjoint(keys):
+        raise DataError(
+            f"the model holds none of the ids to forget, and forgot none of them before: {listed(keys)}.\n"
+            "Check that the list is for this model, and spells its ids as the training table did."
+        )
+    _warn_of_respelled(respelled)
+    return keys, before.with_ids(keys, held.labels, loosely=not finder.spelling_matters)
+
+
+def with_known_ids(new: Rows, held: Rows) -> Rows:
+    """Return the new rows with their ids as the held rows spell them, if the table spells none of them so."""
+    if new.ids is None or held.ids is None:
+        return new
+    finder = IdFinder(held.ids.texts)
+    if not finder.held.isdisjoint(map(id_key, new.ids.texts)):
+        return new
+    respelled = finder.respelled(new.ids.texts)
+    if not respelled:
+        return new
+    _warn_of_respelled(respelled)
+    return replace(new, ids=new.ids.respelled([respelled.get(id_key(text), text) for text in new.ids.texts]))
+
+
+def _warn_of_respelled(respelled: dict[str, str]) -> None:
+    if respelled:
+        pairs = joined(f"{quoted(given)} as {quoted(found)}" for given, found in respelled.items())
+        notices.warn("merged-spellings", f"the model spells these ids in another way. Took {pairs}.")

@@ -1,8 +1,10 @@
 """The column that names each row, and the ids that a model was told to forget."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import blake2b
 from typing import Self
 
@@ -16,6 +18,9 @@ from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.keys import Key
 from kdeclf.tables.names import unescaped
 from kdeclf.tables.parsed import Fault, Parsed
+from kdeclf.tables.spellings import typing_key
+
+_MIXED_CASE = re.compile(r"(?=.*[a-z]\d*[A-Z])[A-Za-z\d]+")
 
 
 def id_key(text: str) -> str:
@@ -23,6 +28,39 @@ def id_key(text: str) -> str:
     text = unescaped(text.strip())
     whole = ("." in text or "+" in text) and re.fullmatch(r"(?:\+|(-))?(\d+)(?:\.0+)?", text)
     return "".join(whole.groups("")) if whole else text
+
+
+def loose_id_key(text: str) -> str:
+    """A key that is also equal for lookalikes, and for digits that have lost their leading zeros."""
+    key = typing_key(id_key(text))
+    return key.lstrip("0") if key.isdigit() else key
+
+
+class IdFinder:
+    """Finds ids among those that a model holds, as a level is found among the known ones."""
+
+    def __init__(self, held: Iterable[str]) -> None:
+        self.held = set(map(id_key, held))
+        """The `id_key` of each."""
+
+    @cached_property
+    def _by_loose_key(self) -> dict[str, str]:
+        return {loose_id_key(key): key for key in self.held}
+
+    @cached_property
+    def spelling_matters(self) -> bool:
+        """Whether two of the ids are lookalikes, or they mix cases as random tokens such as x7Qa do."""
+        return len(self._by_loose_key) < len(self.held) or any(map(_MIXED_CASE.fullmatch, self.held))
+
+    def respelled(self, ids: Iterable[str]) -> dict[str, str]:
+        """The held id for each of these that spells one in another way, unless a lookalike stands beside it."""
+        keys = dict.fromkeys(map(id_key, ids))
+        if keys.keys() <= self.held or self.spelling_matters:
+            return {}
+        loose = {key: loose_id_key(key) for key in keys}
+        claims = Counter(loose.values())
+        alone = (key for key in keys if key not in self.held and claims[loose[key]] == 1)
+        return {key: self._by_loose_key[loose[key]] for key in alone if loose[key] in self._by_loose_key}
 
 
 def parse_ids(batch: Batch, key: Key, needed: Mask) -> Parsed[TextColumn]:
@@ -47,19 +85,31 @@ class Forgotten:
     hashes: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     salt: bytes = b""
 
-    def with_ids(self, ids: Collection[str], labels: Ints) -> Self:
-        """These and further ids. The `labels` make the salt, so that no one table of hashes serves for all models."""
+    def with_ids(self, ids: Collection[str], labels: Ints, loosely: bool = False) -> Self:
+        """These and further ids, and if `loosely` their lookalikes too.
+
+        The `labels` make the salt, so that no one table of hashes serves for all models.
+        """
         if not len(ids):
             return self
         salt = self.salt or blake2b(f"{labels.tolist()}{[*ids]}".encode()).digest()[:16]
-        return type(self)(np.union1d(self.hashes, _hashed(ids, salt)), salt)
+        keys = [*ids, *map(_marked, ids)] if loosely else ids
+        return type(self)(np.union1d(self.hashes, _hashed(keys, salt)), salt)
 
     def holds(self, ids: Collection[str]) -> Mask:
-        return np.isin(_hashed(ids, self.salt), self.hashes) if self.salt else np.zeros(len(ids), bool)
+        if not self.salt:
+            return np.zeros(len(ids), bool)
+        exactly = np.isin(_hashed(ids, self.salt), self.hashes)
+        return exactly | np.isin(_hashed(map(_marked, ids), self.salt), self.hashes)
 
     def is_valid(self) -> bool:
         salted = isinstance(self.salt, bytes) and len(self.salt) in (0, 16)
         return salted and within(self.hashes, (self.hashes.size,), kind="i")
+
+
+def _marked(key: str) -> str:
+    """The loose key, with a leading space that no `id_key` has."""
+    return " " + loose_id_key(key)
 
 
 def _hashed(ids: Iterable[str], salt: bytes) -> Ints:

@@ -1,7 +1,7 @@
-"""Comparing what people type: column names, labels and levels."""
+"""Comparing what people type: column names, and the numbers and truth values in cells."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from difflib import get_close_matches
@@ -11,7 +11,6 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import listed
 from kdeclf.options.text import normalised, trimmed
 from kdeclf.tables.limits import MOST_COLUMNS
-from kdeclf.tables.lists import as_json
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 """What pandas and Dask call an index without a name when they store it as a column."""
@@ -37,30 +36,6 @@ def truth_of(text: str) -> bool | None:
 
 def number_of(text: str) -> Decimal | None:
     return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
-
-
-class SpellingMatcher:
-    """Finds the one known text that a new one spells in another way: by case, number, truth value or list."""
-
-    def __init__(self, known: Iterable[str]) -> None:
-        texts = list(known)
-        # Alone, "f" or "n" may be anything. Beside its opposite it is a truth value.
-        self._truths = {True, False} <= set(map(truth_of, texts))
-        self._known: defaultdict[tuple[str, object], list[str]] = defaultdict(list)
-        for text in texts:
-            for key in self._keys(text):
-                self._known[key].append(text)
-
-    def _keys(self, text: str) -> list[tuple[str, object]]:
-        # 10,000 may be ten or ten thousand, so it matches neither.
-        number = None if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) else number_of(text)
-        keys = [("case", folded(text)), ("number", number), ("truth", truth_of(text) if self._truths else None)]
-        keys.append(("list", as_json(text) if text.startswith(("[", "{")) else None))
-        return [key for key in keys if key[1] is not None]
-
-    def find(self, text: str) -> str | None:
-        found = next(filter(None, map(self._known.get, self._keys(text))), [])
-        return found[0] if len(found) == 1 else None
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:

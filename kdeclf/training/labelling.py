@@ -1,4 +1,4 @@
-"""Settling a table's classes and counts, and setting its unlabelled rows aside as a pool."""
+"""Settling a table's classes, spellings and counts, and setting its unlabelled rows aside as a pool."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,8 @@ import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.infer.classes import find_classes
-from kdeclf.infer.finding import Finding, announce
+from kdeclf.infer.finding import announce
+from kdeclf.infer.spellings import find_levels
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, quoted
 from kdeclf.rows.rows import UNLABELLED, Rows
@@ -45,10 +46,10 @@ def with_classes(table: TrainingTable, known: Sequence[str] = ()) -> TrainingTab
         notices.note("the weights are not whole counts, so they were scaled to average one.")
     _check_heaviest(rows, table.schema.roles.weight)
 
-    findings: list[Finding] = []
-    if not rows.label_sep:
-        rows, findings = find_classes(rows, table.schema, where, known, begun=not has_label.all())
-    elif NO_TAG in rows.classes and not known:
+    rows, findings = find_classes(rows, table.schema, where, known, begun=not has_label.all())
+    schema, merged_levels = find_levels(rows, table.schema)
+    findings += merged_levels
+    if rows.label_sep and NO_TAG in rows.classes and not known:
         bare = int((rows.labels == rows.classes.index(NO_TAG)).sum())
         notices.note(f"{where}: {counted(bare, 'row has', 'rows have')} no tag.")
     announce(findings)
@@ -58,7 +59,7 @@ def with_classes(table: TrainingTable, known: Sequence[str] = ()) -> TrainingTab
         notices.note(f"{rows.source}: {counted(unlabelled, 'row')} without a label may help to place the rest.")
         drawn = np.random.default_rng(0).random(len(has_label)) < MOST_UNLABELLED / unlabelled
         rows = replace(rows, pool=as_pool(table.rows.take(~has_label & drawn)))
-    return replace(table, rows=rows).with_findings(findings)
+    return replace(table, rows=rows, schema=schema).with_findings(findings)
 
 
 def _check_heaviest(rows: Rows, weight: str | None) -> None:

@@ -62,7 +62,7 @@ def fit(run, write, name, cells, *flags, code=0):
         ("c", [10**18 * i for i in SERIES], [], "numeric"),
         ("c", [f"fine day number {i}" for i in SERIES], [], "id"),
         ("c", cycle(0.1), [], "constant"),
-        ("c", cycle("a", "A "), [], "constant"),
+        ("c", cycle("yes", "Yes "), [], "constant"),
         ("c", cycle("", "NA"), [], "empty"),
         ("c", cycle("#REF!", "1"), ["--ignore", "c"], "ignored"),
     ],

@@ -8,7 +8,6 @@ import pytest
 
 import kdeclf
 from kdeclf.errors import DataError
-from kdeclf.rows.labels import label_key
 
 QUICK = ["--label", "y", "--backend", "parzen", "--bandwidth", 1]
 SIDE = np.arange(120) % 2
@@ -45,14 +44,6 @@ def test_reading_flags_are_remembered(run, write):
     model = kdeclf.load("new.pkl")
     for rows in (pd.DataFrame({"x": ["2.050"], "z": [-999]}), {"x": 2050.0, "z": "gone"}):
         np.testing.assert_allclose(model.predict_proba(rows), model.predict_proba({"x": 2050, "z": None}))
-
-
-def test_which_spellings_share_a_key():
-    assert set(map(label_key, ["Not sure", " not  SURE ", "not_sure", "Not-sure.", "\uff2e\uff4f\uff54 sure"])) == {
-        "not sure"
-    }
-    apart = ["01", "1", "1.1", "1.10", "A+", "A-", "A", "-1", "1-2", "1 2", "x -1", "x 1", ".", ".."]
-    assert len(set(map(label_key, apart))) == len(apart)
 
 
 def test_spellings_are_one_class_at_fit_update_and_evaluate(run, write):

@@ -87,7 +87,7 @@ def test_python_lists_the_warnings_of_each_call_whatever_the_filters():
             model.partial_fit(X, FLAWED.y, ids=CLEAN.index).update_,
         ]
         assert [codes(result) for result in results] == [["empty-labels"]] * len(results)
-        assert codes(model.forget("nobody").update_) == ["unknown-ids"]
+        assert codes(model.forget([CLEAN.index[0], "nobody"]).update_) == ["unknown-ids"]
         assert codes(model.explain(X.assign(x0=None))) == ["missing-cells"]
         assert codes(kdeclf.suggest(CLEAN.sort_values("y").assign(x2=range(150)), "y", 5).attrs) == ["kind"]
         assert codes(model.drift(X)) == codes(model.describe()) == []

@@ -213,8 +213,8 @@ def test_python_takes_ids_and_labels_in_their_own_types():
         model.partial_fit(points, labels)
     model.partial_fit(points, labels, ids=range(90))
     assert (model.classes_.tolist(), model.update_["added"]) == ([0, 1, 2], (labels == 2).sum())
-    assert model.forget(np.flatnonzero(labels == 0)).forget(1000).classes_.tolist() == [1, 2]
-    assert model.update_["unknown_ids"] == ["1000"]
+    assert model.forget(np.flatnonzero(labels == 0)).forget([np.argmin(labels), 1000]).classes_.tolist() == [1, 2]
+    assert model.update_["unknown_ids"] == ["0", "1000"]
 
 
 @pytest.mark.slow
