@@ -1,6 +1,7 @@
 """The commands' readers, for Python."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from kdeclf.tables.keys import Key
 from kdeclf.tables.numerals import Numeral, has_leading_zero
 from kdeclf.tables.parsers import parse_vectors
 from kdeclf.tables.sources import open_tables
+from kdeclf.tables.spellings import version_twins
 from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors
 
@@ -73,7 +75,9 @@ def _series(batch: Batch, key: Key, verbatim: bool) -> Any:
         return pd.to_timedelta((cells * 1e6).round(), unit="us")
     if isinstance(cells, TextColumn):
         numbers = cells.map(numerals.value, float)
-        if verbatim or not (np.abs(np.nan_to_num(numbers)) < 2**53).all() or any(map(has_leading_zero, cells.texts)):
+        counts = Counter(dict(zip(cells.texts, np.bincount(cells.codes).tolist(), strict=False)))
+        are_codes = any(map(has_leading_zero, cells.texts)) or version_twins(counts)
+        if verbatim or are_codes or not (np.abs(np.nan_to_num(numbers)) < 2**53).all():
             texts = cells.map(lambda cell: None if cell.strip() in ("", *numerals.declared_missing) else cell, object)
             return np.where(cells.map(lambda cell: isinstance(cell, Numeral) and not verbatim, bool), numbers, texts)
         cells = numbers

@@ -27,7 +27,7 @@ from kdeclf.infer.amounts import as_amounts
 from kdeclf.infer.finding import Finding, flag
 from kdeclf.infer.ids import id_evidence
 from kdeclf.infer.raw_column import RawColumn
-from kdeclf.infer.roles import guess_role, is_counter
+from kdeclf.infer.roles import are_versions, guess_role, is_counter
 from kdeclf.infer.texts import has_recurring_words, has_telling_words
 from kdeclf.infer.unix_times import unix_spelling
 from kdeclf.infer.vectors import vector_size
@@ -121,6 +121,8 @@ def _guessed_kind(column: RawColumn, rows: Rows, named: ColumnOptions, auto: boo
         return _dates(column, named.date_order, spelling, auto)
     if unix := unix_spelling(column):
         return _unix_times(column, *unix, auto)
+    if role == Role.NUMERIC and are_versions(column, rows):
+        return Choice(_categories(column, auto), "numbers such as 2.1 and 2.10 both recur, and may differ")
     if role == Role.NUMERIC:
         evidence = None if column.chosen else id_evidence(column, rows.labels)
         return Choice(Column(name, Role.ID), evidence) if evidence else _numbers(column)
@@ -193,7 +195,7 @@ def _categories(column: RawColumn, auto: bool) -> Categories:
 def by_number_of_levels(column: Categories, levels: Iterable[str]) -> Categories:
     """The column as codes if it has many levels, and otherwise as plain categories."""
     kind = Codes if len(set(map(folded, levels))) > FEW_LEVELS else Categories
-    return kind(column.name, column.role, declared=column.declared)
+    return kind(column.name, column.role, declared=column.declared, apart=column.apart)
 
 
 def _without_counters(choices: list[Choice], counters: list[int], auto: bool) -> list[Choice]:

@@ -29,6 +29,7 @@ Code = Literal[
     "no-log",
     "blank-class",
     "twin-classes",
+    "merged-spellings",
     "confined-class",
     "heavy-row",
     # Deciding

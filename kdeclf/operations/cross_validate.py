@@ -9,6 +9,7 @@ from numbers import Integral
 import numpy as np
 
 from kdeclf.errors import DataError, OptionError
+from kdeclf.infer.spellings import find_levels
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, commonest_kind
@@ -116,7 +117,8 @@ def _copies(batch: Batch, copied: Mapping[Key, int], label: str) -> dict[Key, Ce
 def _for_named_backends(table: TrainingTable, batch: Batch, source: Table) -> TrainingTable:
     """The same rows, in the plain kinds of column that a named backend takes."""
     plain = with_kinds(table, batch.take(np.asarray(table.rows.positions)), source, auto=False)
-    return replace(plain, rows=replace(plain.rows, pool=None))
+    schema, _ = find_levels(plain.rows, plain.schema)
+    return replace(plain, rows=replace(plain.rows, pool=None), schema=schema)
 
 
 def answer_labels(rows: Rows) -> list[str]:

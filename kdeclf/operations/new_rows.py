@@ -1,6 +1,5 @@
 """Reading the rows that an update is to learn, by the columns of its model."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,14 +12,17 @@ from kdeclf.columns.schema import Roles, Schema
 from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError
+from kdeclf.infer.classes import in_classes_of
+from kdeclf.infer.finding import announce
 from kdeclf.infer.kinds import choose_kinds
 from kdeclf.infer.raw_column import RawColumn
 from kdeclf.infer.times import as_clock
 from kdeclf.messages import notices
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.id_lists import with_known_ids
 from kdeclf.options.columns import DRAW, ColumnOptions
-from kdeclf.rows.labels import ClassFinder, warn_unlabelled
+from kdeclf.rows.labels import warn_unlabelled
 from kdeclf.rows.rows import UNLABELLED, Rows
 from kdeclf.rows.units import by_rows
 from kdeclf.scoring.diagnostics import Diagnostics
@@ -87,7 +89,9 @@ def read_offer(source: Table, model: Model, label: str, roles: Roles) -> Offer:
     watcher.watch(batch, rows.columns, model.schema.encode(rows.columns, len(rows)))
     watcher.warn()
     unused = _telling(batch, rows, [name for name in spare if Key(name) in batch.cells], label, model.schema)
-    return Offer(_in_classes_of(rows, held.classes), withdrawn, pool, unused)
+    rows, findings = in_classes_of(with_known_ids(rows, held), held, model.schema, model.labels)
+    announce(findings)
+    return Offer(rows, withdrawn, pool, unused)
 
 
 def _request(source: Table, model: Model, label: str, roles: Roles) -> tuple[Request, list[str]]:
@@ -133,7 +137,7 @@ def _parse(batch: Batch, model: Model, label: str, roles: Roles) -> Rows:
         # The times were passed beside X to a release that did not keep how it read them. It knew no Unix times.
         cells = RawColumn(name, batch.cells[Key(name, Purpose.TIME)], np.ones(len(batch)), batch.origin.numerals, True)
         schema = replace(schema, clock=as_clock(cells, ColumnOptions(label), find_unix=False))
-    rows = parse_roles(batch, schema, model.labels)
+    rows = parse_roles(batch, schema)
     columns = parse_features(schema, batch)
     for feature in schema.of_kind(Categories):
         columns[feature.name] = feature.as_known_levels(as_text(columns[feature.name]))
@@ -149,23 +153,6 @@ def _found_times(batch: Batch, schema: Schema, columns: Mapping[str, Cells]) -> 
         return np.asarray(columns[clock.name])
     times = parse_ties(batch, None, clock).times
     return np.full(len(batch), np.nan) if times is None else times
-
-
-def _in_classes_of(rows: Rows, known: list[str]) -> Rows:
-    """The rows under the known classes and any new ones. 1.10 is the class 1.1 only if all numbers are respelled."""
-    finder = ClassFinder(known)
-    as_typed = len(rows.classes) == 1 or not set(rows.classes).isdisjoint(known)
-
-    def position(label: str) -> int | None:
-        if label in known:
-            return known.index(label)
-        apart = rows.label_sep or (as_typed and re.fullmatch(r"\d+\.\d*[1-9]\d*", label))
-        return None if apart else finder.find(label)
-
-    positions = {label: position(label) for label in rows.classes}
-    classes = known + [label for label, found in positions.items() if found is None]
-    numbers = np.array([classes.index(label) if found is None else found for label, found in positions.items()])
-    return replace(rows, classes=classes, labels=numbers[rows.labels])
 
 
 def _telling(batch: Batch, rows: Rows, names: list[str], label: str, schema: Schema) -> list[str]:

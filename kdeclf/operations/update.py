@@ -17,6 +17,7 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.operations.describe import describe_model
+from kdeclf.operations.id_lists import ids_to_forget
 from kdeclf.operations.learned import learned_before
 from kdeclf.operations.new_rows import Offer
 from kdeclf.operations.refit import refit, table_of, weighted_up
@@ -46,7 +47,8 @@ def update_model(
         old = replace(old, classes=offered.classes)
     if offered and old.draws is not None:
         offered = _drawn(old, offered, model.schema)
-    unwanted = pd.Index(np.array([*filter(None, map(id_key, forget))], object)).unique()
+    keys, forgotten = ids_to_forget(forget, old, offer.rows, model.forgotten)
+    unwanted = pd.Index(np.array(keys, object))
     rows, figures = _merged(model, old, offered, offer, unwanted)
     totals = np.append(model.class_counts, np.zeros(max(0, len(old.classes) - len(model.class_counts))))
     if offer.rows and old.draws is not None:
@@ -57,7 +59,6 @@ def update_model(
         figures["unchanged"] = len(offer.rows) - figures["added"] - figures["replaced"]
     _tell(figures, offer)
 
-    forgotten = model.forgotten.with_ids(list(unwanted), old.labels)
     changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
     if changed:
         new = _fitted_again(model, rows, totals, forgotten, typed_labels or {})

@@ -1,6 +1,5 @@
 """A label column of several tags a row. Each cell becomes its tags, in order and joined by the separator."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option, quoted
 from kdeclf.numerics.arrays import Mask
-from kdeclf.rows.labels import ClassFinder, in_order, label_key
+from kdeclf.rows.labels import ClassFinder, in_order
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.keys import Key
@@ -29,19 +28,16 @@ def tags_in(text: str, separator: str) -> list[str]:
 
 
 def parse_tags(batch: Batch, key: Key, separator: str, known: Sequence[str] = ()) -> Parsed[TextColumn]:
-    """Each row's set of tags. A tag is spelled as it is `known`, or else as most rows spell it."""
+    """Each row's set of tags. A tag is spelled as it is `known`, or else as it was typed."""
     column = batch.text(key)
     blanks = batch.origin.numerals.blanks
     cells = [[] if text.strip() in blanks else tags_in(text, separator) for text in column.texts]
     cells = [[tag for tag in tags if tag != NO_TAG] for tags in cells]
-    seen = Counter[str]()
-    for tags, rows in zip(cells, np.bincount(column.codes, minlength=len(cells)).tolist(), strict=True):
-        seen.update(dict.fromkeys(tags, rows))
+    seen = dict.fromkeys(tag for tags in cells for tag in tags)
     if clashes := [tag for tag in seen if separator in tag]:
         raise DataError(f"the tag {quoted(clashes[0])} holds the separator. Give another in {option('label_sep')}.")
-    usual = {label_key(tag): tag for tag in sorted(seen, key=lambda tag: (seen[tag], tag))}
     finder = ClassFinder(known)
-    spelled = {tag: usual[label_key(tag)] if (at := finder.find(tag)) is None else known[at] for tag in seen}
+    spelled = {tag: tag if (at := finder.find(tag)) is None else known[at] for tag in seen}
     sets = [separator.join(in_order({spelled[tag] for tag in tags})) or NO_TAG for tags in cells]
     return Parsed(column.respelled(sets), spreadsheet_errors(column, batch.origin.numerals))
 

@@ -15,7 +15,7 @@ from kdeclf.densities.embedding import owners
 from kdeclf.errors import DataError
 from kdeclf.model.model import Model
 from kdeclf.model.router import Queries
-from kdeclf.rows.groups import group_keys
+from kdeclf.rows.groups import lone_group_keys
 from kdeclf.rows.ties import Ties
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, as_text
@@ -152,7 +152,7 @@ def parse_ties(batch: Batch, group: str | None, clock: Measure | None, number: i
     """The rows' groups and times. Scoring can do without either, so an absent or unreadable cell is no fault."""
     groups = times = None
     if group and (key := Key(group, Purpose.GROUP, number)) in batch.cells:
-        groups = group_keys(batch.cells[key], batch.origin.numerals.blanks)
+        groups = lone_group_keys(batch.cells[key], batch.origin.numerals.blanks)
     if clock and (key := Key(clock.name, Purpose.TIME, number)) in batch.cells:
         # What these cells show of the file's spelling must not change how the features are read.
         origin = Origin(batch.origin.name, numerals=copy(batch.origin.numerals))

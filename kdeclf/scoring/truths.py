@@ -13,7 +13,7 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.options.text import trimmed
 from kdeclf.rows.ids import id_key
-from kdeclf.rows.labels import MOST_CLASSES, ClassFinder, label_key, parse_blank_labels
+from kdeclf.rows.labels import MOST_CLASSES, ClassFinder, parse_blank_labels
 from kdeclf.rows.tags import incidence_of, parse_tags
 from kdeclf.rows.ties import Ties
 from kdeclf.rows.weights import parse_weights
@@ -23,6 +23,7 @@ from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.names import match_names
+from kdeclf.tables.spellings import typing_key
 from kdeclf.tables.table import Request, Table
 
 
@@ -124,7 +125,7 @@ class Truths:
     def _find(self, text: str) -> int:
         if (found := self._finder.find(text)) is not None:
             return found
-        label = self._first_spellings.setdefault(label_key(text), trimmed(text))
+        label = self._first_spellings.setdefault(typing_key(text), trimmed(text))
         if label not in self._unknown:
             if len(self._unknown) == MOST_CLASSES:
                 raise DataError(

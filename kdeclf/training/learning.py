@@ -64,7 +64,7 @@ def in_order_of_cells(schema: Schema, rows: Rows) -> Schema:
 def _fitted(column: Column, rows: Rows) -> Column:
     if isinstance(column, Codes) and rows.label_sep:
         # Codes count their levels by class, and a row of tags has no one class.
-        column = Categories(column.name, column.role, declared=column.declared)
+        column = Categories(column.name, column.role, declared=column.declared, apart=column.apart)
     return column.fitted(rows.columns[column.name], rows.counts) if isinstance(column, Feature) else column
 
 

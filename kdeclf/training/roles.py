@@ -1,7 +1,5 @@
 """Parsing the columns that say something about a row as a whole: its label, weight, id, group and time."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from kdeclf.columns.numbers import Measure
@@ -24,7 +22,7 @@ from kdeclf.tables.parsed import Fault, Parsed
 DRAW_KEY = Key(DRAW, Purpose.DRAW)
 
 
-def parse_roles(batch: Batch, schema: Schema, known_tags: Sequence[str] = ()) -> Rows:
+def parse_roles(batch: Batch, schema: Schema) -> Rows:
     """Every row of the batch, as yet without features, and with a class for each spelling of a label.
 
     Faults flag their rows in the batch. A time that nobody named is left for the caller to parse.
@@ -32,7 +30,7 @@ def parse_roles(batch: Batch, schema: Schema, known_tags: Sequence[str] = ()) ->
     roles = schema.roles
     weight_key = None if roles.weight is None else Key(roles.weight, Purpose.WEIGHT)
     weights = batch.accept(parse_weights(batch, weight_key), weight_key)
-    spellings, labels = _parse_labels(batch, schema, known_tags)
+    spellings, labels = _parse_labels(batch, schema)
     groups = times = ids = chosen = None
     if roles.group and (key := Key(roles.group, Purpose.GROUP)) in batch.cells:
         groups = group_keys(batch.cells[key], batch.origin.numerals.blanks)
@@ -63,11 +61,11 @@ def parse_roles(batch: Batch, schema: Schema, known_tags: Sequence[str] = ()) ->
     )
 
 
-def _parse_labels(batch: Batch, schema: Schema, known_tags: Sequence[str]) -> tuple[list[str], Ints]:
+def _parse_labels(batch: Batch, schema: Schema) -> tuple[list[str], Ints]:
     """The spellings in alphabetical order, and each row's position among them."""
     key = Key(schema.label, Purpose.LABEL)
     if schema.label_sep:
-        column = batch.accept(parse_tags(batch, key, schema.label_sep, known_tags), key)
+        column = batch.accept(parse_tags(batch, key, schema.label_sep), key)
         blank = np.zeros(len(batch), bool)
     else:
         column = batch.text(key)

@@ -1,6 +1,7 @@
 """One block's cells, through pandas."""
 
 import io
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn, as_vectors
 from kdeclf.tables.csv.layout import Layout
 from kdeclf.tables.numerals import LARGEST, Numerals, has_leading_zero
+from kdeclf.tables.spellings import may_be_version
 from kdeclf.tables.table import Request
 from kdeclf.tables.vectors import are_long
 
@@ -19,6 +21,7 @@ COMMON_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N
 """Only a short cut: any other spelling sends its column through `Numerals.value`."""
 # Before 3.1 the default parser is off in the last digit; 3.1 deprecates the option.
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["3", "1"] else {}
+_LAST_ZERO = re.compile(rb"\.\d++(?<=\d0)")
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Parser:
             column: values for column in self._maybe_numbers if (values := self._floats(columns[column])) is not None
         }
         if self._spelling_matters:
-            for column in self._possible_codes(data, floats):
+            for column in {*self._possible_codes(data, floats), *self._possible_versions(data, floats)}:
                 del floats[column]
         whole = {column for column in floats if columns[column].dtype.kind != "f"}
         texts = {column: TextColumn.of(columns[column]) for column in only_text}
@@ -90,6 +93,20 @@ class Parser:
             return long
         spelled = self.texts(data, whole)
         return [column for column in whole if column in long or any(map(has_leading_zero, spelled[column].texts))]
+
+    def _possible_versions(self, data: bytes, floats: dict[int, Floats]) -> list[int]:
+        """Columns of recurring values that have one such as 2.10, beside others with fewer decimals."""
+        heads = {column: values[:2000] for column, values in floats.items()}
+        fractional = [column for column, head in heads.items() if (head % 1 > 0).any()]
+        recurring = [column for column in fractional if 2 * len(pd.unique(heads[column])) <= len(heads[column])]
+        if not recurring or not _LAST_ZERO.search(data):
+            return []
+
+        def lose_a_zero(texts: list[str]) -> bool:
+            decimals = [text.strip().partition(".")[2] for text in texts if may_be_version(text)]
+            return len(set(map(len, decimals))) > 1 and any(each.endswith("0") for each in decimals)
+
+        return [column for column, spelled in self.texts(data, recurring).items() if lose_a_zero(spelled.texts)]
 
     def _floats(self, column: np.ndarray) -> Floats | None:
         if column.dtype.kind not in "iuf":
