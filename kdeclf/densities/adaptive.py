@@ -15,8 +15,9 @@ from kdeclf.densities.bandwidth import bandwidth_grid, rule_factor, spread
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.estimates import Estimates, check_names, checked_floats
-from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.mixture import Mixture
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.shape import Shape
 from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, is_number
 from kdeclf.numerics.spatial import middle_of
 from kdeclf.numerics.threads import map_pieces, spans

@@ -13,12 +13,18 @@ import numpy as np
 
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.covariance import Covariances, Whitenings
-from kdeclf.densities.embedding import embed, owners
+from kdeclf.densities.embedding import embed, is_wide, owners
 from kdeclf.densities.estimates import Estimates, check_names, checked_floats
-from kdeclf.densities.mixture import FARTHEST, Mixture, Shape
+from kdeclf.densities.mixture import Mixture
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.shape import FARTHEST, Shape
 from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.threads import spans
 from kdeclf.sums.kernels import Gaussian
+
+COLUMNS_AT_ONCE = 64
+COORDINATES_AT_ONCE = 2**20
+"""These two bound how much of a table of many categories is embedded at a time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +40,25 @@ class ContractedKDE(Backend):
     diagonal_share: float = 0.5
 
     def fit(self, sample: Sample) -> Density:
+        if self.covariance == "diagonal" and is_wide(sample.levels):
+            return _Fitted(self, sample, *self._estimated_in_parts(sample))
+        return _Fitted(self, sample, *self._estimated(sample))
+
+    def _estimated(self, sample: Sample) -> tuple[Floats, Whitenings]:
+        """Returns the means, as classes x coordinates, and the whitenings."""
         covariances, means = _moments(sample, self.covariance)
         pooled_share = (1 - self.diagonal_share) * (1 - self.own_share)
         shares = [(pooled_share, self.diagonal_share)] * self._distinct_covariances(sample)
-        return _Fitted(self, sample, means, covariances.whitenings(shares))
+        return means, covariances.whitenings(shares)
+
+    def _estimated_in_parts(self, sample: Sample) -> tuple[Floats, Whitenings]:
+        """Returns the same for a diagonal covariance, whose columns can be embedded a few at a time."""
+        columns = np.arange(sample.width)
+        parts = [self._estimated(sample.columns(columns[span])) for span in spans(sample.width, COLUMNS_AT_ONCE)]
+        means = np.hstack([means for means, _ in parts])
+        entries = np.hstack([whitenings.entries for _, whitenings in parts])
+        log_determinants = np.sum([whitenings.log_determinants for _, whitenings in parts], axis=0)
+        return means, Whitenings(entries, log_determinants, means.shape[1], diagonal=True)
 
     def restore(self, sample: Sample, estimates: Estimates) -> Density:
         check_names(estimates, "means", *Whitenings.NAMES)
@@ -109,6 +130,9 @@ class _Fitted(Density):
         return {"means": self._means} | self._whitenings.estimates()
 
     def log_density(self, points: Floats) -> Floats:
+        rows_at_once = max(1, COORDINATES_AT_ONCE // self._whitenings.width)
+        if len(points) > rows_at_once and is_wide(self.sample.levels):
+            return np.vstack([self.log_density(points[span]) for span in spans(len(points), rows_at_once)])
         return self._mixture.log_density(embed(points, self.sample.levels))
 
     @property

@@ -9,14 +9,20 @@ from functools import lru_cache
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints, has_any
-from kdeclf.numerics.hashing import scramble
+from kdeclf.numerics.hashing import Hashes, scramble
 
 WIDEST = 32
+MOST_ADDED_COORDINATES = 2048
 
 
 def owners(levels: Ints) -> Ints:
     """For each coordinate, the column it belongs to."""
     return np.repeat(np.arange(len(levels)), np.where(levels <= 2, 1, np.minimum(levels, WIDEST)))
+
+
+def is_wide(levels: Ints) -> bool:
+    """Returns whether embedding would add so many coordinates that the rows should not all be embedded at once."""
+    return len(owners(levels)) - len(levels) > MOST_ADDED_COORDINATES
 
 
 @lru_cache(64)
@@ -43,6 +49,11 @@ def embed(points: Floats, levels: Ints) -> Floats:
     return embedded
 
 
+def corner_bits(numbers: np.ndarray) -> Hashes:
+    """Returns a word for each level number, whose lowest WIDEST bits say which corner of the cube it gets."""
+    return scramble(numbers.astype(np.uint64))
+
+
 def _corners(column: Floats) -> Floats:
-    bits = scramble(column.astype(np.uint64))[:, None] >> np.arange(WIDEST, dtype=np.uint64)
+    bits = corner_bits(column)[:, None] >> np.arange(WIDEST, dtype=np.uint64)
     return np.where(bits & np.uint64(1), (8 / WIDEST) ** 0.5, 0.0)

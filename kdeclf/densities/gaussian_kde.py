@@ -14,10 +14,11 @@ import numpy as np
 from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwidth, check_choice, rule_factor
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.covariance import Covariances, Whitenings
-from kdeclf.densities.embedding import owners
+from kdeclf.densities.embedding import is_wide, owners
 from kdeclf.densities.estimates import Estimates, check_fitted, check_names
-from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.mixture import Mixture
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.shape import Shape
 from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, within
 from kdeclf.sums.kernels import Gaussian
 
@@ -102,13 +103,17 @@ class _Fitted(Mixture):
             index = label if len(whitenings) > 1 else 0
             block = whitenings.unpacked(index)
             whitening: Floats = np.full(len(numeric), 1 / np.average(factors, weights=sample.totals))
+            numeric_whitening = None
             if block.ndim == 1:
                 whitening[numeric] = block / factor
+            elif is_wide(sample.levels):
+                numeric_whitening = block / factor
             else:
                 whitening = np.diag(whitening)
                 whitening[np.ix_(numeric, numeric)] = block / factor
             log_volume = Gaussian().log_volume(len(block)) + len(block) * math.log(factor)
-            shapes.append(Shape(whitening, log_volume + whitenings.log_determinants[index] / 2))
+            log_volume += whitenings.log_determinants[index] / 2
+            shapes.append(Shape(whitening, log_volume, numeric_whitening=numeric_whitening))
         super().__init__(settings, sample, Gaussian(), shapes)
 
     def estimates(self) -> Estimates:

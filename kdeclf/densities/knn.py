@@ -13,8 +13,8 @@ import numpy as np
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import embed, owners
 from kdeclf.densities.estimates import Estimates, check_fitted, check_names, checked_floats
-from kdeclf.densities.mixture import FARTHEST
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.shape import FARTHEST
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
 from kdeclf.numerics.arrays import Floats, Ints, Mask

@@ -8,8 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from kdeclf.densities.base import Backend, Density
-from kdeclf.densities.embedding import embed, owners
+from kdeclf.densities.embedding import embed, is_wide, owners
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.shape import Shape
+from kdeclf.densities.wide_sums import WideSums
 from kdeclf.numerics.arrays import Floats, Ints, Mask, has_any
 from kdeclf.numerics.probability import log
 from kdeclf.numerics.spatial import middle_of
@@ -17,30 +19,6 @@ from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.sums.kernel_sum import KernelSum, segments_at_once, skip_within, worth_refitting
 from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.unknown import Precisions
-
-FARTHEST = 1e140
-"""Coordinates are clipped here so that their squares stay finite."""
-
-
-@dataclass(frozen=True, eq=False)
-class Shape:
-    """A kernel's size and direction."""
-
-    whitening: Floats
-    """Takes embedded coordinates to units of the bandwidth: a matrix, or a vector for a diagonal one."""
-    log_volume: float | None
-    """Over the numeric coordinates. None for a kernel that is left to peak at one."""
-    widths: Floats | None = None
-    """Each coordinate's bandwidth before a rotation, if there is one."""
-
-    def apply(self, offsets: Floats) -> Floats:
-        whitened = offsets * self.whitening if self.whitening.ndim == 1 else offsets @ self.whitening
-        return whitened.clip(-FARTHEST, FARTHEST) if has_any(np.abs(whitened) > FARTHEST) else whitened
-
-    @cached_property
-    def log_widths(self) -> Floats:
-        diagonal = self.whitening if self.whitening.ndim == 1 else np.diag(self.whitening)
-        return -np.log(np.abs(diagonal)) if self.widths is None else np.log(self.widths)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,18 +44,26 @@ class Mixture(Density):
         super().__init__(settings, sample)
         self.shapes, self._kernel, self._scales = shapes, kernel, scales
         self._numeric = sample.numeric[owners(sample.levels)]
+        self._log_volumes = np.array([shape.log_volume or 0.0 for shape in shapes])
+        wide = is_wide(sample.levels) and shapes[0].whitening.ndim == 1
+        self._wide = WideSums(sample, kernel, shapes, scales) if wide else None
+        self._parts = [] if wide else self._embedded_parts()
+
+    def _embedded_parts(self) -> list[_Part]:
+        """Returns the sums over the embedded rows, each for one class or several."""
+        sample, kernel, shapes, scales = self.sample, self._kernel, self.shapes, self._scales
         points, classes = embed(sample.points, sample.levels), sample.classes
         alike = scales is None and all(shape is shapes[0] for shape in shapes)
         at_once = segments_at_once(kernel, len(classes), points, sample.precision) if alike else 1
-        self._parts = []
+        parts = []
         for labels in spans(len(classes), at_once):
             rows, shape = slice(classes[labels][0].start, classes[labels][-1].stop), shapes[labels.start]
             origin, ends = middle_of(points[rows]), [own.stop - rows.start for own in classes[labels]]
             whitened = shape.apply(points[rows] - origin)
             stretch = None if scales is None else (scales[rows], self._numeric)
             sums = KernelSum(whitened, sample.counts[rows], kernel, ends, sample.precision, stretch)
-            self._parts.append(_Part(labels, rows, shape, origin, sums))
-        self._log_volumes = np.array([shape.log_volume or 0.0 for shape in shapes])
+            parts.append(_Part(labels, rows, shape, origin, sums))
+        return parts
 
     def log_density(self, points: Floats) -> Floats:
         result: Floats = self.log_sums(points) - np.log(self.sample.totals) - self._log_volumes
@@ -90,13 +76,30 @@ class Mixture(Density):
 
     @property
     def takes_unknown(self) -> bool:
+        if self._wide:
+            return True
         return all(part.sums.takes_unknown and part.precisions.well_conditioned for part in self._parts)
 
     def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
+        if self._wide:
+            # Its sums can leave out only a category of more than two levels.
+            return np.asarray(unknown[:, self.sample.levels <= 2].any(axis=1))
         return worth_refitting(rows, unknown[:, owners(self.sample.levels)].sum(axis=1), self.sample.precision)
 
     def log_sums(self, points: Floats, own: Ints | None = None) -> Floats:
         """Rows x classes of log sum(count * profile). `own` says which sample rows `points` are."""
+        sample = self.sample
+        result = self._wide.log_sums(points, own) if self._wide else self._embedded_log_sums(points, own)
+        if own is not None:
+            # The sums left out each query's own row, whose other copies still count.
+            places = np.arange(len(own)), sample.labels[own]
+            copies = log(sample.counts[own] - sample.held[own])
+            peaks = 0 if self._scales is None else -self._numeric.sum() * np.log(self._scales[own])
+            result[places] = np.logaddexp(result[places], copies + peaks)
+        return result
+
+    def _embedded_log_sums(self, points: Floats, own: Ints | None) -> Floats:
+        """Returns rows x classes of log sums, in which each row leaves out the sample's row that `own` names."""
         sample, result = self.sample, np.empty((len(points), len(self.shapes)))
         queries = embed(points, sample.levels)
         if len(points) == 1 and own is None and not has_any(np.isnan(queries)):
@@ -130,10 +133,6 @@ class Mixture(Density):
         else:
             for piece in pieces:
                 score(piece)
-        if own is not None:
-            copies, left = (order, sample.labels[own]), log(sample.counts[own] - sample.held[own])
-            peaks = 0 if self._scales is None else -self._numeric.sum() * np.log(self._scales[own])
-            result[copies] = np.logaddexp(result[copies], left + peaks)
         return result
 
     def _with_unknown(self, part: _Part, offsets: Floats) -> Floats:

@@ -14,8 +14,9 @@ from kdeclf.densities.bandwidth import THUMB_RULES, bandwidth_grid, check_bandwi
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.embedding import owners
 from kdeclf.densities.estimates import LARGEST_LOG, Estimates, check_fitted, check_names
-from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.mixture import Mixture
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.shape import Shape
 from kdeclf.numerics.arrays import NARROWEST, WIDEST, Floats, Ints, is_number, within
 from kdeclf.sums.kernels import KERNELS, Kernel, Student
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from kdeclf.densities.base import Density
 from kdeclf.densities.embedding import owners
-from kdeclf.densities.mixture import Mixture, Shape
+from kdeclf.densities.mixture import Mixture
 from kdeclf.densities.parzen import Parzen
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.shape import Shape
 from kdeclf.numerics.arrays import Ints
 from kdeclf.sums.kernels import Gaussian
 

@@ -26,5 +26,6 @@ def spatial_order(points: Floats, leaf: int) -> Ints:
 def middle_of(points: Floats) -> Floats:
     """A central point that outliers cannot drag away."""
     subsample = np.sort(points[:: 1 + len(points) // 256], axis=0)
-    centre: Floats = subsample[len(subsample) // 2]
+    # A view would keep the whole subsample in memory.
+    centre: Floats = subsample[len(subsample) // 2].copy()
     return centre

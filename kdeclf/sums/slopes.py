@@ -58,13 +58,13 @@ class LeaveOneOut:
         loss, inward, references = 0.0, np.zeros(len(mapped)), np.ascontiguousarray(augmented(mapped).T)
         for part in spans(span.stop - span.start, max(32, TILE // len(mapped))):
             queries = slice(span.start + part.start, span.start + part.stop)
-            more, tile = self._tile_of_slopes(query_columns(mapped[self.rows[queries]]).T @ references, queries)
+            more, tile = self.tile_of_slopes(query_columns(mapped[self.rows[queries]]).T @ references, queries)
             loss += more
             inward += np.ones(len(tile), tile.dtype) @ tile
             pulls[part], outward[part] = tile @ self.points, tile @ np.ones(len(mapped), tile.dtype)
         return loss, inward
 
-    def _tile_of_slopes(self, tile: Floats, span: slice) -> tuple[float, Floats]:
+    def tile_of_slopes(self, tile: Floats, span: slice) -> tuple[float, Floats]:
         """From queries x points of squared distances, their loss and, in place, g."""
         rows, truth, counts, copies = self.rows[span], self.labels[span], self.counts[span], self.copies[span]
         each, sizes = np.arange(len(rows)), np.diff(self.ends, prepend=0)

@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from kdeclf.densities.embedding import embed
-from kdeclf.densities.mixture import Shape
 from kdeclf.densities.sample import Sample
+from kdeclf.densities.shape import Shape
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option

@@ -9,7 +9,8 @@ Expanding the outer product leaves row sums, column sums and one matrix product 
 
 import numpy as np
 
-from kdeclf.densities.embedding import embed
+from kdeclf.densities.embedding import embed, is_wide, owners
+from kdeclf.densities.level_gaps import LevelGaps
 from kdeclf.numerics.arrays import Floats, Precision
 from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.slopes import LeaveOneOut
@@ -17,25 +18,41 @@ from kdeclf.training.calibration import LOSS_FLOOR
 from kdeclf.training.validation import Validation
 
 
+def _pairs(validation: Validation, points: Floats, kernel: Kernel, precision: Precision) -> LeaveOneOut:
+    """Returns the pair loop for the validation's queries, with the sample's rows at these points."""
+    sample = validation.sample
+    remaining, copies, groups = validation.left_in()
+    return LeaveOneOut(
+        np.ascontiguousarray(points, precision),
+        (sample.counts / sample.counts.max()).astype(precision),
+        groups.astype(precision),
+        np.bincount(sample.labels).cumsum(dtype=np.int64),
+        validation.rows.astype(np.int64),
+        validation.labels.astype(np.int64),
+        copies / sample.counts.max(),
+        validation.counts,
+        np.where(remaining > 1e-9 * sample.totals, sample.totals / remaining.clip(1e-100), 0),
+        kernel,
+        LOSS_FLOOR,
+    )
+
+
+def _centred(points: Floats) -> Floats:
+    return np.asarray((points - np.median(points, axis=0)).clip(-1e3, 1e3))
+
+
 class MetricLoss:
     def __init__(self, validation: Validation, kernel: Kernel, precision: Precision = np.float32) -> None:
-        sample, rows = validation.sample, validation.rows
-        points = embed(sample.points, sample.levels)
-        self.points, self._rows = (points - np.median(points, axis=0)).clip(-1e3, 1e3), rows
-        remaining, copies, groups = validation.left_in()
-        self._pairs = LeaveOneOut(
-            np.ascontiguousarray(self.points, precision),
-            (sample.counts / sample.counts.max()).astype(precision),
-            groups.astype(precision),
-            np.bincount(sample.labels).cumsum(dtype=np.int64),
-            rows.astype(np.int64),
-            validation.labels.astype(np.int64),
-            copies / sample.counts.max(),
-            validation.counts,
-            np.where(remaining > 1e-9 * sample.totals, sample.totals / remaining.clip(1e-100), 0),
-            kernel,
-            LOSS_FLOOR,
-        )
+        sample = validation.sample
+        self.points = _centred(embed(sample.points, sample.levels))
+        self._rows = validation.rows
+        self._owners = owners(sample.levels)
+        self._pairs = _pairs(validation, self.points, kernel, precision)
+
+    def by_column(self, factors: Floats) -> tuple[float, Floats]:
+        """Returns the loss when each column is multiplied by its factor, and the gradient in those factors."""
+        loss, gradient = self(factors[self._owners])
+        return loss, np.bincount(self._owners, gradient)
 
     def __call__(self, transform: Floats) -> tuple[float, Floats]:
         """`transform` is A, or its diagonal; the gradient has the same shape."""
@@ -47,3 +64,43 @@ class MetricLoss:
             return loss, -(totals @ np.square(points) - 2 * (points[rows] * pulls).sum(axis=0)) * transform
         cross = points[rows].T @ pulls
         return loss, -((points.T * totals) @ points - cross - cross.T) @ transform
+
+
+class WideLoss:
+    """The loss of `MetricLoss.by_column`, for a table with too many categories to embed."""
+
+    def __init__(self, validation: Validation, kernel: Kernel) -> None:
+        sample = validation.sample
+        self._rows = validation.rows
+        self._gaps = LevelGaps(sample.points, sample.levels)
+        plain = self._gaps.plain
+        self._plain = _centred(embed(sample.points[:, plain], sample.levels[plain]))
+        self._pairs = _pairs(validation, self._plain, kernel, np.float64)
+        self._pieces = [
+            (span, self._gaps.bits_apart(sample.points[self._rows[span]]))
+            for span in self._gaps.pieces(len(self._rows))
+        ]
+
+    def by_column(self, factors: Floats) -> tuple[float, Floats]:
+        """Returns the loss when each column is multiplied by its factor, and the gradient in those factors."""
+        from scipy.spatial.distance import cdist
+
+        gaps = self._gaps
+        points = self._plain
+        mapped = points * factors[gaps.plain]
+        loss = 0.0
+        totals = np.zeros(len(factors))
+        for span, bits_apart in self._pieces:
+            rows = self._rows[span]
+            squared = gaps.squared(bits_apart, factors) + cdist(mapped[rows], mapped, "sqeuclidean")
+            piece_loss, slopes = self._pairs.tile_of_slopes(squared, span)
+            loss += piece_loss
+            totals[gaps.columns] += gaps.weighted_totals(bits_apart, slopes)
+            squares = slopes.sum(axis=1) @ np.square(points[rows]) + slopes.sum(axis=0) @ np.square(points)
+            totals[gaps.plain] += squares - 2 * (points[rows] * (slopes @ points)).sum(axis=0)
+        return loss, -totals * factors
+
+
+def metric_loss(validation: Validation, kernel: Kernel) -> MetricLoss | WideLoss:
+    """Returns the loss that suits the table's width."""
+    return WideLoss(validation, kernel) if is_wide(validation.sample.levels) else MetricLoss(validation, kernel)

@@ -17,7 +17,7 @@ from kdeclf.numerics.optimiser import minimise
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.rows.split import stratified
 from kdeclf.sums.kernels import Kernel
-from kdeclf.training.gradient import MetricLoss
+from kdeclf.training.gradient import MetricLoss, WideLoss, metric_loss
 from kdeclf.training.validation import Validation
 
 FOLDS = 3
@@ -70,27 +70,27 @@ def _learn(sample: Sample, kernel: Kernel, rng: np.random.Generator, work: float
     rows, stands_for = stratified(sample.labels, min(MOST_ROWS, int(1.3 * pairs**0.5)), rng)
     few = sample.rows(rows).reweighted(stands_for)
     validation = Validation.of(few, rng, int(pairs / len(few)))
-    loss = MetricLoss(validation, kernel)
+    loss = metric_loss(validation, kernel)
     logs = np.full(sample.width, np.log(min(2.0, 4 / sample.width**0.5)) if len(validation) else 0.0)
     if len(validation) >= 2 * ROUGH_QUERIES:
-        rough = MetricLoss(validation.thinned(max(ROUGH_QUERIES, len(validation) // 4)), kernel)
+        rough = metric_loss(validation.thinned(max(ROUGH_QUERIES, len(validation) // 4)), kernel)
         logs = _log_inverse_widths(loss, sample, _log_inverse_widths(rough, sample, logs, ROUGH_STEPS), FINE_STEPS)
     elif len(validation):
         logs = _log_inverse_widths(loss, sample, logs, STEPS)
     inverse = np.exp(logs)
-    if len(owner) > WIDEST_ROTATION:
+    if isinstance(loss, WideLoss) or len(owner) > WIDEST_ROTATION:
         return Metric(1 / inverse, None)
     return Metric(1 / inverse, _rotation(loss, inverse[owner]) if len(validation) else np.eye(len(owner)))
 
 
-def _log_inverse_widths(loss: MetricLoss, sample: Sample, start: Floats, steps: int) -> Floats:
-    owner, width = owners(sample.levels), sample.width
+def _log_inverse_widths(loss: MetricLoss | WideLoss, sample: Sample, start: Floats, steps: int) -> Floats:
+    width = sample.width
 
     def objective(logs: Floats) -> tuple[float, Floats]:
-        value, gradient = loss(np.exp(logs)[owner])
+        value, gradient = loss.by_column(np.exp(logs))
         uneven, mean = logs - logs.mean(), float(logs.mean())
         value += WIDTH_PENALTY * float(uneven @ uneven) / 2 + mean**2 / 20
-        return value, np.bincount(owner, gradient) * np.exp(logs) + WIDTH_PENALTY * uneven + mean / (10 * width)
+        return value, gradient * np.exp(logs) + WIDTH_PENALTY * uneven + mean / (10 * width)
 
     return minimise(objective, start, steps, 1e-4, [(-7, 4)] * width)[0]
 
