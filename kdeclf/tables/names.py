@@ -19,7 +19,7 @@ UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 def unescaped(text: str) -> str:
     """Without the apostrophe that keeps a spreadsheet from running a cell, as in a sheet that was written here."""
-    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@", "'\uff1d", "'\uff0b", "'\uff0d", "'\uff20")) else text
 
 
 def folded(text: str) -> str:
