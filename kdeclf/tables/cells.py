@@ -50,7 +50,12 @@ class TextColumn:
 
     @classmethod
     def of(cls, cells: Sequence[str] | NDArray[np.object_]) -> Self:
-        codes, texts = pd.factorize(np.asarray(cells, dtype=object))
+        array = np.asarray(cells, dtype=object)
+        codes, texts = pd.factorize(array)
+        if (texts[codes] != array).any():
+            # Older releases of pandas compare texts only as far as their first NUL.
+            places: dict[str, int] = {}
+            return cls(np.array([places.setdefault(text, len(places)) for text in array]), list(places))
         return cls(codes, texts.tolist())
 
     @classmethod
