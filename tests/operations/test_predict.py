@@ -98,18 +98,35 @@ def test_an_empty_row_is_data_only_where_a_real_row_could_look_like_it(run, writ
 
 def test_formulas_are_escaped_unless_declined(run, write):
     run("fit", write(PAIR), "--label", "y", "--backend", "knn")
-    formulas = ["=1+1", "@SUM(A1)", "-2+3", " +cmd", "-A1", "-1+cmd|' /C x'!A", "+1234567+SUM(A1)", "\t=1", "-5 F(1)"]
+    formulas = [
+        "=1+1",
+        "@SUM(A1)",
+        "-2+3",
+        " +cmd",
+        "-A1!B2",
+        "-1+cmd|' /C x'!A",
+        "+1234567+SUM(A1)",
+        "\t=1",
+        "-5 F(1)",
+    ]
+    formulas += ["\uff1d1+1", "\uff0bF(1)", "\uff0d2+3", "\uff20SUM(A1)", "=A1"]
     data = ["-3", "+1e5", "-1,234.50", "-$5", "-5 EUR", "-12%", "-3 °C", "+44 20 7946 0958", "+1 (555) 123-4567"]
-    data += ["+", "-", "--", "A+", "+/-", "a=b"]
+    data += ["+", "-", "--", "A+", "+/-", "a=b", "-Kq9_z.2", "+ve", "@ana"]
     words = [
         "predict",
         "model.pkl",
-        write(pd.DataFrame({"x": [0, 1, 9, 10] * 6, "=note": formulas + data}), "new.csv"),
+        write(pd.DataFrame({"x": [0, 1, 9, 10] * 8, "=note": formulas + data}), "new.csv"),
         "--keep-all",
     ]
     escaped, plain = run(*words), run(*words, "--no-escape-formulas")
     assert (plain.table["=note"].tolist(), plain.err) == (formulas + data, "")
     assert (escaped.table["'=note"].tolist(), escaped.err) == (["'" + cell for cell in formulas] + data, "")
+
+
+def test_a_cell_is_quoted_where_a_spreadsheet_might_split_it(run, write):
+    run("fit", write(PAIR), "--label", "y", "--backend", "knn")
+    table = write(pd.DataFrame({"x": 0, "note": ["a;=1+1", "b\t=2", "c"]}), "new.csv")
+    assert run("predict", "model.pkl", table, "--keep", "note").out == 'note,prediction\n"a;=1+1",a\n"b\t=2",a\nc,a\n'
 
 
 @pytest.mark.parametrize("rows", [0, 5])

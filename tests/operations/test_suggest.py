@@ -100,15 +100,17 @@ def test_a_class_of_one_row_counts_as_an_error():
 
 
 def test_cells_that_a_sheet_escaped_keep_their_meaning(run, write):
-    rows = pd.DataFrame({"id": [f"=r{n}" for n in range(80)], "via": ["@web", "-none"] * 40, "y": ["+ve", "-ve"] * 40})
+    rows = pd.DataFrame(
+        {"id": [f"=r{n}" for n in range(80)], "via": ["@web", "-no way"] * 40, "y": ["=ve", "\uff1dno"] * 40}
+    )
     records = write(rows.assign(y=rows.y[:20]).to_json(orient="records", lines=True), "rows.jsonl")
     sheet = records.with_name("table.csv")
     flags = ("--label", "y", "--id", "id")
     run("suggest", records, *flags, "--rows", 10, "-o", sheet)
     filled = pd.read_csv(sheet)
-    assert set(filled.y.dropna()) == {"'+ve", "'-ve"}
-    write(filled.assign(y=filled.y.fillna(filled.via.map({"'@web": "+ve", "'-none": "-ve"}))))
-    assert run("fit", sheet, *flags, "--backend", "histogram", "--json").json["classes"] == ["+ve", "-ve"]
+    assert set(filled.y.dropna()) == {"'=ve", "'\uff1dno"}
+    write(filled.assign(y=filled.y.fillna(filled.via.map({"@web": "=ve", "'-no way": "\uff1dno"}))))
+    assert run("fit", sheet, *flags, "--backend", "histogram", "--json").json["classes"] == ["=ve", "\uff1dno"]
     found = run("evaluate", "model.pkl", raw := write(rows, "raw.csv"), "--json")
     assert found.json["accuracy"] == 1 and "unseen" not in found.err
     assert run("update", "model.pkl", raw, "-o", "model.pkl", "--json").json["added"] == 0

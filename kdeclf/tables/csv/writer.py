@@ -10,24 +10,30 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.numerals import cleaned
 
-_FORMULA = re.compile(r"\s*[-+=@](?![-+=/\s]*$)")
+# A spreadsheet in an East Asian language takes the full-width signs for the plain ones.
+_SIGN = r"[-+=@\uff0d\uff0b\uff1d\uff20]"
+_FORMULA = re.compile(rf"\s*{_SIGN}(?![-+=/\s]*$)")
+# A word such as +ve or -N0xQ has no bracket, bar or exclamation mark, so it cannot call anything.
+_BARE_WORD = re.compile(r"[-+@][\w.-]+")
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿] ?|[A-Z]{3} )"
 # A unit has no operator or bracket, so it cannot call anything.
 _UNIT = r"(?:[%‰]|[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|°?[^\W\d_]{0,12}(?:/[^\W\d_]{1,5})?\.?)"
 _AMOUNT = rf"[-+] ?{_CURRENCY}?[.,]?\d[\d.,' \u2019]*+(?:[eE][-+]?\d+ ?)?{_UNIT}"
 _PHONE = r"\+(?=(?:\D*+\d){7})[\d ()./-]++(?:(?:x|ext\.?) ?\d+)?"
 _DATA = re.compile(rf"{_AMOUNT}|{_PHONE}|[-+](?i:inf|infinity)")
-_MAY_BE_FORMULA = re.compile(r"\n[^\S\n]*[-+=@]")
+_MAY_BE_FORMULA = re.compile(rf"\n[^\S\n]*{_SIGN}")
+_OTHER_SEPARATORS = ";\t"
+"""A spreadsheet may split a line at these, and then run the part of a cell that follows one."""
 
 
 def is_formula(text: str) -> bool:
-    """Whether a spreadsheet would run the cell. Numbers, amounts, phone numbers and bare signs are only data."""
-    return bool(_FORMULA.match(text)) and not _DATA.fullmatch(cleaned(text))
+    """Whether a spreadsheet would run the cell. Numbers, amounts, phone numbers, bare words and signs are data."""
+    return bool(_FORMULA.match(text)) and not _BARE_WORD.fullmatch(text) and not _DATA.fullmatch(cleaned(text))
 
 
-def csv_fields(texts: list[str], sep: str = ",") -> list[str]:
-    """Quoted where they must be."""
-    special = re.compile(f'[{sep}"\r\n]')
+def csv_fields(texts: list[str], separators: str = ",") -> list[str]:
+    """Returns the texts, quoted where they hold a quote, a line end or any of these separators."""
+    special = re.compile(f'[{re.escape(separators)}"\r\n]')
     if not special.search("".join(texts)):
         return texts
     return ['"' + text.replace('"', '""') + '"' if special.search(text) else text for text in texts]
@@ -59,7 +65,8 @@ class CsvWriter:
     def _fields(self, texts: list[str]) -> list[str]:
         if self._escape and _MAY_BE_FORMULA.search("\n" + "\n".join(texts)):
             texts = ["'" + text if is_formula(text) else text for text in texts]
-        return csv_fields(list(map(escape_controls, texts)) if self._terminal else texts, self._sep)
+        separators = self._sep + _OTHER_SEPARATORS if self._escape else self._sep
+        return csv_fields(list(map(escape_controls, texts)) if self._terminal else texts, separators)
 
 
 def number_fields(values: Floats) -> list[str]:
