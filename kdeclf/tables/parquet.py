@@ -21,6 +21,7 @@ from kdeclf.tables.content import check_expansion, damaged
 from kdeclf.tables.extras import needed
 from kdeclf.tables.names import UNNAMED_INDEX, checked_names
 from kdeclf.tables.numerals import LARGEST, Numerals
+from kdeclf.tables.parquet_times import infinite_rows, interval_text
 from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors
 
@@ -50,6 +51,8 @@ class ParquetTable(Table):
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
+            interval_paths = [each.path for each in self._file.schema if each.converted_type == "INTERVAL"]
+            self._intervals = {path.replace(".list.element", "") for path in interval_paths}.intersection(schema.names)
             described = schema.pandas_metadata or {}
             declared = described.get("columns", [])
             categorical = {each.get("field_name") for each in declared if each.get("pandas_type") == "categorical"}
@@ -65,7 +68,7 @@ class ParquetTable(Table):
             trimmed(each.name) for each in schema if types.is_dictionary(each.type) or each.name in categorical
         }
         self._origin = Origin(name, "row", Numerals(options))
-        if self.names == schema.names and all(self.names) and not _needs_metadata(schema):
+        if self.names == schema.names and all(self.names) and not interval_paths and not _needs_metadata(schema):
             self.rewritable_as = ("parquet",)
 
     def order_of(self, name: str) -> tuple[str, ...]:
@@ -114,6 +117,8 @@ class ParquetTable(Table):
         if field in self._ranges:
             return arrow.array(self._ranges[field][done : done + len(part)], arrow.int64())
         array = part.column(field)
+        if field in self._intervals:
+            return arrow.array(map(interval_text, array.to_pylist()), _as_strings(array.type, arrow))
         if (dtype := self._dtypes.get(field, "")).startswith("period["):
             ordinals = getattr(array, "storage", array).fill_null(-(2**63)).to_numpy()
             periods = pd.PeriodIndex.from_ordinals(ordinals, freq=dtype[7:-1])
@@ -125,6 +130,8 @@ class ParquetTable(Table):
         if mode == "copied":
             return self._text(array, name, copied=True)
         if types.is_timestamp(kind) or types.is_date(kind):
+            if infinite_rows(array):
+                return replace(self._text(array, name, copied=True), original=None)
             moments = array.cast(arrow.timestamp("ms")) if types.is_date(kind) else array
             return Timestamps.of(moments.to_pandas())
         listed = getattr(kind, "value_type", kind) if types.is_nested(kind) else arrow.null()
@@ -162,7 +169,11 @@ class ParquetTable(Table):
             shown = distinct.cast(arrow.string()).cast(arrow.float64())
         elif copied and types.is_temporal(distinct.type) and not types.is_duration(distinct.type):
             shown = distinct.cast(arrow.string())
-        texts = TextColumn(codes, list(map(spelled, shown.to_pylist())), distinct if copied else None)
+        spellings = list(map(spelled, shown.to_pylist()))
+        if types.is_timestamp(distinct.type) or types.is_date(distinct.type):
+            for row, word in infinite_rows(distinct).items():
+                spellings[row] = word
+        texts = TextColumn(codes, spellings, distinct if copied else None)
         return texts.within_limit(self.name, name)
 
     @contextmanager
@@ -178,6 +189,11 @@ class ParquetTable(Table):
 def _chunks(metadata: Any) -> Iterator[Any]:
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     return (group.column(position) for group in groups for position in range(group.num_columns))
+
+
+def _as_strings(kind: Any, arrow: Any) -> Any:
+    """Returns the type of a text, within as many lists as this type has."""
+    return arrow.list_(_as_strings(kind.value_type, arrow)) if arrow.types.is_nested(kind) else arrow.string()
 
 
 def _needs_metadata(schema: Any) -> bool:

@@ -20,6 +20,7 @@ from kdeclf.tables.csv.writer import CsvWriter, number_fields
 from kdeclf.tables.extras import needed
 from kdeclf.tables.lists import writable
 from kdeclf.tables.numerals import Numeral
+from kdeclf.tables.parquet_times import holds_times
 from kdeclf.tables.suffixes import TABLES, refuse_other_formats
 from kdeclf.tables.workbook_writer import WorkbookWriter
 
@@ -116,7 +117,7 @@ def _json_values(column: Cells, kind: str) -> list[str]:
         # JSON has no infinity, so a density of zero is null too.
         return [text or "null" for text in number_fields(np.where(np.isfinite(column), column, np.nan))]
     column = as_text(column)
-    if column.original is None:
+    if column.original is None or holds_times(column):
         texts = [text if text and kind == "list" else _json_value(text, text or None) for text in column.texts]
     else:
         texts = list(map(_json_value, column.texts, column.original.tolist()))
