@@ -1,9 +1,12 @@
 """Writing rows as an Excel workbook."""
 
 import os
-import re
+import pickle
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from datetime import UTC, datetime
+from tempfile import TemporaryFile
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +14,11 @@ from kdeclf.errors import DataError
 from kdeclf.tables.atomic import scratch_folder
 from kdeclf.tables.cells import Cells, as_text
 from kdeclf.tables.extras import needed
-from kdeclf.tables.numerals import is_either_way
+from kdeclf.tables.workbook_numbers import GENERAL, ColumnNumbers
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 1_048_575, 16_384, 32_767
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?([eE][-+][0-9]{1,2})?")
-# Excel drops leading zeros, and every digit after the fifteenth.
-_ID = re.compile(r"0[0-9]+|-?[0-9]{16,}")
+CREATED = datetime(2000, 1, 1, tzinfo=UTC)
+"""Every workbook says that it was made then, so that the same rows give the same bytes."""
 
 
 def _within(size: int, limit: int, what: str) -> None:
@@ -25,15 +26,32 @@ def _within(size: int, limit: int, what: str) -> None:
         raise DataError(f"Excel holds at most {limit:,} {what}.\nWrite .csv or .parquet instead.")
 
 
+class _Exact(float):
+    """A number that XlsxWriter writes in full. It asks for 16 digits, and some floats need 17."""
+
+    def __format__(self, specification: str) -> str:
+        return repr(float(self)).removesuffix(".0").upper()
+
+
 class WorkbookWriter:
-    """Rows wait in files, so memory stays flat. No cell is ever a formula or a link."""
+    """A column's last row may show that it is text, so the rows wait in a temporary file until all are seen.
+
+    No cell is ever a formula or a link.
+    """
 
     def __init__(self, write: Callable[[bytes], None], columns: Sequence[tuple[str, str]], stack: ExitStack) -> None:
         _within(len(columns), MOST_COLUMNS, f"columns, and there are {len(columns):,}")
-        self._library, folder = needed("xlsxwriter", "writing Excel"), stack.enter_context(scratch_folder())
-        self._write, self._columns, self._path, self._rows = write, columns, os.path.join(folder, "book"), 0
+        self._library = needed("xlsxwriter", "writing Excel")
+        self._write = write
+        self._numbers = [ColumnNumbers(whole_only=kind != "typed") for _, kind in columns]
+        self._rows = 0
+        self._batches = 0
+        folder = stack.enter_context(scratch_folder())
+        self._spool = stack.enter_context(TemporaryFile(dir=folder))  # noqa: SIM115
+        self._path = os.path.join(folder, "book")
         self._book = self._library.Workbook(self._path, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
-        self._sheet, self._ids = self._book.add_worksheet(), set[int]()
+        self._book.set_properties({"created": CREATED})
+        self._sheet = self._book.add_worksheet()
         stack.callback(self._sheet.row_data_fh.close)
         self._sheet.freeze_panes(1, 0)
         for at, (name, _) in enumerate(columns):
@@ -41,38 +59,34 @@ class WorkbookWriter:
             self._put(0, at, name)
 
     def write(self, columns: Sequence[Cells]) -> None:
-        values = [self._values(at, column) for at, column in enumerate(columns)]
-        _within(self._rows + len(values[0]), MOST_ROWS, "rows below a header, and there are more")
-        for number, row in enumerate(zip(*values, strict=True), self._rows + 1):
-            for at, value in enumerate(row):
-                self._put(number, at, value)
-        self._rows += len(values[0])
+        batch = [column if isinstance(column, np.ndarray) else as_text(column) for column in columns]
+        first = batch[0]
+        self._rows += len(first if isinstance(first, np.ndarray) else first.codes)
+        _within(self._rows, MOST_ROWS, "rows below a header, and there are more")
+        for column, numbers in zip(batch, self._numbers, strict=True):
+            if not isinstance(column, np.ndarray):
+                numbers.add(column)
+        pickle.dump(batch, self._spool)
+        self._batches += 1
 
-    def _values(self, at: int, column: Cells) -> list[str | float]:
-        if isinstance(column, np.ndarray):
-            return [each if abs(each) < np.inf else str(each).replace("nan", "") for each in column.tolist()]
-        column = as_text(column)
-        # One such id shows that the column's other digits are ids too.
-        self._ids |= {at} if any(map(_ID.fullmatch, column.texts)) else set()
-        # The labels 1.1 and 1.10 are two classes, so only whole ones become numbers.
-        plain = _NUMBER if self._columns[at][1] == "typed" else _WHOLE
-        # In a column of only such as 1.234, the point may mark thousands.
-        if column.original is None and all(is_either_way(text.lstrip("-")) for text in column.texts if "." in text):
-            plain = _WHOLE
-        # Distinct keys, such as 1.1 and 1.10, must stay distinct.
-        elif len(column.texts) == len(column.codes):
-            decimals = [float(text) for text in column.texts if "." in text and plain.fullmatch(text)]
-            self._ids |= {at} if len(set(decimals)) < len(decimals) else set()
-        sources = [None] * len(column.texts) if column.original is None else column.original.tolist()
-        values = [
-            float(text) if at not in self._ids and type(source) is not str and plain.fullmatch(text) else text
-            for text, source in zip(column.texts, sources, strict=True)
-        ]
-        return [values[code] for code in column.codes.tolist()]
+    def _write_rows(self) -> None:
+        """Moves the rows from the temporary file to the sheet."""
+        styles = [self._style(numbers.number_format) for numbers in self._numbers]
+        self._spool.seek(0)
+        row = 0
+        for _ in range(self._batches):
+            columns = map(_values, pickle.load(self._spool), self._numbers)
+            for values in zip(*columns, strict=True):
+                row += 1
+                for at, value in enumerate(values):
+                    self._put(row, at, value, styles[at])
 
-    def _put(self, row: int, at: int, value: str | float) -> None:
+    def _style(self, number_format: str | None) -> Any:
+        return None if number_format in (None, GENERAL) else self._book.add_format({"num_format": number_format})
+
+    def _put(self, row: int, at: int, value: str | float, style: Any = None) -> None:
         if not isinstance(value, str):
-            self._sheet.write_number(row, at, value)
+            self._sheet.write_number(row, at, _Exact(value), style)
         elif (size := len(value.encode("utf-16-le")) // 2) > LONGEST_CELL:  # Excel counts an emoji twice.
             _within(size, LONGEST_CELL, f"characters in a cell, and row {row + 1:,}, column {at + 1} has {size:,}")
         elif value.startswith("<r>") and value.endswith("</r>"):
@@ -82,6 +96,7 @@ class WorkbookWriter:
             self._sheet.write_string(row, at, value)
 
     def finish(self) -> None:
+        self._write_rows()
         try:
             self._book.close()
         except self._library.exceptions.FileCreateError as error:
@@ -89,3 +104,10 @@ class WorkbookWriter:
         with open(self._path, "rb") as book:
             while block := book.read(2**20):
                 self._write(block)
+
+
+def _values(column: Cells, numbers: ColumnNumbers) -> list[str | float]:
+    """Returns what each row's cell is to hold. Excel has no number for an infinity."""
+    if isinstance(column, np.ndarray):
+        return [each if abs(each) < np.inf else str(each).replace("nan", "") for each in column.tolist()]
+    return numbers.values(as_text(column))

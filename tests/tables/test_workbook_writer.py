@@ -1,11 +1,13 @@
 """Rows written as an Excel workbook."""
 
 import tempfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
 
+from kdeclf.scoring import reading
 from kdeclf.tables import workbook_writer
 from tests.support import TEST, TRAIN
 
@@ -13,7 +15,7 @@ NOTES = ["=1+1", "https://example.com", "<r><t>a & b</t></r>", "{=A1}"]
 
 
 def test_numbers_are_numbers_and_ids_and_formulas_are_text(run, write, fitted):
-    added = {"zip": ["02134", "90210", "1", "2"], "long": str(10**15 + 1), "n": ["7", "-1.50", "", "1e-05"]}
+    added = {"zip": ["02134", "90210", "1", "2"], "long": str(10**15 + 1), "n": ["7", "-1.5", "", "1e-05"]}
     table = write(pd.read_csv(TEST)[:4].assign(**added, note=NOTES))
     for name in ("out.xlsx", "out.csv"):
         run("predict", fitted(), table, "--keep", "zip,long,n,note", "--proba", "-o", name)
@@ -47,8 +49,49 @@ def test_cv_and_suggest_write_workbooks_but_not_over_their_input(run):
     assert "is also an input" in run("suggest", "in.xlsx", "--label", "y", "-o", "in.xlsx", code=2).err
 
 
-def test_keys_that_differ_by_a_last_zero_stay_apart(run, write, fitted):
-    table = write(pd.read_csv(TEST)[:4].assign(key=["1.1", "1.10", "2", "2.5"], price=["1.5", "1.50", "1.5", "2"]))
-    run("predict", fitted(), table, "--keep", "key,price", "-o", "out.xlsx")
-    found = [row[:2] for row in openpyxl.load_workbook("out.xlsx").active.values]
-    assert found[1:] == [("1.1", 1.5), ("1.10", 1.5), ("2", 1.5), ("2.5", 2)]
+def kept_cells(run, write, model, texts):
+    """The workbook's cells for a kept column of these texts."""
+    table = write(pd.read_csv(TEST)[: len(texts)].assign(kept=texts))
+    run("predict", model, table, "--keep", "kept", "-o", "out.xlsx")
+    return openpyxl.load_workbook("out.xlsx").active["A"][1:]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["1.1", "1.1", "1.10", "1.10"],
+        ["2.8", "2.9", "2.10"],
+        ["4", "5", "4.0"],
+        ["1.25", "2.25", "88888888888888.81"],
+        ["7", "8", "007"],
+        ["7", "8", "1234567890123456"],
+        ["250.1", "401.9", "E11.9"],
+        ["1.234", "12", "5.678"],
+    ],
+)
+def test_one_cell_that_a_number_would_change_keeps_its_column_text(run, write, fitted, monkeypatch, texts):
+    monkeypatch.setattr(reading, "MOST_ROWS", 2)
+    assert [cell.value for cell in kept_cells(run, write, fitted(), texts)] == texts
+
+
+@pytest.mark.parametrize(
+    ("texts", "shown"),
+    [
+        (["2", "2.5", "NA", "-0.125"], "General"),
+        (["0.30000000000000004", "1e-07"], "General"),
+        (["12.50", "3.00", "9999999999999.99"], "0.00"),
+        (["2.0", "2.25"], "0.0##############"),
+    ],
+)
+def test_numbers_are_exact_and_shown_as_they_were_spelled(run, write, fitted, texts, shown):
+    cells = kept_cells(run, write, fitted(), texts)
+    assert [cell.value for cell in cells] == [text if text == "NA" else float(text) for text in texts]
+    assert cells[0].number_format == shown
+
+
+def test_a_workbook_does_not_say_when_it_was_written(run, fitted):
+    for name in ("one.xlsx", "two.xlsx"):
+        run("predict", fitted(), TEST, "--proba", "-o", name)
+    assert Path("one.xlsx").read_bytes() == Path("two.xlsx").read_bytes()
+    properties = openpyxl.load_workbook("one.xlsx").properties
+    assert (properties.created.year, properties.modified.year) == (2000, 2000)
