@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from http import HTTPStatus
 from itertools import compress
 from pathlib import Path
 from typing import Any, Self
@@ -141,12 +142,23 @@ def _fetched(name: str, revision: str | None, download: bool = True) -> Path:
                 hub.hf_hub_download(name, weights.relative_to(folder).as_posix(), revision=folder.name)
         return folder
     except Exception as error:
-        answer = _status(error)
-        why = "has no such model, or refuses it" if answer else "cannot be reached, and no whole copy is cached"
+        why, remedy = _hub_failure(_status(error))
         raise DataError(
             f"cannot fetch the encoder {name}: it is no folder here, and the Hugging Face hub {why}.\n"
-            f"Check the {'name' if answer else 'network'}, or give {option('encoder')} a folder."
+            f"{remedy}, or give {option('encoder')} a folder."
         ) from None
+
+
+def _hub_failure(status: int | None) -> tuple[str, str]:
+    """Returns what the hub did and what to do about it, from the HTTP status of its answer."""
+    if status is None:
+        return "cannot be reached, and no whole copy is cached", "Check the network"
+    if (
+        status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+        or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    ):
+        return f"is busy or down (HTTP {status})", "Try again later"
+    return "has no such model, or refuses it", "Check the name"
 
 
 def _status(error: Exception) -> int | None:

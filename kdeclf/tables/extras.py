@@ -10,13 +10,15 @@ PACKAGES = {"python_calamine": "python-calamine", "backports": "backports.zstd"}
 
 
 def needed(module: str, purpose: str, extra: str = "formats") -> Any:
+    """Returns the module, or raises a DataError with the command that installs its extra."""
     try:
         return import_module(module)
     except ImportError:
-        package = PACKAGES.get(module.partition(".")[0], module)
+        top_level = module.partition(".")[0]
+        package = PACKAGES.get(top_level, top_level)
         raise DataError(
             f"{purpose} needs {package}, which is not installed.\n"
-            f'Install the {extra} extra with pip install ".[{extra}]" in a clone, or run: pip install {package}'
+            f'Install the {extra} extra. In your clone of kdeclf, run: pip install ".[{extra}]"'
         ) from None
 
 

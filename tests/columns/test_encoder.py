@@ -3,7 +3,9 @@ import os
 import shutil
 import socket
 import sys
+import threading
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import onnx
@@ -144,6 +146,23 @@ def test_no_network(folder, tmp_path):
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "HF_HOME": str(tmp_path), "no_proxy": "*"}
         result = process("fit", "train.csv", *FIT, "--encoder", "owner/model", cwd=tmp_path, env=os.environ | hub)
     assert result.returncode == 1 and result.stderr.count("\n") == 2 and "cannot be reached" in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("status", "advice"), [(429, "Try again later"), (503, "Try again later"), (404, "the name")])
+def test_a_busy_hub_is_not_taken_for_a_wrong_name(folder, tmp_path, status, advice):
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(status)
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HOME": str(tmp_path), "no_proxy": "*"}
+        result = process("fit", "train.csv", *FIT, "--encoder", "owner/model", cwd=tmp_path, env=os.environ | hub)
+        server.shutdown()
+    assert result.returncode == 1 and advice in result.stderr
 
 
 @pytest.mark.slow

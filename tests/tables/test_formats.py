@@ -177,7 +177,8 @@ def test_a_cut_file_is_an_error_and_never_fewer_rows(run, write, fitted, name):
 def test_without_the_extra_the_error_names_the_command(run, write, monkeypatch, name, module):
     path = write(FORMATS[name](mixed_table(0)), "table")
     monkeypatch.setitem(sys.modules, module, None)
-    assert 'pip install ".[formats]"' in run("fit", path, "--label", "y", code=1).err
+    message = run("fit", path, "--label", "y", code=1).err
+    assert message.endswith('pip install ".[formats]"\n') and "pyarrow.parquet" not in message
 
 
 @pytest.mark.slow
