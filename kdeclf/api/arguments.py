@@ -1,11 +1,12 @@
 """Python arguments as the tables and choices that the operations take."""
 
+import io
 import json
 import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from kdeclf.options.deciding import DecideOptions
 from kdeclf.options.text import trimmed
 from kdeclf.scoring.decision_options import check_deciding
 from kdeclf.tables.cells import TextColumn, as_text, stacked
-from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names, records_in
+from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names, from_other_library, records_in
 from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Table
 
@@ -40,6 +41,8 @@ def _warn_of_column_vector() -> None:
 def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
     if values is None:
         raise DataError(f"this call requires {name} to be passed, but the target {name} is None.")
+    if not isinstance(values, pd.DataFrame | pd.Series | np.ndarray | list | tuple):
+        values = from_other_library(values)
     values = tagged[0] if name == "y" and (tagged := tag_cells(values)) else values
     values = [values] if rows == 1 and np.isscalar(values) else values
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
@@ -88,6 +91,15 @@ def typed_tags(tags: Sequence[object]) -> dict[str, Any]:
     return {" ".join(str(tag).split()): tag for tag in tags}
 
 
+def binary_file(file: object, method: str) -> BinaryIO:
+    """Returns the open file that was given in place of a model's path, if it can "read" or "write" bytes."""
+    if isinstance(file, io.TextIOBase) or not hasattr(file, method):
+        raise OptionError(
+            f"cannot {method} a model with a {type(file).__name__}. Give a path, or a file opened with '{method[0]}b'."
+        )
+    return cast(BinaryIO, file)
+
+
 def named_columns(**roles: Any) -> dict[str, Any]:
     if roles.get("label", "") is None or not all(isinstance(name, str | None) for name in roles.values()):
         raise OptionError("with a path for X, y and the other arguments are the names of its columns.")
@@ -114,6 +126,8 @@ def frame_table(frame: pd.DataFrame) -> FrameTable:
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
+    if isinstance(X, list | tuple) and not X:
+        return FrameTable(pd.DataFrame(columns=schema.inputs), schema.inputs)
     if records := records_in(X):
         by_column = isinstance(X, Mapping) and X and all(map(pd.api.types.is_list_like, X.values()))
         if by_column and (plain := [each.name for each in schema.used if not isinstance(each, Vector)]):

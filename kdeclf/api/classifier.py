@@ -1,15 +1,16 @@
 """The verbs of a fitted classifier: a thin front on the operations that the commands run."""
 
 import copy
+import io
 import os
 from numbers import Integral
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kdeclf.api.arguments import add_column, as_decision_frame, decide_options
+from kdeclf.api.arguments import add_column, as_decision_frame, binary_file, decide_options
 from kdeclf.api.fitting import Fitting
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
@@ -141,12 +142,24 @@ class KDEClassifier(Fitting):
         importance = self.describe()["importance"]
         return np.array([importance.get(name, 0.0) for name in self._model.schema.inputs])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Write the model file that `kdeclf fit` writes, no more readable than the files that it came from."""
         self._check_fitted()
+        if not isinstance(path, str | os.PathLike):
+            self._write_to(binary_file(path, "write"))
+            return
         refuse_other_formats(os.fspath(path), "a model", MODELS)
         with replacing(os.fspath(path), self._access) as stream:
             write_model(self._model, stream)
+
+    def _write_to(self, file: BinaryIO) -> None:
+        """Write the model to an open file. Only a raw one may take a part, and not every other says what it took."""
+        if isinstance(file, io.RawIOBase):
+            write_model(self._model, file)
+        else:
+            buffer = io.BytesIO()
+            write_model(self._model, buffer)
+            file.write(buffer.getvalue())
 
     def _decisions(self, X: Any) -> list[Decisions]:
         """Return the model's own decisions for each batch of X. Its decider is kept for the next call."""

@@ -5,7 +5,7 @@ import os
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from datetime import timedelta
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from kdeclf.api.arguments import (
     add_column,
     as_column,
     as_decision_frame,
+    binary_file,
     decide_options,
     frame_table,
     named_columns,
@@ -25,7 +26,8 @@ from kdeclf.api.classifier import KDEClassifier
 from kdeclf.api.reading import read_table, whole_frame
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
-from kdeclf.model.file import read_model
+from kdeclf.model.file import parse_model, read_model
+from kdeclf.model.model import Model
 from kdeclf.model.thresholds import Target
 from kdeclf.operations.compare import compare_table
 from kdeclf.operations.cross_validate import CrossValidation, answer_labels, cross_validate_table, cv_figures
@@ -179,17 +181,31 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
     return result
 
 
-def load(path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None = None) -> KDEClassifier:
+def _model_in(source: str | os.PathLike[str] | bytes | BinaryIO) -> Model:
+    """Returns the model at a path, in these bytes, or in the rest of an open file."""
+    if isinstance(source, str | os.PathLike):
+        return read_model(os.fspath(source))
+    if isinstance(source, bytes | bytearray | memoryview):
+        return parse_model(bytes(source), "the data")
+    return parse_model(binary_file(source, "read").read(), "the file")
+
+
+def load(
+    path: str | os.PathLike[str] | bytes | BinaryIO, *, encoder: str | os.PathLike[str] | None = None
+) -> KDEClassifier:
     """Open a model file written by `kdeclf fit` or `KDEClassifier.save`. This never runs code from it.
 
+    In place of a path it takes the file's bytes, or an open binary file.
     `encoder` says where its sentence encoder is, if that has moved.
     """
-    model = read_model(os.fspath(path), None if encoder is None else os.fspath(encoder))
+    model = _model_in(path)
+    if encoder is not None:
+        model = replace(model, schema=model.schema.with_encoder_at(os.fspath(encoder)))
     known = inspect.signature(KDEClassifier).parameters
     classifier = KDEClassifier(**{name: value for name, value in model.parameters.items() if name in known})
     typed = model.typed.labels
     classifier._adopt(
         model, [typed[text] for text in model.labels] if typed.keys() >= {*model.labels} else model.labels
     )
-    classifier._access = access_of([os.fspath(path)])
+    classifier._access = access_of([os.fspath(path)] if isinstance(path, str | os.PathLike) else [])
     return classifier

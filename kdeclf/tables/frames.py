@@ -40,11 +40,16 @@ def as_frame(table: Any) -> pd.DataFrame:
     if records := records_in(table):
         table = pd.DataFrame({str(key): pd.Series(cells, dtype=object) for key, cells in _by_key(records).items()})
     if not isinstance(table, pd.DataFrame | np.ndarray | list | tuple):
-        table = _from_other_library(table)
+        table = from_other_library(table)
     if not isinstance(table, pd.DataFrame):
         names = getattr(table, "columns", None)
         # A list of rows may mix numbers, text and None, which NumPy would turn into text alike.
         array = np.asarray(table, object if isinstance(table, list | tuple) else None)
+        if not array.ndim:
+            raise DataError(
+                f"X is of type {type(table).__name__}, which is not a table. "
+                "Pass a DataFrame, an array, a list of rows, or the path of a file."
+            )
         if array.ndim != 2:
             raise DataError(
                 f"X has shape {array.shape}, not rows x columns. Reshape your data, as with X.reshape(-1, 1)."
@@ -60,14 +65,19 @@ def as_frame(table: Any) -> pd.DataFrame:
     return frame
 
 
-def _from_other_library(table: Any) -> Any:
-    """A polars or Arrow frame as a pandas one. Column by column, since polars' own way needs pyarrow."""
+def from_other_library(table: Any) -> Any:
+    """Returns another library's frame as a pandas one, and anything else as it is. A lazy frame is computed.
+
+    It goes column by column, since polars' own way needs pyarrow.
+    """
     import narwhals.stable.v1 as narwhals
 
-    frame = narwhals.from_native(table, eager_only=True, pass_through=True)
-    if not isinstance(frame, narwhals.DataFrame):
-        # A RecordBatch, say. A lone column streams too, but has no schema.
-        if not (hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema")):
+    frame = narwhals.from_native(table, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        return from_other_library(frame.collect().to_native())
+    if not isinstance(frame, narwhals.DataFrame) or narwhals.get_level(frame) != "full":
+        # A RecordBatch or a DuckDB relation, say. A lone column streams too, but has no names.
+        if not (hasattr(table, "__arrow_c_stream__") and (hasattr(table, "columns") or hasattr(table, "schema"))):
             return table
         frame = narwhals.from_native(needed("pyarrow", "reading Arrow data").table(table), eager_only=True)
     columns = {}
@@ -97,6 +107,8 @@ def _spelled(cell: object) -> str:
 def text_of(column: "pd.Series[Any]") -> TextColumn:
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         return TextColumn.typed(column.where(column.notna(), None).tolist(), _spelled)
+    if column.dtype == object or getattr(column.dtype, "storage", None) == "python":
+        return TextColumn.of(column.to_numpy(object, na_value=""))
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     values = zip(distinct.tolist(), distinct.isna(), strict=True)
     return TextColumn(codes, ["" if missing else _spelled(value) for value, missing in values])
