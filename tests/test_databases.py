@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from kdeclf import read_table
 from kdeclf.infer.tags import find_tags
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.lists import items_in
@@ -59,7 +60,7 @@ def customers():
             "extras": [["a", "b c"], ["a"], ["d,e"]][rng.integers(2) + side],
             "basket": rng.choice(GOODS[3 * side :][:7], rng.integers(1, 5), replace=False).tolist(),
             "topics": [["bills"], ["bills", "late fee"], ["late fee", "app"], []][rng.integers(3) + side],
-            "churned": ["stays", "leaves"][side],
+            "churned": ["no", "yes"][side],
         }
         yield {"id": row} | {name: None if rng.random() < 0.06 else cell for name, cell in cells.items()}
 
@@ -127,10 +128,41 @@ def test_the_recipe_fills_a_table_that_joins_on_the_id(database):
     page = (ROOT / "docs/databases.md").read_text("utf-8")
     recipe = re.search(rf"## {database.name}\n\n```bash\n(.*?)```", page, re.DOTALL)[1]
     # The last step runs twice, and must replace its rows.
-    database.run("bash", "-euo", "pipefail", "-c", recipe + recipe.partition("-o scored.csv\n")[2])
+    database.run("bash", "-euo", "pipefail", "-c", recipe + re.split(r"-o scored\.\w+\n", recipe)[1])
     joined = csv_of(database.query("SELECT churned, prediction FROM customers JOIN scored USING (id)"))
     assert len(joined) == len(ROWS)
     assert (joined.churned == joined.prediction).mean() > 0.8
+    if database.name != "PostgreSQL":
+        kinds = csv_of(database.query("SELECT typeof(id), typeof(prediction), typeof(p_yes) FROM scored"))
+        assert kinds.iloc[0].tolist() in (["integer", "text", "real"], ["BIGINT", "VARCHAR", "DOUBLE"])
+
+
+def test_a_query_with_no_rows(database, run, write):
+    run("fit", write(CLEAN), "--label", "churned", "--features", "spend", "--backend", "knn")
+    printed = database.query("SELECT * FROM customers WHERE id < 0")
+    result = run("predict", "model.pkl", "-", stdin=printed, code=None)
+    assert (result.code, result.out) == ((1, "") if database.name == "SQLite" else (0, "prediction\n"))
+
+
+@pytest.mark.parametrize("database", ["DuckDB"], indirect=True)
+def test_intervals_and_infinite_times_keep_their_values(database, run, write):
+    rows = """
+        (1, INTERVAL '14 months 3 days 100 hours 1.5 seconds', TIMESTAMPTZ 'infinity', DATE '-infinity',
+         [INTERVAL 1 day]),
+        (2, INTERVAL 0 seconds, '-infinity', 'infinity', []),
+        (3, NULL, '2021-02-03 04:05:06+00', NULL, NULL)"""
+    database.query(f"COPY (FROM (VALUES {rows}) AS t(x, wait, until, day, gaps)) TO 'odd.parquet'")
+    odd = database.folder / "odd.parquet"
+    run("fit", write("x,y\n1,a\n2,a\n8,b\n9,b\n"), "--label", "y", "--backend", "knn")
+    kept = run("predict", "model.pkl", odd, "--keep-all").table
+    assert kept.wait.tolist() == ["1 year 2 months 3 days 100:00:01.5", "00:00:00", ""]
+    assert kept.day.tolist() == ["-infinity", "infinity", ""]
+    for name in ("out.jsonl", "out.xlsx"):
+        run("predict", "model.pkl", odd, "--keep", "until", "-o", name)
+        assert read_table(name, text=["until"]).until[0] == "infinity"
+    run("predict", "model.pkl", odd, "--keep-all", "-o", database.folder / "out.parquet")
+    typed = "SELECT wait::INTERVAL AS wait, until, day, gaps::INTERVAL[] AS gaps FROM '{}.parquet'"
+    assert database.query(typed.format("out")) == database.query(typed.format("odd"))
 
 
 @pytest.mark.parametrize(
@@ -148,7 +180,9 @@ def test_what_a_client_prints_reads_as_the_clean_file(database, run, flags):
     def fit(model, table):
         run("fit", "-", "--id", "id", "-o", model, *flags.split(), stdin=table)
 
-    printed, in_india = (database.query("SELECT * FROM customers", zone) for zone in ("UTC", "Asia/Kolkata"))
+    printed, in_india = (
+        database.query("SELECT * FROM customers ORDER BY id", zone) for zone in ("UTC", "Asia/Kolkata")
+    )
     assert database.name == "SQLite" or (".5+00," in printed and ".5+05:30," in in_india)
     fit("clean.pkl", CLEAN)
     expected = scores("clean.pkl", CLEAN)
