@@ -52,7 +52,7 @@ class MetricLoss:
     def by_column(self, factors: Floats) -> tuple[float, Floats]:
         """Returns the loss when each column is multiplied by its factor, and the gradient in those factors."""
         loss, gradient = self(factors[self._owners])
-        return loss, np.bincount(self._owners, gradient)
+        return loss, np.asarray(np.bincount(self._owners, gradient), float)
 
     def __call__(self, transform: Floats) -> tuple[float, Floats]:
         """`transform` is A, or its diagonal; the gradient has the same shape."""
