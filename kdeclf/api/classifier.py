@@ -26,6 +26,7 @@ from kdeclf.scoring.batches import score_batches
 from kdeclf.scoring.decision_options import decider_for_options, default_decider
 from kdeclf.scoring.reading import scoring_batches
 from kdeclf.scoring.row_kinds import kind_shares
+from kdeclf.tables.access import PRIVATE, PUBLIC
 from kdeclf.tables.atomic import replacing
 from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.suffixes import MODELS, refuse_other_formats
@@ -142,10 +143,10 @@ class KDEClassifier(Fitting):
         return np.array([importance.get(name, 0.0) for name in self._model.schema.inputs])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file that `kdeclf fit` writes, no more readable than the files that it came from."""
+        """Write the model file that `kdeclf fit` writes. If it holds rows, only its owner may read it."""
         self._check_fitted()
         refuse_other_formats(os.fspath(path), "a model", MODELS)
-        with replacing(os.fspath(path), self._access) as stream:
+        with replacing(os.fspath(path), PUBLIC if self._model.min_rows else PRIVATE) as stream:
             write_model(self._model, stream)
 
     def _decisions(self, X: Any) -> list[Decisions]:

@@ -43,7 +43,6 @@ from kdeclf.options.declaration import Options
 from kdeclf.options.fitting import FitOptions
 from kdeclf.options.reading import ReadOptions
 from kdeclf.scoring.batches import work_map
-from kdeclf.tables.access import access_of
 from kdeclf.tables.cells import as_text
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
 from kdeclf.tables.sources import open_tables
@@ -89,8 +88,6 @@ class Fitting(ScikitLearnClassifier):
     jobs: int | None = None
     scheduler: str | None = None
 
-    _access = access_of([])
-    """Who may read the files that the model's rows came from."""
     _declared = cast(tuple[Any, ...], ())
     """The `classes` of `partial_fit`, if it was given any."""
 
@@ -112,7 +109,6 @@ class Fitting(ScikitLearnClassifier):
             with self._training_file(os.fspath(X), roles) as (table, named), work_map(self.scheduler) as workers:
                 model = fit_table(table, named, options, workers)
             self._adopt(model, model.labels)
-            self._access = access_of([os.fspath(X)])
             return self
         frame = as_frame(X)
         labels = as_column(y, "y", len(frame))
@@ -126,7 +122,6 @@ class Fitting(ScikitLearnClassifier):
         others = (column for column in model.schema.columns if not isinstance(column, Feature))
         if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP, Role.NAME)]:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
-        self._access = access_of([])
         self._adopt(model, [given.get(label, label) for label in model.labels], labels.infer_objects().dtype)
         return self
 
@@ -193,7 +188,6 @@ class Fitting(ScikitLearnClassifier):
         if isinstance(X, str | os.PathLike):
             named = named_columns(label=y, weight=sample_weight, group=groups, time=times, id=ids)
             label = named.pop("label")
-            self._access |= access_of([os.fspath(X)])
             with self._opened(X) as rows:
                 return self._update(read_offer(rows, self._model, label, replace(schema.roles, **named)))
         table = self._table(X)

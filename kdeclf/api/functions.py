@@ -36,7 +36,6 @@ from kdeclf.options.reading import ReadOptions
 from kdeclf.options.target import TargetOptions
 from kdeclf.options.text import trimmed
 from kdeclf.scoring.batches import work_map
-from kdeclf.tables.access import access_of
 from kdeclf.tables.frames import FrameTable, as_frame
 from kdeclf.tables.keys import Key
 from kdeclf.tables.named_columns import spelled_in
@@ -191,5 +190,4 @@ def load(path: str | os.PathLike[str], *, encoder: str | os.PathLike[str] | None
     classifier._adopt(
         model, [typed[text] for text in model.labels] if typed.keys() >= {*model.labels} else model.labels
     )
-    classifier._access = access_of([os.fspath(path)])
     return classifier

@@ -49,7 +49,7 @@ def fit(
     from kdeclf.training.backend_choice import backend_for
 
     backend_for(fitting)
-    with running(run.jobs, run.quiet) as record, model_stream(output, as_json, tables, tables) as stream:
+    with running(run.jobs, run.quiet) as record, model_stream(output, as_json, tables) as stream:
         with open_tables(translate.expanded(tables), reading, columns.names()) as rows, work_map(scheduler) as each:
             model = fit_table(rows, columns, fitting, each)
         write_model(model, stream)

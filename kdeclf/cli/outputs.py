@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from kdeclf.errors import OptionError
-from kdeclf.tables.access import access_of
+from kdeclf.tables.access import PRIVATE, Access, access_of
 from kdeclf.tables.atomic import refuse_overwriting, replacing, write_all
 from kdeclf.tables.suffixes import MODELS, PAGES, refuse_other_formats
 
@@ -30,16 +30,16 @@ def page_writer(path: str | None, inputs: Sequence[str | None]) -> Iterator[Call
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
     refuse_overwriting(path, inputs)
     refuse_other_formats(path, "a page", PAGES)
-    if path.lower().endswith((".gz", ".bz2", ".xz", ".zst")):
-        raise OptionError(f"{path}: kdeclf does not compress a page. End the name in .html.")
     with replacing(path, access_of(inputs)) as stream:
         yield lambda page: write_all(stream, page.encode())
 
 
-def model_stream(path: str, as_json: bool, inputs: Sequence[str], kept: Sequence[str]) -> AbstractContextManager[Any]:
-    """No more readable than the `inputs`, and never in the place of a file that must be `kept`."""
+def model_stream(
+    path: str, as_json: bool, kept: Sequence[str], access: Access = PRIVATE, if_unchanged: bool = False
+) -> AbstractContextManager[Any]:
+    """Returns a stream for a model, which never takes the place of a file that must be `kept`."""
     refuse_overwriting(path, kept)
     refuse_other_formats(path, "a model", MODELS)
     if path in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):
         raise OptionError("a model cannot share stdout with --json or go to a terminal. Name a file with -o.")
-    return replacing(path, access_of(inputs))
+    return replacing(path, access, if_unchanged)

@@ -69,7 +69,7 @@ def predict(
     # A bar would tear rows that are going to the same screen.
     with (
         running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()),
-        replacing(output, access_of([model_path, *tables])) as stream,
+        replacing(output, access_of([model_path if neighbours else None, *tables])) as stream,
         translate.scoring(model_path, encoder, tables, reading, deciding, scheduler) as (rows, decider, mapper),
     ):
         predictions = predict_table(

@@ -3,6 +3,7 @@ from typing import Annotated
 from kdeclf.cli.console import conclude, running
 from kdeclf.cli.options import EncoderPlace, Json, ModelPath, RunFlags, grouped, text
 from kdeclf.cli.outputs import model_stream
+from kdeclf.tables.access import PUBLIC
 
 
 @grouped
@@ -24,7 +25,7 @@ def share(
     from kdeclf.operations.share import share_model
     from kdeclf.reports.summary import share_summary
 
-    with running(run.jobs, run.quiet) as record, model_stream(output, as_json, [model_path], [model_path]) as stream:
+    with running(run.jobs, run.quiet) as record, model_stream(output, as_json, [model_path], PUBLIC) as stream:
         model, figures = share_model(read_model(model_path, encoder), min_rows)
         write_model(model, stream)
     conclude(share_summary(figures, output), record.added_to(figures), run.quiet, as_json)

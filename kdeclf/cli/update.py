@@ -48,7 +48,7 @@ def update(
     offer = Offer()
     tables = tables or []
     forget = forget or []
-    writing = model_stream(output, as_json, [model_path, *tables], [*tables, *forget])
+    writing = model_stream(output, as_json, [*tables, *forget], if_unchanged=True)
     with running(run.jobs, run.quiet) as record, locked(output), writing as stream:
         model = read_model(model_path, encoder)
         ids = [each for path in forget for each in read_ids(path, id_column(model), reading, bool(tables))]

@@ -12,10 +12,17 @@ Group = tuple[int, bytes]
 """Whom a file's group bits apply to: a group id, and the ACL if there is one."""
 Access = frozenset[tuple[Group, int]]
 """Each input's group and mode."""
+PUBLIC: Access = frozenset()
+"""For an output that the umask alone decides about."""
+PRIVATE: Access = frozenset({((-1, b""), 0o600)})
+"""For an output that only its owner may read, whatever it was made from."""
 
 
 def access_of(paths: Iterable[str | None]) -> Access:
-    """A pipe says nothing of its source, and a path that cannot be found is left for its reader to report."""
+    """Returns who may read these files.
+
+    A pipe says nothing of its source, and a path that cannot be found is left for its reader to report.
+    """
     found = set()
     for file in (file for path in paths if path for file in _files(path)):
         with suppress(OSError, ValueError):

@@ -8,18 +8,18 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from kdeclf.errors import DataError, OptionError
-from kdeclf.tables.access import ACL, Access, allowed_bits, group_of
+from kdeclf.tables.access import ACL, PRIVATE, PUBLIC, Access, allowed_bits, group_of
 
 _temporaries: set[str] = set()
 
 
 @contextmanager
-def replacing(path: str, inputs: Access = frozenset(), if_unchanged: bool = False) -> Iterator[BinaryIO]:
+def replacing(path: str, inputs: Access = PUBLIC, if_unchanged: bool = False) -> Iterator[BinaryIO]:
     """A stream whose bytes become `path` ("-" is stdout) if the block ends without an error.
 
     The file is no more open than any of the `inputs`.
@@ -28,10 +28,12 @@ def replacing(path: str, inputs: Access = frozenset(), if_unchanged: bool = Fals
     """
     try:
         if path in ("-", "/dev/stdout"):
+            _restrict(sys.stdout.buffer, inputs)
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         elif _is_stream(path):
             with open(path, "ab") as stream:
+                _restrict(stream, inputs)
                 yield stream
         else:
             with _beside(os.path.realpath(path), inputs, _change_check(path) if if_unchanged else None) as temporary:
@@ -48,16 +50,34 @@ def replacing(path: str, inputs: Access = frozenset(), if_unchanged: bool = Fals
 
 @contextmanager
 def locked(path: str) -> Iterator[None]:
-    """Whoever else is about to read and replace this file waits, and then reads the new one."""
-    while sys.platform != "win32" and os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK):
-        import fcntl
+    """Makes whoever else is about to read and replace this file wait, so that they read the new one.
 
-        with open(path, "r+b") as held:
-            fcntl.flock(held, fcntl.LOCK_EX)
+    Where the system has no lock to give, the block runs without one. It should therefore write `if_unchanged`.
+    """
+    while os.path.isfile(path) and (held := _open_locked(path)):
+        with held:
+            # Whoever held the lock may have put a new file in its place.
             if os.path.samestat(os.fstat(held.fileno()), os.stat(path)):
                 yield
                 return
     yield
+
+
+def _open_locked(path: str) -> BinaryIO | None:
+    """Returns the file once its lock is ours, or None if it cannot be locked and still be read."""
+    if sys.platform == "win32":
+        return None
+    import fcntl
+
+    with suppress(OSError), ExitStack() as closing:
+        held = closing.enter_context(open(path, "r+b"))
+        fcntl.flock(held, fcntl.LOCK_EX)
+        # On SMB a lock shuts out every other descriptor, even one of this process.
+        with open(path, "rb") as other:
+            other.read(1)
+        closing.pop_all()
+        return held
+    return None
 
 
 def write_all(stream: BinaryIO, data: bytes) -> None:
@@ -113,6 +133,14 @@ def _is_stream(path: str) -> bool:
     return inherited or path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path))
 
 
+def _restrict(stream: BinaryIO, inputs: Access) -> None:
+    """Closes to other users the file that the shell opened for a private output. A pipe or a device stays as it is."""
+    if inputs == PRIVATE and sys.platform != "win32":
+        with suppress(OSError):
+            if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+                os.fchmod(stream.fileno(), 0o600)
+
+
 def _change_check(path: str) -> Callable[[], None]:
     """Returns a function that raises an error if the file is by then no longer as it is now."""
     before = _fingerprint(path)
@@ -153,12 +181,9 @@ def _beside(target: str, inputs: Access, last_check: Callable[[], None] | None) 
         with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as stream:
             if old:
                 _copy_access(target, old, temporary, inputs)
-            elif (mode := stat.S_IMODE(os.stat(temporary).st_mode)) & ~(
-                bits := allowed_bits(inputs, group_of(temporary))
-            ):
-                # The folder gave it another group or an ACL. A file system without modes refuses.
-                with suppress(PermissionError):
-                    os.chmod(temporary, mode & bits)
+            else:
+                # The folder may have given it another group or an ACL.
+                _set_mode(temporary, os.stat(temporary).st_mode, inputs)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
@@ -172,16 +197,20 @@ def _beside(target: str, inputs: Access, last_check: Callable[[], None] | None) 
 
 
 def _copy_access(target: str, old: os.stat_result, temporary: str, inputs: Access) -> None:
-    """A model holds training rows, so its file must never become more readable than it was."""
+    """Gives the new file the owner of the old one, and as much of its mode and ACL as the inputs allow."""
     for owner in (old.st_uid, -1) if hasattr(os, "chown") else ():
         with suppress(OSError):
             os.chown(temporary, owner, old.st_gid)
             break
     # The group's bits would go to another group or, under a lost ACL, to users whom it did not name.
-    kept = os.stat(temporary).st_gid == old.st_gid and _copy_acl(target, temporary)
-    os.chmod(
-        temporary, stat.S_IMODE(old.st_mode) & (0o7777 if kept else 0o700) & allowed_bits(inputs, group_of(temporary))
-    )
+    kept = inputs != PRIVATE and os.stat(temporary).st_gid == old.st_gid and _copy_acl(target, temporary)
+    _set_mode(temporary, old.st_mode & (0o7777 if kept else 0o700), inputs)
+
+
+def _set_mode(temporary: str, mode: int, inputs: Access) -> None:
+    """Gives the file this mode, less what the inputs forbid. A file system that has no modes refuses, and may."""
+    with suppress(OSError):
+        os.chmod(temporary, stat.S_IMODE(mode) & allowed_bits(inputs, group_of(temporary)))
 
 
 def _copy_acl(target: str, temporary: str) -> bool:

@@ -17,8 +17,11 @@ _KNOWN = f"{TABLES} {PAGES} {MODELS} {_NEVER_WRITTEN}".split()
 
 
 def refuse_other_formats(path: str, content: str, fitting: str) -> None:
-    """`fitting` holds the suffixes that suit the content, with spaces between. One of compression may follow them."""
-    suffix = os.path.splitext(re.sub(r"\.(gz|bz2|xz|zst)$", "", path.lower()))[1]
+    """`fitting` holds the suffixes that suit the content, with spaces between. Only a table may be compressed."""
+    uncompressed = re.sub(r"\.(gz|bz2|xz|zst)$", "", path.lower())
+    if uncompressed != path.lower() and fitting != TABLES:
+        raise OptionError(f"{path}: kdeclf does not compress {content}. End the name in {fitting.split()[0]}.")
+    suffix = os.path.splitext(uncompressed)[1]
     if suffix in _KNOWN and suffix not in fitting.split():
         best = ".xlsx" if fitting == TABLES and suffix.startswith((".xls", ".ods")) else fitting.split()[0]
         raise OptionError(f"{path}: kdeclf does not write {content} as {suffix}. End the name in {best}.")

@@ -135,7 +135,7 @@ def test_links_and_permissions_are_kept(run, job, old, tmp_path):
     assert (tmp_path / "link").is_symlink()
     assert (old.read_bytes() != OLD, stat.S_IMODE(old.stat().st_mode)) == (True, 0o600)
     process(*job, TRAIN, "-o", tmp_path / "new", umask=0o027)
-    assert stat.S_IMODE((tmp_path / "new").stat().st_mode) == 0o640
+    assert stat.S_IMODE((tmp_path / "new").stat().st_mode) == (0o600 if job[0] == "fit" else 0o640)
 
 
 @pytest.mark.slow
@@ -224,7 +224,7 @@ def test_a_read_only_file_is_not_replaced(run, job, old):
     assert untouched(old)
 
 
-def test_the_owner_and_the_acl_are_kept(run, job, old):
+def test_the_owner_is_kept_and_so_is_the_acl_of_a_table(run, job, old):
     # user::rw-, user:4321:r--, group::---, mask::r--, other::---
     entries = [(1, 6, -1), (2, 4, 4321), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
     acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
@@ -234,4 +234,8 @@ def test_the_owner_and_the_acl_are_kept(run, job, old):
     except (OSError, AttributeError):
         pytest.skip("needs root, and a file system with ACLs")
     run(*job, TRAIN, "-o", old)
-    assert (old.stat().st_uid, old.stat().st_gid, os.getxattr(old, "system.posix_acl_access")) == (1234, 1234, acl)
+    assert (old.stat().st_uid, old.stat().st_gid) == (1234, 1234)
+    if job[0] == "fit":
+        assert old.stat().st_mode & 0o777 == 0o600
+    else:
+        assert os.getxattr(old, "system.posix_acl_access") == acl

@@ -1,5 +1,6 @@
-"""An output is no more readable than its inputs."""
+"""A model that holds rows is private, and no other output is more readable than its inputs."""
 
+import errno
 import os
 import stat
 import sys
@@ -9,6 +10,7 @@ import pytest
 import kdeclf
 from kdeclf.tables.access import access_of, allowed_bits
 from kdeclf.tables.atomic import replacing
+from tests.support import process
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
 ROWS = "x,y\n" + "".join(f"{x},{'ab'[x > 9]}\n" for x in range(20))
@@ -58,29 +60,70 @@ def test_a_folder_counts_by_the_files_that_are_read(write, tmp_path):
 
 @pytest.mark.slow
 def test_commands(run, write, private):
-    run("fit", public := write(ROWS), *FIT, "-o", "open.pkl")
-    run("fit", public, private, *FIT, "-o", "closed.pkl")
-    assert (mode("open.pkl"), mode("closed.pkl")) == (0o644, 0o600)
-    for *words, name in [
-        ("update", "open.pkl", private, "-o", "a.pkl"),
-        ("update", "closed.pkl", public, "-o", "b.pkl"),
-        ("predict", "open.pkl", private, "--keep-all", "-o", "a.csv"),
-        ("predict", "closed.pkl", public, "--neighbours", 1, "-o", "b.csv"),
-        ("cv", private, *FIT, "-o", "c.csv"),
-        ("evaluate", "open.pkl", private, "--report", "a.html"),
+    run("fit", public := write(ROWS), *FIT)
+    write("old", "replaced.pkl")
+    for expected, *words, name in [
+        (0o600, "fit", public, *FIT, "-o", "new.pkl"),
+        (0o600, "fit", public, *FIT, "-o", "replaced.pkl"),
+        (0o600, "update", "model.pkl", private, "-o", "updated.pkl"),
+        (0o644, "share", "model.pkl", "-o", "shared.pkl"),
+        (0o644, "predict", "model.pkl", public, "-o", "open.csv"),
+        (0o600, "predict", "model.pkl", private, "--keep-all", "-o", "a.csv"),
+        (0o600, "predict", "model.pkl", public, "--neighbours", 1, "-o", "b.csv"),
+        (0o600, "cv", private, *FIT, "-o", "c.csv"),
+        (0o600, "evaluate", "shared.pkl", private, "--report", "a.html"),
     ]:
         run(*words, name)
-        assert mode(name) == 0o600, words
+        assert mode(name) == expected, words
 
 
-def test_python(write, private, tmp_path):
-    def saved(classifier, name):
-        classifier.save(tmp_path / name)
-        return mode(tmp_path / name)
+@pytest.mark.slow
+def test_a_model_is_private_from_a_pipe_and_into_a_redirection(tmp_path):
+    with open(tmp_path / "model.pkl", "wb") as redirected:
+        assert process("fit", "-", *FIT, "-o", "-", input=ROWS, stdout=redirected).returncode == 0
+    assert mode(tmp_path / "model.pkl") == 0o600
 
-    classifier = kdeclf.KDEClassifier("knn")
-    assert saved(classifier.fit(private, "y"), "a") == 0o600
-    assert saved(kdeclf.load(tmp_path / "a"), "b") == 0o600
-    assert saved(classifier.fit(write(ROWS), "y"), "c") == 0o644
-    assert saved(classifier.partial_fit(private, "y"), "c") == 0o600
-    assert saved(classifier.fit([[0], [1], [9], [10]], list("aabb")), "d") == 0o644
+
+def test_python(write, tmp_path):
+    classifier = kdeclf.KDEClassifier("knn").fit(write(ROWS), "y")
+    classifier.save(tmp_path / "full")
+    classifier.share().save(tmp_path / "shared")
+    assert (mode(tmp_path / "full"), mode(tmp_path / "shared")) == (0o600, 0o644)
+
+
+@pytest.mark.parametrize("name", ["model.pkl.gz", "model.XZ"])
+def test_a_model_is_not_named_as_if_compressed(run, write, name):
+    assert "does not compress a model" in run("fit", write(ROWS), *FIT, "-o", name, code=2).err
+    with pytest.raises(kdeclf.OptionError, match="does not compress"):
+        kdeclf.KDEClassifier("knn").fit(write(ROWS), "y").save(name)
+    assert not os.path.exists(name)
+
+
+@pytest.fixture(params=[errno.EPERM, errno.ENOTSUP])
+def no_locks_or_modes(request, monkeypatch):
+    def refuse(*_):
+        raise OSError(request.param, os.strerror(request.param))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    monkeypatch.setattr("os.chmod", refuse)
+
+
+def test_a_file_system_without_locks_or_modes_serves_every_run(run, write, no_locks_or_modes):
+    for _ in range(2):
+        run("fit", write(ROWS), *FIT)
+        run("predict", "model.pkl", write(ROWS), "-o", "scored.csv")
+    assert run("update", "model.pkl", write("x,y\n30,b\n"), "-o", "model.pkl", "--json").json["added"] == 1
+
+
+def test_without_locks_no_update_is_lost(run, write, no_locks_or_modes, monkeypatch):
+    from kdeclf.operations.update import update_model
+
+    def overtaken(*arguments):
+        write("the other update", "model.pkl")
+        return update_model(*arguments)
+
+    run("fit", write(ROWS), *FIT)
+    monkeypatch.setattr("kdeclf.operations.update.update_model", overtaken)
+    assert "changed while" in run("update", "model.pkl", write("x,y\n30,b\n"), "-o", "model.pkl", code=1).err
+    with open("model.pkl") as stream:
+        assert stream.read() == "the other update"
