@@ -224,11 +224,14 @@ class Fitting(ScikitLearnClassifier):
         with self._listing_warnings(), self._threads():
             return self._update(Offer(), as_text(cells_of(given, verbatim=True)).texts)
 
-    def share(self, min_rows: int = 5) -> Self:
-        """`kdeclf share`: a new classifier that holds no row. This one stays as it is."""
+    def share(self, min_rows: int = 5, keep: str | Sequence[str] = ()) -> Self:
+        """`kdeclf share`: a new classifier that holds no row. This one stays as it is.
+
+        `keep` names the columns whose values identify nobody.
+        """
         self._check_fitted()
         with self._threads():
-            model = share_model(self._model, min_rows)[0]
+            model = share_model(self._model, min_rows, [keep] if isinstance(keep, str) else keep)[0]
         shared = copy(self)
         vars(shared).pop("update_", None)
         shared._adopt(model, list(self.classes_[np.argsort(self._order)][: len(model.labels)]), self.classes_.dtype)

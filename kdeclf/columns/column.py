@@ -46,6 +46,7 @@ class Role(StrEnum):
     IGNORED = "ignored"
     GROUP = "group"
     NAME = "case id"
+    WITHHELD = "withheld"
 
 
 class Coordinate(NamedTuple):

@@ -15,7 +15,6 @@ import numpy as np
 
 from kdeclf.columns.words import LONGEST_TOKEN, is_unspaced, words_of
 from kdeclf.numerics.arrays import Floats, Ints, are_texts, within
-from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.numerics.threads import spans
 from kdeclf.tables.cells import TextColumn
 
@@ -74,16 +73,13 @@ class Grams:
         return grams.with_vectors((vectors @ (turn / np.sqrt(squares.clip(1e-3)))).astype(np.float32))
 
     @classmethod
-    def of(cls, columns: list[TextColumn], support: Floats | None = None) -> tuple[Self, list["csr_array"]]:
+    def of(cls, columns: list[TextColumn], only: Collection[str] | None = None) -> tuple[Self, list["csr_array"]]:
         """The commonest grams of these columns, with no vectors yet, and each column's inputs."""
         grams, found = _found([text for column in columns for text in column.texts])
         copies = np.concatenate([np.bincount(column.codes, minlength=len(column.texts)) for column in columns])
         rows, order = (copies @ found).astype(float), np.array(sorted(range(len(grams)), key=grams.__getitem__), int)
-        if support is not None:
-            # The columns share their grams, but a row counts once.
-            firsts = np.cumsum([0, *(len(column.texts) for column in columns)])
-            held = [found[first + column.codes] for first, column in zip(firsts, columns, strict=False)]
-            order = order[(support @ sum(held[1:], held[0]))[order] >= ENOUGH]
+        if only is not None:
+            order = order[np.array([grams[i] in only for i in order], bool)]
         kept = order[np.sort(np.argsort(-rows[order], kind="stable")[:MOST_GRAMS])]
         names = tuple(grams[i] for i in kept)
         weights = (np.log(copies.sum() / rows[kept]) + 1) * [RUN_WEIGHT if name[0] == RUN else 1 for name in names]

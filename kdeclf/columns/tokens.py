@@ -21,7 +21,6 @@ import numpy as np
 from kdeclf.columns.column import Feature
 from kdeclf.columns.grams import incidence
 from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
-from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import in_fold_order
 from kdeclf.tables.cells import TextColumn, as_text
@@ -109,9 +108,8 @@ class TokenFeature(Feature):
         tokens, holds = incidence(cells)
         totals = np.bincount(values.codes, rows.counts, len(cells)).astype(float)
         kept = _commonest(tokens, totals @ holds, classes)
-        if rows.support is not None:
-            support = np.bincount(values.codes, rows.support, len(cells)) @ holds
-            kept = [position for position in kept if support[position] >= ENOUGH and self.may_share(tokens[position])]
+        if rows.shareable and self.name in rows.shareable:
+            kept = [position for position in kept if tokens[position] in rows.shareable[self.name]]
         feature = replace(self, vocabulary=tuple(tokens[position] for position in kept), priors=rows.priors)
         holds = holds[:, kept].astype(float)
         holds.sort_indices()

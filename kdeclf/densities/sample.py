@@ -8,6 +8,7 @@ import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints, Mask, Precision
 from kdeclf.numerics.hashing import Hashes, distinct_rows, hash_rows
+from kdeclf.numerics.support import Support
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +32,8 @@ class Sample:
     """A row of the table that each stands for."""
     folds: Ints | None = None
     """Without groups, each row's number in the validation plan, which fixes its fold."""
-    support: Floats | None = None
-    """For a model to be shared: whatever it keeps of some rows needs these to add up to one."""
+    support: Support | None = None
+    """For a model to be shared: whatever it keeps of some rows needs a support of one."""
 
     @classmethod
     def merged(

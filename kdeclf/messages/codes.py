@@ -53,6 +53,8 @@ Code = Literal[
     "unknown-ids",
     "unused-columns",
     "dropped-columns",
+    # Sharing
+    "withheld",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
 

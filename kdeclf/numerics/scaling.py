@@ -20,8 +20,6 @@ KNOTS = 64
 """Ranks are interpolated between this many quantiles, so that their slope is not mere noise."""
 TINY = 1e-280
 """Ranks take anything smaller as zero, since the slope between such values would overflow."""
-ENOUGH = 1 - 1e-9
-"""A support of one, but for rounding."""
 
 
 def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
@@ -144,21 +142,3 @@ def _scaled_ranks(values: Floats, counts: Floats) -> Floats:
     distinct, ranks = distinct[chosen], (shares.cumsum() - shares / 2)[chosen]
     centre, spread = _moments(np.interp(values, distinct, ranks), counts)
     return np.array([distinct, (ranks - centre) / (2 * spread)])
-
-
-def aggregated(values: Floats, support: Floats) -> Floats:
-    """Each finite value becomes the mean of a run of its neighbours, whose `support` adds up to one or more."""
-    known, result = np.isfinite(values), values.copy()
-    distinct, which = np.unique(values[known], return_inverse=True)
-    sizes, runs, start = np.bincount(which, support[known]), np.zeros(len(distinct), int), 0
-    ends = sizes.cumsum()
-    while start < len(ends) and ends[-1] - (before := ends[start] - sizes[start]) >= ENOUGH:
-        runs[start], start = 1, max(start, int(ends.searchsorted(before + ENOUGH))) + 1
-    runs = (runs.cumsum() - 1).clip(0)
-    first = distinct[runs.searchsorted(runs)]
-    means = first + (np.bincount(runs, sizes * (distinct - first)) / np.bincount(runs, sizes))[runs]
-    # A value with enough rows of its own stands for its run. A mean would give its rare neighbour away.
-    common = np.full(len(distinct), np.nan)
-    common[runs[sizes >= ENOUGH]] = distinct[sizes >= ENOUGH]
-    result[known] = np.where(np.isnan(common[runs]), means, common[runs])[which]
-    return result

@@ -16,6 +16,7 @@ REASONS = {
     Role.EMPTY: "empty",
     Role.IGNORED: "as asked",
     Role.NAME: "the rows' names",
+    Role.WITHHELD: "since they could name people",
     Role.GROUP: "the groups, each held out whole",
 }
 
@@ -175,12 +176,14 @@ def update_summary(found: Description, path: str, terminal: bool) -> str:
 def holding_text(model: Description) -> str:
     if model["holds_rows"]:
         return "holds training rows; kdeclf share makes a model without them"
-    return f"holds no rows: every part rests on at least {model['min_rows']:,} distinct ones"
+    return f"holds no rows: every part rests on at least {model['min_rows']:,} rows, with a group's rows as one"
 
 
 def share_summary(found: Description, path: str) -> str:
     lines = [size_text(found), holding_text(found), *held_out_text(found)]
     lines += [f"the full model: {_figures_text(found['full'])}"] if "log_loss" in found["full"] else []
+    if (familiar := found["full_familiar"]) and familiar["log_loss"] != found["full"].get("log_loss"):
+        lines.append(f"the full model, on familiar rows: {_figures_text(familiar)}")
     return "".join(escape_controls(line) + "\n" for line in [*lines, f"wrote {path}"])
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes, scramble
+from kdeclf.numerics.support import Support
 from kdeclf.rows.tags import incidence_of
 from kdeclf.tables.cells import Cells, TextColumn, stacked
 
@@ -62,8 +63,10 @@ class Rows:
     """Equal for rows whose features are equal."""
     together: Floats | None = None
     """How many of a row's exact copies are held out as one. It is infinite if all of them are."""
-    support: Floats | None = None
-    """For a model to be shared. Any part of the model must rest on rows whose support adds up to one."""
+    support: Support | None = None
+    """For a model to be shared. Any part of the model must rest on rows whose support is at least one."""
+    shareable: Mapping[str, frozenset[str]] | None = None
+    """For a model to be shared: the tokens and the grams that it may hold, for each column of text."""
 
     @classmethod
     def of(cls, columns: Mapping[str, Cells], classes: list[str], labels: Ints) -> Self:

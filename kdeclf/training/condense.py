@@ -17,7 +17,8 @@ from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.scaling import ENOUGH, Scaler
+from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.support import ENOUGH, Support
 from kdeclf.numerics.threads import map_pieces, spans
 from kdeclf.numerics.tiles import augmented, query_columns
 from kdeclf.rows.split import FOLDS
@@ -75,9 +76,10 @@ def condense(validation: Validation, how: Condensing) -> tuple[Sample, Validatio
 def _with_floor(validation: Validation, how: Condensing) -> tuple[Sample, Validation]:
     """Each representative rests on enough rows. Each fold is scored against the means of the other folds' rows."""
     sample, cells, done = validation.sample, np.empty(len(validation.sample), np.intp), 0
-    support = np.asarray(sample.support)
+    support = sample.support
+    assert support is not None
     room = (
-        np.minimum(np.bincount(sample.labels, support.clip(max=1)) + 1e-9, np.bincount(sample.labels))
+        np.minimum(np.bincount(sample.labels, support.shares.clip(max=1)) + 1e-9, np.bincount(sample.labels))
         .astype(int)
         .clip(1)
     )
@@ -94,11 +96,11 @@ def _with_floor(validation: Validation, how: Condensing) -> tuple[Sample, Valida
     return replace(means, groups=None, folds=None, held=means.counts), scored
 
 
-def _merged(points: Floats, cells: Ints, support: Floats) -> Ints:
+def _merged(points: Floats, cells: Ints, support: Support) -> Ints:
     """The rows of the smallest cells join the nearest other, until every cell has enough."""
     while True:
         cells = np.unique(cells, return_inverse=True)[1]
-        sizes = np.bincount(cells, support)
+        sizes = support.of_cells(cells)
         if len(sizes) == 1 or not (small := int((sizes < ENOUGH).sum())):
             return cells
         kept = np.sort(sizes.argsort(kind="stable")[1 + small // 5 :])
@@ -180,8 +182,9 @@ def _representatives(sample: Sample, cells: Ints, weights: Floats) -> tuple[Samp
     # Categories have no mean. A member's own levels keep their frequencies, where the commonest would not.
     member = np.zeros(len(totals), np.intp)
     member[cells[weights > 0][::-1]] = np.flatnonzero(weights > 0)[::-1]
-    # A shared centre counts each distinct row once, or it would be its heaviest row.
-    points, pulls = sample.points[member], weights * (1 if sample.support is None else sample.support / sample.counts)
+    # A shared centre counts each person once, or it would be its heaviest row.
+    points = sample.points[member]
+    pulls = weights if sample.support is None else weights * sample.support.evened(cells) / sample.counts
     pulled = np.bincount(cells, pulls)[occupied]
     for column in np.flatnonzero(sample.numeric):
         offsets = sample.points[:, column] - points[cells, column]

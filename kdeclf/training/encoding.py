@@ -21,7 +21,7 @@ from kdeclf.infer.screening import find_markers, screened
 from kdeclf.model.head import with_labels
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows
-from kdeclf.numerics.scaling import aggregated
+from kdeclf.numerics.support import aggregated
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import FOLDS, Split, in_fold_order
 from kdeclf.tables.cells import as_text
@@ -143,7 +143,8 @@ def _with_tag_maps(encoding: Encoding, tagged: Rows) -> Encoding:
     maps = {}
     for text in encoding.plain.of_kind(Text):
         prose = text.prose(as_text(rows.columns[text.name]))
-        grams, places = learned_map(prose, has, rows.counts, encoding.split.units, rows.support)
+        shareable = None if rows.shareable is None else rows.shareable[text.name]
+        grams, places = learned_map(prose, has, rows.counts, encoding.split.units, shareable)
         maps[text.name] = grams, places[in_fold_order(held)[0]]
     schema, matrix = with_text_maps(encoding.plain, np.asarray(encoding.matrix), maps)
     by_set = _sample(schema, tagged, matrix, held, encoding.split)
@@ -181,6 +182,11 @@ def _matrix(schema: Schema, rows: Rows, held: list[Floats], odds: Mapping[str, F
     for feature, places in schema.placed:
         if feature.name in odds:
             matrix[:, places[-odds[feature.name].shape[1] :]] = odds[feature.name]
+    if rows.support is not None:
+        # Knots, cuts, fences, profiles and the medians that fill gaps are all taken from these values.
+        support = rows.support[order].scaled(counts / rows.counts[order])
+        for column in np.flatnonzero(schema.scalable):
+            matrix[:, column] = aggregated(matrix[:, column], support)
     matrix = filled(matrix, counts, schema.levels)
     for column in np.flatnonzero(schema.scalable & auto):
         matrix[:, column] = _tamed(matrix[:, column])
@@ -202,17 +208,11 @@ def _tamed(values: Floats) -> Floats:
 def _sample(schema: Schema, rows: Rows, matrix: Floats, held: list[Floats], split: Split) -> Sample:
     """The distinct rows of a matrix in fold order, each with its unit and a row of the table that it stands for."""
     order, counts = in_fold_order(held)
-    support = None if rows.support is None else rows.support[order] * counts / rows.counts[order]
-    if support is not None:
-        # Knots, cuts, fences and profiles are all taken from these values.
-        matrix = matrix.copy()
-        for column in np.flatnonzero(schema.scalable):
-            matrix[:, column] = aggregated(matrix[:, column], support)
     together = np.asarray(rows.together)[order]
     groups = split.units[order] if split.whole else None
     sample, place = distinct_sample(matrix, rows.labels[order], counts, schema.levels, together, groups)
-    if support is not None:
-        sample = replace(sample, support=np.bincount(place, support).astype(float))
+    if rows.support is not None:
+        sample = replace(sample, support=rows.support[order].scaled(counts / rows.counts[order]).merged(place))
     # Of the rows that became one, the cells alone choose the origin.
     by_place = np.lexsort([np.asarray(rows.fingerprints)[order], place])
     first = by_place[np.unique(place[by_place], return_index=True)[1]]

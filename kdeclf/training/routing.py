@@ -18,7 +18,7 @@ from kdeclf.model.router import Router
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.neighbours import Neighbours
 from kdeclf.numerics.optimiser import minimise
-from kdeclf.numerics.scaling import aggregated
+from kdeclf.numerics.support import aggregated
 from kdeclf.rows.rows import Rows, observations
 from kdeclf.rows.split import FOLDS, RowKind, Split, Units
 from kdeclf.tables.cells import TextColumn, as_text

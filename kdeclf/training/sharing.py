@@ -1,19 +1,29 @@
-"""The stage that makes a table fit to share: nothing that is learned from it may rest on only a few rows."""
+"""The stage that makes a table fit to share: nothing that is learned from it may rest on only a few people.
 
-from dataclasses import replace
+People are known by the units that were named or found, and by copies that differ only in time. They are presumed from
+the values that recur as one person's would. A column that the user keeps need only rest on those who are known.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from kdeclf.columns.categories import RARE, Categories
 from kdeclf.columns.column import Column, Feature, Role
+from kdeclf.columns.grams import Grams, incidence
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed, Timestamp, period_of
 from kdeclf.drift.profiles import DAY, Profile, commonest_time
 from kdeclf.errors import ModelError
-from kdeclf.messages.wording import listed, option
-from kdeclf.numerics.arrays import Floats
-from kdeclf.numerics.scaling import ENOUGH, aggregated, median, value_shares
+from kdeclf.infer.finding import Finding, flag
+from kdeclf.infer.people import FEW_VALUES, copy_owners, could_name_people, group_owners, value_owners, without_names
+from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.scaling import median, value_shares
+from kdeclf.numerics.support import ENOUGH, NOBODY, Support, aggregated
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Units
 from kdeclf.tables.cells import Cells, TextColumn, as_text
@@ -22,29 +32,128 @@ from kdeclf.training.learning import learn_columns
 from kdeclf.training.structure import settle_columns
 from kdeclf.training.table import TrainingTable
 
+WITHHELD = "withheld"
+"""The code of the finding that a column was left out, since it could identify someone."""
+BLURRED = "blurred"
+"""The code of the finding that a column stays, but without what could identify someone."""
+ROWS_OF_A_PERSON = 5
+"""Where no group was named, a word or a level needs this many times as many rows."""
+
+
+@dataclass(frozen=True)
+class Floor:
+    """What the parts of a shared model must rest on."""
+
+    known: Support
+    """It counts only the people who are known."""
+    presumed: Support
+    """It also counts those who are presumed."""
+    doubtful: frozenset[str]
+    """The columns in which anything may be one person's: all but the kept ones, unless a group was named."""
+    kept: tuple[str, ...]
+
+    def support_for(self, name: str) -> Support:
+        return self.known if name in self.kept else self.presumed
+
+    def least_shares(self, name: str) -> float:
+        """Returns what the shares of a word's or a level's rows must add up to in this column."""
+        return ENOUGH * (ROWS_OF_A_PERSON if name in self.doubtful else 1)
+
 
 def with_floor(table: TrainingTable, auto: bool) -> TrainingTable:
-    """The table as it is, unless it has `min_rows`. Then its rare levels are pooled and its columns blurred."""
+    """The table as it is, unless it has `min_rows`. Then it loses whatever could identify someone."""
     if table.min_rows is None:
         return table
-    support = _distinct_shares(table.rows, table.schema.roles.units) / table.min_rows
-    _check_classes(table.rows, support, table.min_rows)
-    table = _without_key(table)
-    features = table.schema.used
-    columns = {each.name: _without_rare_cells(each, table.rows.columns[each.name], support) for each in features}
-    rows = replace(table.rows, columns=columns, support=support)
-    # What the columns have learned so far holds the very cells that were just taken out.
-    table = replace(table, rows=rows, schema=table.schema.with_columns(each.unfitted() for each in features))
-    table = settle_columns(learn_columns(table, auto), auto)
-    return replace(table, schema=_blurred_schema(table.schema, rows, support))
-
-
-def _without_key(table: TrainingTable) -> TrainingTable:
-    """The table without the column that names its units, whose every level is one person or the like."""
+    withheld = _withheld_columns(table)
+    floor, personal = _floor_of(table, withheld, table.min_rows)
+    table = _without_columns(table, withheld)
     schema = table.schema
-    if schema.key and schema.roles.units:
-        schema = schema.with_columns([Column(schema.key.name, Role.GROUP)])
-    return replace(table, schema=replace(schema, roles=replace(schema.roles, key=None)))
+    columns = {each.name: _without_rare_cells(each, table, floor) for each in schema.used}
+    shareable = {text.name: _shareable_words(text, as_text(columns[text.name]), floor) for text in schema.of_kind(Text)}
+    table = table.with_findings(_blurred_columns(table, floor, personal))
+    rows = replace(table.rows, columns=columns, support=floor.presumed, shareable=shareable)
+    # What the columns have learned so far holds the very cells that were just taken out.
+    table = replace(table, rows=rows, schema=schema.with_columns(each.unfitted() for each in schema.used))
+    table = settle_columns(learn_columns(table, auto), auto)
+    schema = _blurred_schema(table.schema, rows, floor.presumed)
+    return replace(table, schema=_without_lost_placeholder(schema))
+
+
+def _withheld_columns(table: TrainingTable) -> list[str]:
+    """The features whose levels could name people, but for those that the user keeps."""
+    return [
+        each.name
+        for each in table.schema.used
+        if each.name not in table.kept
+        and (each is table.schema.key or could_name_people(each, table.rows.columns[each.name]))
+    ]
+
+
+def _floor_of(table: TrainingTable, withheld: list[str], min_rows: int) -> tuple[Floor, list[str]]:
+    """The floor, and the columns from whose values it presumes people. A class of too few known people is an error."""
+    rows = table.rows
+    schema = table.schema
+    roles = schema.roles
+    parts = _distinct_shares(rows, roles.units)
+    units = [] if rows.groups is None or roles.group in table.kept else [group_owners(rows.groups)]
+    # A stretch of the file holds a person's rows together, but may hold many people.
+    people = [] if roles.units == Units.ORDER else units
+    copies = copy_owners(rows, schema)
+    known = Support.of(parts, min_rows, [copies, *people])
+    _check_classes(rows, known, min_rows, roles.group if people else None)
+
+    doubtful = frozenset() if people and roles.named("group") else frozenset(schema.used_names) - {*table.kept}
+    by_column: dict[str, Ints] = {}
+    for feature in schema.used:
+        recurs_as_a_person = not (isinstance(feature, Categories) or feature.name in schema.time_names)
+        if feature.name in withheld or (feature.name in doubtful and recurs_as_a_person):
+            by_column[feature.name] = value_owners(feature, rows.columns[feature.name], parts)
+    presumed = Support.of(parts, min_rows, [copies, *units, *by_column.values()])
+    personal = [name for name, owners in by_column.items() if (owners != NOBODY).any()]
+    return Floor(known, presumed, doubtful, table.kept), personal
+
+
+def _without_columns(table: TrainingTable, names: list[str]) -> TrainingTable:
+    """The table without these features, and with a finding for each."""
+    roles = table.schema.roles
+    if roles.key in names:
+        roles = replace(roles, key=None)
+    left_out = (Column(name, Role.GROUP if name == roles.group else Role.WITHHELD) for name in names)
+    schema = replace(table.schema.with_columns(left_out), roles=roles)
+    if not schema.used:
+        raise ModelError(
+            f"the model cannot be shared: it has no feature but {listed(names)}, whose values could name people.\n"
+            f"If they do not, pass {option('keep')} with the columns to keep."
+        )
+    evidence = f"it is the key, holds addresses, or has over {FEW_VALUES} values"
+    findings = (Finding(WITHHELD, name, "its values could name people", evidence, flag("keep", name)) for name in names)
+    return replace(table, schema=schema).with_findings(findings)
+
+
+def _without_lost_placeholder(schema: Schema) -> Schema:
+    """The schema without the key's placeholder, unless that is one of the levels that are shared."""
+    if schema.key and schema.roles.placeholder in schema.key.numbers:
+        return schema
+    return replace(schema, roles=replace(schema.roles, placeholder=None))
+
+
+def _blurred_columns(table: TrainingTable, floor: Floor, personal: list[str]) -> list[Finding]:
+    """A finding for each feature that loses more than it would if the user kept it."""
+    findings = []
+    for feature in table.schema.used:
+        if feature.name not in floor.doubtful:
+            continue
+        if isinstance(feature, Text):
+            found = "its names, numbers and rarer words could identify someone"
+        elif feature.name in personal:
+            found = "its exact values recur, as one person's would"
+        elif isinstance(feature, Categories) and _loses_levels(feature, table.rows, floor):
+            found = "its rarer levels could identify someone"
+        else:
+            continue
+        evidence = "no group was named to say whom each row is about"
+        findings.append(Finding(BLURRED, feature.name, found, evidence, flag("keep", feature.name)))
+    return findings
 
 
 def _distinct_shares(rows: Rows, units: Units | None) -> Floats:
@@ -56,39 +165,82 @@ def _distinct_shares(rows: Rows, units: Units | None) -> Floats:
     return np.asarray(rows.counts / (np.minimum(copies, together) if natural else copies))
 
 
-def _check_classes(rows: Rows, support: Floats, min_rows: int) -> None:
+def _check_classes(rows: Rows, support: Support, min_rows: int, group: str | None) -> None:
     if rows.label_sep:
-        sizes = {tag: support @ has for tag, has in rows.varying_tags.items()}
-        sizes |= {f"not {tag}": support @ ~has for tag, has in rows.varying_tags.items()}
+        members = rows.varying_tags | {f"not {tag}": ~has for tag, has in rows.varying_tags.items()}
+        small = [name for name, has in members.items() if not support.is_enough(has)]
     else:
-        sizes = dict(zip(rows.classes, np.bincount(rows.labels, support), strict=True))
-    if small := [name for name, size in sizes.items() if size < ENOUGH]:
-        raise ModelError(
-            f"the model cannot be shared: there are under {min_rows} distinct rows of {listed(small)}.\n"
-            f"Fit without such a class, add rows, or lower {option('min_rows')}."
-        )
+        small = [name for name, size in zip(rows.classes, support.of_cells(rows.labels), strict=True) if size < ENOUGH]
+    if not small:
+        return
+    counted = f"values of {quoted(group)} in the rows" if group else "distinct rows"
+    otherwise = f" If those values are not people, pass {option('keep', group)}." if group else ""
+    raise ModelError(
+        f"the model cannot be shared: there are under {min_rows} {counted} of {listed(small)}.\n"
+        f"Fit without such a class, add rows, or lower {option('min_rows')}.{otherwise}"
+    )
 
 
-def _without_rare_cells(feature: Feature, values: Cells, support: Floats) -> Cells:
-    """The values without any level that too few rows have. A column with too few filled cells is emptied."""
+def _without_rare_cells(feature: Feature, table: TrainingTable, floor: Floor) -> Cells:
+    """The values without any level that too few people have. A column that too few have filled is emptied."""
+    values = table.rows.columns[feature.name]
+    support = floor.support_for(feature.name)
     if isinstance(feature, Categories):
-        return _with_rare_levels_pooled(feature, as_text(values), support)
-    if isinstance(values, Vectors) and support @ np.isfinite(values.values[:, 0]) < ENOUGH:
+        return _with_rare_levels_pooled(feature, as_text(values), floor, feature is table.schema.key)
+    if isinstance(values, Vectors) and not support.is_enough(np.isfinite(values.values[:, 0])):
         return Vectors(np.full_like(values.values, np.nan), np.zeros_like(values.lengths))
-    if isinstance(values, np.ndarray) and support @ np.isfinite(values) < ENOUGH:
+    if isinstance(values, np.ndarray) and not support.is_enough(np.isfinite(values)):
         return np.full(len(values), np.nan)
     return values
 
 
-def _with_rare_levels_pooled(feature: Categories, column: TextColumn, support: Floats) -> TextColumn:
+def _rare_texts(feature: Categories, column: TextColumn, floor: Floor) -> Mask:
+    """For each of the column's distinct texts, whether too few people have its level."""
     levels = np.unique([feature.level_of(text) or "" for text in column.texts], return_inverse=True)[1]
-    sizes = np.bincount(levels[column.codes], support, len(levels))
-    # Rare levels that are too few even together join the commonest.
-    pooled = RARE if sizes[sizes < ENOUGH].sum() >= ENOUGH else column.texts[int(sizes[levels].argmax())]
-    return column.respelled(np.where(sizes[levels] < ENOUGH, pooled, np.array(column.texts, object)).tolist())
+    cells = levels[column.codes]
+    shares = np.bincount(cells, floor.known.shares, len(levels))
+    enough = floor.support_for(feature.name).of_cells(cells, len(levels)) >= ENOUGH
+    enough &= shares >= floor.least_shares(feature.name)
+    common = (shares * FEW_VALUES >= shares.sum()) & (floor.known.of_cells(cells, len(levels)) >= ENOUGH)
+    return np.asarray(~(enough | common)[levels])
 
 
-def _blurred_schema(schema: Schema, rows: Rows, support: Floats) -> Schema:
+def _loses_levels(feature: Categories, rows: Rows, floor: Floor) -> bool:
+    """Whether the column has a level that is rare, but would not be if the user kept the column."""
+    column = as_text(rows.columns[feature.name])
+    if_kept = replace(floor, doubtful=frozenset(), kept=(feature.name,))
+    return bool((_rare_texts(feature, column, floor) & ~_rare_texts(feature, column, if_kept)).any())
+
+
+def _with_rare_levels_pooled(feature: Categories, column: TextColumn, floor: Floor, is_key: bool) -> TextColumn:
+    rare = _rare_texts(feature, column, floor)
+    if is_key:
+        # A pooled level would make every stranger's key a known one.
+        pooled = ""
+    elif rare.all() or floor.known.is_enough(rare[column.codes]):
+        pooled = RARE
+    else:
+        # Rare levels that are too few even together join the commonest.
+        pooled = column.texts[int(np.bincount(column.codes, floor.known.shares * ~rare[column.codes]).argmax())]
+    return column.respelled(np.where(rare, pooled, np.array(column.texts, object)).tolist())
+
+
+def _shareable_words(text: Text, values: TextColumn, floor: Floor) -> frozenset[str]:
+    """The tokens and the grams that enough people wrote. In a doubtful column, a use as a name does not count."""
+    if text.name in floor.doubtful:
+        values = values.respelled([without_names(text.visible(each)) for each in values.texts])
+    tokens, holds = incidence(text.tokens(values))
+    grams, (inputs,) = Grams.of([text.prose(values)])
+    support = floor.support_for(text.name)
+    shareable: set[str] = set()
+    for words, by_row in ((tokens, holds[values.codes]), (grams.grams, inputs != 0)):
+        members = by_row.T.tocsr().astype(float)
+        enough = (support.of_sets(members) >= ENOUGH) & (members @ support.shares >= floor.least_shares(text.name))
+        shareable.update(compress(words, enough))
+    return frozenset(filter(text.may_share, shareable))
+
+
+def _blurred_schema(schema: Schema, rows: Rows, support: Support) -> Schema:
     """The schema without any value that it took from a single cell."""
     measures = {
         each.name: _blurred(each, np.asarray(rows.columns[each.name]), support) for each in schema.of_kind(Measure)
@@ -101,15 +253,15 @@ def _blurred_schema(schema: Schema, rows: Rows, support: Floats) -> Schema:
     return replace(schema.with_columns(measures.values()), clock=clock)
 
 
-def _blurred(measure: Measure, values: Floats, support: Floats) -> Measure:
+def _blurred(measure: Measure, values: Floats, support: Support) -> Measure:
     means = aggregated(values, support)
     if isinstance(measure, Timestamp):
         ends = measure.learned(means[np.isfinite(means)])
-        arrivals = measure.arrivals and period_of(means, support)
+        arrivals = measure.arrivals and period_of(means, support.shares)
         measure = replace(measure, first=ends.first, last=ends.last, arrivals=arrivals)
     if measure.fill is None:
         return measure
-    return replace(measure, fill=median(np.where(np.isinf(means), np.nan, means), support))
+    return replace(measure, fill=median(np.where(np.isinf(means), np.nan, means), support.shares))
 
 
 def with_true_times_of_day(profiles: tuple[Profile, ...], schema: Schema, rows: Rows) -> tuple[Profile, ...]:

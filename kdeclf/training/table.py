@@ -32,6 +32,8 @@ class TrainingTable:
     forgotten: Forgotten = field(default_factory=Forgotten)
     min_rows: int | None = None
     """If the model is to be shared, the fewest distinct rows that any part of it may rest on."""
+    kept: tuple[str, ...] = ()
+    """If the model is to be shared, the columns that the user says identify nobody."""
     row_counts: Floats | None = None
     """If the rows are a sample that a model kept, each class's rows in the table that it was drawn from."""
     remainder: "Remainder | None" = None

@@ -16,7 +16,7 @@ from kdeclf.densities.boxes.grids import BINS, UNKNOWN, Binned, binned, summed
 from kdeclf.densities.estimates import Estimates, check_fitted, check_names
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, within
-from kdeclf.numerics.scaling import ENOUGH
+from kdeclf.numerics.support import ENOUGH
 from kdeclf.numerics.threads import map_pieces, spans
 
 CUTS, RATE, RIDGE = 5, 0.25, 4.0
@@ -145,7 +145,7 @@ class _Product:
         # Natural repeats of a row that is held out stay in.
         self._weights = unit * (sample.counts - out * (sample.held if sample.groups is None else sample.counts))
         self.tested = unit * sample.counts * out
-        self._support = None if sample.support is None else sample.support * self._weights / (unit * sample.counts)
+        self._support = sample.support and sample.support.scaled(self._weights / (unit * sample.counts))
         self._seen = np.flatnonzero(self._weights > 1e-12)
         self._chances = Chances(sample.priors, sample.labels, self._weights)
         observed = self._chances.observed
@@ -171,7 +171,7 @@ class _Product:
             slopes, curvatures, counts = self._chances.cell_sums(cells, 2**CUTS)
             values = (RATE * (slopes / (curvatures + RIDGE)).clip(-5, 5)).astype(np.float32)
             if self._support is not None:
-                few = np.bincount(cells, self._support, 2**CUTS) < ENOUGH
+                few = self._support.of_cells(cells, 2**CUTS) < ENOUGH
                 values[:, few] = counts[few] = 0
             self._chances.multiply(cells, np.exp(values, dtype=float))
             self.grids.append((columns, masks, counts.astype(np.float32), values.T.copy()))

@@ -17,10 +17,10 @@ STEPS, RATE, MOMENTUM, DECAY = 30, 3.0, 0.8, 0.01
 
 
 def learned_map(
-    column: TextColumn, has: Mask, counts: Floats, units: Ints, support: Floats | None
+    column: TextColumn, has: Mask, counts: Floats, units: Ints, only: frozenset[str] | None
 ) -> tuple[Grams, Floats]:
     """The mean of the folds' maps, and each row's place under the one that never saw it."""
-    grams, (inputs,) = Grams.of([column], support)
+    grams, (inputs,) = Grams.of([column], only)
     folds = [units % FOLDS == fold for fold in range(FOLDS)]
     start = np.log((counts @ has + 0.5) / (counts @ ~has + 0.5)).astype(np.float32)
     maps = map_pieces(lambda out: _descended(inputs[~out], has[~out], counts[~out], start), folds)

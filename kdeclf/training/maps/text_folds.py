@@ -44,12 +44,12 @@ class TextMaps:
         counts = np.bincount(which, table.counts)[order[kept]] * stands_for
         # A stock phrase would bend the map as much as all the typed texts together.
         counts = np.where(are_stock_phrases(counts / stands_for, float(counts.sum())), np.sqrt(counts), counts)
-        support = None if table.support is None else np.bincount(which, table.support).astype(float)[order[kept]]
+        shareable = None if table.shareable is None else frozenset[str]().union(*table.shareable.values())
         columns = [column[rows] for column in self._columns]
         if table.pool and len(rows) < FEW_TEXTS:
             spare = _distinct_texts(texts, table.pool, most)
             columns = [as_text(stacked([labelled, other])) for labelled, other in zip(columns, spare, strict=True)]
-        self._grams, self._inputs = Grams.of(columns, support)
+        self._grams, self._inputs = Grams.of(columns, shareable)
         every = sum(self._inputs[1:], self._inputs[0])
         self._sum, pool = every[: len(rows)], every[len(rows) :]
         self._sample = Sample(
