@@ -38,7 +38,7 @@ NOT_STORED: dict[type, tuple[str, ...]] = {
     Finding: ("note", "warning"),
     Holdout: ("rows",),
     Novelty: ("sample",),
-    Rows: ("counts", "source", "unit", *FOUND),
+    Rows: ("shareable", "counts", "source", "unit", *FOUND),
     Sample: ("levels", "precision", "origins", "support"),
 }
 """The fields that a file leaves out. On reading, each takes its default, unless plain.py supplies it."""

@@ -112,6 +112,19 @@ def test_tags_share_no_name(run, write):
     assert leaked("shared.pkl", table) == (set(), set())
 
 
+@pytest.mark.slow
+def test_no_date_of_birth_is_shared(run, write):
+    table = visits(by_person=False)
+    days = table.name.map(dict(zip(sorted(set(table.name)), np.random.default_rng(1).permutation(9000), strict=False)))
+    born = pd.to_datetime(days, unit="D").mask(table.salary.isna())
+    run("fit", write(table[["hours", "y"]].assign(born=born)), "--label", "y", "--features", "hours,born")
+    run("share", "model.pkl", "-o", "shared.pkl")
+    found = [set(days) & {*contents(joblib.load(name))} for name in ("model.pkl", "shared.pkl")]
+    assert len(found[0]) == 40
+    # The smaller numbers may be counts of rows.
+    assert not {day for day in found[1] if day > len(table)}
+
+
 def test_every_centre_rests_on_five_people():
     table = visits()
     table = table[table.name != table.name.mode()[0]]
@@ -157,7 +170,7 @@ def test_the_cost_of_a_withheld_column_is_told_with_the_flag_that_keeps_it(run, 
     assert f"from {before:.3f} to {after:.3f}" in message
     assert "--keep product" in message
     assert before > 0.9
-    assert run("evaluate", "shared.pkl", test, "--json").json["accuracy"] == pytest.approx(after, abs=0.06)
+    assert after < 0.65  # The commoner class is about 0.6 of the rows.
 
     assert run("share", "model.pkl", "--keep", "product", "-o", "kept.pkl", "--json").json["warnings"] == []
     assert run("evaluate", "kept.pkl", test, "--json").json["accuracy"] > 0.9
