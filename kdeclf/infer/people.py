@@ -90,7 +90,7 @@ def value_owners(feature: Feature, values: Cells, parts: Floats) -> Ints:
     codes[known] = which
     personal = _may_be_personal(codes, parts)
     recurring = np.unique(codes[personal])
-    sizes = np.bincount(which, parts[known])[recurring]
+    sizes = np.bincount(which, parts[known]).astype(float)[recurring]
     return np.where(np.isin(codes, recurring[_are_exact(distinct, recurring, sizes)]), codes, NOBODY)
 
 

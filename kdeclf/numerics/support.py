@@ -126,7 +126,8 @@ def _runs(sizes: Floats) -> Ints:
     while start < len(ends) and ends[-1] - (before := ends[start] - sizes[start]) >= ENOUGH:
         starts[start] = 1
         start = max(start, int(ends.searchsorted(before + ENOUGH))) + 1
-    return (starts.cumsum() - 1).clip(0)
+    runs: Ints = (starts.cumsum() - 1).clip(0)
+    return runs
 
 
 def _with_enough_people(runs: Ints, support: Support) -> Ints:

@@ -32,7 +32,7 @@ from kdeclf.training.fences import fit_fences
 from kdeclf.training.final_state import FittedHead
 from kdeclf.training.out_of_fold import OutOfFold
 from kdeclf.training.questions import seen_by_tags
-from kdeclf.training.sharing import with_true_times_of_day
+from kdeclf.training.sharing import corrected_profiles
 from kdeclf.training.table import TrainingTable
 from kdeclf.training.thinning import draws_of, thinned
 from kdeclf.training.validation import Validation
@@ -70,7 +70,7 @@ def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], opt
         sample=basis.sample,
         condensed=condensed,
         novelty=_novelty(schema, basis, leader.cautious, independent),
-        profiles=with_true_times_of_day(profiles, schema, rows) if table.min_rows else profiles,
+        profiles=corrected_profiles(profiles, schema, rows) if table.min_rows else profiles,
         rows_per_group=basis.whole.independent_rows / independent,
         rows=None if table.min_rows else _kept_rows(table, schema, condensed),
         forgotten=table.forgotten,

@@ -233,7 +233,7 @@ def _shareable_words(text: Text, values: TextColumn, floor: Floor) -> frozenset[
     grams, (inputs,) = Grams.of([text.prose(values)])
     support = floor.support_for(text.name)
     shareable: set[str] = set()
-    for words, by_row in ((tokens, holds[values.codes]), (grams.grams, inputs != 0)):
+    for words, by_row in ((tokens, holds[values.codes]), (grams.grams, inputs.astype(bool))):
         members = by_row.T.tocsr().astype(float)
         enough = (support.of_sets(members) >= ENOUGH) & (members @ support.shares >= floor.least_shares(text.name))
         shareable.update(compress(words, enough))
@@ -264,16 +264,34 @@ def _blurred(measure: Measure, values: Floats, support: Support) -> Measure:
     return replace(measure, fill=median(np.where(np.isinf(means), np.nan, means), support.shares))
 
 
-def with_true_times_of_day(profiles: tuple[Profile, ...], schema: Schema, rows: Rows) -> tuple[Profile, ...]:
-    """The profiles with how many timestamps share a time of day, which their means no longer show."""
+def corrected_profiles(profiles: tuple[Profile, ...], schema: Schema, rows: Rows) -> tuple[Profile, ...]:
+    """The profiles of a shared model, mended so that taking means does not make the training rows seem to drift."""
 
     def corrected(feature: Feature, profile: Profile) -> Profile:
-        if not isinstance(feature, Elapsed):
+        if not (isinstance(feature, Measure) and rows.support):
             return profile
-        days = np.asarray(rows.columns[feature.name])
-        known = np.isfinite(days)
-        shares = value_shares((days[known] * DAY).round(), rows.counts[known])[1]
-        ties = max(1.0, profile.rows * float(np.square(shares).sum()))
-        return replace(profile, same_time=commonest_time(days[known], rows.counts[known]), ties=ties)
+        values = np.asarray(rows.columns[feature.name])
+        known = np.isfinite(values)
+        profile = _with_true_precision(profile, values[known], rows.counts[known], rows.support[known])
+        if isinstance(feature, Elapsed):
+            return _with_true_times_of_day(profile, values[known], rows.counts[known])
+        return profile
 
     return tuple(map(corrected, schema.features, profiles))
+
+
+def _with_true_precision(profile: Profile, values: Floats, counts: Floats, support: Support) -> Profile:
+    """The profile as if it rested on no more rows than would make its heaviest mean a floor's worth of them."""
+    means = aggregated(values, support)
+    moved = means != values
+    if not moved.any():
+        return profile
+    heaviest = np.bincount(np.unique(means[moved], return_inverse=True)[1], counts[moved]).max() / counts.sum()
+    return replace(profile, rows=min(profile.rows, float(1 / (support.one_row * heaviest))))
+
+
+def _with_true_times_of_day(profile: Profile, days: Floats, counts: Floats) -> Profile:
+    """The profile with how many timestamps share a time of day, which their means no longer show."""
+    shares = value_shares((days * DAY).round(), counts)[1]
+    ties = max(1.0, profile.rows * float(np.square(shares).sum()))
+    return replace(profile, same_time=commonest_time(days, counts), ties=ties)

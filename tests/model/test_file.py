@@ -48,8 +48,8 @@ def test_joblib_opens_it_and_it_names_no_code(fitted, backend):
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", EVERY)
 def test_fitting_again_gives_the_same_bytes(run, fitted, tmp_path, backend):
-    run("fit", TRAIN, "--label", "y", "--backend", backend, "--jobs", 3, "-o", "model.pkl.gz")
-    assert (tmp_path / "model.pkl.gz").read_bytes() == fitted(backend).read_bytes()
+    run("fit", TRAIN, "--label", "y", "--backend", backend, "--jobs", 3, "-o", "again.pkl")
+    assert (tmp_path / "again.pkl").read_bytes() == fitted(backend).read_bytes()
 
 
 @pytest.mark.parametrize("backend", EVERY)

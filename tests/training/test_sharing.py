@@ -132,6 +132,15 @@ def test_every_centre_rests_on_five_people():
     assert shared._model.sample.counts.min() >= 5 * 8
 
 
+@pytest.mark.parametrize(("people", "rows"), [(40, 8), (20, 60)])
+def test_blurred_salaries_drift_only_when_they_change(people, rows):
+    table = visits(people, rows, by_person=False)
+    X = table[["salary", "hours"]]
+    shared = KDEClassifier("parzen").fit(X, table.y).share()
+    assert shared.drift(X)["drifted_columns"] == 0
+    assert shared.drift(X.assign(salary=2 * X.salary))["columns"]["salary"]["drifted"]
+
+
 def test_copies_that_differ_in_a_timestamp_are_one():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=100), "w": rng.normal(size=100), "y": ["a", "b"] * 49 + ["c"] * 2})
