@@ -132,7 +132,7 @@ class Schema:
         assert self.key
         encoded = matrix[:, self.key_places]
         nobody = encoded[:, 0] == self.key.numbers.get(self.roles.placeholder or "", np.nan)
-        return np.isfinite(encoded[:, 0]) & ~self.key.is_missing(encoded) & ~nobody
+        return np.asarray(np.isfinite(encoded[:, 0]) & ~self.key.is_missing(encoded) & ~nobody)
 
     @property
     def required_names(self) -> list[str]:
