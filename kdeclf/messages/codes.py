@@ -52,6 +52,7 @@ Code = Literal[
     "no-rows",
     "unknown-ids",
     "unused-columns",
+    "added-columns",
     "dropped-columns",
 ]
 CODES: tuple[Code, ...] = get_args(Code)

@@ -1,50 +1,118 @@
 """Which rows of a table without ids a model has learned before.
 
-Equal rows prove nothing, since rows recur by nature. It is whole earlier tables that are recognised.
+Equal rows prove nothing, since rows recur by nature. It is whole earlier tables that are recognised: the same table in
+any order, one that grew, or a window that slid on in order. Any other large overlap may hold corrections, or rows that
+would count twice. Only ids can tell those from new rows, so it is an error.
 """
 
 import numpy as np
 import pandas as pd
 
+from kdeclf.errors import DataError
+from kdeclf.messages.wording import option
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes
 from kdeclf.rows.rows import Rows
 
 EVIDENCE = 12
 """Minus the log of the chance that so many rows agree by accident."""
-MOST_OF_IT = 0.8
-"""Of a table of mostly distinct rows. The rest may have been corrected or deleted since."""
+LARGE = 0.1
+"""The share of the smaller table from which an overlap is large."""
+SHUFFLES = 40
+DEVIATIONS = 3.0
+"""Standard deviations by which an overlap must exceed chance, before it counts as a sign of a known table."""
+DEVIATIONS_TO_STOP = 4.5
 
 
-def learned_before(table: Rows, prints: Hashes, held: int) -> Mask:
-    """Of the rows that follow the `held` ones. A table also counts as learned for those that are given after it."""
-    names, codes = table.files.map(str, object), pd.factorize(prints)[0]
-    starts = np.flatnonzero((names[1:] != names[:-1]) | (np.diff(table.lines) <= 0)) + 1
-    tables, known = np.split(np.arange(len(table)), np.union1d(starts, [held]).astype(int)), np.zeros(len(table), bool)
-    rows = np.bincount(codes[:held], minlength=len(codes))
-    surprise = np.log(held / rows.clip(1))[codes]
-    # A row that the model holds once may still be one of many like it.
-    distinct = np.mean(rows[codes[:held]] == 1) > 0.5
+def learned_before(rows: Rows, cells: Hashes, contents: Hashes, held: int) -> Mask:
+    """Returns which of the rows that follow the `held` ones are known. A table is also known to those given after it.
+
+    `cells` are equal for rows with equal features, and `contents` if their labels and weights are equal too.
+    """
+    cell_codes = pd.factorize(cells)[0]
+    codes = pd.factorize(contents)[0]
+    names = rows.files.map(str, object)
+    starts = np.flatnonzero((names[1:] != names[:-1]) | (np.diff(rows.lines) <= 0)) + 1
+    tables = np.split(np.arange(len(rows)), np.union1d(starts, [held]).astype(int))
+    surprise = np.log(held / np.bincount(codes[:held], minlength=len(codes)).clip(1))[codes]
+    known = np.zeros(len(rows), bool)
     for number, new in enumerate(tables):
-        for old in tables[:number] if len(new) and new[0] >= held else ():
-            old, left = old[~known[old]], new[~known[new]]
-            if len(old) and len(left):
+        if not len(new) or new[0] < held:
+            continue
+        earlier = [table[~known[table]] for table in tables[:number]]
+        every = np.concatenate(earlier)
+        overlaps = _beyond_chance(codes[every], codes[new], DEVIATIONS)
+        if overlaps and _shared(codes[every], codes[new]).all():
+            known[new] = True
+            continue
+        for old in filter(len, earlier):
+            left = new[~known[new]]
+            if len(left):
                 begun = len(left) < len(new) or (names[old[0]] == names[new[0]] and len(old) == len(new))
-                known[left[_found(codes[old], codes[left], surprise[old], bool(distinct), begun)]] = True
+                known[left[_found(codes[old], codes[left], surprise[old], overlaps, begun)]] = True
+        unmatched = every[~_shared(codes[new[known[new]]], codes[every])]
+        _refuse_overlap(cell_codes[unmatched], cell_codes[new[~known[new]]], names[new[0]])
     return known
 
 
-def _found(old: Ints, new: Ints, surprise: Floats, distinct: bool, begun: bool) -> Mask:
-    """The new rows that are this old table: in any order, or as a run at either end of a table that grew or slid."""
-    turn = pd.Series(new).groupby(new).cumcount().to_numpy()
-    shared: Mask = turn < np.bincount(old, minlength=new.max() + 1)[new]
+def twins(old: Ints | Hashes, new: Ints | Hashes) -> Ints:
+    """Returns the position of an equal old row for each new one, or -1. No old row serves twice."""
+
+    def numbered(keys: Ints | Hashes) -> pd.MultiIndex:
+        return pd.MultiIndex.from_arrays([keys, pd.Series(keys).groupby(keys).cumcount()])
+
+    return np.asarray(numbered(old).get_indexer(numbered(new)))
+
+
+def _shared(old: Ints, new: Ints) -> Mask:
+    """Returns which new rows have a twin among the old ones."""
+    return twins(old, new) >= 0
+
+
+def _beyond_chance(old: Ints, new: Ints, deviations: float, least: float = 0) -> bool:
+    """Returns whether the tables share more rows than they do when all their rows are dealt out at random.
+
+    The excess must be this many standard deviations, and at `least` this many rows.
+    """
+    codes = pd.factorize(np.append(old, new))[0]
+    totals = np.bincount(codes)
+
+    def overlap(dealt: Ints) -> int:
+        counts = np.bincount(dealt, minlength=len(totals))
+        return int(np.minimum(counts, totals - counts).sum())
+
+    found = overlap(codes[: len(old)])
+    if found <= max(deviations, least):
+        return False
+    generator = np.random.default_rng(0)
+    by_chance = [overlap(generator.choice(codes, len(new), replace=False)) for _ in range(SHUFFLES)]
+    return bool(found - np.mean(by_chance) > max(deviations * max(float(np.std(by_chance)), 1), least))
+
+
+def _refuse_overlap(old: Ints, new: Ints, name: str) -> None:
+    # Dealt at random, up to half of the rows that are there twice still fall on both sides.
+    least = LARGE / 2 * min(len(old), len(new))
+    if _beyond_chance(old, new, DEVIATIONS_TO_STOP, least):
+        raise DataError(
+            f"{name}: {_shared(old, new).sum():,} rows have the features of rows that the model has learned, yet the "
+            "table is not an earlier one with rows added. They may be repeats, corrections or new cases.\n"
+            f"Fit the model again with {option('id')}, so that an update can tell, or fit it on the rows that you want."
+        )
+
+
+def _found(old: Ints, new: Ints, surprise: Floats, overlaps: bool, begun: bool) -> Mask:
+    """Returns the new rows that are this old table: in any order, or as a run at either end of one that grew or slid.
+
+    A long table holds a short one by chance if rows recur by nature, so it must be one that `overlaps` beyond chance.
+    """
+    shared = _shared(old, new)
     enough = 0 if begun else EVIDENCE
-    whole = shared.all() and len(old) == len(new)
-    if (whole or (distinct and shared.sum() >= MOST_OF_IT * len(old))) and surprise.sum() >= enough:
+    if shared.sum() == len(old) and (overlaps or (shared.all() and surprise.sum() >= enough)):
         return shared
     found = np.zeros(len(new), bool)
     for way in (slice(None), slice(None, None, -1)):
-        before, after = old[way], new[way]
+        before = old[way]
+        after = new[way]
         for start in np.flatnonzero(before == after[0]):
             run = before[start:]
             if (

@@ -2,41 +2,33 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Role
 from kdeclf.columns.schema import Roles, Schema
 from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.timestamps import Elapsed
-from kdeclf.errors import DataError
-from kdeclf.infer.kinds import choose_kinds
 from kdeclf.infer.raw_column import RawColumn
 from kdeclf.infer.times import as_clock
 from kdeclf.messages import notices
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
+from kdeclf.operations.refit import column_options
+from kdeclf.operations.spare_columns import Spare, judge_spare, spare_places
 from kdeclf.options.columns import DRAW, ColumnOptions
 from kdeclf.rows.labels import ClassFinder, warn_unlabelled
 from kdeclf.rows.rows import UNLABELLED, Rows
-from kdeclf.rows.units import by_rows
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.scoring.reading import parse_features, parse_ties, place_of, positional_header, scoring_request, with_ties
 from kdeclf.tables.batch import BadRows, Batch, RowTally
 from kdeclf.tables.cells import Cells, as_text
 from kdeclf.tables.keys import Key, Purpose
-from kdeclf.tables.names import match_names
 from kdeclf.tables.table import NoRows, Request, Table
-from kdeclf.training.encoding import encode
 from kdeclf.training.labelling import MOST_UNLABELLED, as_pool
-from kdeclf.training.learning import learn_columns
-from kdeclf.training.reading import parse_columns, warn_of_unreadable_cells
+from kdeclf.training.reading import warn_of_unreadable_cells
 from kdeclf.training.roles import DRAW_KEY, parse_roles
-from kdeclf.training.structure import find_structure
-from kdeclf.training.table import TrainingTable
 
 
 @dataclass(frozen=True)
@@ -49,14 +41,14 @@ class Offer:
     """The ids of rows that now weigh nothing."""
     pool: Rows | None = None
     """The rows without a label, for a model that learns from such."""
-    unused: Sequence[str] = ()
-    """Columns that a fit would take, and whose cells the model does not hold."""
+    spare: Spare = field(default_factory=Spare)
+    """The cells of the `rows` in columns that the model does not use."""
 
 
 def read_offer(source: Table, model: Model, label: str, roles: Roles) -> Offer:
     """The table's rows. `label` and `roles` name its columns for those purposes."""
     held = model.require_rows("be updated")
-    request, spare = _request(source, model, label, roles)
+    request, spare_names = _request(source, model, label, roles)
     try:
         batch = source.whole(request)
     except NoRows:
@@ -86,8 +78,8 @@ def read_offer(source: Table, model: Model, label: str, roles: Roles) -> Offer:
     watcher = Diagnostics(model)
     watcher.watch(batch, rows.columns, model.schema.encode(rows.columns, len(rows)))
     watcher.warn()
-    unused = _telling(batch, rows, [name for name in spare if Key(name) in batch.cells], label, model.schema)
-    return Offer(_in_classes_of(rows, held.classes), withdrawn, pool, unused)
+    spare = judge_spare(batch, rows, [name for name in spare_names if Key(name) in batch.cells], label, model)
+    return Offer(_in_classes_of(rows, held.classes), withdrawn, pool, spare)
 
 
 def _request(source: Table, model: Model, label: str, roles: Roles) -> tuple[Request, list[str]]:
@@ -107,23 +99,17 @@ def _request(source: Table, model: Model, label: str, roles: Roles) -> tuple[Req
         verbatim[DRAW_KEY] = source.names.index(DRAW)
     # A part of a split date that was constant so far may tell something now.
     taken = {place for key, place in (verbatim | inferred).items() if not (clock and key.purpose == Purpose.TIME)}
-    spare = _spare_columns(source, model, taken)
-    request = replace(request, inferred=inferred | spare, verbatim=verbatim, optional=set(spare))
+    spare = spare_places(header or source.names, model, taken) if header or source.options.header else {}
+    spelled = column_options(model).names("categorical", "dates", "text")
+    for name, place in spare.items():
+        mode = verbatim if name in spelled else inferred
+        mode[Key(name)] = place
+    optional = set(map(Key, spare))
+    request = replace(request, inferred=inferred, verbatim=verbatim, optional=optional, find_codes=bool(spare))
     # A group or a timestamp that was only found need not be there.
     found_group = roles.group if "group" in roles.found and roles.group not in model.schema.used_names else None
     found_clock = None if isinstance(clock, SplitDate) else clock
-    return with_ties(request, header or source.names, found_group, found_clock), [key.name for key in spare]
-
-
-def _spare_columns(source: Table, model: Model, taken: set[int]) -> dict[Key, int]:
-    """The columns that are new, and those that had nothing to tell at fit."""
-    if not source.options.header or model.parameters.get("features"):
-        return {}
-    schema = model.schema
-    undecided = {each.name for each in schema.columns if each.tried or each.role in (Role.EMPTY, Role.CONSTANT)}
-    decided = match_names([name for name in schema.header if name not in undecided], source.names)
-    taken = taken | set(decided.values())
-    return {Key(name): place for place, name in enumerate(source.names) if name and place not in taken}
+    return with_ties(request, header or source.names, found_group, found_clock), list(spare)
 
 
 def _parse(batch: Batch, model: Model, label: str, roles: Roles) -> Rows:
@@ -166,23 +152,3 @@ def _in_classes_of(rows: Rows, known: list[str]) -> Rows:
     classes = known + [label for label, found in positions.items() if found is None]
     numbers = np.array([classes.index(label) if found is None else found for label, found in positions.items()])
     return replace(rows, classes=classes, labels=numbers[rows.labels])
-
-
-def _telling(batch: Batch, rows: Rows, names: list[str], label: str, schema: Schema) -> list[str]:
-    """Those of these columns that a fit of these rows would use. Rows of one class can only go by the first fit."""
-    if not names:
-        return []
-    named = ColumnOptions(label)
-    with suppress(DataError):
-        choices = choose_kinds(batch, rows, names, named, auto=True)
-        parsed = parse_columns(batch.copy(), choices)
-        rows = replace(rows, columns={name: parsed[name] for name in names}, groups=None, times=None)
-        spare = Schema(tuple(each.column for each in choices), label, tuple(names))
-        table = learn_columns(TrainingTable(rows.with_one_label(), spare, named), auto=True)
-        if len(table.rows.classes) == 1:
-            idle = {each.name for each in schema.columns if each.tried}
-            return [name for name in table.schema.used_names if name not in idle]
-        table = find_structure(table, auto=True)
-        encoding, _ = encode(table, by_rows(table.rows, seed=0), auto=True)
-        return [each.name for each in encoding.schema.used if each.is_predictive]
-    return []

@@ -1,4 +1,4 @@
-"""Fitting again from the rows that a model holds, with the options and the kinds of column of its first fit."""
+"""Fitting again from the rows that a model holds, with the options of its first fit."""
 
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from kdeclf.infer.units import NUMBERED_NAMES
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.fit import check_decisions
+from kdeclf.operations.late_keys import LATE, with_late_key
 from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.fitting import FitOptions
 from kdeclf.options.reading import ReadOptions
@@ -38,11 +39,16 @@ def table_of(model: Model, rows: Rows) -> TrainingTable:
         schema = replace(schema, roles=roles, clock=None)
         rows = replace(rows, times=None)
     pool = rows.pool if rows.pool and are_a_pool(len(rows.pool), len(rows)) else None
-    keywords = {name: model.parameters[name] for name in ColumnOptions.keywords() if model.parameters.get(name)}
-    named = ColumnOptions.from_python(keywords, label=schema.label)
+    named = column_options(model)
     findings = tuple(each for each in model.findings if _still_holds(each, schema))
     rows = replace(rows, source="the updated model", pool=pool)
     return TrainingTable(rows, schema, named, findings, typed=model.typed, forgotten=model.forgotten)
+
+
+def column_options(model: Model) -> ColumnOptions:
+    """What the user said about the columns at the first fit."""
+    keywords = {name: model.parameters[name] for name in ColumnOptions.keywords() if model.parameters.get(name)}
+    return ColumnOptions.from_python(keywords, label=model.schema.label)
 
 
 def _unfitted(column: Column, rows: Rows, model: Model) -> Column:
@@ -80,7 +86,7 @@ def _can_find_clock_again(schema: Schema, rows: Rows) -> bool:
 def _still_holds(finding: Finding, schema: Schema) -> bool:
     """Whether the finding rests on cells that the model does not hold, so that it cannot be made again."""
     kept = {"group": schema.roles.group is not None, "clock": schema.clock is not None}
-    return kept.get(finding.code, finding.code in (KIND, "tags", "idle"))
+    return kept.get(finding.code, finding.code in (KIND, LATE, "tags", "idle"))
 
 
 def weighted_up(table: TrainingTable, totals: Floats) -> TrainingTable:
@@ -95,7 +101,7 @@ def weighted_up(table: TrainingTable, totals: Floats) -> TrainingTable:
 
 def refit(table: TrainingTable, options: FitOptions) -> Model:
     try:
-        model = fit_model(table, options)
+        model = fit_model(with_late_key(table, options.backend == "auto"), options)
     except OptionError as error:
         cause = str(error).partition("\n")[0]
         raise ModelError(

@@ -14,12 +14,15 @@ from kdeclf.errors import ModelError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option
 from kdeclf.model.model import Model
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.operations.describe import describe_model
-from kdeclf.operations.learned import learned_before
+from kdeclf.operations.fresh_kinds import with_fresh_kinds
+from kdeclf.operations.late_keys import late_names
+from kdeclf.operations.learned import learned_before, twins
 from kdeclf.operations.new_rows import Offer
 from kdeclf.operations.refit import refit, table_of, weighted_up
+from kdeclf.operations.spare_columns import Spare, are_a_fair_part, with_spare
 from kdeclf.options.fitting import FitOptions
 from kdeclf.rows.ids import Forgotten, id_key
 from kdeclf.rows.rows import Rows
@@ -44,6 +47,7 @@ def update_model(
     offered = offer.rows
     if offered:
         old = replace(old, classes=offered.classes)
+        offered = replace(offered, positions=np.arange(len(offered)))
     if offered and old.draws is not None:
         offered = _drawn(old, offered, model.schema)
     unwanted = pd.Index(np.array([*filter(None, map(id_key, forget))], object)).unique()
@@ -55,39 +59,48 @@ def update_model(
         totals += share * np.bincount(offer.rows.labels, offer.rows.weights, len(old.classes))
         figures["added"] = round(share * len(offer.rows))
         figures["unchanged"] = len(offer.rows) - figures["added"] - figures["replaced"]
-    _tell(figures, offer)
+    spare = offer.spare
+    unused = list(spare.unusable)
+    if not are_a_fair_part(rows, np.asarray(rows.positions) >= 0):
+        unused = [each.column.name for each in spare.choices] + unused
+        spare = Spare()
+    _tell(figures, unused)
 
     forgotten = model.forgotten.with_ids(list(unwanted), old.labels)
-    changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"])
+    changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"] + len(spare.choices))
     if changed:
-        new = _fitted_again(model, rows, totals, forgotten, typed_labels or {})
+        new = _fitted_again(model, rows, spare, totals, forgotten, typed_labels or {})
     else:
         new = replace(model, forgotten=forgotten)
-    figures |= _differences(model, new) | {"searched": changed, "stale": bool(offer.unused)}
+    figures |= _differences(model, new) | {"searched": changed, "stale": bool(unused)}
     return new, figures | describe_model(new)
 
 
-def _tell(figures: dict[str, Any], offer: Offer) -> None:
+def _tell(figures: dict[str, Any], unused: list[str]) -> None:
     if unknown := figures["unknown_ids"]:
         notices.warn(
             "unknown-ids", f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}."
         )
     if figures["kept_out"]:
         notices.note(f"kept out {counted(figures['kept_out'], 'row')} whose id was forgotten.")
-    if offer.unused:
+    if unused:
         notices.warn(
             "unused-columns",
-            f"the model holds no cells of {listed(offer.unused)}, which these rows fill. Fit it again to use them.",
+            f"the model holds no cells of {listed(unused)}, which these rows fill. Fit it again to use them.",
         )
 
 
 def _merged(
     model: Model, old: Rows, offered: Rows | None, offer: Offer, unwanted: "pd.Index[Any]"
 ) -> tuple[Rows, dict[str, Any]]:
-    """The rows to keep when these are offered and the `unwanted` ids forgotten, and how many fared in each way."""
+    """The rows to keep when these are offered and the `unwanted` ids forgotten, and how many fared in each way.
+
+    A row's position is the one that it has in the offer, or -1 if it is not there.
+    """
     both = old.followed_by(offered) if offered else old
     is_old = np.arange(len(both)) < len(old)
-    contents = _cell_hashes(both, model.schema) ^ hash_rows(np.column_stack([both.labels, both.weights]))
+    cells = _cell_hashes(both, model.schema) if both.ids else _early_cell_hashes(both, model)
+    contents = cells ^ hash_rows(np.column_stack([both.labels, both.weights]))
     ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(id_key, object))
     codes = ids.factorize()[0]
     first_with_id = np.unique(codes, return_index=True)[1][codes]
@@ -97,10 +110,16 @@ def _merged(
     barred = ~is_old & (erased | model.forgotten.holds(list(map(str, ids))))
     erased |= barred
     if both.ids is None:
-        same = learned_before(both, contents, len(old))
+        same = learned_before(both, cells, contents, len(old))
     else:
         same = ~is_old & ~erased & held & (contents == contents[first_with_id])
     fresh = ~is_old & ~erased & ~same
+    if offered:
+        keys = contents if both.ids is None else codes
+        positions = _positions_in_offer(np.asarray(offered.positions), keys, same)
+    else:
+        positions = np.full(len(both), -1)
+    both = replace(both, positions=positions)
     rows = both.take(np.flatnonzero(fresh | (is_old & ~erased & ~withdrawn & ~ids.isin(ids[fresh]))))
     pool, dropped = _pool(model, rows, offer.pool, unwanted)
     return replace(rows, pool=pool), {
@@ -113,6 +132,28 @@ def _merged(
     }
 
 
+def _positions_in_offer(offered: Ints, keys: Ints | Hashes, same: Mask) -> Ints:
+    """The position in the offer of each old row, or -1, and then those of the `offered` rows.
+
+    An old row is in the offer if one of the rows that are the `same` as before has its key.
+    """
+    old = len(keys) - len(offered)
+    again = np.append(offered[same[old:]], -1)
+    return np.append(again[twins(keys[same], keys[:old])], offered)
+
+
+def _early_cell_hashes(rows: Rows, model: Model) -> Hashes:
+    """The cells' hashes without the columns that earlier rows lack, so that an earlier table is still known."""
+    late = late_names(model.findings)
+    schema = model.schema
+    if set(schema.used_names) <= set(late):
+        return _cell_hashes(rows, schema)
+    early = replace(schema, columns=tuple(each for each in schema.columns if each.name not in late))
+    groups = None if schema.roles.group in late else rows.groups
+    times = None if schema.roles.time in late else rows.times
+    return _cell_hashes(replace(rows, groups=groups, times=times), early)
+
+
 def _cell_hashes(rows: Rows, schema: Schema) -> Hashes:
     """A hash that is equal for those of these rows that differ only in their names, labels and weights."""
     parts: list[Any] = [each for each in (rows.groups, rows.times) if each is not None]
@@ -121,9 +162,11 @@ def _cell_hashes(rows: Rows, schema: Schema) -> Hashes:
 
 
 def _fitted_again(
-    model: Model, rows: Rows, totals: Floats, forgotten: Forgotten, typed_labels: Mapping[str, object]
+    model: Model, rows: Rows, spare: Spare, totals: Floats, forgotten: Forgotten, typed_labels: Mapping[str, object]
 ) -> Model:
-    table = with_classes(table_of(model, rows), known=model.labels)
+    table = with_fresh_kinds(table_of(model, replace(rows, positions=None)), auto=not model.textbook)
+    table = with_spare(table, spare, np.asarray(rows.positions))
+    table = with_classes(table, known=model.labels)
     if rows.draws is not None:
         # The classes may have been renumbered or merged, so each row carries its part of its class's total.
         parts = (totals / np.bincount(rows.labels, minlength=len(totals)).clip(1))[rows.labels]
