@@ -17,6 +17,7 @@ from kdeclf.infer.copies import copies_finding, pasted_together
 from kdeclf.infer.units import NUMBERED_NAMES, Verdict, find_units
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows
+from kdeclf.rows.groups import group_keys
 from kdeclf.rows.rows import observations
 from kdeclf.rows.split import Units
 from kdeclf.tables.cells import as_text
@@ -128,6 +129,9 @@ def _with_verdict(table: TrainingTable, verdict: Verdict) -> TrainingTable:
         schema = schema.with_columns(
             [Column(key.name, Role.GROUP) if rows.label_sep else replace(key, role=Role.GROUP)]
         )
+    if name and rows.groups is not None and name not in schema.used_names:
+        # The model keeps these keys in place of the cells, so they must be those that an update reads.
+        rows = replace(rows, groups=np.where(rows.groups == 0, rows.groups, group_keys(rows.columns[name])))
     return replace(table, rows=rows, schema=replace(schema, roles=roles))
 
 
