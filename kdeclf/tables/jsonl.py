@@ -109,6 +109,9 @@ class JsonLinesTable(Table):
                 records = [value if isinstance(value, dict) else {} for value in _all_loaded(texts, Numeral)]
             for key, position in columns.items():
                 column = [record.get(self._keys[position]) for record in records]
+                if key in request.optional and {dict, list} & set(map(type, column)):
+                    # A column that is left out may hold anything.
+                    column = list(map(spelled, column))
                 batch.cells[key] = self._cells(column, batch, self.names[position], mode)
         return batch
 

@@ -89,7 +89,9 @@ class ParquetTable(Table):
             for part in self._file.iter_batches(size, columns=fields, use_threads=False):
                 part.validate(full=True)
                 cells = {
-                    key: self._cells(self._column(part, self._fields[at], done), self.names[at], mode)
+                    key: self._cells(
+                        self._column(part, self._fields[at], done), self.names[at], mode, key in request.optional
+                    )
                     for mode, columns in request.modes.items()
                     for key, at in columns.items()
                 }
@@ -120,9 +122,10 @@ class ParquetTable(Table):
             return arrow.array(list(map(str, periods)), mask=periods.isna())
         return array.cast(arrow.large_string()) if str(array.type) == "string_view" else array
 
-    def _cells(self, array: Any, name: str, mode: str) -> Cells:
+    def _cells(self, array: Any, name: str, mode: str, optional: bool) -> Cells:
         arrow, types, kind = self._arrow, self._arrow.types, array.type
-        if mode == "copied":
+        # A column that is left out may hold anything.
+        if mode == "copied" or (optional and types.is_nested(kind)):
             return self._text(array, name, copied=True)
         if types.is_timestamp(kind) or types.is_date(kind):
             moments = array.cast(arrow.timestamp("ms")) if types.is_date(kind) else array
