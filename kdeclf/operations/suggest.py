@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages import notices
@@ -18,10 +19,12 @@ from kdeclf.numerics.threads import spans
 from kdeclf.operations.describe import describe_model
 from kdeclf.options.columns import CHOSEN, DRAW, OWN, RANDOM, ColumnOptions
 from kdeclf.options.fitting import FitOptions
+from kdeclf.options.text import trimmed
 from kdeclf.rows.rows import UNLABELLED
 from kdeclf.rows.ties import Ties
 from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.tables.keys import Key, Purpose
+from kdeclf.tables.names import unescaped
 from kdeclf.tables.table import Table
 from kdeclf.training.fit import fit_model
 from kdeclf.training.labelling import with_classes
@@ -78,6 +81,7 @@ def suggest_rows(source: Table, named: ColumnOptions, options: FitOptions, count
     sureness = None
     if known.sum() >= FEWEST_LABELS and len(np.unique(table.rows.labels[known])) > 1:
         suggestions[positions], sureness, measured = _measured(table, options, rounds)
+        suggestions = _as_escaped(suggestions, batch.text(Key(named.label, Purpose.LABEL)))
         figures |= measured
     tests = np.array([RANDOM in text for text in draws[positions]], bool)
     picked, at_random = pick(table.rows, learn_columns(table, True).schema, count, sureness, tests, options.seed)
@@ -90,6 +94,12 @@ def suggest_rows(source: Table, named: ColumnOptions, options: FitOptions, count
         added[name] = TextColumn.of(cells.tolist())
     order = np.append(picked, np.setdiff1d(np.arange(len(batch)), picked))
     return Sheet(order, columns, added, figures | {"picked": len(picked)})
+
+
+def _as_escaped(suggestions: NDArray[np.object_], labels: TextColumn) -> NDArray[np.object_]:
+    """The suggestions with an apostrophe wherever the sheet's labels have one, so that no formula comes back."""
+    escaped = {unescaped(text): text for text in map(trimmed, labels.texts) if unescaped(text) != text}
+    return np.array([escaped.get(text, text) for text in suggestions], object)
 
 
 def _round_of(draw: str) -> int:

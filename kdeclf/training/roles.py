@@ -19,6 +19,7 @@ from kdeclf.rows.tags import parse_tags
 from kdeclf.rows.weights import parse_weights
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.keys import Key, Purpose
+from kdeclf.tables.names import unescaped
 from kdeclf.tables.parsed import Fault, Parsed
 
 DRAW_KEY = Key(DRAW, Purpose.DRAW)
@@ -72,6 +73,9 @@ def _parse_labels(batch: Batch, schema: Schema, known_tags: Sequence[str]) -> tu
     else:
         column = batch.text(key)
         blank = batch.accept(parse_blank_labels(batch, key), key)
+    if DRAW_KEY in batch.cells:
+        # `suggest` wrote this sheet, and may have escaped its labels.
+        column = column.respelled(list(map(unescaped, column.texts)))
     spellings = sorted({str(trimmed(text)) for text in column.texts})
     positions = {text: position for position, text in enumerate(spellings)}
     labels = column.map(lambda text: positions[trimmed(text)], int)

@@ -121,3 +121,34 @@ def test_the_choice_pays_no_heed_to_the_rows_that_test_it():
     sheet = kdeclf.suggest(pd.DataFrame(rng.normal(size=(40, 8))[cluster] * 20 + rng.normal(size=(1200, 8))), "y", 50)
     drawn, chosen = (cluster[sheet.index[sheet.kdeclf_draw == f"{way} 1"]] for way in ("random", "chosen"))
     assert len(drawn) == 10 and np.isin(drawn, chosen).mean() >= 0.9
+
+
+def write_records(table, path):
+    if path.suffix == ".parquet":
+        pytest.importorskip("pyarrow")
+        table.to_parquet(path)
+    else:
+        table.to_json(path, orient="records", lines=True)
+    return path
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["rows.jsonl", "rows.parquet"])
+def test_an_escaped_label_is_the_class_that_it_was(run, tmp_path, name):
+    labels = ["+ve", "=SUM(A1)"] * 15 + [None] * 10
+    table = pd.DataFrame({"x": np.arange(40) % 2 + np.arange(40) / 100, "y": labels})
+    run("suggest", write_records(table, tmp_path / name), "--label", "y", "-o", "sheet.csv")
+    run("suggest", "sheet.csv", "--label", "y", "-o", "sheet.csv")
+    assert "'=SUM(A1)" in set(pd.read_csv(tmp_path / "sheet.csv").kdeclf_suggestion)
+    found = run("fit", "sheet.csv", "--label", "y", "--backend", "knn", "--json").json
+    assert found["class_counts"] == {"+ve": 15, "=SUM(A1)": 15}
+
+
+@pytest.mark.parametrize("name", ["rows.jsonl", "rows.parquet"])
+def test_an_ignored_column_may_hold_lists_of_words(run, tmp_path, name):
+    table = pd.DataFrame({"x": np.arange(8) / 7, "words": [["red"], ["dark", "blue"]] * 4, "y": [*"aaaabbbb"]})
+    path = write_records(table, tmp_path / name)
+    flags = ("--label", "y", "--ignore", "words")
+    assert set(run("suggest", path, *flags).table.words) == {'["red"]', '["dark", "blue"]'}
+    run("fit", path, *flags, "--backend", "histogram")
+    assert run("update", "model.pkl", path, "-o", "new", "--json").json["unchanged"] == 8
