@@ -84,7 +84,7 @@ def _with_units_of(examined: TrainingTable, table: TrainingTable, filled: Mask, 
     roles = replace(schema.roles, group=key, placeholder=examined.schema.roles.placeholder, found=found)
 
     groups = np.zeros(len(filled), np.uint64)
-    groups[filled] = examined.rows.groups
+    groups[filled] = np.asarray(examined.rows.groups)
     others = [each for each in examined.schema.features if each.name not in (key, *examined.schema.time_names)]
     others = [each for each in others if each.name not in late_names(table.findings)]
     if others:

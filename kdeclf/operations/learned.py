@@ -13,6 +13,8 @@ from kdeclf.messages.wording import option
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import Hashes
 from kdeclf.rows.rows import Rows
+from kdeclf.tables.cells import Cells, TextColumn
+from kdeclf.tables.names import folded
 
 EVIDENCE = 12
 """Minus the log of the chance that so many rows agree by accident."""
@@ -22,6 +24,18 @@ SHUFFLES = 40
 DEVIATIONS = 3.0
 """Standard deviations by which an overlap must exceed chance, before it counts as a sign of a known table."""
 DEVIATIONS_TO_STOP = 4.5
+KEPT_BITS = 32
+"""Of a number. That is over nine digits, and far enough from the fifteenth that rounding there seldom shows."""
+
+
+def as_resaved(cells: Cells) -> Cells:
+    """Returns the cells without what a spreadsheet may change: letter case, spacing and a number's last digits."""
+    if isinstance(cells, TextColumn):
+        return cells.respelled(list(map(folded, cells.texts)))
+    if isinstance(cells, np.ndarray):
+        mantissas, exponents = np.frexp(cells)
+        return np.asarray(np.ldexp(np.round(mantissas * 2.0**KEPT_BITS), exponents - KEPT_BITS))
+    return cells
 
 
 def learned_before(rows: Rows, cells: Hashes, contents: Hashes, held: int) -> Mask:
@@ -34,7 +48,8 @@ def learned_before(rows: Rows, cells: Hashes, contents: Hashes, held: int) -> Ma
     names = rows.files.map(str, object)
     starts = np.flatnonzero((names[1:] != names[:-1]) | (np.diff(rows.lines) <= 0)) + 1
     tables = np.split(np.arange(len(rows)), np.union1d(starts, [held]).astype(int))
-    surprise = np.log(held / np.bincount(codes[:held], minlength=len(codes)).clip(1))[codes]
+    surprise = _surprise(codes, held)
+    cell_surprise = _surprise(cell_codes, held)
     known = np.zeros(len(rows), bool)
     for number, new in enumerate(tables):
         if not len(new) or new[0] < held:
@@ -51,8 +66,23 @@ def learned_before(rows: Rows, cells: Hashes, contents: Hashes, held: int) -> Ma
                 begun = len(left) < len(new) or (names[old[0]] == names[new[0]] and len(old) == len(new))
                 known[left[_found(codes[old], codes[left], surprise[old], overlaps, begun)]] = True
         unmatched = every[~_shared(codes[new[known[new]]], codes[every])]
-        _refuse_overlap(cell_codes[unmatched], cell_codes[new[~known[new]]], names[new[0]])
+        rest = cell_codes[new[~known[new]]]
+        # Where rows recur by nature, only their order shows a table whose labels were corrected.
+        relabelled = (_at_an_end(rest, cell_codes[old]) for old in earlier if cell_surprise[old].sum() >= EVIDENCE)
+        if any(relabelled) or _is_large_overlap(cell_codes[unmatched], rest):
+            raise _overlap_error(names[new[0]], int(_shared(cell_codes[every], rest).sum()))
     return known
+
+
+def _surprise(codes: Ints, held: int) -> Floats:
+    """Returns minus the log of each row's share among the `held` ones."""
+    counts = np.bincount(codes[:held], minlength=len(codes)).clip(1)
+    return np.asarray(np.log(held / counts)[codes])
+
+
+def _at_an_end(new: Ints, old: Ints) -> bool:
+    """Returns whether the old rows stand in their order at either end of the new ones."""
+    return np.array_equal(new[: len(old)], old) or np.array_equal(new[-len(old) :], old)
 
 
 def twins(old: Ints | Hashes, new: Ints | Hashes) -> Ints:
@@ -66,7 +96,9 @@ def twins(old: Ints | Hashes, new: Ints | Hashes) -> Ints:
 
 def _shared(old: Ints, new: Ints) -> Mask:
     """Returns which new rows have a twin among the old ones."""
-    return twins(old, new) >= 0
+    shared = np.isin(new, old, kind="table")
+    shared[shared] = twins(old, new[shared]) >= 0
+    return shared
 
 
 def _beyond_chance(old: Ints, new: Ints, deviations: float, least: float = 0) -> bool:
@@ -89,15 +121,17 @@ def _beyond_chance(old: Ints, new: Ints, deviations: float, least: float = 0) ->
     return bool(found - np.mean(by_chance) > max(deviations * max(float(np.std(by_chance)), 1), least))
 
 
-def _refuse_overlap(old: Ints, new: Ints, name: str) -> None:
+def _is_large_overlap(old: Ints, new: Ints) -> bool:
     # Dealt at random, up to half of the rows that are there twice still fall on both sides.
-    least = LARGE / 2 * min(len(old), len(new))
-    if _beyond_chance(old, new, DEVIATIONS_TO_STOP, least):
-        raise DataError(
-            f"{name}: {_shared(old, new).sum():,} rows have the features of rows that the model has learned, yet the "
-            "table is not an earlier one with rows added. They may be repeats, corrections or new cases.\n"
-            f"Fit the model again with {option('id')}, so that an update can tell, or fit it on the rows that you want."
-        )
+    return _beyond_chance(old, new, DEVIATIONS_TO_STOP, least=LARGE / 2 * min(len(old), len(new)))
+
+
+def _overlap_error(name: str, shared: int) -> DataError:
+    return DataError(
+        f"{name}: {shared:,} rows have the features of rows that the model has learned, yet the table is not an "
+        "earlier one with rows added. They may be repeats, corrections or new cases.\n"
+        f"Fit the model again with {option('id')}, so that an update can tell, or fit it on the rows that you want."
+    )
 
 
 def _found(old: Ints, new: Ints, surprise: Floats, overlaps: bool, begun: bool) -> Mask:

@@ -13,12 +13,13 @@ import pandas as pd
 from kdeclf.columns.column import Column, Feature, Role
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.schema import Schema
+from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError
 from kdeclf.infer.finding import Finding, announce, flag
 from kdeclf.infer.idle import ROWS_TO_TELL
 from kdeclf.infer.ids import NEARLY_ALL
 from kdeclf.infer.kinds import KIND, Choice, choose_kinds
-from kdeclf.messages.wording import counted, quoted
+from kdeclf.messages.wording import counted
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Ints, Mask
 from kdeclf.operations.late_keys import LATE, may_be_key
@@ -61,7 +62,7 @@ def spare_places(header: Sequence[str], model: Model, taken: set[int]) -> dict[s
     known = match_names(schema.header, list(header))
     guessed = [each.name for each in schema.columns if each.tried or each.role in GUESSED_OUT]
     ignored = [name for name in schema.ignored if not name.startswith(OWN)][:MOST_LEFT_OUT]
-    places = {name: known[name] for name in (*guessed, *ignored) if name in known}
+    places = {name: known[name] for name in (*guessed, *ignored) if name in known and name != schema.roles.group}
     if not model.parameters.get("features"):
         old = set(known.values())
         places |= {name: place for place, name in enumerate(header) if name and place not in old}
@@ -95,8 +96,14 @@ def judge_spare(batch: Batch, rows: Rows, names: Sequence[str], label: str, mode
 
 
 def _is_feature(column: Column, values: Mapping[str, Cells], left_out: Mapping[str, Column]) -> bool:
-    """Returns whether the column is a feature by this table. Numbers that were an id stay one until they recur."""
-    if isinstance(column, Numbers) and column.name in left_out and left_out[column.name].role == Role.ID:
+    """Returns whether the column is a feature by this table.
+
+    Dates do not turn into anything else, and numbers that were an id stay one until they recur.
+    """
+    before = left_out[column.name].role if column.name in left_out else None
+    if before == Role.DATE:
+        return isinstance(column, Elapsed)
+    if before == Role.ID and isinstance(column, Numbers):
         numbers = pd.Series(np.asarray(values[column.name])).dropna()
         return bool(numbers.nunique() <= NEARLY_ALL * len(numbers))
     return isinstance(column, Feature)
@@ -117,7 +124,9 @@ def _telling(rows: Rows, choices: list[Choice], model: Model) -> list[str]:
             return [name for name in table.schema.used_names if name not in idle]
         table = find_structure(table, auto)
         encoding, _ = encode(table, by_rows(table.rows, seed=0), auto)
-        return [each.name for each in encoding.schema.used if each.is_predictive]
+        return [
+            each.name for each in encoding.schema.used if each.is_predictive or each.name == table.schema.roles.time
+        ]
     return []
 
 
@@ -142,7 +151,7 @@ def with_spare(table: TrainingTable, spare: Spare, positions: Ints) -> TrainingT
     rows = replace(rows, columns={**rows.columns, **columns}, pool=pool)
 
     found = [each.finding() for each in spare.choices if each.evidence]
-    found += [_taken_up(name, positions >= 0) for name in names]
+    found += [_taken_up(name, int((positions < 0).sum())) for name in names]
     announce(found)
     kept = (each for each in table.findings if not (each.column in names and each.code in (KIND, "idle", LATE)))
     schema = table.schema.with_columns(each.column for each in spare.choices)
@@ -155,8 +164,6 @@ def _cells_at(cells: Cells, positions: Ints) -> Cells:
     return stacked([cells, blank])[positions]
 
 
-def _taken_up(name: str, filled: Mask) -> Finding:
-    lacking = f", and blank in {counted(int((~filled).sum()), 'earlier row')}" if not filled.all() else ""
-    warning = f"{quoted(name)} had been left out. It is a feature from now on{lacking}. Tables to score must have it."
-    evidence = "a fit of the update's table would use it"
-    return Finding(LATE, name, "was left out until an update", evidence, flag("ignore", name), warning=warning)
+def _taken_up(name: str, lacking: int) -> Finding:
+    evidence = f"a fit of the update's table would use it; it was blank in {counted(lacking, 'earlier row')}"
+    return Finding(LATE, name, "was left out until an update", evidence, flag("ignore", name))

@@ -19,7 +19,7 @@ from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.operations.describe import describe_model
 from kdeclf.operations.fresh_kinds import with_fresh_kinds
 from kdeclf.operations.late_keys import late_names
-from kdeclf.operations.learned import learned_before, twins
+from kdeclf.operations.learned import as_resaved, learned_before, twins
 from kdeclf.operations.new_rows import Offer
 from kdeclf.operations.refit import refit, table_of, weighted_up
 from kdeclf.operations.spare_columns import Spare, are_a_fair_part, with_spare
@@ -61,7 +61,7 @@ def update_model(
         figures["unchanged"] = len(offer.rows) - figures["added"] - figures["replaced"]
     spare = offer.spare
     unused = list(spare.unusable)
-    if not are_a_fair_part(rows, np.asarray(rows.positions) >= 0):
+    if spare.cells and not are_a_fair_part(rows, np.asarray(rows.positions) >= 0):
         unused = [each.column.name for each in spare.choices] + unused
         spare = Spare()
     _tell(figures, unused)
@@ -99,7 +99,7 @@ def _merged(
     """
     both = old.followed_by(offered) if offered else old
     is_old = np.arange(len(both)) < len(old)
-    cells = _cell_hashes(both, model.schema) if both.ids else _early_cell_hashes(both, model)
+    cells = _cell_hashes(both, model.schema) if both.ids else _lasting_hashes(both, model)
     contents = cells ^ hash_rows(np.column_stack([both.labels, both.weights]))
     ids = pd.Index(np.arange(len(both)) if both.ids is None else both.ids.map(id_key, object))
     codes = ids.factorize()[0]
@@ -142,16 +142,16 @@ def _positions_in_offer(offered: Ints, keys: Ints | Hashes, same: Mask) -> Ints:
     return np.append(again[twins(keys[same], keys[:old])], offered)
 
 
-def _early_cell_hashes(rows: Rows, model: Model) -> Hashes:
-    """The cells' hashes without the columns that earlier rows lack, so that an earlier table is still known."""
+def _lasting_hashes(rows: Rows, model: Model) -> Hashes:
+    """The cells' hashes, without the columns that earlier rows lack and without what saving a table again changes."""
     late = late_names(model.findings)
     schema = model.schema
-    if set(schema.used_names) <= set(late):
-        return _cell_hashes(rows, schema)
-    early = replace(schema, columns=tuple(each for each in schema.columns if each.name not in late))
+    if not set(schema.used_names) <= set(late):
+        schema = replace(schema, columns=tuple(each for each in schema.columns if each.name not in late))
+    columns = {name: as_resaved(rows.columns[name]) for name in schema.used_names}
     groups = None if schema.roles.group in late else rows.groups
     times = None if schema.roles.time in late else rows.times
-    return _cell_hashes(replace(rows, groups=groups, times=times), early)
+    return _cell_hashes(replace(rows, columns=columns, groups=groups, times=times), schema)
 
 
 def _cell_hashes(rows: Rows, schema: Schema) -> Hashes:
@@ -176,6 +176,8 @@ def _fitted_again(
     still_read = (*new.schema.used_names, new.schema.roles.group)
     if lost := [name for name in model.schema.used_names if name not in still_read]:
         notices.warn("dropped-columns", f"{listed(lost)} no longer tells the rows apart, and is left out from now on.")
+    if added := [name for name in new.schema.used_names if name not in model.schema.used_names]:
+        notices.warn("added-columns", f"{listed(added)} had been left out, and is used now. Tables to score need it.")
     return new
 
 

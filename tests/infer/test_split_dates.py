@@ -101,11 +101,11 @@ def test_a_stray_year_is_not_learned_twice_and_does_not_stretch_the_period():
     assert model.describe()["period"] == KDEClassifier("gaussian-kde").fit(X, y).describe()["period"]
 
 
-def test_an_update_tells_of_a_year_that_no_longer_is_constant(heard):
+def test_an_update_takes_up_a_year_that_no_longer_is_constant(heard):
     X, _ = split(300, 0, 700, 0)
     y, first = (X.sale_year == 2024) ^ (np.arange(300) % 9 == 0), X.sale_year == 2023
     KDEClassifier("gaussian-kde").fit(X[first], y[first]).partial_fit(X, y)
-    assert any('no cells of "sale_year"' in text for text in heard.warnings)
+    assert any('"sale_year" had been left out' in text for text in heard.warnings)
 
 
 @pytest.mark.slow

@@ -48,7 +48,7 @@ def test_a_table_is_learned_once(run, write, make):
     assert [added(first, more), added(first, more), added(other), added(other)] == [50, 0, 120, 0]
     assert added(make(30, 3), other) == 30
     assert added(other[60:], make(40, 4)) == 40
-    assert added(first.sample(40, random_state=1)) == 40
+    assert added(first.sample(40, random_state=1)) == (40 if make is ticks else 0)
 
 
 @pytest.mark.slow
@@ -149,8 +149,9 @@ def test_an_update_tells_of_other_units_and_of_columns_that_it_cannot_use(run, w
     new = shop(100, 1, 200)
     found = update(run, write(new.assign(x=new.x * 1000, score=new.x + 1, fresh=new.z)))
     assert 'unlike the training rows. "x"' in found.err
-    assert '"score", "fresh", which' in found.err and found.json["stale"]
-    alike = shop(40, 2, 300).assign(y="a", fresh=lambda rows: rows.z)
+    assert '"score" had been left out' in found.err
+    assert 'cells of "fresh", which' in found.err and found.json["stale"]
+    alike = shop(40, 2, 300).assign(y="a", score=1, fresh=lambda rows: rows.z)
     assert 'cells of "fresh", which' in update(run, write(alike)).err
 
 
