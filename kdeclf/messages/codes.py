@@ -53,6 +53,7 @@ Code = Literal[
     "no-rows",
     "unknown-ids",
     "unused-columns",
+    "added-columns",
     "dropped-columns",
     # Sharing
     "withheld",
