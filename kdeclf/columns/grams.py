@@ -1,11 +1,11 @@
-"""Text as grams: its words, its pairs of words, and the runs of two to four characters in each word.
+"""Text as grams: its terms, its pairs of terms, and the runs of two to four characters in each word.
 
 A cell holds each of its grams once, weighted by log(rows / rows with the gram) + 1 and scaled to unit length. Its
 vector is the weighted sum of the grams' learned vectors.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, pairwise
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from kdeclf.columns.words import LONGEST_TOKEN, is_unspaced, words_of
+from kdeclf.columns.words import LONGEST_TOKEN, is_sign, is_unspaced, terms_of
 from kdeclf.numerics.arrays import Floats, Ints, are_texts, within
 from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.numerics.threads import spans
@@ -25,14 +25,16 @@ if TYPE_CHECKING:
 DIMENSIONS, TOPICS = 64, 256
 MOST_GRAMS = 40_000
 RUN = "#"
-"""Starts a run of characters. No word can start with it."""
+"""Starts a run of characters. No term can start with it."""
 RUN_WEIGHT = 0.7
 """A word has many runs, which would otherwise drown it."""
+Cutter = Callable[[str], list[str]]
+"""Gives the terms of a text in order."""
 
 
 def _grams_of(term: str) -> list[str]:
-    """A term is a word or a pair."""
-    if " " in term:
+    """The grams of a term, or of a pair of terms."""
+    if " " in term or is_sign(term):
         return [term[: 2 * LONGEST_TOKEN]]
     padded, sizes = f" {term} ", (1, 2, 3) if is_unspaced(term) else (2, 3, 4)
     return [term[:LONGEST_TOKEN], *(RUN + padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1))]
@@ -47,9 +49,9 @@ def incidence(lists: Sequence[Collection[str]]) -> tuple[list[str], "csr_array"]
     return list(numbers), csr_array((np.ones(len(items), bool), items, starts), (len(lists), len(numbers)))
 
 
-def _found(texts: Sequence[str]) -> tuple[list[str], "csr_array"]:
+def _found(texts: Sequence[str], cut: Cutter) -> tuple[list[str], "csr_array"]:
     """The distinct grams, and texts x grams. Each distinct word is cut up once."""
-    terms, held = incidence([[*words, *map(" ".join, pairwise(words))] for words in map(words_of, texts)])
+    terms, held = incidence([[*words, *map(" ".join, pairwise(words))] for words in map(cut, texts)])
     grams, made_of = incidence([_grams_of(term) for term in terms])
     return grams, held @ made_of
 
@@ -76,7 +78,7 @@ class Grams:
     @classmethod
     def of(cls, columns: list[TextColumn], support: Floats | None = None) -> tuple[Self, list["csr_array"]]:
         """The commonest grams of these columns, with no vectors yet, and each column's inputs."""
-        grams, found = _found([text for column in columns for text in column.texts])
+        grams, found = _found([text for column in columns for text in column.texts], terms_of)
         copies = np.concatenate([np.bincount(column.codes, minlength=len(column.texts)) for column in columns])
         rows, order = (copies @ found).astype(float), np.array(sorted(range(len(grams)), key=grams.__getitem__), int)
         if support is not None:
@@ -119,11 +121,11 @@ class Grams:
         inputs.data = inputs.data / np.sqrt(inputs.power(2).sum(axis=1)).repeat(np.diff(starts))
         return inputs
 
-    def encode(self, column: TextColumn) -> tuple[Floats, Floats]:
+    def encode(self, column: TextColumn, cut: Cutter = terms_of) -> tuple[Floats, Floats]:
         """Each row's vector, and the share of its grams that are known."""
         vectors, known = np.empty((len(column.texts), self.steps.shape[1]), np.float32), np.empty(len(column.texts))
         for span in spans(len(known), 4096):
-            grams, found = _found(column.texts[span])
+            grams, found = _found(column.texts[span], cut)
             inputs = self._inputs(grams, found)
             vectors[span], known[span] = inputs @ self.vectors, np.diff(inputs.indptr) / np.diff(found.indptr).clip(1)
         return vectors[column.codes], known[column.codes]

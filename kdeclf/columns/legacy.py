@@ -1,6 +1,7 @@
 """Kinds of column that read cells as earlier releases did. Only the migration of an old model file selects them."""
 
 import re
+import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,17 @@ from kdeclf.columns.codes import Codes
 from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Elapsed, Timestamp
-from kdeclf.columns.words import WHOLE, checksum_of, plain_tokens, tokenise
+from kdeclf.columns.words import (
+    FACE,
+    LONGEST_TEXT,
+    UNSIGNED_TERM,
+    WHOLE,
+    glued_words,
+    single_tokens,
+    unaccented,
+    whole_token,
+    without_markup,
+)
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells, TextColumn
@@ -113,14 +124,55 @@ class UnreadSplitDate(SplitDate):
         return SplitDate(self.name, self.role, smaller=self.smaller)
 
 
+def _unsigned_terms(text: str, faces: bool = True) -> list[str]:
+    text = folded(text[:LONGEST_TEXT])
+    terms = [run or word for run, word in UNSIGNED_TERM.findall(text)]
+    return terms + FACE.findall(text) if faces else terms
+
+
+def _tokens_as_written(text: str, faces: bool = True) -> list[str]:
+    return list(dict.fromkeys(single_tokens(_unsigned_terms(text, faces)) + whole_token(text)))
+
+
+def _visible_tokens(text: str) -> list[str]:
+    text = without_markup(text)[:LONGEST_TEXT]
+    bare = unaccented(text)
+    accented = single_tokens(_unsigned_terms(text)) if bare != text else []
+    return list(dict.fromkeys(_tokens_as_written(bare) + accented + glued_words(bare)))
+
+
+def _tokens_with_json_lists(text: str) -> list[str]:
+    return _visible_tokens(as_json(text) if text.startswith(("[", "{")) else text)
+
+
 @dataclass(frozen=True, eq=False)
-class TypedListsText(Text):
+class UnsignedText(Text):
+    """Up to format 4 a text had no signs, its pairs of words were not counted, and all its tokens weighed alike."""
+
+    kind = "text without signs"
+
+    def terms(self, text: str) -> list[str]:
+        return _unsigned_terms(text)
+
+    def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
+        return values.derived(_tokens_with_json_lists)
+
+    def checksums(self, values: TextColumn) -> Sequence[int]:
+        spelled = (" ".join(self.terms(text)) or folded(text) for text in map(self.visible, values.texts))
+        return [zlib.crc32(text.encode(errors="replace")) for text in spelled]
+
+    def weights_by(self, counts: Floats) -> Floats:
+        return np.ones(len(counts))
+
+
+@dataclass(frozen=True, eq=False)
+class TypedListsText(UnsignedText):
     """Text that was first learned by format 3 may know a list as it was typed, and not in its JSON spelling."""
 
     kind = "text with lists as typed"
 
     def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
-        return [plain_tokens(self._as_learned(text)) for text in values.texts]
+        return [_visible_tokens(self._as_learned(text)) for text in values.texts]
 
     def _as_learned(self, text: str) -> str:
         is_new_list = text.startswith(("[", "{")) and WHOLE + folded(text) not in self.positions
@@ -128,7 +180,7 @@ class TypedListsText(Text):
 
 
 @dataclass(frozen=True, eq=False)
-class MarkupText(Text):
+class MarkupText(UnsignedText):
     """Up to format 3, markup and accents were read as they stood."""
 
     kind = "text with its markup"
@@ -140,10 +192,7 @@ class MarkupText(Text):
         return text
 
     def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
-        return [tokenise(text, self.faces) for text in values.texts]
-
-    def checksums(self, values: TextColumn) -> Sequence[int]:
-        return values.derived(checksum_of)
+        return [_tokens_as_written(text, self.faces) for text in values.texts]
 
     def prose(self, values: TextColumn) -> TextColumn:
         return values
@@ -155,10 +204,25 @@ class MarkupText(Text):
     def unfitted(self) -> Text:
         """The stored embeddings are of the texts with their markup, and must go on matching those of scored rows."""
         text = super().unfitted()
-        return MarkupText(text.name, text.role, encoder=text.encoder, most_new=text.most_new) if text.encoder else text
+        if not text.encoder:
+            return text
+        return MarkupEmbeddedText(text.name, text.role, encoder=text.encoder, most_new=text.most_new)
 
     def is_valid(self) -> bool:
         return super().is_valid() and isinstance(self.faces, bool)
+
+
+@dataclass(frozen=True, eq=False)
+class MarkupEmbeddedText(Text):
+    """What an update makes of a `MarkupText` with an encoder. Only the encoder still reads the markup."""
+
+    kind = "text embedded with its markup"
+
+    def visible(self, text: str) -> str:
+        return text
+
+    def unfitted(self) -> Text:
+        return MarkupEmbeddedText(self.name, self.role, encoder=self.encoder, most_new=self.most_new and 1.0)
 
 
 LEGACY_KINDS = (
@@ -168,6 +232,8 @@ LEGACY_KINDS = (
     UtcElapsed,
     UtcTimestamp,
     UnreadSplitDate,
+    UnsignedText,
     TypedListsText,
     MarkupText,
+    MarkupEmbeddedText,
 )

@@ -11,7 +11,7 @@ from kdeclf.columns.encoder import Encoder
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.projection import Projection
 from kdeclf.columns.tokens import TokenFeature
-from kdeclf.columns.words import LONGEST_TEXT, checksum_of, plain_tokens, unaccented, without_markup
+from kdeclf.columns.words import LONGEST_TEXT, checksum_of, plain_tokens, terms_of, unaccented, without_markup
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.tables.batch import Batch
@@ -70,6 +70,10 @@ class Prose(TokenFeature):
     def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
         return values.derived(_tokens_of)
 
+    def terms(self, text: str) -> list[str]:
+        """The terms of a text in order, from which its grams are made."""
+        return terms_of(text)
+
     def checksums(self, values: TextColumn) -> Sequence[int]:
         """For each distinct text, a number that is equal for texts with the same words."""
         return values.derived(_checksum_of)
@@ -87,7 +91,7 @@ class Prose(TokenFeature):
         """Distinct texts x dimensions, from the topics or the encoder."""
         if self.topics:
             texts = self.prose(values).texts
-            vectors = self.topics.encode(TextColumn(np.arange(len(texts)), texts))[0]
+            vectors = self.topics.encode(TextColumn(np.arange(len(texts)), texts), self.terms)[0]
             return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9))
         embedded = values if values.embeddings is not None else self.embedded(values).values
         return np.asarray(embedded.embeddings)

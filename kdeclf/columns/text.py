@@ -1,6 +1,6 @@
 """Free text. Its coordinates are, in order:
 
-the log odds that its tokens give for each class
+the log odds that its tokens give for each class, each weighted by the chance that it tells anything
 a yes/no coordinate for each marker word
 under `auto`, one that says whether the text has too many new words
 under `auto`, its place in the text map
@@ -10,6 +10,7 @@ its embedding, if there is an encoder or there are topics
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -18,8 +19,10 @@ from kdeclf.columns.column import NOT_KEPT, OPEN_ENDED, UNSEEN, Column, Coordina
 from kdeclf.columns.grams import Grams
 from kdeclf.columns.projection import Projection
 from kdeclf.columns.prose import Prose, blank
-from kdeclf.columns.words import WHOLE, are_stock_phrases, is_plain_word
-from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number
+from kdeclf.columns.telling import chances_of_telling
+from kdeclf.columns.tokens import commonest
+from kdeclf.columns.words import WHOLE, are_stock_phrases, is_pair, is_plain_word, is_sign
+from kdeclf.numerics.arrays import Floats, Ints, Mask, are_texts, is_number
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import in_fold_order
 from kdeclf.tables.cells import TextColumn, as_text
@@ -30,6 +33,10 @@ if TYPE_CHECKING:
 
 MISTYPED = 0.5
 """The share of its grams that must be known, for a text with no known word to count as mistyped."""
+PAIR_ROWS = 2
+"""The fewest rows that a pair must be in to count. Most pairs are in only one."""
+RECURRING = 0.9
+"""A text is shown as levels if the phrases of this share of its rows recur."""
 FAR = 100.0
 """The coordinate of a text with too many new words. All others have 0, so it weighs on novelty only when it decides."""
 
@@ -46,9 +53,45 @@ class Text(Prose):
     """The share of held-out training cells that had no known token."""
     grams: Grams | None = None
     """The text map."""
+    levels: tuple[str, ...] = ()
+    """If nearly all the rows hold a phrase that recurs, those phrases as spelled. They are shown whole."""
 
     def may_share(self, token: str) -> bool:
         return token == WHOLE or not token.startswith(WHOLE)
+
+    def stands_alone(self, token: str) -> bool:
+        """A question mark does not make a question in another language known."""
+        return not (is_sign(token) or is_pair(token))
+
+    def worth_keeping(self, tokens: list[str], counts: Floats, classes: int) -> Mask:
+        """Pairs have room of their own, so that they never crowd out a rare word. A pair needs both of its words."""
+        pairs = np.array(list(map(is_pair, tokens)), bool)
+        kept = commonest(counts * ~pairs, classes)
+        words = set(compress(tokens, kept))
+        for position in np.flatnonzero(commonest(counts * (pairs & (counts >= PAIR_ROWS)), classes)):
+            kept[position] = words.issuperset(tokens[position].split(" "))
+        return kept
+
+    @cached_property
+    def _pairs(self) -> Ints:
+        """Pairs x 3: the position of each in the vocabulary, and those of its two words."""
+        pairs = ((token, *token.split(" ", 1)) for token in self.vocabulary if is_pair(token))
+        return np.array([[self.positions[token] for token in pair] for pair in pairs], int).reshape(-1, 3)
+
+    def weights_by(self, counts: Floats) -> Floats:
+        """What each token's log odds are multiplied by, given tokens x classes of counts."""
+        weights = chances_of_telling(counts, self.priors, self.smoothing, self._pairs)
+        # A fold must not know a pair that the vocabulary would lack but for the fold's own rows.
+        pairs = self._pairs[:, 0]
+        weights[pairs] *= counts.sum(axis=1)[pairs] >= PAIR_ROWS
+        return weights
+
+    @cached_property
+    def token_weights(self) -> Floats:
+        return self.weights_by(self.token_counts)
+
+    def log_odds(self, counts: Floats) -> Floats:
+        return super().log_odds(counts) * self.weights_by(counts)[:, None]
 
     def damped(self, holds: "csr_array", vocabulary: Sequence[str], totals: Floats) -> "csr_array":
         """A stock phrase speaks for itself, by the token of its whole cell. Of its words it says little."""
@@ -80,8 +123,8 @@ class Text(Prose):
 
     @property
     def words(self) -> tuple[str, ...]:
-        """The vocabulary, without the tokens that stand for whole cells."""
-        return tuple(token for token in self.vocabulary if not token.startswith(WHOLE))
+        """The vocabulary, without pairs and without the tokens that stand for whole cells."""
+        return tuple(token for token in self.vocabulary if not (token.startswith(WHOLE) or is_pair(token)))
 
     @cached_property
     def coordinates(self) -> list[Coordinate]:
@@ -103,7 +146,7 @@ class Text(Prose):
         values = as_text(rows.columns[self.name])
         order, counts = in_fold_order(held)
         strange = np.average(~odds.any(axis=1), weights=counts)
-        feature = replace(feature, strange=round(float(strange), 9))
+        feature = replace(feature, strange=round(float(strange), 9), levels=feature._levels_in(values, rows.counts))
         parts = [odds]
         if self.markers:
             parts.append(self.marked(values)[order])
@@ -112,6 +155,27 @@ class Text(Prose):
         if not self.projection:
             return feature, np.hstack(parts)
         return feature, np.hstack([*parts, self.sentences(values)[order]], dtype=np.float32).astype(float)
+
+    def _levels_in(self, values: TextColumn, counts: Floats) -> tuple[str, ...]:
+        """The commonest spelling of each recurring phrase in the vocabulary, or none if many rows have another."""
+        rows = np.bincount(values.codes, minlength=len(values.texts))
+        recurs = (rows > 1) & np.array(list(map(bool, values.texts)), bool)
+        if counts @ recurs[values.codes] < RECURRING * (counts @ ~blank(values)):
+            return ()
+        rarest_first = sorted(zip(rows[recurs].tolist(), compress(values.texts, recurs), strict=True))
+        spellings = {self.whole_position(text): text.strip() for _, text in rarest_first}
+        return tuple(sorted(text for position, text in spellings.items() if position is not None))
+
+    @property
+    def level_counts(self) -> Floats:
+        """Levels x classes of rows."""
+        positions = (self.whole_position(level) for level in self.levels)
+        return self.token_counts[[position for position in positions if position is not None]]
+
+    def whole_position(self, text: str) -> int | None:
+        """The position in the vocabulary of the token that stands for this whole cell, if there is one."""
+        (tokens,) = self.tokens(TextColumn.of([text]))
+        return next((self.positions.get(token) for token in tokens if token.startswith(WHOLE)), None)
 
     def marked(self, values: TextColumn) -> Floats:
         """Rows x markers of whether the text holds the word."""
@@ -134,7 +198,7 @@ class Text(Prose):
         return replace(self, most_new=max(0.2, float(np.quantile(shares or [0], 0.995, method="higher"))))
 
     def identity(self, values: TextColumn) -> tuple[Floats, list[int]]:
-        """A text goes by its words, since no member sees its punctuation."""
+        """A text goes by its words and signs, so copies may differ in their punctuation."""
         checksums = np.array(self.checksums(values), float)[values.codes]
         return np.where(blank(values), 0, checksums)[:, None], [OPEN_ENDED]
 
@@ -153,7 +217,7 @@ class Text(Prose):
             encoded = np.column_stack([encoded, FAR * self._has_many_new_words(values, self.most_new)])
         scalars = encoded.shape[1]
         if self.grams:
-            vectors, known_share = self.grams.encode(self.prose(values))
+            vectors, known_share = self.grams.encode(self.prose(values), self.terms)
             vectors[unknown & (known_share < MISTYPED)] = UNSEEN
             encoded = np.hstack([encoded, vectors])
         if self.projection:
@@ -182,6 +246,10 @@ class Text(Prose):
         encoder = {"encoder": self.encoder.record} if self.encoder else {}
         return super().describe() | {"informative": self.is_predictive, "vocabulary": len(self.vocabulary)} | encoder
 
+    def _has_words_of(self, pair: str) -> bool:
+        first, _, second = pair.partition(" ")
+        return first in self.positions and second in self.positions
+
     def is_valid(self) -> bool:
         parts = (self.grams, self.topics, self.encoder, self.projection)
         if not all(part is None or part.is_valid() for part in parts):
@@ -192,6 +260,9 @@ class Text(Prose):
             super().is_valid()
             and ((self.encoder or self.topics) is None) == (self.projection is None)
             and are_texts(self.markers)
+            and are_texts(self.levels)
+            and len(self.level_counts) == len(self.levels)
+            and all(self._has_words_of(token) for token in self.vocabulary if is_pair(token))
             and (self.most_new is None or is_number(self.most_new, 0, 1))
             and is_number(self.strange, 0, 1)
         )

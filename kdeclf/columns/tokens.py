@@ -20,7 +20,7 @@ import numpy as np
 
 from kdeclf.columns.column import Feature
 from kdeclf.columns.grams import incidence
-from kdeclf.numerics.arrays import Floats, are_texts, is_number, within
+from kdeclf.numerics.arrays import Floats, Mask, are_texts, is_number, within
 from kdeclf.numerics.scaling import ENOUGH
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import in_fold_order
@@ -57,6 +57,14 @@ class TokenFeature(Feature):
         """Whether a shared model may hold this token, given enough rows."""
         return True
 
+    def stands_alone(self, token: str) -> bool:
+        """Whether this token is enough to go by. A cell with no known token of that sort gives no log odds."""
+        return True
+
+    def worth_keeping(self, tokens: list[str], counts: Floats, classes: int) -> Mask:
+        """Which of the training rows' tokens make the vocabulary, given the number of rows that hold each."""
+        return commonest(counts, classes)
+
     def damped(self, holds: "csr_array", vocabulary: Sequence[str], totals: Floats) -> "csr_array":
         """Distinct cells x tokens: what each of a cell's rows adds to a token's count. `totals` counts those rows."""
         return holds
@@ -70,6 +78,10 @@ class TokenFeature(Feature):
     def positions(self) -> dict[str, int]:
         """Each token's position in the vocabulary."""
         return {token: position for position, token in enumerate(self.vocabulary)}
+
+    @cached_property
+    def _standing_alone(self) -> Mask:
+        return np.array(list(map(self.stands_alone, self.vocabulary)), bool)
 
     def log_odds(self, counts: Floats) -> Floats:
         """Tokens x classes of e(t, c)."""
@@ -93,6 +105,7 @@ class TokenFeature(Feature):
         owners = np.arange(len(known)).repeat(list(map(len, known)))
         tokens = np.fromiter(chain.from_iterable(known), int)
         sums = np.array([np.bincount(owners, column[tokens], len(cells)) for column in self.token_coordinates.T])
+        sums *= np.bincount(owners, self._standing_alone[tokens], len(cells)) > 0
         return np.asarray((sums / _roots(cells)).T[values.codes])
 
     def cross_fitted(self, rows: Rows, held: list[Floats]) -> tuple[Self, Floats]:
@@ -108,7 +121,8 @@ class TokenFeature(Feature):
         classes = len(rows.classes)
         tokens, holds = incidence(cells)
         totals = np.bincount(values.codes, rows.counts, len(cells)).astype(float)
-        kept = _commonest(tokens, totals @ holds, classes)
+        worth_keeping = self.worth_keeping(tokens, totals @ holds, classes)
+        kept = sorted(np.flatnonzero(worth_keeping).tolist(), key=tokens.__getitem__)
         if rows.support is not None:
             support = np.bincount(values.codes, rows.support, len(cells)) @ holds
             kept = [position for position in kept if support[position] >= ENOUGH and self.may_share(tokens[position])]
@@ -133,7 +147,9 @@ class TokenFeature(Feature):
         for fold in held:
             others = (total - counted(fold)).round(7).clip(0)
             codes = values.codes[fold > 0]
-            parts.append(holds[codes] @ (feature.log_odds(others) @ directions) / roots[codes, None])
+            odds = holds[codes] @ (feature.log_odds(others) @ directions) / roots[codes, None]
+            is_known = holds[codes] @ (feature._standing_alone & others.any(axis=1)) > 0
+            parts.append(odds * is_known[:, None])
         feature = replace(feature, token_counts=np.ascontiguousarray(total), directions=directions)
         return feature, np.vstack(parts).round(9)
 
@@ -168,11 +184,11 @@ def _roots(cells: Sequence[Collection[str]]) -> Floats:
     return np.sqrt(np.maximum(list(map(len, cells)), 1), dtype=float)
 
 
-def _commonest(tokens: list[str], counts: Floats, classes: int) -> list[int]:
-    """The positions of the tokens to keep, in alphabetical order. Equally common ones stay or go together."""
+def commonest(counts: Floats, classes: int) -> Mask:
+    """Which of the tokens with these counts there is room for. Equally common ones stay or go together."""
     most = min(MOST_TOKENS, MOST_COUNTS // classes)
     too_rare = np.sort(counts)[-most - 1] + 1e-9 if len(counts) > most else 0
-    return sorted(np.flatnonzero(counts > too_rare).tolist(), key=tokens.__getitem__)
+    return counts > too_rare
 
 
 def _directions(log_odds: Floats, weights: Floats) -> Floats:

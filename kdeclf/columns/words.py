@@ -1,9 +1,16 @@
-"""Cutting text into words, emoji and faces, and into characters in scripts without spaces."""
+"""Cutting text into terms and tokens.
+
+Its terms are its words, emoji, faces and signs, in order. Those of "Is C++ > C?" are: is, c++, >, c and ?.
+Its tokens are what is counted: each term, each pair of neighbouring terms, and the whole cell if that is short.
+In a script without spaces, a stretch of characters is one term, whose tokens are its characters and their pairs.
+"""
 
 import html
 import re
 import unicodedata
 import zlib
+from collections.abc import Iterable
+from itertools import pairwise
 
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.tables.names import folded
@@ -13,8 +20,19 @@ _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _SYMBOLS = "\u2600-\u27bf\U0001f300-\U0001faff"
 _PUNCTUATION = r"\s\x00-/:-@\[-`{-\xbf" + "\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f\ufe0f"
 # A word is whatever lies between these, since \w would cut Hindi and Arabic words at their vowel signs.
-_TOKEN = re.compile(f"([{_UNSPACED}]+)|([{_SYMBOLS}]|[^{_UNSPACED}{_SYMBOLS}{_PUNCTUATION}]+)")
-_FACE = re.compile(r"[:;][-']?(?:[()]|[dpo|/](?!\S))|<3(?!\d)|\^_?\^|[\u231a-\u23ff\u2b00-\u2b55]")
+_WORD = f"[^{_UNSPACED}{_SYMBOLS}{_PUNCTUATION}]+"
+UNSIGNED_TERM = re.compile(f"([{_UNSPACED}]+)|([{_SYMBOLS}]|{_WORD})")
+"""Finds a stretch without spaces, or else an emoji or a word. It passes over all signs."""
+_ENDING = r"(?<=[a-z])(?:\+\+|[+#](?!\w))"
+"""The signs that are part of a name, as in C++, C# and A+."""
+_SIGNS = "!?#$%&*+<=>@^~¢£¥§°±"
+_MINUS = r"(?<![\w-])-(?=\d)|(?<=\w)-(?![\w-])"
+"""As in -5 and A-. A hyphen between words only parts them, as commas, full stops, quotes and brackets do."""
+_TERM = re.compile(f"[{_UNSPACED}]+|[{_SYMBOLS}]|{_WORD}(?:{_ENDING})?|[{_SIGNS}]|{_MINUS}")
+_STAND_INS = {"=": "\uff1d", "#": "\uff03"}
+"""These signs start other kinds of token, so as terms they take their full-width forms, which no folded text has."""
+_SIGN_TERMS = frozenset([*_SIGNS, "-", *_STAND_INS.values()])
+FACE = re.compile(r"[:;][-']?(?:[()]|[dpo|/](?!\S))|<3(?!\d)|\^_?\^|[\u231a-\u23ff\u2b00-\u2b55]")
 """Faces typed in punctuation, and the emoji that lie among other signs."""
 LONGEST_TEXT = 10_000
 """Characters read of a cell."""
@@ -22,7 +40,7 @@ LONGEST_TOKEN = 100
 STOCK_ROWS = 10
 STOCK_SHARE = 0.02
 WHOLE = "="
-"""Starts the token that stands for a whole short cell. No word can start with it."""
+"""Starts the token that stands for a whole short cell. No term can start with it."""
 
 _HTML = re.compile(r"</[a-z][\w:]*\s*>|<(?:br|p|div|img|html|!doctype)[\s/>]", re.IGNORECASE)
 _MARKUP = re.compile(r"(?is)<(script|style)\b.*?(?:</\1\s*>|\Z)|<!--.*?(?:-->|\Z)|</?[a-z!?][^<>]*>")
@@ -46,33 +64,76 @@ def unaccented(text: str) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text.casefold()).translate(_BARE))
 
 
+def terms_of(text: str) -> list[str]:
+    """The text's terms in order, and then its faces."""
+    text = folded(text[:LONGEST_TEXT])
+    terms: list[str] = _TERM.findall(text) + FACE.findall(text)
+    if "=" in text or "#" in text:
+        return [_STAND_INS.get(term, term) for term in terms]
+    return terms
+
+
+def words_of(text: str) -> list[str]:
+    """The text's terms without its signs."""
+    return [term for term in terms_of(text) if term not in _SIGN_TERMS]
+
+
 def plain_tokens(text: str) -> list[str]:
-    """Of the visible text: each word as written and unaccented, and the letters of one such as uber8005."""
+    """The tokens of the visible text, each once. A word counts both as written and without its accents."""
     text = without_markup(text)[:LONGEST_TEXT]
     bare = unaccented(text)
-    accented = [token for token in tokenise(text) if not token.startswith(WHOLE)] if bare != text else []
-    glued = [run[:LONGEST_TOKEN] for run in _GLUED.findall(bare.lower())]
-    return list(dict.fromkeys(tokenise(bare) + accented + glued))
+    terms = terms_of(bare)
+    accented = terms_of(text) if bare != text else []
+    pairs = list(map(" ".join, pairwise(terms)))
+    return list(dict.fromkeys(single_tokens(terms + accented) + glued_words(bare) + pairs + whole_token(bare)))
+
+
+def single_tokens(terms: Iterable[str]) -> list[str]:
+    """The tokens that these terms give one by one."""
+    tokens: list[str] = []
+    for term in terms:
+        if is_unspaced(term):
+            tokens += [*term, *map("".join, pairwise(term))]
+        else:
+            tokens.append(term[:LONGEST_TOKEN])
+    return tokens
+
+
+def glued_words(text: str) -> list[str]:
+    """The words that are glued to digits, such as the uber of uber8005."""
+    return [run[:LONGEST_TOKEN] for run in _GLUED.findall(text.lower())]
+
+
+def whole_token(text: str) -> list[str]:
+    """The token that stands for the whole text, in a list. The list is empty if the text is long."""
+    text = folded(text[:LONGEST_TEXT])
+    return [WHOLE + text] if len(text) <= LONGEST_TOKEN else []
+
+
+def is_pair(token: str) -> bool:
+    return " " in token and not token.startswith(WHOLE)
+
+
+def is_sign(token: str) -> bool:
+    return token in _SIGN_TERMS
 
 
 def is_plain_word(token: str) -> bool:
-    """Not a number, a code, a sign, or the accented twin of another token."""
-    return token[0].isalpha() and not any(map(str.isdigit, token)) and unaccented(token) == token
+    """Whether the token is one word, and not a number, a code, a sign, or the accented twin of another token."""
+    return token[0].isalpha() and " " not in token and not any(map(str.isdigit, token)) and unaccented(token) == token
 
 
-def tokenise(text: str, faces: bool = True) -> list[str]:
-    """Each token once, in the order met."""
-    text, tokens = folded(text[:LONGEST_TEXT]), []
-    for run, word in _TOKEN.findall(text):
-        tokens += [word[:LONGEST_TOKEN]] if word else [*run, *map(str.__add__, run, run[1:])]
-    tokens += _FACE.findall(text) if faces else []
-    return list(dict.fromkeys(tokens + [WHOLE + text] * (len(text) <= LONGEST_TOKEN)))
+def as_typed(token: str) -> str:
+    """The token as it is shown, with its signs as they were typed."""
+    for sign, stand_in in _STAND_INS.items():
+        token = token.replace(stand_in, sign)
+    return token
 
 
 def count_words(text: str) -> float:
     """Real words only, so that a code or an address such as a7-x9 or jo@example.com has none."""
-    text, signs = re.subn(f"{_FACE.pattern}|[{_SYMBOLS}]", " ", text[:200])
-    pieces = [_TOKEN.findall(piece) for piece in re.split(r"[\s,;|]+", text)]
+    text, signs = re.subn(f"{FACE.pattern}|[{_SYMBOLS}]", " ", text[:200])
+    pieces = [UNSIGNED_TERM.findall(piece) for piece in re.split(r"[\s,;|]+", text)]
     unspaced = sum(len(run) for piece in pieces for run, _ in piece)
     return (
         signs
@@ -84,20 +145,15 @@ def count_words(text: str) -> float:
     )
 
 
-def words_of(text: str) -> list[str]:
-    """In order. A stretch without spaces is one."""
-    text = folded(text[:LONGEST_TEXT])
-    return [run or word for run, word in _TOKEN.findall(text)] + _FACE.findall(text)
-
-
 def are_stock_phrases(counts: Floats, total: float) -> Mask:
     """Which of some texts, by their rows among the total, are so common that new rows will have them too."""
     return counts >= max(STOCK_ROWS, STOCK_SHARE * total)
 
 
 def checksum_of(text: str) -> int:
-    """Of its words or, with none, of its signs."""
-    return zlib.crc32((" ".join(words_of(text)) or folded(text)).encode(errors="replace"))
+    """A number that is equal for texts that differ only in case, spaces and punctuation, unless that is all of them."""
+    terms = [term for term in terms_of(text) if term not in ("!", "?")]
+    return zlib.crc32((" ".join(terms) or folded(text)).encode(errors="replace"))
 
 
 def is_unspaced(word: str) -> bool:

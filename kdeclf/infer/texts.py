@@ -8,15 +8,28 @@ import numpy as np
 
 from kdeclf.columns.categories import FEW_LEVELS
 from kdeclf.columns.column import Role
+from kdeclf.columns.grams import incidence
 from kdeclf.columns.text import Text
-from kdeclf.columns.words import WHOLE, count_words, is_plain_word, plain_tokens, tokenise, without_markup
+from kdeclf.columns.words import count_words, is_plain_word, plain_tokens, single_tokens, without_markup, words_of
 from kdeclf.infer.raw_column import RawColumn
+from kdeclf.numerics.arrays import Floats
 from kdeclf.rows.rows import UNLABELLED, Rows
 from kdeclf.tables.cells import TextColumn
+from kdeclf.tables.names import folded
 
 _TAGS = re.compile(r"[\[({][\d\s,;]*[\])}]")
 LEAST_Z = 3.0
 """Standard errors by which the words of what looks like an id must beat chance."""
+FEWEST_PHRASES = 6
+"""Fewer levels cannot show whether their words carry over from one to another."""
+MOST_PHRASES = 1000
+CLEARLY = 3.0
+"""Levels differ in their classes if they do so this many times as much as by chance."""
+MOST_UNEXPLAINED = 0.5
+"""The share of that difference which the words of a held-out level may fail to foretell."""
+ENOUGH_PHRASES = 12
+"""Among fewer levels words often fit by luck, so they must foretell more."""
+RIDGE = 0.5
 
 
 def has_recurring_words(column: RawColumn, role: Role) -> bool:
@@ -32,7 +45,7 @@ def has_recurring_words(column: RawColumn, role: Role) -> bool:
     often_new = role == Role.ID or sum(count <= 1 for count in seen.values()) > 0.1 * seen.total()
     if words < (1.5 if often_new else 3):
         return False
-    tokens = Counter(token for text in texts for token in tokenise(text) if not token.startswith(WHOLE))
+    tokens = Counter(token for text in texts for token in set(single_tokens(words_of(text))))
     return sum(times for times in tokens.values() if times > 1) > 0.1 * tokens.total()
 
 
@@ -52,3 +65,45 @@ def has_telling_words(column: RawColumn, rows: Rows) -> bool:
     held = [examined.counts * (np.arange(1, len(pairs) + 1) % 5 == fold) for fold in range(5)]
     text, odds = Text(column.name, Role.TEXT).cross_fitted(examined, held)
     return text.z_score(odds, examined, held) > LEAST_Z
+
+
+def has_telling_phrases(column: RawColumn, rows: Rows) -> bool:
+    """Whether the levels are phrases whose words foretell the classes of a level that is held out whole.
+
+    So it is with "Payment to ACME RENT" among other rents and wages. As a level, a new such phrase would say nothing.
+    """
+    if len(column.seen) < FEWEST_PHRASES or column.share(lambda text: " " in text) < 0.5:
+        return False
+    phrases, counts = _counts_by_phrase(column, rows)
+    if len(phrases) < FEWEST_PHRASES:
+        return False
+    sizes = counts.sum(axis=1)
+    priors = counts.sum(axis=0) / sizes.sum()
+    departures = counts / sizes[:, None] - priors
+    spread = sizes @ np.square(departures).sum(axis=1)
+    by_chance = (len(phrases) - 1) * (1 - priors @ priors)
+    if spread <= CLEARLY * by_chance:
+        return False
+    unexplained = sizes @ np.square(_held_out_errors(phrases, departures)).sum(axis=1)
+    allowed = MOST_UNEXPLAINED * min(1, len(phrases) / ENOUGH_PHRASES)
+    return bool(unexplained < allowed * spread)
+
+
+def _counts_by_phrase(column: RawColumn, rows: Rows) -> tuple[list[str], Floats]:
+    """The commonest levels, and levels x classes of their labelled rows."""
+    levels = column.text.respelled(list(map(folded, column.text.texts)))
+    labelled = rows.labels != UNLABELLED
+    counts = np.zeros((len(levels.texts), len(rows.classes)))
+    np.add.at(counts, (levels.codes[labelled], rows.labels[labelled]), 1)
+    sizes = counts.sum(axis=1)
+    commonest = sorted(np.flatnonzero(sizes).tolist(), key=lambda code: (-sizes[code], levels.texts[code]))
+    kept = commonest[:MOST_PHRASES]
+    return [levels.texts[code] for code in kept], counts[kept]
+
+
+def _held_out_errors(phrases: list[str], targets: Floats) -> Floats:
+    """The leave-one-out errors of a ridge regression from the words that the phrases share to their targets."""
+    _, holds = incidence([set(filter(is_plain_word, plain_tokens(phrase))) for phrase in phrases])
+    shared = holds[:, np.flatnonzero(holds.sum(axis=0) > 1)].astype(float)
+    inverse = np.linalg.inv((shared @ shared.T).toarray() + RIDGE * np.eye(len(phrases)))
+    return np.asarray(inverse @ targets / inverse.diagonal()[:, None])

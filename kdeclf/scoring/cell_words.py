@@ -15,7 +15,7 @@ from kdeclf.columns.text import Text
 from kdeclf.columns.times_of_day import TimeOfDay
 from kdeclf.columns.timestamps import WEEKDAYS, Timestamp
 from kdeclf.columns.vector import Vector
-from kdeclf.columns.words import WHOLE, unaccented
+from kdeclf.columns.words import WHOLE, as_typed, is_pair, unaccented
 from kdeclf.numerics import scaling
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn, as_text
@@ -60,6 +60,8 @@ def typical(feature: Feature, encoded: Floats, counts: Floats, label: int, tag: 
         case Text() if feature.grams and tag is not None:
             # Its word counts are those of one tag alone.
             return NOT_KEPT
+        case Text() if feature.levels:
+            return feature.levels[int(feature.level_counts[:, label].argmax())]
         case Text():
             return ", ".join(telling_words(feature, label, WORDS_SHOWN)) or NOT_KEPT
         case Timestamp() if feature.cycles and (present := ~feature.is_missing(encoded)).any():
@@ -74,6 +76,8 @@ def typical(feature: Feature, encoded: Floats, counts: Floats, label: int, tag: 
 def detail(feature: Feature, values: Cells, row: int, toward: int, against: int, tag: int | None) -> str | None:
     """What in a row's cell counts for one class against another, where the cell alone does not say."""
     match feature, values:
+        case Text() as text, TextColumn() as texts if text.levels and text.whole_position(texts.at(row)) is not None:
+            return None
         case Text() as text, TextColumn() as texts:
             return _deciding_words(text, texts[np.array([row])], toward, against, tag)
         case Timestamp() as stamp, np.ndarray() as days if stamp.cycles and np.isfinite(days[row]):
@@ -99,9 +103,9 @@ def telling_words(text: Text, label: int, count: int) -> list[str]:
     in_class = text.token_counts[:, label]
     prior = text.priors[label]
     shares = in_class / text.token_counts.sum(axis=1).clip(1e-300)
-    merit = in_class * np.log(shares.clip(1e-300) / prior) * (shares - prior)
+    merit = in_class * np.log(shares.clip(1e-300) / prior) * (shares - prior) * text.token_weights
     words = (text.vocabulary[token] for token in np.argsort(-merit, kind="stable") if shares[token] > prior)
-    return _first_words(words, count)
+    return _first_words((word for word in words if _is_worth_showing(text, word)), count)
 
 
 def _text_at(cells: Cells, row: int) -> str | None:
@@ -111,9 +115,11 @@ def _text_at(cells: Cells, row: int) -> str | None:
 def _deciding_words(text: Text, cell: TextColumn, toward: int, against: int, tag: int | None) -> str | None:
     """The cell's marker words, and then those that most favour one class against the other."""
     (tokens,) = text.tokens(cell)
-    words = [token for token in tokens if token in text.positions and not token.startswith(WHOLE)]
+    words = [token for token in tokens if token in text.positions and _is_worth_showing(text, token)]
     if text.grams and tag is not None and words:
-        pushes = text.grams.encode(TextColumn(np.arange(len(words)), words))[0][:, tag] * (toward - against)
+        words = [word for word in words if not is_pair(word)]
+        typed = TextColumn(np.arange(len(words)), list(map(as_typed, words)))
+        pushes = text.grams.encode(typed, text.terms)[0][:, tag] * (toward - against)
     else:
         log_odds = text.token_log_odds[[text.positions[word] for word in words]]
         pushes = log_odds[:, toward] - log_odds[:, against]
@@ -122,16 +128,27 @@ def _deciding_words(text: Text, cell: TextColumn, toward: int, against: int, tag
     return ", ".join(_first_words(markers + telling, WORDS_SHOWN)) or None
 
 
+def _is_worth_showing(text: Text, token: str) -> bool:
+    """Whether a known token is a word, a sign, or a pair that likely tells more than its words do."""
+    if is_pair(token):
+        return bool(text.token_weights[text.positions[token]] > 0.5)
+    return not token.startswith(WHOLE)
+
+
 def _first_words(tokens: Iterable[str], count: int) -> list[str]:
-    """The first few words. One that has an accented twin among them is shown once, with its accents."""
-    words: dict[str, str] = {}
+    """The first few words and pairs, with no word twice. A word with an accented twin among them keeps its accents."""
+    shown: dict[str, str] = {}
+    said: set[str] = set()
     for token in (token for token in tokens if not token.startswith(WHOLE)):
         bare = unaccented(token)
-        if bare not in words and len(words) == count:
-            break
-        if words.get(bare, bare) == bare:
-            words[bare] = token
-    return list(words.values())
+        if shown.get(bare) == bare:
+            shown[bare] = token
+        elif said.isdisjoint(bare.split(" ")):
+            if len(shown) == count:
+                break
+            shown[bare] = token
+            said.update(bare.split(" "))
+    return list(map(as_typed, shown.values()))
 
 
 def _moments(stamp: Timestamp, days: Floats) -> NDArray[np.str_]:

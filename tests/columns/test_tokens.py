@@ -39,7 +39,8 @@ def test_text_is_learned_in_any_script(script):
     assert model.score(table[300:], labels[300:]) > 0.9
 
 
-def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_them():
+def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_them(monkeypatch):
+    monkeypatch.setattr("kdeclf.columns.text.chances_of_telling", lambda counts, *_: np.ones(len(counts)))
     cells = ["red fox", "red owl", "red hen", "old fox", "old owl", "big cat"]
     source = FrameTable(pd.DataFrame({"c": cells, "y": list("aabbba")}), ["c", "y"])
     table = read_training_table(source, ColumnOptions("y", text=("c",)), auto=True)
@@ -47,14 +48,14 @@ def test_the_coordinates_follow_the_formula_and_a_rows_own_label_never_reaches_t
     schema, sample = encoding.schema, encoding.sample
 
     def by_hand(*counts):
-        """Each known token's rows in a and b, for a cell of two words and itself."""
-        return sum(math.log((b + 1.5) / (a + 1.5)) for a, b in counts) / 2 / math.sqrt(3)
+        """Each known token's rows in a and b, for a cell of two words, their pair and itself."""
+        return sum(math.log((b + 1.5) / (a + 1.5)) for a, b in counts) / 2 / math.sqrt(4)
 
     held_out = [((1, 1), (0, 1)), ((1, 1), (0, 1)), ((2, 0),), ((0, 1), (1, 0)), ((0, 1), (1, 0)), ()]
     assert sorted(sample.points[:, 0].repeat(sample.counts.astype(int))) == pytest.approx(
         sorted(by_hand(*each) for each in held_out), abs=1e-8
     )
-    scored = schema.encode({"c": TextColumn.of(["Old, red!"])}, 1)
+    scored = schema.encode({"c": TextColumn.of(["Old, red."])}, 1)
     assert scored[0, 0] == pytest.approx(by_hand((0, 2), (2, 1)))
 
 

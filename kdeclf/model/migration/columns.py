@@ -38,7 +38,7 @@ def _text(column: Plain) -> Plain:
         return _as(legacy.MarkupText, column, "plain") | {"faces": column.get("faces", False)}
     if any(token.startswith((WHOLE + "[", WHOLE + "{")) for token in column["vocabulary"]):
         return _as(legacy.TypedListsText, column, "plain", "faces")
-    return without(column, "plain", "faces")
+    return _as(legacy.UnsignedText, column, "plain", "faces")
 
 
 def _as(kind: type[Column], column: Plain, *dropped: str) -> Plain:
