@@ -4,7 +4,7 @@ A named backend takes numbers, amounts, categories and vectors, and whatever els
 
 timestamps           dates, unless no cell tells the day from the month; Unix times
 times and durations  over four fifths of the cells are such, and they are more than a dozen recurring levels
-text                 cells of several words, some of which recur; lists of tags; ids whose words predict the label
+text                 cells of several words, some of which recur; lists of tags; ids or levels with telling words
 codes                categories of over FEW_LEVELS levels
 """
 
@@ -28,7 +28,7 @@ from kdeclf.infer.finding import Finding, flag
 from kdeclf.infer.ids import id_evidence
 from kdeclf.infer.raw_column import RawColumn
 from kdeclf.infer.roles import guess_role, is_counter
-from kdeclf.infer.texts import has_recurring_words, has_telling_words
+from kdeclf.infer.texts import has_recurring_words, has_telling_phrases, has_telling_words
 from kdeclf.infer.unix_times import unix_spelling
 from kdeclf.infer.vectors import vector_size
 from kdeclf.messages.wording import joined, option, quoted
@@ -177,6 +177,8 @@ def _beyond_levels(column: RawColumn, role: Role, rows: Rows) -> Choice | None:
         return Choice(_text(column.name, True), "the cells have several words, some of which recur")
     if role == Role.ID and has_telling_words(column, rows):
         return Choice(_text(column.name, True), "the cells differ, but their words predict the label")
+    if role == Role.CATEGORICAL and has_telling_phrases(column, rows):
+        return Choice(_text(column.name, True), "the cells recur, but their words predict the label of a new one")
     return None
 
 

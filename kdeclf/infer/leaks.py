@@ -44,7 +44,9 @@ def _giveaways(schema: Schema, sample: Sample, with_counts: bool) -> list[str]:
     names = []
     for feature, places in schema.placed:
         if isinstance(feature, Text):
-            if with_counts and _spells_out(feature.token_counts, sample.totals):
+            if with_counts and (
+                _spells_out(feature.token_counts, sample.totals) or _levels_tell(feature, sample.totals)
+            ):
                 names.append(feature.name)
             continue
         points = sample.points[np.ix_(rows, places)]
@@ -58,6 +60,12 @@ def _giveaways(schema: Schema, sample: Sample, with_counts: bool) -> list[str]:
         if min(errors) <= allowed:
             names.append(feature.name)
     return names
+
+
+def _levels_tell(text: Text, totals: Floats) -> bool:
+    """Whether the text is made of recurring phrases, each of which has one class."""
+    errors = totals.sum() - text.level_counts.max(axis=1).sum()
+    return bool(errors <= GIVEAWAY * (totals.sum() - totals.max()))
 
 
 def _spells_out(counts: Floats, totals: Floats) -> bool:
