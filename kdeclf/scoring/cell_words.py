@@ -120,11 +120,14 @@ def _deciding_words(text: Text, cell: TextColumn, toward: int, against: int, tag
         words = [word for word in words if not is_pair(word)]
         typed = TextColumn(np.arange(len(words)), list(map(as_typed, words)))
         pushes = text.grams.encode(typed, text.terms)[0][:, tag] * (toward - against)
+        merits = pushes
     else:
         log_odds = text.token_log_odds[[text.positions[word] for word in words]]
         pushes = log_odds[:, toward] - log_odds[:, against]
+        # A word that marks the class among all is a better reason than one that the rival merely lacks.
+        merits = pushes + log_odds[:, toward]
     markers = [word for word in text.markers if word in tokens]
-    telling = [words[position] for position in np.argsort(-pushes, kind="stable") if pushes[position] > 0]
+    telling = [words[position] for position in np.argsort(-merits, kind="stable") if pushes[position] > 0]
     return ", ".join(_first_words(markers + telling, WORDS_SHOWN)) or None
 
 
