@@ -147,18 +147,21 @@ def _loss(name: str, mean: float, moments: Floats, confusion: Floats) -> Estimat
     """A gamma interval. Its upper end allows for a bad miss that these rows happen to lack."""
     total = confusion.sum()
     variance = max(0.0, float(moments @ [mean**2, -2 * mean, 1] / total**2))
+    ends = partial(loss_ends, name, mean, variance, total**2 / moments[0])
+    return {name: np.array([1 / total]), "support": np.full(len(confusion), -mean / total)}, variance, ends
+
+
+def loss_ends(name: str, mean: float, variance: float, rows: float, effect: float) -> tuple[float, float]:
+    """The ends for a mean loss of this variance over so many independent rows, at a design effect."""
 
     def quantile(mean: float, variance: float, z: float) -> float:
         c = variance / (9 * mean**2) if mean**2 else 0.0
         return mean * max(0.0, 1 - c + z * math.sqrt(c)) ** 3  # Wilson and Hilferty
 
-    def ends(effect: float) -> tuple[float, float]:
-        rows = max(1.0, total**2 / moments[0] / effect)
-        miss = (1.5 if name == "brier" else math.log(1 + rows)) / rows
-        high = quantile(mean + miss / 4, effect * variance + miss**2 / 4, Z)
-        return quantile(mean, effect * variance, -Z), min(high, 2.0) if name == "brier" else high
-
-    return {name: np.array([1 / total]), "support": np.full(len(confusion), -mean / total)}, variance, ends
+    rows = max(1.0, rows / effect)
+    miss = (1.5 if name == "brier" else math.log(1 + rows)) / rows
+    high = quantile(mean + miss / 4, effect * variance + miss**2 / 4, Z)
+    return quantile(mean, effect * variance, -Z), min(high, 2.0) if name == "brier" else high
 
 
 def _area(area: float, sweeps: Sequence[Sweep], support: Floats, squares: Floats) -> Estimate:
