@@ -1,22 +1,24 @@
-"""The figures of several tags a row, with 95% intervals from a bootstrap over rows, or over their groups."""
+"""The figures of several tags a row, for one model and for the difference of two."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from kdeclf.model.decisions import Decisions
 from kdeclf.model.policy import Policy
 from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.numerics.hashing import Hashes
 from kdeclf.numerics.ranking import Sweep
 from kdeclf.rows.labels import ClassFinder
 from kdeclf.rows.tags import incidence_of
 from kdeclf.rows.ties import Ties
 from kdeclf.statistics.metrics import Figures, Scorecard
+from kdeclf.statistics.tag_intervals import Design, MeanLoss, Share, difference, interval
 
 TAG_HEADLINE = ("micro_f1", "macro_f1", "exact_match", "log_loss")
-DRAWS = 400
-MOST_UNITS = 2000
 LEAST_CHANCE = 1e-6
 
 
@@ -36,42 +38,35 @@ class Tagged:
     answers: Mask
     chances: Floats
     counts: Floats
-    units: Ints
-    """Rows with one number are drawn together."""
+    ties: Ties
 
     @property
     def rows(self) -> int:
         """Whole weights are copies of their rows."""
         return len(self.counts) if (self.counts % 1).any() else int(self.counts.sum())
 
-    def _sums(self) -> Floats:
-        """For each unit: its weight, exact matches and loss, and then each tag's hits and errors."""
+    @cached_property
+    def design(self) -> Design:
+        return Design(self.counts, self.ties)
+
+    @cached_property
+    def estimates(self) -> dict[str, Share | MeanLoss]:
+        """The headline figures by name."""
+        hits = self.truths & self.answers
         wrong = self.truths != self.answers
-        losses = np.where(self.truths, self.chances, 1 - self.chances)
-        rows = [np.ones(len(wrong)), ~wrong.any(axis=1), -np.log(losses.clip(LEAST_CHANCE)).mean(axis=1)]
-        units = np.unique(self.units, return_inverse=True)[1] % MOST_UNITS
-        columns = (*rows, *(self.truths & self.answers).T, *wrong.T)
-        return np.column_stack([np.bincount(units, self.counts * column) for column in columns]).astype(float)
+        exact = ~wrong.any(axis=1, keepdims=True)
+        of_truth = np.where(self.truths, self.chances, 1 - self.chances)
+        # F1 is the share of the true and the answered tags that are hits, so each hit counts twice.
+        return {
+            "micro_f1": Share(2 * hits.sum(axis=1, keepdims=True), wrong.sum(axis=1, keepdims=True), self.design),
+            "macro_f1": Share(2 * hits.astype(np.int8), wrong, self.design),
+            "exact_match": Share(exact, ~exact, self.design),
+            "log_loss": MeanLoss(-np.log(of_truth.clip(LEAST_CHANCE)).mean(axis=1), self.design),
+        }
 
-    def drawn(self) -> dict[str, Floats]:
-        """Each headline figure as it is, and then in each draw. Equal units get equal draws."""
-        sums = self._sums()
-        times = np.random.default_rng(0).multinomial(len(sums), np.full(len(sums), 1 / len(sums)), DRAWS)
-        totals = np.vstack([sums.sum(axis=0), times @ sums])
-        hits, wrong = np.hsplit(totals[:, 3:], 2)
-        met = hits + wrong > 0
-        figures = (
-            2 * hits.sum(axis=1) / (2 * hits + wrong).sum(axis=1).clip(1e-300),
-            (2 * hits / (2 * hits + wrong).clip(1e-300)).sum(axis=1) / met.sum(axis=1).clip(1),
-            totals[:, 1] / totals[:, 0],
-            totals[:, 2] / totals[:, 0],
-        )
-        return dict(zip(TAG_HEADLINE, figures, strict=True))
-
-    def ends(self, draws: Floats) -> dict[str, float | None]:
-        """A handful of rows gives no interval, and so passes no gate on one."""
-        ends = np.quantile(draws[1:], [0.025, 0.975]).tolist() if len(np.unique(self.units)) >= 5 else [None] * 2
-        return dict(zip(("low", "high"), ends, strict=True))
+    def headline(self) -> dict[str, float | None]:
+        """The value of each headline figure. F1 has none if no tag is true or answered."""
+        return {name: estimate.value for name, estimate in self.estimates.items()}
 
     def per_tag(self) -> Iterator[tuple[str, dict[str, float | None]]]:
         for name, truth, answer, chance in zip(self.names, self.truths.T, self.answers.T, self.chances.T, strict=True):
@@ -88,15 +83,27 @@ class Tagged:
             )
 
 
+class _Part(NamedTuple):
+    """Some rows as a card records them. A row without a group has zero, and one without a time has NaN."""
+
+    truth: Ints
+    answers: Mask
+    chances: Floats
+    counts: Floats
+    groups: Hashes
+    times: Floats
+    novel: Mask
+
+
 class TagCard:
-    """Takes a Scorecard's place. A row's true class is its set of tags, and the rows are kept for the bootstrap."""
+    """Takes a Scorecard's place. A row's true class is its set of tags, and the rows are kept for the intervals."""
 
     def __init__(self, tags: list[str], separator: str, classes: Sequence[str] = ()) -> None:
         self.tags = tags
         self.separator = separator
         self.classes = list(classes)
         self.rows = 0
-        self._parts: list[tuple[np.ndarray, ...]] = []
+        self._parts: list[_Part] = []
         self._novelty = False
 
     def blank(self) -> "TagCard":
@@ -106,38 +113,45 @@ class TagCard:
         self, policy: Policy, decisions: Decisions, truth: Ints, counts: Floats, majority: int, among: Ties
     ) -> None:
         groups = np.zeros(len(truth), np.uint64) if among.groups is None else among.groups
-        self._parts.append((truth, decisions.answers > 0, decisions.posterior, counts, groups, decisions.novel))
+        times = np.full(len(truth), np.nan) if among.times is None else among.times
+        self._parts.append(
+            _Part(truth, decisions.answers > 0, decisions.posterior, counts, groups, times, decisions.novel)
+        )
         self.rows = self.rows + len(truth)
         self._novelty = policy.novelty
 
+    def _whole(self) -> _Part:
+        """Every row that was recorded."""
+        return _Part(*map(np.concatenate, zip(*self._parts, strict=True)))
+
     def tagged(self, names: list[str]) -> Tagged:
-        """Over these tags, which include the card's. One that the model never saw is never answered."""
-        truth, answers, chances, counts, groups, _ = map(np.concatenate, zip(*self._parts, strict=True))
-        sets, which = np.unique(truth, return_inverse=True)
+        """The rows over these tags, which include the card's. One that the model never saw is never answered."""
+        whole = self._whole()
+        sets, which = np.unique(whole.truth, return_inverse=True)
         truths = incidence_of([self.classes[at] for at in sets], self.separator, self.tags)[1][which]
-        units = np.where(groups == 0, np.arange(self.rows), self.rows + np.unique(groups, return_inverse=True)[1])
         places = np.array(list(map(ClassFinder(names).find, self.tags)))
-        truths, answers, chances = (widened(x, places[: x.shape[1]], len(names)) for x in (truths, answers, chances))
-        return Tagged(names, truths, answers, chances, counts, units)
+        blocks = (truths, whole.answers, whole.chances)
+        truths, answers, chances = (widened(block, places[: block.shape[1]], len(names)) for block in blocks)
+        return Tagged(names, truths, answers, chances, whole.counts, Ties(whole.groups, whole.times))
 
     def figures(self, intervals: bool = True) -> Figures:
-        drawn = (tagged := self.tagged(self.tags)).drawn()
-        ends = {name: tagged.ends(draws) for name, draws in drawn.items()}
-        figures = {"rows": tagged.rows, "tags": self.tags} | {name: float(own[0]) for name, own in drawn.items()}
-        for name in () if tagged.truths.any() or tagged.answers.any() else ("micro_f1", "macro_f1"):
-            figures[name] = None
-            ends[name] = dict.fromkeys(("low", "high"))
-        truth, *_, counts, _, novel = map(np.concatenate, zip(*self._parts, strict=True))
-        figures["baseline_exact_match"] = float(np.bincount(truth, counts).max() / counts.sum())
-        figures |= {"novel_share": float(np.average(novel, weights=counts))} if self._novelty else {}
-        return figures | {"per_class": dict(tagged.per_tag())} | ({"intervals": ends} if intervals else {})
+        tagged = self.tagged(self.tags)
+        whole = self._whole()
+        figures: Figures = {"rows": tagged.rows, "tags": self.tags, **tagged.headline()}
+        figures["baseline_exact_match"] = float(np.bincount(whole.truth, whole.counts).max() / whole.counts.sum())
+        if self._novelty:
+            figures["novel_share"] = float(np.average(whole.novel, weights=whole.counts))
+        figures["per_class"] = dict(tagged.per_tag())
+        if intervals:
+            figures["intervals"] = {name: interval(estimate) for name, estimate in tagged.estimates.items()}
+        return figures
 
 
 Card = Scorecard | TagCard
 
 
 class TagDifferences:
-    """New minus old. Both models meet the same draws, so the intervals are paired."""
+    """New minus old. Both models meet the same rows, so the intervals are paired."""
 
     def __init__(self, old: list[str], new: list[str], separator: str) -> None:
         self.cards = TagCard(old, separator), TagCard(new, separator)
@@ -151,13 +165,10 @@ class TagDifferences:
         finder = ClassFinder(names)
         names = names + [name for name in earlier if finder.find(name) is None]
         old, new = (card.tagged(names) for card in self.cards)
-        before = old.drawn()
-        after = new.drawn()
-        gaps = {name: after[name] - before[name] for name in after}
         return {
             "labelled_rows": new.rows,
-            "old": {name: float(draws[0]) for name, draws in before.items()},
-            "new": {name: float(draws[0]) for name, draws in after.items()},
-            "difference": {name: {"value": float(gap[0]), **new.ends(gap)} for name, gap in gaps.items()},
+            "old": old.headline(),
+            "new": new.headline(),
+            "difference": {name: difference(old.estimates[name], new.estimates[name]) for name in TAG_HEADLINE},
             "per_class": {"old": dict(old.per_tag()), "new": dict(new.per_tag())},
         }
