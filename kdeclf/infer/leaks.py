@@ -1,26 +1,74 @@
 """Finding a column that gives the label away, on which every held-out figure would flatter."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from kdeclf.columns.schema import Schema
+from kdeclf.columns.categories import Categories
+from kdeclf.columns.grams import incidence
+from kdeclf.columns.schema import Schema, filled
 from kdeclf.columns.text import Text
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.densities.sample import Sample
+from kdeclf.infer.copies import distinct_sample
 from kdeclf.infer.finding import Finding, flag
-from kdeclf.messages.wording import listed, option, quoted
+from kdeclf.infer.tags import SEPARATORS
+from kdeclf.messages.wording import listed, option
 from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import stratified
+from kdeclf.tables.cells import as_text
+from kdeclf.tables.lists import answers_in
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MOST_ROWS = 20_000
 FEWEST_ROWS = 20
+FEWEST_OF_A_CLASS = 5
+"""What fewer rows of a class or a tag have in common is chance."""
 GIVEAWAY = 0.02
 """A column's errors, as a share of those made by always answering the commonest class."""
+LONGEST_LIST = 300
+"""A cell of more characters is prose, and is not cut into items."""
+
+_BETWEEN_ITEMS = re.compile(f"[{re.escape(SEPARATORS)}]")
 
 
-def find_leaks(schema: Schema, sample: Sample, tag: str | None = None) -> list[Finding]:
-    """A finding for each such column. The first carries the warning for them all."""
-    names = _giveaways(schema, sample, with_counts=tag is None)
-    answer = "the label" if tag is None else f"the tag {quoted(tag)}"
+@dataclass(frozen=True)
+class _Marks:
+    """These are the marks that a column's cells hold: the words of a text, and the items of a list."""
+
+    cells: Ints
+    """Each row's distinct cell."""
+    holds: "csr_array"
+    """Distinct cells x marks."""
+
+
+def find_leaks(schema: Schema, rows: Rows, sample: Sample) -> list[Finding]:
+    """Return a finding for each column that gives away the label or any tag. `sample` holds the rows as numbers."""
+    marks = dict(_marks_by_column(schema, rows))
+    if rows.label_sep is None:
+        return _findings(_giveaways(schema, rows, marks, rows.labels, sample), "the label")
+
+    sample = _sample_by_tag_sets(schema, rows)
+    tags_given = defaultdict(list)
+    for tag, has in rows.varying_tags.items():
+        if min(rows.counts @ has, rows.counts @ ~has) >= FEWEST_OF_A_CLASS:
+            for name in _giveaways(schema, rows, marks, has.astype(int), sample):
+                tags_given[name].append(tag)
+    findings = []
+    for name, tags in tags_given.items():
+        findings += _findings([name], f"the {'tag' if len(tags) == 1 else 'tags'} {listed(tags)}")
+    return findings
+
+
+def _findings(names: list[str], answer: str) -> list[Finding]:
+    """Return a finding for each of the columns that give this answer away. The first warns for them all."""
     warning = (
         f"{listed(names)} {'gives' if len(names) == 1 else 'each give'} {answer} away alone. If that is not known "
         f"yet when a row is scored, name it in {option('ignore')}. If it says whom a row is about, name it in "
@@ -33,42 +81,81 @@ def find_leaks(schema: Schema, sample: Sample, tag: str | None = None) -> list[F
     return findings[:1] + [each.silent() for each in findings[1:]]
 
 
-def _giveaways(schema: Schema, sample: Sample, with_counts: bool) -> list[str]:
-    """The columns' names. The counts of words and levels have a say only if they were made with the sample's labels."""
-    rows = stratified(sample.labels, MOST_ROWS, None)[0]
-    labels = sample.labels[rows]
-    units = (sample.counts / sample.held)[rows]
-    if units.sum() < FEWEST_ROWS:
-        return []
-    allowed = GIVEAWAY * float(units.sum() - np.bincount(labels, units).max())
-    names = []
+def _marks_by_column(schema: Schema, rows: Rows) -> Iterator[tuple[str, _Marks]]:
+    """Yield the name and the marks of each column of texts or categories."""
+    for feature in schema.features:
+        if isinstance(feature, Text | Categories):
+            values = as_text(rows.columns[feature.name])
+            marks = list(map(_items, values.texts))
+            if isinstance(feature, Text):
+                marks = [items.union(words) for items, words in zip(marks, feature.tokens(values), strict=True)]
+            yield feature.name, _Marks(values.codes, incidence(marks)[1])
+
+
+def _items(text: str) -> set[str]:
+    """Return the items of a cell, read as a list or else as cut at every separator."""
+    if len(text) > LONGEST_LIST:
+        return set()
+    items = answers_in(text) or _BETWEEN_ITEMS.split(text)
+    return {str(item).strip().casefold() for item in items}
+
+
+def _sample_by_tag_sets(schema: Schema, rows: Rows) -> Sample:
+    """Return the rows as numbers, with a serial number for each text. Only rows with the same tags become one."""
+    columns = {each.name: rows.columns[each.name] for each in schema.features if not isinstance(each, Text)}
+    matrix = filled(schema.encode(columns, len(rows)), rows.counts, schema.levels)
     for feature, places in schema.placed:
         if isinstance(feature, Text):
-            if with_counts and _spells_out(feature.token_counts, sample.totals):
-                names.append(feature.name)
+            matrix[:, places[0]] = as_text(rows.columns[feature.name]).codes
+    sample, place = distinct_sample(matrix, rows.labels, rows.counts, schema.levels, np.asarray(rows.together))
+    return replace(sample, origins=np.unique(place, return_index=True)[1])
+
+
+def _giveaways(schema: Schema, rows: Rows, marks: dict[str, _Marks], labels: Ints, sample: Sample) -> list[str]:
+    """Return the names of the columns that give away these labels, of which there is one for each of the rows."""
+    sampled_labels = labels[np.asarray(sample.origins)]
+    chosen = stratified(sampled_labels, MOST_ROWS, None)[0]
+    truths = sampled_labels[chosen]
+    units = (sample.counts / sample.held)[chosen]
+    if units.sum() < FEWEST_ROWS:
+        return []
+    allowed = GIVEAWAY * float(units.sum() - np.bincount(truths, units).max())
+    names = []
+    for feature, places in schema.placed:
+        if feature.name in marks and _spells_out(marks[feature.name], labels, rows.counts):
+            names.append(feature.name)
             continue
-        points = sample.points[np.ix_(rows, places)]
+        if isinstance(feature, Text):
+            continue
+        points = sample.points[np.ix_(chosen, places)]
         levels = sample.levels[places]
         # A gap is a value of its own here, and not the median that fills it.
         values = np.column_stack([np.where(feature.is_missing(points), -np.inf, points[:, 0]), points[:, 1:]])
-        errors = [_errors(values[:, j], labels, units, bool(levels[j])) for j in {0, len(places) - 1}]
-        if with_counts and isinstance(feature, TokenFeature):
+        errors = [_errors(values[:, j], truths, units, bool(levels[j])) for j in {0, len(places) - 1}]
+        if isinstance(feature, TokenFeature):
             favoured = (points[:, -feature.odds_width :] @ feature.directions.T).argmax(axis=1)
-            errors.append(float(units @ (favoured != labels)))
+            errors.append(float(units @ (favoured != truths)))
         if min(errors) <= allowed:
             names.append(feature.name)
     return names
 
 
-def _spells_out(counts: Floats, totals: Floats) -> bool:
-    """Whether fixed words mark each class, from tokens x classes. Honest text says one thing in many ways.
+def _spells_out(marks: _Marks, labels: Ints, counts: Floats) -> bool:
+    """Return whether each class has fixed marks. Honest text says one thing in many ways.
 
-    One class may go unmarked, as the rest. In a class of a few rows, a shared word is chance.
+    One class may go unmarked, as the rest.
     """
+    from scipy.sparse import csr_array
+
+    totals = np.bincount(labels, counts)
+    by_cell = csr_array((counts, (labels, marks.cells)), (len(totals), marks.holds.shape[0]))
+    by_mark = by_cell @ marks.holds
     errors = totals.astype(float)
-    for label in np.flatnonzero(totals >= 5):
-        if len(fixed := counts[counts[:, label] >= 0.95 * totals[label]]):
-            holders = fixed.min(axis=0)
+    for label in np.flatnonzero(totals >= FEWEST_OF_A_CLASS):
+        within_class = by_mark[[label]]
+        fixed = within_class.indices[within_class.data >= 0.95 * totals[label]]
+        if len(fixed):
+            holders = by_mark[:, fixed].toarray().min(axis=1)
             errors[label] = totals[label] + holders.sum() - 2 * holders[label]
     return bool(errors.sum() - errors.max() <= GIVEAWAY * (totals.sum() - totals.max()))
 

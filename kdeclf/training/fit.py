@@ -1,6 +1,7 @@
 """A fit, from top to bottom. `fit`, `cv`, `update`, `share` and `suggest` all come here with parsed rows."""
 
 from kdeclf.infer.finding import announce
+from kdeclf.infer.leaks import find_leaks
 from kdeclf.infer.outliers import find_wild_cells
 from kdeclf.messages import notices
 from kdeclf.model.model import Model
@@ -18,7 +19,7 @@ from kdeclf.training.joining import join_members
 from kdeclf.training.learning import learn_columns
 from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.out_of_fold import score_members
-from kdeclf.training.questions import check_tags, find_every_leak, question_about, subjects
+from kdeclf.training.questions import check_tags, question_about, subjects
 from kdeclf.training.sharing import with_floor
 from kdeclf.training.splits import find_confined_classes, make_splits
 from kdeclf.training.structure import find_structure
@@ -54,7 +55,7 @@ def examine(table: TrainingTable, options: FitOptions) -> tuple[TrainingTable, l
     splits = make_splits(table, auto, options.seed)
     encoding, idle_columns = encode(table, splits[0], auto)
     table = table.with_findings(idle_columns)
-    table = table.with_findings(find_every_leak(table.rows, encoding))
+    table = table.with_findings(find_leaks(encoding.schema, table.rows, encoding.sample))
     table = table.with_findings(find_wild_cells(table.rows, encoding.schema, options))
     table = table.with_findings(find_confined_classes(table, options.seed))
     announce(table.findings[already_told:])

@@ -8,8 +8,6 @@ import numpy as np
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import DataError
-from kdeclf.infer.finding import Finding
-from kdeclf.infer.leaks import find_leaks
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.head import with_labels
 from kdeclf.numerics.arrays import Ints
@@ -72,15 +70,6 @@ def question_about(tag: str | None, rows: Rows, encoding: Encoding, lineup: Line
     seen = seen_by_tags(encoding.schema, len(tags), position)
     lineup = _for_a_tag(lineup, encoding.sample, len(tags), seen if len(seen) else encoding.schema.predictive)
     return Question(rows.for_tag(tag), with_labels(encoding.sample, tagged), lineup, [seed, position], tagged)
-
-
-def find_every_leak(rows: Rows, encoding: Encoding) -> list[Finding]:
-    """The findings of the columns that give away the label, or any tag."""
-    sample = encoding.sample
-    if rows.label_sep is None:
-        return find_leaks(encoding.schema, sample)
-    by_tag = ((tag, with_labels(sample, has[sample.origins].astype(int))) for tag, has in rows.varying_tags.items())
-    return [finding for tag, labelled in by_tag for finding in find_leaks(encoding.schema, labelled, tag)]
 
 
 def seen_by_tags(schema: Schema, tags: int, position: int | slice = slice(None)) -> Ints:
