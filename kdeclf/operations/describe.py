@@ -125,7 +125,7 @@ def _of_tags(model: Model, rows: float) -> dict[str, Any]:
         errors += wrong
         loss += tuning_loss(held.log_posterior, held.labels, held.counts) if len(shares) else 0
     for tag in model.always:
-        tags[tag] = {"rows": _count(model.sample.totals.sum()), "f1": 1.0, "members": [_certain_member()]}
+        tags[tag] = {"rows": _count(model.sample.totals.sum()), "f1": 1.0, "members": []}
         hits += 1
     figures = {
         "micro_f1": _f1(hits, errors),
@@ -199,18 +199,6 @@ def _member(member: Member, coordinate_names: list[str], columns: list[str]) -> 
         "scale": member.scaler.kind,
         "temperature": member.calibration.temperature,
         "settings": settings,
-    }
-
-
-def _certain_member() -> dict[str, Any]:
-    """What is listed as the member of a tag that is always answered, so that every tag has the same keys."""
-    return {
-        "name": "always",
-        "weight": 1.0,
-        "backend": "parzen",
-        "scale": "none",
-        "temperature": 1.0,
-        "settings": {"bandwidth": 1.0, "kernel": "gaussian"},
     }
 
 

@@ -85,6 +85,8 @@ def model_report(model: Description) -> str:
 
 def _members(screen: Screen, title: str, members: list[Description]) -> None:
     screen.say(title, "bold")
+    if not members:
+        screen.say("every training row has this tag, so it is always answered")
     for member in members:
         screen.say(f"{member['weight']:.2f} {member['name']}: {settings_text(member)}")
         if factors := member["settings"].get("factors"):
