@@ -39,12 +39,12 @@ class ScikitLearnClassifier:
         return Tags(
             "classifier",
             TargetTags(required=True),
-            classifier_tags=ClassifierTags(),
+            classifier_tags=ClassifierTags(multi_label=True),
             input_tags=InputTags(allow_nan=True, string=True),
         )
 
     def _more_tags(self) -> dict[str, Any]:
-        return {"requires_y": True, "allow_nan": True, "X_types": ["2darray", "string"]}
+        return {"requires_y": True, "allow_nan": True, "multilabel": True, "X_types": ["2darray", "string"]}
 
     def get_metadata_routing(self) -> Any:
         """Which extra arguments of fit and score a Pipeline or a search is to pass on."""
