@@ -5,7 +5,7 @@ from typing import Any
 from typer.core import TyperGroup
 
 FLAGS = {
-    "Columns": "label id ignore features categorical text dates group time weight label-sep date-format",
+    "Columns": "label id ignore features categorical text dates group time weight label-sep blank-label date-format",
     "Options": "",  # Any flag that is not named here: those of one command alone.
     "Output": "output keep keep-all proba reasons neighbours json report axes log-density escape-formulas",
     "Gates": "min max",

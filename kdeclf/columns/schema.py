@@ -66,6 +66,8 @@ class Schema:
     """The levels of an ordered categorical label, with those that had no row."""
     label_sep: str | None = None
     """What joins a row's tags. It is None where a row has one label."""
+    blank_label: str | None = None
+    """What the user said that a blank label means, as `ColumnOptions` holds it."""
     order: tuple[str, ...] = ()
     """The features' names in the matrix's order. Without it they go by name."""
 

@@ -93,6 +93,7 @@ def _check_schema(schema: Schema, classes: int) -> None:
     _need(are_texts([column.name for column in schema.columns]) and are_texts(schema.header, False), "column names")
     _need(schema.label in schema.header, "label")
     _need(are_texts(schema.label_order), "classes")
+    _need(schema.blank_label is None or are_texts([schema.blank_label]), "label")
     _need(schema.label_sep is None or (schema.label_sep and are_texts([schema.label_sep])), "tags")
     _need(are_texts([roles.id or "", roles.weight or "", roles.group or "", roles.time or ""], False), "roles")
     _need(are_texts([*roles.found, *roles.off, roles.key or "", *schema.order], False), "roles")

@@ -11,7 +11,7 @@ from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option
 from kdeclf.options.declaration import Flag, Keyword, Options
 from kdeclf.options.reading import DATE_ORDER, check_date_order
-from kdeclf.options.text import typed, typed_list
+from kdeclf.options.text import trimmed, typed, typed_list
 
 ROLES = ("label", "weight", "group", "id")
 """Each of these options names one column that is not a feature."""
@@ -22,7 +22,9 @@ DRAW = f"{OWN}draw"
 CHOSEN = "chosen"
 RANDOM = "random"
 NONE = "none"
-"""Given for the group or the time, this says not to look for one."""
+"""Given for the group or the time, this says not to look for one. Given for blanks among tags, it means no tag."""
+SKIP = "skip"
+"""Given for blank labels, this says that their rows are unlabelled."""
 _SAMPLE = datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
 
 
@@ -37,6 +39,11 @@ def is_date_pattern(pattern: object) -> bool:
 def _column_or_none(text: str) -> str | None:
     """Return the column's name, or None for empty text, which a script's unset variable gives."""
     return typed(text) or None
+
+
+def _label_or_none(label: object) -> str | None:
+    """Return the label as text, or None if it is None or empty."""
+    return None if label is None else trimmed(typed(str(label))) or None
 
 
 def _column_list(description: str) -> Flag:
@@ -104,6 +111,16 @@ class ColumnOptions(Options):
         Keyword(),
     ] = None
     """This stands between a row's tags, or is "none"."""
+    blank_label: Annotated[
+        str | None,
+        Flag(
+            "skip|none|TEXT",
+            "What a blank label means: an unlabelled row, no tag, or the class TEXT. Default: skip, or none for tags.",
+            convert=_label_or_none,
+        ),
+        Keyword(_label_or_none),
+    ] = None
+    """This is `SKIP`, `NONE` or the label that blank cells stand for. With one label a row, "none" is such a label."""
     off: tuple[str, ...] = ()
     """Of "group" and "time", those that were given as `NONE`. They are set once the table's header is known."""
 
