@@ -12,7 +12,7 @@ from kdeclf.rows.labels import ClassFinder, in_order, label_key
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.keys import Key
-from kdeclf.tables.lists import items_in
+from kdeclf.tables.lists import answers_in
 from kdeclf.tables.parsed import Parsed
 from kdeclf.tables.parsers import spreadsheet_errors
 
@@ -23,7 +23,7 @@ NO_TAG = "[]"
 def tags_in(text: str, separator: str) -> list[str]:
     """The tags of a cell that is a list, or else those between its separators."""
     text = text.strip()
-    items = items_in(text)
+    items = answers_in(text)
     parts = text.split(separator) if items is None else items
     return [tag for part in parts if (tag := " ".join(str(part).split()))]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 _ITEM = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'(?=,|$)|[^\s,"\[\]{}][^,"\[\]{}]*+"""
 _ITEMS = re.compile(rf"(?:(?:{_ITEM})(?:, ?(?:{_ITEM}))*+)?")
+_WRAPPED = re.compile(r"""\{\s*(["'])\w+\1\s*:\s*(?P<list>\[.*\])\s*\}""", re.DOTALL)
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d*[1-9]|\.0)?", re.ASCII)
 
 
@@ -24,6 +25,12 @@ def items_in(text: str) -> list[object] | None:
     if not _ITEMS.fullmatch(text[1:-1]):
         return None
     return [_value(item) for item in re.findall(_ITEM, text[1:-1]) if item not in ("NULL", "null")]
+
+
+def answers_in(text: str) -> list[object] | None:
+    """Returns the items of a list, also of one that a labelling tool has wrapped, as in {"choices": ["a", "b"]}."""
+    wrapped = _WRAPPED.fullmatch(text)
+    return items_in(wrapped["list"] if wrapped else text)
 
 
 def _json_items(text: str) -> list[object]:

@@ -11,7 +11,6 @@ from kdeclf.infer.finding import Finding, announce
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, quoted
 from kdeclf.rows.rows import UNLABELLED, Rows
-from kdeclf.rows.tags import NO_TAG
 from kdeclf.rows.weights import as_counts
 from kdeclf.training.table import TrainingTable
 
@@ -48,9 +47,6 @@ def with_classes(table: TrainingTable, known: Sequence[str] = ()) -> TrainingTab
     findings: list[Finding] = []
     if not rows.label_sep:
         rows, findings = find_classes(rows, table.schema, where, known, begun=not has_label.all())
-    elif NO_TAG in rows.classes and not known:
-        bare = int((rows.labels == rows.classes.index(NO_TAG)).sum())
-        notices.note(f"{where}: {counted(bare, 'row has', 'rows have')} no tag.")
     announce(findings)
 
     unlabelled = int((~has_label).sum())

@@ -50,7 +50,9 @@ class _Draw:
     def __init__(self, spool: Spool, named: ColumnOptions, most: int, seed: int) -> None:
         self._spool = spool
         self._seed = seed
-        self._labels_and_weights = Schema((), named.label, (), Roles(weight=named.weight))
+        self._labels_and_weights = Schema(
+            (), named.label, (), Roles(weight=named.weight), blank_label=named.blank_label
+        )
         sizes = Counter[str]()
         total = 0.0
         self.whole_counts = True

@@ -15,7 +15,6 @@ from kdeclf.errors import DataError
 from kdeclf.infer.finding import Finding, announce
 from kdeclf.infer.kinds import Choice, choose_kinds
 from kdeclf.infer.raw_column import RawColumn
-from kdeclf.infer.tags import find_tags
 from kdeclf.infer.times import as_clock
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, option, quoted
@@ -29,7 +28,7 @@ from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Table
 from kdeclf.training.labelling import are_a_pool, with_classes
 from kdeclf.training.request import training_request
-from kdeclf.training.roles import parse_roles
+from kdeclf.training.roles import parse_roles, settle_tags
 from kdeclf.training.table import TrainingTable
 
 
@@ -54,7 +53,8 @@ def parse_table(
 
     unlabelled = rows.labels == UNLABELLED
     usable = ~batch.bad & (rows.weights > 0)
-    pooled = every or (auto and are_a_pool(int((usable & unlabelled).sum()), int((usable & ~unlabelled).sum())))
+    may_pool = auto and not schema.label_sep
+    pooled = every or (may_pool and are_a_pool(int((usable & unlabelled).sum()), int((usable & ~unlabelled).sum())))
     usable &= pooled | ~unlabelled
     part = batch.take(usable)
     table = TrainingTable(rows.take(usable), schema, replace(named, label_sep=schema.label_sep or named.label_sep))
@@ -82,11 +82,7 @@ def parse_table(
 
 def _schema_of_roles(batch: Batch, source: Table, named: ColumnOptions) -> tuple[Schema, list[Finding]]:
     """A schema that has no columns yet, but says how to parse the label, the weights and the like."""
-    separator = None if named.label_sep == "none" else named.label_sep
-    findings: list[Finding] = []
-    if named.label_sep is None:
-        where = f"{batch.origin.name}, column {quoted(named.label)}"
-        separator, findings = find_tags(batch.text(Key(named.label, Purpose.LABEL)), named.label, where)
+    separator, findings = settle_tags(batch, named)
     clock = None
     if named.time:
         cells = batch.cells[Key(named.time, Purpose.TIME)]
@@ -102,6 +98,7 @@ def _schema_of_roles(batch: Batch, source: Table, named: ColumnOptions) -> tuple
         thousands=source.options.thousands,
         label_order=next(source.parts()).order_of(named.label),
         label_sep=separator,
+        blank_label=named.blank_label,
     )
     return schema, findings
 

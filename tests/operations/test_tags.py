@@ -10,8 +10,6 @@ from sklearn import metrics
 
 import kdeclf
 from kdeclf import KDEClassifier
-from kdeclf.infer.tags import find_tags
-from kdeclf.tables.cells import TextColumn
 
 pytestmark = pytest.mark.filterwarnings("ignore::kdeclf.KdeclfWarning")
 TAGS = ["billing", "delivery", "login"]
@@ -30,28 +28,12 @@ def tickets(rows, seed=0, start=0):
     ), has
 
 
-@pytest.mark.parametrize(
-    ("cells", "separator"),
-    [
-        ("a b c a|b b|c c|a", "|"),
-        ('["a"] ["a","b"] []', "|"),
-        ("N/A yes no", None),
-        ("Smith,John Smith,Ann Jones,John Jones,Ann", None),
-        ("bill bill/late bill/wrong post post/late", None),
-        ("[0,10] [10,20]", None),
-    ],
-)
-def test_only_plain_combinations_are_taken_as_tags(cells, separator):
-    found, _ = find_tags(TextColumn.of(cells.split() * 20), "y", "the table")
-    assert found == separator
-
-
 @pytest.mark.slow
 def test_every_command(run, write, tmp_path):
     (train, _), (test, has) = tickets(300), tickets(200, 1, 1000)
     train, test = write(train, "train"), write(test, "test")
-    found = run("fit", train, "--label", "y", "--id", "id")
-    assert "several tags" in found.err and "no tag" in found.err and "3 tags" in found.err
+    found = run("fit", train, "--label", "y", "--label-sep", "|", "--id", "id")
+    assert "no tag" in found.err and "3 tags" in found.err
     flags = ("--proba", "--top", 2, "--neighbours", 1, "--novelty", "--reasons", 1)
     answers = run("predict", "model.pkl", test, *flags).table.fillna("")
     chances, said = answers[[f"p_{tag}" for tag in TAGS]].astype(float), answers.prediction.str.get_dummies("|")[TAGS]
@@ -87,7 +69,7 @@ def test_every_command(run, write, tmp_path):
     found = run("update", "model.pkl", write(more), "--forget", write("7\n", "ids"), "-o", "new.pkl", "--json").json
     assert (found["added"], found["forgotten"], found["new_classes"]) == (40, 1, ["urgent"])
     assert "several tags" in run("predict", "model.pkl", test, "--coverage", 0.9, code=2).err
-    assert "not tags" in run("suggest", train, "--label", "y", code=2).err
+    assert "not tags" in run("suggest", train, "--label", "y", "--label-sep", "|", code=2).err
     assert (
         len(run("fit", train, "--label", "y", "--label-sep", "none", "--backend", "knn", "--json").json["classes"]) > 8
     )
@@ -112,7 +94,19 @@ def test_cv_writes_each_rows_tags_and_doubts_a_wrong_one(run, write, tmp_path):
     table, has = sample()
     has[7] = ~has[7]
     table.loc[7, "y"] = "|".join(np.compress(has[7], TAGS))
-    words = ("--label", "y", "--backend", "gaussian-kde", "--folds", 2, "--proba", "--novelty", "--json")
+    words = (
+        "--label",
+        "y",
+        "--label-sep",
+        "|",
+        "--backend",
+        "gaussian-kde",
+        "--folds",
+        2,
+        "--proba",
+        "--novelty",
+        "--json",
+    )
     figures = run("cv", write(table), *words, "-o", "out.csv").json
     out = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
     assert out.y.tolist() == table.y.tolist() and out.doubt.argmax() == 7
@@ -127,7 +121,7 @@ def test_cv_writes_each_rows_tags_and_doubts_a_wrong_one(run, write, tmp_path):
 
 def test_a_segment_has_the_figures_of_its_rows_alone(run, write):
     table, has = sample()
-    run("fit", write(table), "--label", "y", "--backend", "histogram")
+    run("fit", write(table), "--label", "y", "--label-sep", "|", "--backend", "histogram")
     table = table.assign(part=np.where(has[:, 0], "u", "v"), n=2)
     table.loc[len(table)] = [0, 0, 0, "", "bare", 2]
     words = ("--weight", "n", "--json")
@@ -144,7 +138,8 @@ def test_a_segment_has_the_figures_of_its_rows_alone(run, write):
 
 @pytest.mark.slow
 def test_backends_are_ranked_by_micro_f1(run, write):
-    lines = run("cv", write(sample(60)[0]), "--label", "y", "--backend", "all", "--folds", 2).out.splitlines()
+    words = ("--label", "y", "--label-sep", "|", "--backend", "all", "--folds", 2)
+    lines = run("cv", write(sample(60)[0]), *words).out.splitlines()
     scores = [float(line.split()[1]) for line in lines[5:-1]]
     assert lines[3].split()[:3] == ["backend", "micro", "F1"] and len(scores) == 7 and scores == sorted(scores)[::-1]
 
@@ -154,7 +149,10 @@ def test_a_tag_of_every_row_is_always_answered_and_never_explained(run, write):
     words = ("--label", "y", "--label-sep", "|", "--backend", "histogram", "--json")
     run("fit", write(table), *words, "-o", "plain.pkl")
     path = write(table.assign(y=table.y + "|all"), "all.csv")
-    assert run("fit", path, *words).json["class_counts"]["all"] == len(table)
+    described = run("fit", path, *words).json
+    assert described["class_counts"]["all"] == len(table)
+    assert described["tags"]["all"]["members"] == []
+    assert "always answered" in run("inspect", "model.pkl").out
     table.loc[0, [*"abc"]] = np.nan
     plain, answers = (
         run("predict", model, write(table), "--proba", "--reasons", 1, "--recall", 0.9).table
@@ -226,9 +224,10 @@ def test_a_column_of_lists_needs_no_flag(run, write, tmp_path, name):
     }
     writers[path.suffix[1:]](path)
     words = ("--label", "y", "--features", "x", "--backend", "histogram", "--json")
-    # The evidence for tags is lists in one table, and a separator in the other.
+    # Tags are a finding in one table, and named in the other.
     but_findings = {"findings": None}
-    assert run("fit", path, *words).json | but_findings == run("fit", write(table), *words).json | but_findings
+    named = run("fit", write(table), *words, "--label-sep", "|").json
+    assert run("fit", path, *words).json | but_findings == named | but_findings
     assert (
         run("evaluate", "model.pkl", path, "--json").json == run("evaluate", "model.pkl", write(table), "--json").json
     )
