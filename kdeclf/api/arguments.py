@@ -75,6 +75,9 @@ def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], 
         return None
     name = y.name if isinstance(y, pd.Series) else None
     texts = pd.Series([json.dumps(list(typed_tags(row)), ensure_ascii=False) for row in lists], name=name)
+    if array.ndim == 1:
+        # A missing cell is blank, which an empty list is not.
+        texts[pd.isna(array)] = ""
     return texts, [tag.item() if isinstance(tag, np.generic) else tag for tag in tags], matrix
 
 

@@ -38,10 +38,11 @@ from kdeclf.operations.fit import fit_table
 from kdeclf.operations.new_rows import Offer, read_offer
 from kdeclf.operations.share import share_model
 from kdeclf.operations.update import id_column, update_model
-from kdeclf.options.columns import COLUMN_LISTS, ColumnOptions
+from kdeclf.options.columns import COLUMN_LISTS, NONE, SKIP, ColumnOptions
 from kdeclf.options.declaration import Options
 from kdeclf.options.fitting import FitOptions
 from kdeclf.options.reading import ReadOptions
+from kdeclf.options.text import trimmed
 from kdeclf.scoring.batches import work_map
 from kdeclf.tables.access import access_of
 from kdeclf.tables.cells import as_text
@@ -82,6 +83,7 @@ class Fitting(ScikitLearnClassifier):
     date_order: str | None = None
     date_format: str | None = None
     label_sep: str | None = None
+    blank_label: object = None
     positive: object = None
     threshold: float | None = None
     recall: float | None = None
@@ -118,7 +120,12 @@ class Fitting(ScikitLearnClassifier):
         labels = as_column(y, "y", len(frame))
         table, named = self._training_frame(frame, labels, sample_weight, groups, times, ids)
         tagged = tag_cells(y)
+        if named.blank_label not in (None, SKIP) and not tagged and labels.isna().any():
+            # The class of the blanks has its say in the type of `classes_`.
+            labels = pd.Series([*labels.dropna().drop_duplicates(), self._typed_blank(labels)], dtype=object)
         given = typed_tags(tagged[1]) if tagged else typed_labels(labels)
+        if tagged and named.blank_label not in (None, SKIP, NONE) and (labels == "").any():
+            given |= typed_tags([self.blank_label])
         names = list(map(str, frame.columns)) if column_names(frame) else None
         typed = Typed(names=names, matrix=bool(tagged and tagged[2])).with_labels(given)
         with self._threads(), work_map(self.scheduler) as workers:
@@ -145,7 +152,15 @@ class Fitting(ScikitLearnClassifier):
             for key, given in (("groups", groups), ("times", times), ("ids", ids))
         )
         ignore = (*choices.ignore, time) if time and not isinstance(times, str) else choices.ignore
+        if choices.blank_label:
+            choices = replace(choices, blank_label=trimmed(str(self._typed_blank(y))))
         return table, replace(choices, label=label, weight=weight, group=group, time=time, id=named, ignore=ignore)
+
+    def _typed_blank(self, y: Any) -> object:
+        """Return `blank_label` as a label of y. Gaps turn whole numbers into floats, so it turns with them."""
+        if isinstance(self.blank_label, Integral) and pd.api.types.infer_dtype(y) == "floating":
+            return float(self.blank_label)
+        return self.blank_label
 
     def _choices(self, table: Table, **roles: Any) -> ColumnOptions:
         """Return the options for this table's columns, with those that were listed by position named."""

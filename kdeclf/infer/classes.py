@@ -130,7 +130,10 @@ def _check(classes: list[str], totals: Floats, where: str, begun: bool) -> None:
     """Refuse labels that are too few, or that look like measurements or ids."""
     if len(classes) < 2:
         found = f"only one class, {quoted(classes[0])}" if classes else "no labelled row"
-        raise DataError(f"{where} has {found}.\nAt least two classes are needed: check {option('label')}, or add rows.")
+        raise DataError(
+            f"{where} has {found}.\nAt least two classes are needed: check {option('label')}, or add rows. "
+            f"If the blank cells are a class, name it with {option('blank_label', 'TEXT')}."
+        )
     numbers = [number_of(label) for label in classes]
     numeric = None not in numbers
     fractional = numeric and any(number != number.to_integral_value() for number in numbers if number)

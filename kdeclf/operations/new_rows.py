@@ -34,7 +34,7 @@ from kdeclf.training.encoding import encode
 from kdeclf.training.labelling import MOST_UNLABELLED, as_pool
 from kdeclf.training.learning import learn_columns
 from kdeclf.training.reading import parse_columns, warn_of_unreadable_cells
-from kdeclf.training.roles import DRAW_KEY, parse_roles
+from kdeclf.training.roles import DRAW_KEY, check_new_blanks, parse_roles
 from kdeclf.training.structure import find_structure
 from kdeclf.training.table import TrainingTable
 
@@ -62,6 +62,7 @@ def read_offer(source: Table, model: Model, label: str, roles: Roles) -> Offer:
     except NoRows:
         notices.warn("no-rows", f"{source.name} has a header but no data rows.")
         return Offer()
+    check_new_blanks(batch, replace(model.schema, label=label), held)
     rows = _parse(batch, model, label, roles)
     bad_rows = BadRows(source.options.skip_bad_rows)
     bad_rows.settle(batch)

@@ -16,7 +16,7 @@ from kdeclf.model.policy import Policy
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.threads import spans
 from kdeclf.operations.describe import describe_model
-from kdeclf.options.columns import CHOSEN, DRAW, OWN, RANDOM, ColumnOptions
+from kdeclf.options.columns import CHOSEN, DRAW, OWN, RANDOM, SKIP, ColumnOptions
 from kdeclf.options.fitting import FitOptions
 from kdeclf.rows.rows import UNLABELLED
 from kdeclf.rows.ties import Ties
@@ -51,7 +51,9 @@ def suggest_rows(source: Table, named: ColumnOptions, options: FitOptions, count
     """The table as a sheet, with `count` rows picked for labelling."""
     if not (isinstance(count, Integral) and count >= 1):
         raise OptionError(f"{option('rows', count)} is out of range. Give a whole number from 1 up.")
-    named, request = training_request(source, named, need_label=False)
+    if named.blank_label not in (None, SKIP):
+        raise OptionError(f"suggest picks among the rows with a blank label, so it takes no {option('blank_label')}.")
+    named, request = training_request(source, replace(named, blank_label=SKIP), need_label=False)
     names = enumerate(source.names)
     copied = {Key(name, Purpose.COPY, place): place for place, name in names if name not in (PICK, SUGGESTION, DRAW)}
     batch = source.whole(replace(request, copied=copied))

@@ -12,8 +12,9 @@ from kdeclf.messages.wording import counted, joined, listed, option, quoted
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.options.text import trimmed
+from kdeclf.rows.blank_labels import fill_blank_labels
 from kdeclf.rows.ids import id_key
-from kdeclf.rows.labels import MOST_CLASSES, ClassFinder, label_key, parse_blank_labels
+from kdeclf.rows.labels import MOST_CLASSES, ClassFinder, label_key
 from kdeclf.rows.tags import incidence_of, parse_tags
 from kdeclf.rows.ties import Ties
 from kdeclf.rows.weights import parse_weights
@@ -41,13 +42,15 @@ class Known(NamedTuple):
 class KnownColumns:
     """Asks a test table for its labels, weights, ids, groups and times, and parses them.
 
-    Of several models, the first that has a group, a clock, weights or ids names their column.
+    Of several models, the first that has a group, a clock, weights or ids names their column. So too for the
+    meaning of a blank label.
     """
 
     def __init__(self, label: str | None, weight: str | None, *models: Model) -> None:
         schemas = [model.schema for model in models]
         self._schema = schemas[0]
         self._has_tags = models[0].has_tags
+        self._blank_label = next((each.blank_label for each in schemas if each.blank_label), None)
         self.label_key = Key(label or self._schema.label, Purpose.LABEL)
         self._given_weight = weight
         self._weight_key = Key(weight or next((each.weight for each in schemas if each.weight), ""), Purpose.WEIGHT)
@@ -79,9 +82,7 @@ class KnownColumns:
         """Return which rows have a label, and their counts. Cells that cannot be read flag their rows."""
         unlabelled = np.ones(len(batch), bool)
         if self.label_key in batch.cells:
-            blank = batch.accept(parse_blank_labels(batch, self.label_key), self.label_key)
-            # With tags, an empty cell is a label too.
-            unlabelled = blank & (not self._has_tags)
+            unlabelled = fill_blank_labels(batch, self.label_key, self._blank_label, self._has_tags)
         weight_key = self._weight_key if self._weight_key in batch.cells else None
         return Known(unlabelled, batch.accept(parse_weights(batch, weight_key), weight_key))
 
