@@ -33,6 +33,8 @@ FEWEST_OF_A_CLASS = 5
 """What fewer rows of a class or a tag have in common is chance."""
 GIVEAWAY = 0.02
 """A column's errors, as a share of those made by always answering the commonest class."""
+TAGS_NAMED_BY_CHANCE = 0.1
+"""Among many tags, honest text has just one word for up to this share, as it may for a tag about credit."""
 LONGEST_LIST = 300
 """A cell of more characters is prose, and is not cut into items."""
 
@@ -62,7 +64,10 @@ def find_leaks(schema: Schema, rows: Rows, sample: Sample) -> list[Finding]:
             for name in _giveaways(schema, rows, marks, has.astype(int), sample):
                 tags_given[name].append(tag)
     findings = []
+    texts = {text.name for text in schema.of_kind(Text)}
     for name, tags in tags_given.items():
+        if name in texts and len(tags) < TAGS_NAMED_BY_CHANCE * len(rows.varying_tags):
+            continue
         findings += _findings([name], f"the {'tag' if len(tags) == 1 else 'tags'} {listed(tags)}")
     return findings
 

@@ -49,3 +49,10 @@ def test_a_word_that_marks_one_tag(run, write):
 def test_equal_rows_with_unlike_tags_give_nothing_away(run, write):
     rng = np.random.default_rng(0)
     assert leaks(run, write, rng.choice([*"ab"], ROWS), list(map(json.dumps, tag_lists(rng)))) == []
+
+
+def test_one_tag_among_many_may_have_a_word_of_its_own(run, write):
+    rng = np.random.default_rng(0)
+    tags = [np.flatnonzero(has).astype(str).tolist() for has in rng.random((ROWS, 12)) < 0.2]
+    texts = [f"note {rng.integers(99)} {'credit' * ('3' in own)}" for own in tags]
+    assert leaks(run, write, texts, list(map(json.dumps, tags)), "--text", "hint") == []
