@@ -12,7 +12,6 @@ from kdeclf.infer.spellings import find_levels
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, for_caller, quoted
 from kdeclf.rows.rows import UNLABELLED, Rows
-from kdeclf.rows.tags import NO_TAG
 from kdeclf.rows.weights import as_counts
 from kdeclf.training.table import TrainingTable
 
@@ -49,9 +48,6 @@ def with_classes(table: TrainingTable, known: Sequence[str] = ()) -> TrainingTab
     rows, findings = find_classes(rows, table.schema, where, known, begun=not has_label.all())
     schema, merged_levels = find_levels(rows, table.schema)
     findings += merged_levels
-    if rows.label_sep and NO_TAG in rows.classes and not known:
-        bare = int((rows.labels == rows.classes.index(NO_TAG)).sum())
-        notices.note(f"{where}: {counted(bare, 'row has', 'rows have')} no tag.")
     announce(findings)
 
     unlabelled = int((~has_label).sum())
