@@ -111,6 +111,11 @@ class Categories(Feature):
         return dict.fromkeys(self.rare, len(self.levels)) | {level: number for number, level in enumerate(self.levels)}
 
     @cached_property
+    def level_positions(self) -> dict[str, int]:
+        """Each level's position in `every_level`, so that the rare ones stay apart."""
+        return {level: position for position, level in enumerate(self.every_level)}
+
+    @cached_property
     def matcher(self) -> SpellingMatcher:
         return SpellingMatcher(self.numbers)
 

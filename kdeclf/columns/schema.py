@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Column, Feature, Role, Value
+from kdeclf.columns.history import History, keys_in
 from kdeclf.columns.numbers import Measure
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Timestamp
@@ -68,6 +69,7 @@ class Schema:
     """What joins a row's tags. It is None where a row has one label."""
     order: tuple[str, ...] = ()
     """The features' names in the matrix's order. Without it they go by name."""
+    histories: tuple[History, ...] = ()
 
     def reading(self, given: ReadOptions | None = None) -> ReadOptions:
         """The given options, completed by those of the fit. The marks go as a pair, since a mix could clash."""
@@ -145,14 +147,32 @@ class Schema:
 
     @cached_property
     def sources(self) -> Ints:
-        """For each coordinate, its feature's position. Every feature's first coordinate precedes all the others."""
+        """For each coordinate, its feature's position. Every feature's first coordinate precedes all the others.
+
+        The histories come last, and are numbered after the features.
+        """
         positions = np.arange(len(self.features))
-        return np.append(positions, positions.repeat([len(each.coordinates) - 1 for each in self.features]))
+        others = positions.repeat([len(each.coordinates) - 1 for each in self.features])
+        histories = [np.full(len(each.coordinates), len(positions) + n) for n, each in enumerate(self.histories)]
+        return np.concatenate([positions, others, *histories])
+
+    @cached_property
+    def _places_by_source(self) -> list[Ints]:
+        return np.split(self.sources.argsort(kind="stable"), np.bincount(self.sources).cumsum()[:-1])
 
     @cached_property
     def places(self) -> list[Ints]:
         """For each feature, where its coordinates are."""
-        return np.split(self.sources.argsort(kind="stable"), np.bincount(self.sources).cumsum()[:-1])
+        return self._places_by_source[: len(self.features)]
+
+    @cached_property
+    def history_places(self) -> Ints:
+        return np.flatnonzero(self.sources >= len(self.features))
+
+    @cached_property
+    def placed_with_histories(self) -> list[tuple[Feature | History, Ints]]:
+        """Everything that has coordinates, and where they are."""
+        return list(zip([*self.features, *self.histories], self._places_by_source, strict=True))
 
     @cached_property
     def placed(self) -> list[tuple[Feature, Ints]]:
@@ -161,8 +181,8 @@ class Schema:
     @cached_property
     def _by_coordinate(self) -> dict[str, NDArray[Any]]:
         """For each field of `Coordinate`, its value for each of the matrix's coordinates."""
-        every = [coordinate for feature in self.features for coordinate in feature.coordinates]
-        order = np.concatenate(self.places).argsort()
+        every = [coordinate for each, _ in self.placed_with_histories for coordinate in each.coordinates]
+        order = np.concatenate(self._places_by_source).argsort()
         fields = zip(every[0]._fields, zip(*every, strict=True), strict=True)
         return {name: np.array(values)[order] for name, values in fields}
 
@@ -174,7 +194,8 @@ class Schema:
     @property
     def coordinate_names(self) -> list[str]:
         marks = zip(self.sources, self._by_coordinate["marks_missing"], strict=True)
-        return [self.features[source].name + (" (is missing)" if mark else "") for source, mark in marks]
+        names = [each.name for each, _ in self.placed_with_histories]
+        return [names[source] + (" (is missing)" if mark else "") for source, mark in marks]
 
     @cached_property
     def predictive(self) -> Ints:
@@ -237,8 +258,11 @@ class Schema:
         return np.asarray((known & ((times < start) | (times > end))).any(axis=1) | ~known.any(axis=1))
 
     def encode(self, columns: Mapping[str, Cells], count: int) -> Floats:
-        """Rows x coordinates, from the parsed values of `count` rows. A feature that has none counts as missing."""
-        matrix = np.empty((count, len(self.sources)))
+        """Rows x coordinates, from the parsed values of `count` rows. A feature that has none counts as missing.
+
+        The histories' coordinates are zero, since they take more than a row's own cells.
+        """
+        matrix = np.zeros((count, len(self.sources)))
         for position, (feature, places) in enumerate(self.placed):
             if feature.name not in columns:
                 matrix[:, places] = np.nan
@@ -249,6 +273,19 @@ class Schema:
             if len(places) > 1:
                 matrix[:, places[1] : places[-1] + 1] = encoded[:, 1:]
         return matrix
+
+    def keys_of(self, name: str, columns: Mapping[str, Cells]) -> Floats:
+        """A number for each row's value in this column, or NaN where that names nobody whom training met."""
+        feature = next(each for each in self.features if each.name == name)
+        return keys_in(feature, columns[name], self.roles.placeholder if name == self.roles.key else None)
+
+    def encode_histories(self, columns: Mapping[str, Cells], times: Floats) -> Floats:
+        """Rows x `history_places`, for rows with these values and times."""
+        parts = []
+        for history in self.histories:
+            keys = self.keys_of(history.key, columns) if history.key in columns else np.full(len(times), np.nan)
+            parts.append(history.encode(keys, times, columns))
+        return np.hstack(parts)
 
     def decode(self, row: Floats) -> dict[str, Value]:
         """One row of the matrix in the user's terms, in the training file's order."""

@@ -16,6 +16,7 @@ def find_idle_columns(schema: Schema, rows: Rows, named: ColumnOptions) -> list[
     needed = {
         *named.names("features", "categorical", "text", "dates"),
         *(schema.clock.names_read if schema.clock else ()),
+        *(history.key for history in schema.histories),
     }
     idle = [
         feature for feature in schema.used if not (feature.is_predictive or feature.spaces or feature.name in needed)

@@ -24,6 +24,7 @@ MOST_CODES_TESTED = 3
 def find_later_columns(schema: Schema, folds: Sequence[ForwardRows]) -> tuple[Ints, list[Finding]]:
     """The coordinates to see, and a finding for each column that the forward folds added or took away."""
     usual = np.setdiff1d(schema.lasting, np.append(schema.time_places, schema.key_places))
+    usual = np.append(usual, schema.history_places)
     passing = np.setdiff1d(schema.predictive, np.append(usual, schema.key_places))
     codes = [each.name for each in schema.of_kind(Codes)][:MOST_CODES_TESTED]
     trials = {}

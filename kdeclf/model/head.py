@@ -16,6 +16,7 @@ STAND_INS = {
     RowKind.FAMILIAR: (RowKind.FAMILIAR, RowKind.STRANGER, RowKind.LATER),
     RowKind.STRANGER: (RowKind.STRANGER, RowKind.LATER, RowKind.FAMILIAR),
     RowKind.LATER: (RowKind.LATER, RowKind.STRANGER, RowKind.FAMILIAR),
+    RowKind.NEXT: (RowKind.NEXT, RowKind.LATER, RowKind.STRANGER, RowKind.FAMILIAR),
 }
 """For each kind of row, the blends that may answer it, from the best to the last resort."""
 

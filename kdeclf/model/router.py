@@ -63,10 +63,15 @@ class Router:
             precedents["group"] = self.known_groups.at(groups, classes)
         if self.known_rows:
             precedents["copies"] = self.known_rows.at(cell_keys(schema, columns, matrix), classes)
-        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later], float).T
+        fresh = np.zeros(count)
+        if schema.histories:
+            times = _clock_readings(schema, columns, ties, count)
+            matrix[:, schema.history_places] = schema.encode_histories(columns, times)
+            fresh = schema.histories[0].freshness(times)
+        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later * (1 - fresh), later * fresh]).T
         if not self.lasting:
             return Queries(matrix, kinds, kinds, precedents)
-        return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1]), precedents)
+        return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1, 0]), precedents)
 
     def _later(self, schema: Schema, matrix: Floats, times: Floats | None) -> Mask:
         """The rows that lie outside the training period, or have no time."""
@@ -82,6 +87,13 @@ class Router:
         if self.gate:
             return self.gate.is_shut
         return self.known_groups is not None and not len(self.known_groups.keys)
+
+
+def _clock_readings(schema: Schema, columns: Mapping[str, Cells], ties: Ties, count: int) -> Floats:
+    """Each row's time, or NaN if it has none."""
+    assert schema.clock
+    times = columns.get(schema.clock.name) if ties.times is None else ties.times
+    return np.full(count, np.nan) if times is None else np.where(np.isfinite(np.asarray(times)), times, np.nan)
 
 
 def cell_keys(schema: Schema, columns: Mapping[str, Cells], matrix: Floats) -> Hashes:

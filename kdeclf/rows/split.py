@@ -21,11 +21,14 @@ class RowKind(StrEnum):
     """Of a unit that training never saw, such as a new patient, run or thread."""
     LATER = "later"
     """From after the training period."""
+    NEXT = "next"
+    """Where keys have histories: from the period just after training, so that its history is still fresh."""
 
     @property
     def rows(self) -> str:
         """What such rows are called in a message."""
-        return {"familiar": "familiar rows", "stranger": "strangers", "later": "later rows"}[self]
+        words = {"stranger": "strangers", "next": "rows of the next period"}
+        return words.get(self, f"{self} rows")
 
 
 class Units(StrEnum):
@@ -85,6 +88,8 @@ class Split:
     """Folds over the table's rows that each test a stretch of time on its past alone."""
     stretches: Ints | None = None
     """With those folds: the stretch of time of each row of the table."""
+    histories: Floats | None = None
+    """The table's rows x the coordinates of their keys' histories, as stale as they are for this kind of row."""
 
     @property
     def whole(self) -> bool:

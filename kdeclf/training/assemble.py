@@ -128,7 +128,7 @@ def _kept_rows(table: TrainingTable, schema: Schema, condensed: bool) -> Rows:
         rows = replace(rows, groups=None)
     if table.remainder:
         rows = replace(rows, draws=draws_of(rows, schema) * table.remainder.rates)
-    if condensed and not rows.label_sep:
+    if condensed and not (rows.label_sep or schema.histories):
         rows = thinned(rows, schema)
     return _as_stored(rows, schema)
 

@@ -52,6 +52,8 @@ class Encoding:
     maps: TextMaps | None = None
     unit_maps: TextMaps | None = None
     """Where rows come in units: the maps that were learned without whole units, to score strangers by."""
+    histories: Floats | None = None
+    """Rows x the histories' coordinates, as `part` and `as_scored` are to give them."""
 
     def maps_for(self, split: Split) -> TextMaps | None:
         return self.maps if split is self.split else self.unit_maps or self.maps
@@ -66,7 +68,7 @@ class Encoding:
         held = _word_folds(self.plain, split)
         plain, odds = _counted(self.plain, self.plain.of_kind(TokenFeature), rows, held)
         matrix = _matrix(plain, rows, held, odds, self.auto)
-        matrix = self._mapped(plain, matrix, origins[in_fold_order(held)[0]], vectors)
+        matrix = self._completed(plain, matrix, origins[in_fold_order(held)[0]], vectors)
         sample = _sample(self.schema, rows, matrix, held, split)
         sample = replace(sample, origins=origins[np.asarray(sample.origins)])
         return plain, _in_order(self.schema, sample) if self.auto else sample
@@ -75,12 +77,15 @@ class Encoding:
         """These rows of the table, as a model of a `part` would take them."""
         rows = self.rows.take(which)
         matrix = filled(plain.encode(rows.columns, len(rows)), rows.counts, plain.levels)
-        return self._mapped(plain, matrix, which, vectors)
+        return self._completed(plain, matrix, which, vectors)
 
-    def _mapped(self, plain: Schema, matrix: Floats, which: Ints, vectors: Floats | None) -> Floats:
-        if self.maps is None:
-            return matrix
-        return self.maps.added_to(plain, matrix, which, self.maps.final if vectors is None else vectors)[1]
+    def _completed(self, plain: Schema, matrix: Floats, which: Ints, vectors: Floats | None) -> Floats:
+        """The matrix of these rows, with their text maps and their histories."""
+        if self.maps is not None:
+            matrix = self.maps.added_to(plain, matrix, which, self.maps.final if vectors is None else vectors)[1]
+        if self.histories is not None:
+            matrix[:, self.schema.history_places] = self.histories[which]
+        return matrix
 
 
 def encode(table: TrainingTable, split: Split, auto: bool) -> tuple[Encoding, list[Finding]]:
@@ -226,4 +231,5 @@ def _in_order(schema: Schema, sample: Sample) -> Sample:
     """The first rows serve as a fair draw, which a coordinate that no member sees must not stir."""
     if len(schema.predictive) == sample.width:
         return sample
-    return sample.rows(np.lexsort([hash_rows(sample.points[:, schema.predictive]), sample.labels]))
+    seen = np.append(schema.predictive, schema.history_places)
+    return sample.rows(np.lexsort([hash_rows(sample.points[:, seen]), sample.labels]))

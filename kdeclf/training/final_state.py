@@ -58,7 +58,7 @@ def fit_final_state(
     basis = scored[0]
     cautious = by_kind.get(RowKind.STRANGER, basis) if rows.groups is not None else basis
     router = Router() if question.tagged is not None else fit_router(rows, encoding, [each.split for each in scored])
-    if (later := by_kind.get(RowKind.LATER)) and later.split.share is not None:
+    if (later := by_kind.get(RowKind.LATER)) and later.split.share is not None and not encoding.schema.histories:
         lasting, blend = with_lasting(joined[0], blends[RowKind.LATER], later, encoding, options.seed)
         router = replace(router, lasting=lasting)
         blends[RowKind.LATER] = _on_all_rows(blend, cautious.whole, options.seed)
@@ -77,7 +77,7 @@ def fit_final_state(
 
     priors = parse_priors(options.priors, rows.classes, basis.sample.priors)
     head = Head(rows.classes, priors, blends, question.tagged if basis.sample is basis.whole else None)
-    findings = tuple(finding for each in scored for finding in each.findings)
+    findings = tuple({finding.column: finding for each in scored for finding in each.findings}.values())
     if rows.classes != encoding.rows.classes:
         return FittedHead(head, router, None, None, totals, findings)
     condensed_apart = basis.condensing and cautious.sample is cautious.whole
@@ -87,8 +87,11 @@ def fit_final_state(
 def _made_of(kind: RowKind, scored: dict[RowKind, OutOfFold], cautious: OutOfFold, encoding: Encoding) -> OutOfFold:
     """The split whose rows, or their representatives, this kind's densities are made of.
 
-    It is the first, unless the kind's members were tuned on other representatives, or on words counted otherwise.
+    It is the first, unless the kind's members were tuned on other representatives, on words counted otherwise, or on
+    histories.
     """
+    if scored[kind].split.histories is not None:
+        return scored[kind]
     first = next(iter(scored.values()))
     tuned = cautious if kind == RowKind.LATER else scored[kind]
     counted = [each for each in encoding.schema.of_kind(TokenFeature) if each.name != encoding.schema.roles.key]

@@ -14,6 +14,7 @@ from kdeclf.rows.split import Split
 from kdeclf.training.assemble import assemble
 from kdeclf.training.encoding import Encoding, encode, learn_text_maps
 from kdeclf.training.final_state import FittedHead, fit_final_state
+from kdeclf.training.histories import with_histories
 from kdeclf.training.joining import join_members
 from kdeclf.training.learning import learn_columns
 from kdeclf.training.members.lineup import lineup_for
@@ -52,6 +53,7 @@ def examine(table: TrainingTable, options: FitOptions) -> tuple[TrainingTable, l
     table = find_structure(table, auto)
     table = with_floor(table, auto)
     splits = make_splits(table, auto, options.seed)
+    table, splits = with_histories(table, splits, options.seed)
     encoding, idle_columns = encode(table, splits[0], auto)
     table = table.with_findings(idle_columns)
     table = table.with_findings(find_every_leak(table.rows, encoding))

@@ -45,8 +45,10 @@ def _with_forward_folds(scored: OutOfFold, rows: Rows) -> tuple[Blend, list[Floa
     queries = scored.validation
     folds = scored.forward
     tested = _rows_of(folds)
-    # Where rows come in units, this blend is for strangers. A familiar row would reward it for remembering.
-    counts = (fold.counts * np.where(fold.familiar & (rows.groups is not None), 1e-6, 1) for fold in folds)
+    # Where rows come in units, a blend without histories is for strangers. A familiar row would reward it for
+    # remembering.
+    for_strangers = rows.groups is not None and scored.split.histories is None
+    counts = (fold.counts * np.where(fold.familiar & for_strangers, 1e-6, 1) for fold in folds)
     both = replace(
         queries,
         points=np.empty((len(queries) + len(tested), 0)),

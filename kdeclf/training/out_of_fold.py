@@ -53,6 +53,8 @@ def score_members(question: Question, splits: list[Split], encoding: Encoding) -
 
 
 def _under_split(question: Question, encoding: Encoding, split: Split, leader: OutOfFold | None = None) -> OutOfFold:
+    if split.histories is not None:
+        encoding = replace(encoding, histories=split.histories)
     folds = map_pieces(lambda fold: encoded_forward(encoding, fold, fold.past), split.forward)
     if leader is None:
         scored = _tuned(question, encoding, split, folds)
@@ -100,7 +102,7 @@ def _measured(question: Question, encoding: Encoding, split: Split, leader: OutO
 
 def _dealt(question: Question, encoding: Encoding, split: Split) -> Sample:
     """The sample with each row in its unit of this split, and with its words counted without that unit."""
-    if split.units is encoding.split.units:
+    if split.units is encoding.split.units and split.histories is None:
         return question.sample
     if split.share is not None or encoding.schema.of_kind(TokenFeature):
         return encoding.part(split.counts if split.share is None else split.share, split)[1]

@@ -1,0 +1,61 @@
+"""The stage that gives later rows their keys' histories, and a split for each degree of staleness.
+
+A row that is scored in March has a history that ends with training, in December. So the blend for later rows learns
+from histories that were cut off at a random earlier time. The next period's rows have fresh ones, and a blend of their own.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.columns.history import History
+from kdeclf.infer.histories import find_histories, trusted_times
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.hashing import hash_rows, scramble
+from kdeclf.rows.split import RowKind, Split
+from kdeclf.training.gaps import gap_of
+from kdeclf.training.table import TrainingTable
+
+FRESH = 0.8
+"""In periods: how far back a fresh history may be cut. Months differ in length, so a whole period could skip one."""
+FURTHEST = 0.5
+"""As a share of the training period: how far back a stale one may be cut."""
+
+
+def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tuple[TrainingTable, list[Split]]:
+    """The table with the histories that help in its schema, and the splits with their values."""
+    *others, later = splits
+    rows = table.rows
+    has_every_row = table.remainder is None and rows.draws is None
+    wanted = later.share is not None and later.forward and "group" not in table.schema.roles.off
+    if not (wanted and has_every_row) or table.min_rows:
+        return table, splits
+    histories, findings = find_histories(rows, table.schema, later.forward, gap_of(table))
+    if not histories:
+        return table, splits
+    times = trusted_times(rows)
+    keys = [table.schema.keys_of(history.key, rows.columns) for history in histories]
+    draws = _draws(keys[0], times, seed)
+
+    def with_values(kind: RowKind, staleness: Floats) -> Split:
+        pairs = zip(histories, keys, strict=True)
+        values = [history.encode(own, times, rows.columns, staleness) for history, own in pairs]
+        return replace(later, kind=kind, histories=np.hstack(values))
+
+    period = histories[0].period
+    furthest = max(FURTHEST * (np.nanmax(times) - np.nanmin(times)), 2 * period)
+    stale = with_values(RowKind.LATER, period + (furthest - period) * draws**2)
+    fresh = with_values(RowKind.NEXT, FRESH * period * draws)
+    schema = replace(table.schema, histories=tuple(map(_for_scoring, histories)))
+    return replace(table, schema=schema).with_findings(findings), [*others, stale, fresh]
+
+
+def _draws(keys: Floats, times: Floats, seed: int) -> Floats:
+    """For each row, a number from 0 to 1 that looks random and owes nothing to the labels."""
+    hashes = hash_rows(np.nan_to_num(np.column_stack([keys, times])))
+    return scramble(hashes + np.uint64(seed % 2**64)) / 2.0**64
+
+
+def _for_scoring(history: History) -> History:
+    """The history with only as much of its timeline as a row from after training can ask for."""
+    return replace(history, timeline=history.timeline.for_cuts_from(history.end - history.gap))
