@@ -21,7 +21,7 @@ PRICE = 1e-9
 """The log loss that a member must save for each operation that it adds to a row's scoring."""
 FEW_QUERIES = 2000
 """From this many, half of them choose a blend as well as all do."""
-NOISE_GAIN = 12.0
+NOISE_GAIN = 9.0
 """Held-out log likelihood, summed over rows, that trying so many candidates can gain on pure noise."""
 
 
@@ -136,7 +136,7 @@ def _selected(log_ratios: Floats, candidates: list[Candidate], validation: Valid
 
 
 def _shrinkage(log_posterior: Floats, validation: Validation) -> float:
-    """The share of the log ratio to keep: g^2 / (g^2 + NOISE_GAIN^2) for a held-out gain g over the priors."""
+    """The share of the log ratio to keep: g^3 / (g^3 + NOISE_GAIN^3) for a held-out gain g over the priors."""
     if not len(validation):
         return 1.0
     labels, log_priors = validation.labels, np.log(validation.sample.priors)
@@ -144,4 +144,4 @@ def _shrinkage(log_posterior: Floats, validation: Validation) -> float:
     effect = validation.design_effect(gains)
     gain, baseline = max(0.0, float(gains.sum())) / effect, -float(validation.counts @ log_priors[labels]) / effect
     # A handful of rows cannot gain much, so the share of the possible gain is a lower bound.
-    return max(gain**2 / (gain**2 + NOISE_GAIN**2), gain / baseline, 1e-6)
+    return max(gain**3 / (gain**3 + NOISE_GAIN**3), gain / baseline, 1e-6)
