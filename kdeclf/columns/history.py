@@ -38,8 +38,6 @@ class History:
     priors: Floats
     period: float
     """The usual time between two rows of one key, in the clock's unit."""
-    end: float
-    """The time of the last training row."""
     gap: float
     """A row sees only what came more than this long before it."""
     timeline: Timeline
@@ -66,7 +64,9 @@ class History:
         shares = (2 + len(FADING)) * len(self._shown_classes)
         return [number._replace(levels=len(self.priors) + 1)] + [number] * (2 + shares + len(self.changes))
 
-    def encode(self, keys: Floats, times: Floats, columns: Mapping[str, Cells], staleness: Floats | float = 0) -> Floats:
+    def encode(
+        self, keys: Floats, times: Floats, columns: Mapping[str, Cells], staleness: Floats | float = 0
+    ) -> Floats:
         """Rows x coordinates. Each row sees its key's rows from before its own time, less the gap and the staleness."""
         # A row just at the gap's edge is out, however it rounds.
         edge = 4 * np.spacing(np.abs(times) + self.gap) if self.gap else 0
@@ -99,11 +99,6 @@ class History:
             ratios = ratios - ratios[:, ::-1]
         return np.asarray(ratios[:, self._shown_classes])
 
-    def freshness(self, times: Floats) -> Floats:
-        """For each time, a weight from 1 in the period that follows training down to 0 in the one after that."""
-        ahead = (times - self.end - self.gap) / self.period
-        return np.where(times > self.end, ((1.9 - ahead) / 0.8).clip(0, 1), 0.0)
-
     def last_time(self, encoded: Floats) -> tuple[int, float] | None:
         """From one row's coordinates, its key's last label and the time since. It is None without a history."""
         label = int(encoded[LAST])
@@ -114,7 +109,6 @@ class History:
             are_texts([self.key, *self.changes], False)
             and within(self.priors, (classes,), 1e-60, 1)
             and is_number(self.period, 1e-30, 1e101)
-            and is_number(self.end, -1e101, 1e101)
             and is_number(self.gap, 0, 1e101)
             and self.timeline.is_valid(classes, len(self.changes))
         )

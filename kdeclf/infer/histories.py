@@ -138,12 +138,14 @@ def _history(name: str, keys: Floats, changes: tuple[str, ...], rows: Rows, gap:
     times = trusted_times(rows)
     numbers = numbers_of(changes, rows.columns, len(rows))
     timeline = Timeline.of(keys, times, rows.labels, rows.counts, len(rows.classes), numbers)
-    return History(name, changes, rows.priors, period, float(np.nanmax(times)), gap, timeline)
+    return History(name, changes, rows.priors, period, gap, timeline)
 
 
 def _z_of_recent(timeline: Timeline, entries: Ints, labels: Ints) -> float:
     """How surely a key's recent rows favour the true class more than all its rows do."""
-    overall, recent = (each[entries] / each[entries].sum(axis=1)[:, None] for each in (timeline.overall, timeline.recent))
+    overall, recent = (
+        each[entries] / each[entries].sum(axis=1)[:, None] for each in (timeline.overall, timeline.recent)
+    )
     shift = recent - overall
     gains = shift[np.arange(len(labels)), labels] - (shift * overall).sum(axis=1)
     return float(gains.mean() / max(standard_error(gains), 1e-12))

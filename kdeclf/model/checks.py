@@ -102,6 +102,8 @@ def _check_schema(schema: Schema, classes: int) -> None:
     _need(set(schema.used_names) <= set(schema.header) - {schema.label, ""}, "columns")
     _need(all(column.is_valid() for column in schema.columns), "columns")
     _need(all(len(each.priors) == classes for each in schema.used if isinstance(each, TokenFeature)), "columns")
+    for history in schema.histories:
+        _need(history.is_valid(classes) and {history.key, *history.changes} <= set(schema.used_names), "histories")
     _need(schema.clock is None or (isinstance(schema.clock, Measure) and schema.clock.is_valid()), "columns")
 
 
@@ -133,6 +135,8 @@ def _check_router(model: Model) -> None:
     _need(len(router.period) in (0, 2) and all(map(is_number, router.period)), "router")
     _need(router.gate is None or router.gate.is_valid(model.schema), "router")
     _need(is_number(router.lasting, 0, 1), "router")
+    _need(bool(router.horizon) == bool(model.schema.histories), "histories")
+    _need(router.horizon is None or (router.horizon.is_valid() and model.schema.clock), "histories")
     meets_other_kinds = len(model.schema.clocks) or router.period or router.known_groups or router.gate
     if meets_other_kinds and not model.has_tags:
         _need(model.head.blends.keys() - {RowKind.FAMILIAR}, "blend")

@@ -138,6 +138,9 @@ class Model:
 
     def space_for(self, kind: RowKind) -> Member:
         """The member in whose space rows of this kind are compared."""
+        if self.schema.histories and kind in (RowKind.LATER, RowKind.NEXT):
+            # The training rows are compared by their cells alone.
+            kind = RowKind.STRANGER if RowKind.STRANGER in self.head.blends else RowKind.FAMILIAR
         return self.tag_space or self.head.blend_for(kind).space
 
     def require_rows(self, purpose: str, every: bool = False) -> Rows:

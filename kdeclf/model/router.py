@@ -6,9 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from kdeclf.columns.history import LAST
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.model.gate import Gate
+from kdeclf.model.horizon import Horizon
 from kdeclf.model.precedents import Precedents
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import Hashes, hash_rows
@@ -47,6 +49,8 @@ class Router:
     """Without one, every row inside the period is familiar."""
     lasting: float = 0.0
     """The familiar blend's weight in the answer to a familiar row from after the period."""
+    horizon: Horizon | None = None
+    """Only a model whose keys have histories has one."""
     known_groups: Precedents | None = None
     known_rows: Precedents | None = None
     """In place of a gate, format 4 looked up a hash of the row's group, and its `cell_keys`."""
@@ -63,12 +67,17 @@ class Router:
             precedents["group"] = self.known_groups.at(groups, classes)
         if self.known_rows:
             precedents["copies"] = self.known_rows.at(cell_keys(schema, columns, matrix), classes)
-        fresh = np.zeros(count)
-        if schema.histories:
+        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later, np.zeros(count)]).T
+        if self.horizon:
             times = _clock_readings(schema, columns, ties, count)
-            matrix[:, schema.history_places] = schema.encode_histories(columns, times)
-            fresh = schema.histories[0].freshness(times)
-        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later * (1 - fresh), later * fresh]).T
+            histories = schema.encode_histories(columns, times)
+            matrix[:, schema.history_places] = histories
+            known = histories[:, LAST] < classes
+            of_next, faded = (later * weight for weight in self.horizon.weights(times))
+            faded *= known
+            blends = kinds + np.array([np.zeros(count), faded, -faded - of_next, of_next]).T
+            # The blends for later rows have learned from new keys too, but their held-out rows were of known ones.
+            return Queries(matrix, np.where((later & ~known)[:, None], [0.0, 1, 0, 0], blends), blends)
         if not self.lasting:
             return Queries(matrix, kinds, kinds, precedents)
         return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1, 0]), precedents)

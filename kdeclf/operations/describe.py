@@ -91,6 +91,7 @@ def _of_classes(model: Model) -> dict[str, Any]:
     leading = head.blend_for(model.leading_kind)
     cautious = head.blend_for(model.cautious_kind)
     strangers = head.blends.get(RowKind.STRANGER)
+    fresh = head.blends.get(RowKind.NEXT)
     columns = [_column(column, model) | describe_classes(column, head.classes) for column in model.schema.columns]
     familiar = None if model.router.knows_no_group else _held_out(model, head.blend_for(RowKind.FAMILIAR))
     return {
@@ -104,6 +105,8 @@ def _of_classes(model: Model) -> dict[str, Any]:
         "held_out_stranger": strangers and _held_out(model, strangers),
         "key": model.schema.key and model.schema.key.name,
         **_later(model),
+        "histories": [{"key": each.key, "changes": list(each.changes)} for each in model.schema.histories],
+        "held_out_next": fresh and _held_out(model, fresh),
         **_target(model),
     }
 
@@ -147,6 +150,8 @@ def _of_tags(model: Model, rows: float) -> dict[str, Any]:
         "held_out_stranger": None,
         "key": None,
         "held_out_later": None,
+        "histories": [],
+        "held_out_next": None,
         "tags": tags,
         "label_sep": model.schema.label_sep,
     }

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdeclf.columns.column import Value
+from kdeclf.columns.column import Feature, Value
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import DataError, OptionError
@@ -14,12 +14,14 @@ from kdeclf.model.decisions import Decider, commonest_kind
 from kdeclf.model.head import Head, trusted_precedents
 from kdeclf.model.model import Model
 from kdeclf.model.policy import Policy
-from kdeclf.model.router import Queries
+from kdeclf.model.router import KINDS, Queries
 from kdeclf.rows.rows import Rows
+from kdeclf.rows.split import RowKind
 from kdeclf.rows.tags import NO_TAG
 from kdeclf.scoring.batches import Scored, score_batches
 from kdeclf.scoring.cell_words import cells_to_show, detail, show_cell, show_value, typical
 from kdeclf.scoring.decision_options import warn_of_tags_out_of_reach
+from kdeclf.scoring.history_words import history_detail, last_time_text, typical_history
 from kdeclf.scoring.neighbours import Nearest
 from kdeclf.scoring.pushes import column_pushes
 from kdeclf.scoring.reading import scoring_request
@@ -87,19 +89,31 @@ def _pushes(decider: Decider, tag: int | None, scored: Scored) -> dict[str, Any]
     ranking = np.argsort(-decisions.log_posterior[0], kind="stable").tolist()
     runner_up = next(label for label in ranking if label != winner)
     (pushes,) = column_pushes(decider, tag, matrix, decisions, np.array([winner]), np.array([runner_up]))
-    typical_of_winner = _typical_cells(schema, head.sample, winner, tag)
-    typical_of_runner_up = _typical_cells(schema, head.sample, runner_up, tag)
+    # Only the samples of the blends for later rows hold histories.
+    sample = head.blend_for(commonest_kind(decisions.blends[0])).sample if schema.histories else head.sample
+    typical_of_winner = _typical_cells(decider.model, sample, winner, tag)
+    typical_of_runner_up = _typical_cells(decider.model, sample, runner_up, tag)
+    sees_histories = decisions.blends[0, [KINDS.index(RowKind.LATER), KINDS.index(RowKind.NEXT)]].any()
     features = []
     for position in np.argsort(-np.abs(pushes), kind="stable"):
-        feature, places = schema.placed[position]
-        values = scored.columns[feature.name]
-        cells = cells_to_show(feature, scored.batch.cells[Key(feature.name)], values)
-        toward, against = (winner, runner_up) if pushes[position] >= 0 else (runner_up, winner)
+        source, places = schema.placed_with_histories[position]
+        value: Value
+        if isinstance(source, Feature):
+            values = scored.columns[source.name]
+            cells = cells_to_show(source, scored.batch.cells[Key(source.name)], values)
+            toward, against = (winner, runner_up) if pushes[position] >= 0 else (runner_up, winner)
+            value = show_cell(source, cells, 0, matrix[0, places])
+            more = detail(source, values, 0, toward, against, tag)
+        elif sees_histories:
+            value = last_time_text(decider.model, source, matrix[0, places])
+            more = history_detail(source, matrix[0, places])
+        else:
+            continue
         features.append(
             {
-                "name": feature.name,
-                "value": show_cell(feature, cells, 0, matrix[0, places]),
-                "detail": detail(feature, values, 0, toward, against, tag),
+                "name": source.name,
+                "value": value,
+                "detail": more,
                 "push": float(pushes[position]),
                 "typical_of_prediction": typical_of_winner[position],
                 "typical_of_runner_up": typical_of_runner_up[position],
@@ -115,11 +129,16 @@ def _pushes(decider: Decider, tag: int | None, scored: Scored) -> dict[str, Any]
     }
 
 
-def _typical_cells(schema: Schema, sample: Sample, label: int, tag: int | None) -> list[Value]:
-    """Each feature's usual cell in one class."""
+def _typical_cells(model: Model, sample: Sample, label: int, tag: int | None) -> list[Value]:
+    """Each feature's usual cell in one class, and then each history's usual last label."""
     points = sample.points[sample.classes[label]]
     counts = sample.counts[sample.classes[label]]
-    return [typical(feature, points[:, places], counts, label, tag) for feature, places in schema.placed]
+    return [
+        typical(source, points[:, places], counts, label, tag)
+        if isinstance(source, Feature)
+        else typical_history(model, points[:, places], counts)
+        for source, places in model.schema.placed_with_histories
+    ]
 
 
 def _precedents(head: Head, scored: Scored, winner: int, runner_up: int) -> dict[str, Any] | None:

@@ -31,7 +31,9 @@ def explanation_report(why: dict[str, Any]) -> str:
             screen.show(table(["feature", "this row", f"usual {winner}", f"usual {runner_up}", "push"], rows))
         for each in pushing:
             if each["detail"]:
-                screen.say(f"  {each['name']}: {each['detail']}")
+                # The table has no room for a whole history.
+                history = f"{each['value']}; " * str(each["value"]).startswith("last time: ")
+                screen.say(f"  {each['name']}: {history}{each['detail']}")
     screen.say("A push is the feature's part in the gap between the two probabilities.")
     for kind, title in (("group", "of its group"), ("copies", "with the same cells")):
         if rows_by_label := (why["precedents"] or {}).get(kind):
@@ -50,7 +52,7 @@ def _short(value: object, room: int) -> str:
 
 def _nearest(screen: Screen, why: dict[str, Any], room: int) -> None:
     names = [each["name"] for each in why["features"][:FEATURES_SHOWN]]
-    names = [name for name in names if any(row["values"][name] != NOT_KEPT for row in why["nearest"])]
+    names = [name for name in names if any(row["values"].get(name, NOT_KEPT) != NOT_KEPT for row in why["nearest"])]
     named = ["case"] * any(row["id"] for row in why["nearest"])
     room = room if len(names) > 2 else max(room, (screen.width - 45) // max(1, len(names)))
     labels = screen.names([row["label"] for row in why["nearest"]], screen.width - room)

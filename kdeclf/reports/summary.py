@@ -85,12 +85,19 @@ def held_out_text(model: Description) -> list[str]:
     if "accuracy" not in plan:
         return ["held out: no row could be spared for an estimate"]
     strangers = f"new values of {quoted(name)}" if (name := plan["group"] or model["key"]) else "strangers"
-    title = "later rows" if plan["time"] else strangers if plan["units"] else "held out"
+    of_known_keys = "".join(f" of a known {quoted(each['key'])}" for each in model["histories"][:1])
+    later_rows = f"later rows{of_known_keys}"
+    title = later_rows if plan["time"] else strangers if plan["units"] else "held out"
     lines = [f"{title}: {_figures_text(plan)}", f"  {plan['summary']}"]
     if plan["accuracy_high"] - plan["accuracy_low"] > 0.1:
         lines.append(f"  so few rows could be tested that accuracy may be {_interval_text(plan)}")
     lines += ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] * plan["optimistic"]
-    others = {strangers: model["held_out_stranger"], "later rows": model["held_out_later"], "familiar rows": familiar}
+    others = {
+        strangers: model["held_out_stranger"],
+        later_rows: model["held_out_later"],
+        f"the next period{of_known_keys}": model["held_out_next"],
+        "familiar rows": familiar,
+    }
     for kind, held in sorted(others.items(), key=lambda each: each[1]["accuracy"] if each[1] else 0):
         if held and held["log_loss"] != plan["log_loss"]:
             lines += [f"{kind}: {_figures_text(held)}", *(_familiar_text(model) if held is familiar else [])]
@@ -132,6 +139,8 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     for role in filter(by_role.__contains__, Role):
         title = f"left out, {REASONS[role]}" if is_left_out(by_role[role][0]) else role
         lines.append(f"{title} ({len(by_role[role])}): {_few(list(map(_named, by_role[role])), room)}")
+    if keys := [each["key"] for each in model["histories"]]:
+        lines.append(f"later rows are scored with the history of: {_few(keys, room)}")
     if idle := [column["name"] for column in model["columns"] if column.get("informative") is False]:
         lines.append(f"told nothing about the label: {_few(idle, room)}")
     for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels")):

@@ -141,5 +141,5 @@ class Diagnostics:
     def _most_responsible(self) -> list[str]:
         schema = self._model.schema
         by_coordinate = self._model.novelty.distance_shares(np.vstack(self._novel_rows)).mean(axis=0)
-        shares = np.bincount(schema.sources, by_coordinate)
+        shares = np.bincount(schema.sources, by_coordinate)[: len(schema.features)]
         return [schema.features[j].name for j in np.argsort(-shares)[:3] if shares[j] >= shares.max() / 3]

@@ -11,6 +11,7 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import spans
+from kdeclf.rows.split import RowKind
 from kdeclf.training.validation import Validation
 
 MOST_PAIRS = 3e9
@@ -21,12 +22,12 @@ PER_CELL = 350
 
 def feature_importance(model: Model, head: Head) -> dict[str, float]:
     """How far shuffling each feature raises the Brier score of the head's held-out rows, largest first."""
-    blend = head.blend_for(model.leading_kind)
+    blend = head.blend_for(RowKind.LATER if model.schema.histories else model.leading_kind)
     # Each fold's precision goes by its own size.
     sample = replace(blend.sample, precision=np.float64)
     schema = model.schema
     rng = np.random.default_rng(0)
-    features = len(schema.features)
+    features = len(schema.placed_with_histories)
     per_row = len(sample) * (sample.width / 8 + 4) + PER_CELL * sample.width
     affordable = int(np.clip(MOST_PAIRS / (features * per_row), 20, 600))
     validation = Validation.of(sample, rng, affordable)
@@ -47,7 +48,7 @@ def feature_importance(model: Model, head: Head) -> dict[str, float]:
             after = _brier_after(fitted, rows, donors, swapped)
             rises[group] += (after - before) @ rows.counts / repeats
     rises /= max(validation.counts.sum(), 1e-300)
-    return {schema.features[j].name: float(rises[j]) for j in np.argsort(-rises, kind="stable")}
+    return {schema.placed_with_histories[j][0].name: float(rises[j]) for j in np.argsort(-rises, kind="stable")}
 
 
 def _brier_after(blend: Blend, rows: Validation, donors: Floats, swapped: Mask) -> Floats:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kdeclf.columns.column import Feature
+from kdeclf.columns.history import History
 from kdeclf.columns.text import Text
 from kdeclf.densities.embedding import embed
 from kdeclf.densities.sample import Sample
@@ -12,8 +13,10 @@ from kdeclf.numerics.scaling import Scaler
 from kdeclf.training.condense import k_means
 
 
-def seen_coordinates(feature: Feature, textbook: bool, tag: int | None) -> Mask:
+def seen_coordinates(feature: Feature | History, textbook: bool, tag: int | None) -> Mask:
     """Which of the feature's coordinates a head's members see. `tag` is the head's position, if it is a tag's."""
+    if isinstance(feature, History):
+        return np.ones(len(feature.coordinates), bool)
     if isinstance(feature, Text) and feature.grams and tag is not None and not textbook:
         # The text map has one coordinate for each tag.
         return np.asarray(np.arange(len(feature.coordinates)) == feature.spaces["grams"].start + tag)
@@ -23,9 +26,12 @@ def seen_coordinates(feature: Feature, textbook: bool, tag: int | None) -> Mask:
 class Prototypes:
     """The prototype cells of the feature at these `places`, chosen among the `drawn` rows of the sample."""
 
-    def __init__(self, feature: Feature, places: Ints, seen: Mask, sample: Sample, drawn: Ints, size: int) -> None:
+    def __init__(
+        self, feature: Feature | History, places: Ints, seen: Mask, sample: Sample, drawn: Ints, size: int
+    ) -> None:
         self.places = places
-        embedding = next((space for name, space in feature.spaces.items() if name != "grams"), None)
+        spaces = feature.spaces if isinstance(feature, Feature) else {}
+        embedding = next((space for name, space in spaces.items() if name != "grams"), None)
         if embedding:
             self._used = places[embedding]
         else:
@@ -36,7 +42,8 @@ class Prototypes:
         # Most of what sets two embeddings apart has nothing to do with their classes.
         self._regression = _ridge_regression(points, sample.labels[drawn], sample.priors) if embedding else None
         self._scaler = Scaler.fit("none" if embedding else "rank", points, np.ones(len(points)), self._levels == 0)
-        size = min(2 * size, int(self._levels[0])) if self._levels[0] > 2 else size * min(2, len(self._used))
+        is_category = len(self._used) == 1 and self._levels[0] > 2
+        size = min(2 * size, int(self._levels[0])) if is_category else size * min(2, len(self._used))
         embedded = self._embedded(points)
         chosen = _medoids(embedded, size)
         self._centres = embedded[chosen]

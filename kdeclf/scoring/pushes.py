@@ -32,12 +32,13 @@ MOST_CLASSES_APART = 30
 def column_pushes(
     decider: Decider, tag: int | None, matrix: Floats, decisions: Decisions, toward: Ints, rival: Ints
 ) -> Floats:
-    """Rows x features: each one's part in p(toward) - p(rival), beyond that of those classes' training rows.
+    """Rows x the features and then the histories: each one's part in p(toward) - p(rival).
 
+    The part is that beyond what those classes' training rows have.
     With tags, `tag` is the position of the head to explain, and the decisions are that head's own.
     """
     head = decider.heads[tag or 0]
-    pushes = np.zeros((len(matrix), len(decider.model.schema.features)))
+    pushes = np.zeros((len(matrix), len(decider.model.schema.placed_with_histories)))
     for kind, weight in head.head.weights(decisions.blends).items():
         rows = weight > 0
         leads = lead(decisions.posterior_by_cells, toward, rival)
@@ -80,8 +81,8 @@ class _Effects:
         drawn = rng.choice(len(sample), 2000, p=chances / chances.sum())
         size = int(np.clip(MOST_TABULATED // (2 * sets * len(model.schema.features)), 3, PROTOTYPES))
         columns = [
-            Prototypes(feature, places, seen_coordinates(feature, model.textbook, tag), sample, drawn, size)
-            for feature, places in model.schema.placed
+            Prototypes(source, places, seen_coordinates(source, model.textbook, tag), sample, drawn, size)
+            for source, places in model.schema.placed_with_histories
         ]
         self.positions = np.sort(np.argsort([-each.contrast for each in columns], kind="stable")[:MOST_COLUMNS])
         self._columns = [columns[position] for position in self.positions]

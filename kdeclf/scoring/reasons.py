@@ -3,12 +3,14 @@
 import numpy as np
 
 from kdeclf.columns.column import Feature
+from kdeclf.columns.history import History
 from kdeclf.columns.text import Text
 from kdeclf.model.decisions import Decider, Decisions
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.scoring.batches import Scored
 from kdeclf.scoring.cell_words import cells_to_show, detail
+from kdeclf.scoring.history_words import last_time_text
 from kdeclf.scoring.pushes import column_pushes, lead
 from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.tables.keys import Key
@@ -25,6 +27,7 @@ def reason_columns(decider: Decider, scored: Scored, count: int) -> list[TextCol
     good = np.flatnonzero(~scored.batch.bad)
     codes = np.zeros((len(scored.batch), count), int)
     texts = [""]
+    sources = model.schema.placed_with_histories
     for tag, explained in _rows_by_tag(decider, scored.decisions).items():
         head = decider.heads[tag or 0]
         queries = scored.queries.take(explained)
@@ -34,10 +37,12 @@ def reason_columns(decider: Decider, scored: Scored, count: int) -> list[TextCol
         for position in np.unique(order[order >= 0]).tolist():
             which, places = np.nonzero(order == position)
             rows = good[explained][which]
-            if position == len(model.schema.features):
+            if position == len(sources):
                 reasons = TextColumn(np.zeros(len(rows), int), [_precedents_text(model)])
+            elif isinstance(source := sources[position][0], History):
+                reasons = _history_texts(model, source, queries.matrix[np.ix_(which, sources[position][1])])
             else:
-                reasons = _cell_texts(model.schema.features[position], scored, rows, toward[which], rival[which], tag)
+                reasons = _cell_texts(source, scored, rows, toward[which], rival[which], tag)
             codes[rows, places] = len(texts) + reasons.codes
             texts += reasons.texts
     return [TextColumn(place, texts)[np.arange(len(place))] for place in codes.T]
@@ -70,7 +75,7 @@ def _strongest(
 ) -> Ints:
     """Each row's features from the strongest push down, and then -1 for those that do not push toward its class.
 
-    The position after the last feature stands for the labels of the row's group or copies.
+    The position after the features and the histories stands for the labels of the row's group or copies.
     """
     precedents = lead(decisions.posterior, toward, rival) - lead(decisions.posterior_by_cells, toward, rival)
     pushes = np.column_stack([column_pushes(decider, tag, matrix, decisions, toward, rival), precedents.round(9)])
@@ -88,6 +93,10 @@ def _cell_texts(feature: Feature, scored: Scored, rows: Ints, toward: Ints, riva
         details = (detail(feature, values, row, toward[at], rival[at], tag) for at, row in enumerate(rows))
         spelled = TextColumn.of([words or spelled.at(at) for at, words in enumerate(details)])
     return TextColumn(spelled.codes, [f"{feature.name}={_short(text)}" for text in spelled.texts])
+
+
+def _history_texts(model: Model, history: History, encoded: Floats) -> TextColumn:
+    return TextColumn.of([f"{history.name}={last_time_text(model, history, row)}" for row in encoded])
 
 
 def _precedents_text(model: Model) -> str:

@@ -12,7 +12,12 @@ LEAST_GAP = 0.02
 """The kinds are worth a note only if the blends' held-out accuracies differ by this much."""
 LEAST_SHARE = 0.01
 """The note names no kind with a smaller share of the rows."""
-WORDS = {RowKind.FAMILIAR: "familiar", RowKind.STRANGER: "strangers", RowKind.LATER: "later rows", RowKind.NEXT: "of the next period"}
+WORDS = {
+    RowKind.FAMILIAR: "familiar",
+    RowKind.STRANGER: "strangers",
+    RowKind.LATER: "later rows",
+    RowKind.NEXT: "of the next period",
+}
 
 
 def kind_shares(model: Model, totals: Floats) -> dict[str, float]:

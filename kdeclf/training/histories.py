@@ -1,15 +1,16 @@
 """The stage that gives later rows their keys' histories, and a split for each degree of staleness.
 
 A row that is scored in March has a history that ends with training, in December. So the blend for later rows learns
-from histories that were cut off at a random earlier time. The next period's rows have fresh ones, and a blend of their own.
+from histories that were cut off at a random earlier time. The next period's rows have fresh ones, and a blend of
+their own.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from kdeclf.columns.history import History
 from kdeclf.infer.histories import find_histories, trusted_times
+from kdeclf.model.horizon import Horizon
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows, scramble
 from kdeclf.rows.split import RowKind, Split
@@ -20,6 +21,8 @@ FRESH = 0.8
 """In periods: how far back a fresh history may be cut. Months differ in length, so a whole period could skip one."""
 FURTHEST = 0.5
 """As a share of the training period: how far back a stale one may be cut."""
+NEAREST = 1 / 3
+"""As a share of that: how far back it is cut at least."""
 
 
 def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tuple[TrainingTable, list[Split]]:
@@ -30,7 +33,8 @@ def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tupl
     wanted = later.share is not None and later.forward and "group" not in table.schema.roles.off
     if not (wanted and has_every_row) or table.min_rows:
         return table, splits
-    histories, findings = find_histories(rows, table.schema, later.forward, gap_of(table))
+    gap = gap_of(table)
+    histories, findings = find_histories(rows, table.schema, later.forward, gap)
     if not histories:
         return table, splits
     times = trusted_times(rows)
@@ -43,19 +47,18 @@ def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tupl
         return replace(later, kind=kind, histories=np.hstack(values))
 
     period = histories[0].period
-    furthest = max(FURTHEST * (np.nanmax(times) - np.nanmin(times)), 2 * period)
-    stale = with_values(RowKind.LATER, period + (furthest - period) * draws**2)
+    end = float(np.nanmax(times))
+    furthest = max(FURTHEST * (end - float(np.nanmin(times))), 2 * period)
+    nearest = max(NEAREST * furthest, period)
+    stale = with_values(RowKind.LATER, nearest + (furthest - nearest) * draws)
     fresh = with_values(RowKind.NEXT, FRESH * period * draws)
-    schema = replace(table.schema, histories=tuple(map(_for_scoring, histories)))
-    return replace(table, schema=schema).with_findings(findings), [*others, stale, fresh]
+    horizon = Horizon(end + gap, 1.1 * period, (nearest + furthest) / 2, furthest + period)
+    kept = tuple(replace(each, timeline=each.timeline.for_cuts_from(end - gap)) for each in histories)
+    table = replace(table, schema=replace(table.schema, histories=kept), horizon=horizon)
+    return table.with_findings(findings), [*others, stale, fresh]
 
 
 def _draws(keys: Floats, times: Floats, seed: int) -> Floats:
     """For each row, a number from 0 to 1 that looks random and owes nothing to the labels."""
     hashes = hash_rows(np.nan_to_num(np.column_stack([keys, times])))
     return scramble(hashes + np.uint64(seed % 2**64)) / 2.0**64
-
-
-def _for_scoring(history: History) -> History:
-    """The history with only as much of its timeline as a row from after training can ask for."""
-    return replace(history, timeline=history.timeline.for_cuts_from(history.end - history.gap))

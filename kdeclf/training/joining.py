@@ -10,16 +10,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from kdeclf.columns.history import LAST
 from kdeclf.model.blend import Blend, Holdout
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import bayes, reweight
 from kdeclf.rows.rows import Rows
-from kdeclf.rows.split import Scheme
+from kdeclf.rows.split import Scheme, Split
 from kdeclf.training.blending import blend
 from kdeclf.training.forward import ForwardScores
 from kdeclf.training.members.later import RECENT_CELLS
 from kdeclf.training.out_of_fold import OutOfFold
 from kdeclf.training.questions import Question
+from kdeclf.training.splits import FEWEST_FELLOWS
 
 NO_OFFSETS = 1e4
 """A penalty on the class offsets. The classes' shares in one stretch say nothing of those in the next."""
@@ -37,7 +39,18 @@ def join_members(question: Question, scored: OutOfFold) -> Blend:
         return replace(joined, holdout=replace(joined.holdout, scheme=scored.split.scheme))
     rows = _rows_of(scored.forward)
     counts = np.concatenate([fold.counts for fold in scored.forward])
-    return replace(joined, holdout=Holdout(np.vstack(forward), labels[rows], counts, Scheme.FORWARD, rows=rows))
+    kept = _of_the_kind(scored.split, rows, question.rows)
+    held = Holdout(np.vstack(forward)[kept], labels[rows[kept]], counts[kept], Scheme.FORWARD, rows=rows[kept])
+    return replace(joined, holdout=held)
+
+
+def _of_the_kind(split: Split, tested: Ints, rows: Rows) -> Mask:
+    """Which of the tested rows stand for the split's kind. A new key's threshold comes from the strangers."""
+    if split.histories is not None:
+        known = split.histories[tested, LAST] < len(rows.classes)
+        if known.sum() >= FEWEST_FELLOWS:
+            return np.asarray(known)
+    return np.ones(len(tested), bool)
 
 
 def _with_forward_folds(scored: OutOfFold, rows: Rows) -> tuple[Blend, list[Floats]]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Timestamp
 from kdeclf.infer.finding import Finding
+from kdeclf.model.horizon import Horizon
 from kdeclf.model.typed import Typed
 from kdeclf.numerics.arrays import Floats
 from kdeclf.options.columns import ColumnOptions
@@ -28,6 +29,7 @@ class TrainingTable:
     findings: tuple[Finding, ...] = ()
     dates: tuple[Timestamp, ...] = ()
     """The timestamps that a named backend does not use as they are. One of them may still be the clock."""
+    horizon: Horizon | None = None
     typed: Typed = field(default_factory=Typed)
     forgotten: Forgotten = field(default_factory=Forgotten)
     min_rows: int | None = None
