@@ -13,7 +13,6 @@ Code = Literal[
     "late-keys",
     "long-header",
     "stray-quote",
-    "error-cells",
     "empty-formulas",
     "unreadable-cells",
     "no-unit",
@@ -39,6 +38,7 @@ Code = Literal[
     # Scoring
     "gross-drift",
     "unseen-levels",
+    "reused-keys",
     "unknown-words",
     "missing-cells",
     "blank-rows",
