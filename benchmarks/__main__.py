@@ -37,6 +37,7 @@ BENCHMARKS = {
     "formats": commands.formats,
     "streaming": commands.streaming,
     "fitting": fitting.fitting,
+    "history": fitting.history,
     "members": members.members,
     "sharing": sharing.sharing,
     "shared-speed": sharing.shared_speed,

@@ -84,3 +84,20 @@ def gaps(folder: Path) -> None:
             usage(*KDECLF, "predict", model, file, "--quiet", "-o", folder / "out").seconds for file in files
         )
         row(backend, clean, gapped, gapped / clean)
+
+
+def history(folder: Path) -> None:
+    """auto's fit of 200,000 rows of 20,000 customers with their histories, against one that ignores who they are"""
+    rng = np.random.default_rng(0)
+    customers = 20_000
+    choices = rng.integers(3, size=customers)
+    months = []
+    for month in range(1, 11):
+        choices = np.where(rng.random(customers) < 0.2, rng.integers(3, size=customers), choices)
+        cells = pd.DataFrame(rng.normal(size=(customers, 6)) + 0.3 * choices[:, None]).round(3).add_prefix("x")
+        months.append(cells.assign(customer=[f"c{n}" for n in range(customers)], day=f"2024-{month:02}-01", y=choices))
+    pd.concat(months).to_csv(folder / "panel.csv", index=False)
+    words = [*KDECLF, "fit", folder / "panel.csv", "--label", "y", "--quiet", "-o", folder / "model.pkl"]
+    ours, ignored = (usage(*words, *flags).seconds for flags in ([], ["--ignore", "customer"]))
+    header("with histories, s", "key ignored, s", "ratio")
+    row(ours, ignored, ours / ignored)

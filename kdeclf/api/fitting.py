@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
+from datetime import timedelta
 from numbers import Integral
 from typing import Any, Self, cast
 
@@ -81,6 +82,7 @@ class Fitting(ScikitLearnClassifier):
     text: Selection = None
     date_order: str | None = None
     date_format: str | None = None
+    gap: str | float | timedelta | None = None
     label_sep: str | None = None
     positive: object = None
     threshold: float | None = None

@@ -31,6 +31,7 @@ from kdeclf.operations.compare import compare_table
 from kdeclf.operations.cross_validate import CrossValidation, answer_labels, cross_validate_table, cv_figures
 from kdeclf.operations.out_of_fold import answers_of_folds
 from kdeclf.operations.suggest import suggest_rows
+from kdeclf.options.columns import ColumnOptions
 from kdeclf.options.fitting import DECIDING_FIELDS, FitOptions
 from kdeclf.options.reading import ReadOptions
 from kdeclf.options.target import TargetOptions
@@ -125,8 +126,8 @@ def _validated(
         else:
             table, choices = estimator._training_frame(as_frame(X), y, *beside)
         y = tagged[0] if (tagged := tag_cells(y)) else y
-        gap = pd.Timedelta(gap) if isinstance(gap, np.timedelta64) else gap
-        choices = replace(choices, gap=gap)
+        if gap is not None:
+            choices = replace(choices, gap=ColumnOptions.keywords()["gap"].convert(gap))
         if deciding.get("priors") is None and estimator.priors != "empirical":
             deciding["priors"] = estimator.priors
         labels = pd.Series(np.ravel(y)).dropna().drop_duplicates()

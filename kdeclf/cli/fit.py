@@ -9,7 +9,6 @@ from kdeclf.cli.options import (
     RunFlags,
     Scheduler,
     TablePaths,
-    Without,
     grouped,
     text,
 )
@@ -23,7 +22,7 @@ from kdeclf.options.reading import ReadOptions
 def fit(
     *,
     tables: TablePaths,
-    columns: Annotated[ColumnOptions, Without("gap")],
+    columns: ColumnOptions,
     output: Annotated[
         str, text("FILE", "Where to write the model. Default: model.pkl.", "--output", "-o")
     ] = "model.pkl",

@@ -105,7 +105,9 @@ def _of_classes(model: Model) -> dict[str, Any]:
         "held_out_stranger": strangers and _held_out(model, strangers),
         "key": model.schema.key and model.schema.key.name,
         **_later(model),
-        "histories": [{"key": each.key, "changes": list(each.changes)} for each in model.schema.histories],
+        "histories": [
+            {"name": each.name, "key": each.key, "changes": list(each.changes)} for each in model.schema.histories
+        ],
         "held_out_next": fresh and _held_out(model, fresh),
         **_target(model),
     }

@@ -5,11 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
+from numbers import Real
 from typing import Annotated
+
+import numpy as np
 
 from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option
-from kdeclf.options.declaration import Flag, Keyword, Options
+from kdeclf.options.declaration import Flag, Keyword, Options, unless_none
 from kdeclf.options.reading import DATE_ORDER, check_date_order
 from kdeclf.options.text import typed, typed_list
 
@@ -37,6 +40,15 @@ def is_date_pattern(pattern: object) -> bool:
 def _column_or_none(text: str) -> str | None:
     """Return the column's name, or None for empty text, which a script's unset variable gives."""
     return typed(text) or None
+
+
+def _gap(given: object) -> str | float:
+    """Return a Python caller's gap as a model file can store it."""
+    if isinstance(given, np.timedelta64):
+        return f"{given / np.timedelta64(1, 's'):f}s"
+    if isinstance(given, timedelta):
+        return f"{given.total_seconds():f}s"
+    return float(given) if isinstance(given, Real) else str(given)
 
 
 def _column_list(description: str) -> Flag:
@@ -94,10 +106,11 @@ class ColumnOptions(Options):
     ] = None
     """This column orders the rows. It is a feature or not, as it would be otherwise."""
     gap: Annotated[
-        str | float | timedelta | None,
-        Flag("DURATION", "With --time, leave this out between training and test rows, as in 7d or 36h."),
+        str | float | None,
+        Flag("DURATION", "How long it takes until a label is known, as in 7d. Nothing newer is learned from."),
+        Keyword(unless_none(_gap)),
     ] = None
-    """Cross-validation leaves this much time out before each test. It is kept as the user gave it."""
+    """Tests and histories leave this much time out before each row."""
     label_sep: Annotated[
         str | None,
         Flag("CHAR", "What parts a row's several tags, or none. Default: found."),
@@ -112,7 +125,7 @@ class ColumnOptions(Options):
             raise OptionError(
                 f"{option('label_sep', self.label_sep)} cannot be used. Give one sign, such as |, or none."
             )
-        if self.gap is not None and self.time in (None, NONE):
+        if self.gap is not None and self.time == NONE:
             raise OptionError(f"{option('gap')} needs {option('time')}, to say when each row is from.")
         check_date_order(self.date_order)
         if self.date_format is not None and not is_date_pattern(self.date_format):

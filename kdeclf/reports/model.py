@@ -42,6 +42,8 @@ def column_rows(model: Description) -> Rows:
         kind = ", ".join(filter(None, [role, column_note(column)]))
         width = [f"{widths[name]:.3g}" if name in widths else ""] if widths else []
         rows.append([name, kind, count(column["missing"]), figure(round(importance[name], 4)), *width])
+    for name in (each["name"] for each in model["histories"]):
+        rows.append([name, "made from earlier rows", "", figure(round(importance[name], 4)), *[""] * bool(widths)])
     return rows
 
 

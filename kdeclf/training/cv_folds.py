@@ -1,22 +1,18 @@
 """The folds of `cv`: forward in time, or else by whole units, or else at random. What the user named comes first."""
 
-import math
 from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 
-from kdeclf.columns.numbers import Measure, Numbers
-from kdeclf.columns.timestamps import Elapsed
 from kdeclf.errors import DataError, OptionError
+from kdeclf.infer.histories import HISTORY
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option, quoted
 from kdeclf.rows.forward import forward_folds, panel_folds, shows_the_future
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Fold, RowKind, Scheme, Split, Units
 from kdeclf.rows.units import by_groups, by_rows, file_order
-from kdeclf.tables import clocks
-from kdeclf.tables.names import number_of
+from kdeclf.training.gaps import gap_of
 from kdeclf.training.table import TrainingTable
 
 
@@ -27,7 +23,7 @@ def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tu
     if roles.named("time") and not at_random:
         return Scheme.FORWARD, _by_named_time(table, rows, count, seed)
     if roles.time and not (at_random or roles.named("group")):
-        folds = forward_folds(rows, count)
+        folds = forward_folds(replace(rows, groups=None) if _has_history(table) else rows, count, gap_of(table))
         if len(folds) == count and shows_the_future(rows, folds, True) and _has_two_classes(rows, folds[0]):
             return Scheme.FORWARD, folds
     grouped = rows.groups is not None and not at_random
@@ -58,8 +54,15 @@ def folds_for_doubts(table: TrainingTable, scheme: Scheme, count: int, seed: int
 def tested_as_strangers(table: TrainingTable, scheme: Scheme) -> bool:
     """Whether `cv_folds` keeps the table's units whole under this scheme."""
     roles = table.schema.roles
-    by_named_time = scheme == Scheme.FORWARD and roles.named("time") and not roles.named("group")
-    return table.rows.groups is not None and scheme != Scheme.RANDOM and not by_named_time
+    as_they_came = scheme == Scheme.FORWARD and (roles.named("time") or _has_history(table))
+    if as_they_came and not roles.named("group"):
+        return False
+    return table.rows.groups is not None and scheme != Scheme.RANDOM
+
+
+def _has_history(table: TrainingTable) -> bool:
+    """Whether later rows are scored with their keys' histories, and so are to be tested as they really came."""
+    return any(finding.code == HISTORY for finding in table.findings)
 
 
 def _has_two_classes(rows: Rows, fold: Fold) -> bool:
@@ -87,7 +90,7 @@ def _by_named_time(table: TrainingTable, rows: Rows, count: int, seed: int) -> l
     """The forward folds that the user asked for, as far as the table can give them."""
     roles = table.schema.roles
     assert table.schema.clock
-    gap = _gap(table.named.gap, table.schema.clock)
+    gap = gap_of(table)
     folds = forward_folds(rows if roles.named("group") else replace(rows, groups=None), count, gap)
     if roles.named("group"):
         # Where nearly all groups are there from the start, few rows are of a group that begins later.
@@ -109,19 +112,3 @@ def _by_named_time(table: TrainingTable, rows: Rows, count: int, seed: int) -> l
 
 def _tested_count(folds: list[Fold]) -> float:
     return sum(float(fold.tested.sum()) for fold in folds)
-
-
-def _gap(given: str | float | timedelta | None, clock: Measure) -> float:
-    """The gap in the clock's unit, which is days for dates, and seconds for times of day and durations."""
-    if given is None or (number := number_of(str(given).strip())) == 0:
-        return 0.0
-    if isinstance(clock, Numbers):
-        gap = math.inf if number is None else float(number)
-        wanted = "holds numbers, so give a plain number from 0 up"
-    else:
-        seconds = given.total_seconds() if isinstance(given, timedelta) else clocks.duration(str(given))
-        gap = seconds / (86400 if isinstance(clock, Elapsed) else 1)
-        wanted = "holds times, so give a duration in weeks, days, hours, minutes or seconds, such as 7d or 36h"
-    if not 0 <= gap < math.inf:
-        raise OptionError(f"{option('gap', given)} cannot be used: {quoted(clock.name)} {wanted}.")
-    return gap

@@ -1,7 +1,6 @@
 """The gap: how long it takes until a row's label is known, and so may be learned from."""
 
 import math
-from datetime import timedelta
 
 from kdeclf.columns.numbers import Numbers
 from kdeclf.columns.timestamps import Elapsed
@@ -24,7 +23,7 @@ def gap_of(table: TrainingTable) -> float:
         gap = math.inf if number is None else float(number)
         wanted = "holds numbers, so give a plain number from 0 up"
     else:
-        seconds = given.total_seconds() if isinstance(given, timedelta) else clocks.duration(str(given))
+        seconds = clocks.duration(str(given))
         gap = seconds / (86400 if isinstance(clock, Elapsed) else 1)
         wanted = "holds times, so give a duration in weeks, days, hours, minutes or seconds, such as 7d or 36h"
     if not 0 <= gap < math.inf:

@@ -29,6 +29,7 @@ def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tupl
     """The table with the histories that help in its schema, and the splits with their values."""
     *others, later = splits
     rows = table.rows
+    table = replace(table, schema=replace(table.schema, histories=()))
     has_every_row = table.remainder is None and rows.draws is None
     wanted = later.share is not None and later.forward and "group" not in table.schema.roles.off
     if not (wanted and has_every_row) or table.min_rows:

@@ -20,6 +20,7 @@ from kdeclf.rows.rows import Rows, observations
 from kdeclf.rows.split import FOLDS, Fold, RowKind, Scheme, Split, Units, stratified
 from kdeclf.rows.units import STRETCHES, away_from_edges, by_groups, by_rows, first_arrivals, stretches
 from kdeclf.tables.cells import as_text
+from kdeclf.training.gaps import gap_of
 from kdeclf.training.table import TrainingTable
 
 MOST_IN_A_FOLD = 0.75
@@ -39,6 +40,7 @@ def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
     rows = table.rows.with_one_label()
     roles = table.schema.roles
     timed = rows.arrivals is not None
+    gap = gap_of(table)
     if table.rows.label_sep:
         # Every tag has a blend for each split, so tags make do with the most cautious.
         split = whole_units(rows, seed, timed)
@@ -49,10 +51,10 @@ def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
         testable = away_from_edges(rows) if roles.units == Units.ORDER else None
         splits.append(replace(whole_units(keyed, seed, timed=False), testable=testable))
     if auto:
-        return [*splits, _for_later_rows(rows, keyed.groups, roles, seed)] if timed else splits
+        return [*splits, _for_later_rows(rows, keyed.groups, roles, gap, seed)] if timed else splits
     if timed:
         later = whole_units(rows, seed, timed=True) if roles.named("time") else splits[-1]
-        later = _with_forward_folds(later, _with_late_classes_spread(rows), None, roles, seed)
+        later = _with_forward_folds(later, _with_late_classes_spread(rows), None, roles, gap, seed)
         splits += [later] if roles.named("time") or later.forward else []
     # Only a group or a time that the user named has a say in a named backend's settings. Copies have one too, since
     # they would drive its bandwidth to zero.
@@ -143,24 +145,24 @@ def _redealt(units: Ints, again: Mask, finer: Ints) -> Ints:
     return units
 
 
-def _for_later_rows(rows: Rows, keys: Hashes | None, roles: Roles, seed: int) -> Split:
+def _for_later_rows(rows: Rows, keys: Hashes | None, roles: Roles, gap: float, seed: int) -> Split:
     """Stretches of a fair share of the rows, and folds that go forward in time."""
     rows = _with_late_classes_spread(rows)
     share = _fair_share(rows, rows.counts, MOST_LATER_ROWS)
     timed = len(np.unique(np.asarray(rows.arrivals))) >= FEWEST_TIMES or bool(roles.named("time"))
     scheme = Scheme.STRETCHES if rows.groups is None else Scheme.GROUPS
     split = replace(whole_units(rows.counted_as(share), seed, timed), scheme=scheme, share=share)
-    return _with_forward_folds(split, rows, keys, roles, seed)
+    return _with_forward_folds(split, rows, keys, roles, gap, seed)
 
 
-def _with_forward_folds(split: Split, rows: Rows, keys: Hashes | None, roles: Roles, seed: int) -> Split:
+def _with_forward_folds(split: Split, rows: Rows, keys: Hashes | None, roles: Roles, gap: float, seed: int) -> Split:
     """The split for later rows. It has no forward folds if the period is too short to tell anything by.
 
     In those folds, the rows of a unit arrive as they really did. `keys` says which unit each row is of.
     """
     share = _fair_share(rows, rows.counts, MOST_LATER_ROWS) if split.share is None else split.share
     most_tested = min(MOST_TESTED, 500_000 // len(rows.classes))
-    folds = forward_folds(replace(rows, groups=None), FORWARD_FOLDS)
+    folds = forward_folds(replace(rows, groups=None), FORWARD_FOLDS, gap)
     usable = []
     for fold in folds if shows_the_future(rows, folds, "time" in roles.found) else []:
         trained = share * (fold.trained > 0)

@@ -1,0 +1,36 @@
+"""How far after training a row is scored, and so how stale its key's history is.
+
+The blend for the next period has learned from fresh histories, and the blend for later rows from stale ones. Between
+the two, their answers are mixed. Beyond the stalest history that training could test, a known key fades into a
+stranger.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdeclf.numerics.arrays import Floats, is_number
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """All but `end` are lengths of time after it, in the clock's unit."""
+
+    end: float
+    """The time of the last training row, plus the gap."""
+    fresh: float
+    """Up to here a row is of the next period."""
+    stale: float
+    """How stale the later blend's histories typically were."""
+    furthest: float
+    """How stale the stalest were."""
+
+    def weights(self, times: Floats) -> tuple[Floats, Floats]:
+        """For each time, the weight of the next period's blend, and that of the blend for strangers."""
+        ahead = np.nan_to_num(times - self.end).clip(self.fresh)
+        of_next = 1 - np.log(ahead / self.fresh) / np.log(self.stale / self.fresh)
+        return of_next.clip(0) * np.isfinite(times), (1 - self.furthest / ahead).clip(0)
+
+    def is_valid(self) -> bool:
+        lengths = all(is_number(each, 1e-30, 1e101) for each in (self.fresh, self.stale, self.furthest))
+        return lengths and is_number(self.end, -1e101, 1e101) and self.fresh < self.stale <= self.furthest
