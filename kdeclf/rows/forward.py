@@ -9,6 +9,8 @@ from kdeclf.rows.units import by_groups, first_arrivals, stretches
 
 FEWEST_TIMES = 6
 """Fewer distinct times, such as the starts of quarters, cannot be cut into stretches."""
+FEWEST_TIMES_WITH_KEY = 4
+"""Four quarters can show whether a customer's past says something of the next one."""
 FEWEST_ROWS = 150
 FEWEST_DAYS = 7
 """A smaller table, or a shorter period, says too little of later rows."""
@@ -52,10 +54,11 @@ def _before(rows: Rows, tested: Mask, gap: float) -> Mask:
     return np.asarray(times < end_of_past)
 
 
-def shows_the_future(rows: Rows, folds: list[Fold], in_days: bool) -> bool:
+def shows_the_future(rows: Rows, folds: list[Fold], in_days: bool, has_key: bool = False) -> bool:
     """Whether the period is long enough for these folds to tell anything of a later one."""
     times = np.unique(np.asarray(rows.arrivals))
     brief = in_days and np.ptp(times) < FEWEST_DAYS
-    if brief or len(times) < FEWEST_TIMES or len(np.unique(np.asarray(rows.fingerprints))) < FEWEST_ROWS:
+    fewest = FEWEST_TIMES_WITH_KEY if has_key else FEWEST_TIMES
+    if brief or len(times) < fewest or len(np.unique(np.asarray(rows.fingerprints))) < FEWEST_ROWS:
         return False
     return bool(folds) and folds[-1].trained.sum() >= LEAST_PAST * rows.counts.sum()

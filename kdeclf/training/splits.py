@@ -164,7 +164,7 @@ def _with_forward_folds(split: Split, rows: Rows, keys: Hashes | None, roles: Ro
     most_tested = min(MOST_TESTED, 500_000 // len(rows.classes))
     folds = forward_folds(replace(rows, groups=None), FORWARD_FOLDS, gap)
     usable = []
-    for fold in folds if shows_the_future(rows, folds, "time" in roles.found) else []:
+    for fold in folds if shows_the_future(rows, folds, "time" in roles.found, bool(roles.key)) else []:
         trained = share * (fold.trained > 0)
         tested = _fair_share(rows, share * (fold.tested > 0), most_tested)
         if not (tested.any() and np.bincount(rows.labels, trained).all()):

@@ -110,7 +110,7 @@ def test_an_update_extends_a_history_and_forgetting_erases_it():
 
 def test_a_shared_model_has_no_history_and_says_what_that_costs(model, run):
     model.save("model.pkl")
-    assert "history" in run("share", "model.pkl", "-o", "shared.pkl").out
+    assert "history" in run("share", "model.pkl", "-o", "shared.pkl").err
     assert keys_of(kdeclf.load("shared.pkl")) == []
 
 

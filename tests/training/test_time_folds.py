@@ -62,7 +62,7 @@ def test_a_gap_in_python(table, times, gap):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--gap 7d", "--gap needs --time"),
+        ("--gap 7d --time none", "--gap needs --time"),
         ("--time day --gap 7", "give a duration"),
         ("--time day --gap 1term", "give a duration"),
         ("--time x0 --gap 7d", "give a plain number"),
