@@ -44,7 +44,6 @@ from kdeclf.options.declaration import Options
 from kdeclf.options.fitting import FitOptions
 from kdeclf.options.reading import ReadOptions
 from kdeclf.scoring.batches import work_map
-from kdeclf.tables.access import access_of
 from kdeclf.tables.cells import as_text
 from kdeclf.tables.frames import FrameTable, as_frame, cells_of, column_names
 from kdeclf.tables.sources import open_tables
@@ -91,8 +90,6 @@ class Fitting(ScikitLearnClassifier):
     jobs: int | None = None
     scheduler: str | None = None
 
-    _access = access_of([])
-    """Who may read the files that the model's rows came from."""
     _declared = cast(tuple[Any, ...], ())
     """The `classes` of `partial_fit`, if it was given any."""
 
@@ -114,7 +111,6 @@ class Fitting(ScikitLearnClassifier):
             with self._training_file(os.fspath(X), roles) as (table, named), work_map(self.scheduler) as workers:
                 model = fit_table(table, named, options, workers)
             self._adopt(model, model.labels)
-            self._access = access_of([os.fspath(X)])
             return self
         frame = as_frame(X)
         labels = as_column(y, "y", len(frame))
@@ -128,7 +124,6 @@ class Fitting(ScikitLearnClassifier):
         others = (column for column in model.schema.columns if not isinstance(column, Feature))
         if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP, Role.NAME)]:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
-        self._access = access_of([])
         self._adopt(model, [given.get(label, label) for label in model.labels], labels.infer_objects().dtype)
         return self
 
@@ -195,7 +190,6 @@ class Fitting(ScikitLearnClassifier):
         if isinstance(X, str | os.PathLike):
             named = named_columns(label=y, weight=sample_weight, group=groups, time=times, id=ids)
             label = named.pop("label")
-            self._access |= access_of([os.fspath(X)])
             with self._opened(X) as rows:
                 return self._update(read_offer(rows, self._model, label, replace(schema.roles, **named)))
         table = self._table(X)
@@ -232,11 +226,14 @@ class Fitting(ScikitLearnClassifier):
         with self._listing_warnings(), self._threads():
             return self._update(Offer(), as_text(cells_of(given, verbatim=True)).texts)
 
-    def share(self, min_rows: int = 5) -> Self:
-        """`kdeclf share`: a new classifier that holds no row. This one stays as it is."""
+    def share(self, min_rows: int = 5, keep: str | Sequence[str] = ()) -> Self:
+        """`kdeclf share`: a new classifier that holds no row. This one stays as it is.
+
+        `keep` names the columns whose values identify nobody.
+        """
         self._check_fitted()
         with self._threads():
-            model = share_model(self._model, min_rows)[0]
+            model = share_model(self._model, min_rows, [keep] if isinstance(keep, str) else keep)[0]
         shared = copy(self)
         vars(shared).pop("update_", None)
         shared._adopt(model, list(self.classes_[np.argsort(self._order)][: len(model.labels)]), self.classes_.dtype)

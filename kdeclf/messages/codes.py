@@ -28,6 +28,7 @@ Code = Literal[
     "no-log",
     "blank-class",
     "twin-classes",
+    "merged-spellings",
     "confined-class",
     "heavy-row",
     # Deciding
@@ -53,6 +54,8 @@ Code = Literal[
     "unknown-ids",
     "unused-columns",
     "dropped-columns",
+    # Sharing
+    "withheld",
 ]
 CODES: tuple[Code, ...] = get_args(Code)
 

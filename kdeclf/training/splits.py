@@ -77,7 +77,7 @@ def _with_keys_as_groups(rows: Rows, schema: Schema) -> Rows:
     """The rows in their units or, if they have none, by a key that predicts by itself."""
     if rows.groups is None and schema.key:
         values = as_text(rows.columns[schema.key.name])
-        known = schema.key.encode(values)[:, 0] != schema.key.numbers.get(schema.roles.placeholder or "")
+        known = np.isfinite(schema.keys_of(schema.key.name, rows.columns))
         return replace(rows, groups=np.where(known, group_keys(values), np.uint64(0)))
     return rows
 

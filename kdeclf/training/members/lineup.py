@@ -71,7 +71,7 @@ def for_strangers(lineup: Lineup, schema: Schema) -> Lineup:
     """The lineup without the key. Where only the key is new to a stranger, the lighter members will do."""
     members = lineup.members
     if not schema.roles.units:
-        members = [each for each in lineup.later if each is not later.RECENT_CELLS]
+        members = [each for each in lineup.later if each not in (later.RECENT_CELLS, later.LEARNED_CELLS)]
     seen = np.setdiff1d(schema.predictive, schema.key_places)
     return replace(lineup, members=_seeing(members, (predictive, later.lasting), seen, schema))
 
