@@ -67,17 +67,12 @@ class Router:
             precedents["group"] = self.known_groups.at(groups, classes)
         if self.known_rows:
             precedents["copies"] = self.known_rows.at(cell_keys(schema, columns, matrix), classes)
-        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later, np.zeros(count)]).T
+        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later, np.zeros(count)], float).T
         if self.horizon:
             times = _clock_readings(schema, columns, ties, count)
             histories = schema.encode_histories(columns, times)
             matrix[:, schema.history_places] = histories
-            known = histories[:, LAST] < classes
-            of_next, faded = (later * weight for weight in self.horizon.weights(times))
-            faded *= known
-            blends = kinds + np.array([np.zeros(count), faded, -faded - of_next, of_next]).T
-            # The blends for later rows have learned from new keys too, but their held-out rows were of known ones.
-            return Queries(matrix, np.where((later & ~known)[:, None], [0.0, 1, 0, 0], blends), blends)
+            return _by_staleness(matrix, kinds, self.horizon.weights(times), histories[:, LAST] < classes)
         if not self.lasting:
             return Queries(matrix, kinds, kinds, precedents)
         return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1, 0]), precedents)
@@ -98,11 +93,23 @@ class Router:
         return self.known_groups is not None and not len(self.known_groups.keys)
 
 
+def _by_staleness(matrix: Floats, kinds: Floats, weights: tuple[Floats, Floats], known: Mask) -> Queries:
+    """The queries with each later row shared out by the horizon's `weights`. `known` marks the rows with a history."""
+    later = kinds[:, KINDS.index(RowKind.LATER)] > 0
+    of_next = later * weights[0]
+    faded = later * known * weights[1]
+    blends = kinds + np.array([np.zeros(len(kinds)), faded, -faded - of_next, of_next], float).T
+    # The blends for later rows have learned from new keys too, but their held-out rows were of known ones.
+    stranger = [float(kind == RowKind.STRANGER) for kind in KINDS]
+    return Queries(matrix, np.where((later & ~known)[:, None], stranger, blends), blends)
+
+
 def _clock_readings(schema: Schema, columns: Mapping[str, Cells], ties: Ties, count: int) -> Floats:
     """Each row's time, or NaN if it has none."""
     assert schema.clock
     times = columns.get(schema.clock.name) if ties.times is None else ties.times
-    return np.full(count, np.nan) if times is None else np.where(np.isfinite(np.asarray(times)), times, np.nan)
+    readings = np.full(count, np.nan) if times is None else np.asarray(times, float)
+    return np.where(np.isfinite(readings), readings, np.nan)
 
 
 def cell_keys(schema: Schema, columns: Mapping[str, Cells], matrix: Floats) -> Hashes:

@@ -100,7 +100,7 @@ def _means(values: Floats, entry: Ints, counts: Floats, entries: int) -> Floats:
     known = np.isfinite(values)
     totals = np.bincount(entry[known], counts[known], entries)
     sums = np.bincount(entry[known], counts[known] * values[known], entries)
-    return np.divide(sums, totals, out=np.full(entries, np.nan), where=totals > 0)
+    return sums / np.where(totals > 0, totals, np.nan)
 
 
 def _running_sums(values: Floats, first: Ints) -> Floats:

@@ -29,11 +29,20 @@ _VERSION = re.compile(r"\d+\.\d*[1-9]\d*")
 
 def as_typed(text: str) -> str:
     """Return the text without stray spaces, full-width forms, or the apostrophe that escapes a formula."""
+    if _is_plain(text):
+        return str(text)
     return " ".join(cleaned(unescaped(trimmed(text))).split())
+
+
+def _is_plain(text: str) -> bool:
+    """Return whether the text has only English letters and digits, as most names of levels do."""
+    return text.isascii() and text.isalnum()
 
 
 def typing_key(text: str) -> str:
     """Return a key that also ignores letter case, _ or - between words, and a final full stop."""
+    if _is_plain(text):
+        return text.lower()
     text = as_typed(text)
     if number_of(text) is None:
         text = _JOINER.sub(" ", _FINAL_STOP.sub("", text))

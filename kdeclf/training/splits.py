@@ -12,14 +12,12 @@ from kdeclf.columns.schema import Roles, Schema
 from kdeclf.infer.finding import Finding
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
-from kdeclf.numerics.hashing import Hashes
+from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.rows.forward import FEWEST_TIMES, forward_folds, shows_the_future
-from kdeclf.rows.groups import group_keys
 from kdeclf.rows.rows import Rows, observations
 from kdeclf.rows.split import FOLDS, Fold, RowKind, Scheme, Split, Units, stratified
 from kdeclf.rows.units import STRETCHES, away_from_edges, by_groups, by_rows, first_arrivals, stretches
-from kdeclf.tables.cells import as_text
 from kdeclf.training.gaps import gap_of
 from kdeclf.training.table import TrainingTable
 
@@ -76,9 +74,9 @@ def _with_fellows(rows: Rows) -> Mask | None:
 def _with_keys_as_groups(rows: Rows, schema: Schema) -> Rows:
     """The rows in their units or, if they have none, by a key that predicts by itself."""
     if rows.groups is None and schema.key:
-        values = as_text(rows.columns[schema.key.name])
-        known = np.isfinite(schema.keys_of(schema.key.name, rows.columns))
-        return replace(rows, groups=np.where(known, group_keys(values), np.uint64(0)))
+        keys = schema.keys_of(schema.key.name, rows.columns)
+        hashes = hash_rows(np.nan_to_num(keys)[:, None])
+        return replace(rows, groups=np.where(np.isfinite(keys), hashes, np.uint64(0)))
     return rows
 
 
