@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,6 +28,12 @@ COMMON_ROWS = 5
 """Among more than a few levels, one with fewer rows than this is rare."""
 
 
+@lru_cache(maxsize=2**16)
+def _typed(text: str) -> str:
+    """The cell without what never matters. A fit asks this of each level in every fold, so the answers are kept."""
+    return as_typed(as_json(text))
+
+
 @dataclass(frozen=True, eq=False)
 class Categories(Feature):
     kind = "categories"
@@ -51,7 +57,7 @@ class Categories(Feature):
 
     def key(self, text: str) -> str:
         """The cell without what never matters, and without its letter case unless its lookalikes stay apart."""
-        typed = as_typed(as_json(text))
+        typed = _typed(text)
         return typed if self._stays_apart(typed) else typed.casefold()
 
     @cached_property
@@ -63,7 +69,7 @@ class Categories(Feature):
 
     def spelled(self, text: str) -> tuple[str, ...]:
         """The cell's one spelling, to be compared with its lookalikes. A missing cell has none."""
-        return () if self._spells_missing(text) else (as_typed(as_json(text)),)
+        return () if self._spells_missing(text) else (_typed(text),)
 
     def _spells_missing(self, text: str) -> bool:
         return cleaned(text).lower() in MISSING and cleaned(text) not in self.declared
@@ -124,6 +130,11 @@ class Categories(Feature):
     def numbers(self) -> dict[str, int]:
         """The number of each level's key."""
         return dict.fromkeys(self.rare, len(self.levels)) | {level: number for number, level in enumerate(self.levels)}
+
+    @cached_property
+    def level_positions(self) -> dict[str, int]:
+        """Each level's position in `every_level`, so that the rare ones stay apart."""
+        return {level: position for position, level in enumerate(self.every_level)}
 
     @cached_property
     def matcher(self) -> Matcher:

@@ -127,6 +127,9 @@ def _giveaways(schema: Schema, rows: Rows, marks: dict[str, _Marks], labels: Int
     allowed = GIVEAWAY * float(units.sum() - np.bincount(truths, units).max())
     names = []
     for feature, places in schema.placed:
+        if feature is schema.key and schema.roles.units:
+            # A person's label may never change. The figure for strangers does without their key.
+            continue
         if feature.name in marks and _spells_out(marks[feature.name], labels, rows.counts):
             names.append(feature.name)
             continue

@@ -6,9 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from kdeclf.columns.history import LAST
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.model.gate import Gate
+from kdeclf.model.horizon import Horizon
 from kdeclf.model.precedents import Precedents
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import Hashes, hash_rows
@@ -47,6 +49,8 @@ class Router:
     """Without one, every row inside the period is familiar."""
     lasting: float = 0.0
     """The familiar blend's weight in the answer to a familiar row from after the period."""
+    horizon: Horizon | None = None
+    """Only a model whose keys have histories has one."""
     known_groups: Precedents | None = None
     known_rows: Precedents | None = None
     """In place of a gate, format 4 looked up a hash of the row's group, and its `cell_keys`."""
@@ -63,10 +67,15 @@ class Router:
             precedents["group"] = self.known_groups.at(groups, classes)
         if self.known_rows:
             precedents["copies"] = self.known_rows.at(cell_keys(schema, columns, matrix), classes)
-        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later], float).T
+        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later, np.zeros(count)], float).T
+        if self.horizon:
+            times = _clock_readings(schema, columns, ties, count)
+            histories = schema.encode_histories(columns, times)
+            matrix[:, schema.history_places] = histories
+            return _by_staleness(matrix, kinds, self.horizon.weights(times), histories[:, LAST] < classes)
         if not self.lasting:
             return Queries(matrix, kinds, kinds, precedents)
-        return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1]), precedents)
+        return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1, 0]), precedents)
 
     def _later(self, schema: Schema, matrix: Floats, times: Floats | None) -> Mask:
         """The rows that lie outside the training period, or have no time."""
@@ -82,6 +91,25 @@ class Router:
         if self.gate:
             return self.gate.is_shut
         return self.known_groups is not None and not len(self.known_groups.keys)
+
+
+def _by_staleness(matrix: Floats, kinds: Floats, weights: tuple[Floats, Floats], known: Mask) -> Queries:
+    """The queries with each later row shared out by the horizon's `weights`. `known` marks the rows with a history."""
+    later = kinds[:, KINDS.index(RowKind.LATER)] > 0
+    of_next = later * weights[0]
+    faded = later * known * weights[1]
+    blends = kinds + np.array([np.zeros(len(kinds)), faded, -faded - of_next, of_next], float).T
+    # The blends for later rows have learned from new keys too, but their held-out rows were of known ones.
+    stranger = [float(kind == RowKind.STRANGER) for kind in KINDS]
+    return Queries(matrix, np.where((later & ~known)[:, None], stranger, blends), blends)
+
+
+def _clock_readings(schema: Schema, columns: Mapping[str, Cells], ties: Ties, count: int) -> Floats:
+    """Each row's time, or NaN if it has none."""
+    assert schema.clock
+    times = columns.get(schema.clock.name) if ties.times is None else ties.times
+    readings = np.full(count, np.nan) if times is None else np.asarray(times, float)
+    return np.where(np.isfinite(readings), readings, np.nan)
 
 
 def cell_keys(schema: Schema, columns: Mapping[str, Cells], matrix: Floats) -> Hashes:

@@ -37,6 +37,7 @@ def share_model(model: Model, min_rows: int, keep: Sequence[str] = ()) -> tuple[
     description = describe_model(shared)
     full = describe_model(model)
     _tell_cost(shared, description, full, table.kept)
+    _tell_cost_of_histories(description, full)
     return shared, description | {"full": full["validation"], "full_familiar": full["held_out_familiar"]}
 
 
@@ -75,6 +76,18 @@ def _tell_cost(shared: Model, description: dict[str, Any], full: dict[str, Any],
         notices.warn("withheld", message)
     else:
         notices.note(message)
+
+
+def _tell_cost_of_histories(description: dict[str, Any], full: dict[str, Any]) -> None:
+    """Tells that the full model's histories were left out, and how the next period's rows fare without them."""
+    if not (keys := [history["key"] for history in full["histories"]]):
+        return
+    before = full["held_out_next"]
+    after = description["held_out_later"] or description["validation"]
+    message = f"left out the history of {listed(keys)}, which is made of single rows."
+    if before and "accuracy" in after:
+        message += f" Accuracy in the next period goes from {before['accuracy']:.3f} to about {after['accuracy']:.3f}."
+    notices.warn("withheld", message)
 
 
 def _keep_option(names: list[str]) -> str:

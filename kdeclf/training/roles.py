@@ -106,10 +106,7 @@ def _parse_labels(batch: Batch, schema: Schema) -> tuple[list[str], Ints]:
     """The spellings in alphabetical order, and each row's position among them."""
     key = Key(schema.label, Purpose.LABEL)
     unlabelled = fill_blank_labels(batch, key, schema.blank_label, has_tags=schema.label_sep is not None)
-    if schema.label_sep:
-        column = batch.accept(parse_tags(batch, key, schema.label_sep), key)
-    else:
-        column = batch.text(key)
+    column = batch.accept(parse_tags(batch, key, schema.label_sep), key) if schema.label_sep else batch.text(key)
     if DRAW_KEY in batch.cells:
         # `suggest` wrote this sheet, and may have escaped its labels.
         column = column.respelled(list(map(unescaped, column.texts)))

@@ -1,0 +1,65 @@
+"""The stage that gives later rows their keys' histories, and a split for each degree of staleness.
+
+A row that is scored in March has a history that ends with training, in December. So the blend for later rows learns
+from histories that were cut off at a random earlier time. The next period's rows have fresh ones, and a blend of
+their own.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.infer.histories import find_histories, trusted_times
+from kdeclf.model.horizon import Horizon
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.hashing import hash_rows, scramble
+from kdeclf.rows.split import RowKind, Split
+from kdeclf.training.gaps import gap_of
+from kdeclf.training.table import TrainingTable
+
+FRESH = 0.8
+"""In periods: how far back a fresh history may be cut. Months differ in length, so a whole period could skip one."""
+FURTHEST = 0.5
+"""As a share of the training period: how far back a stale one may be cut."""
+NEAREST = 1 / 3
+"""As a share of that: how far back it is cut at least."""
+
+
+def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tuple[TrainingTable, list[Split]]:
+    """The table with the histories that help in its schema, and the splits with their values."""
+    *others, later = splits
+    rows = table.rows
+    table = replace(table, schema=replace(table.schema, histories=()))
+    has_every_row = table.remainder is None and rows.draws is None
+    wanted = later.share is not None and later.forward and "group" not in table.schema.roles.off
+    if not (wanted and has_every_row) or table.min_rows:
+        return table, splits
+    gap = gap_of(table)
+    histories, findings = find_histories(rows, table.schema, later.forward, gap)
+    if not histories:
+        return table, splits
+    times = trusted_times(rows)
+    keys = [table.schema.keys_of(history.key, rows.columns) for history in histories]
+    draws = _draws(keys[0], times, seed)
+
+    def with_values(kind: RowKind, staleness: Floats) -> Split:
+        pairs = zip(histories, keys, strict=True)
+        values = [history.encode(own, times, rows.columns, staleness) for history, own in pairs]
+        return replace(later, kind=kind, histories=np.hstack(values))
+
+    period = histories[0].period
+    end = float(np.nanmax(times))
+    furthest = max(FURTHEST * (end - float(np.nanmin(times))), 2 * period)
+    nearest = max(NEAREST * furthest, period)
+    stale = with_values(RowKind.LATER, nearest + (furthest - nearest) * draws)
+    fresh = with_values(RowKind.NEXT, FRESH * period * draws)
+    horizon = Horizon(end + gap, 1.1 * period, (nearest + furthest) / 2, furthest + period)
+    kept = tuple(replace(each, timeline=each.timeline.for_cuts_from(end - gap)) for each in histories)
+    table = replace(table, schema=replace(table.schema, histories=kept), horizon=horizon)
+    return table.with_findings(findings), [*others, stale, fresh]
+
+
+def _draws(keys: Floats, times: Floats, seed: int) -> Floats:
+    """For each row, a number from 0 to 1 that looks random and owes nothing to the labels."""
+    hashes = hash_rows(np.nan_to_num(np.column_stack([keys, times])))
+    return scramble(hashes + np.uint64(seed % 2**64)) / 2.0**64
