@@ -104,7 +104,7 @@ def test_a_row_of_two_kinds_gets_a_mix_of_their_pushes(tmp_path):
         decisions = decider.decide(Queries(matrix, np.tile(kinds, (10, 1)), np.tile(kinds, (10, 1))))
         return column_pushes(decider, None, matrix, decisions, np.ones(10, int), np.zeros(10, int))
 
-    familiar = pushes([1.0, 0, 0])
-    stranger = pushes([0, 1.0, 0])
+    familiar = pushes([1.0, 0, 0, 0])
+    stranger = pushes([0, 1.0, 0, 0])
     assert familiar != pytest.approx(stranger)
-    assert pushes([0.25, 0.75, 0]) == pytest.approx(0.25 * familiar + 0.75 * stranger, abs=1e-6)
+    assert pushes([0.25, 0.75, 0, 0]) == pytest.approx(0.25 * familiar + 0.75 * stranger, abs=1e-6)

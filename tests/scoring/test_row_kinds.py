@@ -24,7 +24,7 @@ def visits(people, seed):
 
 KNOWN = visits(60, 0)
 BATCH = pd.concat([KNOWN[::10][:36].assign(x0=KNOWN.x0 + 0.01), visits(64, 1)[::10]], ignore_index=True)
-SHARES = {"familiar": 0.36, "stranger": 0.64, "later": 0}
+SHARES = {"familiar": 0.36, "stranger": 0.64, "later": 0, "next": 0}
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_the_json_has_the_shares_and_gates_take_them(run, write, path, command):
 @pytest.mark.parametrize("command", ["evaluate", "drift"])
 def test_a_model_of_one_blend_has_shares_and_no_note(run, fitted, command):
     result = run(command, fitted(), TEST, "--json")
-    assert result.json["kinds"] == {"familiar": 1, "stranger": 0, "later": 0}
+    assert result.json["kinds"] == {"familiar": 1, "stranger": 0, "later": 0, "next": 0}
     assert "of these rows are" not in result.err
 
 
@@ -67,19 +67,19 @@ def test_python_gives_the_shares_and_no_note(path):
         model.predict_proba(X)
         assert model.decide(X).attrs["kinds"] == pytest.approx(SHARES)
         weighted = model.evaluate(X, BATCH.y, np.where(X.index < 36, 16, 9))
-    assert weighted["kinds"] == pytest.approx({"familiar": 0.5, "stranger": 0.5, "later": 0})
+    assert weighted["kinds"] == pytest.approx({"familiar": 0.5, "stranger": 0.5, "later": 0, "next": 0})
     assert [each for each in caught if "of these rows are" in str(each.message)] == []
 
 
 def test_fractions_count_for_the_blend_that_answered(path):
-    shares = kind_shares(read_model(str(path)), np.array([0.5, 1.25, 0.25]))
-    assert shares == {"familiar": 0.25, "stranger": 0.75, "later": 0}
+    shares = kind_shares(read_model(str(path)), np.array([0.5, 1.25, 0.25, 0]))
+    assert shares == {"familiar": 0.25, "stranger": 0.75, "later": 0, "next": 0}
 
 
 def test_the_note_leaves_out_a_rare_kind_and_an_empty_batch(path, heard):
     model = read_model(str(path))
-    note_kinds(model, kind_shares(model, np.zeros(3)))
-    note_kinds(model, kind_shares(model, np.array([995.0, 5, 0])))
+    note_kinds(model, kind_shares(model, np.zeros(4)))
+    note_kinds(model, kind_shares(model, np.array([995.0, 5, 0, 0])))
     [note] = heard.notes
     assert "familiar" in note
     assert "strangers" not in note

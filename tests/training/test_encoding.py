@@ -69,7 +69,9 @@ def test_a_part_is_counted_anew_and_decides_nothing(classes):
     for note, rows in notes.items():
         # A stock phrase counts once for its words.
         words.update(dict.fromkeys(note.split(), 1 if rows >= 10 else rows))
-    assert dict(zip(new["note"].vocabulary, new["note"].token_counts.sum(axis=1), strict=True)) == pytest.approx(words)
+    counts = zip(new["note"].vocabulary, new["note"].token_counts.sum(axis=1), strict=True)
+    without_pairs = {token: count for token, count in counts if token.startswith("=") or " " not in token}
+    assert without_pairs == pytest.approx(words)
     assert new["note"].priors == pytest.approx(np.bincount(other.y) / 300)
     assert (sample.counts.sum(), sample.origins.min()) == (300, 1200)
     assert np.isfinite(sample.points).all()

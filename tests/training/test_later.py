@@ -85,7 +85,7 @@ def test_a_rows_answer_depends_on_the_row_alone(model, tmp_path):
 def test_which_rows_lie_outside_the_period(model, when, later):
     X = pd.DataFrame({"when": [when], "x": [0.3], "z": [0.0]})
     batch = FrameTable(X, list(X)).whole(scoring_request(FrameTable(X, list(X)), model._model))
-    assert parse_queries(model._model, batch)[1].kinds.tolist() == [[not later, 0, later]]
+    assert parse_queries(model._model, batch)[1].kinds.tolist() == [[not later, 0, later, 0]]
 
 
 @pytest.mark.slow
