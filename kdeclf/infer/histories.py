@@ -26,6 +26,7 @@ from kdeclf.numerics.threads import map_pieces
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Fold, stratified
 from kdeclf.rows.timeline import NOTHING, Timeline
+from kdeclf.tables.cells import as_text
 
 HISTORY = "history"
 """The code of the finding that a key's history is used."""
@@ -34,6 +35,9 @@ FEWEST_NUMBERS = 50
 """Whole numbers with fewer values are counts or ages more often than they are keys."""
 LEAST_SHARE = 0.1
 """Of the rows, that must have a history."""
+STALENESS = 0.4
+"""In periods: how stale the histories are that are tried. A scored row never sees the other lines of its order."""
+FEWEST_IN_A_PANEL = 3
 MOST_KEYS = 3
 MOST_CHANGES = 4
 MOST_COLUMNS_EXAMINED = 40
@@ -72,7 +76,7 @@ def find_histories(
     findings = []
     for candidate in candidates[:MOST_KEYS]:
         history = candidate.history
-        encoded = history.encode(candidate.keys, times, rows.columns)
+        encoded = history.encode(candidate.keys, times, rows.columns, STALENESS * history.period)
         block = _Block(encoded, _levels(history))
         rivals = [] if history.key == schema.roles.key else _rivals(candidate, encoded, rows)
         if gain := trial.gain(block, rivals):
@@ -89,15 +93,27 @@ def trusted_times(rows: Rows) -> Floats:
 
 
 def _possible_keys(rows: Rows, schema: Schema) -> list[Feature]:
-    """The columns of names, and those of many whole numbers."""
+    """The columns of names or whole numbers that have many values, or that have one row for each value and time."""
+    times = pd.factorize(np.asarray(rows.arrivals))[0]
 
     def may_be_key(feature: Feature) -> bool:
+        values = rows.columns[feature.name]
         if isinstance(feature, Categories):
-            return len(feature.every_level) >= FEWEST_LEVELS
-        if type(feature) is not Numbers or feature.name in schema.time_names:
+            keys = as_text(values).codes
+            distinct = len(feature.every_level)
+            many = distinct >= FEWEST_LEVELS
+        elif type(feature) is Numbers and feature.name not in schema.time_names:
+            keys, numbers = pd.factorize(np.asarray(values), use_na_sentinel=False)
+            distinct = len(numbers)
+            if distinct > len(rows) / 2 or np.any(numbers % 1 > 0):
+                return False
+            many = distinct >= FEWEST_NUMBERS
+        else:
             return False
-        distinct = pd.unique(np.asarray(rows.columns[feature.name]))
-        return FEWEST_NUMBERS <= len(distinct) <= len(rows) / 2 and not np.any(distinct % 1 > 0)
+        if many or feature is schema.key:
+            return True
+        shares_times = times.max() < len(rows) / 2 and distinct >= FEWEST_IN_A_PANEL
+        return bool(shares_times and len(pd.unique(times * (keys.max() + 1) + keys)) > 0.98 * len(rows))
 
     return list(filter(may_be_key, schema.features))[:MOST_COLUMNS_EXAMINED]
 
@@ -113,7 +129,7 @@ def _candidate(feature: Feature, rows: Rows, schema: Schema, gap: float) -> _Can
     numbers = numbers_of(names, {name: np.asarray(rows.columns[name])[some] for name in names}, len(some))
     labels = rows.labels[some]
     timeline = Timeline.of(keys[some], times[some], labels, rows.counts[some], len(rows.classes), numbers)
-    entries = timeline.before(keys[some], times[some] - gap)
+    entries = timeline.before(keys[some], times[some] - gap - STALENESS * timeline.period)
     known = entries != NOTHING
     if known.sum() < max(LEAST_SHARE * len(some), FEWEST_NUMBERS):
         return None
@@ -179,7 +195,7 @@ def _rivals(candidate: _Candidate, encoded: Floats, rows: Rows) -> list[_Block]:
     dealt[by_cells] = np.roll(candidate.keys[by_cells], 1)
     anybody = _history(history.key, dealt, history.changes, rows, history.gap, history.period)
     overall = encoded[:, history.overall_places]
-    by_chance = anybody.encode(dealt, trusted_times(rows), rows.columns)
+    by_chance = anybody.encode(dealt, trusted_times(rows), rows.columns, STALENESS * history.period)
     return [_Block(overall, [0] * overall.shape[1]), _Block(by_chance, _levels(history))]
 
 

@@ -17,6 +17,8 @@ from kdeclf.numerics.threads import map_pieces
 
 LEAST_GAIN = 0.02
 """As a share of the Brier score."""
+LEAST_GAIN_BY_DROPPING = 0.05
+"""A blend can fade a column out better than a forest can, so dropping one must gain more."""
 STANDARD_ERRORS = 2
 MOST_CODES_TESTED = 3
 
@@ -40,7 +42,8 @@ def find_later_columns(schema: Schema, folds: Sequence[ForwardRows]) -> tuple[In
     findings = []
     for (name, tried), errors in zip(trials.items(), after, strict=True):
         gains = before - errors
-        if gains.mean() > max(LEAST_GAIN * before.mean(), STANDARD_ERRORS * standard_error(gains)):
+        least = LEAST_GAIN if len(tried) > len(usual) else LEAST_GAIN_BY_DROPPING
+        if gains.mean() > max(least * before.mean(), STANDARD_ERRORS * standard_error(gains)):
             seen = np.setxor1d(seen, np.setxor1d(usual, tried))
             found = "helps with later rows" if len(tried) > len(usual) else "misleads on later rows"
             evidence = f"going forward in time, a small forest's error fell by {gains.mean() / before.mean():.0%}"

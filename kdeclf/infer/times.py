@@ -27,10 +27,10 @@ _NAMED_AS_DURATION = re.compile(r"(?i)(?<![a-z])(pace|lap|split|duration|elapsed
 
 
 def guessed_spelling(column: RawColumn) -> str | None:
-    """The spelling of dates such as 20240304 and Mar-24, if the column has one."""
+    """The spelling of dates such as 20240304, Mar-24 and 2024-Q1, if the column has one."""
     if isinstance(column.cells, np.ndarray):
         present = column.cells[~np.isnan(column.cells)]
-        if not len(present) or (present[:1000] % 1).any() or not 1.9e7 < np.median(present) < 2.1e13:
+        if not len(present) or (present[:1000] % 1).any() or not 1.9e5 < np.median(present) < 2.1e13:
             return None
     return next(filter(column.mostly_dates, dates.GUESSED_SPELLINGS), None) if len(column.seen) > 1 else None
 
@@ -126,8 +126,8 @@ def as_clock(column: RawColumn, named: ColumnOptions, find_unix: bool = True) ->
         numeric = column.mostly(resembles_number)
     else:
         numeric = isinstance(column.cells, np.ndarray)
-    # 20240304 is in order as a number too, but a gap needs the right distances.
-    needs_days = named.gap is not None and column.mostly_dates("20240304")
+    # 20240304 and 202403 are in order as numbers too, but a gap and a history need the right distances.
+    needs_days = guessed_spelling(column)
     spells_dates = given_spelling(column, named) or _year_last(column) or (find_unix and unix_spelling(column))
     if numeric and not (column.name in named.dates or needs_days or spells_dates):
         return Numbers(column.name, Role.NUMERIC)

@@ -72,9 +72,12 @@ class Timeline:
 
     @property
     def period(self) -> float:
-        """The median time from one of a key's entries to its next. It is zero if no key has two."""
+        """The usual time from one of a key's entries to its next. It is zero if no key has two.
+
+        It is the median, unless the entries come in bursts, as the lines of an order do. The mean then shows the wait.
+        """
         steps = np.diff(self.times)[np.diff(self.keys) == 0]
-        return float(np.median(steps)) if len(steps) else 0.0
+        return float(max(np.median(steps), steps.mean() / 1.5)) if len(steps) else 0.0
 
     def for_cuts_from(self, time: float) -> Self:
         """Only the entries that a cut at this time or later can find."""

@@ -55,6 +55,9 @@ SPELLINGS = {
         + r"(?P<month>\d\d)(?P<day>\d\d)([T ]?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?(?P<zone_name>Z)?)?(\.0)?",
         "Mar-24": _NAME + r"[-'](?P<year>\d\d)",
         "202403": _YEAR + r"(?P<month>\d\d)(?:\.0)?",
+        "2024-Q1": _YEAR + r"[- /]?Q(?P<quarter>[1-4])",
+        "Q1 2024": r"Q(?P<quarter>[1-4])[- /]" + _YEAR,
+        "2024-W01": _YEAR + r"-?W(?P<week>[0-5]\d)",
         "03/2024": r"(?P<month>\d\d?)[-/.]" + _YEAR,
         "2024": r"(?P<year>[12]\d{3})(?:\.0)?",
         "spreadsheet days": r"(?P<days>\d{5}(?:\.\d+)?)",
@@ -67,7 +70,7 @@ SPELLINGS = {
     }.items()
 }
 """Spellings that could be something else, and so are read only in a column that was fitted with them."""
-GUESSED_SPELLINGS = ("20240304", "Mar-24")
+GUESSED_SPELLINGS = ("20240304", "Mar-24", "202403", "2024-Q1", "Q1 2024", "2024-W01")
 """The others, but for Unix times, need the column to be named as dates."""
 UNIX_TICKS = {"Unix seconds": 1, "Unix milliseconds": 10**3, "Unix microseconds": 10**6, "Unix nanoseconds": 10**9}
 """How many of each unit make a second."""
@@ -214,6 +217,10 @@ def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
     if "year" not in parts:
         ((unit, ticks),) = parts.items()
         return float(ticks) / UNIX_TICKS[f"Unix {unit}"], 0.0, UNTOLD
+    if "week" in parts:
+        return _start_of_week(int(parts["year"]), int(parts["week"]))
+    if "quarter" in parts:
+        parts["month"] = str(3 * int(parts["quarter"]) - 2)
     shown = UNTOLD
     if "first" in parts:
         first, middle = int(parts["first"]), int(parts["middle"])
@@ -236,3 +243,11 @@ def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
         offset = 3600 * int(zone) + 60 * int(zone[0] + parts.get("zone_minutes", "0"))
     seconds -= offset if math.isfinite(offset) else 0
     return seconds, offset, shown
+
+
+def _start_of_week(year: int, week: int) -> tuple[float, float, int]:
+    """As `_from_parts`, for the Monday of an ISO week."""
+    try:
+        return (datetime.fromisocalendar(year, week, 1) - _EPOCH).total_seconds(), NO_ZONE, UNTOLD
+    except ValueError:
+        return _NO_DATE

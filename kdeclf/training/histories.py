@@ -9,12 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from kdeclf.columns.history import LAST
 from kdeclf.infer.histories import find_histories, trusted_times
 from kdeclf.model.horizon import Horizon
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows, scramble
 from kdeclf.rows.split import RowKind, Split
 from kdeclf.training.gaps import gap_of
+from kdeclf.training.splits import FEWEST_FELLOWS
 from kdeclf.training.table import TrainingTable
 
 FRESH = 0.8
@@ -45,7 +47,10 @@ def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tupl
     def with_values(kind: RowKind, staleness: Floats) -> Split:
         pairs = zip(histories, keys, strict=True)
         values = [history.encode(own, times, rows.columns, staleness) for history, own in pairs]
-        return replace(later, kind=kind, histories=np.hstack(values))
+        known = values[0][:, LAST] < len(rows.classes)
+        # A past in which hardly any row had such a history cannot show what the whole table teaches about it.
+        folds = tuple(fold for fold in later.forward if np.count_nonzero(fold.trained[known]) >= FEWEST_FELLOWS)
+        return replace(later, kind=kind, forward=folds, histories=np.hstack(values))
 
     period = histories[0].period
     end = float(np.nanmax(times))

@@ -169,3 +169,32 @@ def test_the_recipe_joins_only_earlier_orders(tmp_path):
         "007,2024-03-01,yes,3,107,29",
         "8,2024-02-01,no,0,0,",
     ]
+
+
+def test_the_lines_of_one_order_are_no_history():
+    rng = np.random.default_rng(0)
+    placed = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.sort(rng.uniform(0, 200, 700)), "D").round("s")
+    orders = pd.DataFrame({"who": NAMES[rng.integers(60, size=700)], "at": placed, "y": rng.random(700) < 0.3})
+    lines = pd.concat([orders.assign(at=placed + pd.Timedelta(seconds=20 * line)) for line in range(4)])
+    assert keys_of(fitted(lines.assign(x=rng.normal(lines.y)).sort_values("at"))) == []
+
+
+def test_a_small_fleet_of_numbered_machines_has_histories():
+    table = pd.concat(months(count=200, keys=8)).drop(columns="id")
+    assert keys_of(fitted(table.assign(who=np.tile(np.arange(8), 200)))) == ["who"]
+
+
+def test_a_panel_of_four_months_keeps_a_sensible_threshold():
+    tables = months(count=7, keys=400)
+    answers = fitted(pd.concat(tables[:4])).decide(tables[6], positive="yes", recall=0.7).prediction
+    assert (answers[tables[6].y == "yes"] == "yes").mean() == pytest.approx(0.7, abs=0.2)
+    assert (answers == "yes").mean() < 0.6
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m", "%G-W%V", "quarters"])
+def test_periods_are_read_as_dates(spelling):
+    starts = pd.date_range("2022-01-03", periods=13, freq={"%Y%m": "MS", "%G-W%V": "W-MON", "quarters": "QS"}[spelling])
+    periods = [f"{day.year}-Q{day.quarter}" if spelling == "quarters" else day.strftime(spelling) for day in starts]
+    tables = [table.assign(day=int(day) if day.isdigit() else day) for table, day in zip(MONTHS, periods, strict=False)]
+    days = (starts[12] - starts[11]).days
+    assert history_in(fitted(pd.concat(tables[:12])), tables[12]) == f"last time: {MONTHS[11].y[0]}, {days} days ago"
