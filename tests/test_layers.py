@@ -21,7 +21,8 @@ LAYERS = [
     "training statistics",
     "scoring",
     "operations",
-    "api reports",
+    "reports",
+    "api",
     "cli",
     "__init__ __main__",
 ]

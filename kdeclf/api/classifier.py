@@ -3,6 +3,7 @@
 import copy
 import io
 import os
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, BinaryIO
 
@@ -16,6 +17,7 @@ from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.model.decisions import Decider, Decisions, commonest_kind
 from kdeclf.model.file import write_model
+from kdeclf.model.identity import model_id
 from kdeclf.numerics.arrays import Floats
 from kdeclf.operations.describe import inspect_model
 from kdeclf.operations.drift import drift_table
@@ -23,6 +25,7 @@ from kdeclf.operations.evaluate import evaluate_table
 from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
 from kdeclf.options.deciding import DecideOptions
+from kdeclf.reports.page_files import page_files, require_plotting
 from kdeclf.scoring.batches import score_batches
 from kdeclf.scoring.decision_options import decider_for_options, default_decider
 from kdeclf.scoring.reading import scoring_batches
@@ -86,7 +89,7 @@ class KDEClassifier(Fitting):
 
         The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, top, reasons,
         neighbours, and positive with threshold, recall or precision. Its `attrs` hold the `threshold` of most
-        rows, and in `kinds` the share of the rows that is of each kind.
+        rows, the `model_id`, and in `kinds` the share of the rows that is of each kind.
 
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
@@ -99,6 +102,7 @@ class KDEClassifier(Fitting):
             found = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
             frame = as_decision_frame(found, labels, X)
         threshold = decider.threshold(commonest_kind(found.kinds))
+        frame.attrs["model_id"] = model_id(self._model)
         frame.attrs["kinds"] = kind_shares(self._model, found.kinds)
         frame.attrs |= {} if threshold is None else {"threshold": threshold}
         return frame
@@ -136,6 +140,36 @@ class KDEClassifier(Fitting):
                 description = inspect_model(self._model)
             self._description = record.added_to(description)
         return copy.deepcopy(self._description)
+
+    def model_card(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        figures: str | os.PathLike[str] | None = None,
+        axes: str | Sequence[str] = (),
+    ) -> str:
+        """The page of `kdeclf inspect --report`, as HTML. It is also written to `path`, if that is given.
+
+        `figures` is a folder for each plot as SVG, and `axes` names the columns of the decision regions.
+        """
+        self._check_fitted()
+        require_plotting("model_card")
+        from kdeclf.reports.card import card_page, chosen_axes
+
+        chosen = chosen_axes(self._model, [axes] if isinstance(axes, str) else list(map(str, axes)))
+        page_path = None if path is None else os.fspath(path)
+        folder = None if figures is None else os.fspath(figures)
+        access = PUBLIC if self._model.min_rows else PRIVATE
+        with page_files("inspect", page_path, folder, access) as write_page, self._threads():
+            page = card_page("Model card", self._model, self.describe(), chosen)
+            write_page(page)
+        return page.html
+
+    @property
+    def model_id_(self) -> str | None:
+        """The short id that names this model in every report. Saving and loading keep it."""
+        self._check_fitted()
+        return model_id(self._model)
 
     @property
     def feature_importances_(self) -> Floats:

@@ -7,6 +7,7 @@ from typer import Argument
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
     EncoderPlace,
+    FigureFolder,
     GateFlags,
     Json,
     Report,
@@ -32,6 +33,7 @@ def compare(
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
+    figure_folder: FigureFolder = None,
     reading: ReadOptions,
     encoder: EncoderPlace = None,
     run: RunFlags,
@@ -49,7 +51,10 @@ def compare(
     from kdeclf.tables.sources import open_tables
 
     bounds = translate.bounds(gate, COMPARISON)
-    with running(run.jobs, run.quiet) as record, page_writer(report, [old_path, new_path, *tables]) as write_page:
+    with (
+        running(run.jobs, run.quiet) as record,
+        page_writer("compare", report, figure_folder, [old_path, new_path, *tables]) as write_page,
+    ):
         old = read_model(old_path, encoder)
         new = read_model(new_path, encoder)
         options = old.schema.reading(new.schema.reading(reading))

@@ -7,6 +7,7 @@ from typer import Option
 
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
+    FigureFolder,
     GateFlags,
     Json,
     OutputFlags,
@@ -47,6 +48,7 @@ def cv(
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
+    figure_folder: FigureFolder = None,
     reading: ReadOptions,
     scheduler: Scheduler = None,
     run: RunFlags,
@@ -83,7 +85,7 @@ def cv(
     refuse_overwriting(output or "-", [*inputs, report])
     with (
         running(run.jobs, run.quiet) as record,
-        page_writer(report, inputs) as write_page,
+        page_writer("cv", report, figure_folder, inputs) as write_page,
         replacing(output, access_of(tables)) if output else nullcontext() as stream,
     ):
         with open_tables(translate.expanded(tables), reading, columns.names()) as rows, work_map(scheduler) as each:

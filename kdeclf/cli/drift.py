@@ -3,6 +3,7 @@
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
     EncoderPlace,
+    FigureFolder,
     GateFlags,
     Json,
     ModelPath,
@@ -25,6 +26,7 @@ def drift(
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
+    figure_folder: FigureFolder = None,
     reading: ReadOptions,
     encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
@@ -46,7 +48,10 @@ def drift(
 
     bounds = translate.bounds(gate, DRIFT)
     asked = DecideOptions(novelty=True)
-    with running(run.jobs, run.quiet) as record, page_writer(report, [model_path, *tables]) as write_page:
+    with (
+        running(run.jobs, run.quiet) as record,
+        page_writer("drift", report, figure_folder, [model_path, *tables]) as write_page,
+    ):
         with translate.scoring(model_path, encoder, tables, reading, asked, scheduler) as (rows, decider, mapper):
             found = drift_table(rows, decider, mapper)
         note_kinds(decider.model, found.figures["kinds"])

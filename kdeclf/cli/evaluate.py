@@ -5,6 +5,7 @@ from typing import Annotated
 from kdeclf.cli.console import emit, emit_json, enforce, running
 from kdeclf.cli.options import (
     EncoderPlace,
+    FigureFolder,
     GateFlags,
     Json,
     ModelPath,
@@ -35,6 +36,7 @@ def evaluate(
     gate: GateFlags,
     as_json: Json = False,
     report: Report = None,
+    figure_folder: FigureFolder = None,
     reading: ReadOptions,
     encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
@@ -58,7 +60,7 @@ def evaluate(
     weight = weight and typed(weight)
     check_deciding(deciding)
     inputs = [model_path, *tables, deciding.costs]
-    with running(run.jobs, run.quiet) as record, page_writer(report, inputs) as write_page:
+    with running(run.jobs, run.quiet) as record, page_writer("evaluate", report, figure_folder, inputs) as write_page:
         with translate.scoring(model_path, encoder, tables, reading, deciding, scheduler) as (rows, decider, mapper):
             figures, card = evaluate_table(rows, decider, label, weight, mapper, by and typed(by))
         note_kinds(decider.model, figures["kinds"])

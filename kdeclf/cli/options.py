@@ -34,6 +34,7 @@ PipedTablePaths = Annotated[
 ]
 Json = Annotated[bool, switch("--json", "Print JSON instead of text.")]
 Report = Annotated[str | None, text("FILE.html", "Also write a self-contained page with plots.")]
+FigureFolder = Annotated[str | None, text("FOLDER", "Also save each of the page's plots there, as SVG.", "--figures")]
 Scheduler = Annotated[str | None, text("ADDRESS", "Work on an existing Dask cluster, as in tcp://host:8786.")]
 EncoderPlace = Annotated[str | None, text("NAME|FOLDER", "Where the model's sentence encoder is, if it has moved.")]
 Weight = Annotated[str | None, text("COLUMN", WEIGHT.help)]

@@ -5,33 +5,29 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 from kdeclf.errors import OptionError
+from kdeclf.reports.page_files import Page, page_files, require_plotting
 from kdeclf.tables.access import PRIVATE, Access, access_of
-from kdeclf.tables.atomic import refuse_overwriting, replacing, write_all
-from kdeclf.tables.suffixes import MODELS, PAGES, refuse_other_formats
+from kdeclf.tables.atomic import refuse_overwriting, replacing
+from kdeclf.tables.suffixes import MODELS, refuse_other_formats
 
 
 @contextmanager
-def page_writer(path: str | None, inputs: Sequence[str | None]) -> Iterator[Callable[[str], object] | None]:
-    """Whatever would stop the page from being written is found on entry, before the long work."""
-    if path is None:
+def page_writer(
+    command: str, path: str | None, folder: str | None, inputs: Sequence[str | None]
+) -> Iterator[Callable[[Page], None] | None]:
+    """Gives the function that writes a page to `path` and its plots to `folder`, or None if neither was asked for."""
+    if path is None and folder is None:
         yield None
         return
-    if not (find_spec("matplotlib") and find_spec("jinja2")):
-        raise OptionError(
-            "--report needs matplotlib and Jinja2.\n"
-            "Install kdeclf with its plot extra, or run: pip install matplotlib Jinja2"
-        )
+    require_plotting("--figures" if path is None else "--report")
     # Pages need no window, and Jupyter's setting names a module that may not be installed here.
     os.environ.pop("MPLBACKEND", None)
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    refuse_overwriting(path, inputs)
-    refuse_other_formats(path, "a page", PAGES)
-    with replacing(path, access_of(inputs)) as stream:
-        yield lambda page: write_all(stream, page.encode())
+    with page_files(command, path, folder, access_of(inputs), inputs) as write_page:
+        yield write_page
 
 
 def model_stream(

@@ -56,6 +56,7 @@ def predict(
     kdeclf predict model.pkl new.csv --keep id --proba --novelty -o scored.csv
     """
     from kdeclf.cli import translate
+    from kdeclf.model.identity import model_id
     from kdeclf.operations.predict import predict_table
     from kdeclf.scoring.decision_options import check_deciding
     from kdeclf.scoring.row_kinds import kind_shares, note_kinds
@@ -75,7 +76,8 @@ def predict(
         predictions = predict_table(
             rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0, written.takes_lists
         )
-        with written.writing(stream, predictions.columns, written_as.escape_formulas) as writer:
+        made_by = model_id(decider.model)
+        with written.writing(stream, predictions.columns, written_as.escape_formulas, model_id=made_by) as writer:
             for columns in in_pieces(predictions.batches):
                 writer.write(columns)
         note_kinds(decider.model, kind_shares(decider.model, predictions.kinds))

@@ -68,6 +68,8 @@ def check_scoring(model: Model, keep_densities: bool) -> None:
 def _check_description(model: Model) -> None:
     _need(are_texts([model.backend, model.version], False) and isinstance(model.condensed, bool), "description")
     _need(are_texts(list(model.parameters)), "parameters")
+    _need(are_texts([*model.libraries, *model.libraries.values()], False), "libraries")
+    _need(model.earlier_id is None or (isinstance(model.earlier_id, str) and model.earlier_id.isalnum()), "id")
     for finding in model.findings:
         texts = [finding.code, finding.column or "", finding.found, finding.evidence, finding.flag or ""]
         _need(are_texts(texts, False), "findings")

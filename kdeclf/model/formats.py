@@ -1,9 +1,11 @@
 """Making a checked model from the contents of a file, whichever release wrote it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from kdeclf.model.checks import check_parts, check_scoring
 from kdeclf.model.container import Plain
+from kdeclf.model.identity import ID_LENGTH, remember_checksum
 from kdeclf.model.migration import early, format_4
 from kdeclf.model.migration.completion import with_estimates, with_profiles
 from kdeclf.model.migration.rows import with_rows
@@ -29,6 +31,7 @@ MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {
 
 def checked_model(content: Plain) -> Model:
     """Returns the model of these contents. It raises almost anything on contents that no release wrote."""
+    checksum = content["checksum"]
     for number in range(content["format"], FORMAT):
         content = MIGRATIONS[number](content)
     if content["format"] <= 4:
@@ -36,6 +39,9 @@ def checked_model(content: Plain) -> Model:
     else:
         model = from_plain(content)
         check_parts(model)
+    if model.format < FORMAT and model.earlier_id is None:
+        model = replace(model, earlier_id=checksum[:ID_LENGTH])
+    remember_checksum(model, checksum)
     check_scoring(model, keep_densities=True)
     return model
 

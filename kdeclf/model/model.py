@@ -67,6 +67,10 @@ class Model:
     """Each class's rows in the whole table, if that was sampled. The sample has their proportions."""
     typed: Typed = field(default_factory=Typed)
     version: str = __version__
+    libraries: Mapping[str, str] = field(default_factory=dict)
+    """The versions of Python and of the numerical libraries that fitted it. Formats 1 to 4 did not record them."""
+    earlier_id: str | None = None
+    """If it was migrated from an earlier format, the id of that file. It keeps this id when it is saved again."""
     format: int = FORMAT
     """Of the file that it was read from. It is only shown."""
 

@@ -7,6 +7,7 @@ import numpy as np
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.model.decisions import Decisions
+from kdeclf.model.identity import model_id
 from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.rows.labels import ClassFinder, warn_unlabelled
@@ -68,7 +69,8 @@ def compare_table(table: Table, old: Model, new: Model, label: str | None, weigh
         with notices.listening(notices.About(f"the {name} model")):
             diagnostics.warn()
             finder.warn()
-    return changes.figures() | (paired.figures() if paired.cards[0].rows else {})
+    ids = {"old_model_id": model_id(old), "new_model_id": model_id(new)}
+    return ids | changes.figures() | (paired.figures() if paired.cards[0].rows else {})
 
 
 def _request_for_both(table: Table, old: Model, new: Model, has_label: bool) -> Request:

@@ -13,12 +13,14 @@ from kdeclf.infer.finding import COPIES, Finding
 from kdeclf.messages.wording import quoted
 from kdeclf.model.blend import Blend, Holdout, Member
 from kdeclf.model.decisions import Decider
+from kdeclf.model.identity import model_id
 from kdeclf.model.model import Model
 from kdeclf.model.policy import Policy
 from kdeclf.model.rule import Rule
 from kdeclf.model.thresholds import effective_rows
 from kdeclf.numerics.probability import tuning_loss
 from kdeclf.numerics.ranking import Sweep
+from kdeclf.operations.provenance import provenance
 from kdeclf.rows.split import RowKind, Scheme, Units
 from kdeclf.scoring.cell_words import describe_classes
 from kdeclf.scoring.importance import feature_importance
@@ -32,6 +34,7 @@ def describe_model(model: Model) -> dict[str, Any]:
     """The model's size, columns, members and held-out figures. All of it is stored, so no row is scored."""
     rows = _count(model.class_counts.sum())
     described = {
+        "model_id": model_id(model),
         "format": model.format,
         "version": model.version,
         "backend": model.backend,
@@ -49,11 +52,16 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 
 def inspect_model(model: Model) -> dict[str, Any]:
-    """The model's description, with each feature's importance."""
+    """The model's description, with its provenance and each feature's importance."""
+    return describe_model(model) | provenance(model) | {"importance": importances(model)}
+
+
+def importances(model: Model) -> dict[str, float]:
+    """Each feature's importance, largest first. With tags it is the mean over the commonest ones."""
     heads = sorted(model.heads, key=lambda head: -head.sample.totals[1])[:MOST_HEADS_MEASURED]
     by_head = [feature_importance(model, head) for head in heads]
     means = {name: float(np.mean([rises[name] for rises in by_head])) for name in by_head[0]}
-    return describe_model(model) | {"importance": dict(sorted(means.items(), key=lambda item: -item[1]))}
+    return dict(sorted(means.items(), key=lambda item: -item[1]))
 
 
 def describe_split(roles: Roles, findings: Iterable[Finding], scheme: Scheme, whole_units: bool) -> dict[str, object]:
@@ -215,8 +223,7 @@ def _held_out(model: Model, blend: Blend) -> dict[str, Any] | None:
     if not len(held.labels):
         return None
     accuracy = held.accuracy
-    independent = effective_rows(held.counts) / held.design_effect / max(1 - held.unscored, 1e-9)
-    low, high = _wilson_interval(accuracy, independent)
+    low, high = accuracy_interval(held, accuracy)
     return {
         "rows": len(held.labels),
         "accuracy": accuracy,
@@ -227,6 +234,12 @@ def _held_out(model: Model, blend: Blend) -> dict[str, Any] | None:
         "roc_auc": _mean_area(held),
         "optimistic": held.optimistic,
     }
+
+
+def accuracy_interval(held: Holdout, accuracy: float) -> tuple[float, float]:
+    """The 95% interval of an accuracy that was measured on these held-out rows."""
+    independent = effective_rows(held.counts) / held.design_effect / max(1 - held.unscored, 1e-9)
+    return _wilson_interval(accuracy, independent)
 
 
 def _wilson_interval(share: float, rows: float) -> tuple[float, float]:

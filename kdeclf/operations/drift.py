@@ -11,6 +11,7 @@ from kdeclf.drift.monitor import Monitor
 from kdeclf.drift.tracking import unseen_means
 from kdeclf.errors import DataError
 from kdeclf.model.decisions import Decider, HeadDecider
+from kdeclf.model.identity import model_id
 from kdeclf.model.model import Model
 from kdeclf.model.policy import Policy
 from kdeclf.model.router import KINDS
@@ -62,6 +63,7 @@ def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
     columns = _columns(monitor)
     shares = None if model.has_tags else _class_shares(model, ratios.drawn, kinds)
     figures = {
+        "model_id": model_id(model),
         "rows": rows,
         "drifted_columns": sum(each["drifted"] for each in columns.values()),
         "novel_share": novel / rows,

@@ -11,6 +11,7 @@ import numpy as np
 from kdeclf.errors import DataError
 from kdeclf.messages.wording import option
 from kdeclf.model.decisions import Decider, commonest_kind
+from kdeclf.model.identity import model_id
 from kdeclf.model.policy import refuse_for_tags
 from kdeclf.model.router import KINDS
 from kdeclf.numerics.threads import Map
@@ -91,7 +92,7 @@ def evaluate_table(
         card.thresholds = [] if threshold is None else [threshold]
         wanted = card.confusion[: card.known].sum(axis=1) * (decider.head.priors > 0)
         warn_of_unanswered(model.labels, wanted, card.confusion.sum(axis=0))
-    return card.figures() | {"kinds": kind_shares(model, kinds)} | by_segment, card
+    return card.figures() | {"model_id": model_id(model), "kinds": kind_shares(model, kinds)} | by_segment, card
 
 
 def _blank_card(decider: Decider) -> Card:

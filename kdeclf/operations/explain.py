@@ -12,6 +12,7 @@ from kdeclf.errors import DataError, OptionError
 from kdeclf.messages.wording import counted, for_caller, option
 from kdeclf.model.decisions import Decider, commonest_kind
 from kdeclf.model.head import Head, trusted_precedents
+from kdeclf.model.identity import model_id
 from kdeclf.model.model import Model
 from kdeclf.model.policy import Policy
 from kdeclf.model.router import KINDS, Queries
@@ -56,6 +57,7 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
         **_pushes(decider, tag, scored),
         "nearest": _nearest(model, scored.queries),
         "condensed": model.condensed,
+        "model_id": model_id(model),
         "typicality": float(decisions.typicality[0]),
         "novel": bool(decisions.novel[0]),
     }

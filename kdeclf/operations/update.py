@@ -71,8 +71,10 @@ def update_model(
     changed = bool(figures["added"] + figures["replaced"] + figures["forgotten"] + len(spare.choices))
     if changed:
         new = _fitted_again(model, rows, spare, totals, forgotten, typed_labels or {})
+    elif forgotten is model.forgotten:
+        new = model
     else:
-        new = replace(model, forgotten=forgotten)
+        new = replace(model, forgotten=forgotten, earlier_id=None)
     figures |= _differences(model, new) | {"searched": changed, "stale": bool(unused)}
     return new, figures | describe_model(new)
 

@@ -19,11 +19,11 @@ def plottable(model: Model) -> list[str]:
     return [feature.name for feature in model.schema.used if axes_of(feature, row[:, places[feature]], np.ones(1))]
 
 
-def axis_of(model: Model, name: str) -> tuple[Axis, Ints]:
-    """The column's axis that says most about the class, and where the column's coordinates are in the matrix."""
+def axis_of(model: Model, name: str, sample: Sample) -> tuple[Axis, Ints]:
+    """The column's axis that says most about the sample's classes, and where its coordinates are in the matrix."""
     feature, places = next(pair for pair in model.schema.placed if pair[0].name == name)
-    axes = axes_of(feature, model.sample.points[:, places], model.sample.counts)
-    return max(axes, key=lambda axis: _dependence(axis, model.sample)), places
+    axes = axes_of(feature, sample.points[:, places], sample.counts)
+    return max(axes, key=lambda axis: _dependence(axis, sample)), places
 
 
 def label_axis(axes: Axes, axis: Axis, across: bool) -> None:

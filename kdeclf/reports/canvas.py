@@ -26,10 +26,16 @@ STYLE: Any = {
 
 @dataclass(frozen=True)
 class Plot:
+    """A drawing, with the words that go above and below it."""
+
     title: str
     caption: str
-    source: str
-    """A data: address. Inside an <img>, an SVG can neither run nor fetch anything."""
+    svg: bytes
+
+    @property
+    def source(self) -> str:
+        """The drawing as a data: address. Inside an <img>, an SVG can neither run nor fetch anything."""
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
 def class_colours(classes: int) -> list[str]:
@@ -49,7 +55,7 @@ def plot(title: str, caption: str, draw: Callable[[Axes], object], size: tuple[f
         _add_legend(figure, [*axes.lines, *axes.containers])
         image = io.BytesIO()
         figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
-    return Plot(title, caption, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode())
+    return Plot(title, caption, image.getvalue())
 
 
 def _add_legend(figure: Figure, drawn: list[Any]) -> None:

@@ -1,6 +1,8 @@
 """How each kind of column is laid along the axis of a plot."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Feature, Value
 from kdeclf.columns.numbers import Measure, Quantity
 from kdeclf.columns.timestamps import CYCLES, WEEKDAYS, Timestamp
+from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables.dates import MONTHS
@@ -32,6 +35,17 @@ class Axis:
     """Each training row's position, or NaN if it has none."""
     ticks: dict[float, Value] = field(default_factory=dict)
     discrete: bool = False
+    spell: Callable[[float], Value] = float
+    """Gives the value at a position that is no tick."""
+
+    def spelled(self, position: float) -> str:
+        """The value at this position, as it reads in a sentence."""
+        value = self.ticks[position] if self.discrete else self.spell(position)
+        if isinstance(value, float):
+            return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+        if value is None:
+            return "an empty cell"
+        return quoted(value) if self.discrete else value
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -79,7 +93,8 @@ def _value_axis(feature: Measure, encoded: Floats, counts: Floats) -> Axis:
     grid = np.linspace(low - pad, high + pad, GRID)
     along = np.zeros((GRID, encoded.shape[1]))
     along[:, : feature.width] = feature.expand(grid)
-    return Axis(feature.name, grid, along, values, dict(ticks_of(feature, grid[10::22], np.ptp(grid))))
+    ticks = dict(ticks_of(feature, grid[10::22], np.ptp(grid)))
+    return Axis(feature.name, grid, along, values, ticks, spell=feature.spelled if ticks else float)
 
 
 def _cycle_axis(feature: Timestamp, cycle: str, days: Floats) -> Axis:
@@ -98,7 +113,15 @@ def _cycle_axis(feature: Timestamp, cycle: str, days: Floats) -> Axis:
     along[:, : feature.width] = np.nan
     along[:, circle] = feature.expand(grid + start)[:, circle]
     rows = ((np.floor(days) if discrete else days) - start) % length
-    return Axis(f"{feature.name}: {cycle}", grid, along, rows, ticks[cycle], discrete)
+    return Axis(f"{feature.name}: {cycle}", grid, along, rows, ticks[cycle], discrete, partial(_in_cycle, cycle))
+
+
+def _in_cycle(cycle: str, days: float) -> str:
+    """The time of day or the month that comes this many days into the cycle."""
+    if cycle == "season":
+        return MONTHS[int(12 * days / CYCLES[cycle]) % 12].capitalize()
+    hour, minute = divmod(round(days * 24 * 60), 60)
+    return f"{hour % 24:02}:{minute:02}"
 
 
 def _level_axis(feature: Categories, encoded: Floats, counts: Floats) -> Axis:

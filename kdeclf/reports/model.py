@@ -1,6 +1,10 @@
 """inspect's report."""
 
+import csv
+import io
+
 from kdeclf.columns.column import Role
+from kdeclf.messages.wording import joined, option, spelling_flags
 from kdeclf.reports.screen import Rows, Screen, count, figure, shortened, table
 from kdeclf.reports.summary import (
     REASONS,
@@ -13,14 +17,37 @@ from kdeclf.reports.summary import (
 )
 
 IMPORTANCE = "Importance is the rise in the held-out Brier score when the column is shuffled."
+MOST_FILES = 20
 
 
 def model_headline(model: Description) -> str:
     return f"{model['backend']} model of {model['label']}: {size_text(model)}"
 
 
-def origin(model: Description) -> str:
-    return f"format {model['format']}, written by kdeclf {model['version']}"
+def provenance_facts(model: Description) -> dict[str, str]:
+    """What identifies the model and tells how to fit it again, as texts under their headings."""
+    files = model["training_files"]
+    no_files = "not recorded" if model["holds_rows"] else "not kept in a shared model"
+    versions = ", ".join(f"{name} {version}" for name, version in model["versions"].items())
+    return {
+        "model id": model["model_id"] or "none, since the model cannot be saved",
+        "training files": joined(files, MOST_FILES) if files else no_files,
+        "options": " ".join(_as_typed(name, value) for name, value in model["options"].items()),
+        "seed": "not recorded" if model["seed"] is None else str(model["seed"]),
+        "versions": f"format {model['format']}, written by {versions}",
+    }
+
+
+def _as_typed(name: str, value: object) -> str:
+    """An option as it is typed on the command line."""
+    if isinstance(value, dict):
+        value = [f"{key}={part}" for key, part in value.items()]
+    if isinstance(value, list):
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(value)
+        value = line.getvalue()
+    with spelling_flags():
+        return option(name, value)
 
 
 def prior_rows(model: Description) -> Rows:
@@ -60,7 +87,9 @@ def word_rows(model: Description) -> Rows:
 def model_report(model: Description) -> str:
     screen = Screen()
     screen.say(model_headline(model), "bold")
-    for line in [origin(model), holding_text(model), *held_out_text(model)]:
+    for heading, fact in provenance_facts(model).items():
+        screen.say(f"{heading}: {fact}")
+    for line in [holding_text(model), *held_out_text(model)]:
         screen.say(line)
     screen.listing(columns := column_rows(model), 56, 2)
     screen.say()

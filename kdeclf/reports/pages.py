@@ -7,18 +7,15 @@ from itertools import islice
 
 from jinja2 import Environment
 
-from kdeclf.errors import OptionError
-from kdeclf.messages.wording import escape_controls, listed
+from kdeclf.messages.wording import escape_controls
 from kdeclf.model.model import Model
-from kdeclf.operations.describe import inspect_model
+from kdeclf.operations.describe import importances
 from kdeclf.operations.drift import Drift
-from kdeclf.reports.axes import plottable
 from kdeclf.reports.canvas import Plot, class_colours
 from kdeclf.reports.compare import comparison_lead, comparison_tables
 from kdeclf.reports.drift import answer_rows, drift_lead, drift_rows, shares_remark
 from kdeclf.reports.drift_plots import overlay_plot
-from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows, word_rows
-from kdeclf.reports.model_plots import density_plot, regions_plot
+from kdeclf.reports.page_files import Page
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
 from kdeclf.reports.scores import (
     LARGEST_GRID,
@@ -32,10 +29,8 @@ from kdeclf.reports.scores import (
     ranking_rows,
 )
 from kdeclf.reports.screen import Rows
-from kdeclf.reports.summary import Description, held_out_text, holding_text, settings_text
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import Card, TagCard
-from kdeclf.tables.names import match_names
 
 LEADING_FEATURES = 6
 MOST_OVERLAYS = 30
@@ -50,12 +45,30 @@ class Listing:
     caption: str = ""
 
 
-def _page(title: str, lead: list[str], sections: list[list[Listing | Plot]]) -> str:
+@dataclass(frozen=True)
+class Prose:
+    """A heading and its paragraphs, across the whole page."""
+
+    title: str
+    paragraphs: list[str]
+
+
+Item = Prose | Listing | Plot
+
+
+def page_of(title: str, lead: list[str], sections: Sequence[Sequence[Item]]) -> Page:
+    """The page of these sections, without the empty ones."""
     environment = Environment(
         autoescape=True, finalize=lambda value: escape_controls(str(value)), trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files("kdeclf.reports").joinpath("page.html").read_text("utf-8"))
-    return template.render(title=title, lead=lead, sections=list(filter(None, sections)))
+    html = template.render(title=title, lead=lead, sections=list(filter(None, sections)))
+    return Page(title, html, [item for section in sections for item in section if isinstance(item, Plot)])
+
+
+def with_id(title: str, model_id: str | None) -> str:
+    """The title of a page, followed by the id of the model that it is about."""
+    return f"{title} (model {model_id})" if model_id else title
 
 
 def score_page(
@@ -65,10 +78,11 @@ def score_page(
     ranking: Figures | None = None,
     model: Model | None = None,
     warnings: Sequence[str] = (),
-) -> str:
+) -> Page:
+    title = with_id(title, figures.get("model_id"))
     lead = [*opening(figures), *([figures["validation"]["summary"]] if "validation" in figures else [])]
     lead += [f"Warning: {text}" for text in warnings]
-    rises = {name: rise for name, rise in inspect_model(model)["importance"].items() if rise > 0} if model else {}
+    rises = {name: rise for name, rise in importances(model).items() if rise > 0} if model else {}
     shares = [[name, f"{rise / sum(rises.values()):.1%}"] for name, rise in islice(rises.items(), LEADING_FEATURES)]
     how = "By how much worse the answers get on training rows when the column is shuffled. This shows no cause."
     leading = Listing("The columns that matter most", [["column", "share of importance"], *shares], caption=how)
@@ -77,7 +91,7 @@ def score_page(
     overall = Listing("Overall", overall_rows(figures), caption=f"{headline(figures)}. {pooling_remark(figures)}")
     further: list[Listing | Plot] = [Listing(name, rows) for name, rows in further_tables(figures).items()]
     if isinstance(card, TagCard):
-        return _page(title, lead, [*sections, [overall], [Listing("Per tag", class_rows(figures))], further])
+        return page_of(title, lead, [*sections, [overall], [Listing("Per tag", class_rows(figures))], further])
     many = card.known > LARGEST_GRID
     sections += [
         [overall, Listing("Largest confusions", confused_rows(figures), 2) if many else confusion_plot(figures)],
@@ -86,10 +100,10 @@ def score_page(
         further,
         [*probability_plots(card, figures)],
     ]
-    return _page(title, lead, sections)
+    return page_of(title, lead, sections)
 
 
-def drift_page(title: str, drift: Drift) -> str:
+def drift_page(title: str, drift: Drift) -> Page:
     figures = drift.figures
     monitor = drift.monitor
     columns = {pair[0].feature.name: pair for pair in zip(monitor.tallies, monitor.sample.T, strict=True)}
@@ -98,38 +112,9 @@ def drift_page(title: str, drift: Drift) -> str:
     changes = Listing("Columns, worst first", drift_rows(figures), 2, caption=caption)
     overlays: list[Listing | Plot] = [overlay_plot(*columns[name], each["change"]) for name, each in worst]
     answers = Listing("Answers and class shares", answer_rows(figures), caption=" ".join(shares_remark(figures)))
-    return _page(title, drift_lead(figures), [[changes], [answers], overlays])
+    return page_of(with_id(title, figures["model_id"]), drift_lead(figures), [[changes], [answers], overlays])
 
 
-def comparison_page(title: str, figures: Figures) -> str:
-    return _page(title, [comparison_lead(figures)], [[Listing(*each)] for each in comparison_tables(figures)])
-
-
-def chosen_axes(model: Model, wanted: Sequence[str]) -> list[str]:
-    names = plottable(model)
-    found = match_names(wanted, names)
-    if len(set(found.values())) != len(wanted) or len(wanted) > 2:
-        raise OptionError(f"--axes takes one or two of the model's columns: {listed(names, 30)}.")
-    return [names[found[name]] for name in wanted]
-
-
-def model_page(title: str, model: Model, description: Description, axes: list[str]) -> str:
-    names = set(plottable(model))
-    leading = [name for name in description["importance"] if name in names and not model.has_tags][:LEADING_FEATURES]
-    members = [
-        [each["name"] + suffix, settings_text(each), f"{each['weight']:.2f}"]
-        for key, suffix in (("members", ""), ("members_later", ", for later rows"))
-        for each in description.get(key, [])
-    ]
-    sections: list[list[Listing | Plot]] = [
-        [
-            Listing("Columns", column_rows(description), text_columns=2, caption=IMPORTANCE),
-            Listing("Classes", prior_rows(description), colours=class_colours(len(description["classes"]))),
-        ],
-        [Listing("Words", words, text_columns=3)] if len(words := word_rows(description)) > 1 else [],
-        [regions_plot(model, axes or leading[:2])] if leading else [],
-        [density_plot(model, name) for name in leading],
-        [Listing("Members", [["member", "settings", "weight"], *members], text_columns=2)],
-    ]
-    lead = [model_headline(description), origin(description), holding_text(description), *held_out_text(description)]
-    return _page(title, lead, sections)
+def comparison_page(title: str, figures: Figures) -> Page:
+    title = f"{title} (new model {figures['new_model_id']}, old model {figures['old_model_id']})"
+    return page_of(title, [comparison_lead(figures)], [[Listing(*each)] for each in comparison_tables(figures)])

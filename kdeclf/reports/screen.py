@@ -24,6 +24,23 @@ def figure(value: float | None, digits: int = 4) -> str:
     return "n/a" if value is None else f"{value + 0.0:.{digits}f}"
 
 
+def percent(share: float | None) -> str:
+    """A share for a lay reader. It has a decimal only near the ends, and is 0% or 100% only if it is exactly so."""
+    if share is None:
+        return "n/a"
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    return f"{share:.0%}" if 0.1 <= share <= 0.9 or share in (0, 1) else f"{share:.1%}"
+
+
+def threshold_percent(probability: float) -> str:
+    """A threshold or a goal as a percentage, with digits enough to tell it from 100%."""
+    digits = 3 if probability < 0.999 else 9
+    return f"{100 * probability:.{digits}g}%"
+
+
 def count(value: float) -> str:
     return f"{value:.0f}" if value == round(value) else f"{value:.2f}"
 

@@ -23,6 +23,9 @@ from kdeclf.tables.numerals import LARGEST, Numerals
 from kdeclf.tables.table import MOST_ROWS, Request, Table
 from kdeclf.tables.vectors import OPENINGS, Vectors, are_long
 
+IN_MEMORY = "X"
+"""What rows that were passed in Python are called, in place of a file's name."""
+
 
 def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
     """A dict, or a list of them. Empty for any other table."""
@@ -159,7 +162,7 @@ class FrameTable(Table):
 
     options = ReadOptions()
 
-    def __init__(self, frame: pd.DataFrame | dict[Any, list[Any]], names: list[str], name: str = "X") -> None:
+    def __init__(self, frame: pd.DataFrame | dict[Any, list[Any]], names: list[str], name: str = IN_MEMORY) -> None:
         self.name, self.names, self._origin = name, list(names), Origin(name, "row", uncounted=2)
         self._columns: list[Any] = [column for _, column in frame.items()]
         self.rows, kinds = len(self._columns[0]), () if isinstance(frame, dict) else frame.dtypes

@@ -68,16 +68,24 @@ class OutputFormat:
 
     @contextmanager
     def writing(
-        self, stream: BinaryIO, columns: Sequence[tuple[str, str]], escape_formulas: bool, separator: str = ","
+        self,
+        stream: BinaryIO,
+        columns: Sequence[tuple[str, str]],
+        escape_formulas: bool,
+        separator: str = ",",
+        model_id: str | None = None,
     ) -> Iterator[Writer]:
-        """Each column has a name and a type: "text", "number", "typed" as in its source, or a "list" as JSON text."""
+        """Each column has a name and a type: "text", "number", "typed" as in its source, or a "list" as JSON text.
+
+        `model_id` names the model that made the rows. Only Parquet has a place for it.
+        """
         names = [name for name, _ in columns]
         # A record needs a key for every column.
         keyed = {name or f"(column {position + 1})": kind for position, (name, kind) in enumerate(columns)}
         writer: Writer
         with compressing(stream, self.codec) as write, ExitStack() as stack:
             if self.suffix == ".parquet":
-                writer = ParquetWriter(write, keyed, stack.enter_context(TemporaryFile()))
+                writer = ParquetWriter(write, keyed, stack.enter_context(TemporaryFile()), model_id)
             elif self.suffix == ".xlsx":
                 writer = WorkbookWriter(write, columns, stack)
             elif self.suffix in (".json", ".jsonl", ".ndjson"):
@@ -135,10 +143,13 @@ def _json_value(text: str, value: object) -> str:
 class ParquetWriter:
     """A column's type must hold its last row too, so the rows wait in a temporary file until all are seen."""
 
-    def __init__(self, write: Callable[[bytes], None], types: Mapping[str, str], spool: IO[bytes]) -> None:
+    def __init__(
+        self, write: Callable[[bytes], None], types: Mapping[str, str], spool: IO[bytes], model_id: str | None
+    ) -> None:
         self._parquet, self._arrow = (needed(module, "writing Parquet") for module in ("pyarrow.parquet", "pyarrow"))
         self._write, self._types, self._spool, self._batches = write, types, spool, 0
         self._fitting: dict[str, list[Any]] = {}
+        self._metadata = {"model_id": model_id} if model_id else None
 
     def write(self, columns: Sequence[Cells]) -> None:
         for (name, kind), column in zip(self._types.items(), columns, strict=True):
@@ -182,7 +193,7 @@ class ParquetWriter:
         file: Any = None
         for _ in range(self._batches):
             arrays = list(map(self._array, pickle.load(self._spool), self._types, self._types.values()))
-            table = self._arrow.table(arrays, names=list(self._types))
+            table = self._arrow.table(arrays, names=list(self._types), metadata=self._metadata)
             file = file or self._parquet.ParquetWriter(buffer, table.schema, write_page_checksum=True)
             file.write_table(table)
             self._write(buffer.getvalue())

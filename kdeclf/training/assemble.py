@@ -1,11 +1,14 @@
 """The last stage of a fit, which puts the model together. It counts and measures, and searches for nothing."""
 
 import os
+import platform
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy
 
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Feature, Role
@@ -77,7 +80,14 @@ def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], opt
         min_rows=table.min_rows,
         row_counts=leader.totals.row_counts if leader.totals else table.row_counts,
         typed=table.typed.only(rows.tags or rows.classes),
+        libraries=_library_versions(),
     )
+
+
+def _library_versions() -> dict[str, str]:
+    """The versions of the software, besides kdeclf, on which a fit's numbers depend."""
+    libraries = {library.__name__: library.__version__ for library in (np, scipy, pd)}
+    return {"python": platform.python_version(), **libraries}
 
 
 def _independent_rows(rows: Rows, sample: Sample) -> float:

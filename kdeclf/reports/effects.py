@@ -1,0 +1,131 @@
+"""How one column moves a model's probabilities: its partial dependence.
+
+effect(value) = the mean, over training rows, of the probability that a row gets when its cell is set to that value
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from kdeclf.densities.sample import Sample
+from kdeclf.messages.wording import quoted
+from kdeclf.model.decisions import Decider
+from kdeclf.model.rule import Rule
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.reports.axes import axis_of, label_axis
+from kdeclf.reports.canvas import Plot, class_colours, plot
+from kdeclf.reports.column_axes import Axis
+from kdeclf.reports.screen import percent, shortened
+from kdeclf.rows.split import RowKind
+
+BACKGROUND_ROWS = 150
+"""A mean is taken over this many training rows, or over all of them if they are no more."""
+SHARES = np.linspace(0.02, 0.98, 21)
+"""A number is set to the values that have these shares of the training rows below them."""
+MOST_CURVES = 6
+
+
+@dataclass(frozen=True)
+class Effect:
+    """The mean probabilities along one column."""
+
+    axis: Axis
+    positions: Floats
+    probabilities: dict[int, Floats]
+    """By its position among the model's labels, each shown class's or tag's probability at each position."""
+
+
+def column_effect(decider: Decider, kind: RowKind, name: str) -> Effect:
+    """The column's effect on rows of this kind."""
+    model = decider.model
+    labels = shown_labels(decider)
+    axis, places = axis_of(model, name, model.sample)
+    positions, cells = _settings(axis, model.sample, places)
+    if model.has_tags:
+        curves = {tag: _means(decider.heads[tag].rule(kind), places, cells)[:, 1] for tag in labels}
+    else:
+        means = _means(decider.head.rule(kind), places, cells)
+        curves = {label: means[:, label] for label in labels}
+    return Effect(axis, positions, curves)
+
+
+def shown_labels(decider: Decider) -> list[int]:
+    """The positive class or tag, or else the rarer of two classes, or else the commonest ones."""
+    model = decider.model
+    counts = np.array([head.sample.totals[1] for head in model.heads]) if model.has_tags else model.class_counts
+    if decider.positive is not None and decider.positive < len(counts):
+        return [decider.positive]
+    commonest: list[int] = np.argsort(-counts, kind="stable")[:MOST_CURVES].tolist()
+    return commonest[1:] if len(counts) == 2 and not model.has_tags else commonest
+
+
+def _settings(axis: Axis, sample: Sample, places: Ints) -> tuple[Floats, Floats]:
+    """The positions at which the column is tried, and its coordinates there. NaN leaves a row's own coordinate."""
+    present = np.flatnonzero(~np.isnan(axis.rows))
+    if axis.discrete or not len(present):
+        return axis.grid, axis.coordinates
+    in_order = present[axis.rows[present].argsort(kind="stable")]
+    below = sample.counts[in_order].cumsum()
+    chosen = in_order[below.searchsorted(SHARES * below[-1])]
+    if axis.rows[chosen[0]] == axis.rows[chosen[-1]]:
+        # Nearly all the rows have one value, so the effect lies in the few others.
+        chosen = in_order[[0, len(in_order) // 2, -1]]
+    positions, first = np.unique(axis.rows[chosen], return_index=True)
+    cells = sample.points[np.ix_(chosen[first], places)]
+    return positions, np.where(np.isnan(axis.coordinates[0]), np.nan, cells)
+
+
+def _means(rule: Rule, places: Ints, cells: Floats) -> Floats:
+    """Settings x classes of the mean probability, once the coordinates at `places` are set to each row of `cells`."""
+    points, weights = _background(rule.blend.sample)
+    matrix = np.tile(points, (len(cells), 1, 1))
+    matrix[:, :, places] = np.where(np.isnan(cells[:, None]), points[:, places], cells[:, None])
+    posterior = np.exp(rule.log_posterior(matrix.reshape(-1, points.shape[1])))
+    return np.asarray(np.average(posterior.reshape(len(cells), len(points), -1), axis=1, weights=weights))
+
+
+def _background(sample: Sample) -> tuple[Floats, Floats]:
+    """Some training rows and their weights. They are drawn at even steps, so that each class keeps its share."""
+    if len(sample) <= BACKGROUND_ROWS:
+        return sample.points, sample.counts
+    order = np.lexsort([np.random.default_rng(0).random(len(sample)), sample.labels])
+    below = sample.counts[order].cumsum()
+    steps = (np.arange(BACKGROUND_ROWS) + 0.5) / BACKGROUND_ROWS
+    return sample.points[order[below.searchsorted(steps * below[-1])]], np.ones(BACKGROUND_ROWS)
+
+
+def effect_plot(effect: Effect, labels: list[str], top: float) -> Plot:
+    """The plot of an effect, with probabilities up to `top`. Its caption says the same in a sentence."""
+    axis = effect.axis
+    colours = class_colours(len(labels))
+    step = 0.8 / len(effect.probabilities)
+
+    def draw(axes: Axes) -> None:
+        for place, (label, curve) in enumerate(effect.probabilities.items()):
+            legend = shortened(labels[label], 28)
+            if axis.discrete:
+                axes.bar(effect.positions - 0.4 + step * (place + 0.5), curve, step, color=colours[label], label=legend)
+            else:
+                axes.plot(effect.positions, curve, ".-", color=colours[label], lw=1.3, label=legend)
+        limits = axes.get_xlim()
+        label_axis(axes, axis, across=True)
+        axes.set(ylabel="average probability", ylim=(0, top), xlim=limits)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+    return plot(f"Effect of {axis.title}", _sentence(effect, labels), draw, (3.5, 2.7))
+
+
+def _sentence(effect: Effect, labels: list[str]) -> str:
+    """Where the probability that moves most is lowest and highest."""
+    label = max(effect.probabilities, key=lambda each: float(np.ptp(effect.probabilities[each])))
+    curve = effect.probabilities[label]
+    subject = f"The probability of {quoted(labels[label])}"
+    if percent(curve.min()) == percent(curve.max()):
+        return f"{subject} stays at about {percent(curve.mean())}."
+    lowest = effect.axis.spelled(effect.positions[curve.argmin()])
+    highest = effect.axis.spelled(effect.positions[curve.argmax()])
+    return (
+        f"{subject} is lowest at {lowest} ({percent(curve.min())}) and highest at {highest} ({percent(curve.max())})."
+    )
