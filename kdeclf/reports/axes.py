@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from kdeclf.densities.sample import Sample
 from kdeclf.model.model import Model
@@ -32,6 +33,16 @@ def label_axis(axes: Axes, axis: Axis, across: bool) -> None:
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if across else {}
     if axis.ticks:
         side.set_ticks(list(axis.ticks), [shortened(cell_value(value), 20) for value in axis.ticks.values()], **slant)
+    else:
+        side.set_major_locator(MaxNLocator(4 if across else 6, steps=[1, 2, 5, 10]))
+        side.set_major_formatter(FuncFormatter(_tick_text))
+
+
+def _tick_text(value: float, _: int) -> str:
+    """A number in full, where matplotlib would put a factor or an offset in the corner. A year has no comma."""
+    if abs(value) >= 1e6 and value % 1e4 == 0:
+        return f"{value / 1e6:,.8g}M"
+    return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.8g}"
 
 
 def _dependence(axis: Axis, sample: Sample) -> float:

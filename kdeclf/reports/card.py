@@ -20,7 +20,7 @@ from kdeclf.reports.model_plots import density_plot
 from kdeclf.reports.page_files import Page
 from kdeclf.reports.pages import LEADING_FEATURES, Item, Listing, Prose, page_of, with_id
 from kdeclf.reports.regions import regions_plot
-from kdeclf.reports.screen import percent
+from kdeclf.reports.screen import cell_value, percent
 from kdeclf.reports.summary import Description, held_out_text, settings_text
 from kdeclf.rows.split import RowKind
 from kdeclf.tables.frames import IN_MEMORY
@@ -45,18 +45,21 @@ def card_page(title: str, model: Model, description: Description, axes: list[str
     results = Results(decider, description)
     kind = _kind_to_draw(decider)
     drawable = set(plottable(model))
+    # A key's levels are names, often of people, and a plot of a dozen of them would say little.
+    drawable.discard(description["key"])
     leading = [name for name in description["importance"] if name in drawable][:LEADING_FEATURES]
     rule, exhibits = results.decision_rule()
-    if leading:
+    rule += _promises(description)
+    if axes or leading:
         head = decider.heads[shown_labels(decider)[0] if model.has_tags else 0]
         exhibits.append(regions_plot(model, head, kind, axes or leading[:2]))
         rule += _drawn_for(model, description, kind)
     sections = [
         _purpose_section(model, description),
-        findings_section(description),
+        findings_section(model, description),
         results.test_section(),
         [Prose("How it decides", rule), *exhibits],
-        _effects_section(decider, description, kind, drawable),
+        _effects_section(decider, description, kind, drawable | {each.name for each in model.schema.histories}),
         limits_section(model, description, results),
         _provenance_section(description),
         _technical_section(description),
@@ -77,7 +80,18 @@ def _drawn_for(model: Model, description: Description, kind: RowKind) -> list[st
     """A sentence on which rows the plots are about, if the model answers several kinds in different ways."""
     if len(model.head.blends) == 1:
         return []
-    return [f"What is drawn below is for {rows_called(model.head.kind_for(kind), model, description)}."]
+    return [f"The drawings in this section are for {rows_called(model.head.kind_for(kind), model, description)}."]
+
+
+def _promises(description: Description) -> list[str]:
+    """A sentence for each way in which the probability is guaranteed to move."""
+    if not (promise := description.get("one_way")):
+        return []
+    subject = f"For any row, the probability of {quoted(promise['positive'])}"
+    ways = {"falls": promise["rising"], "rises": promise["falling"]}
+    return [
+        f"{subject} never {way} with a higher value of {listed(names, 30)}." for way, names in ways.items() if names
+    ]
 
 
 def _purpose(description: Description) -> str:
@@ -94,7 +108,9 @@ def _purpose_section(model: Model, description: Description) -> list[Item]:
     if weight := model.schema.roles.weight:
         sentences.append(f"Rows count by their weights in {quoted(weight)}, here and in every figure below.")
     if period := description.get("period"):
-        sentences.append(f"Their {quoted(period['column'])} runs from {period['from']} to {period['to']}.")
+        sentences.append(
+            f"Their {quoted(period['column'])} runs from {cell_value(period['from'])} to {cell_value(period['to'])}."
+        )
     reads = [f"It reads {counted(len(used), 'column')}: {listed(used, 30)}."]
     if keys := [history["key"] for history in description["histories"]]:
         reads.append(f"For a later row, it also looks up the earlier training rows with the same {listed(keys)}.")
@@ -125,7 +141,7 @@ def _effects_section(decider: Decider, description: Description, kind: RowKind, 
     ranking = ", ".join(f"{quoted(name)} ({percent(shares[name])})" for name in main)
     paragraphs = [
         f"The model relies most on {ranking}. "
-        "Each figure is the column's share of the harm that is done to the answers by shuffling one column at a time."
+        "Each column was shuffled in turn, and these are their shares of the harm that this did to the answers."
     ]
     effects = [column_effect(decider, kind, name) for name in main if name in drawable]
     if effects:

@@ -1,15 +1,19 @@
 """The part of the model card that says what the fit found in its table."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from kdeclf.columns.column import Role
 from kdeclf.infer.finding import COPIES
 from kdeclf.infer.kinds import KIND
 from kdeclf.messages.wording import listed, quoted
+from kdeclf.model.model import Model
 from kdeclf.reports.pages import Item, Listing, Prose
 from kdeclf.reports.summary import REASONS, Description, is_left_out
 
+KINDS = {Role.NUMERIC: "numbers", Role.CATEGORICAL: "categories", Role.TIMESTAMP: "dates", Role.GROUP: "names"}
+"""Plain words for what a column is read as, where its role is not plain enough."""
 SENTENCES = {
+    "numbers-as-names": "The numbers in {} are names, and not amounts.",
     "leak": "{} nearly gives the answer away.",
     "clock": "{} puts the rows in order of time.",
     "group": "Rows with the same {} belong together.",
@@ -27,11 +31,15 @@ SENTENCES = {
 """Plain words for findings, by their codes. Any other finding is told in its own words."""
 
 
-def findings_section(description: Description) -> list[Item]:
+def findings_section(model: Model, description: Description) -> list[Item]:
     """What was found, which columns were left out, and which had gaps. A table then gives the evidence."""
     findings = [finding for finding in description["findings"] if finding["code"] != KIND]
+    nothing = "The fit reported nothing unusual."
+    if model.earlier_id:
+        nothing = "The release that fitted this model kept no list of what it found."
     paragraphs = [
-        " ".join(dict.fromkeys(map(_sentence, findings))) or "Nothing unusual was found.",
+        _kinds(description),
+        " ".join(dict.fromkeys(map(_sentence, findings))) or nothing,
         _left_out(description),
         _gaps(description),
     ]
@@ -43,10 +51,16 @@ def findings_section(description: Description) -> list[Item]:
 
 
 def _sentence(finding: Description) -> str:
-    column = quoted(finding["column"]) if finding["column"] else "The table"
+    column = quoted(finding["column"]) if finding["column"] else "the table"
     if template := SENTENCES.get(finding["code"]):
         return template.format(column)
-    return f"{column}: {finding['found']}."
+    return f"About {column}: {finding['found']}."
+
+
+def _kinds(description: Description) -> str:
+    used = Counter(column["role"] for column in description["columns"] if not is_left_out(column))
+    parts = [f"{number} as {KINDS.get(role, role)}" for role, number in used.most_common()]
+    return f"Of the columns in use, it read {', '.join(parts)}."
 
 
 def _left_out(description: Description) -> str:

@@ -4,7 +4,7 @@ from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.model import Model
 from kdeclf.reports.card_results import Results
 from kdeclf.reports.pages import Item, Prose
-from kdeclf.reports.screen import percent
+from kdeclf.reports.screen import cell_value, percent
 from kdeclf.reports.summary import Description
 from kdeclf.rows.split import Scheme
 
@@ -26,18 +26,18 @@ def main_caveats(description: Description) -> list[str]:
 
 def limits_section(model: Model, description: Description, results: Results) -> list[Item]:
     """This model's own limits, and then those of every model."""
-    paragraphs = [
+    limits = [
         *main_caveats(description),
         *_of_the_test(model, results),
         *_of_time(description, results),
         *_of_probabilities(model),
         "It knows only rows like those that it learned from, and it repeats any bias in their answers. "
-        "kdeclf drift shows whether new rows differ.",
-        "This page does not show whether groups of people are treated alike. kdeclf evaluate --by measures that.",
+        "The command kdeclf drift shows whether new rows differ.",
+        "This page does not show whether groups of people are treated alike. For that, ask for kdeclf evaluate --by.",
         "The plots show what the model does, and not what causes what.",
         _privacy(model),
     ]
-    return [Prose("Limits", paragraphs)]
+    return [Prose("Limits", [], limits)]
 
 
 def _of_the_test(model: Model, results: Results) -> list[str]:
@@ -46,6 +46,9 @@ def _of_the_test(model: Model, results: Results) -> list[str]:
         for rows in results.out_of_reach
     ]
     tested = {tag: record.rows_of(1) for tag, record in results.by_tag.items()}
+    missed = [tag for tag, record in results.by_tag.items() if record.recall(1) == 0]
+    if untested := [head.classes[1] for head in model.heads if results.by_tag and head.classes[1] not in tested]:
+        limits.append(f"The figures leave out {listed(untested)}, which could not be tested.")
     for record in results.by_kind[:1]:
         tested = {name: record.rows_of(label) for label, name in enumerate(model.labels)}
         low, high = record.interval
@@ -54,9 +57,12 @@ def _of_the_test(model: Model, results: Results) -> list[str]:
             limits.append(f"It was not clearly right more often than the commonest answer alone would be.{aim}")
         if high - low > WIDE_INTERVAL:
             limits.append(f"The test was small. It may really be right {percent(low)} to {percent(high)} of the time.")
-        present = (label for label in range(len(model.labels)) if record.rows_of(label))
-        if missed := [model.labels[label] for label in present if not record.recall(label)]:
-            limits.append(f"It found no row of {listed(missed)} in the test.")
+        missed = [name for label, name in enumerate(model.labels) if record.recall(label) == 0]
+        for other in results.by_kind[1:]:
+            if other.interval[1] < low:
+                limits.append(f"On {results.called(other)} it was right only {percent(other.accuracy)} of the time.")
+    if missed:
+        limits.append(f"It found no row of {listed(missed)} in the test.")
     if few := [name for name, rows in tested.items() if rows < FEW_ROWS]:
         limits.append(f"The figures for {listed(few)} are rough, since under {FEW_ROWS} such rows were tested.")
     records = [*results.by_kind[:1], *results.by_tag.values()]
@@ -75,7 +81,9 @@ def _of_time(description: Description, results: Results) -> list[str]:
     if not (results.out_of_reach or any(record.held.scheme == Scheme.FORWARD for record in records)):
         limits.append("It was not tested on rows from a later time. If things change, it may do worse than here.")
     elif period := description.get("period"):
-        limits.append(f"It knows nothing that happened after {period['to']}, by {quoted(period['column'])}.")
+        limits.append(
+            f"It knows nothing that happened after {cell_value(period['to'])}, by {quoted(period['column'])}."
+        )
     if keys := [history["key"] for history in description["histories"]]:
         limits.append(f"The history of each {listed(keys)} grows stale, unless kdeclf update adds the new rows.")
     return limits

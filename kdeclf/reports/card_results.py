@@ -13,7 +13,10 @@ from kdeclf.reports.summary import Description
 from kdeclf.rows.split import RowKind, Scheme
 
 UNTESTED = "No row could be spared for a test, so nobody knows how often it is right."
-COLUMNS_MEANT = "Found is the share of its rows that got it. Right when given is the share of those answers that held."
+COLUMNS_MEANT = (
+    '"Found": of the rows for which this answer is true, the share that got it. '
+    '"Right when given": of the rows that got it, the share for which it is true.'
+)
 
 
 def rows_called(kind: RowKind, model: Model, description: Description) -> str:
@@ -63,7 +66,7 @@ class Results:
         record = self.by_kind[0]
         commonest = quoted(self._model.labels[self._model.majority])
         sentences = [
-            f"In a test on {self._called(record)}, it was right {percent(record.accuracy)} of the time.",
+            f"In a test on {self.called(record)}, it was right {percent(record.accuracy)} of the time.",
             f"Always answering {commonest} would be right {percent(record.rate(self._model.majority))} of the time.",
         ]
         if record.threshold is not None:
@@ -95,7 +98,8 @@ class Results:
         recall = record.recall(positive)
         return sentence if recall is None else f"{sentence} That found {percent(recall)} of the true {name} rows."
 
-    def _called(self, record: TrackRecord) -> str:
+    def called(self, record: TrackRecord) -> str:
+        """Plain words for the rows that this record is about."""
         return rows_called(record.kind, self._model, self._description)
 
     def test_section(self) -> list[Item]:
@@ -123,14 +127,14 @@ class Results:
             tested = f"{len(record.answers):,}"
             interval = " to ".join(map(percent, record.interval))
             baseline = percent(record.rate(self._model.majority))
-            rows.append([self._called(record), tested, percent(record.accuracy), interval, baseline])
+            rows.append([self.called(record), tested, percent(record.accuracy), interval, baseline])
         caption = "The range is a 95% interval. The baseline is how often the commonest answer alone is right."
         return Listing("How often it was right", rows, caption=caption)
 
     def _class_table(self) -> Listing:
         record = self.by_kind[0]
         rows = [[name, *_class_cells(record, label)] for label, name in enumerate(self._model.labels)]
-        caption = f"On {self._called(record)}. {COLUMNS_MEANT}"
+        caption = f"On {self.called(record)}. {COLUMNS_MEANT}"
         return Listing("Each answer", [["answer", "rows", "found", "right when given"], *rows], caption=caption)
 
     def _tag_table(self) -> Listing:
@@ -151,9 +155,9 @@ class Results:
         rows = [["for", "threshold", "given to", "found", "right when given"]]
         for record in self.by_kind:
             shares = (record.flagged_share(positive), record.recall(positive), record.precision(positive))
-            rows.append([self._called(record), threshold_percent(record.threshold or 0), *map(percent, shares)])
+            rows.append([self.called(record), threshold_percent(record.threshold or 0), *map(percent, shares)])
         title = f"The answer {quoted(self._model.labels[positive])} in the test"
-        return paragraphs, [Listing(title, rows, caption=f"Given to is its share of all the rows. {COLUMNS_MEANT}")]
+        return paragraphs, [Listing(title, rows, caption=f'"Given to": the share of all the rows. {COLUMNS_MEANT}')]
 
     def _rule(self) -> str:
         opening = "The model gives each possible answer a probability."
@@ -165,7 +169,7 @@ class Results:
         thresholds = [record.threshold for record in self.by_kind] or [self._decider.threshold(RowKind.FAMILIAR)]
         rule = f"It answers {name} when that has a probability of {threshold_percent(thresholds[0] or 0)} or more"
         if len(set(thresholds)) > 1:
-            rule += f", for {self._called(self.by_kind[0])}. Other kinds of row have thresholds of their own"
+            rule += f", for {self.called(self.by_kind[0])}. Other kinds of row have thresholds of their own"
         otherwise = " Otherwise it gives the likeliest of the rest." if len(self._model.labels) > 2 else ""
         return f"{opening} {rule}.{otherwise} {_reason(target, name)}"
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
+from kdeclf.columns.column import Value
+from kdeclf.columns.history import LAST, History
 from kdeclf.densities.sample import Sample
 from kdeclf.messages.wording import quoted
 from kdeclf.model.decisions import Decider
@@ -16,7 +18,7 @@ from kdeclf.model.rule import Rule
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.reports.axes import axis_of, label_axis
 from kdeclf.reports.canvas import Plot, class_colours, plot
-from kdeclf.reports.column_axes import Axis
+from kdeclf.reports.column_axes import LEVELS_PLOTTED, Axis
 from kdeclf.reports.screen import percent, shortened
 from kdeclf.rows.split import RowKind
 
@@ -38,11 +40,16 @@ class Effect:
 
 
 def column_effect(decider: Decider, kind: RowKind, name: str) -> Effect:
-    """The column's effect on rows of this kind."""
+    """The effect of a column, or of a history, on rows of this kind."""
     model = decider.model
     labels = shown_labels(decider)
-    axis, places = axis_of(model, name, model.sample)
-    positions, cells = _settings(axis, model.sample, places)
+    feature, places = next(pair for pair in model.schema.placed_with_histories if pair[0].name == name)
+    if isinstance(feature, History):
+        axis, cells = _histories(feature, model.labels, decider.head.rule(kind).blend.sample, places)
+        positions = axis.grid
+    else:
+        axis, _ = axis_of(model, name, model.sample)
+        positions, cells = _values(axis, model.sample, places)
     if model.has_tags:
         curves = {tag: _means(decider.heads[tag].rule(kind), places, cells)[:, 1] for tag in labels}
     else:
@@ -61,11 +68,11 @@ def shown_labels(decider: Decider) -> list[int]:
     return commonest[1:] if len(counts) == 2 and not model.has_tags else commonest
 
 
-def _settings(axis: Axis, sample: Sample, places: Ints) -> tuple[Floats, Floats]:
-    """The positions at which the column is tried, and its coordinates there. NaN leaves a row's own coordinate."""
+def _values(axis: Axis, sample: Sample, places: Ints) -> tuple[Floats, Floats]:
+    """The positions at which a column is tried, and positions x 1 x its coordinates. NaN leaves a row's own."""
     present = np.flatnonzero(~np.isnan(axis.rows))
     if axis.discrete or not len(present):
-        return axis.grid, axis.coordinates
+        return axis.grid, axis.coordinates[:, None]
     in_order = present[axis.rows[present].argsort(kind="stable")]
     below = sample.counts[in_order].cumsum()
     chosen = in_order[below.searchsorted(SHARES * below[-1])]
@@ -74,14 +81,32 @@ def _settings(axis: Axis, sample: Sample, places: Ints) -> tuple[Floats, Floats]
         chosen = in_order[[0, len(in_order) // 2, -1]]
     positions, first = np.unique(axis.rows[chosen], return_index=True)
     cells = sample.points[np.ix_(chosen[first], places)]
-    return positions, np.where(np.isnan(axis.coordinates[0]), np.nan, cells)
+    return positions, np.where(np.isnan(axis.coordinates[0]), np.nan, cells)[:, None]
+
+
+def _histories(history: History, classes: list[str], sample: Sample, places: Ints) -> tuple[Axis, Floats]:
+    """An axis of the commonest last labels, and for each, background rows x coordinates of histories that end so.
+
+    A history's coordinates agree with each other, so each row is lent a whole one.
+    """
+    encoded = sample.points[:, places]
+    last = encoded[:, LAST].astype(int)
+    totals = np.bincount(last, sample.counts)
+    shown = np.sort(np.argsort(-totals, kind="stable")[: min(LEVELS_PLOTTED, np.count_nonzero(totals))])
+    rng = np.random.default_rng(0)
+    rows = min(len(sample), BACKGROUND_ROWS)
+    lenders = [rng.choice(len(sample), rows, p=sample.counts * (last == label) / totals[label]) for label in shown]
+    names = [*(f"last time: {name}" for name in classes), "no earlier row"]
+    ticks: dict[float, Value] = {float(place): names[label] for place, label in enumerate(shown)}
+    nothing = np.empty(0)
+    return Axis(history.name, np.array(list(ticks)), nothing, nothing, ticks, discrete=True), encoded[np.array(lenders)]
 
 
 def _means(rule: Rule, places: Ints, cells: Floats) -> Floats:
-    """Settings x classes of the mean probability, once the coordinates at `places` are set to each row of `cells`."""
+    """Positions x classes of the mean probability, once the coordinates at `places` are set to each of `cells`."""
     points, weights = _background(rule.blend.sample)
     matrix = np.tile(points, (len(cells), 1, 1))
-    matrix[:, :, places] = np.where(np.isnan(cells[:, None]), points[:, places], cells[:, None])
+    matrix[:, :, places] = np.where(np.isnan(cells), points[:, places], cells)
     posterior = np.exp(rule.log_posterior(matrix.reshape(-1, points.shape[1])))
     return np.asarray(np.average(posterior.reshape(len(cells), len(points), -1), axis=1, weights=weights))
 
@@ -101,31 +126,39 @@ def effect_plot(effect: Effect, labels: list[str], top: float) -> Plot:
     axis = effect.axis
     colours = class_colours(len(labels))
     step = 0.8 / len(effect.probabilities)
+    as_percent = FuncFormatter(lambda share, _: f"{100 * share:g}%")
 
-    def draw(axes: Axes) -> None:
+    def draw_bars(axes: Axes) -> None:
         for place, (label, curve) in enumerate(effect.probabilities.items()):
-            legend = shortened(labels[label], 28)
-            if axis.discrete:
-                axes.bar(effect.positions - 0.4 + step * (place + 0.5), curve, step, color=colours[label], label=legend)
-            else:
-                axes.plot(effect.positions, curve, ".-", color=colours[label], lw=1.3, label=legend)
+            centres = effect.positions - 0.4 + step * (place + 0.5)
+            axes.barh(centres, curve, step, color=colours[label], label=shortened(labels[label], 28))
+        label_axis(axes, axis, across=False)
+        axes.set(xlabel="average probability", xlim=(0, top), ylim=axis.limits[::-1])
+        axes.locator_params(axis="x", nbins=4)
+        axes.xaxis.set_major_formatter(as_percent)
+
+    def draw_lines(axes: Axes) -> None:
+        for label, curve in effect.probabilities.items():
+            axes.plot(effect.positions, curve, ".-", color=colours[label], lw=1.3, label=shortened(labels[label], 28))
         limits = axes.get_xlim()
         label_axis(axes, axis, across=True)
         axes.set(ylabel="average probability", ylim=(0, top), xlim=limits)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(as_percent)
 
+    draw = draw_bars if axis.discrete else draw_lines
     return plot(f"Effect of {axis.title}", _sentence(effect, labels), draw, (3.5, 2.7))
 
 
 def _sentence(effect: Effect, labels: list[str]) -> str:
     """Where the probability that moves most is lowest and highest."""
+    axis = effect.axis
     label = max(effect.probabilities, key=lambda each: float(np.ptp(effect.probabilities[each])))
     curve = effect.probabilities[label]
-    subject = f"The probability of {quoted(labels[label])}"
+    is_cut = axis.discrete and len(axis.grid) == LEVELS_PLOTTED
+    opening = f"Among the {LEVELS_PLOTTED} commonest values, the" if is_cut else "The"
+    subject = f"{opening} probability of {quoted(labels[label])}"
     if percent(curve.min()) == percent(curve.max()):
-        return f"{subject} stays at about {percent(curve.mean())}."
-    lowest = effect.axis.spelled(effect.positions[curve.argmin()])
-    highest = effect.axis.spelled(effect.positions[curve.argmax()])
-    return (
-        f"{subject} is lowest at {lowest} ({percent(curve.min())}) and highest at {highest} ({percent(curve.max())})."
-    )
+        return f"{subject} stays at {percent(curve.min())}."
+    lowest = f"{axis.spelled(effect.positions[curve.argmin()])} ({percent(curve.min())})"
+    highest = f"{axis.spelled(effect.positions[curve.argmax()])} ({percent(curve.max())})"
+    return f"{subject} is lowest at {lowest} and highest at {highest}."

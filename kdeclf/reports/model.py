@@ -15,6 +15,7 @@ from kdeclf.reports.summary import (
     settings_text,
     size_text,
 )
+from kdeclf.tables.frames import IN_MEMORY
 
 IMPORTANCE = "Importance is the rise in the held-out Brier score when the column is shuffled."
 MOST_FILES = 20
@@ -28,6 +29,8 @@ def provenance_facts(model: Description) -> dict[str, str]:
     """What identifies the model and tells how to fit it again, as texts under their headings."""
     files = model["training_files"]
     no_files = "not recorded" if model["holds_rows"] else "not kept in a shared model"
+    if files == [IN_MEMORY]:
+        files = ["none, since the rows were passed in Python"]
     versions = ", ".join(f"{name} {version}" for name, version in model["versions"].items())
     return {
         "model id": model["model_id"] or "none, since the model cannot be saved",

@@ -51,6 +51,8 @@ class Prose:
 
     title: str
     paragraphs: list[str]
+    points: list[str] = field(default_factory=list)
+    """These follow as a list with bullets."""
 
 
 Item = Prose | Listing | Plot

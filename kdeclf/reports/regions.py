@@ -108,6 +108,8 @@ def _boundary(answers: Ints, across: Floats, up: Floats) -> Floats:
 
 def _caption(model: Model, decider: HeadDecider, kind: RowKind, regions: Regions) -> str:
     sentences = ["The colour is the model's answer, and is paler where that is less likely to be right."]
+    if model.has_tags:
+        sentences.append(f"This is for the tag {quoted(decider.head.classes[1])} alone.")
     threshold = decider.rule(kind).threshold
     if len(np.unique(regions.answers)) == 1:
         sentences.append("The answer is the same all over this plot.")
@@ -115,7 +117,7 @@ def _caption(model: Model, decider: HeadDecider, kind: RowKind, regions: Regions
         positive = quoted(decider.head.classes[decider.positive or 0])
         sentences.append(f"The black line is where {positive} reaches its threshold of {threshold_percent(threshold)}.")
     if model.min_rows or model.condensed:
-        sentences.append("Each dot stands for several training rows.")
+        sentences.append("A dot may stand for many training rows.")
     else:
         sentences.append("Dots are training rows, coloured by their true class.")
     if len(model.schema.placed_with_histories) > 1 + bool(regions.up):

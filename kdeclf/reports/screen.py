@@ -25,14 +25,14 @@ def figure(value: float | None, digits: int = 4) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A share for a lay reader. It has a decimal only near the ends, and is 0% or 100% only if it is exactly so."""
+    """A share as a percentage, which is 0% or 100% only if it is exactly so."""
     if share is None:
         return "n/a"
-    if 0 < share < 0.001:
+    if 0 < share < 0.0005:
         return "under 0.1%"
-    if 0.999 < share < 1:
+    if 0.9995 <= share < 1 - 1e-12:
         return "over 99.9%"
-    return f"{share:.0%}" if 0.1 <= share <= 0.9 or share in (0, 1) else f"{share:.1%}"
+    return f"{share:.1%}"
 
 
 def threshold_percent(probability: float) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from kdeclf.cli import outputs
 from kdeclf.numerics.ranking import Sweep
+from kdeclf.reports import page_files
 from kdeclf.reports.score_plots import reliability_bins
 from tests.support import PENGUINS, TEST, blobs, frame_of, process
 
@@ -39,7 +39,7 @@ def test_users_text_stays_text(run, write, tmp_path, command):
     page, plots = read_page(tmp_path / "page.html")
     assert "&lt;script&gt;" in page
     assert not re.search("<script|<img src=x|\x1b", page)
-    assert len(plots) == (3 if command == "inspect" else 5)
+    assert len(plots) == 5
     assert ("<img src=x> $a$" if command == "inspect" else HOSTILE[0]) in plots[0]
 
 
@@ -52,7 +52,7 @@ def test_regions_over_categories_or_one_feature(run, tmp_path, features):
 
 
 def test_without_the_extra_the_message_says_what_to_install(run, fitted, monkeypatch):
-    monkeypatch.setattr(outputs, "find_spec", lambda _: None)
+    monkeypatch.setattr(page_files, "find_spec", lambda _: None)
     assert "plot extra" in run("evaluate", fitted(), TEST, "--report", "page.html", code=2).err
 
 
