@@ -34,14 +34,16 @@ def label_axis(axes: Axes, axis: Axis, across: bool) -> None:
     if axis.ticks:
         side.set_ticks(list(axis.ticks), [shortened(cell_value(value), 20) for value in axis.ticks.values()], **slant)
     else:
-        side.set_major_locator(MaxNLocator(4 if across else 6, steps=[1, 2, 5, 10]))
+        side.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
         side.set_major_formatter(FuncFormatter(_tick_text))
 
 
 def _tick_text(value: float, _: int) -> str:
-    """A number in full, where matplotlib would put a factor or an offset in the corner. A year has no comma."""
+    """A tick's number, with no factor or offset to look for in the corner. A year has no comma."""
     if abs(value) >= 1e6 and value % 1e4 == 0:
         return f"{value / 1e6:,.8g}M"
+    if 1e4 <= abs(value) < 1e6 and value % 1e3 == 0:
+        return f"{value / 1e3:g}k"
     return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.8g}"
 
 

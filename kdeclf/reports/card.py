@@ -14,7 +14,7 @@ from kdeclf.reports.canvas import class_colours
 from kdeclf.reports.card_findings import findings_section
 from kdeclf.reports.card_limits import limits_section, main_caveats
 from kdeclf.reports.card_results import Results, rows_called
-from kdeclf.reports.effects import column_effect, effect_plot, shown_labels
+from kdeclf.reports.effects import column_effects, effect_plot, shown_labels
 from kdeclf.reports.model import IMPORTANCE, column_rows, prior_rows, provenance_facts, word_rows
 from kdeclf.reports.model_plots import density_plot
 from kdeclf.reports.page_files import Page
@@ -80,7 +80,7 @@ def _drawn_for(model: Model, description: Description, kind: RowKind) -> list[st
     """A sentence on which rows the plots are about, if the model answers several kinds in different ways."""
     if len(model.head.blends) == 1:
         return []
-    return [f"The drawings in this section are for {rows_called(model.head.kind_for(kind), model, description)}."]
+    return [f"What is drawn here is for {rows_called(model.head.kind_for(kind), model, description)}."]
 
 
 def _promises(description: Description) -> list[str]:
@@ -143,15 +143,16 @@ def _effects_section(decider: Decider, description: Description, kind: RowKind, 
         f"The model relies most on {ranking}. "
         "Each column was shuffled in turn, and these are their shares of the harm that this did to the answers."
     ]
-    effects = [column_effect(decider, kind, name) for name in main if name in drawable]
+    drawn = [name for name in main if name in drawable]
+    effects = column_effects(decider, kind, drawn) if drawn else []
     if effects:
         how = (
-            "For each plot, one column was set to the same value in many training rows, and their probabilities were "
+            "For each plot, one column was set to the same value in many rows, and their probabilities were "
             "averaged. The other columns stayed as they were. A single row may move more, or the other way."
         )
         paragraphs.append(" ".join([how, *_drawn_for(model, description, kind)]))
     if others := [name for name in main if name not in drawable]:
-        paragraphs.append(f"There is no plot of {listed(others)}, whose values do not lie along a line.")
+        paragraphs.append(f"There is no plot of {listed(others)}, whose values are too many to draw.")
     highest = max((curve.max() for effect in effects for curve in effect.probabilities.values()), default=1.0)
     section: list[Item] = [Prose(title, paragraphs)]
     section += [effect_plot(effect, model.labels, max(0.001, min(1.0, 1.1 * highest))) for effect in effects]

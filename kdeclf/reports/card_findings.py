@@ -10,7 +10,15 @@ from kdeclf.model.model import Model
 from kdeclf.reports.pages import Item, Listing, Prose
 from kdeclf.reports.summary import REASONS, Description, is_left_out
 
-KINDS = {Role.NUMERIC: "numbers", Role.CATEGORICAL: "categories", Role.TIMESTAMP: "dates", Role.GROUP: "names"}
+KINDS = {
+    Role.NUMERIC: "numbers",
+    Role.CATEGORICAL: "categories",
+    Role.TIMESTAMP: "dates",
+    Role.GROUP: "names",
+    Role.TIME: "times of day",
+    Role.DURATION: "durations",
+    Role.VECTOR: "vectors",
+}
 """Plain words for what a column is read as, where its role is not plain enough."""
 SENTENCES = {
     "numbers-as-names": "The numbers in {} are names, and not amounts.",
@@ -59,8 +67,10 @@ def _sentence(finding: Description) -> str:
 
 def _kinds(description: Description) -> str:
     used = Counter(column["role"] for column in description["columns"] if not is_left_out(column))
-    parts = [f"{number} as {KINDS.get(role, role)}" for role, number in used.most_common()]
-    return f"Of the columns in use, it read {', '.join(parts)}."
+    parts = [
+        f"{number} {'holds' if number == 1 else 'hold'} {KINDS.get(role, role)}" for role, number in used.most_common()
+    ]
+    return f"Of the columns in use, {', '.join(parts)}."
 
 
 def _left_out(description: Description) -> str:

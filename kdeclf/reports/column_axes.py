@@ -10,7 +10,7 @@ from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Feature, Value
 from kdeclf.columns.numbers import Measure, Quantity
-from kdeclf.columns.timestamps import CYCLES, WEEKDAYS, Timestamp
+from kdeclf.columns.timestamps import CYCLES, WEEKDAYS, Timestamp, phase_of
 from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import quantiles
@@ -18,6 +18,7 @@ from kdeclf.tables.dates import MONTHS
 
 GRID = 110
 LEVELS_PLOTTED = 12
+ALL = slice(None)
 FIRST_MONDAY = 4
 """In days since 1 January 1970."""
 
@@ -37,6 +38,8 @@ class Axis:
     discrete: bool = False
     spell: Callable[[float], Value] = float
     """Gives the value at a position that is no tick."""
+    encode: Callable[[Floats], Floats] | None = None
+    """Unless it is discrete: gives the `coordinates` of any positions."""
 
     def spelled(self, position: float) -> str:
         """The value at this position, as it reads in a sentence."""
@@ -56,9 +59,8 @@ def axes_of(feature: Feature, encoded: Floats, counts: Floats) -> list[Axis]:
     """The ways to lay these training rows along an axis, from rows x the feature's coordinates."""
     match feature:
         case Timestamp():
-            elapsed = _value_axis(feature, encoded, counts)
-            elapsed.coordinates[:, 1 : feature.width] = np.nan
-            return [elapsed, *(_cycle_axis(feature, cycle, elapsed.rows) for cycle in feature.cycles)]
+            elapsed = _value_axis(feature, encoded, counts, known=slice(0, 1))
+            return [elapsed, *(_cycle_axis(feature, cycle, encoded) for cycle in feature.cycles)]
         case Amounts() if feature.unit:
             return [replace(_value_axis(feature, encoded, counts), title=f"{feature.name} ({feature.unit})")]
         case Measure():
@@ -85,19 +87,28 @@ def _margin(feature: Measure) -> float:
     return 0.1 if isinstance(feature, Quantity) else 0.0
 
 
-def _value_axis(feature: Measure, encoded: Floats, counts: Floats) -> Axis:
+def _coordinates(feature: Measure, known: slice, values: Floats) -> Floats:
+    """Values x the feature's coordinates, for cells that are not missing. Only the `known` part is not NaN."""
+    along = np.zeros((len(values), len(feature.coordinates)))
+    along[:, : feature.width] = np.nan
+    along[:, : feature.width][:, known] = feature.expand(values)[:, known]
+    return along
+
+
+def _value_axis(feature: Measure, encoded: Floats, counts: Floats, known: slice = ALL) -> Axis:
     values = np.where(feature.is_missing(encoded), np.nan, feature.values_of(encoded))
     present = ~np.isnan(values)
     low, high = quantiles(values[present], counts[present], np.array([0.002, 0.998])) if present.any() else (0, 1)
     pad = _margin(feature) * (high - low) if high > low else 0.1
     grid = np.linspace(low - pad, high + pad, GRID)
-    along = np.zeros((GRID, encoded.shape[1]))
-    along[:, : feature.width] = feature.expand(grid)
+    encode = partial(_coordinates, feature, known)
     ticks = dict(ticks_of(feature, grid[10::22], np.ptp(grid)))
-    return Axis(feature.name, grid, along, values, ticks, spell=feature.spelled if ticks else float)
+    return Axis(
+        feature.name, grid, encode(grid), values, ticks, spell=feature.spelled if ticks else float, encode=encode
+    )
 
 
-def _cycle_axis(feature: Timestamp, cycle: str, days: Floats) -> Axis:
+def _cycle_axis(feature: Timestamp, cycle: str, encoded: Floats) -> Axis:
     """One turn of a cycle, with the timestamp's other parts unknown."""
     length = CYCLES[cycle]
     discrete = cycle == "weekday"
@@ -109,11 +120,13 @@ def _cycle_axis(feature: Timestamp, cycle: str, days: Floats) -> Axis:
         "season": {month * length / 12: MONTHS[month].capitalize() for month in range(0, 12, 2)},
     }
     circle = feature.parts[1 + feature.cycles.index(cycle)]
-    along = np.zeros((len(grid), len(feature.coordinates)))
-    along[:, : feature.width] = np.nan
-    along[:, circle] = feature.expand(grid + start)[:, circle]
-    rows = ((np.floor(days) if discrete else days) - start) % length
-    return Axis(f"{feature.name}: {cycle}", grid, along, rows, ticks[cycle], discrete, partial(_in_cycle, cycle))
+    encode = partial(_coordinates, feature, circle)
+    title = f"{feature.name}: {cycle}"
+    # A representative's mean time says nothing of its hour or its weekday, so those are read from the circle.
+    days = np.where(feature.is_missing(encoded), np.nan, length * phase_of(encoded[:, circle]))
+    if discrete:
+        return Axis(title, grid, encode(grid + start), (days.round() - start) % length, ticks[cycle], discrete)
+    return Axis(title, grid, encode(grid), days, ticks[cycle], spell=partial(_in_cycle, cycle), encode=encode)
 
 
 def _in_cycle(cycle: str, days: float) -> str:

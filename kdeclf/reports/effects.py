@@ -1,6 +1,6 @@
 """How one column moves a model's probabilities: its partial dependence.
 
-effect(value) = the mean, over training rows, of the probability that a row gets when its cell is set to that value
+effect(value) = the mean, over held-out rows, of the probability that a row gets when its cell is set to that value
 """
 
 from dataclasses import dataclass
@@ -14,16 +14,14 @@ from kdeclf.columns.history import LAST, History
 from kdeclf.densities.sample import Sample
 from kdeclf.messages.wording import quoted
 from kdeclf.model.decisions import Decider
-from kdeclf.model.rule import Rule
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.reports.axes import axis_of, label_axis
 from kdeclf.reports.canvas import Plot, class_colours, plot
 from kdeclf.reports.column_axes import LEVELS_PLOTTED, Axis
 from kdeclf.reports.screen import percent, shortened
 from kdeclf.rows.split import RowKind
+from kdeclf.scoring.probe_rows import ProbeRows
 
-BACKGROUND_ROWS = 150
-"""A mean is taken over this many training rows, or over all of them if they are no more."""
 SHARES = np.linspace(0.02, 0.98, 21)
 """A number is set to the values that have these shares of the training rows below them."""
 MOST_CURVES = 6
@@ -39,23 +37,26 @@ class Effect:
     """By its position among the model's labels, each shown class's or tag's probability at each position."""
 
 
-def column_effect(decider: Decider, kind: RowKind, name: str) -> Effect:
-    """The effect of a column, or of a history, on rows of this kind."""
+def column_effects(decider: Decider, kind: RowKind, names: list[str]) -> list[Effect]:
+    """The effect of each of these columns or histories on rows of this kind."""
     model = decider.model
     labels = shown_labels(decider)
-    feature, places = next(pair for pair in model.schema.placed_with_histories if pair[0].name == name)
-    if isinstance(feature, History):
-        axis, cells = _histories(feature, model.labels, decider.head.rule(kind).blend.sample, places)
-        positions = axis.grid
-    else:
-        axis, _ = axis_of(model, name, model.sample)
-        positions, cells = _values(axis, model.sample, places)
-    if model.has_tags:
-        curves = {tag: _means(decider.heads[tag].rule(kind), places, cells)[:, 1] for tag in labels}
-    else:
-        means = _means(decider.head.rule(kind), places, cells)
-        curves = {label: means[:, label] for label in labels}
-    return Effect(axis, positions, curves)
+    heads = [decider.heads[tag] for tag in labels] if model.has_tags else [decider.head]
+    probes = [ProbeRows.of(model, head.rule(kind)) for head in heads]
+    placed = {feature.name: (feature, places) for feature, places in model.schema.placed_with_histories}
+    effects = []
+    for name in names:
+        feature, places = placed[name]
+        if isinstance(feature, History):
+            axis, cells = _histories(feature, model.labels, probes[0], places)
+            positions = axis.grid
+        else:
+            axis, _ = axis_of(model, name, model.sample)
+            positions, cells = _values(axis, model.sample)
+        means = [probe.mean_posterior(places, cells) for probe in probes]
+        curves = [mean[:, 1] for mean in means] if model.has_tags else [means[0][:, label] for label in labels]
+        effects.append(Effect(axis, positions, dict(zip(labels, curves, strict=True))))
+    return effects
 
 
 def shown_labels(decider: Decider) -> list[int]:
@@ -68,10 +69,10 @@ def shown_labels(decider: Decider) -> list[int]:
     return commonest[1:] if len(counts) == 2 and not model.has_tags else commonest
 
 
-def _values(axis: Axis, sample: Sample, places: Ints) -> tuple[Floats, Floats]:
+def _values(axis: Axis, sample: Sample) -> tuple[Floats, Floats]:
     """The positions at which a column is tried, and positions x 1 x its coordinates. NaN leaves a row's own."""
     present = np.flatnonzero(~np.isnan(axis.rows))
-    if axis.discrete or not len(present):
+    if axis.encode is None or not len(present):
         return axis.grid, axis.coordinates[:, None]
     in_order = present[axis.rows[present].argsort(kind="stable")]
     below = sample.counts[in_order].cumsum()
@@ -79,46 +80,27 @@ def _values(axis: Axis, sample: Sample, places: Ints) -> tuple[Floats, Floats]:
     if axis.rows[chosen[0]] == axis.rows[chosen[-1]]:
         # Nearly all the rows have one value, so the effect lies in the few others.
         chosen = in_order[[0, len(in_order) // 2, -1]]
-    positions, first = np.unique(axis.rows[chosen], return_index=True)
-    cells = sample.points[np.ix_(chosen[first], places)]
-    return positions, np.where(np.isnan(axis.coordinates[0]), np.nan, cells)[:, None]
+    positions = np.unique(axis.rows[chosen])
+    return positions, axis.encode(positions)[:, None]
 
 
-def _histories(history: History, classes: list[str], sample: Sample, places: Ints) -> tuple[Axis, Floats]:
-    """An axis of the commonest last labels, and for each, background rows x coordinates of histories that end so.
+def _histories(history: History, classes: list[str], probe: ProbeRows, places: Ints) -> tuple[Axis, Floats]:
+    """An axis of the commonest last labels, and for each, the probe's rows x coordinates of histories that end so.
 
     A history's coordinates agree with each other, so each row is lent a whole one.
     """
+    sample = probe.rule.blend.sample
     encoded = sample.points[:, places]
     last = encoded[:, LAST].astype(int)
     totals = np.bincount(last, sample.counts)
     shown = np.sort(np.argsort(-totals, kind="stable")[: min(LEVELS_PLOTTED, np.count_nonzero(totals))])
     rng = np.random.default_rng(0)
-    rows = min(len(sample), BACKGROUND_ROWS)
+    rows = len(probe.points)
     lenders = [rng.choice(len(sample), rows, p=sample.counts * (last == label) / totals[label]) for label in shown]
     names = [*(f"last time: {name}" for name in classes), "no earlier row"]
     ticks: dict[float, Value] = {float(place): names[label] for place, label in enumerate(shown)}
     nothing = np.empty(0)
     return Axis(history.name, np.array(list(ticks)), nothing, nothing, ticks, discrete=True), encoded[np.array(lenders)]
-
-
-def _means(rule: Rule, places: Ints, cells: Floats) -> Floats:
-    """Positions x classes of the mean probability, once the coordinates at `places` are set to each of `cells`."""
-    points, weights = _background(rule.blend.sample)
-    matrix = np.tile(points, (len(cells), 1, 1))
-    matrix[:, :, places] = np.where(np.isnan(cells), points[:, places], cells)
-    posterior = np.exp(rule.log_posterior(matrix.reshape(-1, points.shape[1])))
-    return np.asarray(np.average(posterior.reshape(len(cells), len(points), -1), axis=1, weights=weights))
-
-
-def _background(sample: Sample) -> tuple[Floats, Floats]:
-    """Some training rows and their weights. They are drawn at even steps, so that each class keeps its share."""
-    if len(sample) <= BACKGROUND_ROWS:
-        return sample.points, sample.counts
-    order = np.lexsort([np.random.default_rng(0).random(len(sample)), sample.labels])
-    below = sample.counts[order].cumsum()
-    steps = (np.arange(BACKGROUND_ROWS) + 0.5) / BACKGROUND_ROWS
-    return sample.points[order[below.searchsorted(steps * below[-1])]], np.ones(BACKGROUND_ROWS)
 
 
 def effect_plot(effect: Effect, labels: list[str], top: float) -> Plot:

@@ -12,11 +12,13 @@ from sklearn.metrics import accuracy_score, precision_score, recall_score
 
 import kdeclf
 from kdeclf import KDEClassifier
+from kdeclf.messages import notices
 from kdeclf.model.decisions import Decider
 from kdeclf.model.policy import Policy
 from kdeclf.operations.track_record import track_record
+from kdeclf.reports.axes import axis_of
 from kdeclf.reports.card import card_page
-from kdeclf.reports.effects import column_effect
+from kdeclf.reports.effects import column_effects
 from kdeclf.reports.regions import regions_of
 from kdeclf.reports.screen import percent
 from kdeclf.rows.split import RowKind
@@ -46,16 +48,33 @@ def test_the_regions_are_the_answers_that_predict_gives(loans, deciding):
     assert (drawn != KDEClassifier("parzen").fit(X[["debt", "income"]], y).predict(grid)).any()
 
 
-@pytest.mark.parametrize("backend", ["parzen", pytest.param("auto", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["debt", "town"])
-def test_an_effect_is_the_mean_probability_with_the_column_set(loans, name, backend):
-    X, y = loans
-    fitted = KDEClassifier(backend, priors="uniform").fit(X, y)
-    effect = column_effect(Decider(fitted._model, Policy()), RowKind.FAMILIAR, name)
-    values = [effect.axis.ticks.get(position, position) for position in effect.positions]
-    expected = [fitted.predict_proba(X.assign(**{name: value}))[:, 1].mean() for value in values]
-    assert_allclose(effect.probabilities[1], expected, atol=1e-4)
-    assert np.ptp(expected) > 0.01
+def test_an_effect_is_what_setting_the_column_does_to_new_rows(name):
+    """Among many columns, a narrow kernel knows a training row by its other cells, whatever this one is set to."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1200, 10))).add_prefix("x").assign(town=rng.choice([*"ab"], 1200))
+    X["debt"] = rng.normal(size=1200)
+    y = 2 * X.debt + 4 * (X.town == "b") + rng.logistic(size=1200) > 2.5
+    fitted = KDEClassifier("parzen", bandwidth=0.6, priors="uniform").fit(X[:800], y[:800])
+    (effect,) = column_effects(Decider(fitted._model, Policy()), RowKind.FAMILIAR, [name])
+    values = [effect.axis.ticks.get(position, position) for position in effect.positions[[0, -1]]]
+
+    def means(rows):
+        with notices.listening(notices.Listener()):
+            return [fitted.predict_proba(rows.assign(**{name: value}))[:, 1].mean() for value in values]
+
+    assert_allclose(effect.probabilities[1][[0, -1]], means(X[800:]), atol=0.07)
+    assert np.ptp(means(X[:800])) < np.ptp(means(X[800:])) - 0.14
+
+
+def test_representatives_are_drawn_at_their_own_time_of_day():
+    rng = np.random.default_rng(0)
+    late = np.arange(400) % 2 == 1
+    hours = 24 * rng.integers(0, 300, 400) + np.where(late, 20, 8) + rng.uniform(-1, 1, 400)
+    X = pd.DataFrame({"at": pd.Timestamp("2025-01-01") + pd.to_timedelta(hours, "h")})
+    model = KDEClassifier("parzen", dates=["at"], max_points=20).fit(X, late)._model
+    axis, _ = axis_of(model, "at", model.sample)
+    assert_allclose(24 * axis.rows, np.where(model.sample.labels, 20, 8), atol=1)
 
 
 def test_the_record_is_that_of_leaving_each_row_out_under_the_threshold(loans):
@@ -112,7 +131,7 @@ def test_a_leak_is_told_beside_the_result_and_a_promise_with_the_rule(loans):
 @pytest.mark.slow
 def test_a_history_is_drawn_by_its_last_label():
     fitted = KDEClassifier().fit(SAMPLES / "workers.csv", "union", times="year")
-    effect = column_effect(Decider(fitted._model, Policy()), RowKind.LATER, "history of person")
+    (effect,) = column_effects(Decider(fitted._model, Policy()), RowKind.LATER, ["history of person"])
     drawn = dict(zip(effect.axis.ticks.values(), effect.probabilities[1], strict=True))
     assert drawn["last time: no"] < 0.25 < 0.5 < drawn["last time: yes"]
     page = html.unescape(fitted.model_card())
