@@ -54,7 +54,7 @@ def card_page(title: str, model: Model, description: Description, axes: list[str
         head = decider.heads[shown_labels(decider)[0] if model.has_tags else 0]
         exhibits.append(regions_plot(model, head, kind, axes or leading[:2]))
         rule += _drawn_for(model, description, kind)
-    sections = [
+    sections: list[Sequence[Item]] = [
         _purpose_section(model, description),
         findings_section(model, description),
         results.test_section(),

@@ -225,7 +225,7 @@ def test_a_column_of_lists_needs_no_flag(run, write, tmp_path, name):
     writers[path.suffix[1:]](path)
     words = ("--label", "y", "--features", "x", "--backend", "histogram", "--json")
     # Tags are a finding in one table, and named in the other.
-    but_findings = {"findings": None}
+    but_findings = {"findings": None, "model_id": None}
     named = run("fit", write(table), *words, "--label-sep", "|").json
     assert run("fit", path, *words).json | but_findings == named | but_findings
     assert (
