@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from kdeclf.densities.sample import Sample
 from kdeclf.model.model import Model
@@ -19,11 +20,11 @@ def plottable(model: Model) -> list[str]:
     return [feature.name for feature in model.schema.used if axes_of(feature, row[:, places[feature]], np.ones(1))]
 
 
-def axis_of(model: Model, name: str) -> tuple[Axis, Ints]:
-    """The column's axis that says most about the class, and where the column's coordinates are in the matrix."""
+def axis_of(model: Model, name: str, sample: Sample) -> tuple[Axis, Ints]:
+    """The column's axis that says most about the sample's classes, and where its coordinates are in the matrix."""
     feature, places = next(pair for pair in model.schema.placed if pair[0].name == name)
-    axes = axes_of(feature, model.sample.points[:, places], model.sample.counts)
-    return max(axes, key=lambda axis: _dependence(axis, model.sample)), places
+    axes = axes_of(feature, sample.points[:, places], sample.counts)
+    return max(axes, key=lambda axis: _dependence(axis, sample)), places
 
 
 def label_axis(axes: Axes, axis: Axis, across: bool) -> None:
@@ -32,6 +33,18 @@ def label_axis(axes: Axes, axis: Axis, across: bool) -> None:
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if across else {}
     if axis.ticks:
         side.set_ticks(list(axis.ticks), [shortened(cell_value(value), 20) for value in axis.ticks.values()], **slant)
+    else:
+        side.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], min_n_ticks=3))
+        side.set_major_formatter(FuncFormatter(_tick_text))
+
+
+def _tick_text(value: float, _: int) -> str:
+    """A tick's number, with no factor or offset to look for in the corner. A year has no comma."""
+    if abs(value) >= 1e6 and value % 1e4 == 0:
+        return f"{value / 1e6:,.8g}M"
+    if 1e4 <= abs(value) < 1e6 and value % 1e3 == 0:
+        return f"{value / 1e3:g}k"
+    return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.8g}"
 
 
 def _dependence(axis: Axis, sample: Sample) -> float:

@@ -1,6 +1,8 @@
 """How each kind of column is laid along the axis of a plot."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -8,13 +10,15 @@ from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Feature, Value
 from kdeclf.columns.numbers import Measure, Quantity
-from kdeclf.columns.timestamps import CYCLES, WEEKDAYS, Timestamp
+from kdeclf.columns.timestamps import CYCLES, WEEKDAYS, Timestamp, phase_of
+from kdeclf.messages.wording import quoted
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables.dates import MONTHS
 
 GRID = 110
 LEVELS_PLOTTED = 12
+ALL = slice(None)
 FIRST_MONDAY = 4
 """In days since 1 January 1970."""
 
@@ -32,6 +36,19 @@ class Axis:
     """Each training row's position, or NaN if it has none."""
     ticks: dict[float, Value] = field(default_factory=dict)
     discrete: bool = False
+    spell: Callable[[float], Value] = float
+    """Gives the value at a position that is no tick."""
+    encode: Callable[[Floats], Floats] | None = None
+    """Unless it is discrete: gives the `coordinates` of any positions."""
+
+    def spelled(self, position: float) -> str:
+        """The value at this position, as it reads in a sentence."""
+        value = self.ticks[position] if self.discrete else self.spell(position)
+        if isinstance(value, float):
+            return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+        if value is None:
+            return "an empty cell"
+        return quoted(value) if self.discrete else value
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -42,9 +59,8 @@ def axes_of(feature: Feature, encoded: Floats, counts: Floats) -> list[Axis]:
     """The ways to lay these training rows along an axis, from rows x the feature's coordinates."""
     match feature:
         case Timestamp():
-            elapsed = _value_axis(feature, encoded, counts)
-            elapsed.coordinates[:, 1 : feature.width] = np.nan
-            return [elapsed, *(_cycle_axis(feature, cycle, elapsed.rows) for cycle in feature.cycles)]
+            elapsed = _value_axis(feature, encoded, counts, known=slice(0, 1))
+            return [elapsed, *(_cycle_axis(feature, cycle, encoded) for cycle in feature.cycles)]
         case Amounts() if feature.unit:
             return [replace(_value_axis(feature, encoded, counts), title=f"{feature.name} ({feature.unit})")]
         case Measure():
@@ -71,18 +87,28 @@ def _margin(feature: Measure) -> float:
     return 0.1 if isinstance(feature, Quantity) else 0.0
 
 
-def _value_axis(feature: Measure, encoded: Floats, counts: Floats) -> Axis:
+def _coordinates(feature: Measure, known: slice, values: Floats) -> Floats:
+    """Values x the feature's coordinates, for cells that are not missing. Only the `known` part is not NaN."""
+    along = np.zeros((len(values), len(feature.coordinates)))
+    along[:, : feature.width] = np.nan
+    along[:, : feature.width][:, known] = feature.expand(values)[:, known]
+    return along
+
+
+def _value_axis(feature: Measure, encoded: Floats, counts: Floats, known: slice = ALL) -> Axis:
     values = np.where(feature.is_missing(encoded), np.nan, feature.values_of(encoded))
     present = ~np.isnan(values)
     low, high = quantiles(values[present], counts[present], np.array([0.002, 0.998])) if present.any() else (0, 1)
     pad = _margin(feature) * (high - low) if high > low else 0.1
     grid = np.linspace(low - pad, high + pad, GRID)
-    along = np.zeros((GRID, encoded.shape[1]))
-    along[:, : feature.width] = feature.expand(grid)
-    return Axis(feature.name, grid, along, values, dict(ticks_of(feature, grid[10::22], np.ptp(grid))))
+    encode = partial(_coordinates, feature, known)
+    ticks = dict(ticks_of(feature, grid[10::22], np.ptp(grid)))
+    return Axis(
+        feature.name, grid, encode(grid), values, ticks, spell=feature.spelled if ticks else float, encode=encode
+    )
 
 
-def _cycle_axis(feature: Timestamp, cycle: str, days: Floats) -> Axis:
+def _cycle_axis(feature: Timestamp, cycle: str, encoded: Floats) -> Axis:
     """One turn of a cycle, with the timestamp's other parts unknown."""
     length = CYCLES[cycle]
     discrete = cycle == "weekday"
@@ -94,11 +120,21 @@ def _cycle_axis(feature: Timestamp, cycle: str, days: Floats) -> Axis:
         "season": {month * length / 12: MONTHS[month].capitalize() for month in range(0, 12, 2)},
     }
     circle = feature.parts[1 + feature.cycles.index(cycle)]
-    along = np.zeros((len(grid), len(feature.coordinates)))
-    along[:, : feature.width] = np.nan
-    along[:, circle] = feature.expand(grid + start)[:, circle]
-    rows = ((np.floor(days) if discrete else days) - start) % length
-    return Axis(f"{feature.name}: {cycle}", grid, along, rows, ticks[cycle], discrete)
+    encode = partial(_coordinates, feature, circle)
+    title = f"{feature.name}: {cycle}"
+    # A representative's mean time says nothing of its hour or its weekday, so those are read from the circle.
+    days = np.where(feature.is_missing(encoded), np.nan, length * phase_of(encoded[:, circle]))
+    if discrete:
+        return Axis(title, grid, encode(grid + start), (days.round() - start) % length, ticks[cycle], discrete)
+    return Axis(title, grid, encode(grid), days, ticks[cycle], spell=partial(_in_cycle, cycle), encode=encode)
+
+
+def _in_cycle(cycle: str, days: float) -> str:
+    """The time of day or the month that comes this many days into the cycle."""
+    if cycle == "season":
+        return MONTHS[int(12 * days / CYCLES[cycle]) % 12].capitalize()
+    hour, minute = divmod(round(days * 24 * 60), 60)
+    return f"{hour % 24:02}:{minute:02}"
 
 
 def _level_axis(feature: Categories, encoded: Floats, counts: Floats) -> Axis:
