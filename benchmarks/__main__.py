@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import (
+    best,
     commands,
     embeddings,
     fitting,
@@ -36,6 +37,7 @@ BENCHMARKS = {
     "watching": commands.watching,
     "formats": commands.formats,
     "streaming": commands.streaming,
+    "best": best.best,
     "fitting": fitting.fitting,
     "history": fitting.history,
     "members": members.members,

@@ -6,6 +6,7 @@ import re
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, BinaryIO, cast
 
 import numpy as np
@@ -157,6 +158,19 @@ def decide_options(keywords: Mapping[str, Any], classes: Sequence[object]) -> De
     return options
 
 
+def with_value_column(options: DecideOptions, table: Table) -> DecideOptions:
+    """Return the options with `value` as a column's name. Amounts that were passed beside X are added to the table."""
+    given: Any = options.value
+    return options if isinstance(given, str | None) else replace(options, value=add_column(table, given, "value"))
+
+
+def _as_best_rows(frame: pd.DataFrame, X: Any) -> pd.DataFrame:
+    """Return a list of best rows under the index that they have in X, or else under their positions from zero."""
+    positions = frame.pop("row").to_numpy(int) - 1
+    index = X.index[positions] if isinstance(X, pd.DataFrame) else positions
+    return frame.astype({"rank": int}).set_axis(index)
+
+
 def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], X: Any, label: str = "") -> pd.DataFrame:
     """With X's index, the labels in the caller's own type, None for a rejected row, and lists for the sets."""
     batches = list(predictions.batches)
@@ -178,6 +192,8 @@ def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], X:
         else:
             columns[name] = column
     frame = pd.DataFrame(columns)
+    if ("rank", "typed") in predictions.columns and not label:
+        return _as_best_rows(frame, X)
     return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kdeclf.api.arguments import add_column, as_decision_frame, binary_file, decide_options
+from kdeclf.api.arguments import add_column, as_decision_frame, binary_file, decide_options, with_value_column
 from kdeclf.api.fitting import Fitting
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
@@ -90,12 +90,14 @@ class KDEClassifier(Fitting):
 
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
+
+        With `best`, only that many rows come back, best first. `value` is a column's name, or an amount for each row.
         """
         self._check_fitted()
         wanted = decide_options(deciding | {"log_density": log_density}, pd.Index(self.classes_).tolist())
         labels = dict(zip(self._model.labels, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
         with self._opened(X) as table:
-            decider = decider_for_options(wanted, self._model, _is_one_record(table))
+            decider = decider_for_options(with_value_column(wanted, table), self._model, _is_one_record(table))
             found = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
             frame = as_decision_frame(found, labels, X)
         threshold = decider.threshold(commonest_kind(found.kinds))
@@ -110,7 +112,7 @@ class KDEClassifier(Fitting):
             weight = add_column(table, sample_weight, "sample_weight")
             by = by if isinstance(by, str) else add_column(table, by, "by")
             wanted = decide_options(deciding, pd.Index(self.classes_).tolist())
-            decider = decider_for_options(wanted, self._model)
+            decider = decider_for_options(with_value_column(wanted, table), self._model)
             figures, _ = evaluate_table(table, decider, label, weight, by=by)
         return record.added_to(figures)
 

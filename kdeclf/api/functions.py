@@ -21,6 +21,7 @@ from kdeclf.api.arguments import (
     tag_cells,
     typed_labels,
     typed_tags,
+    with_value_column,
 )
 from kdeclf.api.classifier import KDEClassifier
 from kdeclf.api.reading import read_table, whole_frame
@@ -138,7 +139,12 @@ def _validated(
             target = target if target != Target() else default_target
         elif wanted.costs is None:
             target = target.over(default_target, [trimmed(str(label)) for label in labels.unique()])
-        wanted = replace(wanted, **asdict(target))
+        elif wanted.best is not None and target.positive is None:
+            # Costs override the estimator's goal, but the list is still one of its positive class.
+            target = Target(default_target.positive)
+        wanted = with_value_column(replace(wanted, **asdict(target)), table)
+        if wanted.value is not None and wanted.value in table.beside:
+            choices = replace(choices, ignore=(*choices.ignore, wanted.value))
         with estimator._threads(), work_map(estimator.scheduler) as each:
             return table, cross_validate_table(table, choices, recipes, wanted, folds, copied, each, bool(random_folds))
 

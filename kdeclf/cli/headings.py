@@ -11,6 +11,7 @@ FLAGS = {
     "Gates": "min max",
     "Model": "backend max-points encoder seed bandwidth scale calibrate naive covariance kernel k",
     "Decisions": "positive threshold recall precision min-confidence novelty top priors costs coverage by-class",
+    "A list under a budget": "best value",
     "Reading": "sep encoding na-values on-bad-rows sheet decimal thousands date-order skip-rows no-header header-rows",
     "Running": "quiet jobs scheduler help",
 }

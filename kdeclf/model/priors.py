@@ -54,7 +54,7 @@ def _probability(label: str, value: object) -> float:
 
 
 def read_costs(table: Table, classes: Sequence[str]) -> Floats:
-    """True class x predicted class, in the model's order.
+    """True class x predicted class, in the model's order. A negative cost is a benefit.
 
     Classes may be numbers, so the header could not be told from the costs by its looks: it is the table's first row.
     """
@@ -70,8 +70,7 @@ def read_costs(table: Table, classes: Sequence[str]) -> Floats:
     for key, label, place in zip(cost_keys, header, predicted, strict=True):
         # Messages name a column by its class, since the table's own names are only numbers.
         costs[true, place] = body.accept(parse_numbers(body, key), Key(label.strip()))
-        wrong = ~(costs[true, place] >= 0)
-        body.flag(wrong, lambda _: "the cost is empty or negative. Give a number from 0 up.", label)
+        body.flag(np.isnan(costs[true, place]), lambda _: "the cost is empty.", label)
     _stop_at_fault(body)
     return costs
 

@@ -13,7 +13,7 @@ from kdeclf.infer.spellings import find_levels
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, commonest_kind
-from kdeclf.model.policy import Policy, refuse_for_tags
+from kdeclf.model.policy import Policy, refuse_for_tags, require_positive
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.threads import Map
@@ -25,12 +25,14 @@ from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Fold, Scheme
 from kdeclf.rows.ties import Ties
 from kdeclf.scoring.decision_options import note_always_in_sets, policy_for
+from kdeclf.scoring.value_column import ValueColumn
+from kdeclf.statistics.budget import BudgetCard, gain_figures, positive_rows
 from kdeclf.statistics.metrics import Figures, Scorecard, warn_of_unanswered
 from kdeclf.statistics.tag_scores import Card, TagCard, widened
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells
 from kdeclf.tables.keys import Key, Purpose
-from kdeclf.tables.table import Table
+from kdeclf.tables.table import Request, Table
 from kdeclf.training.cv_folds import cv_folds, folds_for_doubts, tested_as_strangers
 from kdeclf.training.fit import examine, fit_model
 from kdeclf.training.labelling import with_classes
@@ -80,13 +82,13 @@ def cross_validate_table(
         raise OptionError(f"{option('gap')} is for folds in time, so it does not go with {option('random_folds')}.")
     first = fits[0]
     named, request = training_request(source, named)
-    batch = source.whole(replace(request, copied=copied or {}))
+    batch, values = _read(source, replace(request, copied=copied or {}), asked.value)
     copies = {} if copied is None else _copies(batch, copied, named.label)
     table = with_classes(parse_table(batch, source, named, first.backend == "auto"))
     if table.rows.label_sep:
         refuse_for_tags(priors=asked.priors, costs=asked.costs, top=asked.top)
     policy = policy_for(asked, table.rows.classes, table.rows.priors)
-    _positive(table.rows, policy)
+    require_positive(policy, _positive(table.rows, policy), answer_labels(table.rows))
     table = with_encoder(table, first.encoder)
     # The kinds of column decide which rows are copies, so the first fit's structure serves them all.
     examined = examine(table, first)[0]
@@ -101,10 +103,10 @@ def cross_validate_table(
         )
     # Uniform priors ask for the classes to be treated alike. Any others say what the mix of classes really is.
     population = None if asked.priors in (None, "empirical", "uniform") else policy.priors
-    results = [
-        _validate(table if options is first else others, scheme, dealt, options, policy, population, copies, workers)
-        for options in fits
-    ]
+    results = []
+    for options in fits:
+        its_table = table if options is first else others
+        results.append(_validate(its_table, scheme, dealt, options, policy, population, copies, values, workers))
     results.sort(key=lambda result: result.figures["log_loss"])
     best = results[0]
     doubting_folds = folds_for_doubts(table, scheme, folds, first.seed) if copies else None
@@ -115,6 +117,15 @@ def cross_validate_table(
         wanted = 1 if policy.priors is None else policy.priors > 0
         warn_of_unanswered(table.rows.classes, card.confusion.sum(axis=1) * wanted, card.confusion.sum(axis=0))
     return results
+
+
+def _read(source: Table, request: Request, value: str | None) -> tuple[Batch, Floats | None]:
+    """Return every row of the table and, if a column of values is named, each row's amount."""
+    if value is None:
+        return source.whole(request), None
+    column = ValueColumn(value)
+    batch = source.whole(column.added_to(request, source))
+    return batch, column.parse(batch)
 
 
 def _copies(batch: Batch, copied: Mapping[Key, int], label: str) -> dict[Key, Cells]:
@@ -207,6 +218,7 @@ def _validate(
     policy: Policy,
     population: Floats | None,
     copies: Mapping[Key, Cells],
+    values: Floats | None,
     workers: Map,
 ) -> CrossValidation:
     start = time.perf_counter()
@@ -221,6 +233,7 @@ def _validate(
         tested = np.sum([fold.tested for fold in folds], axis=0)
         backward = [Fold(tested, rows.counts - tested)]
     results = workers(partial(score_fold, table, options, policy), enumerate([*folds, *backward]))
+    budget = BudgetCard.wanted_by(policy, answer_labels(rows), _positive(rows, policy))
     by_fold = []
     answers = []
     for number, fold in enumerate(folds):
@@ -233,6 +246,8 @@ def _validate(
             majority = _majority(rows, scheme, fold, population)
             _record(whole, Ties(rows.groups, rows.arrivals), rows, fold, found, policy, majority)
             _record(part, Ties(), rows, fold, found, policy, majority)
+            if budget:
+                _add_to_budget(budget, whole, rows, fold, found, values, emphasis)
             figures = {
                 key: value for key, value in part.figures(intervals=False).items() if not isinstance(value, list)
             }
@@ -244,6 +259,8 @@ def _validate(
     if population is not None:
         validation["summary"] = f"{validation['summary']}; the classes are weighted to the priors"
     figures = whole.figures() | {"folds": len(folds), "validation": validation, "spread": _spread(by_fold)}
+    figures |= gain_figures(whole)
+    figures |= {"best": budget.figures()} if budget else {}
     figures |= {"by_fold": by_fold} if scheme == Scheme.FORWARD else {}
     seconds = time.perf_counter() - start
     return CrossValidation(options.key, whole, figures, seconds, table, policy, copies, answers, doubting=answers)
@@ -258,6 +275,29 @@ def _record(card: Card, ties: Ties, rows: Rows, fold: Fold, found: FoldAnswers, 
     if isinstance(card, Scorecard):
         card.positive = _positive(rows, policy)
         card.thresholds += [] if found.threshold is None else [found.threshold]
+
+
+def _add_to_budget(
+    budget: BudgetCard,
+    card: Card,
+    rows: Rows,
+    fold: Fold,
+    found: FoldAnswers,
+    values: Floats | None,
+    emphasis: Floats | None,
+) -> None:
+    """Offer the fold's scored rows to the one list of all folds. `values` has an amount for every row that was read."""
+    tested = fold.tested > 0
+    scored = tested & rows.fair
+    truth = rows.labels[scored]
+    positions = np.asarray(rows.positions)[scored]
+    budget.add(
+        found.decisions.posterior[rows.fair[tested]],
+        positive_rows(card, budget.positive, truth),
+        None if values is None else values[positions],
+        fold.tested[scored] * (1 if emphasis is None else emphasis[truth]),
+        positions,
+    )
 
 
 def _period(table: TrainingTable, fold: Fold) -> Figures:

@@ -16,9 +16,11 @@ from kdeclf.model.router import KINDS
 from kdeclf.numerics.threads import Map
 from kdeclf.rows.labels import warn_unlabelled
 from kdeclf.scoring.batches import score_batches
-from kdeclf.scoring.reading import place_of, positional_header, scoring_batches, scoring_request
+from kdeclf.scoring.reading import place_of, positional_header, scoring_request
 from kdeclf.scoring.row_kinds import kind_shares
 from kdeclf.scoring.truths import Known, KnownColumns, truths_for
+from kdeclf.scoring.value_column import valued_batches, values_in
+from kdeclf.statistics.budget import BudgetCard, gain_figures, positive_rows
 from kdeclf.statistics.metrics import Figures, Scorecard, warn_of_unanswered
 from kdeclf.statistics.segment_scores import SegmentScores
 from kdeclf.statistics.tag_scores import Card, TagCard
@@ -54,12 +56,13 @@ def evaluate_table(
 
     def batches() -> Iterator[Batch]:
         # A faulty label or weight makes its row bad, so they are parsed before the row is scored.
-        for batch in scoring_batches(table, model, request_for):
+        for batch in valued_batches(table, decider, request_for, has_label=True):
             waiting.append(columns.parse(batch))
             yield batch
 
     card = _blank_card(decider)
     truths = truths_for(card, table.name)
+    budget = BudgetCard.wanted_by(decider.policy, model.labels, decider.positive)
     blanks = RowTally()
     kinds = np.zeros(len(KINDS))
     with ExitStack() as files:
@@ -76,6 +79,10 @@ def evaluate_table(
             ties = columns.ties(batch)
             columns.count_learned(batch)
             kinds += counts @ decisions.kinds
+            if budget:
+                is_hit = positive_rows(card, budget.positive, truth)
+                positions = card.rows + np.arange(len(truth))
+                budget.add(decisions.posterior, is_hit, values_in(batch, decider.policy.value), counts, positions)
             card.record(decider.policy, decisions, truth, counts, model.majority, ties)
             if segments:
                 segments.add(batch, decisions, truth, counts, ties)
@@ -91,7 +98,8 @@ def evaluate_table(
         card.thresholds = [] if threshold is None else [threshold]
         wanted = card.confusion[: card.known].sum(axis=1) * (decider.head.priors > 0)
         warn_of_unanswered(model.labels, wanted, card.confusion.sum(axis=0))
-    return card.figures() | {"kinds": kind_shares(model, kinds)} | by_segment, card
+    figures = card.figures() | gain_figures(card) | ({"best": budget.figures()} if budget else {})
+    return figures | {"kinds": kind_shares(model, kinds)} | by_segment, card
 
 
 def _blank_card(decider: Decider) -> Card:

@@ -16,13 +16,15 @@ from kdeclf.model.router import KINDS
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import distinct_rows
 from kdeclf.numerics.threads import Map
+from kdeclf.operations.best_rows import best_rows, ranking_names
 from kdeclf.options.target import require_goal
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.tags import NO_TAG
 from kdeclf.scoring.batches import Scored, score_batches
 from kdeclf.scoring.neighbours import Nearest
-from kdeclf.scoring.reading import scoring_batches, scoring_request
+from kdeclf.scoring.reading import scoring_request
 from kdeclf.scoring.reasons import reason_columns
+from kdeclf.scoring.value_column import valued_batches
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Request, Table
@@ -64,7 +66,7 @@ def predict_table(
     for name, count in (("reasons", reasons), ("neighbours", neighbours)):
         if not (isinstance(count, Integral) and 0 <= count <= MOST_LISTED):
             raise OptionError(f"{option(name, count)} is out of range. Give a whole number up to {MOST_LISTED}.")
-    if not reasons:
+    if not reasons and policy.best is None:
         require_goal(decider.target)
     training = model.require_rows("name neighbours", every=True) if neighbours else None
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
@@ -73,6 +75,7 @@ def predict_table(
         **{f"reason_{place + 1}": "text" for place in range(reasons)},
         **{f"neighbour_{place + 1}{end}": kind for place in range(neighbours) for end, kind in NEIGHBOUR.items()},
         **({"status": "text"} if status else {}),
+        **ranking_names(policy, keep),
     }
     kept = [Key(table.names[position], Purpose.COPY, position) for position in kept_positions(table, keep, added)]
     nearest = Nearest.of(model) if neighbours else None
@@ -92,8 +95,11 @@ def predict_table(
             )
         return replace(request, copied=places)
 
-    def columns(scored: Scored) -> list[Cells]:
+    def tallied(scored: Scored) -> Scored:
         kinds[:] += scored.decisions.kinds.sum(axis=0)
+        return scored
+
+    def columns(scored: Scored) -> list[Cells]:
         good = ~scored.batch.bad
         blank = TextColumn(np.zeros(len(scored.batch), int), [""])
         found: list[Cells] = [as_text(scored.batch.cells.get(key, blank)) for key in kept]
@@ -106,9 +112,10 @@ def predict_table(
             found.append(status_column(scored.decisions, good))
         return found
 
-    batches = scoring_batches(table, model, request_for)
-    scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
-    return Predictions([*((key.name, "typed") for key in kept), *added.items()], map(columns, scored), kinds)
+    batches = valued_batches(table, decider, request_for)
+    scored = map(tallied, score_batches(batches, decider, table.options.skip_bad_rows, mapper))
+    written = best_rows(scored, decider, columns, ranking_names(policy, keep)) if policy.best else map(columns, scored)
+    return Predictions([*((key.name, "typed") for key in kept), *added.items()], written, kinds)
 
 
 def _kept_places(part: Table, kept: Sequence[Key]) -> dict[Key, int]:

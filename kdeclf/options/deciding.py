@@ -49,6 +49,16 @@ class DecideOptions(TargetOptions):
     ] = None
     by_class: Annotated[bool, Flag(None, "Keep the promise of --coverage for each class.", bool), Keyword()] = False
     top: Annotated[int | None, Flag("K", "Also go by the K likeliest classes of each row.", int), Keyword()] = None
+    best: Annotated[
+        int | None,
+        Flag("N", "List the N rows that are likeliest to be of the positive class, best first.", int),
+        Keyword(),
+    ] = None
+    value: Annotated[
+        str | None,
+        Flag("COLUMN", "Rank --best by probability times this amount.", convert=typed),
+        Keyword(),
+    ] = None
     log_density: Annotated[bool, Flag(None, "Add each class's log density (named backends).", bool), Keyword()] = False
     cost_encoding: Annotated[str, ENCODING] = "utf-8"
     """A file of costs is read in the same encoding as the table."""

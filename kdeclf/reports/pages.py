@@ -13,10 +13,12 @@ from kdeclf.model.model import Model
 from kdeclf.operations.describe import inspect_model
 from kdeclf.operations.drift import Drift
 from kdeclf.reports.axes import plottable
+from kdeclf.reports.budget import gain_rows
 from kdeclf.reports.canvas import Plot, class_colours
 from kdeclf.reports.compare import comparison_lead, comparison_tables
 from kdeclf.reports.drift import answer_rows, drift_lead, drift_rows, shares_remark
 from kdeclf.reports.drift_plots import overlay_plot
+from kdeclf.reports.gains_plot import gains_plot
 from kdeclf.reports.model import IMPORTANCE, column_rows, model_headline, origin, prior_rows, word_rows
 from kdeclf.reports.model_plots import density_plot, regions_plot
 from kdeclf.reports.score_plots import confusion_plot, probability_plots
@@ -84,6 +86,7 @@ def score_page(
         [Listing("Worst classes, by F1", class_rows(figures, worst=True))] if many else [],
         [Listing("Per class", class_rows(figures), colours=class_colours(card.known))],
         further,
+        [Listing("Gains by tenths", gain_rows(figures)), gains_plot(figures)] if figures.get("gains") else [],
         [*probability_plots(card, figures)],
     ]
     return _page(title, lead, sections)

@@ -6,6 +6,7 @@ import numpy as np
 from rich.text import Text
 
 from kdeclf.messages.wording import counted
+from kdeclf.reports.budget import best_tables
 from kdeclf.reports.screen import LONGEST_NAME, Rows, Screen, cell_value, count, figure, shortened, table
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import TAG_HEADLINE
@@ -121,6 +122,7 @@ def segment_rows(figures: Figures) -> Rows:
 def further_tables(figures: Figures) -> dict[str, Rows]:
     """By title."""
     tables = {f"Thresholds for {figures['positive']}": threshold_rows(figures)} if "positive" in figures else {}
+    tables |= best_tables(figures)
     tables |= {"Segments, worst first": segment_rows(figures)} if "by" in figures else {}
     return tables | ({"Folds, forward in time": fold_rows(figures)} if "by_fold" in figures else {})
 
@@ -202,6 +204,8 @@ def ranking_report(ranking: dict[str, Figures]) -> str:
     screen.listing(ranking_rows(ranking), 0)
     screen.say("The backends are ranked by log loss, the lowest first.")
     screen.say(wrong_labels_remark(best))
+    for title, rows in best_tables(best).items():
+        screen.listing(rows, 0, title=f"{title}, under the first backend")
     return screen.text()
 
 

@@ -13,7 +13,7 @@ from kdeclf.messages import notices
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.decisions import Decider, HeadDecider
 from kdeclf.model.model import Model
-from kdeclf.model.policy import Policy, refuse_for_tags
+from kdeclf.model.policy import Policy, refuse_for_tags, require_positive
 from kdeclf.model.priors import parse_priors, read_costs
 from kdeclf.model.rule import Rule
 from kdeclf.model.thresholds import Target
@@ -51,7 +51,11 @@ def decider_for_options(options: DecideOptions, model: Model, for_records: bool 
         model.novelty.warn_if_too_few_rows()
     if model.has_tags:
         refuse_for_tags(priors=options.priors, costs=options.costs)
+    if options.best is not None and options.costs is not None and options.positive is None:
+        # Costs override the model's goal, but the list is still one of its positive class.
+        options = replace(options, positive=model.target.positive)
     decider = Decider(model, policy_for(options, model.labels, model.sample.priors), for_records)
+    require_positive(decider.policy, decider.positive, model.labels)
     _note_thresholds(decider)
     warn_of_doubtful_goal(decider)
     if options.by_class:

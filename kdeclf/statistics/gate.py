@@ -41,10 +41,16 @@ SCORES: Metrics = {
     "per_class.*.coverage": (SHARE, "coverage"),
 }
 SCORES = {**SCORES, **{f"intervals.{key}.{end}": SCORES[key] for key in HEADLINE for end in ("low", "high")}}
+BEST: Metrics = {
+    **{f"best.{key}": (ANY, "best") for key in ("rows", "tied_rows", "hits", "expected_hits", "random_hits")},
+    **{f"best.{key}": (ANY, "best") for key in ("lift", "expected_lift")},
+    **{f"best.{key}": (ANY, "value") for key in ("value", "expected_value", "random_value")},
+}
 KIND_SHARES: Metrics = {f"kinds.{kind}": (SHARE, None) for kind in RowKind}
-TABLE_SCORES: Metrics = {**SCORES, **KIND_SHARES, **SKIPPED}
+TABLE_SCORES: Metrics = {**SCORES, **BEST, **KIND_SHARES, **SKIPPED}
 SEGMENT_SCORES: Metrics = {**TABLE_SCORES, **{f"by.*.{key}": each for key, each in SCORES.items() if "*" not in key}}
-FOLD_SCORES: Metrics = {**SCORES, **SKIPPED, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
+SPREAD: Metrics = {f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}
+FOLD_SCORES: Metrics = {**SCORES, **BEST, **SKIPPED, **SPREAD}
 COMPARISON: Metrics = {**SKIPPED, "rows": (ANY, None), "labelled_rows": (ANY, None), "changed_share": (SHARE, None)} | {
     key.replace("*", name): (ANY, None)
     for key in ("old.*", "new.*", "difference.*.value", "difference.*.low", "difference.*.high")

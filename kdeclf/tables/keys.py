@@ -16,6 +16,7 @@ class Purpose(StrEnum):
     DRAW = "draw"
     SEGMENT = "segment"
     COPY = "copy"
+    VALUE = "value"
 
 
 class Key(NamedTuple):

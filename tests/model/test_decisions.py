@@ -52,7 +52,7 @@ def test_costs_and_rejection(run, write):
     [
         (",0,1,7\n0,0,1,1\n1,1,0,1\n2,1,1,0\n", 'classes are "0", "1", "2"'),
         (",0,1,2\n0,0,1,1\n1,1,0,1\n", 'leaves out "2"'),
-        (",0,1,2\n0,0,1,1\n1,-1,0,1\n2,1,1,0\n", 'line 3, column "0": the cost is empty or negative'),
+        (",0,1,2\n0,0,1,1\n1,,0,1\n2,1,1,0\n", 'line 3, column "0": the cost is empty'),
     ],
 )
 def test_bad_costs(run, fitted, write, costs, says):
