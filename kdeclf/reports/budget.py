@@ -31,7 +31,7 @@ def gain_rows(figures: Figures) -> Rows:
     earlier_hits = 0.0
     rows_in_a_tenth = figures["gains"][0]["rows"]
     for each in figures["gains"]:
-        rate = (each["hits"] - earlier_hits) / rows_in_a_tenth
+        rate = max(0.0, each["hits"] - earlier_hits) / rows_in_a_tenth
         sizes = [f"{each[key]:,.1f}".removesuffix(".0") for key in ("rows", "hits")]
         rows.append([f"{each['share']:.0%}", *sizes, f"{each['recall']:.1%}", figure(each["lift"], 2), f"{rate:.1%}"])
         earlier_hits = each["hits"]
