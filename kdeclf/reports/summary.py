@@ -5,6 +5,7 @@ from typing import Any
 
 from kdeclf.columns.column import Role
 from kdeclf.messages.wording import counted, escape_controls, joined, quoted
+from kdeclf.reports.outlook import outlook
 from kdeclf.scoring.decision_options import threshold_text
 
 Description = dict[str, Any]
@@ -21,10 +22,8 @@ REASONS = {
 }
 
 
-def _few(items: list[str], room: int | None = 64) -> str:
-    """As many as fit on about a line, or all of them if there is no limit."""
-    if room is None:
-        return ", ".join(items)
+def _few(items: list[str], room: int) -> str:
+    """Return as many of the items as fit in this many characters, with a count of the rest."""
     items = [item if len(item) <= room else item[: room - 3] + "..." for item in items]
     shown = 1
     while shown < len(items) and len(", ".join(items[: shown + 1])) <= room:
@@ -130,8 +129,8 @@ def size_text(model: Description) -> str:
 
 
 def fit_summary(model: Description, path: str, terminal: bool) -> str:
-    """A log gets every column's name. A terminal gets a line's worth of each role."""
-    room = 64 if terminal else None
+    """Return what fit prints: how the columns were read, and what to expect. A log gets longer lists than a terminal."""
+    room = 64 if terminal else 160
     by_role = defaultdict(list)
     for column in model["columns"]:
         by_role[Role(column["role"])].append(column)
@@ -147,28 +146,16 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels")):
         if found := [f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)]:
             lines.append(f"{title}: {_few(found, room)}")
-    if "tags" in model:
-        lines.append(f"{model['backend']}: two densities for each tag")
-    elif model["backend"] == "auto":
-        lines.append("auto blends: " + ", ".join(f"{each['name']} {each['weight']:.2f}" for each in model["members"]))
-    else:
-        lines.append(f"{model['members'][0]['name']}: {settings_text(model['members'][0])}")
-    lines += held_out_text(model)
-    held = model["held_out"]
-    weak = (
-        held
-        and "accuracy" in held
-        and held["accuracy"] < held["baseline_accuracy"] + 0.02
-        and (held["roc_auc"] or 0) < 0.6
-    )
-    if weak and model["backend"] != "auto":
-        lines.append("  about as accurate as the baseline; kdeclf cv --backend all shows whether another does better")
-    lines.append(f"wrote {path}")
+    return _screen([*lines, f"wrote {path}", "", *outlook(model)])
+
+
+def _screen(lines: list[str]) -> str:
+    """Return the lines as text that is safe to print."""
     return "".join(escape_controls(line) + "\n" for line in lines)
 
 
 def update_summary(found: Description, path: str, terminal: bool) -> str:
-    room = 64 if terminal else None
+    room = 64 if terminal else 160
     done = ("added", "replaced", "unchanged", "forgotten")
     lines = [", ".join(f"{found[key]:,} {key}" for key in done) + f": now {size_text(found)}"]
     news = {
@@ -177,9 +164,8 @@ def update_summary(found: Description, path: str, terminal: bool) -> str:
         **{f"new levels of {name}": levels for name, levels in found["new_levels"].items()},
         "new words": [f"{name} ({words:,})" for name, words in found["new_words"].items()],
     }
-    lines += [f"{title}: {_few(items, room or 400)}" for title, items in news.items() if items]
-    lines += [*held_out_text(found), f"wrote {path}"]
-    return "".join(escape_controls(line) + "\n" for line in lines)
+    lines += [f"{title}: {_few(items, room)}" for title, items in news.items() if items]
+    return _screen([*lines, f"wrote {path}", "", *outlook(found)])
 
 
 def holding_text(model: Description) -> str:

@@ -1,0 +1,162 @@
+"""The plain sentences that end a fit: what to expect of the model, on which rows, and what to check.
+
+They are made from the model's description, which is the dict that `fit --json` prints.
+"""
+
+from typing import Any, NamedTuple
+
+from kdeclf.messages.wording import listed, quoted
+
+Description = dict[str, Any]
+WIDE_INTERVAL = 0.1
+"""An accuracy whose interval is wider than this is given with its interval."""
+LEAST_GAIN = 0.02
+"""An accuracy must differ by this much from another for the two to be worth telling apart."""
+USELESS_AUC = 0.6
+
+
+class _Kind(NamedTuple):
+    """A kind of new row, in words that can follow "on", with its held-out figures."""
+
+    words: str
+    figures: Description
+
+
+def outlook(model: Description) -> list[str]:
+    """Return two or three sentences on what to expect of the model, the most cautious first."""
+    tested = model["validation"]
+    if "tags" in model:
+        sentences = _of_tags(model)
+    elif "accuracy" not in tested:
+        return ["The table has too few rows to test the model on, so its accuracy is unknown."]
+    elif model.get("expected"):
+        sentences = _of_threshold(model)
+    else:
+        sentences = _of_accuracy(model)
+    return [*sentences, *_what_to_check(model)[:1]]
+
+
+def percent(share: float) -> str:
+    """Return a share as people read it. It is 0% or 100% only if it is exactly that.
+
+    >>> [percent(share) for share in (0.8349, 0.9962, 0.99999, 1.0, 0.004)]
+    ['83%', '99.6%', '99.9%', '100%', '0.4%']
+    """
+    if share in (0, 1) or 0.01 <= share <= 0.99:
+        return f"{share:.0%}"
+    return f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def _kinds(model: Description) -> list[_Kind]:
+    """Return each kind of row that has figures of its own, starting with the one that leads."""
+    tested = model["validation"]
+    name = tested["group"] or model["key"]
+    strangers = f"rows with a new {quoted(name)}" if name else "rows that are unlike any training row"
+    known = "".join(f" of a known {quoted(history['key'])}" for history in model["histories"][:1])
+    later = f"{'much ' if known else ''}later rows{known}"
+    leading = later if tested["time"] else strangers if tested["units"] else _familiar_rows(model)
+    others = {
+        strangers: model["held_out_stranger"],
+        later: model["held_out_later"],
+        f"the next period{known}": model["held_out_next"],
+        _familiar_rows(model): model["held_out_familiar"],
+    }
+    kinds = [_Kind(words, figures) for words, figures in others.items() if figures and words != leading]
+    return [_Kind(leading, tested), *sorted(kinds, key=lambda kind: kind.figures["accuracy"])]
+
+
+def _familiar_rows(model: Description) -> str:
+    """Return the words for the rows that are like those of training."""
+    conditions = []
+    if model["key"]:
+        conditions.append(f"with a known {quoted(model['key'])}")
+    elif model["held_out_stranger"] or model["validation"]["units"]:
+        conditions.append("that are much like a training row")
+    if period := model.get("period"):
+        conditions.append(f"up to {period['to']}" if isinstance(period["to"], str) else "of the training period")
+    return f"rows {' '.join(conditions)}" if conditions else "new rows like these"
+
+
+def _of_accuracy(model: Description) -> list[str]:
+    """Return the sentences for a model that answers the likeliest class."""
+    leading, *others = _kinds(model)
+    figures = leading.figures
+    low = figures["accuracy_low"]
+    high = figures["accuracy_high"]
+    interval = f" (somewhere from {percent(low)} to {percent(high)})" if high - low > WIDE_INTERVAL else ""
+    commonest = max(model["class_counts"], key=model["class_counts"].get)
+    sentences = [
+        f"On {leading.words}, expect it to be right about {percent(figures['accuracy'])} of the time{interval}.",
+        f"Always answering {quoted(commonest, 30)} would be right {percent(figures['baseline_accuracy'])} of the time.",
+    ]
+    differing = [kind for kind in others if abs(kind.figures["accuracy"] - figures["accuracy"]) >= LEAST_GAIN]
+    if not differing:
+        return sentences
+    clauses = [f"{percent(kind.figures['accuracy'])} on {kind.words}" for kind in differing]
+    baseline = f"against {percent(figures['baseline_accuracy'])} for always answering {quoted(commonest, 30)}"
+    return [f"{sentences[0].removesuffix('.')}, {baseline}.", f"Expect {_in_a_row(clauses)}."]
+
+
+def _of_threshold(model: Description) -> list[str]:
+    """Return the sentences for a model that answers its positive class from a threshold up."""
+    kinds = _kinds(model)
+    on_later_rows = bool(model["validation"]["time"] and model.get("expected_later"))
+    expected = model["expected_later" if on_later_rows else "expected"]
+    # Without a threshold of their own for later rows, the figures are those of the kind that comes next.
+    kind = next((each for each in kinds if on_later_rows or "later" not in each.words), kinds[0])
+    positive = quoted(model["positive"], 30)
+    flagged = f"to flag about {percent(expected['flagged_share'])} of them as {positive}"
+    caught = "" if expected["recall"] is None else f", and to catch {percent(expected['recall'])} of those that are"
+    sentences = [f"On {kind.words}, expect it {flagged}{caught}."]
+    if expected["precision"] is not None and expected["lift"]:
+        usual = expected["precision"] / expected["lift"]
+        sentences.append(
+            f"About {percent(expected['precision'])} of the flagged rows will really be {positive}, against "
+            f"{percent(usual)} of all rows."
+        )
+    return sentences
+
+
+def _of_tags(model: Description) -> list[str]:
+    """Return the sentences for a model of tags."""
+    tested = model["validation"]
+    rows = "later rows" if tested["time"] else "rows of new groups" if tested["units"] else "new rows like these"
+    return [
+        f"On {rows}, expect its tags to overlap the true ones by about {percent(tested['micro_f1'])} (micro F1).",
+        f"With rare tags counting as much as common ones, the overlap is {percent(tested['macro_f1'])} (macro F1).",
+    ]
+
+
+def _what_to_check(model: Description) -> list[str]:
+    """Return a sentence for each thing that the user should check, the gravest first."""
+    tested = model["validation"]
+    checks = []
+    if leaks := [finding["column"] for finding in model["findings"] if finding["code"] == "leak"]:
+        checks.append(
+            f"Check that {listed(leaks, 3)} will be known when a row is scored, since it gives the answer away."
+        )
+    if "accuracy" not in tested:
+        return checks
+    kinds = [kind.figures for kind in _kinds(model)]
+    if all(each["accuracy"] < each["baseline_accuracy"] + LEAST_GAIN for each in kinds):
+        if all((each["roc_auc"] or 0) < USELESS_AUC for each in kinds):
+            named = model["backend"] != "auto"
+            advice = "kdeclf cv --backend all shows whether another backend does better" if named else ""
+            checks.append(f"That is no better than guessing: {advice or 'these columns say little about the label'}.")
+        elif not model.get("expected"):
+            checks.append(
+                "It ranks rows better than that suggests: to catch a rare class, give --positive and --recall."
+            )
+    if tested["optimistic"]:
+        checks.append("These rows also tuned the model, so check the figure with kdeclf cv.")
+    if model.get("period") and not model["held_out_later"] and tested["scheme"] == "random":
+        checks.append(
+            f"The period of {quoted(model['period']['column'])} is too short to tell how later rows will fare."
+        )
+    return checks
+
+
+def _in_a_row(clauses: list[str]) -> str:
+    """Return the clauses as a sentence lists them, with "and" before the last."""
+    *firsts, last = clauses
+    return f"{', '.join(firsts)}, and {last}" if firsts else last
