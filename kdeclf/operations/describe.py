@@ -106,7 +106,8 @@ def _of_classes(model: Model) -> dict[str, Any]:
         "key": model.schema.key and model.schema.key.name,
         **_later(model),
         "histories": [
-            {"name": each.name, "key": each.key, "changes": list(each.changes)} for each in model.schema.histories
+            {"name": each.name, "key": each.key, "gap": each.gap, "changes": list(each.changes)}
+            for each in model.schema.histories
         ],
         "held_out_next": fresh and _held_out(model, fresh),
         **_target(model),

@@ -147,6 +147,8 @@ def _what_to_check(model: Description) -> list[str]:
             checks.append(
                 "It ranks rows better than that suggests: to catch a rare class, give --positive and --recall."
             )
+    if model["histories"] and not model["histories"][0]["gap"]:
+        checks.append("This assumes that a row's label is known before its key's next row. If not, give --gap.")
     if tested["optimistic"]:
         checks.append("These rows also tuned the model, so check the figure with kdeclf cv.")
     if model.get("period") and not model["held_out_later"] and tested["scheme"] == "random":

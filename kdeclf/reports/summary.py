@@ -129,7 +129,7 @@ def size_text(model: Description) -> str:
 
 
 def fit_summary(model: Description, path: str, terminal: bool) -> str:
-    """Return what fit prints: how the columns were read, and what to expect. A log gets longer lists than a terminal."""
+    """Return what fit prints: how the columns were read, and what to expect. A log gets longer lists."""
     room = 64 if terminal else 160
     by_role = defaultdict(list)
     for column in model["columns"]:

@@ -131,7 +131,7 @@ def test_a_change_in_a_number_is_learned_where_labels_alone_say_nothing():
     use = 10 * rng.normal(size=300) + steps.cumsum(axis=0)
     table = pd.concat(MONTHS[:13]).assign(x=use.ravel().round(2), y=np.where(steps.ravel() < -0.5, "yes", "no"))
     model = fitted(table[:-300])
-    assert model.describe()["histories"] == [{"name": "history of who", "key": "who", "changes": ["x"]}]
+    assert model.describe()["histories"] == [{"name": "history of who", "key": "who", "gap": 0, "changes": ["x"]}]
     assert model.score(table[-300:], table.y[-300:]) > 0.9
 
 
