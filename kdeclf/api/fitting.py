@@ -29,12 +29,13 @@ from kdeclf.api.arguments import (
 from kdeclf.api.conventions import ScikitLearnClassifier
 from kdeclf.columns.column import Feature, Role
 from kdeclf.columns.schema import Roles
+from kdeclf.columns.text import Text
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import joined, quoted
 from kdeclf.model.model import Model
 from kdeclf.model.typed import Typed
-from kdeclf.numerics.threads import threads
+from kdeclf.numerics.threads import one_blas_thread, threads
 from kdeclf.operations.fit import fit_table
 from kdeclf.operations.new_rows import Offer, read_offer
 from kdeclf.operations.share import share_model
@@ -52,6 +53,7 @@ from kdeclf.tables.table import Table
 from kdeclf.training.backend_choice import backend_for
 
 FEW_ROWS = 8
+SHORT_TABLE = 128
 
 
 @dataclass(eq=False, repr=False)
@@ -302,10 +304,12 @@ class Fitting(ScikitLearnClassifier):
         return options
 
     def _threads(self, table: FrameTable | None = None) -> AbstractContextManager[None]:
-        """A few rows are done before a thread could start."""
+        """A short table is done before a worker could start, and a few rows never wake the threads of BLAS."""
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
             raise OptionError(f"jobs={self.jobs!r} is out of range. Give a number from 1 up, or None for all cores.")
-        return nullcontext() if table and table.rows <= FEW_ROWS else threads(self.jobs)
+        if table is None or table.rows > SHORT_TABLE or (table.rows > FEW_ROWS and self._model.schema.of_kind(Text)):
+            return threads(self.jobs)
+        return one_blas_thread() if table.rows > FEW_ROWS else nullcontext()
 
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
         typed = model.typed.labels

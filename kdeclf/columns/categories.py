@@ -183,11 +183,22 @@ class Categories(Feature):
         return values.respelled(list(map(learned, values.texts)))
 
     def encode(self, values: TextColumn) -> Floats:
-        def number(text: str) -> float:
-            level = self.level_of(text)
-            return UNSEEN if level is None else self.numbers.get(level, np.nan)
+        return values.map(self.number_of, float)[:, None]
 
-        return values.map(number, float)[:, None]
+    def number_of(self, text: str) -> float:
+        """The number of the level that this cell spells. It is UNSEEN for a new level, and NaN for an unknown gap."""
+        if text in self._by_spelling:
+            return self._by_spelling[text]
+        return self._looked_up(text)
+
+    def _looked_up(self, text: str) -> float:
+        level = self.level_of(text)
+        return UNSEEN if level is None else self.numbers.get(level, np.nan)
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, float]:
+        """The numbers of the spellings that most cells have, where those are few."""
+        return {text: self._looked_up(text) for text in self.spellings if len(self.spellings) <= 2 * FEW_LEVELS}
 
     def is_missing(self, encoded: Floats) -> Mask:
         missing: Mask = np.isnan(encoded[:, 0]) | (encoded[:, 0] == self.numbers.get("", np.nan))

@@ -4,19 +4,32 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from kdeclf.columns.column import Feature
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.drift.changes import Comparison
 from kdeclf.drift.profiles import Profile
 from kdeclf.drift.tally import ColumnTally
 from kdeclf.drift.tracking import tracked, tracked_cells
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import hash_rows, scramble
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells
 
 MOST_CELLS = 2**21
 FEWEST_INDEPENDENT = 50
+FEWEST_SAMPLED = 200
+
+
+def chance_per_test(false_alarms: float, features: int) -> float:
+    """The chance of a false alarm that each test is allowed, from that which a whole table is allowed."""
+    return false_alarms / (2 * features)
+
+
+def tracked_in(feature: Feature, columns: Mapping[str, Cells], rows: Ints, encoded: Floats) -> Floats:
+    """The feature's tracked values in these rows of the parsed `columns`, which were `encoded` as given."""
+    cells = tracked_cells(feature, columns.get(feature.name))
+    return tracked(feature, encoded) if cells is None else cells[rows]
 
 
 class Monitor:
@@ -31,7 +44,7 @@ class Monitor:
         features = schema.features
         rows = float(training.counts.sum())
         self.tallies = [ColumnTally(*pair, rows) for pair in zip(features, profiles, strict=True)]
-        self._room = max(200, min(sampled, MOST_CELLS // len(features)))
+        self._room = max(FEWEST_SAMPLED, min(sampled, MOST_CELLS // len(features)))
         self.sample: Floats = np.empty((0, len(features)))
         """Rows x features of tracked values."""
         self._priorities = np.empty(0, np.uint64)
@@ -43,10 +56,8 @@ class Monitor:
         The parsed `columns` cover all the batch's rows, and the matrix only its good ones.
         """
         rows = np.flatnonzero(~batch.bad)[::step]
-        by_feature = []
-        for feature, places in self._schema.placed:
-            cells = tracked_cells(feature, columns.get(feature.name))
-            by_feature.append(tracked(feature, matrix[::step, places]) if cells is None else cells[rows])
+        placed = self._schema.placed
+        by_feature = [tracked_in(feature, columns, rows, matrix[::step, places]) for feature, places in placed]
         return np.array(by_feature).T
 
     def add(self, values: Floats) -> None:
@@ -64,7 +75,7 @@ class Monitor:
     def comparisons(self, false_alarms: float) -> list[Comparison]:
         """Each feature's comparison. `false_alarms` is the chance allowed that an ordinary batch shows any change."""
         independence = self._independence()
-        per_test = false_alarms / (2 * len(self.tallies))
+        per_test = chance_per_test(false_alarms, len(self.tallies))
         columns = zip(self.tallies, self.sample.T, strict=True)
         return [Comparison(tally, values, independence, per_test) for tally, values in columns]
 

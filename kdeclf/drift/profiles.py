@@ -16,6 +16,8 @@ from kdeclf.numerics.threads import map_pieces
 KNOTS = 128
 DAY = 86400
 ROUNDING = 1e-6  # Single precision keeps about seven digits.
+SNAPPING = 1e-3
+"""The most that a value is moved to a recorded one, as a share of the column's range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class Profile:
         """A value that is a recorded one but for its last digits becomes that one."""
         nearest = self.values[((self.values[:-1] + self.values[1:]) / 2).searchsorted(values)]
         # In a narrow column far from zero, the last digits are all that varies.
-        tolerance = (ROUNDING * np.abs(nearest)).clip(max=np.ptp(self.values) / 1000)
+        tolerance = (ROUNDING * np.abs(nearest)).clip(max=SNAPPING * np.ptp(self.values))
         return np.where(np.abs(values - nearest) <= tolerance, nearest, values)
 
     def is_valid(self) -> bool:

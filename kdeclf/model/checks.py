@@ -18,6 +18,7 @@ from kdeclf.model.row_checks import are_valid_rows
 from kdeclf.model.thresholds import Target
 from kdeclf.numerics.arrays import Mask, are_texts, is_number, within
 from kdeclf.numerics.scaling import Scaler
+from kdeclf.numerics.threads import one_blas_thread
 from kdeclf.rows.labels import MOST_CLASSES
 from kdeclf.rows.split import RowKind
 from kdeclf.tables.limits import MOST_COLUMNS
@@ -58,7 +59,7 @@ def check_scoring(model: Model, keep_densities: bool) -> None:
 
     Each backend knows its own estimates best. Without `keep_densities`, only one blend's are in memory at a time.
     """
-    with np.errstate(invalid="raise", divide="raise", over="raise"):
+    with one_blas_thread(), np.errstate(invalid="raise", divide="raise", over="raise"):
         for head in model.heads:
             for blend in head.blends.values():
                 scores = (blend if keep_densities else replace(blend)).score(blend.sample.points[:1])

@@ -1,14 +1,15 @@
 """The worker threads. Callers cut work into pieces that do not depend on how many there are."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, partial
-from typing import Protocol, TypeVar
+from functools import cache, lru_cache, partial
+from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
@@ -46,38 +47,72 @@ def _sets_quota(path: str) -> bool:
     return False
 
 
+@lru_cache(maxsize=1)
+def _blas_libraries(modules: int) -> list[Any]:
+    """Returns a controller for each BLAS in the process, while this many modules are imported.
+
+    The search takes milliseconds. A new library comes with an import, so only then is it repeated.
+    """
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _limited(libraries: Iterable[Any]) -> dict[Any, int]:
+    """Holds these libraries to one thread, and returns how many each had that had more."""
+    counts = {library: library.get_num_threads() for library in libraries}
+    several = {library: count for library, count in counts.items() if count != 1}
+    _set_threads(dict.fromkeys(several, 1))
+    return several
+
+
+def _set_threads(counts: dict[Any, int]) -> None:
+    for library, count in counts.items():
+        library.set_num_threads(count)
+
+
+def _limits_each_thread(library: Any) -> bool:
+    return getattr(library, "threading_layer", None) == "openmp"
+
+
 class _BlasLimit:
     """Holds BLAS to one thread from the first caller's entry to the last one's exit, whatever threads they are on."""
 
     def __init__(self) -> None:
-        self._lock, self._callers, self._restore = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._callers = 0
+        self._before: dict[Any, int] = {}
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        blas = ThreadpoolController().select(user_api="blas")
+        libraries = _blas_libraries(len(sys.modules))
         # OpenMP keeps its limit per thread, so there each caller restores its own.
-        with blas.select(threading_layer="openmp").limit(limits=1):
+        before_in_thread = _limited(filter(_limits_each_thread, libraries))
+        with self._lock:
+            before = _limited(libraries)
+            if not self._callers:
+                self._before = before
+            self._callers += 1
+        try:
+            yield
+        finally:
             with self._lock:
-                limit = blas.limit(limits=1)
+                self._callers -= 1
                 if not self._callers:
-                    self._restore.enter_context(limit)
-                self._callers += 1
-            try:
-                yield
-            finally:
-                with self._lock:
-                    self._callers -= 1
-                    if not self._callers:
-                        self._restore.close()
+                    _set_threads(self._before)
+            _set_threads(before_in_thread)
 
     def in_worker(self) -> None:
         """MKL and OpenMP start each new thread at their default."""
         with self._lock:
             if self._callers:
-                threadpool_limits(1, user_api="blas")
+                _limited(_blas_libraries(len(sys.modules)))
 
 
 _blas = _BlasLimit()
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    """Returns a context in which BLAS has one thread, and no workers are started."""
+    return _blas.held()
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 
 from kdeclf.columns.column import Role
 from kdeclf.drift.monitor import Monitor
+from kdeclf.drift.screen import MOST_SCREENED, Screen
 from kdeclf.drift.tracking import tracked, unseen_means
 from kdeclf.messages import notices
 from kdeclf.messages.codes import Code
@@ -15,7 +16,7 @@ from kdeclf.messages.wording import counted, for_caller, joined, listed, quoted
 from kdeclf.model.decisions import Decisions
 from kdeclf.model.model import Model
 from kdeclf.model.novelty import NOVEL_BELOW
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, has_any
 from kdeclf.scoring.cell_words import cells_to_show
 from kdeclf.scoring.reused_keys import ReusedKeys
 from kdeclf.tables.batch import Batch, RowTally
@@ -23,6 +24,7 @@ from kdeclf.tables.cells import Cells, as_text
 from kdeclf.tables.keys import Key
 
 FALSE_ALARMS = 0.002
+FEWEST_WATCHED = 5
 WATCHED_ROWS = 1000
 """About this many rows of each batch are watched for gross changes."""
 UNKNOWN_CELLS: dict[str, tuple[Code, str]] = {
@@ -44,20 +46,31 @@ class Diagnostics:
         self._unseen: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
         self._monitor: Monitor | None = None
+        self._short_batch: tuple[Batch, Mapping[str, Cells], Floats] | None = None
+        """A short first batch. If no other follows, it may never need a monitor."""
         self._examples: dict[str, str] = {}
         self._novel_rows: list[Floats] = []
         self._reused_keys = ReusedKeys(model)
 
     def see(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats, decisions: Decisions) -> None:
         """Count one batch. The parsed `columns` cover all its rows, and the matrix and decisions only its good ones."""
-        schema = self._model.schema
         rows = (~batch.bad).nonzero()[0]
         self._rows += len(rows)
         self.watch(batch, columns, matrix)
         self._reused_keys.see(matrix, decisions)
-        self._blank.add(batch, rows[schema.says_nothing(matrix)])
+        self._blank.add(batch, rows[self._model.schema.says_nothing(matrix)])
         self._unsupported.add(batch, rows[decisions.unsupported])
-        self._novel.add(batch, rows[decisions.novel])
+        if has_any(~np.isfinite(matrix)):
+            self._count_unknown_cells(batch, columns, matrix)
+        if has_any(decisions.novel):
+            self._novel.add(batch, rows[decisions.novel])
+            novel = matrix[decisions.novel]
+            # The batches with the most novel rows are the ones that tell why.
+            self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]
+
+    def _count_unknown_cells(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats) -> None:
+        schema = self._model.schema
+        rows = (~batch.bad).nonzero()[0]
         for position in np.nonzero(~np.isfinite(matrix[:, : len(schema.features)]).all(axis=0))[0]:
             feature = schema.features[position]
             name = feature.name
@@ -70,12 +83,11 @@ class Diagnostics:
                 self._unseen[name] += int(unseen.sum())
                 cells = cells_to_show(feature, batch.cells[Key(name)], columns[name])
                 self._examples.setdefault(name, as_text(cells).at(rows[unseen.argmax()]))
-        if len(novel := matrix[decisions.novel]):
-            # The batches with the most novel rows are the ones that tell why.
-            self._novel_rows = sorted([*self._novel_rows, novel[:: 1 + len(novel) // 200].copy()], key=len)[-3:]
 
     def warn(self) -> None:
         self._reused_keys.warn()
+        if self._short_batch and not self._screen().clears(*self._short_batch):
+            self._monitor_short_batch()
         if not (self._monitor or self._missing or self._blank.count or self._unsupported.count or self._novel.count):
             return
         if gross := self._gross_changes():
@@ -125,8 +137,27 @@ class Diagnostics:
 
     def watch(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats) -> None:
         """As `see`, but it looks only for gross changes in the columns."""
-        if len(matrix) < 5 and not self._monitor:
-            return
+        self._monitor_short_batch()
+        if self._monitor or len(matrix) > MOST_SCREENED:
+            self._add_to_monitor(batch, columns, matrix)
+        elif len(matrix) >= FEWEST_WATCHED:
+            self._short_batch = batch, columns, matrix
+
+    def _screen(self) -> Screen:
+        model = self._model
+
+        def build() -> Screen:
+            training_rows = float(model.sample.counts.sum())
+            return Screen(model.schema, model.profiles, training_rows, model.rows_per_group, FALSE_ALARMS)
+
+        return model.prepared(Screen, build)
+
+    def _monitor_short_batch(self) -> None:
+        if self._short_batch:
+            self._add_to_monitor(*self._short_batch)
+            self._short_batch = None
+
+    def _add_to_monitor(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats) -> None:
         monitor = self._monitor = self._monitor or self._model.monitor(WATCHED_ROWS)
         monitor.add(monitor.tracked(batch, columns, matrix, 1 + len(matrix) // WATCHED_ROWS))
         for tally, places in zip(monitor.tallies, self._model.schema.places, strict=True):

@@ -7,10 +7,12 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed
+from kdeclf.numerics.arrays import Ints, Mask, has_any
 from kdeclf.numerics.threads import spans
 from kdeclf.options.reading import ReadOptions
 from kdeclf.options.text import trimmed
@@ -23,6 +25,13 @@ from kdeclf.tables.numerals import LARGEST, Numerals
 from kdeclf.tables.table import MOST_ROWS, Request, Table
 from kdeclf.tables.vectors import OPENINGS, Vectors, are_long
 
+SHORT_FRAME = 200
+"""Up to this many rows, a frame is taken out of pandas in one step."""
+_ORDINARY_DTYPES = (np.dtype, pd.StringDtype, pd.CategoricalDtype)
+_LONE_CODE = np.zeros(1, int)
+"""The codes of every column of one text."""
+_LONE_CODE.flags.writeable = False
+
 
 def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
     """A dict, or a list of them. Empty for any other table."""
@@ -31,6 +40,8 @@ def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
 
 
 def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    if len(records) == 1:
+        return {key: [cell] for key, cell in records[0].items()}
     return {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}
 
 
@@ -55,12 +66,13 @@ def as_frame(table: Any) -> pd.DataFrame:
                 f"X has shape {array.shape}, not rows x columns. Reshape your data, as with X.reshape(-1, 1)."
             )
         table = pd.DataFrame(array, columns=None if names is None else list(names))
-    frame: pd.DataFrame = table.infer_objects()
+    kinds = {dtype.kind for dtype in table.dtypes.tolist() if isinstance(dtype, np.dtype)}
+    frame: pd.DataFrame = table.infer_objects() if "O" in kinds else table
     if not frame.shape[1]:
         raise DataError(f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
     if frame.shape[1] > MOST_COLUMNS:
         raise DataError(f"X has more than the limit of {MOST_COLUMNS:,} columns.")
-    if any(dtype.kind == "c" for dtype in frame.dtypes):
+    if "c" in kinds or (frame is not table and any(dtype.kind == "c" for dtype in frame.dtypes)):
         raise DataError("Complex data not supported. Pass the real and imaginary parts as two columns.")
     return frame
 
@@ -93,9 +105,10 @@ def from_other_library(table: Any) -> Any:
 
 def column_names(frame: pd.DataFrame) -> list[str] | None:
     """None if the columns go by position."""
-    if not any(isinstance(name, str) for name in frame.columns):
+    names = frame.columns.tolist()
+    if not any(isinstance(name, str) for name in names):
         return None
-    return checked_names(map(str, frame.columns), "X")
+    return checked_names(map(str, names), "X")
 
 
 def _spelled(cell: object) -> str:
@@ -114,13 +127,16 @@ def text_of(column: "pd.Series[Any]") -> TextColumn:
     return TextColumn(codes, ["" if missing else _spelled(value) for value, missing in values])
 
 
+def _truths(truths: Mask) -> TextColumn:
+    texts = ["False"] * has_any(~truths) + ["True"] * has_any(truths)
+    return TextColumn(truths.view(np.int8) * np.int8(len(texts) - 1), texts)
+
+
 def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
     """The column in its own type. Durations are seconds. `verbatim` keeps every digit of a whole number."""
     kind = column.dtype.kind
     if kind == "b" and not column.hasnans:
-        truths = column.to_numpy(bool)
-        texts = ["False"] * (not truths.all()) + ["True"] * bool(truths.any())
-        return TextColumn(truths.view(np.int8) * np.int8(len(texts) - 1), texts)
+        return _truths(column.to_numpy(bool))
     if kind in "mM":
         if isinstance(column.dtype, pd.ArrowDtype):
             column = cast(Any, column.array).__arrow_array__().to_pandas(date_as_object=False)
@@ -143,12 +159,53 @@ def _cells_of_list(cells: list[Any], verbatim: bool) -> Cells:
     cell: Any = cells[0] if len(cells) == 1 else cells
     kind: type = type(cell)
     if kind is bool or (kind is int and verbatim) or (kind is str and not cell.lstrip().startswith(OPENINGS)):
-        return TextColumn(np.zeros(1, int), [str(cell)])
+        return TextColumn(_LONE_CODE, [str(cell)])
     if cell is None:
-        return TextColumn(np.zeros(1, int), [""])
+        return TextColumn(_LONE_CODE, [""])
     if kind in (int, float, np.float64) and not abs(cell) > 2**53:
         return np.array(cells, float)
     return cells_of(pd.Series(cells, dtype=object).infer_objects(), verbatim)
+
+
+def _cells_of_array(array: NDArray[Any], verbatim: bool) -> Cells:
+    """As `cells_of`, for one of the arrays that `_columns_of` gives."""
+    kind = array.dtype.kind
+    if kind == "b":
+        return _truths(array)
+    if kind == "O":
+        codes, cells = _numbered(array.tolist())
+        if verbatim or not any(cell.lstrip().startswith(OPENINGS) for cell in cells):
+            return TextColumn(codes, cells)
+    elif kind == "i" and verbatim:
+        codes, cells = _numbered(array.tolist())
+        return TextColumn(codes, list(map(str, cells)))
+    elif not has_any(np.abs(values := array.astype(float, copy=False)) > 2**53):
+        return values
+    return cells_of(pd.Series(array), verbatim)
+
+
+def _numbered(cells: list[Any]) -> tuple[Ints, list[Any]]:
+    """Each cell's number and the distinct cells, as `pandas.factorize` gives them, but sooner for a short list."""
+    numbers = {cell: number for number, cell in enumerate(dict.fromkeys(cells))}
+    return np.fromiter(map(numbers.__getitem__, cells), int, len(cells)), list(numbers)
+
+
+def _columns_of(frame: pd.DataFrame, kinds: list[Any]) -> list[Any]:
+    """Each column as a Series or, in a short frame, as an array where that loses nothing. `kinds` are their dtypes.
+
+    Making and slicing a Series takes longer than reading a hundred cells. An array of objects holds only texts.
+    """
+    if len(frame) > SHORT_FRAME or not all(isinstance(kind, _ORDINARY_DTYPES) for kind in kinds):
+        return [column for _, column in frame.items()]
+    columns: list[Any] = []
+    for position, (kind, cells) in enumerate(zip(kinds, frame.to_numpy(object).T, strict=True)):
+        if isinstance(kind, np.dtype) and kind.kind in "fib" and kind.itemsize <= 8:
+            columns.append(cells.astype(kind))
+        elif not isinstance(kind, pd.CategoricalDtype) and set(map(type, cells.tolist())) == {str}:
+            columns.append(cells)
+        else:
+            columns.append(frame.iloc[:, position])
+    return columns
 
 
 _checked_keys = lru_cache(16)(lambda keys: checked_names(map(str, keys), "X"))
@@ -161,9 +218,11 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame | dict[Any, list[Any]], names: list[str], name: str = "X") -> None:
         self.name, self.names, self._origin = name, list(names), Origin(name, "row", uncounted=2)
-        self._columns: list[Any] = [column for _, column in frame.items()]
-        self.rows, kinds = len(self._columns[0]), () if isinstance(frame, dict) else frame.dtypes
-        self.categorical = [name for name, kind in zip(names, kinds, strict=False) if kind == "category"]
+        kinds = [] if isinstance(frame, dict) else frame.dtypes.tolist()
+        self._columns = list(frame.values()) if isinstance(frame, dict) else _columns_of(frame, kinds)
+        self.rows = len(self._columns[0])
+        by_name = zip(names, kinds, strict=False)
+        self.categorical = [name for name, kind in by_name if isinstance(kind, pd.CategoricalDtype)]
         self.beside: list[str] = []
         self._omits = isinstance(frame, dict)
 
@@ -214,10 +273,10 @@ class FrameTable(Table):
         def read(column: Any, verbatim: bool) -> Cells:
             if type(column) is list:
                 own = _cells_of_list(column[span], verbatim)
-            elif self.rows == 1 and column.dtype in (float, np.int64, "str") and pd.notna(cell := column.array[0]):
-                own = _cells_of_list([int(cell) if type(cell) is np.int64 else cell], verbatim)
+            elif type(column) is np.ndarray:
+                own = _cells_of_array(column[span], verbatim)
             else:
-                own = cells_of(column.iloc[span], verbatim)
+                own = cells_of(column if span.stop - span.start == self.rows else column.iloc[span], verbatim)
             return self._origin.numerals.without_declared_missing(own) if type(own) is np.ndarray else own
 
         cells = {
