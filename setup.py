@@ -13,7 +13,7 @@ setup(
         Extension(
             "kdeclf.numerics._fused",
             [NATIVE + "module.c"],
-            depends=[NATIVE + "sums.h", NATIVE + "boxes.h", NATIVE + "grids.h"],
+            depends=[NATIVE + "sums.h", NATIVE + "boxes.h", NATIVE + "grids.h", NATIVE + "scales.h"],
             # Python builds with -fwrapv, which keeps the compiler from simplifying the loops' indices.
             extra_compile_args=["-O3", "-fno-wrapv", "-g0"],
             define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE else [],

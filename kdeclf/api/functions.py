@@ -176,7 +176,7 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
         sheet = suggest_rows(given, choices, recipe, rows)
     added = {name: cells.map(lambda text: text or None, object) for name, cells in sheet.added.items()}
     columns = {name: pd.Series(own, frame.index, object) for name, own in added.items()}
-    result = frame.assign(**columns).iloc[sheet.order]
+    result = frame.infer_objects().assign(**columns).iloc[sheet.order]
     result.attrs |= record.added_to(sheet.figures)
     return result
 

@@ -189,16 +189,15 @@ class Categories(Feature):
         """The number of the level that this cell spells. It is UNSEEN for a new level, and NaN for an unknown gap."""
         if text in self._by_spelling:
             return self._by_spelling[text]
-        return self._looked_up(text)
-
-    def _looked_up(self, text: str) -> float:
         level = self.level_of(text)
+        if level in self.numbers and level == self.key(text) and len(self._by_spelling) < MOST_LEVELS:
+            self._by_spelling[text] = self.numbers[level]
         return UNSEEN if level is None else self.numbers.get(level, np.nan)
 
     @cached_property
     def _by_spelling(self) -> dict[str, float]:
-        """The numbers of the spellings that most cells have, where those are few."""
-        return {text: self._looked_up(text) for text in self.spellings if len(self.spellings) <= 2 * FEW_LEVELS}
+        """The number of each spelling of a known level that has been met, so that it is examined only once."""
+        return {}
 
     def is_missing(self, encoded: Floats) -> Mask:
         missing: Mask = np.isnan(encoded[:, 0]) | (encoded[:, 0] == self.numbers.get("", np.nan))

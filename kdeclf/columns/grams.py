@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 DIMENSIONS, TOPICS = 64, 256
 MOST_GRAMS = 40_000
+FEW_TEXTS = 12
+"""Up to this many texts are quicker to encode one by one."""
 RUN = "#"
 """Starts a run of characters. No term can start with it."""
 RUN_WEIGHT = 0.7
@@ -36,7 +38,7 @@ def _grams_of(term: str) -> list[str]:
     if " " in term or is_sign(term):
         return [term[: 2 * LONGEST_TOKEN]]
     padded, sizes = f" {term} ", (1, 2, 3) if is_unspaced(term) else (2, 3, 4)
-    return [term[:LONGEST_TOKEN], *(RUN + padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1))]
+    return [term[:LONGEST_TOKEN], *[RUN + padded[i : i + n] for n in sizes for i in range(len(padded) - n + 1)]]
 
 
 def incidence(lists: Sequence[Collection[str]]) -> tuple[list[str], "csr_array"]:
@@ -120,11 +122,27 @@ class Grams:
     def encode(self, column: TextColumn, cut: Cutter = terms_of) -> tuple[Floats, Floats]:
         """Each row's vector, and the share of its grams that are known."""
         vectors, known = np.empty((len(column.texts), self.steps.shape[1]), np.float32), np.empty(len(column.texts))
+        if len(known) <= FEW_TEXTS:
+            for code, text in enumerate(column.texts):
+                vectors[code], known[code] = self._encoded_alone(cut(text))
+            return vectors[column.codes], known[column.codes]
         for span in spans(len(known), 4096):
             grams, found = _found(column.texts[span], cut)
             inputs = self._inputs(grams, found)
             vectors[span], known[span] = inputs @ self.vectors, np.diff(inputs.indptr) / np.diff(found.indptr).clip(1)
         return vectors[column.codes], known[column.codes]
+
+    def _encoded_alone(self, words: list[str]) -> tuple[Floats, float]:
+        """As `encode`, for the terms of one text. It adds in the same order, and needs no sparse matrix."""
+        terms = [*words, *map(" ".join, pairwise(words))]
+        grams = set(chain.from_iterable(map(_grams_of, terms)))
+        known = np.array(sorted(position for position in map(self._positions.get, grams) if position is not None), int)
+        if not len(known):
+            return np.zeros(self.steps.shape[1]), 0.0
+        weights = self.weights[known]
+        inputs = weights / np.sqrt(np.add.reduceat(weights * weights, [0]))
+        vectors = np.asarray(self.steps[known] * self.scales[known, None], np.float32)
+        return (inputs[:, None] * vectors).sum(axis=0), len(known) / len(grams)
 
     def is_valid(self) -> bool:
         size = len(self.grams)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdeclf.columns.categories import Categories
-from kdeclf.columns.column import Column, Feature, Role, Value
+from kdeclf.columns.column import UNSEEN, Column, Feature, Role, Value
 from kdeclf.columns.history import History, keys_in
-from kdeclf.columns.numbers import Measure
+from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Timestamp
 from kdeclf.columns.tokens import TokenFeature
@@ -265,15 +265,21 @@ class Schema:
         The histories' coordinates are zero, since they take more than a row's own cells.
         """
         matrix = np.zeros((count, len(self.sources)))
+        # The first coordinates are gathered as rows, which are much quicker to write than the matrix's columns.
+        firsts = np.empty((len(self.features), count))
         for position, (feature, places) in enumerate(self.placed):
             if feature.name not in columns:
-                matrix[:, places] = np.nan
-                continue
-            encoded = feature.encode(columns[feature.name])
-            # Only its first coordinate stands apart, so the others are written as a slice.
-            matrix[:, position] = encoded[:, 0]
-            if len(places) > 1:
-                matrix[:, places[1] : places[-1] + 1] = encoded[:, 1:]
+                firsts[position] = matrix[:, places] = np.nan
+            elif type(feature) is Numbers and feature.fill is None:
+                firsts[position] = columns[feature.name]
+            else:
+                encoded = feature.encode(columns[feature.name])
+                firsts[position] = encoded[:, 0]
+                if len(places) > 1:
+                    matrix[:, places[1] : places[-1] + 1] = encoded[:, 1:]
+        # This is all that `encode` does to plain numbers.
+        firsts[firsts == np.inf] = UNSEEN
+        matrix[:, : len(firsts)] = firsts.T
         return matrix
 
     def keys_of(self, name: str, columns: Mapping[str, Cells]) -> Floats:
@@ -294,8 +300,20 @@ class Schema:
         shown = {each.name: each.show(row[places]) for each, places in self.placed}
         return {column.name: shown[column.name] for column in self.used}
 
+    @cached_property
+    def _never_filled(self) -> list[int]:
+        """The numbers and categories whose coordinate is finite only where the cell is known."""
+        return [
+            position
+            for position, each in enumerate(self.features)
+            if (isinstance(each, Numbers) and each.fill is None)
+            or (isinstance(each, Categories) and "" not in each.numbers)
+        ]
+
     def says_nothing(self, matrix: Floats) -> Mask:
         """The rows in which every feature is missing or unknown."""
+        if self._never_filled and not has_any(~np.isfinite(matrix[:, self._never_filled[0]])):
+            return np.zeros(len(matrix), bool)
         silent = np.ones(len(matrix), bool)
         for feature, places in self.placed:
             firsts = places[[0, *(space.start for space in feature.spaces.values())]]

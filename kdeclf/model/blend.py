@@ -144,12 +144,22 @@ class Blend:
         )
         posteriors = bayes(margins_to_best(np.array(filled)) / self._temperatures + self._offsets, priors)
         log_ratio = self.offsets + np.zeros((len(matrix), 1))
-        for member, posterior in zip(self.members, posteriors, strict=True):
-            log_ratio += self.sharpness * member.weight * floored_log_ratio(posterior, priors, member.calibration.floor)
-        # A row with no known cell gets the priors.
-        log_ratio[~(np.isfinite(matrix) & self._seen).any(axis=1)] = 0
+        for weighted in self._powers * self._floored_log_ratios(posteriors):
+            log_ratio += weighted
+        if has_any(unknown := ~np.isfinite(matrix)):
+            # A row with no known cell gets the priors.
+            log_ratio[(unknown | ~self._seen).all(axis=1)] = 0
         in_data_units = exact[0] + self.members[0].scaler.log_jacobian(matrix)[:, None] if log_density else None
         return Scores(bayes(log_ratio, priors), in_data_units, self._unsupported(matrix, exact))
+
+    def _floored_log_ratios(self, posteriors: Floats) -> Floats:
+        """Members x rows x classes of `floored_log_ratio`. That takes one step if every member has a floor."""
+        priors = self.sample.priors
+        floors = [member.calibration.floor for member in self.members]
+        if all(floors):
+            return np.log(np.exp(posteriors - np.log(priors)) + np.array(floors)[:, None, None])
+        pairs = zip(posteriors, floors, strict=True)
+        return np.array([floored_log_ratio(posterior, priors, floor) for posterior, floor in pairs])
 
     def log_ratio(self, log_densities: Mapping[str, Floats], priors: Floats) -> Floats:
         """The blend's log likelihood ratio, from each member's log densities under its name."""
@@ -193,6 +203,10 @@ class Blend:
         return np.array([member.calibration.temperature for member in self.members])[:, None, None]
 
     @cached_property
+    def _powers(self) -> Floats:
+        return np.array([self.sharpness * member.weight for member in self.members])[:, None, None]
+
+    @cached_property
     def _seen(self) -> Mask:
         """The coordinates that some member sees."""
         seen = np.zeros(self.sample.width, bool)
@@ -203,9 +217,11 @@ class Blend:
     def _unsupported(self, matrix: Floats, log_densities: tuple[Floats, ...]) -> Mask:
         unsupported = np.ones(len(matrix), bool)
         for member, log_density in zip(self.members, log_densities, strict=True):
-            if has_any(unsupported):
-                has_no_log = member.scaler.outside(matrix) if member.scaler.logged else False
-                unsupported &= (log_density.max(axis=1) == -np.inf) | has_no_log
+            has_no_log = member.scaler.outside(matrix) if member.scaler.logged else False
+            nowhere = log_density == -np.inf
+            if not (member.scaler.logged or has_any(nowhere)):
+                return np.zeros(len(matrix), bool)
+            unsupported &= nowhere.all(axis=1) | has_no_log
         return unsupported
 
 

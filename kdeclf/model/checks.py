@@ -125,9 +125,9 @@ def _check_sample(sample: Sample, classes: int) -> None:
     _need(within(sample.counts, (rows,), 1e-30, 1e30) and within(sample.held, (rows,), 1e-30), "counts")
     _need((sample.held <= sample.counts).all(), "counts")
     _need(within(sample.units, (rows,), 0, 2**40, "i"), "groups")
-    for position in np.flatnonzero(sample.levels):
-        codes = sample.points[:, position]
-        _need(((codes >= 0) & (codes < sample.levels[position]) & (codes % 1 == 0)).all(), "levels")
+    categorical = np.flatnonzero(sample.levels)
+    codes = sample.points.take(categorical, axis=1)
+    _need(((codes >= 0) & (codes < sample.levels[categorical]) & (codes == np.floor(codes))).all(), "levels")
 
 
 def _check_router(model: Model) -> None:
@@ -181,7 +181,7 @@ def _check_member(member: Member, sample: Sample) -> None:
     _need(is_number(calibration.temperature, 1e-9, 1e12) and is_number(calibration.floor, 0, 1e6), "calibration")
     _need(within(calibration.offsets, (len(sample.classes),), -1e6, 1e6), "calibration")
     _check_scaler(member.scaler, ~sample.numeric)
-    _need(not member.scaler.outside(sample.points).any(), "scales")
+    _need(not (member.scaler.logged and member.scaler.outside(sample.points).any()), "scales")
     seen = member.coordinates
     _need(seen is None or (len(seen) and within(seen, (len(seen),), 0, sample.width - 1, "i")), "members")
     _need(member.settings.suits(sample if seen is None else sample.columns(seen)), "densities")
@@ -195,7 +195,8 @@ def _check_scaler(scaler: Scaler, categorical: Mask) -> None:
     _need(all(type(each) is int and 0 <= each < width and not categorical[each] for each in scaler.logged), "scales")
     for column, knots in scaler.knots.items():
         _need(isinstance(column, int) and 0 <= column < width and not categorical[column], "ranks")
-        _need(within(knots, (2, knots.shape[-1]), -1e101, 1e101) and knots.size and (np.diff(knots) > 0).all(), "ranks")
+        _need(within(knots, (2, knots.shape[-1]), -1e101, 1e101) and knots.size, "ranks")
+        _need((knots[:, 1:] > knots[:, :-1]).all(), "ranks")
 
 
 def _check_novelty(novelty: Novelty) -> None:

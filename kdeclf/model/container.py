@@ -24,6 +24,10 @@ _STRUCTURE = "PROTO FRAME STOP MARK MEMOIZE BINGET LONG_BINGET EMPTY_LIST APPEND
 _NUMBERS = "NONE NEWTRUE NEWFALSE BININT BININT1 BININT2 LONG1 BINFLOAT"
 _STRINGS = "SHORT_BINUNICODE BINUNICODE BINUNICODE8 SHORT_BINBYTES BINBYTES BINBYTES8"
 OPCODES = frozenset(f"{_STRUCTURE} {_NUMBERS} {_STRINGS}".split())
+_STOP = pickle.STOP[0]
+_ARGUMENT_SIZES = {ord(op.code): op.arg.n if op.arg else 0 for op in pickletools.opcodes if op.name in OPCODES}
+"""In bytes. A negative size is pickletools' sign that the argument starts with its own length."""
+_LENGTH_SIZES = {pickletools.TAKEN_FROM_ARGUMENT4U: 4, pickletools.TAKEN_FROM_ARGUMENT8U: 8}
 
 
 class _NoGlobals(pickle.Unpickler):
@@ -86,11 +90,16 @@ def checksum(content: Plain, most_bytes: float = math.inf) -> str:
     stack: list[Any] = [{key: value for key, value in content.items() if key != "checksum"}]
     while stack:
         value = stack.pop()
-        if isinstance(value, dict):
-            stack += [part for key in sorted(value) for part in (key, value[key])]
+        if type(value) is str:
+            data = value.encode("utf-8", "surrogatepass")
+            cost = len(data)
+        elif isinstance(value, dict):
+            for key in sorted(value):
+                stack += key, value[key]
+            data = b"%d" % len(value)
+            cost = len(value)
         elif isinstance(value, list):
             stack += value
-        if isinstance(value, dict | list):
             data = b"%d" % len(value)
             cost = len(value)
         else:
@@ -120,11 +129,25 @@ def dump(content: Plain, stream: BinaryIO) -> None:
 
 def parse(data: bytes) -> Any:
     """Returns the pickle's value, not yet verified. Bad bytes raise any of a dozen exception types."""
-    end = 0
-    for opcode, _, position in pickletools.genops(data):
-        if opcode.name not in OPCODES:
-            raise pickle.UnpicklingError(f"{opcode.name} is not a plain value")
-        end = (position or 0) + 1
-    if end != len(data):
+    if _end_of_plain_values(data) != len(data):
         raise pickle.UnpicklingError("bytes follow the end")
     return _NoGlobals(io.BytesIO(data)).load()
+
+
+def _end_of_plain_values(data: bytes) -> int:
+    """Returns where the pickle ends, or raises at an opcode that is not among the OPCODES.
+
+    It steps over each argument unread, which takes a tenth of the time of `pickletools.genops`.
+    """
+    position = 0
+    while (code := data[position]) != _STOP:
+        size = _ARGUMENT_SIZES[code]
+        position += 1
+        if size >= 0:
+            position += size
+        elif size == pickletools.TAKEN_FROM_ARGUMENT1:
+            position += 1 + data[position]
+        else:
+            start = position + _LENGTH_SIZES[size]
+            position = start + int.from_bytes(data[position:start], "little")
+    return position + 1

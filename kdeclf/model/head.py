@@ -9,7 +9,7 @@ from kdeclf.densities.sample import Sample
 from kdeclf.model.blend import Blend, Scores
 from kdeclf.model.precedents import Trust
 from kdeclf.model.router import KINDS, Queries
-from kdeclf.numerics.arrays import Floats, Ints, has_any
+from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.rows.split import RowKind
 
 STAND_INS = {
@@ -56,6 +56,8 @@ class Head:
 
     def kind_for(self, kind: RowKind) -> RowKind:
         """The kind whose blend answers rows of this kind."""
+        if kind in self.blends:
+            return kind
         return next(each for each in STAND_INS[kind] if each in self.blends)
 
     def blend_for(self, kind: RowKind) -> Blend:
@@ -64,10 +66,10 @@ class Head:
     def weights(self, kinds: Floats) -> dict[RowKind, Floats]:
         """For each blend that has a part in some row, its weight in every row. `kinds` is rows x KINDS."""
         weights: dict[RowKind, Floats] = {}
-        for kind, weight in zip(KINDS, kinds.T, strict=True):
-            if has_any(weight > 0):
-                answering = self.kind_for(kind)
-                weights[answering] = weights[answering] + weight if answering in weights else weight
+        for position in (kinds > 0).any(axis=0).nonzero()[0].tolist():
+            answering = self.kind_for(KINDS[position])
+            weight = kinds[:, position]
+            weights[answering] = weights[answering] + weight if answering in weights else weight
         return weights or {self.kind_for(RowKind.FAMILIAR): np.ones(len(kinds))}
 
     @property

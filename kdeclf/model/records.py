@@ -43,8 +43,6 @@ NOT_STORED: dict[type, tuple[str, ...]] = {
 }
 """The fields that a file leaves out. On reading, each takes its default, unless plain.py supplies it."""
 
-_type_hints = cache(get_type_hints)
-
 
 def stored(value: object) -> Any:
     """Returns any part of a model as plain values."""
@@ -71,6 +69,8 @@ def stored_record(record: Any, **given: Any) -> Plain:
 
 def restored(annotation: Any, plain: Any) -> Any:
     """Returns the value of this type that `stored` turned into `plain`. Other contents raise almost anything."""
+    if annotation in (float, int, str, bool) and not isinstance(plain, list | dict):
+        return plain
     origin = get_origin(annotation)
     arguments = get_args(annotation)
     if origin in (Union, UnionType):
@@ -94,9 +94,10 @@ def restored_record(kind: type[Record], plain: Plain, **given: Any) -> Record:
     return kind(**read, **given)
 
 
+@cache
 def _stored_fields(kind: Any) -> dict[str, Any]:
     """Returns the type annotation of each field that a file holds."""
-    annotations = _type_hints(kind)
+    annotations = get_type_hints(kind)
     left_out = NOT_STORED.get(kind, ())
     return {each.name: annotations[each.name] for each in fields(kind) if each.name not in left_out}
 

@@ -24,7 +24,8 @@ def within(value: object, shape: tuple[int, ...], low: float = -1e300, high: flo
     """Whether this is an array of that shape and kind, with every entry in range."""
     if not isinstance(value, np.ndarray) or (value.shape, value.dtype.kind) != (shape, kind):
         return False
-    return bool(((value >= low) & (value <= high)).all())
+    # The least and the greatest are NaN if any entry is.
+    return not value.size or bool(value.min() >= low and value.max() <= high)
 
 
 def is_number(value: object, low: float = -math.inf, high: float = math.inf) -> bool:

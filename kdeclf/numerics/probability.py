@@ -19,7 +19,7 @@ def log(values: Floats) -> Floats:
 def _best(scores: Floats) -> Floats:
     # NumPy reduces short rows slowly, so few classes go column by column.
     if scores.shape[-1] <= 8 < scores.shape[-2]:
-        return np.asarray(reduce(np.maximum, np.moveaxis(scores, -1, 0))[..., None])
+        return np.asarray(reduce(np.maximum, (scores[..., each, None] for each in range(scores.shape[-1]))))
     return np.asarray(np.maximum.reduce(scores, -1, keepdims=True))
 
 

@@ -9,10 +9,12 @@ none      x
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 
 SCALES = ("standard", "robust", "rank", "log", "none")
@@ -108,6 +110,11 @@ class Scaler:
 
     def apply(self, points: Floats) -> Floats:
         """Anything that is not finite becomes NaN, which densities take as unknown."""
+        is_plain = points.dtype == float and points.flags.c_contiguous and points.flags.aligned
+        if compiled.loops and is_plain and points.size and not self.logged:
+            scaled = np.empty(points.shape)
+            compiled.loops.scale(points, *self._flattened, scaled)
+            return scaled
         scaled = points - self.centres
         if self.logged:
             scaled[:, self.logged] = self._logs(points) - self.centres[list(self.logged)]
@@ -118,6 +125,19 @@ class Scaler:
             own = scaled[:, column]
             own += np.interp(points[:, column], knots[0], knots[1])
         return scaled
+
+    @cached_property
+    def _flattened(self) -> tuple[Floats, Floats, Ints, Floats, Floats, Floats]:
+        """The centres, the spreads, where each column's knots end, and the value, rank and slope at every knot."""
+        sizes = np.zeros(len(self.centres), np.int64)
+        sizes[list(self.knots)] = [knots.shape[1] for knots in self.knots.values()]
+        ends = sizes.cumsum()
+        values, ranks = np.hstack([np.empty((2, 0)), *(self.knots[column] for column in sorted(self.knots))]).copy()
+        # No slope leads from a column's last knot to the next column's first.
+        inner = np.delete(np.arange(len(values)), ends[sizes > 0] - 1)
+        slopes = np.zeros(len(values))
+        slopes[inner] = (ranks[inner + 1] - ranks[inner]) / (values[inner + 1] - values[inner])
+        return self.centres.astype(float), self.spreads.astype(float), ends, values, ranks, slopes
 
     def _logs(self, points: Floats) -> Floats:
         return np.log(np.where(points[:, self.logged] > 0, points[:, self.logged], np.nan))

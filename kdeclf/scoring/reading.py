@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from kdeclf.columns.column import Role
-from kdeclf.columns.numbers import Measure
+from kdeclf.columns.numbers import Measure, Numbers
 from kdeclf.columns.prose import Prose
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.embedding import owners
@@ -20,6 +21,7 @@ from kdeclf.rows.ties import Ties
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.keys import Key, Purpose
+from kdeclf.tables.limits import MOST_COLUMNS
 from kdeclf.tables.names import match_names, nearest_name
 from kdeclf.tables.table import MOST_ROWS, Request, Table
 
@@ -132,15 +134,25 @@ def parse_queries(model: Model, batch: Batch, number: int = 0) -> tuple[Mapping[
     return columns, model.queries(columns, ties, len(batch))
 
 
+@lru_cache(maxsize=MOST_COLUMNS)
+def _key_of(name: str, number: int) -> Key:
+    return Key(name, number=number)
+
+
 def parse_features(schema: Schema, batch: Batch, number: int = 0) -> dict[str, Cells]:
     """The values of each feature that the batch has. Cells that cannot be read flag their rows."""
     columns: dict[str, Cells] = {}
     for feature in schema.features:
-        key = Key(feature.name, number=number)
-        if feature.role == Role.GROUP and key not in batch.cells:
-            batch.cells[key] = TextColumn(np.zeros(len(batch), int), [""])
-        if key not in batch.cells:
+        key = _key_of(feature.name, number)
+        cells = batch.cells.get(key)
+        if type(feature) is Numbers and type(cells) is np.ndarray:
+            # Typed numbers need no parsing.
+            columns[feature.name] = cells
             continue
+        if cells is None:
+            if feature.role != Role.GROUP:
+                continue
+            batch.cells[key] = TextColumn(np.zeros(len(batch), int), [""])
         values = batch.accept(feature.parse(batch, key), key)
         if isinstance(feature, Prose) and feature.encoder:
             values = batch.accept(feature.embedded(as_text(values)), key)

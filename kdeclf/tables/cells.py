@@ -90,8 +90,10 @@ class TextColumn:
 
     def blanked(self, missing: Collection[str]) -> "TextColumn":
         """The column with those cells empty that are among the `missing` ones."""
-        texts = ["" if text in missing or text.strip() in missing else text for text in self.texts] if missing else None
-        return self if texts in (None, self.texts) else self.respelled(texts or [])
+        if not missing:
+            return self
+        texts = ["" if text in missing or text.strip() in missing else text for text in self.texts]
+        return self if texts == self.texts else self.respelled(texts)
 
     def within_limit(self, source: str, name: str) -> Self:
         if max(map(len, self.texts), default=0) > LONGEST_FIELD:
@@ -103,7 +105,7 @@ class TextColumn:
         return self.texts[int(self.codes[row])]
 
     def map(self, convert: Callable[[str], object], dtype: type) -> NDArray[Any]:
-        converted: NDArray[Any] = np.array([convert(text) for text in self.texts], dtype)
+        converted: NDArray[Any] = np.array(list(map(convert, self.texts)), dtype)
         return converted[self.codes]
 
 

@@ -93,6 +93,9 @@ class Reading(NamedTuple):
     """Whether it could hardly be anything but a date, unlike the version 2.1.10 or "Marketing 2020"."""
 
 
+_READING = np.dtype("6f8")
+
+
 class Readings(NamedTuple):
     """The `Reading` of each row of a column. The seconds of a missing cell are NaN."""
 
@@ -109,7 +112,7 @@ class Readings(NamedTuple):
             rows = len(cells.seconds)
             return cls(cells.seconds, cells.seconds, cells.offsets, np.full(rows, float(UNTOLD)), np.zeros(rows))
         column = as_text(cells)
-        found = np.fromiter(column.derived(reading_of, spelling), np.dtype("6f8"))[:, :5]
+        found = np.fromiter(column.derived(reading_of, spelling), _READING)[:, :5]
         for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
             if numerals.is_missing(column.texts[code]):
                 found[code] = math.nan, math.nan, NO_ZONE, UNTOLD, False

@@ -66,14 +66,11 @@ def as_frame(table: Any) -> pd.DataFrame:
                 f"X has shape {array.shape}, not rows x columns. Reshape your data, as with X.reshape(-1, 1)."
             )
         table = pd.DataFrame(array, columns=None if names is None else list(names))
-    kinds = {dtype.kind for dtype in table.dtypes.tolist() if isinstance(dtype, np.dtype)}
-    frame: pd.DataFrame = table.infer_objects() if "O" in kinds else table
+    frame: pd.DataFrame = table
     if not frame.shape[1]:
         raise DataError(f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
     if frame.shape[1] > MOST_COLUMNS:
         raise DataError(f"X has more than the limit of {MOST_COLUMNS:,} columns.")
-    if "c" in kinds or (frame is not table and any(dtype.kind == "c" for dtype in frame.dtypes)):
-        raise DataError("Complex data not supported. Pass the real and imaginary parts as two columns.")
     return frame
 
 
@@ -158,6 +155,9 @@ def _cells_of_list(cells: list[Any], verbatim: bool) -> Cells:
     """As `cells_of`, but a plain lone cell need not wait for pandas."""
     cell: Any = cells[0] if len(cells) == 1 else cells
     kind: type = type(cell)
+    if kind is np.int64:
+        cell = int(cell)
+        kind = int
     if kind is bool or (kind is int and verbatim) or (kind is str and not cell.lstrip().startswith(OPENINGS)):
         return TextColumn(_LONE_CODE, [str(cell)])
     if cell is None:
@@ -190,13 +190,21 @@ def _numbered(cells: list[Any]) -> tuple[Ints, list[Any]]:
     return np.fromiter(map(numbers.__getitem__, cells), int, len(cells)), list(numbers)
 
 
+def _inferred(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The column in the type of its cells, if pandas holds them as mere objects."""
+    typed = column.infer_objects() if column.dtype == object else column
+    if typed.dtype.kind == "c":
+        raise DataError("Complex data not supported. Pass the real and imaginary parts as two columns.")
+    return typed
+
+
 def _columns_of(frame: pd.DataFrame, kinds: list[Any]) -> list[Any]:
     """Each column as a Series or, in a short frame, as an array where that loses nothing. `kinds` are their dtypes.
 
     Making and slicing a Series takes longer than reading a hundred cells. An array of objects holds only texts.
     """
     if len(frame) > SHORT_FRAME or not all(isinstance(kind, _ORDINARY_DTYPES) for kind in kinds):
-        return [column for _, column in frame.items()]
+        return [_inferred(column) for _, column in frame.items()]
     columns: list[Any] = []
     for position, (kind, cells) in enumerate(zip(kinds, frame.to_numpy(object).T, strict=True)):
         if isinstance(kind, np.dtype) and kind.kind in "fib" and kind.itemsize <= 8:
@@ -204,7 +212,7 @@ def _columns_of(frame: pd.DataFrame, kinds: list[Any]) -> list[Any]:
         elif not isinstance(kind, pd.CategoricalDtype) and set(map(type, cells.tolist())) == {str}:
             columns.append(cells)
         else:
-            columns.append(frame.iloc[:, position])
+            columns.append(_inferred(frame.iloc[:, position]))
     return columns
 
 

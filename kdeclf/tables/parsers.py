@@ -61,7 +61,7 @@ def parse_vectors(batch: Batch, key: Key, size: int) -> Parsed[Vectors]:
 
 def spreadsheet_errors(column: TextColumn, numerals: Numerals) -> list[Fault]:
     """The cells that hold an error value such as #DIV/0!, unless the user listed it as missing."""
-    if not any(map(SPREADSHEET_ERROR.search, column.texts)):
+    if not SPREADSHEET_ERROR.search(" ".join(column.texts)):
         return []
 
     def is_error(text: str) -> bool:

@@ -35,6 +35,7 @@ typedef int64_t PairMask __attribute__((vector_size(16)));
 
 #include "boxes.h"
 #include "grids.h"
+#include "scales.h"
 
 /* -DBASELINE_BYTES=64 runs the widest layout on any processor, for testing it. */
 #ifndef BASELINE_BYTES
@@ -337,6 +338,18 @@ static PyObject *py_product(PyObject *self, PyObject *arguments) {
     return finish(&arrays, NULL, Py_NewRef(Py_None));
 }
 
+static PyObject *py_scale(PyObject *self, PyObject *given) {
+    static const char *const kinds[] = {"dqd", "dd", "dd", "qd", "dk", "dk", "dk", "Dqd", NULL};
+    Arrays arrays;
+    if (!take(&arrays, given, kinds) || !are_ends(DATA(3), SIZE('d'), SIZE('k')))
+        return finish(&arrays, "scale: the arguments do not fit together", NULL);
+    const Scales job = {DATA(1), DATA(2), DATA(3), DATA(4), DATA(5), DATA(6), SIZE('d')};
+    Py_BEGIN_ALLOW_THREADS
+    scale_rows(&job, DATA(0), SIZE('q'), DATA(7));
+    Py_END_ALLOW_THREADS
+    return finish(&arrays, NULL, Py_NewRef(Py_None));
+}
+
 static PyObject *py_widest(PyObject *self, PyObject *unused) { return PyLong_FromLong(widest()); }
 
 static PyMethodDef methods[] = {
@@ -349,6 +362,7 @@ static PyMethodDef methods[] = {
     {"cell_sums", py_cell_sums, METH_VARARGS, "The slopes, curvatures and weights in each cell of a grid."},
     {"multiply_chances", py_multiply_chances, METH_VARARGS, "Multiplies each row's chances by its cell's factors."},
     {"product", py_product, METH_VARARGS, "Each row's sum over some grids."},
+    {"scale", py_scale, METH_VARARGS, "Rows in a scaler's units."},
     {"widest", py_widest, METH_NOARGS, "0 for the baseline, 1 for AVX2 or 2 for AVX-512."},
     {NULL, NULL, 0, NULL},
 };
