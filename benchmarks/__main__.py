@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import (
+    boosting,
     commands,
     embeddings,
     fitting,
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "frames": scoring.frames,
     "awkward": scoring.awkward,
     "record": records.record,
+    "boosting": boosting.boosting,
     "reading": commands.reading,
     "start": commands.start,
     "command": commands.command,

@@ -24,7 +24,7 @@ from benchmarks.measure import (
 )
 
 
-def _tables(folder: Path) -> Iterator[tuple[str, Path, str]]:
+def training_tables(folder: Path) -> Iterator[tuple[str, Path, str]]:
     """A suite's name, a training table and its label."""
     for path in map(Path, os.environ.get("TABLES", "").split()):
         entry = json.loads(path.with_name("index.json").read_text())[path.stem]
@@ -40,7 +40,7 @@ def fitting(folder: Path) -> None:
     """auto's fit against the baseline, on generated tables or on the CSV files in $TABLES"""
     old = [*baseline(folder), "-m", "kdeclf"]
     header("table", "seconds", "baseline", "times faster")
-    for suite, tables in groupby(_tables(folder), lambda table: table[0]):
+    for suite, tables in groupby(training_tables(folder), lambda table: table[0]):
         sums = np.zeros(2)
         for _, path, label in tables:
             words = ["fit", path, "--label", label, "--quiet", "-o", folder / "model.pkl"]

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, count, pairwise
+from itertools import chain, count, pairwise, repeat
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -136,7 +136,8 @@ class Grams:
         """As `encode`, for the terms of one text. It adds in the same order, and needs no sparse matrix."""
         terms = [*words, *map(" ".join, pairwise(words))]
         grams = set(chain.from_iterable(map(_grams_of, terms)))
-        known = np.array(sorted(position for position in map(self._positions.get, grams) if position is not None), int)
+        positions = np.fromiter(map(self._positions.get, grams, repeat(-1)), int, len(grams))
+        known = np.sort(positions[positions >= 0])
         if not len(known):
             return np.zeros(self.steps.shape[1]), 0.0
         weights = self.weights[known]

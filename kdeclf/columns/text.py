@@ -208,6 +208,8 @@ class Text(Prose):
         return self.informative
 
     def encode(self, values: TextColumn) -> Floats:
+        if len(values.texts) < len(values.codes):
+            return self.encode(values.once_each())[values.codes]
         encoded = self.counted_odds(values)
         if self.markers:
             encoded = np.hstack([encoded, self.marked(values)])

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -107,7 +106,7 @@ class Elapsed(Measure):
     knows_century: bool = True
     """Whether any training year had four digits. If none had, only the last two digits of any year count."""
 
-    @property
+    @cached_property
     def zone(self) -> float | None:
         """The offset that all training times share, and others are converted to. Without one, clocks are as written."""
         return float(self.offsets[0]) if len(self.offsets) == 1 and np.isfinite(self.offsets[0]) else None
@@ -151,6 +150,8 @@ class Elapsed(Measure):
         ]
 
     def new_zones(self, offsets: Floats, read: Mask) -> list[tuple[Mask, str]]:
+        if len(self.offsets) == 1 and not has_any(offsets != self.offsets):
+            return []
         new = read & (offsets[:, None] != self.offsets).all(axis=1)
         unconverted = np.isfinite(offsets) & (self.zone is None)
         return [
@@ -249,7 +250,13 @@ class Timestamp(Cyclic, Elapsed):
         # A time beyond the period stays just beyond it, so that the row shows where it lies.
         beyond = JUST_BEYOND if self.arrivals else 0
         elapsed = values.clip(self.first - beyond, self.last + beyond)
-        return np.column_stack([elapsed, *chain.from_iterable(zip(*on_circle(np.array(turns)), strict=True))])
+        expanded = np.empty((len(values), self.width))
+        expanded[:, 0] = elapsed
+        if turns:
+            cosines, sines = on_circle(np.array(turns).T)
+            expanded[:, 1::2] = cosines
+            expanded[:, 2::2] = sines
+        return expanded
 
     @cached_property
     def coordinates(self) -> list[Coordinate]:

@@ -99,6 +99,11 @@ def checksum(content: Plain, most_bytes: float = math.inf) -> str:
             data = b"%d" % len(value)
             cost = len(value)
         elif isinstance(value, list):
+            if len(value) > 20 and set(map(type, value)) == {str}:
+                most_bytes -= len(value) + sum(map(len, value))
+                if most_bytes >= 0:
+                    digest.update(_list_of_texts(value))
+                    continue
             stack += value
             data = b"%d" % len(value)
             cost = len(value)
@@ -112,6 +117,13 @@ def checksum(content: Plain, most_bytes: float = math.inf) -> str:
         digest.update(b"%b:%d:" % (type(value).__name__.encode(), len(data)))
         digest.update(data)
     return digest.hexdigest()
+
+
+def _list_of_texts(texts: list[str]) -> bytes:
+    """Returns what `checksum` would digest of these texts one by one. A vocabulary has many thousands."""
+    size = b"%d" % len(texts)
+    encoded = [text.encode("utf-8", "surrogatepass") for text in reversed(texts)]
+    return b"list:%d:%b" % (len(size), size) + b"".join([b"str:%d:%b" % (len(data), data) for data in encoded])
 
 
 def _scalar(value: object) -> bytes:

@@ -34,7 +34,7 @@ def is_number(value: object, low: float = -math.inf, high: float = math.inf) -> 
 
 def are_texts(values: object, distinct: bool = True) -> bool:
     """Raises on a lone surrogate, which could not be written."""
-    if not (isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)):
+    if not (isinstance(values, list | tuple) and all(issubclass(kind, str) for kind in set(map(type, values)))):
         return False
     "".join(values).encode()
     return not distinct or len(set(values)) == len(values)

@@ -83,6 +83,12 @@ class TextColumn:
             self._derived[key] = [work(text, *arguments) for text in self.texts]
         return self._derived[key]
 
+    def once_each(self) -> Self:
+        """The column with one row for each text. It shares what is derived from them."""
+        distinct = type(self)(np.arange(len(self.texts)), self.texts, self.original, self.embeddings)
+        object.__setattr__(distinct, "_derived", self._derived)
+        return distinct
+
     def respelled(self, texts: Sequence[str]) -> "TextColumn":
         """The column with a new spelling for each text. Texts that are now spelled alike become one."""
         distinct = TextColumn.of(texts)

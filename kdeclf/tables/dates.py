@@ -113,7 +113,7 @@ class Readings(NamedTuple):
             return cls(cells.seconds, cells.seconds, cells.offsets, np.full(rows, float(UNTOLD)), np.zeros(rows))
         column = as_text(cells)
         found = np.fromiter(column.derived(reading_of, spelling), _READING)[:, :5]
-        for code in np.flatnonzero(np.isinf(found[:, 0]) | bool(numerals.declared_missing)).tolist():
+        for code in (np.isinf(found[:, 0]) | bool(numerals.declared_missing)).nonzero()[0].tolist():
             if numerals.is_missing(column.texts[code]):
                 found[code] = math.nan, math.nan, NO_ZONE, UNTOLD, False
         return cls(*found[column.codes].T)

@@ -26,8 +26,7 @@ from kdeclf.tables.table import MOST_ROWS, Request, Table
 from kdeclf.tables.vectors import OPENINGS, Vectors, are_long
 
 SHORT_FRAME = 200
-"""Up to this many rows, a frame is taken out of pandas in one step."""
-_ORDINARY_DTYPES = (np.dtype, pd.StringDtype, pd.CategoricalDtype)
+"""Up to this many rows, a frame's plain columns are read without pandas."""
 _LONE_CODE = np.zeros(1, int)
 """The codes of every column of one text."""
 _LONE_CODE.flags.writeable = False
@@ -46,7 +45,7 @@ def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
 
 
 def as_frame(table: Any) -> pd.DataFrame:
-    if hasattr(table, "tocsr"):
+    if hasattr(type(table), "tocsr"):
         raise DataError("X is sparse, and sparse input is not supported. Pass X.toarray().")
     if records := records_in(table):
         table = pd.DataFrame({str(key): pd.Series(cells, dtype=object) for key, cells in _by_key(records).items()})
@@ -168,20 +167,17 @@ def _cells_of_list(cells: list[Any], verbatim: bool) -> Cells:
 
 
 def _cells_of_array(array: NDArray[Any], verbatim: bool) -> Cells:
-    """As `cells_of`, for one of the arrays that `_columns_of` gives."""
+    """As `cells_of`, for one of the arrays that `_plain_copy` gives."""
     kind = array.dtype.kind
     if kind == "b":
         return _truths(array)
     if kind == "O":
-        codes, cells = _numbered(array.tolist())
-        if verbatim or not any(cell.lstrip().startswith(OPENINGS) for cell in cells):
-            return TextColumn(codes, cells)
-    elif kind == "i" and verbatim:
+        return TextColumn(*_numbered(array.tolist()))
+    if kind == "i" and verbatim:
         codes, cells = _numbered(array.tolist())
         return TextColumn(codes, list(map(str, cells)))
-    elif not has_any(np.abs(values := array.astype(float, copy=False)) > 2**53):
-        return values
-    return cells_of(pd.Series(array), verbatim)
+    values = array.astype(float, copy=False)
+    return cells_of(pd.Series(array), verbatim) if has_any(np.abs(values) > 2**53) else values
 
 
 def _numbered(cells: list[Any]) -> tuple[Ints, list[Any]]:
@@ -198,22 +194,32 @@ def _inferred(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return typed
 
 
-def _columns_of(frame: pd.DataFrame, kinds: list[Any]) -> list[Any]:
-    """Each column as a Series or, in a short frame, as an array where that loses nothing. `kinds` are their dtypes.
+def _columns_of(frame: pd.DataFrame) -> list[Any]:
+    """Each column as a Series or, in a short frame, as an array where that loses nothing.
 
-    Making and slicing a Series takes longer than reading a hundred cells. An array of objects holds only texts.
+    Making a Series takes longer than reading a hundred cells, and pandas has no public way round that.
     """
-    if len(frame) > SHORT_FRAME or not all(isinstance(kind, _ORDINARY_DTYPES) for kind in kinds):
+    arrays = getattr(type(frame), "_iter_column_arrays", None)
+    if arrays is None or len(frame) > SHORT_FRAME:
         return [_inferred(column) for _, column in frame.items()]
-    columns: list[Any] = []
-    for position, (kind, cells) in enumerate(zip(kinds, frame.to_numpy(object).T, strict=True)):
-        if isinstance(kind, np.dtype) and kind.kind in "fib" and kind.itemsize <= 8:
-            columns.append(cells.astype(kind))
-        elif not isinstance(kind, pd.CategoricalDtype) and set(map(type, cells.tolist())) == {str}:
-            columns.append(cells)
-        else:
-            columns.append(_inferred(frame.iloc[:, position]))
-    return columns
+    plain = map(_plain_copy, arrays(frame))
+    return [_inferred(frame.iloc[:, position]) if cells is None else cells for position, cells in enumerate(plain)]
+
+
+def _plain_copy(array: Any) -> NDArray[Any] | None:
+    """A column's numbers, truths or texts as a NumPy array. It is None for all else, and for what may be vectors."""
+    if isinstance(array.dtype, pd.StringDtype):
+        texts: NDArray[Any] = array.to_numpy(object, na_value="")
+    elif type(array) is not np.ndarray:
+        return None
+    elif array.dtype.kind in "fib":
+        return array.copy()
+    elif array.dtype == object and set(map(type, array)) == {str}:
+        texts = array
+    else:
+        return None
+    together = "".join(texts.tolist())
+    return None if any(opening in together for opening in OPENINGS) else texts.copy()
 
 
 _checked_keys = lru_cache(16)(lambda keys: checked_names(map(str, keys), "X"))
@@ -226,11 +232,10 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame | dict[Any, list[Any]], names: list[str], name: str = "X") -> None:
         self.name, self.names, self._origin = name, list(names), Origin(name, "row", uncounted=2)
-        kinds = [] if isinstance(frame, dict) else frame.dtypes.tolist()
-        self._columns = list(frame.values()) if isinstance(frame, dict) else _columns_of(frame, kinds)
+        self._columns = list(frame.values()) if isinstance(frame, dict) else _columns_of(frame)
         self.rows = len(self._columns[0])
-        by_name = zip(names, kinds, strict=False)
-        self.categorical = [name for name, kind in by_name if isinstance(kind, pd.CategoricalDtype)]
+        kinds = {name: getattr(column, "dtype", None) for name, column in zip(names, self._columns, strict=False)}
+        self.categorical = [name for name, kind in kinds.items() if isinstance(kind, pd.CategoricalDtype)]
         self.beside: list[str] = []
         self._omits = isinstance(frame, dict)
 
@@ -241,7 +246,7 @@ class FrameTable(Table):
         return cls(columns, _checked_keys(tuple(columns)))
 
     def read_with(self, options: ReadOptions) -> "FrameTable":
-        if options != self.options:
+        if options is not self.options and options != self.options:
             self.options, self._origin.numerals = options, Numerals(options)
         return self
 

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -134,8 +135,11 @@ class Numerals:
         self.declared_missing, self.levels = frozenset(options.na_values), options.levels
         self.blanks = self.declared_missing | NULLS.difference(options.levels)
         self.missing_numbers = [float(text) for text in options.na_values if _PLAIN["."].fullmatch(text)]
+
+    @cached_property
+    def _grouped(self) -> re.Pattern[str]:
         mark = re.escape(self.thousands or ",")
-        self._grouped = re.compile(rf"[-+]?\d{{1,3}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?!\d)")
+        return re.compile(rf"[-+]?\d{{1,3}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?!\d)")
 
     def learn(self, columns: Iterable[list[str]]) -> None:
         votes, grouped = {".": 0, ",": 0}, False
