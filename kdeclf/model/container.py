@@ -27,7 +27,11 @@ OPCODES = frozenset(f"{_STRUCTURE} {_NUMBERS} {_STRINGS}".split())
 _STOP = pickle.STOP[0]
 _ARGUMENT_SIZES = {ord(op.code): op.arg.n if op.arg else 0 for op in pickletools.opcodes if op.name in OPCODES}
 """In bytes. A negative size is pickletools' sign that the argument starts with its own length."""
-_LENGTH_SIZES = {pickletools.TAKEN_FROM_ARGUMENT4U: 4, pickletools.TAKEN_FROM_ARGUMENT8U: 8}
+_LENGTH_SIZES = {
+    pickletools.TAKEN_FROM_ARGUMENT1: 1,
+    pickletools.TAKEN_FROM_ARGUMENT4U: 4,
+    pickletools.TAKEN_FROM_ARGUMENT8U: 8,
+}
 
 
 class _NoGlobals(pickle.Unpickler):
@@ -149,17 +153,22 @@ def parse(data: bytes) -> Any:
 def _end_of_plain_values(data: bytes) -> int:
     """Returns where the pickle ends, or raises at an opcode that is not among the OPCODES.
 
-    It steps over each argument unread, which takes a tenth of the time of `pickletools.genops`.
+    It steps over each argument unread, and so is much quicker than `pickletools.genops`.
     """
     position = 0
-    while (code := data[position]) != _STOP:
-        size = _ARGUMENT_SIZES[code]
+    while position < len(data):
+        code = data[position]
         position += 1
+        if code == _STOP:
+            return position
+        if code not in _ARGUMENT_SIZES:
+            raise pickle.UnpicklingError(f"opcode {code} is not that of a plain value")
+        size = _ARGUMENT_SIZES[code]
         if size >= 0:
             position += size
-        elif size == pickletools.TAKEN_FROM_ARGUMENT1:
+        elif size == pickletools.TAKEN_FROM_ARGUMENT1 and position < len(data):
             position += 1 + data[position]
         else:
             start = position + _LENGTH_SIZES[size]
             position = start + int.from_bytes(data[position:start], "little")
-    return position + 1
+    raise pickle.UnpicklingError("the end is missing")

@@ -218,8 +218,8 @@ def _plain_copy(array: Any) -> NDArray[Any] | None:
         texts = array
     else:
         return None
-    together = "".join(texts.tolist())
-    return None if any(opening in together for opening in OPENINGS) else texts.copy()
+    may_be_vectors = any(text.lstrip().startswith(OPENINGS) for text in set(texts.tolist()))
+    return None if may_be_vectors else texts.copy()
 
 
 _checked_keys = lru_cache(16)(lambda keys: checked_names(map(str, keys), "X"))

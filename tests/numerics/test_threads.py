@@ -1,7 +1,8 @@
+import sys
 import threading
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from kdeclf.numerics.threads import map_pieces, threads, usable_cores
 
@@ -45,3 +46,19 @@ def test_pieces_may_have_pieces_of_their_own(jobs):
         assert map_pieces(table, range(7)) == [[row + column + 1 for column in range(9)] for row in range(7)]
         with pytest.raises(ZeroDivisionError):
             map_pieces(lambda row: map_pieces(lambda column: row / (column - 3), range(9)), range(3))
+
+
+def test_the_libraries_are_sought_again_only_after_an_import(monkeypatch):
+    searches = []
+
+    def counted_search():
+        searches.append(1)
+        return ThreadpoolController()
+
+    monkeypatch.setattr("kdeclf.numerics.threads.ThreadpoolController", counted_search)
+    for number in (1, 2):
+        monkeypatch.setitem(sys.modules, f"newly_imported_{number}", sys)
+        for _ in range(3):
+            with threads(1):
+                pass
+        assert len(searches) == number
