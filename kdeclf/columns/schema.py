@@ -271,7 +271,7 @@ class Schema:
             if feature.name not in columns:
                 firsts[position] = matrix[:, places] = np.nan
             elif type(feature) is Numbers and feature.fill is None:
-                firsts[position] = columns[feature.name]
+                firsts[position] = np.asarray(columns[feature.name])
             else:
                 encoded = feature.encode(columns[feature.name])
                 firsts[position] = encoded[:, 0]

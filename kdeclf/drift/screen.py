@@ -52,7 +52,7 @@ class Screen:
         self._missing_values = np.array([value for _, value in signs])
 
     def clears(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats) -> bool:
-        """Whether a table that is only this batch is sure to show no gross change. It has MOST_SCREENED rows at most."""
+        """Whether this batch, of at most MOST_SCREENED rows, is sure to show no gross change by itself."""
         rows = np.flatnonzero(~batch.bad)
         for position in np.flatnonzero(~self._plainly_ordinary(matrix)).tolist():
             feature, places = self._schema.placed[position]

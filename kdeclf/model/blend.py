@@ -157,7 +157,8 @@ class Blend:
         priors = self.sample.priors
         floors = [member.calibration.floor for member in self.members]
         if all(floors):
-            return np.log(np.exp(posteriors - np.log(priors)) + np.array(floors)[:, None, None])
+            floored: Floats = np.exp(posteriors - np.log(priors)) + np.array(floors)[:, None, None]
+            return np.log(floored)
         pairs = zip(posteriors, floors, strict=True)
         return np.array([floored_log_ratio(posterior, priors, floor) for posterior, floor in pairs])
 

@@ -66,7 +66,7 @@ class Head:
     def weights(self, kinds: Floats) -> dict[RowKind, Floats]:
         """For each blend that has a part in some row, its weight in every row. `kinds` is rows x KINDS."""
         weights: dict[RowKind, Floats] = {}
-        for position in (kinds > 0).any(axis=0).nonzero()[0].tolist():
+        for position in np.nonzero((kinds > 0).any(axis=0))[0].tolist():
             answering = self.kind_for(KINDS[position])
             weight = kinds[:, position]
             weights[answering] = weights[answering] + weight if answering in weights else weight

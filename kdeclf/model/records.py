@@ -6,7 +6,7 @@ type annotations. A file therefore never chooses a class, except among the kinds
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
@@ -94,12 +94,14 @@ def restored_record(kind: type[Record], plain: Plain, **given: Any) -> Record:
     return kind(**read, **given)
 
 
-@cache
-def _stored_fields(kind: Any) -> dict[str, Any]:
+def _fields_of(kind: Any) -> dict[str, Any]:
     """Returns the type annotation of each field that a file holds."""
     annotations = get_type_hints(kind)
     left_out = NOT_STORED.get(kind, ())
     return {each.name: annotations[each.name] for each in fields(kind) if each.name not in left_out}
+
+
+_stored_fields: Callable[[Any], dict[str, Any]] = cache(_fields_of)
 
 
 def _restored_items(annotation: Any, plain: Any) -> list[Any]:

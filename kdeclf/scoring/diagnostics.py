@@ -141,7 +141,7 @@ class Diagnostics:
         if self._monitor or len(matrix) > MOST_SCREENED:
             self._add_to_monitor(batch, columns, matrix)
         elif len(matrix) >= FEWEST_WATCHED:
-            self._short_batch = batch, columns, matrix
+            self._short_batch = batch.copy(), columns, matrix
 
     def _screen(self) -> Screen:
         model = self._model
