@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import (
     best,
+    boosting,
     commands,
     embeddings,
     fitting,
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "frames": scoring.frames,
     "awkward": scoring.awkward,
     "record": records.record,
+    "boosting": boosting.boosting,
     "reading": commands.reading,
     "start": commands.start,
     "command": commands.command,

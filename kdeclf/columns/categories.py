@@ -183,11 +183,21 @@ class Categories(Feature):
         return values.respelled(list(map(learned, values.texts)))
 
     def encode(self, values: TextColumn) -> Floats:
-        def number(text: str) -> float:
-            level = self.level_of(text)
-            return UNSEEN if level is None else self.numbers.get(level, np.nan)
+        return values.map(self.number_of, float)[:, None]
 
-        return values.map(number, float)[:, None]
+    def number_of(self, text: str) -> float:
+        """The number of the level that this cell spells. It is UNSEEN for a new level, and NaN for an unknown gap."""
+        if text in self._by_spelling:
+            return self._by_spelling[text]
+        level = self.level_of(text)
+        if level in self.numbers and level == self.key(text) and len(self._by_spelling) < MOST_LEVELS:
+            self._by_spelling[text] = self.numbers[level]
+        return UNSEEN if level is None else self.numbers.get(level, np.nan)
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, float]:
+        """The number of each spelling of a known level that has been met, so that it is examined only once."""
+        return {}
 
     def is_missing(self, encoded: Floats) -> Mask:
         missing: Mask = np.isnan(encoded[:, 0]) | (encoded[:, 0] == self.numbers.get("", np.nan))

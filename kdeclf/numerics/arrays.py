@@ -24,7 +24,8 @@ def within(value: object, shape: tuple[int, ...], low: float = -1e300, high: flo
     """Whether this is an array of that shape and kind, with every entry in range."""
     if not isinstance(value, np.ndarray) or (value.shape, value.dtype.kind) != (shape, kind):
         return False
-    return bool(((value >= low) & (value <= high)).all())
+    # The least and the greatest are NaN if any entry is.
+    return not value.size or bool(value.min() >= low and value.max() <= high)
 
 
 def is_number(value: object, low: float = -math.inf, high: float = math.inf) -> bool:
@@ -33,7 +34,7 @@ def is_number(value: object, low: float = -math.inf, high: float = math.inf) -> 
 
 def are_texts(values: object, distinct: bool = True) -> bool:
     """Raises on a lone surrogate, which could not be written."""
-    if not (isinstance(values, list | tuple) and all(isinstance(value, str) for value in values)):
+    if not (isinstance(values, list | tuple) and all(issubclass(kind, str) for kind in set(map(type, values)))):
         return False
     "".join(values).encode()
     return not distinct or len(set(values)) == len(values)

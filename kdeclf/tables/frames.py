@@ -7,10 +7,12 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import listed
+from kdeclf.numerics.arrays import Ints, Mask, has_any
 from kdeclf.numerics.threads import spans
 from kdeclf.options.reading import ReadOptions
 from kdeclf.options.text import trimmed
@@ -25,6 +27,11 @@ from kdeclf.tables.vectors import OPENINGS, Vectors, are_long
 
 IN_MEMORY = "X"
 """What rows that were passed in Python are called, in place of a file's name."""
+SHORT_FRAME = 200
+"""Up to this many rows, a frame's plain columns are read without pandas."""
+_LONE_CODE = np.zeros(1, int)
+"""The codes of every column of one text."""
+_LONE_CODE.flags.writeable = False
 
 
 def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
@@ -34,11 +41,13 @@ def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
 
 
 def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    if len(records) == 1:
+        return {key: [cell] for key, cell in records[0].items()}
     return {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}
 
 
 def as_frame(table: Any) -> pd.DataFrame:
-    if hasattr(table, "tocsr"):
+    if hasattr(type(table), "tocsr"):
         raise DataError("X is sparse, and sparse input is not supported. Pass X.toarray().")
     if records := records_in(table):
         table = pd.DataFrame({str(key): pd.Series(cells, dtype=object) for key, cells in _by_key(records).items()})
@@ -58,13 +67,11 @@ def as_frame(table: Any) -> pd.DataFrame:
                 f"X has shape {array.shape}, not rows x columns. Reshape your data, as with X.reshape(-1, 1)."
             )
         table = pd.DataFrame(array, columns=None if names is None else list(names))
-    frame: pd.DataFrame = table.infer_objects()
+    frame: pd.DataFrame = table
     if not frame.shape[1]:
         raise DataError(f"X has 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
     if frame.shape[1] > MOST_COLUMNS:
         raise DataError(f"X has more than the limit of {MOST_COLUMNS:,} columns.")
-    if any(dtype.kind == "c" for dtype in frame.dtypes):
-        raise DataError("Complex data not supported. Pass the real and imaginary parts as two columns.")
     return frame
 
 
@@ -96,9 +103,10 @@ def from_other_library(table: Any) -> Any:
 
 def column_names(frame: pd.DataFrame) -> list[str] | None:
     """None if the columns go by position."""
-    if not any(isinstance(name, str) for name in frame.columns):
+    names = frame.columns.tolist()
+    if not any(isinstance(name, str) for name in names):
         return None
-    return checked_names(map(str, frame.columns), "X")
+    return checked_names(map(str, names), "X")
 
 
 def _spelled(cell: object) -> str:
@@ -117,13 +125,16 @@ def text_of(column: "pd.Series[Any]") -> TextColumn:
     return TextColumn(codes, ["" if missing else _spelled(value) for value, missing in values])
 
 
+def _truths(truths: Mask) -> TextColumn:
+    texts = ["False"] * has_any(~truths) + ["True"] * has_any(truths)
+    return TextColumn(truths.view(np.int8) * np.int8(len(texts) - 1), texts)
+
+
 def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
     """The column in its own type. Durations are seconds. `verbatim` keeps every digit of a whole number."""
     kind = column.dtype.kind
     if kind == "b" and not column.hasnans:
-        truths = column.to_numpy(bool)
-        texts = ["False"] * (not truths.all()) + ["True"] * bool(truths.any())
-        return TextColumn(truths.view(np.int8) * np.int8(len(texts) - 1), texts)
+        return _truths(column.to_numpy(bool))
     if kind in "mM":
         if isinstance(column.dtype, pd.ArrowDtype):
             column = cast(Any, column.array).__arrow_array__().to_pandas(date_as_object=False)
@@ -145,13 +156,72 @@ def _cells_of_list(cells: list[Any], verbatim: bool) -> Cells:
     """As `cells_of`, but a plain lone cell need not wait for pandas."""
     cell: Any = cells[0] if len(cells) == 1 else cells
     kind: type = type(cell)
+    if kind is np.int64:
+        cell = int(cell)
+        kind = int
     if kind is bool or (kind is int and verbatim) or (kind is str and not cell.lstrip().startswith(OPENINGS)):
-        return TextColumn(np.zeros(1, int), [str(cell)])
+        return TextColumn(_LONE_CODE, [str(cell)])
     if cell is None:
-        return TextColumn(np.zeros(1, int), [""])
+        return TextColumn(_LONE_CODE, [""])
     if kind in (int, float, np.float64) and not abs(cell) > 2**53:
         return np.array(cells, float)
     return cells_of(pd.Series(cells, dtype=object).infer_objects(), verbatim)
+
+
+def _cells_of_array(array: NDArray[Any], verbatim: bool) -> Cells:
+    """As `cells_of`, for one of the arrays that `_plain_copy` gives."""
+    kind = array.dtype.kind
+    if kind == "b":
+        return _truths(array)
+    if kind == "O":
+        return TextColumn(*_numbered(array.tolist()))
+    if kind == "i" and verbatim:
+        codes, cells = _numbered(array.tolist())
+        return TextColumn(codes, list(map(str, cells)))
+    values = array.astype(float, copy=False)
+    return cells_of(pd.Series(array), verbatim) if has_any(np.abs(values) > 2**53) else values
+
+
+def _numbered(cells: list[Any]) -> tuple[Ints, list[Any]]:
+    """Each cell's number and the distinct cells, as `pandas.factorize` gives them, but sooner for a short list."""
+    numbers = {cell: number for number, cell in enumerate(dict.fromkeys(cells))}
+    return np.fromiter(map(numbers.__getitem__, cells), int, len(cells)), list(numbers)
+
+
+def _inferred(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """The column in the type of its cells, if pandas holds them as mere objects."""
+    typed = column.infer_objects() if column.dtype == object else column
+    if typed.dtype.kind == "c":
+        raise DataError("Complex data not supported. Pass the real and imaginary parts as two columns.")
+    return typed
+
+
+def _columns_of(frame: pd.DataFrame) -> list[Any]:
+    """Each column as a Series or, in a short frame, as an array where that loses nothing.
+
+    Making a Series takes longer than reading a hundred cells, and pandas has no public way round that.
+    """
+    arrays = getattr(type(frame), "_iter_column_arrays", None)
+    if arrays is None or len(frame) > SHORT_FRAME:
+        return [_inferred(column) for _, column in frame.items()]
+    plain = map(_plain_copy, arrays(frame))
+    return [_inferred(frame.iloc[:, position]) if cells is None else cells for position, cells in enumerate(plain)]
+
+
+def _plain_copy(array: Any) -> NDArray[Any] | None:
+    """A column's numbers, truths or texts as a NumPy array. It is None for all else, and for what may be vectors."""
+    if isinstance(array.dtype, pd.StringDtype):
+        texts: NDArray[Any] = array.to_numpy(object, na_value="")
+    elif type(array) is not np.ndarray:
+        return None
+    elif array.dtype.kind in "fib":
+        return array.copy()
+    elif array.dtype == object and set(map(type, array)) == {str}:
+        texts = array
+    else:
+        return None
+    may_be_vectors = any(text.lstrip().startswith(OPENINGS) for text in set(texts.tolist()))
+    return None if may_be_vectors else texts.copy()
 
 
 _checked_keys = lru_cache(16)(lambda keys: checked_names(map(str, keys), "X"))
@@ -164,9 +234,10 @@ class FrameTable(Table):
 
     def __init__(self, frame: pd.DataFrame | dict[Any, list[Any]], names: list[str], name: str = IN_MEMORY) -> None:
         self.name, self.names, self._origin = name, list(names), Origin(name, "row", uncounted=2)
-        self._columns: list[Any] = [column for _, column in frame.items()]
-        self.rows, kinds = len(self._columns[0]), () if isinstance(frame, dict) else frame.dtypes
-        self.categorical = [name for name, kind in zip(names, kinds, strict=False) if kind == "category"]
+        self._columns = list(frame.values()) if isinstance(frame, dict) else _columns_of(frame)
+        self.rows = len(self._columns[0])
+        kinds = {name: getattr(column, "dtype", None) for name, column in zip(names, self._columns, strict=False)}
+        self.categorical = [name for name, kind in kinds.items() if isinstance(kind, pd.CategoricalDtype)]
         self.beside: list[str] = []
         self._omits = isinstance(frame, dict)
 
@@ -177,7 +248,7 @@ class FrameTable(Table):
         return cls(columns, _checked_keys(tuple(columns)))
 
     def read_with(self, options: ReadOptions) -> "FrameTable":
-        if options != self.options:
+        if options is not self.options and options != self.options:
             self.options, self._origin.numerals = options, Numerals(options)
         return self
 
@@ -217,10 +288,10 @@ class FrameTable(Table):
         def read(column: Any, verbatim: bool) -> Cells:
             if type(column) is list:
                 own = _cells_of_list(column[span], verbatim)
-            elif self.rows == 1 and column.dtype in (float, np.int64, "str") and pd.notna(cell := column.array[0]):
-                own = _cells_of_list([int(cell) if type(cell) is np.int64 else cell], verbatim)
+            elif type(column) is np.ndarray:
+                own = _cells_of_array(column[span], verbatim)
             else:
-                own = cells_of(column.iloc[span], verbatim)
+                own = cells_of(column if span.stop - span.start == self.rows else column.iloc[span], verbatim)
             return self._origin.numerals.without_declared_missing(own) if type(own) is np.ndarray else own
 
         cells = {
