@@ -27,6 +27,8 @@ FALSE_ALARMS = 0.002
 FEWEST_WATCHED = 5
 WATCHED_ROWS = 1000
 """About this many rows of each batch are watched for gross changes."""
+FEW_UNSEEN = 0.05
+"""New levels or words in a smaller share of the rows are ordinary, and get only a note."""
 UNKNOWN_CELLS: dict[str, tuple[Code, str]] = {
     "unseen": ("unseen-levels", "unseen levels, which training never met, favour no class"),
     "strange": ("unknown-words", "texts with no known word say little or nothing"),
@@ -102,13 +104,19 @@ class Diagnostics:
             )
         meanings = {column.name: unseen_means(column) for column in self._model.schema.used}
         for meaning, (code, text) in UNKNOWN_CELLS.items():
-            places = [
-                f"{counted(rows, 'row')} in {quoted(name)} (such as {quoted(self._examples[name])})"
-                for name, rows in self._unseen.most_common()
-                if meanings[name] == meaning and name not in gross
+            columns = [
+                name for name, _ in self._unseen.most_common() if meanings[name] == meaning and name not in gross
             ]
-            if places:
-                notices.warn(code, f"{text}: {joined(places)}.")
+            if not columns:
+                continue
+            places = joined(
+                f"{counted(self._unseen[name], 'row')} in {quoted(name)} (such as {quoted(self._examples[name])})"
+                for name in columns
+            )
+            if meaning != "unreadable" and self._unseen[columns[0]] < FEW_UNSEEN * self._rows:
+                notices.note(f"{text}: {places}.")
+            else:
+                notices.warn(code, f"{text}: {places}.")
         usually_full = {column.name for column in self._model.schema.used if not column.missing} - gross.keys()
         if missing := [(name, n) for name, n in self._missing.most_common() if n and name in usually_full]:
             where = joined(f"{quoted(name)} ({counted(n, 'row')})" for name, n in missing)
