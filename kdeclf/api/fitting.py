@@ -80,6 +80,8 @@ class Fitting(ScikitLearnClassifier):
     categorical: Selection = None
     dates: Selection = None
     text: Selection = None
+    rising: Selection = None
+    falling: Selection = None
     date_order: str | None = None
     date_format: str | None = None
     gap: str | float | timedelta | None = None

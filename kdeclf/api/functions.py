@@ -126,6 +126,9 @@ def _validated(
             y = read_table(X, text=[y])[spelled_in(choices, table).label] if early else []
         else:
             table, choices = estimator._training_frame(as_frame(X), y, *beside)
+        if choices.promised:
+            # A promise is about the estimator's own positive class, whichever class the figures are asked of.
+            recipes = [replace(each, positive=default_target.positive) for each in recipes]
         y = tagged[0] if (tagged := tag_cells(y)) else y
         if gap is not None:
             choices = replace(choices, gap=ColumnOptions.keywords()["gap"].convert(gap))

@@ -9,7 +9,7 @@ FLAGS = {
     "Options": "",  # Any flag that is not named here: those of one command alone.
     "Output": "output keep keep-all proba reasons neighbours json report axes log-density escape-formulas",
     "Gates": "min max",
-    "Model": "backend max-points encoder seed bandwidth scale calibrate naive covariance kernel k",
+    "Model": "backend rising falling max-points encoder seed bandwidth scale calibrate naive covariance kernel k",
     "Decisions": "positive threshold recall precision min-confidence novelty top priors costs coverage by-class",
     "Reading": "sep encoding na-values on-bad-rows sheet decimal thousands date-order skip-rows no-header header-rows",
     "Running": "quiet jobs scheduler help",

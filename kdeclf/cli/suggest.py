@@ -17,7 +17,7 @@ from kdeclf.tables.atomic import is_input, is_replaced, refuse_overwriting, repl
 def suggest(
     *,
     table: TablePath,
-    columns: Annotated[ColumnOptions, Without("gap", "blank_label")],
+    columns: Annotated[ColumnOptions, Without("gap", "blank_label", "rising", "falling")],
     rows: Annotated[int, text("N", "How many rows to pick. Default: 100.")] = 100,
     output: Annotated[
         str, text("FILE", "Where to write the sheet. It may be TABLE. Default: stdout.", "--output", "-o")

@@ -13,6 +13,8 @@ from kdeclf.densities.histogram import Histogram
 from kdeclf.densities.knn import KNN
 from kdeclf.densities.mapped import NetworkParzen, SphereParzen
 from kdeclf.densities.naive import Frequencies, Naive
+from kdeclf.densities.one_way.cells import OneWayCells
+from kdeclf.densities.one_way.normals import OneWayNormals
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.densities.whitened import WhitenedParzen
 from kdeclf.errors import OptionError
@@ -32,6 +34,8 @@ _STORED = (
     SphereParzen,
     NetworkParzen,
     WhitenedParzen,
+    OneWayCells,
+    OneWayNormals,
 )
 PARTS: dict[str, type[Backend]] = {backend.name: backend for backend in _STORED}
 """Stored in models, but not chosen with --backend."""

@@ -58,11 +58,15 @@ class _Block(NamedTuple):
 
 
 def find_histories(
-    rows: Rows, schema: Schema, folds: Sequence[Fold], gap: float
+    rows: Rows, schema: Schema, folds: Sequence[Fold], gap: float, promised: tuple[str, ...] = ()
 ) -> tuple[list[History], list[Finding]]:
-    """The histories to use, each with its whole timeline, and a finding for each."""
+    """The histories to use, each with its whole timeline, and a finding for each.
+
+    A `promised` column is neither a key nor a change, since the answer would then move with it in a second way.
+    """
     times = trusted_times(rows)
-    looks = map_pieces(lambda each: _candidate(each, rows, schema, gap), _possible_keys(rows, schema))
+    keys = [each for each in _possible_keys(rows, schema) if each.name not in promised]
+    looks = map_pieces(lambda each: _candidate(each, rows, schema, gap, promised), keys)
     candidates = [each for each in looks if each and each.promise > LEAST_Z]
     candidates.sort(key=lambda each: -each.promise)
     if not candidates:
@@ -102,13 +106,16 @@ def _possible_keys(rows: Rows, schema: Schema) -> list[Feature]:
     return list(filter(may_be_key, schema.features))[:MOST_COLUMNS_EXAMINED]
 
 
-def _candidate(feature: Feature, rows: Rows, schema: Schema, gap: float) -> _Candidate | None:
+def _candidate(
+    feature: Feature, rows: Rows, schema: Schema, gap: float, promised: tuple[str, ...]
+) -> _Candidate | None:
     """The column's history, after a quick look at some of its keys. It is None if few rows would have one."""
     is_key = feature.name == schema.roles.key
     keys = schema.keys_of(feature.name, rows.columns)
     times = trusted_times(rows)
     some = _whole_keys(keys)
-    quantities = [each.name for each in schema.of_kind(Quantity) if each.name not in (feature.name, *schema.time_names)]
+    barred = (feature.name, *schema.time_names, *promised)
+    quantities = [each.name for each in schema.of_kind(Quantity) if each.name not in barred]
     names = tuple(quantities[:MOST_COLUMNS_EXAMINED])
     numbers = numbers_of(names, {name: np.asarray(rows.columns[name])[some] for name in names}, len(some))
     labels = rows.labels[some]

@@ -80,7 +80,7 @@ def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptio
     counters: list[int] = []
     for position, name in enumerate(header):
         if name in candidates:
-            chosen = name in named.features
+            chosen = name in (*named.features, *named.promised)
             cells = batch.cells[Key(name)]
             column = RawColumn(name, cells, rows.weights, batch.origin.numerals, chosen, distinct_without)
             choices.append(_named_kind(column, named, auto) or _guessed_kind(column, rows, named, auto))
@@ -103,7 +103,8 @@ def _named_kind(column: RawColumn, named: ColumnOptions, auto: bool) -> Choice |
     if column.name in named.categorical:
         return Choice(_categories(column, auto))
     if column.name not in named.dates:
-        return None
+        is_quantity = column.name in named.promised and guess_role(column) == Role.NUMERIC
+        return _numbers(column) if is_quantity else None
     time, doubtful = times.as_named_time(column, named)
     if doubtful and not column.chosen:
         return _left_in_doubt(column.name, doubtful, tell=True)

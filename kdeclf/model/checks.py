@@ -41,6 +41,7 @@ def check_parts(model: Model) -> None:
     classes = len(model.head.classes)
     _check_schema(model.schema, classes)
     _check_typed(model)
+    _need(model.promise is None or model.promise.is_valid(model.labels), "promise")
     _check_sample(model.sample, classes)
     _need(within(model.class_counts, (classes,), 1e-30, 1e40), "counts")
     _check_router(model)

@@ -19,6 +19,7 @@ from kdeclf.messages.wording import option
 from kdeclf.model.blend import Member
 from kdeclf.model.head import Head
 from kdeclf.model.novelty import Novelty
+from kdeclf.model.promise import Promise
 from kdeclf.model.router import Queries, Router
 from kdeclf.model.thresholds import Target
 from kdeclf.model.typed import Typed
@@ -43,6 +44,7 @@ class Model:
     """The default for deciding."""
     schema: Schema
     findings: tuple[Finding, ...]
+    promise: Promise | None = None
     router: Router
     heads: tuple[Head, ...]
     """One for the label, or one for each tag that depends on the row."""

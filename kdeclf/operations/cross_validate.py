@@ -32,8 +32,9 @@ from kdeclf.tables.cells import Cells
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Table
 from kdeclf.training.cv_folds import cv_folds, folds_for_doubts, tested_as_strangers
-from kdeclf.training.fit import examine, fit_model
+from kdeclf.training.fit import examine, fit_stages
 from kdeclf.training.labelling import with_classes
+from kdeclf.training.promise import check_promise_options
 from kdeclf.training.reading import parse_table, with_encoder, with_kinds
 from kdeclf.training.request import training_request
 from kdeclf.training.structure import as_examined
@@ -78,6 +79,10 @@ def cross_validate_table(
         raise OptionError(f"{option('folds', folds)} is out of range. Give a whole number from 2 up.")
     if at_random and named.gap is not None:
         raise OptionError(f"{option('gap')} is for folds in time, so it does not go with {option('random_folds')}.")
+    if named.promised:
+        fits = [replace(each, positive=each.positive or asked.positive) for each in fits]
+    for each in fits:
+        check_promise_options(named, each)
     first = fits[0]
     named, request = training_request(source, named)
     batch = source.whole(replace(request, copied=copied or {}))
@@ -157,7 +162,7 @@ def score_fold(table: TrainingTable, options: FitOptions, policy: Policy, number
         )
     # What the table earns has been said once, of all its rows.
     with notices.listening(notices.Listener()):
-        model = fit_model(replace(table, rows=trained), options)
+        model = fit_stages(replace(table, rows=trained), options)
     labels = answer_labels(rows)
     present = np.array([labels.index(label) for label in model.labels])
     decider = Decider(model, _narrowed(policy, present, _positive(rows, policy)))

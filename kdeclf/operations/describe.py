@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from kdeclf.model.blend import Blend, Holdout, Member
 from kdeclf.model.decisions import Decider
 from kdeclf.model.model import Model
 from kdeclf.model.policy import Policy
+from kdeclf.model.promise import Figures
 from kdeclf.model.rule import Rule
 from kdeclf.model.thresholds import effective_rows
 from kdeclf.numerics.probability import tuning_loss
@@ -110,6 +112,7 @@ def _of_classes(model: Model) -> dict[str, Any]:
         ],
         "held_out_next": fresh and _held_out(model, fresh),
         **_target(model),
+        **_promise(model),
     }
 
 
@@ -269,6 +272,23 @@ def _period(model: Model) -> tuple[float, ...]:
     clocks = (schema.clock, *schema.features)
     arrivals = (each.arrivals for each in clocks if isinstance(each, Timestamp) and each.arrivals)
     return model.router.period or next(arrivals, (-np.inf, np.inf))
+
+
+def _promise(model: Model) -> dict[str, Any]:
+    """The columns that move the answer one way, and what that costs on held-out rows. A negative cost is a gain."""
+    if (promise := model.promise) is None:
+        return {}
+    kept = Figures.of(model.head.blend_for(model.cautious_kind).holdout)
+    free = promise.unconstrained
+    cost = None
+    if kept and free:
+        cost = {
+            "accuracy": free.accuracy - kept.accuracy,
+            "roc_auc": free.roc_auc - kept.roc_auc,
+            "log_loss": kept.log_loss - free.log_loss,
+        }
+    columns = {"positive": promise.positive, "rising": list(promise.rising), "falling": list(promise.falling)}
+    return {"one_way": columns | {"unconstrained": free and asdict(free), "cost": cost}}
 
 
 def _target(model: Model) -> dict[str, Any]:

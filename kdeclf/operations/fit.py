@@ -24,6 +24,7 @@ from kdeclf.tables.table import Table
 from kdeclf.training.fit import fit_model
 from kdeclf.training.labelling import with_classes
 from kdeclf.training.long_tables import read_sample
+from kdeclf.training.promise import check_promise_options
 from kdeclf.training.reading import parse_table, with_encoder
 from kdeclf.training.request import training_request
 from kdeclf.training.table import TrainingTable
@@ -40,6 +41,7 @@ def fit_table(
     source: Table, named: ColumnOptions, options: FitOptions, workers: Map = map, typed: Typed | None = None
 ) -> Model:
     """The model of a table, which is read whole or, if it is too long, sampled and counted."""
+    check_promise_options(named, options)
     memory = usable_memory()
 
     def too_long(rows: int, row_size: float) -> bool:

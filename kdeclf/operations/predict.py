@@ -64,7 +64,7 @@ def predict_table(
     for name, count in (("reasons", reasons), ("neighbours", neighbours)):
         if not (isinstance(count, Integral) and 0 <= count <= MOST_LISTED):
             raise OptionError(f"{option(name, count)} is out of range. Give a whole number up to {MOST_LISTED}.")
-    if not reasons:
+    if not reasons and decider.target != model.target:
         require_goal(decider.target)
     training = model.require_rows("name neighbours", every=True) if neighbours else None
     status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows

@@ -92,6 +92,16 @@ class ColumnOptions(Options):
         Keyword(),
     ] = ()
     text: Annotated[tuple[str, ...], _column_list("Read these columns as free text."), Keyword()] = ()
+    rising: Annotated[
+        tuple[str, ...],
+        _column_list("The probability of --positive never falls as one of these columns grows."),
+        Keyword(),
+    ] = ()
+    falling: Annotated[
+        tuple[str, ...],
+        _column_list("The probability of --positive never rises as one of these columns grows."),
+        Keyword(),
+    ] = ()
     date_order: Annotated[str | None, DATE_ORDER, Keyword()] = None
     date_format: Annotated[
         str | None,
@@ -149,6 +159,11 @@ class ColumnOptions(Options):
             remedy = "Give a strptime pattern with a year, such as '%d.%m.%Y %Hh%M'."
             raise OptionError(f"{option('date_format', self.date_format)} cannot be used. {remedy}")
 
+    @property
+    def promised(self) -> tuple[str, ...]:
+        """The columns with which the answer must move one way."""
+        return (*self.rising, *self.falling)
+
     def names_by_key(self, keys: Iterable[str] = ()) -> dict[str, tuple[str, ...]]:
         """Return the columns that each of these options names. Without keys, every option that names columns counts."""
         given = {key: getattr(self, key) for key in keys or (*ROLES, "time", *COLUMN_LISTS)}
@@ -165,6 +180,7 @@ class ColumnOptions(Options):
             (*ROLES, "features", "ignore"),
             (*ROLES, "dates", "text"),
             ("categorical", "dates", "text"),
+            (*ROLES, "ignore", "rising", "falling"),
         ):
             for (key, names), (other, more) in combinations(self.names_by_key(keys).items(), 2):
                 if clash := sorted(set(names) & set(more)):
@@ -180,4 +196,4 @@ class ColumnOptions(Options):
 
 
 COLUMN_LISTS = tuple(name for name, flag in ColumnOptions.flags().items() if flag.convert is typed_list)
-"""Each of these options lists columns: features, ignore, categorical, dates and text."""
+"""Each of these options lists columns: features, ignore, categorical, dates, text, rising and falling."""

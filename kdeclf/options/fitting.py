@@ -11,7 +11,7 @@ from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
 from kdeclf.options.deciding import PRIORS, PriorChoice
 from kdeclf.options.declaration import Flag, Keyword, unless_none
-from kdeclf.options.target import TargetOptions, require_goal
+from kdeclf.options.target import TargetOptions
 
 ADAPTING = (("histogram", "learned"), ("parzen", "adaptive"))
 """These pairs of backend and bandwidth are ranked under keys of their own."""
@@ -107,7 +107,6 @@ class FitOptions(TargetOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_goal(self)
         if self.max_points is not None and not (isinstance(self.max_points, Integral) and self.max_points >= 2):
             raise OptionError(
                 f"{option('max_points', self.max_points)} is out of range. Give at least the number of classes."

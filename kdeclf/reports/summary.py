@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from kdeclf.columns.column import Role
-from kdeclf.messages.wording import counted, escape_controls, joined, quoted
+from kdeclf.messages.wording import counted, escape_controls, joined, listed, quoted
 from kdeclf.scoring.decision_options import threshold_text
 
 Description = dict[str, Any]
@@ -84,7 +84,7 @@ def held_out_text(model: Description) -> list[str]:
     if "tags" in model:
         return [f"held out: {_figures_text(plan)}", f"  {plan['summary']}"]
     if "accuracy" not in plan:
-        return ["held out: no row could be spared for an estimate"]
+        return ["held out: no row could be spared for an estimate", *promise_text(model)]
     strangers = f"new values of {quoted(name)}" if (name := plan["group"] or model["key"]) else "strangers"
     of_known_keys = "".join(f" of a known {quoted(each['key'])}" for each in model["histories"][:1])
     later_rows = f"later rows{of_known_keys}"
@@ -107,9 +107,25 @@ def held_out_text(model: Description) -> list[str]:
         lines.append(f"later rows: the period of {span} is too short or has too few rows to tell")
     if model.get("expected") and model["expected"] != model.get("expected_later"):
         lines.append(threshold_text(model["positive"], model["expected"]))
-    return lines + [
-        threshold_text(model["positive"], later, "later rows") for later in [model.get("expected_later")] if later
-    ]
+    if later := model.get("expected_later"):
+        lines.append(threshold_text(model["positive"], later, "later rows"))
+    return lines + promise_text(model)
+
+
+def promise_text(model: Description) -> list[str]:
+    """Which columns move the answer one way, and what that costs."""
+    if not (promise := model.get("one_way")):
+        return []
+    ways = {"never falls": promise["rising"], "never rises": promise["falling"]}
+    promised = ", and ".join(f"{way} with {listed(names, len(names))}" for way, names in ways.items() if names)
+    lines = [f"one way: the probability of {quoted(promise['positive'])} {promised}"]
+    if cost := promise["cost"]:
+        free = promise["unconstrained"]
+        area = round(cost["roc_auc"], 3)
+        verdict = f"costs {area:.3f} of ROC AUC" if area > 0 else "costs no ROC AUC"
+        figures = f"accuracy {free['accuracy']:.3f}, ROC AUC {free['roc_auc']:.3f}, log loss {free['log_loss']:.3f}"
+        lines.append(f"  this {verdict}; without it: {figures}")
+    return lines
 
 
 def _familiar_text(model: Description) -> list[str]:

@@ -57,7 +57,8 @@ def fit_final_state(
     blends = dict(zip(by_kind, joined, strict=True))
     basis = scored[0]
     cautious = by_kind.get(RowKind.STRANGER, basis) if rows.groups is not None else basis
-    router = Router() if question.tagged is not None else fit_router(rows, encoding, [each.split for each in scored])
+    splits = [each.split for each in scored]
+    router = Router() if question.tagged is not None else fit_router(rows, encoding, splits, table.named.promised)
     router = replace(router, horizon=table.horizon)
     if (later := by_kind.get(RowKind.LATER)) and later.split.share is not None and not encoding.schema.histories:
         lasting, blend = with_lasting(joined[0], blends[RowKind.LATER], later, encoding, options.seed)

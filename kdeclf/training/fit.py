@@ -1,5 +1,7 @@
 """A fit, from top to bottom. `fit`, `cv`, `update`, `share` and `suggest` all come here with parsed rows."""
 
+from dataclasses import replace
+
 from kdeclf.infer.finding import announce
 from kdeclf.infer.leaks import find_leaks
 from kdeclf.infer.outliers import find_wild_cells
@@ -20,6 +22,13 @@ from kdeclf.training.joining import join_members
 from kdeclf.training.learning import learn_columns
 from kdeclf.training.members.lineup import lineup_for
 from kdeclf.training.out_of_fold import score_members
+from kdeclf.training.promise import (
+    check_promise_options,
+    check_promised_table,
+    directions_of,
+    with_promise,
+    without_promise,
+)
 from kdeclf.training.questions import check_tags, question_about, subjects
 from kdeclf.training.sharing import with_floor
 from kdeclf.training.splits import find_confined_classes, make_splits
@@ -28,15 +37,31 @@ from kdeclf.training.table import TrainingTable
 
 
 def fit_model(table: TrainingTable, options: FitOptions, workers: Map = map) -> Model:
-    """The model of a table that `reading.py` has parsed. `workers` count the rest of a table that was too long."""
+    """The model of a table that `reading.py` has parsed. `workers` count the rest of a table that was too long.
+
+    A table with promised columns is also fitted without the promise, to measure what that costs.
+    """
+    if not table.named.promised:
+        return fit_stages(table, options, workers)
+    check_promise_options(table.named, options)
+    model = fit_stages(table, options, workers)
+    with notices.listening(notices.Listener()):
+        unconstrained = fit_stages(without_promise(table), options, workers)
+    return with_promise(model, table.named, unconstrained)
+
+
+def fit_stages(table: TrainingTable, options: FitOptions, workers: Map = map) -> Model:
+    """The model that one pass through the stages gives. It keeps any promise, but holds no record of that."""
     _check_deciding(table.rows, options)
     lineup = lineup_for(options, shared=table.min_rows is not None)
     table, splits, encoding = examine(table, options)
     encoding = learn_text_maps(encoding, table, options.seed)
     tags = subjects(table.rows)
+    directions = directions_of(encoding.schema, table.named, options, table.rows.classes)
 
     def fit_head(tag: str | None) -> FittedHead:
         question = question_about(tag, table.rows, encoding, lineup, options.seed)
+        question = replace(question, directions=directions)
         scored = score_members(question, splits, encoding)
         blends = map_pieces(lambda each: join_members(question, each), scored)
         notices.progress("fitting the heads", tags.index(tag), len(tags))
@@ -52,6 +77,7 @@ def examine(table: TrainingTable, options: FitOptions) -> tuple[TrainingTable, l
     check_tags(table.rows, table.schema.label)
     table = learn_columns(table, auto)
     table = find_structure(table, auto)
+    check_promised_table(table)
     table = with_floor(table, auto)
     splits = make_splits(table, auto, options.seed)
     table, splits = with_histories(table, splits, options.seed)

@@ -35,7 +35,7 @@ def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tupl
     if not (wanted and has_every_row) or table.min_rows:
         return table, splits
     gap = gap_of(table)
-    histories, findings = find_histories(rows, table.schema, later.forward, gap)
+    histories, findings = find_histories(rows, table.schema, later.forward, gap, table.named.promised)
     if not histories:
         return table, splits
     times = trusted_times(rows)

@@ -16,6 +16,7 @@ from kdeclf.training.condense import Condensing
 from kdeclf.training.encoding import Encoding
 from kdeclf.training.forward import ForwardFold, ForwardScores, encoded_forward, score_forward
 from kdeclf.training.members.lineup import for_copies, for_later_rows, for_strangers
+from kdeclf.training.members.one_way import one_way_lineup
 from kdeclf.training.questions import Question
 from kdeclf.training.search import Search
 from kdeclf.training.splits import MOST_TESTED
@@ -83,6 +84,8 @@ def _tuned(question: Question, encoding: Encoding, split: Split, folds: list[For
         lineup = for_later_rows(lineup, encoding.schema, seen)
         rng = np.random.default_rng([*question.seed, 1])
         validation = _validation(whole, split, rng).thinned(MOST_TESTED)
+    if question.directions is not None:
+        lineup = one_way_lineup(lineup, encoding.schema, question.directions)
     search = Search(lineup, replace(encoding, maps=encoding.maps_for(split)), validation, rng)
     candidates = search.candidates()
     return OutOfFold(split, whole, search.sample, search.condensing, search.validation, candidates, (), tuple(findings))

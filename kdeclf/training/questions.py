@@ -42,6 +42,8 @@ class Question:
     seed: list[int]
     tagged: Ints | None = None
     """Of a tag: one for each row of the encoding's sample that has it."""
+    directions: Ints | None = None
+    """Under a promise: for each coordinate, 1 if the second class rises with it, -1 if it falls, and otherwise 0."""
 
 
 def check_tags(rows: Rows, label: str) -> None:

@@ -38,17 +38,18 @@ LEAST_WEIGHT = 0.05
 RIDGE = 0.02
 
 
-def fit_router(rows: Rows, encoding: Encoding, splits: list[Split]) -> Router:
+def fit_router(rows: Rows, encoding: Encoding, splits: list[Split], promised: tuple[str, ...] = ()) -> Router:
+    """The router for these splits. No `promised` column has a part in a row's kind."""
     schema = encoding.schema
     period: tuple[float, ...] = ()
     if len(splits) > 1 and rows.arrivals is not None and not len(schema.clocks):
         times = rows.arrivals if rows.support is None else aggregated(rows.arrivals, rows.support)
         period = (float(times.min()), float(times.max()))
     strangers = next((split for split in splits if split.kind == RowKind.STRANGER), None)
-    return Router(period, _gate(rows, encoding, strangers) if strangers else None)
+    return Router(period, _gate(rows, encoding, strangers, promised) if strangers else None)
 
 
-def _gate(rows: Rows, encoding: Encoding, split: Split) -> Gate | None:
+def _gate(rows: Rows, encoding: Encoding, split: Split, promised: tuple[str, ...]) -> Gate | None:
     schema = encoding.schema
     by_key = Gate(0.0, key_evidence=CERTAIN) if schema.key else None
     if rows.groups is None:
@@ -65,7 +66,7 @@ def _gate(rows: Rows, encoding: Encoding, split: Split) -> Gate | None:
         return by_key or Gate(-CERTAIN)
 
     clues = []
-    nearness = _nearness(schema, sample, units)
+    nearness = _nearness(schema, sample, units, promised)
     if nearness:
         distances = _distances(nearness.points.astype(float), sample, units, examples)
         nearness = replace(nearness, usual=max(float(np.median(distances[1])), 1e-3))
@@ -87,11 +88,12 @@ def _gate(rows: Rows, encoding: Encoding, split: Split) -> Gate | None:
     return Gate(offset - caution, np.array(slopes), nearness, phrases)
 
 
-def _nearness(schema: Schema, sample: Sample, units: Ints) -> Nearness | None:
+def _nearness(schema: Schema, sample: Sample, units: Ints, promised: tuple[str, ...]) -> Nearness | None:
     """The sample in the space of its plain columns, each weighed by how far it stays the same within a unit."""
     stamps = [places for feature, places in schema.placed if isinstance(feature, Cyclic | Elapsed)]
+    one_way = [places for feature, places in schema.placed if feature.name in promised]
     plain = np.setdiff1d(np.intersect1d(schema.unsupervised, schema.predictive), schema.key_places)
-    coordinates = np.setdiff1d(plain, np.concatenate([schema.time_places, *stamps]))
+    coordinates = np.setdiff1d(plain, np.concatenate([schema.time_places, *stamps, *one_way]))
     if not len(coordinates):
         return None
     cells = sample.points[:, coordinates]

@@ -80,6 +80,9 @@ def _with_units(table: TrainingTable, auto: bool) -> TrainingTable:
     if "group" in roles.off:
         return table
     verdicts = find_units(table.rows.with_one_label(), table.schema)
+    # The user has said that a promised column holds quantities, so its numbers are no names.
+    promised = table.named.promised
+    verdicts = [each for each in verdicts if not (each.candidate.are_names and each.candidate.columns[0] in promised)]
     if not auto:
         # A named backend has no blend to spare, and exact copies are held out together in any case.
         verdicts = [each for each in verdicts if not each.candidate.certain]
