@@ -21,6 +21,8 @@ from kdeclf.densities.knn import KNN
 from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.mapped import NetworkParzen, SphereParzen
 from kdeclf.densities.naive import Frequencies, Naive
+from kdeclf.densities.one_way.cells import OneWayCells
+from kdeclf.densities.one_way.normals import OneWayNormals
 from kdeclf.densities.parzen import Parzen, StudentParzen
 from kdeclf.densities.registry import BUILT_IN, PARTS
 from kdeclf.densities.whitened import WhitenedParzen
@@ -50,6 +52,7 @@ def guessed(inner):
 
 
 MIXED = mixed_sample(90)
+TWO_CLASSES = MIXED.rows(MIXED.labels < 2)
 LONG = mixed_sample(12_000).in_single_precision()
 NUMERIC = sample_of(*blobs(90, 4))
 WIDE = sample_of(*blobs(30, 40))
@@ -80,6 +83,8 @@ CASES = {
     "learned by ranks": (LearnedHistogram(count=6), MIXED),
     "learned by rows": (LearnedHistogram("rows", count=6), MIXED),
     "boosted": (BoostedHistogram(rounds=5), MIXED),
+    "one-way cells": (OneWayCells(np.array([1, -1, 0, 0]), folds=2), TWO_CLASSES),
+    "one-way normals": (OneWayNormals(np.array([1, -1, 0, 0])), TWO_CLASSES),
     "sphere": (SphereParzen(1.0, 2), NUMERIC),
     "network": (network(), NUMERIC),
     "whitened": (WhitenedParzen(0.8), NUMERIC),
@@ -87,6 +92,7 @@ CASES = {
     "guessed whitened": (guessed(WhitenedParzen(0.8)), NUMERIC),
 }
 WITHOUT_MARGINALS = {"learned-histogram", "boosted-histogram", "sphere-parzen", "network-parzen", "whitened-parzen"}
+WITHOUT_MARGINALS |= {"one-way-cells", "one-way-normals"}
 """These always integrate unknown cells out by themselves, so scoring never asks them for a marginal."""
 every_case = pytest.mark.parametrize("case", CASES)
 

@@ -59,7 +59,7 @@ def test_one_field_gives_a_flag_a_keyword_and_a_stored_parameter():
 
 def test_the_stored_parameters_keep_their_keys():
     fitting = "backend scale naive calibrate priors max_points seed encoder positive threshold recall precision"
-    columns = "features ignore categorical dates text date_order date_format label_sep blank_label"
+    columns = "features ignore categorical dates text rising falling date_order date_format label_sep blank_label"
     assert set(FitOptions().parameters()) == set(fitting.split())
     assert set(FitOptions("knn", k=3).parameters()) == {*fitting.split(), "k"}
     assert list(ColumnOptions("y").parameters()) == columns.split()
