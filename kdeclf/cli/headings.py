@@ -9,7 +9,7 @@ FLAGS = {
     "Options": "",  # Any flag that is not named here: those of one command alone.
     "Output": "output keep keep-all proba reasons neighbours json report figures axes log-density escape-formulas",
     "Gates": "min max",
-    "Model": "backend max-points encoder seed bandwidth scale calibrate naive covariance kernel k",
+    "Model": "backend rising falling max-points encoder seed bandwidth scale calibrate naive covariance kernel k",
     "Decisions": (
         "positive threshold recall precision best value min-confidence novelty top priors costs coverage by-class"
     ),
