@@ -45,13 +45,14 @@ def evaluate(
     \b
     kdeclf evaluate model.pkl test.csv
     kdeclf evaluate model.pkl test.csv --min accuracy=0.9 --max log_loss=0.3
+    kdeclf evaluate model.pkl test.csv --positive yes --by sex --max parity.recall_gap=0.1
     """
     from kdeclf.cli import translate
     from kdeclf.operations.evaluate import evaluate_table
     from kdeclf.reports.scores import score_report
     from kdeclf.scoring.decision_options import check_deciding
     from kdeclf.scoring.row_kinds import note_kinds
-    from kdeclf.statistics.gate import SEGMENT_SCORES, TABLE_SCORES
+    from kdeclf.statistics.gate import SEGMENT_SCORES, TABLE_SCORES, refuse_bounds_on_rates
 
     bounds = translate.bounds(gate, SEGMENT_SCORES if by else TABLE_SCORES, deciding)
     label = label and typed(label)
@@ -60,6 +61,8 @@ def evaluate(
     inputs = [model_path, *tables, deciding.costs]
     with running(run.jobs, run.quiet) as record, page_writer(report, inputs) as write_page:
         with translate.scoring(model_path, encoder, tables, reading, deciding, scheduler) as (rows, decider, mapper):
+            if decider.positive is None:
+                refuse_bounds_on_rates(bounds)
             figures, card = evaluate_table(rows, decider, label, weight, mapper, by and typed(by))
         note_kinds(decider.model, figures["kinds"])
         if write_page:

@@ -36,6 +36,7 @@ Code = Literal[
     "goal-out-of-reach",
     "doubtful-goal",
     "too-few-for-novelty",
+    "small-segments",
     # Scoring
     "gross-drift",
     "unseen-levels",

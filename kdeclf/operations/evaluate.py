@@ -20,6 +20,7 @@ from kdeclf.scoring.reading import place_of, positional_header, scoring_batches,
 from kdeclf.scoring.row_kinds import kind_shares
 from kdeclf.scoring.truths import Known, KnownColumns, truths_for
 from kdeclf.statistics.metrics import Figures, Scorecard, warn_of_unanswered
+from kdeclf.statistics.parity import warn_of_small_segments
 from kdeclf.statistics.segment_scores import SegmentScores
 from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.batch import Batch, RowTally
@@ -79,12 +80,14 @@ def evaluate_table(
             card.record(decider.policy, decisions, truth, counts, model.majority, ties)
             if segments:
                 segments.add(batch, decisions, truth, counts, ties)
-        by_segment = {"by": segments.figures(card)} if segments else {}
+        by_segment = segments.figures(card) if segments and card.rows else {}
     warn_unlabelled(blanks, table.name)
     if not card.rows:
         raise DataError(f"{table.name} has no labelled data row to evaluate. Check it and {option('label')}.")
     truths.warn()
     columns.warn()
+    if "parity" in by_segment:
+        warn_of_small_segments(by_segment["parity"])
     if isinstance(card, Scorecard):
         threshold = decider.threshold(commonest_kind(kinds))
         card.positive = decider.positive

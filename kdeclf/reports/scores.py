@@ -6,6 +6,7 @@ import numpy as np
 from rich.text import Text
 
 from kdeclf.messages.wording import counted
+from kdeclf.reports.parity import parity_opening, parity_tables
 from kdeclf.reports.screen import LONGEST_NAME, Rows, Screen, cell_value, count, figure, shortened, table
 from kdeclf.statistics.metrics import Figures
 from kdeclf.statistics.tag_scores import TAG_HEADLINE
@@ -122,6 +123,7 @@ def further_tables(figures: Figures) -> dict[str, Rows]:
     """By title."""
     tables = {f"Thresholds for {figures['positive']}": threshold_rows(figures)} if "positive" in figures else {}
     tables |= {"Segments, worst first": segment_rows(figures)} if "by" in figures else {}
+    tables |= parity_tables(figures)
     return tables | ({"Folds, forward in time": fold_rows(figures)} if "by_fold" in figures else {})
 
 
@@ -146,7 +148,7 @@ def headline(figures: Figures) -> str:
 
 
 def opening(figures: Figures) -> list[str]:
-    """Two sentences for a reader who knows no statistics."""
+    """A few sentences for a reader who knows no statistics."""
     tags = "tags" in figures
     key, usual = ("exact_match", "set of tags") if tags else ("accuracy", "class of its training rows")
     share = figures[key]
@@ -157,6 +159,7 @@ def opening(figures: Figures) -> list[str]:
     return [
         f"On {rows}, the model {'gets every tag' if tags else 'is'} right {share:.1%} of the time{steps}.",
         f"That is {verdict} than always answering the commonest {usual}, which is right {baseline:.1%} of the time.",
+        *parity_opening(figures),
     ]
 
 
@@ -193,7 +196,7 @@ def score_report(figures: Figures) -> str:
     for remark in filter(None, (pooling_remark(figures), wrong_labels_remark(figures))):
         screen.say(remark)
     for title, rows in further_tables(figures).items():
-        screen.listing(rows, 60 * (rows[0][0] == "segment"), title=title)
+        screen.listing(rows, 68 * (rows[0][0] == "segment"), title=title)
     return screen.text()
 
 

@@ -11,8 +11,10 @@ from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.rows.labels import ClassFinder
 from kdeclf.rows.split import RowKind
+from kdeclf.statistics.decision_rates import RATES
 from kdeclf.statistics.intervals import HEADLINE as OF_CLASSES
 from kdeclf.statistics.metrics import Figures
+from kdeclf.statistics.parity import COMPARED_RATES
 from kdeclf.statistics.tag_scores import TAG_HEADLINE
 
 HEADLINE = dict.fromkeys((*OF_CLASSES, *TAG_HEADLINE))
@@ -42,8 +44,12 @@ SCORES: Metrics = {
 }
 SCORES = {**SCORES, **{f"intervals.{key}.{end}": SCORES[key] for key in HEADLINE for end in ("low", "high")}}
 KIND_SHARES: Metrics = {f"kinds.{kind}": (SHARE, None) for kind in RowKind}
+PARITY = [f"parity.{key}" for key in COMPARED_RATES]
+SEGMENT_RATES = [f"by.*.{key}" for rate in RATES for key in (rate, f"intervals.{rate}.low", f"intervals.{rate}.high")]
 TABLE_SCORES: Metrics = {**SCORES, **KIND_SHARES, **SKIPPED}
+TABLE_SCORES = {**TABLE_SCORES, **dict.fromkeys(PARITY, (SHARE, "by"))}
 SEGMENT_SCORES: Metrics = {**TABLE_SCORES, **{f"by.*.{key}": each for key, each in SCORES.items() if "*" not in key}}
+SEGMENT_SCORES = {**SEGMENT_SCORES, **dict.fromkeys([*PARITY, *SEGMENT_RATES], (SHARE, None))}
 FOLD_SCORES: Metrics = {**SCORES, **SKIPPED, **{f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}}
 COMPARISON: Metrics = {**SKIPPED, "rows": (ANY, None), "labelled_rows": (ANY, None), "changed_share": (SHARE, None)} | {
     key.replace("*", name): (ANY, None)
@@ -101,6 +107,14 @@ def gate_failures(bounds: Sequence[Bound], figures: Figures) -> list[str]:
             "Mend them, or allow that with --max skipped_share=1"
         )
     return failures
+
+
+def refuse_bounds_on_rates(bounds: Sequence[Bound]) -> None:
+    """Raise an OptionError for a bound that needs a positive class, where neither the flags nor the model name one."""
+    for bound in bounds:
+        metric = ".".join(bound.path)
+        if any(fnmatchcase(metric, key) for key in (*PARITY, *SEGMENT_RATES)):
+            raise OptionError(f"{bound.flag}: {metric} is measured only with {option('positive')}. Add that flag.")
 
 
 def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collection[str]) -> Bound:

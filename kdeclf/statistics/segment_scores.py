@@ -5,12 +5,17 @@ import pickle
 from collections import defaultdict
 from typing import IO, Any
 
+import numpy as np
+
 from kdeclf.columns.segments import Segmenter
 from kdeclf.model.decisions import Decider, Decisions
-from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.arrays import Floats, Ints, Mask
+from kdeclf.rows.tags import incidence_of
 from kdeclf.rows.ties import Ties
+from kdeclf.statistics.decision_rates import DecisionRates
 from kdeclf.statistics.metrics import Figures, standing
-from kdeclf.statistics.tag_scores import Card
+from kdeclf.statistics.parity import parity_figures
+from kdeclf.statistics.tag_scores import Card, TagCard
 from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.keys import Key
@@ -31,24 +36,47 @@ class SegmentScores:
         self._decider = decider
         self._spool = spool
         self._batches: list[int] = []
+        self._weights_are_counts = True
 
     def add(self, batch: Batch, decisions: Decisions, truth: Ints, counts: Floats, among: Ties) -> None:
         cells = self._segmenter.read(batch, self._key)
+        self._weights_are_counts &= not (counts % 1).any()
         self._batches.append(self._put(cells, decisions, truth, counts, among))
 
-    def figures(self, whole: Card) -> dict[str, Figures]:
-        """Return each segment's figures, the least accurate first.
+    def figures(self, whole: Card) -> Figures:
+        """Return each segment's figures under `by`, the least accurate first, and their `parity` for a positive class.
 
         The `whole` table's card knows the labels that the model never saw.
         """
+        positive = self._decider.positive
         pieces = self._pieces()
-        found = {}
-        for name in sorted(pieces):
-            card = whole.blank()
-            for decisions, truth, counts, among in map(self._get, pieces[name]):
-                card.record(self._decider.policy, decisions, truth, counts, self._decider.model.majority, among)
-            found[name] = {key: figure for key, figure in card.figures().items() if key not in OF_THE_WHOLE}
-        return dict(sorted(found.items(), key=lambda each: standing(each[1])))
+        segments = {name: self._scores(pieces[name], whole) for name in sorted(pieces)}
+        worst_first = dict(sorted(segments.items(), key=lambda each: standing(each[1])))
+        if positive is None:
+            return {"by": worst_first}
+        is_positive = _positive_labels(whole, positive)
+        rates = {name: self._rates(pieces[name], positive, is_positive) for name in segments}
+        for name, segment in segments.items():
+            for rate, mean in rates[name].means.items():
+                segment[rate] = mean.value
+                segment["intervals"][rate] = mean.interval()
+        return {"by": worst_first, "parity": parity_figures(rates, self._decider.model.labels[positive])}
+
+    def _scores(self, places: list[int], whole: Card) -> Figures:
+        """Return the usual figures of the segment whose pieces are at these places on disk."""
+        card = whole.blank()
+        for decisions, truth, counts, among in map(self._get, places):
+            card.record(self._decider.policy, decisions, truth, counts, self._decider.model.majority, among)
+        return {key: figure for key, figure in card.figures().items() if key not in OF_THE_WHOLE}
+
+    def _rates(self, places: list[int], positive: int, is_positive: Mask) -> DecisionRates:
+        """Return the positive class's rates in that segment. `is_positive` has an entry for each true label."""
+        rates = DecisionRates(self._weights_are_counts)
+        for decisions, truth, counts, among in map(self._get, places):
+            answers = decisions.answers
+            flagged = answers[:, positive] > 0 if self._decider.model.has_tags else answers == positive
+            rates.add(is_positive[truth], flagged, decisions.posterior[:, positive], counts, among)
+        return rates
 
     def _pieces(self) -> dict[str, list[int]]:
         """Cut every batch by segment, and return where each segment's pieces are on disk."""
@@ -70,3 +98,10 @@ class SegmentScores:
     def _get(self, place: int) -> Any:
         self._spool.seek(place)
         return pickle.load(self._spool)
+
+
+def _positive_labels(card: Card, positive: int) -> Mask:
+    """Return, for each of the card's true labels, whether it is the positive class or holds the positive tag."""
+    if isinstance(card, TagCard):
+        return incidence_of(card.classes, card.separator, card.tags)[1][:, positive]
+    return np.asarray(np.arange(len(card.classes)) == positive)
