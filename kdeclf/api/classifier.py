@@ -120,12 +120,15 @@ class KDEClassifier(Fitting):
             found = drift_table(table, decider_for_options(DecideOptions(novelty=True), self._model))
         return record.added_to(found.figures)
 
-    def explain(self, X: Any, row: int = 0) -> dict[str, Any]:
-        """What `kdeclf explain --json` prints for the row at this position, counting from zero."""
+    def explain(self, X: Any, row: int = 0, **deciding: Any) -> dict[str, Any]:
+        """What `kdeclf explain --json` prints for the row at this position, from zero. The keywords are `decide`'s."""
         if not isinstance(row, Integral):
             raise OptionError(f"row={row!r} is not a position. Give a whole number from 0 up.")
+        if unfit := deciding.keys() & {"log_density", "best", "value"}:
+            raise TypeError(f"unexpected keyword {', '.join(sorted(unfit))}")
         with notices.recording() as record, self._opened(X) as table, self._threads():
-            explanation = explain_row(self._model, table, int(row))
+            wanted = decide_options(deciding, pd.Index(self.classes_).tolist())
+            explanation = explain_row(decider_for_options(wanted, self._model), table, int(row))
         return record.added_to(explanation)
 
     def describe(self) -> dict[str, Any]:

@@ -10,17 +10,17 @@ from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import DataError, OptionError
 from kdeclf.messages.wording import counted, for_caller, option
-from kdeclf.model.decisions import Decider, commonest_kind
+from kdeclf.model.decisions import Decider, Decisions, HeadDecider, commonest_kind
 from kdeclf.model.head import Head, trusted_precedents
 from kdeclf.model.model import Model
-from kdeclf.model.policy import Policy
 from kdeclf.model.router import KINDS, Queries
+from kdeclf.numerics.arrays import Ints
 from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import RowKind
 from kdeclf.rows.tags import NO_TAG
 from kdeclf.scoring.batches import Scored, score_batches
 from kdeclf.scoring.cell_words import cells_to_show, detail, show_cell, show_value, typical
-from kdeclf.scoring.decision_options import warn_of_tags_out_of_reach
+from kdeclf.scoring.changes import answer_figures, smallest_changes
 from kdeclf.scoring.history_words import history_detail, last_time_text, typical_history
 from kdeclf.scoring.neighbours import Nearest
 from kdeclf.scoring.pushes import column_pushes
@@ -32,13 +32,14 @@ from kdeclf.tables.table import Table
 NEIGHBOURS = 5
 
 
-def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
-    """The explanation of one row, as JSON values. With tags, it is the likeliest tag that is explained.
+def explain_row(decider: Decider, table: Table, position: int) -> dict[str, Any]:
+    """The explanation of one row under this decider, as JSON values.
 
+    With tags, it is the positive tag that is explained, or else the likeliest.
     `position` counts data rows from zero. The result counts them from one.
     """
-    decider = Decider(model, Policy(novelty=True))
-    warn_of_tags_out_of_reach(decider)
+    model = decider.model
+    decider = Decider(model, replace(decider.policy, novelty=True))
     batch = _find_row(model, table, position)
     (scored,) = score_batches([batch], decider)
     decisions = scored.decisions
@@ -46,19 +47,77 @@ def explain_row(model: Model, table: Table, position: int) -> dict[str, Any]:
     tag = None
     if model.has_tags:
         found["tags"] = [name for name, answer in zip(model.labels, decisions.answers[0], strict=True) if answer]
-        tag = int(decider.likeliest_tags(decisions)[0])
+        tag = _explained_tag(decider, decisions)
         scored = replace(scored, decisions=decider.heads[tag].decide(scored.queries))
+    if decider.policy.top:
+        found["top"] = [model.labels[label] for label in decisions.likeliest(decider.policy.top)[0]]
+    head = decider.heads[tag or 0]
     assert decisions.typicality is not None
     return found | {
         "row": position + 1,
         "line": batch.origin.number(int(batch.lines[0])) + batch.origin.uncounted,
         "posterior": dict(zip(model.labels, decisions.posterior[0].tolist(), strict=True)),
+        **answer_figures(head, scored.decisions),
+        **_decision(head, scored.decisions),
         **_pushes(decider, tag, scored),
+        **_changes(model, head, scored),
         "nearest": _nearest(model, scored.queries),
         "condensed": model.condensed,
         "typicality": float(decisions.typicality[0]),
         "novel": bool(decisions.novel[0]),
     }
+
+
+def _explained_tag(decider: Decider, decisions: Decisions) -> int:
+    """The positive tag, or else the likeliest. A tag that is always answered has nothing to explain."""
+    if decider.positive is not None and decider.positive < len(decider.heads):
+        return decider.positive
+    return int(decider.likeliest_tags(decisions)[0])
+
+
+def _decision(decider: HeadDecider, decisions: Decisions) -> dict[str, Any]:
+    """How the row's probabilities became its answer."""
+    classes = decider.head.classes
+    policy = decider.policy
+    found: dict[str, Any] = {
+        "decided_by": "threshold" if decider.target.has_goal else "likeliest",
+        "positive": None if decider.positive is None else classes[decider.positive],
+    }
+    if policy.costs is not None:
+        found["decided_by"] = "costs"
+        found["expected_costs"] = dict(zip(classes, (decisions.posterior[0] @ policy.costs).tolist(), strict=True))
+    if not np.allclose(decider.priors, decider.head.sample.priors, atol=0):
+        found["priors"] = dict(zip(classes, decider.priors.tolist(), strict=True))
+    if policy.min_confidence is not None:
+        found["min_confidence"] = policy.min_confidence
+    if decisions.sets is not None:
+        found["set"] = [classes[label] for label in np.flatnonzero(decisions.sets[0])]
+    return found
+
+
+def _changes(model: Model, decider: HeadDecider, scored: Scored) -> dict[str, Any]:
+    """The smallest change to each column that would change the answer, and the columns that were not tried."""
+    changes, not_tried = smallest_changes(model, decider, scored)
+    places = {feature.name: places for feature, places in model.schema.placed}
+    entries = []
+    for search, decisions in changes:
+        entries.append(
+            {
+                "column": search.feature.name,
+                "from": _own_cell(search.feature, places[search.feature.name], scored),
+                "to": search.value,
+                "distance": search.distance,
+                **answer_figures(decider, decisions),
+                "posterior": dict(zip(decider.head.classes, decisions.posterior[0].tolist(), strict=True)),
+            }
+        )
+    return {"changes": entries, "not_tried": not_tried}
+
+
+def _own_cell(feature: Feature, places: Ints, scored: Scored) -> Value:
+    """The row's cell, as the user knows it. `places` are those of the feature's coordinates."""
+    cells = cells_to_show(feature, scored.batch.cells[Key(feature.name)], scored.columns[feature.name])
+    return show_cell(feature, cells, 0, scored.queries.matrix[0, places])
 
 
 def _find_row(model: Model, table: Table, position: int) -> Batch:
@@ -100,9 +159,8 @@ def _pushes(decider: Decider, tag: int | None, scored: Scored) -> dict[str, Any]
         value: Value
         if isinstance(source, Feature):
             values = scored.columns[source.name]
-            cells = cells_to_show(source, scored.batch.cells[Key(source.name)], values)
             toward, against = (winner, runner_up) if pushes[position] >= 0 else (runner_up, winner)
-            value = show_cell(source, cells, 0, matrix[0, places])
+            value = _own_cell(source, places, scored)
             more = detail(source, values, 0, toward, against, tag)
         elif sees_histories:
             value = last_time_text(decider.model, source, matrix[0, places])
@@ -121,7 +179,7 @@ def _pushes(decider: Decider, tag: int | None, scored: Scored) -> dict[str, Any]
         )
     lead = decisions.posterior_by_cells[0, winner] - decisions.posterior_by_cells[0, runner_up]
     return {
-        "prediction": head.classes[winner],
+        "explained": head.classes[winner],
         "runner_up": head.classes[runner_up],
         "usual_lead": float(lead - pushes.sum()),
         "features": features,
