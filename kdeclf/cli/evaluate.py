@@ -45,7 +45,7 @@ def evaluate(
     \b
     kdeclf evaluate model.pkl test.csv
     kdeclf evaluate model.pkl test.csv --min accuracy=0.9 --max log_loss=0.3
-    kdeclf evaluate model.pkl test.csv --positive yes --by sex --max parity.recall_gap=0.1
+    kdeclf evaluate model.pkl test.csv --positive yes --by region
     """
     from kdeclf.cli import translate
     from kdeclf.operations.evaluate import evaluate_table

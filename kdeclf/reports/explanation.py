@@ -4,7 +4,7 @@ from typing import Any
 
 from kdeclf.columns.column import NOT_KEPT
 from kdeclf.messages.wording import joined, listed, quoted
-from kdeclf.reports.screen import Rows, Screen, cell_value, count, figure, shortened, table
+from kdeclf.reports.screen import LONGEST_NAME, Rows, Screen, cell_value, count, figure, shortened, table
 
 CLASSES_SHOWN = 8
 FEATURES_SHOWN = 6
@@ -42,7 +42,7 @@ def explanation_report(why: dict[str, Any]) -> str:
         if rows_by_label := (why["precedents"] or {}).get(kind):
             labels = joined(f"{shortened(label, room)} ({count(n)})" for label, n in rows_by_label.items())
             screen.say(f"Training rows {title} count too, and push by {why['precedents']['push']:+.3f}: {labels}")
-    _changes(screen, why, room)
+    _changes(screen, why, min(room, LONGEST_NAME))
     _nearest(screen, why, room)
     return screen.text()
 

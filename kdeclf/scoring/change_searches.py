@@ -113,7 +113,8 @@ class NumberSearch(Search):
         above = np.linspace(nearer.max(), self._start + reach, self._points // 4)
         between = np.linspace(self._start - reach, self._start + reach, self._points // 2)
         values = self._untried(np.concatenate([below, between, above]))
-        return values[np.abs(values - self._start) < reach]
+        is_nearer: Mask = np.abs(values - self._start) < reach
+        return values[is_nearer]
 
     def _untried(self, values: Floats) -> Floats:
         """Return the values rounded as the column's cells are, without those out of range or already tried."""
