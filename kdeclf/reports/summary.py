@@ -162,7 +162,7 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels")):
         if found := [f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)]:
             lines.append(f"{title}: {_few(found, room)}")
-    return _screen([*lines, f"wrote {path}", "", *outlook(model)])
+    return _screen([*lines, *promise_text(model), f"wrote {path}", "", *outlook(model)])
 
 
 def _screen(lines: list[str]) -> str:
@@ -181,7 +181,7 @@ def update_summary(found: Description, path: str, terminal: bool) -> str:
         "new words": [f"{name} ({words:,})" for name, words in found["new_words"].items()],
     }
     lines += [f"{title}: {_few(items, room)}" for title, items in news.items() if items]
-    return _screen([*lines, f"wrote {path}", "", *outlook(found)])
+    return _screen([*lines, *promise_text(found), f"wrote {path}", "", *outlook(found)])
 
 
 def holding_text(model: Description) -> str:

@@ -11,8 +11,10 @@ from kdeclf.errors import OptionError
 from kdeclf.messages.wording import listed, option, quoted
 from kdeclf.rows.labels import ClassFinder
 from kdeclf.rows.split import RowKind
+from kdeclf.statistics.decision_rates import RATES
 from kdeclf.statistics.intervals import HEADLINE as OF_CLASSES
 from kdeclf.statistics.metrics import Figures
+from kdeclf.statistics.parity import COMPARED_RATES
 from kdeclf.statistics.tag_scores import TAG_HEADLINE
 
 HEADLINE = dict.fromkeys((*OF_CLASSES, *TAG_HEADLINE))
@@ -47,8 +49,12 @@ BEST: Metrics = {
     **{f"best.{key}": (ANY, "value") for key in ("value", "expected_value", "random_value")},
 }
 KIND_SHARES: Metrics = {f"kinds.{kind}": (SHARE, None) for kind in RowKind}
+PARITY = [f"parity.{key}" for key in COMPARED_RATES]
+SEGMENT_RATES = [f"by.*.{key}" for rate in RATES for key in (rate, f"intervals.{rate}.low", f"intervals.{rate}.high")]
 TABLE_SCORES: Metrics = {**SCORES, **BEST, **KIND_SHARES, **SKIPPED}
+TABLE_SCORES = {**TABLE_SCORES, **dict.fromkeys(PARITY, (SHARE, "by"))}
 SEGMENT_SCORES: Metrics = {**TABLE_SCORES, **{f"by.*.{key}": each for key, each in SCORES.items() if "*" not in key}}
+SEGMENT_SCORES = {**SEGMENT_SCORES, **dict.fromkeys([*PARITY, *SEGMENT_RATES], (SHARE, None))}
 SPREAD: Metrics = {f"spread.*.{key}": (ANY, None) for key in ("std", "min", "max")}
 FOLD_SCORES: Metrics = {**SCORES, **BEST, **SKIPPED, **SPREAD}
 COMPARISON: Metrics = {**SKIPPED, "rows": (ANY, None), "labelled_rows": (ANY, None), "changed_share": (SHARE, None)} | {
@@ -107,6 +113,14 @@ def gate_failures(bounds: Sequence[Bound], figures: Figures) -> list[str]:
             "Mend them, or allow that with --max skipped_share=1"
         )
     return failures
+
+
+def refuse_bounds_on_rates(bounds: Sequence[Bound]) -> None:
+    """Raise an OptionError for a bound that needs a positive class, where neither the flags nor the model name one."""
+    for bound in bounds:
+        metric = ".".join(bound.path)
+        if any(fnmatchcase(metric, key) for key in (*PARITY, *SEGMENT_RATES)):
+            raise OptionError(f"{bound.flag}: {metric} is measured only with {option('positive')}. Add that flag.")
 
 
 def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collection[str]) -> Bound:
