@@ -6,6 +6,7 @@ from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.base import Backend
 from kdeclf.densities.boxes.boosted import BoostedHistogram
 from kdeclf.densities.boxes.histogram import LearnedHistogram
+from kdeclf.densities.condensed import CondensedParzen
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.gaussian_kde import GaussianKDE
 from kdeclf.densities.guessed import Guessed
@@ -24,6 +25,7 @@ _STORED = (
     Naive,
     Frequencies,
     StudentParzen,
+    CondensedParzen,
     ContractedKDE,
     LearnedHistogram,
     BoostedHistogram,

@@ -18,6 +18,10 @@ Plain = dict[str, Any]
 PROTOCOL = 4
 DTYPES = ("<f8", "<i8", "<f4", "<i4", "<i2", "<i1", "<u8")
 BOOLEAN = "<b1"
+FEWEST_TO_SHRINK = 256
+FIRST_LOOK = 10_000
+MOST_TO_CODE = 5_000_000
+"""Entries of an array. Finding the distinct values of a larger one would slow a fit down."""
 
 # No opcode that names, calls or builds an object. PUT is left out too: its index sizes a table.
 _STRUCTURE = "PROTO FRAME STOP MARK MEMOIZE BINGET LONG_BINGET EMPTY_LIST APPEND APPENDS EMPTY_DICT SETITEM SETITEMS"
@@ -46,27 +50,54 @@ def pack_array(array: np.ndarray) -> Plain:
     if dtype not in DTYPES:
         dtype = f"<{array.dtype.kind}8"
     packed = {"dtype": dtype, "shape": list(array.shape)}
-    if narrow := _narrower_type(array):
-        return packed | {"stored": narrow, "bytes": array.astype(narrow).tobytes()}
-    return packed | {"bytes": array.astype(dtype, copy=False).tobytes()}
+    array = np.ascontiguousarray(array, dtype)
+    if array.size < FEWEST_TO_SHRINK:
+        return packed | {"bytes": array.tobytes()}
+    narrow = _narrowest_type(array)
+    if coded := _coded(array, np.dtype(narrow).itemsize):
+        values, codes = coded
+        return packed | {
+            "stored": codes.dtype.str.replace("|", "<"),
+            "bytes": codes.tobytes(),
+            "values": values.tobytes(),
+        }
+    if narrow != dtype:
+        packed["stored"] = narrow
+    return packed | {"bytes": array.astype(narrow, copy=False).tobytes()}
 
 
-def _narrower_type(array: np.ndarray) -> str | None:
-    """Returns a type of fewer bytes that holds a large array exactly. Counts and vectors often have one."""
-    if array.size <= 10_000:
-        return None
+def _narrowest_type(array: np.ndarray) -> str:
+    """Returns the type of fewest bytes that holds the array bit for bit. Counts and levels have a narrow one."""
+    bits = f"<u{array.itemsize}"
+    # The array's start mostly settles it, and spares a copy of the whole.
+    parts = (array.ravel()[:FIRST_LOOK], array)
     with np.errstate(all="ignore"):
-        for narrow in ("<i2", "<f4"):
-            # The array's start mostly settles it, and spares a copy of the whole.
-            exact = (np.array_equal(part.astype(narrow), part) for part in (array.flat[:10_000], array))
+        for narrow in ("<i1", "<i2", "<i4", "<f4"):
+            exact = (
+                np.array_equal(part.astype(narrow).astype(array.dtype).view(bits), part.view(bits)) for part in parts
+            )
             if np.dtype(narrow).itemsize < array.itemsize and all(exact):
                 return narrow
-    return None
+    return f"<{array.dtype.kind}{array.itemsize}"
+
+
+def _coded(array: np.ndarray, plain_size: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """Returns the distinct values and each entry's place among them, if that saves a third of `plain_size` bytes each."""
+    if plain_size < 4 or array.size > MOST_TO_CODE:
+        return None
+    # Compared by their bits, NaNs are equal and the two zeros differ.
+    bits = array.ravel().view(f"<u{array.itemsize}")
+    ordered = np.sort(bits)
+    values = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    code_type = np.dtype("<i1" if len(values) <= 2**7 else "<i2" if len(values) <= 2**15 else "<i4")
+    if values.nbytes + code_type.itemsize * array.size > 2 / 3 * plain_size * array.size:
+        return None
+    return values, values.searchsorted(bits).astype(code_type)
 
 
 def is_packed_array(plain: Plain) -> bool:
     """Whether this dict has the form that `pack_array` gives."""
-    return plain.keys() - {"stored"} == {"dtype", "shape", "bytes"} and isinstance(plain["bytes"], bytes)
+    return plain.keys() - {"stored", "values"} == {"dtype", "shape", "bytes"} and isinstance(plain["bytes"], bytes)
 
 
 def unpack_array(packed: Plain) -> np.ndarray:
@@ -77,7 +108,13 @@ def unpack_array(packed: Plain) -> np.ndarray:
         raise ValueError("an array has an unknown type")
     if np.dtype(stored).itemsize * math.prod(packed["shape"]) != len(packed["bytes"]):
         raise ValueError("an array does not match its shape")
-    return np.frombuffer(packed["bytes"], stored).reshape(packed["shape"]).astype(dtype, copy=False)
+    entries = np.frombuffer(packed["bytes"], stored).reshape(packed["shape"])
+    if "values" not in packed:
+        return entries.astype(dtype, copy=False)
+    values = np.frombuffer(packed["values"], dtype)
+    if entries.dtype.kind != "i" or entries.min(initial=0) < 0 or entries.max(initial=0) >= len(values):
+        raise ValueError("an array names a value that it does not have")
+    return np.asarray(values.take(entries))
 
 
 def checksum(content: Plain, most_bytes: float = math.inf) -> str:

@@ -9,8 +9,8 @@ from kdeclf.densities.embedding import embed
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import distinct_rows
+from kdeclf.numerics.k_means import k_means
 from kdeclf.numerics.scaling import Scaler
-from kdeclf.training.condense import k_means
 
 
 def seen_coordinates(feature: Feature | History, textbook: bool, tag: int | None) -> Mask:

@@ -11,14 +11,10 @@ from kdeclf.numerics.probability import bayes
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.training.calibration import calibrate, fit_temperature
 from kdeclf.training.pooling import fit_powers, pooled
+from kdeclf.training.selection import EQUAL_WEIGHT_PENALTY, Selection
 from kdeclf.training.validation import Validation, deal
 
 FLOOR = 0.01
-EQUAL_WEIGHT_PENALTY = 10.0
-NEGLIGIBLE = 0.05
-"""A member with less of the weight is dropped, and the rest are refitted."""
-PRICE = 1e-9
-"""The log loss that a member must save for each operation that it adds to a row's scoring."""
 FEW_QUERIES = 2000
 """From this many, half of them choose a blend as well as all do."""
 NOISE_GAIN = 9.0
@@ -32,8 +28,10 @@ class Candidate:
     scores: Floats
     """Held-out log densities of the validation's queries."""
     cost: float = 0.0
-    """Operations to score a row."""
+    """Nanoseconds to score a row."""
     trust: float = 1.0
+    replaces: str | None = None
+    """The name of a dearer candidate, if this one joins a blend only in its place."""
 
 
 def alone(calibrated: bool, candidates: list[Candidate], validation: Validation) -> Blend:
@@ -50,23 +48,23 @@ def alone(calibrated: bool, candidates: list[Candidate], validation: Validation)
 
 
 def blend(candidates: list[Candidate], validation: Validation) -> Blend:
-    def calibrated(chosen: Ints, tolerance: float) -> tuple[list[Calibration], Floats]:
+    def calibrated(among: list[Candidate], chosen: Ints, tolerance: float) -> tuple[list[Calibration], Floats]:
         """And experts x all queries x classes."""
         some = validation.take(chosen)
-        found = map_pieces(lambda each: fit_temperature(each.scores[chosen], some, tolerance)[0], candidates)
+        found = map_pieces(lambda each: fit_temperature(each.scores[chosen], some, tolerance)[0], among)
         found = [replace(each, floor=FLOOR) for each in found]
-        return found, np.array(
-            [own.log_ratio(each.scores, priors) for own, each in zip(found, candidates, strict=True)]
-        )
+        return found, np.array([own.log_ratio(each.scores, priors) for own, each in zip(found, among, strict=True)])
 
     def without_some(chosen: Ints, scored: Ints) -> Floats:
-        ratios = calibrated(chosen, 1e-3)[1] * np.array([each.trust for each in candidates])[:, None, None]
+        ratios = calibrated(contenders, chosen, 1e-3)[1] * np.array([each.trust for each in contenders])[:, None, None]
         powers, offsets, _ = fit_powers(ratios[:, chosen], validation.take(chosen), EQUAL_WEIGHT_PENALTY)
         return pooled(ratios[:, scored], powers) + offsets
 
     priors = validation.sample.priors
-    calibrations, log_ratios = calibrated(np.arange(len(validation)), 1e-5)
-    kept, powers, offsets = _selected(log_ratios, candidates, validation)
+    calibrations, log_ratios = calibrated(candidates, np.arange(len(validation)), 1e-5)
+    choice, places = _selection(log_ratios, candidates, validation).chosen()
+    contenders = [candidates[place] for place in places]
+    kept, powers, offsets = choice.kept, choice.powers, choice.offsets
     members = [
         replace(candidates[i].member, calibration=calibrations[i], weight=float(share))
         for i, share in zip(kept, powers / powers.sum(), strict=True)
@@ -74,7 +72,11 @@ def blend(candidates: list[Candidate], validation: Validation) -> Blend:
     members.sort(key=lambda member: -member.weight)
     shrinkage = _shrinkage(bayes(pooled(log_ratios[kept], powers) + offsets, priors), validation)
     held = _holdout(shrinkage * _cross_fitted(validation, without_some), validation)
-    spares = [] if any(each.settings.has_metric for each in members) else [each.member for each in candidates]
+    spares = (
+        []
+        if any(each.settings.has_metric for each in members)
+        else [each.member for each in candidates if not each.replaces]
+    )
     # The maps come last, and where one was tried it knows more than a metric does.
     spare = next((each for each in reversed(spares) if each.settings.has_metric), None)
     return Blend(tuple(members), shrinkage * float(powers.sum()), shrinkage * offsets, held, validation.sample, spare)
@@ -103,36 +105,12 @@ def _cross_fitted(validation: Validation, ratios: Callable[[Ints, Ints], Floats]
     return result
 
 
-def _selected(log_ratios: Floats, candidates: list[Candidate], validation: Validation) -> tuple[Ints, Floats, Floats]:
-    """The members that stay, their powers and the offsets. The negligible go, and those not worth their time."""
-
-    def fitted(some: Ints, start: Floats | None) -> tuple[Floats, Floats, float]:
-        scaled = log_ratios[some] * trust[some, None, None]
-        found, offsets, loss = fit_powers(
-            scaled, validation, EQUAL_WEIGHT_PENALTY, None if start is None else start / trust[some]
-        )
-        return found * trust[some], offsets, loss
-
-    def without(position: int) -> tuple[Floats, Floats, float]:
-        start = np.delete(powers, position)
-        return fitted(np.delete(kept, position), start * powers.sum() / start.sum())
-
-    costs, trust = np.transpose([(each.cost, each.trust) for each in candidates])
-    kept, prices = np.arange(len(log_ratios)), PRICE * costs * validation.counts.sum()
-    powers, offsets, loss = fitted(kept, None)
-    while True:
-        powers = powers.clip(1e-9)
-        # Members with no power at all go without a refit.
-        if 0 < (useful := powers > 1e-6).sum() < len(kept):
-            kept, powers = kept[useful], powers[useful]
-        negligible = powers.min() < NEGLIGIBLE * powers.sum()
-        if not negligible and (len(kept) == 1 or not prices[kept].any()):
-            return kept, powers, offsets
-        position = int((powers if negligible else np.where(prices[kept] > 0, powers, np.inf)).argmin())
-        fewer = without(position)
-        if not negligible and fewer[2] - loss >= prices[kept[position]]:
-            return kept, powers, offsets
-        kept, (powers, offsets, loss) = np.delete(kept, position), fewer
+def _selection(log_ratios: Floats, candidates: list[Candidate], validation: Validation) -> Selection:
+    names = [each.member.name for each in candidates]
+    stand_ins = {names.index(each.replaces): place for place, each in enumerate(candidates) if each.replaces}
+    costs = np.array([each.cost for each in candidates])
+    trust = np.array([each.trust for each in candidates])
+    return Selection(log_ratios, costs, trust, stand_ins, validation)
 
 
 def _shrinkage(log_posterior: Floats, validation: Validation) -> float:

@@ -17,6 +17,7 @@ from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.messages.wording import option
 from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.numerics.k_means import k_means
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.support import ENOUGH, Support
 from kdeclf.numerics.threads import map_pieces, spans
@@ -26,7 +27,6 @@ from kdeclf.training.validation import GroupValidation, Validation
 
 GROUP = 256
 """Representatives per k-means run."""
-ROUNDS = 8
 CENTRES_A_CLASS = 15
 """A shared model of many classes gets this many for each, if their rows allow."""
 
@@ -159,19 +159,6 @@ def _cluster(coordinates: Floats, weights: Floats, count: int) -> Ints:
         cells[rows] = first + k_means(coordinates[rows], weights[rows], share)
 
     map_pieces(settle, groups)
-    return cells
-
-
-def k_means(points: Floats, weights: Floats, count: int) -> Ints:
-    points = points - points.mean(axis=0)
-    # Rows are in hash order, so the first ones are a random start.
-    centres, rows = points[np.flatnonzero(weights)[:count] if weights.any() else [0]], augmented(points)
-    for _ in range(ROUNDS):
-        columns = query_columns(centres)
-        cells = np.concatenate([(rows[span] @ columns).argmin(axis=1) for span in spans(len(rows), 1024)])
-        totals = np.bincount(cells, weights, len(centres))
-        sums = np.column_stack([np.bincount(cells, weights * column, len(centres)) for column in points.T])
-        centres = (sums[totals > 0] / totals[totals > 0, None]).astype(np.float32) if totals.any() else centres
     return cells
 
 

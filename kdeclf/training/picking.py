@@ -6,9 +6,9 @@ from kdeclf.columns.schema import Schema, filled, identities
 from kdeclf.columns.timestamps import Cyclic
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.hashing import hash_rows
+from kdeclf.numerics.k_means import k_means
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.rows.rows import Rows
-from kdeclf.training.condense import k_means
 from kdeclf.training.members.spreading import nearest_graph
 
 AT_RANDOM = 0.2

@@ -10,6 +10,7 @@ from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
 from kdeclf.messages import notices
 from kdeclf.model.blend import Calibration, Member
+from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.scaling import Scaler
 from kdeclf.numerics.threads import map_ahead, map_pieces
 from kdeclf.rows.split import stratified
@@ -82,6 +83,13 @@ class Search:
             whitening = np.ones(len(owners(whole.levels[seen])))
         return Condensing(self._lineup.condense_to, self._scalers[first.scale], whitening, seen)
 
+    def _start_of(self, member: Declaration, found: dict[str, Candidate]) -> Start:
+        """What the member learned from every row, or its own settings, or the tuned ones of the member it follows."""
+        if not isinstance(member.start, Declaration):
+            return self._learned.get(_key(member)) or Start(cast(Backend, member.start))
+        learned = self._learned.get(_key(member.start))
+        return Start(found[member.start.name].member.settings, learned.metrics if learned else None)
+
     def candidates(self) -> list[Candidate]:
         """Each member that applies, tuned, with its held-out scores."""
         members = self._lineup.members
@@ -90,29 +98,33 @@ class Search:
         views = dict(zip(members, self._views(validation, members), strict=True))
         plain = Calibration(np.zeros(len(validation.sample.classes)))
 
+        def rivals() -> list[Floats]:
+            return [other.scores for other in found.values() if not other.replaces]
+
         def build(each: Declaration, queries: Validation) -> Built | None:
-            leader = found[each.start.name].member.settings if isinstance(each.start, Declaration) else each.start
-            start = self._learned.get(_key(each)) or Start(cast(Backend, leader))
+            start = self._start_of(each, found)
             wanted = self._pool if each.needs_pool else None
             pool = None if wanted is None else self._scalers[each.scale].apply(wanted)[:, each.sees(self._schema)]
             condensed = self.condensing is not None
-            others = tuple(other.scores for other in found.values())
-            return each.build(Trial(each.name, queries, start, condensed, self._maps, pool, others))
+            return each.build(Trial(each.name, queries, start, condensed, self._maps, pool, tuple(rivals())))
 
         def promises(each: Declaration) -> bool:
             rows = stratified(validation.labels, FIRST_LOOK, None)[0]
             if not (built := build(each, few := views[each].thinned(FIRST_LOOK))):
                 return False
-            return gets_power(built[1], [other.scores[rows] for other in found.values()], few)
+            return gets_power(built[1], [scores[rows] for scores in rivals()], few)
 
         def candidate(each: Declaration) -> Candidate | None:
             looks = each.doubtful and len(validation) > 4 * FIRST_LOOK
             if (looks and not promises(each)) or not (built := build(each, views[each])):
                 return None
-            if each.needs_pool and not gets_power(built[1], [other.scores for other in found.values()], validation):
+            if each.needs_pool and not gets_power(built[1], rivals(), validation):
                 return None
             member = Member(each.name, self._scalers[each.scale], built[0], plain, 1.0, each.sees(self._schema))
-            return Candidate(member, built[1], each.cost(built[0], views[each].sample), each.trust)
+            # A short table is quick to score, and too few of its rows are held out to tell what a member is worth.
+            cost = each.cost(built[0], views[each].sample) if len(validation.sample) >= FEW_ROWS else 0.0
+            replaces = cast(Declaration, each.start).name if each.stands_in else None
+            return Candidate(member, built[1], cost, each.trust, replaces)
 
         for turn in ([each for each in members if each.turn == number] for number in range(3)):
             # With few rows the work is Python's, which threads only slow down. A lone member has them all to itself.

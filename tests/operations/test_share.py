@@ -8,6 +8,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 from kdeclf import KDEClassifier, ModelError
+from kdeclf.model.container import unpack_array
 from kdeclf.model.file import read_model
 from kdeclf.training import thinning
 from tests.operations.test_update import fit, learn, shop
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::kdeclf.KdeclfWarning")
 
 def floats_in(value):
     if isinstance(value, dict) and "bytes" in value:
-        yield from np.frombuffer(value["bytes"], value.get("stored", value["dtype"])).astype(float)
+        yield from unpack_array(value).ravel().astype(float)
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
             yield from floats_in(part)

@@ -9,6 +9,7 @@ import pytest
 
 from kdeclf import KDEClassifier, ModelError, OptionError
 from kdeclf.infer.people import without_names
+from kdeclf.model.container import unpack_array
 from kdeclf.model.file import read_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::kdeclf.KdeclfWarning")
@@ -43,7 +44,7 @@ def visits(people=40, rows=8, by_person=True, seed=0):
 def contents(value):
     """Yields every text and every number of a decoded model file."""
     if isinstance(value, dict) and "bytes" in value:
-        yield from np.frombuffer(value["bytes"], value.get("stored", value["dtype"])).astype(float).tolist()
+        yield from unpack_array(value).ravel().astype(float).tolist()
     elif isinstance(value, dict | list | tuple):
         for part in [*value, *value.values()] if isinstance(value, dict) else value:
             yield from contents(part)

@@ -127,19 +127,22 @@ typedef struct {
     int64_t node_count, entry_count, width, classes;
 } Walk;
 
+/* Adds the counts of the box `node`, over its share, to `result`. Gives 0 if they point outside the arrays. */
+static inline int add_box(const Walk *job, int64_t node, double share, double *result) {
+    const int64_t start = job->entries[node], stop = job->entries[node + 1];
+    if (start < 0 || stop > job->entry_count) return 0;
+    for (int64_t entry = start; entry < stop; entry++) {
+        if (job->labels[entry] < 0 || job->labels[entry] >= job->classes) return 0;
+        result[job->labels[entry]] += job->counts[entry] / (share > 1e-250 ? share : 1e-250);
+    }
+    return 1;
+}
+
 /* Adds a row's boxes below `node` to `result`. Gives 0 at anything that points outside the arrays, or back up. */
 static int walk(const Walk *job, const double *point, int64_t node, double share, int depth, double *result) {
     for (; depth < 100 && node >= 0 && node < job->node_count; depth++) {
         int64_t column = job->columns[node], half = job->first_half[node];
-        if (column < 0) {
-            int64_t start = job->entries[node], stop = job->entries[node + 1];
-            if (start < 0 || stop > job->entry_count) return 0;
-            for (int64_t entry = start; entry < stop; entry++) {
-                if (job->labels[entry] < 0 || job->labels[entry] >= job->classes) return 0;
-                result[job->labels[entry]] += job->counts[entry] / (share > 1e-250 ? share : 1e-250);
-            }
-            return 1;
-        }
+        if (column < 0) return add_box(job, node, share, result);
         if (column >= job->width || half <= node || half >= job->node_count - 1) return 0;
         if (isnan(point[column])) {
             if (!walk(job, point, half, share, depth + 1, result)) return 0;
@@ -150,4 +153,41 @@ static int walk(const Walk *job, const double *point, int64_t node, double share
         }
     }
     return 0;
+}
+
+#define WALKERS 256
+
+/* Does what `walk` does from `root`, for each of at most WALKERS rows that uses this partition. A row's next step has
+ * to wait for its last, so the rows take turns, a step each, and the processor works on many at once. */
+static int walk_together(const Walk *given, const double *points, int64_t count, int64_t root, const uint8_t *used,
+                         int64_t used_stride, double *result) {
+    const Walk job = *given;
+    int64_t nodes[WALKERS], walking[WALKERS], left = 0;
+    double shares[WALKERS];
+    if (root < 0 || root >= job.node_count) return 0;
+    for (int64_t row = 0; row < count; row++) {
+        nodes[row] = root, shares[row] = 1, walking[left] = row;
+        left += used[row * used_stride] && job.columns[root] >= 0;
+    }
+    while (left) {
+        int64_t still = 0;
+        for (int64_t i = 0; i < left; i++) {
+            const int64_t row = walking[i], node = nodes[row], column = job.columns[node], half = job.first_half[node];
+            if (column >= job.width || half <= node || half >= job.node_count - 1) return 0;
+            const double value = points[row * job.width + column], cut = job.cuts[node];
+            if (isnan(value)) continue;
+            const int64_t next = half + ((value > cut) | (job.categorical[column] & (value < cut)));
+            nodes[row] = next, shares[row] *= job.shares[next], walking[still] = row;
+            still += job.columns[next] >= 0;
+        }
+        left = still;
+    }
+    /* Each row is now in its box, or at a split on a value that it lacks. */
+    for (int64_t row = 0; row < count; row++) {
+        if (!used[row * used_stride]) continue;
+        double *own = result + row * job.classes;
+        const int in_box = job.columns[nodes[row]] < 0;
+        if (!(in_box ? add_box(&job, nodes[row], shares[row], own) : walk(given, points + row * job.width, nodes[row], shares[row], 0, own))) return 0;
+    }
+    return 1;
 }

@@ -194,50 +194,92 @@ typedef struct {
     int64_t row_count, width, grid_count, cut_count, classes;
 } Product;
 
-/* `bins` has room for columns x (BLOCK + 1): the last says whether any row of the block lacks that column. */
-INLINED void sum_block(const Product *job, uint8_t *restrict bins, const int64_t start, const int64_t count) {
+/* One column of a block of rows. A mask has eight bytes, and a row's bin is one bit of one of them. */
+typedef struct {
+    uint8_t bins[BLOCK], bits[BLOCK], has_gaps;
+} Binned;
+
+/* Finds the bins by bisection. Every row takes its first step, then its second, so that none waits for itself. */
+INLINED void bin_column(Binned *restrict column, const double *points, int64_t stride, const double *edges, const int64_t count) {
+    double values[BLOCK];
+    int bins[BLOCK], step = BINS / 2;
+    /* The edges end in infinities, which no value exceeds. */
+    while (step && edges[step - 1] == INFINITY) step /= 2;
+    for (int64_t i = 0; i < count; i++) values[i] = points[i * stride], bins[i] = 0;
+    for (; step > 1; step /= 2)
+        for (int64_t i = 0; i < count; i++) bins[i] += step * (values[i] > edges[bins[i] + step - 1]);
+    uint8_t has_gaps = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const int last = bins[i] == UNKNOWN - 1, gap = isnan(values[i]);
+        const int bin = gap ? UNKNOWN : bins[i] + (!last & (values[i] > edges[bins[i] - last]));
+        column->bins[i] = (uint8_t)bin, column->bits[i] = (uint8_t)(1 << bin % 8), has_gaps |= gap;
+    }
+    column->has_gaps = has_gaps;
+}
+
+/* As `mark_cut`, but a mask of scattered bins is tested a byte at a time, which fills the vectors. */
+INLINED void mark_binned(uint8_t *restrict cells, const Binned *restrict column, const int64_t count, uint64_t mask, int64_t cut) {
+    if (count < 16 || !(mask & (mask + 1))) {
+        mark_cut(cells, column->bins, count, mask, cut);
+        return;
+    }
+    const uint8_t bit = (uint8_t)(1 << cut);
+    for (uint8_t first = 0; mask; first += 8, mask >>= 8) {
+        const uint8_t byte = (uint8_t)mask;
+        for (int64_t i = 0; byte && i < count; i++)
+            cells[i] |= ((uint8_t)(column->bins[i] & ~7) == first) & ((uint8_t)(column->bits[i] & byte) != 0) ? bit : 0;
+    }
+}
+
+/* Adds the mean, by count, of the cells that a row may be in. `open` has a bit for each cut that it cannot answer. */
+INLINED void add_open_cells(double *restrict result, const float *counts, const float *values, int cell, int open, int64_t classes) {
+    double total = 0;
+    for (int some = open; some; some = (some - 1) & open) total += counts[cell | some];
+    for (int some = open;; some = (some - 1) & open) {
+        const double share = counts[cell | some] / (total + counts[cell] + 1e-30);
+        for (int64_t k = 0; k < classes; k++) result[k] += share * values[(cell | some) * classes + k];
+        if (!some) break;
+    }
+}
+
+INLINED void add_cells(double *restrict result, const float *restrict values, const uint8_t *restrict cells, const int64_t count, const int64_t classes) {
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t k = 0; k < classes; k++) result[i * classes + k] += values[cells[i] * classes + k];
+}
+
+INLINED void sum_block(const Product *job, Binned *restrict binned, const int64_t start, const int64_t count) {
     const int64_t classes = job->classes;
     double *restrict result = job->result + start * classes;
-    for (int64_t j = 0; j < job->width; j++) {
-        uint8_t *own = bins + j * (BLOCK + 1);
-        own[BLOCK] = 0;
-        for (int64_t i = 0; i < count; i++) {
-            const double value = job->points[(start + i) * job->width + j], *edges = job->edges + j * (UNKNOWN - 1);
-            int bin = 0;
-            for (int step = BINS / 2; step; step /= 2) bin += step * (bin + step < UNKNOWN && value > edges[bin + step - 1]);
-            own[i] = isnan(value) ? UNKNOWN : (uint8_t)bin, own[BLOCK] |= own[i] == UNKNOWN;
-        }
-    }
+    for (int64_t j = 0; j < job->width; j++)
+        bin_column(binned + j, job->points + start * job->width + j, job->width, job->edges + j * (UNKNOWN - 1), count);
     for (int64_t g = 0; g < job->grid_count; g++) {
         const float *counts = job->counts + (g << job->cut_count), *values = job->values + (g << job->cut_count) * classes;
         uint8_t cells[BLOCK], open[BLOCK], gaps = 0;
         memset(cells, 0, count);
         for (int64_t cut = 0; cut < job->cut_count; cut++) {
-            const uint8_t *own = bins + job->columns[g * job->cut_count + cut] * (BLOCK + 1), bit = (uint8_t)(1 << cut);
-            mark_cut(cells, own, count, job->masks[g * job->cut_count + cut] & INT64_MAX, cut);
-            if (own[BLOCK] && !gaps++) memset(open, 0, count);
-            for (int64_t i = 0; own[BLOCK] && i < count; i++) open[i] |= own[i] == UNKNOWN ? bit : 0;
+            const Binned *own = binned + job->columns[g * job->cut_count + cut];
+            const uint8_t bit = (uint8_t)(1 << cut);
+            mark_binned(cells, own, count, job->masks[g * job->cut_count + cut] & INT64_MAX, cut);
+            if (!own->has_gaps) continue;
+            if (!gaps++) memset(open, 0, count);
+            for (int64_t i = 0; i < count; i++) open[i] |= own->bins[i] == UNKNOWN ? bit : 0;
         }
-        if (!gaps && classes == 1)
-            for (int64_t i = 0; i < count; i++) result[i] += values[cells[i]];
-        else
+        if (gaps)
             for (int64_t i = 0; i < count; i++) {
-                const int free = gaps ? open[i] : 0;
-                double total = 0;
-                for (int some = free; some; some = (some - 1) & free) total += counts[cells[i] | some];
-                for (int some = free;; some = (some - 1) & free) {
-                    const double share = free ? counts[cells[i] | some] / (total + counts[cells[i]] + 1e-30) : 1;
-                    for (int64_t k = 0; k < classes; k++) result[i * classes + k] += share * values[(cells[i] | some) * classes + k];
-                    if (!some) break;
-                }
+                if (open[i]) add_open_cells(result + i * classes, counts, values, cells[i], open[i], classes);
+                else add_cells(result + i * classes, values, cells + i, 1, classes);
             }
+        else if (classes == 1) add_cells(result, values, cells, count, 1);
+        else if (classes == 3) add_cells(result, values, cells, count, 3);
+        else if (classes == 4) add_cells(result, values, cells, count, 4);
+        else add_cells(result, values, cells, count, classes);
     }
 }
 
 /* A lone row has code of its own, without the vector loops' set-up. */
-static void sum_grids(const Product *job, uint8_t *restrict bins) {
-    if (job->row_count == 1) sum_block(job, bins, 0, 1);
+static void sum_grids(const Product *job, Binned *restrict binned) {
+    if (job->row_count == 1) sum_block(job, binned, 0, 1);
     else
         for (int64_t start = 0; start < job->row_count; start += BLOCK)
-            sum_block(job, bins, start, job->row_count - start < BLOCK ? job->row_count - start : BLOCK);
+            sum_block(job, binned, start, job->row_count - start < BLOCK ? job->row_count - start : BLOCK);
 }

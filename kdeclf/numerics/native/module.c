@@ -235,9 +235,14 @@ static PyObject *py_walk(PyObject *self, PyObject *given) {
     Py_BEGIN_ALLOW_THREADS
     /* One partition at a time, so that its nodes stay in the cache. */
     for (int64_t t = 0; t < SIZE('t') && sound; t++)
-        for (int64_t q = 0; q < SIZE('q') && sound; q++)
-            if (((uint8_t *)DATA(3))[q * SIZE('t') + t])
-                sound = walk(&job, (double *)DATA(0) + q * job.width, ((int64_t *)DATA(2))[t], 1, 0, (double *)DATA(11) + q * job.classes);
+        for (int64_t q = 0; q < SIZE('q') && sound; q += WALKERS) {
+            const int64_t count = SIZE('q') - q < WALKERS ? SIZE('q') - q : WALKERS, root = ((int64_t *)DATA(2))[t];
+            const double *points = (double *)DATA(0) + q * job.width;
+            const uint8_t *used = (uint8_t *)DATA(3) + q * SIZE('t') + t;
+            double *result = (double *)DATA(11) + q * job.classes;
+            if (count > 1) sound = walk_together(&job, points, count, root, used, SIZE('t'), result);
+            else if (*used) sound = walk(&job, points, root, 1, 0, result);
+        }
     Py_END_ALLOW_THREADS
     return finish(&arrays, sound ? NULL : "walk: the partitions are malformed", sound ? Py_NewRef(Py_None) : NULL);
 }
@@ -328,7 +333,7 @@ static PyObject *py_product(PyObject *self, PyObject *arguments) {
         !within(DATA(2), SIZE('g') * SIZE('c'), 0, SIZE('d')))
         return finish(&arrays, "product: the arguments do not fit together", NULL);
     const Product job = {DATA(0), DATA(1), DATA(2), DATA(3), DATA(4), DATA(5), DATA(6), SIZE('q'), SIZE('d'), SIZE('g'), SIZE('c'), SIZE('k')};
-    uint8_t *bins = malloc(job.width * (BLOCK + 1) + 1);
+    Binned *bins = malloc(job.width * sizeof(Binned) + 1);
     if (!bins) return finish(&arrays, NULL, PyErr_NoMemory());
     Py_BEGIN_ALLOW_THREADS
     sum_grids(&job, bins);

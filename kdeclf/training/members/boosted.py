@@ -8,6 +8,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.densities.boxes.boosted import BoostedHistogram
 from kdeclf.densities.sample import Sample
 from kdeclf.rows.split import FOLDS
+from kdeclf.training.members.costs import grids_cost
 from kdeclf.training.members.declaration import Built, Declaration, Start, Trial
 from kdeclf.training.validation import Validation, deal
 
@@ -35,4 +36,4 @@ def _applies(schema: Schema, sample: Sample) -> bool:
     return len(sample.classes) <= MOST_CLASSES and len(sample) >= 100
 
 
-BOOSTED_CELLS = Declaration("boosted cells", partial(grown, FOLDS), _scored, applies=_applies)
+BOOSTED_CELLS = Declaration("boosted cells", partial(grown, FOLDS), _scored, cost=grids_cost, applies=_applies)

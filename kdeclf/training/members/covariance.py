@@ -4,7 +4,8 @@ from kdeclf.densities.base import Backend
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.embedding import owners
 from kdeclf.densities.sample import Sample
-from kdeclf.training.members.declaration import Built, Declaration, Trial, pair_cost
+from kdeclf.training.members.costs import kernels_cost
+from kdeclf.training.members.declaration import Built, Declaration, Trial
 from kdeclf.training.tuning import tune_fields
 
 WIDEST = 400
@@ -29,10 +30,13 @@ def _own(trial: Trial) -> Built | None:
 
 
 def _cost(settings: Backend, sample: Sample) -> float:
-    """At a factor of one, a class is a single normal."""
-    return pair_cost(settings, sample) * (settings.describe()["factor"] != 1)
+    """At a factor of one, a class is a single normal. Each distinct covariance whitens the row anew."""
+    assert isinstance(settings, ContractedKDE)
+    kernels = len(sample.classes) if settings.factor == 1 else len(sample)
+    covariances = len(sample.classes) if settings.own_share else 1
+    return covariances * kernels_cost(kernels // covariances, len(owners(sample.levels)))
 
 
-POOLED = Declaration("pooled covariance", ContractedKDE(), _pooled)
+POOLED = Declaration("pooled covariance", ContractedKDE(), _pooled, cost=_cost)
 # Ranks tame skew and wild values, but only the standard scale keeps linear relations between columns exact.
 OWN_UNRANKED = Declaration("class covariance (unranked)", POOLED, _own, scale="standard", cost=_cost, doubtful=True)

@@ -7,7 +7,6 @@ import numpy as np
 
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.base import Backend
-from kdeclf.densities.embedding import owners
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.training.maps.text_folds import TextMaps
@@ -46,11 +45,6 @@ def predictive(schema: Schema) -> Ints:
     return schema.predictive if len(schema.predictive) else np.flatnonzero(schema.levels == 0)[:1]
 
 
-def pair_cost(_: Backend, sample: Sample) -> float:
-    """Of a kernel on every row."""
-    return (len(sample) >= FEW_ROWS) * len(sample) * (len(owners(sample.levels)) + 16)
-
-
 @dataclass(frozen=True)
 class Declaration:
     name: str
@@ -63,7 +57,7 @@ class Declaration:
     """Its coordinates. None is all."""
     scale: str = "rank"
     cost: Callable[[Backend, Sample], float] = lambda settings, sample: 0.0
-    """About the arithmetic that scoring a row takes, where it grows with the table."""
+    """About the nanoseconds that scoring a row takes; see costs.py."""
     applies: Callable[[Schema, Sample], bool] = lambda schema, sample: True
     trust: float = 1.0
     """Its power beside another member's, where held-out rows cannot choose between them."""
@@ -77,7 +71,10 @@ class Declaration:
     last: bool = False
     """Whether it is built after all the others, so that it can see what it would add to them."""
 
+    stands_in: bool = False
+    """Whether it is a cheaper form of the member that it starts from, and joins a blend only in that one's place."""
+
     @property
     def turn(self) -> int:
         """Members are built in three turns, and those of one turn side by side."""
-        return 2 if self.last else int(self.doubtful or self.needs_pool)
+        return 2 if self.last else int(self.doubtful or self.needs_pool or self.stands_in)

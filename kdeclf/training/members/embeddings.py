@@ -3,7 +3,8 @@
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.whitened import WhitenedParzen
 from kdeclf.numerics.arrays import Ints
-from kdeclf.training.members.declaration import Built, Declaration, Trial, pair_cost
+from kdeclf.training.members.costs import pair_cost
+from kdeclf.training.members.declaration import Built, Declaration, Trial
 from kdeclf.training.tuning import tune_fields
 
 CHOICES = {"pull": (0.0, 0.35, 0.6, 0.9), "ridge": (0.002, 0.1, 2.0), "bandwidth": (0.6, 0.8, 1.1, 1.6)}

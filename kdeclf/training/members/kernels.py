@@ -5,7 +5,8 @@ import numpy as np
 from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.parzen import StudentParzen
 from kdeclf.sums.kernels import Student
-from kdeclf.training.members.declaration import Built, Declaration, Start, Trial, pair_cost
+from kdeclf.training.members.costs import pair_cost, walk_cost
+from kdeclf.training.members.declaration import Built, Declaration, Start, Trial
 from kdeclf.training.metric import learn_metrics
 from kdeclf.training.tuning import BLENDED, tune
 from kdeclf.training.validation import Validation
@@ -24,6 +25,6 @@ def tuned(trial: Trial) -> Built:
 
 
 LEARNED_METRIC = Declaration("learned metric", _metric, tuned, cost=pair_cost)
-LEARNED_CELLS = Declaration("learned cells", _cells, tuned)
+LEARNED_CELLS = Declaration("learned cells", _cells, tuned, cost=walk_cost)
 # Where rows are too few to learn a metric, equal widths do better.
 SHARED_WIDTH = Declaration("shared width", StudentParzen(kernel="student-16"), tuned, cost=pair_cost, doubtful=True)

@@ -11,6 +11,7 @@ from kdeclf.densities.parzen import StudentParzen
 from kdeclf.numerics.arrays import Ints
 from kdeclf.sums.kernels import Student
 from kdeclf.training.members import boosted, covariance, kernels
+from kdeclf.training.members.costs import walk_cost
 from kdeclf.training.members.declaration import Declaration, Start
 from kdeclf.training.metric import WORK, learn_metrics
 from kdeclf.training.validation import Validation
@@ -42,5 +43,6 @@ RECENT_CELLS = Declaration(
     kernels.tuned,
     lambda schema: np.union1d(schema.lasting, schema.clocks),
     "bounded",
+    walk_cost,
     applies=lambda schema, _: len(schema.time_places) > 0,
 )

@@ -13,7 +13,7 @@ from kdeclf.numerics.arrays import Ints
 from kdeclf.options.fitting import FitOptions
 from kdeclf.training.backend_choice import backend_for
 from kdeclf.training.blending import Candidate, alone, blend
-from kdeclf.training.members import boosted, covariance, embeddings, kernels, later, maps, spreading
+from kdeclf.training.members import boosted, condensed, covariance, embeddings, kernels, later, maps, spreading
 from kdeclf.training.members.declaration import Declaration, predictive
 from kdeclf.training.members.named import named_member
 from kdeclf.training.validation import Validation
@@ -24,6 +24,7 @@ SHARED_POINTS = 300
 """More and smaller centres show more of who was in training, and were no more accurate."""
 AUTO = [
     kernels.LEARNED_METRIC,
+    condensed.CONDENSED_METRIC,
     kernels.LEARNED_CELLS,
     boosted.BOOSTED_CELLS,
     kernels.SHARED_WIDTH,
@@ -107,5 +108,6 @@ def lineup_for(options: FitOptions, shared: bool = False) -> Lineup:
 
 
 def _shareable(members: list[Declaration]) -> list[Declaration]:
-    """The learned cells grow with the rows, and most hold only a few."""
-    return [each for each in members if each not in (kernels.LEARNED_CELLS, later.LEARNED_CELLS, later.RECENT_CELLS)]
+    """The learned cells grow with the rows, and most hold only a few. Shared rows are condensed already."""
+    unshared = (kernels.LEARNED_CELLS, later.LEARNED_CELLS, later.RECENT_CELLS, condensed.CONDENSED_METRIC)
+    return [each for each in members if each not in unshared]

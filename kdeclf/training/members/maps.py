@@ -10,6 +10,7 @@ import numpy as np
 
 from kdeclf.columns.grams import DIMENSIONS
 from kdeclf.columns.schema import Schema
+from kdeclf.densities.base import Backend
 from kdeclf.densities.embedding import owners
 from kdeclf.densities.mapped import NetworkParzen, SphereParzen
 from kdeclf.densities.sample import Sample
@@ -19,7 +20,8 @@ from kdeclf.rows.split import stratified
 from kdeclf.training.blending import FLOOR
 from kdeclf.training.calibration import calibrated_loss, fit_temperature
 from kdeclf.training.maps import network
-from kdeclf.training.members.declaration import FEW_ROWS, Built, Declaration, Start, Trial, pair_cost
+from kdeclf.training.members.costs import kernels_cost, pair_cost
+from kdeclf.training.members.declaration import FEW_ROWS, Built, Declaration, Start, Trial
 from kdeclf.training.pooling import fit_powers
 from kdeclf.training.tuning import BLENDED, tune_by_fold
 from kdeclf.training.validation import Validation, deal
@@ -137,6 +139,14 @@ def _can_map(schema: Schema, sample: Sample) -> bool:
     return len(sample) >= fewest and 0 < len(owners(sample.levels[schema.predictive])) <= WIDEST
 
 
+def _map_cost(settings: Backend, sample: Sample) -> float:
+    """Return the cost of the network, whose weights count as a kernel's coordinates do, and of the kernels."""
+    assert isinstance(settings, NetworkParzen)
+    inputs = len(settings.means)
+    weights = sum(layer.size for layer in settings.layers)
+    return kernels_cost(2 * weights // inputs, inputs) + kernels_cost(len(sample), network.DIMENSIONS)
+
+
 def _grams(schema: Schema) -> Ints:
     return schema.space("grams")
 
@@ -148,7 +158,7 @@ LEARNED_MAP = Declaration(
     "learned map",
     _sketch,
     _learned_map,
-    cost=lambda _, sample: 2.0 * network.DIMENSIONS * len(sample),
+    cost=_map_cost,
     applies=_can_map,
     last=True,
 )
