@@ -20,6 +20,9 @@ from kdeclf.sums.kernel_sum import KernelSum, segments_at_once, skip_within, wor
 from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.unknown import Precisions
 
+COORDINATES_IN_A_PIECE = 2**16
+FEWEST_IN_A_PIECE = 256
+
 
 @dataclass(frozen=True, eq=False)
 class _Part:
@@ -100,6 +103,29 @@ class Mixture(Density):
 
     def _embedded_log_sums(self, points: Floats, own: Ints | None) -> Floats:
         """Returns rows x classes of log sums, in which each row leaves out the sample's row that `own` names."""
+        if own is None and len(points) > 1 and all(part.sums.is_fused for part in self._parts):
+            complete = ~np.isnan(points).any(axis=1)
+            result = np.empty((len(points), len(self.shapes)))
+            if complete.any():
+                result[complete] = self._in_pieces(points, np.flatnonzero(complete))
+            if not complete.all():
+                result[~complete] = self._at_once(points[~complete], None)
+            return result
+        return self._at_once(points, own)
+
+    def _in_pieces(self, points: Floats, rows: Ints) -> Floats:
+        """Returns the log sums of these rows, which lack nothing. A piece stays in the cache from start to end."""
+
+        def summed(span: slice) -> Floats:
+            queries = embed(points[rows[span]], self.sample.levels)
+            return np.hstack([part.sums.log_sums(part.shape.apply(queries - part.origin)) for part in self._parts])
+
+        longest = min(part.sums.piece_length(len(rows), 0) for part in self._parts)
+        length = min(longest, max(FEWEST_IN_A_PIECE, COORDINATES_IN_A_PIECE // len(self._numeric) // 32 * 32))
+        return np.vstack(map_pieces(summed, spans(len(rows), length)))
+
+    def _at_once(self, points: Floats, own: Ints | None) -> Floats:
+        """Returns the same for any rows. They are all embedded, and then put in the order that is summed quickest."""
         sample, result = self.sample, np.empty((len(points), len(self.shapes)))
         queries = embed(points, sample.levels)
         if len(points) == 1 and own is None and not has_any(np.isnan(queries)):

@@ -75,7 +75,7 @@ class KernelSum:
         self._stretch = stretch
         self.ends = np.array(ends or [len(points)], np.int64)
         self.segments = [slice(start, end) for start, end in pairwise([0, *self.ends.tolist()])]
-        self._fused = _is_fused(kernel, len(points) // len(self.ends), points.shape[1], precision) and stretch is None
+        self.is_fused = _is_fused(kernel, len(points) // len(self.ends), points.shape[1], precision) and stretch is None
         self._arrays: dict[Precision, tuple[Floats, Floats]] = {}
         self._lone_arrays: dict[Precision, tuple[Any, Any]] = {}
         self._freedom, self._log_heaviest = freedom_of(kernel), np.log(weights.max())
@@ -95,14 +95,14 @@ class KernelSum:
 
     def ordered(self, rows: Ints, queries_at: Callable[[Ints], Floats]) -> Ints:
         """These rows in the order that is summed quickest. Tiles go fastest where neighbours come together."""
-        if self._fused or self.points.shape[1] <= 1 or len(self.points) < 1000:
+        if self.is_fused or self.points.shape[1] <= 1 or len(self.points) < 1000:
             return rows
         return rows[spatial_order(queries_at(rows), BLOCK)]
 
     def piece_length(self, queries: int, lacking: int) -> int:
         """Pieces of some tens of milliseconds at most: long beside a thread's hand-over, short for Ctrl-C."""
         size, width = self.points.shape
-        if lacking or self._fused:
+        if lacking or self.is_fused:
             most = min(2**26 // (size * (width + 8)), 2**20 // (width + lacking**2), LONGEST_PIECE)
             return 32 * max(1, most // 32)
         if width == 1 or self._tiled[0].shortcut(min(queries, LONGEST_PIECE)):
@@ -111,12 +111,14 @@ class KernelSum:
 
     def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
         """Queries x segments. `skip` names a point to leave out for each query, which must lie on it, or is -1."""
-        if not self._fused:
+        if not self.is_fused:
             parts = zip(self._tiled, self.segments, strict=True)
             return np.column_stack([part.log_sums(queries, skip_within(skip, rows)) for part, rows in parts])
         if len(queries) == 1 and skip is None:
             return self._lone(queries, np.float64 if has_any(~(np.abs(queries) <= self._single_reach)) else np.float32)
         skip = np.full(len(queries), -1) if skip is None else skip
+        if len(queries) and max(queries.max(), -queries.min()) <= self._single_reach:
+            return self._compiled(queries, skip, None, np.float32)
         result, single = np.empty((len(queries), len(self.ends))), self._takes_single(queries)
         for rows, precision in ((single, np.float32), (~single, np.float64)):
             if rows.any():
@@ -141,7 +143,7 @@ class KernelSum:
 
     @cached_property
     def _single_reach(self) -> float:
-        single = self._fused and self.precision == np.float32
+        single = self.is_fused and self.precision == np.float32
         return SINGLE_REACH["student" if self._freedom else "gaussian"] if single else -np.inf
 
     def _takes_single(self, queries: Floats) -> Mask:

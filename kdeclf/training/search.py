@@ -87,8 +87,10 @@ class Search:
         """What the member learned from every row, or its own settings, or the tuned ones of the member it follows."""
         if not isinstance(member.start, Declaration):
             return self._learned.get(_key(member)) or Start(cast(Backend, member.start))
-        learned = self._learned.get(_key(member.start))
-        return Start(found[member.start.name].member.settings, learned.metrics if learned else None)
+        name = member.start.name
+        leader = next(each for each in self._lineup.members if each.name == name)
+        learned = self._learned.get(_key(leader))
+        return Start(found[name].member.settings, learned.metrics if learned else None)
 
     def candidates(self) -> list[Candidate]:
         """Each member that applies, tuned, with its held-out scores."""
@@ -115,6 +117,9 @@ class Search:
             return gets_power(built[1], [scores[rows] for scores in rivals()], few)
 
         def candidate(each: Declaration) -> Candidate | None:
+            replaces = cast(Declaration, each.start).name if each.stands_in else None
+            if replaces and replaces not in found:
+                return None
             looks = each.doubtful and len(validation) > 4 * FIRST_LOOK
             if (looks and not promises(each)) or not (built := build(each, views[each])):
                 return None
@@ -123,7 +128,6 @@ class Search:
             member = Member(each.name, self._scalers[each.scale], built[0], plain, 1.0, each.sees(self._schema))
             # A short table is quick to score, and too few of its rows are held out to tell what a member is worth.
             cost = each.cost(built[0], views[each].sample) if len(validation.sample) >= FEW_ROWS else 0.0
-            replaces = cast(Declaration, each.start).name if each.stands_in else None
             return Candidate(member, built[1], cost, each.trust, replaces)
 
         for turn in ([each for each in members if each.turn == number] for number in range(3)):

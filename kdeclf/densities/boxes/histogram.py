@@ -97,6 +97,10 @@ class LearnedHistogram(Backend):
             candidates.append(replace(self, fewest_rows=rows, cells=_fields_of(partitions)))
         return candidates
 
+    def first(self, count: int) -> Self:
+        """Returns these settings with only the first `count` partitions."""
+        return replace(self, count=count, cells=_fields_of(self.partitions.first(count)))
+
     def fit(self, sample: Sample) -> Density:
         return _Boxes(self if self.cells else self.learned(sample, np.random.default_rng(self.seed)), sample)
 

@@ -97,6 +97,15 @@ class Partitions:
         ordered = (self.first_half > np.arange(nodes))[self.columns >= 0].all()
         return bool(ordered and len(self.splits_by_depth) <= DEEPEST and len(np.unique(self.labels)) == classes)
 
+    def first(self, count: int) -> Self:
+        """Returns the first `count` partitions."""
+        columns = self.columns[: self.sizes[:count].sum()]
+        splits = int((columns >= 0).sum())
+        in_box = self.classes_in_cell[: len(columns) - splits]
+        entries = slice(int(in_box.sum()))
+        cuts = self.cuts[:splits].copy()
+        return self.compact(self.sizes[:count], columns, cuts, in_box, self.labels[entries], self.counts[entries])
+
     def coarsened(self, fewest: float) -> Self:
         """With every node of fewer rows than this left whole."""
         if (self.rows[self.columns >= 0] >= fewest).all():

@@ -17,7 +17,7 @@ KERNEL_COORDINATES = 4
 """The kernel's value at a distance takes as long as this many coordinates of the distance."""
 QUERY_COORDINATE = 10.0
 """To embed and whiten one coordinate of the row."""
-WALK_STEP = 2.0
+WALK_STEP = 2.5
 GRID_VALUE = 1.0
 
 

@@ -13,7 +13,7 @@ from kdeclf.numerics.arrays import Ints
 from kdeclf.options.fitting import FitOptions
 from kdeclf.training.backend_choice import backend_for
 from kdeclf.training.blending import Candidate, alone, blend
-from kdeclf.training.members import boosted, condensed, covariance, embeddings, kernels, later, maps, spreading
+from kdeclf.training.members import boosted, covariance, embeddings, kernels, later, maps, spreading, stand_ins
 from kdeclf.training.members.declaration import Declaration, predictive
 from kdeclf.training.members.named import named_member
 from kdeclf.training.validation import Validation
@@ -24,7 +24,6 @@ SHARED_POINTS = 300
 """More and smaller centres show more of who was in training, and were no more accurate."""
 AUTO = [
     kernels.LEARNED_METRIC,
-    condensed.CONDENSED_METRIC,
     kernels.LEARNED_CELLS,
     boosted.BOOSTED_CELLS,
     kernels.SHARED_WIDTH,
@@ -36,6 +35,9 @@ AUTO = [
     embeddings.SENTENCES,
     spreading.SPREAD_SENTENCES,
     spreading.SPREAD_ROWS,
+    stand_ins.CONDENSED_METRIC,
+    stand_ins.FEWER_CELLS,
+    stand_ins.CLASS_NORMALS,
 ]
 FOR_COPIES = [kernels.LEARNED_CELLS, kernels.SHARED_WIDTH, maps.TEXT_MAP, embeddings.VECTORS, embeddings.SENTENCES]
 LATER = [
@@ -109,5 +111,5 @@ def lineup_for(options: FitOptions, shared: bool = False) -> Lineup:
 
 def _shareable(members: list[Declaration]) -> list[Declaration]:
     """The learned cells grow with the rows, and most hold only a few. Shared rows are condensed already."""
-    unshared = (kernels.LEARNED_CELLS, later.LEARNED_CELLS, later.RECENT_CELLS, condensed.CONDENSED_METRIC)
-    return [each for each in members if each not in unshared]
+    unshared = (kernels.LEARNED_CELLS, later.LEARNED_CELLS, later.RECENT_CELLS)
+    return [each for each in members if each not in unshared and not each.stands_in]

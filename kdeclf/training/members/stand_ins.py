@@ -1,0 +1,105 @@
+"""Cheaper forms of the dearest members. Each takes its member's place where held-out rows show that little is lost."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from kdeclf.densities.base import Backend
+from kdeclf.densities.boxes.growing import Bags
+from kdeclf.densities.boxes.histogram import LearnedHistogram
+from kdeclf.densities.condensed import CondensedParzen
+from kdeclf.densities.contracted import ContractedKDE
+from kdeclf.densities.embedding import owners
+from kdeclf.densities.known_cells import KnownCells
+from kdeclf.densities.parzen import Parzen
+from kdeclf.densities.sample import Sample
+from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.threads import map_pieces
+from kdeclf.rows.split import FOLDS
+from kdeclf.training.members.costs import kernels_cost
+from kdeclf.training.members.covariance import OWN_UNRANKED
+from kdeclf.training.members.declaration import FEW_ROWS, Built, Declaration, Trial
+from kdeclf.training.members.kernels import LEARNED_CELLS, LEARNED_METRIC
+from kdeclf.training.metric import Metric
+
+FEWEST_ROWS = 2000
+MOST_CENTRES = 800
+ROWS_A_CENTRE = 6
+CENTRES_A_CLASS = 25
+"""With fewer for each class on average, the clusters are too coarse to be worth trying."""
+THINNING = 3
+"""The fewer cells keep one of this many partitions."""
+
+
+def _condensed(trial: Trial) -> Built | None:
+    """Each query is scored against clusters, and under a metric, that its fold had no part in."""
+    tuned = trial.start.settings
+    metrics = trial.start.metrics
+    validation = trial.validation
+    assert isinstance(tuned, Parzen) and metrics
+    classes = len(validation.sample.classes)
+    centres = min(MOST_CENTRES, len(validation.sample) // ROWS_A_CENTRE)
+    if tuned.rotation is None or len(validation.sample) < FEWEST_ROWS or centres < CENTRES_A_CLASS * classes:
+        return None
+    folds = list(validation.folds(FOLDS))
+    if any(len(np.unique(rest.labels)) < classes for _, rest in folds):
+        return None
+
+    def under(metric: Metric) -> CondensedParzen:
+        return CondensedParzen(tuned.bandwidth, tuned.kernel, metric.widths, metric.rotation, centres)
+
+    def scored(fold: int) -> Floats:
+        share, rest = folds[fold]
+        density = under(metrics.folds[fold % len(metrics.folds)]).fit(rest)
+        return KnownCells(density).at(validation.points[share])[1]
+
+    scores = np.empty((len(validation), classes))
+    for (share, _), found in zip(folds, map_pieces(scored, range(FOLDS)), strict=True):
+        scores[share] = found
+    return under(metrics.mean), scores
+
+
+def _condensed_cost(settings: Backend, sample: Sample) -> float:
+    assert isinstance(settings, CondensedParzen)
+    return kernels_cost(settings.centres, len(owners(sample.levels)))
+
+
+def _fewer_cells(trial: Trial) -> Built | None:
+    """The first third of the partitions.
+
+    Only the share u of the partitions never saw a query, so held-out scores are noisier than a new row's, and would
+    overstate what thinning loses. The noise falls as one over the number of partitions. So the true loss is that of
+    the held-out scores under 1 / (1 + u (THINNING - 1)) of them.
+    """
+    tuned = trial.start.settings
+    assert isinstance(tuned, LearnedHistogram)
+    rounds = tuned.count // tuned.period
+    if len(trial.validation.sample) < FEW_ROWS or rounds < THINNING:
+        return None
+    unseen = 1 - Bags(tuned.period, tuned.seed).share
+    kept = tuned.first(tuned.period * math.ceil(rounds / THINNING))
+    judged = tuned.first(tuned.period * math.ceil(rounds / (1 + unseen * (THINNING - 1))))
+    if len(np.unique(kept.partitions.labels)) < len(trial.validation.sample.classes):
+        return None
+    return kept, trial.validation.held_out(judged)
+
+
+def _one_normal(trial: Trial) -> Built | None:
+    """The same covariances, with one normal for each class in place of one for each row."""
+    tuned = trial.start.settings
+    assert isinstance(tuned, ContractedKDE)
+    if len(trial.validation.sample) < FEW_ROWS or tuned.factor == 1:
+        return None
+    normals = replace(tuned, factor=1.0)
+    return normals, trial.validation.held_out(normals)
+
+
+def _standing_in(member: Declaration, name: str, build: Callable[[Trial], Built | None]) -> Declaration:
+    return Declaration(name, member, build, member.sees, member.scale, member.cost, stands_in=True)
+
+
+CONDENSED_METRIC = replace(_standing_in(LEARNED_METRIC, "condensed learned metric", _condensed), cost=_condensed_cost)
+FEWER_CELLS = _standing_in(LEARNED_CELLS, "fewer learned cells", _fewer_cells)
+CLASS_NORMALS = _standing_in(OWN_UNRANKED, "class normals (unranked)", _one_normal)
