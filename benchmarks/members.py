@@ -46,9 +46,8 @@ def _rises(train: Rows, test: Rows) -> dict[str, float]:
     scores = {m.name: KnownCells(m.settings.fit(m.view_of(sample))).at(m.view(matrix))[1] for m in members}
 
     def loss(without: str | None) -> float:
-        found = blend(
-            [each for each in candidates if without not in (each.member.name, each.replaces)], scored.validation
-        )
+        left = [each for each in candidates if without is None or without not in (each.member.name, each.replaces)]
+        found = blend(left, scored.validation)
         return -bayes(found.log_ratio(scores, sample.priors), sample.priors)[np.arange(len(truth)), truth].mean()
 
     whole = loss(None)

@@ -7,6 +7,7 @@ and its diagonal, and covers the coordinates of categories too.
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -103,12 +104,21 @@ def _moments(sample: Sample, kind: str) -> tuple[Covariances, Floats]:
     return known[kind]
 
 
-def _centres(sample: Sample, means: Floats, factor: float) -> Sample:
-    """Returns the embedded rows, pulled toward their classes' means. At a factor of 1 a class is a single row."""
-    if factor == 1:
-        return Sample(means, np.arange(len(means)), sample.totals, sample.totals, np.zeros(means.shape[1], int))
-    flat = _embedded(sample)
-    return flat.moved(means[flat.labels] + math.sqrt(1 - factor**2) * (flat.points - means[flat.labels]))
+def _pulled(sample: Sample, means: Floats, factor: float, rows: slice) -> Floats:
+    """Returns these rows, embedded and pulled toward their classes' means."""
+    own_means = means[sample.labels[rows]]
+    return own_means + math.sqrt(1 - factor**2) * (embed(sample.points[rows], sample.levels) - own_means)
+
+
+def _mixture_of(settings: ContractedKDE, sample: Sample, means: Floats, shapes: list[Shape]) -> Mixture:
+    """Returns the kernels on the pulled rows. At a factor of 1 a class is a single row."""
+    levels = np.zeros(means.shape[1], int)
+    if settings.factor == 1:
+        classes = Sample(means, np.arange(len(means)), sample.totals, sample.totals, levels)
+        return Mixture(settings, classes, Gaussian(), shapes)
+    without_points = replace(sample, points=np.empty((len(sample), 0)), levels=levels)
+    centres = partial(_pulled, sample, means, settings.factor)
+    return Mixture(settings, without_points, Gaussian(), shapes, centres=centres)
 
 
 class _Fitted(Density):
@@ -124,7 +134,7 @@ class _Fitted(Density):
         ]
         if len(shapes) == 1:
             shapes *= len(means)
-        self._mixture = Mixture(settings, _centres(sample, means, settings.factor), Gaussian(), shapes)
+        self._mixture = _mixture_of(settings, sample, means, shapes)
 
     def estimates(self) -> Estimates:
         return {"means": self._means} | self._whitenings.estimates()

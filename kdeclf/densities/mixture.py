@@ -1,8 +1,8 @@
 """One kernel on every training row: what gaussian-kde and parzen have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -22,6 +22,16 @@ from kdeclf.sums.unknown import Precisions
 
 COORDINATES_IN_A_PIECE = 2**16
 FEWEST_IN_A_PIECE = 256
+Centres = Callable[[slice], Floats]
+"""For some of a sample's rows, where their kernels sit, in embedded coordinates."""
+
+
+def _embedded_rows(sample: Sample, rows: slice) -> Floats:
+    return embed(sample.points[rows], sample.levels)
+
+
+def _whitened(centres: Centres, rows: slice, shape: Shape, origin: Floats) -> Floats:
+    return shape.apply(centres(rows) - origin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +51,21 @@ class _Part:
 
 class Mixture(Density):
     def __init__(
-        self, settings: Backend, sample: Sample, kernel: Kernel, shapes: Sequence[Shape], scales: Floats | None = None
+        self,
+        settings: Backend,
+        sample: Sample,
+        kernel: Kernel,
+        shapes: Sequence[Shape],
+        scales: Floats | None = None,
+        centres: Centres | None = None,
     ) -> None:
-        """`shapes` has one entry per class. `scales` stretches each row's kernel along the numeric columns."""
+        """`shapes` has one entry per class. `scales` stretches each row's kernel along the numeric columns.
+
+        `centres` stands in for the sample's points, which then need not be kept. Rows cannot be left out under it.
+        """
         super().__init__(settings, sample)
         self.shapes, self._kernel, self._scales = shapes, kernel, scales
+        self._centres = centres or partial(_embedded_rows, sample)
         self._numeric = sample.numeric[owners(sample.levels)]
         self._log_volumes = np.array([shape.log_volume or 0.0 for shape in shapes])
         wide = is_wide(sample.levels) and shapes[0].whitening.ndim == 1
@@ -55,16 +75,19 @@ class Mixture(Density):
     def _embedded_parts(self) -> list[_Part]:
         """Returns the sums over the embedded rows, each for one class or several."""
         sample, kernel, shapes, scales = self.sample, self._kernel, self.shapes, self._scales
-        points, classes = embed(sample.points, sample.levels), sample.classes
+        classes = sample.classes
         alike = scales is None and all(shape is shapes[0] for shape in shapes)
-        at_once = segments_at_once(kernel, len(classes), points, sample.precision) if alike else 1
+        width = len(self._numeric)
+        at_once = segments_at_once(kernel, len(classes), len(sample), width, sample.precision) if alike else 1
         parts = []
         for labels in spans(len(classes), at_once):
             rows, shape = slice(classes[labels][0].start, classes[labels][-1].stop), shapes[labels.start]
-            origin, ends = middle_of(points[rows]), [own.stop - rows.start for own in classes[labels]]
-            whitened = shape.apply(points[rows] - origin)
+            points = self._centres(rows)
+            origin, ends = middle_of(points), [own.stop - rows.start for own in classes[labels]]
+            whitened = shape.apply(points - origin)
             stretch = None if scales is None else (scales[rows], self._numeric)
             sums = KernelSum(whitened, sample.counts[rows], kernel, ends, sample.precision, stretch)
+            sums.release_points(partial(_whitened, self._centres, rows, shape, origin))
             parts.append(_Part(labels, rows, shape, origin, sums))
         return parts
 
@@ -120,7 +143,8 @@ class Mixture(Density):
             queries = embed(points[rows[span]], self.sample.levels)
             return np.hstack([part.sums.log_sums(part.shape.apply(queries - part.origin)) for part in self._parts])
 
-        longest = min(part.sums.piece_length(len(rows), 0) for part in self._parts)
+        # A piece's few far rows are summed apart, in vectors that they do not fill. Longer pieces waste less on that.
+        longest = 4 * min(part.sums.piece_length(len(rows), 0) for part in self._parts)
         length = min(longest, max(FEWEST_IN_A_PIECE, COORDINATES_IN_A_PIECE // len(self._numeric) // 32 * 32))
         return np.vstack(map_pieces(summed, spans(len(rows), length)))
 
@@ -134,7 +158,7 @@ class Mixture(Density):
             return result
         lacking = np.isnan(queries).sum(axis=1)
         order, whole = lacking.argsort(kind="stable"), np.flatnonzero(lacking == 0)
-        largest = max(self._parts, key=lambda part: len(part.sums.points))
+        largest = max(self._parts, key=lambda part: part.sums.size)
         order[: len(whole)] = largest.sums.ordered(whole, lambda rows: largest.shape.apply(queries[rows]))
         queries, lacking, own = queries[order], lacking[order], None if own is None else own[order]
 

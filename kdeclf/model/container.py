@@ -82,7 +82,10 @@ def _narrowest_type(array: np.ndarray) -> str:
 
 
 def _coded(array: np.ndarray, plain_size: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """Returns the distinct values and each entry's place among them, if that saves a third of `plain_size` bytes each."""
+    """Returns the distinct values and each entry's place among them, or None if that saves under a third.
+
+    `plain_size` is the bytes that an entry takes otherwise.
+    """
     if plain_size < 4 or array.size > MOST_TO_CODE:
         return None
     # Compared by their bits, NaNs are equal and the two zeros differ.

@@ -39,9 +39,9 @@ def _is_fused(kernel: Kernel, points: int, width: int, precision: Precision) -> 
     return bool(freedom) or points <= 256 or (width > 1 if precision == np.float32 else 3 < width <= 64)
 
 
-def segments_at_once(kernel: Kernel, segments: int, points: Floats, precision: Precision) -> int:
+def segments_at_once(kernel: Kernel, segments: int, points: int, width: int, precision: Precision) -> int:
     """How many segments of these points to give to one sum. Tiles do best with an origin for each."""
-    return segments if _is_fused(kernel, len(points) // segments, points.shape[1], precision) else 1
+    return segments if _is_fused(kernel, points // segments, width, precision) else 1
 
 
 def worth_refitting(queries: Ints, lacking: Ints, precision: Precision) -> Mask:
@@ -56,8 +56,9 @@ def skip_within(skip: Ints | None, rows: slice) -> Ints | None:
 
 
 def _cast(precision: Precision, values: Floats) -> Floats:
-    bound = 1e12 if precision == np.float32 else np.inf
-    return values.clip(-bound, bound, out=np.empty(values.shape, precision))
+    if precision == np.float64:
+        return np.ascontiguousarray(values, float)
+    return values.clip(-1e12, 1e12, out=np.empty(values.shape, precision))
 
 
 class KernelSum:
@@ -71,7 +72,9 @@ class KernelSum:
         stretch: Stretch | None = None,
     ) -> None:
         """`ends` cuts the points into segments, or leaves one. `precision` is the least that the caller needs."""
-        self.points, self.weights, self.kernel, self.precision = points, weights, kernel, precision
+        self._get_points: Callable[[], Floats] = partial(np.asarray, points)
+        self.size, self.width = points.shape
+        self.weights, self.kernel, self.precision = weights, kernel, precision
         self._stretch = stretch
         self.ends = np.array(ends or [len(points)], np.int64)
         self.segments = [slice(start, end) for start, end in pairwise([0, *self.ends.tolist()])]
@@ -79,6 +82,17 @@ class KernelSum:
         self._arrays: dict[Precision, tuple[Floats, Floats]] = {}
         self._lone_arrays: dict[Precision, tuple[Any, Any]] = {}
         self._freedom, self._log_heaviest = freedom_of(kernel), np.log(weights.max())
+
+    @property
+    def points(self) -> Floats:
+        """The points, in double precision."""
+        return self._get_points()
+
+    def release_points(self, recompute: Callable[[], Floats]) -> None:
+        """Keeps only a single-precision copy of the points, if most sums need no more. `recompute` gives them anew."""
+        if self.is_fused and self.precision == np.float32:
+            self._stored(np.float32)
+            self._get_points = recompute
 
     @cached_property
     def _tiled(self) -> list[TiledSum]:
@@ -90,18 +104,19 @@ class KernelSum:
     @cached_property
     def takes_unknown(self) -> bool:
         """The formula of unknown.py subtracts, so it loses the digits that a far point's distance takes up."""
-        farthest = np.einsum("ij,ij->i", self.points, self.points).max()
+        points = self.points
+        farthest = np.einsum("ij,ij->i", points, points).max()
         return bool(farthest < (1e9 if self.precision == np.float32 else 1e6))
 
     def ordered(self, rows: Ints, queries_at: Callable[[Ints], Floats]) -> Ints:
         """These rows in the order that is summed quickest. Tiles go fastest where neighbours come together."""
-        if self.is_fused or self.points.shape[1] <= 1 or len(self.points) < 1000:
+        if self.is_fused or self.width <= 1 or self.size < 1000:
             return rows
         return rows[spatial_order(queries_at(rows), BLOCK)]
 
     def piece_length(self, queries: int, lacking: int) -> int:
         """Pieces of some tens of milliseconds at most: long beside a thread's hand-over, short for Ctrl-C."""
-        size, width = self.points.shape
+        size, width = self.size, self.width
         if lacking or self.is_fused:
             most = min(2**26 // (size * (width + 8)), 2**20 // (width + lacking**2), LONGEST_PIECE)
             return 32 * max(1, most // 32)

@@ -12,6 +12,7 @@ from kdeclf.densities.adaptive import AdaptiveParzen
 from kdeclf.densities.base import Backend, Density
 from kdeclf.densities.boxes.boosted import BoostedHistogram
 from kdeclf.densities.boxes.histogram import LearnedHistogram
+from kdeclf.densities.condensed import CondensedParzen
 from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.covariance import Covariances
 from kdeclf.densities.gaussian_kde import GaussianKDE
@@ -65,6 +66,7 @@ CASES = {
     "parzen": (Parzen("scott", "epanechnikov"), MIXED),
     "parzen rotated": (Parzen(0.8, widths=np.linspace(1, 2, 4), rotation=ROTATION), MIXED),
     "student": (StudentParzen(0.8, rotation=ROTATION), MIXED),
+    "condensed": (CondensedParzen(0.8, "student-8", np.linspace(1, 2, 4), ROTATION, 20), MIXED),
     "adaptive": (AdaptiveParzen(exponent=1.0), MIXED),
     "histogram": (Histogram("scott", lead=0.5), MIXED),
     "histogram long": (Histogram(0.05), LONG),
@@ -86,7 +88,14 @@ CASES = {
     "guessed student": (guessed(StudentParzen(0.7)), NUMERIC),
     "guessed whitened": (guessed(WhitenedParzen(0.8)), NUMERIC),
 }
-WITHOUT_MARGINALS = {"learned-histogram", "boosted-histogram", "sphere-parzen", "network-parzen", "whitened-parzen"}
+WITHOUT_MARGINALS = {
+    "condensed-parzen",
+    "learned-histogram",
+    "boosted-histogram",
+    "sphere-parzen",
+    "network-parzen",
+    "whitened-parzen",
+}
 """These always integrate unknown cells out by themselves, so scoring never asks them for a marginal."""
 every_case = pytest.mark.parametrize("case", CASES)
 

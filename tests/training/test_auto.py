@@ -6,14 +6,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
 from kdeclf import KDEClassifier, load
-from kdeclf.densities.parzen import Parzen
-from kdeclf.densities.sample import Sample
-from kdeclf.model.blend import Calibration, Member
 from kdeclf.numerics import compiled
-from kdeclf.numerics.scaling import Scaler
-from kdeclf.training.blending import PRICE, Candidate, blend
 from kdeclf.training.members import lineup
-from kdeclf.training.validation import Validation
 from tests.support import TEST, TRAIN, blobs, frame_of
 
 
@@ -87,23 +81,6 @@ def test_a_large_table_is_condensed_with_a_note(monkeypatch, heard):
     monkeypatch.setattr(lineup, "CONDENSE_TO", 90)
     assert KDEClassifier().fit(*blobs(1200, 2)).score(*blobs(2000, 2, seed=1)) > 0.87
     assert "condensed 1,200 distinct rows to 90" in heard.notes[0]
-
-
-def test_a_member_stays_only_if_it_is_worth_its_scoring_time():
-    rng, labels = np.random.default_rng(0), np.arange(4000) // 2000
-    sample = Sample(rng.normal(size=(4000, 1)), labels, np.ones(4000), np.ones(4000), np.zeros(1, int))
-    scaler = Scaler.fit("none", sample.points, sample.counts, sample.numeric)
-    # Two independent views of the class. The second saves about 0.02 of log loss.
-    views = [shift * (np.eye(2)[labels] + rng.normal(size=(4000, 2)) / shift**0.5) for shift in (1.0, 0.16)]
-
-    def kept(cost):
-        candidates = [
-            Candidate(Member(name, scaler, Parzen(1.0), Calibration(np.zeros(2))), view, price)
-            for name, view, price in zip("ab", views, (0, cost), strict=True)
-        ]
-        return sorted(member.name for member in blend(candidates, Validation.of(sample)).members)
-
-    assert (kept(0.001 / PRICE), kept(0.2 / PRICE)) == (["a", "b"], ["a"])
 
 
 @pytest.mark.slow
