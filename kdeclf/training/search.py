@@ -117,9 +117,6 @@ class Search:
             return gets_power(built[1], [scores[rows] for scores in rivals()], few)
 
         def candidate(each: Declaration) -> Candidate | None:
-            replaces = cast(Declaration, each.start).name if each.stands_in else None
-            if replaces and replaces not in found:
-                return None
             looks = each.doubtful and len(validation) > 4 * FIRST_LOOK
             if (looks and not promises(each)) or not (built := build(each, views[each])):
                 return None
@@ -128,6 +125,7 @@ class Search:
             member = Member(each.name, self._scalers[each.scale], built[0], plain, 1.0, each.sees(self._schema))
             # A short table is quick to score, and too few of its rows are held out to tell what a member is worth.
             cost = each.cost(built[0], views[each].sample) if len(validation.sample) >= FEW_ROWS else 0.0
+            replaces = cast(Declaration, each.start).name if each.stands_in else None
             return Candidate(member, built[1], cost, each.trust, replaces)
 
         for turn in ([each for each in members if each.turn == number] for number in range(3)):

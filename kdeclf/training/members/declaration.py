@@ -77,6 +77,4 @@ class Declaration:
     @property
     def turn(self) -> int:
         """Members are built in three turns, and those of one turn side by side."""
-        if self.stands_in and isinstance(self.start, Declaration):
-            return self.start.turn + 1
-        return 2 if self.last else int(self.doubtful or self.needs_pool)
+        return 2 if self.last else int(self.doubtful or self.needs_pool or self.stands_in)

@@ -37,7 +37,6 @@ AUTO = [
     spreading.SPREAD_ROWS,
     stand_ins.CONDENSED_METRIC,
     stand_ins.FEWER_CELLS,
-    stand_ins.CLASS_NORMALS,
 ]
 FOR_COPIES = [kernels.LEARNED_CELLS, kernels.SHARED_WIDTH, maps.TEXT_MAP, embeddings.VECTORS, embeddings.SENTENCES]
 LATER = [

@@ -1,8 +1,6 @@
 """Cheaper forms of the dearest members. Each takes its member's place where held-out rows show that little is lost."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +8,6 @@ from kdeclf.densities.base import Backend
 from kdeclf.densities.boxes.growing import Bags
 from kdeclf.densities.boxes.histogram import LearnedHistogram
 from kdeclf.densities.condensed import CondensedParzen
-from kdeclf.densities.contracted import ContractedKDE
 from kdeclf.densities.embedding import owners
 from kdeclf.densities.known_cells import KnownCells
 from kdeclf.densities.parzen import Parzen
@@ -19,7 +16,6 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.threads import map_pieces
 from kdeclf.rows.split import FOLDS
 from kdeclf.training.members.costs import kernels_cost
-from kdeclf.training.members.covariance import OWN_UNRANKED
 from kdeclf.training.members.declaration import FEW_ROWS, Built, Declaration, Trial
 from kdeclf.training.members.kernels import LEARNED_CELLS, LEARNED_METRIC
 from kdeclf.training.metric import Metric
@@ -86,20 +82,7 @@ def _fewer_cells(trial: Trial) -> Built | None:
     return kept, trial.validation.held_out(judged)
 
 
-def _one_normal(trial: Trial) -> Built | None:
-    """The same covariances, with one normal for each class in place of one for each row."""
-    tuned = trial.start.settings
-    assert isinstance(tuned, ContractedKDE)
-    if len(trial.validation.sample) < FEW_ROWS or tuned.factor == 1:
-        return None
-    normals = replace(tuned, factor=1.0)
-    return normals, trial.validation.held_out(normals)
-
-
-def _standing_in(member: Declaration, name: str, build: Callable[[Trial], Built | None]) -> Declaration:
-    return Declaration(name, member, build, member.sees, member.scale, member.cost, stands_in=True)
-
-
-CONDENSED_METRIC = replace(_standing_in(LEARNED_METRIC, "condensed learned metric", _condensed), cost=_condensed_cost)
-FEWER_CELLS = _standing_in(LEARNED_CELLS, "fewer learned cells", _fewer_cells)
-CLASS_NORMALS = _standing_in(OWN_UNRANKED, "class normals (unranked)", _one_normal)
+CONDENSED_METRIC = Declaration(
+    "condensed learned metric", LEARNED_METRIC, _condensed, cost=_condensed_cost, stands_in=True
+)
+FEWER_CELLS = Declaration("fewer learned cells", LEARNED_CELLS, _fewer_cells, cost=LEARNED_CELLS.cost, stands_in=True)
