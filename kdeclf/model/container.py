@@ -117,7 +117,7 @@ def unpack_array(packed: Plain) -> np.ndarray:
     values = np.frombuffer(packed["values"], dtype)
     if entries.dtype.kind != "i" or entries.min(initial=0) < 0 or entries.max(initial=0) >= len(values):
         raise ValueError("an array names a value that it does not have")
-    return np.asarray(values.take(entries))
+    return np.asarray(values.take(entries.astype(np.intp)))
 
 
 def checksum(content: Plain, most_bytes: float = math.inf) -> str:

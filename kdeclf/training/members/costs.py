@@ -43,4 +43,4 @@ def grids_cost(settings: Backend, _: Sample) -> float:
     """Returns the cost of finding the row's cell in every grid, and of adding up that cell's values."""
     assert isinstance(settings, BoostedHistogram)
     grids, _cells, values = settings.values.shape
-    return GRID_VALUE * grids * values
+    return GRID_VALUE * int(grids * values)
