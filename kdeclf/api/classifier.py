@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kdeclf.api.arguments import add_column, as_decision_frame, binary_file, decide_options
-from kdeclf.api.fitting import Fitting
+from kdeclf.api.pickling import Pickling
 from kdeclf.errors import OptionError
 from kdeclf.messages import notices
 from kdeclf.model.decisions import Decider, Decisions, commonest_kind
@@ -23,6 +23,7 @@ from kdeclf.operations.evaluate import evaluate_table
 from kdeclf.operations.explain import explain_row
 from kdeclf.operations.predict import predict_table
 from kdeclf.options.deciding import DecideOptions
+from kdeclf.options.reading import ReadOptions, skips_bad_rows
 from kdeclf.scoring.batches import score_batches
 from kdeclf.scoring.decision_options import decider_for_options, default_decider
 from kdeclf.scoring.reading import scoring_batches
@@ -34,7 +35,7 @@ from kdeclf.tables.suffixes import MODELS, refuse_other_formats
 from kdeclf.tables.table import Table
 
 
-class KDEClassifier(Fitting):
+class KDEClassifier(Pickling):
     """Classify rows with one density per class and Bayes' rule.
 
     The parameters are the flags of `kdeclf fit`; None leaves a flag out. `priors` may also map labels to
@@ -80,6 +81,7 @@ class KDEClassifier(Fitting):
         log_density: bool = False,
         reasons: int | None = None,
         neighbours: int | None = None,
+        on_bad_rows: str = "stop",
         **deciding: Any,
     ) -> pd.DataFrame:
         """The columns of `kdeclf predict --proba`, with X's index.
@@ -90,11 +92,14 @@ class KDEClassifier(Fitting):
 
         `costs` has true classes down and predicted classes across: a DataFrame, a nested mapping, a matrix in the
         order of `classes_`, or a file's path. A rejected row's prediction is None, and `set` holds lists.
+
+        With `on_bad_rows="skip"`, a row that cannot be read keeps its place, with no answer and the status "bad-row".
         """
         self._check_fitted()
         wanted = decide_options(deciding | {"log_density": log_density}, pd.Index(self.classes_).tolist())
         labels = dict(zip(self._model.labels, pd.Index(self.classes_)[np.argsort(self._order)], strict=False))
-        with self._opened(X) as table:
+        reading = ReadOptions(skip_bad_rows=True) if skips_bad_rows(on_bad_rows) else None
+        with self._opened(X, reading) as table:
             decider = decider_for_options(wanted, self._model, _is_one_record(table))
             found = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
             frame = as_decision_frame(found, labels, X)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kdeclf.errors import OptionError
-from kdeclf.options.reading import ReadOptions
+from kdeclf.options.reading import ReadOptions, skips_bad_rows
 from kdeclf.tables.batch import BadRows, Batch
 from kdeclf.tables.cells import Seconds, TextColumn, Timestamps
 from kdeclf.tables.keys import Key
@@ -35,15 +35,18 @@ def read_table(
     na_values: Sequence[str] = (),
     sheet: str | int | None = None,
     text: Sequence[str] = (),
+    on_bad_rows: str = "stop",
 ) -> pd.DataFrame:
     """Files or folders as a DataFrame, read as the commands read them. The keywords are their reading flags.
 
     A column of plain numbers is numeric, unless it is named in `text`, as labels such as 1.10 should be. Any other
     keeps its spelling, for `fit` to make of what `kdeclf fit` would.
+
+    With `on_bad_rows="skip"`, rows that do not fit the table, such as ragged ones, are left out with a warning.
     """
     if not paths:
         raise OptionError("read_table needs the path of a file.")
-    options = ReadOptions.from_python(locals())
+    options = ReadOptions.from_python(locals(), skip_bad_rows=skips_bad_rows(on_bad_rows))
     with open_tables([os.fspath(path) for path in paths], options, text) as table:
         return whole_frame(table, text)
 
@@ -53,12 +56,25 @@ def whole_frame(table: Table, text: Sequence[str]) -> pd.DataFrame:
     verbatim = {Key(table.names[position]): position for position in table.locate(text, "for text").values()}
     inferred = {key: position for key, position in positions.items() if key not in verbatim}
     batch = table.whole(Request(inferred, verbatim, find_codes=True))
-    BadRows(skip=False).settle(batch)
+    batch = _good_rows(batch, table.options.skip_bad_rows)
     frame = pd.DataFrame({key.name: _series(batch, key, key in verbatim) for key in positions})
     orders = {name: next(table.parts()).order_of(name) for name in set(table.categorical) & set(frame.columns)}
     # A later file may hold a level that the first one's order lacks.
     kept = {name: list(dict.fromkeys(own)) for name, own in orders.items() if {*frame[name].dropna()} <= {*own}}
     return frame.astype({name: pd.CategoricalDtype(kept.get(name), name in kept) for name in orders})
+
+
+def _good_rows(batch: Batch, skip: bool) -> Batch:
+    """Return the batch with its vectors parsed. A bad row is an error or, under `skip`, is left out."""
+    for key, cells in batch.cells.items():
+        if isinstance(cells, Vectors):
+            batch.cells[key] = batch.accept(parse_vectors(batch, key, cells.values.shape[1]), key)
+    bad_rows = BadRows(skip)
+    bad_rows.settle(batch)
+    bad_rows.require_good_rows()
+    if skip:
+        bad_rows.warn()
+    return batch.take(~batch.bad)
 
 
 def _series(batch: Batch, key: Key, verbatim: bool) -> Any:
@@ -67,9 +83,7 @@ def _series(batch: Batch, key: Key, verbatim: bool) -> Any:
     if isinstance(cells, Timestamps):
         return pd.to_datetime((cells.seconds * 1e6).round(), unit="us")
     if isinstance(cells, Vectors):
-        vectors = batch.accept(parse_vectors(batch, key, cells.values.shape[1]), key)
-        BadRows(skip=False).settle(batch)
-        rows = zip(vectors.values, vectors.lengths, strict=True)
+        rows = zip(cells.values, cells.lengths, strict=True)
         return pd.Series([values if length else None for values, length in rows], dtype=object)
     if isinstance(cells, Seconds):
         return pd.to_timedelta((cells * 1e6).round(), unit="us")

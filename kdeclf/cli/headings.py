@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 FLAGS = {
     "Columns": "label id ignore features categorical text dates group time weight label-sep blank-label date-format",
     "Options": "",  # Any flag that is not named here: those of one command alone.
-    "Output": "output keep keep-all proba reasons neighbours json report axes log-density escape-formulas",
+    "Output": "output format keep keep-all proba reasons neighbours json report axes log-density escape-formulas",
     "Gates": "min max",
     "Model": "backend max-points encoder seed bandwidth scale calibrate naive covariance kernel k",
     "Decisions": "positive threshold recall precision min-confidence novelty top priors costs coverage by-class",

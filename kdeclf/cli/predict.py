@@ -1,13 +1,16 @@
 """The `predict` command labels each row of a table."""
 
 import sys
-from typing import Annotated
+from contextlib import AbstractContextManager
+from enum import StrEnum
+from typing import Annotated, BinaryIO
 
 from typer import Option
 
-from kdeclf.cli.console import running
+from kdeclf.cli.console import enforce, running
 from kdeclf.cli.options import (
     EncoderPlace,
+    GateFlags,
     ModelPath,
     OutputFlags,
     PipedTablePaths,
@@ -16,10 +19,19 @@ from kdeclf.cli.options import (
     grouped,
     text,
 )
+from kdeclf.messages import notices
 from kdeclf.options.deciding import DecideOptions
 from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.access import access_of
-from kdeclf.tables.atomic import refuse_overwriting, replacing
+from kdeclf.tables.atomic import is_replaced, refuse_overwriting, replacing
+
+
+class TextFormat(StrEnum):
+    """These are the choices of `--format`."""
+
+    CSV = "csv"
+    TSV = "tsv"
+    JSONL = "jsonl"
 
 
 @grouped
@@ -32,11 +44,19 @@ def predict(
         text(
             "FILE",
             "Where to write: CSV, or as the name says, .tsv, .json, .jsonl, .parquet, .xlsx, .gz, .bz2, .xz or .zst. "
-            "Default: stdout.",
+            "FOLDER/ takes one output for each input, under its name. Default: stdout.",
             "--output",
             "-o",
         ),
     ] = "-",
+    text_format: Annotated[
+        TextFormat | None,
+        Option(
+            "--format",
+            help="The format of stdout, or of a folder's files. Default: csv, or by name.",
+            show_default=False,
+        ),
+    ] = None,
     written_as: OutputFlags,
     reasons: Annotated[
         int | None,
@@ -44,6 +64,7 @@ def predict(
     ] = None,
     neighbours: Annotated[int | None, text("N", "Add the N nearest training rows, with their labels.")] = None,
     deciding: DecideOptions,
+    gate: GateFlags,
     reading: ReadOptions,
     encoder: EncoderPlace = None,
     scheduler: Scheduler = None,
@@ -54,28 +75,59 @@ def predict(
     \b
     kdeclf predict model.pkl test.csv
     kdeclf predict model.pkl new.csv --keep id --proba --novelty -o scored.csv
+    kdeclf predict model.pkl in/*.csv -o scored/ --on-bad-rows skip --max skipped_share=0.01
+    tail -f -n +1 rows.jsonl | kdeclf predict model.pkl --format jsonl
     """
     from kdeclf.cli import translate
+    from kdeclf.cli.output_folder import OutputFolder, is_folder, naming
+    from kdeclf.model.file import read_model
     from kdeclf.operations.predict import predict_table
-    from kdeclf.scoring.decision_options import check_deciding
+    from kdeclf.scoring.batches import work_map
+    from kdeclf.scoring.decision_options import check_deciding, decider_for_options
     from kdeclf.scoring.row_kinds import kind_shares, note_kinds
+    from kdeclf.statistics.gate import PREDICTIONS
+    from kdeclf.tables.sources import files_with_opener, open_tables
+    from kdeclf.tables.table import Table
     from kdeclf.tables.writers import OutputFormat, in_pieces
 
     keep = translate.kept(written_as)
-    tables = tables or ["-"]
-    written = OutputFormat.of(output)
+    tables = translate.expanded(tables or ["-"])
     check_deciding(deciding)
-    refuse_overwriting(output, [model_path, *tables, deciding.costs])
-    # A bar would tear rows that are going to the same screen.
-    with (
-        running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()),
-        replacing(output, access_of([model_path if neighbours else None, *tables])) as stream,
-        translate.scoring(model_path, encoder, tables, reading, deciding, scheduler) as (rows, decider, mapper),
-    ):
-        predictions = predict_table(
-            rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0, written.takes_lists
-        )
-        with written.writing(stream, predictions.columns, written_as.escape_formulas) as writer:
-            for columns in in_pieces(predictions.batches):
-                writer.write(columns)
+    bounds = translate.bounds(gate, PREDICTIONS, deciding)
+    quoted_model = model_path if neighbours else None
+    destination: AbstractContextManager[OutputFolder | BinaryIO]
+    if is_folder(output):
+        destination = OutputFolder(output, tables, text_format, [model_path, deciding.costs], quoted_model).writing()
+    else:
+        written = OutputFormat.of(output, text_format)
+        refuse_overwriting(output, [model_path, *tables, deciding.costs])
+        destination = replacing(output, access_of([quoted_model, *tables]))
+
+    def answer(rows: Table, written: OutputFormat, stream: BinaryIO) -> None:
+        """Write one table's answers, and then hold them to the gates."""
+        with notices.recording() as record:
+            predictions = predict_table(
+                rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0, written.takes_lists
+            )
+            with written.writing(stream, predictions.columns, written_as.escape_formulas) as writer:
+                for columns in in_pieces(predictions.batches):
+                    writer.write(columns)
+                    stream.flush()
         note_kinds(decider.model, kind_shares(decider.model, predictions.kinds))
+        enforce(bounds, record.added_to(predictions.counts.figures()))
+
+    # A bar would tear rows that are going to the same screen.
+    with running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()), destination as place:
+        decider = decider_for_options(deciding, read_model(model_path, encoder))
+        options = decider.model.schema.reading(reading)
+        names = decider.model.schema.used_names
+        with work_map(scheduler) as mapper:
+            if isinstance(place, OutputFolder):
+                _, open_file = files_with_opener(tables, options, names)
+                for file, written, stream in place.outputs():
+                    with naming(file), open_file(file) as rows:
+                        answer(rows, written, stream)
+            else:
+                live = written.is_by_line and not is_replaced(output) and scheduler is None
+                with open_tables(tables, options, names, live=live) as rows:
+                    answer(rows, written, place)

@@ -13,6 +13,7 @@ Code = Literal[
     "late-keys",
     "long-header",
     "stray-quote",
+    "totals-row",
     "empty-formulas",
     "unreadable-cells",
     "no-unit",

@@ -4,8 +4,11 @@ KDECLF_KERNEL=numpy turns them off, and baseline or avx2 holds them to that vect
 """
 
 import os
+from functools import cache
 from importlib import import_module
 from typing import Any
+
+from kdeclf.messages import notices
 
 WIDTHS = ("baseline", "avx2", "avx512")
 
@@ -21,6 +24,18 @@ def _load() -> tuple[Any, int]:
 
 loops, level = _load()
 """The module or None, and the position of the vector width in WIDTHS."""
+
+
+@cache
+def note_if_slow() -> None:
+    """Say, once in a process, that the loops are not compiled."""
+    if loops:
+        return
+    if os.environ.get("KDECLF_KERNEL", "").lower() == "numpy":
+        remedy = "Unset KDECLF_KERNEL to use the compiled one"
+    else:
+        remedy = "Install gcc or clang, and then kdeclf again, to build the compiled one"
+    notices.note(f"this fit runs on the NumPy kernel, which is about three times slower. {remedy}.")
 
 
 def description() -> str:

@@ -15,6 +15,7 @@ from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, commonest_kind
 from kdeclf.model.policy import Policy, refuse_for_tags
 from kdeclf.model.thresholds import Target
+from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.threads import Map
 from kdeclf.operations.describe import describe_split
@@ -86,6 +87,7 @@ def cross_validate_table(
     if table.rows.label_sep:
         refuse_for_tags(priors=asked.priors, costs=asked.costs, top=asked.top)
     policy = policy_for(asked, table.rows.classes, table.rows.priors)
+    compiled.note_if_slow()
     _positive(table.rows, policy)
     table = with_encoder(table, first.encoder)
     # The kinds of column decide which rows are copies, so the first fit's structure serves them all.

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
 
@@ -32,6 +32,25 @@ NEIGHBOUR = {"": "text", "_label": "text", "_similarity": "number"}
 STATUSES = ["bad-row", "novel", "uncertain", "ok"]
 
 
+@dataclass
+class AnswerCounts:
+    """How many rows were scored, and how many of those were novel or uncertain. A row may be both."""
+
+    rows: int = 0
+    novel: int = 0
+    uncertain: int = 0
+
+    def add(self, decisions: Decisions) -> None:
+        self.rows += len(decisions.answers)
+        self.novel += int(np.count_nonzero(decisions.novel))
+        self.uncertain += int(np.count_nonzero(decisions.uncertain))
+
+    def figures(self) -> dict[str, float]:
+        """Return what a gate may bound. The shares of a table without rows are zero."""
+        rows = max(self.rows, 1)
+        return {"rows": self.rows, "novel_share": self.novel / rows, "uncertain_share": self.uncertain / rows}
+
+
 @dataclass(frozen=True)
 class Predictions:
     """The table that `predict` writes."""
@@ -42,6 +61,8 @@ class Predictions:
     """For each batch of rows, the columns. Numbers are NaN in a bad row."""
     kinds: Floats
     """How many of the rows so far were of each of the KINDS. It grows as the batches are read."""
+    counts: AnswerCounts = field(default_factory=AnswerCounts)
+    """These grow as the batches are read too."""
 
 
 def predict_table(
@@ -77,6 +98,7 @@ def predict_table(
     kept = [Key(table.names[position], Purpose.COPY, position) for position in kept_positions(table, keep, added)]
     nearest = Nearest.of(model) if neighbours else None
     kinds = np.zeros(len(KINDS))
+    counts = AnswerCounts()
 
     def request_for(part: Table) -> Request:
         # Asking for the model's columns may add absent ones to the part's names.
@@ -92,8 +114,12 @@ def predict_table(
             )
         return replace(request, copied=places)
 
-    def columns(scored: Scored) -> list[Cells]:
+    def tallied(scored: Scored) -> Scored:
         kinds[:] += scored.decisions.kinds.sum(axis=0)
+        counts.add(scored.decisions)
+        return scored
+
+    def columns(scored: Scored) -> list[Cells]:
         good = ~scored.batch.bad
         blank = TextColumn(np.zeros(len(scored.batch), int), [""])
         found: list[Cells] = [as_text(scored.batch.cells.get(key, blank)) for key in kept]
@@ -107,8 +133,8 @@ def predict_table(
         return found
 
     batches = scoring_batches(table, model, request_for)
-    scored = score_batches(batches, decider, table.options.skip_bad_rows, mapper)
-    return Predictions([*((key.name, "typed") for key in kept), *added.items()], map(columns, scored), kinds)
+    scored = map(tallied, score_batches(batches, decider, table.options.skip_bad_rows, mapper))
+    return Predictions([*((key.name, "typed") for key in kept), *added.items()], map(columns, scored), kinds, counts)
 
 
 def _kept_places(part: Table, kept: Sequence[Key]) -> dict[Key, int]:

@@ -38,8 +38,10 @@ def _missing_spellings(text: str) -> tuple[str, ...]:
     return typed_list(text) or ("",)
 
 
-def _skips(choice: OnBadRows) -> bool:
-    """Return whether bad rows are to be skipped."""
+def skips_bad_rows(choice: str) -> bool:
+    """Return whether this choice of `on_bad_rows` is to skip them."""
+    if choice not in list(OnBadRows):
+        raise OptionError(f"{option('on_bad_rows')} is {choice!r}, which is not known. Give 'stop' or 'skip'.")
     return choice == OnBadRows.SKIP
 
 
@@ -72,7 +74,7 @@ class ReadOptions(Options):
     ] = ()
     skip_bad_rows: Annotated[
         bool,
-        Flag(None, "Stop at a bad row, or skip it with a warning.", OnBadRows, _skips, name="on-bad-rows"),
+        Flag(None, "Stop at a bad row, or skip it with a warning.", OnBadRows, skips_bad_rows, name="on-bad-rows"),
     ] = False
     sheet: Annotated[
         str | None,

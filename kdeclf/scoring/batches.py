@@ -10,6 +10,7 @@ from kdeclf.model.router import Queries
 from kdeclf.numerics.threads import Map
 from kdeclf.scoring.diagnostics import Diagnostics
 from kdeclf.scoring.reading import parse_queries
+from kdeclf.scoring.short_batches import ShortBatches
 from kdeclf.tables.batch import BadRows, Batch
 from kdeclf.tables.cells import Cells
 
@@ -46,6 +47,7 @@ def score_batches(
     waiting = deque[tuple[Batch, Mapping[str, Cells], Queries]]()
     bad_rows = BadRows(skip_bad_rows)
     diagnostics = Diagnostics(decider.model)
+    to_diagnose = ShortBatches(diagnostics.see)
 
     def parsed() -> Iterator[Queries]:
         for batch in batches:
@@ -59,8 +61,9 @@ def score_batches(
     for decisions in mapper(decider.decide, parsed()):
         batch, columns, queries = waiting.popleft()
         if diagnose:
-            diagnostics.see(batch, columns, queries.matrix, decisions)
+            to_diagnose.add(batch, columns, queries.matrix, decisions)
         yield Scored(batch, columns, queries, decisions)
     bad_rows.require_good_rows()
     bad_rows.warn()
+    to_diagnose.hand_on()
     diagnostics.warn()

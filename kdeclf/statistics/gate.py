@@ -50,6 +50,12 @@ COMPARISON: Metrics = {**SKIPPED, "rows": (ANY, None), "labelled_rows": (ANY, No
     for key in ("old.*", "new.*", "difference.*.value", "difference.*.low", "difference.*.high")
     for name in HEADLINE
 }
+PREDICTIONS: Metrics = {
+    **SKIPPED,
+    "rows": (ANY, None),
+    "novel_share": (SHARE, "novelty"),
+    "uncertain_share": (SHARE, "min_confidence"),
+}
 DRIFT: Metrics = {
     **KIND_SHARES,
     **SKIPPED,

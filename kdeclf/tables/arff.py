@@ -39,6 +39,8 @@ class ArffTable(CsvTable):
     weighted = True
 
     def __init__(self, stream: TextStream, options: ReadOptions) -> None:
+        # Its rows come with weights, which only the reader of whole blocks attaches.
+        stream.pipe = None
         runs, self._weights = stream.whole_lines(), dict[int, str]()
         kinds, data_line, rest = _header(runs, stream.name)
         header = b"\n" * (data_line - 1) + _as_csv(list(kinds)) + b"\n"

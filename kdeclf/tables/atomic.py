@@ -112,9 +112,9 @@ def refuse_overwriting(output: str | None, inputs: Iterable[str | None], cause: 
 
 
 @contextmanager
-def scratch_folder() -> Iterator[str]:
-    """Open to its owner alone, and removed on a signal too."""
-    with TemporaryDirectory(prefix="kdeclf-") as folder:
+def scratch_folder(parent: str | None = None) -> Iterator[str]:
+    """Open to its owner alone, and removed on a signal too. In a `parent` folder it is hidden."""
+    with TemporaryDirectory(prefix=".kdeclf-" if parent else "kdeclf-", dir=parent) as folder:
         _temporaries.add(folder)
         yield folder
     _temporaries.discard(folder)

@@ -14,6 +14,7 @@ from itertools import chain
 from typing import Any, BinaryIO, cast
 
 from kdeclf.errors import DataError
+from kdeclf.tables.pipes import Pipe, may_pause
 
 BLOCK = 2**22
 FREE_EXPANSION = 2**27
@@ -55,7 +56,8 @@ def damaged(name: str, kind: str) -> DataError:
 class Content:
     """`blocks` can be gone through once."""
 
-    def __init__(self, path: str, stack: ExitStack) -> None:
+    def __init__(self, path: str, stack: ExitStack, live: bool = False) -> None:
+        """Under `live`, a block also ends where the writer of a pipe pauses."""
         self.name, self._stack = "standard input" if path == "-" else path, stack
         self.taken = 0
         """Bytes of the file itself so far."""
@@ -70,7 +72,10 @@ class Content:
             status = None if path == "-" else os.fstat(self._file.fileno())
         self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else 0
         self._direct = bool(self.size)
-        self.replace(_gathered(self._read()))
+        pipe = Pipe(self._file) if live and may_pause(self._file) else None
+        self.replace(pipe.blocks(self._read(), BLOCK) if pipe else _gathered(self._read()))
+        self.pipe = pipe if pipe and not pipe.ended and self.kind == "text" else None
+        """The pipe, if its text is to be handed on as it arrives. One that is closed already is read as a file."""
 
     @property
     def share_read(self) -> float | None:

@@ -18,6 +18,7 @@ from kdeclf.options.reading import ReadOptions
 from kdeclf.tables.batch import Batch, Origin
 from kdeclf.tables.cells import Cells, TextColumn, spelled
 from kdeclf.tables.csv.stream import TextStream
+from kdeclf.tables.limits import LONGEST_FIELD
 from kdeclf.tables.lists import writable
 from kdeclf.tables.names import checked_names, match_names
 from kdeclf.tables.numerals import LARGEST, Numeral, Numerals
@@ -34,9 +35,10 @@ class JsonLinesTable(Table):
         lines, texts = first = next(chunks)
         self._chunks, values = chain([first], chunks), _all_loaded(texts)
         records = [record for record in values if isinstance(record, dict)]
-        if not isinstance(values[0], dict) and (not records or not options.skip_bad_rows):
+        may_have_records = bool(records or stream.pipe)
+        if not isinstance(values[0], dict) and not (may_have_records and options.skip_bad_rows):
             raise self._not_flat(lines[0], "does not hold one whole record")
-        if nested := next((key for key, value in records[0].items() if _is_nested(value)), None):
+        if records and (nested := next((key for key, value in records[0].items() if _is_nested(value)), None)):
             raise self._not_flat(lines[0], f"holds nested values under {quoted(nested)}")
         self._keys, self._unread = list(dict.fromkeys(chain.from_iterable(records))), set[str]()
         self.names = checked_names(map(writable, self._keys), self.name)
@@ -48,8 +50,7 @@ class JsonLinesTable(Table):
 
     def add_late_keys(self, twin: "JsonLinesTable") -> None:
         """`twin` is the same file opened again, and is used up."""
-        values = (value for _, texts in islice(twin._chunks, 1, None) for value in _all_loaded(texts))
-        keys = chain.from_iterable(value for value in values if isinstance(value, dict))
+        keys = (key for _, texts in islice(twin._chunks, 1, None) for key in keys_in(texts))
         if len(every := list(dict.fromkeys(chain(self._keys, keys)))) > len(self._keys):
             self._keys, self.names = every, checked_names(map(writable, every), self.name)
             self.rewritable_as = ("jsonl",) if self._has_plain_keys() else ()
@@ -115,8 +116,22 @@ class JsonLinesTable(Table):
                 batch.cells[key] = self._cells(column, batch, self.names[position], mode)
         return batch
 
+    def _lone_cell(self, value: object, mode: str) -> Cells | None:
+        """Return the column of a single plain value, sooner than `_cells` makes it. Any other value gives None."""
+        if mode == "inferred" and (type(value) is int or type(value) is float):
+            numerals = self._origin.numerals
+            return numerals.without_declared_missing(np.array([value], float)) if abs(value) <= 2**53 else None
+        if type(value) in (str, int, bool):
+            text = writable(_as_written(value) if mode == "copied" else spelled(value))
+            return (
+                TextColumn(np.zeros(1, int), [text], np.array([value], object)) if len(text) <= LONGEST_FIELD else None
+            )
+        return None
+
     def _cells(self, column: list[Any], batch: Batch, name: str, mode: str) -> Cells:
         kinds = set(map(type, column))
+        if len(column) == 1 and (plain := self._lone_cell(column[0], mode)) is not None:
+            return plain
         if mode == "inferred" and kinds <= {int, float, type(None)}:
             with suppress(OverflowError):
                 numbers = np.array(column, float)
@@ -132,6 +147,12 @@ class JsonLinesTable(Table):
             batch.flag(nested, lambda _: f"the value is nested.\n{or_skip('Flatten it')}", name)
         texts = TextColumn.typed(column, _as_written if mode == "copied" else spelled)
         return replace(texts, texts=list(map(writable, texts.texts))).within_limit(self.name, name)
+
+
+def keys_in(lines: Sequence[bytes]) -> list[str]:
+    """Return the keys of the records on these lines, in the order in which they first appear."""
+    records = (value for value in _all_loaded(lines) if isinstance(value, dict))
+    return list(dict.fromkeys(chain.from_iterable(records)))
 
 
 def _is_nested(value: object) -> bool:

@@ -75,10 +75,10 @@ class SeveralTables(Table):
             )
 
     def parts(self) -> Iterator[Table]:
-        yield self._first
+        yield from self._first.parts()
         for path in self._paths[1:]:
             with self._open(path) as table:
-                yield table
+                yield from table.parts()
 
     def batches(self, request: Request) -> Iterator[Batch]:
         return (batch for part in self.parts() for batch in part.batches(self._for(part, request)))

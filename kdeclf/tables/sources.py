@@ -17,8 +17,10 @@ from kdeclf.tables.csv.reader import CsvTable
 from kdeclf.tables.csv.stream import TextStream
 from kdeclf.tables.folders import Partition, files_in, partition_keys
 from kdeclf.tables.jsonl import JsonLinesTable
+from kdeclf.tables.jsonl_pipe import PipedJsonLines
+from kdeclf.tables.limits import LONGEST_ROW
 from kdeclf.tables.parquet import ParquetTable
-from kdeclf.tables.several import SeveralTables
+from kdeclf.tables.several import Opener, SeveralTables
 from kdeclf.tables.table import Table
 from kdeclf.tables.workbook import workbook_table
 
@@ -27,6 +29,8 @@ _NOT_TABLES = {
     "a JSON array, not JSON Lines": re.compile(rb"\s*\[\s*([\[{]|\]\s*$)"),
 }
 _JSON = re.compile(rb'\s*\{\s*["}]')
+_TELLING_LINE = re.compile(rb"(?:[\s{\[]|%[^\r\n]*+)*+[^\r\n]++[\r\n]")
+"""Matches text up to the end of the first line that shows its format, as a bracket or an ARFF comment does not."""
 _CLIENTS = {
     "an SQLite database": "sqlite3 -csv -header {}",
     "a DuckDB database": "duckdb -csv {}",
@@ -37,31 +41,44 @@ MOST_LAYERS = 3
 
 @contextmanager
 def open_tables(
-    paths: Sequence[str], options: ReadOptions, expected: Sequence[str] = (), keep_text: bool = False
+    paths: Sequence[str],
+    options: ReadOptions,
+    expected: Sequence[str] = (),
+    keep_text: bool = False,
+    live: bool = False,
 ) -> Iterator[Table]:
     """Yields the files as one table. `expected` are column names that help to find the header.
 
     Under `keep_text`, a single CSV file holds on to its text, so that its rows can be written back as they were.
+    Under `live`, the batches of a pipe hold the rows that have arrived when its writer pauses.
     """
+    files, opener = files_with_opener(paths, options, expected, keep_text, live)
+    with ExitStack() as stack:
+        yield stack.enter_context(opener(files[0])) if len(files) == 1 else SeveralTables(files, opener, stack)
+
+
+def files_with_opener(
+    paths: Sequence[str], options: ReadOptions, expected: Sequence[str], keep_text: bool = False, live: bool = False
+) -> tuple[list[str], Opener]:
+    """Return the files that the paths stand for, and a function that opens one of them with its partition keys."""
     named = [(path, file) for path in paths for file in files_in(path)]
     files, keys = [file for _, file in named], partition_keys(named, expected)
 
     @contextmanager
     def opener(file: str) -> Iterator[Table]:
-        with open_table(file, options, expected, keep_text and len(files) == 1) as table:
+        with open_table(file, options, expected, keep_text and len(files) == 1, live) as table:
             # Without a header columns go by position, which the path of a named file must not shift.
             yield Partition(table, keys[file]) if keys[file] and (table.options.header or file not in paths) else table
 
-    with ExitStack() as stack:
-        yield stack.enter_context(opener(files[0])) if len(files) == 1 else SeveralTables(files, opener, stack)
+    return files, opener
 
 
 @contextmanager
 def open_table(
-    path: str, options: ReadOptions, expected: Sequence[str] = (), keep_text: bool = False
+    path: str, options: ReadOptions, expected: Sequence[str] = (), keep_text: bool = False, live: bool = False
 ) -> Iterator[Table]:
     with ExitStack() as stack:
-        content = Content(path, stack)
+        content = Content(path, stack, live)
         table = _table_in(content, options, expected, keep_text)
         table.packing = tuple(content.packing)
         if isinstance(table, JsonLinesTable) and path != "-" and os.path.isfile(path):
@@ -74,7 +91,9 @@ def _table_in(content: Content, options: ReadOptions, expected: Sequence[str], k
     name = content.name
     for _ in range(MOST_LAYERS):
         if content.kind == "text":
-            text = TextStream(name, content.blocks, options.encoding, lambda: content.share_read, keep_text)
+            text = TextStream(
+                name, content.blocks, options.encoding, lambda: content.share_read, keep_text, content.pipe
+            )
             return _text_table(text, options, expected)
         if content.kind == "parquet":
             return ParquetTable(content.seekable(), name, options)
@@ -93,8 +112,12 @@ def _table_in(content: Content, options: ReadOptions, expected: Sequence[str], k
 
 
 def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str]) -> Table:
+    while stream.pipe and not (
+        stream.ended or len(stream.pending) > LONGEST_ROW or _TELLING_LINE.match(stream.pending)
+    ):
+        stream.fill()
     if _JSON.match(stream.pending):
-        return JsonLinesTable(stream, options)
+        return PipedJsonLines(stream, options, expected) if stream.pipe else JsonLinesTable(stream, options)
     if arff.START.match(stream.pending):
         return arff.ArffTable(stream, options)
     for kind, start in _NOT_TABLES.items():

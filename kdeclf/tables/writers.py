@@ -30,6 +30,9 @@ PIECE = 2**24
 
 def in_pieces(batches: Iterable[list[Cells]]) -> Iterator[list[Cells]]:
     for columns in batches:
+        if all(len(column.codes) == 1 for column in columns if isinstance(column, TextColumn)):
+            yield columns
+            continue
         sizes = np.sum([column.map(len, int) for column in columns if isinstance(column, TextColumn)], axis=0)
         pieces = np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(sizes.cumsum() // PIECE)) + 1)
         yield from ([column[rows] for column in columns] for rows in pieces) if len(pieces) > 1 else [columns]
@@ -44,12 +47,19 @@ class OutputFormat:
     codec: str | None
 
     @classmethod
-    def of(cls, path: str) -> Self:
-        """What cannot be written is refused here, before the work."""
+    def of(cls, path: str, asked: str | None = None) -> Self:
+        """Return the format that the name says, or else the one that was `asked` for, such as "tsv".
+
+        What cannot be written is refused here, before the work.
+        """
         stem, suffix = os.path.splitext(path.lower())
         if codec := CODECS.get(suffix):
             suffix = os.path.splitext(stem)[1]
         refuse_other_formats(path, "a table", TABLES)
+        if asked and suffix.replace(".ndjson", ".jsonl") != f".{asked}":
+            if suffix in TABLES.split():
+                raise OptionError(f"{path} is named for another format than --format {asked}. Change one of them.")
+            suffix = f".{asked}"
         if packed := {".parquet": ("Parquet", "pyarrow.parquet"), ".xlsx": ("Excel", "xlsxwriter")}.get(suffix):
             if codec:
                 raise OptionError(f"{path}: {packed[0]} is compressed already. End the name in {suffix}.")
@@ -61,6 +71,11 @@ class OutputFormat:
         """The format that is written: "parquet", "xlsx", "json", "jsonl" or, under any other name, "csv"."""
         kinds = {".parquet": "parquet", ".xlsx": "xlsx", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
         return kinds.get(self.suffix, "csv")
+
+    @property
+    def is_by_line(self) -> bool:
+        """Whether each row can be read as soon as it is written."""
+        return self.codec is None and self.kind in ("csv", "jsonl")
 
     @property
     def takes_lists(self) -> bool:

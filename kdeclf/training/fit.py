@@ -8,6 +8,7 @@ from kdeclf.model.model import Model
 from kdeclf.model.policy import refuse_for_tags
 from kdeclf.model.priors import parse_priors
 from kdeclf.model.thresholds import Target
+from kdeclf.numerics import compiled
 from kdeclf.numerics.threads import Map, map_pieces
 from kdeclf.options.fitting import FitOptions
 from kdeclf.rows.rows import Rows
@@ -30,6 +31,7 @@ from kdeclf.training.table import TrainingTable
 def fit_model(table: TrainingTable, options: FitOptions, workers: Map = map) -> Model:
     """The model of a table that `reading.py` has parsed. `workers` count the rest of a table that was too long."""
     _check_deciding(table.rows, options)
+    compiled.note_if_slow()
     lineup = lineup_for(options, shared=table.min_rows is not None)
     table, splits, encoding = examine(table, options)
     encoding = learn_text_maps(encoding, table, options.seed)

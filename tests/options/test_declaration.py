@@ -31,7 +31,7 @@ def test_the_classifiers_signature_matches_the_declaration():
 
 
 def test_the_readers_signature_matches_the_declaration():
-    assert defaults_of(read_table, "paths", "text") == keyword_defaults(ReadOptions)
+    assert defaults_of(read_table, "paths", "text", "on_bad_rows") == keyword_defaults(ReadOptions)
 
 
 @dataclass(frozen=True)

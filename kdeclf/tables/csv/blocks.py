@@ -32,6 +32,8 @@ class Block:
     last_size: int
     requoted: bool = False
     """Whether a stray quote, here or above, was taken as text because of the lines around it."""
+    latest: bool = False
+    """Whether it ends in the last whole row that was taken from the stream so far."""
 
     def describe_ragged(self, row: int, layout: Layout) -> str:
         count, width = int(self.counts[row]), len(layout.names)
@@ -47,6 +49,8 @@ def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: b
     width, repeats, warned = len(layout.names), 0, False
     most_rows = min(most_rows, MOST_CELLS // width)
     while True:
+        if not stream.pending and not stream.ended:
+            stream.fill()
         stream.pending = without_backslashes(stream.pending, layout.sep)
         # Records takes tens of bytes for each line, so a block of very short ones goes in parts.
         crowded = len(stream.pending) > MOST_LINES and count_lines(stream.pending[:MOST_LINES]) > MOST_LINES // 3
@@ -73,11 +77,14 @@ def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: b
             line = stream.line + int(records.lines[repeated.argmax()])
             notices.note(f"{stream.name}: skipped the header where it is repeated, first on line {line}.")
         rows, repeats = np.flatnonzero(~blank & ~repeated), repeats + int(repeated.sum())
-        for start in range(0, len(rows), most_rows):
-            block = _block(records, rows[start : start + most_rows], layout, stream.line, reordered)
-            yield replace(block, requoted=warned)
+        first_line = stream.line
         stream.consume(int(records.starts[-1]), int(records.lines[-1]))
-        if crowded:
+        unfinished = len(stream.pending)
+        for start in range(0, len(rows), most_rows):
+            block = _block(records, rows[start : start + most_rows], layout, first_line, reordered)
+            yield replace(block, requoted=warned, latest=start + most_rows >= len(rows))
+        # Whoever took a block may have read on, to see whether it was the last.
+        if crowded or len(stream.pending) > unfinished:
             continue
         if stream.pending and (stream.ended or len(stream.pending) > LONGEST_ROW):
             raise unfinished_row(stream)
@@ -92,6 +99,8 @@ def _check(records: Records, stream: TextStream) -> None:
             f"{stream.name}, line {stream.line + records.lines[record]}: a stray quote swallows the lines below.\n"
             "Close it, or double it if it is part of the text."
         )
+    if len(records.data) <= LONGEST_FIELD:
+        return
     if (long := records.ends - records.starts[:-1] > LONGEST_ROW).any():
         line = stream.line + records.lines[long.argmax()]
         raise DataError(f"{stream.name}, line {line} is longer than the limit of {LONGEST_ROW >> 20} MB a row.")
@@ -121,6 +130,8 @@ def _headers(records: Records, layout: Layout) -> tuple[Mask, Mask]:
         names, spare = sorted(header.split(records.sep)), records.ends - records.starts[:-1] - len(header)
         # Each file may have had a byte-order mark.
         alike = np.flatnonzero((spare == 0) | (spare == 3))
+        if not len(alike):
+            return repeated, reordered
         starts = np.frombuffer(records.data, np.uint8)[records.ends[alike] - len(header)]
         for record in alike[np.isin(starts, [(name or records.sep)[0] for name in names])].tolist():
             text = records.text(record).removeprefix(BOM_UTF8)

@@ -121,14 +121,17 @@ class _Head:
             bool(self.rows) and len(self.rows[self.header]) > 1 and 2 * self.regular_rows > len(self.rows) - self.header
         )
 
-    def rank(self) -> tuple[bool, int, bool, int]:
-        return bool(self.rows), self.matches, self.is_table, self.regular_rows
+    def rank(self) -> tuple[bool, int, bool, int, bool]:
+        wide_enough = bool(self.rows) and len(self.rows[self.header]) >= len(self.wanted)
+        return bool(self.rows), self.matches, self.is_table, self.regular_rows, wide_enough and not self.header_rows
 
 
 def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str]) -> Layout:
     """Consume everything above the first data row. `wanted` are names that the header should hold."""
     stream.skip_lines(options.skip_rows)
     while not stream.ended and len(stream.pending) <= LONGEST_ROW and len(_line_ends(stream)) < HEAD_LINES:
+        if stream.pipe and _shows_layout(stream, options, wanted):
+            break
         stream.fill()
     sep = options.sep
     if declared := re.match(_DECLARATION, stream.pending, re.IGNORECASE):
@@ -151,6 +154,32 @@ def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str])
     if not head.rows:
         return _empty(stream)
     return _read_header(stream, head, options) if options.header else _number_columns(stream, head)
+
+
+def _shows_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str]) -> bool:
+    """Return whether the lines that a pipe has given so far hold the header and a whole row below it.
+
+    The header is known by most of the wanted names. Lines without those may be a title, unless they are a wide table.
+    """
+    data = stream.pending
+    sep = options.sep
+    if declared := re.match(_DECLARATION, data, re.IGNORECASE):
+        sep = sep or declared[1].decode()
+        data = data[declared.end() :]
+    data = without_backslashes(data, sep or SEPARATORS)
+    if not data.strip():
+        return False
+    header_rows = options.header_rows if options.header else 0
+    head = _best_head(stream, data, sep, set(map(folded, wanted)), header_rows)
+    if not head.rows or not header_rows:
+        return bool(head.rows)
+    below = range(head.index[head.header] + header_rows, len(head.records))
+    if not any(map(head.records.text, below)):
+        return False
+    if 2 * head.matches > len(head.wanted):
+        # One row with a field too many may be a bad row, or the first of R's named rows. The next one tells.
+        return len(head.rows) > head.header + 2 or not _lacks_index_name(head)
+    return sum(width > max(2, len(head.wanted) / 2) for width in head.widths) > 1 and head.is_table
 
 
 def _line_ends(stream: TextStream) -> list[int]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.cells import Cells, TextColumn, as_vectors
+from kdeclf.tables.csv import few_rows
 from kdeclf.tables.csv.layout import Layout
 from kdeclf.tables.numerals import LARGEST, Numerals, has_leading_zero
 from kdeclf.tables.spellings import may_be_version
@@ -54,6 +55,23 @@ class Parser:
         whole = {column for column in floats if columns[column].dtype.kind != "f"}
         texts = {column: TextColumn.of(columns[column]) for column in only_text}
         return ParsedBlock(data, decimal, floats, whole, texts)
+
+    def parse_live(self, data: bytes) -> ParsedBlock:
+        """Return what `parse` does, but sooner if the block is one of the short ones that a pausing pipe gives."""
+        if len(data) > few_rows.MOST_BYTES or self._spelling_matters:
+            return self.parse(data)
+        decimal = self._numerals.decimal or "."
+        missing = {*COMMON_MISSING, *self._numerals.declared_missing}
+        cells = few_rows.split_columns(data, self._layout)
+        floats = {}
+        for column in self._maybe_numbers:
+            if numbers := few_rows.plain_numbers(cells[column], decimal, missing):
+                floats[column] = self._numerals.without_declared_missing(np.array(numbers))
+        whole = {column for column in floats if decimal not in "".join(cells[column])}
+        spelled = {*self._text, *(self._maybe_numbers - floats.keys())}
+        return ParsedBlock(
+            data, decimal, floats, whole, {column: few_rows.text_of(cells[column]) for column in spelled}
+        )
 
     def finish(self, parsed: ParsedBlock) -> tuple[dict[int, Cells], dict[int, TextColumn]]:
         """Floats for each column that holds only plain numbers; text for the rest and for the text columns."""

@@ -28,6 +28,8 @@ def without_backslashes(data: bytes, seps: str) -> bytes:
 
 def with_plain_quotes(records: Records, width: int, ended: bool) -> tuple[bytes, int] | None:
     """A quote is text if each line that it would join is a whole row. Gives the data, and the first such line."""
+    if b'"' not in records.data:
+        return None
     sep, pieces, first, done = records.sep, list[bytes](), 0, 0
     bounds = np.append(records.starts, len(records.data))
     # Cells seldom hold tabs, but two lines of a real cell may have a row's commas by chance.

@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from kdeclf.errors import DataError
+from kdeclf.messages import notices
 from kdeclf.numerics.threads import map_ahead
 from kdeclf.options.reading import WHITESPACE, ReadOptions
 from kdeclf.tables.batch import Batch, Origin, concatenated
@@ -25,7 +26,11 @@ from kdeclf.tables.vectors import Vectors
 
 MOST_PADDING = 2**25
 """Cells in the ragged rows of a table that is held whole."""
-DELETE_IT = "Delete the line, or pass --on-bad-rows skip."
+TOTALS_ROW = "this looks like a totals row.\nDelete the line, or pass --on-bad-rows skip."
+TOTALS_PATIENCE = 1.0
+"""Seconds for which a row that looks like a totals row waits to see whether the pipe ends there."""
+RECALLED_BYTES = 2**16
+"""How much of a pipe's earlier text is searched for a word such as Total."""
 REORDERED = (
     "the header is repeated with its columns in another order.\nName the files one by one instead of joining them."
 )
@@ -66,7 +71,34 @@ class CsvTable(Table):
         return OriginalCsv(b"".join(self._stream.kept), self._layout, self._kept_blocks)
 
     def batches(self, request: Request) -> Iterator[Batch]:
+        if self._stream.pipe:
+            return self._as_they_arrive(request)
         return (batch for _, batch in self._parsed(request))
+
+    def _as_they_arrive(self, request: Request) -> Iterator[Batch]:
+        """Yield each batch of a pipe before the next is read, since its writer may be waiting for the answers."""
+        totals = Totals()
+        parser = Parser(self._layout, self._origin.numerals, request)
+        recent = b""
+        answered_total = None
+        for block in read_blocks(self._stream, self._layout, request.batch_rows, request.bare_rows):
+            batch = self._batch(block, *parser.finish(parser.parse_live(block.data)), request)
+            totals.add(batch)
+            recent = recent[-RECALLED_BYTES:] + block.data
+            answered_total = None
+            if request.totals and block.latest and totals.ends_in_total(block.last_fields, recent[: -block.last_size]):
+                if self._stream.ends_within(TOTALS_PATIENCE):
+                    batch.flag(batch.lines == batch.lines[-1], lambda _: TOTALS_ROW)
+                elif not batch.bad[-1]:
+                    answered_total = self._origin.cell(int(batch.lines[-1]))
+            yield batch
+            self._stream.show_progress(request.stage)
+        if answered_total and not self.options.skip_bad_rows:
+            raise DataError(f"{answered_total}: {TOTALS_ROW}")
+        if answered_total:
+            notices.warn(
+                "totals-row", f"{answered_total} looks like a totals row, but was answered before the end came."
+            )
 
     def whole(self, request: Request) -> Batch:
         """Blocks that held only numbers are read again as text where another block did not."""
@@ -102,7 +134,7 @@ class CsvTable(Table):
             totals.add(batch)
             last = request.totals and following is None
             if last and totals.ends_in_total(block.last_fields, block.data[: -block.last_size]):
-                batch.flag(batch.lines == batch.lines[-1], lambda _: f"this looks like a totals row.\n{DELETE_IT}")
+                batch.flag(batch.lines == batch.lines[-1], lambda _: TOTALS_ROW)
             if self.keeps_text:
                 self._kept_blocks.append(block)
             yield block, batch

@@ -13,6 +13,7 @@ import numpy as np
 from kdeclf.numerics.arrays import Ints, Mask
 
 CR, LF, SPACE = b"\r\n "
+FEW_BYTES = 2**12
 
 
 @cache
@@ -45,7 +46,7 @@ class Records:
         self.lines: Ints = np.concatenate([[0], closing + 1])
         self.ends: Ints = stops - ((codes[stops - 1] == CR) & (codes[stops] == LF) & (stops > self.starts[:-1]))
         self.first_separator = self._separators_before(self.starts)
-        self.counts: Ints = np.diff(self.first_separator) + 1
+        self.counts: Ints = self.first_separator[1:] - self.first_separator[:-1] + 1
 
     @cached_property
     def separators(self) -> Ints:
@@ -53,7 +54,7 @@ class Records:
         return positions[~self._quoted(positions)] if len(self._quotes) else positions
 
     def _separators_before(self, positions: Ints) -> Ints:
-        if len(self._quotes):
+        if len(self._quotes) or len(self.data) < FEW_BYTES:
             return self.separators.searchsorted(positions)
         # Counting bits is several times quicker than listing every separator, which a clean file never needs.
         bits = np.packbits(self._codes == self.sep[0], bitorder="little")
@@ -73,7 +74,10 @@ class Records:
 
     def fields(self, record: int) -> list[str]:
         """Unquoted but not trimmed."""
-        alone = Records(self.text(record) + b"\n", self.sep.decode())
+        text = self.text(record)
+        if b'"' not in text:
+            return text.decode().split(self.sep.decode())
+        alone = Records(text + b"\n", self.sep.decode())
         cuts = [-1, *alone.separators.tolist(), len(alone.data) - 1]
         return [_unquoted(alone.data[start + 1 : end].decode()) for start, end in pairwise(cuts)]
 
@@ -106,6 +110,8 @@ class Records:
 
     def stray_quote(self) -> int | None:
         """The first record in which a quote runs over a line end and closes in the middle of a field."""
+        if not len(self._quotes) or len(self._breaks) == len(self):
+            return None
         opens, closes = self._quotes[self._quotes < self.starts[-1]].reshape(-1, 2).T
         stray = self._breaks.searchsorted(opens) != self._breaks.searchsorted(closes)
         stray &= ~np.isin(self._codes[closes], [CR, LF, SPACE, self.sep[0]])
@@ -119,7 +125,7 @@ class Records:
         else:
             bounds = zip(records.tolist(), self.starts[records].tolist(), self.ends[records].tolist(), strict=True)
             data = b"\n".join([replacements.get(i) or self.data[start:end] for i, start, end in bounds]) + b"\n"
-        if (self._codes[self._quotes[::2] - 1] == SPACE).any():
+        if len(self._quotes) and (self._codes[self._quotes[::2] - 1] == SPACE).any():
             data = _quoted_field(self.sep).sub(rb"\1\2", b"\n" + data)[1:]
         return data
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
 from kdeclf.tables.limits import LONGEST_ROW
+from kdeclf.tables.pipes import Pipe
 
 LINE_END = re.compile(rb"\r\n|\r|\n")
 
@@ -25,7 +26,10 @@ class TextStream:
         encoding: str = "utf-8",
         share_read: Callable[[], float | None] = lambda: None,
         keep_text: bool = False,
+        pipe: Pipe | None = None,
     ) -> None:
+        self.pipe = pipe
+        """The source, if its writer may be waiting for answers. Whole rows are then handed on before each `fill`."""
         self.kept: list[bytes] | None = [] if keep_text else None
         """Under `keep_text`, every block that was read, with any byte-order mark."""
         self.name, self.share_read = name, share_read
@@ -41,6 +45,16 @@ class TextStream:
         if block and self.kept is not None:
             self.kept.append(block)
         self.pending += b"\n" if block is None else block
+
+    def ends_within(self, seconds: float) -> bool:
+        """Return whether only empty rows are left. A pipe that is silent for this long is taken to have more."""
+        while not self.pending.strip(b" \t\r\n,;|"):
+            if self.ended:
+                return True
+            if self.pipe and not self.pipe.is_ready(seconds):
+                break
+            self.fill()
+        return False
 
     def consume(self, size: int, lines: int | None = None) -> None:
         self.line += count_lines(self.pending[:size]) if lines is None else lines
@@ -74,7 +88,7 @@ class TextStream:
         notices.progress(stage, share or 0, 1 if share else None)
 
     def rewritten(self, blocks: Iterator[bytes]) -> "TextStream":
-        return TextStream(self.name, blocks, share_read=self.share_read)
+        return TextStream(self.name, blocks, share_read=self.share_read, pipe=self.pipe)
 
     def _decode(self, blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
         try:

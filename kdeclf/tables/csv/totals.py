@@ -4,39 +4,51 @@ import re
 
 import numpy as np
 
+from kdeclf.numerics.arrays import Floats
 from kdeclf.tables.batch import Batch
-from kdeclf.tables.keys import Key
 
 _WORD = r"(grand |sub-?)?(totals?|sum|summe|gesamt|totaal|totale)\b"
 _TOTAL = re.compile(_WORD + r".{0,20}", re.IGNORECASE)
 _BARE_TOTAL = re.compile(_WORD + r"( rows| result| general)?[\W\d]*", re.IGNORECASE)
 _MEAN = re.compile(r"(mean|average|avg)\b.{0,20}", re.IGNORECASE)
+_TOTAL_OR_MEAN = re.compile(f"{_TOTAL.pattern}|{_MEAN.pattern}", re.IGNORECASE)
 
 
 class Totals:
     """Running sums of the numeric columns, to compare the last row with."""
 
     def __init__(self) -> None:
-        self._sums: dict[Key, np.ndarray] = {}
-        self._last: dict[Key, float] = {}
+        self._sums: Floats | None = None
+        """For each column: the sum of its numbers, their count, the count of those but zero, and the sum of squares."""
+        self._last = np.empty(0)
+        """Each column's number in the last row, or NaN."""
 
     def add(self, batch: Batch) -> None:
-        self._last = {}
-        for key, column in batch.cells.items():
-            if isinstance(column, np.ndarray):
-                present = column[~np.isnan(column)] if np.isnan(column.sum()) else column
-                seen = np.array([present.sum(), len(present), np.count_nonzero(present != 0), present @ present])
-                self._sums[key] = self._sums.get(key, 0) + seen
-                if not np.isnan(column[-1]):
-                    self._last[key] = float(column[-1])
+        """Count a batch, which has the columns of the earlier ones."""
+        columns = list(batch.cells.values())
+        numeric = [place for place, column in enumerate(columns) if isinstance(column, np.ndarray)]
+        values = np.array([columns[place] for place in numeric]).reshape(len(numeric), len(batch))
+        self._last = np.full(len(columns), np.nan)
+        self._last[numeric] = values[:, -1]
+        missing = np.isnan(values)
+        values[missing] = 0
+        if self._sums is None:
+            self._sums = np.zeros((4, len(columns)))
+        counts = len(batch) - missing.sum(axis=1)
+        self._sums[:, numeric] += values.sum(axis=1), counts, (values != 0).sum(axis=1), np.vecdot(values, values)
 
     def ends_in_total(self, fields: list[str], above: bytes) -> bool:
         """`fields` is the last row and `above` some text before it, where a real category would recur."""
-        words = {cell for cell in map(str.strip, fields) if _TOTAL.fullmatch(cell) or _MEAN.fullmatch(cell)}
+        words = set(filter(_TOTAL_OR_MEAN.fullmatch, map(str.strip, fields)))
         fresh = [word for word in words if word.encode() not in above]
-        last = np.array(list(self._last.values()))
-        sums, rows, nonzero, squares = np.array([self._sums[key] for key in self._last]).reshape(-1, 4).T
-        adds_up = np.isclose(last, sums - last, rtol=1e-3, atol=0) & (last != 0) & (nonzero > 2)
+        assert self._sums is not None
+        present = ~np.isnan(self._last)
+        last = self._last[present]
+        sums, rows, nonzero, squares = self._sums[:, present]
+        others = sums - last
+        adds_up = (np.abs(last - others) <= 1e-3 * np.abs(others)) & (last != 0) & (nonzero > 2)
+        if not fresh and not adds_up.any():
+            return False
         incomplete = not all(cell.strip() for cell in fields)
         # Called a total: one column adds up, or the word stands alone in an incomplete row.
         if any(map(_TOTAL.fullmatch, fresh)):

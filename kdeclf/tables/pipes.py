@@ -1,0 +1,56 @@
+"""Reading a pipe as its bytes arrive, so that rows can be answered while their writer waits."""
+
+import os
+import select
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+PATIENCE = 0.05
+"""Seconds in all that a block waits for a writer who stopped within a line, and so is likely to go on."""
+SIGNATURE_BYTES = 512
+"""A file's kind shows in this many bytes, or in its first line."""
+LINE_ENDS = (b"\n", b"\n\0")
+"""As UTF-8 and UTF-16 spell them."""
+
+
+def may_pause(file: Any) -> bool:
+    """Return whether the open file is a pipe, a socket or a terminal, on a system that can tell when one pauses."""
+    try:
+        return sys.platform != "win32" and not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    except OSError:
+        return False
+
+
+class Pipe:
+    """A source of bytes whose writer may pause."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self.ended = False
+        """Whether the writer was found to have closed it."""
+
+    def is_ready(self, seconds: float) -> bool:
+        """Return whether more bytes, or the end, come within this time."""
+        return self.ended or bool(select.select([self._file], [], [], max(seconds, 0))[0])
+
+    def blocks(self, parts: Iterator[bytes], size: int) -> Iterator[bytes]:
+        """Yield the parts that are read from the pipe, joined until the writer pauses or they reach `size` bytes."""
+        pending = bytearray()
+        shows_kind = False
+        patience = PATIENCE
+        for part in parts:
+            pending += part
+            shows_kind = shows_kind or b"\n" in part or len(pending) >= SIGNATURE_BYTES
+            start = time.monotonic()
+            goes_on = not shows_kind or self.is_ready(0 if pending.endswith(LINE_ENDS) else patience)
+            patience -= time.monotonic() - start
+            if not goes_on or len(pending) >= size:
+                yield bytes(pending)
+                pending.clear()
+                patience = PATIENCE
+        self.ended = True
+        if pending:
+            yield bytes(pending)
