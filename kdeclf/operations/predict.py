@@ -24,6 +24,7 @@ from kdeclf.scoring.neighbours import Nearest
 from kdeclf.scoring.reading import scoring_batches, scoring_request
 from kdeclf.scoring.reasons import reason_columns
 from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Request, Table
 
@@ -133,7 +134,11 @@ def predict_table(
         return found
 
     batches = scoring_batches(table, model, request_for)
-    scored = map(tallied, score_batches(batches, decider, table.options.skip_bad_rows, mapper))
+    # A service's request may be a single bad record, which is no sign of a misread file.
+    in_memory = isinstance(table, FrameTable)
+    scored = map(
+        tallied, score_batches(batches, decider, table.options.skip_bad_rows, mapper, may_all_be_bad=in_memory)
+    )
     return Predictions([*((key.name, "typed") for key in kept), *added.items()], map(columns, scored), kinds, counts)
 
 

@@ -42,6 +42,7 @@ def score_batches(
     skip_bad_rows: bool = False,
     mapper: Map = map,
     diagnose: bool = True,
+    may_all_be_bad: bool = False,
 ) -> Iterator[Scored]:
     """The one scoring loop. It warns about the whole table after the last batch."""
     waiting = deque[tuple[Batch, Mapping[str, Cells], Queries]]()
@@ -63,7 +64,8 @@ def score_batches(
         if diagnose:
             to_diagnose.add(batch, columns, queries.matrix, decisions)
         yield Scored(batch, columns, queries, decisions)
-    bad_rows.require_good_rows()
+    if not may_all_be_bad:
+        bad_rows.require_good_rows()
     bad_rows.warn()
     to_diagnose.hand_on()
     diagnostics.warn()

@@ -40,8 +40,10 @@ class PipedJsonLines(JsonLinesTable):
         found = match_names(wanted, self.names)
         absent = [name for name in wanted if name not in found]
         known = match_names([*wanted, *self._expected], self.names).values()
-        unknown = {name for place, name in enumerate(self.names) if place not in known}
-        is_foreign = bool(unknown) and self._seen <= unknown
+        unknown = {
+            name for place, name in enumerate(self.names) if place not in known and self._keys[place] in self._seen
+        }
+        is_foreign = 0 < len(unknown) == len(self._seen)
         if not is_foreign and not any(nearest_name(name, unknown) for name in absent):
             self.expect(absent)
             self._awaited.update(absent)

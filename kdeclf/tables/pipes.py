@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from typing import Any
 
 PATIENCE = 0.05
-"""Seconds in all that a block waits for a writer who stopped within a line, and so is likely to go on."""
+"""Seconds in all that a block waits for a writer who stopped within a line, and so is likely to go on.
+
+The first block waits as long for any writer, since more rows tell more about a table's layout.
+"""
 SIGNATURE_BYTES = 512
 """A file's kind shows in this many bytes, or in its first line."""
 LINE_ENDS = (b"\n", b"\n\0")
@@ -40,16 +43,19 @@ class Pipe:
         """Yield the parts that are read from the pipe, joined until the writer pauses or they reach `size` bytes."""
         pending = bytearray()
         shows_kind = False
+        is_first = True
         patience = PATIENCE
         for part in parts:
             pending += part
             shows_kind = shows_kind or b"\n" in part or len(pending) >= SIGNATURE_BYTES
             start = time.monotonic()
-            goes_on = not shows_kind or self.is_ready(0 if pending.endswith(LINE_ENDS) else patience)
+            may_wait = is_first or not pending.endswith(LINE_ENDS)
+            goes_on = not shows_kind or self.is_ready(patience if may_wait else 0)
             patience -= time.monotonic() - start
             if not goes_on or len(pending) >= size:
                 yield bytes(pending)
                 pending.clear()
+                is_first = False
                 patience = PATIENCE
         self.ended = True
         if pending:

@@ -19,7 +19,7 @@ import numpy as np
 
 from kdeclf.errors import DataError
 from kdeclf.messages import notices
-from kdeclf.messages.wording import counted, option
+from kdeclf.messages.wording import counted, listed, option
 from kdeclf.options.reading import ReadOptions
 from kdeclf.options.text import trimmed
 from kdeclf.tables.csv.quotes import without_backslashes
@@ -129,9 +129,13 @@ class _Head:
 def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str]) -> Layout:
     """Consume everything above the first data row. `wanted` are names that the header should hold."""
     stream.skip_lines(options.skip_rows)
+    has_said_why = False
     while not stream.ended and len(stream.pending) <= LONGEST_ROW and len(_line_ends(stream)) < HEAD_LINES:
         if stream.pipe and _shows_layout(stream, options, wanted):
             break
+        if stream.pipe and not has_said_why and len(_line_ends(stream)) > 1:
+            notices.note(f"{stream.name}: waiting for more lines to show the header, which needs {listed(wanted)}.")
+            has_said_why = True
         stream.fill()
     sep = options.sep
     if declared := re.match(_DECLARATION, stream.pending, re.IGNORECASE):
