@@ -21,8 +21,8 @@ _FORMAT_SUFFIXES = re.compile(r"(\.[a-z][a-z0-9]*)??(\.(gz|bz2|xz|zst|zip))?$", 
 
 
 def is_folder(output: str) -> bool:
-    """Return whether `-o` names a folder, which it does by a last slash or because one exists."""
-    return output != "-" and (output.endswith(("/", os.sep)) or os.path.isdir(output))
+    """Return whether `-o` names a folder, which it does by a last slash."""
+    return output.endswith(("/", os.sep))
 
 
 def _output_name(name: str, text_format: str | None) -> str:

@@ -75,7 +75,7 @@ def predict(
     \b
     kdeclf predict model.pkl test.csv
     kdeclf predict model.pkl new.csv --keep id --proba --novelty -o scored.csv
-    kdeclf predict model.pkl in/*.csv -o scored/ --on-bad-rows skip --max skipped_share=0.01
+    kdeclf predict model.pkl in/*.csv -o scored/ --novelty --max novel_share=0.05
     tail -f -n +1 rows.jsonl | kdeclf predict model.pkl --format jsonl
     """
     from kdeclf.cli import translate
