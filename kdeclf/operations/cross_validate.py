@@ -15,6 +15,7 @@ from kdeclf.messages.wording import listed, option
 from kdeclf.model.decisions import Decider, Decisions, commonest_kind
 from kdeclf.model.policy import Policy, refuse_for_tags, require_positive
 from kdeclf.model.thresholds import Target
+from kdeclf.numerics import compiled
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.threads import Map
 from kdeclf.operations.describe import describe_split
@@ -94,6 +95,7 @@ def cross_validate_table(
         refuse_for_tags(priors=asked.priors, costs=asked.costs, top=asked.top)
     policy = policy_for(asked, table.rows.classes, table.rows.priors)
     require_positive(policy, _positive(table.rows, policy), answer_labels(table.rows))
+    compiled.note_if_slow()
     table = with_encoder(table, first.encoder)
     # The kinds of column decide which rows are copies, so the first fit's structure serves them all.
     examined = examine(table, first)[0]

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Integral
 
@@ -26,12 +26,32 @@ from kdeclf.scoring.reading import scoring_request
 from kdeclf.scoring.reasons import reason_columns
 from kdeclf.scoring.value_column import valued_batches
 from kdeclf.tables.cells import Cells, TextColumn, as_text
+from kdeclf.tables.frames import FrameTable
 from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Request, Table
 
 MOST_LISTED = 100
 NEIGHBOUR = {"": "text", "_label": "text", "_similarity": "number"}
 STATUSES = ["bad-row", "novel", "uncertain", "ok"]
+
+
+@dataclass
+class AnswerCounts:
+    """How many rows were scored, and how many of those were novel or uncertain. A row may be both."""
+
+    rows: int = 0
+    novel: int = 0
+    uncertain: int = 0
+
+    def add(self, decisions: Decisions) -> None:
+        self.rows += len(decisions.answers)
+        self.novel += int(np.count_nonzero(decisions.novel))
+        self.uncertain += int(np.count_nonzero(decisions.uncertain))
+
+    def figures(self) -> dict[str, float]:
+        """Return what a gate may bound. The shares of a table without rows are zero."""
+        rows = max(self.rows, 1)
+        return {"rows": self.rows, "novel_share": self.novel / rows, "uncertain_share": self.uncertain / rows}
 
 
 @dataclass(frozen=True)
@@ -44,6 +64,8 @@ class Predictions:
     """For each batch of rows, the columns. Numbers are NaN in a bad row."""
     kinds: Floats
     """How many of the rows so far were of each of the KINDS. It grows as the batches are read."""
+    counts: AnswerCounts = field(default_factory=AnswerCounts)
+    """These grow as the batches are read too."""
 
 
 def predict_table(
@@ -80,6 +102,7 @@ def predict_table(
     kept = [Key(table.names[position], Purpose.COPY, position) for position in kept_positions(table, keep, added)]
     nearest = Nearest.of(model) if neighbours else None
     kinds = np.zeros(len(KINDS))
+    counts = AnswerCounts()
 
     def request_for(part: Table) -> Request:
         # Asking for the model's columns may add absent ones to the part's names.
@@ -97,6 +120,7 @@ def predict_table(
 
     def tallied(scored: Scored) -> Scored:
         kinds[:] += scored.decisions.kinds.sum(axis=0)
+        counts.add(scored.decisions)
         return scored
 
     def columns(scored: Scored) -> list[Cells]:
@@ -113,9 +137,13 @@ def predict_table(
         return found
 
     batches = valued_batches(table, decider, request_for)
-    scored = map(tallied, score_batches(batches, decider, table.options.skip_bad_rows, mapper))
+    # A service's request may be a single bad record, which is no sign of a misread file.
+    in_memory = isinstance(table, FrameTable)
+    scored = map(
+        tallied, score_batches(batches, decider, table.options.skip_bad_rows, mapper, may_all_be_bad=in_memory)
+    )
     written = best_rows(scored, decider, columns, ranking_names(policy, keep)) if policy.best else map(columns, scored)
-    return Predictions([*((key.name, "typed") for key in kept), *added.items()], written, kinds)
+    return Predictions([*((key.name, "typed") for key in kept), *added.items()], written, kinds, counts)
 
 
 def _kept_places(part: Table, kept: Sequence[Key]) -> dict[Key, int]:
