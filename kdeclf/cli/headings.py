@@ -5,7 +5,9 @@ from typing import Any
 from typer.core import TyperGroup
 
 FLAGS = {
-    "Columns": "label id ignore features categorical text dates group time gap weight label-sep blank-label date-format",
+    "Columns": (
+        "label id ignore features categorical text dates group time gap weight label-sep blank-label date-format"
+    ),
     "Options": "",  # Any flag that is not named here: those of one command alone.
     "Output": (
         "output format keep keep-all proba reasons neighbours json report figures axes log-density escape-formulas"
