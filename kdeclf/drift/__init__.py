@@ -1,1 +1,1 @@
-"""What each column looked like in training, and whether a batch still looks so."""
+"""This package records what each column looked like in training, and tests whether a batch still looks so."""

@@ -1,4 +1,7 @@
-"""How one column of a batch differs from training. A change counts if it is beyond chance and big enough to matter."""
+"""This file finds how one column of a batch differs from training.
+
+A change counts if it is beyond chance and also big enough to matter.
+"""
 
 import math
 from collections.abc import Callable
@@ -15,11 +18,11 @@ from kdeclf.drift.tracking import Check, in_words, stuck_at
 from kdeclf.numerics.arrays import Floats
 
 MATTERS = 0.1
-"""The least change in a share, or in a distribution function, that matters."""
+"""A share or a distribution function must change by this much to matter."""
 MATTERS_IN_PART = 0.25
-"""The same within a column's uncommon values, or in a number that is noisy or blurred."""
+"""This larger change is needed among a column's uncommon values, or in a number that is noisy or blurred."""
 LEAST_STRAY = 0.02
-"""The least share of unseen or out-of-range cells that matters."""
+"""The share of unseen or out-of-range cells must grow by at least this much to matter."""
 MOST_LEVELS = 24
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
@@ -27,14 +30,17 @@ SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 @dataclass(frozen=True)
 class Change:
+    """This is one way in which a column differs from training."""
+
     distance: float
-    """From 0 to 1."""
+    """This is the size of the change, from 0 to 1."""
     text: str
     gross: bool = False
+    """This says whether the change is so large that scoring warns of it unasked."""
 
 
 class Comparison:
-    """The tests of one column against its profile.
+    """A comparison runs the tests of one column against its profile from training.
 
     `values` is a fair sample of the column's tracked values, `independence` the share of its rows that count as
     independent, and `false_alarms` the chance allowed to each test.
@@ -52,23 +58,24 @@ class Comparison:
         self._z = -NormalDist().inv_cdf(false_alarms / 2)
 
     def changes(self) -> list[Change]:
-        """Every change that the column shows, the most telling first."""
+        """Return every change that the column shows, the most telling first."""
         shapes = {Check.LEVELS: self._levels, Check.DISTRIBUTION: self._distribution, Check.UNCOMMON: self._uncommon}
         tests = self._of_counts() + [shapes[check] for check in shapes if check in self._checks and len(self._values)]
         return [change for test in tests if (change := test())]
 
     def gross_change(self) -> Change | None:
-        """A change so large that scoring warns of it unasked, if there is one."""
+        """Return a change so large that scoring warns of it unasked, if there is one."""
         tally = self._tally
         mostly_ordinary = 2 * (tally.known - tally.below - tally.above) >= tally.rows
         tests = [self._constant, self._one_time] if mostly_ordinary else self._of_counts()
         return next((change for test in tests if (change := test()) and change.gross), None)
 
     def _of_counts(self) -> list[Callable[[], Change | None]]:
+        """Return the tests that rest mainly on the tally's counts, the most telling first."""
         return [self._blank, self._unknown, self._constant, self._out_of_range, self._one_time, self._missing]
 
     def distance(self) -> float:
-        """The largest difference in the share missing, the share unknown, or the distribution of the rest."""
+        """Return the largest difference in the share missing, the share unknown, or the distribution of the rest."""
         tally = self._tally
         missing = tally.missing / tally.rows
         unknown = tally.unknown / tally.rows
@@ -80,7 +87,7 @@ class Comparison:
         return min(1.0, max(distances))
 
     def _beyond_chance(self, share: float, rows: float, usual: float, training_rows: float) -> bool:
-        """The likelihood-ratio test of two proportions."""
+        """Return whether a share differs from the `usual` one, by the likelihood-ratio test of two proportions."""
         new, old = np.array([[share, 1 - share], [usual, 1 - usual]]).clip(0)
         return _g_statistic(new, rows * self._independence, old, training_rows) > self._z**2
 
@@ -90,6 +97,7 @@ class Comparison:
         return self._beyond_chance(tally.missing / tally.rows, tally.rows, tally.missing_in_training, training_rows)
 
     def _blank(self) -> Change | None:
+        """Return a change if every cell is missing, and chance does not explain it."""
         usual = self._tally.missing_in_training
         if self._tally.present or not self._missing_beyond_chance():
             return None
@@ -104,7 +112,7 @@ class Comparison:
         return Change(abs(share - usual), text, gross=share >= 0.95 > 0.5 > usual)
 
     def _stray(self, count: int, rows: int, usual: float) -> float | None:
-        """The share of cells that are unknown or out of range, if it has grown."""
+        """Return `count` as a share of `rows` if it has clearly grown beyond the `usual` share, or else None."""
         share = count / max(rows, 1)
         usual = min(1.0, usual + 1 / (self._profile.rows + 1))
         matters = share - usual >= min(MATTERS, max(LEAST_STRAY, usual))
@@ -123,15 +131,16 @@ class Comparison:
         usual = 1 / (profile.rows + 1) + (0.05 if profile.blur else 0)
         if not (share := self._stray(tally.below + tally.above, tally.known, usual)):
             return None
-        many = _percent(share, "all", " of")
+        how_many = _percent(share, "all", " of")
         if Check.EARLY in self._checks:
-            return Change(share, f"{many} dates before those of training") if share > 0.5 else None
+            return Change(share, f"{how_many} dates before those of training") if share > 0.5 else None
         side = "above" if not tally.below else "below" if not tally.above else "outside"
         how = f", {self._difference(self._values, profile, Check.RANGE)}" if len(self._values) else ""
         gross = share > 0.5 and Check.RANGE in self._tracking.factors
-        return Change(share, f"{many} values {side} the training range{how}", gross)
+        return Change(share, f"{how_many} values {side} the training range{how}", gross)
 
     def _constant(self) -> Change | None:
+        """Return a change if all the known cells have one value, and chance does not explain it."""
         tally = self._tally
         profile = self._profile
         if (
@@ -148,7 +157,10 @@ class Comparison:
         return Change(1 - usual, text, gross=True) if stuck else None
 
     def _one_time(self) -> Change | None:
-        """Any period of honest timestamps has many times of day, once it holds more than a few moments."""
+        """Return a change if far more timestamps share one time of day than did in training.
+
+        Any period of honest timestamps has many times of day, once it holds more than a few moments.
+        """
         values = self._values
         usual = self._profile.same_time
         ties = self._profile.ties
@@ -164,11 +176,12 @@ class Comparison:
         return Change(share - usual, text if np.ptp(values) else stuck, gross=share > 0.5)
 
     def _critical_distance(self, rows: float, training_rows: float) -> float:
-        """The critical value of the two-sample Kolmogorov-Smirnov test."""
+        """Return the critical value of the two-sample Kolmogorov-Smirnov test."""
         return math.sqrt(math.log(2 / self._false_alarms) / 2 * (1 / rows + 1 / training_rows))
 
     @property
     def _sampled_rows(self) -> float:
+        """Return how many independent cells the sampled values count as."""
         return min(len(self._values), self._tally.known * self._independence)
 
     def _distribution(self) -> Change | None:
@@ -181,16 +194,19 @@ class Comparison:
         return Change(distance, self._tracking.shifted or self._difference(self._values, profile, Check.DISTRIBUTION))
 
     def _uncommon(self) -> Change | None:
-        """A column of mostly zeros can change its unit and hardly move as a whole."""
+        """Return a change if the values other than the commonest one have moved.
+
+        A column of mostly zeros can change its unit and hardly move as a whole.
+        """
         profile = self._profile
         mode = int(self._profile.shares.argmax())
         common = float(profile.shares[mode])
         others = self._values[self._values != profile.values[mode]]
         if not (0.3 < common < 1 and len(others)) or profile.blur:
             return None
-        after = common * (np.arange(len(profile.values)) > mode)
+        common_before = common * (np.arange(len(profile.values)) > mode)
         keep = np.arange(len(profile.values)) != mode
-        below, at_most = ((part - after)[keep] / (1 - common) for part in (profile.below, profile.at_most))
+        below, at_most = ((part - common_before)[keep] / (1 - common) for part in (profile.below, profile.at_most))
         rest = Profile(profile.values[keep], below, at_most, profile.rows * (1 - common))
         distance = _kolmogorov(others, rest)
         rows = self._sampled_rows * len(others) / len(self._values)
@@ -200,7 +216,7 @@ class Comparison:
         return Change(distance, f"values other than {in_words(self._feature, profile.values[mode])}: {text}")
 
     def _level_shares(self) -> tuple[Floats, Floats, str]:
-        """The levels' shares now and in training, and a phrase about the level that moved most.
+        """Return the levels' shares now and in training, and a phrase about the level that moved most.
 
         The commonest levels come first. The last share is that of all the others, with the unseen ones.
         """
@@ -216,13 +232,17 @@ class Comparison:
         # Levels are picked on both tables together, since those that were lucky in training would all seem to fall.
         pooled = (new * self._sampled_rows + old * rows) / (self._sampled_rows + rows)
         # So would a level near the count that spared it from being pooled as rare.
-        least = self._tracking.rare_below / self._tally.training_rows * bool(self._tracking.rare)
-        clear = np.flatnonzero((pooled >= 2 * least) | (old >= 6 * least))
+        rare_share = self._tracking.rare_below / self._tally.training_rows * bool(self._tracking.rare)
+        clear = np.flatnonzero((pooled >= 2 * rare_share) | (old >= 6 * rare_share))
         picked = clear[np.argsort(-pooled[clear], kind="stable")[:MOST_LEVELS]]
         now, then = (np.append(shares[picked], max(0, 1 - shares[picked].sum())) for shares in (new, old))
-        most = int(np.abs(new - old).argmax())
-        level = in_words(self._feature, levels[most])
-        return now, then, f"{level} is {_percent(new[most])} of cells, against {_percent(old[most])} in training"
+        moved_most = int(np.abs(new - old).argmax())
+        level = in_words(self._feature, levels[moved_most])
+        return (
+            now,
+            then,
+            f"{level} is {_percent(new[moved_most])} of cells, against {_percent(old[moved_most])} in training",
+        )
 
     def _levels(self) -> Change | None:
         from scipy.special import chdtri
@@ -237,7 +257,9 @@ class Comparison:
         return Change(distance, text)
 
     def _difference(self, values: Floats, profile: Profile, check: Check) -> str:
-        """The change in words: a factor if one explains the quantiles, or else how the middle or the spread moved."""
+        """Return the change in words: a factor if one explains the quantiles, or else how the middle or spread
+        moved.
+        """
         new = np.quantile(values, QUANTILES, method="lower")
         old = np.array(list(map(profile.quantile, QUANTILES)))
         with np.errstate(all="ignore"):
@@ -255,7 +277,7 @@ class Comparison:
 
 
 def _kolmogorov(values: Floats, profile: Profile) -> float:
-    """The largest difference between two distribution functions, less what a shift by the blur explains."""
+    """Return the largest difference between two distribution functions, less what a shift by the blur explains."""
     differences = [
         sign * (values.searchsorted(profile.values - sign * profile.blur, side) / len(values) - old)
         for side, old in zip(SIDES, (profile.below, profile.at_most), strict=True)
@@ -265,11 +287,16 @@ def _kolmogorov(values: Floats, profile: Profile) -> float:
 
 
 def _g_statistic(new: Floats, rows: float, old: Floats, training_rows: float) -> float:
-    """The statistic of the likelihood-ratio test that two sets of shares have one source."""
+    """Return the statistic of the likelihood-ratio test that two sets of shares have one source."""
     counts = np.array([new * rows, old * training_rows])
     expected = np.outer([rows, training_rows], counts.sum(axis=0) / (rows + training_rows))
     return 2 * float(counts[counts > 0] @ np.log(counts[counts > 0] / expected[counts > 0]))
 
 
 def _percent(share: float, whole: str = "100%", of: str = "") -> str:
-    return whole if share == 1 else f"{min(share, 0.99) if share > 0.01 else share:.{int(0 < share < 0.01)}%}{of}"
+    """Return the share as a percentage followed by `of`, or `whole` if it is 1. No smaller share is shown as 100%."""
+    if share == 1:
+        return whole
+    shown = min(share, 0.99) if share > 0.01 else share
+    decimals = int(0 < share < 0.01)
+    return f"{shown:.{decimals}%}{of}"

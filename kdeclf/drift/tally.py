@@ -1,4 +1,4 @@
-"""Counting one column's cells as batches pass."""
+"""This file counts one column's cells as batches pass."""
 
 import math
 
@@ -11,7 +11,7 @@ from kdeclf.numerics.arrays import Floats
 
 
 class ColumnTally:
-    """How many of a column's cells were missing, unknown or out of range, and the range of the known ones."""
+    """A tally counts a column's missing, unknown and out-of-range cells, and keeps the range of the known ones."""
 
     def __init__(self, feature: Feature, profile: Profile, training_rows: float) -> None:
         self.feature = feature
@@ -43,8 +43,10 @@ class ColumnTally:
 
     @property
     def present(self) -> int:
+        """Return how many cells are not missing."""
         return self.rows - self.missing
 
     @property
     def known(self) -> int:
+        """Return how many cells are neither missing nor unknown to the model."""
         return self.present - self.unknown

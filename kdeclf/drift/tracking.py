@@ -1,4 +1,4 @@
-"""What drift watches in each kind of column: one number a cell, the checks that suit it, and the words for it."""
+"""This file says what drift watches in each kind of column: one number a cell, its checks, and the words for it."""
 
 from dataclasses import dataclass
 from enum import Flag, auto
@@ -19,7 +19,10 @@ from kdeclf.tables.cells import Cells
 
 
 class Check(Flag):
-    """The tests of drift that suit some columns only. Missing, unknown and constant cells are sought in all."""
+    """These are the tests of drift that suit some columns only.
+
+    All are tested for missing, unknown and constant cells.
+    """
 
     NONE = 0
     RANGE = auto()
@@ -35,34 +38,34 @@ MEASURED = Check.RANGE | Check.DISTRIBUTION | Check.UNCOMMON
 
 @dataclass(frozen=True)
 class Tracking:
-    """How drift compares the one number that it tracks of each cell, and in which words."""
+    """This says how drift compares the one number that it tracks of each cell, and in which words."""
 
     checks: Check
     unknown: str = "unreadable"
-    """What follows "all cells" in a message about cells that are unknown to the model."""
+    """These words follow "all cells" in a message about cells that are unknown to the model."""
     factors: Check = Check.NONE
-    """The checks whose finding may be a change of unit."""
+    """These checks may report a change as a factor, as when the column's unit has changed."""
     shifted: str | None = None
-    """What to call a change in the distribution, where the number itself would mean nothing to a user."""
+    """These words name a change in the distribution, where the number itself would mean nothing to a user."""
     noise: float = 0.0
-    """How far the distribution function differs from that of training in any case."""
+    """The distribution function differs from that of training by this much even without drift."""
     levels: int = 0
-    """How many levels have a number of their own."""
+    """This many levels have a number of their own."""
     rare: int = 0
-    """How many levels share one number."""
+    """This many rare levels share one number."""
     rare_below: int = 0
     """A level with fewer training rows than this may be among the rare ones."""
     bars: tuple[str, str] = ("known", "unknown")
-    """What a plot calls the cells that the model knows, and the others."""
+    """These are a plot's names for the cells that the model knows, and for the others."""
 
     @property
     def bounded(self) -> bool:
-        """Whether a value can lie out of range."""
+        """Return whether a value can lie out of range."""
         return bool(self.checks & (Check.RANGE | Check.EARLY))
 
 
 def tracking_of(feature: Feature) -> Tracking:
-    """How drift compares this feature's cells with those of training."""
+    """Return how drift compares this feature's cells with those of training."""
     match feature:
         case Categories(role=Role.GROUP):
             return Tracking(Check.NONE)
@@ -91,7 +94,7 @@ def tracking_of(feature: Feature) -> Tracking:
 
 
 def tracked(feature: Feature, encoded: Floats) -> Floats:
-    """The one number of each cell that drift watches, from rows x the feature's coordinates.
+    """Return the one number of each cell that drift watches. `encoded` is rows x the feature's coordinates.
 
     It is NaN for a missing cell, and infinite for one that is unknown to the model.
     """
@@ -113,7 +116,7 @@ def tracked(feature: Feature, encoded: Floats) -> Floats:
 
 
 def tracked_cells(feature: Feature, values: Cells | None) -> Floats | None:
-    """The same numbers from the parsed values, where encoding loses something. Otherwise it is None."""
+    """Return the tracked numbers from the parsed values if encoding would lose something, or else None."""
     match feature, values:
         case Timestamp(), np.ndarray() as days:
             # Its coordinates stop at the ends of training.
@@ -123,7 +126,7 @@ def tracked_cells(feature: Feature, values: Cells | None) -> Floats | None:
 
 
 def in_words(feature: Feature, value: float) -> str:
-    """A tracked value, as a message shows it."""
+    """Return a tracked value, as a message shows it."""
     match feature:
         case Measure():
             shown = feature.spelled(float(value))
@@ -135,7 +138,7 @@ def in_words(feature: Feature, value: float) -> str:
 
 
 def stuck_at(feature: Feature, value: float, unknown: int) -> str | None:
-    """What to say if all but `unknown` cells have this tracked value.
+    """Return the words for a column in which every known cell has this value. `unknown` counts the unknown cells.
 
     It is None if the cells may still differ, or if a batch may well hold only one value.
     """
@@ -152,7 +155,7 @@ def stuck_at(feature: Feature, value: float, unknown: int) -> str | None:
 
 
 def unseen_means(feature: Feature) -> Literal["unseen", "strange", "unreadable"]:
-    """What it means when a cell of this feature is encoded as UNSEEN."""
+    """Return what it means when a cell of this feature is encoded as UNSEEN."""
     match feature:
         case Measure() | Vector():
             return "unreadable"

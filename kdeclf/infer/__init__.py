@@ -1,1 +1,1 @@
-"""Every guess about a user's table. Each returns what it found together with a `Finding`, and none prints."""
+"""This package makes every guess about a user's table. A guess is recorded as a `Finding`, and none prints."""

@@ -1,4 +1,4 @@
-"""Finding the classes among the spellings of a label column, and refusing a column that holds none."""
+"""This file finds the classes among the spellings of a label column, and refuses a column that holds none."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,16 +18,23 @@ from kdeclf.tables.numerals import MISSING
 from kdeclf.tables.spellings import Matcher, lookalikes, may_be_version, typing_key, value_key
 
 FIRST_CLASSES = 200
-"""Up to this many, a few labels that recur show that the column is no id."""
+"""With up to this many classes, a few labels that recur are enough to show that the column is no id."""
 
 
 def find_classes(
     rows: Rows, schema: Schema, where: str, known: Sequence[str] = (), begun: bool = False
 ) -> tuple[Rows, list[Finding]]:
-    """The rows with their classes in order, from rows that have a class for each spelling of a label or of tags.
+    """Return the rows with the spellings of each class merged and the classes in order, and the findings.
 
     `where` names the label column in messages. A model's `known` classes stay as they are, and earn no finding again.
     Where labelling has only `begun`, most classes may have one row.
+
+    >>> rows = Rows.of({}, ["yes", "no", "Yes"], np.array([0, 0, 0, 1, 1, 2]))
+    >>> rows, findings = find_classes(rows, Schema((), "paid", ("paid",)), "paid")
+    >>> rows.classes, rows.labels.tolist()
+    (['no', 'yes'], [1, 1, 1, 0, 0, 1])
+    >>> findings[0].warning
+    'paid: took "Yes" as "yes". If they are different things, rename them.'
     """
     # An update has settled the spellings of its new rows already.
     verdict = Verdict() if known else judge_labels(rows, schema)
@@ -49,7 +56,9 @@ def _in_this_order(rows: Rows, classes: list[str]) -> Rows:
 
 
 def in_classes_of(new: Rows, held: Rows, schema: Schema, known: Sequence[str]) -> tuple[Rows, list[Finding]]:
-    """The new rows under the classes of those that a model holds, followed by any new ones.
+    """Return the `new` rows with their classes numbered as those of the `held` rows are, and the findings.
+
+    `held` are the rows that a model holds already. Any new class comes after theirs.
 
     `known` are the model's classes or tags. A lookalike of one is judged on the held and the new rows together.
     """
@@ -63,23 +72,26 @@ def in_classes_of(new: Rows, held: Rows, schema: Schema, known: Sequence[str]) -
 
 
 def _after(classes: list[str], rows: Rows) -> Rows:
-    """The rows with these classes first."""
+    """Return the rows with their classes renumbered, so that the given ones come first."""
     return _in_this_order(rows, list(dict.fromkeys([*classes, *rows.classes])))
 
 
 def _same_values(rows: Rows, known: Sequence[str]) -> dict[str, str]:
-    """The known label for each that prints its value in another way. 1.10 is 1.1 only if all numbers are respelled."""
+    """Return a map from each label that prints a known label's value in another way to that known label.
+
+    1.10 may be a version, so it is taken for 1.1 only if the rows have several labels and none is spelled as known.
+    """
     labels = {label for cell in labels_in(rows) for label in cell}
     all_respelled = len(labels) > 1 and labels.isdisjoint(known)
     known_keys = set(map(typing_key, known))
     matcher = Matcher(known)
-    others = (label for label in labels if typing_key(label) not in known_keys)
-    found = {label: matcher.find(label) for label in others if all_respelled or not may_be_version(label)}
-    return {label: usual for label, usual in found.items() if usual is not None}
+    unmatched = (label for label in labels if typing_key(label) not in known_keys)
+    matches = {label: matcher.find(label) for label in unmatched if all_respelled or not may_be_version(label)}
+    return {label: usual for label, usual in matches.items() if usual is not None}
 
 
 def _undecided(verdict: Verdict, name: str, where: str) -> list[Finding]:
-    """The warning of lookalikes that stay apart only for want of rows."""
+    """Return a finding that warns of the lookalikes that stay apart only for want of rows, if there are any."""
     if not verdict.undecided:
         return []
     warning = (
@@ -90,7 +102,7 @@ def _undecided(verdict: Verdict, name: str, where: str) -> list[Finding]:
 
 
 def _doubts(classes: list[str], name: str, where: str) -> list[Finding]:
-    """Warnings of classes that may mean "no label", or may be one class."""
+    """Return findings that warn of a class that may mean "no label", and of classes that may be one."""
     findings = []
     if missing := [label for label in classes if label.lower() in MISSING]:
         remedy = for_caller(f"pass {option('na_values', missing[0])}", "set it to None")
@@ -106,23 +118,31 @@ def _doubts(classes: list[str], name: str, where: str) -> list[Finding]:
 
 
 def _check(classes: list[str], totals: Floats, where: str, begun: bool) -> None:
-    """Refuse labels that are too few, or that look like measurements or ids."""
+    """Raise a DataError if the classes are too few or too many, or look like measurements or ids.
+
+    `totals` holds each class's count of rows.
+
+    >>> _check([f"{number}.5" for number in range(30)], np.ones(30), "price", begun=False)  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    kdeclf.errors.DataError: price looks continuous: 30 distinct values in 30 rows...
+    """
     if len(classes) < 2:
-        found = f"only one class, {quoted(classes[0])}" if classes else "no labelled row"
+        shortage = f"only one class, {quoted(classes[0])}" if classes else "no labelled row"
         raise DataError(
-            f"{where} has {found}.\nAt least two classes are needed: check {option('label')}, or add rows. "
+            f"{where} has {shortage}.\nAt least two classes are needed: check {option('label')}, or add rows. "
             f"If the blank cells are a class, name it with {option('blank_label', 'TEXT')}."
         )
     numbers = [number_of(label) for label in classes]
     numeric = None not in numbers
     fractional = numeric and any(number != number.to_integral_value() for number in numbers if number)
-    lone = float((totals <= 1).mean())
-    mostly_lone = len(classes) >= 10 and len(classes) > totals.sum() / 2 and lone > 0.5
-    scattered = mostly_lone or (lone == 1 and len(classes) > 5)
-    if not fractional and len(classes) <= FIRST_CLASSES and (begun or (not numeric and lone < 0.95)):
+    # A lone class is one with a single row.
+    lone_share = float((totals <= 1).mean())
+    mostly_lone = len(classes) >= 10 and len(classes) > totals.sum() / 2 and lone_share > 0.5
+    scattered = mostly_lone or (lone_share == 1 and len(classes) > 5)
+    if not fractional and len(classes) <= FIRST_CLASSES and (begun or (not numeric and lone_share < 0.95)):
         return
     sizes = f"{len(classes):,} distinct values in {counted(round(float(totals.sum())), 'row')}"
-    if (fractional and (scattered or len(classes) > 20)) or (numeric and len(classes) > 30 and 0.1 < lone < 1):
+    if (fractional and (scattered or len(classes) > 20)) or (numeric and len(classes) > 30 and 0.1 < lone_share < 1):
         raise DataError(
             f"{where} looks continuous: {sizes}.\nkdeclf predicts classes: bin the values, or check {option('label')}."
         )

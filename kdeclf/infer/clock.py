@@ -1,4 +1,4 @@
-"""Finding the clock, and the other timestamps that move on with it as rows arrive.
+"""This file finds the clock, and the other timestamps that move on with it as rows arrive.
 
 Of the dates that may log the rows' arrival, the clock is the first by these rules:
 
@@ -26,26 +26,31 @@ from kdeclf.rows.forward import FEWEST_TIMES
 from kdeclf.rows.rows import Rows
 
 BIRTH = re.compile(r"(?i)birth|(?<![a-z])(born|dob)(?![a-z])")
-"""It breaks a tie: a few years of birthdays look like a log whose rows were shuffled."""
+"""This matches the name of a date of birth. By its cells alone, that looks like a log whose rows were shuffled."""
 COPYING = re.compile(r"(?i)sync|export|extract|ingest|(?<![a-z])(etl|load(ed)?)(?![a-z])")
-"""It breaks a tie: a week of copying after the orders looks like a week of orders after the sign-ups."""
+"""This matches the name of the time at which rows were exported.
+
+By their cells alone, a week of copying after the orders looks like a week of orders after the sign-ups.
+"""
 LONGEST_DAYS = 60 * 365.25
-"""No log spans a lifetime."""
+"""A clock spans fewer days than this, since no log spans a lifetime."""
 GENERATION_DAYS = 25 * 365.25
 """Dates that are scattered over longer, in no order and with no time of day, describe people or things."""
 SHORTEST_DAYS = 2
-"""A shorter span beside a longer one is the time of the export."""
+"""A date that spans fewer days than this is taken for the time of the export."""
 TOGETHER = 0.5
-"""The least rank correlation with the clock."""
+"""A timestamp moves on with the clock if their rank correlation is above this."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
-    """A date that might be the clock, and what its cells show."""
+    """This is a date that might be the clock, with what its cells show."""
 
     column: Measure
     days: Floats
+    """These are each row's days since 1970."""
     span: float
+    """This is the length of the date's period in days."""
     in_order: bool
 
     @property
@@ -54,9 +59,17 @@ class _Candidate:
 
 
 def find_clock(rows: Rows, schema: Schema, stamps: Sequence[Timestamp]) -> tuple[Measure, Floats, Finding] | None:
-    """The clock, among these timestamps and the split dates, and the time that it gives each row.
+    """Return the clock, each row's days since 1970 by it, and the finding. Return None if there is no clock.
 
-    The rows must be in the order of their file.
+    The clock is one of the `stamps`, or a date that is split over columns. The rows must be in their file's order.
+
+    >>> from kdeclf.columns.column import Role
+    >>> days = {"ordered": 19_000 + np.arange(40.0), "joined": 18_000 + np.arange(40.0) * 370 % 999}
+    >>> stamps = tuple(Timestamp(name, Role.TIMESTAMP) for name in days)
+    >>> rows = Rows.of(days, ["no", "yes"], np.arange(40) % 2)
+    >>> clock, _, finding = find_clock(rows, Schema(stamps, "paid", (*days, "paid")), stamps)
+    >>> clock.name, finding.found
+    ('ordered', 'the time at which a row arrived')
     """
     dates: list[tuple[Measure, Floats]] = [(stamp, _days(stamp, rows, schema)) for stamp in stamps]
     if split := find_split_date(rows, schema):
@@ -73,7 +86,7 @@ def find_clock(rows: Rows, schema: Schema, stamps: Sequence[Timestamp]) -> tuple
 
 
 def _days(stamp: Timestamp, rows: Rows, schema: Schema) -> Floats:
-    """Each row's days since 1970. A named backend holds Unix times as the numbers that they were."""
+    """Return each row's days since 1970. A named backend holds Unix times as the numbers that they were."""
     values = np.asarray(rows.columns[stamp.name])
     for numbers in schema.of_kind(Numbers):
         if numbers.name == stamp.name and numbers.ticks:
@@ -82,7 +95,7 @@ def _days(stamp: Timestamp, rows: Rows, schema: Schema) -> Floats:
 
 
 def _are_real(days: Floats, rows: Rows) -> bool:
-    """Whether most rows have a real date, and the dates vary."""
+    """Return whether most rows have a real date, and the dates vary."""
     mostly = rows.counts @ (np.abs(days) < REAL_DAYS) > rows.counts.sum() / 2
     return bool(mostly and np.ptp(days[np.isfinite(days)]))
 
@@ -93,7 +106,7 @@ def _span(days: Floats, rows: Rows) -> float:
 
 
 def _may_log(date: _Candidate) -> bool:
-    """Whether the date may be that of the rows' arrival, and not one such as a birthday."""
+    """Return whether the date may be that of the rows' arrival, and not one such as a birthday."""
     if date.in_order:
         return date.span < LONGEST_DAYS
     has_time_of_day = np.ptp((date.known % 1).round(5)) > 0
@@ -102,9 +115,9 @@ def _may_log(date: _Candidate) -> bool:
 
 
 def _rank(date: _Candidate, logs: list[_Candidate]) -> tuple[bool, bool, bool, float]:
-    """The date's place by the four rules. The lowest is the clock."""
+    """Return the date's sort key by the four rules at the top of this file. The date with the lowest is the clock."""
     earlier = ((date.days < other.days) & (other.days < REAL_DAYS) for other in logs if other is not date)
-    follows_another = any(rows.mean() < 0.05 for rows in earlier)
+    follows_another = any(is_earlier.mean() < 0.05 for is_earlier in earlier)
     of_export = date.span < SHORTEST_DAYS or (follows_another and bool(COPYING.search(date.column.name)))
     coarse = len(np.unique(date.known)) < FEWEST_TIMES
     # A year and a month may only repeat a timestamp, so they must span far less to win.
@@ -121,7 +134,10 @@ def _evidence(clock: _Candidate, rivals: int) -> str:
 
 
 def with_arrivals(schema: Schema, rows: Rows) -> Schema:
-    """The schema with the features marked that the clock reads, and the timestamps that rise with the clock."""
+    """Return the schema in which the features that move on with the clock are marked.
+
+    They are the timestamps that rise with the clock, or else the columns of numbers that the clock reads.
+    """
     if (clock := schema.clock) is None:
         return schema
     stamps = {stamp.name: stamp for stamp in schema.of_kind(Timestamp)}
@@ -139,13 +155,13 @@ def with_arrivals(schema: Schema, rows: Rows) -> Schema:
 
 
 def arrival_times(times: Floats, counts: Floats) -> Floats:
-    """The times, where a row without one, or with a stray one, counts as one of the first."""
+    """Return the times, with each missing or stray one replaced by the start of the period."""
     start, end = period_of(times, counts)
     return np.where((times >= start) & (times <= end), times, start)
 
 
 def _correlation(one: Floats, other: Floats) -> float:
-    """Spearman's, over the rows that have both."""
+    """Return Spearman's rank correlation, over the rows that have both values."""
     both = np.isfinite(one) & np.isfinite(other)
     if not (both.any() and np.ptp(one[both]) and np.ptp(other[both])):
         return 0.0

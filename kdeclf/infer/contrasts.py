@@ -1,4 +1,4 @@
-"""Testing whether the rows of two spellings differ.
+"""This file tests whether the rows of two spellings differ.
 
 A trait is something that a row has or lacks: a class, a level, a word, or a number below some cut. For two
 spellings, each trait gives a table of two by two, and a chi-square statistic S with one degree of freedom.
@@ -17,26 +17,29 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 FALSE_ALARMS = 0.01
+"""This is the accepted chance of finding a difference where there is none."""
 BINS = 16
+"""Numbers are cut into this many bins of equal count."""
 MOST_TRAITS = 200
-"""Of one column. They are its commonest."""
+"""Only this many of a column's traits are tested, and they are its commonest."""
 
 
 class Traits(NamedTuple):
-    """What one column says of each row."""
+    """This says which traits each row has in one column."""
 
     codes: Ints
-    """The number of each row's value."""
+    """These say which distinct value each row has."""
     holds: "csr_array"
-    """Values x traits: whether the value has the trait."""
+    """This is distinct values x traits, and is 1 where the value has the trait."""
 
 
 class Tally(NamedTuple):
-    """The rows of each spelling. Both arrays are spellings x traits."""
+    """This counts the rows of each spelling. Both arrays are spellings x traits."""
 
     having: Floats
+    """These are the counts of the rows that have the trait."""
     among: Floats
-    """The rows that could have had the trait."""
+    """These are the counts of the rows that could have had the trait."""
 
 
 def traits_of_items(codes: Ints, items: Iterable[Iterable[str]]) -> Traits:
@@ -60,7 +63,7 @@ def traits_of_numbers(values: Floats) -> Traits:
 
 
 def rows_having(traits: Traits, members: "csr_array") -> Floats:
-    """Return spellings x traits of the rows that have the trait. `members` is spellings x rows of their counts."""
+    """Return spellings x traits of how many rows have the trait. `members` is spellings x rows of counts."""
     from scipy.sparse import csr_array
 
     cells = members.tocoo()
@@ -74,6 +77,14 @@ def largest_effect(tally: Tally, pairs: Ints, columns: int = 1) -> float:
 
     `pairs` is pairs x 2 of the spellings to compare. Each is tested alone, and then all are tested together.
     `columns` says how many such tallies are tested in all.
+
+    Two spellings have 100 rows each. A trait in 90 and in 10 of them tells them apart, but one in 52 and 48 does not.
+
+    >>> among = np.array([[100.0], [100.0]])
+    >>> round(largest_effect(Tally(np.array([[90.0], [10.0]]), among), np.array([[0, 1]])), 1)
+    1.6
+    >>> largest_effect(Tally(np.array([[52.0], [48.0]]), among), np.array([[0, 1]]))
+    0.0
     """
     having = tally.having[pairs.T]
     among = tally.among[pairs.T]

@@ -1,4 +1,4 @@
-"""Telling an id from a quantity, in a column of distinct whole numbers. Two questions are put to the cells.
+"""This file tells an id from a quantity, in a column of distinct whole numbers. It asks two questions of the cells.
 
     Were the numbers handed out?   They collide far less than chance would have them, follow the order of the rows,
                                    or are long, of one width and evenly spread.
@@ -21,22 +21,33 @@ from kdeclf.rows.rows import UNLABELLED
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key|no|nr)\.?$|^id[\W_]|^(index|row|unnamed: \d+)$)|[a-z](Id|ID)$")
 NEARLY_ALL = 0.95
 FEWEST_DIGITS = 6
-"""Shorter numbers of one width are often prices, salaries or years."""
+"""One width suggests an id only from this many digits up. Shorter numbers are often prices or years."""
 ROWS_TO_TELL = 100
-"""Among fewer, a useful column may seem to have no relation to the label."""
+"""With fewer rows than this, a useful column may seem to have no relation to the label."""
 FALSE_ALARMS = 0.01
-"""For each test of a relation to the label."""
+"""This is the chance that each test finds a relation to the label where there is none."""
 MOST_CLASSES = 20
-"""Rarer classes are tested as one."""
+"""This many of the commonest classes are tested apart, and all the rarer ones as one."""
 
 
 def looks_like_id(name: str) -> bool:
-    """Whether the name is one that ids have. It is only for breaking a tie that the cells cannot."""
+    """Return whether the name is one that ids have. It is only for breaking a tie that the cells cannot.
+
+    >>> looks_like_id("customer_id"), looks_like_id("orderId"), looks_like_id("paid")
+    (True, True, False)
+    """
     return bool(_ID_NAME.search(name))
 
 
 def id_evidence(column: RawColumn, labels: Ints) -> str | None:
-    """Why a column of numbers is an id, or None if it is not."""
+    """Return the evidence that a column of numbers is an id, or None if it is not one.
+
+    >>> tickets = RawColumn.of("ticket", 5000 + 7 * np.arange(200.0))
+    >>> id_evidence(tickets, labels=np.arange(200) % 2)
+    'the cells are distinct whole numbers that follow the order of the rows, and show no relation to the label'
+    >>> id_evidence(tickets, labels=np.arange(200) // 100) is None
+    True
+    """
     present = column.numbers[np.isfinite(column.numbers)]
     if (present % 1).any():
         return None
@@ -57,7 +68,7 @@ def id_evidence(column: RawColumn, labels: Ints) -> str | None:
 
 
 def _pattern(present: Floats, distinct: Floats, collisions: int) -> str | None:
-    """What shows that the numbers were handed out and not measured, if anything does."""
+    """Return the evidence that the numbers were handed out and not measured, or None if there is none."""
     if follows_order(present):
         return "follow the order of the rows"
     expected = _chance_collisions(distinct)
@@ -70,7 +81,7 @@ def _pattern(present: Floats, distinct: Floats, collisions: int) -> str | None:
 
 
 def _chance_collisions(distinct: Floats) -> float:
-    """How many of these sorted numbers would equal another, had they been drawn freely and as densely as they lie."""
+    """Return how many of these sorted numbers would equal another, if drawn at random as densely as they lie."""
     stretch = 5
     gaps = np.diff(distinct[::stretch]) / stretch
     # Where draws lie `gap` apart on average, this share of them lands on a number that is taken.
@@ -79,7 +90,7 @@ def _chance_collisions(distinct: Floats) -> float:
 
 
 def is_even(distinct: Floats) -> bool:
-    """Whether these sorted numbers pass Kolmogorov's test for a uniform spread between their ends."""
+    """Return whether these sorted numbers pass Kolmogorov's test for a uniform spread between their ends."""
     if len(distinct) < 20:
         return False
     places = (distinct - distinct[0]) / np.ptp(distinct)
@@ -88,7 +99,7 @@ def is_even(distinct: Floats) -> bool:
 
 
 def _tell_nothing(numbers: Floats, labels: Ints) -> bool:
-    """Whether there are enough rows to tell, and the classes are mixed alike in every stretch of the numbers.
+    """Return whether there are enough rows to tell, and the classes are mixed alike in every stretch of the numbers.
 
     Halves show a weak trend, and tenths show a bend. Rows without a number are a stretch of their own.
     """
@@ -100,15 +111,15 @@ def _tell_nothing(numbers: Floats, labels: Ints) -> bool:
     if len(distinct) < ROWS_TO_TELL:
         return False
     # A row that was copied counts once.
-    in_order = np.concatenate([labels[present][firsts], labels[~present]])
-    ranks = np.argsort(np.argsort(-np.bincount(in_order), kind="stable"))
-    classes = np.minimum(ranks[in_order], MOST_CLASSES)
+    sorted_labels = np.concatenate([labels[present][firsts], labels[~present]])
+    ranks = np.argsort(np.argsort(-np.bincount(sorted_labels), kind="stable"))
+    classes = np.minimum(ranks[sorted_labels], MOST_CLASSES)
     places = np.minimum(np.arange(len(classes)), len(distinct))
     return all(_chance_of(places * parts // len(distinct), classes) > FALSE_ALARMS for parts in (2, 10))
 
 
 def _chance_of(stretches: Ints, classes: Ints) -> float:
-    """The p-value of Pearson's test that the rows' stretches and their classes are independent."""
+    """Return the p-value of Pearson's test that the rows' stretches and their classes are independent."""
     from scipy.special import chdtrc
 
     observed = np.zeros((stretches.max() + 1, classes.max() + 1))

@@ -1,4 +1,4 @@
-"""Finding a column that gives the label away, on which every held-out figure would flatter."""
+"""This file finds a column that gives the label away, and so would make every held-out figure look too good."""
 
 import re
 from collections import defaultdict
@@ -30,11 +30,14 @@ if TYPE_CHECKING:
 MOST_ROWS = 20_000
 FEWEST_ROWS = 20
 FEWEST_OF_A_CLASS = 5
-"""What fewer rows of a class or a tag have in common is chance."""
+"""A class or a tag needs this many rows, since what fewer have in common may be chance."""
 GIVEAWAY = 0.02
-"""A column's errors, as a share of those made by always answering the commonest class."""
+"""A column leaks if a rule on it makes at most this share of the errors of answering the commonest class."""
 TAGS_NAMED_BY_CHANCE = 0.1
-"""Among many tags, honest text has just one word for up to this share, as it may for a tag about credit."""
+"""A text is no leak if it gives away less than this share of the tags.
+
+Honest text has just one word for a few tags, as it may for a tag about credit.
+"""
 LONGEST_LIST = 300
 """A cell of more characters is prose, and is not cut into items."""
 
@@ -46,13 +49,20 @@ class _Marks:
     """These are the marks that a column's cells hold: the words of a text, and the items of a list."""
 
     cells: Ints
-    """Each row's distinct cell."""
+    """These say which distinct cell each row has."""
     holds: "csr_array"
-    """Distinct cells x marks."""
+    """This is distinct cells x marks, and says whether the cell holds the mark."""
 
 
 def find_leaks(schema: Schema, rows: Rows, sample: Sample) -> list[Finding]:
-    """Return a finding for each column that gives away the label or any tag. `sample` holds the rows as numbers."""
+    """Return a finding for each column that gives away the label or any tag. `sample` holds the rows as numbers.
+
+    >>> import pandas as pd, kdeclf
+    >>> table = pd.DataFrame({"age": np.arange(40) % 7, "refund": [0.0, 9.5] * 20})
+    >>> model = kdeclf.KDEClassifier(backend="parzen").fit(table, ["kept", "returned"] * 20)
+    >>> [(each["column"], each["found"]) for each in model.describe()["findings"] if each["code"] == "leak"]
+    [('refund', 'gives the label away')]
+    """
     marks = dict(_marks_by_column(schema, rows))
     if rows.label_sep is None:
         return _findings(_giveaways(schema, rows, marks, rows.labels, sample), "the label")
@@ -140,7 +150,7 @@ def _giveaways(schema: Schema, rows: Rows, marks: dict[str, _Marks], labels: Int
             continue
         points = sample.points[np.ix_(chosen, places)]
         levels = sample.levels[places]
-        # A gap is a value of its own here, and not the median that fills it.
+        # A missing cell is a value of its own here, and not the median that fills it.
         values = np.column_stack([np.where(feature.is_missing(points), -np.inf, points[:, 0]), points[:, 1:]])
         errors = [_errors(values[:, j], truths, units, bool(levels[j])) for j in {0, len(places) - 1}]
         if isinstance(feature, TokenFeature):
@@ -152,13 +162,15 @@ def _giveaways(schema: Schema, rows: Rows, marks: dict[str, _Marks], labels: Int
 
 
 def _levels_tell(text: Text, totals: Floats) -> bool:
-    """Whether the text is made of recurring phrases, each of which has one class."""
+    """Return whether the text is made of recurring phrases, each of which has one class."""
     errors = totals.sum() - text.level_counts.max(axis=1).sum()
     return bool(errors <= GIVEAWAY * (totals.sum() - totals.max()))
 
 
 def _spells_out(marks: _Marks, labels: Ints, counts: Floats) -> bool:
-    """Return whether each class has fixed marks. Honest text says one thing in many ways.
+    """Return whether each class has marks that nearly all its rows hold, and hardly any other row does.
+
+    Honest text says one thing in many ways, and so has no such marks. One class may go unmarked, as the rest.
 
     One class may go unmarked, as the rest.
     """
@@ -178,11 +190,16 @@ def _spells_out(marks: _Marks, labels: Ints, counts: Floats) -> bool:
 
 
 def _errors(values: Floats, labels: Ints, units: Floats, categorical: bool) -> float:
-    """About how many rows a rule on this one coordinate would get wrong, were each held out."""
+    """Return about how many rows a rule on this one coordinate would get wrong, were each held out.
+
+    `units` says how many units each row makes up.
+    """
     classes = int(labels.max()) + 1
     which = np.unique(values, return_inverse=True)[1]
     pairs, pair = np.unique(which * classes + labels, return_inverse=True)
-    weights, sizes = np.bincount(pair, units), np.bincount(which, units)
+    weights = np.bincount(pair, units)
+    sizes = np.bincount(which, units)
+    # For each value, this is the pair of that value and its commonest class.
     commonest = np.lexsort([weights, pairs // classes])[np.bincount(pairs // classes).cumsum() - 1]
     errors = float(sizes.sum() - weights[commonest].sum())
     if categorical:

@@ -1,4 +1,4 @@
-"""Rows that are nearly copies of one another, in their measurements or in a text.
+"""This file finds rows that are nearly copies of one another, in their measurements or in a text.
 
 A text is a set of shingles, which are runs of three words. Two texts are near copies if the one with fewer shingles
 has most of them in the other: a message and its replies, or the fillings of one template. Among the texts with some
@@ -20,25 +20,35 @@ from kdeclf.rows.rows import Rows, observations
 from kdeclf.tables.cells import TextColumn
 
 PREFIX = re.compile(r"(?i)[\s>]*(?:(?:re|fwd?|aw|wg|sv|tr|rv|rt)\s*:[\s>]*)+")
+"""This matches what a reply or a forwarded message starts with, such as "Re:"."""
 FEWEST_SHARED = 5
-"""Shingles. Short texts on one topic share fewer."""
-OF_RECURRING, OF_ALL = 0.75, 0.4
-"""The least shares held: of the shingles that some other text has, and of all, a template's blanks included."""
-COMMON, COMMON_SHARE = 25, 0.02
-"""More texts than both make a signature or a stock phrase, which new rows will have too."""
+"""Near copies share at least this many shingles. Short texts on one topic share fewer."""
+OF_RECURRING = 0.75
+"""A near copy holds at least this share of those shingles of the shorter text that any other text has."""
+OF_ALL = 0.4
+"""It also holds at least this share of all the shorter text's shingles, a template's blanks included."""
+COMMON = 25
+COMMON_SHARE = 0.02
+"""A family of over COMMON texts, and over this share of all, is a stock phrase that new rows will have too."""
 MOST_WORDS = 5_000_000
-"""Of a column. Beyond this only the start of each text is read."""
+"""About this many words of a column are read. Beyond that, only the start of each text is."""
 NEIGHBOURS = 20
 FIRST_LOOK = 200
+"""This many rows are tried first, which spares most tables the full search."""
 LEAST_CLOSE = 0.25
-"""The share of the rows that must stand in a tight cluster. In three dimensions chance puts a sixteenth in one."""
+"""At least this share of the rows must be in tight clusters. In 3 dimensions chance gives a sixteenth."""
 
 
 def close_rows(points: Floats) -> Hashes:
-    """A key that the rows of a tight cluster share, or zero for a row that is in none.
+    """Return for each row a hash that the rows of its tight cluster share, or zero if it is in none.
 
     A row's cluster is its k nearest rows, if the next lies r times as far. By chance that is as rare as r^-k in each
     dimension, so r^k must reach 4, and r itself 1.5.
+
+    >>> originals = np.random.default_rng(0).normal(size=(30, 8))
+    >>> keys = close_rows(np.vstack([originals, originals + 0.001]))
+    >>> bool(keys[0] == keys[30]), bool(keys[0] == keys[1])
+    (True, False)
     """
     first, distinct = distinct_rows(points)
     keys = np.zeros(len(points), np.uint64)
@@ -48,13 +58,13 @@ def close_rows(points: Floats) -> Hashes:
     search = Neighbours(points)
 
     def fellows(queries: Floats) -> tuple[Ints, Ints]:
-        """Pairs of a query and a row of its cluster."""
-        distances, found = search.nearest(queries, NEIGHBOURS + 1)
+        """Return two arrays that pair each query with each other row of its cluster."""
+        distances, nearest = search.nearest(queries, NEIGHBOURS + 1)
         jumps = distances[:, 2:] / distances[:, 1:-1].clip(1e-12)
         clear = jumps >= np.maximum(1.5, 4 ** (1 / np.arange(1, NEIGHBOURS)))
         sizes = (clear * np.arange(1, NEIGHBOURS)).max(axis=1)
         query, place = np.nonzero(np.arange(NEIGHBOURS) < sizes[:, None])
-        return query, found[query, place + 1]
+        return query, nearest[query, place + 1]
 
     # Distinct rows come in the order of their hashes, so the first are a fair sample.
     if len(np.unique(fellows(points[:FIRST_LOOK])[0])) < LEAST_CLOSE * min(FIRST_LOOK, len(points)):
@@ -64,7 +74,10 @@ def close_rows(points: Floats) -> Hashes:
 
 
 def _components(starts: Ints, ends: Ints, count: int) -> Ints:
-    """A number for each of `count` things, which is equal for those that a chain of these links joins."""
+    """Return a number for each of `count` things, which is equal for those that a chain of links joins.
+
+    Link i joins thing `starts[i]` to thing `ends[i]`.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -73,14 +86,14 @@ def _components(starts: Ints, ends: Ints, count: int) -> Ints:
 
 
 def text_families(rows: Rows, column: TextColumn) -> Hashes:
-    """A key that the rows with near copies of one text share, or zero for a row that has none."""
+    """Return for each row a hash that the near copies of its text share, or zero if it has none."""
     families = _families(column.texts)[column.codes]
     alone = np.bincount(families + 1, observations(rows.counts))[families + 1] < 2
     return np.where(alone | _recurring(rows, families), 0, families + 1).astype(np.uint64)
 
 
 def _recurring(rows: Rows, families: Ints) -> np.ndarray:
-    """The rows of no family, and those of a stock phrase: one that is common, or comes back throughout the period."""
+    """Return which rows are in no family, or hold a stock phrase: one that is common, or recurs all period long."""
     sizes = pd.Series(np.asarray(rows.fingerprints)).groupby(families).transform("nunique").to_numpy()
     stock = sizes > max(COMMON, COMMON_SHARE * len(families))
     if (times := rows.arrivals) is not None:
@@ -92,44 +105,57 @@ def _recurring(rows: Rows, families: Ints) -> np.ndarray:
 
 
 def _families(texts: list[str]) -> Ints:
-    """A number for each text that its near copies share, or -1 if it is too short to have any."""
+    """Return a number for each text that its near copies share, or -1 if it is too short to have any.
+
+    >>> message = "the parcel that you sent on monday never came to our office"
+    >>> _families([message, f"Sorry to hear it. You wrote: {message}", "thanks"]).tolist()
+    [0, 0, -1]
+    """
     from scipy.sparse import csr_array
 
-    answers = [PREFIX.match(text) for text in texts]
+    prefixes = [PREFIX.match(text) for text in texts]
     longest = max(30, MOST_WORDS // len(texts))
-    words = [
-        words_of(text[found.end() if found else 0 :])[:longest] for text, found in zip(texts, answers, strict=True)
-    ]
+    bodies = (text[prefix.end() if prefix else 0 :] for text, prefix in zip(texts, prefixes, strict=True))
+    words = [words_of(body)[:longest] for body in bodies]
     owners = np.arange(len(texts)).repeat(list(map(len, words)))
     hashes = pd.util.hash_array(np.array(list(chain.from_iterable(words)), object))
     shingles = scramble(scramble(hashes[:-2]) ^ hashes[1:-1]) ^ hashes[2:]
     inside = owners[:-2] == owners[2:]
     distinct, which = np.unique(shingles[inside], return_inverse=True)
+
+    # `held` is texts x shingles. A usual shingle shows no copying, and one in a single text links nothing.
     held = csr_array((np.ones(len(which), bool), (owners[:-2][inside], which)), (len(texts), len(distinct)))
     holders = np.bincount(held.indices, minlength=len(distinct))
     usual = holders > max(2 * COMMON, 5 * COMMON_SHARE * len(texts))
-    sizes, held = held @ (1 - usual), held[:, np.flatnonzero(~usual & (holders > 1))]
-    recurring, (text, shingle) = np.diff(held.indptr), held.nonzero()
-    # In the order of their sizes, a reply is next to the message that it quotes.
+    sizes = held @ (1 - usual)
+    held = held[:, np.flatnonzero(~usual & (holders > 1))]
+    recurring = np.diff(held.indptr)
+    text, shingle = held.nonzero()
+
+    # Among the texts with one shingle, in the order of their sizes, a reply is next to the message that it quotes.
     contents = pd.util.hash_array(np.array([" ".join(each) for each in words], object))
     order = np.lexsort([contents[text], sizes[text], shingle])
-    text, beside = text[order].astype(np.int64), np.diff(shingle[order]) == 0
+    text = text[order].astype(np.int64)
+    same_shingle = np.diff(shingle[order]) == 0
     # Further replies to it are next to each other instead, so they meet the shortest text too.
-    back = np.arange(len(text)) - shingle[order].searchsorted(shingle[order])
-    further = np.flatnonzero((back > 1) & (np.bincount(shingle)[shingle[order]] <= COMMON))
-    one, other = np.append(text[:-1][beside], text[further - back[further]]), np.append(text[1:][beside], text[further])
-    pairs, met = np.unique(one * len(texts) + other, return_counts=True)
-    first, second = np.divmod(pairs[met > 1], len(texts))
+    after_shortest = np.arange(len(text)) - shingle[order].searchsorted(shingle[order])
+    further = np.flatnonzero((after_shortest > 1) & (np.bincount(shingle)[shingle[order]] <= COMMON))
+    shorter = np.append(text[:-1][same_shingle], text[further - after_shortest[further]])
+    longer = np.append(text[1:][same_shingle], text[further])
+
+    # Only texts that met more than once are worth comparing in full.
+    pairs, meetings = np.unique(shorter * len(texts) + longer, return_counts=True)
+    first, second = np.divmod(pairs[meetings > 1], len(texts))
     shared = np.zeros(len(first))
     for span in spans(len(first), 20_000):
         shared[span] = np.diff(held[first[span]].multiply(held[second[span]]).indptr)
     near = shared >= np.maximum(FEWEST_SHARED, np.maximum(OF_RECURRING * recurring[first], OF_ALL * sizes[first]))
+
     # A subject is too short for shingles, but a reply's is the same after its prefix.
-    same = np.unique(contents, return_index=True, return_inverse=True)
-    tied = (
-        np.bincount(same[2], [bool(found) and bool(own) for found, own in zip(answers, words, strict=True)])[same[2]]
-        > 0
-    )
-    tied |= sizes >= FEWEST_SHARED
-    ends = np.append(first[near], np.flatnonzero(tied)), np.append(second[near], same[1][same[2]][tied])
-    return np.where(tied, _components(*ends, len(texts)), -1)
+    _, first_with_content, content = np.unique(contents, return_index=True, return_inverse=True)
+    is_reply = [bool(prefix) and bool(body) for prefix, body in zip(prefixes, words, strict=True)]
+    eligible = np.bincount(content, is_reply)[content] > 0
+    eligible |= sizes >= FEWEST_SHARED
+    starts = np.append(first[near], np.flatnonzero(eligible))
+    ends = np.append(second[near], first_with_content[content][eligible])
+    return np.where(eligible, _components(starts, ends, len(texts)), -1)

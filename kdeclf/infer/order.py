@@ -1,4 +1,4 @@
-"""Measuring whether a column's values rise or fall with the order of the rows."""
+"""This file measures whether a column's values rise or fall with the order of the rows."""
 
 import math
 
@@ -9,15 +9,18 @@ from kdeclf.numerics.arrays import Floats
 IN_ORDER = 0.9
 """Values follow the order of the rows if this share of their steps goes one way."""
 LEAST_Z = 4.0
-"""Standard errors by which the steps one way must outnumber the others."""
+"""The steps that go one way must outnumber the others by this many standard errors."""
 
 
 def orderliness(values: Floats, within: Floats | None = None) -> float:
-    """The share of the steps between rows that go the commoner way, or zero if chance could explain it.
+    """Return the share of the steps between rows that go the commoner way, or zero if chance could explain it.
 
     Steps are taken to the next row, to the fourth next, to the sixteenth and so on, and the best share counts. Short
     steps show a file that is sorted within each customer, and long steps show one that is only roughly sorted.
     With `within`, a step counts only between rows that are equal in it.
+
+    >>> orderliness(np.arange(40.0)), orderliness(np.arange(40.0) % 2)
+    (1.0, 0.0)
     """
     known = np.isfinite(values)
     values = values[known]
@@ -35,5 +38,5 @@ def orderliness(values: Floats, within: Floats | None = None) -> float:
 
 
 def follows_order(values: Floats, within: Floats | None = None) -> bool:
-    """Whether the values rise or fall with the order of the rows."""
+    """Return whether the values rise or fall with the order of the rows."""
     return orderliness(values, within) >= IN_ORDER

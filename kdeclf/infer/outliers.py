@@ -1,4 +1,4 @@
-"""Finding cells that defeat a named backend's scale: one with no log, or a wild one that squeezes the others."""
+"""This file finds cells that spoil a named backend's scale: one with no log, or a wild one that squeezes the rest."""
 
 import numpy as np
 
@@ -11,10 +11,19 @@ from kdeclf.options.fitting import FitOptions
 from kdeclf.rows.rows import Rows
 
 INFLATION = 10
-"""How many times the wildest cells must raise a column's standard deviation."""
+"""Cells are wild if they raise their column's standard deviation more than this many times."""
 
 
 def find_wild_cells(rows: Rows, schema: Schema, options: FitOptions) -> list[Finding]:
+    """Return a finding for each column that has no log or has a wild cell. Only the first of each sort warns.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.columns.numbers import Numbers
+    >>> rows = Rows.of({"age": np.append(np.arange(20.0, 39.0), 99999)}, ["no", "yes"], np.arange(20) % 2)
+    >>> schema = Schema((Numbers("age", Role.NUMERIC),), "paid", ("age", "paid"))
+    >>> [(each.column, each.found) for each in find_wild_cells(rows, schema, FitOptions(backend="parzen"))]
+    [('age', 'a cell sets the scale')]
+    """
     # gaussian-kde takes its own covariance, whatever the linear scale.
     resistant = options.scale == "rank" or (options.scale == "robust" and options.backend != "gaussian-kde")
     if options.backend == "auto" or resistant:
@@ -24,10 +33,9 @@ def find_wild_cells(rows: Rows, schema: Schema, options: FitOptions) -> list[Fin
     if options.scale == "log":
         columns = {name: values for name, values in columns.items() if (values <= 0).any()}
         warning = f"{option('scale', 'log')} leaves {listed(columns)} on the standard scale: a cell is 0 or less."
-        found = (
-            Finding("no-log", name, "has no log", "a cell is 0 or less", "--scale", "", warning) for name in columns
-        )
-        findings += [each if each.column == next(iter(columns)) else each.silent() for each in found]
+        for position, name in enumerate(columns):
+            finding = Finding("no-log", name, "has no log", "a cell is 0 or less", "--scale", "", warning)
+            findings.append(finding.silent() if position else finding)
     wild = {name: row for name, values in columns.items() if (row := _wildest(values)) is not None}
     for position, (name, row) in enumerate(wild.items()):
         also = f" So do cells of {listed(list(wild)[1:])}." if len(wild) > 1 else ""
@@ -43,12 +51,12 @@ def find_wild_cells(rows: Rows, schema: Schema, options: FitOptions) -> list[Fin
 
 
 def _wildest(values: Floats) -> int | None:
-    """The row of the wildest cell, if a few cells account for nearly all of the column's spread."""
+    """Return the row of the wildest cell, if a few cells account for nearly all of the column's spread."""
     if len(values) < 10:
         return None
-    few = 1 + len(values) // 500
+    most_wild = 1 + len(values) // 500
     middle = np.median(values[~np.isnan(values)][:: 1 + len(values) // 10_000])
     distances = np.nan_to_num(np.abs(values - middle))
-    squares = np.partition(np.square(distances / (distances.max() or 1)), len(values) - few - 1)
-    inflated = squares.sum() > INFLATION**2 * squares[:-few].sum()
-    return int(distances.argmax()) if inflated and np.count_nonzero(distances) > 5 * few else None
+    squares = np.partition(np.square(distances / (distances.max() or 1)), len(values) - most_wild - 1)
+    inflated = squares.sum() > INFLATION**2 * squares[:-most_wild].sum()
+    return int(distances.argmax()) if inflated and np.count_nonzero(distances) > 5 * most_wild else None

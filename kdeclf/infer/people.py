@@ -1,4 +1,4 @@
-"""Guessing which rows may be about one person, and which cells could identify someone, for a model to be shared.
+"""This file guesses which rows may be about one person, and which cells could identify someone, for a shared model.
 
 No table proves who is who, so these guesses lean to caution. Each function that ends in `owners` gives a number for
 each row. It is equal for the rows that may be one person's, and NOBODY for a row that is tied to no other.
@@ -24,9 +24,12 @@ from kdeclf.tables.cells import Cells, TextColumn, as_text
 from kdeclf.tables.vectors import Vectors
 
 FEW_VALUES = 12
-"""A column of more values could name people. Of fewer, a value that has an even share of the rows is no person's."""
+"""A column with more values than this could name people.
+
+With no more values, one that has at least 1 / FEW_VALUES of the rows is too common to be a person's.
+"""
 LARGEST_PERSON = 0.25
-"""In any column, a value that has more of the rows is no person's."""
+"""In any column, a value that has this share of the rows or more is too common to be a person's."""
 FEWEST_ROWS = 3
 """A value in fewer distinct rows may well recur by chance."""
 FEWEST_DIGITS = 3
@@ -34,14 +37,14 @@ FEWEST_DIGITS = 3
 NEIGHBOURS = 5
 """So many values on each side of a number show how full the column is there."""
 HIDDEN = " \ufffd "
-"""Stands in for a name, so that the words on its two sides do not become a pair."""
+"""This stands in for a name, so that the words on its two sides do not become a pair."""
 
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|(?:https?://|www\.)\S+")
 _WORD_IN_A_CASED_SCRIPT = re.compile(r"[\dA-Za-z\u00c0-\u058f\u1e00-\u1fff]+")
 
 
 def could_name_people(feature: Feature, values: Cells) -> bool:
-    """Returns whether the column is a category of many levels, or of addresses."""
+    """Return whether the column is a category of many levels, or of addresses."""
     if not isinstance(feature, Categories):
         return False
     levels = set(filter(None, feature.every_level))
@@ -49,7 +52,11 @@ def could_name_people(feature: Feature, values: Cells) -> bool:
 
 
 def without_names(text: str) -> str:
-    """Returns the text without its addresses, and without the words that have a capital or a digit."""
+    """Return the text without its addresses, and without the words that have a capital or a digit.
+
+    >>> without_names("ask Maria at m@example.org about order 4417").replace(HIDDEN, "_")
+    'ask _ at _ about order _'
+    """
 
     def shown(word: re.Match[str]) -> str:
         return HIDDEN if any(each.isupper() or each.isdigit() for each in word[0]) else word[0]
@@ -58,12 +65,16 @@ def without_names(text: str) -> str:
 
 
 def group_owners(groups: Hashes) -> Ints:
-    """Returns an owner for each unit that was named or found."""
+    """Return an owner for each unit that was named or found.
+
+    >>> group_owners(np.array([71, 0, 71, 35], np.uint64)).tolist()
+    [0, -1, 0, 2]
+    """
     return np.where(groups == 0, NOBODY, pd.factorize(groups)[0])
 
 
 def copy_owners(rows: Rows, schema: Schema) -> Ints:
-    """Returns an owner for the rows that differ only in their times, unless chance could have made them equal."""
+    """Return an owner for the rows that differ only in their times, unless chance could have made them equal."""
     timeless = [
         each for each in schema.features if not (isinstance(each, Cyclic | Elapsed) or each.name in schema.time_names)
     ]
@@ -76,9 +87,15 @@ def copy_owners(rows: Rows, schema: Schema) -> Ints:
 
 
 def value_owners(feature: Feature, values: Cells, parts: Floats) -> Ints:
-    """Returns an owner for each level, whole text or exact number that recurs, but is not common.
+    """Return an owner for each row whose level, whole text or exact number recurs, but is not common.
 
-    `parts` holds each row's part of a distinct row.
+    `parts` holds each row's share of a distinct row, so that copies count once in all.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.columns.numbers import Numbers
+    >>> salaries = np.append([51_234.56] * 3, 1000.0 * np.arange(30, 70))
+    >>> value_owners(Numbers("salary", Role.NUMERIC), salaries, np.ones(43))[:5].tolist()
+    [22, 22, 22, -1, -1]
     """
     if isinstance(values, TextColumn):
         codes = _text_codes(feature, values)
@@ -95,7 +112,7 @@ def value_owners(feature: Feature, values: Cells, parts: Floats) -> Ints:
 
 
 def _text_codes(feature: Feature, values: TextColumn) -> Ints:
-    """Returns a number for each row's level or text, or NOBODY for a missing one."""
+    """Return a number for each row's level or text, or NOBODY for a missing one."""
     if isinstance(feature, Categories):
         texts = [feature.level_of(text) or "" for text in values.texts]
     else:
@@ -106,7 +123,7 @@ def _text_codes(feature: Feature, values: TextColumn) -> Ints:
 
 
 def _may_be_personal(codes: Ints, parts: Floats) -> Mask:
-    """Returns the rows whose value recurs, but in no more rows than one person could have."""
+    """Return the rows whose value recurs, but in no more rows than one person could have."""
     sizes = np.bincount(codes - NOBODY, parts)
     largest = 1 / FEW_VALUES if np.count_nonzero(sizes[1:]) <= FEW_VALUES else LARGEST_PERSON
     personal = (sizes.round(6) >= FEWEST_ROWS) & (sizes < largest * parts.sum())
@@ -114,9 +131,10 @@ def _may_be_personal(codes: Ints, parts: Floats) -> Mask:
 
 
 def _are_exact(distinct: Floats, places: Ints, sizes: Floats) -> Mask:
-    """Returns which of the sorted numbers at these places are too exact for `sizes` rows to share by chance.
+    """Return which of the sorted numbers at these places are too exact for `sizes` rows to share by chance.
 
-    None is where the numbers fill most steps of their last digit, as years do. Nor is a sentinel such as -999.
+    A number is not exact where its neighbours fill most steps of its last digit, as years do.
+    A stand-in for a missing cell, such as -999, is not exact either.
     """
     from scipy.special import gammaln
 

@@ -1,4 +1,4 @@
-"""A small forest, by which a guess is tested before anything is built on it.
+"""This file grows a small forest, by which a guess is tested before anything is built on it.
 
 It is judged by the Brier score, after its probabilities are pulled toward the priors as far as suits the tested rows.
 So it never does worse than the priors, and needs no other calibration.
@@ -21,16 +21,20 @@ from kdeclf.rows.split import FOLDS, in_fold_order, stratified
 
 MOST_ROWS = 2400
 TREES = 36
-"""On MOST_ROWS rows. Fewer rows get more trees, and each row is held out of a third of them."""
+"""A forest on MOST_ROWS rows has this many trees. Fewer rows get more, and each row is held out of a third."""
 
 
 def prior_errors(rows: Rows) -> Floats:
-    """Each row's Brier score under the priors."""
+    """Return each row's Brier score under the priors.
+
+    >>> prior_errors(Rows.of({}, ["no", "yes"], np.array([0, 0, 0, 1]))).tolist()
+    [0.125, 0.125, 0.125, 1.125]
+    """
     return _brier(np.tile(rows.priors, (len(rows), 1)), rows.labels)
 
 
 def held_out_errors(rows: Rows, features: Sequence[Feature], units: Ints) -> Floats:
-    """Each row's Brier score under the trees that saw nothing of its unit. The rows must be sorted by class."""
+    """Return each row's Brier score under the trees that saw nothing of its unit. The rows must be sorted by class."""
     if not features:
         return prior_errors(rows)
     sample = _sample(rows, features, units)
@@ -41,16 +45,18 @@ def held_out_errors(rows: Rows, features: Sequence[Feature], units: Ints) -> Flo
 
 
 class ForwardRows(NamedTuple):
-    """A forward fold as numbers."""
+    """This is a forward fold as numbers."""
 
     past: Sample
+    """These are the rows to train on."""
     points: Floats
+    """These are the later rows to test, as rows x coordinates."""
     labels: Ints
-    """These two are of the rows to test."""
+    """These are the classes of the rows to test."""
 
 
 def forward_errors(fold: ForwardRows, seen: Ints) -> Floats:
-    """Each later row's Brier score under a forest that is grown on these coordinates of the past."""
+    """Return each later row's Brier score under a forest that is grown on these coordinates of the past."""
     drawn, stands_for = stratified(fold.past.labels, MOST_ROWS, None)
     past = fold.past.rows(drawn).reweighted(stands_for).columns(seen)
     scores: Floats = np.zeros((len(fold.labels), len(past.classes)))
@@ -61,14 +67,14 @@ def forward_errors(fold: ForwardRows, seen: Ints) -> Floats:
 
 
 def standard_error(differences: Floats, units: Ints | None = None) -> float:
-    """The standard error of the mean of these differences, where the rows of a unit may err together."""
+    """Return the standard error of the mean of these differences, where the rows of a unit may err together."""
     deviations = differences - differences.mean()
     totals = deviations if units is None else np.bincount(units, deviations)
     return float(np.sqrt(totals @ totals)) / len(differences)
 
 
 def _sample(rows: Rows, features: Sequence[Feature], units: Ints) -> Sample:
-    """The rows as numbers that owe nothing to the labels of their own unit."""
+    """Return the rows as numbers. No row's numbers depend on the labels of its own unit."""
     held = [rows.counts * (units % FOLDS == fold) for fold in range(FOLDS)]
     in_row_order = in_fold_order(held)[0].argsort()
     blocks = []
@@ -90,8 +96,10 @@ def _seen(feature: Feature) -> list[bool]:
 
 
 def _errors(log_densities: Floats, labels: Ints, priors: Floats) -> Floats:
+    """Return each row's Brier score, after the posteriors are pulled toward the priors as far as does best."""
     shift = np.exp(bayes(log_densities, priors)) - priors
     agreement = shift[np.arange(len(labels)), labels].sum() - (shift @ priors).sum()
+    # Least squares gives the share of the shift that minimises the total Brier score.
     trust = np.clip(agreement / max(float(np.square(shift).sum()), 1e-12), 0, 1)
     return _brier(priors + trust * shift, labels)
 

@@ -1,4 +1,4 @@
-"""Deciding, from a whole training column, what it is for. The first rule that holds gives the role.
+"""This file decides from a whole training column what it is for. The first rule that holds gives the role.
 
 dates      over four fifths of the cells are dates
 codes      digits with leading zeros, or too many for a float to tell apart; they go on as text
@@ -34,6 +34,17 @@ _DECIMAL = re.compile(r"-?\d*[.,]\d+")
 
 
 def guess_role(column: RawColumn) -> Role:
+    """Return the role that the column's cells suggest.
+
+    >>> guess_role(RawColumn.of("mass", ["1.5", "2", "3.25"])).name
+    'NUMERIC'
+    >>> guess_role(RawColumn.of("day", ["2024-03-01", "2024-03-02"])).name
+    'DATE'
+    >>> guess_role(RawColumn.of("zip", ["02134", "10001", "02134", "10001"])).name
+    'CATEGORICAL'
+    >>> guess_role(RawColumn.of("name", ["Ann", "Bo", "Cy", "Di"])).name
+    'ID'
+    """
     cells = column.cells
     if isinstance(cells, Timestamps):
         return Role.EMPTY if np.isnan(cells.seconds).all() else Role.DATE
@@ -55,9 +66,12 @@ def guess_role(column: RawColumn) -> Role:
 
 
 def is_counter(column: RawColumn, labels: Ints) -> bool:
-    """Whether the cells number the rows: they are distinct whole numbers, of which few were skipped.
+    """Return whether the cells number the rows: they are distinct whole numbers, of which few were skipped.
 
     In a file that is sorted by class, any whole numbers count that rise from each row to the next.
+
+    >>> is_counter(RawColumn.of("n", np.arange(1.0, 13.0)), labels=np.arange(12) % 2)
+    True
     """
     values = column.cells
     if not isinstance(values, np.ndarray) or len(values) < 10:
@@ -73,7 +87,12 @@ def is_counter(column: RawColumn, labels: Ints) -> bool:
 
 
 def are_versions(column: RawColumn, rows: Rows) -> bool:
-    """Whether numbers such as 2.1 and 2.10 both recur, and stay apart by the rule for lookalikes."""
+    """Return whether numbers such as 2.1 and 2.10 both recur, and stay apart by the rule for lookalikes.
+
+    >>> versions = RawColumn.of("app", ["2.1", "2.10"] * 20)
+    >>> are_versions(versions, Rows.of({}, ["crashed", "ran"], np.arange(40) % 2))
+    True
+    """
     if not isinstance(column.cells, TextColumn) or not (twins := version_twins(column.seen)):
         return False
     labelled = rows.labels != UNLABELLED
@@ -87,6 +106,7 @@ def are_versions(column: RawColumn, rows: Rows) -> bool:
 
 
 def _are_codes(column: RawColumn) -> bool:
+    """Return whether the cells are digits that name things, as 00417 does, and do not measure them."""
     digits = column.seen
     if not all(text.isascii() and text.removeprefix("-").isdigit() and len(text) < 100 for text in digits):
         return False
@@ -97,11 +117,14 @@ def _are_codes(column: RawColumn) -> bool:
     # Nothing is measured to 17 digits, though an amount in tiny units may end in that many zeros.
     if column.share(lambda text: len(text.rstrip("0")) >= 17) > 0.8:
         return True
+    # As floats, at least half of the distinct values would be lost.
     return 2 * len(set(map(float, digits))) <= len(set(map(int, digits)))
 
 
 def _number_role(values: Floats, counts: Floats) -> Role:
-    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    """Return the role of a column of numbers. A tick box, which holds 1 or nothing, is a category."""
+    low = np.fmin.reduce(values, initial=np.inf)
+    high = np.fmax.reduce(values, initial=-np.inf)
     if low == high == 1 and np.isnan(values) @ counts >= 3:
         return Role.CATEGORICAL
     if low >= high:
@@ -110,15 +133,23 @@ def _number_role(values: Floats, counts: Floats) -> Role:
 
 
 def _holds_numbers(column: RawColumn) -> bool:
-    """Whether the column is meant as numbers, though some of its cells may be words."""
+    """Return whether the column is meant as numbers, though some of its cells may be words."""
     seen = column.seen
-    numbers = {t for t in seen if resembles_number(t.strip("()").removesuffix("-")) or INFINITY.fullmatch(t)}
-    words = Counter({t: w for t, w in seen.items() if t not in numbers and not SPREADSHEET_ERROR.fullmatch(t)})
+    numbers = {
+        cell for cell in seen if resembles_number(cell.strip("()").removesuffix("-")) or INFINITY.fullmatch(cell)
+    }
+    words = Counter(
+        {cell: count for cell, count in seen.items() if cell not in numbers and not SPREADSHEET_ERROR.fullmatch(cell)}
+    )
     if not words:
         return True
     # Amounts: many different ones are numbers, while "36 months" and "60 months" are fine as levels.
     units = Counter(filter(None, map(unit_of, words)))
-    if len(units) <= 3 and units.total() > len(numbers) and column.share(lambda t: t in numbers or unit_of(t)) > 0.8:
+    if (
+        len(units) <= 3
+        and units.total() > len(numbers)
+        and column.share(lambda cell: cell in numbers or unit_of(cell)) > 0.8
+    ):
         return len(numbers) + units.total() > min(12, 0.5 * seen.total())
     # Brackets: a few numbers beside "3+" or "10-24" are levels too.
     if len(numbers) <= 20 and all(_BRACKET.fullmatch(text) and weight > 1 for text, weight in words.items()):
@@ -126,12 +157,12 @@ def _holds_numbers(column: RawColumn) -> bool:
     if is_measured_to_limits(column):
         return True
     # Slips: the words are rare.
-    share = words.total() / seen.total()
-    return share <= 0.1 or (share <= 0.5 and words.total() <= 3) or _are_stand_ins(words, numbers, column)
+    word_share = words.total() / seen.total()
+    return word_share <= 0.1 or (word_share <= 0.5 and words.total() <= 3) or _are_stand_ins(words, numbers, column)
 
 
 def _are_stand_ins(words: Counter[str], numbers: set[str], column: RawColumn) -> bool:
-    """Whether common words such as "n.d." or "-" stand among measurements, and not among a handful of codes."""
+    """Return whether common words such as "n.d." or "-" stand among measurements, and not among a handful of codes."""
     fractions = any("." in text or "," in text for text in numbers)
     seldom_repeated = column.seen.total() - words.total() < 20 * len(numbers)
     if len(numbers) > 8 and all(map(_PLACEHOLDER.fullmatch, words)):

@@ -1,4 +1,6 @@
-"""Which parts of a time are related to anything in the table. A kernel pays for every coordinate of pure noise.
+"""This file tests which parts of a time, and which single words, are related to anything in the table.
+
+A part that is pure noise is left out, since every coordinate of noise makes a kernel worse.
 
 A part (elapsed time, or one cycle) stays if any of three tests rejects chance:
 
@@ -25,16 +27,16 @@ from kdeclf.rows.split import stratified
 from kdeclf.tables.cells import as_text
 
 FALSE_ALARMS = 0.003
-"""For each test of each part."""
+"""This is the chance that each test of each part finds a relation where there is none."""
 MOST_ROWS = 20_000
 STRETCHES = 12
 REVERSAL = 3.5
-"""Standard errors, each way. Chance gives both about once in ten million tries."""
+"""A marker needs this many standard errors each way. Chance gives both about once in ten million tries."""
 MOST_MARKERS = 8
 
 
 def screened(schema: Schema, sample: Sample) -> Schema:
-    """The schema with those parts of its times marked as idle that pass none of the tests."""
+    """Return the schema in which the parts of its times that pass none of the tests are marked as idle."""
     times = [(feature, places) for feature, places in schema.placed if isinstance(feature, Cyclic)]
     if not times:
         return schema
@@ -53,6 +55,18 @@ def screened(schema: Schema, sample: Sample) -> Schema:
 
 
 def _is_related(part: Floats, others: Floats, points: Floats, classes: Mask) -> bool:
+    """Return whether a part of a time passes any of the three tests.
+
+    `part`, the `others` columns and all the `points` are rows x standardised coordinates. `classes` is rows x classes.
+
+    >>> noise = _standardised(np.arange(120.0)[:, None] % 2)
+    >>> trend = _standardised(np.arange(120.0)[:, None])
+    >>> classes = np.eye(2, dtype=bool)[np.arange(120) // 60]
+    >>> _is_related(trend, noise, np.hstack([trend, noise]), classes)
+    True
+    >>> _is_related(noise, trend, np.hstack([trend, noise]), classes)
+    False
+    """
     if min(_by_stretch(part, classes), _correlation(part, others)) <= FALSE_ALARMS:
         return True
     by_class = (_correlation(part * (member - member.mean())[:, None], points) for member in classes.T)
@@ -60,13 +74,16 @@ def _is_related(part: Floats, others: Floats, points: Floats, classes: Mask) -> 
 
 
 def find_markers(schema: Schema, sample: Sample, rows: Rows) -> list[Text]:
-    """The texts with words that favour a class on one side of another column, and count against it on the other.
+    """Return the text features that have markers, with those markers set.
+
+    A marker is a word that favours a class where another column is high and counts against it where that is low, or the
+    reverse.
 
     Such a word's log odds cancel out, so the members must see the word itself.
     """
     examined = stratified(sample.labels, 4000, None)[0]
     classes = np.equal(sample.labels[examined, None], np.argsort(-sample.totals)[:8])
-    found = []
+    marked = []
     for feature, places in schema.placed:
         seen = np.setdiff1d(schema.predictive, places)[:50] if isinstance(feature, Text) else ()
         if not (isinstance(feature, Text) and feature.words and len(seen)):
@@ -79,12 +96,22 @@ def find_markers(schema: Schema, sample: Sample, rows: Rows) -> list[Text]:
         merit = _reversals(holds[:, common].toarray().astype(float), others, classes)
         best = [tokens[common[j]] for j in np.argsort(-merit.round(6), kind="stable") if merit[j] > REVERSAL]
         if markers := tuple(word for word in best[:MOST_MARKERS] if word in feature.positions):
-            found.append(replace(feature, markers=markers))
-    return found
+            marked.append(replace(feature, markers=markers))
+    return marked
 
 
 def _reversals(present: Floats, others: Floats, classes: Mask) -> Floats:
-    """For each word, the most standard errors by which it favours a class on one side, and not on the other."""
+    """Return for each word how strongly its link to a class reverses between the two sides of another column's mean.
+
+    The strength is the z-score on the weaker side, for the column and the class that make it largest.
+
+    `present` is rows x words, `others` is rows x coordinates, and `classes` is rows x classes.
+
+    >>> word = np.tile([[1.0], [0.0]], (50, 1))
+    >>> side = np.repeat([[0.0], [1.0]], 50, axis=0)
+    >>> _reversals(word, side, np.hstack([word == side, word != side])).round(1).tolist()
+    [7.1]
+    """
     merit = np.zeros(present.shape[1])
     for side in (others > others.mean(axis=0)).T:
         if min(side.sum(), (~side).sum()) >= 20:
@@ -94,29 +121,33 @@ def _reversals(present: Floats, others: Floats, classes: Mask) -> Floats:
 
 
 def _association(present: Floats, classes: Mask) -> Floats:
-    """Words x classes of z-scores. A pair that is expected in hardly any row gets none."""
+    """Return words x classes of z-scores. A pair that is expected in hardly any row gets zero."""
     variances = len(present) * np.outer(present.var(axis=0), classes.var(axis=0))
     return np.asarray(present.T @ (classes - classes.mean(axis=0)) / np.sqrt(variances.clip(1)) * (variances >= 1))
 
 
 def _standardised(points: Floats) -> Floats:
-    """Clipped, so that one wild value cannot make a correlation."""
+    """Return the points centred, scaled and clipped, so that one wild value cannot make a correlation."""
     centred = points - points.mean(axis=0)
     centred = (centred / centred.std(axis=0).clip(1e-150)).clip(-3, 3)
     result: Floats = centred - centred.mean(axis=0)
     return result
 
 
-def _correlation(own: Floats, others: Floats) -> float:
-    """The least two-sided p-value of a zero mean product, times the number tried."""
+def _correlation(part: Floats, others: Floats) -> float:
+    """Return the least two-sided p-value that a coordinate of the part is uncorrelated with one of the others.
+
+    It is multiplied by the number of pairs that were tried.
+    """
     if not others.size:
         return 1.0
-    z = np.abs(own.T @ others) / np.sqrt(np.square(own).T @ np.square(others)).clip(1e-150)
+    z = np.abs(part.T @ others) / np.sqrt(np.square(part).T @ np.square(others)).clip(1e-150)
     return int(z.size) * math.erfc(float(z.max()) / math.sqrt(2))
 
 
-def _by_stretch(own: Floats, classes: Mask) -> float:
-    position = own[:, 0] if own.shape[1] == 1 else np.arctan2(own[:, 1], own[:, 0])
+def _by_stretch(part: Floats, classes: Mask) -> float:
+    """Return the least p-value that the classes are mixed alike in every stretch of the part's values."""
+    position = part[:, 0] if part.shape[1] == 1 else np.arctan2(part[:, 1], part[:, 0])
     least = 1.0
     for count in (3, STRETCHES):
         edges = np.quantile(position, np.linspace(0, 1, count + 1)[1:-1], method="lower")

@@ -1,4 +1,4 @@
-"""Deciding whether lookalikes such as Yes and yes are one class, tag or level. One rule serves them all:
+"""This file decides whether lookalikes such as Yes and yes are one class, tag or level. One rule serves them all:
 
 1. If the rows of any pair differ, the whole column stays as it was typed.
 2. Otherwise a family is one if its other spellings are rare, or if the column has rows enough of such spellings.
@@ -35,16 +35,19 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 RARE_SHARE = 0.2
+"""A spelling is rare if it has at most this share of the usual spelling's rows."""
 RARE_ROWS = 2
-"""A spelling is rare with at most this share of the usual one's rows. For a word, so few rows are rare too."""
+"""A spelling of a word is also rare if it has at most this many rows."""
 ROWS_FOR_WORDS = 10
+"""This many rows in unusual spellings are enough to show that words such as spam and Spam are alike."""
 ROWS_FOR_CODES = 50
+"""Short codes such as Mb and MB need this many."""
 ROWS_FOR_INNER_CAPITALS = 200
-"""The rows in unusual spellings that show a family to be alike: as spam and Spam, Mb and MB, or hid and hId."""
+"""Spellings with an inner capital, such as hid and hId, need this many."""
 PLAIN_EFFECT = 0.5
 """Classes differ from this many standard deviations up. Two sources of one class often differ by less."""
 MOST_PAIRS = 1000
-"""Those with the most rows are compared."""
+"""At most this many pairs of spellings are compared, and they are those with the most rows."""
 MOST_CONDITIONS = 40
 """Up to this many features and classes, levels are also compared within the traits of each other feature."""
 
@@ -53,15 +56,15 @@ _INNER_CAPITAL = re.compile(r"[a-z][A-Z]")
 
 @dataclass(frozen=True)
 class Spellings:
-    """The families of lookalikes in one column. Each lists its usual spelling first."""
+    """These are the families of lookalikes in one column. Each lists its usual spelling first."""
 
     families: list[list[str]]
     members: "csr_array"
-    """Spellings x rows: the row's count where it has the spelling. The families' spellings follow one another."""
+    """This is spellings x rows, and holds a row's count where it has the spelling. It goes family by family."""
 
     @property
     def pairs(self) -> Ints:
-        """Pairs x 2 of spellings to compare: each with the usual one, and with the next commoner one."""
+        """Return pairs x 2 of the spellings to compare: each with the usual one, and with the next commoner one."""
         pairs = set()
         usual = 0
         for family in self.families:
@@ -74,12 +77,12 @@ class Spellings:
 
     @property
     def totals(self) -> Floats:
-        """The rows of each spelling."""
+        """Return how many rows have each spelling."""
         return np.asarray(self.members.sum(axis=1))
 
     @property
     def are_words(self) -> bool:
-        """Whether no family is of codes, in which case is more likely to mean something."""
+        """Return whether every family spells a word and not a code. In a code, letter case may well mean something."""
         return all(_rows_needed(family) <= ROWS_FOR_WORDS for family in self.families)
 
     def tally(self, traits: Traits) -> Tally:
@@ -89,14 +92,14 @@ class Spellings:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What the rule makes of a column's lookalikes."""
+    """A verdict says what the rule makes of a column's lookalikes."""
 
     merged: dict[str, str] = field(default_factory=dict)
-    """For each spelling that is another's, the usual spelling."""
+    """This maps each spelling that is merged to its usual spelling."""
     undecided: list[str] = field(default_factory=list)
-    """The spellings that stay apart for want of rows."""
+    """These spellings stay apart for want of rows."""
     differ: bool = False
-    """Whether some pair was shown to differ."""
+    """This says whether the rows of some pair were shown to differ."""
 
     def findings(self, column: str, where: str) -> list[Finding]:
         """Return the warning that spellings were merged, if any were. `where` names the column in it."""
@@ -123,13 +126,21 @@ def spellings_in(
     if not families:
         return None
     numbers = {text: number for number, text in enumerate(text for family in families for text in family)}
-    held = [(value, numbers[text]) for value, cell in enumerate(cells) for text in cell if text in numbers]
-    by_value = csr_array((np.ones(len(held)), tuple(np.transpose(held))), (len(cells), len(numbers)))
+    holdings = [(value, numbers[text]) for value, cell in enumerate(cells) for text in cell if text in numbers]
+    by_value = csr_array((np.ones(len(holdings)), tuple(np.transpose(holdings))), (len(cells), len(numbers)))
     return Spellings(families, csr_array(by_value[codes].multiply(counts[:, None]).T))
 
 
 def judge(spellings: Spellings, differ: bool) -> Verdict:
-    """Return the rule's verdict, given whether the rows of some pair differ."""
+    """Return the rule's verdict, given whether the rows of some pair differ.
+
+    >>> cells = [["spam"], ["Spam"], ["MB"], ["Mb"]]
+    >>> spellings = spellings_in(cells, np.arange(4), counts=np.array([30.0, 2.0, 5.0, 4.0]))
+    >>> judge(spellings, differ=False)
+    Verdict(merged={'Spam': 'spam'}, undecided=['MB', 'Mb'], differ=False)
+    >>> judge(spellings, differ=True).merged
+    {}
+    """
     if differ:
         return Verdict(differ=True)
     ends = np.cumsum(list(map(len, spellings.families)))
@@ -147,6 +158,7 @@ def judge(spellings: Spellings, differ: bool) -> Verdict:
 
 
 def _rows_needed(family: list[str]) -> int:
+    """Return how many rows in unusual spellings show this family to be alike. Yes and no need none."""
     if len(family[0]) > 1 and truth_of(typing_key(family[0])) is not None:
         return 0
     if any(map(_INNER_CAPITAL.search, family)):
@@ -185,14 +197,14 @@ def _features_differ(spellings: Spellings, rows: Rows, schema: Schema) -> bool:
     """Return whether the features tell some pair apart. A spelling that changed over time is still one class."""
     pairs = spellings.pairs
     columns = list(_feature_traits(rows, schema, typing_key))
-    plain = [
+    differing_are_categories = [
         is_category
         for traits, is_category in columns
         if largest_effect(spellings.tally(traits), pairs, len(columns)) >= PLAIN_EFFECT
     ]
     # One category among other columns may only say who typed the word.
-    by_typist = plain == [True] and len(columns) > 1 and spellings.are_words
-    return bool(plain) and not by_typist
+    by_typist = differing_are_categories == [True] and len(columns) > 1 and spellings.are_words
+    return bool(differing_are_categories) and not by_typist
 
 
 def _feature_traits(rows: Rows, schema: Schema, level_key: Callable[[str], str]) -> Iterator[tuple[Traits, bool]]:
@@ -233,7 +245,14 @@ def _labels_differ_somewhere(spellings: Spellings, rows: Rows, conditions: Seque
 
 
 def find_levels(rows: Rows, schema: Schema) -> tuple[Schema, list[Finding]]:
-    """Return the schema in which each category knows which of its lookalikes stay apart, and the merges."""
+    """Return the schema in which each category knows which of its lookalikes stay apart, and the merges.
+
+    >>> from kdeclf.columns.column import Role
+    >>> rows = Rows.of({"city": TextColumn.of(["Paris"] * 18 + ["paris"] * 2)}, ["no", "yes"], np.arange(20) % 2)
+    >>> schema = Schema((Categories("city", Role.CATEGORICAL),), "paid", ("city", "paid"))
+    >>> [(each.column, each.found) for each in find_levels(rows, schema)[1]]
+    [('city', 'spellings of one thing')]
+    """
     features = []
     findings = []
     conditions: list[Traits] = []

@@ -1,4 +1,4 @@
-"""Finding a date that is split over columns, by its cells.
+"""This file finds a date that is split over columns, by its cells.
 
 Many columns hold numbers that could be years, months or days. They make a date only if they put the rows in order
 together: the months run on within each year, and the days within each month. So a car's year and month of
@@ -22,11 +22,19 @@ from kdeclf.rows.rows import Rows
 PART_NAMES = [re.compile(words, re.IGNORECASE) for words in ("year|yr", "mo", "day")]
 """These only say which of several columns that fit alike is the year, the month or the day."""
 FITTING = 0.95
-"""The share of a part's cells that must fit it. The others are slips."""
+"""More than this share of a column's cells must be possible for its part of the date. The others are slips."""
 
 
 def find_split_date(rows: Rows, schema: Schema) -> tuple[SplitDate, Floats] | None:
-    """The split date that orders the rows best, and each row's days since 1970."""
+    """Return the split date that orders the rows best and each row's days since 1970, or None.
+
+    >>> months = np.arange(120) // 5
+    >>> cells = {"y": 2022.0 + months // 12, "m": 1.0 + months % 12}
+    >>> schema = Schema(tuple(Numbers(name, Role.NUMERIC) for name in cells), "paid", (*cells, "paid"))
+    >>> date, days = find_split_date(Rows.of(cells, ["no", "yes"], np.arange(120) % 2), schema)
+    >>> date.name, date.smaller, str(np.datetime64(int(days[-1]), "D"))
+    ('y', ('m',), '2023-12-01')
+    """
     plain = [each for each in schema.columns if isinstance(each, Numbers | Categories) or each.role == Role.CONSTANT]
     names = [each.name for each in plain if each.name in rows.columns]
     years = {name: cells for name, cells in _parts(rows, names, LIMITS[0]).items() if _are_consecutive(cells)}
@@ -54,7 +62,7 @@ def find_split_date(rows: Rows, schema: Schema) -> tuple[SplitDate, Floats] | No
 
 
 def _parts(rows: Rows, names: list[str], limits: tuple[int, int]) -> dict[str, Floats]:
-    """The columns that are mostly filled, with whole numbers within these limits. Any other cell becomes NaN."""
+    """Return the columns that are mostly filled, with whole numbers within these limits. Any other cell becomes NaN."""
     parts = {}
     for name in names:
         cells = rows.columns[name]
@@ -66,19 +74,22 @@ def _parts(rows: Rows, names: list[str], limits: tuple[int, int]) -> dict[str, F
 
 
 def _are_consecutive(years: Floats) -> bool:
-    """Whether most of the years that occur follow the one before."""
+    """Return whether most of the years that occur follow the one before."""
     steps = np.diff(_distinct(years))
     return bool(2 * (steps == 1).sum() >= len(steps))
 
 
 def _are_months(months: Floats, years: Floats) -> bool:
-    """Whether the numbers run on within each year, and go through more of it than quarters would."""
+    """Return whether the numbers are months: they follow the rows' order within each year, and are not quarters."""
     spanned = _distinct(12 * years + months)
     return len(spanned) > 0 and _run_on(months, years, min(12, float(np.ptp(spanned)) + 1))
 
 
 def _are_days(days: Floats, firsts: Floats) -> bool:
-    """Whether the numbers fit the months that start at `firsts`, run on within each, and are more than weekdays."""
+    """Return whether the numbers are days of the months that start at `firsts`, which are days since 1970.
+
+    They must fit those months, follow the rows' order within each, and take more values than weekdays would.
+    """
     dates = firsts + days - 1
     known = np.isfinite(dates)
     if not known.any():
@@ -89,13 +100,13 @@ def _are_days(days: Floats, firsts: Floats) -> bool:
 
 
 def _run_on(part: Floats, larger: Floats, possible: float) -> bool:
-    """Whether a part takes over half of its `possible` values, and follows the rows' order within the larger part."""
+    """Return whether a part has over half its `possible` values, and follows the rows' order within the larger part."""
     values = len(_distinct(part))
     return values > possible / 2 and (values == 1 or follows_order(part, within=larger))
 
 
 def _fitting_names(parts: tuple[str, ...]) -> int:
-    """How many of these columns are named for the part that they would be."""
+    """Return how many of these columns are named for the part that they would be."""
     return sum(bool(words.search(name)) for words, name in zip(PART_NAMES, parts, strict=False))
 
 

@@ -1,4 +1,4 @@
-"""Finding out whether a label column holds several tags a row, and what its blank cells mean if it does."""
+"""This file finds out whether a label column holds several tags a row, and what its blank cells mean if it does."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -31,6 +31,11 @@ def find_tags(column: TextColumn, name: str, where: str) -> tuple[str | None, li
     """Return the separator that will join a row's tags, or None if the column holds one label a row.
 
     Only lists are taken as tags. Plain cells that may be either raise `MayBeTags`. `where` names the column.
+
+    >>> find_tags(TextColumn.of(['["late", "damaged"]', '["late"]']), "topic", "topic")[0]
+    '|'
+    >>> find_tags(TextColumn.of(["billing/late", "billing/wrong"]), "topic", "topic")
+    (None, [])
     """
     texts = set(filter(None, map(trimmed, column.texts))) - NULLS
     lists = {text: items for text in texts if (items := answers_in(text)) is not None}
@@ -116,7 +121,11 @@ def blank_tags_remedy() -> str:
 
 
 def find_blank_tags(blank: Mask, weights: Floats, name: str, where: str) -> list[Finding]:
-    """Return the finding that the `blank` rows have no tag, if there are any. Where most are blank, it is an error."""
+    """Return the finding that the `blank` rows have no tag, if there are any. Where most are blank, it is an error.
+
+    >>> find_blank_tags(np.array([True, False, False]), np.ones(3), "topic", "topic")[0].found
+    'a blank is no tag'
+    """
     if are_mostly_blank(blank, weights):
         raise DataError(f"{where} is blank in most rows.\n{blank_tags_remedy()}")
     if not blank.any():

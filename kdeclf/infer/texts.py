@@ -1,4 +1,4 @@
-"""Telling free text from levels and from ids."""
+"""This file tells free text from levels and from ids."""
 
 import math
 import re
@@ -19,40 +19,50 @@ from kdeclf.tables.names import folded
 
 _TAGS = re.compile(r"[\[({][\d\s,;]*[\])}]")
 LEAST_Z = 3.0
-"""Standard errors by which the words of what looks like an id must beat chance."""
+"""The words of what looks like an id must beat chance by this many standard errors."""
 FEWEST_PHRASES = 6
 """Fewer levels cannot show whether their words carry over from one to another."""
 MOST_PHRASES = 1000
 CLEARLY = 3.0
 """Levels differ in their classes if they do so this many times as much as by chance."""
 MOST_UNEXPLAINED = 0.5
-"""The share of that difference which the words of a held-out level may fail to foretell."""
+"""The words of a held-out level may fail to foretell at most this share of how the levels differ."""
 ENOUGH_PHRASES = 12
-"""Among fewer levels words often fit by luck, so they must foretell more."""
+"""With fewer levels than this, words often fit by luck, so they must foretell more."""
 RIDGE = 0.5
 
 
 def has_recurring_words(column: RawColumn, role: Role) -> bool:
-    """Whether the cells have several words each, some of which recur."""
+    """Return whether the cells have several words each, some of which recur.
+
+    >>> has_recurring_words(RawColumn.of("note", ["box came late", "box was wet", "came too late"]), Role.ID)
+    True
+    >>> has_recurring_words(RawColumn.of("name", ["Ann Lee", "Bo Diaz", "Cy Roy"]), Role.ID)
+    False
+    """
     seen = column.seen
     if role != Role.ID and len(seen) <= FEW_LEVELS:
         return False
     examined = list(seen)[:: 1 + len(seen) // 2000]
     texts = list(map(without_markup, examined))
-    words = float(np.average(list(map(count_words, texts)), weights=[seen[text] for text in examined]))
-    words = math.inf if column.mostly(_TAGS.fullmatch) else words
+    mean_words = float(np.average(list(map(count_words, texts)), weights=[seen[text] for text in examined]))
+    mean_words = math.inf if column.mostly(_TAGS.fullmatch) else mean_words
     # A name of two words that nearly always recurs is a level.
     often_new = role == Role.ID or sum(count <= 1 for count in seen.values()) > 0.1 * seen.total()
-    if words < (1.5 if often_new else 3):
+    if mean_words < (1.5 if often_new else 3):
         return False
     tokens = Counter(token for text in texts for token in set(single_tokens(words_of(text))))
     return sum(times for times in tokens.values() if times > 1) > 0.1 * tokens.total()
 
 
 def has_telling_words(column: RawColumn, rows: Rows) -> bool:
-    """Whether the words of what looks like an id, as a URL or a card descriptor does, clearly predict the label.
+    """Return whether the words of what looks like an id, as a URL or a card descriptor does, clearly predict the label.
 
     Tokens with digits have no say, since they name a row, its batch or its owner. Copies of a cell count once.
+
+    >>> links = RawColumn.of("link", [f"shop.org/{page}/{row}" for row in range(30) for page in ("cart", "help")])
+    >>> has_telling_words(links, Rows.of({}, ["buys", "asks"], np.arange(60) % 2))
+    True
     """
     cells = zip(column.text.codes.tolist(), rows.labels.tolist(), strict=True)
     pairs = sorted({(column.text.texts[code], rows.classes[label]) for code, label in cells if label != UNLABELLED})
@@ -68,9 +78,13 @@ def has_telling_words(column: RawColumn, rows: Rows) -> bool:
 
 
 def has_telling_phrases(column: RawColumn, rows: Rows) -> bool:
-    """Whether the levels are phrases whose words foretell the classes of a level that is held out whole.
+    """Return whether the levels are phrases whose words foretell the classes of a level that is held out whole.
 
     So it is with "Payment to ACME RENT" among other rents and wages. As a level, a new such phrase would say nothing.
+
+    >>> cells = [f"{firm} {kind}" for firm in ("acme", "bolt", "cask", "dune") for kind in ("rent", "wages")] * 5
+    >>> has_telling_phrases(RawColumn.of("memo", cells), Rows.of({}, ["home", "work"], np.arange(40) % 2))
+    True
     """
     if len(column.seen) < FEWEST_PHRASES or column.share(lambda text: " " in text) < 0.5:
         return False
@@ -90,7 +104,7 @@ def has_telling_phrases(column: RawColumn, rows: Rows) -> bool:
 
 
 def _counts_by_phrase(column: RawColumn, rows: Rows) -> tuple[list[str], Floats]:
-    """The commonest levels, and levels x classes of their labelled rows."""
+    """Return the commonest levels, and levels x classes of their labelled rows."""
     levels = column.text.respelled(list(map(folded, column.text.texts)))
     labelled = rows.labels != UNLABELLED
     counts = np.zeros((len(levels.texts), len(rows.classes)))
@@ -102,7 +116,7 @@ def _counts_by_phrase(column: RawColumn, rows: Rows) -> tuple[list[str], Floats]
 
 
 def _held_out_errors(phrases: list[str], targets: Floats) -> Floats:
-    """The leave-one-out errors of a ridge regression from the words that the phrases share to their targets."""
+    """Return the leave-one-out errors of a ridge regression from the words that the phrases share to their targets."""
     _, holds = incidence([set(filter(is_plain_word, plain_tokens(phrase))) for phrase in phrases])
     shared = holds[:, np.flatnonzero(holds.sum(axis=0) > 1)].astype(float)
     inverse = np.linalg.inv((shared @ shared.T).toarray() + RIDGE * np.eye(len(phrases)))

@@ -1,4 +1,4 @@
-"""Finding how a column spells its dates, its times of day or its durations."""
+"""This file finds how a column spells its dates, its times of day or its durations."""
 
 import math
 import re
@@ -23,11 +23,17 @@ from kdeclf.tables.numerals import resembles_number, unit_of
 
 _SHORT_DATE = re.compile(r"(\d\d)([-/.])(?:0\d|1[012])\2(\d\d)(?!\d)")
 _NAMED_AS_DURATION = re.compile(r"(?i)(?<![a-z])(pace|lap|split|duration|elapsed|length|runtime)s?(?![a-z])")
-"""It breaks a tie: a cell such as 12:30 may be a time of day or a duration."""
+"""This matches the name of a duration. By its cells alone, 12:30 may as well be a time of day."""
 
 
 def guessed_spelling(column: RawColumn) -> str | None:
-    """The spelling of dates such as 20240304, Mar-24 and 2024-Q1, if the column has one."""
+    """Return the spelling of dates such as 20240304, Mar-24 and 2024-Q1, if the column has one.
+
+    A spelling is named by an example of it.
+
+    >>> guessed_spelling(RawColumn.of("day", ["20231130", "20240415"]))
+    '20240304'
+    """
     if isinstance(column.cells, np.ndarray):
         present = column.cells[~np.isnan(column.cells)]
         if not len(present) or (present[:1000] % 1).any() or not 1.9e5 < np.median(present) < 2.1e13:
@@ -36,30 +42,45 @@ def guessed_spelling(column: RawColumn) -> str | None:
 
 
 def given_spelling(column: RawColumn, named: ColumnOptions) -> str | None:
-    """The pattern of --date-format, if it reads the column."""
+    """Return the pattern of --date-format, if it reads the column."""
     pattern = None if isinstance(column.cells, Timestamps) else named.date_format
     return pattern if pattern and column.mostly(partial(dates.by_pattern, pattern=pattern)) else None
 
 
 def _year_last(column: RawColumn) -> str | None:
-    """A spelling such as 04032024. A run such as 42000 to 42099 differs only in its "year", and is no date."""
+    """Return a spelling such as that of 04032024, if the column has one.
+
+    A run such as 42000 to 42099 differs only in its "year", and is no date.
+    """
     spelling = next((each for each in dates.YEAR_LAST if column.mostly(dates.SPELLINGS[each].fullmatch)), None)
     return spelling if spelling and len({text.removesuffix(".0")[:-4] for text in column.seen}) > 1 else None
 
 
 def _year_first(column: RawColumn) -> str | None:
-    """The pattern of dates such as 24-03-15, if it is their last field that runs through a month's days."""
-    found = [match for text in islice(column.seen, 2000) if (match := _SHORT_DATE.match(text))]
-    firsts = {int(match[1]) for match in found}
-    lasts = {int(match[3]) for match in found}
+    """Return the pattern of dates such as 24-03-15, if it is their last field that runs through a month's days.
+
+    >>> _year_first(RawColumn.of("day", [f"24-03-{day:02}" for day in range(1, 32)]))
+    '%y-%m-%d'
+    """
+    matches = [match for text in islice(column.seen, 2000) if (match := _SHORT_DATE.match(text))]
+    firsts = {int(match[1]) for match in matches}
+    lasts = {int(match[3]) for match in matches}
     if len(lasts) <= max(12, len(firsts)) or not 1 <= min(lasts) <= 27 < max(lasts) <= 31:
         return None
-    time_pattern = ["", " %H:%M", " %H:%M:%S"][min(2, found[0].string.count(":"))]
-    return found[0][2].join(["%y", "%m", "%d"]) + time_pattern
+    time_pattern = ["", " %H:%M", " %H:%M:%S"][min(2, matches[0].string.count(":"))]
+    return matches[0][2].join(["%y", "%m", "%d"]) + time_pattern
 
 
 def as_timestamp(column: RawColumn, date_order: str | None, spelling: str | None) -> tuple[Timestamp, str | None]:
-    """The column as timestamps, and a cell that leaves the order of day and month in doubt, if nothing settles it."""
+    """Return the column as timestamps, and a cell in which the day cannot be told from the month.
+
+    That cell is None if there is no such cell, or if other cells or `date_order` settle the order.
+
+    >>> as_timestamp(RawColumn.of("day", ["03/04/2024", "25/04/2024"]), None, None)[0].order
+    'dmy'
+    >>> as_timestamp(RawColumn.of("day", ["03/04/2024", "05/04/2024"]), None, None)[1]
+    '03/04/2024'
+    """
     if spelling is None and date_order is None and isinstance(column.cells, TextColumn):
         spelling = _year_first(column)
     cells = column.cells if isinstance(column.cells, Timestamps) else column.text
@@ -76,7 +97,7 @@ def as_timestamp(column: RawColumn, date_order: str | None, spelling: str | None
 
 
 def _with_century(stamp: Timestamp, readings: dates.Readings) -> Timestamp:
-    """The column with the hundred years in which it reads a year of two digits."""
+    """Return the column with the hundred years in which it reads a year of two digits."""
     readable = np.isfinite(readings.day_first)
     if not readable.any():
         return stamp
@@ -87,7 +108,7 @@ def _with_century(stamp: Timestamp, readings: dates.Readings) -> Timestamp:
 
 
 def _century_around(years: Ints) -> int:
-    """The first of the hundred years that hold most of these years, with equal room on either side."""
+    """Return the first of the hundred years that hold most of these years, with equal room on either side."""
     # A stand-in for "none", such as 9999-12-31, says nothing of the real dates.
     real = years[(years > 1000) & (years < 3000)]
     if not len(real):
@@ -98,7 +119,7 @@ def _century_around(years: Ints) -> int:
 
 
 def _century_of_short_years(years: Ints) -> int:
-    """The first of the hundred years that keep these years together: 50, 98 and 05 are 1950, 1998 and 2005.
+    """Return the first of the hundred years that keep these years together: 50, 98 and 05 are 1950, 1998 and 2005.
 
     Years of two digits lie on a circle, which is cut in its widest gap. The year before the gap keeps its century.
     """
@@ -109,19 +130,22 @@ def _century_of_short_years(years: Ints) -> int:
 
 
 def as_named_time(column: RawColumn, named: ColumnOptions) -> tuple[Measure, str | None]:
-    """As `as_timestamp`, for a column named in --dates or --time. The spelling that reads most cells wins."""
+    """Return the kind of a column named in --dates or --time, and a doubtful cell as `as_timestamp` does.
+
+    The spelling that reads most cells wins.
+    """
     spelling = given_spelling(column, named)
     if not (spelling or isinstance(column.cells, Timestamps)):
         if time := as_time_or_duration(column, fewest=0):
             return time, None
-        met = [name for name, form in dates.SPELLINGS.items() if any(map(form.fullmatch, column.seen))]
-        spelling = _year_last(column) or max([None, *met], key=column.share_of_dates)
+        spellings_met = [name for name, form in dates.SPELLINGS.items() if any(map(form.fullmatch, column.seen))]
+        spelling = _year_last(column) or max([None, *spellings_met], key=column.share_of_dates)
     stamp, doubtful = as_timestamp(column, named.date_order, spelling)
     return replace(stamp, strict=True), doubtful
 
 
 def as_clock(column: RawColumn, named: ColumnOptions, find_unix: bool = True) -> Measure:
-    """What parses the column that --time names. Without `find_unix`, Unix times stay plain numbers."""
+    """Return the kind that parses the column named in --time. Without `find_unix`, Unix times stay numbers."""
     if isinstance(column.cells, TextColumn):
         numeric = column.mostly(resembles_number)
     else:
@@ -135,7 +159,7 @@ def as_clock(column: RawColumn, named: ColumnOptions, find_unix: bool = True) ->
 
 
 def by_instant(clock: Measure) -> Measure:
-    """The clock as it puts rows in order. Times with several zones go by the instant, whatever their clocks show."""
+    """Return the clock, set so that times in several zones are ordered by their instant and not their local time."""
     if isinstance(clock, Elapsed) and np.isfinite(clock.offsets).all():
         return replace(clock, offsets=clock.offsets[:1])
     return clock
@@ -146,7 +170,11 @@ def is_duration(text: str) -> bool:
 
 
 def has_several_time_units(column: RawColumn) -> bool:
-    """Whether the cells are durations that no one unit reads, as with 3 days, 2 mons and 00:00:00."""
+    """Return whether the cells are durations that no one unit reads, as with 3 days, 2 mons and 00:00:00.
+
+    >>> has_several_time_units(RawColumn.of("wait", ["3 days", "2 hours", "5 days"]))
+    True
+    """
     if not column.mostly(is_duration):
         return False
     return len({singular(unit_of(text) or "") for text in column.seen if is_duration(text)}) > 1
@@ -161,7 +189,15 @@ def as_duration(column: RawColumn) -> Duration:
 
 
 def as_time_or_duration(column: RawColumn, fewest: int = 12) -> Measure | None:
-    """The column as times of day or as durations, unless it has at most `fewest` cells that recur like levels."""
+    """Return the column as times of day or as durations, or None if it is neither.
+
+    It is also None if the column has at most `fewest` distinct cells, and they recur as levels do.
+
+    >>> type(as_time_or_duration(RawColumn.of("start", ["09:30", "17:45"]))).__name__
+    'TimeOfDay'
+    >>> type(as_time_or_duration(RawColumn.of("lap", ["09:30", "17:45"]))).__name__
+    'Duration'
+    """
     if len(column.seen) <= min(fewest, column.seen.total() / 2):
         return None
     if column.mostly(is_duration) and any(is_duration(text) and not _is_time(text) for text in column.seen):
@@ -175,7 +211,10 @@ def as_time_or_duration(column: RawColumn, fewest: int = 12) -> Measure | None:
 
 
 def _are_minutes(column: RawColumn) -> bool:
-    """Whether cells such as 5:32 start with minutes. A clock that runs at 5 also runs at night, or pads it as 05."""
+    """Return whether cells such as 5:32 are minutes and seconds, by the column's name or else by its cells.
+
+    Times of day that include 5 o'clock would also include the late evening, or would be padded as 05.
+    """
     firsts = [text.partition(":")[0] for text in column.seen if clocks.has_two_fields(text)]
     padded = any(len(first) == 2 and first < "10" for first in firsts)
     numbers = list(map(int, firsts))

@@ -1,4 +1,4 @@
-"""The ways in which a table's rows may belong together. units.py tests each of them.
+"""This file lists the ways in which a table's rows may belong together. units.py tests each of them.
 
 a column       whose values recur, whatever it is called and whatever its kind
 copies         rows that are equal but for a stamp, lie much closer than all others, or hold most of one text
@@ -29,17 +29,20 @@ from kdeclf.rows.units import FILE_STRETCHES, chained, file_order
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 
 LARGEST = 0.05
-"""No unit may hold more of the rows. Holding out a common value, as 0 is in a count, always looks like a loss."""
+"""No unit may hold more than this share of the rows.
+
+Holding out a common value, as 0 is in a count, always looks like a loss.
+"""
 STANDS_OUT = 4
 """One value may hold more if it is this many times as common as the next. It then stands for nobody in particular."""
 FEWEST_UNITS = 10
-"""So few will do, if they are of about equal size."""
+"""A candidate needs at least this many units. So few will do only if they are of about equal size."""
 LEAST_SHARE = 0.1
-"""Of the rows, that must have a fellow in their unit."""
+"""At least this share of the rows must have another row in their unit."""
 LEAST_AGREEMENT = 0.1
-"""Cohen's kappa between the labels of two rows of one unit."""
+"""The labels of two rows of one unit must agree at least this well, by Cohen's kappa."""
 LEAST_WITHOUT_NAMES = 0.6
-"""The same for a measurement or a text, which unrelated rows share by chance too."""
+"""A measurement or a text needs this higher kappa, since unrelated rows share those by chance too."""
 SERIAL = 0.9
 """Above this kappa a number may be a key even if its neighbours agree, as where one class was numbered first."""
 MOST_COLUMNS_TESTED = 3
@@ -47,26 +50,28 @@ MOST_EXAMINED = 50_000
 MENU = 100
 """With fewer distinct rows, repeats are real observations and not pasted copies."""
 SORTED = 0.98
-"""The share of its steps that go one way, in a column by which the file was sorted."""
+"""The file counts as sorted by a column if this share of the column's steps go one way."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """A candidate is one way of dividing the rows into units, which has yet to be tested."""
+
     source: Units
     keys: Hashes
-    """Equal within a unit, and zero for a row that is in none."""
+    """These hashes are equal within a unit, and zero for a row that is in none."""
     columns: tuple[str, ...] = ()
-    """The columns that the units come from, which the test does without."""
+    """These are the columns that the units come from. The test leaves them out."""
     are_names: bool = False
-    """Whether its one column holds names: text, or whole numbers whose order seems to say nothing."""
+    """This says whether its one column holds names: text, or whole numbers whose order seems to say nothing."""
     serial: bool = False
-    """Whether those numbers were handed out in turn, so that whatever their order says is a leak."""
+    """This says whether those numbers were handed out in turn, so that whatever their order says is a leak."""
     certain: bool = False
-    """Whether its rows belong together beyond doubt, so that the test only asks if they are worth a blend."""
+    """This says whether its rows surely belong together, so that the test only asks if they are worth a blend."""
 
 
 def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
-    """The candidates that are worth testing, the plainest first. The rows must have their fingerprints."""
+    """Yield the candidates that are worth testing, the plainest first. The rows must have their fingerprints."""
     by_columns = _by_columns(rows, schema)
     yield from (each for each in by_columns if each.are_names)
     timeless = [each for each in schema.features if not isinstance(each, Cyclic | Elapsed)]
@@ -82,7 +87,7 @@ def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
 
 
 def _by_columns(rows: Rows, schema: Schema) -> list[Candidate]:
-    """The few columns within whose values the labels agree most."""
+    """Return a candidate for each of the few columns within whose values the labels agree most."""
     features = {each.name: each for each in schema.features}
     ranked: list[tuple[tuple[bool, float, int, int], Candidate]] = []
     for name in [*features, *sorted(rows.columns.keys() - features)]:
@@ -108,7 +113,7 @@ def _by_columns(rows: Rows, schema: Schema) -> list[Candidate]:
 
 
 def _agreement_with_next(values: Floats, rows: Rows) -> float:
-    """Cohen's kappa between a row's label and that of a row with the next higher value."""
+    """Return Cohen's kappa between a row's label and that of a row with the next higher value."""
     known = np.flatnonzero(np.isfinite(values))
     distinct, value = np.unique(values[known], return_inverse=True)
     labels = rows.labels[known]
@@ -116,19 +121,19 @@ def _agreement_with_next(values: Floats, rows: Rows) -> float:
     pairs, pair = np.unique(value * len(rows.classes) + labels, return_inverse=True)
     shares = np.bincount(pair, copies) / np.bincount(value, copies)[pairs // len(rows.classes)]
     wanted = (value + 1) % len(distinct) * len(rows.classes) + labels
-    found = pairs.searchsorted(wanted).clip(max=len(pairs) - 1)
-    alike = np.average(shares[found] * (pairs[found] == wanted), weights=copies)
+    position = pairs.searchsorted(wanted).clip(max=len(pairs) - 1)
+    alike = np.average(shares[position] * (pairs[position] == wanted), weights=copies)
     by_chance = np.square(np.bincount(labels, copies) / copies.sum()).sum()
     return float((alike - by_chance) / max(1 - by_chance, 1e-9))
 
 
 def _is_serial(name: str, values: Floats, rows: Rows) -> bool:
-    """Whether numbers that fix the label were handed out in turn. Where the file's order cannot tell, the name does."""
+    """Return whether numbers that fix the label were handed out in turn, by the file's order or the column's name."""
     return _goes_one_way(values, rows, SORTED) or looks_like_id(name)
 
 
 def _may_recur(values: Cells, rows: Rows) -> bool:
-    """A quick look, which spares the columns of few values, and those in which hardly any recurs."""
+    """Return whether the column has enough distinct values, and enough repeats, to be worth a closer look."""
     distinct = len(values.texts) if isinstance(values, TextColumn) else len(pd.unique(np.asarray(values)))
     return FEWEST_UNITS <= distinct <= (1 - LEAST_SHARE / 2) * observations(rows.counts).sum()
 
@@ -140,7 +145,7 @@ def _keys_of(values: Cells) -> Hashes:
 
 
 def _without_placeholder(keys: Hashes, rows: Rows) -> Hashes:
-    """The keys with zero for a value that is far commoner than any other, as 0 or GUEST is among customers."""
+    """Return the keys with zero for a value that is far commoner than any other, as 0 or GUEST is among customers."""
     unit, distinct = pd.factorize(keys)
     sizes = np.bincount(unit, observations(rows.counts)) * (distinct != 0)
     second, largest = np.sort(sizes)[-2:]
@@ -150,7 +155,17 @@ def _without_placeholder(keys: Hashes, rows: Rows) -> Hashes:
 
 
 def _agreement(keys: Hashes, rows: Rows) -> float:
-    """Cohen's kappa within these units. It is zero if it may be luck, or if the units are too few or too uneven."""
+    """Return Cohen's kappa between the labels of two rows of one unit, where equal `keys` make a unit.
+
+    It is zero if it may be luck, or if the units are too few or too uneven.
+    Below, each of 20 patients has three visits with one label.
+
+    >>> patients = np.arange(1, 21, dtype=np.uint64).repeat(3)
+    >>> _agreement(patients, Rows.of({}, ["ill", "well"], np.arange(60) // 3 % 2))
+    1.0
+    >>> _agreement(patients, Rows.of({}, ["ill", "well"], np.arange(60) % 2))
+    0.0
+    """
     copies = observations(rows.counts)
     unit = pd.factorize(keys)[0]
     totals = np.bincount(unit, copies * (keys != 0))
@@ -171,7 +186,12 @@ def _agreement(keys: Hashes, rows: Rows) -> float:
 
 
 def _near_copies(rows: Rows, timeless: list[Feature], schema: Schema, exact: Hashes) -> Hashes | None:
-    """A key that copies of any sort share, and zero for any other row. It is None if hardly any is not `exact`."""
+    """Return for each row a hash that its copies of any sort share, or zero if it has none.
+
+    The result is None if that adds hardly anything to the `exact` copies.
+
+    It is None if hardly any is not `exact`.
+    """
     plain = [each for each in timeless if not isinstance(each, TokenFeature)]
     fine = [each for each in plain if isinstance(each, Quantity) and _is_fine(np.asarray(rows.columns[each.name]))]
     subsets = {tuple(each) for each in (plain, fine if len(fine) > 1 else []) if 0 < len(each) < len(timeless)}
@@ -179,26 +199,26 @@ def _near_copies(rows: Rows, timeless: list[Feature], schema: Schema, exact: Has
     links += [text_families(rows, text.prose(as_text(rows.columns[text.name]))) for text in schema.of_kind(Text)]
     if len(fine) > 2 and len(rows) <= MOST_EXAMINED:
         links.append(close_rows(identities(fine, rows)[0]))
-    own = np.asarray(rows.fingerprints)
-    keys = own
+    fingerprints = np.asarray(rows.fingerprints)
+    keys = fingerprints
     linked = np.zeros(len(rows), bool)
     for link in filter(np.any, links):
         keys = chained(keys, link)
         linked |= link != 0
-    if len(pd.unique(keys)) > (1 - LEAST_SHARE / 4) * len(pd.unique(np.where(exact == 0, own, exact))):
+    if len(pd.unique(keys)) > (1 - LEAST_SHARE / 4) * len(pd.unique(np.where(exact == 0, fingerprints, exact))):
         return None
     return np.where(np.isin(keys, keys[linked]), keys, np.uint64(0))
 
 
 def _is_fine(values: Floats) -> bool:
-    """Whether these are measurements, with many values of which none is common."""
+    """Return whether these are measurements, with many values of which none is common."""
     sizes = np.bincount(pd.factorize(values[:MOST_EXAMINED], use_na_sentinel=False)[0])
     return len(sizes) > COARSE and sizes.max() <= 4 * LARGEST * sizes.sum()
 
 
 def _pasted(rows: Rows, features: list[Feature], schema: Schema) -> Hashes:
-    """A key for the rows that are equal in these features more often than chance allows, and zero for the others."""
-    none = np.zeros(len(rows), np.uint64)
+    """Return a hash that rows share if they are equal in these features beyond chance, and zero for any other row."""
+    no_copies = np.zeros(len(rows), np.uint64)
     if len(features) == len(schema.features):
         keys = np.asarray(rows.fingerprints)
     else:
@@ -208,17 +228,22 @@ def _pasted(rows: Rows, features: list[Feature], schema: Schema) -> Hashes:
     distinct = pd.factorize(keys)[0]
     sizes = np.bincount(distinct, copies)
     if len(sizes) < max(MENU, LEAST_SHARE * copies.sum()) or sizes.sum() - len(sizes) < LEAST_SHARE / 4 * sizes.sum():
-        return none
+        return no_copies
     if len(features) == len(schema.features):
         together = np.asarray(rows.together)
     else:
         together = pasted_together(points, rows.labels, rows.counts, levels)
     pasted = np.bincount(distinct, np.isinf(together)) > 0
-    return np.where((pasted & (sizes > 1))[distinct], keys, none)
+    return np.where((pasted & (sizes > 1))[distinct], keys, no_copies)
 
 
 def _by_order(rows: Rows, schema: Schema) -> Candidate | None:
-    """Stretches of the file, unless its order is that of the clock, or says nothing of the labels."""
+    """Return stretches of the file as a candidate, or None if its order is the clock's or says nothing of labels.
+
+    >>> in_runs = Rows.of({}, ["ill", "well"], np.arange(240) // 10 % 2)
+    >>> _by_order(in_runs, Schema((), "state", ("state",))).source.name
+    'ORDER'
+    """
     if len(rows) < 4 * FILE_STRETCHES or (rows.arrivals is not None and _goes_one_way(rows.arrivals, rows, 0.75)):
         return None
     stretch = (file_order(rows) * FILE_STRETCHES).astype(np.uint64)
@@ -233,14 +258,17 @@ def _by_order(rows: Rows, schema: Schema) -> Candidate | None:
 
 
 def _ranks(values: Cells) -> Floats | Ints:
-    """Numbers as they are, and any other cells by when their value first comes."""
+    """Return numbers as they are, and any other cells numbered in the order in which their values first come."""
     if isinstance(values, np.ndarray):
         return values
     return pd.factorize(values.codes)[0] if isinstance(values, TextColumn) else np.empty(0)
 
 
 def _goes_one_way(values: Floats | Ints, rows: Rows, share: float) -> bool:
-    """Whether this share of the changes from one row to the next go the same way, leaving out those between classes."""
+    """Return whether this share of the steps from one row to the next go the same way.
+
+    A step between rows of different classes is left out.
+    """
     if not len(values):
         return False
     steps = np.diff(values)[np.diff(rows.labels) == 0]

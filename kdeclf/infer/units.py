@@ -1,4 +1,4 @@
-"""Finding the units whose rows vouch for each other: a patient's visits, a message's copies, or a run of the file.
+"""This file finds the units whose rows vouch for each other: a patient's visits, a message's copies, or a run of rows.
 
 One test serves every candidate. A small forest is scored twice without the candidate's own columns: on rows held out at
 random, and on whole units held out. The units are real if the second does clearly worse.
@@ -28,28 +28,29 @@ from kdeclf.rows.units import FILE_STRETCHES
 from kdeclf.tables.cells import as_text
 
 NUMBERED_NAMES = "numbers-as-names"
-"""The code of the finding that a column of numbers is a key."""
+"""This is the code of the finding that a column of numbers is a key."""
 MOST_OF_A_UNIT = 30
+"""The test takes at most this many rows of each unit."""
 STANDARD_ERRORS = 3
 OF_THE_GAIN = 0.25
-"""The share of the forest's gain over the priors that whole units must lose."""
+"""Holding out whole units loses much if it loses this share of the forest's gain over the priors."""
 OF_THE_ERROR = 0.5
-"""Or else the share of their error that rows held out at random must be spared, as where the label is easy."""
+"""It also loses much if the loss is this share of the strangers' error, as it may be where the label is easy."""
 LEAST_LOSS = 0.05
-"""As a share of the priors' Brier score. A smaller loss moves no figure that matters."""
+"""A loss must be over this share of the priors' Brier score. A smaller one moves no figure that matters."""
 PREFERENCE = 1.25
-"""How many times as much a later candidate must lose, to replace a plainer one. Its strangers must do worse too."""
+"""A later candidate replaces a plainer one if it loses this many times as much, and its strangers do worse."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What the test measured. Each gain is a share of the priors' Brier score."""
+    """A verdict holds what the test measured of one candidate. Each gain is a share of the priors' Brier score."""
 
     candidate: Candidate
     familiar_gain: float
     stranger_gain: float
     by_key_alone: bool = False
-    """Whether only the candidate's own column tells its units apart."""
+    """This says whether only the candidate's own column tells its units apart."""
 
     @property
     def loss(self) -> float:
@@ -68,7 +69,7 @@ class Verdict:
         return Finding("group", candidate.columns[0], "rows with one value belong together", self._evidence, NO_GROUPS)
 
     def naming(self) -> Finding:
-        """The finding that the candidate's numbers are names."""
+        """Return the finding that the candidate's numbers are names."""
         evidence = "rows with one number agree in their labels, which its size does not explain"
         return Finding(NUMBERED_NAMES, self.candidate.columns[0], "its numbers are names", evidence, NO_GROUPS)
 
@@ -81,7 +82,22 @@ class Verdict:
 
 
 def find_units(rows: Rows, schema: Schema) -> list[Verdict]:
-    """The candidates that pass, with the one that matters most first. The rows must have their fingerprints."""
+    """Return a verdict for each candidate that passes, the most important first. The rows must have fingerprints.
+
+    Below, each patient's visits have nearly one height and weight, which give away the patient and so the label.
+
+    >>> from kdeclf.tables.cells import TextColumn
+    >>> rng = np.random.default_rng(0)
+    >>> patient = rng.permutation(np.arange(40).repeat(6))
+    >>> height, weight = rng.normal(size=(2, 40))[:, patient] + rng.normal(0, 0.01, (2, 240))
+    >>> cells = {"patient": TextColumn.of([f"p{each}" for each in patient]), "height": height, "weight": weight}
+    >>> rows = Rows.of(cells, ["ill", "well"], patient % 2)
+    >>> rows = replace(rows, fingerprints=np.arange(1, 241, dtype=np.uint64), together=np.ones(240))
+    >>> schema = Schema((Numbers("height", Role.NUMERIC), Numbers("weight", Role.NUMERIC)), "state", tuple(cells))
+    >>> finding = find_units(rows, schema)[0].finding(rows)
+    >>> finding.column, finding.found
+    ('patient', 'rows with one value belong together')
+    """
     passed = filter(None, map_pieces(lambda each: _tested(each, rows, schema), unit_candidates(rows, schema)))
     verdicts = sorted(passed, key=lambda each: (each.by_key_alone, -each.loss * each.by_key_alone))
     for position, verdict in enumerate(verdicts):
@@ -95,15 +111,20 @@ def find_units(rows: Rows, schema: Schema) -> list[Verdict]:
 
 
 def _tested(candidate: Candidate, rows: Rows, schema: Schema) -> Verdict | None:
-    some, units = _whole_units(rows, candidate)
-    if len(some.classes) < 2:
+    """Return the verdict on a candidate, or None if its units do not matter.
+
+    `baseline`, `strangers` and `familiar` each hold a Brier score for each sampled row.
+    """
+    sampled, units = _whole_units(rows, candidate)
+    if len(sampled.classes) < 2:
         return None
     others = [each for each in schema.features if each.name not in (*candidate.columns, *schema.time_names)]
-    at_random = np.random.default_rng(0).permutation(len(some))
-    baseline = prior_errors(some)
-    strangers = held_out_errors(some, others, units)
+    at_random = np.random.default_rng(0).permutation(len(sampled))
+    baseline = prior_errors(sampled)
+    strangers = held_out_errors(sampled, others, units)
 
     def loses(familiar: Floats, standard_errors: float, least: float) -> bool:
+        """Return whether strangers do worse by so many standard errors, and by `least` times the priors' error."""
         lost = strangers - familiar
         return bool(lost.mean() > max(standard_errors * standard_error(lost, units), least * baseline.mean()))
 
@@ -116,30 +137,33 @@ def _tested(candidate: Candidate, rows: Rows, schema: Schema) -> Verdict | None:
         return Verdict(candidate, familiar_gain, stranger_gain, by_key_alone)
 
     def size_helps_strangers() -> bool:
-        """Whether the candidate's numbers are a quantity after all."""
+        """Return whether the candidate's numbers are a quantity after all."""
         numbers = [each for each in schema.of_kind(Numbers) if each.name in candidate.columns and not candidate.serial]
-        gained = strangers - held_out_errors(some, [*others, *numbers], units) if numbers else 0 * strangers
+        gained = strangers - held_out_errors(sampled, [*others, *numbers], units) if numbers else 0 * strangers
         return bool(gained.mean() > max(standard_error(gained, units), LEAST_LOSS * baseline.mean()))
 
-    familiar = held_out_errors(some, others, at_random)
-    if loses(familiar, STANDARD_ERRORS - 1, LEAST_LOSS) if candidate.certain else loses_much(familiar):
-        found = verdict(familiar)
-    elif (with_key := _errors_with_key(some, others, candidate, schema, at_random, units)) is None:
+    familiar = held_out_errors(sampled, others, at_random)
+    units_matter = loses(familiar, STANDARD_ERRORS - 1, LEAST_LOSS) if candidate.certain else loses_much(familiar)
+    if units_matter:
+        outcome = verdict(familiar)
+    elif (with_key := _errors_with_key(sampled, others, candidate, schema, at_random, units)) is None:
         return None
     elif loses_much(with_key):
         # Once the key is known to matter, less evidence will do that its rows are alike in other ways too.
-        found = verdict(with_key, by_key_alone=not loses_much(familiar, STANDARD_ERRORS - 1, LEAST_LOSS / 2))
+        outcome = verdict(with_key, by_key_alone=not loses_much(familiar, STANDARD_ERRORS - 1, LEAST_LOSS / 2))
     else:
         return None
     if candidate.are_names and size_helps_strangers():
-        return None if found.by_key_alone else replace(found, candidate=replace(candidate, are_names=False))
-    return found
+        return None if outcome.by_key_alone else replace(outcome, candidate=replace(candidate, are_names=False))
+    return outcome
 
 
 def _errors_with_key(
     rows: Rows, others: list[Feature], candidate: Candidate, schema: Schema, at_random: Ints, units: Ints
 ) -> Floats | None:
-    """The errors at random with the candidate's column as codes, if it is a feature of many names.
+    """Return each row's Brier score when it is held out at random and the candidate's column is seen as codes.
+
+    The result is None unless that column is a feature of many names.
 
     An unseen level among few needs no blend, since the members leave it out of their scores.
     """
@@ -154,22 +178,22 @@ def _errors_with_key(
 
 
 def _whole_units(rows: Rows, candidate: Candidate) -> tuple[Rows, Ints]:
-    """At most MOST_ROWS rows in whole units, sorted by class and counted once each, and the number of each one's unit.
+    """Return at most MOST_ROWS rows in whole units, sorted by class and counted once each, and each one's unit.
 
     Which rows they are depends on their cells alone, unless the units come from the file's order.
     """
     keys = scramble(np.where(candidate.keys == 0, rows.exact_keys, candidate.keys))
     order = np.lexsort([np.arange(len(rows)) if candidate.source == Units.ORDER else rows.exact_keys, keys])
-    most = MOST_ROWS // FILE_STRETCHES if candidate.source == Units.ORDER else MOST_OF_A_UNIT
-    order = order[_place_in_run(keys[order]) < most][:MOST_ROWS]
+    most_per_unit = MOST_ROWS // FILE_STRETCHES if candidate.source == Units.ORDER else MOST_OF_A_UNIT
+    order = order[_place_in_run(keys[order]) < most_per_unit][:MOST_ROWS]
     # A row of weight 3 is three copies.
-    order = order.repeat(observations(rows.counts)[order].clip(max=most).astype(int))
-    order = order[_place_in_run(keys[order]) < most][:MOST_ROWS]
+    order = order.repeat(observations(rows.counts)[order].clip(max=most_per_unit).astype(int))
+    order = order[_place_in_run(keys[order]) < most_per_unit][:MOST_ROWS]
     order = order[rows.labels[order].argsort(kind="stable")]
-    some = rows.take(order).without_empty_classes()
-    return replace(some, counts=np.ones(len(some))), np.unique(keys[order], return_inverse=True)[1]
+    sampled = rows.take(order).without_empty_classes()
+    return replace(sampled, counts=np.ones(len(sampled))), np.unique(keys[order], return_inverse=True)[1]
 
 
 def _place_in_run(keys: Hashes) -> Ints:
-    """For each of some sorted keys, how many equal ones come before it."""
+    """Return for each of the sorted keys how many equal ones come before it."""
     return np.arange(len(keys)) - keys.searchsorted(keys)

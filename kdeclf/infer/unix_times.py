@@ -1,4 +1,4 @@
-"""Telling Unix times from amounts, phone numbers and ids of as many digits.
+"""This file tells Unix times from amounts, phone numbers and ids of as many digits.
 
 Nearly all the cells must be times from 1990 to 2050, in one unit. That is too little, so they must also either
 
@@ -22,15 +22,22 @@ from kdeclf.tables.numerals import resembles_number
 DAY = 86_400
 YEAR = 365.25 * DAY
 POSSIBLE = (20 * YEAR, 80 * YEAR)
+"""These are the seconds since 1970 at about the start of 1990 and of 2050."""
 RECENT = (1.1e9, 2e9)
-"""From 2004 to 2033. Ten-digit ids tend to start below this, and American phone numbers start above it."""
+"""These seconds span 2004 to 2033. Ten-digit ids tend to start below them, and American phone numbers above."""
 LONGEST_LOG = 10 * YEAR
 FEWEST_TICKS = 100_000
 """Numbers that lie closer together than this are more likely counted than timed."""
 
 
 def unix_spelling(column: RawColumn) -> tuple[str, str] | None:
-    """The column's spelling among UNIX_TICKS and the evidence for it, or None if it holds no Unix times."""
+    """Return the column's spelling among UNIX_TICKS and the evidence for it, or None if it holds no Unix times.
+
+    >>> unix_spelling(RawColumn.of("seen", 1_700_000_040 + 3600 * np.arange(10.0)))
+    ('Unix seconds', 'as Unix seconds, the cells are whole minutes')
+    >>> unix_spelling(RawColumn.of("phone", 4_155_550_100 + 37 * np.arange(10.0))) is None
+    True
+    """
     # This first look spares most columns of text from being read as numbers.
     if not (isinstance(column.cells, np.ndarray) or column.mostly(resembles_number)):
         return None
@@ -46,7 +53,7 @@ def unix_spelling(column: RawColumn) -> tuple[str, str] | None:
 
 
 def _sign_of_time(ticks: Floats, per_second: int, name: str) -> str | None:
-    """What shows that these numbers are times, if anything does."""
+    """Return the evidence that these numbers are times, or None if there is none."""
     seconds = np.unique(ticks) / per_second
     if len(seconds) < FEWEST_TIMES:
         return None
@@ -63,7 +70,7 @@ def _sign_of_time(ticks: Floats, per_second: int, name: str) -> str | None:
 
 
 def _have_daily_rhythm(seconds: Floats) -> bool:
-    """Whether the times gather at one phase of the day, far more than they do in cycles of other lengths.
+    """Return whether the times gather at one phase of the day, far more than they do in cycles of other lengths.
 
     Numbers that come in clumps gather at some phase of any cycle, which is why chance alone is no fair measure.
     """

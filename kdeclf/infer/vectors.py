@@ -1,4 +1,4 @@
-"""Telling lists of measurements, such as embeddings, from lists of tags and from levels such as [0, 10]."""
+"""This file tells lists of measurements, such as embeddings, from lists of tags and from levels such as [0, 10]."""
 
 import re
 
@@ -11,11 +11,17 @@ from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.vectors import LONG, OPENINGS, Vectors
 
 _ARRAY = re.compile(r"\[|\{\S*$")
-"""PostgreSQL's braces hold no space, unlike those of a set."""
+"""This matches the start of an array. PostgreSQL's braces hold no space, unlike those of a set."""
 
 
 def vector_size(column: RawColumn) -> int:
-    """The length of the column's vectors, or 0 if it holds none."""
+    """Return the length of the column's vectors, or 0 if it holds none.
+
+    >>> vector_size(RawColumn.of("embedding", ["[0.1, 0.5, -0.2]", "[0.3, 0.1, 0.9]"]))
+    3
+    >>> vector_size(RawColumn.of("tags", ["[1, 4]", "[2, 4, 7]"]))
+    0
+    """
     if isinstance(column.cells, Vectors):
         return int(column.cells.values.shape[1])
     if not (isinstance(column.cells, TextColumn) and column.mostly(lambda text: text.startswith(OPENINGS))):
@@ -37,7 +43,10 @@ def vector_size(column: RawColumn) -> int:
 
 
 def _are_sets(values: Floats) -> bool:
-    """Whether the places draw on the same numbers, and yet no list holds one twice, as counts or colours would."""
+    """Return whether the lists are sets of tags: their first two places share numbers, and no list holds one twice.
+
+    Counts and colours would sometimes hold a number twice.
+    """
     first, second = (set(place.tolist()) for place in values.T[:2])
     shared = len(first & second) > min(len(first), len(second)) / 4
     return shared and not (np.diff(np.sort(values)) == 0).any()

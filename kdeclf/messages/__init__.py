@@ -1,1 +1,1 @@
-"""What kdeclf says to its caller, and how it is worded."""
+"""This package holds what kdeclf says to its caller, and how that is worded."""

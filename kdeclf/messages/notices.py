@@ -1,4 +1,4 @@
-"""Notes, warnings and progress, sent to whoever is listening. The library itself never prints."""
+"""This file sends notes, warnings and progress to whoever is listening. The library itself never prints."""
 
 import sys
 import traceback
@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 class Listener:
-    """Ignores everything; subclasses pick what they want."""
+    """A listener receives notices. This one ignores them all, and a subclass overrides what it wants to hear."""
 
     def note(self, text: str) -> None:
         pass
@@ -33,12 +33,14 @@ class Listener:
 
 
 def caller_level() -> int:
-    """The `stacklevel` at which a warning points at the line that called into the package."""
+    """Return the `stacklevel` at which a warning points at the line that called into the package."""
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
     return 1 + max(level for level, module in enumerate(modules) if module.partition(".")[0] == "kdeclf")
 
 
 class _PythonWarnings(Listener):
+    """This is the default listener, which gives notes and warnings as Python warnings."""
+
     def warn(self, code: Code, text: str) -> None:
         warnings.warn(KdeclfWarning(text, code), stacklevel=caller_level())
 
@@ -52,6 +54,7 @@ _listener: ContextVar[Listener] = ContextVar("listener", default=_DEFAULT)
 
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
+    """Send every notice that is given within this block to the listener."""
     token = _listener.set(listener)
     try:
         yield
@@ -60,10 +63,11 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 class About(Listener):
-    """Passes warnings on, with their subject in front."""
+    """This listener passes warnings on with their subject in front, and drops every other notice."""
 
     def __init__(self, subject: str) -> None:
-        self._subject, self._outer = subject, _listener.get()
+        self._subject = subject
+        self._outer = _listener.get()
 
     def warn(self, code: Code, text: str) -> None:
         self._outer.warn(code, f"{self._subject}: {text}")
@@ -120,6 +124,7 @@ class Held(Listener):
         self._notices.append(partial(warn, code, text))
 
     def release(self) -> None:
+        """Give the held notices to whoever is listening now."""
         for give in self._notices:
             give()
 

@@ -1,4 +1,4 @@
-"""The parts that messages share: users' text made safe, lists, counts, and options as the caller spells them."""
+"""This file has the parts that messages share: users' text made safe, lists, counts, and the names of options."""
 
 import re
 import shlex
@@ -10,12 +10,12 @@ from contextvars import ContextVar
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _in_shell: ContextVar[bool] = ContextVar("in_shell", default=False)
 _PARAMETERS = {"label": "y", "weight": "sample_weight", "group": "groups", "time": "times"}
-"""The flags that Python does not simply spell with underscores."""
+"""This maps an option to its Python parameter, where that is not just its name with underscores."""
 
 
 @contextmanager
 def spelling_flags() -> Iterator[None]:
-    """Within this, messages name command-line flags. Outside it they name Python parameters."""
+    """Make messages name command-line flags within this block. Outside it they name Python parameters."""
     token = _in_shell.set(True)
     try:
         yield
@@ -28,32 +28,36 @@ def in_shell() -> bool:
 
 
 def for_caller(shell: str, python: str) -> str:
+    """Return the first wording on the command line, and the second in Python."""
     return shell if in_shell() else python
 
 
 def option(name: str, value: object = None) -> str:
-    """`--max-points 2` or `max_points=2`. Without a value, only the name. Either can be pasted."""
-    flag, parameter = "--" + name.replace("_", "-"), _PARAMETERS.get(name, name)
+    """Return an option as the caller would type it: `--max-points 2` or `max_points=2`. The value may be left out."""
+    flag = "--" + name.replace("_", "-")
+    parameter = _PARAMETERS.get(name, name)
     if value is None:
         return for_caller(flag, parameter)
     return for_caller(flag if value is True else f"{flag} {shlex.quote(str(value))}", f"{parameter}={value!r}")
 
 
 def or_skip(remedy: str) -> str:
-    """A remedy for a bad row, and the flag that skips it for a caller who has that flag."""
+    """Return the remedy for a bad row as a sentence. On the command line it also names the flag that skips the row."""
     return remedy + for_caller(", or pass --on-bad-rows skip.", ".")
 
 
 def escape_controls(text: str) -> str:
-    """The text with such characters spelled out, as in \\x1b."""
+    """Return the text with the characters that could disturb a terminal spelled out, as in \\x1b."""
     return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def quoted(text: str, longest: int = 60) -> str:
+    """Return the text in double quotes, safe to print, and cut after `longest` characters."""
     return f'"{escape_controls(text[:longest])}{"..." * (len(text) > longest)}"'
 
 
 def joined(items: Iterable[str], most: int = 8) -> str:
+    """Return the first `most` items with commas between them, and a count of any others."""
     every = list(items)
     rest = f" and {len(every) - most:,} more" if len(every) > most else ""
     return ", ".join(every[:most]) + rest
@@ -64,4 +68,5 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 
 
 def counted(number: float, noun: str, plural: str | None = None) -> str:
+    """Return the number with its noun, as in "1 row" or "2,500 rows"."""
     return f"{number:,.12g} {noun if number == 1 else plural or noun + 's'}"

@@ -1,4 +1,4 @@
-"""The options of the command line and of Python, each declared once.
+"""This package declares each option of the command line and of Python once.
 
 Nothing here imports NumPy, pandas or Typer, so that `kdeclf --help` stays instant.
 """

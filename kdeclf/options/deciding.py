@@ -1,4 +1,4 @@
-"""The options that say how probabilities become answers."""
+"""This file declares the options that say how probabilities become answers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""How an option is declared: as one field of a frozen dataclass, marked with its flag and its Python keyword.
+"""This file defines how an option is declared: as a field of a frozen dataclass, marked with its flag and keyword.
 
     seed: Annotated[int, Flag("N", "Seed for any sampling.", int), Keyword()] = 0
 

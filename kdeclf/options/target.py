@@ -1,4 +1,4 @@
-"""The options that name a class to catch and set its threshold. Fitting and deciding both take them."""
+"""This file declares the options that name a class to catch and set its threshold. Fitting and deciding take them."""
 
 from dataclasses import dataclass
 from numbers import Real

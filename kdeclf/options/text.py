@@ -1,4 +1,4 @@
-"""Text as people type it, in a flag or in a cell, made fit for comparing."""
+"""This file makes text that people type, in a flag or in a cell, fit for comparing."""
 
 import csv
 import re

@@ -1,1 +1,1 @@
-"""The rows that a model learns from, the columns that say which row is which, and the ways to hold rows out."""
+"""This package holds the rows that a model learns from, the columns that identify them, and the ways to split them."""

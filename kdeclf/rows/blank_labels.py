@@ -1,4 +1,4 @@
-"""Reading the blank cells of a label column as `--blank-label` says, alike for training and for testing."""
+"""This file reads the blank cells of a label column as `--blank-label` says, alike for training and for testing."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Holding rows out as later rows will be: each stretch of time is tested on its past alone."""
+"""This file holds rows out forward in time: each stretch of time is tested after training on its past alone."""
 
 import numpy as np
 
@@ -10,16 +10,20 @@ from kdeclf.rows.units import by_groups, first_arrivals, stretches
 FEWEST_TIMES = 6
 """Fewer distinct times, such as the starts of quarters, cannot be cut into stretches."""
 FEWEST_TIMES_WITH_KEY = 4
-"""Four quarters can show whether a customer's past says something of the next one."""
+"""With a key, this many times will do. Four quarters can show whether a customer's past predicts."""
 FEWEST_ROWS = 150
+"""A table with fewer distinct rows says too little of later rows."""
 FEWEST_DAYS = 7
-"""A smaller table, or a shorter period, says too little of later rows."""
+"""A period of fewer days says too little of later rows."""
 LEAST_PAST = 1 / 3
-"""The least share of the rows for the last fold to train on. It has less where all groups span the whole period."""
+"""The last fold must train on at least this share of the rows. It has less where all groups span the period."""
 
 
 def forward_folds(rows: Rows, count: int, gap: float = 0.0) -> list[Fold]:
-    """Folds that each test a stretch on all that came `gap` before it. They are fewer if the times are too few."""
+    """Return `count` folds, or fewer if there are too few times, that each test one stretch of time.
+
+    A fold trains on the rows that came more than `gap` before its stretch. The gap is in the clock's unit.
+    """
     stretch = stretches(first_arrivals(rows), rows.counts, count + 1)
     folds = []
     for number in range(1, stretch.max() + 1):
@@ -30,7 +34,10 @@ def forward_folds(rows: Rows, count: int, gap: float = 0.0) -> list[Fold]:
 
 
 def panel_folds(rows: Rows, count: int, gap: float, seed: int) -> list[Fold]:
-    """Forward folds for groups that span the period. Each tests some groups in one stretch, on the others' past."""
+    """Return forward folds for groups that span the whole period.
+
+    Each fold tests some groups in one stretch of time, and trains on the past of the other groups.
+    """
     stretch = stretches(np.asarray(rows.arrivals), rows.counts, count + 1)
     if not stretch.any():
         return []
@@ -46,7 +53,7 @@ def panel_folds(rows: Rows, count: int, gap: float, seed: int) -> list[Fold]:
 
 
 def _before(rows: Rows, tested: Mask, gap: float) -> Mask:
-    """The rows that came more than `gap` before all the tested ones."""
+    """Return the rows that came more than `gap` before all the tested ones."""
     times = np.asarray(rows.arrivals)
     start = float(times[tested].min())
     # A row just at the gap's edge is out, however it rounds.
@@ -55,7 +62,7 @@ def _before(rows: Rows, tested: Mask, gap: float) -> Mask:
 
 
 def shows_the_future(rows: Rows, folds: list[Fold], in_days: bool, has_key: bool = False) -> bool:
-    """Whether the period is long enough for these folds to tell anything of a later one."""
+    """Return whether the period is long enough for these folds to tell anything of a later one."""
     times = np.unique(np.asarray(rows.arrivals))
     brief = in_days and np.ptp(times) < FEWEST_DAYS
     fewest = FEWEST_TIMES_WITH_KEY if has_key else FEWEST_TIMES

@@ -1,4 +1,4 @@
-"""The column that says which rows belong to one customer, patient or thread."""
+"""This file reads the column that says which rows belong to one customer, patient or thread."""
 
 from collections.abc import Collection
 from hashlib import blake2b
@@ -14,7 +14,7 @@ from kdeclf.tables.spellings import lookalikes
 
 
 def group_keys(cells: Cells, blanks: Collection[str] = NULLS) -> Hashes:
-    """A hash of each row's group, or zero if it names none. Spellings that may be one group get one hash.
+    """Return a hash of each row's group, or zero if it names none. Spellings that may be one group get one hash.
 
     No evidence is asked for. Two groups that are held out together lose nothing, while one that is split would leak.
     """
@@ -25,12 +25,18 @@ def group_keys(cells: Cells, blanks: Collection[str] = NULLS) -> Hashes:
 
 
 def lone_group_keys(cells: Cells, blanks: Collection[str]) -> Hashes:
-    """The same for rows that are scored, in which no row's hash may depend on the other rows."""
+    """Return a hash of each row's group, or zero if it names none, without merging lookalikes.
+
+    It is for rows that are scored, where no row's hash may depend on the other rows.
+    """
     return as_text(cells).map(lambda text: _hash_of(text, blanks), np.uint64)
 
 
 def _hash_of(text: str, blanks: Collection[str]) -> int:
-    """A hash that ignores letter case and how a number is printed. Model files hold these, so it cannot change."""
+    """Return a hash that ignores letter case and how a number is printed.
+
+    Model files hold these, so it cannot change.
+    """
     text = unescaped(trimmed(text))
     if not text or text in blanks:
         return 0

@@ -1,4 +1,4 @@
-"""The column that names each row, and the ids that a model was told to forget."""
+"""This file reads the column that names each row, and keeps the ids that a model was told to forget."""
 
 import re
 from collections import Counter
@@ -24,24 +24,24 @@ _MIXED_CASE = re.compile(r"(?=.*[a-z]\d*[A-Z])[A-Za-z\d]+")
 
 
 def id_key(text: str) -> str:
-    """A key that is equal for 7, 7.0 and +7. One gap turns a frame's whole numbers to floats."""
+    """Return a form of the id that is equal for 7, 7.0 and +7. One missing cell turns a frame's integers to floats."""
     text = unescaped(text.strip())
     whole = ("." in text or "+" in text) and re.fullmatch(r"(?:\+|(-))?(\d+)(?:\.0+)?", text)
     return "".join(whole.groups("")) if whole else text
 
 
 def loose_id_key(text: str) -> str:
-    """A key that is also equal for lookalikes, and for digits that have lost their leading zeros."""
+    """Return a form of the id that is also equal for lookalikes, and for digits without their leading zeros."""
     key = typing_key(id_key(text))
     return key.lstrip("0") if key.isdigit() else key
 
 
 class IdFinder:
-    """Finds ids among those that a model holds, as a level is found among the known ones."""
+    """This finds ids among those that a model holds, even if they are spelled in another way."""
 
     def __init__(self, held: Iterable[str]) -> None:
         self.held = set(map(id_key, held))
-        """The `id_key` of each."""
+        """This holds the `id_key` of each of the model's ids."""
 
     @cached_property
     def _by_loose_key(self) -> dict[str, str]:
@@ -49,11 +49,14 @@ class IdFinder:
 
     @cached_property
     def spelling_matters(self) -> bool:
-        """Whether two of the ids are lookalikes, or they mix cases as random tokens such as x7Qa do."""
+        """Return whether two of the ids are lookalikes, or they mix cases as random tokens such as x7Qa do."""
         return len(self._by_loose_key) < len(self.held) or any(map(_MIXED_CASE.fullmatch, self.held))
 
     def respelled(self, ids: Iterable[str]) -> dict[str, str]:
-        """The held id for each of these that spells one in another way, unless a lookalike stands beside it."""
+        """Return a map from the `id_key` of each id that respells a held one to that held id.
+
+        An id is left out if another of the given ids is its lookalike.
+        """
         keys = dict.fromkeys(map(id_key, ids))
         if keys.keys() <= self.held or self.spelling_matters:
             return {}
@@ -64,7 +67,7 @@ class IdFinder:
 
 
 def parse_ids(batch: Batch, key: Key, needed: Mask) -> Parsed[TextColumn]:
-    """The ids as they are spelled. Among the rows that need one, a missing or repeated id is a fault."""
+    """Return the ids as they are spelled. Among the rows that need one, a missing or repeated id is a fault."""
     column = batch.text(key)
     keys = pd.Series(column.map(id_key, object)).where(needed)
     missing = keys.isin({"", *batch.origin.numerals.declared_missing}).to_numpy()
@@ -80,13 +83,13 @@ def parse_ids(batch: Batch, key: Key, needed: Mask) -> Parsed[TextColumn]:
 
 @dataclass(frozen=True, eq=False)
 class Forgotten:
-    """Salted hashes of the ids that are never to be learned again."""
+    """This holds salted hashes of the ids that are never to be learned again."""
 
     hashes: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     salt: bytes = b""
 
     def with_ids(self, ids: Collection[str], labels: Ints, loosely: bool = False) -> Self:
-        """These and further ids, and if `loosely` their lookalikes too.
+        """Return a copy that also holds these ids, and their lookalikes too if `loosely` is set.
 
         The `labels` make the salt, so that no one table of hashes serves for all models.
         """
@@ -97,6 +100,7 @@ class Forgotten:
         return type(self)(np.union1d(self.hashes, _hashed(keys, salt)), salt)
 
     def holds(self, ids: Collection[str]) -> Mask:
+        """Return for each id whether it was forgotten."""
         if not self.salt:
             return np.zeros(len(ids), bool)
         exactly = np.isin(_hashed(ids, self.salt), self.hashes)
@@ -108,7 +112,7 @@ class Forgotten:
 
 
 def _marked(key: str) -> str:
-    """The loose key, with a leading space that no `id_key` has."""
+    """Return the loose key, with a leading space that no `id_key` has."""
     return " " + loose_id_key(key)
 
 

@@ -1,4 +1,4 @@
-"""Labels as text: parsing them, putting them in order, and finding one among a model's classes."""
+"""This file parses labels as text, puts them in order, and finds one among a model's classes."""
 
 from collections.abc import Iterable, Sequence
 
@@ -17,7 +17,7 @@ MOST_CLASSES = 1000
 
 
 def parse_blank_labels(batch: Batch, key: Key) -> Parsed[Mask]:
-    """The rows whose label is empty, a null or listed in --na-values. A spreadsheet's error value is a fault."""
+    """Return the rows whose label is empty, a null or listed in --na-values. A spreadsheet's error value is a fault."""
     column = batch.text(key)
     blanks = {"", *batch.origin.numerals.blanks}
     blank = column.map(lambda text: trimmed(text) in blanks, bool)
@@ -32,7 +32,7 @@ def warn_unlabelled(tally: RowTally, source: str) -> None:
 
 
 def in_order(labels: Iterable[str], order: Sequence[str] = ()) -> list[str]:
-    """The labels by their declared `order`, and then by value if all are numbers, or else alphabetically."""
+    """Return the labels by their declared `order`, and then by value if all are numbers, or else alphabetically."""
     labels = sorted(labels)
     if all(number_of(label) is not None for label in labels):
         labels.sort(key=lambda label: number_of(label) or 0)
@@ -41,19 +41,20 @@ def in_order(labels: Iterable[str], order: Sequence[str] = ()) -> list[str]:
 
 
 class ClassFinder:
-    """Finds the position of a label among a model's classes. Case matters if two of the classes are lookalikes."""
+    """This finds a label's position among a model's classes. Case matters if two of the classes are lookalikes."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._positions = {label: position for position, label in enumerate(classes)}
         self._matcher = Matcher(classes, case_matters=bool(lookalikes(classes)))
         self.loosely_matched: dict[str, int] = {}
-        """The labels that were found in another spelling, unless both are numbers."""
+        """This maps each label that was found in another spelling to its class's position. Numbers are left out."""
 
     def find(self, label: str) -> int | None:
-        found = self._matcher.find(label)
-        if found is None:
+        """Return the position of the label's class, or None if it has none."""
+        known_label = self._matcher.find(label)
+        if known_label is None:
             return None
-        are_numbers = number_of(trimmed(label)) is not None and number_of(found) is not None
-        if as_typed(label) != as_typed(found) and not are_numbers:
-            self.loosely_matched[trimmed(label)] = self._positions[found]
-        return self._positions[found]
+        are_numbers = number_of(trimmed(label)) is not None and number_of(known_label) is not None
+        if as_typed(label) != as_typed(known_label) and not are_numbers:
+            self.loosely_matched[trimmed(label)] = self._positions[known_label]
+        return self._positions[known_label]

@@ -1,4 +1,4 @@
-"""`Rows`: the one type for a set of training rows, from reading a table to storing them in a model."""
+"""This file defines `Rows`, the one type for training rows, from reading a table to storing them in a model."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,62 +15,67 @@ from kdeclf.rows.tags import incidence_of
 from kdeclf.tables.cells import Cells, TextColumn, stacked
 
 UNLABELLED = -1
-"""The label of a row that has none."""
+"""This stands in `labels` for a row that has no label."""
 READ = ("labels", "weights", "counts", "files", "lines", "ids", "groups", "times", "chosen", "draws")
-"""The fields that have an entry for each row, and come from its table."""
+"""These fields have an entry for each row, and come from its table."""
 FOUND = ("positions", "arrivals", "fingerprints", "together", "support")
-"""The fields that have an entry for each row, and are only needed until a fit ends."""
+"""These fields have an entry for each row, and are only needed until a fit ends."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows:
-    """Parsed rows. They no longer depend on how their file spelled numbers, dates or missing cells."""
+    """These are parsed rows. They no longer depend on how their file spelled numbers, dates or missing cells."""
 
     columns: Mapping[str, Cells]
-    """Each feature's values, as its `parse` gave them. Until a fit ends, some other columns are here too."""
+    """This holds each feature's values as its `parse` gave them. Until a fit ends, it has some other columns too."""
     classes: list[str]
-    """With several tags a row, each class is a set of tags, joined by `label_sep`."""
+    """These are the classes' names. With several tags a row, each class is a set of tags joined by `label_sep`."""
     labels: Ints
-    """Each row's position in `classes`."""
+    """This holds each row's position in `classes`."""
     weights: Floats
-    """As the table gave them."""
+    """These are the rows' weights as the table gave them."""
     counts: Floats
-    """How many observations each row counts as."""
+    """This says how many observations each row counts as."""
     files: TextColumn
+    """This names each row's file."""
     lines: Ints
-    """Each row's file, and its place there as the user counts it."""
+    """This holds each row's place in its file, as the user counts it."""
     source: str = "the model"
+    """This is what a message calls the rows as a whole."""
     unit: str = "line"
-    """For messages: what the rows are called together, and what `lines` counts."""
+    """This is a message's word for what `lines` counts. It has nothing to do with the units of a split."""
     label_sep: str | None = None
     ids: TextColumn | None = None
     groups: Hashes | None = None
-    """Equal within a group, and zero for a row that names none. Found units of any sort are groups."""
+    """These hashes are equal within a group, and zero for a row in none. Found units of any sort are kept here too."""
     times: Floats | None = None
-    """As the clock read them."""
+    """These are the rows' times as the clock read them."""
     chosen: Mask | None = None
-    """The rows that `suggest` picked on purpose, which are therefore no fair sample."""
+    """This marks the rows that `suggest` picked on purpose, which are therefore no fair sample."""
     draws: Floats | None = None
-    """If these rows are a sample of a table: each one's number from 0 to 1, which lay below its class's rate."""
+    """Where the rows are a sample of a table, this holds the number from 0 to 1 by which each was drawn.
+
+    A row was kept because its number lay below its class's rate.
+    """
     pool: "Rows | None" = None
-    """Rows without a label, where there are enough of them to learn from."""
+    """These are the rows without a label, where there are enough of them to learn from."""
 
     positions: Ints | None = None
-    """Each row's position among all the rows that were read."""
+    """This holds each row's position among all the rows that were read."""
     arrivals: Floats | None = None
-    """The times, with a missing or stray one counted as the first."""
+    """These are the times, with each missing or stray one replaced by the start of the period."""
     fingerprints: Hashes | None = None
-    """Equal for rows whose features are equal."""
+    """These hashes are equal for rows whose features are equal."""
     together: Floats | None = None
-    """How many of a row's exact copies are held out as one. It is infinite if all of them are."""
+    """This says how many of a row's exact copies are held out as one. It is infinite if all of them are."""
     support: Support | None = None
-    """For a model to be shared. Any part of the model must rest on rows whose support is at least one."""
+    """This is set for a model to be shared, every part of which must rest on rows whose support is at least one."""
     shareable: Mapping[str, frozenset[str]] | None = None
-    """For a model to be shared: the tokens and the grams that it may hold, for each column of text."""
+    """For a model to be shared, this has the tokens and the grams that it may hold of each column of text."""
 
     @classmethod
     def of(cls, columns: Mapping[str, Cells], classes: list[str], labels: Ints) -> Self:
-        """Rows that come from no file, and count once each."""
+        """Return rows that come from no file, and count once each."""
         ones = np.ones(len(labels))
         files = TextColumn(np.zeros(len(labels), int), [""])
         lines = np.arange(len(labels))
@@ -81,17 +86,17 @@ class Rows:
 
     @property
     def priors(self) -> Floats:
-        """Each class's share of the counts."""
+        """Return each class's share of the counts."""
         return np.bincount(self.labels, self.counts) / float(self.counts.sum())
 
     @property
     def exact_keys(self) -> Hashes:
-        """A key that is equal for exact copies, label and all."""
+        """Return a hash for each row that is equal for exact copies, label and all."""
         assert self.fingerprints is not None
         return scramble(self.fingerprints) + self.labels.astype(np.uint64)
 
     def take(self, which: Mask | Ints) -> Self:
-        """These rows alone. No text of the other rows stays."""
+        """Return only the rows that `which` picks. No text of the other rows stays."""
         if which.dtype == bool and which.all():
             return self
         present = (name for name in (*READ, *FOUND) if getattr(self, name) is not None)
@@ -99,7 +104,7 @@ class Rows:
         return replace(self, columns={name: values[which] for name, values in self.columns.items()}, **parts)
 
     def counted_as(self, counts: Floats) -> Self:
-        """The rows whose new count is positive, with only the classes that they hold."""
+        """Return the rows with these counts, leaving out those whose count is zero and any class that is then empty."""
         kept = replace(self, weights=counts, counts=counts).take(counts > 0)
         return kept.without_empty_classes()
 
@@ -111,7 +116,7 @@ class Rows:
         return replace(self, classes=classes, labels=(present.cumsum() - 1)[self.labels])
 
     def followed_by(self, others: Self) -> Self:
-        """These rows and then the others, which must number their classes in the same way."""
+        """Return these rows and then the others, which must number their classes in the same way."""
         present = [name for name in READ if name != "chosen" and getattr(self, name) is not None]
         parts: dict[str, Any] = {name: stacked([getattr(self, name), getattr(others, name)]) for name in present}
         if self.chosen is not None or others.chosen is not None:
@@ -121,24 +126,24 @@ class Rows:
 
     @property
     def fair(self) -> Mask:
-        """The rows that `suggest` did not pick on purpose, and so are a fair test."""
+        """Return the rows that `suggest` did not pick on purpose, and so are a fair test."""
         return np.ones(len(self), bool) if self.chosen is None else ~self.chosen
 
     def names(self, which: Ints) -> TextColumn:
-        """What these rows are called: by their ids, or else by file and line."""
+        """Return the name of each of these rows: its id, or else its file and line."""
         if self.ids is not None:
             return self.ids[which]
         distinct, codes = np.unique(which, return_inverse=True)
         return TextColumn(codes, [f"{self.files.at(row)}:{self.lines[row]}" for row in distinct.tolist()])
 
     def place(self, row: int, column: str | None) -> str:
-        """Where a row or its cell stood, for a message."""
+        """Return where a row or its cell stood, for a message."""
         line = f"{self.files.at(row)}, {self.unit} {self.lines[row]}"
         return f"{line}, column {quoted(column)}" if column else line
 
     @cached_property
     def tags(self) -> dict[str, Mask]:
-        """For each tag, the rows that have it. It is empty where a row has one label."""
+        """Return for each tag a mask of the rows that have it. It is empty where a row has one label."""
         if self.label_sep is None:
             return {}
         names, of_classes = incidence_of(self.classes, self.label_sep)
@@ -146,15 +151,18 @@ class Rows:
 
     @cached_property
     def varying_tags(self) -> dict[str, Mask]:
-        """The same, without the tags that every row has."""
+        """Return for each tag a mask of the rows that have it, leaving out the tags that every row has."""
         return {tag: has for tag, has in self.tags.items() if not has.all()}
 
     def for_tag(self, tag: str) -> Self:
-        """The same rows in two classes, of which the second has the tag."""
+        """Return the same rows in two classes, of which the second has the tag."""
         return replace(self, classes=[f"not {tag}", tag], labels=self.tags[tag].astype(int), label_sep=None)
 
     def with_one_label(self) -> Self:
-        """The rows with one label each, for the stages that all tags share. The most even tag stands for the rest."""
+        """Return the rows with one label each, for the stages that all tags share.
+
+        The label says whether a row has the tag whose share of the rows is nearest to a half.
+        """
         if not self.varying_tags:
             return self
         shares = {tag: self.counts @ has / self.counts.sum() for tag, has in self.varying_tags.items()}
@@ -162,5 +170,8 @@ class Rows:
 
 
 def observations(counts: Floats) -> Floats:
-    """How many observations each row is. A weight that is not a whole count only says how much its row matters."""
+    """Return how many observations each row stands for: its count if all the counts are whole, or else one.
+
+    A weight that is not a whole count only says how much its row matters.
+    """
     return np.ones(len(counts)) if (counts % 1).any() else counts

@@ -1,4 +1,4 @@
-"""A label column of several tags a row. Each cell becomes its tags, in order and joined by the separator."""
+"""This file parses a label column of several tags a row. Each cell becomes its tags in order, joined by a separator."""
 
 from collections.abc import Sequence
 
@@ -16,11 +16,11 @@ from kdeclf.tables.parsed import Parsed
 from kdeclf.tables.parsers import spreadsheet_errors
 
 NO_TAG = "[]"
-"""The set without a tag. An empty cell would be a row without a label."""
+"""This stands for the set without a tag. An empty cell would be a row without a label."""
 
 
 def tags_in(text: str, separator: str) -> list[str]:
-    """The tags of a cell that is a list, or else those between its separators."""
+    """Return the tags of a cell that is a list, or else those between its separators."""
     text = text.strip()
     items = answers_in(text)
     parts = text.split(separator) if items is None else items
@@ -28,7 +28,7 @@ def tags_in(text: str, separator: str) -> list[str]:
 
 
 def parse_tags(batch: Batch, key: Key, separator: str, known: Sequence[str] = ()) -> Parsed[TextColumn]:
-    """Each row's set of tags. A tag is spelled as it is `known`, or else as it was typed."""
+    """Return each row's set of tags. A tag is spelled as it is `known`, or else as it was typed."""
     column = batch.text(key)
     blanks = batch.origin.numerals.blanks
     cells = [[] if text.strip() in blanks else tags_in(text, separator) for text in column.texts]
@@ -43,7 +43,10 @@ def parse_tags(batch: Batch, key: Key, separator: str, known: Sequence[str] = ()
 
 
 def incidence_of(sets: Sequence[str], separator: str, tags: Sequence[str] = ()) -> tuple[list[str], Mask]:
-    """The given tags followed by any others that the sets hold, and sets x tags of whether each holds each."""
+    """Return the tags' names, and a mask of sets x tags that says which set holds which tag.
+
+    The given `tags` come first, and then any others that the sets hold.
+    """
     cells = [set(text.split(separator)) - {NO_TAG} for text in sets]
     names = [*tags, *in_order(set().union(*cells) - set(tags))]
     holds = np.array([[tag in cell for tag in names] for cell in cells], bool)

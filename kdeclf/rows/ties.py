@@ -1,4 +1,4 @@
-"""What ties scored rows together, beside their features: their groups and their times."""
+"""This file defines what ties scored rows together, beside their features: their groups and their times."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,10 @@ from kdeclf.numerics.hashing import Hashes
 
 
 class Ties(NamedTuple):
-    """Each part is None if the table does not have that column."""
+    """These are the groups and the times of some rows. Each is None if the table does not have that column."""
 
     groups: Hashes | None = None
-    """Equal within a group, and zero for a row that names none."""
+    """These hashes are equal within a group, and zero for a row that names none."""
     times: Floats | None = None
 
     def take(self, rows: Mask | Ints) -> "Ties":

@@ -1,4 +1,4 @@
-"""`Timeline`: what each key's rows had shown, at every time that it had a row."""
+"""This file defines `Timeline`, which records what each key's rows had shown at every time that it had a row."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -8,33 +8,33 @@ import numpy as np
 from kdeclf.numerics.arrays import Floats, Ints, Mask, within
 
 NOTHING = -1
-"""In place of an entry, for a row whose key has no earlier one."""
+"""This stands in place of an entry, for a row whose key has no earlier one."""
 MEMORY = 0.6
-"""In the recent counts, each of a key's times counts this much beside its next one."""
+"""In the recent counts, each of a key's times weighs this share of the time after it."""
 RECENT_TIMES = 12
-"""Older times would count for under a five-hundredth."""
+"""The recent counts cover this many of a key's times. An older one would weigh about a five-hundredth or less."""
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """One entry for each key and time, sorted by key and then by time. No entry owes anything to a later row."""
+    """A timeline has one entry for each key and time, sorted by key and then by time. None depends on a later row."""
 
     keys: Floats
     times: Floats
     rows: Floats
-    """How many rows the key had had, those of this time included."""
+    """This counts the key's rows so far, those of this time included."""
     last: Ints
-    """The commonest label of its rows at this time."""
+    """This is the commonest label among the key's rows at this time."""
     overall: Floats
-    """Entries x classes: each class's share at each of the key's times so far, summed."""
+    """This is entries x classes, and sums each class's share at each of the key's times so far."""
     recent: Floats
-    """The same, with the older times counting less."""
+    """This is like `overall`, but older times weigh less."""
     numbers: Floats
-    """Entries x columns: the mean of each number at this time, or NaN if it was missing."""
+    """This is entries x columns, and holds the mean of each number at this time, or NaN if it was missing."""
 
     @classmethod
     def of(cls, keys: Floats, times: Floats, labels: Ints, counts: Floats, classes: int, numbers: Floats) -> Self:
-        """The timeline of some rows. One whose key or time is NaN is left out."""
+        """Return the timeline of some rows. One whose key or time is NaN is left out."""
         known = np.flatnonzero(np.isfinite(keys) & np.isfinite(times))
         order = known[np.lexsort([times[known], keys[known]])]
         keys = keys[order]
@@ -60,19 +60,19 @@ class Timeline:
         )
 
     def before(self, keys: Floats, cuts: Floats) -> Ints:
-        """For each key, its latest entry that is strictly earlier than its cut, or NOTHING."""
-        found = np.full(len(keys), NOTHING)
+        """Return for each key its latest entry that is strictly earlier than its time in `cuts`, or NOTHING."""
+        latest = np.full(len(keys), NOTHING)
         asked = np.flatnonzero(np.isfinite(keys) & np.isfinite(cuts))
         # NumPy orders complex numbers by their real part and then by their imaginary part.
         entries = (self.keys + 1j * self.times).searchsorted(keys[asked] + 1j * cuts[asked]) - 1
         earlier = entries >= 0
         earlier[earlier] = self.keys[entries[earlier]] == keys[asked[earlier]]
-        found[asked[earlier]] = entries[earlier]
-        return found
+        latest[asked[earlier]] = entries[earlier]
+        return latest
 
     @property
     def period(self) -> float:
-        """The usual time from one of a key's entries to its next. It is zero if no key has two.
+        """Return the usual time from one of a key's entries to its next. It is zero if no key has two.
 
         It is the median, unless the entries come in bursts, as the lines of an order do. The mean then shows the wait.
         """
@@ -80,7 +80,7 @@ class Timeline:
         return float(max(np.median(steps), steps.mean() / 1.5)) if len(steps) else 0.0
 
     def for_cuts_from(self, time: float) -> Self:
-        """Only the entries that a cut at this time or later can find."""
+        """Return a timeline of only the entries that `before` can find for this time or a later one."""
         followed = (np.diff(self.keys, append=np.nan) == 0) & (np.append(self.times[1:], np.inf) < time)
         return self._take(~followed)
 
@@ -100,6 +100,7 @@ class Timeline:
 
 
 def _means(values: Floats, entry: Ints, counts: Floats, entries: int) -> Floats:
+    """Return each entry's weighted mean of the values, or NaN if it has none."""
     known = np.isfinite(values)
     totals = np.bincount(entry[known], counts[known], entries)
     sums = np.bincount(entry[known], counts[known] * values[known], entries)
@@ -107,12 +108,13 @@ def _means(values: Floats, entry: Ints, counts: Floats, entries: int) -> Floats:
 
 
 def _running_sums(values: Floats, first: Ints) -> Floats:
-    """The sums from each key's `first` entry on. Rounding hides what the other keys leave in the last digits."""
+    """Return the sums from each key's `first` entry on. Rounding hides what the other keys leave in the last digits."""
     sums = values.cumsum(axis=0)
     return np.asarray((sums - (sums - values)[first]).round(6).clip(0))
 
 
 def _fading_sums(shares: Floats, first: Ints) -> Floats:
+    """Return for each entry the sum of its key's recent shares, of which each older one weighs MEMORY times as much."""
     sums = shares.copy()
     place = np.arange(len(first)) - first
     for lag in range(1, RECENT_TIMES):

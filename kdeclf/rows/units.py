@@ -1,4 +1,4 @@
-"""Numbering the units of a split.
+"""This file numbers the units of a split.
 
 Units are numbered class by class, in the order of their hashes. That stratifies the folds, whatever the order of the
 rows.
@@ -15,13 +15,13 @@ from kdeclf.rows.split import FOLDS, RowKind, Scheme, Split
 STRETCHES = 2 * FOLDS
 FILE_STRETCHES = 4 * FOLDS
 EDGE = 0.2
-"""The share of a stretch of the file, at each end, that is not tested."""
+"""This share of a stretch of the file, at each of its ends, is not tested."""
 LARGEST_SHARE = 1 / FOLDS
 """Groups stay as they are if copies would chain them into a unit with a larger share of the rows."""
 
 
 def by_rows(rows: Rows, seed: int) -> Split:
-    """The split that holds rows out at random, each with its copies."""
+    """Return the split that holds rows out at random, each with its copies."""
     assert rows.together is not None
     units = _numbered(rows, rows.exact_keys, seed)
     sizes = np.minimum(np.bincount(units, observations(rows.counts))[units], rows.together)
@@ -29,12 +29,15 @@ def by_rows(rows: Rows, seed: int) -> Split:
 
 
 def by_groups(rows: Rows, seed: int) -> Split:
-    """The split that holds whole groups out."""
+    """Return the split that holds whole groups out."""
     return Split(RowKind.STRANGER, Scheme.GROUPS, _numbered(rows, unit_keys(rows), seed), rows.counts)
 
 
 def unit_keys(rows: Rows) -> Hashes:
-    """A key that the rows of a group share, as do copies. It is zero for a row that repeats by nature alone."""
+    """Return a hash for each row that its group shares, as do its pasted copies.
+
+    Where the table has no groups, it is zero for a row whose repeats are natural.
+    """
     assert rows.together is not None
     copies = np.where(np.isinf(rows.together), rows.exact_keys, np.uint64(0))
     if rows.groups is None:
@@ -46,7 +49,10 @@ def unit_keys(rows: Rows) -> Hashes:
 
 
 def chained(keys: Hashes, others: Hashes) -> Hashes:
-    """A key that is equal for rows linked by a chain of equal `keys` or `others`. Zero in `others` links nothing."""
+    """Return a hash that is equal for rows linked by a chain of equal `keys` or `others`.
+
+    A zero in `others` links nothing.
+    """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -61,7 +67,7 @@ def chained(keys: Hashes, others: Hashes) -> Hashes:
 
 
 def stretches(times: Floats, counts: Floats, number: int) -> Ints:
-    """Each row's stretch of time, among `number` of about equal count. Equal times share a stretch."""
+    """Return each row's stretch of time, among `number` of about equal count. Equal times share a stretch."""
     moment = np.unique(times, return_inverse=True)[1]
     sizes = np.bincount(moment, counts)
     if len(sizes) <= number:
@@ -79,7 +85,10 @@ def stretches(times: Floats, counts: Floats, number: int) -> Ints:
 
 
 def file_order(rows: Rows) -> Floats:
-    """Each row's place in the table, from 0 to below 1. In a table that is sorted by class, it is that in its class."""
+    """Return each row's place in the table, from 0 to below 1.
+
+    In a table that is sorted by class, it is the row's place within its class.
+    """
     sorted_by_class = np.count_nonzero(np.diff(rows.labels)) < 2 * len(rows.classes)
     parts = rows.labels if sorted_by_class else np.zeros(len(rows), int)
     order = parts.argsort(kind="stable")
@@ -89,14 +98,14 @@ def file_order(rows: Rows) -> Floats:
 
 
 def away_from_edges(rows: Rows) -> Mask:
-    """The rows in the middle of their stretch of the file. One at an edge has a fellow in the next stretch."""
+    """Return which rows lie in the middle of their stretch of the file. One at an edge is like the next stretch's."""
     by_place = pd.Series(file_order(rows)).groupby(np.asarray(rows.groups))
     places = (by_place.rank() - 0.5) / by_place.transform("size")
     return np.asarray((places - 0.5).abs() < 0.5 - EDGE)
 
 
 def first_arrivals(rows: Rows) -> Floats:
-    """When each row's group, or the first of its copies, arrived."""
+    """Return when each row's group, or the first of its copies, arrived."""
     assert rows.arrivals is not None
     keys = unit_keys(rows)
     unit = np.unique(keys, return_inverse=True)[1]
@@ -106,7 +115,12 @@ def first_arrivals(rows: Rows) -> Floats:
 
 
 def _numbered(rows: Rows, keys: Hashes, seed: int) -> Ints:
-    """Each row's unit. Units go by their rarest class and then by size, so that dealing in turn evens out both."""
+    """Return the number of each row's unit, where equal `keys` make a unit.
+
+    Units go by their rarest class and then by size, so that dealing them to the folds in turn evens out both.
+
+    Units go by their rarest class and then by size, so that dealing in turn evens out both.
+    """
     distinct, unit = np.unique(keys, return_inverse=True)
     rarity = rows.priors.round(12).argsort(kind="stable").argsort()
     rarest = np.full(len(distinct), len(rows.classes))

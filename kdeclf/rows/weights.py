@@ -1,4 +1,4 @@
-"""The column of weights, which are counts: weight 3 is three copies of the row."""
+"""This file parses the column of weights. Weights are counts, so weight 3 is three copies of the row."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ HEAVIEST = 1e15
 
 
 def parse_weights(batch: Batch, key: Key | None) -> Parsed[Floats]:
-    """The weights in this column, or else those that the file's format gives. A faulty row weighs nothing."""
+    """Return the weights in this column, or else those that the file's format gives. A faulty row weighs nothing."""
     if key is not None:
         numbers = parse_numbers(batch, key)
     elif batch.weights is not None:
@@ -31,7 +31,10 @@ def parse_weights(batch: Batch, key: Key | None) -> Parsed[Floats]:
 
 
 def as_counts(weights: Floats) -> Floats:
-    """Whole weights as they are, and others scaled to average one. Weights that sum to one are not a single row."""
+    """Return the weights as they are if all are whole, and otherwise scaled to average one.
+
+    Without that, weights that sum to one would count as a single row.
+    """
     if (weights == weights.round()).all():
         return weights
     # Sorting makes the sum independent of the order of the rows.
