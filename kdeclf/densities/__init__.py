@@ -1,1 +1,1 @@
-"""Per-class densities over float matrices. Knows nothing of tables, names or priors."""
+"""This package estimates each class's density from a matrix of floats. It knows nothing of tables or column names."""

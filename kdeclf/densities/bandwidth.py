@@ -1,4 +1,4 @@
-"""Bandwidth rules and option checks that the backends share."""
+"""This file holds the bandwidth rules and the checks of options that the backends share."""
 
 import math
 from collections.abc import Collection
@@ -15,6 +15,7 @@ THUMB_RULES = ("scott", "silverman")
 
 
 def check_bandwidth(backend: str, bandwidth: object, rules: Collection[str]) -> None:
+    """Raise OptionError unless the bandwidth is one of the `rules` or a number in the allowed range."""
     if isinstance(bandwidth, str) and bandwidth in rules:
         return
     if not isinstance(bandwidth, Real) or not NARROWEST <= float(bandwidth) <= WIDEST:
@@ -28,14 +29,14 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
 
 
 def rule_factor(rule: str, rows: float, dimensions: int) -> float:
-    """Scott's or Silverman's Gaussian bandwidth for data of unit spread."""
+    """Return Scott's or Silverman's Gaussian bandwidth for data whose standard deviation is one."""
     if rule == "silverman":
         rows *= (dimensions + 2) / 4
     return math.pow(rows, -1 / (dimensions + 4))
 
 
 def spread(sample: Sample) -> float:
-    """Root mean square of the numeric columns' standard deviations; 1 if there is none."""
+    """Return the root mean square of the numeric columns' standard deviations, or 1 if no such column varies."""
     values = sample.points[:, sample.numeric]
     shares = sample.counts / sample.counts.sum()
     variances = shares @ np.square(values - shares @ values)
@@ -43,5 +44,5 @@ def spread(sample: Sample) -> float:
 
 
 def bandwidth_grid(centre: float, octaves_below: int, octaves_above: int) -> list[float]:
-    """Bandwidths to try, a quarter of an octave apart."""
+    """Return rising bandwidths around `centre`, four to an octave. An octave is a factor of two."""
     return [centre * 2 ** (step / 4) for step in range(-4 * octaves_below, 4 * octaves_above + 1)]

@@ -1,4 +1,4 @@
-"""What a backend is: frozen settings that fit to an immutable density for every class."""
+"""This file defines what every backend provides: a `Backend` holds settings, and fits a `Density` for all classes."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -14,19 +14,22 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask
 
 @dataclass(frozen=True, eq=False)
 class Backend(ABC):
-    """Settings. Fields hold plain values or arrays, because they are what the model file stores."""
+    """A backend is the frozen settings of one way to estimate a density.
+
+    Its fields hold plain values or arrays, because they are what the model file stores.
+    """
 
     name: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ()
-    """The fields that a user may set."""
+    """These are the names of the fields that a user may set."""
     out_of_bag: ClassVar[bool] = False
-    """Whether its density scores training rows by `unseen_by`, and so needs no refitting in folds."""
+    """This says whether its density scores training rows by `unseen_by`, and so needs no refitting in folds."""
 
     @abstractmethod
     def fit(self, sample: Sample) -> "Density": ...
 
     def restore(self, sample: Sample, estimates: Estimates) -> "Density":
-        """Returns the density that had these settings, this sample and these `estimates()`, bit for bit.
+        """Return the density that had these settings, this sample and these `estimates()`, bit for bit.
 
         An override estimates nothing, and only lays the rows out. The estimates come from a model file, so it checks
         them and raises ValueError. The settings are for `suits` to check. This default fits again.
@@ -34,68 +37,79 @@ class Backend(ABC):
         return self.fit(sample)
 
     def learned(self, sample: Sample, rng: np.random.Generator) -> "Backend":
-        """These settings with what they learn from every row, before any condensing."""
+        """Return these settings with whatever they learn from all the rows, before any condensing."""
         return self
 
     def tally(self, sample: Sample) -> Any:
-        """Whatever it counts, from rows that it was not fitted on. The tallies of a table's parts are added up."""
+        """Return the backend's counts of rows that it was not fitted on, or 0 if it counts nothing.
+
+        The tallies of the parts of a table are added up and passed to `with_tally`.
+        """
         return 0
 
     def with_tally(self, tally: Any, shares: Floats) -> Self:
-        """With those counts beside its own, each class's of which are multiplied by its share."""
+        """Return these settings with the tally added to their counts. `shares` scales each class's tally."""
         return self
 
     def variants(self, sample: Sample) -> list[Self]:
-        """Settings whose `candidates` are each searched, where two things are to be tuned."""
+        """Return one setting for each value of a second tuned parameter. The `candidates` of each are searched."""
         return [self]
 
     def candidates(self, sample: Sample) -> list[Self]:
-        """Settings for leave-one-out tuning to choose among, from the sharpest to the smoothest."""
+        """Return the settings for leave-one-out tuning to choose among, from the sharpest to the smoothest."""
         return [self]
 
     def without_rules(self) -> Self:
-        """For representatives. Rules of thumb are left to tuning, since they count rows and these are far fewer."""
+        """Return these settings with any rule of thumb replaced by tuning, for use on a condensed sample.
+
+        A rule of thumb counts rows, and there are far fewer representatives than rows.
+        """
         return self
 
     def restricted(self, keep: Ints, levels: Ints) -> Self:
-        """These fitted settings for only the columns `keep` of a sample with `levels`."""
+        """Return these fitted settings for only the columns `keep`. `levels` is that of the whole sample."""
         return self
 
     def suits(self, sample: Sample) -> bool:
-        """Whether these are fitted settings for this sample. A model file that says otherwise is refused."""
+        """Return whether these are valid fitted settings for this sample. If not, the model file is refused."""
         return True
 
     def leaks(self, sample: Sample) -> bool:
-        """Whether one row shapes the fit so much that its leave-one-out score flatters."""
+        """Return whether one row shapes the fit so much that its leave-one-out score would be too good."""
         return False
 
     def for_folds(self, sample: Sample) -> Self:
-        """The settings to refit on part of this sample, so as to act like the whole fit."""
+        """Return the settings to refit on a fold of this sample, so that the refit acts like the whole fit."""
         return self
 
     @property
     def wants_metric(self) -> bool:
-        """Whether training should learn a metric and pass it to `with_metric`."""
+        """Return whether training should learn a metric and pass it to `with_metric`."""
         return False
 
     @property
     def has_metric(self) -> bool:
+        """Return whether these settings hold a learned way to measure distance, which `placed` applies."""
         return False
 
     def placed(self, points: Floats, levels: Ints, rotated: bool) -> Floats:
-        """Rows in the space where it measures distance. Unless `rotated`, an unknown cell leaves the others known."""
+        """Return the rows as rows x coordinates of the space in which this backend measures distance.
+
+        Without `rotated` no rotation is applied, so that an unknown cell does not make the other coordinates NaN.
+        """
         return embed(points, levels)
 
     def with_metric(self, widths: Floats, rotation: Floats | None) -> Self:
+        """Return these settings with a learned width for each column and, if given, a rotation of the coordinates."""
         raise NotImplementedError
 
     def describe(self) -> dict[str, object]:
-        """The settings worth showing, as JSON values."""
+        """Return the settings that are worth showing, as JSON values."""
         return {option: getattr(self, option) for option in self.options}
 
 
 class Density(ABC):
-    """The fitted density of every class. `settings.restore(sample, estimates())` must rebuild it exactly."""
+    """A density holds the fit of every class. `settings.restore(sample, estimates())` must rebuild it exactly."""
 
     def __init__(self, settings: Backend, sample: Sample) -> None:
         self.settings = settings
@@ -103,10 +117,13 @@ class Density(ABC):
 
     @abstractmethod
     def log_density(self, points: Floats) -> Floats:
-        """Rows x classes of log p(x | class)."""
+        """Return log p(x
+
+        class) as rows x classes, for `points` of rows x columns.
+        """
 
     def estimates(self) -> Estimates:
-        """Returns what fitting estimated from the sample and `settings` does not hold, for the model file.
+        """Return what fitting estimated from the sample and `settings` does not hold, for the model file.
 
         The values are plain values, lists, dicts with text keys, and arrays of floats or signed integers.
         Only a density that `fit` or `restore` returned is asked for them.
@@ -114,9 +131,9 @@ class Density(ABC):
         return {}
 
     def leave_one_out(self, rows: Ints) -> Floats:
-        """The same at the sample's own `rows`, each without its `sample.held` copies.
+        """Return the log densities of the sample's `rows`, as rows x classes, each without its `sample.held` copies.
 
-        This refits once per row, which is always right but slow.
+        This default refits once per row, which is always right but slow.
         """
         sample = self.sample
         scores = [self.settings.fit(sample.without(row)).log_density(sample.points[row]) for row in rows[:, None]]
@@ -124,32 +141,41 @@ class Density(ABC):
 
     @property
     def takes_unknown(self) -> bool:
-        """Whether `log_density` integrates NaN cells out by itself. If not, `marginal` is called for each pattern."""
+        """Return whether `log_density` integrates NaN cells out. If not, each pattern of them needs a `marginal`."""
         return False
 
     def worth_refitting(self, rows: Ints, unknown: Mask) -> Mask:
-        """For patterns of unknown columns that this many rows share, whether `marginal` is quicker all the same."""
+        """Return, for each pattern of unknown cells, whether `marginal` is quicker than passing NaN to `log_density`.
+
+        `unknown` is patterns x columns, and `rows` is the number of rows that have each pattern.
+        """
         return np.zeros(len(rows), bool)
 
     def unseen_by(self, points: Floats, labels: Ints, groups: Ints | None) -> Floats:
-        """For an `out_of_bag` backend: training rows' log densities, by the parts of the fit that never saw them."""
+        """Return training rows' log densities, as rows x classes, from the parts of the fit that never saw them.
+
+        Only an `out_of_bag` backend has this.
+        """
         raise NotImplementedError
 
     def marginal(self, keep: Ints) -> "Density":
-        """The density of only these columns."""
+        """Return the density of only the columns `keep`."""
         if len(keep) == self.sample.width:
             return self
         sample = replace(self.sample.columns(keep), precision=np.float64)
         return self.settings.restricted(keep, self.sample.levels).fit(sample)
 
     def for_records(self) -> "Density":
-        """The same, prepared for many calls with one row each."""
+        """Return an equal density that is prepared for many calls with one row each."""
         return self
 
     def widened(self) -> "Density | None":
-        """The same at twice the bandwidth, for rows that no class supports."""
+        """Return the density at twice the bandwidth, or None if it cannot be widened.
+
+        It decides the rows at which every class's density is zero.
+        """
         return None
 
     def remarks(self) -> dict[str, list[int]]:
-        """What fitting had to mend, with the classes concerned."""
+        """Return a message for each thing that fitting had to mend, with the numbers of the classes concerned."""
         return {}

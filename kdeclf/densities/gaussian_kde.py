@@ -1,4 +1,6 @@
-"""p(x | c) = mean over the class's rows x_j of Normal(x; x_j, f^2 S_c).
+"""This file holds the `gaussian-kde` backend, whose kernels follow the covariance of the rows.
+
+    p(x | c) = mean over the class's rows x_j of Normal(x; x_j, f^2 S_c)
 
 S_c is the class's covariance, the pooled one, or the class's variances alone. Where S_c is regular this
 is scipy.stats.gaussian_kde. Categories get one fixed kernel for all classes, since a covariance of
@@ -25,15 +27,27 @@ from kdeclf.sums.kernels import Gaussian
 
 @dataclass(frozen=True, eq=False)
 class GaussianKDE(Backend):
+    """These are the settings of a Gaussian kernel density: `bandwidth` gives f, and `covariance` chooses S_c.
+
+    The rows -1, 0 and 1 have a variance of 1. So with f = 1 the kernels are standard normal densities, and p(0) =
+    (0.242 + 0.399 + 0.242) / 3.
+
+    >>> rows = np.array([[-1.0], [0.0], [1.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.zeros(3, int), counts=np.ones(3), levels=np.array([0]))
+    >>> density = GaussianKDE(bandwidth=1.0).fit(sample)
+    >>> np.exp(density.log_density(np.array([[0.0]]))).round(3).tolist()
+    [[0.294]]
+    """
+
     name = "gaussian-kde"
     options = ("bandwidth", "covariance")
 
     bandwidth: str | float = "scott"
     covariance: str = "class"
     factors: Floats | None = None
-    """f for each class, once fitted."""
+    """Once fitted, this is f for each class."""
     shrinkage: Floats | None = None
-    """Classes x 2: the shares of S_c taken from the pooled covariance and from its diagonal."""
+    """These are the shares of S_c that are taken from the pooled covariance and from its diagonal, as classes x 2."""
 
     def __post_init__(self) -> None:
         check_bandwidth(self.name, self.bandwidth, (*THUMB_RULES, "cv"))
@@ -63,7 +77,7 @@ class GaussianKDE(Backend):
         return _Fitted(self, sample, whitenings)
 
     def _distinct_covariances(self) -> int:
-        """Returns 1 if these fitted settings give every class the same S_c, and otherwise the number of classes."""
+        """Return 1 if these fitted settings give every class the same S_c, and otherwise the number of classes."""
         shrinkage = np.asarray(self.shrinkage)
         shared = self.covariance == "pooled" and (shrinkage == shrinkage[0]).all()
         return 1 if shared else len(shrinkage)
@@ -94,7 +108,7 @@ class _Fitted(Mixture):
     settings: GaussianKDE
 
     def __init__(self, settings: GaussianKDE, sample: Sample, whitenings: Whitenings) -> None:
-        """`whitenings` covers the numeric columns. It has one entry for each class, or one that they all share."""
+        """Lay out the kernels. `whitenings` covers the numeric columns, with an entry for each class or one for all."""
         self._whitenings = whitenings
         factors = np.asarray(settings.factors)
         numeric = sample.numeric[owners(sample.levels)]

@@ -1,5 +1,8 @@
-"""p(x | c) = k_c / (n_c h^d), where k_c counts the class's rows in x's bin.
+"""This file holds the `histogram` backend, which counts rows in a grid of equal bins.
 
+    p(x | c) = k_c / (n_c h^d)
+
+k_c counts the class's rows in x's bin, n_c counts all its rows, and d is the number of numeric columns.
 The bin is floor((x - training minimum) / h) on numeric columns and the level on categorical ones.
 Only occupied bins are stored.
 """
@@ -22,19 +25,30 @@ from kdeclf.numerics.probability import log
 from kdeclf.numerics.threads import map_pieces, spans
 
 EDGE = 1e-11
-"""In bins. A value on a boundary belongs to the upper bin, however scaling rounded it."""
+"""This share of a bin is added to each value, so that one on a boundary goes to the upper bin despite rounding."""
 Occupied = tuple[Hashes, Floats]
-"""The sorted keys of the bins that one class occupies, and its count of rows in each."""
+"""These are the sorted keys of the bins that one class occupies, and its count of rows in each."""
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram(Backend):
+    """These are the settings of a histogram. `bandwidth` is the bins' width h, or the rule that chooses it.
+
+    The bin from 0 to 5 holds three of these four rows, so p(3) = 3 / (4 * 5).
+
+    >>> rows = np.array([[0.0], [1.0], [2.0], [7.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.zeros(4, int), counts=np.ones(4), levels=np.array([0]))
+    >>> density = Histogram(bandwidth=5.0).fit(sample)
+    >>> np.exp(density.log_density(np.array([[3.0]]))).round(3).tolist()
+    [[0.15]]
+    """
+
     name = "histogram"
     options = ("bandwidth",)
 
     bandwidth: str | float = "cv"
     lead: float = 0.0
-    """How many bins the grid starts below the lowest point. Representatives stand for rows that lay further out."""
+    """The grid starts this many bins below the lowest point, since representatives stand for rows further out."""
 
     def __post_init__(self) -> None:
         check_bandwidth(self.name, self.bandwidth, ("cv", "scott", "learned"))
@@ -78,13 +92,14 @@ class Histogram(Backend):
 
 
 def _scott(sample: Sample, rows: float) -> float:
+    """Return Scott's bin width for a class that has an even share of this many rows."""
     exponent = 1 / (sample.width + 2)
     constant = 2 * math.pow(3, exponent) * math.pow(math.pi, sample.width * exponent / 2)
     return constant * spread(sample) * math.pow(rows / len(sample.classes), -exponent)
 
 
 def _information(sample: Sample, column: int) -> float:
-    """Returns the mutual information between a categorical column and the class."""
+    """Return the mutual information between a categorical column and the class."""
     joint = np.zeros((sample.levels[column], len(sample.classes)))
     np.add.at(joint, (sample.points[:, column].astype(int), sample.labels), sample.counts / sample.counts.sum())
     independent = np.outer(joint.sum(axis=1), sample.priors)[joint > 0]
@@ -92,7 +107,7 @@ def _information(sample: Sample, column: int) -> float:
 
 
 class _Bins:
-    """The rule that puts a row in a bin.
+    """This is the rule that puts a row in a bin.
 
     `minimum` holds the lowest training value of each numeric column. `doublings` says how often the bandwidth has been
     doubled. Levels have no width to double, so each doubling merges the least telling quarter of a row's categories.
@@ -110,16 +125,16 @@ class _Bins:
         self._categories = np.array(categories, int)
 
     def dividing(self, known: Any) -> Any:
-        """Returns how many of so many known categories still divide bins."""
+        """Return how many of a row's `known` categories still divide bins after the doublings."""
         return reduce(lambda count, _: count * 3 // 4, range(self.doublings), known)
 
     def numbers(self, points: Floats) -> Floats:
-        """Returns each row's bin along each column, as rows x columns with the numeric columns first."""
+        """Return each row's bin along each column, as rows x columns with the numeric columns first."""
         bins = np.floor((points[:, self._numeric] - self._origin) / self.bandwidth + EDGE)
         return np.hstack([bins, points[:, self._categories]])
 
     def keys(self, points: Floats) -> Hashes:
-        """Returns a 64-bit hash of each row's bin. A query meets a wrong one of a million bins once in 2e13 times.
+        """Return a 64-bit hash of each row's bin. A query meets a wrong one of a million bins once in 2e13 times.
 
         Model files store these keys, so the hash must never change.
         """
@@ -127,7 +142,7 @@ class _Bins:
 
 
 def _counted(settings: Histogram, sample: Sample, minimum: Floats, doublings: int) -> "Grid":
-    """Returns the histogram that counts the sample's rows in these `_Bins`."""
+    """Return the histogram that counts the sample's rows in these `_Bins`."""
     bins = _Bins(settings, sample, minimum, doublings)
     keys = bins.keys(sample.points)
     tables: list[Occupied] = []
@@ -138,16 +153,17 @@ def _counted(settings: Histogram, sample: Sample, minimum: Floats, doublings: in
 
 
 class Grid(Density):
+    """This is a fitted histogram. `tables` has the occupied bins of each class."""
+
     settings: Histogram
 
     def __init__(self, settings: Histogram, sample: Sample, bins: _Bins, tables: list[Occupied]) -> None:
-        """`tables` has one entry for each class."""
         super().__init__(settings, sample)
         self._bins = bins
         self._tables = tables
 
     def estimates(self) -> Estimates:
-        """Returns the columns' minima, each class's number of occupied bins, and their keys and counts in turn."""
+        """Return the columns' minima, each class's number of occupied bins, and their keys and counts in turn."""
         return {
             "minimum": self._bins.minimum,
             "sizes": np.array([len(keys) for keys, _ in self._tables], np.int64),
@@ -159,10 +175,12 @@ class Grid(Density):
         unknown = np.isnan(points)
         if not unknown.any():
             return self._per_volume(self._counts(points) / self.sample.totals)
-        gaps, counts = np.asarray(unknown.any(axis=1)), np.empty((len(points), len(self._tables)))
-        counts[~gaps], counts[gaps] = self._counts(points[~gaps]), self._counts_on_known(points[gaps])
-        lost = unknown[:, self.sample.numeric].sum(axis=1, keepdims=True) * math.log(self._bins.bandwidth)
-        return np.asarray(self._per_volume(counts / self.sample.totals) + lost)
+        incomplete = np.asarray(unknown.any(axis=1))
+        counts = np.empty((len(points), len(self._tables)))
+        counts[~incomplete] = self._counts(points[~incomplete])
+        counts[incomplete] = self._counts_on_known(points[incomplete])
+        log_unknown_volume = unknown[:, self.sample.numeric].sum(axis=1, keepdims=True) * math.log(self._bins.bandwidth)
+        return np.asarray(self._per_volume(counts / self.sample.totals) + log_unknown_volume)
 
     @property
     def takes_unknown(self) -> bool:
@@ -177,6 +195,7 @@ class Grid(Density):
         return self._per_volume(counts.clip(0) / self.sample.remaining(rows).clip(1e-300))
 
     def share_in_empty_cells(self, rows: Ints) -> float:
+        """Return the share of these training rows whose bin is empty once the row is held out."""
         return float(np.isneginf(self.leave_one_out(rows)).all(axis=1).mean()) if len(rows) else 0.0
 
     def widened(self) -> Density | None:
@@ -184,7 +203,10 @@ class Grid(Density):
         return _counted(wider, self.sample, self._bins.minimum, self._bins.doublings + 1)
 
     def _marks(self, points: Floats) -> Floats:
-        """A pseudo-random whole number for each bin of each column, small enough to add up exactly. NaN gets 0."""
+        """Return a pseudo-random whole number for each row's bin along each column, as rows x columns.
+
+        The numbers are small enough to add up exactly. An unknown cell gets 0.
+        """
         bins = self._bins.numbers(points) + 0.0
         salts = scramble(np.arange(1, bins.shape[1] + 1, dtype=np.uint64))
         hashes = scramble(scramble(np.ascontiguousarray(bins).view(np.uint64)) + salts)
@@ -196,26 +218,37 @@ class Grid(Density):
         return self._marks(self.sample.points)
 
     def _counts_on_known(self, points: Floats) -> Floats:
-        """A row shares a query's bin if their marks have the same sum over the query's columns."""
-        rows, weights = self._sample_marks, self.sample.counts
+        """Return rows x classes of the counts in each point's bin, judged by its known columns alone.
+
+        A training row shares a query's bin if their marks have the same sum over the query's known columns.
+        """
+        sample_marks = self._sample_marks
+        weights = self.sample.counts
 
         def counted(span: slice) -> Floats:
             marks = self._marks(points[span])
-            ranks = np.sign(levels := marks[:, len(self._bins.minimum) :]).cumsum(axis=1)
+            # Only the first few of a query's known categories divide bins. `levels` is a view, so this clears marks.
+            levels = marks[:, len(self._bins.minimum) :]
+            ranks = np.sign(levels).cumsum(axis=1)
             levels[ranks > self._bins.dividing(ranks[:, -1:])] = 0
-            known, sums = np.sign(marks), marks.sum(axis=1, keepdims=True)
-            return np.column_stack([np.equal(known @ rows[own].T, sums) @ weights[own] for own in self.sample.classes])
+            known = np.sign(marks)
+            sums = marks.sum(axis=1, keepdims=True)
+            return np.column_stack(
+                [np.equal(known @ sample_marks[rows].T, sums) @ weights[rows] for rows in self.sample.classes]
+            )
 
-        return np.vstack(map_pieces(counted, spans(len(points), int(np.clip(2**20 // len(rows), 16, 512)))))
+        return np.vstack(map_pieces(counted, spans(len(points), int(np.clip(2**20 // len(sample_marks), 16, 512)))))
 
     def _counts(self, points: Floats) -> Floats:
+        """Return rows x classes of the counts in each point's bin."""
         # Sorted keys walk each table once instead of missing the cache at every step.
         keys, which = np.unique(self._bins.keys(points), return_inverse=True)
         counts = np.empty((len(keys), len(self._tables)))
         for label, (occupied, totals) in enumerate(self._tables):
-            found = occupied.searchsorted(keys).clip(max=len(occupied) - 1)
-            counts[:, label] = np.where(occupied[found] == keys, totals[found], 0)
+            places = occupied.searchsorted(keys).clip(max=len(occupied) - 1)
+            counts[:, label] = np.where(occupied[places] == keys, totals[places], 0)
         return counts[which]
 
     def _per_volume(self, shares: Floats) -> Floats:
+        """Return the log densities of bins that hold these shares of their classes."""
         return log(shares) - len(self._bins.minimum) * math.log(self._bins.bandwidth)

@@ -1,7 +1,10 @@
-"""p(x | c) = k / (n_c V_d r^d), where r is the distance to the class's k-th nearest row.
+"""This file holds the `knn` backend, which estimates a density from the distance to the nearest rows.
 
-k is capped at n_c. Where k rows coincide with x, all the coincident rows count and r is half the
-smallest step between training values. This density does not integrate to one.
+    p(x | c) = k / (n_c V_d r^d)
+
+r is the distance to the class's k-th nearest row, and V_d is the volume of the unit ball in d dimensions.
+k is capped at n_c, the class's number of rows. Where k rows coincide with x, all the coincident rows count and r is
+half the smallest step between training values. This density does not integrate to one.
 """
 
 from dataclasses import dataclass, replace
@@ -28,6 +31,17 @@ K_GRID = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 48, 60, 76, 96, 120, 
 
 @dataclass(frozen=True, eq=False)
 class KNN(Backend):
+    """These are the settings of a nearest-neighbour density. `k` is a whole number, or "cv" to tune it.
+
+    The second nearest of these four rows is 2 away from 3, and V_1 is 2, so p(3) = 2 / (4 * 2 * 2).
+
+    >>> rows = np.array([[0.0], [1.0], [2.0], [7.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.zeros(4, int), counts=np.ones(4), levels=np.array([0]))
+    >>> density = KNN(k=2).fit(sample)
+    >>> np.exp(density.log_density(np.array([[3.0]]))).round(3).tolist()
+    [[0.125]]
+    """
+
     name = "knn"
     options = ("k",)
 
@@ -54,7 +68,7 @@ class KNN(Backend):
 
 
 def _smallest_steps(points: Floats) -> Floats:
-    """Returns each coordinate's smallest step between two of its values, or 0 where it is constant."""
+    """Return each coordinate's smallest step between two of its values, or 0 where it is constant."""
     steps = np.diff(np.sort(points, axis=0), axis=0)
     smallest = steps.min(axis=0, where=steps > 0, initial=np.inf)
     return np.where(np.isinf(smallest), 0.0, smallest)
@@ -62,17 +76,18 @@ def _smallest_steps(points: Floats) -> Floats:
 
 class _Balls(Density):
     def __init__(self, settings: KNN, sample: Sample, steps: Floats | None = None) -> None:
-        """`steps` holds the sample's `_smallest_steps`. Few queries need them, so a fit leaves them until then."""
+        """Index the rows. `steps` holds their `_smallest_steps`, which a fit leaves until a query needs them."""
         super().__init__(settings, sample)
         self._known_steps = steps
         self._k = float(settings.k)
-        self._firsts = owners(sample.levels).searchsorted(np.arange(sample.width))
+        self._first_coordinates = owners(sample.levels).searchsorted(np.arange(sample.width))
         # On fewer columns rows may coincide again, and a tree is slow on copies.
         self._distinct, self._place = Sample.merged(sample.points, sample.labels, sample.counts, sample.levels)
         points = embed(self._distinct.points, sample.levels)
         self._neighbours = [Neighbours(points[rows]) for rows in self._distinct.classes]
         lightest_first = (np.sort(self._distinct.counts[rows]) for rows in self._distinct.classes)
         self._enough = [int(counts.cumsum().searchsorted(self._k)) + 1 for counts in lightest_first]
+        """For each class, this many distinct rows are sure to hold k copies, however light they are."""
 
     def log_density(self, points: Floats) -> Floats:
         return self._score(points, None)
@@ -99,39 +114,44 @@ class _Balls(Density):
             self._known_steps = _smallest_steps(embed(self._distinct.points, self.sample.levels))
         return self._known_steps
 
-    def _score(self, points: Floats, own: Ints | None) -> Floats:
+    def _score(self, points: Floats, held_out: Ints | None) -> Floats:
+        """Return log densities as rows x classes. `held_out` says which of the sample's rows the points are, if any."""
         queries = embed(points, self.sample.levels).clip(-FARTHEST, FARTHEST)
         result = np.empty((len(points), len(self._neighbours)))
 
         def score(piece: tuple[int, slice]) -> None:
             label, span = piece
-            result[span, label] = self._class_score(label, queries[span], None if own is None else own[span])
+            result[span, label] = self._class_score(label, queries[span], None if held_out is None else held_out[span])
 
         map_pieces(score, [(c, span) for c in range(result.shape[1]) for span in spans(len(points), 512)])
         return result
 
-    def _class_score(self, label: int, queries: Floats, own: Ints | None) -> Floats:
-        rows, neighbours, unknown = self._distinct.classes[label], self._neighbours[label], np.isnan(queries)
-        widths = self.sample.width - unknown[:, self._firsts].sum(axis=1)
-        wanted = min(self._enough[label] + (own is not None), rows.stop - rows.start)
+    def _class_score(self, label: int, queries: Floats, held_out: Ints | None) -> Floats:
+        """Return one class's log density at each embedded query."""
+        rows = self._distinct.classes[label]
+        neighbours = self._neighbours[label]
+        unknown = np.isnan(queries)
+        dimensions = self.sample.width - unknown[:, self._first_coordinates].sum(axis=1)
+        wanted = min(self._enough[label] + (held_out is not None), rows.stop - rows.start)
         distances, indices = neighbours.nearest(queries, wanted)
         counts = self._distinct.counts[rows][indices]
         total = np.full(len(queries), self.sample.totals[label])
-        if own is not None:
-            held = self.sample.held[own] * (self.sample.labels[own] == label)
-            counts -= held[:, None] * (indices + rows.start == self._place[own, None])
+        if held_out is not None:
+            held = self.sample.held[held_out] * (self.sample.labels[held_out] == label)
+            counts -= held[:, None] * (indices + rows.start == self._place[held_out, None])
             total -= held
         k = np.minimum(self._k, total)
-        last = (counts.cumsum(axis=1) < k[:, None] * (1 - 1e-12)).sum(axis=1).clip(max=wanted - 1)
-        radius = distances[np.arange(len(queries)), last]
+        kth = (counts.cumsum(axis=1) < k[:, None] * (1 - 1e-12)).sum(axis=1).clip(max=wanted - 1)
+        radius = distances[np.arange(len(queries)), kth]
         coincident = radius == 0
         if coincident.any():
             steps = np.where(unknown[coincident] | (self._steps() == 0), np.inf, self._steps()).min(axis=1)
-            k[coincident], radius[coincident] = counts[coincident, 0], np.where(np.isinf(steps), 1, steps / 2)
+            k[coincident] = counts[coincident, 0]
+            radius[coincident] = np.where(np.isinf(steps), 1, steps / 2)
         # Without some columns, several distinct rows may coincide with a query.
         for row in np.flatnonzero(coincident & unknown.any(axis=1)):
             k[row] = self._distinct.counts[rows] @ ((neighbours.points == queries[row]) | unknown[row]).all(axis=1)
-        distinct, which = np.unique(widths, return_inverse=True)
-        volumes = np.array([log_ball_volume(width) for width in distinct.tolist()])[which]
-        result: Floats = log(k.clip(0) / total.clip(1e-300)) - volumes - widths * np.log(radius)
+        distinct, which = np.unique(dimensions, return_inverse=True)
+        volumes = np.array([log_ball_volume(dimension) for dimension in distinct.tolist()])[which]
+        result: Floats = log(k.clip(0) / total.clip(1e-300)) - volumes - dimensions * np.log(radius)
         return result

@@ -1,4 +1,4 @@
-"""What only the "naive product" member of model formats 1 to 3 needs.
+"""This file holds what only the "naive product" member of model formats 1 to 3 needs.
 
 That member is a `Naive` with `powers`. No fit gives a `Naive` powers any more.
 """
@@ -20,7 +20,7 @@ REACH = 6.0
 
 
 def tempered(log_density: Floats, priors: Floats) -> Floats:
-    """Returns one column's log likelihood ratios, rows x classes.
+    """Return one column's log likelihood ratios, rows x classes.
 
     The densities are mixed with a little of the whole table's, so that one column alone vetoes no class.
     """
@@ -28,7 +28,7 @@ def tempered(log_density: Floats, priors: Floats) -> Floats:
 
 
 class ProductTable:
-    """A table of a tempered product's factors, which scores all the columns of one row at once.
+    """This is a table of a tempered product's factors, which scores all the columns of one row at once.
 
     In each box of half a bandwidth a density is a Chebyshev series, to within rounding. A level has a box of its own.
     """
@@ -53,7 +53,7 @@ class ProductTable:
         self._starts = self._sizes.cumsum() - self._sizes
 
     def log_density(self, row: Floats) -> Floats | None:
-        """Returns the row's scores, 1 x classes. It is None beyond the boxes, or where every density is tiny."""
+        """Return the row's scores, 1 x classes. It is None beyond the boxes, or where every density is tiny."""
         known = ~np.isnan(row)
         boxes, inside = np.divmod((np.where(known, row, 0) - self._lows) / self._steps, 1)
         if not ((boxes >= 0) & (boxes < self._sizes)).all():

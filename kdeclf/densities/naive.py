@@ -1,6 +1,12 @@
-"""p(x | c) = product over columns of one-dimensional densities p(x_j | c) of any backend.
+"""This file holds the naive backend, which takes the columns to be independent within a class.
 
-A categorical column contributes its smoothed level frequencies.
+    p(x | c) = product over columns j of p(x_j | c)
+
+A numeric column's factor is a one-dimensional density of any backend. A categorical column's is its `Frequencies`:
+
+    p(level | c) = (k_c + a_c) / (n_c + a_c L),    a_c = smoothing * n_c / (mean over classes of n_c)
+
+k_c counts the class's rows with that level, n_c counts all its rows, and L is the number of levels.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,10 +27,23 @@ from kdeclf.numerics.threads import map_pieces, spans
 
 @dataclass(frozen=True, eq=False)
 class Naive(Backend):
+    """These are the settings of a product of one density for each column.
+
+    Here the first column's histogram is 3 / (4 * 5) at 3. In the second, level 0 has the frequency (2 + 1) / (4 + 2).
+    So p(3, level 0) = 0.15 * 0.5.
+
+    >>> from kdeclf.densities.histogram import Histogram
+    >>> rows = np.array([[0.0, 0.0], [1.0, 0.0], [2.0, 1.0], [7.0, 1.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.zeros(4, int), counts=np.ones(4), levels=np.array([0, 2]))
+    >>> density = Naive.of(Histogram(bandwidth=5.0), sample.levels).fit(sample)
+    >>> np.exp(density.log_density(np.array([[3.0, 0.0]]))).round(3).tolist()
+    [[0.075]]
+    """
+
     name = "naive"
 
     parts: tuple[Backend, ...]
-    """Settings for each column."""
+    """These are the settings of each column's density."""
     powers: Floats | None = None
     """If given, each factor is `tempered` and raised to its power, so that related columns count once.
 
@@ -33,13 +52,15 @@ class Naive(Backend):
 
     @classmethod
     def of(cls, backend: Backend, levels: Ints) -> Self:
+        """Return settings that use this backend for each numeric column, and `Frequencies` for each categorical one."""
         return cls(tuple(Frequencies() if count else backend for count in levels))
 
     def _each(self, sample: Sample) -> Iterator[tuple[Backend, Sample]]:
+        """Return each column's settings, paired with a sample of that column alone."""
         return ((part, sample.columns(np.array([j]))) for j, part in enumerate(self.parts))
 
     def candidates(self, sample: Sample) -> list[Self]:
-        """All columns climb their own grids together, so tuning has one setting to find."""
+        """Return settings in which all columns step through their own candidates together, so tuning is one search."""
         grids = [part.candidates(column) for part, column in self._each(sample)]
         steps = range(max(map(len, grids)))
         if all(grid == [part] for grid, part in zip(grids, self.parts, strict=True)):
@@ -78,11 +99,14 @@ class Naive(Backend):
 
 
 def _agree(settings: list[dict[str, object]], key: str) -> bool:
+    """Return whether all the settings have the same value under this key, to nine digits."""
     values = [each.get(key) for each in settings]
     return len({f"{value:.9g}" if isinstance(value, float) else repr(value) for value in values}) == 1
 
 
 class Product(Density):
+    """This is a fitted naive density. `factors` holds the density of each column."""
+
     settings: Naive
 
     def __init__(
@@ -108,7 +132,8 @@ class Product(Density):
         def term(column: int) -> Floats:
             # Each value is scored once. NaN sorts last, and adds nothing.
             values, places = np.unique(points[:, column], return_inverse=True)
-            known, scores = values[~np.isnan(values), None], np.zeros((len(values), len(self.sample.classes)))
+            known = values[~np.isnan(values), None]
+            scores = np.zeros((len(values), len(self.sample.classes)))
             if len(known):
                 scores[: len(known)] = self._raised(column, self.factors[column].log_density(known))
             return scores.take(places, axis=0)
@@ -124,7 +149,8 @@ class Product(Density):
         return Product(replace(self.settings, powers=powers), self.sample.columns(keep), factors)
 
     def for_records(self) -> Density:
-        parts, affordable = self.settings.parts, self.sample.width * len(self.sample.classes) <= MOST_TABULATED
+        parts = self.settings.parts
+        affordable = self.sample.width * len(self.sample.classes) <= MOST_TABULATED
         smooth = all(isinstance(part, Frequencies) or part.describe().get("kernel") == "gaussian" for part in parts)
         if not (smooth and affordable) or self.settings.powers is None:
             return self
@@ -142,10 +168,12 @@ class Product(Density):
         return remarks
 
     def _raised(self, column: int, scores: Floats) -> Floats:
+        """Return a column's log densities, tempered and multiplied by its power if the model has powers."""
         powers = self.settings.powers
         return scores if powers is None else powers[column] * tempered(scores, self.sample.priors)
 
     def _sum(self, rows: int, term: Callable[[int], Floats]) -> Floats:
+        """Return the sum of `term` over the columns, as rows x classes. Columns whose power is zero are skipped."""
         powers = self.settings.powers
 
         def partial(span: slice) -> Floats:
@@ -155,13 +183,21 @@ class Product(Density):
                     total += term(column)
             return total
 
-        each = map_pieces if len(self.sample) >= 1000 else map
-        return reduce(np.add, each(partial, spans(len(self.factors), 1 + len(self.factors) // 16)))
+        map_spans = map_pieces if len(self.sample) >= 1000 else map
+        return reduce(np.add, map_spans(partial, spans(len(self.factors), 1 + len(self.factors) // 16)))
 
 
 @dataclass(frozen=True, eq=False)
 class Frequencies(Backend):
-    """p(level | c) = (k_c + a_c) / (n_c + a_c levels), where a_c is `smoothing` times n_c / mean n_c."""
+    """These are the settings of one categorical column's smoothed level frequencies.
+
+    Two of these three rows have level 0 of two levels, so p(level 0) = (2 + 1) / (3 + 2).
+
+    >>> rows = np.array([[0.0], [0.0], [1.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.zeros(3, int), counts=np.ones(3), levels=np.array([2]))
+    >>> np.exp(Frequencies(smoothing=1.0).fit(sample).log_density(np.array([[0.0]]))).round(3).tolist()
+    [[0.6]]
+    """
 
     name = "frequencies"
 
@@ -188,13 +224,13 @@ class Frequencies(Backend):
 
 class _Levels(Density):
     def __init__(self, settings: Frequencies, sample: Sample, counts: Floats) -> None:
-        """`counts` is levels x classes."""
+        """Keep the `counts`, which are levels x classes."""
         super().__init__(settings, sample)
         self._counts = counts
         self._smoothing = settings.smoothing
 
     def estimates(self) -> Estimates:
-        """Returns the counts that are not zero, and their places in the flattened table of levels x classes."""
+        """Return the counts that are not zero, and their places in the flattened table of levels x classes."""
         places = np.flatnonzero(self._counts).astype(np.int64)
         return {"places": places, "counts": self._counts.take(places)}
 

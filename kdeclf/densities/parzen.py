@@ -1,7 +1,11 @@
-"""p(x | c) = 1 / (n_c h^d) * sum over the class's rows x_j of K((x - x_j) / h).
+"""This file holds the `parzen` backend, which puts the same kernel K on every training row.
+
+    p(x | c) = 1 / (n_c h^d) * sum over the class's rows x_j of K((x - x_j) / h)
 
 h is a Gaussian's standard deviation or a compact kernel's radius. A learned metric first divides each
 column by its own width and then applies a rotation, and the density carries their determinant.
+
+The kernels are in sums/kernels.py. `StudentParzen` has K(u) = (1 + |u|^2 / v)^(-v / 2), which is not normalised.
 """
 
 from dataclasses import dataclass, replace
@@ -23,6 +27,17 @@ from kdeclf.sums.kernels import KERNELS, Kernel, Student
 
 @dataclass(frozen=True, eq=False)
 class Parzen(Backend):
+    """These are the settings of a Parzen density: `kernel` names K, and `bandwidth` is h or the rule that chooses it.
+
+    The tophat kernel is 1/2 within its radius. Two of these four rows are within 1 of 0.5, so p(0.5) = 2 * (1/2) / 4.
+
+    >>> rows = np.array([[0.0], [1.0], [2.0], [7.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.zeros(4, int), counts=np.ones(4), levels=np.array([0]))
+    >>> density = Parzen(bandwidth=1.0, kernel="tophat").fit(sample)
+    >>> np.exp(density.log_density(np.array([[0.5]]))).round(3).tolist()
+    [[0.25]]
+    """
+
     name = "parzen"
     options = ("bandwidth", "kernel")
     kernels: ClassVar[dict[str, Kernel]] = KERNELS
@@ -30,9 +45,9 @@ class Parzen(Backend):
     bandwidth: str | float = "cv"
     kernel: str = "gaussian"
     widths: Floats | None = None
-    """Per column, in units of h."""
+    """With a learned metric, this is each column's width in units of h."""
     rotation: Floats | None = None
-    """A square matrix over the embedded coordinates."""
+    """With a learned metric, this may be a square matrix that multiplies the embedded coordinates."""
 
     def __post_init__(self) -> None:
         check_bandwidth(self.name, self.bandwidth, ("cv", *THUMB_RULES, "learned", "adaptive"))
@@ -72,6 +87,7 @@ class Parzen(Backend):
         return _Fitted(self, sample, log_determinant)
 
     def _by_rule(self, rule: str, sample: Sample, rows: float) -> float:
+        """Return the bandwidth that a rule of thumb gives for a class with an even share of this many rows."""
         factor = rule_factor(rule, rows / len(sample.classes), sample.width)
         return factor * spread(sample) * self.kernels[self.kernel].radius(sample.width)
 
@@ -118,6 +134,17 @@ class Parzen(Backend):
 
 @dataclass(frozen=True, eq=False)
 class StudentParzen(Parzen):
+    """These are the settings of a Parzen density with Student's heavy-tailed kernel, which serves only in a blend.
+
+    With v = 8 and rows at 0 and 2, p(0) = (1 + (1 + 4 / 8)^-4) / 2.
+
+    >>> rows = np.array([[0.0], [2.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.zeros(2, int), counts=np.ones(2), levels=np.array([0]))
+    >>> density = StudentParzen(bandwidth=1.0, kernel="student-8").fit(sample)
+    >>> np.exp(density.log_density(np.array([[0.0]]))).round(3).tolist()
+    [[0.599]]
+    """
+
     name = "student-parzen"
     kernels: ClassVar[dict[str, Kernel]] = {f"student-{freedom}": Student(freedom) for freedom in (8, 16)}
 
@@ -128,7 +155,7 @@ class _Fitted(Mixture):
     settings: Parzen
 
     def __init__(self, settings: Parzen, sample: Sample, log_determinant: float) -> None:
-        """`log_determinant` is that of the rotation, or 0 if there is none."""
+        """Lay out the kernels. `log_determinant` is that of the rotation, or 0 if there is none."""
         self._log_determinant = log_determinant
         kernel = settings.kernels[settings.kernel]
         widths = float(settings.bandwidth) * (np.ones(sample.width) if settings.widths is None else settings.widths)

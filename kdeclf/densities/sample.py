@@ -1,4 +1,4 @@
-"""The training rows as a backend sees them."""
+"""This file holds `Sample`, the training rows as a backend sees them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,44 +13,46 @@ from kdeclf.numerics.support import Support
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Weighted rows, sorted by class. Every class has at least one."""
+    """A sample is weighted rows of numbers, sorted by class. Every class has at least one row."""
 
     points: Floats
-    """Rows x columns. A categorical column holds level numbers."""
+    """These are the rows' values, as rows x columns. A categorical column holds level numbers."""
     labels: Ints
+    """This is each row's class number."""
     counts: Floats
-    """How many copies each row stands for."""
+    """This is how many copies each row stands for."""
     held: Floats
-    """How many of those copies leave-one-out removes."""
+    """This is how many of each row's copies leave-one-out removes."""
     levels: Ints
-    """Per column, its number of levels, or 0 if it is numeric."""
+    """This is each column's number of levels, or 0 if the column is numeric."""
     groups: Ints | None = None
-    """Each row's group, if rows are held out in whole groups. Training does that by refitting, for any backend."""
+    """This is each row's group, if rows are held out in whole groups. Training does that by refitting."""
     precision: Precision = np.float64
-    """The least that kernel sums over these rows need."""
+    """This is the lowest floating-point precision that kernel sums over these rows may use."""
     origins: Ints | None = None
-    """A row of the table that each stands for."""
+    """For each row, this is the number of one row of the table that it stands for."""
     folds: Ints | None = None
-    """Without groups, each row's number in the validation plan, which fixes its fold."""
+    """Where there are no groups, this is a number for each row. Modulo the number of folds, it is the row's fold."""
     support: Support | None = None
-    """For a model to be shared: whatever it keeps of some rows needs a support of one."""
+    """This says how many people each row rests on, in a model for sharing. All that is kept needs a support of one."""
 
     @classmethod
     def merged(
         cls, points: Floats, labels: Ints, counts: Floats, levels: Ints, groups: Ints | None = None
     ) -> tuple[Self, Ints]:
-        """A sample of the distinct rows, and where each given row went.
+        """Return a sample of the distinct rows, and each given row's index in it.
 
-        Its order depends on the values alone, so row order and weights versus copies cannot matter.
+        The sample's order depends on the values alone. So the order of the given rows cannot matter, and a weight acts
+        just as copies do.
         """
         first, place = distinct_rows(points if groups is None else np.column_stack([points, groups]), labels)
         totals = np.bincount(place, counts).astype(float)
-        kept = None if groups is None else groups[first]
-        return cls(points[first] + 0.0, labels[first], totals, np.minimum(totals, 1.0), levels, kept), place
+        kept_groups = None if groups is None else groups[first]
+        return cls(points[first] + 0.0, labels[first], totals, np.minimum(totals, 1.0), levels, kept_groups), place
 
     @staticmethod
     def keys_of(points: Floats, labels: Ints, groups: Ints | None) -> Hashes:
-        """Rows with one key are held out together: a group, or else the copies of a row."""
+        """Return a number for each row that is equal for rows held out together: a group, or the copies of a row."""
         return hash_rows(points) + labels.astype(np.uint64) if groups is None else groups.astype(np.uint64)
 
     @property
@@ -59,25 +61,28 @@ class Sample:
 
     @property
     def units(self) -> Ints:
-        return next((own for own in (self.groups, self.folds) if own is not None), np.arange(len(self)))
+        """Return the number that fixes each row's fold: its group, or else its entry in `folds`, or else its index."""
+        return next((numbers for numbers in (self.groups, self.folds) if numbers is not None), np.arange(len(self)))
 
     def outside(self, fold: int, count: int) -> Mask:
-        """The rows of the other folds. A class that would vanish stays whole."""
+        """Return which rows are outside this one of `count` folds. A class that would have none keeps all its rows."""
         outside = self.units % count != fold
         return np.asarray(outside | (np.bincount(self.labels, outside) == 0)[self.labels])
 
     @property
     def repeats(self) -> Ints:
-        """For each row, how many others like it stay when it is held out."""
+        """Return, for each row, how many other observations with the same values stay when it is held out."""
         return np.round(self.counts / self.held).astype(int) - 1 if self.groups is None else np.zeros(len(self), int)
 
     @cached_property
     def classes(self) -> list[slice]:
+        """Return the slice of rows that each class takes."""
         ends = np.cumsum(np.bincount(self.labels)).tolist()
         return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
     @cached_property
     def totals(self) -> Floats:
+        """Return the sum of the `counts` of each class."""
         return np.bincount(self.labels, self.counts).astype(float)
 
     @cached_property
@@ -94,45 +99,45 @@ class Sample:
 
     @property
     def independent_rows(self) -> float:
-        """The number of rows, counting copies that are held out together as one."""
+        """Return the number of observations. Copies that are held out together count as one."""
         return float((self.counts / self.held).sum())
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def in_single_precision(self) -> Self:
-        """Unless the rows are so few that double costs nothing that matters."""
+        """Return the sample marked for float32 sums, unless it is so small that float64 is as quick."""
         return replace(self, precision=np.float32) if len(self) >= 1000 else self
 
     def moved(self, points: Floats) -> Self:
-        """The same rows in other coordinates."""
+        """Return the same rows in other coordinates."""
         return replace(self, points=points)
 
     def columns(self, keep: Ints) -> Self:
-        """The same rows on some columns. They need no longer be distinct."""
+        """Return the same rows with only the columns `keep`. The rows need no longer be distinct."""
         if np.array_equal(keep, np.arange(self.width)) and self.points.flags.c_contiguous:
             return self
         return replace(self, points=self.points.take(keep, axis=1), levels=self.levels[keep])
 
     def rows(self, keep: Ints | Mask) -> Self:
         per_row = ("points", "labels", "counts", "held", "groups", "origins", "folds", "support")
-        return replace(self, **{name: own[keep] for name in per_row if (own := getattr(self, name)) is not None})
+        return replace(self, **{name: field[keep] for name in per_row if (field := getattr(self, name)) is not None})
 
     def reweighted(self, factors: Floats) -> Self:
         return replace(self, counts=self.counts * factors, held=self.held * factors)
 
     def without(self, rows: Ints) -> Self:
-        """The sample after holding these rows out."""
+        """Return the sample without the `held` copies of these rows."""
         counts = self.counts.copy()
         counts[rows] -= self.held[rows]
         return replace(self, counts=counts, held=np.minimum(self.held, counts)).rows(counts > 0)
 
     def without_fold(self, fold: int, count: int) -> Self:
-        """Returns the rows that are `outside` this one of `count` folds."""
+        """Return the rows that are `outside` this one of `count` folds."""
         return self.rows(np.flatnonzero(self.outside(fold, count)))
 
     def remaining(self, rows: Ints) -> Floats:
-        """Rows x classes: each class's count once that row is held out."""
+        """Return each class's total count once a row is held out, as `rows` x classes."""
         totals = np.tile(self.totals, (len(rows), 1))
         totals[np.arange(len(rows)), self.labels[rows]] -= self.held[rows]
         return totals

@@ -1,4 +1,4 @@
-"""The size and direction of a mixture's kernel."""
+"""This file holds `Shape`, the size and direction of a mixture's kernel."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,18 +13,19 @@ FARTHEST = 1e140
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """A kernel's size and direction."""
+    """A shape is a kernel's size and direction."""
 
     whitening: Floats
-    """Takes embedded coordinates to units of the bandwidth: a matrix, or a vector for a diagonal one."""
+    """This takes embedded coordinates to units of the bandwidth. It is a matrix, or a vector for a diagonal one."""
     log_volume: float | None
-    """Over the numeric coordinates. None for a kernel that is left to peak at one."""
+    """This is the log of the kernel's integral over the numeric coordinates, or None to leave its peak at one."""
     widths: Floats | None = None
-    """Each coordinate's bandwidth before a rotation, if there is one."""
+    """These are the coordinates' bandwidths before any rotation. If None, they are read off `whitening`."""
     numeric_whitening: Floats | None = None
-    """A matrix that takes the place of the numeric entries of a diagonal `whitening`. Only `WideSums` reads it."""
+    """This matrix takes the place of the numeric entries of a diagonal `whitening`. Only `WideSums` reads it."""
 
     def apply(self, offsets: Floats) -> Floats:
+        """Return the offsets, of rows x coordinates, in units of the bandwidth."""
         whitened = offsets * self.whitening if self.whitening.ndim == 1 else offsets @ self.whitening
         return whitened.clip(-FARTHEST, FARTHEST) if has_any(np.abs(whitened) > FARTHEST) else whitened
 

@@ -1,4 +1,7 @@
-"""A Gaussian Parzen density of all classes together, for judging how typical a row is."""
+"""This file holds a Gaussian Parzen density of all classes together, which judges how typical a row is.
+
+s(x) = mean over all rows x_j of exp(-|x - x_j|^2 / (2 h^2))
+"""
 
 from dataclasses import replace
 
@@ -15,7 +18,16 @@ from kdeclf.sums.kernels import Gaussian
 
 
 class Similarity(Mixture):
-    """The kernel peaks at one instead of integrating to one, so a missing cell never makes a row look rarer."""
+    """A similarity is the mean of a Gaussian kernel over the rows of all classes.
+
+    The kernel peaks at one instead of integrating to one, so a missing cell never makes a row look rarer. With rows at
+    0 and 2, s(0) = (1 + exp(-2)) / 2.
+
+    >>> rows = np.array([[0.0], [2.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.array([0, 1]), counts=np.ones(2), levels=np.array([0]))
+    >>> np.exp(Similarity(sample, bandwidth=1.0).log_density(np.array([[0.0]]))).round(3).tolist()
+    [[0.568]]
+    """
 
     def __init__(self, sample: Sample, bandwidth: float) -> None:
         self._bandwidth = bandwidth

@@ -1,4 +1,6 @@
-"""A Parzen density over embeddings, with the kernel exp(20 (cos - 1) / h^2).
+"""This file holds a Parzen backend for embeddings, which compares rows by the angle between them.
+
+    p(x | c) = mean over the class's rows x_j of exp(20 (cos(x, x_j) - 1) / h^2) / (2 pi h^2)^((d + 1) / 2)
 
 Angles are taken after whitening by the pooled covariance plus `ridge` times its mean variance, and stretching the
 directions between the classes' means. Each row's kernel sits `pull` of the way to its class's mean, so that the density
@@ -19,14 +21,28 @@ from kdeclf.numerics.arrays import Floats, Ints, is_number, within
 from kdeclf.numerics.threads import spans
 
 STRETCH = 2.0
+"""The directions between the classes' means are stretched by this factor."""
 POLE = 1e-6
-"""One more coordinate, which takes a missing cell's zero vector to a right angle from all the others."""
+"""Every row gets one more coordinate of this size. It puts a missing cell's zero vector at a right angle to all others.
+"""
 _spectra: "WeakKeyDictionary[Sample, tuple[Floats, Floats, Floats]]" = WeakKeyDictionary()
-"""Tuning fits each fold's sample many times."""
+"""This caches each sample's `_spectrum`, because tuning fits each fold's sample many times."""
 
 
 @dataclass(frozen=True, eq=False)
 class WhitenedParzen(MappedParzen):
+    """These are the settings of a Parzen density over the directions of whitened embeddings.
+
+    With d = 1 a direction is just a sign. The point 5 has a cosine of -1 with the first class's rows and of 1 with the
+    second's, so its densities are exp(-40) / (2 pi) and 1 / (2 pi).
+
+    >>> rows = np.array([[-2.0], [-1.0], [1.0], [2.0]])
+    >>> sample, _ = Sample.merged(rows, labels=np.array([0, 0, 1, 1]), counts=np.ones(4), levels=np.array([0]))
+    >>> density = WhitenedParzen(bandwidth=1.0).fit(sample)
+    >>> np.exp(density.log_density(np.array([[5.0]]))).round(3).tolist()
+    [[0.0, 0.159]]
+    """
+
     name = "whitened-parzen"
     options = ("bandwidth", "pull", "ridge")
     parzen = Parzen
@@ -36,10 +52,13 @@ class WhitenedParzen(MappedParzen):
     whitening: Floats | None = None
 
     def whitened_on(self, sample: Sample) -> Self:
+        """Return these settings with the `whitening` matrix, of columns x columns, estimated from this sample."""
         means, variances, axes = _spectra.get(sample) or _spectra.setdefault(sample, _spectrum(sample))
         whitening = axes / np.sqrt(variances + self.ridge * max(float(variances.mean()), 1e-9))
-        between = np.linalg.svd((means - sample.priors @ means) @ whitening, full_matrices=False)[2][: len(means) - 1]
-        return replace(self, whitening=(whitening + (STRETCH - 1) * whitening @ between.T @ between).astype(np.float32))
+        whitened_means = (means - sample.priors @ means) @ whitening
+        between = np.linalg.svd(whitened_means, full_matrices=False)[2][: len(means) - 1]
+        stretched = whitening + (STRETCH - 1) * whitening @ between.T @ between
+        return replace(self, whitening=stretched.astype(np.float32))
 
     def mapped(self, points: Floats, levels: Ints) -> Floats:
         turned = np.nan_to_num(points) @ np.asarray(self.whitening)
@@ -71,7 +90,7 @@ class WhitenedParzen(MappedParzen):
 
 class _Pulled(Mapped):
     def __init__(self, settings: WhitenedParzen, sample: Sample, points: Floats, means: Floats) -> None:
-        """`points` holds the rows on the sphere, and is overwritten. `means` holds each class's mean on the sphere."""
+        """Pull the rows toward their classes' `means`. Both are on the sphere, and `points` is overwritten."""
         self._means = means
         for rows, mean in zip(sample.classes, means, strict=True):
             points[rows] = on_sphere((1 - settings.pull) * points[rows] + settings.pull * mean)
@@ -82,7 +101,10 @@ class _Pulled(Mapped):
 
 
 def _spectrum(sample: Sample) -> tuple[Floats, Floats, Floats]:
-    """The classes' means, and the pooled covariance's variances and axes. A wild row counts for less."""
+    """Return the classes' means, and the eigenvalues and eigenvectors of the pooled covariance.
+
+    A row that is far longer than most is given less weight.
+    """
     squares = np.einsum("ij,ij->i", sample.points, sample.points)
     weights = sample.counts / (squares / max(25 * float(np.quantile(squares, 0.9)), 1e-9)).clip(1)
     means = np.array([weights[rows] @ sample.points[rows] / weights[rows].sum() for rows in sample.classes])

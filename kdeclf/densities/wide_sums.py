@@ -1,4 +1,4 @@
-"""A mixture's kernel sums for a table with too many categories to embed."""
+"""This file computes a mixture's kernel sums for a table with too many categories to embed."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from kdeclf.sums.kernels import Kernel
 
 
 class WideSums:
-    """The sums of one kernel on every row. Along the categories, the kernels of all classes must be alike."""
+    """This sums one kernel over all the rows. Along the categories, the kernels of all classes must be alike."""
 
     def __init__(self, sample: Sample, kernel: Kernel, shapes: Sequence[Shape], scales: Floats | None) -> None:
         self._sample = sample
@@ -30,17 +30,17 @@ class WideSums:
             for rows, shape in zip(sample.classes, shapes, strict=True)
         ]
 
-    def log_sums(self, queries: Floats, own: Ints | None) -> Floats:
-        """Returns queries x classes of log sum(count * profile). Each query leaves out the sample's row in `own`."""
+    def log_sums(self, queries: Floats, skip: Ints | None) -> Floats:
+        """Return queries x classes of log sum(count * profile). Each query leaves out the row that `skip` names."""
         result = np.empty((len(queries), len(self._shapes)))
 
         def fill(span: slice) -> None:
-            result[span] = self._piece(queries[span], None if own is None else own[span])
+            result[span] = self._piece(queries[span], None if skip is None else skip[span])
 
         map_pieces(fill, self._gaps.pieces(len(queries)))
         return result
 
-    def _piece(self, queries: Floats, own: Ints | None) -> Floats:
+    def _piece(self, queries: Floats, skip: Ints | None) -> Floats:
         from scipy.spatial.distance import cdist
         from scipy.special import logsumexp
 
@@ -51,19 +51,19 @@ class WideSums:
             along_numbers = cdist(self._whitened_numbers(queries, shape), numbers, "sqeuclidean")
             squared[:, rows] += along_numbers / np.square(self._scales[rows])
         terms = self._kernel.log_profile(squared) + log(sample.counts) - sample.numeric.sum() * np.log(self._scales)
-        if own is not None:
-            terms[np.arange(len(queries)), own] = -np.inf
+        if skip is not None:
+            terms[np.arange(len(queries)), skip] = -np.inf
         with np.errstate(divide="ignore"):
             return np.column_stack([logsumexp(terms[:, rows], axis=1) for rows in sample.classes])
 
     def _whitened_binary(self, points: Floats) -> Floats:
-        """Returns the categories of up to two levels, in units of the bandwidth."""
+        """Return the categories of up to two levels, in units of the bandwidth."""
         levels = self._sample.levels
         binary = (levels > 0) & (levels <= 2)
         return np.asarray(embed(points[:, binary], levels[binary]) * self._factors[binary])
 
     def _whitened_numbers(self, points: Floats, shape: Shape) -> Floats:
-        """Returns the numeric columns, in units of this shape's bandwidth."""
+        """Return the numeric columns, in units of this shape's bandwidth."""
         numeric = self._sample.numeric
         if shape.numeric_whitening is None:
             whitened = points[:, numeric] * shape.whitening[self._gaps.first_coordinates[numeric]]

@@ -1,1 +1,1 @@
-"""Neighbours, log-space probability, scales, hashing, threads and the compiled loops."""
+"""This package holds shared arithmetic: neighbours, probabilities, scales, hashing, threads and the compiled loops."""

@@ -1,4 +1,4 @@
-"""Grouping equal rows in linear passes. Saved models depend on `scramble`: it must never change."""
+"""This file hashes rows and groups equal ones. Saved models depend on `scramble`, so it must never change."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,10 @@ Hashes = NDArray[np.uint64]
 
 
 def scramble(words: Hashes) -> Hashes:
-    """The SplitMix64 finaliser: a bijection in which every output bit depends on every input bit."""
+    """Return a hash of each 64-bit word, by the SplitMix64 finaliser.
+
+    It is a bijection in which every output bit depends on every input bit.
+    """
     words = words + np.uint64(0x9E3779B97F4A7C15)
     words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -17,6 +20,7 @@ def scramble(words: Hashes) -> Hashes:
 
 
 def hash_rows(points: Floats) -> Hashes:
+    """Return a 64-bit hash of each row of float64 values."""
     salts = scramble(np.arange(points.shape[1], dtype=np.uint64))
     hashes = np.empty(len(points), np.uint64)
     step = max(1, 65536 // max(1, points.shape[1]))
@@ -28,17 +32,20 @@ def hash_rows(points: Floats) -> Hashes:
 
 
 def distinct_rows(points: Floats, labels: Ints | None = None) -> tuple[Ints, Ints]:
-    """One index per distinct (label, row), sorted by label and hash, and each row's place in that list."""
+    """Return the index of one row for each distinct (label, row), and each given row's place in that list.
+
+    The list is sorted by label and then by hash.
+    """
     hashes = hash_rows(points)
     if labels is None:
         labels = np.zeros(len(points), np.int8)
     order = np.argsort(hashes)
     order = order[np.argsort(labels[order], kind="stable")]
-    new = np.ones(len(order), bool)
-    new[1:] = (np.diff(hashes[order]) != 0) | (np.diff(labels[order]) != 0)
-    # Equal hashes are only a hint.
-    alike = np.flatnonzero(~new)
-    new[alike] = (points[order[alike]] != points[order[alike - 1]]).any(axis=1)
+    is_first = np.ones(len(order), bool)
+    is_first[1:] = (np.diff(hashes[order]) != 0) | (np.diff(labels[order]) != 0)
+    # Different rows may share a hash, so neighbours with equal hashes are compared in full.
+    alike = np.flatnonzero(~is_first)
+    is_first[alike] = (points[order[alike]] != points[order[alike - 1]]).any(axis=1)
     place = np.empty(len(order), np.intp)
-    place[order] = np.cumsum(new) - 1
-    return order[new], place
+    place[order] = np.cumsum(is_first) - 1
+    return order[is_first], place

@@ -1,4 +1,4 @@
-"""How much memory this process may take, and when it gives some back."""
+"""This file finds how much memory this process may take, and sets when it gives freed memory back."""
 
 import math
 import os
@@ -17,7 +17,7 @@ MOST_SPARE = 32 * 2**20
 
 
 def usable_memory() -> float:
-    """In bytes: the least of the machine's, the container's and `ulimit -v`. Infinite where the system does not say."""
+    """Return the least of the machine's memory, the container's and `ulimit -v`, in bytes, or infinity if unknown."""
     limits = [math.inf]
     for path in LIMITS:
         with suppress(OSError, ValueError):
@@ -30,7 +30,7 @@ def usable_memory() -> float:
 
 
 def reuse_freed_memory() -> None:
-    """Asks glibc to keep small freed arrays for the next ones, and to give large ones back at once.
+    """Ask glibc to keep small freed arrays for the next ones, and to give large ones back at once.
 
     Left alone, it hands the same few megabytes back and forth, and the page faults take a tenth of a fit's time.
     The setting holds for the whole process, so only the commands call this.

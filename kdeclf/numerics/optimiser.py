@@ -1,4 +1,4 @@
-"""L-BFGS within bounds (Nocedal and Wright, Numerical Optimization, algorithms 7.4 and 7.5).
+"""This file minimises by L-BFGS within bounds (Nocedal and Wright, Numerical Optimization, algorithms 7.4 and 7.5).
 
 A coordinate that presses on its bound is held there, and the others take a quasi-Newton step, which is then clipped.
 SciPy has such an optimiser, but importing it takes longer than all the descents of a small fit.
@@ -29,7 +29,7 @@ MOST_TRIALS = 20
 
 @dataclass(frozen=True)
 class _Place:
-    """A point, with the objective's value and gradient there."""
+    """A place is a point, with the objective's value and gradient there."""
 
     point: Floats
     value: float
@@ -37,7 +37,7 @@ class _Place:
 
 
 class _Landscape:
-    """An objective within bounds, which counts how often it is evaluated."""
+    """A landscape is an objective within bounds, which counts how often it is evaluated."""
 
     def __init__(self, objective: Objective, bounds: Bounds) -> None:
         self._objective = objective
@@ -46,13 +46,13 @@ class _Landscape:
         self.evaluations = 0
 
     def at(self, point: Floats) -> _Place:
-        """Returns the place within the bounds that is nearest to this point."""
+        """Return the place within the bounds that is nearest to this point."""
         self.evaluations += 1
         inside = np.minimum(np.maximum(point, self._lows), self._highs)
         return _Place(inside, *self._objective(inside))
 
     def free(self, place: _Place) -> Floats:
-        """Returns 0 for each coordinate that the descent would push beyond its bound, and 1 for the others."""
+        """Return 0 for each coordinate that the descent would push beyond its bound, and 1 for the others."""
         ahead = np.where(place.gradient > 0, self._lows, self._highs)
         return np.not_equal(place.point, ahead).astype(float)
 
@@ -60,7 +60,7 @@ class _Landscape:
 def minimise(
     objective: Objective, start: Floats, steps: int, tolerance: float, bounds: Bounds | None = None
 ) -> tuple[Floats, float]:
-    """Returns the best point that was found, and its value. The objective returns its value and its gradient.
+    """Return the best point that was found, and its value. The objective returns its value and its gradient.
 
     The descent ends after about `steps` evaluations, or once a step gains less than `tolerance` times the value.
     """
@@ -90,7 +90,7 @@ def minimise(
 
 
 def _newton_step(gradient: Floats, free: Floats, history: Sequence[tuple[Floats, Floats]], rate: float) -> Floats:
-    """Returns -H^-1 gradient in the free coordinates. H is estimated from past moves and the changes in the gradient.
+    """Return -H^-1 gradient in the free coordinates. H is estimated from past moves and the changes in the gradient.
 
     Without any that curve upward, H^-1 is `rate`.
     """
@@ -115,7 +115,7 @@ def _newton_step(gradient: Floats, free: Floats, history: Sequence[tuple[Floats,
 
 
 def _search_along(landscape: _Landscape, here: _Place, step: Floats) -> _Place:
-    """Returns a lower place at some multiple of the step, or `here` if none was found."""
+    """Return a lower place at some multiple of the step, or `here` if none was found."""
     best = here
     length = 1.0
     for _ in range(MOST_TRIALS):
@@ -137,7 +137,7 @@ def _search_along(landscape: _Landscape, here: _Place, step: Floats) -> _Place:
 
 
 def _lowest_share(slope: float, last_slope: float, rise: float) -> float:
-    """Returns the share of a failed step at which a cubic with these slopes at its ends, and this rise, is lowest."""
+    """Return the share of a failed step at which a cubic with these slopes at its ends, and this rise, is lowest."""
     square = 3 * rise - 2 * slope - last_slope
     cube = slope + last_slope - 2 * rise
     divisor = square + max(square * square - 3 * cube * slope, 0.0) ** 0.5

@@ -1,4 +1,4 @@
-"""How well scores rank positive rows above the others: the counts behind ROC and precision-recall curves."""
+"""This file measures how well scores rank positive rows above the others, for ROC and precision-recall curves."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,14 +9,16 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.numerics.probability import log
 
 MOST_EXACT = 2**19
-"""Scores, over all columns, that are kept one by one."""
-LOWEST, HIGHEST = -7.4, 4.4
+"""Up to this many scores, over all columns, are kept one by one. More are put in bins."""
+LOWEST = -7.4
+"""LOWEST and HIGHEST bound asinh(log odds) over the probabilities that a float can hold."""
+HIGHEST = 4.4
 """The range of asinh(log odds) over the probabilities that a float can hold."""
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """The weight of the positive and the other rows at or above each threshold, from the highest down."""
+    """A sweep is the weight of the positive rows (`hits`) and of the others at or above each falling threshold."""
 
     thresholds: Floats
     hits: Floats
@@ -38,6 +40,7 @@ class Sweep:
 
     @property
     def flagged(self) -> Floats:
+        """Return the share of all the weight that is at or above each threshold."""
         rows = self.hits + self.false_alarms
         return rows / float(rows[-1])
 
@@ -47,7 +50,7 @@ class Sweep:
 
     @property
     def roc_auc(self) -> float | None:
-        """The chance that a positive row outranks another; a tie counts half."""
+        """Return the chance that a positive row outranks another, or None if a side is empty. A tie counts half."""
         if not (self.hits[-1] and self.false_alarms[-1]):
             return None
         heights = (self.recall + np.append(0, self.recall[:-1])) / 2
@@ -58,7 +61,7 @@ class Sweep:
         return min(1.0, float(np.diff(self.recall, prepend=0) @ self.precision)) if self.hits[-1] else None
 
     def at(self, threshold: float) -> dict[str, float | None]:
-        """What flagging the rows at or above this threshold gives."""
+        """Return the figures that come of flagging the rows at or above this threshold."""
         step = int((-self.thresholds).searchsorted(-threshold, "right")) - 1
         precision = float(self.precision[step]) if step >= 0 else None
         return {
@@ -71,13 +74,18 @@ class Sweep:
 
 
 def binned(scores: Floats, bins: int) -> Ints:
+    """Return each probability's bin. The bins are of equal width in asinh(log odds)."""
     warped = np.arcsinh(log(scores) - log(1 - scores.clip(max=1)))
-    found: Ints = ((warped - LOWEST) * (bins / (HIGHEST - LOWEST))).clip(0, bins - 1).astype(int)
-    return found
+    numbers: Ints = ((warped - LOWEST) * (bins / (HIGHEST - LOWEST))).clip(0, bins - 1).astype(int)
+    return numbers
 
 
 def placements(ranks: Floats) -> Floats:
-    """From weights by rising score x (other, positive): the share of the other side that a row beats, less the area."""
+    """Return the share of its pairs that a row ranks rightly, less the ROC AUC, for each score and side.
+
+    `ranks` holds the rows' weights as rising scores x (other, positive), and the result has that shape. These are
+    DeLong's placement values, centred.
+    """
     if not ranks.any(axis=0).all():
         return 0 * ranks
     shares = ranks / ranks.sum(axis=0)
@@ -87,17 +95,18 @@ def placements(ranks: Floats) -> Floats:
 
 
 class Rankings:
-    """Gathers columns of probabilities in bounded memory: exactly at first, and then in fine bins of their log odds."""
+    """This gathers columns of probabilities in bounded memory: exactly at first, then in fine bins of log odds."""
 
     def __init__(self, columns: int) -> None:
-        self._columns, self._room = columns, max(2048, MOST_EXACT // columns)
+        self._columns = columns
+        self._room = max(2048, MOST_EXACT // columns)
         self._bins = int(np.clip(2**20 // columns, 1024, 2**16))
         self._exact: list[tuple[Floats, Mask, Floats]] = []
         self._binned: Floats | None = None
-        """Columns x bins x (other, positive)."""
+        """These are the rows' weights, as columns x bins x (other, positive)."""
 
     def add(self, scores: Floats, positive: Mask, counts: Floats) -> None:
-        """`scores` and `positive` are rows x columns."""
+        """Add a batch of rows. `scores` and `positive` are rows x columns, and `counts` holds the rows' weights."""
         self._exact.append((scores, positive, counts))
         self._room -= len(counts)
         while self._room < 0 and self._exact:
@@ -112,8 +121,9 @@ class Rankings:
     def sweep(self, column: int) -> Sweep:
         if self._binned is None:
             scores, positive, counts = zip(*self._exact, strict=True)
-            own = (np.concatenate([part[:, column] for part in parts]) for parts in (scores, positive))
-            return Sweep.of(next(own), next(own), np.concatenate(counts))
+            column_scores = np.concatenate([part[:, column] for part in scores])
+            column_positive = np.concatenate([part[:, column] for part in positive])
+            return Sweep.of(column_scores, column_positive, np.concatenate(counts))
         used = np.flatnonzero(self._binned[column].any(axis=1))[::-1]
         log_odds = np.sinh(LOWEST + (used + 0.5) * ((HIGHEST - LOWEST) / self._bins))
         false_alarms, hits = self._binned[column, used].cumsum(axis=0).T

@@ -1,4 +1,4 @@
-"""Ordering rows so that neighbours in the order are neighbours in space."""
+"""This file orders rows so that neighbours in the order are neighbours in space, and finds their middle."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from kdeclf.numerics.arrays import Floats, Ints
 
 
 def spatial_order(points: Floats, leaf: int) -> Ints:
-    """A k-d ordering: each run of `leaf` rows is one compact box, and only the last may be short."""
+    """Return the rows' indices in k-d order. Each run of `leaf` rows is a compact box; only the last may be short."""
     order = np.arange(len(points))
     pending = [(0, len(points))]
     while pending:
@@ -24,7 +24,7 @@ def spatial_order(points: Floats, leaf: int) -> Ints:
 
 
 def middle_of(points: Floats) -> Floats:
-    """A central point that outliers cannot drag away."""
+    """Return roughly the median of each coordinate, which is a centre that outliers cannot drag away."""
     subsample = np.sort(points[:: 1 + len(points) // 256], axis=0)
     # A view would keep the whole subsample in memory.
     centre: Floats = subsample[len(subsample) // 2].copy()

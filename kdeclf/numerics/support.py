@@ -1,4 +1,4 @@
-"""`Support`: how many people a part of a shared model rests on, as a multiple of the fewest that it may."""
+"""This file measures support: how many people a part of a shared model rests on, as a multiple of the minimum."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 ENOUGH = 1 - 1e-9
-"""A support of one, but for rounding."""
+"""This is a support of one, less an allowance for rounding."""
 NOBODY = -1
-"""The owner of a row that shares its person with no other row."""
+"""This is the owner of a row that shares its person with no other row."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +25,17 @@ class Support:
     """
 
     shares: Floats
-    """Each row's support. The copies of a row divide one row's among them."""
+    """This is each row's support. The copies of a row divide one row's support among them."""
     one_row: float
-    """The support of one distinct row."""
+    """This is the support of one distinct row."""
     holdings: "csr_array"
-    """Rows x people: how much of the row's share is that person's. Each way has people of its own."""
+    """This is how much of each row's share is each person's, as rows x people. Each way has people of its own."""
     ways: Ints
-    """For each person, the way that found them."""
+    """For each person, this is the number of the way of telling who is who that found them."""
 
     @classmethod
     def of(cls, parts: Floats, min_rows: int, owners: Sequence[Ints] = ()) -> Self:
-        """Returns the support of rows that are these parts of a distinct row. Each of `owners` numbers their people."""
+        """Return the support of rows that are these parts of a distinct row. Each of `owners` numbers their people."""
         from scipy.sparse import csr_array, hstack
 
         shares = parts / min_rows
@@ -51,16 +51,16 @@ class Support:
         return replace(self, shares=self.shares[rows], holdings=self.holdings[rows])
 
     def scaled(self, factors: Floats) -> Self:
-        """Returns the support of this much of each row."""
+        """Return the support of this much of each row."""
         return replace(self, shares=self.shares * factors, holdings=self.holdings.multiply(factors[:, None]).tocsr())
 
     def merged(self, places: Ints) -> Self:
-        """Returns the support of the rows that result when those with the same place become one."""
+        """Return the support of the rows that result when those with the same place become one."""
         members = _members(places, 0)
         return replace(self, shares=members @ self.shares, holdings=members @ self.holdings)
 
     def of_sets(self, members: "csr_array") -> Floats:
-        """Returns the support of each set, from sets x rows that hold 1 for a member."""
+        """Return the support of each set, from sets x rows that hold 1 for a member."""
         from scipy.sparse import csr_array
 
         totals: Floats = members @ self.shares
@@ -72,17 +72,17 @@ class Support:
         return np.asarray(totals - by_way.toarray().max(axis=1))
 
     def of_cells(self, cells: Ints, count: int = 0) -> Floats:
-        """Returns the support of each of at least `count` cells, from the cell that each row is in."""
+        """Return the support of each of at least `count` cells, from the cell that each row is in."""
         if not len(self.ways):
             return np.bincount(cells, self.shares, count).astype(float)
         return self.of_sets(_members(cells, count))
 
     def is_enough(self, rows: Mask) -> bool:
-        """Returns whether a part of the model may rest on these rows."""
+        """Return whether a part of the model may rest on these rows."""
         return bool(self.of_cells(rows.astype(int), 2)[1] >= ENOUGH)
 
     def evened(self, cells: Ints) -> Floats:
-        """Returns each row's weight in its cell's mean, such that a person with many rows there weighs as one row."""
+        """Return each row's weight in its cell's mean, such that a person with many rows there weighs as one row."""
         held = self.holdings.tocoo()
         pairs = np.unique(cells[held.row].astype(np.int64) * len(self.ways) + held.col, return_inverse=True)[1]
         in_cell = np.bincount(pairs, held.data)[pairs]
@@ -92,7 +92,7 @@ class Support:
 
 
 def _members(cells: Ints, count: int) -> "csr_array":
-    """Returns cells x rows, with 1 where the row is in the cell."""
+    """Return cells x rows, with 1 where the row is in the cell."""
     from scipy.sparse import csr_array
 
     shape = (max(count, int(cells.max(initial=0)) + 1), len(cells))
@@ -100,7 +100,7 @@ def _members(cells: Ints, count: int) -> "csr_array":
 
 
 def aggregated(values: Floats, support: Support) -> Floats:
-    """Returns the values with each finite one as the mean of a run of its neighbours that has enough support."""
+    """Return the values with each finite one as the mean of a run of its neighbours that has enough support."""
     known = np.isfinite(values)
     if not known.any():
         return values
@@ -119,7 +119,7 @@ def aggregated(values: Floats, support: Support) -> Floats:
 
 
 def _runs(sizes: Floats) -> Ints:
-    """Returns each place's run. A run ends once its sizes add up to one, and the last takes what is left."""
+    """Return each place's run. A run ends once its sizes add up to one, and the last takes what is left."""
     ends = sizes.cumsum()
     starts = np.zeros(len(sizes), int)
     start = 0
@@ -131,7 +131,7 @@ def _runs(sizes: Floats) -> Ints:
 
 
 def _with_enough_people(runs: Ints, support: Support) -> Ints:
-    """Returns the runs after those with too few people have joined a neighbour. One person may have many values."""
+    """Return the runs after those with too few people have joined a neighbour. One person may have many values."""
     while runs[-1] > 0 and (lacking := support.of_cells(runs) < ENOUGH).any():
         numbers = np.arange(len(lacking))
         since_enough = numbers - np.maximum.accumulate(np.where(lacking, -1, numbers))

@@ -1,1 +1,1 @@
-"""Figures about answers: metrics, their intervals, differences between models, and gates."""
+"""This package computes figures about answers: metrics, their intervals, differences between models, and gates."""

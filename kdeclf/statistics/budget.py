@@ -1,4 +1,4 @@
-"""What a list of the best rows reaches on a labelled table: under `--best`, and for each tenth of the rows."""
+"""This file scores a list of the best rows of a labelled table: under `--best`, and for each tenth of the rows."""
 
 from collections.abc import Sequence
 
@@ -36,7 +36,7 @@ class BudgetCard:
         self._label = labels[positive]
         self._shortlist = Shortlist(size)
         self._totals: dict[str, float] = {}
-        """Each of the `_outcomes`, summed over all the rows."""
+        """This holds each of the `_outcomes`, summed over all the rows."""
 
     @classmethod
     def wanted_by(cls, policy: Policy, labels: Sequence[str], positive: int | None) -> "BudgetCard | None":

@@ -1,4 +1,4 @@
-"""95% intervals for the headline figures, from sums of bounded size. docs/intervals.md gives the method."""
+"""This file gives the headline figures 95% intervals, from sums of bounded size. docs/intervals.md has the method."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -14,30 +14,36 @@ from kdeclf.rows.ties import Ties
 
 HEADLINE = ("accuracy", "balanced_accuracy", "macro_f1", "kappa", "log_loss", "brier", "roc_auc")
 STRETCHES = 8
+"""Rows that have times are joined into this many stretches, to see how a figure varies over time."""
 Slopes = dict[str, Floats]
-"""A figure's derivative by each of the sums that blocks hold."""
+"""Slopes are a figure's derivatives by each of the sums that blocks hold."""
 Estimate = tuple[Slopes, float, Callable[[float], tuple[float, float]]]
-"""With the variance over independent rows, and the interval at a given design effect."""
+"""An estimate is a figure's slopes, its variance over independent rows, and a function from design effect to ends."""
 
 
 class Intervals:
-    """A variance sums w x influence^2 where weights are counts, and w^2 x influence^2 where they are not."""
+    """This gathers, batch by batch, the sums that the intervals need.
+
+    A row's influence is how far it moves a figure. A variance sums w * influence^2 where the weights w are counts, and
+    w^2 * influence^2 where they are not.
+    """
 
     def __init__(self, known: int, emphasis: Floats | None = None) -> None:
         self._emphasis = emphasis
-        """For each class, a factor on its rows' weights that makes them no more or fewer observations."""
+        """For each class, this multiplies its rows' weights without making them more or fewer observations."""
         self._bins = int(np.clip(2048 // known, 16, 256))
         self.fractional = False
+        """This says whether any weight was not a whole number, in which case weights are not counts."""
         self._squares = np.zeros((known, known))
-        """The confusion of squared weights."""
+        """This is the confusion matrix of the squared weights."""
         self._moments: dict[str, Floats] = {}
-        """Of a loss x, the sums of (w, w^2) by (1, x, x^2)."""
+        """For each loss x, this holds the sums over rows of (w, w^2) times (1, x, x^2), as 2 x 3."""
         self._unit = 0.0
-        """Divides weights so small that their squares would vanish."""
+        """All weights are divided by this. It is 1 unless they are so small that their squares would vanish."""
         self._groups = Blocks()
         self._times = Blocks(STRETCHES)
         self.by_block: dict[str, list[tuple[Blocks, Floats, Floats]]] = {}
-        """Left by `around`: for a figure, the groups' or the times' blocks, their influences and their shares."""
+        """`around` leaves here, for each figure, the groups' and the times' blocks with their influences and shares."""
 
     def add_class(self) -> None:
         self._squares = np.pad(self._squares, ((0, 1), (0, 0)))
@@ -72,21 +78,24 @@ class Intervals:
             self._times.add(among.times, terms)
 
     def around(self, figures: Mapping[str, Any], confusion: Floats, sweeps: Sequence[Sweep]) -> dict[str, Any]:
-        """`confusion` is square, and there is a sweep for each of the model's classes."""
+        """Return the `low` and `high` of each headline figure.
+
+        `confusion` is square, and there is a sweep for each of the model's classes.
+        """
         confusion = confusion / self._unit
         squares = confusion if self._emphasis is None else confusion * self._emphasis[:, None]
         if self.fractional:
             squares = np.pad(self._squares, ((0, 0), (0, len(confusion) - len(sweeps))))
-        kinds = [blocks for blocks in (self._groups, self._times) if blocks.sums]
-        found = {}
+        blockings = [blocks for blocks in (self._groups, self._times) if blocks.sums]
+        intervals = {}
         for name in HEADLINE:
             if (value := figures[name]) is None:
-                found[name] = dict.fromkeys(("low", "high"))
+                intervals[name] = dict.fromkeys(("low", "high"))
                 continue
             if name == "roc_auc":
                 slopes, variance, ends = _area(value, sweeps, confusion.sum(axis=1), squares.sum(axis=1))
-                if kinds:
-                    slopes = {"ranks": self._rank_slopes(kinds[0]) / np.count_nonzero(confusion.any(axis=1))}
+                if blockings:
+                    slopes = {"ranks": self._rank_slopes(blockings[0]) / np.count_nonzero(confusion.any(axis=1))}
             elif name in self._moments:
                 slopes, variance, ends = _loss(name, value, self._moments[name][int(self.fractional)], confusion)
             else:
@@ -94,24 +103,29 @@ class Intervals:
                 ends = partial(_adjusted_wald, name, confusion, squares)
             effect = 1.0
             self.by_block[name] = []
-            for blocks in kinds:
+            for blocks in blockings:
                 influence = np.sum(
                     [blocks.sums[key] @ slope[: blocks.sums[key].shape[1]] for key, slope in slopes.items()], axis=0
                 )
                 shares = blocks.sums["support"].sum(axis=1) / confusion.sum()
                 self.by_block[name].append((blocks, influence, shares))
                 effect = max(effect, blocks.design_effect(influence, shares, variance))
-            held = [value, *ends(1.0), *ends(effect)]
-            found[name] = {"low": float(min(held)), "high": float(max(held))}
-        return found
+            candidates = [value, *ends(1.0), *ends(effect)]
+            intervals[name] = {"low": float(min(candidates)), "high": float(max(candidates))}
+        return intervals
 
     def _rank_slopes(self, blocks: Blocks) -> Floats:
+        """Return the derivative of the classes' summed ROC AUCs by each of the blocks' "ranks" sums."""
         ranks = blocks.sums["ranks"].sum(axis=0).reshape(-1, self._bins, 2)
         return np.array([placements(each) / np.where(each.any(axis=0), each.sum(axis=0), 1) for each in ranks]).ravel()
 
 
 def linearised(name: str, confusion: Floats, squares: Floats) -> tuple[float, Slopes, float]:
-    """A figure of the confusion, its slopes and its variance."""
+    """Return a figure of the confusion matrix, its slopes, and its variance over independent rows.
+
+    `name` is accuracy, kappa, balanced_accuracy or macro_f1. `squares` is the confusion matrix of the weights that the
+    variance sums.
+    """
     right = np.diag(confusion)
     support = confusion.sum(axis=1)
     answered = confusion.sum(axis=0)
@@ -136,7 +150,10 @@ def linearised(name: str, confusion: Floats, squares: Floats) -> tuple[float, Sl
 
 
 def _adjusted_wald(name: str, confusion: Floats, squares: Floats, effect: float) -> tuple[float, float]:
-    """Agresti and Coull's two right and two wrong rows, shared out among the classes as by Price and Bonett."""
+    """Return the ends of Agresti and Coull's interval for a figure of the confusion matrix, at a design effect.
+
+    Their two right and two wrong added rows are shared out among the classes, as by Price and Bonett.
+    """
     present = confusion.sum(axis=1) > 0
     unit = effect * squares.sum() / confusion.sum()
     involved = present | (confusion.sum(axis=0) > 0)
@@ -150,7 +167,7 @@ def _adjusted_wald(name: str, confusion: Floats, squares: Floats, effect: float)
 
 
 def _loss(name: str, mean: float, moments: Floats, confusion: Floats) -> Estimate:
-    """A gamma interval. Its upper end allows for a bad miss that these rows happen to lack."""
+    """Return the `Estimate` of a mean loss, from one line of its `Intervals._moments`."""
     total = confusion.sum()
     variance = max(0.0, float(moments @ [mean**2, -2 * mean, 1] / total**2))
     ends = partial(loss_ends, name, mean, variance, total**2 / moments[0])
@@ -158,7 +175,10 @@ def _loss(name: str, mean: float, moments: Floats, confusion: Floats) -> Estimat
 
 
 def loss_ends(name: str, mean: float, variance: float, rows: float, effect: float) -> tuple[float, float]:
-    """The ends for a mean loss of this variance over so many independent rows, at a design effect."""
+    """Return the ends of a gamma interval for a mean loss of this variance over so many rows, at a design effect.
+
+    The upper end allows for a bad miss that these rows happen to lack.
+    """
 
     def quantile(mean: float, variance: float, z: float) -> float:
         c = variance / (9 * mean**2) if mean**2 else 0.0
@@ -171,7 +191,11 @@ def loss_ends(name: str, mean: float, variance: float, rows: float, effect: floa
 
 
 def _area(area: float, sweeps: Sequence[Sweep], support: Floats, squares: Floats) -> Estimate:
-    """DeLong's variance, in a Wilson interval. A row's parts as a positive and as another row are taken to agree."""
+    """Return the `Estimate` of the mean ROC AUC: DeLong's variance, in a Wilson interval. Its slopes are left empty.
+
+    A row is positive in one class's curve and not in the others. Its influences on them are taken to be fully
+    correlated.
+    """
     spreads = []
     rows = []
     for label, sweep in enumerate(sweeps):

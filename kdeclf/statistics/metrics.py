@@ -1,4 +1,4 @@
-"""Figures from true labels, answers and posteriors, gathered batch by batch."""
+"""This file computes figures from true labels, answers and posteriors, which are gathered batch by batch."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -25,18 +25,20 @@ SELDOM = 0.1
 
 
 def ratio(top: float, bottom: float) -> float | None:
+    """Return top / bottom, or None if bottom is zero."""
     return float(top / bottom) if bottom else None
 
 
 def row_losses(truth: Ints, posterior: Floats) -> dict[str, Floats]:
+    """Return each row's log loss and Brier score, by name. A class that the model lacks has a probability of zero."""
     known = posterior.shape[1]
-    own = np.where(truth < known, posterior[np.arange(len(truth)), truth.clip(max=known - 1)], 0.0)
-    brier = (np.square(posterior).sum(axis=1) - 2 * own + 1).clip(0)
-    return {"log_loss": -np.log(own.clip(LOG_LOSS_FLOOR)), "brier": brier}
+    of_truth = np.where(truth < known, posterior[np.arange(len(truth)), truth.clip(max=known - 1)], 0.0)
+    brier = (np.square(posterior).sum(axis=1) - 2 * of_truth + 1).clip(0)
+    return {"log_loss": -np.log(of_truth.clip(LOG_LOSS_FLOOR)), "brier": brier}
 
 
 class Scorecard:
-    """Holds sums and rankings. True labels beyond the model's classes get rows too.
+    """A scorecard holds the sums and rankings of the scored rows. A label that the model lacks is added as a class.
 
     `emphasis` multiplies the weight of each class's rows, so that the figures are those of another mix of classes.
     """
@@ -47,7 +49,9 @@ class Scorecard:
         self.classes = list(classes)
         self._order = order
         self.known = len(classes)
+        """This is the number of classes that the model has. They come first in `classes`."""
         self.confusion = np.zeros((self.known, self.known))
+        """This is the rows' weight, as true classes x answers."""
         self.rows = 0
         self._sums: dict[str, Floats] = {}
         self._rankings = Rankings(self.known + 1)
@@ -55,16 +59,17 @@ class Scorecard:
         self._covered: Floats | None = None
         self.positive: int | None = None
         self.thresholds: list[float] = []
-        """The one in use, or one per fold."""
+        """This holds the threshold in use, or one for each fold."""
 
     def blank(self) -> "Scorecard":
-        """A card with the same classes, and no rows."""
+        """Return a card with the same classes, and no rows."""
         card = Scorecard(self.classes[: self.known], self._order, self._emphasis)
         for label in self.classes[self.known :]:
             card.add_class(label)
         return card
 
     def add_class(self, label: str) -> int:
+        """Return the number given to a new true label, which the model does not have."""
         self.classes.append(label)
         self.confusion = np.pad(self.confusion, ((0, 1), (0, 0)))
         self.intervals.add_class()
@@ -118,10 +123,14 @@ class Scorecard:
         self._sums[name] = self._sums.get(name, 0) + np.array([(counts * values).sum(), counts.sum()])
 
     def sweep(self, label: int | None) -> Sweep:
-        """Of a class against the rest or, for None, of the likeliest class being right."""
+        """Return the sweep of a class against the rest.
+
+        For None, it ranks by confidence the rows whose likeliest class is right against the others.
+        """
         return self._rankings.sweep(self.known if label is None else label)
 
     def figures(self, intervals: bool = True) -> Figures:
+        """Return all the figures of the rows so far, as JSON values."""
         confusion = np.pad(self.confusion, ((0, 0), (0, len(self.classes) - self.known)))
         right = np.diag(confusion)
         support = confusion.sum(axis=1)
@@ -160,7 +169,10 @@ class Scorecard:
         return figures | ({"intervals": self.intervals.around(figures, confusion, sweeps)} if intervals else {})
 
     def _steps(self, confusion: Floats) -> Figures:
-        """How many places an answer is from the truth, on average. Undefined if some label has no place."""
+        """Return `mean_steps`, the mean distance from answer to truth along the order of three or more classes.
+
+        It is left out if the classes have no order, and is None if some row's label has no place in it.
+        """
         scale = self._order or in_order(label for label in self.classes if number_of(label) is not None)
         ranks = {label: place for place, label in enumerate(scale)}
         places = np.array([ranks.get(label, np.nan) for label in self.classes])
@@ -170,23 +182,25 @@ class Scorecard:
         return {"mean_steps": None if np.isnan(steps) else steps}
 
     def influences(self, truth: Ints, answers: Ints, posterior: Floats) -> dict[str, Floats]:
-        """For some of the card's rows: each headline figure's derivative by the row's share of the weight."""
+        """Return each headline figure's derivative by each row's share of the weight, for some of the card's rows."""
         shares = np.pad(self.confusion, ((0, 0), (0, len(self.classes) - self.known))) / self.confusion.sum()
-        found = {key: loss - np.divide(*self._sums[key]) for key, loss in row_losses(truth, posterior).items()}
+        influences = {key: loss - np.divide(*self._sums[key]) for key, loss in row_losses(truth, posterior).items()}
         for key in ("accuracy", "balanced_accuracy", "macro_f1", "kappa"):
-            by = linearised(key, shares, shares)[1]
-            found[key] = by["right"][truth] * (truth == answers) + by["support"][truth] + by["answered"][answers]
-        found["roc_auc"] = np.zeros(len(truth))
+            slopes = linearised(key, shares, shares)[1]
+            influences[key] = (
+                slopes["right"][truth] * (truth == answers) + slopes["support"][truth] + slopes["answered"][answers]
+            )
+        influences["roc_auc"] = np.zeros(len(truth))
         present = shares.any(axis=1)
         for c in np.flatnonzero(present[: self.known] & (present.sum() > 1)).tolist():
             sweep = self.sweep(c)
             ranks = np.diff([sweep.false_alarms, sweep.hits], prepend=0).T[::-1] / self.confusion.sum()
-            other, own = (
+            as_other, as_positive = (
                 np.interp(posterior[:, c], sweep.thresholds[::-1], each)
                 for each in (placements(ranks) / ranks.sum(axis=0)).T
             )
-            found["roc_auc"] += np.where(truth == c, own, other) / present.sum()
-        return found
+            influences["roc_auc"] += np.where(truth == c, as_positive, as_other) / present.sum()
+        return influences
 
     def _class_figures(self, label: int, support: float, sweeps: list[Sweep]) -> Figures:
         figures: Figures
@@ -201,11 +215,14 @@ class Scorecard:
         return figures
 
     def _threshold_figures(self) -> Figures:
+        """Return the positive class, the threshold in use, and a table of what several thresholds give."""
         if self.positive is None:
             return {}
         sweep = self.sweep(self.positive)
         by_likelier_class = self.known == 2 and "mean_cost" not in self._sums
-        in_use = float(np.median(self.thresholds)) if self.thresholds else 0.5 if by_likelier_class else None
+        in_use = 0.5 if by_likelier_class else None
+        if self.thresholds:
+            in_use = float(np.median(self.thresholds))
         steps = sweep.recall.searchsorted(np.array(RECALLS_LISTED) - 1e-12).clip(max=len(sweep.hits) - 1)
         chosen = {*(rounded_down(value, 3) for value in sweep.thresholds[steps]), *([] if in_use is None else [in_use])}
         table = [
@@ -215,7 +232,10 @@ class Scorecard:
         return {"positive": self.classes[self.positive], "threshold": in_use, "thresholds": table}
 
     def _as_answered(self, positive: int) -> Figures:
-        """What the answers really gave for a class. Each fold, and each kind of row, had a threshold of its own."""
+        """Return the figures that the actual answers gave for a class.
+
+        No one threshold gives these, since each fold and each kind of row had a threshold of its own.
+        """
         hits = self.confusion[positive, positive]
         support = self.confusion[positive].sum()
         flagged = self.confusion[:, positive].sum()
@@ -229,13 +249,16 @@ class Scorecard:
 
 
 def standing(figures: Figures) -> tuple[float, float]:
-    """A key that sorts the worst first. Micro F1 is undefined only where no tag was missed or made up."""
+    """Return a key that sorts figures from worst to best: by accuracy or micro F1, and then by log loss.
+
+    Micro F1 is undefined only where no tag was missed or made up, so that counts as 1.
+    """
     score = figures["micro_f1" if "micro_f1" in figures else "accuracy"]
     return 1.0 if score is None else round(score, 9), -figures["log_loss"]
 
 
 def warn_of_unanswered(classes: Sequence[str], truth: Floats, answered: Floats) -> None:
-    """`truth` and `answered` count each class's rows and answers."""
+    """Warn of classes that are almost never answered. `truth` and `answered` count each class's rows and answers."""
     if seldom := [classes[c] for c in np.flatnonzero((truth >= 5) & (answered < SELDOM * truth)).tolist()]:
         goals = f"{option('recall')}, {option('precision')} or {option('threshold')}"
         flags = f"{option('positive', seldom[0])} with {goals}"

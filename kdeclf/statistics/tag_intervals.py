@@ -1,4 +1,4 @@
-"""95% intervals for the figures of several tags a row, by the method that docs/intervals.md gives for one label.
+"""This file gives 95% intervals for the figures of tags, by the method that docs/intervals.md gives for one label.
 
 A row's influence on a figure is the figure's derivative by the row's share of the weight.
 """
@@ -22,9 +22,11 @@ class Design:
     def __init__(self, counts: Floats, ties: Ties) -> None:
         self._ties = ties
         self.shares = counts / counts.sum()
-        """Each row's share of the weight."""
+        """This is each row's share of the weight."""
         self.units = self.shares if (counts % 1).any() else np.full(len(counts), 1 / counts.sum())
-        """The share of one observation in each row. Whole weights are copies, and any other row is one observation."""
+        """This is the share of one observation in each row. If all weights are whole they count copies; else a row is
+        one.
+        """
         self.observations = 1 / float(self.shares @ self.units)
 
     def variance(self, influence: Floats) -> float:
@@ -59,7 +61,7 @@ class Share:
 
     @cached_property
     def _totals(self) -> tuple[Floats, Floats]:
-        """For each column, its weighted mean of right, and that of right and wrong together."""
+        """Return each column's weighted mean of right, and that of right and wrong together."""
         right = self.design.shares @ self.right
         return right, right + self.design.shares @ self.wrong
 
@@ -122,8 +124,8 @@ def interval(figure: Share | MeanLoss) -> dict[str, float | None]:
     """Return the figure's `low` and `high`, which are None if it has no value."""
     if figure.value is None:
         return {"low": None, "high": None}
-    held = [figure.value, *figure.ends(1.0), *figure.ends(figure.design.effect(figure.influence))]
-    return {"low": float(min(held)), "high": float(max(held))}
+    candidates = [figure.value, *figure.ends(1.0), *figure.ends(figure.design.effect(figure.influence))]
+    return {"low": float(min(candidates)), "high": float(max(candidates))}
 
 
 def difference(old: Share | MeanLoss, new: Share | MeanLoss) -> dict[str, float | None]:

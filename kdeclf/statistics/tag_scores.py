@@ -1,4 +1,4 @@
-"""The figures of several tags a row, for one model and for the difference of two."""
+"""This file computes the figures for rows that have several tags, for one model and for the difference of two."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,15 +23,15 @@ LEAST_CHANCE = 1e-6
 
 
 def widened(block: np.ndarray, places: Ints, width: int, filler: float = 0) -> np.ndarray:
-    """The block's columns at these places among `width` columns."""
-    every = np.full((len(block), width), filler, block.dtype)
-    every[:, places] = block
-    return every
+    """Return an array of `width` columns that has the block's columns at `places`, and `filler` elsewhere."""
+    wide = np.full((len(block), width), filler, block.dtype)
+    wide[:, places] = block
+    return wide
 
 
 @dataclass(frozen=True)
 class Tagged:
-    """Rows x tags of truths, answers and probabilities."""
+    """This holds scored rows. `truths`, `answers` and `chances` are rows x tags, and `counts` has the rows' weights."""
 
     names: list[str]
     truths: Mask
@@ -42,7 +42,7 @@ class Tagged:
 
     @property
     def rows(self) -> int:
-        """Whole weights are copies of their rows."""
+        """Return the number of rows. If all weights are whole numbers, they count as copies."""
         return len(self.counts) if (self.counts % 1).any() else int(self.counts.sum())
 
     @cached_property
@@ -51,7 +51,7 @@ class Tagged:
 
     @cached_property
     def estimates(self) -> dict[str, Share | MeanLoss]:
-        """The headline figures by name."""
+        """Return the headline figures by name, in a form that can give intervals."""
         hits = self.truths & self.answers
         wrong = self.truths != self.answers
         exact = ~wrong.any(axis=1, keepdims=True)
@@ -65,7 +65,7 @@ class Tagged:
         }
 
     def headline(self) -> dict[str, float | None]:
-        """The value of each headline figure. F1 has none if no tag is true or answered."""
+        """Return the value of each headline figure. F1 is None if no tag is true or answered."""
         return {name: estimate.value for name, estimate in self.estimates.items()}
 
     def per_tag(self) -> Iterator[tuple[str, dict[str, float | None]]]:
@@ -84,7 +84,7 @@ class Tagged:
 
 
 class _Part(NamedTuple):
-    """Some rows as a card records them. A row without a group has zero, and one without a time has NaN."""
+    """A part is some rows as a card records them. A row without a group has zero, and one without a time has NaN."""
 
     truth: Ints
     answers: Mask
@@ -96,7 +96,7 @@ class _Part(NamedTuple):
 
 
 class TagCard:
-    """Takes a Scorecard's place. A row's true class is its set of tags, and the rows are kept for the intervals."""
+    """This is the scorecard for tags. A row's true class is its set of tags. The rows are kept for the intervals."""
 
     def __init__(self, tags: list[str], separator: str, classes: Sequence[str] = ()) -> None:
         self.tags = tags
@@ -121,11 +121,14 @@ class TagCard:
         self._novelty = policy.novelty
 
     def _whole(self) -> _Part:
-        """Every row that was recorded."""
+        """Return all the recorded rows as one part."""
         return _Part(*map(np.concatenate, zip(*self._parts, strict=True)))
 
     def tagged(self, names: list[str]) -> Tagged:
-        """The rows over these tags, which include the card's. One that the model never saw is never answered."""
+        """Return the rows with a column for each of `names`, which must include the card's tags.
+
+        A tag that the model never saw is never answered.
+        """
         whole = self._whole()
         sets, which = np.unique(whole.truth, return_inverse=True)
         truths = incidence_of([self.classes[at] for at in sets], self.separator, self.tags)[1][which]
@@ -151,7 +154,7 @@ Card = Scorecard | TagCard
 
 
 class TagDifferences:
-    """New minus old. Both models meet the same rows, so the intervals are paired."""
+    """This gives new minus old for two models of tags. Both score the same rows, so the intervals are paired."""
 
     def __init__(self, old: list[str], new: list[str], separator: str) -> None:
         self.cards = TagCard(old, separator), TagCard(new, separator)

@@ -1,1 +1,1 @@
-"""Kernels, and every way of summing them. The rest of the package calls `KernelSum` and `LeaveOneOut` alone."""
+"""This package holds the kernels and every way of summing them. `KernelSum` and `LeaveOneOut` are the ways in."""

@@ -1,4 +1,4 @@
-"""Radial kernels K(u) = profile(|u|) / volume(d), each of which integrates to one in d dimensions.
+"""This file holds the radial kernels K(u) = profile(|u|) / volume(d). These four integrate to one in d dimensions:
 
 gaussian      exp(-|u|^2 / 2) / (2 pi)^(d/2)
 epanechnikov  (1 - |u|^2) (d + 2) / (2 V_d)    for |u| <= 1
@@ -19,27 +19,32 @@ EDGE = 1e-10
 
 
 def log_ball_volume(dimensions: int) -> float:
+    """Return log V_d, the log of the volume of a ball of radius one."""
     return dimensions / 2 * math.log(math.pi) - math.lgamma(dimensions / 2 + 1)
 
 
 @dataclass(frozen=True)
 class Gaussian:
+    """This is the kernel with the profile exp(-|u|^2 / 2)."""
+
     compact = False
 
     def log_volume(self, dimensions: int) -> float:
+        """Return the log of the profile's integral."""
         return dimensions / 2 * math.log(2 * math.pi)
 
     def radius(self, dimensions: int) -> float:
-        """The bandwidth at which each coordinate has unit variance."""
+        """Return the bandwidth at which each coordinate has unit variance."""
         return 1.0
 
     def log_profile(self, squared: Floats) -> Floats:
+        """Return the log of the profile at these squared distances."""
         return squared * -0.5
 
 
 @dataclass(frozen=True)
 class Compact:
-    """The profile 1 - |u|^power on the unit ball; power 0 stands for a flat one."""
+    """This is the kernel with the profile 1 - |u|^power on the unit ball. A power of 0 stands for a flat profile."""
 
     compact = True
 
@@ -57,7 +62,7 @@ class Compact:
         return log(self.profile(squared))
 
     def profile(self, squared: Floats) -> Floats:
-        """The profile at these squared distances, computed in place."""
+        """Return the profile at these squared distances, which are overwritten."""
         if not self.power:
             np.less_equal(squared, 1 + EDGE, out=squared)
             return squared
@@ -69,7 +74,7 @@ class Compact:
 
 @dataclass(frozen=True)
 class Student:
-    """The profile (1 + |u|^2 / v)^(-v / 2): a Gaussian near zero, with tails that fall only as a power.
+    """This is the kernel (1 + |u|^2 / v)^(-v / 2): a Gaussian near zero, with tails that fall only as a power.
 
     In sparse regions it therefore averages over many rows, where a Gaussian weighs only the nearest. It has
     no finite volume from v dimensions up, so it serves only where the classes share it and that cancels.
@@ -78,7 +83,7 @@ class Student:
     compact = False
 
     freedom: int
-    """v, a power of two."""
+    """This is v, which must be a power of two."""
 
     def log_volume(self, dimensions: int) -> float:
         return 0.0
@@ -90,7 +95,7 @@ class Student:
         return np.log1p(squared / self.freedom) * (-self.freedom / 2)
 
     def of_reciprocal(self, base: Floats) -> Floats:
-        """The profile, in place, given 1 / (1 + |u|^2 / v)."""
+        """Return the profile from `base` = 1 / (1 + |u|^2 / v), which is overwritten."""
         for _ in range(self.freedom.bit_length() - 2):
             np.square(base, out=base)
         return base
@@ -107,7 +112,9 @@ KERNELS: dict[str, Kernel] = {
 
 
 def freedom_of(kernel: Kernel) -> int | None:
-    """Student's degrees of freedom, 0 for the Gaussian, or None for a compact kernel. The sums have these built in."""
+    """Return the number by which the sums know a kernel: Student's v, 0 for the Gaussian, or None for a compact one."""
     if type(kernel) not in (Gaussian, Compact, Student):
         raise TypeError(f"no sum is written for the kernel {kernel!r}")
-    return kernel.freedom if isinstance(kernel, Student) else None if kernel.compact else 0
+    if isinstance(kernel, Student):
+        return kernel.freedom
+    return None if kernel.compact else 0

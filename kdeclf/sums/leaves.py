@@ -1,4 +1,4 @@
-"""Points in compact leaves, so that a block of queries can skip those that cannot matter.
+"""This file packs points into compact leaves, so that a block of queries can skip the leaves that cannot matter.
 
 These are the leaves outside a compact kernel, or whose Gaussian tails together stay below TOLERANCE of
 the smallest sum in the block.
@@ -19,30 +19,37 @@ TOLERANCE = 1e-11
 
 @dataclass(frozen=True)
 class Reach:
-    """The points that matter to one block of queries."""
+    """A reach is the points that matter to one block of queries, as `augmented` rows with their weights."""
 
     rows: Floats
     weights: Floats
     skip: Ints | None
+    """For each query, this is the index in `rows` of the point to leave out, or is negative."""
     nearest: float
-    """No query's nearest point is farther than this, squared."""
+    """This bounds the squared distance from any query to its nearest point."""
     farthest: Floats
-    """Per leaf, a bound on the squared distance to any query."""
+    """For each leaf, this bounds the squared distance from its points to any query."""
 
 
 class Leaves:
+    """These are the points in leaves of LEAF each. The last leaf is padded with points of zero weight."""
+
     def __init__(self, points: Floats, weights: Floats) -> None:
         order = spatial_order(points, LEAF)
         self.position = np.argsort(order)
         spare = -len(order) % LEAF
         self.rows = augmented(points[np.pad(order, (0, spare), "edge")]).reshape(-1, LEAF, points.shape[1] + 2)
         self.weights = np.pad(weights[order], (0, spare)).reshape(-1, LEAF)
-        self.low, self.high = self.rows[..., :-2].min(axis=1), self.rows[..., :-2].max(axis=1)
+        self.low = self.rows[..., :-2].min(axis=1)
+        self.high = self.rows[..., :-2].max(axis=1)
         self.radius = np.sqrt(self.rows[..., -2].max(axis=1))
         self.margin = 2 * math.log(weights.sum() / weights.min() / TOLERANCE)
+        """A leaf may be skipped if its squared distance exceeds that of the nearest point by this much."""
 
     def reach(self, queries: Floats, columns: Floats, compact: bool, skip: Ints | None) -> Reach:
-        low, high = queries.min(axis=0), queries.max(axis=0)
+        """Return the points of the leaves that matter to these queries, whose `query_columns` are `columns`."""
+        low = queries.min(axis=0)
+        high = queries.max(axis=0)
         separations = np.maximum(self.low - high, low - self.high).clip(0)
         closest = np.einsum("ij,ij->i", separations, separations)
         position = None if skip is None else np.where(skip < 0, -1, self.position[skip])
@@ -61,6 +68,9 @@ class Leaves:
         return Reach(rows, self.weights[kept].ravel(), position, nearest, farthest)
 
     def _nearest(self, columns: Floats, closest: Floats, position: Ints | None) -> float:
+        """Return a bound on the squared distance from any query to its nearest point, from one point of each close
+        leaf.
+        """
         leaves = closest.argpartition(min(LEAF, len(closest) - 1))[:LEAF]
         squared = self.rows[leaves, 0] @ columns
         if position is not None:

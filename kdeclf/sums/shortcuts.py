@@ -1,6 +1,7 @@
-"""Kernel sums in one or two dimensions, at a cost per query that does not grow with the number of points.
+"""This file sums kernels in one or two dimensions, at a cost per query that does not grow with the number of points.
 
-All lose relative accuracy where the sum is tiny. Such queries are not trusted, and the caller sums them pair by pair.
+Every shortcut loses relative accuracy where the sum is tiny. Such queries are not trusted, and the caller sums them
+pair by pair.
 """
 
 import math
@@ -15,46 +16,58 @@ from kdeclf.numerics.threads import spans
 from kdeclf.sums.kernels import EDGE
 
 BOX = 0.5
+"""`Moments` cuts the axis into boxes of this many bandwidths."""
 TERMS = 16
+"""Each box has this many Chebyshev moments."""
 REACH = 24
-"""Boxes to each side that count: beyond twelve bandwidths a Gaussian is below 1e-31."""
+"""This many boxes to each side count. Beyond twelve bandwidths a Gaussian is below 1e-31."""
 OFFSETS = np.arange(-REACH, REACH + 1)
 STEP = 0.38
+"""The nodes of a `Grid` are this many bandwidths apart."""
 MARGIN = 6.0
-"""Of grid around the points, in bandwidths."""
+"""A `Grid` extends this many bandwidths beyond the points."""
 OUTREACH = 2 * (MARGIN - 4)
 """The integrand lies within 4 of the midpoint of q and p, so a query may be this far outside the points."""
 LOWEST = -150.0
-"""Keeps products of four factors clear of denormals."""
+"""Exponents are kept above this, so that a product of four factors is never a denormal float."""
 ROWS = 256
 
 
 class Shortcut(ABC):
+    """A shortcut gives kernel sums without visiting every pair of a query and a point."""
+
     smallest: float
-    """The least sum to trust."""
+    """A sum is trusted only if it is above this."""
 
     @abstractmethod
     def _at(self, queries: Floats) -> tuple[Floats, Mask | bool]:
-        """The sums, and which are zero for certain."""
+        """Return each query's sum, and which of the sums are zero for certain."""
 
     def _covers(self, queries: Floats) -> Mask:
+        """Return which queries lie where the shortcut is accurate."""
         return np.abs(queries[:, 0]) < 1e9
 
-    def sums(self, queries: Floats, own: Floats | float) -> tuple[Floats, Mask]:
-        """The sums less `own`, the weight of a point on the query itself, and which of them to trust."""
+    def sums(self, queries: Floats, left_out: Floats | float) -> tuple[Floats, Mask]:
+        """Return each query's sum less `left_out`, and which of the sums to trust.
+
+        `left_out` is the weight of a point that lies on the query itself.
+        """
         whole, empty = self._at(queries)
-        sums = whole - own
+        sums = whole - left_out
         return sums, ((sums > self.smallest) & (sums > 1e-3 * whole) & self._covers(queries)) | empty
 
 
 class Moments(Shortcut):
-    """A fast Gauss transform on an axis of any length, which is cut into boxes. Between two boxes a Gaussian is a
-    polynomial in both positions to within rounding, so each box's points collapse into TERMS Chebyshev moments.
+    """This is a fast Gauss transform on an axis of any length, which is cut into boxes.
+
+    Between two boxes a Gaussian is a polynomial in both positions to within rounding, so each box's points collapse
+    into TERMS Chebyshev moments.
     """
 
     def __init__(self, positions: Floats, weights: Floats) -> None:
-        """`positions` are sorted."""
-        self.smallest, boxes = 1e-14 * weights.sum(), np.floor(positions / BOX)
+        """Compute each box's moments. `positions` must be sorted."""
+        self.smallest = 1e-14 * weights.sum()
+        boxes = np.floor(positions / BOX)
         self.boxes, starts = np.unique(boxes, return_index=True)
         terms = chebyshev.chebvander(2 * (positions / BOX - boxes) - 1, TERMS - 1) * weights[:, None]
         self.moments = np.vstack([np.add.reduceat(terms, starts), np.zeros(TERMS)])
@@ -62,16 +75,16 @@ class Moments(Shortcut):
     def _at(self, queries: Floats) -> tuple[Floats, bool]:
         boxes, which = np.unique(np.floor(queries[:, 0] / BOX), return_inverse=True)
         wanted = boxes[:, None] + OFFSETS
-        found = self.boxes.searchsorted(wanted).clip(max=len(self.boxes) - 1)
-        found[self.boxes[found] != wanted] = -1
-        series = self.moments[found].reshape(len(boxes), -1) @ _translations()
+        places = self.boxes.searchsorted(wanted).clip(max=len(self.boxes) - 1)
+        places[self.boxes[places] != wanted] = -1
+        series = self.moments[places].reshape(len(boxes), -1) @ _translations()
         terms = chebyshev.chebvander(2 * (queries[:, 0] / BOX - boxes[which]) - 1, TERMS - 1)
         return np.einsum("ij,ij->i", terms, series[which]), False
 
 
 @cache
 def _translations() -> Floats:
-    """(offset, source term) x target term: Chebyshev coefficients of the Gaussian between two boxes."""
+    """Return the Chebyshev coefficients of the Gaussian between two boxes, as (offset, source term) x target term."""
     nodes = chebyshev.chebpts1(TERMS)
     to_series = np.linalg.inv(chebyshev.chebvander(nodes, TERMS - 1))
     distances = BOX * (OFFSETS[:, None, None] + (nodes[:, None] - nodes) / 2)
@@ -80,18 +93,21 @@ def _translations() -> Floats:
 
 
 class RunningSums(Shortcut):
-    """On one axis a compact kernel is a polynomial already."""
+    """This sums a compact kernel on one axis. The kernel is a polynomial, so running sums of powers give it exactly."""
 
     def __init__(self, positions: Floats, weights: Floats, power: int) -> None:
-        """`positions` are sorted."""
-        self.positions, self.power, self.smallest = positions, power, 1e-6 * weights.sum()
+        """Compute the running sums. `positions` must be sorted."""
+        self.positions = positions
+        self.power = power
+        self.smallest = 1e-6 * weights.sum()
         # Offsets within unit boxes keep the terms small wherever on the axis they lie.
         offsets = (positions - np.floor(positions))[:, None]
         terms = weights[:, None] * offsets ** np.arange(self.power + 1)
         self.running = np.vstack([np.zeros(self.power + 1), terms.cumsum(axis=0, dtype=np.longdouble)]).astype(float)
 
     def _at(self, queries: Floats) -> tuple[Floats, Mask]:
-        queries, radius = queries[:, 0], 1 - EDGE / 2 if self.power else 1 + EDGE / 2
+        queries = queries[:, 0]
+        radius = 1 - EDGE / 2 if self.power else 1 + EDGE / 2
         first = self.positions.searchsorted(queries - radius, "left")
         last = self.positions.searchsorted(queries + radius, "right")
         if not self.power:
@@ -99,6 +115,7 @@ class RunningSums(Shortcut):
         box = np.floor(queries)
         cuts = [first, *(self.positions.searchsorted(cut).clip(first, last) for cut in (box, queries, box + 1)), last]
         sums = np.zeros(len(queries))
+        # The kernel spans four runs of points: the box before, the query's box to each side of it, and the box after.
         for start, stop, shift, side in zip(cuts, cuts[1:], (-1, 0, 0, 1), (-1, -1, 1, 1), strict=False):
             moments = (self.running[stop] - self.running[start]).T
             lead = box + shift - queries
@@ -110,7 +127,9 @@ class RunningSums(Shortcut):
 
 
 class Grid(Shortcut):
-    """In the plane, where moments would cost TERMS^2 a point. A Gaussian is the convolution of two narrower ones:
+    """This sums Gaussians in the plane, where moments would cost TERMS^2 a point.
+
+    A Gaussian is the convolution of two narrower ones:
 
         exp(-(q - p)^2 / 2) = sqrt(2 / pi) * integral over u of exp(-(q - u)^2) exp(-(u - p)^2)
 
@@ -119,12 +138,15 @@ class Grid(Shortcut):
     """
 
     def __init__(self, points: Floats, weights: Floats) -> None:
-        self._points, self._weights, self.smallest = points, weights, math.exp(LOWEST + 40) * weights.sum()
-        self._low, self._high = points.min(axis=0), points.max(axis=0)
+        self._points = points
+        self._weights = weights
+        self.smallest = math.exp(LOWEST + 40) * weights.sum()
+        self._low = points.min(axis=0)
+        self._high = points.max(axis=0)
         self._sizes = np.ceil((self._high - self._low + 2 * MARGIN) / STEP) + 1
 
     def pays(self, queries: int) -> bool:
-        """Whether building the grid and reading it costs less than the pairs would."""
+        """Return whether building the grid and reading it for this many queries costs less than visiting the pairs."""
         cost = float(self._sizes.prod() / 16 + self._sizes.sum())
         return cost < min(queries, len(self._points) / 2)
 
@@ -147,6 +169,6 @@ class Grid(Shortcut):
         return grid * (2 / math.pi * STEP**2)
 
     def _factors(self, rows: Floats) -> list[Floats]:
-        """For each axis, rows x nodes of exp(-(row - node)^2)."""
+        """Return, for each axis, rows x nodes of exp(-(row - node)^2)."""
         offsets = ((rows[:, [j]] - self._low[j]) - (STEP * np.arange(self._sizes[j]) - MARGIN) for j in (0, 1))
         return [np.exp(np.maximum(-np.square(offset), LOWEST)) for offset in offsets]

@@ -1,4 +1,4 @@
-"""The kernel sum in NumPy: log of the sum over points p of weight(p) * profile(|q - p|), for many queries q.
+"""This file sums kernels in NumPy: log of the sum over points p of weight(p) * profile(|q - p|), for many queries q.
 
 Coordinates arrive centred and in units of the bandwidth. With each point stored as (p, |p|^2, 1), a
 tile of squared distances is one matrix product. The tile fits the L2 cache, is turned into kernel
@@ -24,7 +24,7 @@ from kdeclf.sums.shortcuts import Grid, Moments, RunningSums, Shortcut
 LARGEST_NORM = 1e5
 """Up to this |q|^2 the product's error stays below 1e-10."""
 BITS = -0.5 / math.log(2)
-"""Turns a squared distance into a power of two, which is cheaper than a power of e."""
+"""A squared distance times this is the Gaussian's exponent in base two, which is cheaper than base e."""
 LOWEST = -960.0
 """Exponents are kept above this: denormal results make exp2 eight times slower."""
 SAFE = LOWEST + 160
@@ -32,29 +32,34 @@ SAFE = LOWEST + 160
 
 
 class TiledSum:
-    """Weighted points, ready to be summed over."""
+    """This holds weighted points, ready for a kernel to be summed over them."""
 
     def __init__(self, points: Floats, weights: Floats, kernel: Kernel) -> None:
-        self.points, self.weights, self.kernel = points, weights, kernel
+        self.points = points
+        self.weights = weights
+        self.kernel = kernel
 
     def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
-        """`skip` names a point to leave out for each query, which must lie on it, or is -1.
+        """Return each query's log of the sum over the points of weight * profile.
 
-        Queries in `spatial_order` go fastest.
+        `skip` names a point to leave out for each query, or is -1. The query must lie on that point. Queries in
+        `spatial_order` go fastest.
         """
         shortcut = self.shortcut(len(queries))
         if shortcut is None:
             return self._tiled(queries, skip)
-        own = 0.0 if skip is None else np.where(skip < 0, 0.0, self.weights[skip])
-        sums, trusted = shortcut.sums(queries, own)
+        left_out = 0.0 if skip is None else np.where(skip < 0, 0.0, self.weights[skip])
+        sums, trusted = shortcut.sums(queries, left_out)
         result = log(np.where(trusted, sums, 0.0))
-        rest = np.flatnonzero(~trusted)
-        rest = rest[spatial_order(queries[rest], BLOCK)]
-        result[rest] = self._tiled(queries[rest], None if skip is None else skip[rest])
+        untrusted = np.flatnonzero(~trusted)
+        untrusted = untrusted[spatial_order(queries[untrusted], BLOCK)]
+        result[untrusted] = self._tiled(queries[untrusted], None if skip is None else skip[untrusted])
         return result
 
     def shortcut(self, queries: int) -> Shortcut | None:
-        """In one or two dimensions, a way to sum for this many queries without visiting the pairs."""
+        """Return a way to sum for this many queries without visiting the pairs, or None. It needs one or two
+        dimensions.
+        """
         size, width = self.points.shape
         if width == 1 and size > 2 * LEAF and not isinstance(self.kernel, Student):
             return self._line
@@ -86,11 +91,15 @@ class TiledSum:
 
     @cached_property
     def _damped(self) -> Floats:
+        """Return each point's weight times exp(-|p|^2 / 2)."""
         damped: Floats = self.weights * np.exp(-0.5 * np.einsum("ij,ij->i", self.points, self.points))
         return damped
 
     def _factored(self, columns: Floats, skip: Ints | None) -> Floats:
-        """exp(-|q - p|^2 / 2) = exp(-|q|^2 / 2) exp(q.p) exp(-|p|^2 / 2), where no factor can underflow."""
+        """Return the Gaussian's log sums, for queries so near the origin that none of these factors can underflow:
+
+        exp(-|q - p|^2 / 2) = exp(-|q|^2 / 2) exp(q.p) exp(-|p|^2 / 2)
+        """
         sums = np.zeros(columns.shape[1])
         for span, tile in tiles(self.points, columns[:-2] * BITS, skip, -np.inf):
             sums += self._damped[span] @ np.exp2(tile, out=tile)
@@ -98,33 +107,37 @@ class TiledSum:
         return result
 
     def _tiled(self, queries: Floats, skip: Ints | None) -> Floats:
+        """Return the log sums by visiting the pairs, a block of queries at a time."""
         result = np.empty(len(queries))
         # Building leaves costs about as much as summing for a block of queries.
         prune = len(self.points) > 16 * LEAF and len(queries) >= BLOCK and not isinstance(self.kernel, Student)
         for span in spans(len(queries), max(BLOCK, TILE // len(self.points))):
-            block, own = queries[span], None if skip is None else skip[span]
+            block = queries[span]
+            block_skip = None if skip is None else skip[span]
             columns = query_columns(block)
             bound = (self._radius + math.sqrt(columns[-1].max())) ** 2
             # Among points a few bandwidths across, and more than a few dimensions, no leaf is far enough to skip.
             if isinstance(self.kernel, Gaussian) and bound * BITS > SAFE and (not prune or block.shape[1] > 4):
-                result[span] = self._factored(columns, own)
+                result[span] = self._factored(columns, block_skip)
                 continue
             if prune:
-                reach = self._leaves.reach(block, columns, self.kernel.compact, own)
+                reach = self._leaves.reach(block, columns, self.kernel.compact, block_skip)
             else:
-                reach = Reach(self._rows, self.weights, own, bound, np.full(len(self.points) // LEAF + 1, bound))
+                reach = Reach(self._rows, self.weights, block_skip, bound, np.full(len(self.points) // LEAF + 1, bound))
             result[span] = _block_sums(reach, block, columns, self.kernel)
         return result
 
 
 def _block_sums(reach: Reach, queries: Floats, columns: Floats, kernel: Kernel) -> Floats:
+    """Return the log sums of one block of queries. Those that rounding may have spoiled are redone by `_direct`."""
     norms = columns[-1]
     if not len(reach.rows):
         return np.full(len(queries), -np.inf)
     if isinstance(kernel, Compact):
         sums = _compact_sums(reach, queries, columns, kernel)
         on_edge = (sums > 0) & (sums < 1e-5 * (norms + 1) * reach.weights.max()) & (kernel.power > 0)
-        result, doubtful = log(sums), on_edge | (norms > LARGEST_NORM)
+        result = log(sums)
+        doubtful = on_edge | (norms > LARGEST_NORM)
     elif isinstance(kernel, Student):
         with np.errstate(all="ignore"):
             result = _student_log_sums(reach, columns, kernel)
@@ -140,6 +153,7 @@ def _block_sums(reach: Reach, queries: Floats, columns: Floats, kernel: Kernel) 
 
 
 def _gaussian_log_sums(reach: Reach, columns: Floats) -> Floats:
+    """Return each query's log sum. `columns` are its `query_columns`, already multiplied by BITS."""
     sums = np.zeros(columns.shape[1])
     if reach.nearest * BITS > SAFE and len(reach.rows) > 1:
         in_range = reach.farthest.max() * BITS > LOWEST
@@ -162,7 +176,8 @@ def _gaussian_log_sums(reach: Reach, columns: Floats) -> Floats:
 
 
 def _student_log_sums(reach: Reach, columns: Floats, kernel: Student) -> Floats:
-    sums, bases = np.zeros(columns.shape[1]), columns / kernel.freedom
+    sums = np.zeros(columns.shape[1])
+    bases = columns / kernel.freedom
     bases[-1] += 1
     for span, tile in tiles(reach.rows, bases, reach.skip, np.inf):
         sums += reach.weights[span] @ kernel.of_reciprocal(np.reciprocal(tile, out=tile))
@@ -170,6 +185,7 @@ def _student_log_sums(reach: Reach, columns: Floats, kernel: Student) -> Floats:
 
 
 def _compact_sums(reach: Reach, queries: Floats, columns: Floats, kernel: Compact) -> Floats:
+    """Return each query's sum, not its log."""
     sums = np.zeros(len(queries))
     # A square root magnifies the product's error near zero.
     near = min(1e-2, 1e-10 * (1 + columns[-1].max()) ** 2) if kernel.power == 1 else None
@@ -182,6 +198,7 @@ def _compact_sums(reach: Reach, queries: Floats, columns: Floats, kernel: Compac
 
 
 def _direct(reach: Reach, query: Floats, skip: int, kernel: Kernel) -> float:
+    """Return one query's log sum by direct differences, which is slow but accurate."""
     differences = reach.rows[:, :-2] - query
     squared = np.einsum("ij,ij->i", differences, differences)
     squared[reach.weights == 0] = np.inf

@@ -1,4 +1,4 @@
-"""Integrating each query's unknown coordinates out of its distances, with no refit for each pattern of them.
+"""This file integrates a query's unknown coordinates out of its distances, with no refit for each pattern of them.
 
 With the whitening W, the precision matrix is P = W W'. For an offset u whose coordinates M are unknown, the least
 squared distance over all their values, which is the marginal's, is
@@ -16,22 +16,24 @@ import numpy as np
 from kdeclf.numerics.arrays import Floats, Ints
 
 PULLS_PADDING = 64
-"""The compiled loop reads whole vectors of points."""
+"""The points are padded by this many, because the compiled loop reads whole vectors of them."""
 
 
 @dataclass(frozen=True)
 class Unknown:
-    """For queries that each lack as many coordinates."""
+    """This holds the terms of the formula above, for queries that each lack m coordinates."""
 
     coordinates: Ints
+    """These are the unknown coordinates M, as queries x m."""
     mixing: Floats
-    """Queries x m x m of L^-1, or x 1 of its diagonal where that is all there is."""
+    """This is L^-1 as queries x m x m, or just its diagonal as queries x m x 1 if the whitening is diagonal."""
     query_pulls: Floats
+    """These are the queries' pulls along their unknown coordinates, as queries x m."""
     point_pulls: Floats
-    """Coordinates x points, padded."""
+    """These are the points' pulls, as coordinates x points, with padding."""
 
     def explained(self, queries: slice, points: slice) -> Floats:
-        """Queries x points of the part to take off."""
+        """Return |L^-1 (u P)_M|^2 as queries x points, which is to be subtracted from the squared distances."""
         residuals = self.query_pulls[queries, :, None] - self.point_pulls[:, points][self.coordinates[queries]]
         mixed = residuals * self.mixing[queries] if self.mixing.shape[2] == 1 else self.mixing[queries] @ residuals
         explained: Floats = np.einsum("qmp,qmp->qp", mixed, mixed)
@@ -39,8 +41,10 @@ class Unknown:
 
 
 class Precisions:
+    """This holds the precision matrix P and the points' pulls, which all queries share."""
+
     def __init__(self, whitening: Floats, points: Floats) -> None:
-        """`points` are whitened. A vector stands for a diagonal whitening."""
+        """Prepare for `points` that are already whitened. A vector stands for a diagonal whitening."""
         self._diagonal = whitening.ndim == 1
         self._norms = np.abs(whitening) if self._diagonal else np.linalg.norm(whitening, axis=1)
         # Rows of unit length change nothing in the formula, and keep P well scaled.
@@ -60,8 +64,12 @@ class Precisions:
         return self._diagonal or bool(np.linalg.eigvalsh(self._matrix)[0] > 1e-6)
 
     def unknown(self, queries: Floats, coordinates: Ints, single: bool) -> tuple[Unknown, Floats]:
-        """Also each query's log determinant of P_MM, halved. `queries` are whitened."""
-        half_log_determinant, mixing = np.log(self._norms)[coordinates].sum(axis=1), np.ones((*coordinates.shape, 1))
+        """Return the `Unknown` of these whitened queries, and half of each one's log determinant of P_MM.
+
+        `coordinates` is queries x m. With `single`, the points' pulls are in float32.
+        """
+        half_log_determinant = np.log(self._norms)[coordinates].sum(axis=1)
+        mixing = np.ones((*coordinates.shape, 1))
         if not self._diagonal:
             factors = np.linalg.cholesky(self._matrix[coordinates[:, :, None], coordinates[:, None]])
             half_log_determinant += np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)

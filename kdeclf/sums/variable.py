@@ -1,4 +1,4 @@
-"""The kernel sum where each point has a width of its own."""
+"""This file holds the kernel sum in which each point has a width of its own."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.tiled import TiledSum
 
 Stretch = tuple[Floats, Mask]
-"""A scale for each point, and the coordinates along which it applies."""
+"""A stretch is a scale for each point, and a mask of the coordinates along which it applies."""
 
 
 class VariableSum(TiledSum):
@@ -17,7 +17,8 @@ class VariableSum(TiledSum):
 
     def __init__(self, points: Floats, weights: Floats, kernel: Kernel, scales: Floats, stretched: Mask) -> None:
         super().__init__(points, weights, kernel)
-        self._stretched, self._log_scales = stretched, np.log(scales)
+        self._stretched = stretched
+        self._log_scales = np.log(scales)
         weighted = points * np.where(stretched, scales[:, None] ** -2, 1)
         self._scaled = np.column_stack([-2 * weighted, scales**-2, np.ones(len(points)), weighted * points])
 
@@ -25,17 +26,20 @@ class VariableSum(TiledSum):
         return None
 
     def log_sums(self, queries: Floats, skip: Ints | None = None) -> Floats:
-        """A NaN coordinate is integrated out."""
-        known, queries = ~np.isnan(queries), np.nan_to_num(queries)
-        squares, log_weights = np.square(queries), np.log(self.weights)
+        """Return each query's log sum, with any NaN coordinate integrated out."""
+        known = ~np.isnan(queries)
+        queries = np.nan_to_num(queries)
+        squares = np.square(queries)
+        log_weights = np.log(self.weights)
         norms = [squares[:, side].sum(axis=1) for side in (self._stretched, ~self._stretched)]
-        columns, result = np.vstack([queries.T, *norms, known.T]), np.full(len(queries), -np.inf)
+        columns = np.vstack([queries.T, *norms, known.T])
+        result = np.full(len(queries), -np.inf)
         dimensions = (known & self._stretched).sum(axis=1)
         for block in spans(len(queries), BLOCK):
-            own = dimensions[block] if np.ptp(dimensions[block]) else dimensions[block][:1]
+            block_dimensions = dimensions[block] if np.ptp(dimensions[block]) else dimensions[block][:1]
             for span, tile in tiles(self._scaled, columns[:, block], None if skip is None else skip[block], np.inf):
                 terms = self.kernel.log_profile(tile.clip(0, out=tile))
-                terms += log_weights[span, None] - self._log_scales[span, None] * own
+                terms += log_weights[span, None] - self._log_scales[span, None] * block_dimensions
                 top = terms.max(axis=0)
                 terms -= top.clip(-1e308)
                 sums = np.exp(terms.clip(-700, out=terms), out=terms).sum(axis=0)

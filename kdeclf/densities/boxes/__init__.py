@@ -1,1 +1,1 @@
-"""The learned histogram: growing its partitions, storing them, and measuring their boxes."""
+"""This package holds the learned and the boosted histogram, whose boxes are chosen to separate the classes."""

@@ -1,8 +1,11 @@
-"""p(x | c) / p(x) is proportional to the product over grids t of exp(v_tc(x)).
+"""This file holds the boosted histogram, a product of many small histograms that are called grids.
 
-Each grid is a histogram of what the product so far gets wrong: v is a Newton step on the log loss in x's cell. So the
-posterior is that of gradient-boosted oblivious trees. One product is grown without each fold of the plan, until the
-rows that they left out stop gaining, and the density is their geometric mean.
+    p(x | c) / p(x) is proportional to the product over grids t of exp(v_tc(x))
+    v_tc(x) = RATE * (sum of slopes) / (sum of curvatures + RIDGE), over the rows in x's cell of grid t
+
+Each grid is a histogram of what the product so far gets wrong: v is a Newton step on the log loss (see chances.py).
+So the posterior is that of gradient-boosted oblivious trees. One product is grown without each fold, until the
+held-out rows stop gaining, and the density is the geometric mean of these products.
 """
 
 from dataclasses import dataclass, field
@@ -19,51 +22,89 @@ from kdeclf.numerics.arrays import Floats, Ints, within
 from kdeclf.numerics.support import ENOUGH
 from kdeclf.numerics.threads import map_pieces, spans
 
-CUTS, RATE, RIDGE = 5, 0.25, 4.0
-MOST_ROUNDS, STRIDE, PATIENCE = 300, 10, 2
+CUTS = 5
+"""A grid has this many cuts, and so 2^CUTS cells."""
+RATE = 0.25
+"""This is the learning rate: the share of each Newton step that is taken."""
+RIDGE = 4.0
+"""This is added to a cell's curvature, so that a cell of few rows takes a small step."""
+MOST_ROUNDS = 300
+"""A product has at most this many grids. A round adds one."""
+STRIDE = 10
+"""The held-out loss is measured after every this many rounds."""
+PATIENCE = 2
+"""Growing stops after this many strides without a new lowest loss."""
 LEAST_GAIN = 2e-4
-"""In log loss, for a stride of rounds to be worth its time."""
-ROW_SHARE, MOST_DRAWN, COLUMN_SHARE, MOST_TRIED = 0.85, 12_000, 0.7, 24
-"""What one grid chooses its cuts from."""
+"""A stride must lower the held-out log loss by this much to be worth its time."""
+ROW_SHARE = 0.85
+"""A grid chooses its cuts from this share of the rows, and from about MOST_DRAWN at most."""
+MOST_DRAWN = 12_000
+COLUMN_SHARE = 0.7
+"""A grid tries this share of the columns. MOST_TRIED caps their number, except in very wide tables."""
+MOST_TRIED = 24
+"""The cap on the columns that a grid tries is this or width^0.7, whichever is larger."""
 GROUPED_ROW_SHARE = 0.7
-"""The rows of a group echo each other, so grids need smaller draws of them to differ."""
+"""This replaces ROW_SHARE where rows have groups. A group's rows are alike, so grids need smaller draws to differ."""
 LUCK = 0.2
-"""The spread of a random factor on each column's gain, so that the grids differ."""
+"""This is the standard deviation of the log of a random factor on each column's gain, which makes the grids differ."""
 MOST_ROWS = 100_000
+"""A longer sample is thinned at random. Small classes lose the fewest rows."""
 BINNINGS = 4
-"""Of each column, with staggered edges. A grid draws one, so the product has that many times the bins at no cost."""
+"""Each column is binned this many times, with staggered edges. A grid draws one, so finer bins cost nothing."""
 
 
 @dataclass(frozen=True, eq=False)
 class BoostedHistogram(Backend):
+    """These are the settings of a boosted histogram and, once learned, its grids.
+
+    Here 16 rows of the first class are at 0, and 16 of the second at 1. Every chance starts at 1/2, so the cell of 1
+    has the slope 16 / 2 and the curvature 16 / 4. One grid gives v = 0.25 * 8 / (4 + 4), and the second class is
+    exp(0.25) times as dense there as the first.
+
+    >>> rows = np.repeat([[0.0], [1.0]], 16, axis=0)
+    >>> sample = Sample(rows, labels=np.repeat([0, 1], 16), counts=np.ones(32), held=np.ones(32), levels=np.array([0]))
+    >>> density = BoostedHistogram(rounds=1).fit(sample)
+    >>> np.exp(density.log_density(np.array([[1.0]]))).round(3).tolist()
+    [[1.0, 1.284]]
+    """
+
     name = "boosted-histogram"
 
     folds: int = 3
     rounds: int = 0
-    """Once these are known, learning again grows one product on every row."""
+    """This is the number of grids in a product, or 0 to tune it. If it is given, one product is grown on all rows."""
     sources: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """For each binning that a grid uses, the coordinate that its `edges` cut."""
+    """For each binning that a grid uses, this is the sample's column that its `edges` cut."""
     edges: Floats = field(default_factory=lambda: np.empty((0, UNKNOWN - 1)))
     columns: Ints = field(default_factory=lambda: np.empty((0, CUTS), np.int64))
+    """This is the binning that each cut reads, as grids x cuts."""
     masks: Ints = field(default_factory=lambda: np.empty((0, CUTS), np.int64))
+    """For each of grids x cuts, this has a bit set for every bin on one side of the cut."""
     counts: Floats = field(default_factory=lambda: np.empty((0, 2**CUTS), np.float32))
+    """This is the weight of the training rows in each cell, as grids x cells."""
     values: Floats = field(default_factory=lambda: np.empty((0, 2**CUTS, 1), np.float32))
-    """Grids x cells x classes, product after product. Of two classes, only the second has any."""
+    """This is v as grids x cells x classes, one product after another. Of two classes, only the second is stored."""
 
     def learned(self, sample: Sample, rng: np.random.Generator) -> Self:
-        priors, folds = sample.priors, 1 if self.rounds else self.folds
+        priors = sample.priors
+        folds = 1 if self.rounds else self.folds
         if len(sample) > MOST_ROWS:
             chances = (MOST_ROWS / len(priors) / np.bincount(sample.labels)).clip(MOST_ROWS / len(sample), 1)
-            sample = sample.reweighted(1 / chances[sample.labels]).rows(
-                rng.random(len(sample)) < chances[sample.labels]
-            )
+            drawn = rng.random(len(sample)) < chances[sample.labels]
+            sample = sample.reweighted(1 / chances[sample.labels]).rows(drawn)
         edges = np.stack([_edges(*column) for column in zip(sample.points.T, sample.levels, strict=True)], axis=1)
-        bins, edges = np.vstack([binned(sample.points, own) for own in edges]), edges.reshape(-1, UNKNOWN - 1)
+        bins = np.vstack([binned(sample.points, binning) for binning in edges])
+        edges = edges.reshape(-1, UNKNOWN - 1)
         table = Binned(bins, np.isfinite(edges).sum(axis=1) + 1, np.tile(~sample.numeric, BINNINGS))
-        outs = [np.zeros(len(sample), bool) if self.rounds else ~sample.outside(fold, folds) for fold in range(folds)]
-        products = [_Product(table, sample, out, own) for out, own in zip(outs, rng.spawn(folds), strict=True)]
+        held_out_by_fold = [
+            np.zeros(len(sample), bool) if self.rounds else ~sample.outside(fold, folds) for fold in range(folds)
+        ]
+        products = [
+            _Product(table, sample, held_out, fold_rng)
+            for held_out, fold_rng in zip(held_out_by_fold, rng.spawn(folds), strict=True)
+        ]
         rounds = self.rounds or _best_rounds(products)
-        grids = [grid for each in products for grid in each.grown_to(rounds).grids[:rounds]]
+        grids = [grid for product in products for grid in product.grown_to(rounds).grids[:rounds]]
         columns, masks, counts, values = map(np.array, zip(*grids, strict=True))
         used = np.unique(columns)
         return type(self)(
@@ -71,10 +112,17 @@ class BoostedHistogram(Backend):
         )
 
     def log_ratios(self, points: Floats, fold: int | None = None) -> Floats:
-        """By every product, or by the one that never saw this fold."""
-        own = slice(None) if fold is None else slice(fold * self.rounds, (fold + 1) * self.rounds)
+        """Return log(p(x
+
+        c) / p(x)) as rows x classes, up to a constant in each row.
+
+        It is the mean over all products or, with `fold`, that of the product which never saw that fold.
+        """
+        grids = slice(None) if fold is None else slice(fold * self.rounds, (fold + 1) * self.rounds)
         points = points.take(self.sources, axis=1)
-        sums = summed(points, self.edges, self.columns[own], self.masks[own], self.counts[own], self.values[own])
+        sums = summed(
+            points, self.edges, self.columns[grids], self.masks[grids], self.counts[grids], self.values[grids]
+        )
         sums /= self.folds if fold is None else 1
         return np.hstack([0 * sums, sums]) if sums.shape[1] == 1 else sums
 
@@ -90,7 +138,8 @@ class BoostedHistogram(Backend):
         return type(self)(rounds=self.rounds)
 
     def suits(self, sample: Sample) -> bool:
-        shape, classes = (self.folds * self.rounds, self.columns.shape[-1]), len(sample.classes)
+        shape = (self.folds * self.rounds, self.columns.shape[-1])
+        classes = len(sample.classes)
         return (
             all(type(number) is int and number > 0 for number in (self.folds, self.rounds))
             and [each.dtype.char for each in (self.edges, self.counts, self.values)] == [*"dff"]
@@ -122,29 +171,34 @@ class _Grids(Density):
 
 
 def _edges(values: Floats, levels: int) -> Floats:
-    """BINNINGS x edges, midway between neighbouring values and padded with infinity. Ties take only their one bin."""
+    """Return one column's bin edges as BINNINGS x edges, midway between neighbouring values and padded with infinity.
+
+    A common value counts for no more than one bin's worth of rows, so that it does not use up the edges.
+    """
     distinct, rows = (np.arange(levels), np.ones(levels)) if levels else np.unique(values, return_counts=True)
-    edges, running = np.full((BINNINGS, UNKNOWN - 1), np.inf), rows.clip(max=len(values) / UNKNOWN).cumsum()
-    for number, own in enumerate(edges):
+    edges = np.full((BINNINGS, UNKNOWN - 1), np.inf)
+    running = rows.clip(max=len(values) / UNKNOWN).cumsum()
+    for number, binning_edges in enumerate(edges):
         below = np.arange(min(len(distinct), UNKNOWN) - 1)
         if len(distinct) > UNKNOWN and not levels:
             shares = (below + (number + 0.5) / BINNINGS) / len(below)
             below = np.unique(running.searchsorted(running[-1] * shares).clip(max=len(distinct) - 2))
-        own[: len(below)] = distinct[below] / 2 + distinct[below + 1] / 2
+        binning_edges[: len(below)] = distinct[below] / 2 + distinct[below + 1] / 2
     return edges
 
 
 class _Product:
-    """It grows on the rows that are not `out`."""
+    """This is one product of grids, which grows on the rows that are not `held_out`."""
 
-    def __init__(self, table: Binned, sample: Sample, out: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(self, table: Binned, sample: Sample, held_out: np.ndarray, rng: np.random.Generator) -> None:
         self._table = table
         self._rng = rng
         self._row_share = ROW_SHARE if sample.groups is None else GROUPED_ROW_SHARE
         unit = sample.independent_rows / sample.counts.sum()
         # Natural repeats of a row that is held out stay in.
-        self._weights = unit * (sample.counts - out * (sample.held if sample.groups is None else sample.counts))
-        self.tested = unit * sample.counts * out
+        self._weights = unit * (sample.counts - held_out * (sample.held if sample.groups is None else sample.counts))
+        self.tested = unit * sample.counts * held_out
+        """This is each row's weight in the held-out loss."""
         self._support = sample.support and sample.support.scaled(self._weights / (unit * sample.counts))
         self._seen = np.flatnonzero(self._weights > 1e-12)
         self._chances = Chances(sample.priors, sample.labels, self._weights)
@@ -152,13 +206,18 @@ class _Product:
         self._orders = np.tile(np.arange(BINS, dtype=np.uint8), (len(observed), len(table.bins), 1))
         # Levels go in the order of one class's share of their rows, a different class in each round.
         for column in np.flatnonzero(table.categorical):
-            bins, size = table.bins[column], table.sizes[column]
-            for orders, own, prior in zip(self._orders, observed, sample.priors[self._chances.free], strict=True):
-                excess = np.bincount(bins, own - self._weights * prior, size)
+            bins = table.bins[column]
+            size = table.sizes[column]
+            for orders, class_weights, prior in zip(
+                self._orders, observed, sample.priors[self._chances.free], strict=True
+            ):
+                excess = np.bincount(bins, class_weights - self._weights * prior, size)
                 orders[column, :size] = (excess / (np.bincount(bins, self._weights, size) + 10)).argsort(kind="stable")
         self.grids: list[tuple[Ints, Ints, Floats, Floats]] = []
+        """Each grid is its cuts' columns and masks, and its cells' counts and values."""
 
     def grown_to(self, rounds: int) -> Self:
+        """Return this product after adding grids until it has at least `rounds` of them."""
         width = len(self._table.bins) // BINNINGS
         share = min(self._row_share, MOST_DRAWN / len(self._seen))
         tries = min(width, int(np.clip(COLUMN_SHARE * width, 6, max(MOST_TRIED, width**0.7))))
@@ -171,19 +230,22 @@ class _Product:
             slopes, curvatures, counts = self._chances.cell_sums(cells, 2**CUTS)
             values = (RATE * (slopes / (curvatures + RIDGE)).clip(-5, 5)).astype(np.float32)
             if self._support is not None:
-                few = self._support.of_cells(cells, 2**CUTS) < ENOUGH
-                values[:, few] = counts[few] = 0
+                unsupported = self._support.of_cells(cells, 2**CUTS) < ENOUGH
+                values[:, unsupported] = counts[unsupported] = 0
             self._chances.multiply(cells, np.exp(values, dtype=float))
             self.grids.append((columns, masks, counts.astype(np.float32), values.T.copy()))
         return self
 
     def loss(self) -> float:
+        """Return the weighted sum of the held-out rows' log losses."""
         return -float(self.tested @ np.log(self._chances.of_true_classes().clip(1e-300)))
 
 
 def _best_rounds(products: list[_Product]) -> int:
-    losses, rows = list[float](), max(1e-9, sum(each.tested.sum() for each in products))
+    """Return the number of rounds with the lowest held-out loss. The products are grown as far as is needed."""
+    losses = list[float]()
+    rows = max(1e-9, sum(product.tested.sum() for product in products))
     while len(losses) * STRIDE < MOST_ROUNDS and (not losses or len(losses) - np.argmin(losses) <= PATIENCE):
-        total = sum(map_pieces(lambda each: each.grown_to(STRIDE * (len(losses) + 1)).loss(), products))
+        total = sum(map_pieces(lambda product: product.grown_to(STRIDE * (len(losses) + 1)).loss(), products))
         losses.append(total / rows + LEAST_GAIN * len(losses))
     return STRIDE * (1 + int(np.argmin(losses)))

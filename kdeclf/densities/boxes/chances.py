@@ -1,4 +1,4 @@
-"""What a growing product of grids believes of each training row, and how that belief is wrong.
+"""This file tracks the probabilities that a growing product of grids gives each training row, and their errors.
 
 For a row of weight w with the chance p of a class, the log likelihood has the slope w ([it is of that class] - p) and
 the curvature w p (1 - p).
@@ -12,7 +12,7 @@ from kdeclf.numerics.arrays import Floats, Ints
 
 
 class Chances:
-    """Each row's probability of each class, which starts at the priors."""
+    """This holds each row's probability of each class, which starts at the priors."""
 
     def __init__(self, priors: Floats, labels: Ints, weights: Floats) -> None:
         classes = len(priors)
@@ -26,11 +26,11 @@ class Chances:
         self._arrays = (self._chances, self.observed, weights)
 
     def of_true_classes(self) -> Floats:
-        """Returns each row's chance of its own class."""
+        """Return each row's chance of its own class."""
         return self._chances[self._labels, np.arange(len(self._labels))]
 
     def drawn_slopes(self, rows: Ints) -> Floats:
-        """Returns rows x (free classes + 1): each class's slope, and then the mean of their curvatures."""
+        """Return rows x (free classes + 1): each class's slope, and then the mean of their curvatures."""
         drawn = np.empty((len(rows), len(self.observed) + 1))
         if compiled.loops is not None:
             compiled.loops.drawn_slopes(*self._arrays, rows, drawn)
@@ -41,7 +41,7 @@ class Chances:
         return drawn
 
     def cell_sums(self, cells: Bytes, cell_count: int) -> tuple[Floats, Floats, Floats]:
-        """Returns the sums of the slopes and of the curvatures, as free classes x cells, and each cell's weight."""
+        """Return the sums of the slopes and of the curvatures, as free classes x cells, and each cell's weight."""
         free = len(self.observed)
         if compiled.loops is not None:
             by_cell = np.zeros((cell_count, 2 * free + 1))
@@ -54,7 +54,7 @@ class Chances:
         return sums[:free], sums[free:-1], sums[-1]
 
     def multiply(self, cells: Bytes, factors: Floats) -> None:
-        """Multiplies each row's chances by its cell's factors, given as free classes x cells, and normalises them."""
+        """Multiply each row's chances by its cell's factors, given as free classes x cells, and normalises them."""
         if compiled.loops is not None:
             compiled.loops.multiply_chances(*self._arrays, cells, factors)
             return
