@@ -111,9 +111,10 @@ def test_the_raw_penguins_need_only_a_label(run, backend):
     assert model["held_out"]["accuracy"] > (0.7 if backend == "histogram" else 0.95)
 
 
-def test_a_log_names_every_column_and_a_terminal_a_few(run, write):
+def test_a_long_list_of_columns_is_counted_and_cut(run, write):
     result = run("fit", write(frame_of(*blobs(30, 500))), "--label", "y", "--backend", "knn", "--json")
-    assert "numeric (500): " + ", ".join(f"x{j}" for j in range(500)) in result.err
+    assert "numeric (500): " + ", ".join(f"x{j}" for j in range(34)) + " and 466 more" in result.err
+    assert len(result.json["columns"]) == 500
     assert len(fit_summary(result.json, "model.pkl", terminal=True)) < 600
 
 

@@ -32,7 +32,7 @@ def test_a_class_that_is_never_answered_is_said_and_fails_a_gate(run, files):
     assert 'almost never answers "bad.debt"' in result.err
     assert result.err.count("gate failed: per_class.bad.debt.recall") == result.err.count("gate failed") == 1
     summary = run("fit", files[1], "--label", "y", "--backend", "gaussian-kde").err
-    assert all(words in summary for words in ("--positive bad.debt with --recall", "ROC AUC 0."))
+    assert all(words in summary for words in ("--positive bad.debt with --recall", "It ranks rows better"))
     assert '"worse"' in run("evaluate", *files, "--min", "per_class.worse.recall=0.5", code=2).err
 
 

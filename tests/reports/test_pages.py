@@ -72,7 +72,7 @@ def test_curves_show_their_area_the_base_rate_and_the_threshold(run, write, tmp_
     run("fit", write(frame_of(points, np.where(labels == 4, "_rare", "common"))), "--label", "y", "--backend", "knn")
     flags = ["--positive", "_rare", "--threshold", 0.2, "--json", "--report", "page.html"]
     rare = run("evaluate", "model.pkl", "table.csv", *flags).json["per_class"]["_rare"]
-    _, reliability, _, roc, precision = read_page(tmp_path / "page.html")[1]
+    _, _, reliability, _, roc, precision = read_page(tmp_path / "page.html")[1]
     assert "probability of _rare" in reliability
     assert all(words in roc for words in (f"_rare: area {rare['roc_auc']:.3f}", "threshold 0.2"))
     assert f"AP {rare['average_precision']:.3f}, base rate 0.200" in precision

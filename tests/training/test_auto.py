@@ -62,14 +62,16 @@ def test_one_wild_value_does_no_harm():
     assert KDEClassifier().fit(points, labels).score(*fresh) > 0.97
 
 
-def test_fit_shows_members_and_an_honest_estimate(run, write):
+def test_inspect_shows_members_and_fit_an_honest_estimate(run, write):
     points = np.random.default_rng(0).normal(size=(500, 4))
     result = run("fit", write(frame_of(points, np.sin(3 * points[:, 0]) * points[:, 1] > 0)), "--label", "y", "--json")
     weights = {member["name"]: member["weight"] for member in result.json["members"]}
     assert sum(weights.values()) == pytest.approx(1)
     assert min(weights.values()) >= 0.05
     assert max(weights, key=weights.get).endswith(("learned metric", "learned cells", "boosted cells"))
-    assert all(words in result.err for words in [*weights, "majority baseline", "held out at random"])
+    inspected = run("inspect", "model.pkl").out
+    assert all(words in inspected for words in [*weights, "majority baseline", "held out at random"])
+    assert not any(name in result.err for name in weights)
     fresh = np.random.default_rng(1).normal(size=(4000, 4))
     test = write(frame_of(fresh, np.sin(3 * fresh[:, 0]) * fresh[:, 1] > 0))
     delivered = run("evaluate", "model.pkl", test, "--json").json["accuracy"]

@@ -99,8 +99,7 @@ def test_explanations_add_up_under_the_rows_own_blend(model):
 def test_the_summary_names_the_column_or_says_that_the_period_is_short(run, write):
     X, y = days(600, 0, 200, 0, lasts=7)
     long = run("fit", write(X.assign(y=y)), "--label", "y")
-    assert long.err.index("later rows: accuracy") < long.err.index("familiar rows: accuracy")
-    assert 'only for rows with "when" up to 2023-07-19' in long.err
+    assert long.err.index("On later rows, expect") < long.err.index("on rows up to 2023-07-19")
     assert "later rows: accuracy" in run("inspect", "model.pkl").out
     X, y = days(300, 0, 3, 0)
     short = run("fit", write(X.assign(y=y)), "--label", "y", "--json")
