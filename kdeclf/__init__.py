@@ -28,7 +28,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """The estimator loads NumPy and pandas, which `kdeclf --help` must not wait for."""
+    """Return a public name, importing it on first use.
+
+    The estimator loads NumPy and pandas, which `kdeclf --help` must not wait for.
+    """
     if name not in __all__:
         raise AttributeError(f"module 'kdeclf' has no attribute {name!r}")
     from importlib import import_module

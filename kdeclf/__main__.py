@@ -1,4 +1,4 @@
-"""The program's entry. Until the commands are imported, an interrupt simply ends it."""
+"""The program starts here. Until the commands are imported, an interrupt simply ends it."""
 
 import gc
 import signal

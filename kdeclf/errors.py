@@ -1,8 +1,8 @@
-"""Failures that the user can mend."""
+"""These are the errors and the warning that kdeclf raises for problems that the user can mend."""
 
 
 class KdeclfError(Exception):
-    """Base of every error that kdeclf raises on purpose."""
+    """This is the base of every error that kdeclf raises on purpose."""
 
 
 class DataError(KdeclfError, ValueError):
@@ -22,7 +22,7 @@ class NotFittedError(KdeclfError, ValueError, AttributeError):
 
 
 class KdeclfWarning(UserWarning):
-    """A note or warning about the data, as the Python interface reports it."""
+    """This is a note or a warning about the data, as the Python interface reports it."""
 
     def __init__(self, message: str, code: str = "note") -> None:
         super().__init__(message)

@@ -1,1 +1,1 @@
-"""What KDEClassifier needs to speak Python: its arguments, and scikit-learn's conventions."""
+"""This package is the Python interface: `KDEClassifier` and the functions that go with it."""

@@ -1,4 +1,4 @@
-"""Python arguments as the tables and choices that the operations take."""
+"""This module turns Python arguments into the tables and options that the operations take, and results into frames."""
 
 import io
 import json
@@ -27,7 +27,7 @@ from kdeclf.tables.names import match_names
 from kdeclf.tables.table import Table
 
 Selection = Sequence[str | int] | str | int | None
-"""Columns by name, or by position from zero."""
+"""A selection lists columns by name, or by position from zero."""
 
 
 def _warn_of_column_vector() -> None:
@@ -40,12 +40,15 @@ def _warn_of_column_vector() -> None:
 
 
 def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
+    """Return an argument that has one value for each row, such as y, as a Series. `name` is the argument's name."""
     if values is None:
         raise DataError(f"this call requires {name} to be passed, but the target {name} is None.")
     if not isinstance(values, pd.DataFrame | pd.Series | np.ndarray | list | tuple):
         values = from_other_library(values)
-    values = tagged[0] if name == "y" and (tagged := tag_cells(values)) else values
-    values = [values] if rows == 1 and np.isscalar(values) else values
+    if name == "y" and (tagged := tag_cells(values)):
+        values = tagged[0]
+    if rows == 1 and np.isscalar(values):
+        values = [values]
     array = np.asarray(values, object if isinstance(values, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1 and name == "y":
         _warn_of_column_vector()
@@ -58,7 +61,11 @@ def as_column(values: Any, name: str, rows: int) -> "pd.Series[Any]":
 
 
 def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], list[Any], bool] | None":
-    """From lists of tags or a 0/1 matrix: the lists as text, the tags, and whether it was a matrix. Else None."""
+    """Return y as cells of tags, or None if it is neither lists of tags nor a matrix of zeros and ones.
+
+    The result holds each row's tags as JSON text, the distinct tags, and whether y was a matrix. `columns` names the
+    tags of a matrix that has no column names.
+    """
     y = y.toarray() if hasattr(y, "toarray") else y
     if not (y.ndim if isinstance(y, np.ndarray) else isinstance(y, list | tuple | pd.Series | pd.DataFrame)):
         return None
@@ -66,7 +73,8 @@ def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], 
     if array.ndim == 2 and array.shape[1] > 1 and pd.DataFrame(array).isin([0, 1]).all(axis=None):
         unnamed = columns if len(columns) == array.shape[1] else range(array.shape[1])
         tags = list(y.columns if isinstance(y, pd.DataFrame) else unnamed)
-        lists, matrix = [[tags[at] for at in np.flatnonzero(row)] for row in array], True
+        lists = [[tags[at] for at in np.flatnonzero(row)] for row in array]
+        is_matrix = True
     elif (
         array.dtype == object
         and array.shape[1:] != (1,)
@@ -74,7 +82,8 @@ def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], 
         and not isinstance(y, pd.DataFrame)
     ):
         lists = [list(row) if pd.api.types.is_list_like(row) else [] if pd.isna(row) else [row] for row in array]
-        tags, matrix = list(dict.fromkeys(tag for row in lists for tag in row)), False
+        tags = list(dict.fromkeys(tag for row in lists for tag in row))
+        is_matrix = False
     else:
         return None
     name = y.name if isinstance(y, pd.Series) else None
@@ -82,21 +91,22 @@ def tag_cells(y: Any, columns: Sequence[object] = ()) -> "tuple[pd.Series[Any], 
     if array.ndim == 1:
         # A missing cell is blank, which an empty list is not.
         texts[pd.isna(array)] = ""
-    return texts, [tag.item() if isinstance(tag, np.generic) else tag for tag in tags], matrix
+    return texts, [tag.item() if isinstance(tag, np.generic) else tag for tag in tags], is_matrix
 
 
 def typed_labels(labels: "pd.Series[Any]") -> dict[str, Any]:
-    """Each label as the caller gave it, by its text."""
+    """Return each distinct label as the caller gave it, keyed by its text."""
     distinct = labels.dropna().drop_duplicates()
     return dict(zip(as_text(cells_of(distinct, verbatim=True)).map(trimmed, object), distinct, strict=True))
 
 
 def typed_tags(tags: Sequence[object]) -> dict[str, Any]:
+    """Return each tag as the caller gave it, keyed by its text."""
     return {" ".join(str(tag).split()): tag for tag in tags}
 
 
 def binary_file(file: object, method: str) -> BinaryIO:
-    """Returns the open file that was given in place of a model's path, if it can "read" or "write" bytes."""
+    """Return the open file that was given in place of a model's path, if it can "read" or "write" bytes."""
     if isinstance(file, io.TextIOBase) or not hasattr(file, method):
         raise OptionError(
             f"cannot {method} a model with a {type(file).__name__}. Give a path, or a file opened with '{method[0]}b'."
@@ -105,31 +115,35 @@ def binary_file(file: object, method: str) -> BinaryIO:
 
 
 def named_columns(**roles: Any) -> dict[str, Any]:
+    """Return the column's name for each role that was given. When X is a path, every role must be a name."""
     if roles.get("label", "") is None or not all(isinstance(name, str | None) for name in roles.values()):
         raise OptionError("with a path for X, y and the other arguments are the names of its columns.")
     return {role: name for role, name in roles.items() if name}
 
 
 def add_column(table: Table, values: Any, name: str) -> str | None:
-    """Append y, sample_weight or the like, and return its name in the table. Of a file, `values` is that name."""
+    """Return the name in the table of y, sample_weight or the like, after appending it as a column.
+
+    If the table is a file, `values` already is that name. The result is None for an argument that was left out.
+    """
     if not isinstance(table, FrameTable):
         return named_columns(given=values).get("given")
     if values is None and name != "y":
         return None
     column = as_column(values, name, table.rows)
     if name == "y":
-        return table.add(
-            trimmed(column.name) if isinstance(column.name, str) and trimmed(column.name) else name, column
-        )
+        series_name = trimmed(column.name) if isinstance(column.name, str) else ""
+        return table.add(series_name or name, column)
     return table.add(name, column.infer_objects())
 
 
 def frame_table(frame: pd.DataFrame) -> FrameTable:
-    """Columns without names are called 1, 2, 3 and so on."""
+    """Return the frame as a table. Columns without names are called 1, 2, 3 and so on."""
     return FrameTable(frame, column_names(frame) or [str(position + 1) for position in range(frame.shape[1])])
 
 
 def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
+    """Return X as a table to score. `by_name` says whether the model's columns had names in training."""
     if isinstance(X, list | tuple) and not X:
         return FrameTable(pd.DataFrame(columns=schema.inputs), schema.inputs)
     if records := records_in(X):
@@ -139,7 +153,8 @@ def scoring_table(X: Any, schema: Schema, by_name: bool) -> FrameTable:
         if not (by_name or all(isinstance(key, str) for record in records for key in record)):
             raise DataError("the model's columns have no names for X's keys to match. Pass each row as a list.")
         return FrameTable.of_records(records)
-    frame, expected = as_frame(X), schema.inputs
+    frame = as_frame(X)
+    expected = schema.inputs
     # A frame's own names may happen to be 1, 2, 3, like the places of an array.
     names = column_names(frame) if by_name or set(frame.columns) == set(expected) else None
     if names is None and len(expected) != frame.shape[1]:
@@ -172,7 +187,11 @@ def _as_best_rows(frame: pd.DataFrame, X: Any) -> pd.DataFrame:
 
 
 def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], X: Any, label: str = "") -> pd.DataFrame:
-    """With X's index, the labels in the caller's own type, None for a rejected row, and lists for the sets."""
+    """Return the predictions as a frame with X's index.
+
+    `labels` maps each class's text to the caller's own value. A rejected row gets None, and a prediction set is a list.
+    `label` names the column of true labels, if the predictions have one.
+    """
     batches = list(predictions.batches)
     columns: dict[str, Any] = {}
     for position, (name, kind) in enumerate(predictions.columns):
@@ -181,7 +200,7 @@ def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], X:
             texts = [column.texts[code] for code in column.codes.tolist()]
             if kind == "list":
                 columns[name] = pd.Series(
-                    [[labels.get(own, own) for own in json.loads(text or "[]")] for text in texts]
+                    [[labels.get(item, item) for item in json.loads(text or "[]")] for text in texts]
                 )
             elif name == label or re.fullmatch(r"prediction|top_\d+|neighbour_\d+_label", name):
                 columns[name] = pd.Series(
@@ -198,11 +217,12 @@ def as_decision_frame(predictions: Predictions, labels: Mapping[str, object], X:
 
 
 def selected(selection: Selection, names: list[str]) -> tuple[str, ...]:
+    """Return the selected columns as `names` spells them. One that is not among them is an error."""
     items = [] if selection is None else [selection] if isinstance(selection, str | int) else list(selection)
     if any(isinstance(item, bool | np.bool_) for item in items):
         raise OptionError("columns are listed by name or position, not as a mask. Pass numpy.flatnonzero(mask).")
-    found = match_names([item for item in items if isinstance(item, str)], names)
-    positions = [found.get(item, -1) if isinstance(item, str) else item for item in items]
+    position_of = match_names([item for item in items if isinstance(item, str)], names)
+    positions = [position_of.get(item, -1) if isinstance(item, str) else item for item in items]
     if unknown := [str(item) for item, at in zip(items, positions, strict=True) if at not in range(len(names))]:
         raise OptionError(f"X has no column {listed(unknown)}. It has {listed(names, 30)}.")
     return tuple(names[position] for position in positions)

@@ -1,4 +1,4 @@
-"""scikit-learn's conventions for a classifier, from 1.5 on, without depending on it."""
+"""This module follows scikit-learn's conventions for a classifier, from 1.5 on, without depending on it."""
 
 import copy
 import inspect
@@ -10,8 +10,10 @@ from kdeclf.errors import NotFittedError, OptionError
 
 
 class ScikitLearnClassifier:
+    """This base class gives a classifier the parameters, tags and metadata routing that scikit-learn expects."""
+
     _estimator_type = "classifier"
-    """What scikit-learn 1.5 reads in place of `__sklearn_tags__`."""
+    """scikit-learn 1.5 reads this in place of `__sklearn_tags__`."""
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
@@ -47,7 +49,7 @@ class ScikitLearnClassifier:
         return {"requires_y": True, "allow_nan": True, "multilabel": True, "X_types": ["2darray", "string"]}
 
     def get_metadata_routing(self) -> Any:
-        """Which extra arguments of fit and score a Pipeline or a search is to pass on."""
+        """Return which extra arguments of fit and score a Pipeline or a search is to pass on."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         if hasattr(self, "_metadata_request"):
@@ -59,15 +61,15 @@ class ScikitLearnClassifier:
         return request
 
     def set_fit_request(self, **requests: bool | str | None) -> Self:
-        """As in scikit-learn: `set_fit_request(sample_weight=True)` asks a Pipeline for the weights."""
+        """Return self, set to ask a Pipeline for these arguments of `fit`, as in `sample_weight=True`."""
         return self._request("fit", requests)
 
     def set_partial_fit_request(self, **requests: bool | str | None) -> Self:
-        """As `set_fit_request`, for `partial_fit`."""
+        """Return self, set to ask a Pipeline for these arguments of `partial_fit`."""
         return self._request("partial_fit", requests)
 
     def set_score_request(self, **requests: bool | str | None) -> Self:
-        """As `set_fit_request`, for `score`."""
+        """Return self, set to ask a Pipeline for these arguments of `score`."""
         return self._request("score", requests)
 
     def _request(self, method: str, requests: Mapping[str, bool | str | None]) -> Self:
@@ -87,6 +89,7 @@ class ScikitLearnClassifier:
         return self
 
     def _metadata_of(self, method: str) -> list[str]:
+        """Return the names of the method's parameters, other than X and y."""
         return [name for name in inspect.signature(getattr(self, method)).parameters if name not in ("X", "y")]
 
     def __sklearn_is_fitted__(self) -> bool:

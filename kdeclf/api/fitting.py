@@ -1,4 +1,4 @@
-"""The classifier's parameters, and how they and a table become a model."""
+"""This module holds the classifier's parameters, and turns them and a table into a model."""
 
 import os
 import re
@@ -53,7 +53,9 @@ from kdeclf.tables.table import Table
 from kdeclf.training.backend_choice import backend_for
 
 FEW_ROWS = 8
+"""Up to this many rows are scored without setting up or limiting any threads."""
 SHORT_TABLE = 128
+"""Up to this many rows are scored without worker threads, unless the model has a text column."""
 
 
 @dataclass(eq=False, repr=False)
@@ -97,15 +99,17 @@ class Fitting(ScikitLearnClassifier):
     scheduler: str | None = None
 
     _declared = cast(tuple[Any, ...], ())
-    """The `classes` of `partial_fit`, if it was given any."""
+    """These are the `classes` that `partial_fit` was given, if any."""
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None, ids: Any = None
     ) -> Self:
-        """`sample_weight` holds counts: weight 3 is three copies of the row.
+        """Return this classifier, fitted to the rows X and their labels y.
 
-        `groups` and `times` say which rows are held out together. `ids` names the rows. Each is one value per
-        row, or a column's name. X may also be the path of a file or a folder, with y and the rest as columns' names.
+        `sample_weight` holds counts: weight 3 is three copies of the row. `groups` and `times` say which rows are held
+        out together. `ids` names the rows. Each is one value per row, or a column's name.
+
+        X may also be the path of a file or a folder, with y and the rest as columns' names.
         """
         self.__dict__.pop("_declared", None)
         return self._fit(X, y, sample_weight, groups, times, ids)
@@ -123,7 +127,7 @@ class Fitting(ScikitLearnClassifier):
         table, named = self._training_frame(frame, labels, sample_weight, groups, times, ids)
         tagged = tag_cells(y)
         if named.blank_label not in (None, SKIP) and not tagged and labels.isna().any():
-            # The class of the blanks has its say in the type of `classes_`.
+            # Blank labels become a class, so its type must count toward the dtype of `classes_`.
             labels = pd.Series([*labels.dropna().drop_duplicates(), self._typed_blank(labels)], dtype=object)
         given = typed_tags(tagged[1]) if tagged else typed_labels(labels)
         if tagged and named.blank_label not in (None, SKIP, NONE) and (labels == "").any():
@@ -132,39 +136,43 @@ class Fitting(ScikitLearnClassifier):
         typed = Typed(names=names, matrix=bool(tagged and tagged[2])).with_labels(given)
         with self._threads(), work_map(self.scheduler) as workers:
             model = fit_table(table, named, options, workers, typed)
-        others = (column for column in model.schema.columns if not isinstance(column, Feature))
-        if unused := [column for column in others if column.role not in (Role.IGNORED, Role.GROUP, Role.NAME)]:
+        non_features = (column for column in model.schema.columns if not isinstance(column, Feature))
+        if unused := [column for column in non_features if column.role not in (Role.IGNORED, Role.GROUP, Role.NAME)]:
             notices.note(f"left out {joined(f'{quoted(column.name)} ({column.role})' for column in unused)}.")
         self._adopt(model, [given.get(label, label) for label in model.labels], labels.infer_objects().dtype)
         return self
 
     @contextmanager
     def _training_file(self, path: str, roles: dict[str, Any]) -> Iterator[tuple[Table, ColumnOptions]]:
+        """Yield the table at this path and the options for its columns. `roles` names its label and the like."""
         with self._threads(), open_tables([path], ReadOptions(), [roles["label"]]) as table:
             yield table, self._choices(table, **roles)
 
     def _training_frame(
         self, frame: pd.DataFrame, y: Any, sample_weight: Any, groups: Any, times: Any, ids: Any = None
     ) -> tuple[FrameTable, ColumnOptions]:
-        choices = self._choices(table := frame_table(frame), label="y")
-        label, weight = str(add_column(table, y, "y")), add_column(table, sample_weight, "sample_weight")
-        group, time, named = (
+        """Return the frame as a table with y and the other arguments appended, and the options that name them."""
+        table = frame_table(frame)
+        choices = self._choices(table, label="y")
+        label = str(add_column(table, y, "y"))
+        weight = add_column(table, sample_weight, "sample_weight")
+        group, time, id_name = (
             given if isinstance(given, str) else add_column(table, given, key)
             for key, given in (("groups", groups), ("times", times), ("ids", ids))
         )
         ignore = (*choices.ignore, time) if time and not isinstance(times, str) else choices.ignore
         if choices.blank_label:
             choices = replace(choices, blank_label=trimmed(str(self._typed_blank(y))))
-        return table, replace(choices, label=label, weight=weight, group=group, time=time, id=named, ignore=ignore)
+        return table, replace(choices, label=label, weight=weight, group=group, time=time, id=id_name, ignore=ignore)
 
     def _typed_blank(self, y: Any) -> object:
-        """Return `blank_label` as a label of y. Gaps turn whole numbers into floats, so it turns with them."""
+        """Return `blank_label` in the type of y's labels. Missing values make whole numbers floats, so it follows."""
         if isinstance(self.blank_label, Integral) and pd.api.types.infer_dtype(y) == "floating":
             return float(self.blank_label)
         return self.blank_label
 
     def _choices(self, table: Table, **roles: Any) -> ColumnOptions:
-        """Return the options for this table's columns, with those that were listed by position named."""
+        """Return the options for this table's columns. Columns that were listed by position get their names."""
         given = self._keywords(ColumnOptions)
         lists = {name: selected(given[name], table.names) for name in COLUMN_LISTS}
         return ColumnOptions.from_python(given, **lists, **roles)
@@ -179,10 +187,10 @@ class Fitting(ScikitLearnClassifier):
         times: Any = None,
         ids: Any = None,
     ) -> Self:
-        """`kdeclf update`, or `fit` the first time. `update_` says what changed.
+        """Return this classifier with these rows learned, as by `kdeclf update`, or by `fit` the first time.
 
-        `classes` fixes `classes_`: a class without rows yet has probability zero, and any other label is an error.
-        Weights, groups, times and ids that were columns of the table at `fit` are read from X.
+        `update_` says what changed. `classes` fixes `classes_`: a class without rows yet has probability zero, and any
+        other label is an error. Weights, groups, times and ids that were columns of the table at `fit` are read from X.
         """
         fitted = self.__sklearn_is_fitted__()
         if classes is not None:
@@ -197,7 +205,7 @@ class Fitting(ScikitLearnClassifier):
 
     @contextmanager
     def _listing_warnings(self) -> Iterator[None]:
-        """Add the warnings of the update that is made within this to `update_`."""
+        """Record the warnings that are given inside the `with` block, and add them to `update_`."""
         with notices.recording() as record:
             yield
         self.update_: dict[str, Any] = record.added_to(self.update_)
@@ -238,7 +246,10 @@ class Fitting(ScikitLearnClassifier):
         return replace(schema.roles, **passed)
 
     def forget(self, ids: Any) -> Self:
-        """`kdeclf update --forget`, for one id or several. `update_` says what changed."""
+        """Return this classifier without the rows of one id or several, as by `kdeclf update --forget`.
+
+        `update_` says what changed.
+        """
         self._check_fitted()
         id_column(self._model)
         given = pd.Series([ids] if np.isscalar(ids) else ids if isinstance(ids, pd.Series) else list(ids))
@@ -246,7 +257,7 @@ class Fitting(ScikitLearnClassifier):
             return self._update(Offer(), as_text(cells_of(given, verbatim=True)).texts)
 
     def share(self, min_rows: int = 5, keep: str | Sequence[str] = ()) -> Self:
-        """`kdeclf share`: a new classifier that holds no row. This one stays as it is.
+        """Return a new classifier that holds no row, as `kdeclf share` does. This one stays as it is.
 
         `keep` names the columns whose values identify nobody.
         """
@@ -255,7 +266,8 @@ class Fitting(ScikitLearnClassifier):
             model = share_model(self._model, min_rows, [keep] if isinstance(keep, str) else keep)[0]
         shared = copy(self)
         vars(shared).pop("update_", None)
-        shared._adopt(model, list(self.classes_[np.argsort(self._order)][: len(model.labels)]), self.classes_.dtype)
+        in_model_order = self.classes_[np.argsort(self._order)]
+        shared._adopt(model, list(in_model_order[: len(model.labels)]), self.classes_.dtype)
         return shared
 
     def _update(self, offer: Offer, forget: Sequence[str] = (), given: Mapping[str, Any] | None = None) -> Self:
@@ -275,24 +287,29 @@ class Fitting(ScikitLearnClassifier):
         return self
 
     def _truths(self, y: Any) -> Any:
-        """A bare matrix has the columns of `classes_`."""
+        """Return y, with any tags turned into cells of text. A matrix without names has the columns of `classes_`."""
         return tagged[0] if (tagged := tag_cells(y, self.classes_.tolist())) else y
 
     def _table(self, X: Any) -> FrameTable:
+        """Return rows in memory as a table to score, which is read as the training table was."""
         self._check_fitted()
         schema = self._model.schema
         return scoring_table(X, schema, by_name=hasattr(self, "feature_names_in_")).read_with(schema.reading())
 
     @contextmanager
     def _opened(self, X: Any, options: ReadOptions | None = None) -> Iterator[Table]:
-        """Rows in memory or at a path, with threads to score them. What `options` leave open is read as at the fit."""
+        """Yield the table of rows in memory or at a path, with threads set up to score it.
+
+        Whatever `options` leave open is read as it was in training.
+        """
         self._check_fitted()
         schema = self._model.schema
         if isinstance(X, str | os.PathLike):
             with self._threads(), open_tables([os.fspath(X)], schema.reading(options), schema.used_names) as table:
                 yield table
         else:
-            with self._threads(frame := self._table(X).read_with(schema.reading(options))):
+            frame = self._table(X).read_with(schema.reading(options))
+            with self._threads(frame):
                 yield frame
 
     def _keywords(self, group: type[Options]) -> dict[str, Any]:
@@ -306,7 +323,10 @@ class Fitting(ScikitLearnClassifier):
         return options
 
     def _threads(self, table: FrameTable | None = None) -> AbstractContextManager[None]:
-        """A short table is done before a worker could start, and a few rows never wake the threads of BLAS."""
+        """Return a context that sets up the threads for work on this table, or on one of any length.
+
+        A short table is done before a worker could start, and a few rows never wake the threads of BLAS.
+        """
         if self.jobs is not None and not (isinstance(self.jobs, Integral) and self.jobs >= 1):
             raise OptionError(f"jobs={self.jobs!r} is out of range. Give a number from 1 up, or None for all cores.")
         if table is None or table.rows > SHORT_TABLE or (table.rows > FEW_ROWS and self._model.schema.of_kind(Text)):
@@ -314,17 +334,23 @@ class Fitting(ScikitLearnClassifier):
         return one_blas_thread() if table.rows > FEW_ROWS else nullcontext()
 
     def _adopt(self, model: Model, labels: list[Any], dtype: object = None) -> None:
+        """Make this the classifier's model, and set `classes_` and the other fitted attributes.
+
+        `labels` are the model's labels in its order, in the caller's own types. `_order` holds the position among them
+        of each entry of `classes_`.
+        """
         typed = model.typed.labels
         if model.has_tags:
-            every = dict.fromkeys([*model.labels, *(typed if model.typed.matrix else ())])
-            labels = [typed.get(name, name) for name in every]
+            tag_names = dict.fromkeys([*model.labels, *(typed if model.typed.matrix else ())])
+            labels = [typed.get(name, name) for name in tag_names]
             dtype = None
         elif self._declared:
             # A file's labels are text. Classes without rows follow the model's own.
             spelled = {str(each): each for each in self._declared} | {each: each for each in self._declared}
-            if others := [str(label) for label in labels if label not in spelled]:
-                raise OptionError(f"y holds {joined(map(quoted, others))}, which classes does not list.")
-            labels, dtype = list(dict.fromkeys([*map(spelled.get, labels), *self._declared])), None
+            if undeclared := [str(label) for label in labels if label not in spelled]:
+                raise OptionError(f"y holds {joined(map(quoted, undeclared))}, which classes does not list.")
+            labels = list(dict.fromkeys([*map(spelled.get, labels), *self._declared]))
+            dtype = None
         mixed = len({type(label) for label in labels}) > 1
         inferred = object if mixed or isinstance(labels[0], str) else None
         classes = np.array(labels, dtype if isinstance(dtype, np.dtype) else inferred)

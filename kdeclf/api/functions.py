@@ -1,4 +1,4 @@
-"""Cross-validating a classifier's parameters, comparing two fitted ones, and opening a saved one."""
+"""These are the functions of the Python interface, which cross-validate, compare, suggest rows and load a model."""
 
 import inspect
 import os
@@ -62,10 +62,10 @@ def cross_validate(
     random_folds: bool = False,
     **deciding: Any,
 ) -> dict[str, Any]:
-    """What `kdeclf cv --json` prints for these parameters. The estimator itself is left as it is.
+    """Return the dict that `kdeclf cv --json` prints for the estimator's parameters. The estimator is left as it is.
 
-    The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked. `gap` is
-    left out of `times` between training and test rows: a timedelta, text such as "7d", or a number for numeric times.
+    The keywords are those of `KDEClassifier.decide`. With `backend="all"`, the backends are ranked. `gap` is left out
+    of `times` between training and test rows: a timedelta, text such as "7d", or a number for numeric times.
     """
     beside = sample_weight, groups, times
     with notices.recording() as record:
@@ -86,14 +86,18 @@ def out_of_fold(
     random_folds: bool = False,
     **deciding: Any,
 ) -> pd.DataFrame:
-    """The columns of `kdeclf cv --proba -o`, with X's index. Its `attrs` hold the dict of `cross_validate`."""
+    """Return a frame of each row's answer from the fold that held it out, with X's index.
+
+    It has the columns of `kdeclf cv --proba -o`. Its `attrs` hold the dict of `cross_validate`.
+    """
     beside = sample_weight, groups, times
     with notices.recording() as record:
         table, (best, *_) = _validated(estimator, X, y, folds, beside, gap, random_folds, deciding, {})
         answers, wrong = answers_of_folds(table, best, proba=True)
     labels: dict[str, Any] = {label: label for label in answer_labels(best.table.rows)}
     if tagged := tag_cells(y):
-        labels, answers.columns[0] = typed_tags(tagged[1]), (best.table.schema.label, "list")
+        labels = typed_tags(tagged[1])
+        answers.columns[0] = (best.table.schema.label, "list")
     elif isinstance(table, FrameTable):
         labels |= typed_labels(as_column(y, "y", table.rows))
     frame = as_decision_frame(answers, labels, X, best.table.schema.label)
@@ -112,6 +116,11 @@ def _validated(
     deciding: dict[str, Any],
     copied: dict[Key, int] | None,
 ) -> tuple[Table, list[CrossValidation]]:
+    """Return the table and each backend's cross-validation, the best first.
+
+    `beside` holds the weights, groups and times that were passed beside X. `copied` is None unless each row's answer is
+    wanted.
+    """
     if not isinstance(estimator, KDEClassifier):
         raise OptionError("cross_validate takes a KDEClassifier. For a Pipeline, use scikit-learn's.")
     # The estimator's priors and target apply when a fold's rows are decided, so the folds are fitted without them.
@@ -120,17 +129,19 @@ def _validated(
     recipes = expand_backends(FitOptions.from_python(fitting))
     with ExitStack() as stack:
         if isinstance(X, str | os.PathLike):
-            roles = named_columns(label=y, weight=beside[0], group=beside[1], time=beside[2])
+            weight, group, time = beside
+            roles = named_columns(label=y, weight=weight, group=group, time=time)
             table, choices = stack.enter_context(estimator._training_file(os.fspath(X), roles))
-            # Only these need the labels beforehand, at the price of reading the file twice.
-            early = deciding.get("costs") is not None or default_target != Target()
-            y = read_table(X, text=[y])[spelled_in(choices, table).label] if early else []
+            # Only costs and a target need the labels beforehand, at the price of reading the file twice.
+            needs_labels = deciding.get("costs") is not None or default_target != Target()
+            y = read_table(X, text=[y])[spelled_in(choices, table).label] if needs_labels else []
         else:
             table, choices = estimator._training_frame(as_frame(X), y, *beside)
         if choices.promised:
             # A promise is about the estimator's own positive class, whichever class the figures are asked of.
             recipes = [replace(each, positive=default_target.positive) for each in recipes]
-        y = tagged[0] if (tagged := tag_cells(y)) else y
+        if tagged := tag_cells(y):
+            y = tagged[0]
         if gap is not None:
             choices = replace(choices, gap=ColumnOptions.keywords()["gap"].convert(gap))
         if deciding.get("priors") is None and estimator.priors != "empirical":
@@ -153,7 +164,7 @@ def _validated(
 
 
 def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:
-    """What `kdeclf compare --json` prints for two fitted classifiers."""
+    """Return the dict that `kdeclf compare --json` prints for two fitted classifiers."""
     if not (isinstance(old, KDEClassifier) and isinstance(new, KDEClassifier)):
         raise OptionError("compare takes two fitted KDEClassifiers. Open a model file with kdeclf.load.")
     old._check_fitted()
@@ -169,8 +180,9 @@ def compare(old: KDEClassifier, new: KDEClassifier, X: Any, y: Any = None, sampl
 
 
 def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFrame:
-    """The sheet of `kdeclf suggest`, with X's index. Its `attrs` hold the dict of `suggest --json`.
+    """Return the sheet of `kdeclf suggest`, with X's index.
 
+    Its `attrs` hold the dict of `suggest --json`.
     `label` names a column of X, which may be absent. The keywords are KDEClassifier's.
     """
     estimator = KDEClassifier(**parameters)
@@ -180,18 +192,18 @@ def suggest(X: Any, label: str, rows: int = 100, **parameters: Any) -> pd.DataFr
             with open_tables([os.fspath(X)], ReadOptions(), [label]) as table:
                 X = whole_frame(table, list(match_names([label], table.names)))
         frame = as_frame(X)
-        given = frame_table(frame)
-        choices = estimator._choices(given, label=label)
-        sheet = suggest_rows(given, choices, recipe, rows)
+        source = frame_table(frame)
+        choices = estimator._choices(source, label=label)
+        sheet = suggest_rows(source, choices, recipe, rows)
     added = {name: cells.map(lambda text: text or None, object) for name, cells in sheet.added.items()}
-    columns = {name: pd.Series(own, frame.index, object) for name, own in added.items()}
+    columns = {name: pd.Series(column, frame.index, object) for name, column in added.items()}
     result = frame.infer_objects().assign(**columns).iloc[sheet.order]
     result.attrs |= record.added_to(sheet.figures)
     return result
 
 
 def _model_in(source: str | os.PathLike[str] | bytes | BinaryIO) -> Model:
-    """Returns the model at a path, in these bytes, or in the rest of an open file."""
+    """Return the model at a path, in these bytes, or in the rest of an open file."""
     if isinstance(source, str | os.PathLike):
         return read_model(os.fspath(source))
     if isinstance(source, bytes | bytearray | memoryview):
@@ -202,7 +214,7 @@ def _model_in(source: str | os.PathLike[str] | bytes | BinaryIO) -> Model:
 def load(
     path: str | os.PathLike[str] | bytes | BinaryIO, *, encoder: str | os.PathLike[str] | None = None
 ) -> KDEClassifier:
-    """Open a model file written by `kdeclf fit` or `KDEClassifier.save`. This never runs code from it.
+    """Return the classifier in a file written by `kdeclf fit` or `KDEClassifier.save`. No code from it is run.
 
     In place of a path it takes the file's bytes, or an open binary file.
     `encoder` says where its sentence encoder is, if that has moved.
@@ -210,10 +222,9 @@ def load(
     model = _model_in(path)
     if encoder is not None:
         model = replace(model, schema=model.schema.with_encoder_at(os.fspath(encoder)))
-    known = inspect.signature(KDEClassifier).parameters
-    classifier = KDEClassifier(**{name: value for name, value in model.parameters.items() if name in known})
+    accepted = inspect.signature(KDEClassifier).parameters
+    classifier = KDEClassifier(**{name: value for name, value in model.parameters.items() if name in accepted})
     typed = model.typed.labels
-    classifier._adopt(
-        model, [typed[text] for text in model.labels] if typed.keys() >= {*model.labels} else model.labels
-    )
+    labels = [typed[text] for text in model.labels] if typed.keys() >= {*model.labels} else model.labels
+    classifier._adopt(model, labels)
     return classifier

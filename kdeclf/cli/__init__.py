@@ -1,1 +1,1 @@
-"""The command line. Commands import NumPy and pandas only when they run, so that --help is instant."""
+"""This package is the command line. Commands import NumPy and pandas only when they run, so that --help is instant."""

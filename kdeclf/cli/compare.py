@@ -64,5 +64,8 @@ def compare(
             from kdeclf.reports.pages import comparison_page
 
             write_page(comparison_page(f"{new_path} against {old_path} on {rows.name}", figures))
-    emit_json(record.added_to(figures)) if as_json else emit(comparison_report(figures))
+    if as_json:
+        emit_json(record.added_to(figures))
+    else:
+        emit(comparison_report(figures))
     enforce(bounds, dict.fromkeys(("labelled_rows", "old", "new", "difference")) | record.added_to(figures))

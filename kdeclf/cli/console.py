@@ -1,4 +1,4 @@
-"""What goes to the terminal: results on stdout; notes, warnings and progress on stderr."""
+"""This module writes to the terminal: results to stdout, and notes, warnings and progress to stderr."""
 
 import gc
 import json
@@ -22,10 +22,11 @@ COLOURS = {"error": "31", "gate failed": "31", "warning": "33", "note": "2"}
 
 
 class GateFailure(Exception):
-    """Its arguments are the bounds that were broken."""
+    """A figure is beyond `--min` or `--max`. The arguments are a message for each broken bound."""
 
 
 def enforce(bounds: Sequence["Bound"], figures: dict[str, Any]) -> None:
+    """Raise a GateFailure if the figures break any of the bounds."""
     from kdeclf.statistics.gate import gate_failures
 
     if failures := gate_failures(bounds, figures):
@@ -33,6 +34,7 @@ def enforce(bounds: Sequence["Bound"], figures: dict[str, Any]) -> None:
 
 
 def complain(kind: str, text: str) -> None:
+    """Print a message on stderr after its `kind`, which is one of the keys of `COLOURS`."""
     prefix = f"\x1b[{COLOURS[kind]}m{kind}:\x1b[0m" if _colourful() else f"{kind}:"
     # A log on a full disk must not hide the exit code.
     with suppress(OSError):
@@ -54,7 +56,10 @@ def emit_json(content: object) -> None:
 
 
 def conclude(summary: str, figures: dict[str, Any], quiet: bool, as_json: bool) -> None:
-    """After a file is written, which a log on a full disk must not turn into a failure."""
+    """Print the summary, and the JSON if it was asked for, of a command that has written its file.
+
+    The work is done by then, so a log on a full disk must not turn it into a failure.
+    """
     if not quiet:
         with suppress(OSError):
             sys.stderr.write(summary)
@@ -63,8 +68,11 @@ def conclude(summary: str, figures: dict[str, Any], quiet: bool, as_json: bool) 
 
 
 class _Terminal(notices.Listener):
+    """This listener shows notes, warnings and progress bars on stderr."""
+
     def __init__(self, quiet: bool, bars: bool) -> None:
-        self._quiet, self._bars = quiet, bars and not quiet and sys.stderr.isatty()
+        self._quiet = quiet
+        self._bars = bars and not quiet and sys.stderr.isatty()
         self._display: Progress | None = None
         self._stage = ""
 
@@ -99,7 +107,7 @@ class _Terminal(notices.Listener):
 
 @contextmanager
 def running(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[notices.Record]:
-    """Run a command's work on its threads, with its notices on the terminal. It gives the record of the warnings."""
+    """Yield the record of a command's warnings, with its threads set up and its notices going to the terminal."""
     from kdeclf.numerics.memory import reuse_freed_memory
     from kdeclf.numerics.threads import threads
 

@@ -81,16 +81,18 @@ def cv(
         raise OptionError("--keep, --keep-all, --proba and --no-escape-formulas shape the file of -o. Name one.")
     if output in ("-", "/dev/stdout"):
         raise OptionError("the answers cannot share stdout with the report. Name a file with -o.")
-    keep, written, inputs = translate.kept(written_as), output and OutputFormat.of(output), [*tables, deciding.costs]
+    keep = translate.kept(written_as)
+    written = output and OutputFormat.of(output)
+    inputs = [*tables, deciding.costs]
     refuse_overwriting(output or "-", [*inputs, report])
     with (
         running(run.jobs, run.quiet) as record,
         page_writer("cv", report, figure_folder, inputs) as write_page,
         replacing(output, access_of(tables)) if output else nullcontext() as stream,
     ):
-        with open_tables(translate.expanded(tables), reading, columns.names()) as rows, work_map(scheduler) as each:
+        with open_tables(translate.expanded(tables), reading, columns.names()) as rows, work_map(scheduler) as mapper:
             copied = copied_columns(rows, keep, columns) if output else None
-            results = cross_validate_table(rows, columns, fits, deciding, folds, copied, each, random_folds)
+            results = cross_validate_table(rows, columns, fits, deciding, folds, copied, mapper, random_folds)
         best = results[0]
         if written and stream:
             answers, best.figures["wrong_labels"] = answers_of_folds(rows, best, written_as.proba, written.takes_lists)
@@ -102,7 +104,8 @@ def cv(
             from kdeclf.reports.pages import score_page
 
             write_page(score_page(f"{best.backend}, cross-validated on {rows.name}", best.figures, best.card, ranking))
-    emit_json(record.added_to(figures)) if as_json else emit(
-        ranking_report(ranking) if ranking else score_report(figures)
-    )
+    if as_json:
+        emit_json(record.added_to(figures))
+    else:
+        emit(ranking_report(ranking) if ranking else score_report(figures))
     enforce(bounds, record.added_to(best.figures))

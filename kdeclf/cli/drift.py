@@ -53,11 +53,14 @@ def drift(
         page_writer("drift", report, figure_folder, [model_path, *tables]) as write_page,
     ):
         with translate.scoring(model_path, encoder, tables, reading, asked, scheduler) as (rows, decider, mapper):
-            found = drift_table(rows, decider, mapper)
-        note_kinds(decider.model, found.figures["kinds"])
+            result = drift_table(rows, decider, mapper)
+        note_kinds(decider.model, result.figures["kinds"])
         if write_page:
             from kdeclf.reports.pages import drift_page
 
-            write_page(drift_page(f"{rows.name} against {model_path}", found))
-    emit_json(record.added_to(found.figures)) if as_json else emit(drift_report(found.figures))
-    enforce(bounds, record.added_to(found.figures))
+            write_page(drift_page(f"{rows.name} against {model_path}", result))
+    if as_json:
+        emit_json(record.added_to(result.figures))
+    else:
+        emit(drift_report(result.figures))
+    enforce(bounds, record.added_to(result.figures))

@@ -72,5 +72,8 @@ def evaluate(
 
             warnings = [warning["message"] for warning in record.warnings]
             write_page(score_page(f"{model_path} on {rows.name}", figures, card, None, decider.model, warnings))
-    emit_json(record.added_to(figures)) if as_json else emit(score_report(figures))
+    if as_json:
+        emit_json(record.added_to(figures))
+    else:
+        emit(score_report(figures))
     enforce(bounds, record.added_to(figures))

@@ -37,4 +37,7 @@ def explain(
         translate.scoring(model_path, encoder, [table], reading, deciding) as (rows, decider, _),
     ):
         explanation = explain_row(decider, rows, row - 1)
-    emit_json(record.added_to(explanation)) if as_json else emit(explanation_report(explanation))
+    if as_json:
+        emit_json(record.added_to(explanation))
+    else:
+        emit(explanation_report(explanation))

@@ -49,8 +49,8 @@ def fit(
 
     backend_for(fitting)
     with running(run.jobs, run.quiet) as record, model_stream(output, as_json, tables) as stream:
-        with open_tables(translate.expanded(tables), reading, columns.names()) as rows, work_map(scheduler) as each:
-            model = fit_table(rows, columns, fitting, each)
+        with open_tables(translate.expanded(tables), reading, columns.names()) as rows, work_map(scheduler) as mapper:
+            model = fit_table(rows, columns, fitting, mapper)
         write_model(model, stream)
     description = describe_model(model)
     conclude(fit_summary(description, output, sys.stderr.isatty()), record.added_to(description), run.quiet, as_json)

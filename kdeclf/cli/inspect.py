@@ -47,4 +47,7 @@ def inspect(
         description = inspect_model(model)
         if write_page:
             write_page(card_page(f"Model card: {model_path}", model, description, chosen))
-    emit_json(record.added_to(description)) if as_json else emit(model_report(description))
+    if as_json:
+        emit_json(record.added_to(description))
+    else:
+        emit(model_report(description))

@@ -21,7 +21,12 @@ from kdeclf.messages.wording import spelling_flags
 from kdeclf.numerics import compiled
 from kdeclf.tables.atomic import remove_temporaries
 
-BAD_INPUT, USAGE, GATE_FAILED, CLOSED_PIPE = 1, 2, 3, 141
+# These are the exit codes.
+BAD_INPUT = 1
+USAGE = 2
+GATE_FAILED = 3
+CLOSED_PIPE = 141
+
 SHOW_CURSOR = b"\x1b[?25h"
 
 # Rich help drops bracketed text and cuts long flags, and importing it would double the start-up time.
@@ -56,6 +61,8 @@ def _program(
 
 
 def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
+    """Return the command, wrapped so that a failure prints its message and exits with its code."""
+
     @wraps(command)
     def run(**arguments: Any) -> None:
         try:
@@ -83,6 +90,7 @@ def _with_exit_codes(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _leave(code: int) -> NoReturn:
+    """Flush stdout and exit with this code, even if stdout cannot be written."""
     try:
         sys.stdout.flush()
     except OSError:
@@ -92,7 +100,10 @@ def _leave(code: int) -> NoReturn:
 
 
 def _on_signal(number: int, _: FrameType | None) -> None:
-    """Nothing is raised, since an import or a destructor could swallow it, and an exit would wait for the threads."""
+    """Remove the temporary files, show the cursor again and end the process at once.
+
+    Nothing is raised, since an import or a destructor could swallow it, and an exit would wait for the threads.
+    """
     remove_temporaries()
     if os.isatty(2):
         os.write(2, SHOW_CURSOR)
@@ -104,7 +115,10 @@ def _on_signal(number: int, _: FrameType | None) -> None:
 
 
 def _stand_in_for_closed_streams() -> None:
-    """Writing to a closed stdout is then an error like any other, and no file that is opened takes its number."""
+    """Open the null device in place of a closed stdout or stderr.
+
+    Writing to a closed stdout is then an error like any other, and no file that is opened takes its number.
+    """
     for name, number, mode in (("stdout", 1, os.O_RDONLY), ("stderr", 2, os.O_WRONLY)):
         if getattr(sys, name) is None:
             os.dup2(os.open(os.devnull, mode), number)
@@ -112,7 +126,9 @@ def _stand_in_for_closed_streams() -> None:
 
 
 for _module in (fit, predict, evaluate, update, share, compare, cv, drift, inspect, explain, suggest):
-    app.command(cls=Command)(_with_exit_codes(getattr(_module, _module.__name__.rpartition(".")[2])))
+    # Each command is the function that has the name of its module.
+    _command = getattr(_module, _module.__name__.rpartition(".")[2])
+    app.command(cls=Command)(_with_exit_codes(_command))
 
 
 def main() -> None:
@@ -123,7 +139,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        # An ignored hang-up is nohup's doing.
+        # nohup starts the program with SIGHUP ignored, and it must stay so.
         if number in (signal.SIGINT, signal.SIGTERM) or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _on_signal)
     try:

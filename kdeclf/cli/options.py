@@ -1,7 +1,7 @@
-"""The flags that several commands share, and how a group of options becomes Typer's parameters.
+"""This module declares the flags that several commands share, and turns groups of options into Typer's parameters.
 
-A command takes a whole group as one parameter; `grouped` shows Typer the group's flags instead. The groups that
-Python shares are declared in `kdeclf.options`. Those here belong to the command line alone.
+A command takes a whole group as one parameter; `grouped` shows Typer the group's flags instead. The groups that Python
+shares are declared in `kdeclf.options`. Those here belong to the command line alone.
 """
 
 from collections.abc import Callable
@@ -18,10 +18,12 @@ from kdeclf.options.declaration import Flag, Options
 
 
 def text(metavar: str, description: str, *names: str) -> Any:
+    """Return Typer's option for a flag that takes a value."""
     return Option(*names, metavar=metavar, help=description, show_default=False)
 
 
 def switch(name: str, description: str) -> Any:
+    """Return Typer's option for a flag that takes no value."""
     return Option(name, help=description)
 
 
@@ -45,6 +47,8 @@ EscapeFormulas = Annotated[
 
 @dataclass(frozen=True)
 class OutputFlags:
+    """These flags shape a file of answers."""
+
     keep: Annotated[str | None, text("A,B", "Copy these input columns to the output.")] = None
     keep_all: Annotated[bool, switch("--keep-all", "Copy every input column to the output.")] = False
     proba: Annotated[bool, switch("--proba", "Add each class's probability.")] = False
@@ -53,6 +57,8 @@ class OutputFlags:
 
 @dataclass(frozen=True)
 class GateFlags:
+    """These flags fail a job when a figure is beyond a bound."""
+
     least: Annotated[
         list[str] | None, text("METRIC=X", "Exit with 3 if the metric is below X. Repeatable.", "--min")
     ] = None
@@ -63,6 +69,8 @@ class GateFlags:
 
 @dataclass(frozen=True)
 class RunFlags:
+    """These flags say how any command runs."""
+
     jobs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Threads. Default: all usable cores.")] = None
     quiet: Annotated[bool, switch("--quiet", "Print only warnings and errors on stderr.")] = False
 
@@ -96,11 +104,11 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
             flat += [each for each in group.parameters.values() if each.name not in taken]
         else:
             flat.append(parameter)
-    own_names = signature(command).parameters.keys() - groups.keys()
+    ungrouped_names = signature(command).parameters.keys() - groups.keys()
 
     @wraps(command)
     def run(**parsed: Any) -> None:
-        arguments = {name: parsed[name] for name in own_names}
+        arguments = {name: parsed[name] for name in ungrouped_names}
         for name, group in groups.items():
             arguments[name] = group.build({field: parsed[each.name] for field, each in group.parameters.items()})
         command(**arguments)

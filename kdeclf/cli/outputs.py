@@ -1,4 +1,4 @@
-"""The files that commands write: a check of their names, and the optional HTML page."""
+"""This module opens the model files and the pages that commands write, after checking their names."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ from kdeclf.tables.suffixes import MODELS, refuse_other_formats
 def page_writer(
     command: str, path: str | None, folder: str | None, inputs: Sequence[str | None]
 ) -> Iterator[Callable[[Page], None] | None]:
-    """Gives the function that writes a page to `path` and its plots to `folder`, or None if neither was asked for."""
+    """Yield the function that writes a page to `path` and its plots to `folder`, or None if neither was asked for."""
     if path is None and folder is None:
         yield None
         return
@@ -33,7 +33,7 @@ def page_writer(
 def model_stream(
     path: str, as_json: bool, kept: Sequence[str], access: Access = PRIVATE, if_unchanged: bool = False
 ) -> AbstractContextManager[Any]:
-    """Returns a stream for a model, which never takes the place of a file that must be `kept`."""
+    """Return a stream for a model, which never takes the place of a file that must be `kept`."""
     refuse_overwriting(path, kept)
     refuse_other_formats(path, "a model", MODELS)
     if path in ("-", "/dev/stdout") and (as_json or sys.stdout.isatty()):

@@ -1,3 +1,5 @@
+"""The `share` command makes a model that holds no row."""
+
 from typing import Annotated
 
 from kdeclf.cli.console import conclude, running

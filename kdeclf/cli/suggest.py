@@ -61,9 +61,9 @@ def suggest(
         else:
             if written.kind == "csv":
                 refuse_overwriting(output, [table], "It has a stray quote, which could join rows in a new order.")
-            every = [*sheet.columns, *sheet.added.items()]
-            types = [(name, "typed") for name, _ in every]
+            all_columns = [*sheet.columns, *sheet.added.items()]
+            types = [(name, "typed") for name, _ in all_columns]
             escape = escape_formulas and not is_csv_file(source)
             with written.writing(stream, types, escape, source.separator) as writer:
-                writer.write([cells[sheet.order] for _, cells in every])
+                writer.write([cells[sheet.order] for _, cells in all_columns])
     conclude(suggest_summary(sheet.figures, output), record.added_to(sheet.figures), run.quiet, as_json)

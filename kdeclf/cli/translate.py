@@ -1,4 +1,4 @@
-"""Turning the arguments that only the command line has into the library's objects. This loads NumPy and pandas."""
+"""This module turns the command line's own arguments into the library's objects. It loads NumPy and pandas."""
 
 import glob
 import sys
@@ -21,20 +21,21 @@ from kdeclf.tables.table import Table
 
 
 def kept(flags: OutputFlags) -> tuple[str, ...] | None:
-    """None for every column."""
+    """Return the names of the input columns to copy to the output, or None for every column."""
     if flags.keep and flags.keep_all:
         raise OptionError("--keep and --keep-all do not go together. Give one of them.")
     return None if flags.keep_all else typed_list(flags.keep)
 
 
 def expanded(paths: list[str]) -> list[str]:
-    """Windows' shell leaves patterns to the program."""
+    """Return the paths with patterns such as *.csv expanded on Windows, whose shell leaves that to the program."""
     if sys.platform == "win32":
-        paths = [found for path in paths for found in sorted(glob.glob(path)) or [path]]
+        paths = [match for path in paths for match in sorted(glob.glob(path)) or [path]]
     return paths
 
 
 def bounds(gate: GateFlags, metrics: Metrics, deciding: DecideOptions | None = None) -> list[Bound]:
+    """Return the bounds of `--min` and `--max`. Some metrics exist only under certain `deciding` options."""
     given = [
         name for name, value in (vars(deciding) if deciding else {}).items() if value is not None and value is not False
     ]
@@ -51,8 +52,8 @@ def scoring(
     wanted: DecideOptions,
     scheduler: str | None = None,
 ) -> Iterator[tuple[Table, Decider, Map]]:
-    """What every command that scores a table opens."""
+    """Yield what a command needs for scoring: the open table, the model's decider, and a map that spreads the work."""
     decider = decider_for_options(wanted, read_model(model_path, encoder))
     options = decider.model.schema.reading(options)
-    with open_tables(expanded(paths), options, decider.model.schema.used_names) as table, work_map(scheduler) as each:
-        yield table, decider, each
+    with open_tables(expanded(paths), options, decider.model.schema.used_names) as table, work_map(scheduler) as mapper:
+        yield table, decider, mapper

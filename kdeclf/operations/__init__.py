@@ -1,1 +1,1 @@
-"""One file for each verb, from a Table to a result."""
+"""This package has a file for each verb, which takes a `Table` to a result, and the parts that they share."""

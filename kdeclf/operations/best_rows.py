@@ -1,4 +1,4 @@
-"""The list that `predict --best` writes: the rows that are likeliest to be positive, or worth most, best first."""
+"""This module makes the list of `predict --best`: the rows that are likeliest to be positive, or are worth most."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
@@ -73,14 +73,14 @@ def best_rows(
 def _columns_of_some(scored: Scored, columns_of: ColumnsOf, chosen: Mask) -> list[Cells]:
     """Return the output for some of a batch's rows. `chosen` has an entry for each row that is not bad."""
     rows = np.flatnonzero(~scored.batch.bad)[chosen]
-    some = replace(
+    scored_rows = replace(
         scored,
         batch=scored.batch.take(rows),
         columns={name: cells[rows] for name, cells in scored.columns.items()},
         queries=scored.queries.take(chosen),
         decisions=scored.decisions.take(chosen),
     )
-    return columns_of(some)
+    return columns_of(scored_rows)
 
 
 def _whole_numbers(numbers: Ints) -> TextColumn:

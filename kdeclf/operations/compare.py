@@ -1,4 +1,4 @@
-"""Two models on the same rows: the answers that change and, given labels, the paired differences."""
+"""This module compares two models on the same rows: which answers change and, given labels, which is better."""
 
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ from kdeclf.tables.table import Request, Table
 
 MOST_CHANGES = 15
 NEW, OLD = range(2)
-"""The numbers of the models' keys. Each has its own, since the two may read one column in different ways."""
+"""These number each model's `Key`s apart, since the two models may read one column in different ways."""
 
 
 def compare_table(table: Table, old: Model, new: Model, label: str | None, weight: str | None) -> Figures:
@@ -93,7 +93,7 @@ def _label_place(table: Table, old: Model, new: Model, label: str | None) -> int
 
 
 class _Pair:
-    """Scores each batch with both models. A row that either cannot read is bad for both."""
+    """A pair scores each batch with both models. A row that either cannot read is bad for both."""
 
     def __init__(self, old: Model, new: Model, skip_bad_rows: bool) -> None:
         self._old = default_decider(old)
@@ -124,23 +124,26 @@ def _alone(batch: Batch, number: int) -> Batch:
 
 
 class _Changes:
-    """Counts the rows whose answer differs. Two spellings of a class or a tag are no change."""
+    """This counts the rows whose answer differs between two models. Two spellings of a class or a tag are no change."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         self._old = old
         self._new = new
         self._same = np.array([[same == j for j in range(len(new))] for same in map(ClassFinder(new).find, old)])
-        """Old labels x new labels: whether they are one."""
+        """This matrix of old labels x new labels is true where the two are the same label."""
         self._moves = np.zeros(self._same.shape)
+        """This matrix of old labels x new labels holds the weight of the rows that changed from one to the other."""
         self.rows = 0
         self._weight = 0.0
         self._changed = 0.0
         self._whole = True
-        """Whether every weight was a whole count."""
+        """This is true while every weight has been a whole number."""
 
     def add(self, old: Ints, new: Ints, counts: Floats) -> None:
+        """Count a batch's answers. They are a class for each row or, with tags, rows x tags of zeros and ones."""
         if old.ndim > 1:
-            changed = 2 * (old @ self._same * new).sum(axis=1) != old.sum(axis=1) + new.sum(axis=1)
+            shared_tags = (old @ self._same * new).sum(axis=1)
+            changed = 2 * shared_tags != old.sum(axis=1) + new.sum(axis=1)
         else:
             changed = ~self._same[old, new]
             np.add.at(self._moves, (old, new), counts * changed)

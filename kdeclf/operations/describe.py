@@ -1,4 +1,4 @@
-"""What a model holds, as JSON values."""
+"""This module describes what a model holds, as JSON values."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -33,7 +33,7 @@ TINY = 1e-300
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    """The model's size, columns, members and held-out figures. All of it is stored, so no row is scored."""
+    """Return the model's size, columns, members and held-out figures. All of it is stored, so no row is scored."""
     rows = _count(model.class_counts.sum())
     described = {
         "model_id": model_id(model),
@@ -54,12 +54,12 @@ def describe_model(model: Model) -> dict[str, Any]:
 
 
 def inspect_model(model: Model) -> dict[str, Any]:
-    """The model's description, with its provenance and each feature's importance."""
+    """Return the model's description, with its provenance and each feature's importance."""
     return describe_model(model) | provenance(model) | {"importance": importances(model)}
 
 
 def importances(model: Model) -> dict[str, float]:
-    """Each feature's importance, largest first. With tags it is the mean over the commonest ones."""
+    """Return each feature's importance, largest first. With tags it is the mean over the commonest ones."""
     heads = sorted(model.heads, key=lambda head: -head.sample.totals[1])[:MOST_HEADS_MEASURED]
     by_head = [feature_importance(model, head) for head in heads]
     means = {name: float(np.mean([rises[name] for rises in by_head])) for name in by_head[0]}
@@ -67,7 +67,10 @@ def importances(model: Model) -> dict[str, float]:
 
 
 def describe_split(roles: Roles, findings: Iterable[Finding], scheme: Scheme, whole_units: bool) -> dict[str, object]:
-    """How rows were held out under this scheme, with a summary in one line for people."""
+    """Return how rows were held out under this scheme, as JSON values with a one-line summary for people.
+
+    `whole_units` says whether the rows of a unit were held out together.
+    """
     units = (roles.units or (Units.GROUP if roles.group else None)) if whole_units else None
     group = roles.group if units else None
     time = roles.time if scheme in (Scheme.FORWARD, Scheme.STRETCHES) else None
@@ -96,7 +99,7 @@ def describe_split(roles: Roles, findings: Iterable[Finding], scheme: Scheme, wh
 
 
 def _of_classes(model: Model) -> dict[str, Any]:
-    """The rest of the description, where a row has one label."""
+    """Return the part of the description that is particular to a model with one label for each row."""
     head = model.head
     leading = head.blend_for(model.leading_kind)
     cautious = head.blend_for(model.cautious_kind)
@@ -126,7 +129,10 @@ def _of_classes(model: Model) -> dict[str, Any]:
 
 
 def _of_tags(model: Model, rows: float) -> dict[str, Any]:
-    """The rest of the description, where a row has tags. Each tag has held-out rows of its own, so figures are sums."""
+    """Return the part of the description that is particular to a model of tags.
+
+    Each tag has held-out rows of its own, so the overall figures add up each tag's shares of hits and errors.
+    """
     tags: dict[str, dict[str, Any]] = {}
     hits = errors = loss = 0.0
     for head in model.heads:
@@ -134,12 +140,16 @@ def _of_tags(model: Model, rows: float) -> dict[str, Any]:
         held = blend.holdout
         answers = held.log_posterior.argmax(axis=1)
         shares = held.counts / max(held.counts.sum(), TINY)
-        found = float(shares @ (answers * held.labels))
-        wrong = float(shares @ (answers != held.labels))
+        hit_share = float(shares @ (answers * held.labels))
+        error_share = float(shares @ (answers != held.labels))
         members = _members(blend, model.schema)
-        tags[head.classes[1]] = {"rows": _count(head.sample.totals[1]), "f1": _f1(found, wrong), "members": members}
-        hits += found
-        errors += wrong
+        tags[head.classes[1]] = {
+            "rows": _count(head.sample.totals[1]),
+            "f1": _f1(hit_share, error_share),
+            "members": members,
+        }
+        hits += hit_share
+        errors += error_share
         loss += tuning_loss(held.log_posterior, held.labels, held.counts) if len(shares) else 0
     for tag in model.always:
         tags[tag] = {"rows": _count(model.sample.totals.sum()), "f1": 1.0, "members": []}
@@ -151,7 +161,7 @@ def _of_tags(model: Model, rows: float) -> dict[str, Any]:
     }
     columns = [_column(column, model) for column in model.schema.columns]
     for column in columns:
-        # This was judged by one tag alone.
+        # Whether a column is informative was judged by one tag alone, so it is not reported.
         column.pop("informative", None)
     return {
         "class_counts": {tag: each["rows"] for tag, each in tags.items()},
@@ -180,11 +190,12 @@ def _f1(hits: float, errors: float) -> float:
 
 
 def _count(value: float) -> float:
-    """The count as a whole number, if it is one but for rounding."""
+    """Return the count as a whole number, if it is one but for rounding."""
     return round(value) if abs(value - round(value)) < 1e-6 else float(value)
 
 
 def _split(model: Model, blend: Blend) -> dict[str, object]:
+    """Return the description of how this blend's rows were held out."""
     scheme = blend.holdout.scheme
     # A model with a blend of its own for strangers tested its later rows as they really arrived.
     as_they_came = scheme == Scheme.FORWARD and RowKind.STRANGER in model.head.blends
@@ -192,6 +203,7 @@ def _split(model: Model, blend: Blend) -> dict[str, object]:
 
 
 def _column(column: Column, model: Model) -> dict[str, Any]:
+    """Return a column's description. Its missing cells are scaled up from the sample to all the training rows."""
     missing = _count(column.missing * (model.class_counts.sum() / model.sample.totals.sum()))
     return {"name": column.name, "role": str(column.role), "missing": missing} | column.describe()
 
@@ -202,6 +214,7 @@ def _members(blend: Blend, schema: Schema) -> list[dict[str, Any]]:
 
 
 def _member(member: Member, coordinate_names: list[str], columns: list[str]) -> dict[str, Any]:
+    """Return a member's description, with its widths and powers by column rather than by coordinate."""
     settings = member.settings.describe()
     names = coordinate_names if member.coordinates is None else [coordinate_names[j] for j in member.coordinates]
     for key in ("widths", "powers"):
@@ -222,7 +235,7 @@ def _member(member: Member, coordinate_names: list[str], columns: list[str]) -> 
 
 
 def _held_out(model: Model, blend: Blend) -> dict[str, Any] | None:
-    """The figures of the blend's held-out rows, or None if it has no such rows."""
+    """Return the figures of the blend's held-out rows, or None if it has no such rows."""
     held = blend.holdout
     if not len(held.labels):
         return None
@@ -241,33 +254,34 @@ def _held_out(model: Model, blend: Blend) -> dict[str, Any] | None:
 
 
 def accuracy_interval(held: Holdout, accuracy: float) -> tuple[float, float]:
-    """The 95% interval of an accuracy that was measured on these held-out rows."""
+    """Return the 95% interval of an accuracy that was measured on these held-out rows."""
     independent = effective_rows(held.counts) / held.design_effect / max(1 - held.unscored, 1e-9)
     return _wilson_interval(accuracy, independent)
 
 
 def _wilson_interval(share: float, rows: float) -> tuple[float, float]:
     """Wilson's 95% interval for a share of this many rows."""
+    # With z = 1.96, the constants are z^2 = 3.84, z^2 / 2 = 1.92 and z^2 / 4 = 0.96.
     centre = (rows * share + 1.92) / (rows + 3.84)
     half = 1.96 * (rows * share * (1 - share) + 0.96) ** 0.5 / (rows + 3.84)
     return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
 
 
 def _mean_area(held: Holdout) -> float | None:
-    """The area under each class's ROC curve, averaged over the classes that have one."""
+    """Return the area under each class's ROC curve, averaged over the classes that have one."""
     sweeps = (Sweep.of(held.log_posterior[:, c], held.labels == c, held.counts) for c in np.unique(held.labels))
     areas = [area for sweep in sweeps if (area := sweep.roc_auc) is not None]
     return float(np.mean(areas)) if areas else None
 
 
 def _tells_later_rows_apart(model: Model) -> bool:
-    """Whether rows from after the training period get another blend than familiar rows do."""
+    """Return whether rows from after the training period get another blend than familiar rows do."""
     head = model.head
     return bool(model.schema.roles.time) and head.kind_for(RowKind.LATER) != head.kind_for(RowKind.FAMILIAR)
 
 
 def _later(model: Model) -> dict[str, Any]:
-    """The training period, and the blend for the rows outside it."""
+    """Return the training period, and the blend for the rows outside it."""
     if not _tells_later_rows_apart(model):
         return {"held_out_later": None}
     later = model.head.blend_for(RowKind.LATER)
@@ -281,7 +295,7 @@ def _later(model: Model) -> dict[str, Any]:
 
 
 def _period(model: Model) -> tuple[float, ...]:
-    """The ends of the training period, as the clock reads them."""
+    """Return the ends of the training period, as the clock reads them."""
     schema = model.schema
     clocks = (schema.clock, *schema.features)
     arrivals = (each.arrivals for each in clocks if isinstance(each, Timestamp) and each.arrivals)
@@ -289,7 +303,10 @@ def _period(model: Model) -> tuple[float, ...]:
 
 
 def _promise(model: Model) -> dict[str, Any]:
-    """The columns that move the answer one way, and what that costs on held-out rows. A negative cost is a gain."""
+    """Return the columns that move the answer one way, and what that costs on held-out rows.
+
+    A negative cost is a gain.
+    """
     if (promise := model.promise) is None:
         return {}
     kept = Figures.of(model.head.blend_for(model.cautious_kind).holdout)
@@ -306,7 +323,7 @@ def _promise(model: Model) -> dict[str, Any]:
 
 
 def _target(model: Model) -> dict[str, Any]:
-    """The threshold that the model's goal sets, and what it gave on held-out rows."""
+    """Return the threshold that the model's goal sets, and what it gave on held-out rows."""
     if not model.target.has_goal:
         return {}
     head = model.head

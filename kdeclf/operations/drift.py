@@ -1,4 +1,4 @@
-"""Comparing a batch with what the model learned from, column by column, with no labels."""
+"""This module compares a table with a model's training rows, column by column. It needs no labels."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,24 +28,27 @@ from kdeclf.tables.keys import Key
 from kdeclf.tables.table import Table
 
 FALSE_ALARMS = 0.02
-"""The chance, shared among all the tests, that an ordinary table shows any drift."""
+"""This is the chance, shared among all the tests, that an ordinary table shows any drift."""
 SAMPLED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class Drift:
-    """The figures of a comparison, and the monitor whose counts and sample the plots are drawn from."""
+    """This holds a comparison's figures, and the monitor from whose counts and sample the plots are drawn."""
 
     figures: Figures
     monitor: Monitor
 
 
 def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
-    """How the table's columns and answers differ from those of training. The decider must be asked for novelty."""
+    """Return how the table's columns and answers differ from those of training.
+
+    The decider must be asked for novelty.
+    """
     model = decider.model
     monitor = model.monitor(SAMPLED_ROWS)
     rows = novel = 0
-    right = 0.0
+    expected_hits = 0.0
     answers = np.zeros(len(model.labels))
     kinds = np.zeros(len(KINDS))
     ratios = _RatioSample(decider)
@@ -59,7 +62,7 @@ def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
             continue
         ratios.add(scored)
         answers += np.bincount(decisions.answers, minlength=len(answers))
-        right += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
+        expected_hits += float(np.take_along_axis(decisions.posterior, decisions.answers[:, None], axis=1).sum())
     columns = _columns(monitor)
     shares = None if model.has_tags else _class_shares(model, ratios.drawn, kinds)
     figures = {
@@ -71,14 +74,14 @@ def drift_table(table: Table, decider: Decider, mapper: Map = map) -> Drift:
         "predicted_shares": dict(zip(model.labels, (answers / rows).tolist(), strict=True)),
         "predicted_shares_in_training": _shares_in_training(decider, kinds / rows),
         "class_shares": shares,
-        "expected_accuracy": right / rows if shares and model.calibrated else None,
+        "expected_accuracy": expected_hits / rows if shares and model.calibrated else None,
         "columns": columns,
     }
     return Drift(figures, monitor)
 
 
 class _RatioSample:
-    """A fair sample of the scored rows' likelihood ratios, in flat memory."""
+    """This is a uniform random sample, of bounded size, of the scored rows' likelihood ratios (posterior / prior)."""
 
     def __init__(self, decider: Decider) -> None:
         model = decider.model
@@ -88,7 +91,7 @@ class _RatioSample:
         self._random = np.random.default_rng(0)
         self._priorities: Floats = np.empty(0)
         self.drawn: Floats = np.empty((0, len(model.labels)))
-        """Rows x classes."""
+        """These are the sampled ratios, as rows x classes."""
 
     def add(self, scored: Scored) -> None:
         decisions = self._decider.decide(scored.queries) if self._again else scored.decisions
@@ -100,7 +103,7 @@ class _RatioSample:
 
 
 def _watched(table: Table, decider: Decider, monitor: Monitor, mapper: Map) -> Iterator[Scored]:
-    """The table's scored batches, each of which the monitor has counted."""
+    """Yield the table's scored batches, each after the monitor has counted it."""
     schema = decider.model.schema
     batches = (_without_garbled_columns(batch, schema) for batch in scoring_batches(table, decider.model))
     for scored in score_batches(batches, decider, table.options.skip_bad_rows, mapper, diagnose=False):
@@ -114,7 +117,10 @@ def _watched(table: Table, decider: Decider, monitor: Monitor, mapper: Map) -> I
 
 
 def _without_garbled_columns(batch: Batch, schema: Schema) -> Batch:
-    """The batch without the columns whose cells are mostly faults. A few such cells are bad rows, as anywhere."""
+    """Return the batch without the columns of numbers, dates and the like whose cells are mostly unreadable.
+
+    Such a column has drifted. A few unreadable cells only make their rows bad, as they do anywhere.
+    """
     for feature in schema.features:
         key = Key(feature.name)
         if isinstance(feature, Measure) and isinstance(batch.cells[key], TextColumn):
@@ -125,7 +131,7 @@ def _without_garbled_columns(batch: Batch, schema: Schema) -> Batch:
 
 
 def _columns(monitor: Monitor) -> dict[str, Figures]:
-    """Each feature's figures, the worst first."""
+    """Return each feature's figures, the worst first."""
     columns: dict[str, Figures] = {}
     for tally, comparison in zip(monitor.tallies, monitor.comparisons(FALSE_ALARMS), strict=True):
         changes = comparison.changes()
@@ -143,7 +149,7 @@ def _columns(monitor: Monitor) -> dict[str, Figures]:
 
 
 def _class_shares(model: Model, ratios: Floats, kinds: Floats) -> dict[str, Figures]:
-    """Each class's estimated share, with an interval. It rests on the blend that answered most of the rows."""
+    """Return each class's estimated share, with an interval. It rests on the blend that answered most of the rows."""
     weights = model.head.weights(kinds[None])
     blend = model.head.blends[max(weights, key=lambda kind: weights[kind][0])]
     intervals = zip(model.labels, share_intervals(ratios, blend.holdout, model.sample.priors).tolist(), strict=True)
@@ -151,7 +157,10 @@ def _class_shares(model: Model, ratios: Floats, kinds: Floats) -> dict[str, Figu
 
 
 def _shares_in_training(decider: Decider, kinds: Floats) -> dict[str, float | None] | None:
-    """How often each class or tag was answered for held-out training rows. `kinds` is each kind's share of rows."""
+    """Return how often each class or tag was answered for held-out training rows.
+
+    `kinds` is each kind's share of rows.
+    """
     model = decider.model
     if not model.has_tags:
         shares = _held_out_shares(decider.head, kinds)
@@ -164,7 +173,7 @@ def _shares_in_training(decider: Decider, kinds: Floats) -> dict[str, float | No
 
 
 def _held_out_shares(decider: HeadDecider, kinds: Floats) -> list[float] | None:
-    """Each class's share of the held-out answers. A blend's rows count as much as its kinds do in the table."""
+    """Return each class's share of the held-out answers. A blend's rows count as much as its kinds do in the table."""
     head = decider.head
     answers = np.zeros(len(head.classes))
     for kind, (share,) in head.weights(kinds[None]).items():

@@ -1,4 +1,4 @@
-"""Scoring a model against known labels."""
+"""This module scores a model against known labels."""
 
 from collections import deque
 from collections.abc import Iterator

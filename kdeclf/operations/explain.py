@@ -1,4 +1,4 @@
-"""Why one row got its label."""
+"""This module works out why one row got its label."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -34,27 +34,27 @@ NEIGHBOURS = 5
 
 
 def explain_row(decider: Decider, table: Table, position: int) -> dict[str, Any]:
-    """The explanation of one row under this decider, as JSON values.
+    """Return the explanation of one row under this decider, as JSON values.
 
-    With tags, it is the positive tag that is explained, or else the likeliest.
-    `position` counts data rows from zero. The result counts them from one.
+    With tags, it is the positive tag that is explained, or else the likeliest. `position` counts data rows from zero.
+    The result counts them from one.
     """
     model = decider.model
     decider = Decider(model, replace(decider.policy, novelty=True))
     batch = _find_row(model, table, position)
     (scored,) = score_batches([batch], decider)
     decisions = scored.decisions
-    found: dict[str, Any] = {}
+    extras: dict[str, Any] = {}
     tag = None
     if model.has_tags:
-        found["tags"] = [name for name, answer in zip(model.labels, decisions.answers[0], strict=True) if answer]
+        extras["tags"] = [name for name, answer in zip(model.labels, decisions.answers[0], strict=True) if answer]
         tag = _explained_tag(decider, decisions)
         scored = replace(scored, decisions=decider.heads[tag].decide(scored.queries))
     if decider.policy.top:
-        found["top"] = [model.labels[label] for label in decisions.likeliest(decider.policy.top)[0]]
+        extras["top"] = [model.labels[label] for label in decisions.likeliest(decider.policy.top)[0]]
     head = decider.heads[tag or 0]
     assert decisions.typicality is not None
-    return found | {
+    return extras | {
         "row": position + 1,
         "line": batch.origin.number(int(batch.lines[0])) + batch.origin.uncounted,
         "posterior": dict(zip(model.labels, decisions.posterior[0].tolist(), strict=True)),
@@ -71,34 +71,37 @@ def explain_row(decider: Decider, table: Table, position: int) -> dict[str, Any]
 
 
 def _explained_tag(decider: Decider, decisions: Decisions) -> int:
-    """The positive tag, or else the likeliest. A tag that is always answered has nothing to explain."""
+    """Return the position of the tag to explain: the positive tag, or else the likeliest.
+
+    A tag that is always answered has nothing to explain.
+    """
     if decider.positive is not None and decider.positive < len(decider.heads):
         return decider.positive
     return int(decider.likeliest_tags(decisions)[0])
 
 
 def _decision(decider: HeadDecider, decisions: Decisions) -> dict[str, Any]:
-    """How the row's probabilities became its answer."""
+    """Return how the row's probabilities became its answer."""
     classes = decider.head.classes
     policy = decider.policy
-    found: dict[str, Any] = {
+    decision: dict[str, Any] = {
         "decided_by": "threshold" if decider.target.has_goal else "likeliest",
         "positive": None if decider.positive is None else classes[decider.positive],
     }
     if policy.costs is not None:
-        found["decided_by"] = "costs"
-        found["expected_costs"] = dict(zip(classes, (decisions.posterior[0] @ policy.costs).tolist(), strict=True))
+        decision["decided_by"] = "costs"
+        decision["expected_costs"] = dict(zip(classes, (decisions.posterior[0] @ policy.costs).tolist(), strict=True))
     if not np.allclose(decider.priors, decider.head.sample.priors, atol=0):
-        found["priors"] = dict(zip(classes, decider.priors.tolist(), strict=True))
+        decision["priors"] = dict(zip(classes, decider.priors.tolist(), strict=True))
     if policy.min_confidence is not None:
-        found["min_confidence"] = policy.min_confidence
+        decision["min_confidence"] = policy.min_confidence
     if decisions.sets is not None:
-        found["set"] = [classes[label] for label in np.flatnonzero(decisions.sets[0])]
-    return found
+        decision["set"] = [classes[label] for label in np.flatnonzero(decisions.sets[0])]
+    return decision
 
 
 def _changes(model: Model, decider: HeadDecider, scored: Scored) -> dict[str, Any]:
-    """The smallest change to each column that would change the answer, and the columns that were not tried."""
+    """Return the smallest change to each column that would change the answer, and the columns that were not tried."""
     changes, not_tried = smallest_changes(model, decider, scored)
     places = {feature.name: places for feature, places in model.schema.placed}
     entries = []
@@ -117,13 +120,13 @@ def _changes(model: Model, decider: HeadDecider, scored: Scored) -> dict[str, An
 
 
 def _own_cell(feature: Feature, places: Ints, scored: Scored) -> Value:
-    """The row's cell, as the user knows it. `places` are those of the feature's coordinates."""
+    """Return the row's cell, as the user knows it. `places` are those of the feature's coordinates."""
     cells = cells_to_show(feature, scored.batch.cells[Key(feature.name)], scored.columns[feature.name])
     return show_cell(feature, cells, 0, scored.queries.matrix[0, places])
 
 
 def _find_row(model: Model, table: Table, position: int) -> Batch:
-    """A batch that holds only the row at this position."""
+    """Return a batch that holds only the row at this position."""
     seen = 0
     for batch in table.batches(scoring_request(table, model)):
         if seen <= position < seen + len(batch):
@@ -141,7 +144,7 @@ def _find_row(model: Model, table: Table, position: int) -> Batch:
 
 
 def _pushes(decider: Decider, tag: int | None, scored: Scored) -> dict[str, Any]:
-    """How far each feature pushed the row toward its answer and away from the runner-up, the strongest first."""
+    """Return how far each feature pushed the row toward its answer and away from the runner-up, the strongest first."""
     schema = decider.model.schema
     head = decider.model.heads[tag or 0]
     matrix = scored.queries.matrix
@@ -163,17 +166,17 @@ def _pushes(decider: Decider, tag: int | None, scored: Scored) -> dict[str, Any]
             values = scored.columns[source.name]
             toward, against = (winner, runner_up) if pushes[position] >= 0 else (runner_up, winner)
             value = _own_cell(source, places, scored)
-            more = detail(source, values, 0, toward, against, tag)
+            explanation = detail(source, values, 0, toward, against, tag)
         elif sees_histories:
             value = last_time_text(decider.model, source, matrix[0, places])
-            more = history_detail(source, matrix[0, places])
+            explanation = history_detail(source, matrix[0, places])
         else:
             continue
         features.append(
             {
                 "name": source.name,
                 "value": value,
-                "detail": more,
+                "detail": explanation,
                 "push": float(pushes[position]),
                 "typical_of_prediction": typical_of_winner[position],
                 "typical_of_runner_up": typical_of_runner_up[position],
@@ -190,7 +193,7 @@ def _pushes(decider: Decider, tag: int | None, scored: Scored) -> dict[str, Any]
 
 
 def _typical_cells(model: Model, sample: Sample, label: int, tag: int | None) -> list[Value]:
-    """Each feature's usual cell in one class, and then each history's usual last label."""
+    """Return each feature's usual cell in one class, and then each history's usual last label."""
     points = sample.points[sample.classes[label]]
     counts = sample.counts[sample.classes[label]]
     return [
@@ -202,19 +205,22 @@ def _typical_cells(model: Model, sample: Sample, label: int, tag: int | None) ->
 
 
 def _precedents(head: Head, scored: Scored, winner: int, runner_up: int) -> dict[str, Any] | None:
-    """The labels of the training rows with this row's group or cells, and their push."""
+    """Return how many training rows of each class share this row's group or cells, and their push.
+
+    The result is None if there are no such rows.
+    """
     blend = head.blend_for(commonest_kind(scored.queries.kinds[0]))
-    found = {
+    rows_by_kind = {
         name: {label: rows for label, rows in zip(head.classes, counts[0].tolist(), strict=True) if rows}
         for name, (_, counts) in trusted_precedents(blend, scored.queries).items()
         if counts.any()
     }
     moved = (scored.decisions.posterior - scored.decisions.posterior_by_cells)[0]
-    return found | {"push": float(moved[winner] - moved[runner_up])} if found else None
+    return rows_by_kind | {"push": float(moved[winner] - moved[runner_up])} if rows_by_kind else None
 
 
 def _nearest(model: Model, queries: Queries) -> list[dict[str, Any]]:
-    """The training rows nearest to the row or, if the model keeps none, the nearest points of its sample."""
+    """Return the training rows nearest to the row or, if the model keeps none, the nearest points of its sample."""
     if model.rows is None and model.has_tags:
         # The sample is labelled by one tag alone.
         return []
@@ -238,7 +244,7 @@ def _nearest(model: Model, queries: Queries) -> list[dict[str, Any]]:
 
 
 class _Case(NamedTuple):
-    """A neighbour, as the user knows it."""
+    """A case is a neighbour of the explained row, with its cells as the user knows them."""
 
     name: str | None
     label: str
@@ -255,6 +261,7 @@ def _training_row(schema: Schema, rows: Rows, position: int) -> _Case:
 
 
 def _point(model: Model, position: int) -> _Case:
+    """Return a point of the model's sample as a case. It has no name, and may stand for many rows."""
     sample = model.sample
     label = model.labels[sample.labels[position]]
     return _Case(None, label, float(sample.counts[position]), model.schema.decode(sample.points[position]))

@@ -1,4 +1,4 @@
-"""From a labelled table to a model."""
+"""This module takes a labelled table to a model."""
 
 from dataclasses import replace
 
@@ -31,16 +31,17 @@ from kdeclf.training.table import TrainingTable
 from kdeclf.training.thinning import MOST_KEPT
 
 MOST_CELLS = 10_000_000
+"""A table is sampled if it has more cells than this, and more rows than `FEWEST_ROWS`."""
 FEWEST_ROWS = 100_000
-"""A table beyond both is sampled."""
+"""A table with no more rows than this is never sampled, however wide it is."""
 BYTES_A_CELL = 60
-"""At the peak of a fit that keeps every row."""
+"""A fit that keeps every row needs about this many bytes for each cell at its peak."""
 
 
 def fit_table(
     source: Table, named: ColumnOptions, options: FitOptions, workers: Map = map, typed: Typed | None = None
 ) -> Model:
-    """The model of a table, which is read whole or, if it is too long, sampled and counted."""
+    """Return the model of a table, which is read whole or, if it is too long, sampled and counted."""
     check_promise_options(named, options)
     memory = usable_memory()
 
@@ -64,10 +65,12 @@ def fit_table(
 
 
 def _most_rows(options: FitOptions, row_size: float) -> int:
+    """Return the most rows that a fit reads whole. `row_size` is the size of a row in cells."""
     return max(FEWEST_ROWS, int(MOST_CELLS / row_size), 2 * (options.max_points or 0))
 
 
 def _read(source: Table, named: ColumnOptions, options: FitOptions, spool: Spool) -> TrainingTable:
+    """Return the training table, parsed from all the rows or from a sample if there are too many."""
     auto = options.backend == "auto"
     named, request = training_request(source, named)
     batch = spool.read(source, request)
@@ -80,7 +83,10 @@ def _read(source: Table, named: ColumnOptions, options: FitOptions, spool: Spool
 
 
 def check_decisions(model: Model) -> None:
-    """Find a recall or precision that is out of reach now, and not on the night of the first run."""
+    """Check that the model's recall or precision can be reached, and warn of classes that it never answers.
+
+    This finds such problems during the fit, and not when the model is first used.
+    """
     decider = Decider(model, Policy())
     warn_of_doubtful_goal(decider)
     if model.has_tags:

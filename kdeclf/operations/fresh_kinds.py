@@ -1,4 +1,4 @@
-"""Guessing each feature's kind again, from all the rows that an updated model holds.
+"""This module guesses each feature's kind again, from all the rows that an updated model holds.
 
 Numbers, levels and texts are held as they were read, so the guesses of a fit apply to them. A date or an amount is held
 as the number that it was parsed to, and stays what it is.
@@ -27,7 +27,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def with_fresh_kinds(table: TrainingTable, auto: bool) -> TrainingTable:
-    """Returns the table with a new kind, and newly parsed values, for each feature that a fit would take otherwise."""
+    """Return the table with a new kind and new values for each feature that a fit would now read differently."""
     guessed = {each.column for each in table.findings if each.code == KIND}
     features = {each.name: each for each in table.schema.used if each.name in guessed and _is_as_read(each)}
     rows = _with_pool(table.rows)
@@ -45,20 +45,20 @@ def with_fresh_kinds(table: TrainingTable, auto: bool) -> TrainingTable:
     choices = [each for each in choices if each.column.name not in batch.bad_columns]
     changed = {each.column.name: values[each.column.name] for each in choices}
 
-    found = [each.finding() for each in choices]
-    announce(found)
+    new_findings = [each.finding() for each in choices]
+    announce(new_findings)
     kept = (each for each in table.findings if not (each.code == KIND and each.column in changed))
     return replace(
         table,
         rows=_with_values(table.rows, changed),
         schema=table.schema.with_columns(each.column for each in choices),
-        findings=(*kept, *found),
+        findings=(*kept, *new_findings),
         dates=() if auto else tuple(each.dates for each in choices if each.dates),
     )
 
 
 def _is_as_read(feature: Feature) -> bool:
-    """Returns whether the feature's values are still its cells."""
+    """Return whether the feature's stored values are its cells as they were read, and not converted from them."""
     if isinstance(feature, Numbers):
         return type(feature) is Numbers and not (feature.ticks or feature.durations)
     if isinstance(feature, Text):
@@ -67,12 +67,15 @@ def _is_as_read(feature: Feature) -> bool:
 
 
 def _is_same(column: Column, features: Mapping[str, Feature]) -> bool:
-    """Returns whether the column is of the kind that it was. One that never varies is left out when it is fitted."""
+    """Return whether the column is of the kind that it was.
+
+    A constant or empty column counts as unchanged, since the fit leaves it out anyway.
+    """
     return column.role in (features[column.name].role, Role.CONSTANT, Role.EMPTY)
 
 
 def _with_pool(rows: Rows) -> Rows:
-    """Returns the rows followed by those without a label, since a fit guesses from both."""
+    """Return the rows followed by those without a label, since a fit guesses from both."""
     if rows.pool is None:
         return rows
     pool = replace(rows.pool, labels=np.full(len(rows.pool), UNLABELLED))
@@ -81,10 +84,10 @@ def _with_pool(rows: Rows) -> Rows:
 
 
 def _with_values(rows: Rows, changed: Mapping[str, Cells]) -> Rows:
-    """Returns the rows with these values, which go on into the pool."""
+    """Return the rows with these columns replaced. Each has the values of the rows, followed by those of the pool."""
 
     def filled(part: Rows, start: int) -> Rows:
-        own = start + np.arange(len(part))
-        return replace(part, columns={**part.columns, **{name: values[own] for name, values in changed.items()}})
+        places = start + np.arange(len(part))
+        return replace(part, columns={**part.columns, **{name: values[places] for name, values in changed.items()}})
 
     return replace(filled(rows, 0), pool=rows.pool and filled(rows.pool, len(rows)))

@@ -1,4 +1,4 @@
-"""The ids that an update is given: reading a list of them, and finding them among a model's."""
+"""This module reads the list of ids that an update is given, and finds them among a model's."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,10 @@ from kdeclf.tables.table import Empty, NoRows, Request
 
 
 def read_ids(path: str, name: str, options: ReadOptions, shared: bool) -> list[str]:
-    """From the column of this name, or else from the file's only column. Other tables may share the options."""
+    """Return the ids in a file, from the column of this name or else from its only column.
+
+    `shared` says that the options also apply to other tables, so `skip_rows` may not be meant for this file.
+    """
     try:
         with open_tables([path], replace(options, header=False, header_rows=1)) as table:
             batch = table.whole(Request(verbatim={Key(each): at for at, each in enumerate(table.names)}, totals=False))
@@ -28,10 +31,10 @@ def read_ids(path: str, name: str, options: ReadOptions, shared: bool) -> list[s
     except (Empty, NoRows):
         names = []
         columns = []
-    if found := match_names([name], names):
-        return list(columns[found[name]])
-    if found := match_names([name], [trimmed(column[0]) for column in columns]):
-        return list(columns[found[name]][options.header_rows :])
+    if place_of := match_names([name], names):
+        return list(columns[place_of[name]])
+    if place_of := match_names([name], [trimmed(column[0]) for column in columns]):
+        return list(columns[place_of[name]][options.header_rows :])
     if shared and options.skip_rows:
         # A bare list has no title to skip.
         return read_ids(path, name, replace(options, skip_rows=0), False)
@@ -56,7 +59,7 @@ def ids_to_forget(
     finder = IdFinder(text for rows in (held, held.pool, offered) if rows and rows.ids for text in rows.ids.texts)
     gone = {key for key, is_gone in zip(keys, before.holds(keys), strict=True) if is_gone}
     # An id that is gone already must not take a lookalike with it when the list is given again.
-    respelled = {key: found for key, found in finder.respelled(keys).items() if key not in gone}
+    respelled = {key: spelling for key, spelling in finder.respelled(keys).items() if key not in gone}
     keys = [respelled.get(key, key) for key in keys]
     if not gone and finder.held.isdisjoint(keys):
         raise DataError(
@@ -83,5 +86,5 @@ def with_known_ids(new: Rows, held: Rows) -> Rows:
 
 def _warn_of_respelled(respelled: dict[str, str]) -> None:
     if respelled:
-        pairs = joined(f"{quoted(given)} as {quoted(found)}" for given, found in respelled.items())
+        pairs = joined(f"{quoted(given)} as {quoted(held)}" for given, held in respelled.items())
         notices.warn("merged-spellings", f"the model spells these ids in another way. Took {pairs}.")

@@ -1,4 +1,4 @@
-"""Finding units by a column that only the rows of updates have, because the first fit left it out.
+"""This module finds units by a column that only the rows of updates have, because the first fit left it out.
 
 A patient's earlier visit then lacks the patient's number, and would vouch for the later ones when those are held out.
 So the units are looked for among the rows that have the column, and each other row joins the unit that it looks like.
@@ -26,20 +26,20 @@ from kdeclf.training.structure import as_names, find_structure
 from kdeclf.training.table import TrainingTable
 
 LATE = "added-columns"
-"""The code of the finding that a column was first used in an update, so that earlier rows may lack it."""
+"""This is the code of the finding that a column was first used in an update, so that earlier rows may lack it."""
 WITHIN = 99
-"""A row joins a unit if it lies as near to one of its rows as this percentile of rows lie to a fellow."""
+"""A row joins a unit if it is no farther from it than this percentile of the distances between nearest unit mates."""
 LEAST_SPREAD = 0.01
-"""Within units, as a share of a coordinate's whole spread."""
+"""A coordinate's spread within units is taken to be at least this share of its whole spread."""
 
 
 def late_names(findings: tuple[Finding, ...]) -> list[str]:
-    """Returns the columns that earlier rows may lack."""
+    """Return the columns that earlier rows may lack."""
     return [str(each.column) for each in findings if each.code == LATE]
 
 
 def may_be_key(cells: Cells) -> bool:
-    """Returns whether the cells have many values, of which some recur."""
+    """Return whether the cells have many values, of which some recur."""
     if not isinstance(cells, TextColumn | np.ndarray):
         return False
     codes = as_text(cells).codes[_filled(cells)]
@@ -51,7 +51,7 @@ def _filled(cells: Cells) -> Mask:
 
 
 def with_late_key(table: TrainingTable, auto: bool) -> TrainingTable:
-    """Returns the table with its units, if a column that only some rows have names them."""
+    """Return the table with its units, if a column that only some rows have names them."""
     rows = table.rows
     if rows.groups is not None or "group" in table.schema.roles.off:
         return table
@@ -60,9 +60,9 @@ def with_late_key(table: TrainingTable, auto: bool) -> TrainingTable:
     filled = np.any([_filled(rows.columns[name]) for name in names], axis=0)
     if not names or filled.all():
         return table
-    some = replace(rows, pool=None).take(filled).without_empty_classes()
+    filled_rows = replace(rows, pool=None).take(filled).without_empty_classes()
     try:
-        examined = find_structure(learn_columns(replace(table, rows=some, findings=()), auto), auto)
+        examined = find_structure(learn_columns(replace(table, rows=filled_rows, findings=()), auto), auto)
     except DataError:
         return table
     roles = examined.schema.roles
@@ -72,7 +72,7 @@ def with_late_key(table: TrainingTable, auto: bool) -> TrainingTable:
 
 
 def _with_units_of(examined: TrainingTable, table: TrainingTable, filled: Mask, key: str, auto: bool) -> TrainingTable:
-    """Returns the table with the units that were found in its `filled` rows."""
+    """Return the table with the units that were found in its `filled` rows."""
     findings = [each for each in examined.findings if each.column == key]
     if any(each.code == NUMBERED_NAMES for each in findings):
         table = as_names(table, [key], auto)
@@ -80,21 +80,21 @@ def _with_units_of(examined: TrainingTable, table: TrainingTable, filled: Mask, 
         findings.append(Finding(LATE, key, "was left out until an update", "its values recur there", NO_GROUPS))
     column = next(each for each in examined.schema.columns if each.name == key)
     schema = table.schema.with_columns([column.unfitted() if isinstance(column, Feature) else column])
-    found = (*schema.roles.found, "group")
-    roles = replace(schema.roles, group=key, placeholder=examined.schema.roles.placeholder, found=found)
+    found_roles = (*schema.roles.found, "group")
+    roles = replace(schema.roles, group=key, placeholder=examined.schema.roles.placeholder, found=found_roles)
 
     groups = np.zeros(len(filled), np.uint64)
     groups[filled] = np.asarray(examined.rows.groups)
-    others = [each for each in examined.schema.features if each.name not in (key, *examined.schema.time_names)]
-    others = [each for each in others if each.name not in late_names(table.findings)]
-    if others:
-        groups[~filled] = _nearest_units(identities(others, table.rows)[0], groups, ~filled)
+    features = [each for each in examined.schema.features if each.name not in (key, *examined.schema.time_names)]
+    features = [each for each in features if each.name not in late_names(table.findings)]
+    if features:
+        groups[~filled] = _nearest_units(identities(features, table.rows)[0], groups, ~filled)
     rows = replace(table.rows, groups=groups)
     return replace(table, rows=rows, schema=replace(schema, roles=roles)).with_findings(findings)
 
 
 def _nearest_units(points: Floats, groups: Hashes, lacking: Mask) -> Hashes:
-    """Returns the unit that each `lacking` row looks like, or zero. Distances are in spreads within a unit."""
+    """Return the unit that each `lacking` row looks like, or zero. Distances are in spreads within a unit."""
     keyed = groups != 0
     units = groups[keyed]
     members = pd.DataFrame(points[keyed])

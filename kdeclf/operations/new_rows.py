@@ -1,4 +1,4 @@
-"""Reading the rows that an update is to learn, by the columns of its model."""
+"""This module reads the rows that an update is to learn, by the columns of its model."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -35,20 +35,20 @@ from kdeclf.training.roles import DRAW_KEY, check_new_blanks, parse_roles
 
 @dataclass(frozen=True)
 class Offer:
-    """What a table offers to an update."""
+    """An offer is what a table brings to an update."""
 
     rows: Rows | None = None
-    """Its classes are the model's, followed by any new ones."""
+    """These are the labelled rows. Their classes are the model's, followed by any new ones."""
     withdrawn: Sequence[str] = ()
-    """The ids of rows that now weigh nothing."""
+    """These are the ids of the rows whose weight is now zero."""
     pool: Rows | None = None
-    """The rows without a label, for a model that learns from such."""
+    """These are the rows without a label, if the model has a pool."""
     spare: Spare = field(default_factory=Spare)
-    """The cells of the `rows` in columns that the model does not use."""
+    """These are the cells of the `rows` in columns that the model does not use."""
 
 
 def read_offer(source: Table, model: Model, label: str, roles: Roles) -> Offer:
-    """The table's rows. `label` and `roles` name its columns for those purposes."""
+    """Return what the table brings to an update. `label` and `roles` name its columns for those purposes."""
     held = model.require_rows("be updated")
     request, spare_names = _request(source, model, label, roles)
     try:
@@ -88,7 +88,7 @@ def read_offer(source: Table, model: Model, label: str, roles: Roles) -> Offer:
 
 
 def _request(source: Table, model: Model, label: str, roles: Roles) -> tuple[Request, list[str]]:
-    """The request, and the names of the columns that it asks for only to see whether they tell something."""
+    """Return what to ask of the reader, and the names of the unused columns that are read to see if they now help."""
     request = scoring_request(source, model, has_label=True)
     inferred = {key: place for key, place in request.inferred.items() if key.purpose == Purpose.FEATURE}
     verbatim = {key: place for key, place in request.verbatim.items() if key.purpose == Purpose.FEATURE}
@@ -118,7 +118,7 @@ def _request(source: Table, model: Model, label: str, roles: Roles) -> tuple[Req
 
 
 def _parse(batch: Batch, model: Model, label: str, roles: Roles) -> Rows:
-    """Every row of the batch, with each part that the model's own rows have."""
+    """Return every row of the batch, parsed, with groups and times wherever the model's own rows have them."""
     schema = replace(model.schema, label=label, roles=roles)
     if schema.clock is None and (name := roles.named("time")):
         # The times were passed beside X to a release that did not keep how it read them. It knew no Unix times.
@@ -134,7 +134,7 @@ def _parse(batch: Batch, model: Model, label: str, roles: Roles) -> Rows:
 
 
 def _found_times(batch: Batch, schema: Schema, columns: Mapping[str, Cells]) -> Floats:
-    """The times by a clock that nobody named. They are NaN if the table lacks its column."""
+    """Return each row's time by the clock that the fit found by itself. It is NaN if the table lacks that column."""
     clock = schema.clock and schema.clock.unfitted()
     if clock and clock.name in columns and clock.name in {each.name for each in schema.of_kind(Elapsed)}:
         return np.asarray(columns[clock.name])

@@ -1,4 +1,4 @@
-"""Each row's answer from the fold that held it out, and how much that casts doubt on its label."""
+"""This module gives each row's answer from the fold that held it out, and the doubt that this casts on its label."""
 
 from collections.abc import Sequence
 
@@ -16,10 +16,15 @@ from kdeclf.tables.named_columns import spelled_in
 from kdeclf.tables.table import Table
 
 SUREST = 1 / 3
+"""Wrong labels are counted in this share of each answer's rows, where the model is surest."""
 
 
 def copied_columns(source: Table, keep: Sequence[str] | None, named: ColumnOptions) -> dict[Key, int]:
-    """What to ask of the reader. The id and the label are written in any case. A clash is refused at once."""
+    """Return the position of each input column that is copied to the output, by its key.
+
+    The id is always copied. The label is left out here, since it is written in any case. A name that clashes with an
+    added column is refused now, before the long work.
+    """
     taken = {"prediction", "fold", "doubt"}
     label, *ids = kept_positions(source, spelled_in(named, source).names("label", "id"), taken)
     places = [place for place in (*ids, *kept_positions(source, keep, taken)) if place != label]
@@ -29,7 +34,10 @@ def copied_columns(source: Table, keep: Sequence[str] | None, named: ColumnOptio
 def answers_of_folds(
     source: Table, result: CrossValidation, proba: bool, lists: bool = True
 ) -> tuple[Predictions, int]:
-    """One row for each of the table's, and about how many labels look wrong. `lists` is as for `predict_table`."""
+    """Return the held-out answers, with a row for each of the table's, and about how many labels look wrong.
+
+    `lists` is as for `predict_table`.
+    """
     rows = result.table.rows
     policy = result.policy
     copies = list(map(as_text, result.copies.values()))
@@ -45,9 +53,9 @@ def answers_of_folds(
     doubted, _, doubting = _in_row_order(result.doubting)
     problems = _problems(rows.take(doubted), doubting.log_posterior, labels)
     # A row is as doubtful as its most doubtful tag.
-    own_label = np.min([scores[np.arange(len(doubted)), truth] for scores, truth in problems], axis=0)
+    log_truth = np.min([scores[np.arange(len(doubted)), truth] for scores, truth in problems], axis=0)
     columns.append(spread(folds + 1.0, good, np.nan))
-    columns.append(spread(-np.expm1(own_label) + 0.0, np.isin(lines, positions[doubted]), np.nan))
+    columns.append(spread(-np.expm1(log_truth) + 0.0, np.isin(lines, positions[doubted]), np.nan))
     if policy.min_confidence is not None or policy.novelty:
         added["status"] = "text"
         status = as_text(status_column(decisions, good))
@@ -59,7 +67,7 @@ def answers_of_folds(
 
 
 def _in_row_order(by_fold: list[tuple[Mask, Decisions]]) -> tuple[Ints, Ints, Decisions]:
-    """The rows that were tested, their folds and their decisions. A row that several folds tested takes the first."""
+    """Return the rows that were tested, their folds and their decisions. A row tested twice takes its first fold."""
     tested = [np.flatnonzero(which) for which, _ in by_fold]
     answered, first = np.unique(np.concatenate(tested), return_index=True)
     folds = np.arange(len(tested)).repeat(list(map(len, tested)))
@@ -67,7 +75,10 @@ def _in_row_order(by_fold: list[tuple[Mask, Decisions]]) -> tuple[Ints, Ints, De
 
 
 def _problems(rows: Rows, log_posterior: Floats, labels: list[str]) -> list[tuple[Floats, Ints]]:
-    """The log posterior and the truth of the label, or of each tag as a problem of two classes."""
+    """Return pairs of a log posterior (rows x classes) and the true classes.
+
+    One label makes one pair. Each tag makes a pair of its own, with the two classes absent and present.
+    """
     if not rows.label_sep:
         return [(log_posterior, rows.labels)]
     with np.errstate(divide="ignore"):
@@ -76,8 +87,12 @@ def _problems(rows: Rows, log_posterior: Floats, labels: list[str]) -> list[tupl
 
 
 def _wrong_labels(log_posterior: Floats, truth: Ints) -> int:
-    """Where the model is surest it is seldom wrong itself, so its disagreement there is the rate of wrong labels."""
-    answers, wrong = log_posterior.argmax(axis=1), 0.0
+    """Return an estimate of how many labels are wrong.
+
+    Where the model is surest it is seldom wrong itself, so its disagreement there is the rate of wrong labels.
+    """
+    answers = log_posterior.argmax(axis=1)
+    wrong = 0.0
     for label in np.unique(answers):
         rows = np.flatnonzero(answers == label)
         surest = rows[np.argsort(-log_posterior[rows, label], kind="stable")[: 1 + int(SUREST * len(rows))]]

@@ -1,4 +1,4 @@
-"""Where a model came from: what its fit was asked for, the files that it read, and the software that ran it."""
+"""This module tells where a model came from: the options of its fit, the files that it read, and the software."""
 
 import os
 from typing import Any
@@ -9,7 +9,7 @@ from kdeclf.options.fitting import FitOptions
 
 
 def provenance(model: Model) -> dict[str, Any]:
-    """The model's options, seed, training files and versions, as JSON values."""
+    """Return the model's options, seed, training files and versions, as JSON values."""
     return {
         "options": _given_options(model),
         "seed": model.parameters.get("seed"),
@@ -19,7 +19,7 @@ def provenance(model: Model) -> dict[str, Any]:
 
 
 def _given_options(model: Model) -> dict[str, Any]:
-    """The options that differ from their defaults, under the names of their flags with underscores."""
+    """Return the options that differ from their defaults, under the names of their flags with underscores."""
     schema = model.schema
     roles = schema.roles
     options: dict[str, Any] = {"label": schema.label}
@@ -34,7 +34,7 @@ def _given_options(model: Model) -> dict[str, Any]:
 
 
 def _training_files(model: Model) -> list[str] | None:
-    """The names of the files that the model's rows came from. It is None if the model holds no rows."""
+    """Return the names of the files that the model's rows came from. It is None if the model holds no rows."""
     if model.rows is None:
         return None
     parts = [model.rows] if model.rows.pool is None else [model.rows, model.rows.pool]

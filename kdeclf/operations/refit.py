@@ -1,4 +1,4 @@
-"""Fitting again from the rows that a model holds, with the options of its first fit."""
+"""This module fits a model again from the rows that it holds, with the options of its first fit."""
 
 from dataclasses import replace
 
@@ -29,7 +29,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def table_of(model: Model, rows: Rows) -> TrainingTable:
-    """These rows as a table to fit, with the model's kinds of column and with nothing that those had learned."""
+    """Return these rows as a table to fit, with the model's kinds of column but without what those had learned."""
     schema = replace(model.schema, columns=tuple(_unfitted(each, rows, model) for each in model.schema.columns))
     schema = replace(schema, clock=schema.clock and schema.clock.unfitted())
     if rows.groups is None:
@@ -46,7 +46,7 @@ def table_of(model: Model, rows: Rows) -> TrainingTable:
 
 
 def column_options(model: Model) -> ColumnOptions:
-    """What the user said about the columns at the first fit."""
+    """Return what the user said about the columns at the first fit."""
     keywords = {name: model.parameters[name] for name in ColumnOptions.keywords() if model.parameters.get(name)}
     return ColumnOptions.from_python(keywords, label=model.schema.label)
 
@@ -61,9 +61,9 @@ def _unfitted(column: Column, rows: Rows, model: Model) -> Column:
 
 
 def _without_found_units(schema: Schema, rows: Rows, findings: tuple[Finding, ...]) -> tuple[Schema, Rows]:
-    """The schema and the rows as they were before units were looked for."""
-    found = tuple(role for role in schema.roles.found if role != "group")
-    schema = replace(schema, roles=replace(schema.roles, group=None, key=None, units=None, found=found))
+    """Return the schema and the rows as they were before units were looked for."""
+    found_roles = tuple(role for role in schema.roles.found if role != "group")
+    schema = replace(schema, roles=replace(schema.roles, group=None, key=None, units=None, found=found_roles))
     changed: list[Column] = [replace(each, role=Role.CATEGORICAL) for each in schema.used if each.role == Role.GROUP]
     columns = dict(rows.columns)
     reading = Numerals(ReadOptions())
@@ -76,7 +76,7 @@ def _without_found_units(schema: Schema, rows: Rows, findings: tuple[Finding, ..
 
 
 def _can_find_clock_again(schema: Schema, rows: Rows) -> bool:
-    """Whether the clock was found, and is to be looked for afresh. That needs its column to be a feature."""
+    """Return whether the clock was found, and is to be looked for afresh. That needs its column to be a feature."""
     if "time" not in schema.roles.found:
         return False
     timeless = rows.times is None or not np.isfinite(rows.times).any()
@@ -84,13 +84,13 @@ def _can_find_clock_again(schema: Schema, rows: Rows) -> bool:
 
 
 def _still_holds(finding: Finding, schema: Schema) -> bool:
-    """Whether the finding rests on cells that the model does not hold, so that it cannot be made again."""
+    """Return whether a finding is carried over, because the cells that could show it again are not in the model."""
     kept = {"group": schema.roles.group is not None, "clock": schema.clock is not None}
     return kept.get(finding.code, finding.code in (KIND, LATE, "tags", "idle"))
 
 
 def weighted_up(table: TrainingTable, totals: Floats) -> TrainingTable:
-    """The table with its classes in the proportions of these totals, if its rows are only a sample."""
+    """Return the table with its classes in the proportions of these totals, if its rows are only a sample."""
     rows = table.rows
     if rows.draws is None:
         return table
@@ -100,6 +100,7 @@ def weighted_up(table: TrainingTable, totals: Floats) -> TrainingTable:
 
 
 def refit(table: TrainingTable, options: FitOptions) -> Model:
+    """Return the model of this table. Options that no longer suit the rows are reported as a ModelError."""
     try:
         model = fit_model(with_late_key(table, options.backend == "auto"), options)
     except OptionError as error:

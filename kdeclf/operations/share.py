@@ -1,4 +1,4 @@
-"""Making a model that holds no row, by fitting again under a floor on the people that any part may rest on."""
+"""This module makes a model that holds no row, by fitting again so that no part rests on only a few people."""
 
 import csv
 import io
@@ -19,11 +19,11 @@ from kdeclf.tables.names import match_names
 from kdeclf.training.sharing import BLURRED, WITHHELD
 
 LARGE_LOSS = 0.02
-"""A loss of accuracy that is worth a warning, even if no column was left out."""
+"""A larger loss of accuracy than this is worth a warning, even if no column was left out."""
 
 
 def share_model(model: Model, min_rows: int, keep: Sequence[str] = ()) -> tuple[Model, dict[str, Any]]:
-    """The shared model, and what `share --json` prints. `keep` names the columns that identify nobody."""
+    """Return the shared model, and what `share --json` prints. `keep` names the columns that identify nobody."""
     if not (isinstance(min_rows, Integral) and min_rows >= 2):
         raise OptionError(f"{option('min_rows', min_rows)} is out of range. Give a whole number from 2 up.")
     rows = replace(model.require_rows("be shared"), pool=None)
@@ -42,7 +42,7 @@ def share_model(model: Model, min_rows: int, keep: Sequence[str] = ()) -> tuple[
 
 
 def _kept_columns(model: Model, keep: Sequence[str]) -> tuple[str, ...]:
-    """The names as the model spells them. One that is neither a feature nor the group is an error."""
+    """Return the `keep` names as the model spells them. One that is neither a feature nor the group is an error."""
     group = model.schema.roles.group
     names = list(dict.fromkeys([*model.schema.used_names, *([group] if group else [])]))
     wanted = list(map(str, keep))
@@ -55,7 +55,7 @@ def _kept_columns(model: Model, keep: Sequence[str]) -> tuple[str, ...]:
 
 
 def _tell_cost(shared: Model, description: dict[str, Any], full: dict[str, Any], kept: tuple[str, ...]) -> None:
-    """Tells which columns were left out or blurred, how familiar rows fare without them, and how to keep them."""
+    """Tell which columns were left out or blurred, how familiar rows fare without them, and how to keep them."""
     withheld = [str(each.column) for each in shared.findings if each.code == WITHHELD]
     blurred = [str(each.column) for each in shared.findings if each.code == BLURRED]
     if not (withheld or blurred):
@@ -79,7 +79,7 @@ def _tell_cost(shared: Model, description: dict[str, Any], full: dict[str, Any],
 
 
 def _tell_cost_of_histories(description: dict[str, Any], full: dict[str, Any]) -> None:
-    """Tells that the full model's histories were left out, and how the next period's rows fare without them."""
+    """Tell that the full model's histories were left out, and how the next period's rows fare without them."""
     if not (keys := [history["key"] for history in full["histories"]]):
         return
     before = full["held_out_next"]
@@ -91,7 +91,7 @@ def _tell_cost_of_histories(description: dict[str, Any], full: dict[str, Any]) -
 
 
 def _keep_option(names: list[str]) -> str:
-    """The option that keeps these columns, ready to paste."""
+    """Return the option that keeps these columns, ready to paste."""
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(names)
     return for_caller(option("keep", line.getvalue()), option("keep", names))

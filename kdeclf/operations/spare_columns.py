@@ -1,4 +1,4 @@
-"""The columns that a model left out, judged again by the table of an update.
+"""This module judges again, by the table of an update, the columns that a model left out.
 
 A model holds no cell of them. So the table's rows alone show what a column is, and it is blank in all other rows.
 """
@@ -39,25 +39,25 @@ from kdeclf.training.table import TrainingTable
 
 GUESSED_OUT = (Role.ID, Role.DATE, Role.EMPTY, Role.CONSTANT)
 LEAST_SHARE = 0.1
-"""Of the model's rows, that must have a column before it is used."""
+"""At least this share of the model's rows must have a column before it is used."""
 FEW_ROWS = 3
-"""A class may lack so many of its share of those rows by chance."""
+"""By chance, a class may have this many fewer rows with the column than are required of it."""
 
 
 @dataclass(frozen=True)
 class Spare:
-    """What a table has in the columns that its model does not use."""
+    """This is what a table has in the columns that its model does not use."""
 
     choices: Sequence[Choice] = ()
-    """The kinds of those columns that were left out, and that a fit of this table would use."""
+    """These are the kinds of the columns that were left out, and that a fit of this table would use."""
     cells: Mapping[str, Cells] = field(default_factory=dict)
-    """Their parsed values, and the cells of any other column that may say which rows belong together."""
+    """These are those columns' parsed values, and the cells of any other column that may name units."""
     unusable: Sequence[str] = ()
-    """Other columns that tell something. They are new, or have cells that cannot be read."""
+    """These columns would help too, but they are new or have cells that cannot be read."""
 
 
 def spare_places(header: Sequence[str], model: Model, taken: set[int]) -> dict[str, int]:
-    """Returns the place of each column that is worth a look, under the name that the model knows it by."""
+    """Return the place of each column that is worth a look, under the name that the model knows it by."""
     schema = model.schema
     known = match_names(schema.header, list(header))
     guessed = [each.name for each in schema.columns if each.tried or each.role in GUESSED_OUT]
@@ -70,7 +70,7 @@ def spare_places(header: Sequence[str], model: Model, taken: set[int]) -> dict[s
 
 
 def judge_spare(batch: Batch, rows: Rows, names: Sequence[str], label: str, model: Model) -> Spare:
-    """Returns what these columns of the batch hold. The rows are the batch's."""
+    """Return what these columns of the batch hold. The rows are the batch's."""
     schema = model.schema
     left_out = {each.name: each for each in schema.columns if each.name in names}
     enough = len(rows) >= min(ROWS_TO_TELL, len(model.require_rows("be updated")))
@@ -96,7 +96,7 @@ def judge_spare(batch: Batch, rows: Rows, names: Sequence[str], label: str, mode
 
 
 def _is_feature(column: Column, values: Mapping[str, Cells], left_out: Mapping[str, Column]) -> bool:
-    """Returns whether the column is a feature by this table.
+    """Return whether the column is a feature by this table.
 
     Dates do not turn into anything else, and numbers that were an id stay one until they recur.
     """
@@ -110,7 +110,10 @@ def _is_feature(column: Column, values: Mapping[str, Cells], left_out: Mapping[s
 
 
 def _telling(rows: Rows, choices: list[Choice], model: Model) -> list[str]:
-    """Returns the columns that a fit of these rows would use. Rows of one class can only go by the first fit."""
+    """Return the names of the columns that a fit of these rows would use.
+
+    If the rows have one class or the backend is not auto, the first fit's verdict on which columns help is kept.
+    """
     auto = not model.textbook
     names = tuple(each.column.name for each in choices)
     if not names:
@@ -131,7 +134,7 @@ def _telling(rows: Rows, choices: list[Choice], model: Model) -> list[str]:
 
 
 def are_a_fair_part(rows: Rows, filled: Mask) -> bool:
-    """Returns whether enough rows of every class are `filled`. Otherwise a blank cell would stand for a class."""
+    """Return whether enough rows of every class are `filled`. Otherwise a blank cell would stand for a class."""
     share = float(filled.mean())
     labels = rows.with_one_label().labels
     return share >= LEAST_SHARE and bool(
@@ -140,7 +143,7 @@ def are_a_fair_part(rows: Rows, filled: Mask) -> bool:
 
 
 def with_spare(table: TrainingTable, spare: Spare, positions: Ints) -> TrainingTable:
-    """Returns the table with the spare columns. Each row has its position in them, or -1 if they are not its own."""
+    """Return the table with the spare columns. `positions` has each row's place in them, or -1 if it has none."""
     rows = table.rows
     names = [each.column.name for each in spare.choices]
     pool = rows.pool
@@ -150,20 +153,21 @@ def with_spare(table: TrainingTable, spare: Spare, positions: Ints) -> TrainingT
     columns = {name: _cells_at(cells, positions) for name, cells in spare.cells.items()}
     rows = replace(rows, columns={**rows.columns, **columns}, pool=pool)
 
-    found = [each.finding() for each in spare.choices if each.evidence]
-    found += [_taken_up(name, int((positions < 0).sum())) for name in names]
-    announce(found)
+    new_findings = [each.finding() for each in spare.choices if each.evidence]
+    new_findings += [_taken_up(name, int((positions < 0).sum())) for name in names]
+    announce(new_findings)
     kept = (each for each in table.findings if not (each.column in names and each.code in (KIND, "idle", LATE)))
     schema = table.schema.with_columns(each.column for each in spare.choices)
-    return replace(table, rows=rows, schema=schema, findings=(*kept, *found))
+    return replace(table, rows=rows, schema=schema, findings=(*kept, *new_findings))
 
 
 def _cells_at(cells: Cells, positions: Ints) -> Cells:
-    """Returns the cells at these positions, and a blank one for -1."""
+    """Return the cells at these positions, and a blank one for -1."""
     blank = np.array([np.nan]) if isinstance(cells, np.ndarray) else TextColumn.of([""])
     return stacked([cells, blank])[positions]
 
 
 def _taken_up(name: str, lacking: int) -> Finding:
+    """Return the finding that a column is used from now on, and is blank in `lacking` earlier rows."""
     evidence = f"a fit of the update's table would use it; it was blank in {counted(lacking, 'earlier row')}"
     return Finding(LATE, name, "was left out until an update", evidence, flag("ignore", name))

@@ -1,4 +1,4 @@
-"""One round of labelling: which rows to label next, and how good the labels so far are."""
+"""This module runs one round of labelling: it picks the rows to label next, and measures the labels so far."""
 
 import re
 from contextlib import suppress
@@ -38,20 +38,24 @@ from kdeclf.training.table import TrainingTable
 PICK = f"{OWN}pick"
 SUGGESTION = f"{OWN}suggestion"
 FEWEST_LABELS = 10
+"""With fewer labels than this, no model is fitted and no class is suggested."""
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A sheet is the table that `suggest` writes, with the figures that it prints."""
+
     order: Ints
-    """Every row of the table, with the picked ones first."""
+    """These are the positions of all the table's rows, with the picked ones first."""
     columns: list[tuple[str, TextColumn]]
-    """The input's columns, except those that `suggest` rewrites. These and the next are in the table's order."""
+    """These are the input's columns, except those that `suggest` rewrites. They are in the table's order."""
     added: dict[str, TextColumn]
+    """These are the columns that `suggest` writes, by name. They are in the table's order too."""
     figures: dict[str, Any]
 
 
 def suggest_rows(source: Table, named: ColumnOptions, options: FitOptions, count: int) -> Sheet:
-    """The table as a sheet, with `count` rows picked for labelling."""
+    """Return the table as a sheet, with `count` rows picked for labelling."""
     if not (isinstance(count, Integral) and count >= 1):
         raise OptionError(f"{option('rows', count)} is out of range. Give a whole number from 1 up.")
     if named.blank_label not in (None, SKIP):
@@ -99,26 +103,27 @@ def suggest_rows(source: Table, named: ColumnOptions, options: FitOptions, count
 
 
 def _as_escaped(suggestions: NDArray[np.object_], labels: TextColumn) -> NDArray[np.object_]:
-    """The suggestions with an apostrophe wherever the sheet's labels have one, so that no formula comes back."""
+    """Return the suggestions with an apostrophe wherever the sheet's labels have one, so that no formula comes back."""
     escaped = {unescaped(text): text for text in map(trimmed, labels.texts) if unescaped(text) != text}
     return np.array([escaped.get(text, text) for text in suggestions], object)
 
 
 def _round_of(draw: str) -> int:
-    found = re.search(r"\d{1,6}", draw)
-    return int(found[0]) if found else 0
+    """Return the number of the round in a cell of the draw column, or 0 if it has none."""
+    number = re.search(r"\d{1,6}", draw)
+    return int(number[0]) if number else 0
 
 
 def _measured(table: TrainingTable, options: FitOptions, rounds: Ints) -> tuple[list[str], Floats, dict[str, Any]]:
-    """Each row's likeliest class, its lead over the next, and the figures."""
+    """Return each row's likeliest class, its lead in probability over the next class, and the held-out figures."""
     rows = table.rows
     model = fit_model(with_classes(table), options)
     decider = Decider(model, Policy())
     answers = np.empty(len(rows), int)
     leads = np.empty(len(rows))
     for span in spans(len(rows), 8192):
-        some = rows.take(np.arange(len(rows))[span])
-        decisions = decider.decide(model.queries(some.columns, Ties(some.groups, some.times), len(some)))
+        part = rows.take(np.arange(len(rows))[span])
+        decisions = decider.decide(model.queries(part.columns, Ties(part.groups, part.times), len(part)))
         answers[span] = decisions.answers
         leads[span] = np.diff(np.sort(decisions.posterior, axis=1)[:, -2:])[:, 0]
     held_out = describe_model(model)["held_out"]
@@ -126,7 +131,7 @@ def _measured(table: TrainingTable, options: FitOptions, rounds: Ints) -> tuple[
     if held_out and rounds.max() > 1 and rows.chosen is not None:
         # Both models are tested on the same random rows, so that most of their luck cancels.
         earlier = replace(rows, labels=np.where((rounds == rounds.max()) & rows.chosen, UNLABELLED, rows.labels))
-        # Without the last batch there may be too little to fit. What the table earns has been said already.
+        # Without the last batch there may be too little to fit. The first fit has given the table's warnings.
         with suppress(DataError), notices.listening(notices.Listener()):
             before = describe_model(fit_model(with_classes(replace(table, rows=earlier)), options))["held_out"]
             gain = before and held_out["accuracy"] - before["accuracy"]

@@ -1,4 +1,4 @@
-"""How a model's answers fared on held-out training rows, under its own priors and threshold."""
+"""This module tells how a model's answers fared on held-out training rows, under its own priors and threshold."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from kdeclf.rows.split import RowKind, Scheme
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """One head's answers to the held-out rows of one kind. Shares go by the rows' weights."""
+    """A record holds one head's answers to the held-out rows of one kind. Shares go by the rows' weights."""
 
     kind: RowKind
     held: Holdout
@@ -25,33 +25,33 @@ class TrackRecord:
 
     @property
     def accuracy(self) -> float:
-        """The share that was answered rightly. A row that is alone in its class counts as wrong."""
+        """Return the share that was answered rightly. A row that is alone in its class counts as wrong."""
         right = np.average(self.answers == self.held.labels, weights=self.held.counts)
         return float(right) * (1 - self.held.unscored)
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% interval of the accuracy."""
+        """Return the 95% interval of the accuracy."""
         return accuracy_interval(self.held, self.accuracy)
 
     def rows_of(self, label: int) -> int:
-        """How many of the held-out rows are of this class."""
+        """Return how many of the held-out rows are of this class."""
         return int(np.count_nonzero(self.held.labels == label))
 
     def rate(self, label: int) -> float | None:
-        """The share of the rows that are of this class."""
+        """Return the share of the rows that are of this class."""
         return _mean(self.held.labels == label, self.held.counts)
 
     def flagged_share(self, label: int) -> float | None:
-        """The share of the rows that were given this answer."""
+        """Return the share of the rows that were given this answer."""
         return _mean(self.answers == label, self.held.counts)
 
     def recall(self, label: int) -> float | None:
-        """The share of the class's rows that were found. It is None if none was held out."""
+        """Return the share of the class's rows that were found. It is None if none was held out."""
         return _mean(self.answers == label, self.held.counts * (self.held.labels == label))
 
     def precision(self, label: int) -> float | None:
-        """The share of these answers that were right. It is None if none was given."""
+        """Return the share of these answers that were right. It is None if none was given."""
         return _mean(self.held.labels == label, self.held.counts * (self.answers == label))
 
 
@@ -60,7 +60,7 @@ def _mean(values: np.ndarray, weights: Floats) -> float | None:
 
 
 def tested_kinds(model: Model) -> list[RowKind]:
-    """The kinds of row that the model was tested on, with the cautious one first."""
+    """Return the kinds of row that the model was tested on, with the cautious one first."""
     head = model.head
     kinds = [model.cautious_kind]
     for kind, blend in head.blends.items():
@@ -72,7 +72,10 @@ def tested_kinds(model: Model) -> list[RowKind]:
 
 
 def track_record(decider: HeadDecider, kind: RowKind) -> TrackRecord | None:
-    """The head's record on rows of this kind. It is None if none was held out, or if its goal is out of reach there."""
+    """Return the head's record on rows of this kind.
+
+    It is None if none was held out, or if its goal is out of reach there.
+    """
     held = decider.head.blend_for(kind).holdout
     if held.counts.any():
         with suppress(OptionError):

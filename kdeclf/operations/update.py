@@ -1,4 +1,4 @@
-"""Adding, replacing and forgetting a model's rows."""
+"""This module adds, replaces and forgets a model's rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -33,7 +33,7 @@ from kdeclf.training.thinning import draws_of, rates_of
 
 
 def id_column(model: Model) -> str:
-    """The name of the column by which rows are forgotten."""
+    """Return the name of the column by which rows are forgotten."""
     model.require_rows("forget rows", every=True)
     if model.schema.roles.id is None:
         raise ModelError(f"the model cannot forget rows: they have no ids.\nFit it again with {option('id')}.")
@@ -43,7 +43,7 @@ def id_column(model: Model) -> str:
 def update_model(
     model: Model, offer: Offer, forget: Sequence[str] = (), typed_labels: Mapping[str, object] | None = None
 ) -> tuple[Model, dict[str, Any]]:
-    """The new model, and what `update --json` prints. An id to forget is not learned either."""
+    """Return the new model, and what `update --json` prints. An id to forget is not learned either."""
     old = model.require_rows("be updated")
     offered = offer.rows
     if offered:
@@ -80,6 +80,7 @@ def update_model(
 
 
 def _tell(figures: dict[str, Any], unused: list[str]) -> None:
+    """Report the ids that were not found, the rows that were kept out, and the columns that could not be used."""
     if unknown := figures["unknown_ids"]:
         notices.warn(
             "unknown-ids", f"the model does not hold {counted(len(unknown), 'id')} to forget: {listed(unknown)}."
@@ -96,7 +97,7 @@ def _tell(figures: dict[str, Any], unused: list[str]) -> None:
 def _merged(
     model: Model, old: Rows, offered: Rows | None, offer: Offer, unwanted: "pd.Index[Any]"
 ) -> tuple[Rows, dict[str, Any]]:
-    """The rows to keep when these are offered and the `unwanted` ids forgotten, and how many fared in each way.
+    """Return the rows to keep when these are offered and the `unwanted` ids forgotten, and how many fared in each way.
 
     A row's position is the one that it has in the offer, or -1 if it is not there.
     """
@@ -123,7 +124,8 @@ def _merged(
     else:
         positions = np.full(len(both), -1)
     both = replace(both, positions=positions)
-    rows = both.take(np.flatnonzero(fresh | (is_old & ~erased & ~withdrawn & ~ids.isin(ids[fresh]))))
+    staying = is_old & ~erased & ~withdrawn & ~ids.isin(ids[fresh])
+    rows = both.take(np.flatnonzero(fresh | staying))
     pool, dropped = _pool(model, rows, offer.pool, unwanted)
     return replace(rows, pool=pool), {
         "added": int((fresh & ~held).sum()),
@@ -136,7 +138,7 @@ def _merged(
 
 
 def _positions_in_offer(offered: Ints, keys: Ints | Hashes, same: Mask) -> Ints:
-    """The position in the offer of each old row, or -1, and then those of the `offered` rows.
+    """Return the position in the offer of each old row, or -1, and then those of the `offered` rows.
 
     An old row is in the offer if one of the rows that are the `same` as before has its key.
     """
@@ -146,7 +148,9 @@ def _positions_in_offer(offered: Ints, keys: Ints | Hashes, same: Mask) -> Ints:
 
 
 def _lasting_hashes(rows: Rows, model: Model) -> Hashes:
-    """The cells' hashes, without the columns that earlier rows lack and without what saving a table again changes."""
+    """Return the cells' hashes, without the columns that earlier rows lack and without what saving a table again
+    changes.
+    """
     late = late_names(model.findings)
     schema = model.schema
     if not set(schema.used_names) <= set(late):
@@ -158,7 +162,7 @@ def _lasting_hashes(rows: Rows, model: Model) -> Hashes:
 
 
 def _cell_hashes(rows: Rows, schema: Schema) -> Hashes:
-    """A hash that is equal for those of these rows that differ only in their names, labels and weights."""
+    """Return a hash that is equal for those of these rows that differ only in their names, labels and weights."""
     parts: list[Any] = [each for each in (rows.groups, rows.times) if each is not None]
     parts += [keys_of(rows.columns[feature.name]) for feature in schema.used]
     return hash_rows(np.nan_to_num(np.column_stack(parts), nan=np.inf))
@@ -167,6 +171,7 @@ def _cell_hashes(rows: Rows, schema: Schema) -> Hashes:
 def _fitted_again(
     model: Model, rows: Rows, spare: Spare, totals: Floats, forgotten: Forgotten, typed_labels: Mapping[str, object]
 ) -> Model:
+    """Return the model of the merged rows, and warn of each column that it starts or stops using."""
     table = with_fresh_kinds(table_of(model, replace(rows, positions=None)), auto=not model.textbook)
     table = with_spare(table, spare, np.asarray(rows.positions))
     table = with_classes(table, known=model.labels)
@@ -185,7 +190,7 @@ def _fitted_again(
 
 
 def _pool(model: Model, rows: Rows, offered: Rows | None, unwanted: "pd.Index[Any]") -> tuple[Rows | None, list[str]]:
-    """The rows that still have no label, once each, and those of the `unwanted` ids that were among them."""
+    """Return the rows that still have no label, once each, and the `unwanted` ids that were in the old pool."""
     if (old := rows.pool) is None:
         return None, []
     pool = old.followed_by(offered) if offered else old
@@ -199,13 +204,13 @@ def _pool(model: Model, rows: Rows, offered: Rows | None, unwanted: "pd.Index[An
 
 
 def _drawn(old: Rows, new: Rows, schema: Schema) -> Rows:
-    """The new rows that a sample like the old one would keep."""
+    """Return the new rows that are kept when they are sampled at the same rates as the old ones were."""
     draws = draws_of(new, schema)
     return replace(new, draws=draws).take(draws <= rates_of(old, len(new.classes))[new.labels])
 
 
 def _priors_for(model: Model, classes: list[str]) -> dict[str, Any]:
-    """Priors that were given for each class, shared out among the classes that are left."""
+    """Return new `priors` if the user gave them by class and a class is now gone. They are scaled to sum to one."""
     if model.parameters["priors"] in ("empirical", "uniform") or set(model.labels) <= set(classes):
         return {}
     left = {
@@ -216,7 +221,10 @@ def _priors_for(model: Model, classes: list[str]) -> dict[str, Any]:
 
 
 def _differences(old: Model, new: Model) -> dict[str, Any]:
-    """What is new. Levels and words that are gone are not named, or they would live on in logs."""
+    """Return the classes, levels and counts of words that the update added, and the classes that it lost.
+
+    Levels and words that are gone are not named, or they would live on in logs.
+    """
     old_levels = {each.name: each.every_level for each in old.schema.of_kind(Categories)}
     old_words = {each.name: each.words for each in old.schema.of_kind(Text)}
     levels = {}
@@ -229,6 +237,6 @@ def _differences(old: Model, new: Model) -> dict[str, Any]:
     return {
         "new_classes": [label for label in new.labels if label not in old.labels],
         "lost_classes": [label for label in old.labels if label not in new.labels],
-        "new_levels": {name: found for name, found in levels.items() if found},
-        "new_words": {name: found for name, found in words.items() if found},
+        "new_levels": {name: added for name, added in levels.items() if added},
+        "new_words": {name: added for name, added in words.items() if added},
     }
