@@ -225,6 +225,6 @@ def load(
     accepted = inspect.signature(KDEClassifier).parameters
     classifier = KDEClassifier(**{name: value for name, value in model.parameters.items() if name in accepted})
     typed = model.typed.labels
-    labels = [typed[text] for text in model.labels] if typed.keys() >= {*model.labels} else model.labels
+    labels: list[Any] = [typed[text] for text in model.labels] if typed.keys() >= {*model.labels} else model.labels
     classifier._adopt(model, labels)
     return classifier

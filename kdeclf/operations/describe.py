@@ -281,7 +281,7 @@ def _tells_later_rows_apart(model: Model) -> bool:
 
 
 def _later(model: Model) -> dict[str, Any]:
-    """Return the training period, and the blend for the rows outside it."""
+    """Return the training period, and the figures and members of the blend for the rows outside it."""
     if not _tells_later_rows_apart(model):
         return {"held_out_later": None}
     later = model.head.blend_for(RowKind.LATER)

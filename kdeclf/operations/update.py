@@ -148,8 +148,9 @@ def _positions_in_offer(offered: Ints, keys: Ints | Hashes, same: Mask) -> Ints:
 
 
 def _lasting_hashes(rows: Rows, model: Model) -> Hashes:
-    """Return the cells' hashes, without the columns that earlier rows lack and without what saving a table again
-    changes.
+    """Return a hash of each row's cells that stays the same from one update to the next.
+
+    It leaves out the columns that earlier rows lack, and whatever saving a table again may change.
     """
     late = late_names(model.findings)
     schema = model.schema

@@ -1,1 +1,1 @@
-"""Figures as text for a terminal or a log, and as HTML pages."""
+"""This package turns figures into text for a terminal or a log, and into HTML pages."""

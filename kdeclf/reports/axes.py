@@ -1,4 +1,4 @@
-"""One column as a plot's axis, in the user's terms."""
+"""This module chooses the axis along which a column is plotted, and labels it in the user's terms."""
 
 from typing import Any
 
@@ -14,20 +14,21 @@ from kdeclf.reports.screen import cell_value, shortened
 
 
 def plottable(model: Model) -> list[str]:
-    """The names of the features that can lie along an axis."""
+    """Return the names of the features that can lie along an axis."""
     row = model.sample.points[:1]
     places = dict(model.schema.placed)
     return [feature.name for feature in model.schema.used if axes_of(feature, row[:, places[feature]], np.ones(1))]
 
 
 def axis_of(model: Model, name: str, sample: Sample) -> tuple[Axis, Ints]:
-    """The column's axis that says most about the sample's classes, and where its coordinates are in the matrix."""
+    """Return the column's axis that says most about the sample's classes, and the places of its coordinates."""
     feature, places = next(pair for pair in model.schema.placed if pair[0].name == name)
     axes = axes_of(feature, sample.points[:, places], sample.counts)
     return max(axes, key=lambda axis: _dependence(axis, sample)), places
 
 
 def label_axis(axes: Axes, axis: Axis, across: bool) -> None:
+    """Give the plot's horizontal side (if `across`) or vertical side this axis's title and ticks."""
     side = axes.xaxis if across else axes.yaxis
     side.set_label_text(shortened(axis.title, 48))
     slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if across else {}
@@ -39,7 +40,7 @@ def label_axis(axes: Axes, axis: Axis, across: bool) -> None:
 
 
 def _tick_text(value: float, _: int) -> str:
-    """A tick's number, with no factor or offset to look for in the corner. A year has no comma."""
+    """Return a tick's number in full, so that no factor or offset stands in the plot's corner. A year has no comma."""
     if abs(value) >= 1e6 and value % 1e4 == 0:
         return f"{value / 1e6:,.8g}M"
     if 1e4 <= abs(value) < 1e6 and value % 1e3 == 0:

@@ -1,4 +1,4 @@
-"""The tables of a list under a budget, and of the gains by tenths."""
+"""This module makes the tables of `--best` and of the gains by tenths."""
 
 from kdeclf.messages.wording import counted
 from kdeclf.reports.screen import Rows, count, figure

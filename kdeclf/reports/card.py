@@ -1,4 +1,4 @@
-"""The model card: the one page that a reviewer needs. Each section starts with plain sentences."""
+"""This module makes the model card, the one page that a reviewer needs. Each section starts with plain sentences."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -31,16 +31,19 @@ SMALLEST_SHARE = 0.01
 
 
 def chosen_axes(model: Model, wanted: Sequence[str]) -> list[str]:
-    """The columns that were asked for as axes, as the model spells them."""
+    """Return the columns that were asked for as axes, as the model spells them."""
     names = plottable(model)
-    found = match_names(wanted, names)
-    if len(set(found.values())) != len(wanted) or len(wanted) > 2:
+    position_of = match_names(wanted, names)
+    if len(set(position_of.values())) != len(wanted) or len(wanted) > 2:
         raise OptionError(f"{option('axes')} takes one or two of the model's columns: {listed(names, 30)}.")
-    return [names[found[name]] for name in wanted]
+    return [names[position_of[name]] for name in wanted]
 
 
 def card_page(title: str, model: Model, description: Description, axes: list[str]) -> Page:
-    """The model's card. `description` is what `inspect_model` gives, and `axes` may name the regions' columns."""
+    """Return the model's card.
+
+    `description` is what `inspect_model` gives, and `axes` may name the regions' columns.
+    """
     decider = Decider(model, Policy())
     results = Results(decider, description)
     kind = _kind_to_draw(decider)
@@ -70,21 +73,24 @@ def card_page(title: str, model: Model, description: Description, axes: list[str
 
 
 def _kind_to_draw(decider: Decider) -> RowKind:
-    """The kind of row whose blend the importances are measured on, unless the goal is out of reach for such rows."""
+    """Return the kind of row that the plots are about.
+
+    It is the kind on which importance is measured, or familiar rows if that kind has no track record.
+    """
     model = decider.model
     kind = RowKind.LATER if model.schema.histories else model.leading_kind
     return kind if all(track_record(head, kind) for head in decider.heads) else RowKind.FAMILIAR
 
 
 def _drawn_for(model: Model, description: Description, kind: RowKind) -> list[str]:
-    """A sentence on which rows the plots are about, if the model answers several kinds in different ways."""
+    """Return a sentence on which rows the plots are about, if the model answers several kinds in different ways."""
     if len(model.head.blends) == 1:
         return []
     return [f"What is drawn here is for {rows_called(model.head.kind_for(kind), model, description)}."]
 
 
 def _promises(description: Description) -> list[str]:
-    """A sentence for each way in which the probability is guaranteed to move."""
+    """Return a sentence for each way in which the probability is guaranteed to move."""
     if not (promise := description.get("one_way")):
         return []
     subject = f"For any row, the probability of {quoted(promise['positive'])}"
@@ -123,7 +129,7 @@ def _purpose_section(model: Model, description: Description) -> list[Item]:
 
 
 def _sources(description: Description) -> str:
-    """The words that say where the training rows came from, if the model knows."""
+    """Return the words that say where the training rows came from, if the model knows."""
     files = description["training_files"]
     if files == [IN_MEMORY]:
         return " that were passed in Python"

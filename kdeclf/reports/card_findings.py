@@ -1,4 +1,4 @@
-"""The part of the model card that says what the fit found in its table."""
+"""This module makes the part of the model card that says what the fit found in its table."""
 
 from collections import Counter, defaultdict
 
@@ -19,7 +19,7 @@ KINDS = {
     Role.DURATION: "durations",
     Role.VECTOR: "vectors",
 }
-"""Plain words for what a column is read as, where its role is not plain enough."""
+"""These are plain words for what a column is read as, where its role is not plain enough."""
 SENTENCES = {
     "numbers-as-names": "The numbers in {} are names, and not amounts.",
     "leak": "{} nearly gives the answer away.",
@@ -36,11 +36,11 @@ SENTENCES = {
     "withheld": "To protect people, {} was left out.",
     "blurred": "To protect people, rare values of {} were blurred.",
 }
-"""Plain words for findings, by their codes. Any other finding is told in its own words."""
+"""These are plain sentences for findings, by their codes. Any other finding is told in its own words."""
 
 
 def findings_section(model: Model, description: Description) -> list[Item]:
-    """What was found, which columns were left out, and which had gaps. A table then gives the evidence."""
+    """Return the section on what was found, which columns were left out, and which had empty cells."""
     findings = [finding for finding in description["findings"] if finding["code"] != KIND]
     nothing = "The fit reported nothing unusual."
     if model.earlier_id:
@@ -82,6 +82,7 @@ def _left_out(description: Description) -> str:
 
 
 def _gaps(description: Description) -> str:
+    """Return a sentence on the features that had empty cells, or "" if none had."""
     gappy = [column for column in description["columns"] if column["missing"] and not is_left_out(column)]
     if not gappy:
         return ""

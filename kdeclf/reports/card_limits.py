@@ -1,4 +1,4 @@
-"""The part of the model card that says where the model should not be trusted."""
+"""This module makes the part of the model card that says where the model should not be trusted."""
 
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.model import Model
@@ -9,12 +9,12 @@ from kdeclf.reports.summary import Description
 from kdeclf.rows.split import Scheme
 
 FEW_ROWS = 30
-"""A share of fewer rows may be off by 20 points."""
+"""A share that is measured on fewer rows than this may be off by 20 percentage points."""
 WIDE_INTERVAL = 0.1
 
 
 def main_caveats(description: Description) -> list[str]:
-    """What must be read together with the result, because it may make that worthless."""
+    """Return the cautions that must be read with the result, because they may make it worthless."""
     leaks = [finding["column"] for finding in description["findings"] if finding["code"] == "leak"]
     if not leaks:
         return []
@@ -25,7 +25,7 @@ def main_caveats(description: Description) -> list[str]:
 
 
 def limits_section(model: Model, description: Description, results: Results) -> list[Item]:
-    """This model's own limits, and then those of every model."""
+    """Return the section that lists this model's own limits, and then those of every model."""
     limits = [
         *main_caveats(description),
         *_of_the_test(model, results),
@@ -41,6 +41,7 @@ def limits_section(model: Model, description: Description, results: Results) -> 
 
 
 def _of_the_test(model: Model, results: Results) -> list[str]:
+    """Return a sentence for each weakness of the held-out test, or of the model in that test."""
     limits = [
         f"For {rows}, no threshold meets the goal, so the model refuses to answer them."
         for rows in results.out_of_reach
@@ -63,8 +64,10 @@ def _of_the_test(model: Model, results: Results) -> list[str]:
                 limits.append(f"On {results.called(other)} it was right only {percent(other.accuracy)} of the time.")
     if missed:
         limits.append(f"It found no row of {listed(missed)} in the test.")
-    if few := [name for name, rows in tested.items() if rows < FEW_ROWS]:
-        limits.append(f"The figures for {listed(few)} are rough, since under {FEW_ROWS} such rows were tested.")
+    if barely_tested := [name for name, rows in tested.items() if rows < FEW_ROWS]:
+        limits.append(
+            f"The figures for {listed(barely_tested)} are rough, since under {FEW_ROWS} such rows were tested."
+        )
     records = [*results.by_kind[:1], *results.by_tag.values()]
     if any(record.held.optimistic for record in records):
         limits.append(
@@ -76,6 +79,7 @@ def _of_the_test(model: Model, results: Results) -> list[str]:
 
 
 def _of_time(description: Description, results: Results) -> list[str]:
+    """Return sentences on how the model may fare as time passes."""
     limits = []
     records = [*results.by_kind, *results.by_tag.values()]
     if not (results.out_of_reach or any(record.held.scheme == Scheme.FORWARD for record in records)):

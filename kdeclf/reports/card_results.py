@@ -1,4 +1,4 @@
-"""The parts of the model card that say how the model was tested, how it fared, and how it decides."""
+"""This module makes the parts of the model card on how the model was tested, how it fared, and how it decides."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ COLUMNS_MEANT = (
 
 
 def rows_called(kind: RowKind, model: Model, description: Description) -> str:
-    """Plain words for the rows that this kind's blend was tested on."""
+    """Return plain words for the rows that this kind's blend was tested on."""
     scheme = model.head.blend_for(kind).holdout.scheme
     known = "".join(f" of a known {quoted(history['key'])}" for history in description["histories"][:1])
     if kind == RowKind.NEXT:
@@ -36,17 +36,18 @@ def rows_called(kind: RowKind, model: Model, description: Description) -> str:
 
 
 class Results:
-    """A model's records on held-out rows, put into words."""
+    """This puts a model's records on held-out rows into words."""
 
     def __init__(self, decider: Decider, description: Description) -> None:
         self._decider = decider
         self._description = description
         self._model = model = decider.model
         self.by_kind: list[TrackRecord] = []
-        """With one label: a record for each kind of row, with the cautious one first."""
+        """A model with one label for each row has a record here for each kind of row, the cautious one first."""
         self.by_tag: dict[str, TrackRecord] = {}
+        """A model of tags has a record here for each tag that could be tested."""
         self.out_of_reach: list[str] = []
-        """What the rows are called for which no threshold meets the goal."""
+        """These are plain words for each kind of row on which no threshold meets the goal."""
         if model.has_tags:
             records = {head.head.classes[1]: track_record(head, model.leading_kind) for head in decider.heads}
             self.by_tag = {tag: record for tag, record in records.items() if record}
@@ -58,7 +59,7 @@ class Results:
                 self.out_of_reach.append(rows_called(kind, model, description))
 
     def verdict(self) -> list[str]:
-        """The result, in a paragraph for the top of the page."""
+        """Return the result, in a paragraph for the top of the page."""
         if self.by_tag:
             return [self._verdict_on_tags()]
         if not self.by_kind:
@@ -87,7 +88,7 @@ class Results:
         )
 
     def _catch(self, record: TrackRecord) -> str:
-        """What the threshold gave, in words."""
+        """Return sentences on how many rows the threshold flagged, and with what precision and recall."""
         positive = self._decider.positive or 0
         name = quoted(self._model.labels[positive])
         precision = record.precision(positive)
@@ -99,11 +100,11 @@ class Results:
         return sentence if recall is None else f"{sentence} That found {percent(recall)} of the true {name} rows."
 
     def called(self, record: TrackRecord) -> str:
-        """Plain words for the rows that this record is about."""
+        """Return plain words for the rows that this record is about."""
         return rows_called(record.kind, self._model, self._description)
 
     def test_section(self) -> list[Item]:
-        """How the model was tested, and with what result."""
+        """Return the section on how the model was tested, and with what result."""
         title = "How it was tested"
         if not (self.by_kind or self.by_tag):
             return [Prose(title, [UNTESTED])]
@@ -145,7 +146,7 @@ class Results:
         return Listing("Each tag", rows, caption=COLUMNS_MEANT)
 
     def decision_rule(self) -> tuple[list[str], list[Item]]:
-        """The paragraphs that say how a probability becomes an answer, and the tables that go with them."""
+        """Return the paragraphs that say how a probability becomes an answer, and the tables that go with them."""
         if self._model.has_tags:
             return [self._rule_for_tags()], []
         paragraphs = [self._rule(), *self._chosen_priors()]
@@ -188,7 +189,7 @@ class Results:
         return " ".join(sentences)
 
     def _chosen_priors(self) -> list[str]:
-        """A sentence on the priors, if they are not the training rows' shares."""
+        """Return a sentence on the priors, if they are not the training rows' shares."""
         head = self._model.head
         if np.allclose(head.priors, head.sample.priors):
             return []
@@ -203,7 +204,7 @@ def _class_cells(record: TrackRecord, label: int) -> list[str]:
 
 
 def _reason(target: Target, name: str) -> str:
-    """Why the threshold is where it is."""
+    """Return a sentence on why the threshold is where it is."""
     if target.recall is not None:
         return f"The threshold was set to find {threshold_percent(target.recall)} of the rows of {name}."
     if target.precision is not None:

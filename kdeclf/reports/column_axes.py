@@ -1,4 +1,4 @@
-"""How each kind of column is laid along the axis of a plot."""
+"""This module lays each kind of column along the axis of a plot."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -17,32 +17,33 @@ from kdeclf.numerics.scaling import quantiles
 from kdeclf.tables.dates import MONTHS
 
 GRID = 110
+"""An axis of numbers has this many positions."""
 LEVELS_PLOTTED = 12
 ALL = slice(None)
 FIRST_MONDAY = 4
-"""In days since 1 January 1970."""
+"""The first Monday of 1970 is this many days after 1 January."""
 
 
 @dataclass(frozen=True)
 class Axis:
-    """One way to lay a column's training rows along a line."""
+    """An axis is one way to lay a column's training rows along a line."""
 
     title: str
     grid: Floats
-    """Positions along the axis. Levels sit at 0, 1, 2 and so on."""
+    """These are the positions along the axis. Levels sit at 0, 1, 2 and so on."""
     coordinates: Floats
-    """Positions x the feature's coordinates. NaN leaves a coordinate unknown."""
+    """This is the encoding of the grid, as positions x the feature's coordinates. NaN stands for unknown."""
     rows: Floats
-    """Each training row's position, or NaN if it has none."""
+    """This is each training row's position, or NaN if it has none."""
     ticks: dict[float, Value] = field(default_factory=dict)
     discrete: bool = False
     spell: Callable[[float], Value] = float
-    """Gives the value at a position that is no tick."""
+    """This gives the value at a position, on an axis that is not discrete."""
     encode: Callable[[Floats], Floats] | None = None
-    """Unless it is discrete: gives the `coordinates` of any positions."""
+    """This gives the `coordinates` of any positions. A discrete axis has None."""
 
     def spelled(self, position: float) -> str:
-        """The value at this position, as it reads in a sentence."""
+        """Return the value at this position, as it reads in a sentence."""
         value = self.ticks[position] if self.discrete else self.spell(position)
         if isinstance(value, float):
             return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
@@ -56,7 +57,7 @@ class Axis:
 
 
 def axes_of(feature: Feature, encoded: Floats, counts: Floats) -> list[Axis]:
-    """The ways to lay these training rows along an axis, from rows x the feature's coordinates."""
+    """Return the ways to lay these training rows along an axis. `encoded` is rows x the feature's coordinates."""
     match feature:
         case Timestamp():
             elapsed = _value_axis(feature, encoded, counts, known=slice(0, 1))
@@ -72,7 +73,7 @@ def axes_of(feature: Feature, encoded: Floats, counts: Floats) -> list[Axis]:
 
 
 def ticks_of(feature: Feature, marks: Floats, span: float) -> list[tuple[float, Value]]:
-    """Round positions near the marks, with their labels. There are none if plain numbers will do."""
+    """Return round positions near the marks, with their labels. There are none if plain numbers will do."""
     match feature:
         case Quantity():
             return []
@@ -83,12 +84,15 @@ def ticks_of(feature: Feature, marks: Floats, span: float) -> list[tuple[float, 
 
 
 def _margin(feature: Measure) -> float:
-    """How far a plot reaches beyond the training range, as a share of it."""
+    """Return how far a plot reaches beyond the training range, as a share of it."""
     return 0.1 if isinstance(feature, Quantity) else 0.0
 
 
 def _coordinates(feature: Measure, known: slice, values: Floats) -> Floats:
-    """Values x the feature's coordinates, for cells that are not missing. Only the `known` part is not NaN."""
+    """Return the values' encoding, as values x the feature's coordinates.
+
+    Of the coordinates that hold the value, those outside `known` are NaN. The rest say that the cell is not missing.
+    """
     along = np.zeros((len(values), len(feature.coordinates)))
     along[:, : feature.width] = np.nan
     along[:, : feature.width][:, known] = feature.expand(values)[:, known]
@@ -96,6 +100,7 @@ def _coordinates(feature: Measure, known: slice, values: Floats) -> Floats:
 
 
 def _value_axis(feature: Measure, encoded: Floats, counts: Floats, known: slice = ALL) -> Axis:
+    """Return an axis of the feature's values, which spans all but the most extreme 0.2% of the rows at each end."""
     values = np.where(feature.is_missing(encoded), np.nan, feature.values_of(encoded))
     present = ~np.isnan(values)
     low, high = quantiles(values[present], counts[present], np.array([0.002, 0.998])) if present.any() else (0, 1)
@@ -109,7 +114,7 @@ def _value_axis(feature: Measure, encoded: Floats, counts: Floats, known: slice 
 
 
 def _cycle_axis(feature: Timestamp, cycle: str, encoded: Floats) -> Axis:
-    """One turn of a cycle, with the timestamp's other parts unknown."""
+    """Return an axis over one turn of a cycle, such as a week, with the timestamp's other parts unknown."""
     length = CYCLES[cycle]
     discrete = cycle == "weekday"
     start = FIRST_MONDAY if discrete else 0
@@ -130,7 +135,7 @@ def _cycle_axis(feature: Timestamp, cycle: str, encoded: Floats) -> Axis:
 
 
 def _in_cycle(cycle: str, days: float) -> str:
-    """The time of day or the month that comes this many days into the cycle."""
+    """Return the time of day or the month that comes this many days into the cycle."""
     if cycle == "season":
         return MONTHS[int(12 * days / CYCLES[cycle]) % 12].capitalize()
     hour, minute = divmod(round(days * 24 * 60), 60)
@@ -138,7 +143,7 @@ def _in_cycle(cycle: str, days: float) -> str:
 
 
 def _level_axis(feature: Categories, encoded: Floats, counts: Floats) -> Axis:
-    """The commonest levels. Any further coordinates of a level are the mean of its rows'."""
+    """Return an axis of the commonest levels. Any further coordinates of a level are the mean over its rows."""
     common = np.argsort(-np.bincount(encoded[:, 0].astype(int), counts), kind="stable")[:LEVELS_PLOTTED]
     matches = np.equal(encoded[:, :1], common)
     along = (matches.T * counts) @ encoded / (counts @ matches).clip(1e-300)[:, None]

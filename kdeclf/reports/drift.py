@@ -1,4 +1,4 @@
-"""drift's report."""
+"""This module makes the report of `drift`."""
 
 import shlex
 from textwrap import wrap
@@ -12,10 +12,11 @@ from kdeclf.statistics.metrics import Figures
 
 
 def drift_lead(figures: Figures) -> list[str]:
+    """Return the report's first two lines: how many columns drifted, and how many rows are novel."""
     drifted = figures["drifted_columns"]
     columns = counted(len(figures["columns"]), "column")
     accuracy = figures["expected_accuracy"]
-    caveat = ", which drift makes unreliable" * bool(drifted)
+    caveat = ", which drift makes unreliable" if drifted else ""
     expected = "" if accuracy is None else f"; expected accuracy {accuracy:.3f}{caveat}"
     return [
         f"{counted(figures['rows'], 'row')}: {drifted or 'none'} of {columns} drifted",
@@ -30,6 +31,7 @@ def drift_rows(figures: Figures) -> Rows:
 
 
 def answer_rows(figures: Figures) -> Rows:
+    """Return the table of each class's or tag's share of the answers, now and in training."""
     usual = figures["predicted_shares_in_training"] or {}
     if not figures["class_shares"]:
         rows = [[tag, figure(share), figure(usual.get(tag))] for tag, share in figures["predicted_shares"].items()]
@@ -42,12 +44,17 @@ def answer_rows(figures: Figures) -> Rows:
 
 
 def shares_remark(figures: Figures) -> list[str]:
-    """The caveats, and then the flag. It gives each class half a row at least, so that none is ruled out."""
+    """Return a caveat on the estimated class shares, and the `--priors` flag that applies them.
+
+    The flag gives each class at least half a row, so that none is ruled out. Without shares, both texts are empty.
+    """
     if not figures["class_shares"]:
         return ["", ""]
     text = "The estimated shares assume that only the class mix has changed, and not how each class looks. "
-    text += "Columns drifted: any cause but a new mix makes the shares doubtful. " * bool(figures["drifted_columns"])
-    text += "The model is not calibrated, which makes the shares doubtful. " * (figures["expected_accuracy"] is None)
+    if figures["drifted_columns"]:
+        text += "Columns drifted: any cause but a new mix makes the shares doubtful. "
+    if figures["expected_accuracy"] is None:
+        text += "The model is not calibrated, which makes the shares doubtful. "
     shares = {label: max(each["value"], 0.5 / figures["rows"]) for label, each in figures["class_shares"].items()}
     items = (f"{label}={share / sum(shares.values()):.4g}" for label, share in shares.items())
     cells = ('"' + item.replace('"', '""') + '"' if {",", '"'} & set(item) else item for item in items)

@@ -1,4 +1,4 @@
-"""The plots of drift: each column's old and new distribution."""
+"""This module plots each column's distribution in training against that in a new table."""
 
 from functools import partial
 
@@ -18,6 +18,7 @@ COLOURS = {"training": "#8a8a8a", "this table": "#d95f02"}
 
 
 def overlay_plot(tally: ColumnTally, values: Floats, change: str | None) -> Plot:
+    """Return the plot of one column. `values` is a sample of its new values, and `change` says how it drifted."""
     missing = f"Missing: {tally.missing / tally.rows:.1%}, against {tally.missing_in_training:.1%} in training."
     caption = f"{change[0].upper()}{change[1:]}. {missing}" if change else f"No drift. {missing}"
     draw = partial(_histograms if tally.tracking.bounded else _bars, tally, values[np.isfinite(values)])
@@ -25,6 +26,7 @@ def overlay_plot(tally: ColumnTally, values: Floats, change: str | None) -> Plot
 
 
 def _histograms(tally: ColumnTally, known: Floats, axes: Axes) -> None:
+    """Draw the histograms of a column of numbers in training and in the `known` new values, one over the other."""
     profile = tally.profile
     tails = [0.005, 0.995]
     ends = [*map(profile.quantile, tails), *(np.quantile(known, tails) if len(known) else [])]
@@ -42,6 +44,7 @@ def _histograms(tally: ColumnTally, known: Floats, axes: Axes) -> None:
 
 
 def _bars(tally: ColumnTally, known: Floats, axes: Axes) -> None:
+    """Draw bars for the shares of a column's commonest levels, or of its known and unknown cells, old beside new."""
     feature = tally.feature
     profile = tally.profile
     present = max(1, tally.present)

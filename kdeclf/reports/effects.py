@@ -1,4 +1,4 @@
-"""How one column moves a model's probabilities: its partial dependence.
+"""This module shows how one column moves a model's probabilities, which is called its partial dependence.
 
 effect(value) = the mean, over held-out rows, of the probability that a row gets when its cell is set to that value
 """
@@ -29,16 +29,16 @@ MOST_CURVES = 6
 
 @dataclass(frozen=True)
 class Effect:
-    """The mean probabilities along one column."""
+    """An effect holds the mean probabilities along one column."""
 
     axis: Axis
     positions: Floats
     probabilities: dict[int, Floats]
-    """By its position among the model's labels, each shown class's or tag's probability at each position."""
+    """This maps the number of each shown class or tag to its mean probability at each of the `positions`."""
 
 
 def column_effects(decider: Decider, kind: RowKind, names: list[str]) -> list[Effect]:
-    """The effect of each of these columns or histories on rows of this kind."""
+    """Return the effect of each of these columns or histories on rows of this kind."""
     model = decider.model
     labels = shown_labels(decider)
     heads = [decider.heads[tag] for tag in labels] if model.has_tags else [decider.head]
@@ -60,7 +60,7 @@ def column_effects(decider: Decider, kind: RowKind, names: list[str]) -> list[Ef
 
 
 def shown_labels(decider: Decider) -> list[int]:
-    """The positive class or tag, or else the rarer of two classes, or else the commonest ones."""
+    """Return the numbers of the labels to plot: the positive one, the rarer of two classes, or the commonest."""
     model = decider.model
     counts = np.array([head.sample.totals[1] for head in model.heads]) if model.has_tags else model.class_counts
     if decider.positive is not None and decider.positive < len(counts):
@@ -70,7 +70,10 @@ def shown_labels(decider: Decider) -> list[int]:
 
 
 def _values(axis: Axis, sample: Sample) -> tuple[Floats, Floats]:
-    """The positions at which a column is tried, and positions x 1 x its coordinates. NaN leaves a row's own."""
+    """Return the positions at which a column is tried, and their encoding as positions x 1 x its coordinates.
+
+    Where a coordinate is NaN, each row keeps the one that it has.
+    """
     present = np.flatnonzero(~np.isnan(axis.rows))
     if axis.encode is None or not len(present):
         return axis.grid, axis.coordinates[:, None]
@@ -85,9 +88,10 @@ def _values(axis: Axis, sample: Sample) -> tuple[Floats, Floats]:
 
 
 def _histories(history: History, classes: list[str], probe: ProbeRows, places: Ints) -> tuple[Axis, Floats]:
-    """An axis of the commonest last labels, and for each, the probe's rows x coordinates of histories that end so.
+    """Return an axis of a history's commonest last labels, and the histories to try for each.
 
-    A history's coordinates agree with each other, so each row is lent a whole one.
+    These are labels x the probe's rows x coordinates. A history's coordinates must agree with each other, so each row
+    borrows a whole history, from a training row with that last label.
     """
     sample = probe.rule.blend.sample
     encoded = sample.points[:, places]
@@ -104,7 +108,7 @@ def _histories(history: History, classes: list[str], probe: ProbeRows, places: I
 
 
 def effect_plot(effect: Effect, labels: list[str], top: float) -> Plot:
-    """The plot of an effect, with probabilities up to `top`. Its caption says the same in a sentence."""
+    """Return the plot of an effect, with probabilities up to `top`. Its caption says the same in a sentence."""
     axis = effect.axis
     colours = class_colours(len(labels))
     step = 0.8 / len(effect.probabilities)
@@ -132,7 +136,7 @@ def effect_plot(effect: Effect, labels: list[str], top: float) -> Plot:
 
 
 def _sentence(effect: Effect, labels: list[str]) -> str:
-    """Where the probability that moves most is lowest and highest."""
+    """Return a sentence on where the probability that moves most is lowest and highest."""
     axis = effect.axis
     label = max(effect.probabilities, key=lambda each: float(np.ptp(effect.probabilities[each])))
     curve = effect.probabilities[label]

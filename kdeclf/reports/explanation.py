@@ -1,4 +1,4 @@
-"""explain's report."""
+"""This module makes the report of `explain`."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ NO_ANSWER = "(uncertain)"
 
 
 def explanation_report(why: dict[str, Any]) -> str:
+    """Return the text that `explain` prints. `why` is the result of `explain_row`."""
     screen = Screen()
     room = max(10, (screen.width - 16) // 4)
     winner, runner_up = screen.names([why["explained"], why["runner_up"]], screen.width - room)
@@ -35,7 +36,7 @@ def explanation_report(why: dict[str, Any]) -> str:
         for each in pushing:
             if each["detail"]:
                 # The table has no room for a whole history.
-                history = f"{each['value']}; " * str(each["value"]).startswith("last time: ")
+                history = f"{each['value']}; " if str(each["value"]).startswith("last time: ") else ""
                 screen.say(f"  {each['name']}: {history}{each['detail']}")
     screen.say("A push is the feature's part in the gap between the two probabilities.")
     for kind, title in (("group", "of its group"), ("copies", "with the same cells")):
@@ -48,7 +49,7 @@ def explanation_report(why: dict[str, Any]) -> str:
 
 
 def _decision_sentences(why: dict[str, Any]) -> list[str]:
-    """Say how the row's probabilities became its answer."""
+    """Return sentences on how the row's probabilities became its answer."""
     explained = quoted(why["explained"])
     if why["decided_by"] == "threshold":
         probability, threshold = _told_apart(why["posterior"][why["positive"]], why["threshold"])
@@ -82,7 +83,7 @@ def _digits_to_tell_apart(probability: float, limit: float) -> int:
 
 
 def _class_rows(why: dict[str, Any]) -> Rows:
-    """The likeliest classes, and the answer even if it is not among them."""
+    """Return the table of the likeliest classes, with the answer even if it is not among them."""
     posterior = why["posterior"]
     labels = why.get("top") or sorted(posterior, key=lambda label: -posterior[label])[:CLASSES_SHOWN]
     if why["explained"] in posterior and why["explained"] not in labels:
@@ -128,27 +129,28 @@ def _changes(screen: Screen, why: dict[str, Any], room: int) -> None:
 
 
 def _short(value: object, room: int) -> str:
-    """A number keeps its whole part, and six digits at least."""
+    """Return a value as text for a table. Text is cut to `room`, and a number keeps at least six digits."""
     if isinstance(value, float):
         return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
     return shortened(cell_value(value), room)
 
 
 def _nearest(screen: Screen, why: dict[str, Any], room: int) -> None:
+    """Show the nearest training rows, with as many of the strongest features as fit on the screen."""
     names = [each["name"] for each in why["features"][:FEATURES_SHOWN]]
     names = [name for name in names if any(row["values"].get(name, NOT_KEPT) != NOT_KEPT for row in why["nearest"])]
-    named = ["case"] * any(row["id"] for row in why["nearest"])
+    id_header = ["case"] if any(row["id"] for row in why["nearest"]) else []
     room = room if len(names) > 2 else max(room, (screen.width - 45) // max(1, len(names)))
     labels = screen.names([row["label"] for row in why["nearest"]], screen.width - room)
     while why["nearest"]:
         rows = [
-            [_short(row["id"], room)] * len(named)
+            [_short(row["id"], room)] * len(id_header)
             + [label, figure(row["similarity"], 2), count(row["count"])]
             + [_short(row["values"][name], room) for name in names]
             for row, label in zip(why["nearest"], labels, strict=True)
         ]
-        header = [*named, "class", "similarity", "rows", *(shortened(name, room) for name in names)]
-        if screen.fits(grid := table(header, rows, 1 + len(named))) or not names:
+        header = [*id_header, "class", "similarity", "rows", *(shortened(name, room) for name in names)]
+        if screen.fits(grid := table(header, rows, 1 + len(id_header))) or not names:
             screen.say()
             title = "representatives, which are not real rows" if why["condensed"] else "training rows"
             screen.say(f"Nearest {title}", "bold")

@@ -1,4 +1,4 @@
-"""The plot of the gains by tenths."""
+"""This module plots the gains by tenths."""
 
 from matplotlib.axes import Axes
 
@@ -8,7 +8,7 @@ from kdeclf.statistics.metrics import Figures
 
 
 def gains_plot(figures: Figures) -> Plot:
-    """Return the share of the positive rows that is caught, against the share of all rows that is taken."""
+    """Return the plot of the share of the positive rows that is caught, against the share of all rows taken."""
     taken = [0.0, *(each["share"] for each in figures["gains"])]
     caught = [0.0, *(each["recall"] for each in figures["gains"])]
     whole = figures["gains"][-1]

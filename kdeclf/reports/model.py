@@ -1,4 +1,4 @@
-"""inspect's report."""
+"""This module makes the report of `inspect`."""
 
 import csv
 import io
@@ -26,7 +26,7 @@ def model_headline(model: Description) -> str:
 
 
 def provenance_facts(model: Description) -> dict[str, str]:
-    """What identifies the model and tells how to fit it again, as texts under their headings."""
+    """Return what identifies the model and tells how to fit it again, as texts under their headings."""
     files = model["training_files"]
     no_files = "not recorded" if model["holds_rows"] else "not kept in a shared model"
     if files == [IN_MEMORY]:
@@ -42,7 +42,7 @@ def provenance_facts(model: Description) -> dict[str, str]:
 
 
 def _as_typed(name: str, value: object) -> str:
-    """An option as it is typed on the command line."""
+    """Return an option as it is typed on the command line."""
     if isinstance(value, dict):
         value = [f"{key}={part}" for key, part in value.items()]
     if isinstance(value, list):
@@ -59,6 +59,7 @@ def prior_rows(model: Description) -> Rows:
 
 
 def column_rows(model: Description) -> Rows:
+    """Return the table of the columns, the most important first, followed by the histories."""
     importance = model["importance"]
     settings = (member["settings"] for member in model["members"])
     widths: dict[str, float] = next((each["widths"] for each in settings if "widths" in each), {})
@@ -78,6 +79,7 @@ def column_rows(model: Description) -> Rows:
 
 
 def word_rows(model: Description) -> Rows:
+    """Return the table of the words that favour each class, in each text column."""
     rows = [
         [column["name"], label, ", ".join(words)]
         for column in model["columns"]
@@ -94,7 +96,8 @@ def model_report(model: Description) -> str:
         screen.say(f"{heading}: {fact}")
     for line in [holding_text(model), *held_out_text(model)]:
         screen.say(line)
-    screen.listing(columns := column_rows(model), 56, 2)
+    columns = column_rows(model)
+    screen.listing(columns, 56, 2)
     screen.say()
     screen.say(IMPORTANCE)
     if "width" in columns[0]:
@@ -109,8 +112,8 @@ def model_report(model: Description) -> str:
         screen.show(table(header, rows, left=3))
     screen.listing(prior_rows(model), 24)
     screen.say()
-    for title, own in (model.get("tags") or {"Members and their weights": model}).items():
-        _members(screen, title, own["members"])
+    for title, head in (model.get("tags") or {"Members and their weights": model}).items():
+        _members(screen, title, head["members"])
     if "members_later" in model:
         screen.say()
         _members(screen, f"Where {model['period']['column']} lies outside the training period", model["members_later"])

@@ -1,4 +1,4 @@
-"""The plot of each class's density along one column."""
+"""This module plots each class's density along one column."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,17 +17,18 @@ CURVE_POINTS = 800
 
 
 def _name_of(model: Model, label: int) -> str | None:
-    """The class's name in the legend. Classes beyond the thirtieth get none, since their colours repeat."""
+    """Return the class's name in the legend. Classes beyond the thirtieth get none, since their colours repeat."""
     return shortened(model.labels[label], 28) if label < 30 else None
 
 
 def density_plot(model: Model, name: str) -> Plot:
-    """The plot of each class's density along one column."""
+    """Return the plot of each class's density along one column."""
     sample = model.sample
     axis, places = axis_of(model, name, sample)
     colours = class_colours(len(model.labels))
     matrix = np.full((CURVE_POINTS, sample.width), np.nan)
-    matrix[:, places[0]] = fine = np.linspace(*axis.limits, CURVE_POINTS)
+    fine = np.linspace(*axis.limits, CURVE_POINTS)
+    matrix[:, places[0]] = fine
     curves = None
     if model.textbook and not axis.discrete:
         curves = model.head.blend_for(RowKind.FAMILIAR).score(matrix, log_density=True).log_density
@@ -50,12 +51,14 @@ def density_plot(model: Model, name: str) -> Plot:
         axes.set(ylabel="share of the class" if axis.discrete else "density", ylim=(0, None))
 
     shown = "training rows" if curves is None else f"density under {model.backend},"
-    filled = " Missing cells count at the median." * (curves is not None and len(places) > 1)
+    filled = " Missing cells count at the median." if curves is not None and len(places) > 1 else ""
     return plot(f"Spread of {axis.title}", f"Each class's {shown} along this column alone.{filled}", draw, (3.5, 2.7))
 
 
 def _smoothed(points: Floats, counts: Floats, grid: Floats) -> Floats:
-    deviation = np.average(np.square(points[:, 0] - np.average(points[:, 0], weights=counts)), weights=counts) ** 0.5
+    """Return a Gaussian kernel density of the points (rows x 1) at each position of the grid."""
+    mean = np.average(points[:, 0], weights=counts)
+    deviation = np.average(np.square(points[:, 0] - mean), weights=counts) ** 0.5
     width = max(deviation * rule_factor("silverman", len(points), 1), 1.5 * (grid[1] - grid[0]))
     sums = KernelSum((points - grid[0]) / width, counts, Gaussian()).log_sums((grid[:, None] - grid[0]) / width)[:, 0]
     density: Floats = np.exp(sums - Gaussian().log_volume(1)) / (width * counts.sum())

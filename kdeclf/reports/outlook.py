@@ -1,4 +1,4 @@
-"""The plain sentences that end a fit: what to expect of the model, on which rows, and what to check.
+"""This module writes the plain sentences that end a fit: what to expect, on which rows, and what to check.
 
 They are made from the model's description, which is the dict that `fit --json` prints.
 """
@@ -13,10 +13,11 @@ WIDE_INTERVAL = 0.1
 LEAST_GAIN = 0.02
 """An accuracy must differ by this much from another for the two to be worth telling apart."""
 USELESS_AUC = 0.6
+"""A model with a lower ROC AUC than this ranks rows hardly better than guessing does."""
 
 
 class _Kind(NamedTuple):
-    """A kind of new row, in words that can follow "on", with its held-out figures."""
+    """This is a kind of new row, in words that can follow "on", with its held-out figures."""
 
     words: str
     figures: Description

@@ -1,4 +1,4 @@
-"""Writing a page, and each of its plots as a file of its own. Importing this needs no plotting library."""
+"""This module writes a page, and each of its plots as a file. Importing it needs no plotting library."""
 
 import os
 import re
@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from kdeclf.reports.canvas import Plot
 
 LONGEST_NAME = 50
-"""Characters of a plot's title in its file's name. Even at four bytes each, they fit any file system."""
+"""A file's name takes this many characters of its plot's title. At four bytes each, they fit any file system."""
 
 
 @dataclass(frozen=True)
 class Page:
-    """A self-contained page, and the plots that are on it."""
+    """This is a self-contained HTML page, with the plots that are on it."""
 
     title: str
     html: str
@@ -33,7 +33,7 @@ class Page:
 
 
 def require_plotting(asked: str) -> None:
-    """Raises an OptionError about what was `asked` for, unless the libraries that make pages are installed."""
+    """Raise an OptionError about what was `asked` for, unless the libraries that make pages are installed."""
     if not (find_spec("matplotlib") and find_spec("jinja2")):
         raise OptionError(
             f"{asked} needs matplotlib and Jinja2.\n"
@@ -45,7 +45,7 @@ def require_plotting(asked: str) -> None:
 def page_files(
     command: str, path: str | None, folder: str | None, access: Access, inputs: Sequence[str | None] = ()
 ) -> Iterator[Callable[[Page], None]]:
-    """Gives the function that writes a page to `path` and its plots to `folder`, as far as those are given.
+    """Yield the function that writes a page to `path` and its plots to `folder`, as far as those are given.
 
     Whatever would stop it is found on entry, before the long work. The plots' names start with the `command`.
     """
@@ -66,7 +66,7 @@ def page_files(
 
 
 def _make_folder(folder: str, inputs: Sequence[str | None]) -> None:
-    """Makes the folder if it is not there, and checks that plots may be written in it."""
+    """Make the folder if it is not there, and checks that plots may be written in it."""
     if folder in ("", "-"):
         raise OptionError(f"{option('figures')} needs the name of a folder.")
     for table in filter(os.path.isdir, filter(None, inputs)):
@@ -81,7 +81,7 @@ def _make_folder(folder: str, inputs: Sequence[str | None]) -> None:
 
 
 def _save_plots(page: Page, folder: str, command: str, access: Access, kept: Sequence[str | None]) -> None:
-    """Writes each plot into the folder. None takes the place of a file that must be `kept`."""
+    """Write each plot into the folder. None takes the place of a file that must be `kept`."""
     if not page.plots:
         notices.note(f"this page has no plots, so nothing was saved in {folder}.")
     for plot, name in zip(page.plots, _file_names([plot.title for plot in page.plots]), strict=True):
@@ -92,7 +92,10 @@ def _save_plots(page: Page, folder: str, command: str, access: Access, kept: Seq
 
 
 def _file_names(titles: list[str]) -> list[str]:
-    """A distinct name for each title, of its letters and digits alone, so that no title can lead out of the folder."""
+    """Return a distinct file name for each title.
+
+    It has only the title's letters and digits, so that no title can lead out of the folder.
+    """
     names: list[str] = []
     for title in titles:
         stem = "-".join(re.findall(r"\w+", title.casefold()))[:LONGEST_NAME] or "plot"
@@ -106,7 +109,7 @@ def _file_names(titles: list[str]) -> list[str]:
 
 
 def _described(plot: "Plot", page_title: str) -> bytes:
-    """The plot's SVG, holding its title, its caption and the title of its page, which names the model."""
+    """Return the plot's SVG, holding its title, its caption and the title of its page, which names the model."""
     title = escape(escape_controls(plot.title))
     description = escape(escape_controls(f"{plot.caption} From: {page_title}".strip()))
     start = plot.svg.index(b">", plot.svg.index(b"<svg")) + 1

@@ -1,4 +1,4 @@
-"""Self-contained HTML pages."""
+"""This module assembles self-contained HTML pages from prose, tables and plots."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -40,6 +40,8 @@ MOST_OVERLAYS = 30
 
 @dataclass(frozen=True)
 class Listing:
+    """A listing is a table on a page. Its first `text_columns` hold text, and the rest hold numbers."""
+
     title: str
     rows: Rows
     text_columns: int = 1
@@ -49,7 +51,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Prose:
-    """A heading and its paragraphs, across the whole page."""
+    """Prose is a heading and its paragraphs, across the whole page."""
 
     title: str
     paragraphs: list[str]
@@ -61,7 +63,7 @@ Item = Prose | Listing | Plot
 
 
 def page_of(title: str, lead: list[str], sections: Sequence[Sequence[Item]]) -> Page:
-    """The page of these sections, without the empty ones."""
+    """Return the page of these sections, without the empty ones."""
     environment = Environment(
         autoescape=True, finalize=lambda value: escape_controls(str(value)), trim_blocks=True, lstrip_blocks=True
     )
@@ -71,7 +73,7 @@ def page_of(title: str, lead: list[str], sections: Sequence[Sequence[Item]]) -> 
 
 
 def with_id(title: str, model_id: str | None) -> str:
-    """The title of a page, followed by the id of the model that it is about."""
+    """Return the title of a page, followed by the id of the model that it is about."""
     return f"{title} (model {model_id})" if model_id else title
 
 
@@ -83,6 +85,10 @@ def score_page(
     model: Model | None = None,
     warnings: Sequence[str] = (),
 ) -> Page:
+    """Return the page of `evaluate` or `cv`.
+
+    `ranking` adds a table of backends, and `model` one of its main columns.
+    """
     title = with_id(title, figures.get("model_id"))
     lead = [*opening(figures), *([figures["validation"]["summary"]] if "validation" in figures else [])]
     lead += [f"Warning: {text}" for text in warnings]
@@ -113,7 +119,7 @@ def drift_page(title: str, drift: Drift) -> Page:
     monitor = drift.monitor
     columns = {pair[0].feature.name: pair for pair in zip(monitor.tallies, monitor.sample.T, strict=True)}
     worst = islice(figures["columns"].items(), MOST_OVERLAYS)
-    caption = f"The first {MOST_OVERLAYS} are drawn below." * (len(columns) > MOST_OVERLAYS)
+    caption = f"The first {MOST_OVERLAYS} are drawn below." if len(columns) > MOST_OVERLAYS else ""
     changes = Listing("Columns, worst first", drift_rows(figures), 2, caption=caption)
     overlays: list[Listing | Plot] = [overlay_plot(*columns[name], each["change"]) for name, each in worst]
     answers = Listing("Answers and class shares", answer_rows(figures), caption=" ".join(shares_remark(figures)))

@@ -1,4 +1,4 @@
-"""The tables of decisions by segment, for the screen and the page."""
+"""This module makes the tables of decisions by segment, for the screen and the page."""
 
 import math
 

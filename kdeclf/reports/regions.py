@@ -1,4 +1,4 @@
-"""The plot of a model's answers over one or two columns, with the boundary at which they change."""
+"""This module plots a model's answers over one or two columns, with the boundary at which they change."""
 
 from dataclasses import dataclass
 
@@ -18,23 +18,23 @@ from kdeclf.rows.split import RowKind
 
 MOST_DOTS = 700
 MOST_NAMED = 30
-"""Further classes are not in the legend, since their colours repeat."""
+"""Only this many classes are in the legend, since further colours repeat."""
 
 
 @dataclass(frozen=True)
 class Regions:
-    """A head's answers on a grid, where all the other columns are unknown."""
+    """These are a head's answers on a grid of one or two columns, with all the other columns unknown."""
 
     across: Axis
     up: Axis | None
     posterior: Floats
-    """Positions up x positions across x classes."""
+    """These are the probabilities, as positions up x positions across x classes."""
     answers: Ints
-    """Positions up x positions across."""
+    """These are the answered classes, as positions up x positions across."""
 
 
 def regions_of(model: Model, decider: HeadDecider, kind: RowKind, names: list[str]) -> Regions:
-    """The answers that rows of this kind get over these columns, under the decider's priors and threshold."""
+    """Return the answers that rows of this kind get over these columns, under the decider's priors and threshold."""
     sample = decider.head.sample
     across, places = axis_of(model, names[0], sample)
     up, places_up = axis_of(model, names[1], sample) if names[1:] else (None, None)
@@ -50,7 +50,7 @@ def regions_of(model: Model, decider: HeadDecider, kind: RowKind, names: list[st
 
 
 def regions_plot(model: Model, decider: HeadDecider, kind: RowKind, names: list[str]) -> Plot:
-    """The plot of the answers over one or two columns."""
+    """Return the plot of the answers over one or two columns."""
     regions = regions_of(model, decider, kind, names)
     across = regions.across
     up = regions.up
@@ -88,7 +88,7 @@ def regions_plot(model: Model, decider: HeadDecider, kind: RowKind, names: list[
 
 
 def _edges(axis: Axis | None) -> Floats:
-    """The edges of the cells that are centred on the axis's positions."""
+    """Return the edges of the boxes that are centred on the axis's positions."""
     if axis is None:
         return np.array([-0.5, 0.5])
     step = 1.0 if axis.discrete else axis.grid[1] - axis.grid[0]
@@ -96,7 +96,7 @@ def _edges(axis: Axis | None) -> Floats:
 
 
 def _boundary(answers: Ints, across: Floats, up: Floats) -> Floats:
-    """Points x 2 of a line along each edge between two cells with different answers. NaN lifts the pen."""
+    """Return a line, as points x 2, along each edge between boxes with different answers. NaN breaks the line."""
     lift = (np.nan, np.nan)
     points = []
     for row, column in np.argwhere(answers[:, 1:] != answers[:, :-1]):

@@ -1,4 +1,4 @@
-"""The plots of evaluate and cv."""
+"""This module draws the plots of `evaluate` and `cv`."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ from kdeclf.reports.screen import count, shortened
 from kdeclf.statistics.metrics import Figures, Scorecard
 
 MOST_LABELLED = 60
+"""A confusion plot of more classes than this shows neither names nor counts."""
 CURVE_POINTS = 300
 MOST_CURVES = 10
 RELIABILITY_BINS = 10
@@ -24,7 +25,7 @@ def confusion_plot(figures: Figures) -> Plot:
     classes = len(confusion)
     labelled = len(confusion) <= MOST_LABELLED
     names = [shortened(label, 28) for label in figures["classes"]]
-    margin = 0.07 * max(map(len, names)) * labelled
+    margin = 0.07 * max(map(len, names)) if labelled else 0.0
     side = float(np.clip(classes * (0.12 + 0.075 * len(count(confusion.max()))), 2.6, 10))
 
     def draw(axes: Axes) -> None:
@@ -45,12 +46,15 @@ def confusion_plot(figures: Figures) -> Plot:
 
 
 def probability_plots(card: Scorecard, figures: Figures) -> list[Plot]:
+    """Return the reliability diagram, the plot of rejection, and the ROC and precision-recall curves."""
     colours = class_colours(card.known)
-    support = card.confusion.sum(axis=1)
-    tested = [label for label in range(card.known) if 0 < support[label] < support.sum()]
-    # Of two classes, the positive or else the rarer one tells all.
-    focus = card.positive if card.positive is not None or card.known > 2 else int(support[:2].argmin())
-    shown = [focus] if focus in tested else sorted(tested, key=lambda label: support[label])[:MOST_CURVES]
+    true_rows = card.confusion.sum(axis=1)
+    tested = [label for label in range(card.known) if 0 < true_rows[label] < true_rows.sum()]
+    # With two classes, one curve says it all: that of the positive class, or else of the rarer one.
+    focus = card.positive
+    if focus is None and card.known <= 2:
+        focus = int(true_rows[:2].argmin())
+    shown = [focus] if focus in tested else sorted(tested, key=lambda label: true_rows[label])[:MOST_CURVES]
     curves = []
     for c in sorted(c for c in shown if c is not None):
         threshold = figures.get("threshold") if c == card.positive else 0.5 if card.known == 2 else None
@@ -59,7 +63,7 @@ def probability_plots(card: Scorecard, figures: Figures) -> list[Plot]:
         curves.append(
             _Curve(shortened(card.classes[c], 24), colours[c], card.sweep(c), threshold, hits, answers - hits)
         )
-    rarest = f" These are the {MOST_CURVES} rarest." * (focus is None and len(tested) > MOST_CURVES)
+    rarest = f" These are the {MOST_CURVES} rarest." if focus is None and len(tested) > MOST_CURVES else ""
     scope = f"Each class against the rest.{rarest}" if len(curves) > 1 else "The class against the rest."
     subject = "the likeliest class" if focus is None else shortened(card.classes[focus], 24)
     return [
@@ -80,13 +84,16 @@ def probability_plots(card: Scorecard, figures: Figures) -> list[Plot]:
 
 @dataclass(frozen=True)
 class _Curve:
+    """A curve holds one class's figures at every threshold, and at the one that is in use."""
+
     name: str
     colour: str
     sweep: Sweep
     threshold: float | None
     hits: float
+    """This counts the rows that were rightly answered with the class."""
     false_alarms: float
-    """Both among the answers that were given."""
+    """This counts the rows that were wrongly answered with the class."""
 
     def mark(self, axes: Axes, x: float, y: float) -> None:
         name = None if self.threshold is None else f"threshold {self.threshold:.3g}"
@@ -94,7 +101,10 @@ class _Curve:
 
 
 def _thinned(sweep: Sweep) -> Sweep:
-    """Even steps along the curve keep its corners, however unequal the two sides are."""
+    """Return the sweep at no more than `CURVE_POINTS` thresholds.
+
+    They are evenly spaced along the ROC curve, which keeps its corners however rare the class is.
+    """
     length = sweep.recall + sweep.false_alarms / max(sweep.false_alarms[-1], 1e-300)
     keep = np.unique(length.searchsorted(np.linspace(0, length[-1], CURVE_POINTS)).clip(max=len(length) - 1))
     return Sweep(sweep.thresholds[keep], sweep.hits[keep], sweep.false_alarms[keep])
@@ -133,7 +143,7 @@ def _rejection(sweep: Sweep, axes: Axes) -> None:
 
 
 def reliability_bins(sweep: Sweep) -> tuple[Floats, Floats]:
-    """The mean probability and the observed share in bins of equal count. Tied rows stay together."""
+    """Return the mean probability and the observed share in bins of equal count. Tied rows stay together."""
     rows = np.diff(sweep.flagged, prepend=0)
     hits = np.diff(sweep.hits, prepend=0) / (sweep.hits + sweep.false_alarms)[-1]
     count = int(np.clip(len(rows) // 10, 3, RELIABILITY_BINS))

@@ -1,4 +1,4 @@
-"""The report of evaluate and cv."""
+"""This module makes the reports of `evaluate` and `cv`."""
 
 import math
 
@@ -35,10 +35,11 @@ TITLES = {
 }
 LARGEST_GRID = 30
 LISTED = 15
-"""Confusions and classes, where there are too many to show."""
+"""Where there are too many confusions or classes to show, this many of the worst are listed."""
 
 
 def overall_rows(figures: Figures) -> Rows:
+    """Return the table of the overall metrics, with their intervals and, for `cv`, their spread over the folds."""
     spread = figures.get("spread")
     rows = [["metric", "value", "95% interval", *(["fold sd", "lowest", "highest"] if spread else [])]]
     for key in filter(figures.__contains__, TITLES):
@@ -59,7 +60,7 @@ def _interval(figures: Figures, key: str) -> str:
 
 
 def pooling_remark(figures: Figures) -> str:
-    """Why a value of cv can lie outside its folds' range; empty if none does."""
+    """Return a remark on why a figure of `cv` lies outside its folds' range, or "" if none does."""
     spread = figures.get("spread", {})
     outside = [
         title
@@ -76,35 +77,44 @@ def pooling_remark(figures: Figures) -> str:
 
 
 def class_rows(figures: Figures, worst: bool = False) -> Rows:
+    """Return the table of each class's or tag's figures or, with `worst`, of only those with the lowest F1."""
     classes = list(figures["per_class"].items())
     if worst:
         classes = sorted((each for each in classes if each[1]["support"]), key=lambda each: each[1]["f1"])[:LISTED]
     titles = {"precision": "precision", "recall": "recall", "f1": "F1", "roc_auc": "AUC", "average_precision": "AP"}
-    titles |= {"coverage": "coverage"} if "coverage" in figures else {}
-    titles = {key: title for key, title in titles.items() if key != "roc_auc" or "tags" not in figures}
-    return [["tag" if "tags" in figures else "class", *titles.values(), "support"]] + [
-        [label, *(figure(each[key]) for key in titles), count(each["support"])] for label, each in classes
-    ]
+    if "coverage" in figures:
+        titles["coverage"] = "coverage"
+    if "tags" in figures:
+        del titles["roc_auc"]
+    header = ["tag" if "tags" in figures else "class", *titles.values(), "support"]
+    rows = [[label, *(figure(each[key]) for key in titles), count(each["support"])] for label, each in classes]
+    return [header, *rows]
 
 
 def threshold_rows(figures: Figures) -> Rows:
     rows = [["threshold", "recall", "precision", "share flagged", "lift"]]
     for each in figures["thresholds"]:
-        name = f"{each['threshold']:.4g}" + " (in use)" * (each["threshold"] == figures["threshold"])
+        name = f"{each['threshold']:.4g}"
+        if each["threshold"] == figures["threshold"]:
+            name += " (in use)"
         shares = (figure(each[key]) for key in ("recall", "precision", "flagged_share"))
         rows.append([name, *shares, figure(each["lift"], 2)])
     return rows
 
 
 def _columns(figures: Figures) -> dict[str, str]:
-    """The figures by which folds, segments and backends are compared, and their titles. The first has an interval."""
+    """Return the figures by which folds, segments and backends are compared, and their titles.
+
+    The first has an interval.
+    """
     if "micro_f1" in figures:
         return {key: TITLES[key] for key in TAG_HEADLINE}
     return {"accuracy": "accuracy", "balanced_accuracy": "balanced", "log_loss": "log loss", "roc_auc": "AUC"}
 
 
 def fold_rows(figures: Figures) -> Rows:
-    rows = [["tested from", "trained", "tested", *(columns := _columns(figures)).values()]]
+    columns = _columns(figures)
+    rows = [["tested from", "trained", "tested", *columns.values()]]
     for each in figures["by_fold"]:
         scores = (figure(each[key]) for key in columns)
         rows.append([cell_value(each["from"]), count(each["training_rows"]), count(each["rows"]), *scores])
@@ -121,22 +131,30 @@ def segment_rows(figures: Figures) -> Rows:
 
 
 def further_tables(figures: Figures) -> dict[str, Rows]:
-    """By title."""
-    tables = {f"Thresholds for {figures['positive']}": threshold_rows(figures)} if "positive" in figures else {}
+    """Return the tables that only some reports have, by title."""
+    tables: dict[str, Rows] = {}
+    if "positive" in figures:
+        tables[f"Thresholds for {figures['positive']}"] = threshold_rows(figures)
     tables |= best_tables(figures)
-    tables |= {"Segments, worst first": segment_rows(figures)} if "by" in figures else {}
+    if "by" in figures:
+        tables["Segments, worst first"] = segment_rows(figures)
     tables |= parity_tables(figures)
-    return tables | ({"Folds, forward in time": fold_rows(figures)} if "by_fold" in figures else {})
+    if "by_fold" in figures:
+        tables["Folds, forward in time"] = fold_rows(figures)
+    return tables
 
 
 def ranking_rows(ranking: dict[str, Figures]) -> Rows:
-    first, *others = columns = _columns(best := next(iter(ranking.values())))
+    """Return the table of the backends in their order, followed by the baseline."""
+    best = next(iter(ranking.values()))
+    columns = _columns(best)
+    first, *others = columns
     rows = [["backend", columns[first], "95% interval", *map(columns.__getitem__, others), "seconds"]]
     for name, each in ranking.items():
         scores = (figure(each[key]) for key in others)
         rows.append([name, figure(each[first]), _interval(each, first), *scores, figure(each["seconds"], 1)])
-    baselines = (figure(best[key]) if (key := f"baseline_{name}") in best else "" for name in (first, "", *others, ""))
-    return [*rows, ["majority baseline", *baselines]]
+    baselines = {key: figure(best[f"baseline_{key}"]) if f"baseline_{key}" in best else "" for key in columns}
+    return [*rows, ["majority baseline", baselines[first], "", *(baselines[key] for key in others), ""]]
 
 
 def headline(figures: Figures) -> str:
@@ -150,12 +168,15 @@ def headline(figures: Figures) -> str:
 
 
 def opening(figures: Figures) -> list[str]:
-    """A few sentences for a reader who knows no statistics."""
+    """Return a few sentences for a reader who knows no statistics."""
     tags = "tags" in figures
-    key, usual = ("exact_match", "set of tags") if tags else ("accuracy", "class of its training rows")
+    key = "exact_match" if tags else "accuracy"
+    usual = "set of tags" if tags else "class of its training rows"
     share = figures[key]
     baseline = figures[f"baseline_{key}"]
-    rows = f"{counted(figures['rows'], 'labelled row')}{', each held out in turn' * ('folds' in figures)}"
+    rows = counted(figures["rows"], "labelled row")
+    if "folds" in figures:
+        rows += ", each held out in turn"
     steps = f", and is {figures['mean_steps']:.2f} steps off on average" if figures.get("mean_steps") else ""
     verdict = "better" if share > baseline else "worse" if share < baseline else "no better"
     return [
@@ -173,6 +194,7 @@ def wrong_labels_remark(figures: Figures) -> str:
 
 
 def confused_rows(figures: Figures) -> Rows:
+    """Return the table of the commonest mistakes, each as a true class, a predicted class and a count."""
     classes = figures["classes"]
     confusion = np.array(figures["confusion"], float)
     np.fill_diagonal(confusion, 0)
@@ -182,6 +204,7 @@ def confused_rows(figures: Figures) -> Rows:
 
 
 def _opened(figures: Figures) -> Screen:
+    """Return a new screen that starts with the report's headline."""
     screen = Screen()
     screen.say(headline(figures), "bold")
     if "validation" in figures:
@@ -191,19 +214,24 @@ def _opened(figures: Figures) -> Screen:
 
 def score_report(figures: Figures) -> str:
     screen = _opened(figures)
-    worst = "tags" not in figures and not _confusion(screen, figures) and len(figures["classes"]) > LISTED
-    rows = class_rows(figures, worst)
-    screen.listing(rows, 58 + 10 * ("coverage" in figures), title=f"Worst {len(rows) - 1} classes, by F1" * worst)
+    only_worst = False
+    if "tags" not in figures:
+        grid_was_shown = _confusion(screen, figures)
+        only_worst = not grid_was_shown and len(figures["classes"]) > LISTED
+    rows = class_rows(figures, only_worst)
+    title = f"Worst {len(rows) - 1} classes, by F1" if only_worst else ""
+    screen.listing(rows, 68 if "coverage" in figures else 58, title=title)
     screen.listing(overall_rows(figures), 0)
     for remark in filter(None, (pooling_remark(figures), wrong_labels_remark(figures))):
         screen.say(remark)
     for title, rows in further_tables(figures).items():
-        screen.listing(rows, 68 * (rows[0][0] == "segment"), title=title)
+        screen.listing(rows, 68 if rows[0][0] == "segment" else 0, title=title)
     return screen.text()
 
 
 def ranking_report(ranking: dict[str, Figures]) -> str:
-    screen = _opened(best := next(iter(ranking.values())))
+    best = next(iter(ranking.values()))
+    screen = _opened(best)
     screen.listing(ranking_rows(ranking), 0)
     screen.say("The backends are ranked by log loss, the lowest first.")
     screen.say(wrong_labels_remark(best))
@@ -213,7 +241,7 @@ def ranking_report(ranking: dict[str, Figures]) -> str:
 
 
 def _confusion(screen: Screen, figures: Figures) -> bool:
-    """Whether the whole grid was shown."""
+    """Return whether the whole confusion grid fitted, after showing either it or the largest confusions."""
     classes = figures["classes"]
     confusion = figures["confusion"]
     if len(classes) <= LARGEST_GRID:

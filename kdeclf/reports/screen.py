@@ -1,4 +1,4 @@
-"""Laying out text with rich, so that no digit is cut and users' text is never taken for markup."""
+"""This module lays out text with rich, so that no digit is cut and users' text is never taken for markup."""
 
 import io
 import shutil
@@ -17,7 +17,7 @@ UNLIMITED = 1_000_000
 LONGEST_NAME = 48
 Cell = str | Text
 Rows = list[list[str]]
-"""The first row is the header."""
+"""These are the rows of a table as text. The first row is the header."""
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -25,7 +25,7 @@ def figure(value: float | None, digits: int = 4) -> str:
 
 
 def percent(share: float | None) -> str:
-    """A share as a percentage, which is 0% or 100% only if it is exactly so."""
+    """Return a share as a percentage, which is 0% or 100% only if it is exactly so."""
     if share is None:
         return "n/a"
     if 0 < share < 0.0005:
@@ -36,7 +36,7 @@ def percent(share: float | None) -> str:
 
 
 def threshold_percent(probability: float) -> str:
-    """A threshold or a goal as a percentage, with digits enough to tell it from 100%."""
+    """Return a threshold or a goal as a percentage, with digits enough to tell it from 100%."""
     digits = 3 if probability < 0.999 else 9
     return f"{100 * probability:.{digits}g}%"
 
@@ -46,11 +46,13 @@ def count(value: float) -> str:
 
 
 def cell_value(value: object) -> str:
-    return "(missing)" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return "(missing)"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def shortened(text: str, width: int) -> str:
-    """Cut in the middle, because long labels tend to differ at one end."""
+    """Return the text cut to this width. It is cut in the middle, because long labels tend to differ at one end."""
     text = escape_controls(text)
     if cell_len(text) <= width:
         return text
@@ -59,7 +61,7 @@ def shortened(text: str, width: int) -> str:
 
 
 def table(header: Sequence[Cell], rows: Iterable[Sequence[Cell]], left: int = 1) -> Table:
-    """The first `left` columns are text; the rest are numbers."""
+    """Return a table whose first `left` columns are text, aligned left. The rest are numbers, aligned right."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, name in enumerate(header):
         grid.add_column(_text(name), justify="left" if position < left else "right", overflow="fold")
@@ -73,7 +75,7 @@ def _text(cell: Cell) -> Text:
 
 
 class Screen:
-    """Collects a report for stdout. A log has no width to run out of."""
+    """A screen collects a report for stdout. Its width is the terminal's, or unlimited for a file or a pipe."""
 
     def __init__(self) -> None:
         terminal = sys.stdout.isatty()
@@ -86,12 +88,18 @@ class Screen:
         return self._console.measure(grid).maximum <= self.width
 
     def names(self, names: Sequence[str], spare: int) -> list[str]:
-        """Cut to leave `spare` columns, and in a log too if they are long, unless two would then look alike."""
+        """Return the names, cut to leave `spare` characters of the line and to at most `LONGEST_NAME`.
+
+        If two names would then look alike, none is cut.
+        """
         cut = [shortened(name, max(12, min(LONGEST_NAME, self.width - spare))) for name in names]
         return cut if len(set(cut)) == len(set(names)) else list(names)
 
     def listing(self, rows: Rows, spare: int, left: int = 1, title: str = "", named: int = 1) -> None:
-        """After an empty line. The first `left` columns are text, and the first `named` each leave `spare` columns."""
+        """Show a table after an empty line. Its first `left` columns are text.
+
+        The first `named` columns hold names, which are cut to leave `spare` characters of the line.
+        """
         header, *body = rows
         self.say()
         if title:
@@ -101,12 +109,14 @@ class Screen:
         self.show(table(header, zip(*columns, strict=True), left))
 
     def say(self, text: str = "", style: str = "") -> None:
+        """Show a line of text, wrapped to the screen's width."""
         self._console.print(Text(escape_controls(text), style=style), width=self.width)
 
     def show(self, grid: Table | Text) -> None:
-        """At its natural width: a terminal that wraps a line loses less than a cut cell does."""
+        """Show a table or a text at its natural width. A terminal that wraps a line loses less than a cut cell does."""
         self._console.print(grid)
 
     def text(self) -> str:
+        """Return all that was shown, without trailing spaces."""
         self._buffer.seek(0)
         return "".join(line.rstrip() + "\n" for line in self._buffer.read().rstrip().split("\n"))

@@ -1,4 +1,4 @@
-"""fit's summary: a few plain lines, however wide the table."""
+"""This module writes the short summaries of `fit`, `update`, `share` and `suggest`, and lines that `inspect` shares."""
 
 from collections import defaultdict
 from typing import Any
@@ -20,6 +20,7 @@ REASONS = {
     Role.WITHHELD: "since they could name people",
     Role.GROUP: "the groups, each held out whole",
 }
+"""These say why a column of each of these roles is left out."""
 
 
 def _few(items: list[str], room: int) -> str:
@@ -32,16 +33,16 @@ def _few(items: list[str], room: int) -> str:
 
 
 def is_left_out(column: Description) -> bool:
-    """Whether the column's role is a reason for leaving it out. A group's column may be a feature."""
+    """Return whether the column's role is a reason for leaving it out. A group's column may be a feature."""
     return column["role"] in REASONS and "levels" not in column
 
 
 def column_note(column: Description) -> str:
-    """How the column is read, beyond its role."""
+    """Return how the column is read, beyond its role."""
     if "levels" in column:
         return counted(column["levels"] + column["rare_levels"], "level")
     if "vocabulary" in column:
-        return counted(column["vocabulary"], "token") + ", embedded" * ("encoder" in column)
+        return counted(column["vocabulary"], "token") + (", embedded" if "encoder" in column else "")
     if "dimensions" in column:
         return counted(column["dimensions"], "dimension")
     order = {"dmy": ["day first"], "mdy": ["month first"]}.get(column.get("date_order", ""), [])
@@ -54,6 +55,7 @@ def _named(column: Description) -> str:
 
 
 def settings_text(member: Description) -> str:
+    """Return a member's settings in one line, without those that have a value for each column or class."""
     words = [
         key if value is True else f"{key} {value:.4g}" if isinstance(value, float) else f"{key} {value}"
         for key, value in member["settings"].items()
@@ -76,22 +78,24 @@ def _interval_text(held: Description) -> str:
 
 
 def held_out_text(model: Description) -> list[str]:
-    """What to expect: the cautious figure first, and then that of familiar rows and of the stored threshold."""
-    plan = model["validation"]
+    """Return lines of held-out figures: the cautious ones, those of other kinds of row, and the threshold's."""
+    validation = model["validation"]
     familiar = model["held_out_familiar"]
     period = model.get("period")
     if "tags" in model:
-        return [f"held out: {_figures_text(plan)}", f"  {plan['summary']}"]
-    if "accuracy" not in plan:
+        return [f"held out: {_figures_text(validation)}", f"  {validation['summary']}"]
+    if "accuracy" not in validation:
         return ["held out: no row could be spared for an estimate", *promise_text(model)]
-    strangers = f"new values of {quoted(name)}" if (name := plan["group"] or model["key"]) else "strangers"
+    name = validation["group"] or model["key"]
+    strangers = f"new values of {quoted(name)}" if name else "strangers"
     of_known_keys = "".join(f" of a known {quoted(each['key'])}" for each in model["histories"][:1])
     later_rows = f"later rows{of_known_keys}"
-    title = later_rows if plan["time"] else strangers if plan["units"] else "held out"
-    lines = [f"{title}: {_figures_text(plan)}", f"  {plan['summary']}"]
-    if plan["accuracy_high"] - plan["accuracy_low"] > 0.1:
-        lines.append(f"  so few rows could be tested that accuracy may be {_interval_text(plan)}")
-    lines += ["  optimistic, since these rows also tuned the model; kdeclf cv is not"] * plan["optimistic"]
+    title = later_rows if validation["time"] else strangers if validation["units"] else "held out"
+    lines = [f"{title}: {_figures_text(validation)}", f"  {validation['summary']}"]
+    if validation["accuracy_high"] - validation["accuracy_low"] > 0.1:
+        lines.append(f"  so few rows could be tested that accuracy may be {_interval_text(validation)}")
+    if validation["optimistic"]:
+        lines.append("  optimistic, since these rows also tuned the model; kdeclf cv is not")
     others = {
         strangers: model["held_out_stranger"],
         later_rows: model["held_out_later"],
@@ -99,9 +103,9 @@ def held_out_text(model: Description) -> list[str]:
         "familiar rows": familiar,
     }
     for kind, held in sorted(others.items(), key=lambda each: each[1]["accuracy"] if each[1] else 0):
-        if held and held["log_loss"] != plan["log_loss"]:
+        if held and held["log_loss"] != validation["log_loss"]:
             lines += [f"{kind}: {_figures_text(held)}", *(_familiar_text(model) if held is familiar else [])]
-    if period and not model["held_out_later"] and plan["scheme"] == "random":
+    if period and not model["held_out_later"] and validation["scheme"] == "random":
         span = f"{quoted(period['column'])}, {period['from']} to {period['to']},"
         lines.append(f"later rows: the period of {span} is too short or has too few rows to tell")
     if model.get("expected") and model["expected"] != model.get("expected_later"):
@@ -112,7 +116,7 @@ def held_out_text(model: Description) -> list[str]:
 
 
 def promise_text(model: Description) -> list[str]:
-    """Which columns move the answer one way, and what that costs."""
+    """Return lines on which columns move the answer one way, and on what that costs."""
     if not (promise := model.get("one_way")):
         return []
     ways = {"never falls": promise["rising"], "never rises": promise["falling"]}
@@ -128,7 +132,7 @@ def promise_text(model: Description) -> list[str]:
 
 
 def _familiar_text(model: Description) -> list[str]:
-    """Which rows are familiar."""
+    """Return a line that says which rows are familiar, or no line if all are."""
     period = model.get("period")
     conditions = [f"with {quoted(period['column'])} up to {period['to']}"] if period else []
     if model["key"]:
@@ -160,8 +164,8 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     if idle := [column["name"] for column in model["columns"] if column.get("informative") is False]:
         lines.append(f"told nothing about the label: {_few(idle, room)}")
     for key, title in (("missing", "missing cells, rows kept"), ("rare_levels", "rare levels")):
-        if found := [f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)]:
-            lines.append(f"{title}: {_few(found, room)}")
+        if counts := [f"{column['name']} ({column[key]:,.12g})" for column in model["columns"] if column.get(key)]:
+            lines.append(f"{title}: {_few(counts, room)}")
     return _screen([*lines, *promise_text(model), f"wrote {path}", "", *outlook(model)])
 
 
@@ -170,42 +174,43 @@ def _screen(lines: list[str]) -> str:
     return "".join(escape_controls(line) + "\n" for line in lines)
 
 
-def update_summary(found: Description, path: str, terminal: bool) -> str:
+def update_summary(figures: Description, path: str, terminal: bool) -> str:
     room = 64 if terminal else 160
     done = ("added", "replaced", "unchanged", "forgotten")
-    lines = [", ".join(f"{found[key]:,} {key}" for key in done) + f": now {size_text(found)}"]
+    lines = [", ".join(f"{figures[key]:,} {key}" for key in done) + f": now {size_text(figures)}"]
     news = {
-        "new classes": found["new_classes"],
-        "classes with no row left": found["lost_classes"],
-        **{f"new levels of {name}": levels for name, levels in found["new_levels"].items()},
-        "new words": [f"{name} ({words:,})" for name, words in found["new_words"].items()],
+        "new classes": figures["new_classes"],
+        "classes with no row left": figures["lost_classes"],
+        **{f"new levels of {name}": levels for name, levels in figures["new_levels"].items()},
+        "new words": [f"{name} ({words:,})" for name, words in figures["new_words"].items()],
     }
     lines += [f"{title}: {_few(items, room)}" for title, items in news.items() if items]
-    return _screen([*lines, *promise_text(found), f"wrote {path}", "", *outlook(found)])
+    return _screen([*lines, *promise_text(figures), f"wrote {path}", "", *outlook(figures)])
 
 
 def holding_text(model: Description) -> str:
+    """Return a line that says whether the model holds training rows."""
     if model["holds_rows"]:
         return "holds training rows; kdeclf share makes a model without them"
     return f"holds no rows: every part rests on at least {model['min_rows']:,} rows, with a group's rows as one"
 
 
-def share_summary(found: Description, path: str) -> str:
-    lines = [size_text(found), holding_text(found), *held_out_text(found)]
-    lines += [f"the full model: {_figures_text(found['full'])}"] if "log_loss" in found["full"] else []
-    if (familiar := found["full_familiar"]) and familiar["log_loss"] != found["full"].get("log_loss"):
+def share_summary(figures: Description, path: str) -> str:
+    lines = [size_text(figures), holding_text(figures), *held_out_text(figures)]
+    lines += [f"the full model: {_figures_text(figures['full'])}"] if "log_loss" in figures["full"] else []
+    if (familiar := figures["full_familiar"]) and familiar["log_loss"] != figures["full"].get("log_loss"):
         lines.append(f"the full model, on familiar rows: {_figures_text(familiar)}")
-    return "".join(escape_controls(line) + "\n" for line in [*lines, f"wrote {path}"])
+    return _screen([*lines, f"wrote {path}"])
 
 
-def suggest_summary(found: Description, path: str) -> str:
-    lines = [f"{found['labelled']:,} of {counted(found['rows'], 'row')} have a label"]
-    if held := found["held_out"]:
+def suggest_summary(figures: Description, path: str) -> str:
+    lines = [f"{figures['labelled']:,} of {counted(figures['rows'], 'row')} have a label"]
+    if held := figures["held_out"]:
         lines.append(f"accuracy for the whole table: {held['accuracy']:.3f} (95% interval {_interval_text(held)})")
-    if found["gain"] is not None:
+    if figures["gain"] is not None:
         lines.append(
-            f"the last batch gained {round(found['gain'], 3) + 0.0:+.3f}; stop when a few in a row gain nothing"
+            f"the last batch gained {round(figures['gain'], 3) + 0.0:+.3f}; stop when a few in a row gain nothing"
         )
-    task = f"label the top {counted(found['picked'], 'row')}, marked in kdeclf_pick"
-    lines.append(f"wrote {path}: {task if found['picked'] else 'no distinct row is left to label'}")
-    return "".join(escape_controls(line) + "\n" for line in lines)
+    task = f"label the top {counted(figures['picked'], 'row')}, marked in kdeclf_pick"
+    lines.append(f"wrote {path}: {task if figures['picked'] else 'no distinct row is left to label'}")
+    return _screen(lines)

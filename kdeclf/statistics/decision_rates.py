@@ -1,4 +1,4 @@
-"""How often one class is answered in some rows, and how rightly, with 95% intervals.
+"""This module measures how often one class is answered in some rows, and how rightly, with 95% intervals.
 
 Each rate is a weighted mean of numbers from 0 to 1, over the rows that it applies to. Its interval is Wilson's.
 """
@@ -16,7 +16,7 @@ RATES = ("flagged_share", "recall", "false_positive_rate", "precision", "mean_pr
 
 
 class BoundedMean:
-    """The weighted mean of numbers from 0 to 1, gathered batch by batch in sums of bounded size."""
+    """This is the weighted mean of numbers from 0 to 1, gathered batch by batch in sums of bounded size."""
 
     def __init__(self, weights_are_counts: bool) -> None:
         self._weights_are_counts = weights_are_counts
@@ -47,12 +47,15 @@ class BoundedMean:
 
     @property
     def value(self) -> float | None:
-        """The mean, or None if there is no row."""
+        """Return the mean, or None if there is no row."""
         return min(1.0, self._total / self._weight) if self._weight else None
 
     @property
     def rows(self) -> float:
-        """How many rows the mean rests on. Unequal weights that are no counts make them fewer, by Kish's formula."""
+        """Return how many rows the mean rests on.
+
+        Unequal weights that are no counts make them fewer, by Kish's formula.
+        """
         if self._weights_are_counts or not self._weight:
             return round(self._weight * self._unit)
         return round(self._weight**2 / self._squared_weight, 6)
@@ -92,7 +95,7 @@ def wilson(share: float, rows: float) -> tuple[float, float]:
 
 
 class DecisionRates:
-    """The RATES of the positive class in one segment."""
+    """This holds each of the `RATES` of the positive class in one segment."""
 
     def __init__(self, weights_are_counts: bool) -> None:
         self.means = {name: BoundedMean(weights_are_counts) for name in RATES}

@@ -1,4 +1,4 @@
-"""How far apart the segments lie in the decisions that they get."""
+"""This module measures how far apart the segments lie in the decisions that they get."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ from kdeclf.statistics.decision_rates import DecisionRates
 from kdeclf.statistics.metrics import Figures, ratio
 
 COMPARED_RATES = {"flagged_ratio": "flagged_share", "recall_gap": "recall", "false_positive_gap": "false_positive_rate"}
-"""For each figure of parity, the rate that it compares."""
+"""This maps each figure of parity to the rate that it compares."""
 FEWEST_ROWS = 30
 """A segment with fewer rows is too small to judge at all."""
 FEWEST_OF_A_CLASS = 10

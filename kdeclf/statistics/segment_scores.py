@@ -1,4 +1,4 @@
-"""The figures of each segment of a column."""
+"""This module scores each segment of a column."""
 
 import os
 import pickle
@@ -25,7 +25,7 @@ OF_THE_WHOLE = ("classes", "tags", "confusion", "per_class")
 
 
 class SegmentScores:
-    """Scores the rows of each segment of the column under `key`.
+    """This scores the rows of each segment of the column under `key`.
 
     The cuts are known only after the last row, so decided rows wait on disk. One card is in memory at a time.
     """
@@ -91,6 +91,7 @@ class SegmentScores:
         return pieces
 
     def _put(self, *parts: object) -> int:
+        """Return the place on disk to which these parts were appended. `_get` reads them back."""
         place = self._spool.seek(0, os.SEEK_END)
         pickle.dump(parts, self._spool)
         return place
