@@ -28,7 +28,9 @@ def compare(
     old_path: Annotated[str, Argument(metavar="OLD", help="The model in use.")],
     new_path: Annotated[str, Argument(metavar="NEW", help="The model that may replace it.")],
     tables: TablePaths,
-    label: Annotated[str | None, text("COLUMN", "The column of true classes. Default: the models', if there.")] = None,
+    label: Annotated[
+        str | None, text("COLUMN", "The column of true classes. Default: the models' label, if the table has it.")
+    ] = None,
     weight: Weight = None,
     gate: GateFlags,
     as_json: Json = False,

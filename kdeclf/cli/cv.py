@@ -36,7 +36,11 @@ def cv(
     tables: TablePaths,
     folds: Annotated[int, Option(min=2, metavar="N", help="How many folds.")] = 5,
     random_folds: Annotated[
-        bool, switch("--random-folds", "Ignore time and groups: the figure for familiar rows alone.")
+        bool,
+        switch(
+            "--random-folds",
+            "Hold rows out at random, ignoring time and groups. This gives the figure for familiar rows.",
+        ),
     ] = False,
     columns: ColumnOptions,
     output: Annotated[

@@ -31,7 +31,9 @@ def evaluate(
     tables: TablePaths,
     label: Annotated[str | None, text("COLUMN", "The column of true classes. Default: the model's.")] = None,
     weight: Weight = None,
-    by: Annotated[str | None, text("COLUMN", "Also score each value, period or range of this column.")] = None,
+    by: Annotated[
+        str | None, text("COLUMN", "Also give the figures for each value, period or range of this column.")
+    ] = None,
     deciding: Annotated[DecideOptions, Without("log_density")],
     gate: GateFlags,
     as_json: Json = False,

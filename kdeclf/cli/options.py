@@ -71,7 +71,9 @@ class GateFlags:
 class RunFlags:
     """These flags say how any command runs."""
 
-    jobs: Annotated[int | None, Option(min=1, max=1024, metavar="N", help="Threads. Default: all usable cores.")] = None
+    jobs: Annotated[
+        int | None, Option(min=1, max=1024, metavar="N", help="How many threads to use. Default: all usable cores.")
+    ] = None
     quiet: Annotated[bool, switch("--quiet", "Print only warnings and errors on stderr.")] = False
 
 

@@ -60,7 +60,12 @@ def predict(
     written_as: OutputFlags,
     reasons: Annotated[
         int | None,
-        Option(min=1, metavar="N", show_default=False, help="Add the N columns that pushed most toward the answer."),
+        Option(
+            min=1,
+            metavar="N",
+            show_default=False,
+            help="Add the N columns that pushed most toward the answer, or toward the positive class if there is one.",
+        ),
     ] = None,
     neighbours: Annotated[int | None, text("N", "Add the N nearest training rows, with their labels.")] = None,
     deciding: DecideOptions,

@@ -14,7 +14,7 @@ def share(
     *,
     model_path: ModelPath,
     output: Annotated[str, text("FILE", "Where to write the shared model.", "--output", "-o")],
-    min_rows: Annotated[int, text("N", "The fewest people that any part may rest on. Default: 5.")] = 5,
+    min_rows: Annotated[int, text("N", "Keep nothing that rests on fewer people than this. Default: 5.")] = 5,
     keep: Annotated[str | None, text("A,B", "Columns whose values identify nobody, and may be shared.")] = None,
     encoder: EncoderPlace = None,
     as_json: Json = False,

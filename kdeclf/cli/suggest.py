@@ -24,7 +24,7 @@ def suggest(
     ] = "-",
     escape_formulas: EscapeFormulas = True,
     encoder: Annotated[str | None, text("NAME|FOLDER", "Also place texts by a pretrained sentence encoder.")] = None,
-    seed: Annotated[int, text("N", "Fixes the choice. Default: 0.")] = 0,
+    seed: Annotated[int, text("N", "The seed for the rows that are picked at random. Default: 0.")] = 0,
     reading: ReadOptions,
     as_json: Json = False,
     run: RunFlags,

@@ -26,6 +26,7 @@ from kdeclf.operations.provenance import provenance
 from kdeclf.rows.split import RowKind, Scheme, Units
 from kdeclf.scoring.cell_words import describe_classes
 from kdeclf.scoring.importance import feature_importance
+from kdeclf.statistics.decision_rates import wilson
 
 MOST_HEADS_MEASURED = 10
 """A model of tags measures importance on this many of its commonest tags."""
@@ -256,15 +257,7 @@ def _held_out(model: Model, blend: Blend) -> dict[str, Any] | None:
 def accuracy_interval(held: Holdout, accuracy: float) -> tuple[float, float]:
     """Return the 95% interval of an accuracy that was measured on these held-out rows."""
     independent = effective_rows(held.counts) / held.design_effect / max(1 - held.unscored, 1e-9)
-    return _wilson_interval(accuracy, independent)
-
-
-def _wilson_interval(share: float, rows: float) -> tuple[float, float]:
-    """Wilson's 95% interval for a share of this many rows."""
-    # With z = 1.96, the constants are z^2 = 3.84, z^2 / 2 = 1.92 and z^2 / 4 = 0.96.
-    centre = (rows * share + 1.92) / (rows + 3.84)
-    half = 1.96 * (rows * share * (1 - share) + 0.96) ** 0.5 / (rows + 3.84)
-    return max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half))
+    return wilson(accuracy, independent)
 
 
 def _mean_area(held: Holdout) -> float | None:

@@ -105,19 +105,27 @@ class ColumnOptions(Options):
     date_order: Annotated[str | None, DATE_ORDER, Keyword()] = None
     date_format: Annotated[
         str | None,
-        Flag("PATTERN", "A strptime pattern for other dates, such as %Y-%j."),
+        Flag("PATTERN", "How dates are written, if kdeclf cannot tell: a strptime pattern such as %Y-%j."),
         Keyword(),
     ] = None
     group: Annotated[
         str | None,
-        Flag("COLUMN", "Hold rows of one group out together, or none. Default: found.", convert=_column_or_none),
+        Flag(
+            "COLUMN",
+            "The column that says whom a row is about, so that tests use new ones. Give none to find no "
+            "groups. Default: found from the cells.",
+            convert=_column_or_none,
+        ),
     ] = None
-    id: Annotated[str | None, Flag("COLUMN", "Name each row by this column. Not a feature.", convert=typed)] = None
+    id: Annotated[
+        str | None, Flag("COLUMN", "The column that names each row. The model does not learn from it.", convert=typed)
+    ] = None
     time: Annotated[
         str | None,
         Flag(
             "COLUMN",
-            "Test later rows on the past alone, by this column or none. Default: found.",
+            "The column that puts the rows in order of time, so that tests use later ones. Give none to find "
+            "no clock. Default: found from the cells.",
             convert=_column_or_none,
         ),
     ] = None
@@ -130,7 +138,7 @@ class ColumnOptions(Options):
     """Tests and histories leave this much time out before each row."""
     label_sep: Annotated[
         str | None,
-        Flag("CHAR", "What parts a row's several tags, or none. Default: found."),
+        Flag("CHAR", "The sign between a row's tags, such as |. Give none for one label a row."),
         Keyword(),
     ] = None
     """This stands between a row's tags, or is "none"."""

@@ -11,7 +11,11 @@ from kdeclf.options.text import typed
 
 PriorChoice = str | Mapping[Any, float]
 """Priors are "empirical", "uniform", text such as "a=0.9,b=0.1", or each label's probability."""
-PRIORS = Flag("LIST", "empirical, uniform, or each class's probability, as in a=0.9,b=0.1.", convert=typed)
+PRIORS = Flag(
+    "LIST",
+    "How common each class is: empirical (as in training), uniform, or a list such as a=0.9,b=0.1.",
+    convert=typed,
+)
 
 
 def _priors(value: Any) -> PriorChoice | None:
@@ -32,23 +36,30 @@ class DecideOptions(TargetOptions):
     priors: Annotated[PriorChoice | None, PRIORS, Keyword(_priors)] = None
     costs: Annotated[
         Any,
-        Flag("FILE", "Answer at least expected cost. A CSV: true classes down, predicted across."),
+        Flag(
+            "FILE",
+            "Give the answer that costs least. FILE is a CSV of costs, with true classes down and answers across.",
+        ),
         Keyword(),
     ] = None
     """The costs are a file's path, a DataFrame, a mapping of true class to predicted class to cost, or a matrix."""
     min_confidence: Annotated[
         float | None,
-        Flag("P", "Reject a row whose likeliest class is below this probability.", float),
+        Flag("P", "Leave a row unanswered if its likeliest class is below this probability.", float),
         Keyword(),
     ] = None
-    novelty: Annotated[bool, Flag(None, "Flag rows that are unlike the training rows.", bool), Keyword()] = False
+    novelty: Annotated[bool, Flag(None, "Mark the rows that are unlike the training rows.", bool), Keyword()] = False
     coverage: Annotated[
         float | None,
-        Flag("P", "Give sets of labels that hold the true one this often.", float),
+        Flag("P", "Give each row a set of classes that holds the true one this often.", float),
         Keyword(),
     ] = None
     by_class: Annotated[bool, Flag(None, "Keep the promise of --coverage for each class.", bool), Keyword()] = False
-    top: Annotated[int | None, Flag("K", "Also go by the K likeliest classes of each row.", int), Keyword()] = None
+    top: Annotated[
+        int | None,
+        Flag("K", "Add each row's K likeliest classes, or test how often they hold the true one.", int),
+        Keyword(),
+    ] = None
     best: Annotated[
         int | None,
         Flag("N", "List the N rows that are likeliest to be of the positive class, best first.", int),

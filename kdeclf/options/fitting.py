@@ -50,14 +50,17 @@ class FitOptions(TargetOptions):
 
     backend: Annotated[
         str,
-        Flag("NAME", "auto (default), gaussian-kde, parzen, histogram, knn, or an installed one."),
+        Flag(
+            "NAME",
+            "How to estimate densities: auto (default), gaussian-kde, parzen, histogram, knn, or an installed backend.",
+        ),
         Keyword(),
     ] = "auto"
     bandwidth: Annotated[
         str | float | None,
         Flag(
             "RULE|H",
-            "cv, scott, silverman, learned, adaptive or a number, as the backend allows.",
+            "A named backend's width: cv, scott, silverman, learned, adaptive or a number.",
             convert=partial(_number_or_rule, float),
         ),
         Keyword(),
@@ -79,23 +82,25 @@ class FitOptions(TargetOptions):
     ] = None
     scale: Annotated[
         str | None,
-        Flag("KIND", "Named backends: standard (default), robust, rank, log, none."),
+        Flag("KIND", "How a named backend scales numbers: standard (default), robust, rank, log or none."),
         Keyword(),
     ] = None
     naive: Annotated[
         bool,
-        Flag(None, "Multiply a named backend's one-dimensional densities.", bool),
+        Flag(None, "Treat the columns as independent, as naive Bayes does. It needs a named backend.", bool),
         Keyword(bool),
     ] = False
     calibrate: Annotated[
         bool,
-        Flag(None, "Fit the probabilities to held-out rows. auto always does.", bool),
+        Flag(None, "Adjust a named backend's probabilities so that they hold on new rows. auto always does.", bool),
         Keyword(bool),
     ] = False
     priors: Annotated[PriorChoice, PRIORS, Keyword(_priors)] = "empirical"
     max_points: Annotated[
         int | None,
-        Flag("N", "Condense the training rows to at most N in all; rare classes stay whole.", int),
+        Flag(
+            "N", "Stand in for the training rows with at most N points, to score faster. Rare classes stay whole.", int
+        ),
         Keyword(),
     ] = None
     encoder: Annotated[
@@ -103,7 +108,9 @@ class FitOptions(TargetOptions):
         Flag("NAME|FOLDER", "Also read text by its meaning, with this ONNX encoder."),
         Keyword(unless_none(os.fspath)),
     ] = None
-    seed: Annotated[int, Flag("N", "Seed for any sampling. Default: 0.", int), Keyword(_seed)] = 0
+    seed: Annotated[
+        int, Flag("N", "The seed for anything that is drawn at random. Default: 0.", int), Keyword(_seed)
+    ] = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -69,7 +69,7 @@ class ReadOptions(Options):
     ] = True
     na_values: Annotated[
         tuple[str, ...],
-        Flag("A,B", "Further spellings of a missing cell.", convert=_missing_spellings),
+        Flag("A,B", "Treat these spellings as missing cells too.", convert=_missing_spellings),
         Keyword(tuple),
     ] = ()
     skip_bad_rows: Annotated[
@@ -83,7 +83,7 @@ class ReadOptions(Options):
     ] = None
     header_rows: Annotated[
         int,
-        Flag("N", "The header has this many rows; a column's name is its first cell in them.", int),
+        Flag("N", "The header has this many rows. A column is named by its first filled cell in them.", int),
         Keyword(),
     ] = 1
     levels: frozenset[str] = frozenset()

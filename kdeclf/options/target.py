@@ -55,18 +55,24 @@ class TargetOptions(Options):
 
     positive: Annotated[
         str | None,
-        Flag("CLASS", "The class to catch, with one of the next three.", convert=typed),
+        Flag(
+            "CLASS",
+            "The class that you want to catch, such as fraud. Give it a --threshold, --recall or --precision.",
+            convert=typed,
+        ),
         Keyword(unless_none(str)),
     ] = None
-    threshold: Annotated[float | None, Flag("P", "Answer it from this probability up.", float), Keyword()] = None
+    threshold: Annotated[
+        float | None, Flag("P", "Answer the positive class when its probability is at least P.", float), Keyword()
+    ] = None
     recall: Annotated[
         float | None,
-        Flag("R", "Set the threshold to catch this share of its rows.", float),
+        Flag("R", "Set the threshold so as to catch this share of the positive rows.", float),
         Keyword(),
     ] = None
     precision: Annotated[
         float | None,
-        Flag("P", "Set the threshold so that this share of its answers is right.", float),
+        Flag("P", "Set the threshold so that this share of the flagged rows is positive.", float),
         Keyword(),
     ] = None
 

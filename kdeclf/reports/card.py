@@ -175,7 +175,7 @@ def _provenance_section(description: Description) -> list[Item]:
 
 def _technical_section(description: Description) -> list[Item]:
     figures = [line.strip() for line in held_out_text(description)]
-    opening = f"The backend is {description['backend']}. These are the figures that fit printed."
+    opening = f"The backend is {description['backend']}. These are its held-out figures."
     if "tags" not in description:
         opening += " Their accuracy is that of the likeliest class, before any threshold or chosen priors."
     section: list[Item] = [

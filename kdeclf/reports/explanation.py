@@ -90,8 +90,8 @@ def _class_rows(why: dict[str, Any]) -> Rows:
         labels = [*labels, why["explained"]]
     if costs := why.get("expected_costs"):
         rows = ([label, figure(posterior[label]), figure(costs[label])] for label in labels)
-        return [["class", "posterior", "expected cost"], *rows]
-    return [["class", "posterior"], *([label, figure(posterior[label])] for label in labels)]
+        return [["class", "probability", "expected cost"], *rows]
+    return [["class", "probability"], *([label, figure(posterior[label])] for label in labels)]
 
 
 def _changes(screen: Screen, why: dict[str, Any], room: int) -> None:

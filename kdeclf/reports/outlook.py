@@ -37,10 +37,10 @@ def outlook(model: Description) -> list[str]:
     return [*sentences, *_what_to_check(model)[:1]]
 
 
-def percent(share: float) -> str:
-    """Return a share as people read it. It is 0% or 100% only if it is exactly that.
+def rounded_percent(share: float) -> str:
+    """Return a share as a round percentage. It is 0% or 100% only if it is exactly that.
 
-    >>> [percent(share) for share in (0.8349, 0.9962, 0.99999, 1.0, 0.004)]
+    >>> [rounded_percent(share) for share in (0.8349, 0.9962, 0.99999, 1.0, 0.004)]
     ['83%', '99.6%', '99.9%', '100%', '0.4%']
     """
     if share in (0, 1) or 0.01 <= share <= 0.99:
@@ -84,17 +84,21 @@ def _of_accuracy(model: Description) -> list[str]:
     figures = leading.figures
     low = figures["accuracy_low"]
     high = figures["accuracy_high"]
-    interval = f" (somewhere from {percent(low)} to {percent(high)})" if high - low > WIDE_INTERVAL else ""
+    often = (
+        f"about {rounded_percent(figures['accuracy'])}" if figures["accuracy"] < 1 else f"over {rounded_percent(low)}"
+    )
+    is_wide = figures["accuracy"] < 1 and high - low > WIDE_INTERVAL
+    interval = f" (somewhere from {rounded_percent(low)} to {rounded_percent(high)})" if is_wide else ""
     commonest = max(model["class_counts"], key=model["class_counts"].get)
     sentences = [
-        f"On {leading.words}, expect it to be right about {percent(figures['accuracy'])} of the time{interval}.",
-        f"Always answering {quoted(commonest, 30)} would be right {percent(figures['baseline_accuracy'])} of the time.",
+        f"On {leading.words}, expect it to be right {often} of the time{interval}.",
+        f"Always answering {quoted(commonest)} would be right {rounded_percent(figures['baseline_accuracy'])} of the time.",
     ]
     differing = [kind for kind in others if abs(kind.figures["accuracy"] - figures["accuracy"]) >= LEAST_GAIN]
     if not differing:
         return sentences
-    clauses = [f"{percent(kind.figures['accuracy'])} on {kind.words}" for kind in differing]
-    baseline = f"against {percent(figures['baseline_accuracy'])} for always answering {quoted(commonest, 30)}"
+    clauses = [f"{rounded_percent(kind.figures['accuracy'])} on {kind.words}" for kind in differing]
+    baseline = f"against {rounded_percent(figures['baseline_accuracy'])} for always answering {quoted(commonest)}"
     return [f"{sentences[0].removesuffix('.')}, {baseline}.", f"Expect {_in_a_row(clauses)}."]
 
 
@@ -106,14 +110,16 @@ def _of_threshold(model: Description) -> list[str]:
     # Without a threshold of their own for later rows, the figures are those of the kind that comes next.
     kind = next((each for each in kinds if on_later_rows or "later" not in each.words), kinds[0])
     positive = quoted(model["positive"], 30)
-    flagged = f"to flag about {percent(expected['flagged_share'])} of them as {positive}"
-    caught = "" if expected["recall"] is None else f", and to catch {percent(expected['recall'])} of those that are"
+    flagged = f"to flag about {rounded_percent(expected['flagged_share'])} of them as {positive}"
+    caught = (
+        "" if expected["recall"] is None else f", and to catch {rounded_percent(expected['recall'])} of those that are"
+    )
     sentences = [f"On {kind.words}, expect it {flagged}{caught}."]
     if expected["precision"] is not None and expected["lift"]:
         usual = expected["precision"] / expected["lift"]
         sentences.append(
-            f"About {percent(expected['precision'])} of the flagged rows will really be {positive}, against "
-            f"{percent(usual)} of all rows."
+            f"About {rounded_percent(expected['precision'])} of the flagged rows will really be {positive}, against "
+            f"{rounded_percent(usual)} of all rows."
         )
     return sentences
 
@@ -123,8 +129,8 @@ def _of_tags(model: Description) -> list[str]:
     tested = model["validation"]
     rows = "later rows" if tested["time"] else "rows of new groups" if tested["units"] else "new rows like these"
     return [
-        f"On {rows}, expect its tags to overlap the true ones by about {percent(tested['micro_f1'])} (micro F1).",
-        f"With rare tags counting as much as common ones, the overlap is {percent(tested['macro_f1'])} (macro F1).",
+        f"On {rows}, expect its tags to overlap the true ones by about {rounded_percent(tested['micro_f1'])} (micro F1).",
+        f"With rare tags counting as much as common ones, the overlap is {rounded_percent(tested['macro_f1'])} (macro F1).",
     ]
 
 

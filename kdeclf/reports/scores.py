@@ -86,7 +86,7 @@ def class_rows(figures: Figures, worst: bool = False) -> Rows:
         titles["coverage"] = "coverage"
     if "tags" in figures:
         del titles["roc_auc"]
-    header = ["tag" if "tags" in figures else "class", *titles.values(), "support"]
+    header = ["tag" if "tags" in figures else "class", *titles.values(), "rows"]
     rows = [[label, *(figure(each[key]) for key in titles), count(each["support"])] for label, each in classes]
     return [header, *rows]
 

@@ -153,7 +153,8 @@ def fit_summary(model: Description, path: str, terminal: bool) -> str:
     room = 64 if terminal else 160
     by_role = defaultdict(list)
     for column in model["columns"]:
-        by_role[Role(column["role"])].append(column)
+        if column.get("informative") is not False:
+            by_role[Role(column["role"])].append(column)
     classes = [f"{label} ({n:,.12g})" for label, n in model["class_counts"].items()]
     lines = [f"{size_text(model)}: {_few(classes, 160)}"]
     for role in filter(by_role.__contains__, Role):

@@ -49,6 +49,11 @@ TICKET_MODELS = {
 UPDATED, ENCODED = "auto-updated", "auto-encoder"
 SHARED, TAGGED, UNLABELLED = "auto-shared", "auto-tags", "auto-unlabelled"
 SPLIT = "auto-split-date"
+# By model: the sample that it is fitted to, and its flags. Its rows to answer are in a file of the same name.
+SAMPLE_MODELS = {
+    "auto-history": ("workers.csv", "--label union --time year"),
+    "auto-one-way": ("mortgages.csv", "--label refused --positive yes --rising debt,ltv --falling income"),
+}
 LONG = HERE / "long.csv"
 # Numbers, vectors, times of day and durations, on so many generated rows. The last is sampled.
 LONG_MODELS = {
@@ -89,6 +94,8 @@ def long_table(rows, seed):
 def rows_of(model):
     if model.stem == SPLIT:
         return HERE / "split-dates.csv"
+    if model.stem in SAMPLE_MODELS:
+        return HERE / SAMPLE_MODELS[model.stem][0]
     if model.stem == ENCODED:
         return HERE / "requests.csv"
     return (
@@ -136,6 +143,14 @@ if __name__ == "__main__":
         write(name, half_of("tickets.csv"), "fit", "--label", "team", *shlex.split(flags))
     for name, (flags, rows) in LONG_MODELS.items():
         write(name, long_table(rows, 0), "fit", "--label", "y", *shlex.split(flags))
+    for name, (source, flags) in SAMPLE_MODELS.items():
+        table = pd.read_csv(SAMPLES / source, dtype=str)
+        if not rows_of(Path(name)).exists():
+            # The workers' last rows are moved on by up to seven years, so that their histories are of every age.
+            last = table[-24:]
+            last = last.assign(year=1987 + np.arange(24) % 8) if "year" in table else last
+            last.to_csv(rows_of(Path(name)), index=False)
+        write(name, table[-1400:-24].to_csv(index=False), "fit", *shlex.split(flags))
     flags = shlex.split("--label y --id id --text message --encoder tiny")
     write(ENCODED, requests(90, 0).to_csv(index=False), "fit", *flags)
     more = "".join(half_of("tickets.csv", 0).splitlines(keepends=True)[:20])
