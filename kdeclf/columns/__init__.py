@@ -1,1 +1,1 @@
-"""From a table's cells to a float matrix: one file per kind of column, and the rules that choose the kind."""
+"""This package turns a table's cells into a matrix of floats. It has one file for each kind of column."""

@@ -1,4 +1,4 @@
-"""Numbers that are written with a unit or other marks: $1,734.87, 9.5%, 1 812,34, (12.50), 46.79 DR, <0.50."""
+"""This file reads numbers that have a unit or other marks: $1,734.87, 9.5%, 1 812,34, (12.50), 46.79 DR, <0.50."""
 
 import math
 from dataclasses import dataclass
@@ -26,41 +26,56 @@ from kdeclf.tables.numerals import (
 from kdeclf.tables.parsed import Doubt, Fault, Parsed
 
 MULTIPLIERS = ("%", "‰", "k", "K", "M", "B", "bn", "mn")
-"""Units without which the same digits may be another number: 9.5% is also written 0.095."""
+"""Without one of these units, the same digits may be another number: 9.5% is also written 0.095."""
 
 
 def singular(unit: str) -> str:
-    """The unit without a plural s, which a short one such as ms keeps."""
+    """Return the unit without a plural s. A short unit such as ms keeps its s."""
     return unit.removesuffix("s") if len(unit) > 3 else unit
 
 
 def _digits(text: str) -> str:
+    """Return the number in an amount as it is spelled, without the unit. It is empty if the text is no amount."""
     return (split_amount(text) or [""])[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Amounts(Quantity):
+    """This is a numeric column whose cells have a unit or other marks. The coordinate is the bare number.
+
+    >>> from kdeclf.columns.column import Role
+    >>> price = Amounts("price", Role.NUMERIC, unit="$", decimal=".")
+    >>> key = Key("price")
+    >>> cells = TextColumn.of(["$1,734.87", "($12.50)", "3", ""])
+    >>> batch = Batch(Origin("example.csv"), np.arange(4), {key: cells})
+    >>> price.encode(price.parse(batch, key).values).tolist()
+    [[1734.87], [-12.5], [3.0], [nan]]
+    """
+
     kind = "amounts"
 
     unit: str = ""
     decimal: str | None = None
-    """The mark that the training cells proved, which settles a cell such as 1,812."""
+    """This is the decimal mark that the training cells proved. It settles a cell such as 1,812."""
     follows_file: bool = False
-    """Whether no other column had the other mark in training."""
+    """This is true if no other training column had the other decimal mark.
+
+    The other columns of a scored file are then evidence of this column's mark.
+    """
     limits: bool = False
-    """Whether a cell such as <0.50 is read as its limit."""
+    """This says whether a cell such as <0.50 is read as its limit, 0.50."""
     negative_side: str | None = None
-    """In a column of credits and debits, which of "CR" and "DR" is negative."""
+    """In a column of credits and debits, this says which of "CR" and "DR" is negative."""
 
     @property
     def notation(self) -> str:
-        """What the cells hold beside digits, in words."""
+        """Return, in words for the user, what the cells hold beside digits."""
         side = f"{self.negative_side} is negative" if self.negative_side else ""
         limits = "a limit counts as its number" if self.limits else ""
         return ", ".join(filter(None, [self.unit, side, limits])) or "thousands marks or brackets"
 
     def plain(self, text: str) -> str:
-        """The cell without the mark of a limit, and with a sign in place of its side of the account."""
+        """Return the cell without the < or > of a limit, and with a sign in place of CR or DR."""
         if isinstance(text, Numeral):
             return text
         if self.limits:
@@ -68,8 +83,11 @@ class Amounts(Quantity):
         if self.negative_side is None:
             return text
         amount, side = split_side(text)
+        if side is None or (parts := split_amount(amount)) is None:
+            return text
+        digits, _, negated = parts
         # A side beside a sign, as in -5 DR, may repeat the sign or reverse it. Such a cell stays unreadable.
-        if side is None or (parts := split_amount(amount)) is None or parts[2] or parts[0].startswith(("-", "+")):
+        if negated or digits.startswith(("-", "+")):
             return text
         return f"-{amount}" if side == self.negative_side else amount
 
@@ -92,11 +110,11 @@ class Amounts(Quantity):
             *self._doubtful_marks(column, origin),
             *self._hidden_percents(column, values, origin),
         ]
-        bare = values[~column.map(unit_of, bool)] if self.unit in MULTIPLIERS else values[:0]
-        return Parsed(values, faults, self._doubt_of_bare_numbers(bare, origin))
+        without_unit = values[~column.map(unit_of, bool)] if self.unit in MULTIPLIERS else values[:0]
+        return Parsed(values, faults, self._doubt_of_bare_numbers(without_unit, origin))
 
     def _value(self, text: str, numerals: Numerals) -> float:
-        """The cell's number, NaN if it is missing, or infinity if it is neither."""
+        """Return the cell's number, NaN if the cell is missing, or infinity if it cannot be read."""
         if isinstance(text, Numeral) or numerals.is_missing(text):
             return numerals.value(text)
         amount = split_amount(text)
@@ -110,7 +128,7 @@ class Amounts(Quantity):
         return math.nan if number in numerals.missing_numbers else number
 
     def _converted_duration(self, text: str) -> float:
-        """A cell such as 1 mon 2 days in the column's unit, if that is a word for a time. Otherwise infinity."""
+        """Return a duration such as 1 mon 2 days in the column's unit, or infinity if that is no unit of time."""
         unit_seconds = duration(f"1 {self.unit}")
         # A short unit such as m may be no time, and 8:30 may start with hours or with minutes.
         if len(self.unit) < 3 or math.isinf(unit_seconds) or has_two_fields(text) or unit_of(text) in ("m", "M"):
@@ -118,6 +136,7 @@ class Amounts(Quantity):
         return duration(text) / unit_seconds
 
     def _complaint(self, text: str, numerals: Numerals) -> str:
+        """Return the message for a cell that cannot be read."""
         digits, unit, _ = split_amount(text) or (text, "", False)
         if singular(unit) in ("", singular(self.unit)):
             return numerals.complaint(digits)
@@ -125,7 +144,10 @@ class Amounts(Quantity):
         return f"{quoted(text.strip())} is in {quoted(unit)}, but the column {usual}.\n{or_skip('Convert the cell')}"
 
     def _doubtful_marks(self, column: TextColumn, origin: Origin) -> list[Fault]:
-        """The cells such as 2,125, in a column or a file where a cell such as 2,5 proves another mark than ours."""
+        """Return a fault for the ambiguous cells, such as 2,125, if the file's decimal mark is not training's.
+
+        A cell such as 2,5, in this column or elsewhere in the file, may prove that it is not.
+        """
         if self.decimal is None or origin.numerals.declared_decimal:
             return []
         other = "." if self.decimal == "," else ","
@@ -141,7 +163,10 @@ class Amounts(Quantity):
         return [Fault(ambiguous, describe)]
 
     def _proof_of(self, other: str, column: TextColumn, origin: Origin) -> str | None:
-        """What shows that this file has the `other` decimal mark. The origin remembers it for the later batches."""
+        """Return words that name the evidence that the file has the `other` decimal mark, or nothing if there is none.
+
+        The origin remembers the evidence for later batches.
+        """
         proofs = origin.other_marks
         marked = (text for text in column.texts if other in text and not isinstance(text, Numeral))
         suspects = (text for text in marked if text.rfind(other) > text.rfind(str(self.decimal)))
@@ -153,7 +178,7 @@ class Amounts(Quantity):
         return proofs.get(self.name)
 
     def _hidden_percents(self, column: TextColumn, values: Floats, origin: Origin) -> list[Fault]:
-        """The typed numbers in a column of percentages, where the source may show 0.7 as 70%."""
+        """Return a fault for the typed numbers in a column of percentages, if the source may show 0.7 as 70%."""
         if not (self.unit == "%" and origin.hides_percent):
             return []
 
@@ -164,6 +189,7 @@ class Amounts(Quantity):
         return [Fault(typed & (np.abs(values) > 0), describe)]
 
     def _doubt_of_bare_numbers(self, bare: Floats, origin: Origin) -> dict[str, Doubt]:
+        """Return a warning if the column's unit is one of MULTIPLIERS, and a number other than 0 came without it."""
         if self.unit not in MULTIPLIERS or not (nonzero := np.nan_to_num(bare) != 0).any():
             return {}
         example = f"{bare[nonzero][0]:.10g}"

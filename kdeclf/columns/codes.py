@@ -1,4 +1,4 @@
-"""A category of many levels: its level's number, and the log odds that the level's rows give for each class."""
+"""This file encodes a categorical column of many levels, such as postcodes, by what each level says of the class."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +17,22 @@ from kdeclf.tables.cells import TextColumn
 
 @dataclass(frozen=True, eq=False)
 class Codes(TokenFeature, Categories):
+    """This is a column of many levels. Its coordinates are the level's number and the log odds that its rows give.
+
+    With two classes there is one coordinate of log odds, which is positive if the level favours the second class. An
+    unseen level has the number UNSEEN, and log odds of zero.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.rows.rows import Rows
+    >>> cells = TextColumn.of(["N1", "N1", "W2", "W2"])
+    >>> rows = Rows.of({"postcode": cells}, ["no", "yes"], labels=np.array([0, 0, 1, 1]))
+    >>> postcode = Codes("postcode", Role.CATEGORICAL).fitted(cells, rows.counts)
+    >>> folds = [np.array([1.0, 0, 1, 0]), np.array([0.0, 1, 0, 1])]
+    >>> postcode, _ = postcode.cross_fitted(rows, folds)
+    >>> postcode.encode(TextColumn.of(["N1", "W2", "E9"])).round(2).tolist()
+    [[0.0, -0.42], [1.0, 0.42], [-inf, 0.0]]
+    """
+
     kind = "codes"
     uses_rare_levels = True
 
@@ -31,6 +47,7 @@ class Codes(TokenFeature, Categories):
 
     @cached_property
     def _unpooled(self) -> Categories:
+        """Return the column as plain categories, in which each rare level has a number to itself."""
         spellings = self.spellings + self.rare
         return Categories(self.name, self.role, levels=self.every_level, spellings=spellings, apart=self.apart)
 

@@ -1,4 +1,4 @@
-"""What every kind of column does: it parses cells, is fitted to the training values, and encodes values as numbers."""
+"""This file says what every kind of column does: it parses cells, is fitted, and encodes values as coordinates."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -15,20 +15,23 @@ from kdeclf.tables.keys import Key
 from kdeclf.tables.parsed import Parsed
 
 UNSEEN = -np.inf
-"""In a matrix, an unseen level or an unreadable cell. NaN is a missing cell. Both are unknown to the densities."""
+"""In a matrix, this marks an unseen level or an unreadable cell, and NaN a missing cell.
+
+Densities treat both as unknown.
+"""
 
 OPEN_ENDED = -1
-"""In place of a number of levels: values that have no order and can always be new, as sentences can."""
+"""This replaces the number of levels where values have no order and can always be new, as sentences can."""
 
 NOT_KEPT = "(text)"
-"""Shown for a training row's cell that its coordinates cannot give back."""
+"""This is shown for a training row's cell that cannot be recovered from its coordinates."""
 
 Value = float | str | None
-"""A cell as the user knows it. None is a missing one."""
+"""A value is a cell as the user knows it. None is a missing cell."""
 
 
 class Role(StrEnum):
-    """What a column is taken for, or why it was left out."""
+    """A role says what a column is taken for, or why it was left out."""
 
     NUMERIC = "numeric"
     CATEGORICAL = "categorical"
@@ -50,25 +53,28 @@ class Role(StrEnum):
 
 
 class Coordinate(NamedTuple):
-    """One of the numbers that a cell is encoded as."""
+    """This describes one of the numbers that a cell is turned into."""
 
     levels: int = 0
-    """Its number of levels, or 0 if it is numeric."""
+    """This is the coordinate's number of levels, or 0 if it is numeric."""
     predictive: bool = True
-    """Whether the members of `auto` see it."""
+    """This says whether the members of `auto` see the coordinate."""
     lasting: bool = True
-    """Whether it means the same in a row from after the training period."""
+    """This says whether the coordinate means the same in a row from after the training period."""
     stationary: bool = True
-    """Whether it should stay as it was in training. Novelty sees only such coordinates."""
+    """This says whether new rows should have values like those in training.
+
+    Only such a coordinate makes a row novel.
+    """
     space: str = ""
-    """The vector that it is a part of, if any. A vector is not scaled, and has members of its own."""
+    """This names the vector that the coordinate is part of, if any. A vector is not scaled, and has its own members."""
     marks_missing: bool = False
-    """Whether it only says that the cell was missing."""
+    """This is true if the coordinate only says whether the cell was missing."""
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A column of the training table. By itself, this is one that was left out.
+    """This is a column of the training table. One that is not a `Feature` was left out of the model.
 
     Fields hold plain values or arrays, because the model file stores them.
     """
@@ -78,67 +84,73 @@ class Column:
     name: str
     role: Role
     missing: float = 0
-    """How many training cells were missing."""
+    """This is the weighted count of the training cells that were missing."""
     tried: bool = False
-    """Whether it was left out for telling nothing about the label."""
+    """This says whether the column was left out because it told nothing about the label."""
 
     def describe(self) -> dict[str, object]:
-        """What a user may want to know beyond the role, as JSON values."""
+        """Return what a user may want to know about the column beyond its role, as JSON values."""
         return {"informative": False} if self.tried else {}
 
     def is_valid(self) -> bool:
-        """Whether fitting could have given these fields. A model file that says otherwise is refused."""
+        """Return whether fitting could have given these fields. If not, the model file is refused."""
         return is_number(self.missing, 0) and isinstance(self.tried, bool)
 
 
 @dataclass(frozen=True, eq=False)
 class Feature(Column, ABC):
-    """A column that the model uses. The `values` that its methods take are those that its `parse` gives."""
+    """A feature is a column that the model uses. The `values` that its methods take are those that `parse` gives."""
 
     verbatim: ClassVar[bool] = True
-    """Whether `parse` needs the cells as they were spelled, even if they are all numbers."""
+    """This says whether `parse` needs the cells as they were spelled, even if they are all numbers."""
 
     @abstractmethod
     def parse(self, batch: Batch, key: Key) -> Parsed[Cells]:
-        """The values of the batch's column under this key, and its faults. The batch is left as it is."""
+        """Return the values and the faults of the batch's column under this key. The batch is left as it is."""
 
     @abstractmethod
     def fitted(self, values: Any, counts: Floats) -> Column:
-        """This column with what it learns from the training values, or one that is left out if they never vary."""
+        """Return a copy that has learned from the training values, or a left-out column if they never vary.
+
+        `counts` says how many observations each row counts as.
+        """
 
     @property
     @abstractmethod
     def coordinates(self) -> list[Coordinate]:
-        """What each of the numbers is that `encode` gives for a cell."""
+        """Return a description of each number that `encode` gives for a cell."""
 
     @abstractmethod
     def encode(self, values: Any) -> Floats:
-        """Rows x coordinates."""
+        """Return the values as an array of rows x coordinates."""
 
     @abstractmethod
     def is_missing(self, encoded: Floats) -> Mask:
-        """Which of these rows x coordinates came from a missing cell."""
+        """Return which rows came from a missing cell, given an array of rows x coordinates."""
 
     @abstractmethod
     def show(self, encoded: Floats) -> Value:
-        """One row's cell, from its coordinates."""
+        """Return one row's cell as the user knows it, given the row's coordinates for this column."""
 
     def identity(self, values: Any) -> tuple[Floats, list[int]]:
-        """Rows x numbers that tell cells apart and owe nothing to the labels, and the levels of each number."""
+        """Return an array of rows x numbers that tell cells apart, and each number's count of levels.
+
+        Unlike some coordinates, these numbers never depend on the labels.
+        """
         return self.encode(values), [coordinate.levels for coordinate in self.coordinates]
 
     def unfitted(self) -> "Feature":
-        """The column as it is to be fitted to other rows. How it parses cells stays the same."""
+        """Return the column ready to be fitted to other rows. How it parses cells stays the same."""
         return self
 
     @cached_property
     def is_predictive(self) -> bool:
-        """Whether the members of `auto` see any of its coordinates."""
+        """Return whether the members of `auto` see any of the column's coordinates."""
         return any(coordinate.predictive for coordinate in self.coordinates)
 
     @cached_property
     def spaces(self) -> dict[str, slice]:
-        """Where each of its vectors lies among its coordinates."""
+        """Return the slice of the column's coordinates that each of its vectors takes, by the vector's name."""
         names = [coordinate.space for coordinate in self.coordinates]
         starts = {name: names.index(name) for name in dict.fromkeys(names) if name}
         return {name: slice(start, start + names.count(name)) for name, start in starts.items()}

@@ -1,4 +1,4 @@
-"""Kinds of column that read cells as earlier releases did. Only the migration of an old model file selects them."""
+"""These kinds of column read cells as earlier releases did. Only the migration of an old model file selects them."""
 
 import re
 import zlib
@@ -38,7 +38,7 @@ from kdeclf.tables.spellings import Matcher
 
 
 class OldMatcher(Matcher):
-    """Up to format 4, a level was found by its case, number, truth value or list, and in no other way."""
+    """This finds a level as model formats up to 4 did: only by its case, number, truth value or list."""
 
     def __init__(self, known: Iterable[str]) -> None:
         texts = list(known)
@@ -55,15 +55,21 @@ class OldMatcher(Matcher):
         return [key for key in keys if key[1] is not None]
 
     def find(self, text: str) -> str | None:
-        found = next(filter(None, map(self._by_key.get, self._keys(text))), [])
-        return found[0] if len(found) == 1 else None
+        matches = next(filter(None, map(self._by_key.get, self._keys(text))), [])
+        return matches[0] if len(matches) == 1 else None
 
 
 @dataclass(frozen=True, eq=False)
 class OldCategories(Categories):
-    """Format 2 spelled a typed duration in seconds, a float32 with a double's digits, and bytes as b'ab'.
+    """This is a categorical column that finds its levels as model format 4 did.
 
-    Up to format 3 a level kept its escaping apostrophe. Format 4 looked for all of these spellings.
+    Format 2 spelled a typed duration in seconds, a float32 with a double's digits, and bytes as b'ab'. Up to format 3 a
+    level kept its escaping apostrophe. Format 4 looked for all of these spellings.
+
+    >>> from kdeclf.columns.column import Role
+    >>> column = OldCategories("code", Role.CATEGORICAL, levels=("90.0", "b'ab'"))
+    >>> column.encode(TextColumn.of(["0 days 00:01:30", "ab"])).tolist()
+    [[0.0], [1.0]]
     """
 
     kind = "categories up to format 4"
@@ -87,7 +93,15 @@ class OldCategories(Categories):
 
 @dataclass(frozen=True, eq=False)
 class OldCodes(Codes, OldCategories):
-    """A category of many levels that looks for the same spellings."""
+    """This is a column of many levels that looks for the same spellings as `OldCategories`.
+
+    No labels have been counted here, so the log odds that follow the level's number are zero.
+
+    >>> from kdeclf.columns.column import Role
+    >>> column = OldCodes("code", Role.CATEGORICAL, levels=("90.0", "b'ab'"))
+    >>> column.encode(TextColumn.of(["0 days 00:01:30", "ab"])).tolist()
+    [[0.0, 0.0], [1.0, 0.0]]
+    """
 
     kind = "codes up to format 4"
 
@@ -98,7 +112,13 @@ class OldCodes(Codes, OldCategories):
 
 @dataclass(frozen=True, eq=False)
 class MergedNumbers(OldCategories):
-    """In format 1, 250.0 and 250.00 were the level 250, and there was no other matching."""
+    """This is a categorical column of format 1, where 250.0 and 250.00 were the level 250, but 0250 was not.
+
+    >>> from kdeclf.columns.column import Role
+    >>> column = MergedNumbers("dose", Role.CATEGORICAL, levels=("100", "250"))
+    >>> column.encode(TextColumn.of(["100", "250.00", "0250"])).tolist()
+    [[0.0], [1.0], [-inf]]
+    """
 
     kind = "categories of format 1"
 
@@ -114,7 +134,16 @@ class MergedNumbers(OldCategories):
 
 @dataclass(frozen=True, eq=False)
 class UtcElapsed(Elapsed):
-    """Before offsets were kept, every time was converted to UTC, and CST was Chicago's."""
+    """This is elapsed time from before offsets were kept. Every time is converted to UTC, and CST is Chicago's.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.tables.batch import Origin
+    >>> column = UtcElapsed("sent", Role.ELAPSED)
+    >>> key = Key("sent")
+    >>> batch = Batch(Origin("example.csv"), np.arange(1), {key: TextColumn.of(["1970-01-11 06:00:00 CST"])})
+    >>> column.encode(column.parse(batch, key).values).tolist()  # Noon in UTC, in days since 1970.
+    [[10.5]]
+    """
 
     kind = "elapsed in UTC"
 
@@ -133,16 +162,33 @@ class UtcElapsed(Elapsed):
 
 @dataclass(frozen=True, eq=False)
 class UtcTimestamp(Timestamp, UtcElapsed):
-    """A timestamp with cycles, from before offsets were kept."""
+    """This is a timestamp with cycles, from before offsets were kept. Every time is converted to UTC.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.tables.batch import Origin
+    >>> column = UtcTimestamp("sent", Role.TIMESTAMP, first=0.0, last=30.0, cycles=("time of day",))
+    >>> key = Key("sent")
+    >>> batch = Batch(Origin("example.csv"), np.arange(1), {key: TextColumn.of(["1970-01-11 14:00:00+02:00"])})
+    >>> column.encode(column.parse(batch, key).values).tolist()  # The days, and noon's cosine and sine.
+    [[10.5, -1.0, 0.0]]
+    """
 
     kind = "timestamp in UTC"
 
 
 @dataclass(frozen=True, eq=False)
 class UnreadSplitDate(SplitDate):
-    """Up to format 4, scoring read a split date's month and day only if they were features.
+    """This is a split date that gives no scored row a time, so that each counts as a later row.
 
-    If one of them was not, no scored row had a time, and so each counted as a later row.
+    Up to format 4, that happened if the month or the day was not a feature, because scoring did not read it then.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.tables.batch import Origin
+    >>> clock = UnreadSplitDate("year", Role.DATE, smaller=("month",))
+    >>> cells = {Key("year"): np.array([1970.0]), Key("month"): np.array([2.0])}
+    >>> batch = Batch(Origin("example.csv"), np.arange(1), cells)
+    >>> clock.encode(clock.parse(batch, Key("year")).values).tolist()
+    [[nan]]
     """
 
     kind = "split date that scoring does not read"
@@ -151,21 +197,24 @@ class UnreadSplitDate(SplitDate):
         return Parsed(np.full(len(batch), np.nan))
 
     def unfitted(self) -> SplitDate:
-        """Returns the clock that reads the times of rows to be learned."""
+        """Return an ordinary split date, which does read the times of the rows to be learned."""
         return SplitDate(self.name, self.role, smaller=self.smaller)
 
 
 def _unsigned_terms(text: str, faces: bool = True) -> list[str]:
+    """Return the text's terms without signs such as + and ?, and then its faces if `faces` is true."""
     text = folded(text[:LONGEST_TEXT])
     terms = [run or word for run, word in UNSIGNED_TERM.findall(text)]
     return terms + FACE.findall(text) if faces else terms
 
 
 def _tokens_as_written(text: str, faces: bool = True) -> list[str]:
+    """Return the distinct tokens of the text with its markup and accents. There are no pairs of words."""
     return list(dict.fromkeys(single_tokens(_unsigned_terms(text, faces)) + whole_token(text)))
 
 
 def _visible_tokens(text: str) -> list[str]:
+    """Return the distinct tokens of the text without its markup. A word counts with and without its accents."""
     text = without_markup(text)[:LONGEST_TEXT]
     bare = unaccented(text)
     accented = single_tokens(_unsigned_terms(text)) if bare != text else []
@@ -178,7 +227,16 @@ def _tokens_with_json_lists(text: str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class UnsignedText(Text):
-    """Up to format 4 a text had no signs, its pairs of words were not counted, and all its tokens weighed alike."""
+    """This is text as read up to format 4: signs are dropped, pairs of words are not counted, and tokens weigh alike.
+
+    So C++ gets the log odds of C.
+
+    >>> from kdeclf.columns.column import Role
+    >>> counts = {"vocabulary": ("c",), "token_counts": np.array([[0.0, 9]]), "directions": np.array([[-0.5], [0.5]])}
+    >>> column = UnsignedText("note", Role.TEXT, **counts)
+    >>> column.encode(TextColumn.of(["C", "C++"])).round(2).tolist()
+    [[0.69], [0.69]]
+    """
 
     kind = "text without signs"
 
@@ -198,7 +256,14 @@ class UnsignedText(Text):
 
 @dataclass(frozen=True, eq=False)
 class TypedListsText(UnsignedText):
-    """Text that was first learned by format 3 may know a list as it was typed, and not in its JSON spelling."""
+    """This is text first learned by format 3, which may know a list as it was typed and not in its JSON spelling.
+
+    >>> from kdeclf.columns.column import Role
+    >>> counts = {"token_counts": np.array([[0.0, 9]]), "directions": np.array([[-0.5], [0.5]])}
+    >>> column = TypedListsText("tags", Role.TEXT, vocabulary=(WHOLE + "{red}",), **counts)
+    >>> column.counted_odds(TextColumn.of(["{red}", '["red"]'])).round(2).tolist()
+    [[0.69], [0.0]]
+    """
 
     kind = "text with lists as typed"
 
@@ -212,12 +277,24 @@ class TypedListsText(UnsignedText):
 
 @dataclass(frozen=True, eq=False)
 class MarkupText(UnsignedText):
-    """Up to format 3, markup and accents were read as they stood."""
+    """This is text as read up to format 3, with its markup and accents as they stand.
+
+    So the b of an HTML tag counts as a word.
+
+    >>> from kdeclf.columns.column import Role
+    >>> counts = {"vocabulary": ("b",), "token_counts": np.array([[0.0, 9]]), "directions": np.array([[-0.5], [0.5]])}
+    >>> column = MarkupText("note", Role.TEXT, **counts)
+    >>> column.counted_odds(TextColumn.of(["<b>sale</b>", "sale"])).round(2).tolist()
+    [[0.56], [0.0]]
+    """
 
     kind = "text with its markup"
 
     faces: bool = True
-    """Whether :) and its like are tokens. In format 2 they were not, and a text of unknown words lay at the origin."""
+    """This says whether :) and its like are tokens.
+
+    In format 2 they were not, and a text of unknown words had coordinates of zero.
+    """
 
     def visible(self, text: str) -> str:
         return text
@@ -233,7 +310,10 @@ class MarkupText(UnsignedText):
         return self.informative and self.faces
 
     def unfitted(self) -> Text:
-        """The stored embeddings are of the texts with their markup, and must go on matching those of scored rows."""
+        """Return the column ready to be fitted again, with an encoder that still reads the markup if it has one.
+
+        The stored embeddings are of the texts with their markup, and must go on matching those of scored rows.
+        """
         text = super().unfitted()
         if not text.encoder:
             return text
@@ -245,7 +325,16 @@ class MarkupText(UnsignedText):
 
 @dataclass(frozen=True, eq=False)
 class MarkupEmbeddedText(Text):
-    """What an update makes of a `MarkupText` with an encoder. Only the encoder still reads the markup."""
+    """This is what an update makes of a `MarkupText` with an encoder. Only the encoder still reads the markup.
+
+    >>> from kdeclf.columns.column import Role
+    >>> counts = {"token_counts": np.array([[0.0, 9]]), "directions": np.array([[-0.5], [0.5]])}
+    >>> column = MarkupEmbeddedText("note", Role.TEXT, vocabulary=("sale",), **counts)
+    >>> column.counted_odds(TextColumn.of(["<b>sale</b>", "sale"])).round(2).tolist()
+    [[0.68], [0.68]]
+    >>> column.visible("<b>sale</b>")  # This is what the encoder is given.
+    '<b>sale</b>'
+    """
 
     kind = "text embedded with its markup"
 

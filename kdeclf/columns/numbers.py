@@ -1,4 +1,4 @@
-"""A numeric column: its value and, where many training cells were missing, a yes/no coordinate for that."""
+"""This file encodes a numeric column as its value and, if training cells were often missing, a mark for that."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ from kdeclf.tables.parsers import numbers_in, parse_numbers
 
 
 def short_durations(column: TextColumn) -> Fault:
-    """The cells such as 8:30, which are a fault in a column whose training cells never showed what that means."""
+    """Return a fault for the cells such as 8:30, for a column whose training cells never showed what those mean."""
     remedy = or_skip("Write it with hours, minutes and seconds")
     short = column.map(has_two_fields, bool)
     return Fault(short, lambda row: f"{quoted(column.at(row))} may start with hours or with minutes.\n{remedy}")
@@ -30,42 +30,45 @@ def short_durations(column: TextColumn) -> Fault:
 
 @dataclass(frozen=True, eq=False)
 class Measure(Feature):
-    """Any column whose cells are one number each. A kind parses that number, and may spread it over coordinates."""
+    """A measure is a column whose cells are one number each.
+
+    A subclass parses it, and may give it several coordinates.
+    """
 
     fill: float | None = None
-    """The median, which stands in for a missing cell when the last coordinate marks those."""
+    """This is the median, which stands in for a missing cell. If it is set, the last coordinate marks such cells."""
 
     @abstractmethod
     def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
-        """NaN stands for a missing cell. A cell that cannot be read is either a fault or infinite."""
+        """Return one number for each row. A missing cell is NaN, and an unreadable one is a fault or infinite."""
 
     @property
     def names_read(self) -> tuple[str, ...]:
-        """The columns that `parse` reads, its own first."""
+        """Return the names of the columns that `parse` reads, with this column's first."""
         return (self.name,)
 
     def unfitted(self) -> "Measure":
         return self
 
     def learned(self, present: Floats) -> Self:
-        """The column with whatever else it takes from the training values that are present."""
+        """Return the column with whatever its kind learns from the training values that are not missing."""
         return self
 
     @property
     def width(self) -> int:
-        """How many coordinates a value takes."""
+        """Return how many coordinates a value takes, without the one that marks a missing cell."""
         return 1
 
     def expand(self, values: Floats) -> Floats:
-        """Rows x `width` coordinates."""
+        """Return the values as an array of rows x `width` coordinates."""
         return values[:, None]
 
     def values_of(self, encoded: Floats) -> Floats:
-        """The inverse of `expand`."""
+        """Return each row's value, given rows x coordinates. This undoes `expand`."""
         return encoded[:, 0]
 
     def spelled(self, value: float) -> Value:
-        """A value as the user knows it."""
+        """Return a value as the user knows it."""
         return value
 
     def fitted(self, values: Floats, counts: Floats) -> Column:
@@ -87,14 +90,15 @@ class Measure(Feature):
 
     def encode(self, values: Floats) -> Floats:
         unreadable = np.isinf(values)
-        if some_unreadable := has_any(unreadable):
+        any_unreadable = has_any(unreadable)
+        if any_unreadable:
             values = np.where(unreadable, np.nan, values)
         if self.fill is None:
             encoded = self.expand(values)
         else:
             missing = np.isnan(values)
             encoded = np.column_stack([self.expand(np.where(missing, self.fill, values)), missing])
-        return np.where(unreadable[:, None], UNSEEN, encoded) if some_unreadable else encoded
+        return np.where(unreadable[:, None], UNSEEN, encoded) if any_unreadable else encoded
 
     def is_missing(self, encoded: Floats) -> Mask:
         missing: Mask = np.isnan(encoded[:, 0]) | (encoded[:, self.width :] > 0).any(axis=1)
@@ -111,24 +115,37 @@ class Measure(Feature):
 
 @dataclass(frozen=True, eq=False)
 class Quantity(Measure):
-    """A measure that users read as a plain number."""
+    """A quantity is a measure that users read as a plain number, and not as a date or a time."""
 
 
 @dataclass(frozen=True, eq=False)
 class Numbers(Quantity):
+    """This is a column of plain numbers. Each is its own coordinate, and a missing cell is NaN.
+
+    >>> age = Numbers("age", Role.NUMERIC).fitted(np.array([20.0, 30.0, 70.0]), counts=np.ones(3))
+    >>> age.encode(np.array([41.0, np.nan])).tolist()
+    [[41.0], [nan]]
+
+    If training cells were often missing, a missing cell gets the median, and a second coordinate marks it.
+
+    >>> age = age.fitted(np.array([20.0, 30.0, 70.0, np.nan, np.nan, np.nan]), counts=np.ones(6))
+    >>> age.encode(np.array([41.0, np.nan])).tolist()
+    [[41.0, 0.0], [30.0, 1.0]]
+    """
+
     kind = "numbers"
     verbatim = False
 
     binary: bool = False
-    """Whether training held only 0 and 1, which a scored table may then spell as False and True."""
+    """This says whether training held only 0 and 1, which a scored table may then spell as False and True."""
     durations: bool = False
-    """Whether training held typed durations, which a scored table may then spell out. They count in seconds."""
+    """This says whether the numbers are the seconds of typed durations, which a scored table may then spell out."""
     ticks: int = 0
-    """If the numbers are Unix times, how many make a second. A scored table may then spell them as dates."""
+    """If the numbers are Unix times, this many make a second. A scored table may then spell them as dates."""
     moves_on: bool = False
-    """Whether it is the clock or a part of it. A later value is then neither novel nor drift."""
+    """This says whether the column is the clock or a part of it. A later value is then neither novel nor drift."""
     comes_round: bool = False
-    """Whether it is the clock's month or day. Those wrap around, so a lower value is not drift either."""
+    """This says whether the column is the clock's month or day. Those wrap around, so a lower value is not drift."""
 
     @property
     def coordinates(self) -> list[Coordinate]:
@@ -144,6 +161,7 @@ class Numbers(Quantity):
         return replace(numbers, faults=[short_durations(cells), *numbers.faults]) if self.durations else numbers
 
     def _as_number(self, text: str) -> str:
+        """Return a date, a duration or a truth value spelled as this column's number. Any other text is unchanged."""
         number: float | None
         if self.ticks:
             number = dates.read(text)[0] * self.ticks

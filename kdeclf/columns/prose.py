@@ -1,4 +1,4 @@
-"""The part of a text that needs no labels: what a reader would see of it, its words, and its embedding."""
+"""This file has the part of a text column that needs no labels: the visible text, its words, and its embedding."""
 
 import sys
 from collections.abc import Collection, Sequence
@@ -21,11 +21,11 @@ from kdeclf.tables.lists import as_json
 from kdeclf.tables.parsed import Parsed
 
 MOST_TEXTS = 8000
-"""The most texts that topics are learned from."""
+"""Topics are learned from at most this many texts."""
 
 
 def _tokens_of(text: str) -> tuple[str, ...]:
-    """Interned, since the tokens of every training text are kept for the length of a fit."""
+    """Return the text's tokens. They are interned, since those of every training text are kept until a fit ends."""
     return tuple(map(sys.intern, plain_tokens(as_json(text) if text.startswith(("[", "{")) else text)))
 
 
@@ -39,14 +39,29 @@ def _bare(text: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Prose(TokenFeature):
+    """This is the base of `Text`, which reads cells and embeds them. `Text` adds what is learned from the labels.
+
+    A cell's embedding comes from an encoder or, as here, from topics. Texts with the same words get the same one.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.columns.text import Text
+    >>> note = Text("note", Role.TEXT).with_topics([TextColumn.of(["red wine", "white wine", "red car", "white car"])])
+    >>> cells = TextColumn.of(["red wine", "<p>Red wine</p>", "white car"])
+    >>> note.tokens(cells)[1]
+    ('red', 'wine', 'red wine', '=red wine')
+    >>> plain, marked_up, unrelated = note.embeddings(cells)
+    >>> round(float(plain @ marked_up), 2), bool(plain @ unrelated < 0.5)
+    (1.0, True)
+    """
+
     encoder: Encoder | None = None
     topics: Grams | None = None
-    """Stands in for an encoder, if there were unlabelled rows to learn it from."""
+    """The topics stand in for an encoder, if there were unlabelled rows to learn them from."""
     projection: Projection | None = None
-    """From the vectors of the encoder or of the topics to coordinates."""
+    """This turns the vectors of the encoder or of the topics into coordinates."""
 
     def parse(self, batch: Batch, key: Key) -> Parsed[TextColumn]:
-        """The texts, with every missing cell empty."""
+        """Return the texts, with every missing cell empty."""
         column = batch.text(key)
         column = column.blanked(set(filter(batch.origin.numerals.is_missing, column.texts)))
         too_long = column.map(lambda text: len(text) > LONGEST_TEXT and len(self.visible(text)) > LONGEST_TEXT, bool)
@@ -54,41 +69,44 @@ class Prose(TokenFeature):
         return Parsed(column, cuts={limit: int(too_long.sum())})
 
     def embedded(self, values: TextColumn) -> Parsed[TextColumn]:
-        """The values with the encoder's vector for each text. This is slow, so it waits until bad rows are gone."""
+        """Return the values with the encoder's vector for each text.
+
+        This is slow, so it is done after bad rows are dropped.
+        """
         assert self.encoder
         texts = list(map(self.visible, values.texts))
-        cut = set[str]()
-        vectors = self.encoder.embed(texts, cut)
+        cut_texts = set[str]()
+        vectors = self.encoder.embed(texts, cut_texts)
         limit = f"column {quoted(self.name)}: the encoder reads only the first {self.encoder.longest:,} tokens"
-        cells = int(TextColumn(values.codes, texts).map(cut.__contains__, bool).sum())
-        return Parsed(replace(values, embeddings=vectors), cuts={limit: cells})
+        cut_cells = int(TextColumn(values.codes, texts).map(cut_texts.__contains__, bool).sum())
+        return Parsed(replace(values, embeddings=vectors), cuts={limit: cut_cells})
 
     def visible(self, text: str) -> str:
-        """What a reader of the cell would see."""
+        """Return what a reader of the cell would see, which is the text without its HTML markup."""
         return without_markup(text)
 
     def tokens(self, values: TextColumn) -> Sequence[Collection[str]]:
         return values.derived(_tokens_of)
 
     def terms(self, text: str) -> list[str]:
-        """The terms of a text in order, from which its grams are made."""
+        """Return the text's terms in order. Its grams are made from them."""
         return terms_of(text)
 
     def checksums(self, values: TextColumn) -> Sequence[int]:
-        """For each distinct text, a number that is equal for texts with the same words."""
+        """Return a number for each distinct text, which is equal for texts with the same words."""
         return values.derived(_checksum_of)
 
     def prose(self, values: TextColumn) -> TextColumn:
-        """The visible texts without their accents, as the text map and the topics take them."""
+        """Return the visible texts without their accents, as the text map and the topics take them."""
         return TextColumn(values.codes, values.derived(_bare))
 
     def with_topics(self, columns: list[TextColumn]) -> Self:
-        """The column with topics, which are learned from the words that go together in these texts."""
+        """Return the column with topics, which are learned from the words that go together in these texts."""
         texts = sorted({text for values in columns for text in self.prose(values).texts}, key=checksum_of)[:MOST_TEXTS]
         return replace(self, topics=Grams.topics_of(texts)) if any(map(plain_tokens, filter(None, texts))) else self
 
     def embeddings(self, values: TextColumn) -> Floats:
-        """Distinct texts x dimensions, from the topics or the encoder."""
+        """Return an array of distinct texts x dimensions, from the topics or the encoder."""
         if self.topics:
             texts = self.prose(values).texts
             vectors = self.topics.encode(TextColumn(np.arange(len(texts)), texts), self.terms)[0]
@@ -97,11 +115,12 @@ class Prose(TokenFeature):
         return np.asarray(embedded.embeddings)
 
     def sentences(self, values: TextColumn) -> Floats:
-        """Rows x the projection's coordinates. A missing cell lies at the centre."""
+        """Return the projected embeddings, as rows x the projection's width. A missing cell lies at the centre."""
         assert self.projection
         vectors = self.projection.apply(self.embeddings(values))[:, -self.projection.width :]
         return np.asarray(vectors[values.codes] * ~blank(values)[:, None])
 
 
 def blank(values: TextColumn) -> Mask:
+    """Return which rows have an empty text."""
     return ~values.map(bool, bool)

@@ -1,4 +1,4 @@
-"""A date that is split over columns, such as `year`, `month` and `day`. It serves as the clock, and is no feature."""
+"""This file reads a date that is split over columns, such as `year`, `month` and `day`, to serve as the clock."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,18 +17,28 @@ from kdeclf.tables.numerals import Numerals
 from kdeclf.tables.parsed import Parsed
 
 LIMITS = (1900, 2099), (1, 12), (1, 31)
-"""Of the year, the month and the day."""
+"""These are the lowest and the highest year, month and day."""
 
 
 @dataclass(frozen=True, eq=False)
 class SplitDate(Measure):
-    """It is named after its year's column. Its values are days since 1970."""
+    """This is a date in several columns, as days since 1970. It is named after the year's column, and is no feature.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.tables.batch import Origin
+    >>> from kdeclf.tables.cells import TextColumn
+    >>> clock = SplitDate("year", Role.DATE, smaller=("month",))
+    >>> cells = {Key("year"): np.array([1970.0, 1971.0, 1971.0]), Key("month"): TextColumn.of(["Feb", "1", "13"])}
+    >>> batch = Batch(Origin("example.csv"), np.arange(3), cells)
+    >>> clock.encode(clock.parse(batch, Key("year")).values).tolist()
+    [[31.0], [365.0], [nan]]
+    """
 
     kind = "split date"
     verbatim = False
 
     smaller: tuple[str, ...] = ()
-    """The columns of the month and, if there is one, the day."""
+    """These are the names of the month's column and, if there is one, the day's."""
 
     @property
     def names_read(self) -> tuple[str, ...]:
@@ -47,21 +57,27 @@ class SplitDate(Measure):
 
 
 def part_numbers(cells: Cells, limits: tuple[int, int], numerals: Numerals | None = None) -> Floats:
-    """The cells as whole numbers within these limits, and NaN for any other. A month may be spelled by its name."""
+    """Return the cells as whole numbers within these limits, and NaN for any other.
+
+    A month's name counts as its number.
+    """
     reading = numerals or Numerals(ReadOptions())
 
     def number(text: str) -> float:
         return MONTH_NUMBERS.get(text.strip().lower()[:3]) or reading.value(text)
 
-    read = cells if isinstance(cells, np.ndarray) else as_text(cells).map(number, float)
+    numbers = cells if isinstance(cells, np.ndarray) else as_text(cells).map(number, float)
     low, high = limits
-    return np.where((read >= low) & (read <= high) & (read == read.round()), read, np.nan)
+    return np.where((numbers >= low) & (numbers <= high) & (numbers == numbers.round()), numbers, np.nan)
 
 
 def days_of(parts: Sequence[Cells], numerals: Numerals | None = None) -> Floats:
-    """Days since 1970, from the years, the months and perhaps the days. NaN stands for a row that has no such date."""
+    """Return each row's days since 1970, from columns of years, months and perhaps days.
+
+    A row with no date gets NaN.
+    """
     numbers = [part_numbers(cells, limits, numerals) for cells, limits in zip(parts, LIMITS, strict=False)]
     months = (numbers[0] - 1970) * 12 + numbers[1] - 1
-    firsts = np.nan_to_num(months).astype(np.int64).astype("M8[M]").astype("M8[D]").astype(float)
-    days = firsts + numbers[2] - 1 if len(numbers) > 2 else firsts
+    month_starts = np.nan_to_num(months).astype(np.int64).astype("M8[M]").astype("M8[D]").astype(float)
+    days = month_starts + numbers[2] - 1 if len(numbers) > 2 else month_starts
     return np.where(np.isnan(months), np.nan, days)

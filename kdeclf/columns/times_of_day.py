@@ -1,4 +1,4 @@
-"""Times of day, as points on a circle, and durations, as seconds."""
+"""This file encodes times of day as points on a circle, and durations as seconds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,25 +17,40 @@ from kdeclf.tables.parsed import Parsed
 
 
 def _seconds(batch: Batch, key: Key, read: Callable[[str], float]) -> Floats:
+    """Return the seconds that `read` finds in each cell, and NaN for a missing cell."""
     is_missing = batch.origin.numerals.is_missing
     return batch.text(key).map(lambda text: np.nan if is_missing(text) else read(text), float)
 
 
 @dataclass(frozen=True, eq=False)
 class TimeOfDay(Cyclic):
+    """This is a column of times of day. Its coordinates are a cosine and a sine, so that 23:59 lies beside 00:00.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.tables.batch import Origin
+    >>> from kdeclf.tables.cells import TextColumn
+    >>> opens = TimeOfDay("opens", Role.TIME)
+    >>> key = Key("opens")
+    >>> batch = Batch(Origin("example.csv"), np.arange(3), {key: TextColumn.of(["00:00", "6 AM", "21:00"])})
+    >>> opens.encode(opens.parse(batch, key).values).round(2).tolist()
+    [[1.0, 0.0], [0.0, 1.0], [0.71, -0.71]]
+    """
+
     kind = "time of day"
     width = 2
 
     zone: float | None = None
-    """The seconds east of UTC that all training times named. A time in another zone is converted to it."""
+    """This is the zone that all training times named, in seconds east of UTC. Times in other zones are converted to it.
+    """
 
     def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
         # Durations that are all under a day were spelled as times of day.
         if isinstance(cells := batch.cells[key], Seconds):
             return Parsed(np.where((cells < 0) | (cells >= 86400), np.inf, cells))
-        return Parsed(_seconds(batch, key, self._in_own_zone))
+        return Parsed(_seconds(batch, key, self._in_training_zone))
 
-    def _in_own_zone(self, text: str) -> float:
+    def _in_training_zone(self, text: str) -> float:
+        """Return the cell's seconds since midnight, converted to `zone` if the cell names a zone too."""
         seconds = clocks.time_of_day(text)
         if self.zone is None or np.isinf(seconds) or (written_zone := clocks.zone_of(text)) is None:
             return seconds
@@ -60,10 +75,25 @@ class TimeOfDay(Cyclic):
 
 @dataclass(frozen=True, eq=False)
 class Duration(Measure):
+    """This is a column of lengths of time. Its coordinate is the number of seconds.
+
+    >>> from kdeclf.columns.column import Role
+    >>> from kdeclf.tables.batch import Origin
+    >>> from kdeclf.tables.cells import TextColumn
+    >>> wait = Duration("wait", Role.DURATION)
+    >>> key = Key("wait")
+    >>> batch = Batch(Origin("example.csv"), np.arange(3), {key: TextColumn.of(["45:10", "1h 30m", "PT2M"])})
+    >>> wait.encode(wait.parse(batch, key).values).tolist()
+    [[2710.0], [5400.0], [120.0]]
+    """
+
     kind = "duration"
 
     in_full: bool = False
-    """Whether no training cell was as short as 45:10."""
+    """This is true if no training cell had only two fields, as 45:10 has.
+
+    Such a cell is then ambiguous, and a fault.
+    """
 
     def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
         if isinstance(cells := batch.cells[key], np.ndarray):
@@ -73,4 +103,6 @@ class Duration(Measure):
 
     def spelled(self, value: float) -> Value:
         minutes, seconds = divmod(round(abs(value), 3), 60)
-        return f"{'-' * (value < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{'0' * (seconds < 10)}{seconds:g}"
+        sign = "-" if value < 0 else ""
+        padding = "0" if seconds < 10 else ""
+        return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{padding}{seconds:g}"

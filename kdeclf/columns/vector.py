@@ -1,4 +1,4 @@
-"""A column whose cells are lists of numbers, such as embeddings. A named backend takes each number as a column."""
+"""This file encodes a column whose cells are lists of numbers, such as embeddings."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,12 +21,29 @@ from kdeclf.tables.vectors import Vectors
 
 @dataclass(frozen=True, eq=False)
 class Vector(Feature):
+    """This is a column of lists of `size` numbers. For a named backend, each number is a coordinate.
+
+    >>> cells = Vectors.of(["[1, 5]", "[3, 5]"])
+    >>> Vector("embedding", Role.VECTOR, size=2).fitted(cells, np.ones(2)).encode(cells).tolist()
+    [[1.0, 5.0], [3.0, 5.0]]
+
+    Under `auto` it is projected. The coordinates are then the distance from the centre, the place along the leading
+    axes, and the centred and scaled vector.
+
+    >>> projected = Vector("embedding", Role.VECTOR, size=2, projected=True).fitted(cells, np.ones(2))
+    >>> projected.encode(cells).astype(float).round(2).tolist()
+    [[2.83, -2.83, 0.0, -2.83, 0.0], [2.83, 2.83, 0.0, 2.83, 0.0]]
+    """
+
     kind = "vector"
     verbatim = False
 
     size: int = 0
     projected: bool = False
-    """Whether it is projected, as under `auto`. A missing cell then lies at the centre, with a distance of -1."""
+    """This says whether the vectors are projected, as under `auto`.
+
+    If training had missing cells, such a cell then lies at the centre, with a distance of -1.
+    """
     projection: Projection | None = None
     shortest: float = 0.0
     """A vector under this length is unknown and novel. Zeros from a failed encoder would lie amid all the others."""
@@ -68,7 +85,7 @@ class Vector(Feature):
         return ~(self.extents(encoded) >= 0) & ~np.isinf(encoded[:, 0])
 
     def extents(self, encoded: Floats) -> Floats:
-        """Each vector's distance from the centre. Without a centre, it is the sum of the sizes of its numbers."""
+        """Return each row's distance from the centre or, without a projection, the sum of its absolute values."""
         return encoded[:, 0] if self.projection else np.asarray(np.abs(encoded).sum(axis=1))
 
     def show(self, encoded: Floats) -> Value:
@@ -79,12 +96,13 @@ class Vector(Feature):
 
     def is_valid(self) -> bool:
         if self.projection:
-            sized = self.projection.is_valid() and len(self.projection.centre) == self.size
+            size_fits = self.projection.is_valid() and len(self.projection.centre) == self.size
         else:
-            sized = 0 < self.size <= MOST_COLUMNS
-        typed = type(self.size) is int and self.projected is bool(self.projection)
-        return super().is_valid() and typed and sized and is_number(self.shortest, 0)
+            size_fits = 0 < self.size <= MOST_COLUMNS
+        types_fit = type(self.size) is int and self.projected is bool(self.projection)
+        return super().is_valid() and types_fit and size_fits and is_number(self.shortest, 0)
 
 
 def _lengths(values: Floats) -> Floats:
+    """Return the Euclidean length of each row."""
     return np.asarray(np.sqrt(np.einsum("ij,ij->i", values, values, dtype=float)))
