@@ -1,1 +1,1 @@
-"""The Table protocol and one source per format. Knows nothing of models."""
+"""This package reads and writes tables, with one `Table` for each file format. It knows nothing of models."""

@@ -1,4 +1,4 @@
-"""Who may read the inputs, so that no output is open to anybody else."""
+"""This file works out who may read the inputs, so that no output is open to anybody else."""
 
 import os
 import stat
@@ -9,30 +9,31 @@ from contextlib import suppress
 ACL = "system.posix_acl_access"
 
 Group = tuple[int, bytes]
-"""Whom a file's group bits apply to: a group id, and the ACL if there is one."""
+"""This says whom a file's group bits apply to. It is a group id and the access control list, which may be empty."""
 Access = frozenset[tuple[Group, int]]
-"""Each input's group and mode."""
+"""This holds the group and the mode of each input."""
 PUBLIC: Access = frozenset()
-"""For an output that the umask alone decides about."""
+"""This is the access for an output whose permissions are left to the umask."""
 PRIVATE: Access = frozenset({((-1, b""), 0o600)})
-"""For an output that only its owner may read, whatever it was made from."""
+"""This is the access for an output that only its owner may read, whatever it was made from."""
 
 
 def access_of(paths: Iterable[str | None]) -> Access:
-    """Returns who may read these files.
+    """Return who may read these files.
 
     A pipe says nothing of its source, and a path that cannot be found is left for its reader to report.
     """
-    found = set()
+    access = set()
     for file in (file for path in paths if path for file in _files(path)):
         with suppress(OSError, ValueError):
             mode = os.stat(file).st_mode
             if stat.S_ISREG(mode) or stat.S_ISDIR(mode):
-                found.add((group_of(file), mode))
-    return frozenset(found)
+                access.add((group_of(file), mode))
+    return frozenset(access)
 
 
 def _files(path: str) -> Iterator[str | int]:
+    """Yield the path, or descriptor 0 for stdin, and all that lies below it, except names that start with . or _."""
     yield 0 if path == "-" else path
     for folder, folders, files in os.walk(path):
         folders[:] = [name for name in folders if name[0] not in "._"]
@@ -48,12 +49,14 @@ def group_of(file: str | int) -> Group:
 
 
 def allowed_bits(inputs: Access, group: Group) -> int:
-    """The mode bits that an output of this group may have.
+    """Return the mode bits that an output of this group may have.
 
-    The owner's are never taken away: a read-only table would give an output that the next run cannot replace.
+    The owner's bits are never taken away, since a read-only table would give an output that the next run cannot
+    replace.
     """
     bits = 0o7777
-    for own_group, mode in inputs:
+    for input_group, mode in inputs:
         # Another group's members get only what the input gives to everybody.
-        bits &= 0o7700 | (mode if own_group == group else (mode & mode >> 3 & 0o7) * 0o11)
+        for_everybody = mode & mode >> 3 & 0o7
+        bits &= 0o7700 | (mode if input_group == group else for_everybody * 0o11)
     return bits

@@ -1,4 +1,4 @@
-"""Rows in memory, column by column, with what is wrong with any of them."""
+"""This file holds batches of rows in memory, column by column, and keeps account of the bad rows among them."""
 
 import copy
 from collections import Counter
@@ -22,41 +22,44 @@ from kdeclf.tables.parsed import Doubt, Parsed, Values
 
 @dataclass
 class Origin:
-    """Where rows come from, and what has been learned there about spelling. Its batches share it."""
+    """An origin says where rows come from, and what has been learned of its spelling. All its batches share it."""
 
     name: str
     unit: str = "line"
+    """This is what messages call a place in the source, such as "line" or "row"."""
     numerals: Numerals = field(default_factory=lambda: Numerals(ReadOptions()))
     other_marks: dict[str, str] = field(default_factory=dict)
-    """By column, what proves another decimal mark than the model's."""
+    """For each column, this names the evidence that its decimal mark is not the model's."""
     date_orders: dict[str, set[str]] = field(default_factory=dict)
-    """By column, the orders of day and month that its cells have shown."""
+    """For each column, this holds the orders of day and month that its cells have shown."""
     hides_percent: bool = False
-    """Whether a typed 0.7 may be shown as 70%, as in a workbook."""
+    """This says whether a typed 0.7 may be shown as 70%, as in a workbook."""
     warned: set[Code] = field(default_factory=set)
     first_line: int | None = None
-    """The line below a header, where a units row would stand. A table of one row has none."""
+    """This is the line below the header, where a row of units would stand. It is 0 for a table of one row."""
     longer_header: int = 2
-    """How many rows the header seems to have, if that line belongs to it."""
+    """If `first_line` turns out to belong to the header, this is how many rows the header seems to have."""
     names: Sequence[str] = ()
     uncounted: int = 0
-    """What turns a row's number into its line in a CSV file."""
+    """Adding this to a row's number gives the line that the row would have in a CSV file."""
 
     def cell(self, line: int, column: str | None = None) -> str:
+        """Return the place of a row or a cell in words, for a message."""
         return f"{self.name}, {self.unit} {self.number(line)}" + (f", column {quoted(column)}" if column else "")
 
     def number(self, line: int) -> int:
-        """As the user counts it."""
+        """Return the number by which the user knows this line. In a workbook, it is the sheet's row."""
         return line
 
     def part(self, line: int) -> tuple["Origin", int]:
-        """The single source that this row came from, and its line there."""
+        """Return the single source that this row came from, and its line there."""
         return self, line
 
     def places(self, lines: Ints) -> tuple[TextColumn, Ints]:
-        """Each row's file, and its line as the user counts it."""
-        own = lines if type(self).number is Origin.number else np.array([*map(self.number, lines.tolist())], int)
-        return TextColumn(np.zeros(len(lines), int), [self.name]), own
+        """Return each row's file, and its line as the user counts it."""
+        renumbers = type(self).number is not Origin.number
+        numbers = np.array([*map(self.number, lines.tolist())], int) if renumbers else lines
+        return TextColumn(np.zeros(len(lines), int), [self.name]), numbers
 
     def warn_once(self, code: Code, text: str) -> None:
         if code not in self.warned:
@@ -66,55 +69,63 @@ class Origin:
 
 @dataclass
 class Batch:
+    """A batch holds the requested columns for some rows of a table, and what is wrong with any of those rows."""
+
     origin: Origin
     lines: Ints
     cells: dict[Key, Cells]
     weights: Floats | None = None
-    """Those that the format itself gives its rows, as ARFF does."""
+    """These are the weights that the file format itself gives its rows, as ARFF does."""
     bad: Mask = field(init=False)
     fault: tuple[int, str] | None = field(init=False, default=None)
-    """The earliest bad row and its message."""
+    """This is the position of the earliest bad row, and its message."""
     bad_columns: dict[str, int] = field(init=False, default_factory=dict)
-    """Each column with a bad cell, and the first such line."""
+    """For each column that has a bad cell, this holds the line of the first one."""
     cuts: dict[str, int] = field(init=False, default_factory=dict)
-    """For each limit on a text's length, in words, how many cells it cut."""
+    """This maps the description of each limit on a text's length to the number of cells that it cut."""
     doubts: dict[str, Doubt] = field(init=False, default_factory=dict)
-    """The warnings that parsing its cells earned, each under a key."""
+    """These are the warnings from parsing the cells. Each has a key, so that a table gives it only once."""
 
     def __post_init__(self) -> None:
         self.bad = np.zeros(len(self.lines), bool)
         self.misshapen = self.bad.copy()
+        """These rows are bad as a whole, and not for one cell."""
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def copy(self) -> "Batch":
-        """With the same cells and faults, to be changed apart."""
+        """Return a batch with the same cells and faults, whose columns can be replaced without changing this one."""
         new = copy.copy(self)
-        new.cells, new.bad, new.bad_columns = dict(self.cells), self.bad.copy(), dict(self.bad_columns)
-        new.cuts, new.doubts = dict(self.cuts), dict(self.doubts)
+        new.cells = dict(self.cells)
+        new.bad = self.bad.copy()
+        new.bad_columns = dict(self.bad_columns)
+        new.cuts = dict(self.cuts)
+        new.doubts = dict(self.doubts)
         return new
 
     def take(self, rows: Mask | Ints) -> "Batch":
+        """Return a batch of these rows, without their faults. A mask that keeps every row gives this very batch."""
         if rows.dtype == bool and rows.all():
             return self
         cells = {key: column[rows] for key, column in self.cells.items()}
         return Batch(self.origin, self.lines[rows], cells, None if self.weights is None else self.weights[rows])
 
     def flag(self, rows: Mask, describe: Callable[[int], str], column: str | None = None) -> None:
+        """Mark these rows as bad. `describe` gives a row's message. Without a `column`, the whole row is at fault."""
         if not has_any(rows):
             return
         self.bad |= rows
         if column is None:
             self.misshapen |= rows
-        elif (own := rows & ~self.misshapen).any():
-            self.bad_columns.setdefault(column, int(self.lines[own.argmax()]))
+        elif (bad_cells := rows & ~self.misshapen).any():
+            self.bad_columns.setdefault(column, int(self.lines[bad_cells.argmax()]))
         row = int(rows.argmax())
         if self.fault is None or row < self.fault[0]:
             self.fault = row, f"{self.origin.cell(int(self.lines[row]), column)}: {describe(row)}"
 
     def accept(self, parsed: Parsed[Values], key: Key | None) -> Values:
-        """The values of the column under this key. Its faults flag their rows, and its warnings wait in the batch."""
+        """Return the parsed values, after flagging the rows of their faults and keeping their warnings in the batch."""
         for fault in parsed.faults:
             self.flag(fault.rows, fault.describe, key.name if key else None)
         self.doubts |= parsed.doubts
@@ -122,7 +133,7 @@ class Batch:
         return parsed.values
 
     def accept_faults_of(self, part: "Batch", rows: Mask) -> None:
-        """Take over what was accepted by `part`, which holds these rows of this batch."""
+        """Take over the faults and the warnings of `part`, which holds these rows of this batch."""
         self.bad[rows] |= part.bad
         self.bad_columns = part.bad_columns | self.bad_columns
         self.doubts |= part.doubts
@@ -136,7 +147,7 @@ class Batch:
 
 
 def concatenated(batches: list[Batch]) -> Batch:
-    """This empties the batches as it goes, so that the table is never held twice."""
+    """Return one batch of all the rows. The batches are emptied on the way, so that the table is never held twice."""
     keys = list(batches[0].cells)
     columns = map_pieces(lambda key: stacked([batch.cells.pop(key) for batch in batches]), keys)
     lines = np.concatenate([batch.lines for batch in batches])
@@ -153,7 +164,7 @@ def concatenated(batches: list[Batch]) -> Batch:
 
 
 class RowTally:
-    """Counts rows of one kind over a whole table, for a single warning at the end."""
+    """A tally counts rows of one kind over a whole table, for a single warning at the end."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -168,6 +179,7 @@ class RowTally:
         self._sources |= {batch.origin.name, *(origin.name for origin, _ in self._first)}
 
     def where(self) -> str:
+        """Return the places of the first five rows in words, such as "lines 4, 9"."""
         if len(self._sources) > 1:
             places = "; ".join(origin.cell(line) for origin, line in self._first)
         else:
@@ -177,7 +189,7 @@ class RowTally:
 
 
 def _refusal(batch: Batch, message: str) -> str:
-    """The first bad row's message, and how far the fault reaches. Skipping is advised only if it costs a few rows."""
+    """Return the first bad row's message, with how far the fault reaches. It advises skipping only for a few rows."""
     bad_rows = int(batch.bad.sum())
     if bad_rows > max(3, len(batch) / 100):
         message = message.replace(or_skip(""), ".") + f" {bad_rows:,} of {len(batch):,} rows read are bad."
@@ -189,15 +201,19 @@ def _refusal(batch: Batch, message: str) -> str:
 
 
 class BadRows:
-    """Stops at the first bad row or, under --on-bad-rows skip, counts them. It gathers parsing's warnings too."""
+    """This stops at the first bad row or, under --on-bad-rows skip, counts them. It also gathers parsing's warnings."""
 
     def __init__(self, skip: bool) -> None:
-        self._skip, self.tally = skip, RowTally()
-        self._first, self._good, self._cuts = "", 0, Counter[str]()
+        self._skip = skip
+        self.tally = RowTally()
+        self._first_message = ""
+        self._good_rows = 0
+        self._cuts = Counter[str]()
         self._doubts: dict[tuple[str, str], Doubt] = {}
 
     def settle(self, batch: Batch) -> None:
-        self._good += len(batch) - int(batch.bad.sum())
+        """Note the batch's warnings, and count its bad rows or, unless they are to be skipped, raise a DataError."""
+        self._good_rows += len(batch) - int(batch.bad.sum())
         self._cuts.update(batch.cuts)
         for about, doubt in batch.doubts.items():
             self._doubts.setdefault((batch.origin.name, about), doubt)
@@ -205,24 +221,23 @@ class BadRows:
             return
         if not self._skip:
             raise DataError(_refusal(batch, batch.fault[1]))
-        self._first = self._first or batch.fault[1]
+        self._first_message = self._first_message or batch.fault[1]
         self.tally.add(batch, batch.bad)
 
     def require_good_rows(self) -> None:
-        if self.tally.count and not self._good:
-            raise DataError(
-                f"every row is bad, so none is left after skipping. The first: {self._first.replace(or_skip(''), '.')}"
-            )
+        if self.tally.count and not self._good_rows:
+            first = self._first_message.replace(or_skip(""), ".")
+            raise DataError(f"every row is bad, so none is left after skipping. The first: {first}")
 
     def warn(self) -> None:
-        notices.rows_read(self._good, self.tally.count)
+        notices.rows_read(self._good_rows, self.tally.count)
         for doubt in self._doubts.values():
             notices.warn(doubt.code, doubt.text)
         for limit, cells in self._cuts.items():
             if cells:
                 notices.warn("cut-text", f"{limit}, which cut {counted(cells, 'cell')}.")
         if self.tally.count:
-            first = self._first.partition("\n")[0]
+            first = self._first_message.partition("\n")[0]
             notices.warn(
                 "skipped-rows",
                 f"skipped {counted(self.tally.count, 'bad row')} ({self.tally.where()}). The first: {first}",

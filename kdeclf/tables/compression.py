@@ -1,4 +1,4 @@
-"""gzip, bzip2, xz, zstd and one-file zip archives."""
+"""This file reads and writes gzip, bzip2, xz and zstd, and reads zip archives of one file."""
 
 import os
 import re
@@ -21,9 +21,13 @@ PIECE = 2**20
 
 
 def decompressed(blocks: Iterator[bytes], codec: str, name: str) -> Iterator[bytes]:
-    """Every stream of the file. The libraries' file objects drop a damaged later stream in silence."""
+    """Yield the unpacked bytes of every compressed stream in the file, a piece at a time.
+
+    The libraries' file objects are not used, because they silently drop a later stream that is damaged.
+    """
     state: Any = None
-    data, start = b"", _coders(codec, f"{name} is zstd, which")[1]
+    data = b""
+    _, new_decompressor = _coders(codec, f"{name} is zstd, which")
     while True:
         if state is None or state.needs_input:
             data = data or next(blocks, b"")
@@ -33,9 +37,9 @@ def decompressed(blocks: Iterator[bytes], codec: str, name: str) -> Iterator[byt
                 raise damaged(name, codec)
         if state is None and not (data := data.lstrip(b"\0")):
             continue
-        state = state or start()
+        state = state or new_decompressor()
         try:
-            piece, data = state.decompress(data, PIECE), b""
+            piece = state.decompress(data, PIECE)
         except Exception as error:
             if "memory" in repr(error).lower():
                 raise DataError(
@@ -43,43 +47,55 @@ def decompressed(blocks: Iterator[bytes], codec: str, name: str) -> Iterator[byt
                     f"Unpack it first, with {'zstd -d --long=31' if codec == 'zstd' else 'xz -d'}."
                 ) from None
             raise damaged(name, codec) from None
+        data = b""
         yield piece
         if state.eof:
-            state, data = None, state.unused_data
+            data = state.unused_data
+            state = None
 
 
 def _coders(codec: str, purpose: str) -> tuple[Callable[[], Any], Callable[[], Any]]:
-    """What makes a compressor, and a decompressor. A build of Python may lack any library but zlib."""
+    """Return a function that makes a compressor, and one that makes a decompressor.
+
+    The library is imported only now, because a build of Python may lack any but zlib.
+    """
     if codec == "gzip":
         return partial(zlib.compressobj, wbits=31), _Inflater
-    own = zstd(purpose) if codec == "zstd" else import_module("lzma" if codec == "xz" else "bz2")
+    library = zstd(purpose) if codec == "zstd" else import_module("lzma" if codec == "xz" else "bz2")
     if codec == "zstd":
-        return partial(own.ZstdCompressor, options={own.CompressionParameter.checksum_flag: 1}), own.ZstdDecompressor
+        with_checksum = {library.CompressionParameter.checksum_flag: 1}
+        return partial(library.ZstdCompressor, options=with_checksum), library.ZstdDecompressor
     if codec == "xz":
-        return partial(own.LZMACompressor, preset=2), partial(own.LZMADecompressor, memlimit=2**28)
-    return own.BZ2Compressor, own.BZ2Decompressor
+        return partial(library.LZMACompressor, preset=2), partial(library.LZMADecompressor, memlimit=2**28)
+    return library.BZ2Compressor, library.BZ2Decompressor
 
 
 class _Inflater:
-    """zlib's decompressor, behind the interface that the others share."""
+    """This gives zlib's decompressor the interface that the other decompressors share."""
 
     def __init__(self) -> None:
-        self._state, self.needs_input = zlib.decompressobj(wbits=31), True
+        self._state = zlib.decompressobj(wbits=31)
+        self.needs_input = True
 
     def decompress(self, data: bytes, most: int) -> bytes:
         piece = self._state.decompress(self._state.unconsumed_tail + data, most)
         self.needs_input = len(piece) < most and not self._state.unconsumed_tail
-        self.eof, self.unused_data = self._state.eof, self._state.unused_data
+        self.eof = self._state.eof
+        self.unused_data = self._state.unused_data
         return piece
 
 
 @contextmanager
 def compressing(stream: BinaryIO, codec: str | None) -> Iterator[Callable[[bytes], None]]:
-    """A function that writes. The stream is ended only on success, and holds no time or name."""
+    """Yield a function that compresses bytes and writes them. Without a codec, it writes them as they are.
+
+    The compressed stream gets its ending only on success, and holds no time or file name.
+    """
     if codec is None:
         yield partial(write_all, stream)
         return
-    state = _coders(codec, "writing zstd")[0]()
+    new_compressor, _ = _coders(codec, "writing zstd")
+    state = new_compressor()
     yield lambda data: write_all(stream, state.compress(data))
     write_all(stream, state.flush())
 
@@ -92,6 +108,7 @@ def open_zip(stream: BinaryIO, name: str) -> ZipFile:
 
 
 def only_member(archive: ZipFile, name: str) -> str:
+    """Return the name of the archive's one file, or raise a DataError if it is not an archive of one table."""
     # macOS adds a folder of its own to every archive.
     members = [each for each in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.DS_Store$", each)]
     if "mimetype" in members or "[Content_Types].xml" in members:
@@ -109,6 +126,7 @@ def member_blocks(archive: ZipFile, member: str, name: str) -> Iterator[bytes]:
 
 @contextmanager
 def zip_errors(name: str) -> Iterator[None]:
+    """Turn any error from reading a zip archive into a DataError that says what to do."""
     try:
         yield
     except Exception as error:

@@ -1,4 +1,4 @@
-"""The libraries of the extras, which are imported only when they are needed."""
+"""This file imports the optional libraries, each only when it is needed."""
 
 import sys
 from importlib import import_module
@@ -10,7 +10,7 @@ PACKAGES = {"python_calamine": "python-calamine", "backports": "backports.zstd"}
 
 
 def needed(module: str, purpose: str, extra: str = "formats") -> Any:
-    """Returns the module, or raises a DataError with the command that installs its extra."""
+    """Return the module, or raise a DataError with the command that installs its extra."""
     try:
         return import_module(module)
     except ImportError:

@@ -1,4 +1,4 @@
-"""A folder as its files, and the Hive partition keys in their paths, as in region=eu/, as columns."""
+"""This file lists a folder's tables, and makes columns of the Hive partition keys in their paths, as in region=eu/."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"(-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?)?")
 
 
 def files_in(path: str) -> list[str]:
-    """A file stands for itself. In a folder, names that start with . or _ are left out."""
+    """Return the files below a folder, without names that start with . or _. A path that is no folder gives itself."""
     files = _files_below(path) if path != "-" and os.path.isdir(path) else [path]
     folders = {Path(os.path.realpath(file)).parent for file in files if file.endswith(".parquet")}
     for folder in sorted({Path(path), *folders, *(above for each in folders for above in each.parents)}):
@@ -46,33 +46,43 @@ def _files_below(path: str) -> list[str]:
 
 
 def partition_keys(files: Sequence[tuple[str, str]], expected: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Each file's keys, from pairs of a path as named and a file that it stands for.
+    """Return each file's partition keys and their values, given pairs of a path that the user named and a file in it.
 
-    Any folder may have = in its name, so a key outside the named ones counts only if it varies or is asked for.
+    Any folder may have = in its name. So a key that is not below a named folder counts only if it varies between the
+    files, or is among the `expected` columns.
     """
-    found = {file: _keys(os.path.abspath(file)) if file != "-" else {} for _, file in files}
+    keys_by_file = {file: _keys(os.path.abspath(file)) if file != "-" else {} for _, file in files}
     inside = {key for path, file in files if path != file for key in _keys(os.path.relpath(file, path))}
     names = [
         name
-        for name in dict.fromkeys(key for keys in found.values() for key in keys)
-        if name in inside or match_names([name], expected) or len({keys.get(name) for keys in found.values()}) > 1
+        for name in dict.fromkeys(key for keys in keys_by_file.values() for key in keys)
+        if name in inside
+        or match_names([name], expected)
+        or len({keys.get(name) for keys in keys_by_file.values()}) > 1
     ]
-    return {file: {name: keys.get(name, "") for name in names} for file, keys in found.items()}
+    return {file: {name: keys.get(name, "") for name in names} for file, keys in keys_by_file.items()}
 
 
 def _keys(path: str) -> dict[str, str]:
+    """Return the key and the value of each folder in the path that is named like key=value."""
     pairs = (part.split("=", 1) for part in Path(path).parent.parts if "=" in part[1:])
     return {trimmed(unquote(key)): "" if value == _NULL else unquote(value) for key, value in pairs}
 
 
 class Partition(Table):
-    """One file, with its keys as last columns. A column of its own outranks a key of that name."""
+    """This is one file with its partition keys as last columns.
+
+    A key is dropped if the file has a column of its name.
+    """
 
     def __init__(self, file: Table, keys: dict[str, str]) -> None:
-        own = match_names(list(keys), file.names)
-        added = {name: value for name, value in keys.items() if name not in own}
-        self._file, self._values = file, dict(enumerate(added.values(), len(file.names)))
-        self.name, self.names, self.options = file.name, [*file.names, *added], file.options
+        in_file = match_names(list(keys), file.names)
+        added = {name: value for name, value in keys.items() if name not in in_file}
+        self._file = file
+        self._values = dict(enumerate(added.values(), len(file.names)))
+        self.name = file.name
+        self.names = [*file.names, *added]
+        self.options = file.options
         self.categorical = file.categorical
         self.weighted = file.weighted
 
@@ -80,8 +90,8 @@ class Partition(Table):
         return self._file.order_of(name)
 
     def expect(self, gappy: Sequence[str]) -> None:
-        found = match_names(gappy, self.names)
-        self._file.expect([name for name in gappy if name not in found])
+        present = match_names(gappy, self.names)
+        self._file.expect([name for name in gappy if name not in present])
         self.names += self._file.names[len(self.names) - len(self._values) :]
 
     def batches(self, request: Request) -> Iterator[Batch]:
@@ -94,8 +104,8 @@ class Partition(Table):
         return self._with_keys(self._file.whole(replace(self._without_keys(request), spill=spill)), request)
 
     def _without_keys(self, request: Request) -> Request:
-        own = (at for at in range(len(self.names)) if at not in self._values)
-        return request.moved({at: place for place, at in enumerate(own)})
+        file_columns = (at for at in range(len(self.names)) if at not in self._values)
+        return request.moved({at: place for place, at in enumerate(file_columns)})
 
     def _with_keys(self, batch: Batch, request: Request) -> Batch:
         for key, at in (request.as_spelled | dict(request.inferred)).items():

@@ -1,4 +1,4 @@
-"""Deciding whether a table's rows may replace the file that they came from, and how they are written back."""
+"""This file decides whether a table's rows may replace the file that they came from, and how they are written back."""
 
 import codecs
 
@@ -11,7 +11,7 @@ _PROMISED_SEPARATORS = {".csv": ",;", ".tsv": "\t"}
 
 
 def why_not_replace(table: Table, written: OutputFormat) -> str | None:
-    """Returns why the rows, written in this format, would not hold all that the table's file holds, or else None.
+    """Return why the rows, written in this format, would not hold all that the table's file holds, or else None.
 
     The table is judged by its content. A name decides only what would be written.
     """
@@ -33,7 +33,7 @@ def why_not_replace(table: Table, written: OutputFormat) -> str | None:
 
 
 def is_csv_file(table: Table) -> bool:
-    """Returns whether the table, opened with `keep_text`, is one CSV file.
+    """Return whether the table, opened with `keep_text`, is one CSV file.
 
     A spreadsheet makes the same of its cells in a copy as in that file, so escaping them would only spoil them.
     """
@@ -41,7 +41,7 @@ def is_csv_file(table: Table) -> bool:
 
 
 def text_to_copy(table: Table, written: OutputFormat, in_place: bool) -> OriginalCsv | None:
-    """Returns the text from which the output's rows are copied, or None if they have to be spelled anew.
+    """Return the text from which the output's rows are copied, or None if they have to be spelled anew.
 
     A new file whose name promises another separator gets that one.
     """

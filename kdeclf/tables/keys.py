@@ -1,11 +1,11 @@
-"""How a column is asked for, and found again in a batch."""
+"""This file defines the key by which a column is asked for, and found again in a batch."""
 
 from enum import StrEnum
 from typing import NamedTuple
 
 
 class Purpose(StrEnum):
-    """What a column is read for. One column of a table may be read for several purposes."""
+    """A purpose says what a column is read for. One column of a table may be read for several purposes."""
 
     FEATURE = "feature"
     LABEL = "label"
@@ -20,9 +20,9 @@ class Purpose(StrEnum):
 
 
 class Key(NamedTuple):
-    """A column's name in a request and in the batches that answer it."""
+    """A key names a column in a request and in the batches that answer it."""
 
     name: str
     purpose: Purpose = Purpose.FEATURE
     number: int = 0
-    """Tells apart the keys of one name and purpose, such as those of two unnamed columns or of two models."""
+    """This tells apart the keys of one name and purpose, such as those of two unnamed columns or of two models."""

@@ -1,4 +1,4 @@
-"""Cells that hold a list: ["a", "b"] in JSON or Python, {a,b} from PostgreSQL, and [a, b] from DuckDB."""
+"""This file reads lists in cells: ["a", "b"] in JSON or Python, {a,b} from PostgreSQL, and [a, b] from DuckDB."""
 
 import ast
 import json
@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d*[1-9]|\.0)?", re.ASCII)
 
 
 def items_in(text: str) -> list[object] | None:
-    """Returns the items of a list without its nulls, or None for a cell that is no list."""
+    """Return the items of a list without its nulls, or None for a cell that is no list."""
     if (brackets := text[:1] + text[-1:]) not in ("[]", "{}") or len(text) >= 10_000:
         return None
     if brackets == "[]":
@@ -28,19 +28,19 @@ def items_in(text: str) -> list[object] | None:
 
 
 def answers_in(text: str) -> list[object] | None:
-    """Returns the items of a list, also of one that a labelling tool has wrapped, as in {"choices": ["a", "b"]}."""
+    """Return the items of a list, also of one that a labelling tool has wrapped, as in {"choices": ["a", "b"]}."""
     wrapped = _WRAPPED.fullmatch(text)
     return items_in(wrapped["list"] if wrapped else text)
 
 
 def _json_items(text: str) -> list[object]:
-    """Returns the items of a JSON array. `true` and `NaN` stay words, as they are in a database's list."""
+    """Return the items of a JSON array. `true` and `NaN` stay words, as they are in a database's list."""
     items = json.loads(text, parse_constant=str, strict=False)
     return [json.dumps(item) if isinstance(item, bool) else item for item in items]
 
 
 def writable(value: Any) -> Any:
-    """Returns the value with every text in it fit for a UTF-8 file.
+    """Return the value with every text in it fit for a UTF-8 file.
 
     An escape can spell half of a surrogate pair, which no file can hold. Two halves are joined into their
     character, and a lone half is spelled out with a backslash.
@@ -56,11 +56,12 @@ def writable(value: Any) -> Any:
 
 
 def _value(item: str) -> object:
+    """Return one item of a database's list: a text without its quotes and escapes, a number, or a bare word."""
     if len(item) > 1 and item[0] == item[-1] in "\"'":
         return re.sub(r"\\(.)", r"\1", item[1:-1])
     return json.loads(item) if _NUMBER.fullmatch(item) else item
 
 
 def as_json(text: str) -> str:
-    """One spelling for a list, whoever printed it. Any other text stays as it is."""
+    """Return a list in its JSON spelling, whichever program printed it. Any other text stays as it is."""
     return text if (items := items_in(text)) is None else json.dumps(items, ensure_ascii=False, default=str)

@@ -1,4 +1,4 @@
-"""Finding, in a table, the columns that the options name."""
+"""This file finds, in a table, the columns that the options name."""
 
 from dataclasses import replace
 from typing import Any

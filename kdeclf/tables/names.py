@@ -1,4 +1,4 @@
-"""Comparing what people type: column names, and the numbers and truth values in cells."""
+"""This file compares what people type: column names, and the numbers and truth values in cells."""
 
 import re
 from collections import Counter
@@ -13,15 +13,16 @@ from kdeclf.options.text import normalised, trimmed
 from kdeclf.tables.limits import MOST_COLUMNS
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
-"""What pandas and Dask call an index without a name when they store it as a column."""
+"""This matches what pandas and Dask call an index without a name when they store it as a column."""
 
 
 def unescaped(text: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running a cell, as in a sheet that was written here."""
+    """Return the text without the apostrophe that keeps a spreadsheet from running it, such as kdeclf itself writes."""
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@", "'\uff1d", "'\uff0b", "'\uff0d", "'\uff20")) else text
 
 
 def folded(text: str) -> str:
+    """Return the text without letter case, stray spaces or variant forms of characters, for comparing."""
     return " ".join((text if text.isascii() else normalised("NFKC", trimmed(text))).casefold().split())
 
 
@@ -39,19 +40,28 @@ def number_of(text: str) -> Decimal | None:
 
 
 def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
-    """Positions in `names`: by exact spelling or, where that is unambiguous, ignoring letter case."""
+    """Return the position in `names` of each wanted name that is there.
+
+    A name is found by its exact spelling or, where that is unambiguous, without regard to letter case.
+    """
     exact = {name: position for position, name in enumerate(names) if name}
-    found = {name: exact[trimmed(name)] for name in wanted if trimmed(name) in exact}
-    rest = [name for name in dict.fromkeys(wanted) if name not in found]
-    if rest:
-        taken = set(found.values())
+    positions = {name: exact[trimmed(name)] for name in wanted if trimmed(name) in exact}
+    unmatched = [name for name in dict.fromkeys(wanted) if name not in positions]
+    if unmatched:
+        taken = set(positions.values())
         free = [(folded(name), position) for name, position in exact.items() if position not in taken]
-        offers, claims, places = Counter(key for key, _ in free), Counter(map(folded, rest)), dict(free)
-        found |= {name: places[key] for name in rest if offers[key := folded(name)] == claims[key] == 1}
-    return found
+        free_positions = dict(free)
+        free_counts = Counter(key for key, _ in free)
+        wanted_counts = Counter(map(folded, unmatched))
+        for name in unmatched:
+            key = folded(name)
+            if free_counts[key] == wanted_counts[key] == 1:
+                positions[name] = free_positions[key]
+    return positions
 
 
 def nearest_name(name: str, names: Iterable[str]) -> str | None:
+    """Return the one of `names` that is most like this name, or None if none is close."""
     by_key = {folded(each): each for each in names}
     return next((by_key[key] for key in get_close_matches(folded(name), by_key, 1)), None)
 
@@ -61,17 +71,19 @@ def too_many_columns(source: str) -> DataError:
 
 
 def checked_names(given: Iterable[str], source: str) -> list[str]:
-    """The trimmed names of a source that carries its own header. Repeats become name_2, name_3 and so on."""
+    """Return a header's names, trimmed, with repeats renamed to name_2, name_3 and so on. Too many are refused."""
     names = list(map(trimmed, given))
     if len(names) > MOST_COLUMNS:
         raise too_many_columns(source)
-    taken, last, renamed = set(names), Counter[str](), []
+    taken = set(names)
+    last_suffix = Counter[str]()
+    renamed = []
     for position, name in enumerate(names):
-        last[name] += 1
-        if name and last[name] > 1:
-            while f"{name}_{last[name]}" in taken:
-                last[name] += 1
-            names[position] = f"{name}_{last[name]}"
+        last_suffix[name] += 1
+        if name and last_suffix[name] > 1:
+            while f"{name}_{last_suffix[name]}" in taken:
+                last_suffix[name] += 1
+            names[position] = f"{name}_{last_suffix[name]}"
             renamed.append(names[position])
     if renamed:
         notices.note(f"{source} repeats column names, so the later ones are called {listed(renamed)}.")

@@ -1,4 +1,4 @@
-"""A Parquet file as a Table. Only the columns asked for are read, a batch at a time."""
+"""This file reads a Parquet file as a Table. Only the columns asked for are read, a batch at a time."""
 
 import os
 from collections.abc import Iterator
@@ -30,10 +30,11 @@ _DELTA = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 class ParquetTable(Table):
     def __init__(self, stream: BinaryIO, name: str, options: ReadOptions) -> None:
-        parquet, self._arrow = (
-            needed(module, f"{name} is Parquet, which") for module in ("pyarrow.parquet", "pyarrow")
-        )
-        self.name, self.options, self._size = name, replace(options, header=True), stream.seek(0, os.SEEK_END)
+        parquet = needed("pyarrow.parquet", f"{name} is Parquet, which")
+        self._arrow = needed("pyarrow", f"{name} is Parquet, which")
+        self.name = name
+        self.options = replace(options, header=True)
+        self._size = stream.seek(0, os.SEEK_END)
         types = self._arrow.types
         with self._reading():
             schema = parquet.read_schema(stream)
@@ -83,11 +84,12 @@ class ParquetTable(Table):
     def batches(self, request: Request) -> Iterator[Batch]:
         places = sorted({at for columns in request.modes.values() for at in columns.values()})
         fields = [self._fields[at] for at in places if self._fields[at] not in self._ranges]
-        rows, done = self._file.metadata.num_rows, 0
+        rows = self._file.metadata.num_rows
+        done = 0
         with self._reading():
             self._check_size(fields)
             size = min(request.batch_rows, 2**22 // max(1, len(fields)))
-            # Each row then holds a list, or its own copy of a text that recurs.
+            # In a bulky column each row holds a list, or its own copy of a text that recurs, so batches are small.
             size = min(size, 2048) if self._bulky.intersection(fields) else size
             for part in self._file.iter_batches(size, columns=fields, use_threads=False):
                 part.validate(full=True)
@@ -106,15 +108,23 @@ class ParquetTable(Table):
             raise damaged(self.name, "Parquet")
 
     def _check_size(self, fields: list[str]) -> None:
-        metadata, wanted = self._file.metadata, set(fields)
+        """Refuse the file if these columns would unpack to far more than its size."""
+        metadata = self._file.metadata
+        wanted = set(fields)
         # The values of a nested column "v" lie at a path such as "v.list.element".
         nested = tuple(f"{field}." for field in wanted & self._bulky)
-        own = [each for each in _chunks(metadata) if (path := each.path_in_schema) in wanted or path.startswith(nested)]
+        chunks = [
+            each for each in _chunks(metadata) if (path := each.path_in_schema) in wanted or path.startswith(nested)
+        ]
         # A run of equal cells takes almost no room even when unpacked, and would take two bytes each as CSV.
-        unpacked = sum(max(chunk.total_uncompressed_size, 2 * chunk.num_values) for chunk in own)
+        unpacked = sum(max(chunk.total_uncompressed_size, 2 * chunk.num_values) for chunk in chunks)
         check_expansion(self.name, max(unpacked, 2 * metadata.num_rows * len(fields)), self._size)
 
     def _column(self, part: Any, field: str, done: int) -> Any:
+        """Return one column of a batch as an Arrow array. `done` counts the rows before the batch.
+
+        An index that pandas stored as its bounds is spelled out, and intervals and periods become text.
+        """
         arrow = self._arrow
         if field in self._ranges:
             return arrow.array(self._ranges[field][done : done + len(part)], arrow.int64())
@@ -128,7 +138,10 @@ class ParquetTable(Table):
         return array.cast(arrow.large_string()) if str(array.type) == "string_view" else array
 
     def _cells(self, array: Any, name: str, mode: str, optional: bool) -> Cells:
-        arrow, types, kind = self._arrow, self._arrow.types, array.type
+        """Return an Arrow array as cells, by its type and by the mode in `Request.modes` that it was asked for in."""
+        arrow = self._arrow
+        types = arrow.types
+        kind = array.type
         # A column that is left out may hold anything.
         if mode == "copied" or (optional and types.is_nested(kind)):
             return self._text(array, name, copied=True)
@@ -137,26 +150,29 @@ class ParquetTable(Table):
                 return replace(self._text(array, name, copied=True), original=None)
             moments = array.cast(arrow.timestamp("ms")) if types.is_date(kind) else array
             return Timestamps.of(moments.to_pandas())
-        listed = getattr(kind, "value_type", kind) if types.is_nested(kind) else arrow.null()
-        if mode == "inferred" and (types.is_floating(listed) or types.is_integer(listed)):
+        item_type = getattr(kind, "value_type", kind) if types.is_nested(kind) else arrow.null()
+        if mode == "inferred" and (types.is_floating(item_type) or types.is_integer(item_type)):
             return Vectors.of(array.to_numpy(zero_copy_only=False))
-        if mode == "verbatim" and types.is_nested(kind) and not types.is_nested(listed):
-            # A row's tags.
+        if mode == "verbatim" and types.is_nested(kind) and not types.is_nested(item_type):
+            # A flat list may be a row's tags.
             return TextColumn.of(list(map(spelled, array.to_pylist())))
         if types.is_duration(kind):
             seconds: Floats = array.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
             return seconds.view(Seconds)
         if types.is_floating(kind) or (mode == "inferred" and (types.is_integer(kind) or types.is_decimal(kind))):
             # By way of its digits, a decimal or a float32 becomes the float that it would in a CSV file.
-            short = types.is_decimal(kind) or types.is_float32(kind)
-            numbers = array.cast(arrow.string()).cast(arrow.float64()) if short else array
+            via_digits = types.is_decimal(kind) or types.is_float32(kind)
+            numbers = array.cast(arrow.string()).cast(arrow.float64()) if via_digits else array
             values: Floats = numbers.to_numpy(zero_copy_only=False).astype(float)
             if not (np.abs(values) > (2**53 if types.is_integer(kind) else LARGEST)).any():
                 return self._origin.numerals.without_declared_missing(values)
         return self._text(array, name)
 
     def _text(self, array: Any, name: str, copied: bool = False) -> TextColumn:
-        arrow, types, kind = self._arrow, self._arrow.types, array.type
+        """Return an Arrow array as text. A column that is `copied` keeps its typed values, to be written out again."""
+        arrow = self._arrow
+        types = arrow.types
+        kind = array.type
         if types.is_nested(kind) and not copied:
             raise DataError(
                 f"{self.name}, column {quoted(name)} holds lists or records. Flatten it, or name it in --ignore."
@@ -181,6 +197,7 @@ class ParquetTable(Table):
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
+        """Turn any error of Arrow's into a DataError that calls the file damaged."""
         try:
             yield
         except KdeclfError:
@@ -190,17 +207,18 @@ class ParquetTable(Table):
 
 
 def _chunks(metadata: Any) -> Iterator[Any]:
+    """Return the metadata of each column in each row group."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     return (group.column(position) for group in groups for position in range(group.num_columns))
 
 
 def _as_strings(kind: Any, arrow: Any) -> Any:
-    """Returns the type of a text, within as many lists as this type has."""
+    """Return the type of a text, within as many lists as this type has."""
     return arrow.list_(_as_strings(kind.value_type, arrow)) if arrow.types.is_nested(kind) else arrow.string()
 
 
 def _needs_metadata(schema: Any) -> bool:
-    """Returns whether the file's metadata says more than its columns' types, such as which is the index."""
+    """Return whether the file's metadata says more than its columns' types, such as which is the index."""
     described = schema.pandas_metadata or {}
     indexed = any(isinstance(index, str) for index in described.get("index_columns", []))
     foreign = set(schema.metadata or {}) - {b"pandas"}

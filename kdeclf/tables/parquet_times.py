@@ -1,4 +1,4 @@
-"""The times in DuckDB's Parquet files that Arrow does not know: intervals, and infinite dates."""
+"""This file reads the times in DuckDB's Parquet files that Arrow does not know: intervals, and infinite dates."""
 
 import struct
 from typing import Any
@@ -7,7 +7,7 @@ from kdeclf.tables.cells import TextColumn
 
 
 def interval_text(value: Any) -> Any:
-    """Returns a Parquet interval in words that databases read back. Of a list of intervals, it returns a list.
+    """Return a Parquet interval in words that databases read back. A list of intervals gives a list.
 
     >>> interval_text(struct.pack("<III", 14, 3, 1500))
     '1 year 2 months 3 days 00:00:01.5'
@@ -29,12 +29,12 @@ def interval_text(value: Any) -> Any:
 
 
 def holds_times(column: TextColumn) -> bool:
-    """Returns whether the column was copied from Arrow's dates or times, not all of which Python's can hold."""
+    """Return whether the column was copied from Arrow's dates or times, not all of which Python's can hold."""
     return str(getattr(column.original, "type", "")).startswith(("date", "time"))
 
 
 def infinite_rows(array: Any) -> dict[int, str]:
-    """Returns "infinity" or "-infinity" for each row of dates or timestamps that holds its type's largest number."""
+    """Return "infinity" or "-infinity" for each row of dates or timestamps that holds its type's largest number."""
     largest = 2 ** (array.type.bit_width - 1) - 1
     numbers = array.view(f"int{array.type.bit_width}").fill_null(0).to_numpy()
     (rows,) = ((numbers == largest) | (numbers == -largest)).nonzero()

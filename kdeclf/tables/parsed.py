@@ -1,4 +1,7 @@
-"""What parsing a column gives: its values, and whatever was wrong with its cells. Parsing never prints."""
+"""This file defines what parsing a column gives: its values, and what was wrong with its cells.
+
+Parsing never prints.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,11 +14,11 @@ Values = TypeVar("Values", covariant=True)
 
 
 class Fault(NamedTuple):
-    """Cells that make their rows unusable."""
+    """A fault marks the cells that make their rows unusable, for one reason."""
 
     rows: Mask
     describe: Callable[[int], str]
-    """From one of those rows to the cause and, on a second line, the remedy."""
+    """Given the position of one of those rows, this returns the cause and, on a second line, the remedy."""
 
 
 class Doubt(NamedTuple):
@@ -27,9 +30,11 @@ class Doubt(NamedTuple):
 
 @dataclass(frozen=True)
 class Parsed(Generic[Values]):
+    """This holds a column's values, with the faults and the warnings that parsing found."""
+
     values: Values
     faults: Sequence[Fault] = ()
     doubts: Mapping[str, Doubt] = field(default_factory=dict)
-    """Warnings about cells that were read, but perhaps wrongly. A table earns one for each key."""
+    """These are warnings about cells that were read, but perhaps wrongly. A table gives one for each key."""
     cuts: Mapping[str, int] = field(default_factory=dict)
-    """For each limit on a text's length, in words, the number of cells that it cut."""
+    """This maps the description of each limit on a text's length to the number of cells that it cut."""

@@ -1,4 +1,4 @@
-"""What the workbook library does not tell of a sheet: its extent, its hidden rows, and formulas with no value."""
+"""This file finds what the workbook library does not tell of a sheet: its extent, hidden rows and empty formulas."""
 
 import re
 import struct
@@ -11,34 +11,34 @@ from zipfile import ZipFile
 from kdeclf.errors import DataError
 
 MOST_CELLS = 2**25
-"""In the rectangle from A1 to the last cell, all of which the library holds."""
+"""The rectangle from A1 to the last cell may have at most this many cells, since the library holds them all."""
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Za-z]+)(\d+)["'][^>]*(?<!/)>""")
 _HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row(?=[^>]*\shidden=["'](?:1|true))[^>]*?\sr=["'](\d+)""")
-# With its stored value. An empty result is stored too, but as text.
+# This matches a formula's cell and its stored value. It skips results that are text, since those may truly be empty.
 _FORMULA = re.compile(
     rb"""(<(?:\w+:)?c\s(?![^>]*\bt=["']str)[^>]*+>)\s*<(?:\w+:)?f\b[^>]*+>(?:[^<]*+</(?:\w+:)?f>)?"""
     rb"""\s*(?:<(?:\w+:)?v\s*(?:/>|>([^<]*+)</(?:\w+:)?v>)\s*)?</(?:\w+:)?c>"""
 )
 
 _XLS_WORKSHEET = re.compile(re.escape(b"\x09\x08\x10\x00\x00\x06\x10\x00"))
-"""The record that starts a worksheet."""
+"""This matches the record that starts a worksheet."""
 _XLS_FORMULA = 0x0006
 _XLS_END = 0x000A
 _XLS_ROW = 0x0208
 _XLS_HIDDEN = 0x20
-"""A bit of a row record's thirteenth byte."""
+"""This bit of a row record's thirteenth byte says that the row is hidden."""
 
 
 @dataclass(frozen=True)
 class Survey:
-    """The hidden rows of a sheet, and the row and column of each formula with no value. All count from 0."""
+    """A survey lists a sheet's hidden rows, and the row and column of each formula with no value. All count from 0."""
 
     hidden_rows: list[int]
     empty_formulas: list[tuple[int, int]]
 
 
 def survey_xlsx(archive: ZipFile, sheet: str, where: str) -> Survey:
-    """The survey of a sheet in an .xlsx file. A sheet that is too large to load is refused."""
+    """Return the survey of a sheet in an .xlsx file. A sheet that is too large to load is refused."""
     from xml.etree.ElementTree import fromstring
 
     book = fromstring(archive.read("xl/workbook.xml"))
@@ -70,11 +70,15 @@ def _check_extent(data: bytes, where: str) -> None:
 
 
 def _position(letters: bytes) -> int:
+    """Return the position of the column with these letters. That of A is 0."""
     return reduce(lambda total, letter: 26 * total + letter - ord("A") + 1, letters.upper()[:9], 0) - 1
 
 
 def survey_xls(stream: BinaryIO, sheet: str, worksheets: list[str]) -> Survey:
-    """The survey of one of the `worksheets` of an .xls file. It is empty if the sheet's records cannot be found."""
+    """Return the survey of one of the `worksheets` of an .xls file.
+
+    It is empty if the sheet's records are not found.
+    """
     stream.seek(0)
     data = stream.read()
     starts = [match.start() for match in _XLS_WORKSHEET.finditer(data)]
@@ -95,7 +99,7 @@ def survey_xls(stream: BinaryIO, sheet: str, worksheets: list[str]) -> Survey:
 
 
 def _xls_records(data: bytes, start: int) -> Iterator[tuple[int, bytes]]:
-    """The type and the content of each record, from this byte to the end of its sheet."""
+    """Yield the type and the content of each record, from this byte to the end of its sheet."""
     while start + 4 <= len(data):
         kind, length = struct.unpack_from("<HH", data, start)
         if kind == _XLS_END:

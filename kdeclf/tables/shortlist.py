@@ -1,4 +1,4 @@
-"""The rows of highest score in a stream of batches, kept in memory that does not grow with the stream."""
+"""This file keeps the rows of highest score from a stream of batches, in memory that does not grow with the stream."""
 
 import math
 from collections.abc import Callable
@@ -22,9 +22,9 @@ class Entries:
 
     scores: Floats
     positions: Ints
-    """Each row's position in the input. Of equal scores, the earlier row ranks higher."""
+    """These are the rows' positions in the input. Of equal scores, the earlier row ranks higher."""
     counts: Floats
-    """How many places on the list each row takes."""
+    """These say how many places on the list each row takes."""
     columns: list[Cells]
 
     def take(self, rows: Ints | Mask) -> "Entries":
@@ -42,7 +42,7 @@ class Shortlist:
         self._lowest = -math.inf
         """No row with a lower score can make the list any more."""
         self._tied = 0.0
-        """The count of the rows that have that very score, and were left out."""
+        """This counts the rows that have that very score, and were left out."""
 
     def offer(self, scores: Floats, positions: Ints, counts: Floats, columns_of: Callable[[Mask], list[Cells]]) -> None:
         """Consider these rows. `columns_of` is asked only for those that may make the list."""

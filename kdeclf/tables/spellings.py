@@ -1,4 +1,4 @@
-"""When two spellings may be one thing. Labels, tags, levels, ids and groups all go by these keys.
+"""This file says when two spellings may be one thing. Labels, tags, levels, ids and groups all go by these keys.
 
 Each key is equal for more spellings than the one before it:
 
@@ -89,7 +89,7 @@ def version_twins(counts: Counter[str]) -> set[str]:
 
 
 class Matcher:
-    """Finds the one known spelling that a text stands for, by the strictest key that any known spelling shares."""
+    """A matcher finds the one known spelling that a text stands for, by the strictest key that gives any match."""
 
     def __init__(self, known: Iterable[str], case_matters: bool = False) -> None:
         self._known = list(known)
@@ -105,8 +105,8 @@ class Matcher:
         if self._case_matters and not self._sharing(as_typed, text) and self._sharing(typing_key, text):
             return None
         for key in (trimmed, as_typed, typing_key, value_key, self._loosest_key):
-            if found := self._sharing(key, text):
-                return found[0] if len(found) == 1 else None
+            if matches := self._sharing(key, text):
+                return matches[0] if len(matches) == 1 else None
         return None
 
     def _loosest_key(self, text: str) -> Hashable:

@@ -1,4 +1,4 @@
-"""A table that proves too long to hold, kept in a temporary file so that it can be gone through again."""
+"""This file keeps a table that is too long for memory in a temporary file, so that it can be gone through again."""
 
 import pickle
 import tempfile
@@ -15,7 +15,7 @@ from kdeclf.tables.vectors import Vectors
 
 
 def row_size(batch: Batch) -> float:
-    """In cells of one number each, by what fitting needs of memory."""
+    """Return roughly how much memory a fit needs for one of the batch's rows, counted in numeric cells."""
     texts = (sum(map(len, each.texts)) for each in batch.cells.values() if isinstance(each, TextColumn))
     vectors = (each.values.shape[1] for each in batch.cells.values() if isinstance(each, Vectors))
     characters = sum(texts) / len(batch)
@@ -24,17 +24,21 @@ def row_size(batch: Batch) -> float:
 
 
 class Spool(ExitStack):
+    """A spool reads a table, and moves its batches to a temporary file if it proves too long. Iterating yields them."""
+
     def __init__(self, too_long: Callable[[int, float], bool], skip_bad_rows: bool) -> None:
-        """`too_long` takes the rows so far, and the size of one."""
+        """`too_long` is given the number of rows so far, and the `row_size` of the first batch."""
         super().__init__()
-        self._too_long, self._skip = too_long, skip_bad_rows
-        self.rows, self.row_size = 0, 1.0
+        self._too_long = too_long
+        self._skip = skip_bad_rows
+        self.rows = 0
+        self.row_size = 1.0
         self._waiting: list[Batch] = []
         self._origins: list[Origin] = []
         self.file: IO[bytes] | None = None
 
     def read(self, table: Table, request: Request) -> Batch | None:
-        """The whole table, or None if it went to the file."""
+        """Return the whole table, or None if it went to the temporary file."""
         try:
             batch = table.whole(replace(request, spill=self._spill))
         except NoRows:
@@ -45,8 +49,9 @@ class Spool(ExitStack):
         return None if self.file else batch
 
     def _spill(self, batch: Batch) -> bool:
-        """Once the table is too long, the earlier batches are written too."""
-        self.row_size = self.row_size if self.rows else row_size(batch)
+        """Return whether the batch went to the file. Once the table is too long, the earlier batches go there too."""
+        if not self.rows:
+            self.row_size = row_size(batch)
         self.rows += len(batch)
         self._waiting.append(batch.copy())
         if not (self.file or self._too_long(self.rows, self.row_size)):
@@ -54,10 +59,11 @@ class Spool(ExitStack):
         try:
             self.file = self.file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             while self._waiting:
-                BadRows(self._skip).settle(own := self._waiting.pop(0))
+                oldest = self._waiting.pop(0)
+                BadRows(self._skip).settle(oldest)
                 # A file's batches share its origin, which goes on learning how numbers are spelled.
-                self._origins.append(vars(own).pop("origin"))
-                pickle.dump(own, self.file, pickle.HIGHEST_PROTOCOL)
+                self._origins.append(vars(oldest).pop("origin"))
+                pickle.dump(oldest, self.file, pickle.HIGHEST_PROTOCOL)
             self.file.flush()
         except OSError as error:
             remedy = "Set TMPDIR to a folder with room for 8 bytes a cell."

@@ -1,4 +1,7 @@
-"""The formats that a file's name can promise. An unknown suffix, as in scores.2024 or out.tmp, promises none."""
+"""This file checks that an output's name does not promise another format than the one that is written.
+
+An unknown suffix, as in scores.2024 or out.tmp, promises none.
+"""
 
 import os
 import re
@@ -17,7 +20,11 @@ _KNOWN = f"{TABLES} {PAGES} {MODELS} {_NEVER_WRITTEN}".split()
 
 
 def refuse_other_formats(path: str, content: str, fitting: str) -> None:
-    """`fitting` holds the suffixes that suit the content, with spaces between. Only a table may be compressed."""
+    """Raise an OptionError if the path's suffix promises a format that does not suit the content.
+
+    `content` is in words, such as "a model". `fitting` holds the suffixes that suit it, with spaces between. Only a
+    table may be compressed.
+    """
     uncompressed = re.sub(r"\.(gz|bz2|xz|zst)$", "", path.lower())
     if uncompressed != path.lower() and fitting != TABLES:
         raise OptionError(f"{path}: kdeclf does not compress {content}. End the name in {fitting.split()[0]}.")

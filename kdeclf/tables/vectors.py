@@ -1,4 +1,4 @@
-"""Cells that each hold a list of numbers, typed or written as [0.1, 0.2]."""
+"""This file reads cells that each hold a list of numbers, whether typed or written as [0.1, 0.2]."""
 
 import re
 from collections.abc import Sequence
@@ -11,18 +11,20 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask
 
 NOT_A_LIST = -1
 LONG = 32
-"""From this length a reader takes lists of fractions as vectors at once, since their text is five times as large."""
+"""Lists of at least this many fractions are read as vectors at once, since their text is five times as large."""
 OPENINGS = ("[", "{", "(", "array(")
 _CALL = re.compile(r"(?:np\.\w+|array)\(([^()]*?)(?:,\s*dtype=\w+)?\)")
-"""As in np.float32(0.1), which is how NumPy prints a number in a list."""
+"""This matches a call such as np.float32(0.1), which is how NumPy prints a number in a list."""
 
 
 @dataclass(frozen=True)
 class Vectors:
+    """This is a column whose cells are lists of numbers."""
+
     values: Floats
-    """Rows x the commonest length, in single precision. NaN in a row of another length."""
+    """This is a float32 array of rows x the commonest length. A row of another length is all NaN."""
     lengths: Ints
-    """Zero for a missing cell."""
+    """This is each row's length. It is zero for a missing cell, and NOT_A_LIST for one that is no list of numbers."""
 
     @classmethod
     def of(cls, cells: Sequence[object]) -> Self:
@@ -35,17 +37,21 @@ class Vectors:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        width = _commonest(lengths := np.concatenate([part.lengths for part in parts]))
+        lengths = np.concatenate([part.lengths for part in parts])
+        width = _commonest(lengths)
         return cls(np.vstack([part.at_width(width) for part in parts]), lengths)
 
     def at_width(self, width: int) -> Floats:
+        """Return the values if they have this width, and otherwise an array of rows x width that is all NaN."""
         return self.values if self.values.shape[1] == width else np.full((len(self.lengths), width), np.nan, np.float32)
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
         return type(self)(self.values[rows], self.lengths[rows])
 
     def abridged(self) -> list[str]:
-        rest, starts = ", ..." * (self.values.shape[1] > 3), zip(self.values[:, :3].tolist(), self.lengths, strict=True)
+        """Return each row as text that shows only its first three numbers."""
+        rest = ", ..." if self.values.shape[1] > 3 else ""
+        starts = zip(self.values[:, :3].tolist(), self.lengths, strict=True)
         return [f"[{', '.join(map('{:.4g}'.format, start))}{rest}]" if length else "" for start, length in starts]
 
 
@@ -54,7 +60,10 @@ def _commonest(lengths: Ints) -> int:
 
 
 def numbers_in(cell: Any) -> Floats | None:
-    """Empty for an empty cell, and None for what is no list of numbers. NumPy prints lists without commas."""
+    """Return the cell's numbers, which are none for an empty cell, or None if it is no list of numbers.
+
+    Spaces may separate them, since NumPy prints arrays without commas.
+    """
     if isinstance(cell, str):
         text = _CALL.sub(r"\1", cell.strip()) if "(" in cell else cell.strip()
         # A tuple has a space after each comma, unlike the amount (1,234).
@@ -70,7 +79,7 @@ def numbers_in(cell: Any) -> Floats | None:
 
 
 def are_long(cells: Sequence[object]) -> bool:
-    """Whether the first few that are not missing are plainly embeddings."""
+    """Return whether most of the first three cells are plainly embeddings: long lists of fractions, of one length."""
     first = [numbers_in(cell) for cell in cells[:3]]
-    found = [each for each in first if each is not None and len(each) >= LONG and (each != each.round()).any()]
-    return 2 * len(found) > len(first) and len(set(map(len, found))) == 1
+    embeddings = [each for each in first if each is not None and len(each) >= LONG and (each != each.round()).any()]
+    return 2 * len(embeddings) > len(first) and len(set(map(len, embeddings))) == 1

@@ -1,4 +1,7 @@
-"""One sheet of a workbook as a Table. It is rewritten as CSV, so that titles, units and totals are found alike."""
+"""This file reads one sheet of a workbook as a Table.
+
+The sheet is rewritten as CSV, so that titles, units and totals are found as they are in a CSV file.
+"""
 
 import re
 from bisect import bisect_right
@@ -36,8 +39,10 @@ from kdeclf.tables.table import Request, Table
 
 @dataclass
 class _SheetOrigin(Origin):
+    """This origin names places as a spreadsheet does, by the sheet's rows and by cells such as B7."""
+
     first_lines: list[int] = field(default_factory=list)
-    """Of each row, since a cell may hold line breaks."""
+    """This is the line of the CSV text on which each row starts, since a cell may hold line breaks."""
 
     def number(self, line: int) -> int:
         return bisect_right(self.first_lines, line)
@@ -50,7 +55,7 @@ class _SheetOrigin(Origin):
 
 
 class _SheetTable(CsvTable):
-    """Columns that are not plain numbers are taken from the sheet again, where each cell has its type."""
+    """This is a sheet read as CSV. Columns that are not plain numbers are taken from the sheet again, with types."""
 
     rows: list[list[Any]]
     other_sheets: list[str]
@@ -66,7 +71,9 @@ class _SheetTable(CsvTable):
 
     def whole(self, request: Request) -> Batch:
         # The sheet is in memory as it is, and only its typed cells may go to a spool.
-        request.spill(batch := self._typed(super().whole(replace(request, spill=lambda _: False)), request))
+        untyped = super().whole(replace(request, spill=lambda _: False))
+        batch = self._typed(untyped, request)
+        request.spill(batch)
         return batch
 
     def _typed(self, batch: Batch, request: Request) -> Batch:
@@ -81,12 +88,15 @@ class _SheetTable(CsvTable):
 def workbook_table(
     stream: BinaryIO, archive: ZipFile | None, name: str, options: ReadOptions, expected: Sequence[str]
 ) -> Table:
-    """`archive` is None for the old .xls format."""
+    """Return the sheet that the options name, or else the first visible one that has cells, as a Table.
+
+    `archive` is None for the old .xls format.
+    """
     calamine = needed("python_calamine", f"{name} is an Excel workbook, which")
     with _reading(name, calamine):
         book = _opened(stream, calamine)
         styles = archive.read("xl/styles.xml") if archive and "xl/styles.xml" in archive.namelist() else b""
-        percent = archive is None or bool(re.search(rb'numFmtId="(9|10)"|formatCode="[^"]*%', styles))
+        may_show_percent = archive is None or bool(re.search(rb'numFmtId="(9|10)"|formatCode="[^"]*%', styles))
         worksheets = [each.name for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
         for sheet in _sheets(book, calamine, name, options.sheet):
             where = f"{name}, sheet {quoted(sheet)}"
@@ -110,19 +120,22 @@ def workbook_table(
     _fill_merged(rows, page.merged_cell_ranges, where)
     decimal = Numerals(options).decimal or "."
     lines = [",".join(csv_fields([_spelled(value, decimal) for value in row])) for row in rows]
-    origin = _SheetOrigin(
-        where, "row", first_lines=[*accumulate((1 + count_lines(line.encode()) for line in lines), initial=1)]
-    )
+    first_lines = list(accumulate((1 + count_lines(line.encode()) for line in lines), initial=1))
+    origin = _SheetOrigin(where, "row", first_lines=first_lines)
     blocks = ("".join(line + "\n" for line in lines[span]).encode() for span in spans(len(lines), 20_000))
     table = _SheetTable(TextStream(where, blocks), replace(options, sep=","), expected, origin)
     table.rows = rows
     table.other_sheets = others
-    origin.hides_percent = percent
+    origin.hides_percent = may_show_percent
     return table
 
 
 def _opened(stream: BinaryIO, calamine: Any) -> Any:
-    """The library's workbook. It raises PasswordError only for a path whose suffix names the format."""
+    """Return the library's workbook.
+
+    A file that fails is tried again as a copy on disk, because the library raises PasswordError only for a path whose
+    suffix names the format.
+    """
     stream.seek(0)
     try:
         return calamine.CalamineWorkbook.from_filelike(stream)
@@ -142,19 +155,22 @@ def _opened(stream: BinaryIO, calamine: Any) -> Any:
 
 
 def _fill_merged(rows: list[list[Any]], ranges: list[Any], where: str) -> None:
-    """Each cell of a merged range gets its value, but a title that has its row to itself stays one cell."""
-    spare, alone = len(rows) * len(rows[0]), cache(lambda top: rows[top].count("") == len(rows[top]) - 1)
+    """Give each cell of a merged range the range's value. A title that has its row to itself stays one cell."""
+    cells_left = len(rows) * len(rows[0])
+    has_one_value = cache(lambda top: rows[top].count("") == len(rows[top]) - 1)
     for (top, left), (bottom, right) in sorted(ranges):
-        if top < len(rows) and left < len(rows[top]) and not (right > left and alone(top)):
+        if top < len(rows) and left < len(rows[top]) and not (right > left and has_one_value(top)):
             width = min(right + 1, len(rows[top])) - left
             for row in rows[top : bottom + 1]:
                 row[left : left + width] = [rows[top][left]] * width
+                cells_left -= max(1, width)
                 # Only ranges that overlap can cover more than the sheet.
-                if (spare := spare - max(1, width)) < 0:
+                if cells_left < 0:
                     raise damaged(where, "Excel")
 
 
 def _tell_of(survey: Survey, rows: list[list[Any]], where: str) -> None:
+    """Warn of the formulas that have no value, and note that hidden rows were read."""
     if cells := [f"{_letters(column)}{row + 1}" for row, column in survey.empty_formulas]:
         notices.warn(
             "empty-formulas",
@@ -168,20 +184,20 @@ def _tell_of(survey: Survey, rows: list[list[Any]], where: str) -> None:
 
 
 def _sheets(book: Any, calamine: Any, name: str, wanted: str | None) -> list[str]:
-    """Those to try in turn."""
+    """Return the names of the sheets to try in turn: the one wanted, by name or number, or else all visible ones."""
     names: list[str] = book.sheet_names
     if wanted is None:
         shown = (calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible)
         return [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
-    position = match_names([wanted], list(map(trimmed, names))).get(
-        wanted, int(wanted) - 1 if wanted.isdecimal() else -1
-    )
+    position_by_number = int(wanted) - 1 if wanted.isdecimal() else -1
+    position = match_names([wanted], list(map(trimmed, names))).get(wanted, position_by_number)
     if not 0 <= position < len(names):
         raise DataError(f"{name} has no sheet {quoted(wanted)}. It has {listed(names, 30)}.")
     return [names[position]]
 
 
 def _letters(position: int) -> str:
+    """Return the letters of the column at this position. Those of 0 are A, and those of 26 are AA."""
     return (_letters(position // 26 - 1) if position >= 26 else "") + chr(ord("A") + position % 26)
 
 
@@ -193,6 +209,7 @@ def _spelled(value: object, decimal: str) -> str:
 
 @contextmanager
 def _reading(name: str, calamine: Any) -> Iterator[None]:
+    """Turn any error from reading a workbook into a DataError that says what to do."""
     try:
         yield
     except (KdeclfError, KeyboardInterrupt, MemoryError):

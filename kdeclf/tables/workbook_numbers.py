@@ -1,4 +1,4 @@
-"""Which columns of text go into a workbook as numbers. A column does so only if every one of its cells survives it."""
+"""This file decides which columns of text go into a workbook as numbers. One does only if that changes no cell."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"-?(?P<whole>0|[1-9][0-9]*)(\.(?P<decimals>[0-9]{1,30}))?(
 
 
 def formats_showing(text: str) -> set[str]:
-    """Returns the number formats under which the text's value is spelled as the text is.
+    """Return the number formats under which the text's value is spelled as the text is.
 
     >>> sorted(formats_showing("3.10")), sorted(formats_showing("007"))
     (['0.00'], [])
@@ -41,20 +41,23 @@ def formats_showing(text: str) -> set[str]:
 
 
 class ColumnNumbers:
-    """The number format, if any, that shows all of a column's cells as they are spelled.
+    """This finds the number format, if any, that shows all of a column's cells as they are spelled.
 
     One format gives each number one spelling, so cells such as 3.1 and 3.10 can never become the same.
     """
 
     def __init__(self, whole_only: bool) -> None:
-        """`whole_only` is for labels, of which a table may show only some."""
+        """With `whole_only`, a cell with a decimal point keeps the column text.
+
+        That is for labels, since a table may show only some of the classes.
+        """
         self._whole_only = whole_only
         self._formats: set[str] | None = None
         self._has_point = False
         self._point_is_decimal = False
 
     def add(self, column: TextColumn) -> None:
-        """Takes account of one batch of the column."""
+        """Take account of one batch of the column."""
         for text, source in _with_sources(column):
             if self._formats == set():
                 return
@@ -68,7 +71,7 @@ class ColumnNumbers:
 
     @property
     def number_format(self) -> str | None:
-        """The format for the cells that were added, or None if they are to stay text."""
+        """Return the format for the cells that were added, or None if they are to stay text."""
         if self._formats is None:
             return GENERAL
         # In a column of only such cells as 1.234, the point may mark thousands.
@@ -79,7 +82,7 @@ class ColumnNumbers:
         return min(self._formats, key=len)
 
     def values(self, column: TextColumn) -> list[str | float]:
-        """Returns the value of each row of a batch, once all the batches have been added."""
+        """Return the value of each row of a batch, once all the batches have been added."""
         as_numbers = self.number_format is not None
         distinct = [
             float(text) if as_numbers and not _stays_text(text, source) else text
@@ -89,7 +92,7 @@ class ColumnNumbers:
 
 
 def _with_sources(column: TextColumn) -> Iterator[tuple[str, object]]:
-    """Returns each distinct text with the typed value behind it, which is None in a format without types."""
+    """Return each distinct text with the typed value behind it, which is None in a format without types."""
     if column.original is None:
         return ((text, None) for text in column.texts)
     if holds_times(column):
@@ -98,5 +101,5 @@ def _with_sources(column: TextColumn) -> Iterator[tuple[str, object]]:
 
 
 def _stays_text(text: str, source: object) -> bool:
-    """Returns whether the cell is text whatever its column is: its source says so, or it is missing or infinite."""
+    """Return whether the cell is text whatever its column is: its source says so, or it is missing or infinite."""
     return type(source) is str or text.strip().lower() in MISSING or text in ("inf", "-inf")

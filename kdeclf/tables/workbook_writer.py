@@ -1,4 +1,4 @@
-"""Writing rows as an Excel workbook."""
+"""This file writes rows as an Excel workbook."""
 
 import os
 import pickle
@@ -16,31 +16,34 @@ from kdeclf.tables.cells import Cells, as_text
 from kdeclf.tables.extras import needed
 from kdeclf.tables.workbook_numbers import GENERAL, ColumnNumbers
 
-MOST_ROWS, MOST_COLUMNS, LONGEST_CELL = 1_048_575, 16_384, 32_767
+# These are Excel's limits. The rows are those below the header.
+MOST_ROWS = 1_048_575
+MOST_COLUMNS = 16_384
+LONGEST_CELL = 32_767
 CREATED = datetime(2000, 1, 1, tzinfo=UTC)
 """Every workbook says that it was made then, so that the same rows give the same bytes."""
 
 
-def _within(size: int, limit: int, what: str) -> None:
+def _check_limit(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise DataError(f"Excel holds at most {limit:,} {what}.\nWrite .csv or .parquet instead.")
 
 
 class _Exact(float):
-    """A number that XlsxWriter writes in full. It asks for 16 digits, and some floats need 17."""
+    """This is a float that XlsxWriter writes in full. The library asks for 16 digits, and some floats need 17."""
 
     def __format__(self, specification: str) -> str:
         return repr(float(self)).removesuffix(".0").upper()
 
 
 class WorkbookWriter:
-    """A column's last row may show that it is text, so the rows wait in a temporary file until all are seen.
+    """This writes batches of columns as one sheet, in which no cell is ever a formula or a link.
 
-    No cell is ever a formula or a link.
+    A column's last row may show that it is text, so the rows wait in a temporary file until all are seen.
     """
 
     def __init__(self, write: Callable[[bytes], None], columns: Sequence[tuple[str, str]], stack: ExitStack) -> None:
-        _within(len(columns), MOST_COLUMNS, f"columns, and there are {len(columns):,}")
+        _check_limit(len(columns), MOST_COLUMNS, f"columns, and there are {len(columns):,}")
         self._library = needed("xlsxwriter", "writing Excel")
         self._write = write
         self._numbers = [ColumnNumbers(whole_only=kind != "typed") for _, kind in columns]
@@ -62,7 +65,7 @@ class WorkbookWriter:
         batch = [column if isinstance(column, np.ndarray) else as_text(column) for column in columns]
         first = batch[0]
         self._rows += len(first if isinstance(first, np.ndarray) else first.codes)
-        _within(self._rows, MOST_ROWS, "rows below a header, and there are more")
+        _check_limit(self._rows, MOST_ROWS, "rows below a header, and there are more")
         for column, numbers in zip(batch, self._numbers, strict=True):
             if not isinstance(column, np.ndarray):
                 numbers.add(column)
@@ -70,7 +73,7 @@ class WorkbookWriter:
         self._batches += 1
 
     def _write_rows(self) -> None:
-        """Moves the rows from the temporary file to the sheet."""
+        """Move the rows from the temporary file to the sheet."""
         styles = [self._style(numbers.number_format) for numbers in self._numbers]
         self._spool.seek(0)
         row = 0
@@ -88,7 +91,7 @@ class WorkbookWriter:
         if not isinstance(value, str):
             self._sheet.write_number(row, at, _Exact(value), style)
         elif (size := len(value.encode("utf-16-le")) // 2) > LONGEST_CELL:  # Excel counts an emoji twice.
-            _within(size, LONGEST_CELL, f"characters in a cell, and row {row + 1:,}, column {at + 1} has {size:,}")
+            _check_limit(size, LONGEST_CELL, f"characters in a cell, and row {row + 1:,}, column {at + 1} has {size:,}")
         elif value.startswith("<r>") and value.endswith("</r>"):
             # The library would take such a text for its own XML, unless it comes in pieces.
             self._sheet.write_rich_string(row, at, value[0], value[1], value[2:])
@@ -107,7 +110,7 @@ class WorkbookWriter:
 
 
 def _values(column: Cells, numbers: ColumnNumbers) -> list[str | float]:
-    """Returns what each row's cell is to hold. Excel has no number for an infinity."""
+    """Return what each row's cell is to hold. Excel has no number for an infinity."""
     if isinstance(column, np.ndarray):
         return [each if abs(each) < np.inf else str(each).replace("nan", "") for each in column.tolist()]
     return numbers.values(as_text(column))

@@ -1,1 +1,4 @@
-"""Delimited text: bytes, records, the layout, then cells."""
+"""This package reads and writes delimited text.
+
+Reading goes from bytes to records, to the layout, and then to cells.
+"""

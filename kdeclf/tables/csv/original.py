@@ -1,4 +1,4 @@
-"""Writing a CSV file's rows again as they were spelled, in a new order and with some columns filled in.
+"""This file writes a CSV file's rows again as they were spelled, in a new order and with some columns filled in.
 
 Each row is cut from the file's own text, so its cells, quotes and line end come back byte for byte.
 """
@@ -22,17 +22,17 @@ _ROW_END = re.compile(rb"\r*\n|\r")
 
 @dataclass(frozen=True, slots=True)
 class _Row:
-    """The place of one row in the file's text."""
+    """This is the place of one row in the file's text."""
 
     start: int
     end: int
-    """The position before its line end."""
+    """This is the position just before the row's line end."""
     pieces: tuple[int, ...]
-    """For each field, the number of pieces that its separators cut it into. Empty if no field holds a separator."""
+    """For each field, this is how many pieces its separators cut it into. It is empty if no field holds one."""
 
 
 class OriginalCsv:
-    """The text of a CSV file that has been read, with the place of each row in it."""
+    """This holds the text of a CSV file that has been read, with the place of each row in it."""
 
     def __init__(self, text: bytes, layout: Layout, blocks: Sequence[Block]) -> None:
         """`text` is the whole file in UTF-8, and `blocks` are the rows that the reader found in it."""
@@ -48,11 +48,11 @@ class OriginalCsv:
 
     @property
     def separator(self) -> str:
-        """The character between the file's fields."""
+        """Return the character between the file's fields."""
         return self._layout.sep
 
     def write(self, write: Callable[[bytes], None], order: Ints, columns: Mapping[str, TextColumn]) -> None:
-        """Writes the header, and then the rows in this order.
+        """Write the header, and then the rows in this order.
 
         The `columns` are in the file's order of rows. Each takes the place of the file's column of that name, or
         else follows its last one.
@@ -81,7 +81,7 @@ class OriginalCsv:
             write(line_end)
 
     def _rows_of(self, data: bytes, first_lines: Sequence[int]) -> Iterator[_Row]:
-        """Yields the place in the file of each record of `data`, given the line on which it starts.
+        """Yield the place in the file of each record of `data`, given the line on which it starts.
 
         The reader may have respelled the quotes in `data`, but it keeps a field's separators and line ends.
         """
@@ -94,23 +94,23 @@ class OriginalCsv:
             yield _Row(self._line_starts[line - 1], self._line_ends[last_line - 1], pieces)
 
     def _fields(self, row: _Row) -> list[bytes]:
-        """Returns the row's fields as the file spells them, with their quotes and spaces."""
+        """Return the row's fields as the file spells them, with their quotes and spaces."""
         rest = iter(self._text[row.start : row.end].split(self._sep))
         fields = [self._sep.join(islice(rest, count)) for count in row.pieces]
         return [*fields, *rest]
 
     def _line_end(self, row: _Row) -> bytes:
-        """Returns the row's line end, which the last row of a file may lack."""
+        """Return the row's line end, which the last row of a file may lack."""
         match = _ROW_END.match(self._text, row.end)
         return match[0] if match else b""
 
     def _preamble(self) -> bytes:
-        """Returns the `sep=` line and the empty lines at the top of the file."""
+        """Return the `sep=` line and the empty lines at the top of the file."""
         match = PREAMBLE.match(self._text, len(self._mark), self._header.start)
         return match[0] if match else b""
 
     def _spelled(self, text: str, place: int) -> bytes:
-        """Returns a new cell as a field for this column, quoted and spaced as the header is."""
+        """Return a new cell as a field for this column, quoted and spaced as the header is."""
         field = text.encode()
         if (field and self._quotes_all) or any(mark in field for mark in (self._sep, b'"', b"\r", b"\n")):
             field = b'"' + field.replace(b'"', b'""') + b'"'

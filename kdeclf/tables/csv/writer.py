@@ -1,4 +1,4 @@
-"""Writing CSV. Scripts join on its text, so only a cell that a spreadsheet would run is changed."""
+"""This file writes CSV. Scripts join on its text, so only a cell that a spreadsheet would run is changed."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -27,12 +27,15 @@ _OTHER_SEPARATORS = ";\t"
 
 
 def is_formula(text: str) -> bool:
-    """Whether a spreadsheet would run the cell. Numbers, amounts, phone numbers, bare words and signs are data."""
+    """Return whether a spreadsheet would run the cell.
+
+    Numbers, amounts, phone numbers, bare words and signs are data.
+    """
     return bool(_FORMULA.match(text)) and not _BARE_WORD.fullmatch(text) and not _DATA.fullmatch(cleaned(text))
 
 
 def csv_fields(texts: list[str], separators: str = ",") -> list[str]:
-    """Returns the texts, quoted where they hold a quote, a line end or any of these separators."""
+    """Return the texts, quoted where they hold a quote, a line end or any of these separators."""
     special = re.compile(f'[{re.escape(separators)}"\r\n]')
     if not special.search("".join(texts)):
         return texts
@@ -40,14 +43,21 @@ def csv_fields(texts: list[str], separators: str = ",") -> list[str]:
 
 
 class CsvWriter:
+    """This writes batches of columns as CSV. For a terminal, it also escapes control characters."""
+
     def __init__(
         self, write: Callable[[bytes], None], names: Sequence[str], sep: str, escape_formulas: bool, terminal: bool
     ) -> None:
-        self._write, self._sep, self._escape, self._terminal = write, sep, escape_formulas, terminal
+        self._write = write
+        self._sep = sep
+        self._escape = escape_formulas
+        self._terminal = terminal
         self._header = sep.join(self._fields(list(names))) + "\n"
 
     def write(self, columns: Sequence[Cells]) -> None:
-        fields = [number_fields(c) if isinstance(c, np.ndarray) else self._texts(as_text(c)) for c in columns]
+        fields = [
+            number_fields(cells) if isinstance(cells, np.ndarray) else self._texts(as_text(cells)) for cells in columns
+        ]
         self._emit("\n".join(map(self._sep.join, zip(*fields, strict=True))) + "\n")
 
     def finish(self) -> None:
@@ -55,7 +65,8 @@ class CsvWriter:
 
     def _emit(self, text: str) -> None:
         # The header waits for the first rows, so that an early error leaves stdout empty.
-        text, self._header = self._header + text, ""
+        text = self._header + text
+        self._header = ""
         self._write(text.encode())
 
     def _texts(self, column: TextColumn) -> list[str]:
@@ -70,6 +81,7 @@ class CsvWriter:
 
 
 def number_fields(values: Floats) -> list[str]:
+    """Return the numbers as fields of up to 12 significant digits. NaN gives an empty field."""
     fields = ("%.12g," * len(values) % tuple(values.tolist())).split(",")[:-1]
     for row in np.flatnonzero(np.isnan(values)).tolist():
         fields[row] = ""
