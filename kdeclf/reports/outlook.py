@@ -82,24 +82,25 @@ def _of_accuracy(model: Description) -> list[str]:
     """Return the sentences for a model that answers the likeliest class."""
     leading, *others = _kinds(model)
     figures = leading.figures
-    low = figures["accuracy_low"]
-    high = figures["accuracy_high"]
-    often = (
-        f"about {rounded_percent(figures['accuracy'])}" if figures["accuracy"] < 1 else f"over {rounded_percent(low)}"
-    )
-    is_wide = figures["accuracy"] < 1 and high - low > WIDE_INTERVAL
-    interval = f" (somewhere from {rounded_percent(low)} to {rounded_percent(high)})" if is_wide else ""
-    commonest = max(model["class_counts"], key=model["class_counts"].get)
-    sentences = [
-        f"On {leading.words}, expect it to be right {often} of the time{interval}.",
-        f"Always answering {quoted(commonest)} would be right {rounded_percent(figures['baseline_accuracy'])} of the time.",
-    ]
+    commonest = quoted(max(model["class_counts"], key=model["class_counts"].get))
+    baseline = rounded_percent(figures["baseline_accuracy"])
+    expected = f"On {leading.words}, expect it to be right {_how_often(figures)}"
     differing = [kind for kind in others if abs(kind.figures["accuracy"] - figures["accuracy"]) >= LEAST_GAIN]
     if not differing:
-        return sentences
+        return [f"{expected}.", f"Always answering {commonest} would be right {baseline} of the time."]
     clauses = [f"{rounded_percent(kind.figures['accuracy'])} on {kind.words}" for kind in differing]
-    baseline = f"against {rounded_percent(figures['baseline_accuracy'])} for always answering {quoted(commonest)}"
-    return [f"{sentences[0].removesuffix('.')}, {baseline}.", f"Expect {_in_a_row(clauses)}."]
+    return [f"{expected}, against {baseline} for always answering {commonest}.", f"Expect {_in_a_row(clauses)}."]
+
+
+def _how_often(figures: Description) -> str:
+    """Return an accuracy in words. A perfect test shows only that it is above the low end of its interval."""
+    low = rounded_percent(figures["accuracy_low"])
+    high = rounded_percent(figures["accuracy_high"])
+    if figures["accuracy"] == 1:
+        return f"over {low} of the time"
+    often = f"about {rounded_percent(figures['accuracy'])} of the time"
+    is_wide = figures["accuracy_high"] - figures["accuracy_low"] > WIDE_INTERVAL
+    return f"{often} (somewhere from {low} to {high})" if is_wide else often
 
 
 def _of_threshold(model: Description) -> list[str]:
@@ -128,9 +129,11 @@ def _of_tags(model: Description) -> list[str]:
     """Return the sentences for a model of tags."""
     tested = model["validation"]
     rows = "later rows" if tested["time"] else "rows of new groups" if tested["units"] else "new rows like these"
+    micro = rounded_percent(tested["micro_f1"])
+    macro = rounded_percent(tested["macro_f1"])
     return [
-        f"On {rows}, expect its tags to overlap the true ones by about {rounded_percent(tested['micro_f1'])} (micro F1).",
-        f"With rare tags counting as much as common ones, the overlap is {rounded_percent(tested['macro_f1'])} (macro F1).",
+        f"On {rows}, expect its tags to overlap the true ones by about {micro} (micro F1).",
+        f"With rare tags counting as much as common ones, the overlap is {macro} (macro F1).",
     ]
 
 
