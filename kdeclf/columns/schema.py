@@ -1,4 +1,4 @@
-"""What a model reads from a table, fixed at training, and the matrix that it becomes."""
+"""The schema says what a model reads from a table, and turns those columns into a matrix. It is fixed at training."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,81 +28,105 @@ Kind = TypeVar("Kind")
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that say something about a row as a whole. Python may pass one beside X, outside the header."""
+    """This names the columns that say something about a row as a whole.
+
+    Python may pass such a column beside X, so it need not be in the header.
+    """
 
     id: str | None = None
     weight: str | None = None
     group: str | None = None
     time: str | None = None
     found: tuple[str, ...] = ()
-    """Which of "group" and "time" nobody named."""
+    """This lists which of the roles "group" and "time" kdeclf found without the user naming them."""
     off: tuple[str, ...] = ()
-    """Which of the two the user said not to look for."""
+    """This lists which of the roles "group" and "time" the user said not to look for."""
     units: Units | None = None
-    """What ties rows together, where new rows may well be strangers to all of them."""
+    """This says what ties rows into units, if new rows may well belong to none of the training units."""
     key: str | None = None
-    """The feature whose levels name the units, or that predicts so well that its new levels need a blend."""
+    """This is the feature whose levels name the units, or that predicts so well that its new levels need a blend."""
     placeholder: str | None = None
-    """The key's level that stands for nobody in particular, such as GUEST."""
+    """This is the key's level that stands for nobody in particular, such as GUEST."""
 
     def named(self, role: str) -> str | None:
-        """The column that the user named for this role."""
+        """Return the column that the user named for this role, or None if there is none or kdeclf found it."""
         return None if role in self.found else getattr(self, role)
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
+    """This holds all the columns of a model, and knows where each one's coordinates lie in the matrix.
+
+    The features go by `order`, or else by name with the shortest first. One that is absent counts as missing.
+
+    >>> from kdeclf.tables.cells import TextColumn
+    >>> colour = Categories("colour", Role.CATEGORICAL, levels=("blue", "red"), spellings=("blue", "red"))
+    >>> schema = Schema((colour, Numbers("mass", Role.NUMERIC)), "kind", ("colour", "mass", "kind"))
+    >>> schema.coordinate_names
+    ['mass', 'colour']
+    >>> schema.encode({"colour": TextColumn.of(["red", "blue"]), "mass": np.array([2.5, 4.0])}, 2).tolist()
+    [[2.5, 1.0], [4.0, 0.0]]
+    >>> schema.encode({"mass": np.array([2.5])}, 1).tolist()
+    [[2.5, nan]]
+    """
+
     columns: tuple[Column, ...]
-    """In the training file's order, with those that were left out."""
+    """These are the columns in the training file's order, including those that were left out."""
     label: str
     header: tuple[str, ...]
     roles: Roles = field(default_factory=Roles)
     clock: Measure | None = None
-    """Parses the column that puts the rows in order of time, whether or not that is a feature."""
+    """This parses the column that puts the rows in order of time, whether or not that is a feature."""
     na_values: tuple[str, ...] = ()
     decimal: str | None = None
     thousands: str | None = None
-    """These three are the reading options that say what cells mean. The others describe only one file."""
+    """`na_values`, `decimal` and `thousands` are the reading options that say what cells mean.
+
+    The other reading options describe only one file, so they are not kept.
+    """
     label_order: tuple[str, ...] = ()
-    """The levels of an ordered categorical label, with those that had no row."""
+    """These are the levels of an ordered categorical label, including those that had no row."""
     label_sep: str | None = None
-    """What joins a row's tags. It is None where a row has one label."""
+    """This separator joins a row's tags. It is None where a row has one label."""
     blank_label: str | None = None
-    """What the user said that a blank label means, as `ColumnOptions` holds it."""
+    """This is what the user said that a blank label means, as `ColumnOptions` holds it."""
     order: tuple[str, ...] = ()
-    """The features' names in the matrix's order. Without it they go by name."""
+    """These are the features' names in the matrix's order. If it is empty, the features are sorted by name."""
     histories: tuple[History, ...] = ()
 
     def reading(self, given: ReadOptions | None = None) -> ReadOptions:
-        """The given options, completed by those of the fit. The marks go as a pair, since a mix could clash."""
+        """Return the given reading options, completed by those of the fit.
+
+        The decimal and thousands marks are taken as a pair, since a mix could clash.
+        """
         if given is None:
-            return self._own_reading
+            return self._reading_of_fit
         marks = given if given.decimal or given.thousands else self
         missing = given.na_values or self.na_values
         return replace(given, na_values=missing, decimal=marks.decimal, thousands=marks.thousands)
 
     @cached_property
-    def _own_reading(self) -> ReadOptions:
+    def _reading_of_fit(self) -> ReadOptions:
         return self.reading(ReadOptions())
 
     @property
     def weight(self) -> str | None:
-        """The table's column of weights."""
+        """Return the table's column of weights."""
         return self.roles.weight if self.roles.weight in self.header else None
 
     @property
     def own_clock(self) -> Measure | None:
-        """The clock, if a table holds its column. A Python caller may have passed the times beside X."""
+        """Return the clock, if a table holds its column. A Python caller may have passed the times beside X."""
         return self.clock if self.clock and self.clock.name in self.header else None
 
     @cached_property
     def inputs(self) -> list[str]:
-        """The columns of X, in order."""
+        """Return the columns of X, in order."""
         return [name for name in self.header if name not in (self.label, self.weight)]
 
     @cached_property
     def used(self) -> list[Feature]:
-        """The features, in the training file's order."""
+        """Return the features, in the training file's order."""
         return [column for column in self.columns if isinstance(column, Feature)]
 
     @property
@@ -111,12 +135,12 @@ class Schema:
 
     @property
     def ignored(self) -> list[str]:
-        """The columns that the user left out."""
+        """Return the columns that the user left out."""
         return [column.name for column in self.columns if column.role == Role.IGNORED]
 
     @cached_property
     def features(self) -> list[Feature]:
-        """The features in the matrix's order."""
+        """Return the features in the matrix's order."""
         places = {name: place for place, name in enumerate(self.order)}
 
         def rank(column: Feature) -> tuple[int, int, str, str]:
@@ -126,13 +150,16 @@ class Schema:
 
     @cached_property
     def key(self) -> Categories | None:
+        """Return the feature that says whom a row is about, if there is one."""
         return next((each for each in self.of_kind(Categories) if each.name == self.roles.key), None)
 
     @cached_property
     def key_places(self) -> Ints:
+        """Return the positions of the key's coordinates in the matrix."""
         return next((places for feature, places in self.placed if feature is self.key), np.empty(0, int))
 
     def has_known_key(self, matrix: Floats) -> Mask:
+        """Return which rows have a key that training saw, and that is neither missing nor the placeholder."""
         assert self.key
         encoded = matrix[:, self.key_places]
         nobody = encoded[:, 0] == self.key.numbers.get(self.roles.placeholder or "", np.nan)
@@ -140,16 +167,21 @@ class Schema:
 
     @property
     def required_names(self) -> list[str]:
-        """The features that a scored table must have. Without a group that the user named, its rows are strangers."""
+        """Return the features that a scored table must have.
+
+        It may lack a group column that the user named, and its rows are then strangers.
+        """
         return [name for name in self.used_names if name != self.roles.named("group")]
 
     def of_kind(self, kind: type[Kind]) -> list[Kind]:
-        """The features of this kind, in the matrix's order."""
+        """Return the features of this kind, in the matrix's order."""
         return [feature for feature in self.features if isinstance(feature, kind)]
 
     @cached_property
     def sources(self) -> Ints:
-        """For each coordinate, its feature's position. Every feature's first coordinate precedes all the others.
+        """Return, for each coordinate, its feature's position.
+
+        The matrix starts with the first coordinate of every feature, and then has the features' other coordinates.
 
         The histories come last, and are numbered after the features.
         """
@@ -164,7 +196,7 @@ class Schema:
 
     @cached_property
     def places(self) -> list[Ints]:
-        """For each feature, where its coordinates are."""
+        """Return, for each feature, the positions of its coordinates in the matrix."""
         return self._places_by_source[: len(self.features)]
 
     @cached_property
@@ -173,16 +205,17 @@ class Schema:
 
     @cached_property
     def placed_with_histories(self) -> list[tuple[Feature | History, Ints]]:
-        """Everything that has coordinates, and where they are."""
+        """Return each feature and then each history, with the positions of its coordinates in the matrix."""
         return list(zip([*self.features, *self.histories], self._places_by_source, strict=True))
 
     @cached_property
     def placed(self) -> list[tuple[Feature, Ints]]:
+        """Return each feature with the positions of its coordinates in the matrix."""
         return list(zip(self.features, self.places, strict=True))
 
     @cached_property
     def _by_coordinate(self) -> dict[str, NDArray[Any]]:
-        """For each field of `Coordinate`, its value for each of the matrix's coordinates."""
+        """Return for each field of `Coordinate`, its value for each of the matrix's coordinates."""
         every = [coordinate for each, _ in self.placed_with_histories for coordinate in each.coordinates]
         order = np.concatenate(self._places_by_source).argsort()
         fields = zip(every[0]._fields, zip(*every, strict=True), strict=True)
@@ -190,7 +223,7 @@ class Schema:
 
     @property
     def levels(self) -> Ints:
-        """For each coordinate, its number of levels, or 0 if it is numeric."""
+        """Return for each coordinate, its number of levels, or 0 if it is numeric."""
         return self._by_coordinate["levels"]
 
     @property
@@ -201,66 +234,67 @@ class Schema:
 
     @cached_property
     def predictive(self) -> Ints:
-        """The coordinates that the members of `auto` see."""
+        """Return the coordinates that the members of `auto` see."""
         return np.flatnonzero(self._by_coordinate["predictive"])
 
     @cached_property
     def lasting(self) -> Ints:
-        """The predictive coordinates that mean the same after the training period."""
+        """Return the predictive coordinates that mean the same after the training period."""
         return np.flatnonzero(self._by_coordinate["predictive"] & self._by_coordinate["lasting"])
 
     @cached_property
     def stationary(self) -> Ints:
-        """The coordinates that novelty sees."""
+        """Return the coordinates that novelty sees."""
         stationary = np.flatnonzero(self._by_coordinate["stationary"])
         return np.setdiff1d(stationary, self.key_places) if self.roles.units else stationary
 
     @property
     def unsupervised(self) -> Ints:
-        """The coordinates of the columns that learn nothing from the labels."""
+        """Return the coordinates of the columns that learn nothing from the labels."""
         plain = (places for feature, places in self.placed if not isinstance(feature, TokenFeature))
         return np.concatenate([np.empty(0, int), *plain])
 
     def space(self, name: str) -> Ints:
-        """The coordinates of the vectors of this name, column after column."""
+        """Return the coordinates of the vectors of this name, column after column."""
         return np.flatnonzero(self._by_coordinate["space"] == name)
 
     @cached_property
     def scalable(self) -> Mask:
-        """Whether each coordinate is numeric, and no part of a vector."""
+        """Return whether each coordinate is numeric, and no part of a vector."""
         scalable: Mask = (self.levels == 0) & (self._by_coordinate["space"] == "")
         return scalable
 
     @cached_property
     def clocks(self) -> Ints:
-        """The coordinate of elapsed time, for each timestamp that moves on as rows arrive."""
+        """Return the coordinate of elapsed time, for each timestamp that moves on as rows arrive."""
         return np.flatnonzero([isinstance(each, Timestamp) and bool(each.arrivals) for each in self.features])
 
     @cached_property
     def time_names(self) -> list[str]:
-        """The columns that the clock reads, and the timestamps that move on with it."""
+        """Return the columns that the clock reads, and the timestamps that move on with it."""
         moving = [self.features[position].name for position in self.clocks]
         return list(dict.fromkeys([*(self.clock.names_read if self.clock else ()), *moving]))
 
     @cached_property
     def time_places(self) -> Ints:
-        """The coordinates that tell the time: the timestamps' elapsed days, or the columns that the clock reads."""
+        """Return the coordinates that tell the time: the timestamps' elapsed days, or else the clock's columns."""
         parts = (places for each, places in self.placed if each.name in self.time_names)
         return self.clocks if len(self.clocks) else np.concatenate([np.empty(0, int), *parts])
 
     @cached_property
     def _periods(self) -> Floats:
+        """Return 2 x `clocks` of the start and the end of the training period, in days since 1970."""
         return np.transpose([each.arrivals for each in self.of_kind(Timestamp) if each.arrivals])
 
     def outside_period(self, matrix: Floats) -> Mask:
-        """The rows that some such timestamp puts outside the training period, or that none puts inside it."""
+        """Return which rows one of the `clocks` puts outside the training period, or have none of those times."""
         times = matrix.take(self.clocks, axis=1)
         start, end = self._periods
         known = np.isfinite(times)
         return np.asarray((known & ((times < start) | (times > end))).any(axis=1) | ~known.any(axis=1))
 
     def encode(self, columns: Mapping[str, Cells], count: int) -> Floats:
-        """Rows x coordinates, from the parsed values of `count` rows. A feature that has none counts as missing.
+        """Return rows x coordinates, from the parsed values of `count` rows. A feature with no values is missing.
 
         The histories' coordinates are zero, since they take more than a row's own cells.
         """
@@ -283,12 +317,12 @@ class Schema:
         return matrix
 
     def keys_of(self, name: str, columns: Mapping[str, Cells]) -> Floats:
-        """A number for each row's value in this column, or NaN where that names nobody whom training met."""
+        """Return a number for each row's value in this column, or NaN where that names nobody whom training met."""
         feature = next(each for each in self.features if each.name == name)
         return keys_in(feature, columns[name], self.roles.placeholder if name == self.roles.key else None)
 
     def encode_histories(self, columns: Mapping[str, Cells], times: Floats) -> Floats:
-        """Rows x `history_places`, for rows with these values and times."""
+        """Return rows x `history_places` of the histories' coordinates, for rows with these values and times."""
         parts = []
         for history in self.histories:
             keys = self.keys_of(history.key, columns) if history.key in columns else np.full(len(times), np.nan)
@@ -296,13 +330,13 @@ class Schema:
         return np.hstack(parts)
 
     def decode(self, row: Floats) -> dict[str, Value]:
-        """One row of the matrix in the user's terms, in the training file's order."""
+        """Return one row of the matrix in the user's terms, in the training file's order."""
         shown = {each.name: each.show(row[places]) for each, places in self.placed}
         return {column.name: shown[column.name] for column in self.used}
 
     @cached_property
     def _never_filled(self) -> list[int]:
-        """The numbers and categories whose coordinate is finite only where the cell is known."""
+        """Return the positions of the numbers and categories whose coordinate is finite only for a known cell."""
         return [
             position
             for position, each in enumerate(self.features)
@@ -311,7 +345,7 @@ class Schema:
         ]
 
     def says_nothing(self, matrix: Floats) -> Mask:
-        """The rows in which every feature is missing or unknown."""
+        """Return which rows have a missing or unknown cell in every feature."""
         if self._never_filled and not has_any(~np.isfinite(matrix[:, self._never_filled[0]])):
             return np.zeros(len(matrix), bool)
         silent = np.ones(len(matrix), bool)
@@ -323,24 +357,28 @@ class Schema:
         return silent
 
     def with_columns(self, changed: Iterable[Column]) -> Self:
-        """The schema with these columns in place of those of the same names."""
+        """Return the schema with these columns in place of those of the same names."""
         by_name = {column.name: column for column in changed}
         return replace(self, columns=tuple(by_name.get(column.name, column) for column in self.columns))
 
     def with_encoder_at(self, place: str | None) -> Self:
+        """Return the schema with its texts' sentence encoder looked for at this place. None changes nothing."""
         texts = [(text, text.encoder) for text in self.of_kind(Text) if text.encoder and place]
         return self.with_columns(replace(text, encoder=replace(encoder, place=place)) for text, encoder in texts)
 
 
 def identities(features: Sequence[Feature], rows: Rows) -> tuple[Floats, Ints]:
-    """Rows x numbers that tell the rows apart and owe nothing to the labels, and the levels of each number."""
+    """Return rows x numbers that tell the rows apart and owe nothing to the labels, and the levels of each number."""
     parts = [feature.identity(rows.columns[feature.name]) for feature in features]
     levels = np.concatenate([levels for _, levels in parts])
     return filled(np.hstack([numbers for numbers, _ in parts]), rows.counts, levels), levels
 
 
 def filled(matrix: Floats, counts: Floats, levels: Ints) -> Floats:
-    """The same matrix, with the median or the commonest level in each unknown cell. A training row needs a place."""
+    """Return the matrix with the median or the commonest level in each unknown cell. It is changed in place.
+
+    A density cannot be built on a training row that lacks a coordinate.
+    """
     for position in np.flatnonzero(~np.isfinite(matrix).all(axis=0)):
         values = matrix[:, position]
         known = np.isfinite(values)

@@ -1,4 +1,4 @@
-"""Free text. Its coordinates are, in order:
+"""A column of free text becomes these coordinates, in order:
 
 the log odds that its tokens give for each class, each weighted by the chance that it tells anything
 a yes/no coordinate for each marker word
@@ -32,39 +32,64 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MISTYPED = 0.5
-"""The share of its grams that must be known, for a text with no known word to count as mistyped."""
+"""A text with no known word still gets a place in the text map if this share of its grams is known."""
 PAIR_ROWS = 2
-"""The fewest rows that a pair must be in to count. Most pairs are in only one."""
+"""A pair of words counts only if it is in at least this many rows. Most pairs are in only one."""
 RECURRING = 0.9
 """A text is shown as levels if the phrases of this share of its rows recur."""
 FAR = 100.0
-"""The coordinate of a text with too many new words. All others have 0, so it weighs on novelty only when it decides."""
+"""This is the coordinate of a text with too many new words.
+
+All other texts have 0, so it either makes a row novel or has no effect.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Text(Prose):
+    """This is a column of free text. Its first coordinates are the log odds that a cell's words give for the classes.
+
+    With two classes there is one such coordinate, which is positive where the words favour the second class. Here
+    "great" was in 20 rows of the second class, and "awful" in 20 of the first. A text with no known word is UNSEEN.
+
+    >>> review = Text(
+    ...     "review",
+    ...     Role.TEXT,
+    ...     vocabulary=("awful", "great"),
+    ...     token_counts=np.array([[20.0, 0.0], [0.0, 20.0]]),
+    ...     directions=np.array([[-0.5], [0.5]]),
+    ... )
+    >>> review.encode(TextColumn.of(["Great food", "awful food", "never again"])).round(1).tolist()
+    [[0.7], [-0.7], [-inf]]
+    """
+
     kind = "text"
 
     markers: tuple[str, ...] = ()
-    """Words whose meaning turns on another column."""
+    """These are words whose meaning turns on another column."""
     most_new: float | None = None
-    """Under `auto`, the share of new words beyond which a text is novel."""
+    """Under `auto`, a text with more than this share of new words is novel."""
     strange: float = 1.0
-    """The share of held-out training cells that had no known token."""
+    """This is the share of held-out training cells that had no known token."""
     grams: Grams | None = None
-    """The text map."""
+    """This is the text map, which gives a text a vector by its grams."""
     levels: tuple[str, ...] = ()
-    """If nearly all the rows hold a phrase that recurs, those phrases as spelled. They are shown whole."""
+    """If nearly all the rows hold a phrase that recurs, these are those phrases as spelled. They are shown whole."""
 
     def may_share(self, token: str) -> bool:
         return token == WHOLE or not token.startswith(WHOLE)
 
     def stands_alone(self, token: str) -> bool:
-        """A question mark does not make a question in another language known."""
+        """Return whether the token is neither a sign nor a pair of words.
+
+        A known question mark must not make a question in another language count as known.
+        """
         return not (is_sign(token) or is_pair(token))
 
     def worth_keeping(self, tokens: list[str], counts: Floats, classes: int) -> Mask:
-        """Pairs have room of their own, so that they never crowd out a rare word. A pair needs both of its words."""
+        """Return which tokens make the vocabulary, given the number of rows that hold each.
+
+        Pairs have room of their own, so that they never crowd out a rare word. A pair needs both of its words.
+        """
         pairs = np.array(list(map(is_pair, tokens)), bool)
         kept = commonest(counts * ~pairs, classes)
         words = set(compress(tokens, kept))
@@ -74,12 +99,12 @@ class Text(Prose):
 
     @cached_property
     def _pairs(self) -> Ints:
-        """Pairs x 3: the position of each in the vocabulary, and those of its two words."""
+        """Return pairs x 3 of positions in the vocabulary: that of the pair, and those of its two words."""
         pairs = ((token, *token.split(" ", 1)) for token in self.vocabulary if is_pair(token))
         return np.array([[self.positions[token] for token in pair] for pair in pairs], int).reshape(-1, 3)
 
     def weights_by(self, counts: Floats) -> Floats:
-        """What each token's log odds are multiplied by, given tokens x classes of counts."""
+        """Return what each token's log odds are multiplied by, given tokens x classes of counts."""
         weights = chances_of_telling(counts, self.priors, self.smoothing, self._pairs)
         # A fold must not know a pair that the vocabulary would lack but for the fold's own rows.
         pairs = self._pairs[:, 0]
@@ -94,7 +119,10 @@ class Text(Prose):
         return super().log_odds(counts) * self.weights_by(counts)[:, None]
 
     def damped(self, holds: "csr_array", vocabulary: Sequence[str], totals: Floats) -> "csr_array":
-        """A stock phrase speaks for itself, by the token of its whole cell. Of its words it says little."""
+        """Return distinct cells x tokens of what each of a cell's rows adds to a token's count.
+
+        A stock phrase is known by the token of its whole cell. All its rows together count only once for each word.
+        """
         stock = are_stock_phrases(totals, float(totals.sum()))
         if not stock.any():
             return holds
@@ -123,7 +151,7 @@ class Text(Prose):
 
     @property
     def words(self) -> tuple[str, ...]:
-        """The vocabulary, without pairs and without the tokens that stand for whole cells."""
+        """Return the vocabulary, without pairs and without the tokens that stand for whole cells."""
         return tuple(token for token in self.vocabulary if not (token.startswith(WHOLE) or is_pair(token)))
 
     @cached_property
@@ -157,7 +185,10 @@ class Text(Prose):
         return feature, np.hstack([*parts, self.sentences(values)[order]], dtype=np.float32).astype(float)
 
     def _levels_in(self, values: TextColumn, counts: Floats) -> tuple[str, ...]:
-        """The commonest spelling of each recurring phrase in the vocabulary, or none if many rows have another."""
+        """Return the commonest spelling of each recurring phrase in the vocabulary.
+
+        There are none unless nearly all the rows hold a phrase that recurs.
+        """
         rows = np.bincount(values.codes, minlength=len(values.texts))
         recurs = (rows > 1) & np.array(list(map(bool, values.texts)), bool)
         if counts @ recurs[values.codes] < RECURRING * (counts @ ~blank(values)):
@@ -168,43 +199,46 @@ class Text(Prose):
 
     @property
     def level_counts(self) -> Floats:
-        """Levels x classes of rows."""
+        """Return levels x classes of the number of training rows."""
         positions = (self.whole_position(level) for level in self.levels)
         return self.token_counts[[position for position in positions if position is not None]]
 
     def whole_position(self, text: str) -> int | None:
-        """The position in the vocabulary of the token that stands for this whole cell, if there is one."""
+        """Return the position in the vocabulary of the token that stands for this whole cell, if there is one."""
         (tokens,) = self.tokens(TextColumn.of([text]))
         return next((self.positions.get(token) for token in tokens if token.startswith(WHOLE)), None)
 
     def marked(self, values: TextColumn) -> Floats:
-        """Rows x markers of whether the text holds the word."""
+        """Return rows x markers, with 1 where the text holds the marker word and 0 elsewhere."""
         cells = self.tokens(values)
         return np.array([[word in tokens for tokens in cells] for word in self.markers], float).T[values.codes]
 
     def with_usual_new_words(self, values: TextColumn, counts: Floats) -> Self:
-        """The column with `most_new` at what hardly any training text exceeds. A new word is in no other text."""
+        """Return the column with `most_new` set to a share that hardly any training text exceeds.
+
+        A word of a training text counts as new if no other text has it.
+        """
         if self.most_new is None or self.projection or not self.informative:
             return self
-        met = dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
+        rows_with_token = dict(zip(self.vocabulary, self.token_counts.sum(axis=1), strict=True))
         totals = np.bincount(values.codes, counts, len(values.texts)).astype(float)
         cells = self.tokens(values)
-        typed = (totals > 0) & ~are_stock_phrases(totals, float(totals.sum()))
-        examined = sorted(np.flatnonzero(typed).tolist(), key=values.texts.__getitem__)
+        is_free_text = (totals > 0) & ~are_stock_phrases(totals, float(totals.sum()))
+        examined = sorted(np.flatnonzero(is_free_text).tolist(), key=values.texts.__getitem__)
         shares = []
         for code in examined[:: 1 + len(examined) // 2000]:
-            new = (token for token in cells[code] if met.get(token, 0) < totals[code] + 1e-6)
+            new = (token for token in cells[code] if rows_with_token.get(token, 0) < totals[code] + 1e-6)
             shares.append(_new_share(cells[code], new))
         return replace(self, most_new=max(0.2, float(np.quantile(shares or [0], 0.995, method="higher"))))
 
     def identity(self, values: TextColumn) -> tuple[Floats, list[int]]:
-        """A text goes by its words and signs, so copies may differ in their punctuation."""
+        """Return rows x 1 of checksums of the texts, and their levels. Copies may differ in case and punctuation."""
         checksums = np.array(self.checksums(values), float)[values.codes]
         return np.where(blank(values), 0, checksums)[:, None], [OPEN_ENDED]
 
     @property
     def needs_known_word(self) -> bool:
-        """Whether a text with no known word counts as unknown, and not as evidence for no class."""
+        """Return whether a text with no known word counts as unknown, and not as evidence for no class."""
         return self.informative
 
     def encode(self, values: TextColumn) -> Floats:
@@ -271,6 +305,6 @@ class Text(Prose):
 
 
 def _new_share(tokens: Collection[str], new: Iterable[str]) -> float:
-    """The share of a text's words that are new. It is shrunk, since one new word in a short text says little."""
+    """Return the share of a text's words that are new. It is shrunk, since one new word in a short text says little."""
     count = sum(map(is_plain_word, new))
     return count and count / (2 + sum(map(is_plain_word, tokens)))

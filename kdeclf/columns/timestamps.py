@@ -1,4 +1,4 @@
-"""Dates and timestamps: elapsed time in days since 1970, and each cycle as a point on a circle."""
+"""A date or a timestamp becomes its elapsed time in days since 1970, and a point on a circle for each cycle."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
@@ -20,32 +20,38 @@ from kdeclf.tables.keys import Key
 from kdeclf.tables.parsed import Doubt, Fault, Parsed
 
 CYCLES = {"time of day": 1.0, "weekday": 7.0, "season": 365.2425}
-"""The length of each, in days."""
+"""This is the length of each cycle, in days."""
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")
-"""From 1 January 1970."""
+"""The weekdays start with that of 1 January 1970, so a number of days modulo 7 indexes them."""
 REAL_DAYS = 200_000.0
-"""Further than this from 1970, which is about 550 years, a date such as 9999-12-31 means "none"."""
+"""A date that is more days than this from 1970, about 550 years, stands for "none", as 9999-12-31 does."""
 JUST_BEYOND = 1e-6
-"""In days: under a tenth of a second."""
+"""A time beyond the training dates is put this many days beyond them, which is under a tenth of a second."""
 SERIAL_DAYS = (10_000, 73_051)
-"""A spreadsheet's numbers for the years 1927 to 2099. Others, such as 0 or 99999, are more likely codes."""
+"""These are a spreadsheet's numbers for the years 1927 to 2099. Others, such as 0 or 99999, are likelier codes."""
 AS_WRITTEN = "Clocks are taken as written"
 
 
 def on_circle(turns: Floats) -> list[Floats]:
-    """The cosines and the sines. They are rounded, so that equal phases a year apart give equal coordinates."""
+    """Return the cosines and the sines of these numbers of turns.
+
+    They are rounded, so that equal phases a year apart give equal coordinates.
+    """
     angles = 2 * np.pi * (turns.round(9) % 1)
     return [np.cos(angles).round(7), np.sin(angles).round(7)]
 
 
 def phase_of(circle: Floats) -> Floats:
-    """The inverse of `on_circle`, from rows x 2."""
+    """Return each row's fraction of a turn, from rows x 2 of cosines and sines. This is the inverse of `on_circle`."""
     turns: Floats = (np.arctan2(circle[:, 1], circle[:, 0]) / (2 * np.pi) + 1e-7) % 1
     return turns
 
 
 def period_of(days: Floats, counts: Floats) -> tuple[float, float]:
-    """The first and the last of these dates, without stray ones: the very few far out, and the few beyond a gap."""
+    """Return the first and the last of these dates, in days since 1970, leaving out stray ones.
+
+    A date is stray if it lies far outside the middle 98%, or in the outer tenth at either end and beyond a wide gap.
+    """
     real = np.abs(days) < REAL_DAYS
     known = real if real.any() else np.isfinite(days)
     low, early, late, high = quantiles(days[known], counts[known], np.array([0.01, 0.1, 0.9, 0.99]))
@@ -60,15 +66,15 @@ def period_of(days: Floats, counts: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class Cyclic(Measure):
-    """A time, whose parts `auto` takes or leaves one by one."""
+    """This is a time with several parts, such as its weekday and its season, each of which `auto` may leave out."""
 
     idle: tuple[int, ...] = ()
-    """The parts that showed no relation to anything."""
+    """These are the positions of the parts that showed no relation to anything, and so are left out."""
 
     @property
     @abstractmethod
     def parts(self) -> list[slice]:
-        """The coordinates of each part."""
+        """Return, for each part, the slice of the coordinates that it takes."""
 
     @property
     def coordinates(self) -> list[Coordinate]:
@@ -90,32 +96,47 @@ class Cyclic(Measure):
 
 @dataclass(frozen=True, eq=False)
 class Elapsed(Measure):
-    """Elapsed time alone, which is what a named backend makes of a date."""
+    """This is a date as elapsed time alone, in days since 1970. It is what a named backend makes of a date.
+
+    >>> from kdeclf.tables.cells import TextColumn
+    >>> cells = TextColumn.of(["1970-01-11", "2 Jan 1970 12:00", ""])
+    >>> batch = Batch(Origin("orders.csv"), np.arange(3), {Key("sent"): cells})
+    >>> sent = Elapsed("sent", Role.ELAPSED)
+    >>> sent.encode(sent.parse(batch, Key("sent")).values).tolist()
+    [[10.0], [1.5], [nan]]
+    """
 
     kind = "elapsed"
 
     order: str | None = None
+    """This is the order of day and month in training, "dmy" or "mdy", or None if it is not known."""
     spelling: str | None = None
-    """One of dates.SPELLINGS, read beside the unambiguous ones, or a strptime pattern."""
+    """This is one of dates.SPELLINGS, which is read beside the unambiguous spellings, or a strptime pattern."""
     strict: bool = True
-    """Whether an unreadable cell is a fault, as it is in a column that the user named."""
+    """This says whether an unreadable cell is a fault, as it is in a column that the user named."""
     offsets: Floats = field(default_factory=lambda: np.empty(0))
-    """The offsets from UTC that the training cells had, in seconds east."""
+    """These are the offsets from UTC that the training cells had, in seconds east."""
     first_year: int = dates.USUAL_FIRST_YEAR
     """A year of two digits is read as one of the hundred from this on."""
     knows_century: bool = True
-    """Whether any training year had four digits. If none had, only the last two digits of any year count."""
+    """This says whether any training year had four digits. If none had, only the last two digits of any year count."""
 
     @cached_property
     def zone(self) -> float | None:
-        """The offset that all training times share, and others are converted to. Without one, clocks are as written."""
+        """Return the offset from UTC that all training times share, in seconds east, or None if they share none.
+
+        Other times are converted to it. Without one, the time of day is taken as written.
+        """
         return float(self.offsets[0]) if len(self.offsets) == 1 and np.isfinite(self.offsets[0]) else None
 
     def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
         return self.days_in(batch.cells[key], batch)
 
     def days_in(self, cells: Cells, batch: Batch) -> Parsed[Floats]:
-        """As `parse`, for cells that belong to this batch."""
+        """Return the days since 1970 that these cells spell, with their faults and doubts.
+
+        The cells are the batch's.
+        """
         numerals = batch.origin.numerals
         readings = dates.Readings.of(cells, numerals, self.spelling)
         order = self._order_in(batch.origin, readings)
@@ -124,9 +145,9 @@ class Elapsed(Measure):
             days = as_text(cells).map(numerals.value, float)
             serial = unread & (days >= SERIAL_DAYS[0]) & (days < SERIAL_DAYS[1])
             seconds[serial] = ((days[serial] - dates.SERIAL_1970) * 86400).round()
-        placed = np.isfinite(seconds) & ((readings.short_years > 0) | (not self.knows_century))
-        if has_any(placed):
-            seconds[placed] = dates.in_century(seconds[placed], self.first_year)
+        needs_century = np.isfinite(seconds) & ((readings.short_years > 0) | (not self.knows_century))
+        if has_any(needs_century):
+            seconds[needs_century] = dates.in_century(seconds[needs_century], self.first_year)
         doubts = {}
         for rows, problem in self.problems(readings, np.isfinite(seconds), order):
             if has_any(rows):
@@ -140,7 +161,7 @@ class Elapsed(Measure):
         return Parsed(np.where(bad, np.nan, values), [fault], doubts)
 
     def problems(self, readings: dates.Readings, read: Mask, order: str | None) -> list[tuple[Mask, str]]:
-        """The rows that may have been read wrongly, for each reason."""
+        """Return pairs of a mask of the rows that may have been read wrongly, and the reason."""
         offsets = readings.offsets
         reversed_order = readings.shown == {"dmy": 1, "mdy": 0}.get(order or "")
         return [
@@ -150,6 +171,7 @@ class Elapsed(Measure):
         ]
 
     def new_zones(self, offsets: Floats, read: Mask) -> list[tuple[Mask, str]]:
+        """Return `problems` for the times whose zone, or lack of one, no training time had."""
         if len(self.offsets) == 1 and not has_any(offsets != self.offsets):
             return []
         new = read & (offsets[:, None] != self.offsets).all(axis=1)
@@ -160,7 +182,10 @@ class Elapsed(Measure):
         ]
 
     def _order_in(self, origin: Origin, readings: dates.Readings) -> str | None:
-        """The order of day and month in this file. None if nothing tells, or if the cells contradict the model."""
+        """Return the order of day and month in this file.
+
+        It is None if nothing tells, or if the cells contradict the model.
+        """
         seen = origin.date_orders.setdefault(self.name, set())
         seen.update(readings.orders_shown())
         given = origin.numerals.date_order
@@ -198,18 +223,30 @@ class Elapsed(Measure):
 
 @dataclass(frozen=True, eq=False)
 class Timestamp(Cyclic, Elapsed):
-    """Elapsed time and the cycles that training went round, which is what `auto` makes of a date."""
+    """This is a date as elapsed time and the cycles that training went round. It is what `auto` makes of a date.
+
+    Training on four weeks of whole days gives only the weekday's cycle. The coordinates are then the days since 1970,
+    and the weekday's cosine and sine. Days 0 and 7 are both Thursdays. Day 100 lies after training, so its elapsed
+    time stops at the last training day.
+
+    >>> sent = Timestamp("sent", Role.TIMESTAMP).learned(np.arange(28.0))
+    >>> sent.cycles
+    ('weekday',)
+    >>> sent.encode(np.array([0.0, 7.0, 100.0])).round(2).tolist()
+    [[0.0, 1.0, 0.0], [7.0, 1.0, 0.0], [27.0, -0.22, 0.97]]
+    """
 
     kind = "timestamp"
 
     first: float = 0.0
     last: float = 0.0
-    """Elapsed time stops at the ends of training, so that a later date does not push the answer ever further."""
+    """Elapsed time stops at `first` and `last`, so that a later date does not push the answer ever further."""
     cycles: tuple[str, ...] = ()
     arrivals: tuple[float, ...] = ()
-    """The ends of the training period, if this is a time that moves on as rows arrive."""
+    """These are the ends of the training period, if this is a time that moves on as rows arrive."""
 
     def elapsed(self) -> Elapsed:
+        """Return the column that parses the same cells, and keeps only their elapsed time."""
         return Elapsed(
             self.name,
             Role.ELAPSED,

@@ -1,1 +1,1 @@
-"""A fitted model, the decisions made with it, and its file."""
+"""This package holds a fitted model, the decisions made with it, and its file."""

@@ -1,4 +1,4 @@
-"""Members and the powers that join them. A named backend is a blend of one.
+"""A blend joins its members' answers by multiplying powers of them. A named backend is a blend of one member.
 
     posterior(c | x)  proportional to  prior(c) * product over members of ratio_m(c | x)^(sharpness * weight_m)
 
@@ -25,26 +25,28 @@ from kdeclf.numerics.threads import map_pieces
 from kdeclf.rows.split import Scheme
 
 Scale = Callable[[Scaler, Floats], Floats]
-"""`Scaler.apply`, or a caller's quicker way to the same result."""
+"""This is a function that scales a matrix: `Scaler.apply`, or a caller's quicker way to the same result."""
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """What turns a member's log densities into a likelihood ratio that held-out rows bear out."""
+    """This turns a member's log densities into a likelihood ratio that held-out rows bear out."""
 
     offsets: Floats
-    """Per class, added to the log densities after they are divided by the temperature."""
+    """Each class's offset is added to its log densities after they are divided by the temperature."""
     temperature: float = 1.0
     floor: float = 0.0
+    """This is added to each likelihood ratio, so that no member can rule a class out by itself."""
 
     def log_ratio(self, log_density: Floats, priors: Floats) -> Floats:
+        """Return rows x classes of log(calibrated posterior / prior + floor), from rows x classes of log densities."""
         logits = margins_to_best(log_density) / self.temperature + self.offsets
         return floored_log_ratio(bayes(logits, priors), priors, self.floor)
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One density for each class, on some of the coordinates and in a scale of its own."""
+    """This is one density for each class, on some of the coordinates and in a scale of its own."""
 
     name: str
     scaler: Scaler
@@ -52,18 +54,20 @@ class Member:
     calibration: Calibration
     weight: float = 1.0
     coordinates: Ints | None = None
-    """Those that it sees, if not all."""
+    """These are the positions of the coordinates that it sees. None means all of them."""
     estimates: Estimates = field(default_factory=dict)
-    """What its density estimated from the blend's sample, so that scoring never has to fit."""
+    """This is what its density estimated from the blend's sample, so that scoring never has to fit."""
 
     def view(self, matrix: Floats) -> Floats:
-        """Rows as this member's density takes them."""
+        """Return rows x coordinates as this member's density takes them: scaled, and with only those that it sees."""
         return self.seen_in(self.scaler.apply(matrix))
 
     def seen_in(self, scaled: Floats) -> Floats:
+        """Return the coordinates that this member sees, of rows that are already scaled."""
         return scaled if self.coordinates is None else scaled.take(self.coordinates, axis=1)
 
     def view_of(self, sample: Sample) -> Sample:
+        """Return the sample as this member's density takes it."""
         scaled = sample.moved(self.scaler.apply(sample.points))
         return scaled if self.coordinates is None else scaled.columns(self.coordinates)
 
@@ -71,71 +75,82 @@ class Member:
         return self.settings.fit(self.view_of(sample))
 
     def with_state_of(self, density: Density) -> Self:
-        """The member with this density's estimates, and with rules such as "scott" turned into numbers."""
+        """Return the member with this density's estimates, and with rules such as "scott" turned into numbers."""
         return replace(self, settings=density.settings, estimates=density.estimates())
 
 
 @dataclass(frozen=True, eq=False)
 class Holdout:
-    """Posteriors of training rows that were held out, under the empirical priors."""
+    """This holds the posteriors of the training rows that were held out, under the empirical priors."""
 
     log_posterior: Floats
     labels: Ints
     counts: Floats
     scheme: Scheme = Scheme.RANDOM
     optimistic: bool = False
-    """Whether the same rows chose the blend or its calibration."""
+    """This says whether the same rows chose the blend or its calibration."""
     unscored: float = 0.0
-    """The share of the rows that are the only one of their class, and so would be answered wrongly if held out."""
+    """This is the share of the rows that are the only one of their class, and so would be answered wrongly if held out.
+    """
     design_effect: float = 1.0
-    """How many rows tell as much about the accuracy as one independent row, since those of a unit err together."""
+    """This many rows tell as much about the accuracy as one independent row does, since a unit's rows err together."""
     rows: Ints | None = None
-    """Which rows of the table they are. This is not stored."""
+    """These are the rows' positions in the table. A model file does not store them."""
 
     @property
     def accuracy(self) -> float:
-        """The share that the likeliest class gets right. It is 1 if no row was held out."""
+        """Return the share of the rows whose likeliest class is right. It is 1 if no row was held out."""
         right = self.log_posterior.argmax(axis=1) == self.labels
         return float(np.average(right, weights=self.counts)) * (1 - self.unscored) if len(right) else 1.0
 
 
 @dataclass(frozen=True)
 class Scores:
-    """What a blend or a head gives for some rows."""
+    """This is what a blend or a head gives for some rows."""
 
     log_posterior: Floats
-    """Rows x classes, under the empirical priors."""
+    """This is rows x classes of log posteriors, under the empirical priors."""
     log_density: Floats | None
+    """This is rows x classes of log densities in the data's units, if they were asked for."""
     unsupported: Mask
-    """The rows at which every class has a density of zero."""
+    """This marks the rows at which every class has a density of zero."""
     by_cells: Floats | None = None
-    """The log posterior before the labels of the row's group or copies were counted, if the model counts any."""
+    """This is the log posterior before the labels of the row's group or copies were counted, if the model counts any.
+    """
 
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """The members that answer one kind of row, with the rows that they are made of and how they did when held out."""
+    """This holds the members that answer one kind of row, the rows that they are made of, and their held-out scores."""
 
     members: tuple[Member, ...]
     sharpness: float
     offsets: Floats
     holdout: Holdout
     sample: Sample
-    """In data units, and in the precision that the members work in. Most blends share the model's."""
+    """These are the training rows, unscaled and in the precision that the members work in. Most blends share them."""
     spare: Member | None = None
-    """A member that was not kept, where no other has a learned space. It has no estimates."""
+    """This member scores nothing and has no estimates. It gives `space` a learned metric where no kept member has one.
+    """
     in_group: Trust | None = None
     in_copies: Trust | None = None
-    """Only in a model of format 4: its trust in the labels of a row's group, and in those of its copies."""
+    """Only a model of format 4 has `in_group` and `in_copies`.
+
+    They say how far the blend trusts the labels of a row's group, and those of its copies.
+    """
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the densities, which are quickly restored."""
+        """Return the fields to pickle. The cached densities are left out, since they are quickly restored."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def score(
         self, matrix: Floats, log_density: bool = False, for_records: bool = False, scale: Scale = Scaler.apply
     ) -> Scores:
-        """All that a blend computes for rows x coordinates. `log_density` asks for the first member's densities too."""
+        """Return the scores of rows x coordinates. This is all that a blend computes.
+
+        `log_density` asks for the first member's densities too. `for_records` takes the densities that are prepared for
+        many calls with one row each.
+        """
         priors = self.sample.priors
         scaled = {scaler: scale(scaler, matrix) for scaler in self._scalers}
         densities = zip(self.members, self._for_records if for_records else self.densities, strict=True)
@@ -153,7 +168,7 @@ class Blend:
         return Scores(bayes(log_ratio, priors), in_data_units, self._unsupported(matrix, exact))
 
     def _floored_log_ratios(self, posteriors: Floats) -> Floats:
-        """Members x rows x classes of `floored_log_ratio`. That takes one step if every member has a floor."""
+        """Return members x rows x classes of `floored_log_ratio`. That takes one step if every member has a floor."""
         priors = self.sample.priors
         floors = [member.calibration.floor for member in self.members]
         if all(floors):
@@ -163,23 +178,26 @@ class Blend:
         return np.array([floored_log_ratio(posterior, priors, floor) for posterior, floor in pairs])
 
     def log_ratio(self, log_densities: Mapping[str, Floats], priors: Floats) -> Floats:
-        """The blend's log likelihood ratio, from each member's log densities under its name."""
+        """Return rows x classes of the blend's log likelihood ratio, from the members' log densities by name."""
         ratios = (each.weight * each.calibration.log_ratio(log_densities[each.name], priors) for each in self.members)
         return np.asarray(self.offsets + self.sharpness * sum(ratios))
 
     def fitted_to(self, sample: Sample) -> Self:
-        """The blend with its members' settings fitted to this sample."""
+        """Return the blend with its members' settings fitted to this sample."""
         members = map_pieces(lambda member: member.with_state_of(member.fit(sample)), self.members)
         return replace(self, members=tuple(members), sample=sample)
 
     @property
     def space(self) -> Member:
-        """The member in whose space rows are compared: the heaviest that has a learned one."""
+        """Return the member in whose space rows are compared.
+
+        It is the heaviest that has a learned metric, if any has.
+        """
         return next((each for each in self.members if each.settings.has_metric), self.spare or self.members[0])
 
     @cached_property
     def densities(self) -> list[KnownCells]:
-        """Each member's density, restored from its stored state."""
+        """Return each member's density, restored from its stored state."""
 
         def restored(member: Member) -> KnownCells:
             return KnownCells(member.settings.restore(member.view_of(self.sample), member.estimates))
@@ -196,7 +214,7 @@ class Blend:
 
     @cached_property
     def _offsets(self) -> Floats:
-        """Members x 1 x classes, so that all the members are calibrated in one step."""
+        """Return members x 1 x classes of calibration offsets, so that all the members are calibrated in one step."""
         return np.array([member.calibration.offsets for member in self.members])[:, None]
 
     @cached_property
@@ -209,13 +227,14 @@ class Blend:
 
     @cached_property
     def _seen(self) -> Mask:
-        """The coordinates that some member sees."""
+        """Return a mask of the coordinates that some member sees."""
         seen = np.zeros(self.sample.width, bool)
         for member in self.members:
             seen[slice(None) if member.coordinates is None else member.coordinates] = True
         return seen
 
     def _unsupported(self, matrix: Floats, log_densities: tuple[Floats, ...]) -> Mask:
+        """Return which rows have a density of zero in every class, under every member."""
         unsupported = np.ones(len(matrix), bool)
         for member, log_density in zip(self.members, log_densities, strict=True):
             has_no_log = member.scaler.outside(matrix) if member.scaler.logged else False
@@ -227,5 +246,5 @@ class Blend:
 
 
 def in_working_precision(sample: Sample, textbook: bool) -> Sample:
-    """The sample as a blend holds it. A named backend works in double precision."""
+    """Return the sample as a blend holds it: in double precision for a named backend, and else in single precision."""
     return sample if textbook else sample.in_single_precision()

@@ -1,4 +1,4 @@
-"""Refusing a model whose checksum is right but whose parts do not agree."""
+"""These checks refuse a model whose checksum is right but whose parts do not agree."""
 
 import math
 from dataclasses import replace
@@ -27,16 +27,17 @@ MOST_MEMBERS = 100
 
 
 class Inconsistent(ValueError):
-    """The error for a model whose parts do not agree. Its message names the part that is wrong."""
+    """This is the error for a model whose parts do not agree. Its message names the part that is wrong."""
 
 
 def _need(holds: object, part: str) -> None:
+    """Raise `Inconsistent`, naming this part, unless the condition holds."""
     if not holds:
         raise Inconsistent(part)
 
 
 def check_parts(model: Model) -> None:
-    """Raises unless a fit could have given every part. The error is `Inconsistent`, unless a type is wrong too."""
+    """Raise unless a fit could have given every part. The error is `Inconsistent`, unless a type is wrong too."""
     _check_description(model)
     _check_labels(model)
     classes = len(model.head.classes)
@@ -56,7 +57,7 @@ def check_parts(model: Model) -> None:
 
 
 def check_scoring(model: Model, keep_densities: bool) -> None:
-    """Raises unless every blend restores its densities and scores a training row.
+    """Raise unless every blend restores its densities and scores a training row.
 
     Each backend knows its own estimates best. Without `keep_densities`, only one blend's are in memory at a time.
     """

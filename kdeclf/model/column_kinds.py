@@ -1,4 +1,4 @@
-"""The kinds of column that a model file may name."""
+"""This lists the kinds of column that a model file may name."""
 
 from kdeclf.columns.amounts import Amounts
 from kdeclf.columns.categories import Categories
@@ -26,6 +26,6 @@ CURRENT_KINDS = (
     Text,
     Vector,
 )
-"""The kinds that a fit chooses among."""
+"""These are the kinds that a fit chooses among."""
 KINDS: dict[str, type[Column]] = {kind.kind: kind for kind in (*CURRENT_KINDS, *LEGACY_KINDS)}
-"""Each kind, under the name that stands for it in a file."""
+"""This holds each kind, under the name that stands for it in a file."""

@@ -1,4 +1,4 @@
-"""From posteriors to answers: priors, costs, thresholds, rejection, novelty and prediction sets."""
+"""This turns posteriors into answers, by priors, costs, thresholds, rejection, novelty and prediction sets."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,7 +24,7 @@ from kdeclf.rows.split import RowKind
 
 @dataclass(frozen=True)
 class Decisions:
-    """One entry, or one row of classes, per scored row.
+    """This holds what was decided. Each array has one entry, or one row of classes, for each scored row.
 
     With tags, the posterior is each tag's own probability, and the answers are rows x tags of 0 and 1.
     """
@@ -32,21 +32,25 @@ class Decisions:
     log_posterior: Floats
     answers: Ints
     uncertain: Mask
+    """This marks the rows whose likeliest class is below the policy's `min_confidence`."""
     unsupported: Mask
+    """This marks the rows at which every class has a density of zero."""
     log_density: Floats | None
     typicality: Floats | None
     sets: Mask | None
+    """This is rows x classes, and marks each row's prediction set."""
     kinds: Floats
     blends: Floats
-    """Both are rows x KINDS, as in the queries."""
+    """`kinds` and `blends` are rows x KINDS, and mean what they do in `Queries`."""
     by_cells: Floats | None = None
-    """The log posterior before the labels of the row's group or copies were counted, if the model counts any."""
+    """This is the log posterior before the labels of the row's group or copies were counted, if the model counts any.
+    """
 
     @classmethod
     def joined(cls, parts: Sequence["Decisions"]) -> "Decisions":
         columns = ([getattr(part, each.name) for part in parts] for each in fields(cls))
-        whole: list[Any] = [None if column[0] is None else np.concatenate(column) for column in columns]
-        return cls(*whole)
+        arrays: list[Any] = [None if column[0] is None else np.concatenate(column) for column in columns]
+        return cls(*arrays)
 
     def take(self, rows: Mask | Ints) -> "Decisions":
         parts: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -61,7 +65,7 @@ class Decisions:
         return self.posterior if self.by_cells is None else np.exp(self.by_cells)
 
     def likeliest(self, count: int) -> Ints:
-        """Rows x at most `count` classes. Of equals, the answer comes first."""
+        """Return rows x at most `count` of class positions, the likeliest first. In a tie, the answer comes first."""
         if self.answers.ndim > 1:
             unanswered = self.answers == 0
         else:
@@ -74,15 +78,15 @@ class Decisions:
 
 
 def commonest_kind(totals: Floats) -> RowKind:
-    """The kind that most rows are of, from the number of rows of each of the KINDS."""
+    """Return the kind that most rows are of, from the number of rows of each of the KINDS."""
     return KINDS[int(totals.argmax())]
 
 
 class HeadDecider:
-    """Decides one head's question. Each row gets the threshold and the sets of its own kind."""
+    """This decides one head's question. Each row gets the threshold and the sets of its own kind."""
 
     def __init__(self, head: Head, policy: Policy, target: Target, for_records: bool = False) -> None:
-        """It raises an OptionError if the target's goal is out of reach for familiar rows."""
+        """Raise an OptionError if the target's goal is out of reach for familiar rows."""
         self.head = head
         self.policy = policy
         self.target = target
@@ -92,18 +96,18 @@ class HeadDecider:
         # argmax takes the first of equals, so ties go to the larger prior and then to label order.
         self._precedence = np.argsort(-self.priors, kind="stable")
         kind = head.kind_for(RowKind.FAMILIAR)
-        self._first = Rule(head.blends[kind], policy, self.priors, target, self.positive)
-        self._rules = {kind: self._first}
+        self._familiar = Rule(head.blends[kind], policy, self.priors, target, self.positive)
+        self._rules = {kind: self._familiar}
 
     def rule(self, kind: RowKind) -> Rule:
-        """The rule for rows of this kind. It is made on first use, since its goal may be out of reach."""
+        """Return the rule for rows of this kind. It is made on first use, since its goal may be out of reach."""
         kind = self.head.kind_for(kind)
         if kind not in self._rules:
             blend = self.head.blends[kind]
             target = self.target
             # A class that died out has no later rows to set a threshold by.
-            if self._first.threshold is not None and self.positive not in blend.holdout.labels:
-                target = Target(target.positive, self._first.threshold)
+            if self._familiar.threshold is not None and self.positive not in blend.holdout.labels:
+                target = Target(target.positive, self._familiar.threshold)
             try:
                 self._rules[kind] = Rule(blend, self.policy, self.priors, target, self.positive)
             except OptionError as error:
@@ -111,7 +115,10 @@ class HeadDecider:
         return self._rules[kind]
 
     def expected(self, kind: RowKind) -> dict[str, float | None] | None:
-        """What the threshold gave on held-out rows of this kind. It is None if there is none, or none within reach."""
+        """Return what the threshold gave on held-out rows of this kind.
+
+        It is None if there is no threshold, or if the goal is out of reach.
+        """
         with suppress(OptionError):
             return self.rule(kind).expected()
         return None
@@ -119,10 +126,10 @@ class HeadDecider:
     def decide(self, queries: Queries) -> Decisions:
         policy = self.policy
         scores = self.head.score(queries, policy.log_density, self._for_records)
-        log_posterior = self._first.reweighted(scores.log_posterior)
+        log_posterior = self._familiar.reweighted(scores.log_posterior)
         weights = self.head.weights(queries.kinds)
         thresholds = sets = None
-        if self._first.threshold is not None:
+        if self._familiar.threshold is not None:
             thresholds = sum(weight * (self.rule(kind).threshold or 0.0) for kind, weight in weights.items())
         if policy.coverage is not None:
             sets = self._sets(log_posterior, weights)
@@ -136,43 +143,49 @@ class HeadDecider:
             sets,
             queries.kinds,
             queries.blends,
-            None if scores.by_cells is None else self._first.reweighted(scores.by_cells),
+            None if scores.by_cells is None else self._familiar.reweighted(scores.by_cells),
         )
 
     def answers(self, log_posterior: Floats, thresholds: Floats | float | None) -> Ints:
-        """Each row's class of least expected cost, or the positive one where its probability reaches the threshold."""
+        """Return each row's class of least expected cost, or the positive one if it reaches its threshold."""
         costs = self.policy.costs
         utility = np.exp(log_posterior) if costs is None else -np.exp(log_posterior) @ costs
         if thresholds is not None:
+            # 2 is above every probability, and -1 is below.
             utility[:, self.positive] = np.where(utility[:, self.positive] >= thresholds, 2, -1)
         best = utility.max(axis=1, keepdims=True)
-        answers: Ints = self._precedence[(utility >= best - 1e-12 * np.abs(best))[:, self._precedence].argmax(axis=1)]
+        is_best = utility >= best - 1e-12 * np.abs(best)
+        answers: Ints = self._precedence[is_best[:, self._precedence].argmax(axis=1)]
         return answers
 
     def held_out_answers(self, kind: RowKind) -> Ints:
-        """The answers to the held-out training rows of this kind."""
+        """Return the answers to the held-out training rows of this kind."""
         rule = self.rule(kind)
         return self.answers(rule.held_out.log_posterior, rule.threshold)
 
     def _sets(self, log_posterior: Floats, weights: dict[RowKind, Floats]) -> Mask:
-        least = np.zeros(log_posterior.shape)
+        """Return rows x classes that mark each row's prediction set.
+
+        A set that would be empty gets the likeliest class.
+        """
+        least_odds = np.zeros(log_posterior.shape)
         for kind, weight in weights.items():
-            least[weight > 0] += weight[weight > 0, None] * self.rule(kind).least_odds
-        sets: Mask = log_odds(log_posterior) >= least
+            least_odds[weight > 0] += weight[weight > 0, None] * self.rule(kind).least_odds
+        sets: Mask = log_odds(log_posterior) >= least_odds
         empty = np.flatnonzero(~sets.any(axis=1))
         sets[empty, log_posterior[empty].argmax(axis=1)] = True
         return sets
 
 
 class Decider:
-    """A model under a policy."""
+    """This turns a model's scores into answers under one policy. It has a `HeadDecider` for each head."""
 
     def __init__(self, model: Model, policy: Policy, for_records: bool = False) -> None:
-        """`for_records` prepares it for many calls with one row each."""
+        """Prepare the decider. With `for_records`, it is prepared for many calls with one row each."""
         self.model = model
         self.policy = policy
         self.out_of_reach: list[str] = []
-        """The tags that cannot meet the goal, and are answered from a probability of 0.5."""
+        """These are the tags that cannot meet the goal, and are answered from a probability of 0.5."""
         if model.has_tags:
             refuse_for_tags(**{name: getattr(policy, name) for name in ("min_confidence", "coverage", "log_density")})
             self.target = model.target if policy.target == Target() else policy.target
@@ -186,7 +199,7 @@ class Decider:
             self.target = policy.target if policy.costs is not None else policy.target.over(model.target, model.labels)
             self.heads = [HeadDecider(model.head, policy, self.target, for_records)]
         self.positive = Target(self.target.positive).resolved(model.labels)
-        """The position of the positive class or tag among the model's labels."""
+        """This is the position of the positive class or tag among the model's labels."""
 
     def _for_tag(self, head: Head, for_records: bool) -> HeadDecider:
         tag = head.classes[1]
@@ -204,11 +217,11 @@ class Decider:
 
     @property
     def head(self) -> HeadDecider:
-        """The decider of the label, or of the first tag."""
+        """Return the decider of the label, or of the first tag."""
         return self.heads[0]
 
     def threshold(self, kind: RowKind) -> float | None:
-        """The threshold for rows of this kind, where there is a single one."""
+        """Return the threshold for rows of this kind, where there is a single one."""
         return None if self.model.has_tags else self.head.rule(kind).threshold
 
     def decide(self, queries: Queries) -> Decisions:
@@ -228,5 +241,5 @@ class Decider:
         )
 
     def likeliest_tags(self, decisions: Decisions) -> Ints:
-        """Each row's likeliest tag, of those that have a head."""
+        """Return each row's likeliest tag, of those that have a head."""
         return np.asarray(decisions.log_posterior[:, : len(self.heads)].argmax(axis=1))

@@ -1,4 +1,4 @@
-"""Writing and opening model files."""
+"""This writes and opens model files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ PICKLE_START = b"\x80"
 
 
 def write_model(model: Model, stream: BinaryIO) -> None:
-    """Writes the model to the stream, but only once the file's contents have been read back as a model.
+    """Write the model to the stream, but only once the file's contents have been read back as a model.
 
     A model that cannot be opened therefore never replaces one that can.
     """
@@ -30,7 +30,10 @@ def write_model(model: Model, stream: BinaryIO) -> None:
 
 
 def _read_back(content: Plain) -> None:
-    """Opens the contents before they are pickled, so that the new model's arrays are views of their bytes."""
+    """Raise a ModelError unless these contents open as a valid model.
+
+    This is done before they are pickled, so that the new model's arrays are views of their bytes.
+    """
     with _refusing("it"):
         model = from_plain(content)
         check_parts(model)
@@ -50,13 +53,13 @@ def _read_bytes(path: str) -> bytes:
 
 
 def read_model(path: str, encoder: str | None = None) -> Model:
-    """Returns the model in this file. `encoder` says where its sentence encoder is, if that has moved."""
+    """Return the model in this file. `encoder` says where its sentence encoder is, if that has moved."""
     model = parse_model(_read_bytes(path), path)
     return model if encoder is None else replace(model, schema=model.schema.with_encoder_at(encoder))
 
 
 def parse_model(data: bytes, name: str) -> Model:
-    """Returns the model in these bytes, or raises a ModelError that calls them by this name."""
+    """Return the model in these bytes, or raises a ModelError that calls them by this name."""
     content = _verified(data, name)
     with _refusing(name):
         return checked_model(content)
@@ -64,7 +67,7 @@ def parse_model(data: bytes, name: str) -> Model:
 
 @contextmanager
 def _refusing(name: str) -> Iterator[None]:
-    """Turns whatever wrong contents raise into a ModelError of one line."""
+    """Turn any error that wrong contents cause into a ModelError of one line."""
     try:
         yield
     except ModelError as error:
@@ -75,7 +78,7 @@ def _refusing(name: str) -> Iterator[None]:
 
 
 def _verified(data: bytes, name: str) -> Plain:
-    """Returns the contents of a file whose format is known and whose checksum matches."""
+    """Return the contents of a file whose format is known and whose checksum matches."""
     if not data.startswith(PICKLE_START):
         what = "not a kdeclf model" if data else "empty, not a kdeclf model"
         raise ModelError(f"{name} is {what}. Give the file that kdeclf fit wrote first, then the table.")

@@ -1,4 +1,4 @@
-"""Making a checked model from the contents of a file, whichever release wrote it."""
+"""This makes a checked model from the contents of a file, whichever release wrote it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -30,7 +30,7 @@ MIGRATIONS: dict[int, Callable[[Plain], Plain]] = {
 
 
 def checked_model(content: Plain) -> Model:
-    """Returns the model of these contents. It raises almost anything on contents that no release wrote."""
+    """Return the model of these contents. Contents that no release wrote may raise an exception of any type."""
     checksum = content["checksum"]
     for number in range(content["format"], FORMAT):
         content = MIGRATIONS[number](content)
@@ -47,7 +47,7 @@ def checked_model(content: Plain) -> Model:
 
 
 def _completed(content: Plain) -> Model:
-    """Returns a model of formats 1 to 4, with what has to be computed because its file does not hold it."""
+    """Return a model of formats 1 to 4, with what has to be computed because its file does not hold it."""
     model = from_plain({key: part for key, part in content.items() if key != "cases"})
     model = with_rows(model, content["cases"])
     model = with_profiles(model)

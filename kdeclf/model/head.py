@@ -1,4 +1,4 @@
-"""`Head`: the part of a model that answers one question. One label is one head, and each tag is a head."""
+"""A head is the part of a model that answers one question. One label is one head, and each tag is a head."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,21 +18,26 @@ STAND_INS = {
     RowKind.LATER: (RowKind.LATER, RowKind.STRANGER, RowKind.FAMILIAR),
     RowKind.NEXT: (RowKind.NEXT, RowKind.LATER, RowKind.STRANGER, RowKind.FAMILIAR),
 }
-"""For each kind of row, the blends that may answer it, from the best to the last resort."""
+"""For each kind of row, this lists the blends that may answer it, from the best to the last resort."""
 
 
 @dataclass(frozen=True, eq=False)
 class Head:
+    """This holds the classes of one question, and a blend for each kind of row that has one."""
+
     classes: list[str]
-    """Of a tag, these are "not TAG" and the tag."""
+    """For a tag, the classes are "not TAG" and the tag itself."""
     priors: Floats
-    """The default for deciding. The empirical ones are the sample's."""
+    """These priors are the default for deciding. The empirical ones are the sample's."""
     blends: Mapping[RowKind, Blend]
     tagged: Ints | None = None
-    """If its sample is the model's, labelled by a tag: one for each row of the model's sample that has the tag."""
+    """For a tag's head that shares the model's sample, this is 1 for each of its rows that has the tag, and else 0."""
 
     def score(self, queries: Queries, log_density: bool = False, for_records: bool = False) -> Scores:
-        """All that a head computes: each row's posterior under the blends of its kinds, mixed by its weights."""
+        """Return the scores of the queries.
+
+        Each row's posterior is a weighted mean of those under its kinds' blends.
+        """
         weights = self.weights(queries.blends)
         if len(weights) == 1:
             return _scored(self.blends[next(iter(weights))], queries, log_density, for_records)
@@ -55,7 +60,7 @@ class Head:
         )
 
     def kind_for(self, kind: RowKind) -> RowKind:
-        """The kind whose blend answers rows of this kind."""
+        """Return the kind whose blend answers rows of this kind."""
         if kind in self.blends:
             return kind
         return next(each for each in STAND_INS[kind] if each in self.blends)
@@ -64,7 +69,7 @@ class Head:
         return self.blends[self.kind_for(kind)]
 
     def weights(self, kinds: Floats) -> dict[RowKind, Floats]:
-        """For each blend that has a part in some row, its weight in every row. `kinds` is rows x KINDS."""
+        """Return each row's weight for each blend that has a part in some row. `kinds` is rows x KINDS."""
         weights: dict[RowKind, Floats] = {}
         for position in np.nonzero((kinds > 0).any(axis=0))[0].tolist():
             answering = self.kind_for(KINDS[position])
@@ -78,12 +83,13 @@ class Head:
 
 
 def trusted_precedents(blend: Blend, queries: Queries) -> dict[str, tuple[Trust, Floats]]:
-    """Those of the queries' precedents that the blend trusts, each with how far it does."""
+    """Return the queries' precedents that the blend trusts, each as its `Trust` and its rows x classes of counts."""
     trusts = {"group": blend.in_group, "copies": blend.in_copies}
     return {name: (trust, counts) for name, counts in queries.precedents.items() if (trust := trusts[name])}
 
 
 def _scored(blend: Blend, queries: Queries, log_density: bool, for_records: bool) -> Scores:
+    """Return one blend's scores, moved by any precedents that it trusts."""
     scores = blend.score(queries.matrix, log_density, for_records)
     if not queries.precedents:
         return scores
@@ -94,5 +100,5 @@ def _scored(blend: Blend, queries: Queries, log_density: bool, for_records: bool
 
 
 def with_labels(sample: Sample, labels: Ints) -> Sample:
-    """The same rows under other labels, sorted by those."""
+    """Return the same rows under other labels, sorted by those."""
     return replace(sample, labels=labels.astype(int)).rows(labels.argsort(kind="stable"))

@@ -1,4 +1,4 @@
-"""How far after training a row is scored, and so how stale its key's history is.
+"""The horizon weighs the blends by how far after training a row lies, and so by how stale its key's history is.
 
 The blend for the next period has learned from fresh histories, and the blend for later rows from stale ones. Between
 the two, their answers are mixed. Beyond the stalest history that training could test, a known key fades into a
@@ -14,19 +14,25 @@ from kdeclf.numerics.arrays import Floats, is_number
 
 @dataclass(frozen=True)
 class Horizon:
-    """All but `end` are lengths of time after it, in the clock's unit."""
+    """This says how soon histories go stale.
+
+    Every field but `end` is a length of time after it, in the clock's unit.
+    """
 
     end: float
-    """The time of the last training row, plus the gap."""
+    """This is the time of the last training row, plus the gap."""
     fresh: float
-    """Up to here a row is of the next period."""
+    """A row up to this far ahead is wholly of the next period."""
     stale: float
-    """How stale the later blend's histories typically were."""
+    """This is how stale the later blend's histories typically were.
+
+    From here on, the next period's blend has no weight.
+    """
     furthest: float
-    """How stale the stalest were."""
+    """This is how stale the stalest of them were. From here on, a known key fades into a stranger."""
 
     def weights(self, times: Floats) -> tuple[Floats, Floats]:
-        """For each time, the weight of the next period's blend, and that of the blend for strangers."""
+        """Return two weights for each time: that of the next period's blend, and that of the blend for strangers."""
         ahead = np.nan_to_num(times - self.end).clip(self.fresh)
         of_next = 1 - np.log(ahead / self.fresh) / np.log(self.stale / self.fresh)
         return of_next.clip(0) * np.isfinite(times), (1 - self.furthest / ahead).clip(0)

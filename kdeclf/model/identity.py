@@ -1,4 +1,4 @@
-"""A model's id: the start of its file's checksum."""
+"""This gives a model its id, which is the start of its file's checksum."""
 
 from kdeclf.errors import ModelError
 from kdeclf.model import container
@@ -7,11 +7,11 @@ from kdeclf.model.plain import to_plain
 
 ID_LENGTH = 12
 _KNOWN = "_model_id"
-"""Where a model keeps its id once that is known. It is no field, so a changed copy of the model does not inherit it."""
+"""A model caches its id under this attribute. It is no field, so a changed copy of the model does not inherit it."""
 
 
 def model_id(model: Model) -> str | None:
-    """Returns the id of the model's file, whether or not that has been written yet.
+    """Return the id of the model's file, whether or not that has been written yet.
 
     A model has none if no file can hold it, which is the fault of a backend whose settings are not plain values.
     """
@@ -27,5 +27,5 @@ def model_id(model: Model) -> str | None:
 
 
 def remember_checksum(model: Model, checksum: str) -> None:
-    """Gives the model the id of the file with this checksum, so that it need not be computed again."""
+    """Give the model the id of the file with this checksum, so that it need not be computed again."""
     vars(model)[_KNOWN] = checksum[:ID_LENGTH]

@@ -1,4 +1,4 @@
-"""How typical a row is, under a density that sees every feature equally, whatever the classifier ignores."""
+"""This measures how typical a row is, under a density that weighs even the features that the classifier ignores."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,25 +15,30 @@ from kdeclf.numerics.neighbours import Neighbours
 from kdeclf.numerics.scaling import Scaler
 
 NOVEL_BELOW = 0.01
+"""A row is novel if its typicality is below this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
+    """This is one density of all the training rows, with the scores that held-out rows had under it."""
+
     sample: Sample
     scaler: Scaler
     bandwidth: float
     closed: Ints
-    """Categorical columns in which training met no rare level, so that an unseen one makes a row novel."""
+    """These are the categorical coordinates in which training met no rare level. An unseen one there makes a row novel.
+    """
     scores: Floats
-    """Of held-out training rows, in increasing order."""
+    """These are the log densities of held-out training rows, in increasing order."""
     counts: Floats
+    """These are the weights of those held-out rows."""
     coordinates: Ints
-    """Those that it sees."""
+    """These are the positions of the coordinates that the density sees."""
     fences: Floats | None = None
-    """2 x coordinates: one value beyond these makes a row novel, however ordinary the others."""
+    """This is 2 x coordinates of lower and upper limits. One value beyond them makes a row novel by itself."""
 
     def _decisive(self, matrix: Floats) -> Mask:
-        """The cells that make a row novel by themselves: beyond a fence, or a new level of a closed column."""
+        """Return which cells make a row novel by themselves: those beyond a fence, and new `closed` levels."""
         low, high = (-np.inf, np.inf) if self.fences is None else self.fences
         decisive: Mask = ((matrix < low) | (matrix > high)) & np.isfinite(matrix)
         decisive[:, self.closed] |= np.isinf(matrix[:, self.closed])
@@ -47,7 +52,10 @@ class Novelty:
         return Similarity(self.sample.columns(self.coordinates).moved(self.view(self.sample.points)), self.bandwidth)
 
     def typicality(self, matrix: Floats, unheard_of: Mask) -> Floats:
-        """(1 + held-out rows at most this dense) / (their number + 1). Rows marked `unheard_of` get the least."""
+        """Return each row's typicality, which is (1 + held-out rows at most this dense) / (their number + 1).
+
+        Rows that are marked `unheard_of` get the least.
+        """
         scores: Floats = np.zeros(len(matrix))
         if len(self.coordinates):
             scores = by_known_columns(self.density, self.view(matrix), lambda d, x: d.log_density(x), 1)[:, 0]
@@ -64,10 +72,14 @@ class Novelty:
             )
 
     def distance_shares(self, matrix: Floats) -> Floats:
-        """Rows x columns: each column's share of the squared distance to the nearest training row."""
+        """Return rows x coordinates of each one's share of the squared distance to the nearest training row.
+
+        A cell that makes its row novel by itself gets most of the row's total.
+        """
         if not len(self.coordinates):
             return np.zeros(matrix.shape)
-        points, levels = self.density.sample.points, self.density.sample.levels
+        points = self.density.sample.points
+        levels = self.density.sample.levels
         rows = self.view(matrix)
         unknown = np.isnan(rows)
         queries = embed(np.where(unknown, points[0], rows), levels)

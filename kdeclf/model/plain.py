@@ -1,4 +1,4 @@
-"""A model as plain values, and back.
+"""This turns a model into plain values, and back.
 
 records.py does this for each part. This file deals with what the parts share, since a file holds that only once.
 """
@@ -20,14 +20,14 @@ from kdeclf.rows.weights import as_counts
 
 
 def to_plain(model: Model) -> Plain:
-    """Returns the contents of the model's file, without the checksum."""
+    """Return the contents of the model's file, without the checksum."""
     heads = [_stored_head(head, model.has_tags) for head in model.heads]
     rows = None if model.rows is None else _stored_rows(model.rows)
     return stored_record(model, heads=heads, rows=rows, format=FORMAT)
 
 
 def from_plain(content: Plain) -> Model:
-    """Returns the model, unchecked. It raises almost anything on contents that `to_plain` did not give."""
+    """Return the model, unchecked. Contents that `to_plain` did not give may raise an exception of any type."""
     schema = restored(Schema, content["schema"])
     sample = restored_record(Sample, content["sample"], levels=schema.levels)
     textbook = content["backend"] != "auto"
@@ -43,7 +43,11 @@ def from_plain(content: Plain) -> Model:
 
 
 def _stored_head(head: Head, of_tag: bool) -> Plain:
-    """Returns the head. A blend's `sample` is its own, the kind of the blend that has it, or None for the head's."""
+    """Return the head as plain values, with each distinct sample stored only once.
+
+    A blend's "sample" is None if it is the head's. Otherwise it is the kind of an earlier blend that has the same one,
+    or else the sample itself.
+    """
     blends = {}
     owners = {id(head.sample.points): None}
     for kind in (kind for kind in RowKind if kind in head.blends):

@@ -1,4 +1,4 @@
-"""`Policy`: how posteriors are to become answers."""
+"""A `Policy` says how posteriors are to become answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,8 +13,11 @@ from kdeclf.rows.labels import MOST_CLASSES
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """This holds the caller's choices for deciding rows, and checks their ranges."""
+
     priors: Floats | None = None
     costs: Floats | None = None
+    """This is true classes x predicted classes of costs."""
     min_confidence: float | None = None
     novelty: bool = False
     coverage: float | None = None
@@ -23,9 +26,9 @@ class Policy:
     target: Target = field(default_factory=Target)
     top: int | None = None
     best: int | None = None
-    """The length of the list of best rows, if one is wanted."""
+    """This is the length of the list of best rows, if one is wanted."""
     value: str | None = None
-    """The column of amounts by which that list's probabilities are multiplied."""
+    """This names the column of amounts by which that list's probabilities are multiplied."""
 
     def __post_init__(self) -> None:
         if self.top is not None and not (isinstance(self.top, Integral) and 1 <= self.top <= MOST_CLASSES):

@@ -1,4 +1,4 @@
-"""The labels of the training rows that share a row's group, or all of its cells, as evidence of its own.
+"""Precedents are the training rows that share a row's group, or all of its cells. Their labels are evidence of its own.
 
 Only a model that was migrated from format 4 has these.
 
@@ -17,27 +17,29 @@ from kdeclf.numerics.hashing import Hashes
 from kdeclf.numerics.probability import log
 
 COINCIDENCE = 0.01
-"""The chance that the likeness means nothing, however many rows agree."""
+"""This is the chance that the likeness means nothing, however many rows agree."""
 
 
 @dataclass(frozen=True, eq=False)
 class Precedents:
-    """A count for each key and class, in the keys' order."""
+    """This counts the training rows of each key and class. A key is a hash here, and the entries are sorted by it."""
 
     keys: Ints
     labels: Ints
     counts: Floats
 
     def holds(self, keys: Hashes) -> Mask:
+        """Return which of these keys some training row had."""
         return self.keys.searchsorted(keys.view(np.int64), "right") > self.keys.searchsorted(keys.view(np.int64))
 
     def at(self, keys: Hashes, classes: int) -> Floats:
-        """Rows x classes."""
+        """Return rows x classes of the number of training rows that had each row's key."""
         ends = self.keys.searchsorted(keys.view(np.int64), "right")
-        sizes, found = ends - self.keys.searchsorted(keys.view(np.int64)), np.zeros((len(keys), classes))
+        sizes = ends - self.keys.searchsorted(keys.view(np.int64))
         entries = (ends - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())
-        found[np.arange(len(keys)).repeat(sizes), self.labels[entries]] = self.counts[entries]
-        return found
+        counts = np.zeros((len(keys), classes))
+        counts[np.arange(len(keys)).repeat(sizes), self.labels[entries]] = self.counts[entries]
+        return counts
 
     def is_valid(self, classes: int) -> bool:
         shape = (len(self.keys),)
@@ -47,15 +49,19 @@ class Precedents:
 
 @dataclass(frozen=True)
 class Trust:
-    """How far precedents move a posterior."""
+    """This says how far precedents move a posterior."""
 
     doubt: float
-    """The number of them that weigh as much as the blend."""
+    """This many precedents weigh as much as the blend."""
     independent: bool = False
+    """This says whether they tell something that the cells do not, and so which of the two formulas applies."""
 
     def applied(self, log_posterior: Floats, precedents: Floats, priors: Floats) -> Floats:
-        rows, result = precedents.any(axis=1), log_posterior.copy()
-        before, counts = np.exp(log_posterior[rows]), precedents[rows]
+        """Return the log posterior once rows x classes of precedents are counted. A row with none keeps its own."""
+        rows = precedents.any(axis=1)
+        result = log_posterior.copy()
+        before = np.exp(log_posterior[rows])
+        counts = precedents[rows]
         after = (counts * before / priors if self.independent else counts) + self.doubt * before
         result[rows] = log((1 - COINCIDENCE) * after / after.sum(axis=1, keepdims=True) + COINCIDENCE * before)
         return result.clip(max=0)

@@ -1,4 +1,4 @@
-"""Priors and costs as the user gives them, checked against a model's classes."""
+"""This reads priors and costs as the user gives them, and checks them against a model's classes."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -18,6 +18,7 @@ from kdeclf.tables.table import Request, Table
 
 
 def parse_priors(choice: PriorChoice, classes: Sequence[str], empirical: Floats) -> Floats:
+    """Return each class's prior, from "empirical", "uniform", a text such as "a=0.2,b=0.8", or a mapping."""
     if choice == "empirical":
         return empirical
     if choice == "uniform":
@@ -54,7 +55,7 @@ def _probability(label: str, value: object) -> float:
 
 
 def read_costs(table: Table, classes: Sequence[str]) -> Floats:
-    """True class x predicted class, in the model's order. A negative cost is a benefit.
+    """Return true classes x predicted classes of costs, in the model's order. A negative cost is a benefit.
 
     Classes may be numbers, so the header could not be told from the costs by its looks: it is the table's first row.
     """
@@ -76,13 +77,15 @@ def read_costs(table: Table, classes: Sequence[str]) -> Floats:
 
 
 def _stop_at_fault(batch: Batch) -> None:
-    """The reading flags that the usual advice names do not apply to this file."""
+    """Raise a DataError if the batch has a fault. Its usual advice is dropped, since those flags do not apply here."""
     if batch.fault:
         raise DataError(batch.fault[1].partition("\n")[0] + "\nEach class needs one cost in every row.")
 
 
 def _places(labels: Iterable[str], classes: Sequence[str], where: str, error: type[KdeclfError]) -> Ints:
-    finder, valid = ClassFinder(classes), f"The classes are {listed(classes, 30)}."
+    """Return each label's position among the classes. Raise `error` unless every class is named exactly once."""
+    finder = ClassFinder(classes)
+    valid = f"The classes are {listed(classes, 30)}."
     places: list[int] = []
     for label in labels:
         place = finder.find(label)

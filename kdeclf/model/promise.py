@@ -1,4 +1,4 @@
-"""`Promise`: the columns with which a model's probability moves only one way."""
+"""A `Promise` names the columns with which a model's probability moves only one way."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from kdeclf.numerics.ranking import Sweep
 
 @dataclass(frozen=True)
 class Figures:
-    """How a model of two classes did on held-out rows."""
+    """These say how a model of two classes did on held-out rows."""
 
     accuracy: float
     roc_auc: float
@@ -18,7 +18,7 @@ class Figures:
 
     @classmethod
     def of(cls, held: Holdout) -> "Figures | None":
-        """Returns the figures of these rows, or None unless they hold both classes."""
+        """Return the figures of these rows, or None unless they hold both classes."""
         if not (held.labels.any() and not held.labels.all()):
             return None
         area = Sweep.of(held.log_posterior[:, 1], held.labels == 1, held.counts).roc_auc
@@ -37,7 +37,7 @@ class Promise:
     rising: tuple[str, ...]
     falling: tuple[str, ...]
     unconstrained: Figures | None
-    """Those of the model that was fitted without the promise, on the kind of row whose figure is told first."""
+    """These are the figures of the same model fitted without the promise, on the kind of row that is reported first."""
 
     def is_valid(self, classes: list[str]) -> bool:
         figures = vars(self.unconstrained).values() if self.unconstrained else ()

@@ -1,4 +1,4 @@
-"""A model's dataclasses as dicts of plain values, and back.
+"""This turns a model's dataclasses into dicts of plain values, and back.
 
 A record's keys are its dataclass's fields, so a new field is stored without a change here. Reading goes by the fields'
 type annotations. A file therefore never chooses a class, except among the kinds of column and the backends.
@@ -41,11 +41,11 @@ NOT_STORED: dict[type, tuple[str, ...]] = {
     Rows: ("shareable", "counts", "source", "unit", *FOUND),
     Sample: ("levels", "precision", "origins", "support"),
 }
-"""The fields that a file leaves out. On reading, each takes its default, unless plain.py supplies it."""
+"""These are the fields that a file leaves out. On reading, each takes its default, unless plain.py supplies it."""
 
 
 def stored(value: object) -> Any:
-    """Returns any part of a model as plain values."""
+    """Return any part of a model as plain values."""
     if isinstance(value, str):
         return _stored_untyped(value)
     if isinstance(value, Column):
@@ -62,13 +62,13 @@ def stored(value: object) -> Any:
 
 
 def stored_record(record: Any, **given: Any) -> Plain:
-    """Returns a dataclass as a dict. The `given` plain values stand in place of the fields of their names."""
+    """Return a dataclass as a dict. The `given` plain values stand in place of the fields of their names."""
     names = _stored_fields(type(record))
     return {name: given[name] if name in given else stored(getattr(record, name)) for name in names} | given
 
 
 def restored(annotation: Any, plain: Any) -> Any:
-    """Returns the value of this type that `stored` turned into `plain`. Other contents raise almost anything."""
+    """Return the value of this type that `stored` turned into `plain`. Other contents may raise any exception."""
     if annotation in (float, int, str, bool) and not isinstance(plain, list | dict):
         return plain
     origin = get_origin(annotation)
@@ -88,14 +88,14 @@ def restored(annotation: Any, plain: Any) -> Any:
 
 
 def restored_record(kind: type[Record], plain: Plain, **given: Any) -> Record:
-    """Returns a dataclass from its dict. The `given` values stand in place of the entries of their names."""
+    """Return a dataclass from its dict. The `given` values stand in place of the entries of their names."""
     annotations = _stored_fields(kind)
     read = {name: restored(annotations[name], part) for name, part in plain.items() if name not in given}
     return kind(**read, **given)
 
 
 def _fields_of(kind: Any) -> dict[str, Any]:
-    """Returns the type annotation of each field that a file holds."""
+    """Return the type annotation of each field that a file holds."""
     annotations = get_type_hints(kind)
     left_out = NOT_STORED.get(kind, ())
     return {each.name: annotations[each.name] for each in fields(kind) if each.name not in left_out}
@@ -112,7 +112,7 @@ def _restored_items(annotation: Any, plain: Any) -> list[Any]:
 
 
 def _restored_choice(choices: tuple[Any, ...], plain: Any) -> Any:
-    """Returns a value of one of several types. Of the dataclasses among them, its keys tell which it is."""
+    """Return a value of one of several types. Of the dataclasses among them, its keys tell which it is."""
     if plain is None and NoneType in choices:
         return None
     others = [choice for choice in choices if choice is not NoneType]
@@ -146,7 +146,7 @@ def _restored_texts(plain: Plain) -> TextColumn:
 
 
 def _stored_untyped(value: object) -> Any:
-    """Returns a value that can be read back without an annotation, as a backend's settings are."""
+    """Return a value that can be read back without an annotation, as a backend's settings are."""
     if isinstance(value, np.ndarray):
         return pack_array(value)
     if isinstance(value, Backend):

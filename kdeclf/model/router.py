@@ -1,4 +1,4 @@
-"""Telling which kind of row is being scored: a familiar one, a stranger, or one from after the training period."""
+"""The router tells which kind of row is being scored: a familiar one, a stranger, or one from after training."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,20 +19,27 @@ from kdeclf.rows.ties import Ties
 from kdeclf.tables.cells import Cells
 
 KINDS = tuple(RowKind)
-"""The order of the kinds of row, wherever an array has an entry for each."""
+"""This is the order of the kinds of row, wherever an array has an entry for each."""
 
 
 @dataclass(frozen=True)
 class Queries:
-    """Rows as a model scores them."""
+    """These are rows as a model scores them."""
 
     matrix: Floats
+    """This is rows x coordinates."""
     kinds: Floats
-    """Rows x KINDS: how far each row is of each kind. A row's entries add up to one."""
+    """This is rows x KINDS of how far each row is of each kind. A row's entries add up to one."""
     blends: Floats
-    """Rows x KINDS: the weight of each kind's blend. A later row may owe some of its answer to the familiar one."""
+    """This is rows x KINDS of the weight of each kind's blend.
+
+    A later row may owe part of its answer to the familiar one.
+    """
     precedents: Mapping[str, Floats] = field(default_factory=dict)
-    """In a model of format 4: rows x classes of the training rows that share the row's "group", or are its "copies"."""
+    """In a model of format 4, this holds rows x classes of counts of training rows.
+
+    Under "group" are those that share the row's group, and under "copies" are its copies.
+    """
 
     def take(self, rows: Mask) -> Self:
         precedents = {name: counts[rows] for name, counts in self.precedents.items()}
@@ -41,22 +48,22 @@ class Queries:
 
 @dataclass(frozen=True, eq=False)
 class Router:
-    """What a model keeps of its training rows' times and groups."""
+    """This is what a model keeps of its training rows' times and groups."""
 
     period: tuple[float, ...] = ()
-    """The ends of training, by a clock that is no timestamp among the features."""
+    """These are the start and the end of training, if the clock is not one of the timestamps among the features."""
     gate: Gate | None = None
-    """Without one, every row inside the period is familiar."""
+    """The gate tells familiar rows from strangers. Without one, every row inside the period is familiar."""
     lasting: float = 0.0
-    """The familiar blend's weight in the answer to a familiar row from after the period."""
+    """This is the familiar blend's weight in the answer to a familiar row from after the period."""
     horizon: Horizon | None = None
-    """Only a model whose keys have histories has one."""
+    """The horizon weighs the blends by how stale a history is. Only a model whose keys have histories has one."""
     known_groups: Precedents | None = None
     known_rows: Precedents | None = None
-    """In place of a gate, format 4 looked up a hash of the row's group, and its `cell_keys`."""
+    """Format 4 had no gate. It looked up a hash of the row's group in `known_groups`, and its `cell_keys` here."""
 
     def queries(self, schema: Schema, columns: Mapping[str, Cells], ties: Ties, count: int, classes: int) -> Queries:
-        """The queries for the parsed values of `count` rows."""
+        """Return the queries for the parsed values of `count` rows."""
         matrix = schema.encode(columns, count)
         later = self._later(schema, matrix, ties.times)
         familiarity = self.gate.familiarity(schema, columns, matrix) if self.gate else np.ones(count)
@@ -75,10 +82,11 @@ class Router:
             return _by_staleness(matrix, kinds, self.horizon.weights(times), histories[:, LAST] < classes)
         if not self.lasting:
             return Queries(matrix, kinds, kinds, precedents)
+        # The familiar blend, first in KINDS, takes this weight from the later one, which is third.
         return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1, 0]), precedents)
 
     def _later(self, schema: Schema, matrix: Floats, times: Floats | None) -> Mask:
-        """The rows that lie outside the training period, or have no time."""
+        """Return which rows lie outside the training period, or have no time."""
         if len(schema.clocks):
             return schema.outside_period(matrix)
         if not self.period or times is None:
@@ -87,14 +95,17 @@ class Router:
 
     @property
     def knows_no_group(self) -> bool:
-        """Whether every row is a stranger, since the model has nothing to know one by."""
+        """Return whether every row is a stranger, since the model has nothing to know one by."""
         if self.gate:
             return self.gate.is_shut
         return self.known_groups is not None and not len(self.known_groups.keys)
 
 
 def _by_staleness(matrix: Floats, kinds: Floats, weights: tuple[Floats, Floats], known: Mask) -> Queries:
-    """The queries with each later row shared out by the horizon's `weights`. `known` marks the rows with a history."""
+    """Return the queries with each later row shared among the blends by the horizon's `weights`.
+
+    `known` marks the rows whose key has a history.
+    """
     later = kinds[:, KINDS.index(RowKind.LATER)] > 0
     of_next = later * weights[0]
     faded = later * known * weights[1]
@@ -105,7 +116,7 @@ def _by_staleness(matrix: Floats, kinds: Floats, weights: tuple[Floats, Floats],
 
 
 def _clock_readings(schema: Schema, columns: Mapping[str, Cells], ties: Ties, count: int) -> Floats:
-    """Each row's time, or NaN if it has none."""
+    """Return each row's time, or NaN if it has none."""
     assert schema.clock
     times = columns.get(schema.clock.name) if ties.times is None else ties.times
     readings = np.full(count, np.nan) if times is None else np.asarray(times, float)
@@ -113,7 +124,7 @@ def _clock_readings(schema: Schema, columns: Mapping[str, Cells], ties: Ties, co
 
 
 def cell_keys(schema: Schema, columns: Mapping[str, Cells], matrix: Floats) -> Hashes:
-    """A key that is equal for rows that differ only in columns that told nothing."""
+    """Return a hash of each row. It is equal for rows that differ only in columns that told nothing about the label."""
     parts: list[Floats] = [np.zeros((len(matrix), 1))]
     for feature, places in schema.placed:
         if feature.is_predictive or feature.spaces:

@@ -1,4 +1,4 @@
-"""Whether the training rows of a model file are whole, and suit its columns."""
+"""This checks that the training rows of a model file are whole, and suit its columns."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from kdeclf.tables.vectors import Vectors
 
 
 def are_valid_rows(rows: Rows, schema: Schema) -> bool:
-    """Whether a fit could have kept these rows, and their pool, under this schema."""
+    """Return whether a fit could have kept these rows, and their pool, under this schema."""
     count = len(rows)
     return (
         rows.columns.keys() == set(schema.used_names)
@@ -33,7 +33,7 @@ def are_valid_rows(rows: Rows, schema: Schema) -> bool:
 
 
 def _are_values_of(feature: Feature, values: object, count: int) -> bool:
-    """Whether these are of the type that the feature's `parse` gives."""
+    """Return whether these are `count` values of the type that the feature's `parse` gives."""
     if isinstance(feature, Measure):
         return _is_array(values, (count,), "f")
     if isinstance(feature, Vector):

@@ -1,4 +1,4 @@
-"""Answering one class whenever its probability reaches a threshold, which may be set by a recall or a precision."""
+"""This chooses the probability from which the positive class is answered. A recall or a precision may set it."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,12 +17,15 @@ from kdeclf.rows.labels import ClassFinder
 FEWEST_FLAGGED = 10
 """A precision measured on fewer held-out rows is luck."""
 SHORTFALL = 0.1
-"""How far below a goal the 95% interval of what it delivers may reach without a warning."""
+"""The 95% interval of what a threshold delivers may reach this far below its goal without a warning."""
 
 
 @dataclass(frozen=True)
 class Target:
-    """As the caller gave it. Without a goal, the positive class only directs reports and reasons."""
+    """This is the positive class and the goal, as the caller gave them.
+
+    A goal is a threshold, a recall or a precision. Without one, the positive class only directs reports and reasons.
+    """
 
     positive: str | None = None
     threshold: float | None = None
@@ -42,13 +45,16 @@ class Target:
         return bool(given_goals(self))
 
     def over(self, default: "Target", classes: Sequence[str]) -> "Target":
-        """With whatever is left open taken from a model's default."""
+        """Return this target, with whatever it leaves open taken from a model's default."""
         if self.positive is None:
             return replace(self, positive=default.positive) if self.has_goal else default
         return default if not self.has_goal and self.resolved(classes) == default.resolved(classes) else self
 
     def resolved(self, classes: Sequence[str]) -> int | None:
-        """The positive class's position."""
+        """Return the positive class's position among the classes, or None if none is named.
+
+        It raises an OptionError if that is no class, or if a goal lacks one.
+        """
         if self.positive is None:
             if goals := given_goals(self):
                 raise OptionError(f"{option(*goals)} needs {option('positive')}: one of {listed(classes, 30)}.")
@@ -61,7 +67,10 @@ class Target:
         return position
 
     def chosen_threshold(self, scores: Floats, positive: Mask, counts: Floats) -> float | None:
-        """From held-out rows' probabilities of the positive class."""
+        """Return the threshold that meets the goal, or None without a goal. Raise an OptionError if it is out of reach.
+
+        `scores` are held-out rows' probabilities of the positive class, and `positive` marks those that are of it.
+        """
         if self.threshold is not None or not self.has_goal:
             return self.threshold
         goal = option(*next(iter(given_goals(self).items())))
@@ -89,7 +98,10 @@ class Target:
         return rounded_down(sweep.thresholds[reached[sweep.hits[reached].argmax()]])
 
     def doubt(self, expected: Mapping[str, float | None], flagged: Floats, positives: Floats) -> str | None:
-        """A warning, if the held-out rows cannot vouch for the goal. The arrays are those rows' counts."""
+        """Return a warning if the held-out rows cannot vouch for the goal, and otherwise None.
+
+        `flagged` and `positives` are the counts of the held-out rows that were flagged, and of the positive ones.
+        """
         name, counts = ("recall", positives) if self.recall is not None else ("precision", flagged)
         if (goal := getattr(self, name)) is None or not len(counts):
             return None
@@ -97,8 +109,10 @@ class Target:
 
         rows = effective_rows(counts)
         hits = rows * (expected[name] or 0)
-        # The threshold sits on a hit, which so counts for nothing. The bound is Clopper and Pearson's.
-        likely, least = hits / (rows + 1), float(betaincinv(max(hits, 1e-9), rows - hits + 1, 0.025))
+        # The threshold was set at one of the hits, so that hit is no evidence.
+        likely = hits / (rows + 1)
+        # This is the lower end of Clopper and Pearson's 95% interval.
+        least = float(betaincinv(max(hits, 1e-9), rows - hits + 1, 0.025))
         if least >= goal - SHORTFALL and (name == "precision" or goal <= rows / (rows + 1) + 1e-12):
             return None
         return (
@@ -109,10 +123,14 @@ class Target:
 
 
 def effective_rows(counts: Floats) -> float:
-    """A rare class is oversampled when held out, so its counts are below one. Mere stand-ins are no rows."""
+    """Return how many observations these held-out rows amount to: their number or their total count, if that is more.
+
+    A rare class is oversampled when held out, so its counts are below one. A row whose count is negligible beside the
+    largest is only a stand-in, and adds nothing to the number.
+    """
     return max(float(np.count_nonzero(counts >= 1e-5 * counts.max(initial=0))), float(counts.sum()))
 
 
 def rounded_down(probability: float, digits: int = 9) -> float:
-    """So that a threshold as reported is the one in use."""
+    """Return the probability rounded down to these significant digits, so that it can be reported exactly."""
     return float(Context(digits, ROUND_FLOOR).create_decimal(float(probability)))

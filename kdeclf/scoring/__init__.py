@@ -1,1 +1,1 @@
-"""Rows through a model: the scoring loop, what it warns of, and the reasons and neighbours behind an answer."""
+"""This package takes rows through a model: the scoring loop, its warnings, and an answer's reasons and neighbours."""

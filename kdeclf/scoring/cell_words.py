@@ -1,4 +1,4 @@
-"""The words in which reasons and explanations show each kind of column.
+"""This puts each kind of column into the words that reasons and explanations show.
 
 Where a function takes a `tag`, that is the position of the tag among the model's heads, or None if a row has one label.
 """
@@ -28,7 +28,7 @@ WORDS_LISTED = 8
 
 
 def cells_to_show(feature: Feature, cells: Cells, values: Cells) -> Cells:
-    """The scored cells as their table spelled them, or their parsed values where those say it better."""
+    """Return the scored cells as their table spelled them, or their parsed values where those say it better."""
     match feature, cells:
         case (Vector(), _) | (Numbers(binary=True) | Numbers(durations=True), TextColumn()):
             return values
@@ -37,7 +37,7 @@ def cells_to_show(feature: Feature, cells: Cells, values: Cells) -> Cells:
 
 
 def show_cell(feature: Feature, cells: Cells, row: int, encoded: Floats) -> Value:
-    """One of the `cells_to_show`, as the user knows it. `encoded` holds its coordinates."""
+    """Return one of the `cells_to_show`, as the user knows it. `encoded` holds its coordinates."""
     match feature:
         case Quantity():
             return feature.show(encoded)
@@ -46,7 +46,7 @@ def show_cell(feature: Feature, cells: Cells, row: int, encoded: Floats) -> Valu
 
 
 def show_value(feature: Feature, values: Cells, row: int) -> Value:
-    """A training row's cell as the user knows it, from the parsed values that the model keeps."""
+    """Return a training row's cell as the user knows it, from the parsed values that the model keeps."""
     match feature, values:
         case Measure() as measure, np.ndarray() as numbers:
             return measure.spelled(float(numbers[row])) if np.isfinite(numbers[row]) else None
@@ -55,7 +55,7 @@ def show_value(feature: Feature, values: Cells, row: int) -> Value:
 
 
 def typical(feature: Feature, encoded: Floats, counts: Floats, label: int, tag: int | None) -> Value:
-    """The usual cell of a class, from the coordinates and the counts of its rows."""
+    """Return the usual cell of a class, from the coordinates and the counts of its rows."""
     match feature:
         case Text() if feature.grams and tag is not None:
             # Its word counts are those of one tag alone.
@@ -74,7 +74,10 @@ def typical(feature: Feature, encoded: Floats, counts: Floats, label: int, tag: 
 
 
 def detail(feature: Feature, values: Cells, row: int, toward: int, against: int, tag: int | None) -> str | None:
-    """What in a row's cell counts for one class against another, where the cell alone does not say."""
+    """Return what in a row's cell counts for one class against another, or None where the cell alone says it.
+
+    That is a text's deciding words, or a time in words such as "Friday evening".
+    """
     match feature, values:
         case Text() as text, TextColumn() as texts if text.levels and text.whole_position(texts.at(row)) is not None:
             return None
@@ -89,7 +92,7 @@ def detail(feature: Feature, values: Cells, row: int, toward: int, against: int,
 
 
 def describe_classes(column: Column, classes: list[str]) -> dict[str, object]:
-    """What a column has learned of each class, as JSON values."""
+    """Return what a column has learned of each class, as JSON values."""
     match column:
         case Text():
             count = WORDS_LISTED if column.informative else 0
@@ -99,7 +102,10 @@ def describe_classes(column: Column, classes: list[str]) -> dict[str, object]:
 
 
 def telling_words(text: Text, label: int, count: int) -> list[str]:
-    """The words that are most common in this class for how much they favour it."""
+    """Return up to `count` words that mark this class.
+
+    They rank by how common they are in it and how much they favour it.
+    """
     in_class = text.token_counts[:, label]
     prior = text.priors[label]
     shares = in_class / text.token_counts.sum(axis=1).clip(1e-300)
@@ -113,7 +119,7 @@ def _text_at(cells: Cells, row: int) -> str | None:
 
 
 def _deciding_words(text: Text, cell: TextColumn, toward: int, against: int, tag: int | None) -> str | None:
-    """The cell's marker words, and then those that most favour one class against the other."""
+    """Return the cell's marker words, and then those that most favour one class against the other."""
     (tokens,) = text.tokens(cell)
     words = [token for token in tokens if token in text.positions and _is_worth_showing(text, token)]
     if text.grams and tag is not None and words:
@@ -132,14 +138,17 @@ def _deciding_words(text: Text, cell: TextColumn, toward: int, against: int, tag
 
 
 def _is_worth_showing(text: Text, token: str) -> bool:
-    """Whether a known token is a word, a sign, or a pair that likely tells more than its words do."""
+    """Return whether a known token is a word, a sign, or a pair that likely tells more than its words do."""
     if is_pair(token):
         return bool(text.token_weights[text.positions[token]] > 0.5)
     return not token.startswith(WHOLE)
 
 
 def _first_words(tokens: Iterable[str], count: int) -> list[str]:
-    """The first few words and pairs, with no word twice. A word with an accented twin among them keeps its accents."""
+    """Return the first `count` words and pairs, with no word twice.
+
+    Where the tokens hold a word both without and then with its accents, the accented one is shown.
+    """
     shown: dict[str, str] = {}
     said: set[str] = set()
     for token in (token for token in tokens if not token.startswith(WHOLE)):
@@ -155,7 +164,7 @@ def _first_words(tokens: Iterable[str], count: int) -> list[str]:
 
 
 def _moments(stamp: Timestamp, days: Floats) -> NDArray[np.str_]:
-    """Each time in words such as "Friday evening", or as its month where the season is the only cycle."""
+    """Return each time in words such as "Friday evening", or as its month where the season is the only cycle."""
     whole_days = np.floor(days).astype(int)
     parts = []
     if "weekday" in stamp.cycles:
@@ -169,7 +178,7 @@ def _moments(stamp: Timestamp, days: Floats) -> NDArray[np.str_]:
 
 
 def _zone_suffix(stamp: Timestamp) -> str:
-    """The zone that all the training times had, as in " UTC+01:00". It is empty if there was none, or none was kept."""
+    """Return the zone that all the training times had, as in " UTC+01:00". It is empty if they shared none."""
     if stamp.zone is None or not len(stamp.offsets):
         return ""
     return f" {timezone(timedelta(seconds=stamp.zone))}"

@@ -1,4 +1,4 @@
-"""Searches for the value of one column that would change a row's answer.
+"""These searches look for the value of one column that would change a row's answer.
 
 A search proposes values, and is told which of them changed the answer. It scores nothing itself.
 """
@@ -27,7 +27,7 @@ MOST_DECIMALS = 6
 
 
 class Search(ABC):
-    """The search in one column."""
+    """This is the search in one column."""
 
     feature: Feature
 
@@ -42,16 +42,16 @@ class Search(ABC):
     @property
     @abstractmethod
     def value(self) -> Value:
-        """The best value, as the user would write it."""
+        """Return the best value, as the user would write it."""
 
     @property
     def distance(self) -> float | None:
-        """How far the best value lies from the row's own, in standard deviations, where that has a meaning."""
+        """Return how many standard deviations the best value lies from the row's, where that has a meaning."""
         return None
 
 
 class LevelSearch(Search):
-    """Tries every level, and keeps the commonest that changes the answer."""
+    """This search tries every level, and keeps the commonest that changes the answer."""
 
     def __init__(self, feature: Feature, commonest_first: list[str]) -> None:
         self.feature = feature
@@ -74,16 +74,19 @@ class LevelSearch(Search):
 
 
 class NumberSearch(Search):
-    """Scans the training range, and then closes in on the nearest value that changes the answer.
+    """This search scans the training range, and then closes in on the nearest value that changes the answer.
 
     The probability may rise and fall along a column, so each round also looks again on both sides of the row's value.
     """
 
-    def __init__(self, feature: Measure, own: float, known: Floats, counts: Floats, points: int) -> None:
-        """`known` and `counts` are the training values and their weights. A scan has about `points` values."""
+    def __init__(self, feature: Measure, current: float, known: Floats, counts: Floats, points: int) -> None:
+        """Start from the row's `current` value, or from the median if that is missing.
+
+        `known` and `counts` are the training values and their weights. A scan has about `points` values.
+        """
         self.feature: Measure = feature
-        self._has_own = math.isfinite(own)
-        self._start = own if self._has_own else median(known, counts)
+        self._has_current = math.isfinite(current)
+        self._start = current if self._has_current else median(known, counts)
         self._spread = math.sqrt(np.average(np.square(known - np.average(known, weights=counts)), weights=counts))
         self._distinct = np.unique(known)
         self._decimals = _decimals(self._distinct) if isinstance(feature, Quantity) else 0
@@ -141,7 +144,7 @@ class NumberSearch(Search):
 
     @property
     def distance(self) -> float | None:
-        return abs(self._best - self._start) / self._spread if self._has_own and self._spread else None
+        return abs(self._best - self._start) / self._spread if self._has_current and self._spread else None
 
 
 def _decimals(distinct: Floats) -> int:
@@ -155,8 +158,8 @@ def _decimals(distinct: Floats) -> int:
     return max(0, 3 - math.floor(math.log10(upper - lower))) if upper > lower else MOST_DECIMALS
 
 
-def search_in(model: Model, feature: Feature, places: Ints, own: Cells, points: int) -> Search | None:
-    """Return the search for a feature whose coordinates are at `places`, and whose parsed cell in the row is `own`.
+def search_in(model: Model, feature: Feature, places: Ints, cell: Cells, points: int) -> Search | None:
+    """Return the search for a feature, given the `places` of its coordinates and the row's parsed `cell`.
 
     It is None for a column that says who or when the row is, and for one that has no range or list of values.
     """
@@ -165,7 +168,7 @@ def search_in(model: Model, feature: Feature, places: Ints, own: Cells, points: 
     match feature:
         case Quantity() | Duration() | Elapsed():
             known, counts = _training_values(model, feature, places)
-            return NumberSearch(feature, float(np.asarray(own)[0]), known, counts, points) if len(known) else None
+            return NumberSearch(feature, float(np.asarray(cell)[0]), known, counts, points) if len(known) else None
         case Categories():
             numbers = model.sample.points[:, places[0]].astype(int)
             totals = np.bincount(numbers, model.sample.counts, len(feature.levels))[: len(feature.levels)]

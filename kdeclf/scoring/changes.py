@@ -1,4 +1,4 @@
-"""The smallest change to each single column that would change a row's answer.
+"""This finds the smallest change to each single column that would change a row's answer.
 
 Every value that is tried goes the way of a new row: through the router, its gate and the histories, and then through
 the decision in use. So a changed row may be of another kind than the row itself, and meet another threshold.
@@ -20,21 +20,21 @@ from kdeclf.scoring.reading import batch_rows, parse_ties
 from kdeclf.tables.cells import Cells, stacked
 
 REJECTED = -1
-"""The answer to a row whose likeliest class is below the least confidence."""
+"""This stands for the answer to a row whose likeliest class is below the policy's `min_confidence`."""
 MOST_ROUNDS = 12
 POINTS_IN_ALL = 4096
-"""The columns share this many points a scan, but each gets from 16 to 128."""
+"""One scan tries about this many values in all the columns together, but from 16 to 128 in each."""
 
 
 class Change(NamedTuple):
-    """A search that found a value, and how the row was decided with that value."""
+    """This is a search that found a value, and how the row was decided with that value."""
 
     search: Search
     decisions: Decisions
 
 
 class _Trial(NamedTuple):
-    """The values that one search wants scored."""
+    """These are the values that one search wants scored."""
 
     search: Search
     values: Cells
@@ -71,7 +71,7 @@ def smallest_changes(model: Model, decider: HeadDecider, row: Scored) -> tuple[l
     ]
     ties = parse_ties(row.batch, schema.roles.group, schema.own_clock)
     answer = answers_of(row.decisions)[0]
-    found: dict[str, Change] = {}
+    best_changes: dict[str, Change] = {}
     for _ in range(MOST_ROUNDS):
         for trials in _in_batches(searches, batch_rows(model)):
             decisions, trial_numbers, positions = _decided(model, decider, row.columns, ties, trials)
@@ -80,8 +80,8 @@ def smallest_changes(model: Model, decider: HeadDecider, row: Scored) -> tuple[l
                 best = trial.search.learn(np.isin(np.arange(trial.size), positions[changed]))
                 if best is not None:
                     chosen = decisions.take(changed[positions[changed] == best])
-                    found[trial.search.feature.name] = Change(trial.search, chosen)
-    changes = [found[name] for name in schema.used_names if name in found]
+                    best_changes[trial.search.feature.name] = Change(trial.search, chosen)
+    changes = [best_changes[name] for name in schema.used_names if name in best_changes]
     changes.sort(key=lambda change: np.inf if change.search.distance is None else change.search.distance)
     tried = {search.feature.name for search in searches}
     return changes, [name for name in schema.used_names if name not in tried]
@@ -102,20 +102,20 @@ def _in_batches(searches: list[Search], enough_rows: int) -> Iterator[list[_Tria
 
 
 def _decided(
-    model: Model, decider: HeadDecider, own: Mapping[str, Cells], ties: Ties, trials: list[_Trial]
+    model: Model, decider: HeadDecider, row: Mapping[str, Cells], ties: Ties, trials: list[_Trial]
 ) -> tuple[Decisions, Ints, Ints]:
-    """Return the decisions for copies of the row, each with one trial value in place of its `own`.
+    """Return the decisions for copies of the `row`, each with one trial value in place of that column's cell.
 
     With them come each copy's trial, and its position in that trial. A copy that cannot be decided is left out.
     """
     trial_numbers = np.arange(len(trials)).repeat([trial.size for trial in trials])
     positions = np.concatenate([np.arange(trial.size) for trial in trials])
     copies = np.zeros(len(positions), int)
-    columns = {name: cell[copies] for name, cell in own.items()}
+    columns = {name: cell[copies] for name, cell in row.items()}
     for number, trial in enumerate(trials):
         name = trial.search.feature.name
-        before = own[name][copies[trial_numbers < number]]
-        after = own[name][copies[trial_numbers > number]]
+        before = row[name][copies[trial_numbers < number]]
+        after = row[name][copies[trial_numbers > number]]
         columns[name] = stacked([before, trial.values, after])
     queries = model.queries(columns, ties.take(copies), len(copies))
     decidable = _have_a_rule(decider, queries.kinds)

@@ -1,4 +1,4 @@
-"""Mapping work over an existing Dask cluster, in order and with few in flight."""
+"""This maps work over an existing Dask cluster. Results come in order, and only a few pieces are in flight at once."""
 
 import asyncio
 import logging
@@ -21,15 +21,16 @@ from kdeclf.numerics.threads import Map, hold_blas
 
 CONNECT_SECONDS = 5
 SILENT_SECONDS = 20
-"""How long a scheduler may take to answer."""
+"""A scheduler may take this many seconds to answer."""
 WORKERLESS_SECONDS = 30
-"""How long to wait for a worker when the cluster has none, or has lost its last."""
+"""This is how long to wait for a worker when the cluster has none, or has lost its last."""
 
 _works: dict[str, Callable[[Any], Any]] = {}
-"""On a worker: the latest runs' functions with their models or tables, so that each is unpacked once."""
+"""On a worker, this holds the latest runs' functions with their models or tables, so that each is unpacked once."""
 
 
 def run_on_worker(run: str, version: str, packed: bytes, for_shell: bool, piece: Any) -> tuple[Any, notices.Held]:
+    """Return the result of the `packed` function for one piece, with the notices that it gave."""
     if version != __version__:
         raise DataError(f"a worker has kdeclf {__version__} and this machine has {version}. Install the same on both.")
     work = _works.get(run) or _works.setdefault(run, pickle.loads(packed))
@@ -41,6 +42,7 @@ def run_on_worker(run: str, version: str, packed: bytes, for_shell: bool, piece:
 
 @contextmanager
 def cluster_map(address: str) -> Iterator[Map]:
+    """Yield a function that maps work over the cluster at this address, and disconnect afterwards."""
     try:
         from distributed import Client
     except ImportError:
@@ -67,7 +69,10 @@ def cluster_map(address: str) -> Iterator[Map]:
 
 
 def _in_background(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Future[Any]:
-    """Dask's calls can wait for ever on a frozen scheduler. A daemon thread does not hold up the exit."""
+    """Return a future for the call, which runs in a daemon thread.
+
+    Dask's calls can wait for ever on a frozen scheduler, and a daemon thread does not hold up the exit.
+    """
     outcome: Future[Any] = Future()
 
     def run() -> None:
@@ -115,6 +120,7 @@ class _Run:
         return notices.released(outcome)
 
     def _wait_for_threads(self) -> int:
+        """Return the number of the workers' threads, once there is one. Raise a DataError if none comes in time."""
         for attempt in range(4 * WORKERLESS_SECONDS):
             if threads := sum(_in_background(self._client.nthreads).result(SILENT_SECONDS).values()):
                 return int(threads)

@@ -1,4 +1,4 @@
-"""Turning the options for deciding rows into a policy or a decider, once the classes are known."""
+"""This turns the options for deciding rows into a policy or a decider, once the classes are known."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -94,9 +94,8 @@ def _cost_table(options: DecideOptions) -> AbstractContextManager[Table]:
 
 def threshold_text(positive: str, expected: Mapping[str, float | None], rows: str = "") -> str:
     """Return the sentences that say what a threshold gave on held-out rows. `rows` names their kind."""
-    recall, precision = (
-        f"{value:.3f}" if (value := expected[key]) is not None else "n/a" for key in ("recall", "precision")
-    )
+    recall = "n/a" if expected["recall"] is None else f"{expected['recall']:.3f}"
+    precision = "n/a" if expected["precision"] is None else f"{expected['precision']:.3f}"
     return (
         f"{rows and f'for {rows}, '}{quoted(positive)} is answered from the threshold {expected['threshold']:.9g} "
         f"up. On held-out training rows that gave recall {recall} and precision {precision}, and flagged "

@@ -1,4 +1,4 @@
-"""The warnings that a whole scored table earns."""
+"""This gathers what is odd about a scored table, and warns of it once the whole table has been seen."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -25,6 +25,7 @@ from kdeclf.tables.keys import Key
 
 FALSE_ALARMS = 0.002
 FEWEST_WATCHED = 5
+"""A first batch with fewer rows than this is not watched for gross changes."""
 WATCHED_ROWS = 1000
 """About this many rows of each batch are watched for gross changes."""
 FEW_UNSEEN = 0.05
@@ -34,10 +35,11 @@ UNKNOWN_CELLS: dict[str, tuple[Code, str]] = {
     "strange": ("unknown-words", "texts with no known word say little or nothing"),
     "unreadable": ("unreadable-cells", "cells that could not be read were left out of their rows' scores"),
 }
+"""For each meaning that an UNSEEN cell can have, this gives the warning's code and its text."""
 
 
 class Diagnostics:
-    """Counts what was odd about the scored rows, to warn once for each kind."""
+    """This counts what was odd about the scored rows, so that each kind of oddity gets one warning."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -49,7 +51,7 @@ class Diagnostics:
         self._missing: Counter[str] = Counter()
         self._monitor: Monitor | None = None
         self._short_batch: tuple[Batch, Mapping[str, Cells], Floats] | None = None
-        """A short first batch. If no other follows, it may never need a monitor."""
+        """This is a short first batch that is held back. If no other follows, it may never need a monitor."""
         self._examples: dict[str, str] = {}
         self._novel_rows: list[Floats] = []
         self._reused_keys = ReusedKeys(model)
@@ -87,6 +89,7 @@ class Diagnostics:
                 self._examples.setdefault(name, as_text(cells).at(rows[unseen.argmax()]))
 
     def warn(self) -> None:
+        """Give the notes and warnings for all the rows that have been seen."""
         self._reused_keys.warn()
         if self._short_batch and not self._screen().clears(*self._short_batch):
             self._monitor_short_batch()
@@ -144,7 +147,7 @@ class Diagnostics:
             )
 
     def watch(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats) -> None:
-        """As `see`, but it looks only for gross changes in the columns."""
+        """Watch one batch for gross changes in its columns. This is one part of what `see` does."""
         self._monitor_short_batch()
         if self._monitor or len(matrix) > MOST_SCREENED:
             self._add_to_monitor(batch, columns, matrix)
@@ -174,6 +177,7 @@ class Diagnostics:
                 tally.add(tracked(tally.feature, matrix[:, places]))
 
     def _gross_changes(self) -> dict[str, str]:
+        """Return a description of the change in each column that has changed grossly, by the column's name."""
         changes = {}
         if monitor := self._monitor:
             for tally, comparison in zip(monitor.tallies, monitor.comparisons(FALSE_ALARMS), strict=True):
@@ -182,6 +186,7 @@ class Diagnostics:
         return changes
 
     def _most_responsible(self) -> list[str]:
+        """Return up to three features that do most to make the novel rows novel."""
         schema = self._model.schema
         by_coordinate = self._model.novelty.distance_shares(np.vstack(self._novel_rows)).mean(axis=0)
         shares = np.bincount(schema.sources, by_coordinate)[: len(schema.features)]

@@ -1,4 +1,4 @@
-"""A key's history in plain words, for reasons and explanations."""
+"""This puts a key's history into plain words, for reasons and explanations."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def last_time_text(model: Model, history: History, encoded: Floats) -> str:
-    """One row's history, from its coordinates, as in "last time: heinz, 34 days ago"."""
+    """Return one row's history in words, from its coordinates, as in "last time: heinz, 34 days ago"."""
     if (last := history.last_time(encoded)) is None:
         return NO_HISTORY
     label, since = last
@@ -22,7 +22,7 @@ def last_time_text(model: Model, history: History, encoded: Floats) -> str:
 
 
 def history_detail(history: History, encoded: Floats) -> str | None:
-    """What else one row's history holds, as in "5 earlier rows; price up by 0.2 since"."""
+    """Return what else one row's history holds, as in "5 earlier rows; price up by 0.2 since"."""
     if history.last_time(encoded) is None:
         return None
     parts = [counted(round(float(np.expm1(encoded[ROWS]))), "earlier row")]
@@ -33,13 +33,16 @@ def history_detail(history: History, encoded: Floats) -> str | None:
 
 
 def typical_history(model: Model, encoded: Floats, counts: Floats) -> str:
-    """The commonest last label among some rows, from their coordinates and counts."""
+    """Return the commonest last label among some rows, from their coordinates and counts."""
     label = int(np.bincount(encoded[:, LAST].astype(int), counts).argmax())
     return f"last time: {model.labels[label]}" if label < len(model.labels) else NO_HISTORY
 
 
 def _length_text(length: float, clock: Measure | None) -> str:
-    """A length of time in the clock's unit. A clock of plain numbers has none but its name, as in "3 of week"."""
+    """Return a length of time in words, given in the clock's unit.
+
+    A clock of plain numbers has no unit but its name, as in "3 of week".
+    """
     if isinstance(clock, Numbers):
         return f"{length:.4g} of {clock.name}"
     seconds = length * SECONDS["day"] if isinstance(clock, Elapsed) else length

@@ -1,4 +1,4 @@
-"""Which features a model relies on, measured the same way for every backend."""
+"""This measures which features a model relies on, in the same way for every backend."""
 
 from dataclasses import replace
 
@@ -15,13 +15,13 @@ from kdeclf.rows.split import RowKind
 from kdeclf.training.validation import Validation
 
 MOST_PAIRS = 3e9
-"""A rough limit on the work, in multiplications."""
+"""This is a rough limit on the work, in multiplications."""
 PER_CELL = 350
-"""What scaling and scoring one cell costs, in the same unit."""
+"""Scaling and scoring one cell costs about this many multiplications."""
 
 
 def feature_importance(model: Model, head: Head) -> dict[str, float]:
-    """How far shuffling each feature raises the Brier score of the head's held-out rows, largest first."""
+    """Return how far shuffling each feature raises the Brier score of the head's held-out rows, largest first."""
     blend = head.blend_for(RowKind.LATER if model.schema.histories else model.leading_kind)
     # Each fold's precision goes by its own size.
     sample = replace(blend.sample, precision=np.float64)
@@ -52,7 +52,7 @@ def feature_importance(model: Model, head: Head) -> dict[str, float]:
 
 
 def _brier_after(blend: Blend, rows: Validation, donors: Floats, swapped: Mask) -> Floats:
-    """Features x rows of the Brier score, once that feature's coordinates are swapped for the donor's.
+    """Return features x rows of the Brier score, once that feature's coordinates are swapped for the donor's.
 
     A scaler goes column by column, so the rows are scaled before they are repeated for each feature.
     """
@@ -68,6 +68,7 @@ def _brier_after(blend: Blend, rows: Validation, donors: Floats, swapped: Mask) 
 
 
 def _brier(blend: Blend, matrix: Floats, truth: Ints, scale: Scale = Scaler.apply) -> Floats:
+    """Return each row's Brier score under the blend, given the true classes."""
     errors = np.exp(blend.score(matrix, scale=scale).log_posterior)
     errors[np.arange(len(truth)), truth] -= 1
     scores: Floats = np.square(errors).sum(axis=1)

@@ -1,4 +1,4 @@
-"""Training rows on which to try out changed cells, as if they were new rows."""
+"""This picks training rows on which to try out changed cells, as if they were new rows."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -17,7 +17,7 @@ ROWS = 150
 
 @dataclass(frozen=True)
 class ProbeRows:
-    """Some training rows, each with a blend that was fitted without it.
+    """These are some training rows, each with a blend that was fitted without it.
 
     The model itself knows a training row by its other cells, and so would hardly heed a changed one.
     """
@@ -26,11 +26,14 @@ class ProbeRows:
     points: Floats
     weights: Floats
     folds: list[tuple[Ints, Blend]]
-    """Positions among the points, and the blend that scores them."""
+    """Each fold is some positions among the points, and the blend that scores them."""
 
     @classmethod
     def of(cls, model: Model, rule: Rule) -> Self:
-        """The rows for this rule's blend. Representatives are no real rows, so they are scored by the blend itself."""
+        """Return the probe rows for this rule's blend.
+
+        Representatives are no real rows, so they are scored by the blend itself.
+        """
         blend = rule.blend
         # Each fold's precision goes by its own size.
         sample = replace(blend.sample, precision=np.float64)
@@ -48,7 +51,7 @@ class ProbeRows:
         return cls(rule, rows.points, rows.counts, folds)
 
     def mean_posterior(self, places: Ints, cells: Floats) -> Floats:
-        """Trials x classes of the rows' mean probability, once their coordinates at `places` are set to the `cells`.
+        """Return trials x classes of the rows' mean probability, with their coordinates at `places` set to the `cells`.
 
         Those are trials x rows x places, or trials x 1 x places for all rows alike. NaN leaves a row's own coordinate.
         """

@@ -1,4 +1,4 @@
-"""How far each column pushed a row toward one class: estimated Shapley values, for `--reasons` and `explain` alike.
+"""This estimates how far each column pushed a row toward one class, as Shapley values, for `--reasons` and `explain`.
 
 With at most pairwise interactions, a column's Shapley value is the mean of its effect when it is set first and when it
 is set last. The first is tabulated once, by setting each of a few prototype cells in training rows of each class. The
@@ -21,20 +21,25 @@ from kdeclf.scoring.prototypes import Prototypes, seen_coordinates
 
 CHECKED = 2
 PROTOTYPES = 16
+"""A column has at most this many prototype cells."""
 MOST_TABULATED = 12_000
+"""The table of effects is made by scoring about this many rows."""
 MOST_COLUMNS = 1000
-"""Each column costs rows as wide as the table, so only those that differ most between the classes are kept."""
+"""At most this many columns get a push: those that differ most between the classes.
+
+Each costs rows as wide as the table.
+"""
 CELLS_AT_ONCE = 2**21
 MOST_CLASSES_APART = 30
-"""Beyond this, all the classes share their training rows."""
+"""With more classes than this, the prototypes of all classes are tried in one shared set of training rows."""
 
 
 def column_pushes(
     decider: Decider, tag: int | None, matrix: Floats, decisions: Decisions, toward: Ints, rival: Ints
 ) -> Floats:
-    """Rows x the features and then the histories: each one's part in p(toward) - p(rival).
+    """Return rows x the features and then the histories, of each one's part in p(toward) - p(rival).
 
-    The part is that beyond what those classes' training rows have.
+    A row's parts add up to about how far that lead exceeds the usual one in those two classes' training rows.
     With tags, `tag` is the position of the head to explain, and the decisions are that head's own.
     """
     head = decider.heads[tag or 0]
@@ -52,13 +57,13 @@ def column_pushes(
 
 
 def lead(posterior: Floats, toward: Ints, rival: Ints) -> Floats:
-    """Each row's p(toward) - p(rival)."""
+    """Return each row's p(toward) - p(rival)."""
     rows = np.arange(len(toward))
     return np.asarray(posterior[rows, toward] - posterior[rows, rival])
 
 
 def _effects(decider: Decider, tag: int | None, kind: RowKind) -> "_Effects":
-    """The tabulated effects on one blend. The model keeps those of all its blends together, for each set of priors."""
+    """Return the tabulated effects on one blend. The model caches those of all its blends, for each set of priors."""
     model = decider.model
     kept = model.prepared((_Effects, decider.head.priors.tobytes()), dict[tuple[int | None, RowKind], _Effects])
     if (tag, kind) not in kept:
@@ -67,14 +72,14 @@ def _effects(decider: Decider, tag: int | None, kind: RowKind) -> "_Effects":
 
 
 class _Effects:
-    """The effect of each column on one blend, when it is set first."""
+    """This tabulates how each column moves one blend's posterior when that column is set first."""
 
     def __init__(self, model: Model, rule: Rule, tag: int | None) -> None:
         self._rule = rule
         sample = rule.blend.sample
         classes = len(sample.classes)
         self._sets = np.arange(classes) if classes <= MOST_CLASSES_APART else np.zeros(classes, int)
-        """For each class, the set of training rows in which its prototypes are tried."""
+        """For each class, this is the number of the set of training rows in which its prototypes are tried."""
         sets = int(self._sets.max()) + 1
         rng = np.random.default_rng(0)
         chances = sample.counts / sample.totals[sample.labels]
@@ -100,7 +105,11 @@ class _Effects:
             self._effects += self._tabulated(self._columns[group], before, sets)
 
     def _tabulated(self, columns: list[Prototypes], before: Floats, sets: int) -> Iterator[tuple[Floats, Floats]]:
-        """Prototypes x sets x classes of the mean change in the posterior, and per prototype how much that varies."""
+        """Yield two arrays for each column, from setting each of its prototypes in the starting rows.
+
+        The first is prototypes x sets x classes of the mean change in the posterior. The second says, for each
+        prototype, how much that change varies between the rows.
+        """
         ends = np.cumsum([len(column.cells) for column in columns])
         rows = np.tile(self._starts, (ends[-1], 1, 1))
         for column, part in zip(columns, np.split(rows, ends[:-1]), strict=True):
@@ -110,37 +119,37 @@ class _Effects:
             yield changes.mean(axis=2), np.sqrt(changes.var(axis=2).sum(axis=2).mean(axis=1))
 
     def pushes(self, matrix: Floats, leads: Floats, toward: Ints, rival: Ints) -> Floats:
-        """Rows x the features at `positions`."""
+        """Return the pushes, as rows x the features at `positions`. `leads` are the rows' p(toward) - p(rival)."""
         shape = (len(matrix), len(self._columns))
-        first = np.empty(shape)
-        promise = np.empty(shape)
+        first_effects = np.empty(shape)
+        priority = np.empty(shape)
         nearest = np.empty(shape, int)
         sets = (self._sets[toward], self._sets[rival])
         for position, (column, (effects, variation)) in enumerate(zip(self._columns, self._effects, strict=True)):
             cell, known = column.nearest(matrix)
             mean_effect = sum(effects[cell, each, toward] - effects[cell, each, rival] for each in sets) / 2
-            first[:, position] = np.where(known, mean_effect, -np.inf)
-            promise[:, position] = first[:, position] + variation[cell] / 2
+            first_effects[:, position] = np.where(known, mean_effect, -np.inf)
+            priority[:, position] = first_effects[:, position] + variation[cell] / 2
             nearest[:, position] = cell
-        pushes = np.where(np.isfinite(first), first, 0)
-        for checked in np.argsort(-promise.round(9), axis=1, kind="stable").T[:CHECKED]:
+        pushes = np.where(np.isfinite(first_effects), first_effects, 0)
+        for checked in np.argsort(-priority.round(9), axis=1, kind="stable").T[:CHECKED]:
             changed = matrix.copy()
             chance = np.zeros(len(matrix))
             for position in np.unique(checked).tolist():
                 column = self._columns[position]
-                rows = np.flatnonzero((checked == position) & np.isfinite(first[:, position]))
+                rows = np.flatnonzero((checked == position) & np.isfinite(first_effects[:, position]))
                 cells, chance[rows] = column.alternative(nearest[rows, position], toward[rows], rival[rows])
                 changed[np.ix_(rows, column.places)] = cells
             posterior = np.exp(self._rule.log_posterior(changed))
-            last = chance * (leads - lead(posterior, toward, rival))
+            last_effects = chance * (leads - lead(posterior, toward, rival))
             cells_checked = np.arange(len(matrix)), checked
-            pushes[cells_checked] = (2 * pushes[cells_checked] + last) / 3
+            pushes[cells_checked] = (2 * pushes[cells_checked] + last_effects) / 3
         usual = sum(self._usual[label, toward] - self._usual[label, rival] for label in (toward, rival)) / 2
         return _adding_up(pushes.round(9), leads - usual).round(9)
 
 
 def _adding_up(pushes: Floats, totals: Floats) -> Floats:
-    """The pushes, scaled so that each row's add up to its total.
+    """Return the pushes, scaled so that each row's add up to its total.
 
     It solves s * up - down / s = total for each row, which keeps signs and order. The bounds on s keep noise small.
     """

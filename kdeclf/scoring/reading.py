@@ -1,4 +1,4 @@
-"""Reading a table for a model: finding its columns, asking for them, and parsing them."""
+"""This reads a table for a model: it finds the model's columns, asks the table for them, and parses them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -27,16 +27,16 @@ from kdeclf.tables.table import MOST_ROWS, Request, Table
 
 
 def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, int]:
-    """Where the model's columns are. Without a header they go by their places in the training file."""
+    """Return each feature's position in the table. Without a header, they go by their places in the training file."""
     names = schema.required_names
     optional = [name for name in schema.used_names if name not in names]
     if table.options.header:
-        found = match_names(schema.header, table.names)
-        unknown = set(table.names) - {table.names[at] for at in found.values()}
+        positions = match_names(schema.header, table.names)
+        unknown = set(table.names) - {table.names[at] for at in positions.values()}
         # A record may omit an empty cell, but beside an unknown key of a like name it has renamed the column.
-        absent = (column.name for column in schema.used if column.missing and column.name not in found)
+        absent = (column.name for column in schema.used if column.missing and column.name not in positions)
         table.expect([name for name in absent if not nearest_name(name, unknown)])
-        return table.locate(names, "for the model") | {name: found[name] for name in optional if name in found}
+        return table.locate(names, "for the model") | {name: positions[name] for name in optional if name in positions}
     header = positional_header(table, schema, has_label)
     if header is None:
         return table.locate(names, f"for the model, which was fitted on {len(schema.header)} columns")
@@ -44,7 +44,10 @@ def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, 
 
 
 def positional_header(table: Table, schema: Schema, has_label: bool) -> list[str] | None:
-    """The names of a headerless table's columns. If it is short, it lacks the label, the group or both."""
+    """Return the names of a headerless table's columns. If it is narrow, it lacks the label, the group or both.
+
+    It is None if the table has a header, or if no such list fits its width.
+    """
     header = list(schema.header)
     group = [column.name for column in schema.columns if column.role == Role.GROUP]
     group = [name for name in group if name not in schema.required_names]
@@ -62,12 +65,12 @@ def positional_header(table: Table, schema: Schema, has_label: bool) -> list[str
 
 
 def place_of(table: Table, header: list[str] | None, name: str, purpose: str) -> int:
-    """`header` names the columns of a table that has none."""
+    """Return a column's position in the table. `header` names the columns of a table that has no header of its own."""
     return header.index(name) if header and name in header else table.locate([name], purpose)[name]
 
 
 def scoring_request(table: Table, model: Model, has_label: bool = False, number: int = 0) -> Request:
-    """The request for the model's columns. Where several models read one table, each has its own `number`."""
+    """Return the request for the model's columns. Where several models read one table, each has its own `number`."""
     # With the columns spelled as in training there is nothing to warn of, so the answer can be kept.
     if table.options.header and set(table.names).issuperset(model.schema.used_names):
         return model.prepared((number, *table.names), lambda: _request(table, model, has_label, number))
@@ -76,23 +79,23 @@ def scoring_request(table: Table, model: Model, has_label: bool = False, number:
 
 def _request(table: Table, model: Model, has_label: bool, number: int) -> Request:
     schema = model.schema
-    found = locate_features(table, schema, has_label)
-    present = [feature for feature in schema.used if feature.name in found]
+    positions = locate_features(table, schema, has_label)
+    present = [feature for feature in schema.used if feature.name in positions]
     request = Request(
-        {Key(each.name, number=number): found[each.name] for each in present if not each.verbatim},
-        {Key(each.name, number=number): found[each.name] for each in present if each.verbatim},
+        {Key(each.name, number=number): positions[each.name] for each in present if not each.verbatim},
+        {Key(each.name, number=number): positions[each.name] for each in present if each.verbatim},
         batch_rows=batch_rows(model),
         stage="scoring",
         # With no id or label beside features that can all be missing, an empty row is how a real one gets written,
         # and dropping it would shift every later answer.
-        bare_rows=len(table.names) == len(found) and all(column.missing for column in schema.used),
+        bare_rows=len(table.names) == len(positions) and all(column.missing for column in schema.used),
     )
     header = positional_header(table, schema, has_label) or table.names
     return with_ties(request, header, *_routing_columns(model), number)
 
 
 def _routing_columns(model: Model) -> tuple[str | None, Measure | None]:
-    """The group's column and the clock, as far as the model needs them to tell a row's kind."""
+    """Return the group's column and the clock, as far as the model needs them to tell a row's kind."""
     group = model.schema.roles.group if model.router.known_groups else None
     return group, model.schema.own_clock if model.router.period else None
 
@@ -100,7 +103,7 @@ def _routing_columns(model: Model) -> tuple[str | None, Measure | None]:
 def with_ties(
     request: Request, header: list[str], group: str | None, clock: Measure | None, number: int = 0
 ) -> Request:
-    """The request with the group's column and those of the clock, as far as the header has them."""
+    """Return the request with the group's column and those of the clock, as far as the header has them."""
 
     def located(names: tuple[str, ...], purpose: Purpose) -> dict[Key, int]:
         with suppress(DataError):
@@ -115,20 +118,20 @@ def with_ties(
 
 
 def batch_rows(model: Model) -> int:
-    """How many rows to read at once. Batches shrink as classes and coordinates grow, so their matrices stay small."""
+    """Return how many rows to read at once. Batches shrink as classes and coordinates grow, to keep matrices small."""
     return min(MOST_ROWS, max(256, min(2**19 // len(model.head.classes), 2**21 // len(owners(model.sample.levels)))))
 
 
 def scoring_batches(
     table: Table, model: Model, request_for: Callable[[Table], Request] | None = None
 ) -> Iterator[Batch]:
-    """The table's batches. Each file's columns are found in its own header."""
+    """Return the table's batches. Each file's columns are found in its own header."""
     for part in table.parts():
         yield from part.batches(request_for(part) if request_for else scoring_request(part, model))
 
 
 def parse_queries(model: Model, batch: Batch, number: int = 0) -> tuple[Mapping[str, Cells], Queries]:
-    """The parsed features and the queries, for every row of the batch. Cells that cannot be read flag their rows."""
+    """Return the parsed features and the queries for the whole batch. Cells that cannot be read flag their rows."""
     columns = parse_features(model.schema, batch, number)
     ties = parse_ties(batch, *_routing_columns(model), number)
     return columns, model.queries(columns, ties, len(batch))
@@ -140,7 +143,7 @@ def _key_of(name: str, number: int) -> Key:
 
 
 def parse_features(schema: Schema, batch: Batch, number: int = 0) -> dict[str, Cells]:
-    """The values of each feature that the batch has. Cells that cannot be read flag their rows."""
+    """Return the values of each feature that the batch has. Cells that cannot be read flag their rows."""
     columns: dict[str, Cells] = {}
     for feature in schema.features:
         key = _key_of(feature.name, number)
@@ -161,7 +164,7 @@ def parse_features(schema: Schema, batch: Batch, number: int = 0) -> dict[str, C
 
 
 def parse_ties(batch: Batch, group: str | None, clock: Measure | None, number: int = 0) -> Ties:
-    """The rows' groups and times. Scoring can do without either, so an absent or unreadable cell is no fault."""
+    """Return the rows' groups and times. Scoring can do without either, so an absent or unreadable cell is no fault."""
     groups = times = None
     if group and (key := Key(group, Purpose.GROUP, number)) in batch.cells:
         groups = lone_group_keys(batch.cells[key], batch.origin.numerals.blanks)

@@ -1,4 +1,4 @@
-"""The columns of `--reasons`: for each row, the cells that pushed it furthest toward its answer."""
+"""This makes the columns of `--reasons`: for each row, the cells that pushed it furthest toward its answer."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ LONGEST_VALUE = 60
 
 
 def reason_columns(decider: Decider, scored: Scored, count: int) -> list[TextColumn]:
-    """For each of `count` places, "column=value" for each row of the batch. It is empty where no more columns push.
+    """Return `count` columns of "column=value", the strongest reason first. A cell is empty where no more columns push.
 
     With tags, the reasons are for the positive tag, or else for each row's likeliest.
     """
@@ -49,7 +49,10 @@ def reason_columns(decider: Decider, scored: Scored, count: int) -> list[TextCol
 
 
 def _rows_by_tag(decider: Decider, decisions: Decisions) -> dict[int | None, Mask]:
-    """The rows that each tag's head explains. The one head of a label goes by None."""
+    """Return a mask of the rows that each tag's head explains, by its position.
+
+    The one head of a label goes by None.
+    """
     every_row = np.ones(len(decisions.answers), bool)
     if not len(every_row):
         return {}
@@ -63,7 +66,7 @@ def _rows_by_tag(decider: Decider, decisions: Decisions) -> dict[int | None, Mas
 
 
 def _sides(decisions: Decisions, positive: int | None) -> tuple[Ints, Ints]:
-    """The class that each row's reasons speak for, and the likeliest other one."""
+    """Return the class that each row's reasons speak for, and the likeliest other one."""
     toward = decisions.answers if positive is None else np.full(len(decisions.answers), positive)
     others = decisions.log_posterior.clip(-1e300)
     others[np.arange(len(toward)), toward] = -np.inf
@@ -73,7 +76,7 @@ def _sides(decisions: Decisions, positive: int | None) -> tuple[Ints, Ints]:
 def _strongest(
     decider: Decider, tag: int | None, matrix: Floats, decisions: Decisions, toward: Ints, rival: Ints
 ) -> Ints:
-    """Each row's features from the strongest push down, and then -1 for those that do not push toward its class.
+    """Return each row's features from the strongest push down, and then -1 for those that do not push toward its class.
 
     The position after the features and the histories stands for the labels of the row's group or copies.
     """
@@ -85,7 +88,7 @@ def _strongest(
 
 
 def _cell_texts(feature: Feature, scored: Scored, rows: Ints, toward: Ints, rival: Ints, tag: int | None) -> TextColumn:
-    """The text "column=value" for these rows of the batch. A text shows the words that counted, if it has any."""
+    """Return "column=value" for these rows of the batch. A text shows the words that counted, if it has any."""
     values = scored.columns[feature.name]
     cells = cells_to_show(feature, scored.batch.cells[Key(feature.name)], values)
     spelled = as_text(cells[rows], "{:.12g}".format)

@@ -1,4 +1,4 @@
-"""Noticing that a table's keys name other units than they did in training, as when a second study counts from 1 again.
+"""This notices when a table's keys name other units than in training, as when a second study counts from 1 again.
 
 No single row need show it. But the blend that trusts the key and the blend for strangers then disagree far too often.
 Where both answer as well as they did on held-out rows, they disagree at most as often as their errors add up to.
@@ -21,7 +21,7 @@ FALSE_ALARMS = 0.002
 
 
 class ReusedKeys:
-    """Keeps the first rows that were answered as familiar by a known key, to warn once if their other cells object."""
+    """This keeps the first rows that were familiar by a known key, and warns if their other cells contradict it."""
 
     def __init__(self, model: Model) -> None:
         self._model = model

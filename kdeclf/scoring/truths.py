@@ -1,4 +1,4 @@
-"""What a test table knows of its rows beside their features: labels, weights, groups and times."""
+"""This reads what a test table knows of its rows beside their features: labels, weights, groups and times."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -29,19 +29,19 @@ from kdeclf.tables.table import Request, Table
 
 
 class Known(NamedTuple):
-    """For each row of a batch: whether it lacks a label, and how many observations it counts as."""
+    """This says, for each row of a batch, whether it lacks a label and how many observations it counts as."""
 
     unlabelled: Mask
     counts: Floats
 
     @property
     def usable(self) -> Mask:
-        """The rows that can be scored against their labels."""
+        """Return the rows that can be scored against their labels."""
         return ~self.unlabelled & (self.counts > 0)
 
 
 class KnownColumns:
-    """Asks a test table for its labels, weights, ids, groups and times, and parses them.
+    """This asks a test table for its labels, weights, ids, groups and times, and parses them.
 
     Of several models, the first that has a group, a clock, weights or ids names their column. So too for the
     meaning of a blank label.
@@ -66,8 +66,8 @@ class KnownColumns:
         header = positional_header(table, self._schema, has_label=label_at is not None) or table.names
 
         def located(key: Key) -> dict[Key, int]:
-            found = match_names([key.name], header) if key.name else {}
-            return {key: found[key.name]} if found else {}
+            positions = match_names([key.name], header) if key.name else {}
+            return {key: positions[key.name]} if positions else {}
 
         if weight := self._given_weight:
             weights = {self._weight_key: table.locate([weight], f"for {option('weight')}")[weight]}
@@ -110,7 +110,7 @@ class KnownColumns:
 
 
 class Truths:
-    """Finds labels among a card's classes, and adds those that the model never saw."""
+    """This finds labels among a card's classes, and adds those that the model never saw."""
 
     def __init__(self, card: Scorecard, source: str) -> None:
         self._card = card
@@ -124,8 +124,8 @@ class Truths:
         return batch.text(key).map(self._find, int)
 
     def _find(self, text: str) -> int:
-        if (found := self._finder.find(text)) is not None:
-            return found
+        if (position := self._finder.find(text)) is not None:
+            return position
         label = self._first_spellings.setdefault(typing_key(text), trimmed(text))
         if label not in self._unknown:
             if len(self._unknown) == MOST_CLASSES:
@@ -148,7 +148,7 @@ class Truths:
 
 
 class TagTruths:
-    """Numbers each row's set of tags among a card's classes, and adds the tags that the model never saw."""
+    """This numbers each row's set of tags among a card's classes, and adds the tags that the model never saw."""
 
     def __init__(self, card: TagCard, source: str) -> None:
         self._card = card

@@ -1,4 +1,4 @@
-"""The column that `--value` names: what each row is worth if it is of the positive class."""
+"""This reads the column that `--value` names, which says what each row is worth if it is of the positive class."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -29,9 +29,9 @@ class ValueColumn:
         self._key = Key(name, Purpose.VALUE)
         self._as_in_training = as_in_training
         self._amounts = as_in_training
-        """How the current file writes its amounts. It is None while they are all plain numbers."""
+        """This says how the current file writes its amounts. It is None while they are all plain numbers."""
         self._unit = as_in_training.unit if as_in_training else None
-        """It is None until an amount has been read, and empty while none has had a unit."""
+        """The unit is None until an amount has been read, and empty while no amount has had one."""
         self._noted = as_in_training is not None
 
     def added_to(self, request: Request, table: Table, header: list[str] | None = None) -> Request:
@@ -69,17 +69,17 @@ class ValueColumn:
         cells = batch.cells[self._key]
         if not isinstance(cells, TextColumn):
             return None
-        found = as_amounts(RawColumn(self._key.name, cells, np.ones(len(batch)), batch.origin.numerals))
-        if found is None:
+        amounts = as_amounts(RawColumn(self._key.name, cells, np.ones(len(batch)), batch.origin.numerals))
+        if amounts is None:
             return None
         # Bare numbers may be in a currency that later cells name. They are not in thousands because later ones are.
-        if self._unit is None or (not self._unit and CURRENCY.fullmatch(found.unit)):
-            self._unit = found.unit
-        found = replace(found, unit=self._unit)
+        if self._unit is None or (not self._unit and CURRENCY.fullmatch(amounts.unit)):
+            self._unit = amounts.unit
+        amounts = replace(amounts, unit=self._unit)
         if not self._noted:
-            notices.note(f"{option('value')} reads {quoted(found.name)} as amounts ({found.notation}).")
+            notices.note(f"{option('value')} reads {quoted(amounts.name)} as amounts ({amounts.notation}).")
             self._noted = True
-        return found
+        return amounts
 
 
 def _with_advice_for_values(fault: Fault) -> Fault:

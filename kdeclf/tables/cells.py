@@ -1,4 +1,4 @@
-"""The types in which a table hands over a column."""
+"""These are the types in which a table hands over a column, and the conversions between them."""
 
 import json
 import zlib
@@ -21,6 +21,7 @@ from kdeclf.tables.vectors import Vectors
 
 
 def spelled(value: object) -> str:
+    """Return a typed value as the text of a cell. None and NaN are empty, and a container is JSON."""
     if type(value) is str or type(value) is Numeral:
         return value
     if isinstance(value, float | Decimal | np.floating):
@@ -33,19 +34,24 @@ def spelled(value: object) -> str:
 
 
 NO_ZONE = -np.inf
+"""This stands for the offset from UTC of a time that has no zone."""
 Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True)
 class TextColumn:
-    """Text as typed, or booleans. Each distinct text is stored, and later examined, once."""
+    """This is a column of texts as they were typed, or of booleans.
+
+    Each distinct text is stored, and later examined, only once.
+    """
 
     codes: Ints
+    """For each row, this is the position of its text in `texts`."""
     texts: list[str]
     original: Any = None
-    """The typed value behind each text, in an Arrow or object array, if it is to be written out again."""
+    """This holds the typed value behind each text, in an Arrow or object array, if it is to be written out again."""
     embeddings: Floats | None = None
-    """Of each text, once an encoder has made them."""
+    """This is texts x dimensions of vectors, once an encoder has made them."""
     _derived: dict[Hashable, list[Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
@@ -60,7 +66,7 @@ class TextColumn:
 
     @classmethod
     def typed(cls, values: Sequence[object], spell: Callable[[Any], str] = spelled) -> Self:
-        """From values of any types. 7 and "7" stay apart."""
+        """Return the column for values of any types. The number 7 and the text "7" stay apart."""
         texts = list(map(spell, values))
         keys = 2**32 * pd.factorize(np.fromiter(map(type, values), object))[0] + cls.of(texts).codes
         _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
@@ -77,31 +83,35 @@ class TextColumn:
         return taken
 
     def derived(self, work: Callable[..., Derived], *arguments: Hashable) -> list[Derived]:
-        """`work(text, *arguments)` for each text. It is done once, for this column and for any rows taken from it."""
+        """Return `work(text, *arguments)` for each text.
+
+        It is done once, for this column and any rows taken from it.
+        """
         key = (work, *arguments)
         if key not in self._derived:
             self._derived[key] = [work(text, *arguments) for text in self.texts]
         return self._derived[key]
 
     def once_each(self) -> Self:
-        """The column with one row for each text. It shares what is derived from them."""
+        """Return the column with one row for each text. It shares what is derived from them."""
         distinct = type(self)(np.arange(len(self.texts)), self.texts, self.original, self.embeddings)
         object.__setattr__(distinct, "_derived", self._derived)
         return distinct
 
     def respelled(self, texts: Sequence[str]) -> "TextColumn":
-        """The column with a new spelling for each text. Texts that are now spelled alike become one."""
+        """Return the column with a new spelling for each text. Texts that are now spelled alike become one."""
         distinct = TextColumn.of(texts)
         return TextColumn(distinct.codes[self.codes], distinct.texts)
 
     def blanked(self, missing: Collection[str]) -> "TextColumn":
-        """The column with those cells empty that are among the `missing` ones."""
+        """Return the column with those cells empty that are among the `missing` ones."""
         if not missing:
             return self
         texts = ["" if text in missing or text.strip() in missing else text for text in self.texts]
         return self if texts == self.texts else self.respelled(texts)
 
     def within_limit(self, source: str, name: str) -> Self:
+        """Return the column as it is, or raise a DataError if a cell is too long."""
         if max(map(len, self.texts), default=0) > LONGEST_FIELD:
             limit = f"the limit of {LONGEST_FIELD >> 20} MB"
             raise DataError(f"{source}, column {quoted(name)}: a cell is longer than {limit}.")
@@ -111,26 +121,30 @@ class TextColumn:
         return self.texts[int(self.codes[row])]
 
     def map(self, convert: Callable[[str], object], dtype: type) -> NDArray[Any]:
+        """Return `convert(text)` for each row. It is called once for each distinct text."""
         converted: NDArray[Any] = np.array(list(map(convert, self.texts)), dtype)
         return converted[self.codes]
 
 
 @dataclass(frozen=True)
 class Timestamps:
-    """From a source that knows the type, so that no spelling has to be read."""
+    """This is a column of times from a source that knows their type, so that no spelling has to be read."""
 
     seconds: Floats
-    """Since 1970 in UTC; NaN where missing."""
+    """These are the seconds since 1970 in UTC, with NaN for a missing cell."""
     offsets: Floats
-    """Seconds east of UTC, or NO_ZONE."""
+    """These are the offsets in seconds east of UTC, or NO_ZONE."""
 
     @classmethod
     def of(cls, moments: "pd.Series[pd.Timestamp]") -> Self:
-        clocks = [moments] if moments.dt.tz is None else [moments.dt.tz_convert(None), moments.dt.tz_localize(None)]
-        utc, *local = ((each.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s") for each in clocks)
-        return cls(utc, (local[0] - utc).round() if local else np.full(len(utc), NO_ZONE))
+        if moments.dt.tz is None:
+            return cls(_seconds_since_1970(moments), np.full(len(moments), NO_ZONE))
+        utc = _seconds_since_1970(moments.dt.tz_convert(None))
+        local = _seconds_since_1970(moments.dt.tz_localize(None))
+        return cls(utc, (local - utc).round())
 
     def with_zones(self) -> TextColumn:
+        """Return the times as texts, each with its own zone."""
         pairs = zip(self.seconds.tolist(), self.offsets.tolist(), strict=True)
         return TextColumn.of([iso_timestamp(at, offset) if at == at else "" for at, offset in pairs])
 
@@ -138,18 +152,27 @@ class Timestamps:
         return type(self)(self.seconds[rows], self.offsets[rows])
 
 
+def _seconds_since_1970(moments: "pd.Series[pd.Timestamp]") -> Floats:
+    seconds: Floats = (moments.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return seconds
+
+
 class Seconds(np.ndarray[Any, np.dtype[np.float64]]):
-    """Typed durations. They are numbers to all but their spelling, and arithmetic gives plain arrays."""
+    """This is a column of typed durations, in seconds.
+
+    Only their spelling differs from that of numbers, and arithmetic gives plain arrays.
+    """
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)
 
 
 Cells = Floats | TextColumn | Timestamps | Vectors
-"""Numbers are floats, with NaN where missing."""
+"""This is a column of any of those types. Numbers are floats, with NaN for a missing cell."""
 
 
 def iso_timestamp(seconds: float, offset: float = NO_ZONE) -> str:
+    """Return a time as text, from its seconds since 1970 in UTC. Midnight with no zone is spelled as a date alone."""
     if offset != NO_ZONE:
         return f"{np.datetime64(round((seconds + offset) * 1e6), 'us')} {timezone(timedelta(seconds=offset))}"
     return str(np.datetime64(round(seconds * 1e6), "us")).removesuffix(".000000").removesuffix("T00:00:00")
@@ -160,6 +183,7 @@ def spelled_duration(seconds: float) -> str:
 
 
 def as_text(column: Cells, spell_number: Callable[[float], str] = spelled) -> TextColumn:
+    """Return any column as text, with its missing cells empty."""
     if isinstance(column, TextColumn):
         return column
     if isinstance(column, Vectors):
@@ -178,7 +202,7 @@ def as_vectors(column: Cells, is_missing: Callable[[str], bool]) -> Vectors:
 
 
 def keys_of(column: Cells) -> Floats | Ints:
-    """A number for each row that is equal for equal cells."""
+    """Return a number for each row that is equal for equal cells."""
     if isinstance(column, Vectors):
         # Adding zero turns -0.0 into 0.0.
         return np.fromiter((zlib.crc32(row + 0) for row in column.values), int)
@@ -188,7 +212,7 @@ def keys_of(column: Cells) -> Floats | Ints:
 
 
 def stacked(parts: list[Cells]) -> Cells:
-    """One column from its parts. Parts of different types meet as text."""
+    """Return one column that holds the rows of all these parts. Parts of different types are joined as text."""
     if len(parts) == 1:
         return parts[0]
     if len(numbers := [part for part in parts if isinstance(part, np.ndarray)]) == len(parts):
@@ -202,6 +226,6 @@ def stacked(parts: list[Cells]) -> Cells:
     distinct = TextColumn.of([text for column in columns for text in column.texts])
     offsets = np.cumsum([0, *(len(column.texts) for column in columns)])
     codes = [distinct.codes[offset:][column.codes] for column, offset in zip(columns, offsets, strict=False)]
-    known = [column.embeddings for column in columns if column.embeddings is not None]
-    embeddings = np.vstack(known)[np.unique(distinct.codes, True)[1]] if len(known) == len(parts) else None
+    embedded = [column.embeddings for column in columns if column.embeddings is not None]
+    embeddings = np.vstack(embedded)[np.unique(distinct.codes, True)[1]] if len(embedded) == len(parts) else None
     return TextColumn(np.concatenate(codes), distinct.texts, None, embeddings)

@@ -1,4 +1,4 @@
-"""Reading dates and timestamps. dateutil's parser is several times slower, and puts GMT+8 west of Greenwich."""
+"""This reads dates and timestamps. dateutil's parser is several times slower, and puts GMT+8 west of Greenwich."""
 
 import math
 import re
@@ -12,12 +12,14 @@ from kdeclf.tables.cells import NO_ZONE, Cells, Timestamps, as_text
 from kdeclf.tables.numerals import Numerals
 
 ORDERS = ("dmy", "mdy")
-UNTOLD, IN_DOUBT = -1, 2
-"""Beside a position in ORDERS, what a cell may show: it needs no order, or it needs one and does not tell."""
+UNTOLD = -1
+"""In place of a position in ORDERS, this says that a cell reads the same under either order of day and month."""
+IN_DOUBT = 2
+"""In place of a position in ORDERS, this says that a cell such as 03/04/2024 needs an order and does not tell it."""
 UNKNOWN_ZONE = math.inf
-"""The offset of a name such as CST, which Chicago and China share."""
+"""This stands for the offset of a zone's name that is unknown or ambiguous, as CST is in Chicago and China."""
 SERIAL_1970 = 25569
-"""A spreadsheet's number for 1 January 1970."""
+"""This is a spreadsheet's number for 1 January 1970."""
 USUAL_FIRST_YEAR = 1969
 """Until a column says otherwise, a year of two digits is one of the hundred from this on, as it is for strptime."""
 MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa: SIM905
@@ -33,7 +35,7 @@ _TIME = re.compile(
     r"(?: ?(?P<zone>[-+][01]?\d):?(?P<zone_minutes>[0-5]\d)?)?(?: \([a-z ]+\))?(?=$|[ ,])",
     re.IGNORECASE | re.ASCII,
 )
-"""It may stand after the date, before it, or before the year."""
+"""This matches a time of day with its zone. It may stand after the date, before it, or before the year."""
 _FORMS = [
     re.compile(form, re.IGNORECASE | re.ASCII)
     for form in (
@@ -46,6 +48,7 @@ _FORMS = [
         r"(?P<year>\d{4}) ?[年년] ?(?P<month>\d\d?) ?[月월](?: ?(?P<day>\d\d?) ?[日일])?",
     )
 ]
+"""These match the spellings of a date that are read in any column."""
 _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ](?!24)\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?)?", re.ASCII)
 _YEAR = r"(?P<year>(?:19|20)\d\d|9999)"
 SPELLINGS = {
@@ -69,45 +72,50 @@ SPELLINGS = {
         "03.2024": r"(?P<month>0?[1-9]|1[012])\.?(?P<year>(?:19|20)\d\d|(?<=\.)(?:19|20)\d)(?:\.0)?",
     }.items()
 }
-"""Spellings that could be something else, and so are read only in a column that was fitted with them."""
+"""These spellings could be something else, and so are read only in a column that was fitted with them."""
 GUESSED_SPELLINGS = ("20240304", "Mar-24", "202403", "2024-Q1", "Q1 2024", "2024-W01")
-"""The others, but for Unix times, need the column to be named as dates."""
+"""These SPELLINGS may be guessed. The others, except for Unix times, need the column to be named as dates."""
 UNIX_TICKS = {"Unix seconds": 1, "Unix milliseconds": 10**3, "Unix microseconds": 10**6, "Unix nanoseconds": 10**9}
-"""How many of each unit make a second."""
+"""This says how many of each unit make a second."""
 YEAR_LAST = ("04032024", "03.2024")
-"""As numbers these are out of order, and lose a zero at either end."""
-_EPOCH, _SAMPLE = datetime(1970, 1, 1), datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
+"""These SPELLINGS end in the year. Read as numbers, they are not in order of time and may lose a zero at either end."""
+_EPOCH = datetime(1970, 1, 1)
+_SAMPLE = datetime(2001, 11, 22, 13, 44, 55, tzinfo=UTC)
+"""Every field of this time has its full width, so it shows how many digits a pattern needs."""
 _NO_DATE = math.inf, NO_ZONE, UNTOLD
 
 
 class Reading(NamedTuple):
-    """All that one cell says as a date."""
+    """This is all that one cell says as a date."""
 
     day_first: float
     month_first: float
-    """Seconds since 1970 under each order of day and month. They are infinite if the cell is no date."""
+    """`day_first` and `month_first` are the seconds since 1970 under each order.
+
+    They are infinite if the cell is no date.
+    """
     offset: float
-    """Seconds east of UTC."""
+    """This is the offset in seconds east of UTC."""
     shown: int
-    """The order that the cell shows: a position in ORDERS, UNTOLD or IN_DOUBT."""
+    """This is the order that the cell shows: a position in ORDERS, UNTOLD or IN_DOUBT."""
     short_year: bool
-    """Whether the year has two digits, and so does not tell its century."""
+    """This says whether the year has two digits, and so does not tell its century."""
     plain: bool
-    """Whether it could hardly be anything but a date, unlike the version 2.1.10 or "Marketing 2020"."""
+    """This says whether the cell could hardly be anything but a date, unlike the version 2.1.10 or "Marketing 2020"."""
 
 
 _READING = np.dtype("6f8")
 
 
 class Readings(NamedTuple):
-    """The `Reading` of each row of a column. The seconds of a missing cell are NaN."""
+    """This holds the `Reading` of each row of a column. The seconds of a missing cell are NaN."""
 
     day_first: Floats
     month_first: Floats
     offsets: Floats
     shown: Floats
     short_years: Floats
-    """1 for a year of two digits, and otherwise 0."""
+    """This is 1 for a year of two digits, and otherwise 0."""
 
     @classmethod
     def of(cls, cells: Cells, numerals: Numerals, spelling: str | None) -> Self:
@@ -115,17 +123,17 @@ class Readings(NamedTuple):
             rows = len(cells.seconds)
             return cls(cells.seconds, cells.seconds, cells.offsets, np.full(rows, float(UNTOLD)), np.zeros(rows))
         column = as_text(cells)
-        found = np.fromiter(column.derived(reading_of, spelling), _READING)[:, :5]
-        for code in (np.isinf(found[:, 0]) | bool(numerals.declared_missing)).nonzero()[0].tolist():
+        by_text = np.fromiter(column.derived(reading_of, spelling), _READING)[:, :5]
+        for code in (np.isinf(by_text[:, 0]) | bool(numerals.declared_missing)).nonzero()[0].tolist():
             if numerals.is_missing(column.texts[code]):
-                found[code] = math.nan, math.nan, NO_ZONE, UNTOLD, False
-        return cls(*found[column.codes].T)
+                by_text[code] = math.nan, math.nan, NO_ZONE, UNTOLD, False
+        return cls(*by_text[column.codes].T)
 
     def orders_shown(self) -> list[str]:
         return [order for number, order in enumerate(ORDERS) if has_any(self.shown == number)]
 
     def seconds(self, order: str | None) -> Floats:
-        """A new array of the seconds under this order. Without one, a cell that is in doubt is infinite."""
+        """Return a new array of the seconds under this order. Without one, a cell that is in doubt is infinite."""
         if order is None:
             return np.where(self.shown == IN_DOUBT, math.inf, self.day_first)
         return np.array(self.day_first if order == "dmy" else self.month_first)
@@ -135,13 +143,13 @@ _UNREADABLE = Reading(math.inf, math.inf, NO_ZONE, UNTOLD, False, False)
 
 
 def years_of(seconds: Floats) -> Ints:
-    """The year of each moment, from its finite seconds since 1970."""
+    """Return the year of each moment, from its finite seconds since 1970."""
     years: Ints = (seconds // 86400).astype("M8[D]").astype("M8[Y]").astype(int) + 1970
     return years
 
 
 def in_century(seconds: Floats, first_year: int) -> Floats:
-    """The moments moved by whole centuries, so that each lies in the hundred years from `first_year` on."""
+    """Return the moments moved by whole centuries, so that each lies in the hundred years from `first_year` on."""
     months = (seconds // 86400).astype("M8[D]").astype("M8[M]")
     centuries_late = (years_of(seconds) - first_year) // 100
     moved_months = months - (1200 * centuries_late).astype("m8[M]")
@@ -150,7 +158,7 @@ def in_century(seconds: Floats, first_year: int) -> Floats:
 
 
 def parts_of(text: str, spelling: str | None = None) -> dict[str, str] | None:
-    """The named fields of a cell that resembles a date."""
+    """Return the named fields of a cell that resembles a date."""
     text = " ".join(text.split()) if len(text) < 200 else ""
     if spelling in SPELLINGS and (match := SPELLINGS[spelling].fullmatch(text)):
         return {key: value for key, value in match.groupdict().items() if value}
@@ -163,19 +171,22 @@ def parts_of(text: str, spelling: str | None = None) -> dict[str, str] | None:
 
 
 def is_date(text: str, spelling: str | None = None) -> bool:
-    """Whether the cell is plainly a date."""
+    """Return whether the cell is plainly a date."""
     return reading_of(text, spelling if spelling in SPELLINGS else None).plain
 
 
 def read(text: str, order: str | None = None, spelling: str | None = None) -> tuple[float, float, int]:
-    """Seconds since 1970 (infinite if unreadable or in doubt), the offset from UTC, and the order that it shows."""
+    """Return the cell's seconds since 1970, its offset from UTC, and the order of day and month that it shows.
+
+    The seconds are infinite if the cell is unreadable, or if its order is in doubt and none is given.
+    """
     reading = reading_of(text, spelling)
     seconds = reading.month_first if order == "mdy" else reading.day_first
     return math.inf if order is None and reading.shown == IN_DOUBT else seconds, reading.offset, reading.shown
 
 
 def reading_of(text: str, spelling: str | None) -> Reading:
-    """What the cell says as a date. `spelling` is one of SPELLINGS, or a strptime pattern."""
+    """Return what the cell says as a date. `spelling` is one of SPELLINGS, or a strptime pattern."""
     text = text.strip()
     pattern = None if spelling in SPELLINGS else spelling
     moment = by_pattern(text, pattern) if pattern else None
@@ -206,6 +217,7 @@ def _are_plain(parts: dict[str, str]) -> bool:
 
 
 def by_pattern(text: str, pattern: str) -> datetime | None:
+    """Return the time that the cell spells under a strptime pattern, or None. A number gets its leading zeros back."""
     if (digits := text.strip().removesuffix(".0")).isdigit():
         text = digits if pattern.startswith("%Y") else digits.zfill(len(_SAMPLE.strftime(pattern)))
     try:
@@ -215,6 +227,7 @@ def by_pattern(text: str, pattern: str) -> datetime | None:
 
 
 def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
+    """Return what `read` does, from the fields that `parts_of` found. It may add a day and a month to them."""
     if "days" in parts:
         return 86400 * (float(parts["days"]) - SERIAL_1970), NO_ZONE, UNTOLD
     if "year" not in parts:
@@ -226,12 +239,22 @@ def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
         parts["month"] = str(3 * int(parts["quarter"]) - 2)
     shown = UNTOLD
     if "first" in parts:
-        first, middle = int(parts["first"]), int(parts["middle"])
-        shown = UNTOLD if first == middle else IN_DOUBT if max(first, middle) <= 12 else int(first <= 12)
+        first = int(parts["first"])
+        middle = int(parts["middle"])
+        if first == middle:
+            shown = UNTOLD
+        elif max(first, middle) <= 12:
+            shown = IN_DOUBT
+        else:
+            # A first number above 12 is a day, which shows "dmy", the first of the ORDERS.
+            shown = 0 if first > 12 else 1
         day_first = first > 12 or (middle <= 12 and order == "dmy")
-        parts["day"], parts["month"] = (parts["first"], parts["middle"])[:: 1 if day_first else -1]
+        parts["day"] = parts["first" if day_first else "middle"]
+        parts["month"] = parts["middle" if day_first else "first"]
     month = MONTH_NUMBERS[parts["name"][:3].lower()] if "name" in parts else int(parts.get("month", 1))
-    year, hour, minute = int(parts["year"].ljust(4, "0")), int(parts.get("hour", 0)), int(parts.get("minute", 0))
+    year = int(parts["year"].ljust(4, "0"))
+    hour = int(parts.get("hour", 0))
+    minute = int(parts.get("minute", 0))
     if len(parts["year"]) == 2:
         year = USUAL_FIRST_YEAR + (int(parts["year"]) - USUAL_FIRST_YEAR) % 100
     if "half" in parts:
@@ -249,7 +272,7 @@ def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
 
 
 def _start_of_week(year: int, week: int) -> tuple[float, float, int]:
-    """As `_from_parts`, for the Monday of an ISO week."""
+    """Return what `_from_parts` does, for the Monday of an ISO week."""
     try:
         return (datetime.fromisocalendar(year, week, 1) - _EPOCH).total_seconds(), NO_ZONE, UNTOLD
     except ValueError:

@@ -1,4 +1,4 @@
-"""Arrays and DataFrames as a Table."""
+"""This makes a `Table` of an array, a DataFrame or a list of dicts that was passed in Python."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -26,27 +26,29 @@ from kdeclf.tables.table import MOST_ROWS, Request, Table
 from kdeclf.tables.vectors import OPENINGS, Vectors, are_long
 
 IN_MEMORY = "X"
-"""What rows that were passed in Python are called, in place of a file's name."""
+"""Messages call rows that were passed in Python by this name, in place of a file's."""
 SHORT_FRAME = 200
 """Up to this many rows, a frame's plain columns are read without pandas."""
 _LONE_CODE = np.zeros(1, int)
-"""The codes of every column of one text."""
+"""Every text column of a single row shares this array as its codes."""
 _LONE_CODE.flags.writeable = False
 
 
 def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
-    """A dict, or a list of them. Empty for any other table."""
+    """Return the table as a sequence of dicts, if it is one dict or a list of them. For any other table it is empty."""
     records = [table] if isinstance(table, Mapping) else table if isinstance(table, list | tuple) else ()
     return records if all(isinstance(record, Mapping) for record in records) else ()
 
 
 def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    """Return the records' cells as a list for each key, with None where a record lacks the key."""
     if len(records) == 1:
         return {key: [cell] for key, cell in records[0].items()}
     return {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}
 
 
 def as_frame(table: Any) -> pd.DataFrame:
+    """Return any table that Python may pass as a DataFrame, or raise a DataError that says why it is none."""
     if hasattr(type(table), "tocsr"):
         raise DataError("X is sparse, and sparse input is not supported. Pass X.toarray().")
     if records := records_in(table):
@@ -76,7 +78,7 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 
 def from_other_library(table: Any) -> Any:
-    """Returns another library's frame as a pandas one, and anything else as it is. A lazy frame is computed.
+    """Return another library's frame as a pandas one, and anything else as it is. A lazy frame is computed.
 
     It goes column by column, since polars' own way needs pyarrow.
     """
@@ -96,13 +98,14 @@ def from_other_library(table: Any) -> Any:
         declared = "category" if kind in (narwhals.Categorical, narwhals.Enum) else None
         if kind in (narwhals.Int64, narwhals.UInt64) and frame[name].null_count():
             # NumPy would make floats of them, which round a long id.
-            plain, declared = False, "Int64" if kind == narwhals.Int64 else "UInt64"
+            plain = False
+            declared = "Int64" if kind == narwhals.Int64 else "UInt64"
         columns[name] = pd.Series(frame[name].to_numpy() if plain else frame[name].to_list(), dtype=declared)
     return pd.DataFrame({name: column for name, column in columns.items() if not UNNAMED_INDEX.fullmatch(name)})
 
 
 def column_names(frame: pd.DataFrame) -> list[str] | None:
-    """None if the columns go by position."""
+    """Return the frame's column names, or None if its columns go by position."""
     names = frame.columns.tolist()
     if not any(isinstance(name, str) for name in names):
         return None
@@ -110,7 +113,7 @@ def column_names(frame: pd.DataFrame) -> list[str] | None:
 
 
 def _spelled(cell: object) -> str:
-    """A container as `to_csv` writes it, unless that would cost an array's digits."""
+    """Return a cell as text. A container is spelled as `to_csv` writes it, unless that would cost an array's digits."""
     printed = isinstance(cell, list | dict) or (isinstance(cell, np.ndarray) and cell.dtype.kind in "OU")
     return str(cell) if printed else spelled(cell)
 
@@ -126,12 +129,13 @@ def text_of(column: "pd.Series[Any]") -> TextColumn:
 
 
 def _truths(truths: Mask) -> TextColumn:
+    """Return booleans as a column of the texts "False" and "True"."""
     texts = ["False"] * has_any(~truths) + ["True"] * has_any(truths)
     return TextColumn(truths.view(np.int8) * np.int8(len(texts) - 1), texts)
 
 
 def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
-    """The column in its own type. Durations are seconds. `verbatim` keeps every digit of a whole number."""
+    """Return the column in its own type, with durations in seconds. `verbatim` keeps every digit of a whole number."""
     kind = column.dtype.kind
     if kind == "b" and not column.hasnans:
         return _truths(column.to_numpy(bool))
@@ -153,7 +157,7 @@ def cells_of(column: "pd.Series[Any]", verbatim: bool = False) -> Cells:
 
 
 def _cells_of_list(cells: list[Any], verbatim: bool) -> Cells:
-    """As `cells_of`, but a plain lone cell need not wait for pandas."""
+    """Return what `cells_of` does, for a list. A single plain cell is read without pandas, which is quicker."""
     cell: Any = cells[0] if len(cells) == 1 else cells
     kind: type = type(cell)
     if kind is np.int64:
@@ -169,7 +173,7 @@ def _cells_of_list(cells: list[Any], verbatim: bool) -> Cells:
 
 
 def _cells_of_array(array: NDArray[Any], verbatim: bool) -> Cells:
-    """As `cells_of`, for one of the arrays that `_plain_copy` gives."""
+    """Return what `cells_of` does, for one of the arrays that `_plain_copy` gives."""
     kind = array.dtype.kind
     if kind == "b":
         return _truths(array)
@@ -183,13 +187,13 @@ def _cells_of_array(array: NDArray[Any], verbatim: bool) -> Cells:
 
 
 def _numbered(cells: list[Any]) -> tuple[Ints, list[Any]]:
-    """Each cell's number and the distinct cells, as `pandas.factorize` gives them, but sooner for a short list."""
+    """Return each cell's number and the distinct cells, as `pandas.factorize` does, but sooner for a short list."""
     numbers = {cell: number for number, cell in enumerate(dict.fromkeys(cells))}
     return np.fromiter(map(numbers.__getitem__, cells), int, len(cells)), list(numbers)
 
 
 def _inferred(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    """The column in the type of its cells, if pandas holds them as mere objects."""
+    """Return the column in the type of its cells, if pandas holds them as mere objects."""
     typed = column.infer_objects() if column.dtype == object else column
     if typed.dtype.kind == "c":
         raise DataError("Complex data not supported. Pass the real and imaginary parts as two columns.")
@@ -197,7 +201,7 @@ def _inferred(column: "pd.Series[Any]") -> "pd.Series[Any]":
 
 
 def _columns_of(frame: pd.DataFrame) -> list[Any]:
-    """Each column as a Series or, in a short frame, as an array where that loses nothing.
+    """Return each column as a Series or, in a short frame, as an array where that loses nothing.
 
     Making a Series takes longer than reading a hundred cells, and pandas has no public way round that.
     """
@@ -209,7 +213,10 @@ def _columns_of(frame: pd.DataFrame) -> list[Any]:
 
 
 def _plain_copy(array: Any) -> NDArray[Any] | None:
-    """A column's numbers, truths or texts as a NumPy array. It is None for all else, and for what may be vectors."""
+    """Return a copy of a column's numbers, booleans or texts as a NumPy array.
+
+    It is None for any other column, and for texts that may be vectors.
+    """
     if isinstance(array.dtype, pd.StringDtype):
         texts: NDArray[Any] = array.to_numpy(object, na_value="")
     elif type(array) is not np.ndarray:
@@ -228,18 +235,21 @@ _checked_keys = lru_cache(16)(lambda keys: checked_names(map(str, keys), "X"))
 
 
 class FrameTable(Table):
-    """Messages count rows from zero, as Python does."""
+    """This is a table whose rows are in memory. Its messages count rows from zero, as Python does."""
 
     options = ReadOptions()
 
     def __init__(self, frame: pd.DataFrame | dict[Any, list[Any]], names: list[str], name: str = IN_MEMORY) -> None:
-        self.name, self.names, self._origin = name, list(names), Origin(name, "row", uncounted=2)
+        self.name = name
+        self.names = list(names)
+        self._origin = Origin(name, "row", uncounted=2)
         self._columns = list(frame.values()) if isinstance(frame, dict) else _columns_of(frame)
         self.rows = len(self._columns[0])
         kinds = {name: getattr(column, "dtype", None) for name, column in zip(names, self._columns, strict=False)}
         self.categorical = [name for name, kind in kinds.items() if isinstance(kind, pd.CategoricalDtype)]
         self.beside: list[str] = []
-        self._omits = isinstance(frame, dict)
+        """These are the names of the columns that were passed beside X, such as the labels."""
+        self._may_omit_keys = isinstance(frame, dict)
 
     @classmethod
     def of_records(cls, records: Sequence[Mapping[Any, Any]]) -> "FrameTable":
@@ -249,7 +259,8 @@ class FrameTable(Table):
 
     def read_with(self, options: ReadOptions) -> "FrameTable":
         if options is not self.options and options != self.options:
-            self.options, self._origin.numerals = options, Numerals(options)
+            self.options = options
+            self._origin.numerals = Numerals(options)
         return self
 
     def add(self, name: str, column: "pd.Series[Any]") -> str:
@@ -268,8 +279,8 @@ class FrameTable(Table):
         return tuple(as_text(cells_of(pd.Series(kind.categories), verbatim=True)).map(trimmed, object))
 
     def expect(self, gappy: Sequence[str]) -> None:
-        found = match_names(gappy, self.names)
-        if self._omits and (absent := [name for name in gappy if name not in found]):
+        positions = match_names(gappy, self.names)
+        if self._may_omit_keys and (absent := [name for name in gappy if name not in positions]):
             notices.warn("absent-keys", f"{self.name} has no key {listed(absent)}, so those cells are missing.")
             self.names += absent
             self._columns += [[None] * self.rows] * len(absent)
@@ -287,12 +298,12 @@ class FrameTable(Table):
     def _batch(self, request: Request, span: slice) -> Batch:
         def read(column: Any, verbatim: bool) -> Cells:
             if type(column) is list:
-                own = _cells_of_list(column[span], verbatim)
+                typed = _cells_of_list(column[span], verbatim)
             elif type(column) is np.ndarray:
-                own = _cells_of_array(column[span], verbatim)
+                typed = _cells_of_array(column[span], verbatim)
             else:
-                own = cells_of(column if span.stop - span.start == self.rows else column.iloc[span], verbatim)
-            return self._origin.numerals.without_declared_missing(own) if type(own) is np.ndarray else own
+                typed = cells_of(column if span.stop - span.start == self.rows else column.iloc[span], verbatim)
+            return self._origin.numerals.without_declared_missing(typed) if type(typed) is np.ndarray else typed
 
         cells = {
             key: read(self._columns[position], columns is request.verbatim)

@@ -1,4 +1,4 @@
-"""How a file spells numbers and missing cells, and why a cell is not a number."""
+"""This reads the ways in which a file spells numbers and missing cells, and says why a cell is not a number."""
 
 import math
 import re
@@ -13,11 +13,11 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.options.reading import ReadOptions
 
 MISSING = frozenset({"", "na", "n/a", "nan", "-nan", "null", "?", "#n/a", "<na>", "\\n"})
-"""In lower case."""
+"""These spellings, in lower case, mean that a cell is missing."""
 NULLS = frozenset({"NULL", "\\N"})
-"""As database clients print a null. Unlike NA, these name no class, group or level."""
+"""Database clients print a null in these ways. Unlike NA, they name no class, group or level."""
 LARGEST = 1e100
-"""Squares and their sums must stay finite."""
+"""A number may be at most this large, so that squares and their sums stay finite."""
 
 SPREADSHEET_ERROR = re.compile(
     r"#(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|BLOCKED|UNKNOWN|FIELD|CONNECT|BUSY|PYTHON|ERROR|WERT)!"
@@ -40,11 +40,11 @@ _SIDE = re.compile(r"(?<![a-z]) ?(?:(?P<credit>cr|credit)|dr|debit)\.?$", re.IGN
 
 
 class Numeral(str):
-    """A typed number among text. Its point is a decimal point, whatever marks the text around it uses."""
+    """This is a typed number among texts. Its point is a decimal point, whatever marks the texts around it use."""
 
 
 def cleaned(text: str) -> str:
-    """Trimmed, with full-width digits, no-break spaces and the minus sign made plain."""
+    """Return the text trimmed, with full-width digits, no-break spaces and the minus sign made plain."""
     if text.isascii():
         return text.strip()
     # Other compatibility forms would turn 2³ into 23.
@@ -53,7 +53,7 @@ def cleaned(text: str) -> str:
 
 
 def resembles_number(text: str) -> bool:
-    """A number under some convention for decimals and thousands."""
+    """Return whether the text is a number under some convention for decimals and thousands."""
     text = cleaned(text)
     return bool(_NUMBER_LIKE.fullmatch(text)) and (
         text.count(".") < 2 or bool(re.search(r"\d\.\d{3}\.\d{3}(,|$)", text))
@@ -61,7 +61,10 @@ def resembles_number(text: str) -> bool:
 
 
 def split_amount(text: str) -> tuple[str, str, bool] | None:
-    """The digits, the unit and whether it is negated, of a cell such as "12 kg", "-$5", "40%" or "(12.50)"."""
+    """Return the digits, the unit and whether it is negated, for a cell such as "12 kg", "-$5", "40%" or "(12.50)".
+
+    It is None for a cell that is no amount.
+    """
     # A sheet that was written here has an apostrophe before an amount such as -3 m/s2, which Excel would run.
     match = _AMOUNT.fullmatch(cleaned(text[1:] if text.startswith(("'-", "'+")) else text))
     if not match:
@@ -71,12 +74,12 @@ def split_amount(text: str) -> tuple[str, str, bool] | None:
 
 
 def without_limit(text: str) -> str:
-    """The limit that a cell such as <0.50, >=200 or 90+ names. Any other cell is only cleaned."""
+    """Return the limit that a cell such as <0.50, >=200 or 90+ names. Any other cell is only cleaned."""
     return _LIMIT.sub("", cleaned(text), count=1)
 
 
 def split_side(text: str) -> tuple[str, str | None]:
-    """The amount of a cell such as 46.79 DR, and its side of the account: "CR", "DR" or None."""
+    """Return the amount of a cell such as 46.79 DR, and its side of the account: "CR", "DR" or None."""
     text = cleaned(text)
     if not (side := _SIDE.search(text)):
         return text, None
@@ -89,7 +92,7 @@ def unit_of(text: str) -> str | None:
 
 
 def decimal_shown(digits: str) -> str | None:
-    """The decimal mark that a number's own spelling proves, as in 12,5 or 1.812,34 or 1,234,567."""
+    """Return the decimal mark that a number's own spelling proves, as in 12,5 or 1.812,34 or 1,234,567."""
     if _EITHER_WAY.fullmatch(digits):
         return None
     if grouped := _GROUPED.fullmatch(digits):
@@ -98,7 +101,10 @@ def decimal_shown(digits: str) -> str | None:
 
 
 def read_number(digits: str, decimal: str) -> float:
-    """With or without thousands marks. Infinity if it is no number under this decimal mark."""
+    """Return the number that these digits spell, with or without thousands marks.
+
+    It is infinite if they spell none under this decimal mark, or one beyond LARGEST.
+    """
     if not _PLAIN[decimal].fullmatch(digits):
         grouped = _GROUPED.fullmatch(digits)
         if not grouped or grouped[2] == decimal or grouped[3] not in (None, decimal):
@@ -109,7 +115,7 @@ def read_number(digits: str, decimal: str) -> float:
 
 
 def is_either_way(digits: str) -> bool:
-    """Whether the one mark could be for decimals or for thousands, as in 1,234."""
+    """Return whether the one mark could be for decimals or for thousands, as in 1,234."""
     return bool(_EITHER_WAY.fullmatch(digits))
 
 
@@ -123,16 +129,22 @@ def has_thousands(digits: str) -> bool:
 
 
 class Numerals:
-    """One file's conventions. The decimal mark is open until a cell such as 12,5 settles it."""
+    """This holds how one file spells numbers and missing cells.
+
+    The decimal mark is unknown until an option or a cell such as 12,5 settles it.
+    """
 
     def __init__(self, options: ReadOptions, sep: str = ",") -> None:
-        self.thousands, self.date_order = options.thousands, options.date_order
+        self.thousands = options.thousands
+        self.date_order = options.date_order
         self.decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
         self.declared_decimal = self.decimal
-        self.point_is_doubtful, self._comma_is_doubtful = sep == ";", sep == ","
+        self.point_is_doubtful = sep == ";"
+        self._comma_is_doubtful = sep == ","
         self.other_remedy = ""
-        """Added to the advice on a word among numbers, by a caller that can offer more."""
-        self.declared_missing, self.levels = frozenset(options.na_values), options.levels
+        """A caller that can offer more advice on a word among numbers puts it here, and `complaint` adds it."""
+        self.declared_missing = frozenset(options.na_values)
+        self.levels = options.levels
         self.blanks = self.declared_missing | NULLS.difference(options.levels)
         self.missing_numbers = [float(text) for text in options.na_values if _PLAIN["."].fullmatch(text)]
 
@@ -142,15 +154,17 @@ class Numerals:
         return re.compile(rf"[-+]?\d{{1,3}}(?:{mark}\d{{2,3}})*{mark}\d{{3}}(?!\d)")
 
     def learn(self, columns: Iterable[list[str]]) -> None:
-        votes, grouped = {".": 0, ",": 0}, False
+        """Set the decimal mark to the one that most of these cells prove, if any does."""
+        votes = {".": 0, ",": 0}
+        commas_may_group = False
         for texts in ([*map(cleaned, column)] for column in columns):
             for mark in votes:
                 marked = [text for text in texts if mark in text and _PLAIN[mark].fullmatch(text)]
                 telling = sum(not _EITHER_WAY.fullmatch(text) for text in marked)
                 votes[mark] += telling + sum(has_thousands(text) and decimal_shown(text) == mark for text in texts)
-                grouped |= mark == "," and len(marked) > 1 and not telling
+                commas_may_group |= mark == "," and len(marked) > 1 and not telling
         # Between commas, "1,2" may be a list of choices, and is too little to make 5.64 of a column like "5,640".
-        if grouped and self._comma_is_doubtful:
+        if commas_may_group and self._comma_is_doubtful:
             votes[","] = 0
         if any(votes.values()):
             self.decimal = max(votes, key=votes.__getitem__)
@@ -163,7 +177,7 @@ class Numerals:
         return np.where(np.isin(values, self.missing_numbers), np.nan, values) if self.missing_numbers else values
 
     def value(self, text: str) -> float:
-        """The cell's number, NaN if it is missing, or infinity if it is neither."""
+        """Return the cell's number, NaN if it is missing, or infinity if it is neither."""
         if self.is_missing(text):
             return math.nan
         if isinstance(text, Numeral):
@@ -178,8 +192,9 @@ class Numerals:
         return math.nan if number in self.missing_numbers else number
 
     def complaint(self, text: str) -> str:
-        """Why `value` refused the cell, and on a second line what would help."""
-        text, shown = cleaned(text), quoted(text.strip())
+        """Return why `value` refused the cell, and on a second line what would help."""
+        shown = quoted(text.strip())
+        text = cleaned(text)
         usual = or_skip("Fix the cell, " + for_caller("list it in --na-values", "or set it to NaN"))
         convert = "Convert the column to numbers first."
         if SPREADSHEET_ERROR.fullmatch(text):
@@ -208,4 +223,5 @@ class Numerals:
         return f"{shown} is not a number.\n{usual}{self.other_remedy}"
 
     def _ambiguous(self, text: str) -> bool:
+        """Return whether the cell's one mark may be for decimals or thousands, in a file that has not shown which."""
         return self.decimal is None and bool(_EITHER_WAY.fullmatch(text)) and ("," in text or self.point_is_doubtful)

@@ -1,4 +1,4 @@
-"""The parsers that several kinds of column share."""
+"""These are the parsers that several kinds of column share."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from kdeclf.tables.vectors import NOT_A_LIST, Vectors
 
 
 def parse_numbers(batch: Batch, key: Key) -> Parsed[Floats]:
-    """The column as floats, with NaN for a missing cell. A cell that is no number is a fault."""
+    """Return the column as floats, with NaN for a missing cell. A cell that is no number is a fault."""
     cells = batch.cells[key]
     if isinstance(cells, np.ndarray):
         return Parsed(cells)
@@ -21,7 +21,7 @@ def parse_numbers(batch: Batch, key: Key) -> Parsed[Floats]:
 
 
 def numbers_in(column: TextColumn, batch: Batch) -> Parsed[Floats]:
-    """As `parse_numbers`, for text that stands in place of one of the batch's columns."""
+    """Return what `parse_numbers` does, for text that stands in place of one of the batch's columns."""
     values = column.map(batch.origin.numerals.value, float)
     unreadable = np.isinf(values)
     fault = Fault(unreadable, lambda row: _not_a_number(column.at(row), batch, row))
@@ -29,6 +29,7 @@ def numbers_in(column: TextColumn, batch: Batch) -> Parsed[Floats]:
 
 
 def _not_a_number(text: str, batch: Batch, row: int) -> str:
+    """Return the cause and the remedy for a cell that is no number. A first row of no numbers may be a header."""
     if batch.lines[row] == batch.origin.first_line:
         cells = [as_text(column[np.array([row])]).at(0) for column in batch.cells.values()]
         if not any(cell.strip()[:1].isdigit() for cell in cells):
@@ -38,7 +39,7 @@ def _not_a_number(text: str, batch: Batch, row: int) -> str:
 
 
 def parse_vectors(batch: Batch, key: Key, size: int) -> Parsed[Vectors]:
-    """The column as lists of `size` numbers, with NaN in a missing row. Any other cell is a fault."""
+    """Return the column as lists of `size` numbers, with NaN in a missing row. Any other cell is a fault."""
     cells = as_vectors(batch.cells[key], batch.origin.numerals.is_missing)
     values = cells.at_width(size)
     finite = np.isfinite(values.sum(axis=1, dtype=float))
@@ -60,7 +61,7 @@ def parse_vectors(batch: Batch, key: Key, size: int) -> Parsed[Vectors]:
 
 
 def spreadsheet_errors(column: TextColumn, numerals: Numerals) -> list[Fault]:
-    """The cells that hold an error value such as #DIV/0!, unless the user listed it as missing."""
+    """Return the fault of the cells that hold an error value such as #DIV/0!, unless the user listed it as missing."""
     if not SPREADSHEET_ERROR.search(" ".join(column.texts)):
         return []
 

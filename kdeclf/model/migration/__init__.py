@@ -1,1 +1,1 @@
-"""Turning the files of earlier releases into current models. Nothing else knows their formats."""
+"""This package turns the files of earlier releases into current models. Nothing else knows their formats."""

@@ -1,4 +1,4 @@
-"""Choosing, for each column of format 4, the kind that reads cells as that column did."""
+"""This chooses, for each column of format 4, the kind that reads cells as that column did."""
 
 from kdeclf.columns import legacy
 from kdeclf.columns.column import Column
@@ -8,7 +8,7 @@ from kdeclf.model.migration.early import without
 
 
 def column_from_format_4(column: Plain) -> Plain:
-    """Returns the column with a kind in place of the fields that said which release's rules it follows."""
+    """Return the column with a kind in place of the fields that said which release's rules it follows."""
     kind = column["kind"]
     if kind == "categories" and column.get("merges_numbers"):
         return _as(legacy.MergedNumbers, column, "merges_numbers")
@@ -26,7 +26,7 @@ def column_from_format_4(column: Plain) -> Plain:
 
 
 def clock_from_format_4(clock: Plain, columns: list[Plain]) -> Plain:
-    """Returns the clock of a schema that has these columns."""
+    """Return the clock of a schema that has these columns."""
     features = {column["name"] for column in columns if column["kind"] != Column.kind}
     if clock["kind"] == "split date" and not features.issuperset(clock["smaller"]):
         return _as(legacy.UnreadSplitDate, clock)

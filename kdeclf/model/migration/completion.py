@@ -1,4 +1,4 @@
-"""Computing the parts of a model that earlier formats did not store."""
+"""This computes the parts of a model that earlier formats did not store."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from kdeclf.numerics.scaling import Scaler
 
 
 def with_estimates(model: Model) -> Model:
-    """Returns the model with each member fitted once. Up to format 4, a file held only the members' settings."""
+    """Return the model with each member fitted once. Up to format 4, a file held only the members' settings."""
     return replace(model, heads=tuple(map(_fitted, model.heads)))
 
 
@@ -20,7 +20,7 @@ def _fitted(head: Head) -> Head:
 
 
 def with_profiles(model: Model) -> Model:
-    """Returns the model with drift profiles. Format 1 had none, and those of format 2 lacked rare levels and times."""
+    """Return the model with drift profiles. Format 1 had none, and those of format 2 lacked rare levels and times."""
     if model.format > 2 or (model.profiles and model.condensed):
         return model
     if model.condensed:
@@ -30,11 +30,13 @@ def with_profiles(model: Model) -> Model:
 
 
 def _profiles_of_representatives(model: Model) -> tuple[Profile, ...]:
-    """Returns profiles that are blurred by the spread that condensing removed. Novelty's scale has the whole spread."""
+    """Return profiles that are blurred by the spread that condensing removed. Novelty's scale has the whole spread."""
     sample = model.sample
-    whole = model.novelty.scaler.spreads
+    whole_spread = model.novelty.scaler.spreads
     varies = np.ptp(sample.points, axis=0) > 0
-    kept = Scaler.fit("clipped", sample.points, sample.counts, sample.numeric).spreads * varies
-    lost = whole * np.sqrt((1 - np.square((kept / whole).clip(max=1))).clip(0.01)) * sample.numeric
-    pairs = zip(profiles_of(model.schema, sample, float(len(sample))), lost, strict=False)
+    kept_spread = Scaler.fit("clipped", sample.points, sample.counts, sample.numeric).spreads * varies
+    lost_spread = (
+        whole_spread * np.sqrt((1 - np.square((kept_spread / whole_spread).clip(max=1))).clip(0.01)) * sample.numeric
+    )
+    pairs = zip(profiles_of(model.schema, sample, float(len(sample))), lost_spread, strict=False)
     return tuple(replace(profile, blur=1.5 * float(blur), same_time=1.0) for profile, blur in pairs)

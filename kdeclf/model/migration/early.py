@@ -1,4 +1,4 @@
-"""The contents of formats 1 to 3, each rearranged as those of the next format."""
+"""This rearranges the contents of formats 1 to 3, each as those of the next format."""
 
 import numpy as np
 
@@ -9,16 +9,19 @@ FORMAT_1_KINDS = {
     "elapsed time": ("elapsed", ("fill",)),
     "categorical": ("categories", ("levels", "spellings", "rare")),
 }
-"""For each role of a feature in format 1, its kind and the keys that this kind uses."""
+"""For each role of a feature in format 1, this gives its kind and the keys that this kind uses."""
 
 
 def without(plain: Plain, *keys: str) -> Plain:
-    """Returns the dict without these keys."""
+    """Return the dict without these keys."""
     return {key: part for key, part in plain.items() if key not in keys}
 
 
 def from_format_1(content: Plain) -> Plain:
-    """Format 1 had no kinds of column, and its members and its novelty saw every coordinate."""
+    """Return the contents as format 2 has them.
+
+    Format 1 had no kinds of column, and its members and its novelty saw every coordinate.
+    """
     schema = content["schema"]
     width = content["sample"]["points"]["shape"][1]
     return content | {
@@ -39,7 +42,7 @@ def _column_from_format_1(column: Plain) -> Plain:
 
 
 def from_format_2(content: Plain) -> Plain:
-    """Format 2 had one blend, no clock and no rows."""
+    """Return the contents as format 3 has them. Format 2 had one blend, no clock and no rows."""
     return content | {
         "blend": {key: content[key] for key in ("members", "sharpness", "offsets", "holdout")},
         "schema": content["schema"] | {"clock": None},
@@ -50,16 +53,16 @@ def from_format_2(content: Plain) -> Plain:
 
 
 def from_format_3(content: Plain) -> Plain:
-    """Format 3 had no plan, and did not say how its rows were held out."""
+    """Return the contents as format 4 has them. Format 3 had no "plan", and did not say how its rows were held out."""
     schema = content["schema"]
     clock = schema["clock"]
     later = content["later"]
     named = content["cases"]["roles"] if content["cases"] else {}
     group = next((each["name"] for each in schema["columns"] if each["role"] == "group"), named.get("group"))
     time = clock["name"] if clock else named.get("time")
-    found = ["time"] if later and not named.get("time") else []
+    found_roles = ["time"] if later and not named.get("time") else []
     scheme = "groups" if group else "random"
-    if time and not found:
+    if time and not found_roles:
         scheme = "stretches"
     columns = [without(column, "optional") for column in schema["columns"]]
     return content | {
@@ -67,7 +70,7 @@ def from_format_3(content: Plain) -> Plain:
         "sample": without(content["sample"], "origins"),
         "blend": _blend_from_format_3(content["blend"], scheme),
         "unfamiliar": later and _blend_from_format_3(later, "stretches"),
-        "plan": {"group": group, "time": time, "found": found},
+        "plan": {"group": group, "time": time, "found": found_roles},
         "profiles": content["profiles"] or [],
     }
 

@@ -1,4 +1,4 @@
-"""The contents of format 4, rearranged as those of format 5.
+"""This rearranges the contents of format 4 as those of format 5.
 
 The old rows stay under "cases" for rows.py, since only the finished columns can parse their cells.
 """
@@ -13,11 +13,14 @@ from kdeclf.rows.split import RowKind
 
 UNCHANGED = "format version backend parameters sample condensed profiles rows_per_group row_counts"
 ALWAYS = "always"
-"""The name of the one member of a tag that every training row had."""
+"""This is the name of the one member of a tag that every training row had."""
 
 
 def from_format_4(content: Plain) -> Plain:
-    """Format 4 had no heads, and its plan held the roles, the router and what was found of copies."""
+    """Return the contents as format 5 has them.
+
+    Format 4 had no heads, and its "plan" held the roles, the router and what was found of copies.
+    """
     plan = content["plan"]
     cases = content["cases"]
     answering = _parts_for_tags(content) if content.get("tags") else _parts_for_one_label(content)
@@ -50,16 +53,16 @@ def _roles(content: Plain) -> Plain:
     plan = content["plan"]
     of_cases = content["cases"]["roles"] if content["cases"] else {}
     time = plan["time"] or of_cases.get("time")
-    found = plan["found"]
+    found_roles = plan["found"]
     # Format 3 showed that its clock was found only by having a blend for later rows.
-    if time and of_cases and not of_cases["time"] and "time" not in found:
-        found = [*found, "time"]
+    if time and of_cases and not of_cases["time"] and "time" not in found_roles:
+        found_roles = [*found_roles, "time"]
     return {
         "id": of_cases.get("id"),
         "weight": content["schema"]["weight"] or of_cases.get("weight"),
         "group": plan["group"] or of_cases.get("group"),
         "time": time,
-        "found": found,
+        "found": found_roles,
     }
 
 
@@ -101,7 +104,7 @@ def _parts_for_tags(content: Plain) -> Plain:
 
 
 def _head_of_tag(content: Plain, tag: str, blend: Plain, rows: Plain) -> Plain:
-    """Returns a tag's head. Its `rows` are a sample, or else they mark the rows of the model's that have the tag."""
+    """Return a tag's head. Its `rows` are a sample, or else they mark the rows of the model's that have the tag."""
     has_own_sample = "points" in rows
     labels = unpack_array(rows["labels"] if has_own_sample else rows)
     counts = unpack_array((rows if has_own_sample else content["sample"])["counts"])

@@ -1,4 +1,4 @@
-"""The training rows of formats 3 and 4, which were stored as cells and are parsed on opening."""
+"""This restores the training rows of formats 3 and 4, which were stored as cells and are parsed on opening."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ UNCHANGED = ("classes", "labels", "weights", "ids", "files", "lines", "times", "
 
 
 def with_rows(model: Model, cases: Plain | None) -> Model:
-    """Returns the model with the rows that its file held as `cases`."""
+    """Return the model with the rows that its file held as `cases`."""
     if cases is None:
         return model
     rows = _rows(cases, model.schema)
@@ -50,7 +50,7 @@ def _rows(cases: Plain, schema: Schema) -> Rows:
 
 
 def _values(feature: Feature, batch: Batch) -> Cells:
-    """Returns the feature's parsed values. Its faults and doubts were reported when the rows were first read."""
+    """Return the feature's parsed values. Its faults and doubts were reported when the rows were first read."""
     key = Key(feature.name)
     cells = batch.cells[key]
     values = feature.parse(batch, key).values
@@ -66,7 +66,7 @@ def _values(feature: Feature, batch: Batch) -> Cells:
 
 
 def _times_among(rows: Rows, schema: Schema) -> Floats | None:
-    """Returns the times of a timestamp that was found to be the clock. They were kept only if it is a feature."""
+    """Return the times of a timestamp that was found to be the clock. They were kept only if it is a feature."""
     if schema.clock is None or schema.clock.name not in (each.name for each in schema.of_kind(Elapsed)):
         return None
     return np.asarray(rows.columns[schema.clock.name])
