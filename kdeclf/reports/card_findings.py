@@ -66,7 +66,8 @@ def _sentence(finding: Description) -> str:
 
 
 def _kinds(description: Description) -> str:
-    used = Counter(column["role"] for column in description["columns"] if not is_left_out(column))
+    kept = (column for column in description["columns"] if not is_left_out(column))
+    used = Counter(column["role"] for column in kept if column.get("informative") is not False)
     parts = [
         f"{number} {'holds' if number == 1 else 'hold'} {KINDS.get(role, role)}" for role, number in used.most_common()
     ]
