@@ -11,7 +11,8 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Precision = type[np.floating[Any]]
 
-NARROWEST, WIDEST = 1e-120, 1e120
+NARROWEST = 1e-120
+WIDEST = 1e120
 """The range of a bandwidth."""
 
 

@@ -26,7 +26,8 @@ def _best(scores: Floats) -> Floats:
 def margins_to_best(scores: Floats) -> Floats:
     """Each row less its maximum. A row of minus infinities favours no class, and becomes zeros."""
     if has_any(unsupported := (best := _best(scores)) == -np.inf):
-        scores, best = np.where(unsupported, 0, scores), np.where(unsupported, 0, best)
+        scores = np.where(unsupported, 0, scores)
+        best = np.where(unsupported, 0, best)
     margins: Floats = scores - best
     return margins
 

@@ -27,7 +27,8 @@ TINY = 1e-280
 def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
     """As numpy.quantile on the values repeated `counts` times."""
     order = values.argsort()
-    values, ends = values[order], counts[order].cumsum()
+    values = values[order]
+    ends = counts[order].cumsum()
     places = shares * max(float(ends[-1]) - 1, 0)
     rows = (ends.searchsorted(np.floor(places) + step, "right") for step in (0, 1))
     below, above = (values.take(each, mode="clip") for each in rows)
@@ -63,7 +64,8 @@ def typical(values: Floats, counts: Floats, categorical: bool) -> float:
 
 def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
     # Dividing by the range first keeps the squares of tiny values from vanishing.
-    total, span = counts.sum(), float(values.max() - values.min())
+    total = counts.sum()
+    span = float(values.max() - values.min())
     mean = float((values * counts).sum() / total)
     return mean, span * float((np.square((values - mean) / span) * counts).sum() / total) ** 0.5 if span else 0.0
 
@@ -85,7 +87,9 @@ class Scaler:
         """Besides SCALES, `kind` may be "clipped": standard, but blind to the outermost values; or "bounded": the
         standardised rank alone, under which a value beyond the training range is like the last one."""
         logged = tuple(j for j in amounts if numeric[j] and points[:, j].min() > 0) if kind == "log" else ()
-        centres, spreads, knots = np.zeros(len(numeric)), np.ones(len(numeric)), {}
+        centres = np.zeros(len(numeric))
+        spreads = np.ones(len(numeric))
+        knots = {}
         for column in np.flatnonzero(numeric & (kind != "none")).tolist():
             values = np.log(points[:, column]) if column in logged else np.ascontiguousarray(points[:, column])
             centre, spread = _moments(values, counts)
@@ -104,8 +108,10 @@ class Scaler:
                 spread *= 2
                 if kind == "bounded":
                     # The linear term vanishes, and the rank takes its half of the spread.
-                    knots[column], spread = knots[column] * [[1], [2]], 1e200
-            centres[column], spreads[column] = centre, max(spread, 1e-200) if spread else 1.0
+                    knots[column] = knots[column] * [[1], [2]]
+                    spread = 1e200
+            centres[column] = centre
+            spreads[column] = max(spread, 1e-200) if spread else 1.0
         return cls(kind, centres, spreads, knots, logged)
 
     def apply(self, points: Floats) -> Floats:
@@ -159,6 +165,7 @@ class Scaler:
 def _scaled_ranks(values: Floats, counts: Floats) -> Floats:
     distinct, shares = value_shares(values, counts)
     chosen = quantile_knots(shares, np.linspace(0, 1, KNOTS + 1)[1:-1] + 1e-12, KNOTS, (0, len(shares) - 1))
-    distinct, ranks = distinct[chosen], (shares.cumsum() - shares / 2)[chosen]
+    distinct = distinct[chosen]
+    ranks = (shares.cumsum() - shares / 2)[chosen]
     centre, spread = _moments(np.interp(values, distinct, ranks), counts)
     return np.array([distinct, (ranks - centre) / (2 * spread)])

@@ -18,15 +18,21 @@ FLOORS = (1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 
 def fit_temperature(scores: Floats, validation: Validation, tolerance: float = 1e-5) -> tuple[Calibration, float]:
     """The calibration, without a floor, and the penalised loss per row that it reaches."""
-    priors, labels, counts = validation.sample.priors, validation.labels, validation.counts
+    priors = validation.sample.priors
+    labels = validation.labels
+    counts = validation.counts
     if not len(validation):
         return Calibration(np.zeros(len(priors))), 0.0
-    margins, truth = by_class(margins_to_best(scores).clip(-1e20)), (labels, np.arange(len(labels)))
+    margins = by_class(margins_to_best(scores).clip(-1e20))
+    truth = (labels, np.arange(len(labels)))
     finite = np.where(margins > -1e19, margins, 0).clip(-1e12)
-    true_margins, log_priors, penalty = finite[truth], np.log(priors), validation.offset_penalty
+    true_margins = finite[truth]
+    log_priors = np.log(priors)
+    penalty = validation.offset_penalty
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        log_sharpness, offsets = point[0], point[1:]
+        log_sharpness = point[0]
+        offsets = point[1:]
         posterior = margins * math.exp(log_sharpness)
         posterior += (offsets + log_priors).astype(posterior.dtype)[:, None]
         own = np.exp(softmax_in_place(posterior, labels))
@@ -48,7 +54,8 @@ def calibrated_loss(scores: Floats, validation: Validation) -> float:
 
 def calibrate(scores: Floats, validation: Validation) -> Calibration:
     """For a model on its own, which also needs a floor: no temperature lifts a density of zero."""
-    plain, priors = fit_temperature(scores, validation)[0], validation.sample.priors
+    plain = fit_temperature(scores, validation)[0]
+    priors = validation.sample.priors
     if not len(validation):
         return plain
 

@@ -56,7 +56,8 @@ class MetricLoss:
 
     def __call__(self, transform: Floats) -> tuple[float, Floats]:
         """`transform` is A, or its diagonal; the gradient has the same shape."""
-        points, rows = self.points, self._rows
+        points = self.points
+        rows = self._rows
         mapped = points * transform if transform.ndim == 1 else points @ transform
         loss, pulls, outward, totals = self._pairs.slopes(np.ascontiguousarray(mapped, self._pairs.points.dtype))
         totals[rows] += outward

@@ -22,7 +22,9 @@ from kdeclf.training.validation import Validation
 
 FOLDS = 3
 STEPS = 20
-ROUGH_QUERIES, ROUGH_STEPS, FINE_STEPS = 400, 10, 7
+ROUGH_QUERIES = 400
+ROUGH_STEPS = 10
+FINE_STEPS = 7
 ROTATION_STEPS = 8
 WIDTH_PENALTY = 1.0
 ROTATION_PENALTY = 30.0
@@ -50,12 +52,11 @@ class Metrics:
 
 
 def learn_metrics(validation: Validation, kernel: Kernel, rng: np.random.Generator, work: float = WORK) -> Metrics:
-    sample, rests = (
-        validation.sample,
-        validation.rests_to_learn_on(2 if len(validation.sample) > MOST_ROWS else FOLDS, MOST_ROWS),
-    )
+    sample = validation.sample
+    rests = validation.rests_to_learn_on(2 if len(validation.sample) > MOST_ROWS else FOLDS, MOST_ROWS)
     notices.progress("learning the metric", 0, None)
-    work, each = work / len(rests) ** 0.5, zip(rests, rng.spawn(len(rests)), strict=True)
+    work = work / len(rests) ** 0.5
+    each = zip(rests, rng.spawn(len(rests)), strict=True)
     folds = map_pieces(lambda fold: _learn(fold[0], kernel, fold[1], work), each)
     widths = 1 / np.mean([1 / fold.widths for fold in folds], axis=0)
     if folds[0].rotation is None:
@@ -88,7 +89,8 @@ def _log_inverse_widths(loss: MetricLoss | WideLoss, sample: Sample, start: Floa
 
     def objective(logs: Floats) -> tuple[float, Floats]:
         value, gradient = loss.by_column(np.exp(logs))
-        uneven, mean = logs - logs.mean(), float(logs.mean())
+        uneven = logs - logs.mean()
+        mean = float(logs.mean())
         value += WIDTH_PENALTY * float(uneven @ uneven) / 2 + mean**2 / 20
         return value, gradient * np.exp(logs) + WIDTH_PENALTY * uneven + mean / (10 * width)
 
@@ -96,7 +98,8 @@ def _log_inverse_widths(loss: MetricLoss | WideLoss, sample: Sample, start: Floa
 
 
 def _rotation(loss: MetricLoss, inverse: Floats) -> Floats:
-    identity, scale = np.eye(len(inverse)), ROTATION_PENALTY**-0.5
+    identity = np.eye(len(inverse))
+    scale = ROTATION_PENALTY**-0.5
 
     def objective(change: Floats) -> tuple[float, Floats]:
         value, gradient = loss(inverse[:, None] * (identity + scale * change.reshape(identity.shape)))

@@ -22,14 +22,20 @@ def fit_powers(
 
     `penalty` pulls the powers toward their mean; its hold weakens as rows accumulate.
     """
-    experts, priors, labels, counts = len(log_ratios), validation.sample.priors, validation.labels, validation.counts
+    experts = len(log_ratios)
+    priors = validation.sample.priors
+    labels = validation.labels
+    counts = validation.counts
     if not len(validation):
         return np.full(experts, 1 / experts), np.zeros(len(priors)), 0.0
-    flat, truth = by_class(log_ratios).reshape(experts, -1), (labels, np.arange(len(labels)))
-    weights, log_priors = counts.astype(flat.dtype), np.log(priors)
+    flat = by_class(log_ratios).reshape(experts, -1)
+    truth = (labels, np.arange(len(labels)))
+    weights = counts.astype(flat.dtype)
+    log_priors = np.log(priors)
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        powers, offsets = point[:experts], point[experts:]
+        powers = point[:experts]
+        offsets = point[experts:]
         slopes = (powers.astype(flat.dtype) @ flat).reshape(len(priors), -1)
         slopes += (offsets + log_priors).astype(flat.dtype)[:, None]
         loss = -counts @ softmax_in_place(slopes, labels)

@@ -88,7 +88,8 @@ def tune_fields(
     start: Backend, ladders: Mapping[str, tuple[float, ...]], validation: Validation, stage: str
 ) -> tuple[Backend, Floats]:
     """Settle one field at a time, in the order given, by walking along its values from where it stands."""
-    best, few = start, BLENDED.queries(validation)
+    best = start
+    few = BLENDED.queries(validation)
 
     def settled(grid: list[Backend], at: int) -> Backend:
         return grid[_grid_search(len(grid), few, lambda i, queries: queries.held_out(grid[i]), BLENDED, stage, at)]
@@ -129,7 +130,8 @@ def _grid_search(
         best = best_after(coarse, few)
         best = best_after([best - 2, best + 2], few)
         return best_after([best - 1, best + 1], few)
-    best, before = best_after(coarse, few.thinned(FIRST_QUERIES)), -1
+    best = best_after(coarse, few.thinned(FIRST_QUERIES))
+    before = -1
     losses.clear()
     while best != before:
         best, before = best_after([best - 2, best, best + 2], few), best

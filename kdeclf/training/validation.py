@@ -102,7 +102,8 @@ class Validation:
 
     def leave_one_out(self, fit: Callable[[Sample], Density]) -> Floats:
         """Queries x classes of held-out log densities, widened where no class has support."""
-        known, inside = KnownCells(density := fit(self.sample)), self.rows >= 0
+        known = KnownCells(density := fit(self.sample))
+        inside = self.rows >= 0
         scores = np.empty((len(self), len(density.sample.classes)))
         if inside.any():
             scores[inside] = known.held_out(self.rows[inside])[1]
@@ -143,11 +144,15 @@ class Validation:
 
     def condensed(self, condense: Condense, reduced_classes: Mask) -> tuple[Sample, Self]:
         """The condensed sample, and the validation on representatives that its queries had no part in."""
-        sample, labels, reduced = self.sample, self.labels, reduced_classes[self.labels]
+        sample = self.sample
+        labels = self.labels
+        reduced = reduced_classes[self.labels]
         # Of a class that is condensed, at most a fifth is set aside.
         kept = ~reduced | (np.arange(len(self)) - labels.searchsorted(labels) < np.bincount(sample.labels)[labels] / 5)
         shares = np.bincount(labels, self.counts)[labels] / np.bincount(labels, self.counts * kept)[labels]
-        few, reduced, aside = replace(self, counts=self.counts * shares).take(kept), reduced[kept], sample.counts.copy()
+        few = replace(self, counts=self.counts * shares).take(kept)
+        reduced = reduced[kept]
+        aside = sample.counts.copy()
         aside[few.rows[reduced]] -= sample.held[few.rows[reduced]]
         represent = condense(aside)
         rest, place = represent(aside)
@@ -200,7 +205,8 @@ class GroupValidation(Validation):
         return [rest for _, rest in self.folds(count)]
 
     def left_in(self) -> tuple[Floats, Floats, Ints]:
-        sample, groups = self.sample, np.unique(np.asarray(self.sample.groups), return_inverse=True)[1]
+        sample = self.sample
+        groups = np.unique(np.asarray(self.sample.groups), return_inverse=True)[1]
         by_group = np.zeros((groups.max() + 1, len(sample.classes)))
         np.add.at(by_group, (groups, sample.labels), sample.counts)
         return sample.totals - by_group[groups[self.rows]], np.zeros(len(self)), groups

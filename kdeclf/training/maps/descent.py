@@ -75,7 +75,8 @@ def _batches(labels: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints
 
 def loss_gradient(points: Floats, labels: Ints, counts: Floats, units: Ints, kernel: Gaussian | Student) -> Floats:
     """By the points, in their precision. A row with no other of its class adds nothing."""
-    weights, squares = (counts / counts.sum()).clip(1e-9).astype(points.dtype), np.square(points).sum(axis=1)
+    weights = (counts / counts.sum()).clip(1e-9).astype(points.dtype)
+    squares = np.square(points).sum(axis=1)
     ones = np.ones_like(squares)
     pairs: Floats = np.column_stack([points, squares, ones]) @ np.column_stack([-2 * points, ones, squares]).T
     if isinstance(kernel, Student):
@@ -83,9 +84,11 @@ def loss_gradient(points: Floats, labels: Ints, counts: Floats, units: Ints, ker
         damping = kernel.freedom / (kernel.freedom + pairs.clip(0, 1e5, out=pairs))
         pairs = kernel.of_reciprocal(damping.copy())
     else:
-        damping, pairs = None, np.exp(kernel.log_profile(pairs).clip(LEAST_LOG_KERNEL), out=pairs)
+        damping = None
+        pairs = np.exp(kernel.log_profile(pairs).clip(LEAST_LOG_KERNEL), out=pairs)
     pairs *= weights
-    units, labels = units.astype(np.int32), labels.astype(np.int16)
+    units = units.astype(np.int32)
+    labels = labels.astype(np.int16)
     np.copyto(pairs, 0, where=units[:, None] == units)
     alike = pairs * (labels[:, None] == labels)
     own = alike @ ones

@@ -10,9 +10,13 @@ from kdeclf.numerics.arrays import Floats, Ints, Precision
 from kdeclf.sums.kernels import Gaussian, Student
 from kdeclf.training.maps.descent import Backward, descend, descend_on_ratios
 
-HIDDEN, DIMENSIONS = 128, 16
-MOST_BINS, BINS_IN_ALL = 32, 480
-BATCH, RATE, DECAY = 320, 0.012, 0.15
+HIDDEN = 128
+DIMENSIONS = 16
+MOST_BINS = 32
+BINS_IN_ALL = 480
+BATCH = 320
+RATE = 0.012
+DECAY = 0.15
 SKETCH_HIDDEN = 48
 SKETCH_BINS = 16
 SKETCH_BATCH = 256
@@ -51,7 +55,9 @@ class Network:
     def __init__(self, start: NetworkParzen, sample: Sample, precision: Precision = np.float32) -> None:
         self.settings = replace(start, layers=tuple(layer.astype(precision) for layer in start.layers))
         self._moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in self.settings.layers]
-        self._points, self._levels, self._steps = sample.points.astype(precision), sample.levels, 0
+        self._points = sample.points.astype(precision)
+        self._levels = sample.levels
+        self._steps = 0
 
     def _inputs(self, rows: Ints, rng: np.random.Generator) -> Floats:
         cells = self._points[rows]

@@ -13,7 +13,10 @@ from kdeclf.tables.cells import TextColumn
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-STEPS, RATE, MOMENTUM, DECAY = 30, 3.0, 0.8, 0.01
+STEPS = 30
+RATE = 3.0
+MOMENTUM = 0.8
+DECAY = 0.01
 
 
 def learned_map(
@@ -33,11 +36,14 @@ def learned_map(
 def _descended(inputs: "csr_array", has: Mask, counts: Floats, start: Floats) -> Floats:
     """Logistic regression. A tag turns on a few grams, so each gram's steps grow with its z-score for that tag."""
     weights = (counts / max(counts.sum(), 1e-9) * len(counts)).astype(np.float32)[:, None]
-    shares, present, truths = 1 / (1 + np.exp(-start)), (inputs > 0).T.astype(np.float32), has * weights
+    shares = 1 / (1 + np.exp(-start))
+    present = (inputs > 0).T.astype(np.float32)
+    truths = has * weights
     rows = present @ weights
     sizes = np.abs(present @ truths - rows * shares) / np.sqrt((rows + 3) * (1 - rows / (len(has) + 1)))
     sizes /= ((inputs.power(2) @ sizes) * truths).sum(axis=0) / truths.sum(axis=0).clip(1) + 1e-6
-    (vectors, drift), squares = np.zeros((2, *sizes.shape), np.float32), np.full(len(start), 1e-9, np.float32)
+    (vectors, drift) = np.zeros((2, *sizes.shape), np.float32)
+    squares = np.full(len(start), 1e-9, np.float32)
     for _ in range(int(STEPS * np.clip(len(has) / 2000, 1, 16) ** 0.5)):
         slopes = inputs.T @ (weights / (1 + np.exp(-(inputs @ vectors + start).clip(-30, 30))) - truths)
         squares += np.einsum("ij,ij->j", steps := sizes * slopes, slopes)

@@ -17,10 +17,15 @@ from kdeclf.training.maps.descent import Backward, descend
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-BATCH, PASSES, FEWEST_STEPS, MOST_STEPS = 500, 12, 60, 600
+BATCH = 500
+PASSES = 12
+FEWEST_STEPS = 60
+MOST_STEPS = 600
 DROPPED = 0.65
 """The share of a row's grams that each step leaves out, so that no class rests on a few."""
-RATE, START, DAMPING = 0.12, 0.02, 3.0
+RATE = 0.12
+START = 0.02
+DAMPING = 3.0
 SURE = 0.6
 """Of the unlabelled rows that are guessed to be of a class, the share that a map learns from."""
 
@@ -31,7 +36,8 @@ class TextMap:
     kernel: Gaussian | Student = Gaussian()
 
     def __init__(self, inputs: "csr_array", rng: np.random.Generator) -> None:
-        self._inputs, self._squares = inputs, np.zeros(inputs.shape[1], inputs.dtype)
+        self._inputs = inputs
+        self._squares = np.zeros(inputs.shape[1], inputs.dtype)
         self.vectors: Floats = START * rng.standard_normal((inputs.shape[1], DIMENSIONS), inputs.dtype)
         self.vectors[np.bincount(inputs.indices, minlength=inputs.shape[1]) == 0] = 0
 
@@ -40,9 +46,11 @@ class TextMap:
 
         every = self._inputs[rows]
         kept = np.flatnonzero(rng.integers(256, size=every.nnz, dtype=np.uint8) >= 256 * DROPPED)
-        grams, met = every.indices[kept], np.zeros(len(self.vectors), bool)
+        grams = every.indices[kept]
+        met = np.zeros(len(self.vectors), bool)
         met[grams] = True
-        self.used, numbers = np.flatnonzero(met), met.cumsum(dtype=np.int32) - 1
+        self.used = np.flatnonzero(met)
+        numbers = met.cumsum(dtype=np.int32) - 1
         starts = kept.searchsorted(every.indptr).astype(np.int32)
         inputs = csr_array((every.data[kept], numbers[grams], starts), (len(rows), len(self.used)))
         self._moving = self.vectors.take(self.used, axis=0)
@@ -92,7 +100,8 @@ def self_trained(
 
     guessed, sureness = guesses(vectors, inputs, sample, pool)
     sure = np.flatnonzero(pd.Series(sureness).groupby(guessed).rank(pct=True) > 1 - SURE)
-    labels, units = np.append(sample.labels, guessed[sure]), np.append(sample.units, -1 - sure)
+    labels = np.append(sample.labels, guessed[sure])
+    units = np.append(sample.units, -1 - sure)
     counts = np.append(sample.counts, np.full(len(sure), np.median(sample.counts)))
     both = Sample(np.empty((len(labels), 0)), labels, counts, counts, sample.levels, units)
     order = labels.argsort(kind="stable")

@@ -23,7 +23,8 @@ from kdeclf.training.validation import deal
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-FOLDS, FEW_TEXTS = 3, 2000
+FOLDS = 3
+FEW_TEXTS = 2000
 MOST_ROWS = 60_000
 MOST_CHARACTERS = 2e7
 
@@ -51,7 +52,8 @@ class TextMaps:
             columns = [as_text(stacked([labelled, other])) for labelled, other in zip(columns, spare, strict=True)]
         self._grams, self._inputs = Grams.of(columns, shareable)
         every = sum(self._inputs[1:], self._inputs[0])
-        self._sum, pool = every[: len(rows)], every[len(rows) :]
+        self._sum = every[: len(rows)]
+        pool = every[len(rows) :]
         self._sample = Sample(
             np.empty((len(rows), 0)),
             table.labels[rows],
@@ -78,11 +80,13 @@ class TextMaps:
 
     def _taught(self, number: int, pool: "csr_array") -> Floats:
         """By the guesses of this fold's own map, in which the fold's labels had no part."""
-        rest, rng = self._rests[number], np.random.default_rng([self._seed, 3, number])
+        rest = self._rests[number]
+        rng = np.random.default_rng([self._seed, 3, number])
         return self_trained(self._maps[number], self._sum[rest], self._sample.rows(rest), pool, rng)
 
     def _held_out_hits(self, maps: list[Floats]) -> float:
-        sample, hits = self._sample, 0.0
+        sample = self._sample
+        hits = 0.0
         for vectors, rest in zip(maps, self._rests, strict=True):
             if not rest.all():
                 guessed = guesses(vectors, self._sum[rest], sample.rows(rest), self._sum[~rest])[0]
@@ -95,14 +99,16 @@ class TextMaps:
 
     def _placed(self, rows: Ints, vectors: Floats) -> list[Floats]:
         """Rows of the table x DIMENSIONS, for each column."""
-        grams, places = self._grams.with_vectors(vectors), self._places[rows]
+        grams = self._grams.with_vectors(vectors)
+        places = self._places[rows]
         if (places >= 0).all():
             return [inputs[places] @ grams.vectors for inputs in self._inputs]
         return [grams.encode(column[rows])[0] for column in self._columns]
 
     def added_to(self, plain: Schema, matrix: Floats, rows: Ints, vectors: Floats) -> tuple[Schema, Floats]:
         """The schema with this map, and in its coordinates the matrix of these rows of the table."""
-        grams, parts = self._grams.with_vectors(vectors), (self._features, self._inputs, self._placed(rows, vectors))
+        grams = self._grams.with_vectors(vectors)
+        parts = (self._features, self._inputs, self._placed(rows, vectors))
         maps = {each.name: (grams.met_in(inputs), places) for each, inputs, places in zip(*parts, strict=True)}
         return with_text_maps(plain, matrix, maps)
 
@@ -126,7 +132,8 @@ def with_text_maps(plain: Schema, matrix: Floats, maps: dict[str, tuple[Grams, F
     """With these texts' maps, each given with the places of the matrix's rows."""
     texts = [each for each in plain.of_kind(Text) if each.name in maps]
     schema = plain.with_columns(replace(each, grams=maps[each.name][0]) for each in texts)
-    wider, new = np.empty((len(matrix), len(schema.levels))), schema.space("grams")
+    wider = np.empty((len(matrix), len(schema.levels)))
+    new = schema.space("grams")
     wider[:, np.setdiff1d(np.arange(len(schema.levels)), new)] = matrix
     wider[:, new] = np.hstack([matrix[:, :0], *(maps[each.name][1] for each in texts)])
     return schema, wider

@@ -44,15 +44,18 @@ def nearest_graph(points: Floats) -> Any:
 
 
 def _build(spherical: bool, trial: Trial) -> Built | None:
-    validation, sample = trial.validation, trial.validation.sample
+    validation = trial.validation
+    sample = trial.validation.sample
     if trial.pool is None or not len(validation) or trial.condensed:
         return None
-    pool, classes = trial.pool[np.isfinite(trial.pool).all(axis=1)].astype(np.float32), len(sample.classes)
+    pool = trial.pool[np.isfinite(trial.pool).all(axis=1)].astype(np.float32)
+    classes = len(sample.classes)
     points = embed(np.vstack([sample.points, pool]), sample.levels)
     if spherical:
         points = points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-9)
     # In many dimensions the graph is a small world, and a label that travels far is wrong.
-    graph, (reach, steps) = nearest_graph(points), (0.85, 12) if spherical else (0.98, 60)
+    graph = nearest_graph(points)
+    (reach, steps) = (0.85, 12) if spherical else (0.98, 60)
 
     def guessed(known: Ints) -> Guessed:
         seeds = np.zeros((len(points), classes))
