@@ -1,4 +1,4 @@
-"""Watching every column of the scored rows, in flat memory."""
+"""The monitor watches every column of the scored rows for drift, in memory that does not grow with the table."""
 
 from collections.abc import Mapping
 
@@ -17,23 +17,28 @@ from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells
 
 MOST_CELLS = 2**21
+"""The sample of scored rows holds at most this many cells, unless that leaves under FEWEST_SAMPLED rows."""
 FEWEST_INDEPENDENT = 50
+"""However many of the rows are copies, up to this many count as independent."""
 FEWEST_SAMPLED = 200
 
 
 def chance_per_test(false_alarms: float, features: int) -> float:
-    """The chance of a false alarm that each test is allowed, from that which a whole table is allowed."""
+    """Return the chance of a false alarm that each test is allowed, given that which the whole table is allowed."""
     return false_alarms / (2 * features)
 
 
 def tracked_in(feature: Feature, columns: Mapping[str, Cells], rows: Ints, encoded: Floats) -> Floats:
-    """The feature's tracked values in these rows of the parsed `columns`, which were `encoded` as given."""
+    """Return the values by which drift tracks this feature, one for each of `rows`.
+
+    `columns` holds the whole batch's parsed cells. `encoded` holds the feature's coordinates for these rows alone.
+    """
     cells = tracked_cells(feature, columns.get(feature.name))
     return tracked(feature, encoded) if cells is None else cells[rows]
 
 
 class Monitor:
-    """Keeps counts of every column, and a fair sample of at most `sampled` rows."""
+    """A monitor keeps counts of every column, and a fair sample of about `sampled` rows at most."""
 
     def __init__(
         self, schema: Schema, training: Sample, profiles: tuple[Profile, ...], rows_per_group: float, sampled: int
@@ -46,12 +51,12 @@ class Monitor:
         self.tallies = [ColumnTally(*pair, rows) for pair in zip(features, profiles, strict=True)]
         self._room = max(FEWEST_SAMPLED, min(sampled, MOST_CELLS // len(features)))
         self.sample: Floats = np.empty((0, len(features)))
-        """Rows x features of tracked values."""
+        """This holds the sampled rows' tracked values, as rows x features."""
         self._priorities = np.empty(0, np.uint64)
         self._seen = 0
 
     def tracked(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats, step: int = 1) -> Floats:
-        """Rows x features of tracked values, for every `step`-th row of the matrix.
+        """Return rows x features of tracked values, for every `step`-th row of the matrix.
 
         The parsed `columns` cover all the batch's rows, and the matrix only its good ones.
         """
@@ -73,21 +78,26 @@ class Monitor:
         self._seen += len(values)
 
     def comparisons(self, false_alarms: float) -> list[Comparison]:
-        """Each feature's comparison. `false_alarms` is the chance allowed that an ordinary batch shows any change."""
+        """Return each feature's comparison with training.
+
+        `false_alarms` is the chance allowed that an ordinary batch shows any change.
+        """
         independence = self._independence()
         per_test = chance_per_test(false_alarms, len(self.tallies))
         columns = zip(self.tallies, self.sample.T, strict=True)
         return [Comparison(tally, values, independence, per_test) for tally, values in columns]
 
     def _independence(self) -> float:
-        """The share of the rows seen that count as independent.
+        """Return the share of the rows seen that count as independent.
 
         Copies of a row, and rows of one group, say less than their number. A floor lets a stuck feed still show.
         """
-        sample = self._training
+        training = self._training
         rows = len(self.sample)
         copies = np.unique(hash_rows(np.nan_to_num(self.sample)), return_counts=True)[1]
-        natural = float(sample.counts @ (sample.counts - sample.held)) / float(sample.counts.sum()) ** 2
-        repeats = max(0.0, float(copies @ (copies - 1)) / max(1, rows * (rows - 1)) - natural * len(sample.classes))
+        # Two scored rows are copies with this chance, of which training's own repeats explain a part.
+        chance_of_copy = float(copies @ (copies - 1)) / max(1, rows * (rows - 1))
+        natural = float(training.counts @ (training.counts - training.held)) / float(training.counts.sum()) ** 2
+        repeats = max(0.0, chance_of_copy - natural * len(training.classes))
         independent = max(1 / (1 / self._seen + repeats), min(self._seen, FEWEST_INDEPENDENT))
         return max(independent / self._rows_per_group, min(self._seen, 5)) / self._seen

@@ -1,4 +1,4 @@
-"""What each column looked like in training, in a few hundred numbers, for telling when a batch has drifted."""
+"""A profile records what a column looked like in training, in a few hundred numbers, so that drift can be told."""
 
 from dataclasses import dataclass, replace
 
@@ -17,26 +17,30 @@ KNOTS = 128
 DAY = 86400
 ROUNDING = 1e-6  # Single precision keeps about seven digits.
 SNAPPING = 1e-3
-"""The most that a value is moved to a recorded one, as a share of the column's range."""
+"""A value is moved to a recorded one by at most this share of the column's range."""
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """A distribution function at some of its values, over the cells that are present. A level is its number."""
+    """A profile is a column's distribution function at some of its values, over the cells that are present.
+
+    `below` and `at_most` are the shares of those cells that are under, and not over, each of `values`. A level is
+    represented by its number.
+    """
 
     values: Floats
     below: Floats
     at_most: Floats
     rows: float
-    """How many independent cells it rests on."""
+    """The profile rests on this many independent cells."""
     unseen: float = 0.0
     """At most this share of ordinary new cells is expected to be unknown to the model."""
     blur: float = 0.0
-    """How far a training value may lie from the one recorded."""
+    """A training value may lie this far from the one recorded."""
     same_time: float = 1.0
-    """The share of the timestamps that have the commonest time of day."""
+    """This share of the timestamps have the commonest time of day."""
     ties: float = 1.0
-    """How many timestamps share a typical one's second."""
+    """This many timestamps share a typical one's second."""
 
     @property
     def shares(self) -> Floats:
@@ -46,7 +50,7 @@ class Profile:
         return float(self.values[min(int(self.at_most.searchsorted(share)), len(self.values) - 1)])
 
     def snapped(self, values: Floats) -> Floats:
-        """A value that is a recorded one but for its last digits becomes that one."""
+        """Return the values, with any that differs from a recorded one only in its last digits replaced by that one."""
         nearest = self.values[((self.values[:-1] + self.values[1:]) / 2).searchsorted(values)]
         # In a narrow column far from zero, the last digits are all that varies.
         tolerance = (ROUNDING * np.abs(nearest)).clip(max=SNAPPING * np.ptp(self.values))
@@ -61,7 +65,7 @@ class Profile:
 
 
 def profiles_of(schema: Schema, sample: Sample, independent_rows: float) -> tuple[Profile, ...]:
-    """A profile for each of `schema.features`."""
+    """Return a profile for each of `schema.features`."""
 
     def profile(placed: tuple[Feature, Ints]) -> Profile:
         feature, places = placed
@@ -96,12 +100,16 @@ def _profile(feature: Feature, values: Floats, counts: Floats, independent_rows:
 
 
 def commonest_time(days: Floats, counts: Floats) -> float:
-    """The largest share of these timestamps that have one time of day, to the second."""
+    """Return the largest share of these timestamps that have one time of day, to the second."""
     return min(1.0, float(value_shares((days * DAY).round() % DAY, counts)[1].max()))
 
 
 def _knots(shares: Floats) -> Ints:
-    """Quantiles of the values other than the commonest, so that a column of mostly zeros keeps its shape."""
+    """Return the positions of the distinct values that a profile records, given each one's share of the cells.
+
+    They are the two ends, the commonest value, and quantiles of the others. So a column of mostly zeros keeps its
+    shape.
+    """
     mode = int(shares.argmax())
     others = np.where(np.arange(len(shares)) == mode, 0, shares)
     return quantile_knots(others, np.linspace(0, others.cumsum()[-1], KNOTS), KNOTS, (0, mode, len(shares) - 1))

@@ -1,4 +1,4 @@
-"""Ruling out a gross change in a short batch, for much less than a `Monitor` costs.
+"""The screen rules out a gross change in a short batch, for much less than a `Monitor` costs.
 
 The screen errs only one way. A batch that it clears would earn no warning, and any other goes to the monitor.
 """
@@ -22,11 +22,14 @@ from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells
 
 MOST_SCREENED = FEWEST_SAMPLED
-"""The most rows in a batch that can be screened. A monitor would see every one of them too."""
+"""A batch of at most this many rows can be screened. A monitor would see every one of them too."""
 
 
 class Screen:
-    """The tests for gross changes, with every row taken as independent, which can only make a change look surer."""
+    """A screen runs the tests for gross changes with every row taken as independent.
+
+    That can only make a change look surer.
+    """
 
     def __init__(
         self,
@@ -52,7 +55,7 @@ class Screen:
         self._missing_values = np.array([value for _, value in signs])
 
     def clears(self, batch: Batch, columns: Mapping[str, Cells], matrix: Floats) -> bool:
-        """Whether this batch, of at most MOST_SCREENED rows, is sure to show no gross change by itself."""
+        """Return whether this batch, of at most MOST_SCREENED rows, is sure to show no gross change by itself."""
         rows = np.flatnonzero(~batch.bad)
         for position in np.flatnonzero(~self._plainly_ordinary(matrix)).tolist():
             feature, places = self._schema.placed[position]
@@ -63,7 +66,9 @@ class Screen:
         return True
 
     def _plainly_ordinary(self, matrix: Floats) -> Mask:
-        """Which features need no test: most of their cells lie in the training range, and they are not stuck."""
+        """Return which features need no test: at least half their cells are in the training range, and they are not
+        stuck.
+        """
         values = matrix[:, : len(self._profiles)]
         in_range = (values >= self._lows) & (values <= self._highs)
         in_range &= matrix.take(self._missing_places, axis=1) != self._missing_values
@@ -77,7 +82,7 @@ class Screen:
         return ordinary
 
     def _may_recur(self, position: int, value: float, rows: int) -> bool:
-        """Whether this many rows may all have the value by chance.
+        """Return whether this many rows may all have the value by chance, in the feature at `position`.
 
         The statistic takes the value's share in training as exact, so it is at least that of the full test.
         """
@@ -88,12 +93,15 @@ class Screen:
 
 
 def _is_plain(feature: Feature) -> bool:
-    """Whether drift tracks the feature's first coordinate as it is."""
+    """Return whether drift tracks the feature's first coordinate as it is."""
     return isinstance(feature, Numbers | Categories) and feature.role != Role.GROUP
 
 
 def _sign_of_missing(feature: Feature, places: list[int]) -> tuple[int, float]:
-    """The coordinate that shows a missing cell of a plain feature, and its value then. It is NaN if none does."""
+    """Return the coordinate that shows a missing cell of a plain feature, and the value that it then has.
+
+    The value is NaN if no coordinate shows a missing cell.
+    """
     if isinstance(feature, Categories):
         return places[0], feature.numbers.get("", math.nan)
     return places[-1], 1.0 if len(places) > 1 else math.nan

@@ -1,6 +1,6 @@
-"""Finding the keys whose history helps with later rows, by a small forest that goes forward in time.
+"""This rule finds the keys whose history helps with later rows, by testing a small forest forward in time.
 
-The table's own key need only help. Any other column of names must do better than two things that it is easily taken
+The table's own key need only help. Any other column of names must beat two rivals that a history is easily mistaken
 for: what its levels say at all times, and what any recent rows say of the present.
 """
 
@@ -29,33 +29,38 @@ from kdeclf.rows.timeline import NOTHING, Timeline
 from kdeclf.tables.cells import as_text
 
 HISTORY = "history"
-"""The code of the finding that a key's history is used."""
+"""This is the code of the finding that a key's history is used."""
 FEWEST_LEVELS = 10
+"""A categorical column with this many levels may be a key."""
 FEWEST_NUMBERS = 50
 """Whole numbers with fewer values are counts or ages more often than they are keys."""
 LEAST_SHARE = 0.1
-"""Of the rows, that must have a history."""
+"""At least this share of the rows must have a history."""
 STALENESS = 0.4
-"""In periods: how stale the histories are that are tried. A scored row never sees the other lines of its order."""
+"""The histories that are tried are this many periods old, since a scored row never sees the other lines of its order.
+"""
 FEWEST_IN_A_PANEL = 3
+"""A column with one row for each value and time may be a key if it has this many values."""
 MOST_KEYS = 3
 MOST_CHANGES = 4
+"""A history follows the changes in at most this many numeric columns."""
 MOST_COLUMNS_EXAMINED = 40
 MOST_ROWS_EXAMINED = 20_000
 LEAST_Z = 3.5
-"""Standard errors by which a quick look must favour a key or a change."""
+"""A quick look must favour a key or a change by this many standard errors."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
+    """A candidate is a column whose history passed the quick look, with each row's key."""
     history: History
     keys: Floats
-    promise: float
-    """The larger z-score of its recent labels and of its changes."""
+    z_score: float
+    """This is the larger z-score of its recent labels and of its changes. It is infinite for the table's own key."""
 
 
 class _Block(NamedTuple):
-    """Some coordinates of some rows."""
+    """A block holds rows x coordinates, and each coordinate's number of levels, which is 0 for a number."""
 
     points: Floats
     levels: list[int]
@@ -64,15 +69,15 @@ class _Block(NamedTuple):
 def find_histories(
     rows: Rows, schema: Schema, folds: Sequence[Fold], gap: float, promised: tuple[str, ...] = ()
 ) -> tuple[list[History], list[Finding]]:
-    """The histories to use, each with its whole timeline, and a finding for each.
+    """Return the histories to use, each with its whole timeline, and a finding for each.
 
     A `promised` column is neither a key nor a change, since the answer would then move with it in a second way.
     """
     times = trusted_times(rows)
     keys = [each for each in _possible_keys(rows, schema) if each.name not in promised]
     looks = map_pieces(lambda each: _candidate(each, rows, schema, gap, promised), keys)
-    candidates = [each for each in looks if each and each.promise > LEAST_Z]
-    candidates.sort(key=lambda each: -each.promise)
+    candidates = [each for each in looks if each and each.z_score > LEAST_Z]
+    candidates.sort(key=lambda each: -each.z_score)
     if not candidates:
         return [], []
     trial = _Trial(rows, schema, folds)
@@ -92,12 +97,15 @@ def find_histories(
 
 
 def trusted_times(rows: Rows) -> Floats:
-    """The rows' times, with NaN for a missing or stray one. Such a row neither has a history nor is part of one."""
+    """Return the rows' times, with NaN for a missing or stray one.
+
+    Such a row neither has a history nor is part of one.
+    """
     return np.where(rows.times == rows.arrivals, np.asarray(rows.arrivals), np.nan)
 
 
 def _possible_keys(rows: Rows, schema: Schema) -> list[Feature]:
-    """The columns of names or whole numbers that have many values, or that have one row for each value and time."""
+    """Return the columns of names or whole numbers that have many values, or one row for each value and time."""
     times = pd.factorize(np.asarray(rows.arrivals))[0]
 
     def may_be_key(feature: Feature) -> bool:
@@ -125,34 +133,37 @@ def _possible_keys(rows: Rows, schema: Schema) -> list[Feature]:
 def _candidate(
     feature: Feature, rows: Rows, schema: Schema, gap: float, promised: tuple[str, ...]
 ) -> _Candidate | None:
-    """The column's history, after a quick look at some of its keys. It is None if few rows would have one."""
+    """Return the column as a candidate, after a quick look at some of its keys.
+
+    The result is None if few rows would have a history, or if the history seems to tell nothing.
+    """
     is_key = feature.name == schema.roles.key
     keys = schema.keys_of(feature.name, rows.columns)
     times = trusted_times(rows)
-    some = _whole_keys(keys)
+    examined = _whole_keys(keys)
     barred = (feature.name, *schema.time_names, *promised)
     quantities = [each.name for each in schema.of_kind(Quantity) if each.name not in barred]
     names = tuple(quantities[:MOST_COLUMNS_EXAMINED])
-    numbers = numbers_of(names, {name: np.asarray(rows.columns[name])[some] for name in names}, len(some))
-    labels = rows.labels[some]
-    timeline = Timeline.of(keys[some], times[some], labels, rows.counts[some], len(rows.classes), numbers)
-    entries = timeline.before(keys[some], times[some] - gap - STALENESS * timeline.period)
-    known = entries != NOTHING
-    if known.sum() < max(LEAST_SHARE * len(some), FEWEST_NUMBERS):
+    numbers = numbers_of(names, {name: np.asarray(rows.columns[name])[examined] for name in names}, len(examined))
+    labels = rows.labels[examined]
+    timeline = Timeline.of(keys[examined], times[examined], labels, rows.counts[examined], len(rows.classes), numbers)
+    entries = timeline.before(keys[examined], times[examined] - gap - STALENESS * timeline.period)
+    has_history = entries != NOTHING
+    if has_history.sum() < max(LEAST_SHARE * len(examined), FEWEST_NUMBERS):
         return None
-    entries = entries[known]
-    labels = labels[known]
-    columns = zip(numbers[known].T, timeline.numbers[entries].T, strict=True)
-    merits = np.array([_z_of_change(now, before, labels) for now, before in columns])
-    changes = tuple(names[best] for best in np.argsort(-merits, kind="stable")[:MOST_CHANGES] if merits[best] > LEAST_Z)
-    promise = np.inf if is_key else max(_z_of_recent(timeline, entries, labels), merits.max(initial=0))
-    if promise <= LEAST_Z:
+    entries = entries[has_history]
+    labels = labels[has_history]
+    columns = zip(numbers[has_history].T, timeline.numbers[entries].T, strict=True)
+    z_of_changes = np.array([_z_of_change(now, before, labels) for now, before in columns])
+    changes = tuple(names[best] for best in np.argsort(-z_of_changes, kind="stable")[:MOST_CHANGES] if z_of_changes[best] > LEAST_Z)
+    z_score = np.inf if is_key else max(_z_of_recent(timeline, entries, labels), z_of_changes.max(initial=0))
+    if z_score <= LEAST_Z:
         return None
-    return _Candidate(_history(feature.name, keys, changes, rows, gap, timeline.period), keys, promise)
+    return _Candidate(_history(feature.name, keys, changes, rows, gap, timeline.period), keys, z_score)
 
 
 def _whole_keys(keys: Floats) -> Ints:
-    """About MOST_ROWS_EXAMINED of the rows, with all or none of each key's."""
+    """Return the positions of about MOST_ROWS_EXAMINED rows at most, with all or none of each key's."""
     step = 1 + len(keys) // MOST_ROWS_EXAMINED
     return np.flatnonzero(np.unique(keys, return_inverse=True)[1] % step == 0)
 
@@ -165,7 +176,7 @@ def _history(name: str, keys: Floats, changes: tuple[str, ...], rows: Rows, gap:
 
 
 def _z_of_recent(timeline: Timeline, entries: Ints, labels: Ints) -> float:
-    """How surely a key's recent rows favour the true class more than all its rows do."""
+    """Return a z-score for whether a key's recent rows favour the true class more than all its rows do."""
     overall, recent = (
         each[entries] / each[entries].sum(axis=1)[:, None] for each in (timeline.overall, timeline.recent)
     )
@@ -175,17 +186,27 @@ def _z_of_recent(timeline: Timeline, entries: Ints, labels: Ints) -> float:
 
 
 def _z_of_change(now: Floats, before: Floats, labels: Ints) -> float:
-    """How surely the classes differ in a number's change, or in its size, beyond what the number itself says."""
+    """Return a z-score for whether the classes differ in a number's change, or in the size of that change.
+
+    Rows are compared within deciles of the number, so that what the number itself says does not count.
+
+    >>> now = np.arange(200.0)
+    >>> labels = np.arange(200) % 2
+    >>> _z_of_change(now, now - 5 * labels, labels) > LEAST_Z  # The number has just risen in class 1 alone.
+    True
+    >>> _z_of_change(now, now - 5, labels)  # It has risen alike in both.
+    0.0
+    """
     known = np.isfinite(now) & np.isfinite(before)
     change = (now - before)[known]
     if np.count_nonzero(change) < FEWEST_NUMBERS:
         return 0.0
-    stretch = pd.qcut(now[known], 10, labels=False, duplicates="drop") if np.ptp(now[known]) else np.zeros(len(change))
-    stretch = np.nan_to_num(stretch).astype(int)
-    sizes = np.bincount(stretch).clip(1)
+    decile = pd.qcut(now[known], 10, labels=False, duplicates="drop") if np.ptp(now[known]) else np.zeros(len(change))
+    decile = np.nan_to_num(decile).astype(int)
+    sizes = np.bincount(decile).clip(1)
 
     def centred(values: Floats) -> Floats:
-        return np.asarray(values - (np.bincount(stretch, values) / sizes)[stretch])
+        return np.asarray(values - (np.bincount(decile, values) / sizes)[decile])
 
     commonest = np.argsort(-np.bincount(labels), kind="stable")[:4]
     classes = [centred((labels[known] == label).astype(float)) for label in commonest]
@@ -195,7 +216,7 @@ def _z_of_change(now: Floats, before: Floats, labels: Ints) -> float:
 
 
 def _rivals(candidate: _Candidate, encoded: Floats, rows: Rows) -> list[_Block]:
-    """What the trial is run against: the key's overall shares, and the history of keys that were dealt at random."""
+    """Return what a history must beat: the key's overall class shares, and the history of keys dealt at random."""
     history = candidate.history
     by_cells = np.asarray(rows.fingerprints).argsort(kind="stable")
     dealt = np.empty(len(rows))
@@ -211,25 +232,25 @@ def _levels(history: History) -> list[int]:
 
 
 class _Trial:
-    """The forward folds of some rows, as the numbers that a later row has without a history."""
+    """A trial tests a small forest on forward folds of some of the rows, with and without a history."""
 
     def __init__(self, rows: Rows, schema: Schema, folds: Sequence[Fold]) -> None:
         self._labels = rows.labels
         self._classes = len(rows.classes)
         self._folds = [(_drawn(rows, fold.trained), _drawn(rows, fold.tested)) for fold in folds]
         self._used = np.unique(np.concatenate([part[0] for fold in self._folds for part in fold]))
-        some = rows.take(self._used)
+        used_rows = rows.take(self._used)
         self._blocks: list[_Block] = []
         for feature in schema.features:
             if isinstance(feature, TokenFeature) or feature.name in (schema.roles.key, *schema.time_names):
                 continue
             seen = [each.predictive and each.lasting for each in feature.coordinates]
             levels = [each.levels for each, is_seen in zip(feature.coordinates, seen, strict=True) if is_seen]
-            encoded = feature.encode(some.columns[feature.name])[:, seen]
-            self._blocks.append(_Block(filled(encoded, some.counts, np.array(levels)), levels))
+            encoded = feature.encode(used_rows.columns[feature.name])[:, seen]
+            self._blocks.append(_Block(filled(encoded, used_rows.counts, np.array(levels)), levels))
 
     def gain(self, history: _Block, rivals: list[_Block]) -> float:
-        """The share of the forest's error that the history removes, or zero if that may be luck.
+        """Return the share of the forest's error that the history removes, or zero if that may be luck.
 
         It must beat the rivals, and also the forest with nothing added, since idle coordinates do harm.
         """
@@ -245,7 +266,8 @@ class _Trial:
         self._blocks.append(history._replace(points=history.points[self._used]))
 
     def _errors(self, added: list[_Block]) -> Floats:
-        """Each tested row's Brier score, with these coordinates of all the table's rows added."""
+        """Return each tested row's Brier score once the `added` blocks, which cover all the table's rows, are seen too.
+        """
         blocks = [*self._blocks, *(each._replace(points=each.points[self._used]) for each in added)]
         points = np.hstack([np.empty((len(self._used), 0)), *(block for block, _ in blocks)])
         levels = np.array([each for _, levels in blocks for each in levels], int)
@@ -258,7 +280,7 @@ class _Trial:
 
 
 def _drawn(rows: Rows, counts: Floats) -> tuple[Ints, Floats]:
-    """A fair draw of the rows with a positive count, sorted by class, and how many rows each stands for."""
+    """Return a fair draw of the rows with a positive count, sorted by class, and how many rows each stands for."""
     present = np.flatnonzero(counts)
     present = present[np.lexsort([np.asarray(rows.fingerprints)[present], rows.labels[present]])]
     drawn, stands_for = stratified(rows.labels[present], MOST_ROWS, None)

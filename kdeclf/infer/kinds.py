@@ -1,4 +1,4 @@
-"""Choosing each column's kind, from what the user said or else from its cells.
+"""This rule chooses each column's kind, from what the user said or else from its cells.
 
 A named backend takes numbers, amounts, categories and vectors, and whatever else is named. `auto` also takes:
 
@@ -43,20 +43,20 @@ from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import MISSING, NULLS
 
 KIND = "kind"
-"""The code of the finding that says what a column was taken for."""
+"""This is the code of the finding that says what a column was taken for."""
 OVERRULED_BY = {Role.NUMERIC: "categorical", Role.CATEGORICAL: "text", Role.ID: "features", Role.DATE: "dates"}
-"""The flag that takes a column of this role otherwise. For any other role it is --categorical."""
+"""For each role, this is the flag that overrules the guess. For any other role it is --categorical."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One column's kind, not yet fitted."""
+    """A choice is one column's kind, not yet fitted, with the reason for it and anything to tell the user."""
 
     column: Column
     evidence: str | None = None
-    """Why, unless the user said so."""
+    """This says why the kind was chosen. It is None if the user named the kind."""
     dates: Timestamp | None = None
-    """How to parse the column, if it holds dates that a named backend does not use as they are."""
+    """This parses the column, if it holds dates. A named backend does not use them as they are."""
     note: str = ""
     warning: str = ""
 
@@ -67,7 +67,15 @@ class Choice:
 
 
 def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptions, auto: bool) -> list[Choice]:
-    """A choice for each column of the header, but for the label and the weights. `rows` are those of the batch."""
+    """Return a choice for each column of the header, but for the label and the weights. `rows` are the batch's.
+
+    >>> import pandas as pd
+    >>> from kdeclf import KDEClassifier
+    >>> frame = pd.DataFrame({"mass": [1.5, 2.5, 7.5, 8.5] * 3, "colour": ["red", "blue"] * 6, "site": "north"})
+    >>> model = KDEClassifier(backend="parzen", bandwidth=1.0).fit(frame, list("aabb") * 3).model_
+    >>> [(column.name, str(column.role)) for column in model.schema.columns]
+    [('mass', 'numeric'), ('colour', 'categorical'), ('site', 'constant')]
+    """
     candidates = set(named.candidates(header))
 
     @cache
@@ -98,6 +106,7 @@ def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptio
 
 
 def _named_kind(column: RawColumn, named: ColumnOptions, auto: bool) -> Choice | None:
+    """Return the kind that the user's options give this column, or None if it is to be guessed."""
     if column.name in named.text:
         return Choice(_text(column.name, auto))
     if column.name in named.categorical:
@@ -112,6 +121,7 @@ def _named_kind(column: RawColumn, named: ColumnOptions, auto: bool) -> Choice |
 
 
 def _guessed_kind(column: RawColumn, rows: Rows, named: ColumnOptions, auto: bool) -> Choice:
+    """Return the kind that the column's cells suggest. The first rule that fits decides."""
     name = column.name
     if size := vector_size(column):
         return Choice(Vector(name, Role.VECTOR, size=size, projected=auto), f"the cells are lists of {size:,} numbers")
@@ -147,7 +157,7 @@ def _dates(column: RawColumn, date_order: str | None, spelling: str | None, auto
 
 
 def _unix_times(column: RawColumn, spelling: str, evidence: str, auto: bool) -> Choice:
-    """A timestamp for `auto`. A named backend keeps the numbers, which may still be its clock."""
+    """Return a timestamp for `auto`. A named backend keeps the numbers, which may still be its clock."""
     stamp, _ = times.as_timestamp(column, None, spelling)
     if auto:
         return Choice(stamp, evidence)
@@ -155,6 +165,7 @@ def _unix_times(column: RawColumn, spelling: str, evidence: str, auto: bool) -> 
 
 
 def _left_in_doubt(name: str, cell: str, tell: bool) -> Choice:
+    """Return the choice to leave out a column of dates whose day cannot be told from its month."""
     note = (
         f"left out {quoted(name)}: its cells do not tell whether {quoted(cell)} has the day or the month first. "
         f"Pass {option('date_order', 'dmy')} or {option('date_order', 'mdy')} to use it."
@@ -173,7 +184,7 @@ def _numbers(column: RawColumn) -> Choice:
 
 
 def _beyond_levels(column: RawColumn, role: Role, rows: Rows) -> Choice | None:
-    """What `auto` makes of text that a named backend would take as levels, or leave out."""
+    """Return what `auto` makes of text that a named backend would take as levels or leave out, or else None."""
     if time := times.as_time_or_duration(column):
         return Choice(time, f"over four fifths of the cells are a {time.role}")
     if has_recurring_words(column, role):
@@ -196,13 +207,20 @@ def _categories(column: RawColumn, auto: bool) -> Categories:
 
 
 def by_number_of_levels(column: Categories, levels: Iterable[str]) -> Categories:
-    """The column as codes if it has many levels, and otherwise as plain categories."""
+    """Return the column as codes if it has over FEW_LEVELS levels, and otherwise as plain categories.
+
+    >>> shop = Categories("shop", Role.CATEGORICAL)
+    >>> type(by_number_of_levels(shop, ["north", "south"])).__name__
+    'Categories'
+    >>> type(by_number_of_levels(shop, [f"shop{number}" for number in range(500)])).__name__
+    'Codes'
+    """
     kind = Codes if len(set(map(folded, levels))) > FEW_LEVELS else Categories
     return kind(column.name, column.role, declared=column.declared, apart=column.apart)
 
 
 def _without_counters(choices: list[Choice], counters: list[int], auto: bool) -> list[Choice]:
-    """The choices with a warning for each row counter. `auto` leaves those out, unless it has nothing else."""
+    """Return the choices with a warning for each row counter. `auto` leaves those out, unless it has nothing else."""
     others = [each for position, each in enumerate(choices) if position not in counters]
     leave_out = auto and any(isinstance(each.column, Feature) for each in others)
     choices = list(choices)
@@ -220,7 +238,7 @@ def _without_counters(choices: list[Choice], counters: list[int], auto: bool) ->
 
 
 def _with_a_feature(choices: list[Choice]) -> list[Choice]:
-    """Rather than have nothing, a named backend takes dates such as 20240304, which it could take as numbers."""
+    """Return a named backend's choices, with dates such as 20240304 as elapsed time if there is no other feature."""
     if any(isinstance(each.column, Feature) for each in choices):
         return choices
     return [
@@ -229,7 +247,7 @@ def _with_a_feature(choices: list[Choice]) -> list[Choice]:
 
 
 def _with_amounts_noted(choices: list[Choice]) -> list[Choice]:
-    """The choices with one note for all the amounts, on the first of them."""
+    """Return the choices with one note for all the amounts, on the first of them."""
     amounts = [each.column for each in choices if isinstance(each.column, Amounts)]
     units = (f"{quoted(each.name)} ({each.notation})" for each in amounts)
     note = f"read as amounts: {joined(units, 100)}."

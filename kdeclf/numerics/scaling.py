@@ -1,4 +1,4 @@
-"""One strictly increasing map per numeric column, shared by all classes.
+"""A scaler gives each numeric column one strictly increasing map, which all the classes share.
 
 standard  (x - mean) / sd
 robust    (x - median) / interquartile range
@@ -25,7 +25,7 @@ TINY = 1e-280
 
 
 def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
-    """As numpy.quantile on the values repeated `counts` times."""
+    """Return what numpy.quantile would at these shares, if each value were repeated `counts` times."""
     order = values.argsort()
     values = values[order]
     ends = counts[order].cumsum()
@@ -37,25 +37,28 @@ def quantiles(values: Floats, counts: Floats, shares: Floats) -> Floats:
 
 
 def value_shares(values: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """The distinct values in order, and each one's share of the rows."""
+    """Return the distinct values in order, and each one's share of the rows."""
     distinct, which = np.unique(values, return_inverse=True)
     return distinct, np.bincount(which, counts) / counts.sum()
 
 
 def quantile_knots(shares: Floats, steps: Floats, most: int, also: tuple[int, ...] = ()) -> Ints:
-    """The places at which the running total of `shares` reaches each step, and `also`. Up to `most`, all places."""
-    found = shares.cumsum().searchsorted(steps).clip(max=len(shares) - 1)
-    return np.arange(len(shares)) if len(shares) <= most else np.unique([*also, *found])
+    """Return the positions at which the running total of `shares` reaches each step, together with `also`.
+
+    If there are no more than `most` shares, every position is returned.
+    """
+    reached = shares.cumsum().searchsorted(steps).clip(max=len(shares) - 1)
+    return np.arange(len(shares)) if len(shares) <= most else np.unique([*also, *reached])
 
 
 def median(values: Floats, counts: Floats) -> float:
-    """Of the values that are not NaN."""
+    """Return the weighted median of the values that are not NaN."""
     present = ~np.isnan(values)
     return float(quantiles(values[present], counts[present], np.array([0.5]))[0])
 
 
 def typical(values: Floats, counts: Floats, categorical: bool) -> float:
-    """The commonest level or the median, of the values that are not NaN."""
+    """Return the commonest level or the median, of the values that are not NaN."""
     known = ~np.isnan(values)
     if categorical:
         return float(np.bincount(values[known].astype(int), counts[known]).argmax())
@@ -63,6 +66,7 @@ def typical(values: Floats, counts: Floats, categorical: bool) -> float:
 
 
 def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
+    """Return the weighted mean and standard deviation."""
     # Dividing by the range first keeps the squares of tiny values from vanishing.
     total = counts.sum()
     span = float(values.max() - values.min())
@@ -72,20 +76,23 @@ def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """Maps x to (x - centre) / spread + interp(x, knots). Categorical columns pass unchanged."""
+    """A scaler maps x to (x - centre) / spread + interp(x, knots). Categorical columns pass unchanged."""
 
     kind: str
     centres: Floats
     spreads: Floats
     knots: dict[int, Floats]
-    """For ranked columns, 2 x knots: values and their scaled ranks."""
+    """For each ranked column, this holds 2 x knots: values and their scaled ranks."""
     logged: tuple[int, ...] = ()
-    """The columns in which x is the log of the value: those of `fit`'s `amounts` that were positive."""
+    """In these columns x is the log of the value. They are those of `fit`'s `amounts` that were positive."""
 
     @classmethod
     def fit(cls, kind: str, points: Floats, counts: Floats, numeric: Mask, amounts: Sequence[int] = ()) -> Self:
-        """Besides SCALES, `kind` may be "clipped": standard, but blind to the outermost values; or "bounded": the
-        standardised rank alone, under which a value beyond the training range is like the last one."""
+        """Return the scaler of this kind for these rows x columns.
+
+        Besides SCALES, there are two kinds. "clipped" is standard, but blind to the outermost values. "bounded" is the
+        standardised rank alone, under which a value beyond the training range is like the last one.
+        """
         logged = tuple(j for j in amounts if numeric[j] and points[:, j].min() > 0) if kind == "log" else ()
         centres = np.zeros(len(numeric))
         spreads = np.ones(len(numeric))
@@ -115,7 +122,10 @@ class Scaler:
         return cls(kind, centres, spreads, knots, logged)
 
     def apply(self, points: Floats) -> Floats:
-        """Anything that is not finite becomes NaN, which densities take as unknown."""
+        """Return the scaled rows x columns.
+
+        Anything that is not finite becomes NaN, which densities take as unknown.
+        """
         is_plain = points.dtype == float and points.flags.c_contiguous and points.flags.aligned
         if compiled.loops and is_plain and points.size and not self.logged:
             scaled = np.empty(points.shape)
@@ -128,13 +138,16 @@ class Scaler:
         np.minimum(np.maximum(scaled, -1e100, out=scaled), 1e100, out=scaled)
         scaled[np.isinf(points)] = np.nan
         for column, knots in self.knots.items():
-            own = scaled[:, column]
-            own += np.interp(points[:, column], knots[0], knots[1])
+            scaled_column = scaled[:, column]
+            scaled_column += np.interp(points[:, column], knots[0], knots[1])
         return scaled
 
     @cached_property
     def _flattened(self) -> tuple[Floats, Floats, Ints, Floats, Floats, Floats]:
-        """The centres, the spreads, where each column's knots end, and the value, rank and slope at every knot."""
+        """Return the scaler as the flat arrays that the C loop takes.
+
+        They are the centres, the spreads, where each column's knots end, and the value, rank and slope at every knot.
+        """
         sizes = np.zeros(len(self.centres), np.int64)
         sizes[list(self.knots)] = [knots.shape[1] for knots in self.knots.values()]
         ends = sizes.cumsum()
@@ -149,11 +162,11 @@ class Scaler:
         return np.log(np.where(points[:, self.logged] > 0, points[:, self.logged], np.nan))
 
     def outside(self, points: Floats) -> Mask:
-        """The rows with a value that has no log. `apply` makes it unknown."""
+        """Return which rows have a value that has no log. `apply` makes such a value unknown."""
         return np.asarray((np.isnan(self._logs(points)) & np.isfinite(points[:, self.logged])).any(axis=1))
 
     def log_jacobian(self, points: Floats) -> Floats:
-        """Per row, the log slopes summed over the columns that it has. -inf for a row that is `outside`."""
+        """Return each row's sum of the map's log slopes over its known columns, or -inf if the row is `outside`."""
         slopes = np.tile(1 / self.spreads, (len(points), 1))
         for column, (values, ranks) in self.knots.items():
             steps = np.concatenate([[0], np.diff(ranks) / np.diff(values), [0]])
@@ -163,6 +176,7 @@ class Scaler:
 
 
 def _scaled_ranks(values: Floats, counts: Floats) -> Floats:
+    """Return 2 x knots: some of the values, and half their standardised ranks."""
     distinct, shares = value_shares(values, counts)
     chosen = quantile_knots(shares, np.linspace(0, 1, KNOTS + 1)[1:-1] + 1e-12, KNOTS, (0, len(shares) - 1))
     distinct = distinct[chosen]

@@ -1,4 +1,4 @@
-"""The worker threads. Callers cut work into pieces that do not depend on how many there are."""
+"""This file runs the worker threads. Callers cut work into pieces that do not depend on how many threads there are."""
 
 import os
 import sys
@@ -18,22 +18,26 @@ from kdeclf.messages.wording import in_shell
 
 QUOTAS = ("/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us")
 MOST_HELPERS = 4
+"""At most this many idle workers help another worker with its pieces."""
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _own_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("own_pool", default=None)
-"""Set in a worker instead, which must not wait for work that nobody has started."""
+"""A worker has this set in place of `_pool`, because it must not wait for work that nobody has started."""
 
 
 class Map(Protocol):
-    """As the built-in one, here or on a cluster."""
+    """A map applies `work` to each piece as the built-in `map` does, on this machine or on a cluster."""
 
     def __call__(self, work: Callable[[Piece], Result], pieces: Iterable[Piece], /) -> Iterator[Result]: ...
 
 
 def usable_cores() -> int:
-    """joblib knows a container's CPU quota. It is slow to import, so it is asked only where one is set."""
+    """Return the number of cores that this process may use.
+
+    joblib knows a container's CPU quota. It is slow to import, so it is asked only where one is set.
+    """
     if "LOKY_MAX_CPU_COUNT" in os.environ or any(map(_sets_quota, QUOTAS)):
         import joblib
 
@@ -49,15 +53,16 @@ def _sets_quota(path: str) -> bool:
 
 @lru_cache(maxsize=1)
 def _blas_libraries(modules: int) -> list[Any]:
-    """Returns a controller for each BLAS in the process, while this many modules are imported.
+    """Return a controller for each BLAS in the process.
 
-    The search takes milliseconds. A new library comes with an import, so only then is it repeated.
+    The search takes milliseconds, so it is cached by the number of imported `modules`: a new library comes with an
+    import.
     """
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 def _limited(libraries: Iterable[Any]) -> dict[Any, int]:
-    """Holds these libraries to one thread, and returns how many each had that had more."""
+    """Hold these libraries to one thread, and return the earlier thread count of each that had more."""
     counts = {library: library.get_num_threads() for library in libraries}
     several = {library: count for library, count in counts.items() if count != 1}
     _set_threads(dict.fromkeys(several, 1))
@@ -74,7 +79,7 @@ def _limits_each_thread(library: Any) -> bool:
 
 
 class _BlasLimit:
-    """Holds BLAS to one thread from the first caller's entry to the last one's exit, whatever threads they are on."""
+    """This holds BLAS to one thread from the first caller's entry to the last one's exit, on any threads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -101,7 +106,7 @@ class _BlasLimit:
             _set_threads(before_in_thread)
 
     def in_worker(self) -> None:
-        """MKL and OpenMP start each new thread at their default."""
+        """Apply the limit in a new worker, since MKL and OpenMP start each new thread at their default."""
         with self._lock:
             if self._callers:
                 _limited(_blas_libraries(len(sys.modules)))
@@ -111,7 +116,7 @@ _blas = _BlasLimit()
 
 
 def one_blas_thread() -> AbstractContextManager[None]:
-    """Returns a context in which BLAS has one thread, and no workers are started."""
+    """Return a context in which BLAS has one thread, and no workers are started."""
     return _blas.held()
 
 
@@ -150,7 +155,10 @@ def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list
 
 
 def _shared(pool: ThreadPoolExecutor, waiting: deque[tuple[int, Callable[[], Result]]]) -> list[Result]:
-    """A worker's own pieces, which idle ones may help with. After Ctrl-C the pool refuses, and so ends the worker."""
+    """Return the results of a worker's pieces, which it works through itself while idle workers may help.
+
+    After Ctrl-C the pool refuses new work, and so ends the worker.
+    """
     results: dict[int, Result] = {}
 
     def work_through() -> None:
@@ -173,7 +181,7 @@ def _shared(pool: ThreadPoolExecutor, waiting: deque[tuple[int, Callable[[], Res
 
 
 def started(work: Callable[[], Result]) -> Callable[[], Result]:
-    """Gives the result when called. Meanwhile the work goes on in another thread, if there is one."""
+    """Return a function that gives the work's result. Meanwhile the work goes on in another thread, if there is one."""
     pool = _pool.get()
     if not pool:
         return work
@@ -182,7 +190,7 @@ def started(work: Callable[[], Result]) -> Callable[[], Result]:
 
 
 def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece], depth: int = 3) -> Iterator[Result]:
-    """Results in order, with at most `depth` pieces taken before their turn."""
+    """Yield the results in order, with at most `depth` pieces started before their turn."""
     waiting = deque[Callable[[], Result]]()
     for piece in pieces:
         waiting.append(started(partial(work, piece)))
@@ -193,10 +201,12 @@ def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece], depth: i
 
 
 def spans(length: int, size: int) -> list[slice]:
+    """Return the slices that cut `length` items into runs of `size`. The last may be shorter."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 @cache
 def hold_blas() -> None:
-    """For a process whose threads belong to someone else, and where nobody could restore the limit."""
+    """Hold BLAS to one thread for good, in a process that someone else runs and where nobody could restore the limit.
+    """
     threadpool_limits(1, user_api="blas")

@@ -1,4 +1,4 @@
-"""The options that say what the columns of a training table are for."""
+"""These options say what the columns of a training table are for."""
 
 import re
 from collections.abc import Iterable
@@ -145,7 +145,7 @@ class ColumnOptions(Options):
     ] = None
     """This is `SKIP`, `NONE` or the label that blank cells stand for. With one label a row, "none" is such a label."""
     off: tuple[str, ...] = ()
-    """Of "group" and "time", those that were given as `NONE`. They are set once the table's header is known."""
+    """This holds whichever of "group" and "time" were given as `NONE`. It is set once the header is known."""
 
     def __post_init__(self) -> None:
         if self.label_sep not in (None, "none") and (len(str(self.label_sep)) != 1 or str(self.label_sep).isalnum()):
@@ -161,7 +161,7 @@ class ColumnOptions(Options):
 
     @property
     def promised(self) -> tuple[str, ...]:
-        """The columns with which the answer must move one way."""
+        """These are the columns with which the answer must move one way."""
         return (*self.rising, *self.falling)
 
     def names_by_key(self, keys: Iterable[str] = ()) -> dict[str, tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""The options that say which model to fit."""
+"""These options say which model to fit."""
 
 import os
 from collections.abc import Mapping

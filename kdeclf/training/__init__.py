@@ -1,1 +1,1 @@
-"""Building a model in two steps: `choose` searches for its settings, and `assemble` joins them to rows."""
+"""This package holds the stages of a fit, one to a file. `fit.py` runs them in order."""

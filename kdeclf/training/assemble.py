@@ -1,4 +1,4 @@
-"""The last stage of a fit, which puts the model together. It counts and measures, and searches for nothing."""
+"""This last stage of a fit puts the model together. It counts and measures, and searches for nothing."""
 
 import os
 import platform
@@ -42,7 +42,7 @@ from kdeclf.training.validation import Validation
 
 
 def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], options: FitOptions) -> Model:
-    """The model of these heads. The schema is the one that the table was encoded with."""
+    """Return the model of these heads. The schema is the one that the table was encoded with."""
     rows = table.rows
     leader = next(each for each in fitted if each.basis)
     basis = leader.basis
@@ -85,25 +85,27 @@ def assemble(table: TrainingTable, schema: Schema, fitted: list[FittedHead], opt
 
 
 def _library_versions() -> dict[str, str]:
-    """The versions of the software, besides kdeclf, on which a fit's numbers depend."""
+    """Return the versions of the software, besides kdeclf, on which a fit's numbers depend."""
     libraries = {library.__name__: library.__version__ for library in (np, scipy, pd)}
     return {"python": platform.python_version(), **libraries}
 
 
 def _independent_rows(rows: Rows, sample: Sample) -> float:
-    """The number of rows, counting a unit as one."""
+    """Return the number of rows, counting a unit as one."""
     if (keys := rows.groups) is None:
         return sample.independent_rows
     return min(sample.independent_rows, float(len(np.unique(keys)) + np.count_nonzero(keys == 0)))
 
 
 def _tag_space(schema: Schema, whole: Sample, tags: int) -> Member:
+    """Return a member whose space holds every coordinate that any tag sees."""
     scaler = Scaler.fit("rank", whole.points, whole.counts, schema.scalable)
     seen = seen_by_tags(schema, tags)
     return Member("all tags", scaler, Parzen(1.0), Calibration(np.zeros(2)), 1.0, seen if len(seen) else None)
 
 
 def _novelty(schema: Schema, basis: OutOfFold, validation: Validation, independent: float) -> Novelty:
+    """Return what tells novel rows: the held-out rows' similarities to training, and each column's fences."""
     whole = basis.whole
     seen = schema.stationary
     scaler = Scaler.fit("clipped", whole.points, whole.counts, schema.scalable)
@@ -119,7 +121,7 @@ def _novelty(schema: Schema, basis: OutOfFold, validation: Validation, independe
 
 
 def _is_closed(feature: Feature) -> bool:
-    """Whether training seems to have met every sort of cell, so that an unknown one makes a row novel."""
+    """Return whether training seems to have met every sort of cell, so that an unknown one makes a row novel."""
     match feature:
         case Categories():
             return not feature.rare and feature.role != Role.GROUP
@@ -131,7 +133,7 @@ def _is_closed(feature: Feature) -> bool:
 
 
 def _kept_rows(table: TrainingTable, schema: Schema, condensed: bool) -> Rows:
-    """The rows that the model holds, for neighbours and updates. Of a very long table they are a sample."""
+    """Return the rows that the model holds, for neighbours and updates. Of a very long table they are a sample."""
     rows = table.rows
     if "group" in schema.roles.found and schema.roles.group in (None, *schema.used_names):
         # An update finds these units again.
@@ -144,10 +146,10 @@ def _kept_rows(table: TrainingTable, schema: Schema, condensed: bool) -> Rows:
 
 
 def _as_stored(rows: Rows, schema: Schema) -> Rows:
-    """The rows with only the features' values, and with nothing of where their files lay."""
+    """Return the rows with only the features' values, and with their files' names but not their folders."""
     # A file's name need not be valid text.
     names = [os.path.basename(text).encode(errors="replace").decode() for text in rows.files.texts]
-    found: dict[str, Any] = dict.fromkeys(FOUND)
+    cleared_structure: dict[str, Any] = dict.fromkeys(FOUND)
     return replace(
         rows,
         columns={feature.name: _plain(rows.columns[feature.name]) for feature in schema.features},
@@ -156,7 +158,7 @@ def _as_stored(rows: Rows, schema: Schema) -> Rows:
         pool=rows.pool and _as_stored(rows.pool, schema),
         source=Rows.source,
         unit=Rows.unit,
-        **found,
+        **cleared_structure,
     )
 
 
@@ -167,6 +169,6 @@ def _plain(values: Cells) -> Cells:
 
 
 def _plain_text(column: TextColumn) -> TextColumn:
-    """The column as bare text, without any text that no row has."""
+    """Return the column as bare text, without any text that no row has."""
     bare = TextColumn(column.codes, list(map(str, column.texts)), None, column.embeddings)
     return bare[np.arange(len(column.codes))]

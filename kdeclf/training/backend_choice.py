@@ -1,4 +1,4 @@
-"""Finding the backend that the options name, and checking that the other options suit it."""
+"""This file finds the backend that the options name, and checks that the other options suit it."""
 
 from dataclasses import replace
 

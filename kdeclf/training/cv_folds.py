@@ -1,4 +1,7 @@
-"""The folds of `cv`: forward in time, or else by whole units, or else at random. What the user named comes first."""
+"""This file makes the folds of `cv`: forward in time, or else by whole units, or else at random.
+
+A time or a group that the user named comes before one that was found.
+"""
 
 from dataclasses import replace
 
@@ -17,7 +20,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tuple[Scheme, list[Fold]]:
-    """How the rows of an examined table are held out, and the folds."""
+    """Return how the rows are held out, and the folds. The table's structure must have been found already."""
     rows = table.rows.with_one_label()
     roles = table.schema.roles
     if roles.named("time") and not at_random:
@@ -38,7 +41,7 @@ def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tu
 
 
 def folds_for_doubts(table: TrainingTable, scheme: Scheme, count: int, seed: int) -> list[Fold] | None:
-    """The folds that best show a wrong label, or None if those of this scheme do.
+    """Return the folds that best show a wrong label, or None if those of this scheme do.
 
     A label is judged by all the other rows, earlier or later. Only copies, and groups that the user named, stay whole.
     """
@@ -52,7 +55,7 @@ def folds_for_doubts(table: TrainingTable, scheme: Scheme, count: int, seed: int
 
 
 def tested_as_strangers(table: TrainingTable, scheme: Scheme) -> bool:
-    """Whether `cv_folds` keeps the table's units whole under this scheme."""
+    """Return whether `cv_folds` keeps the table's units whole under this scheme."""
     roles = table.schema.roles
     as_they_came = scheme == Scheme.FORWARD and (roles.named("time") or _has_history(table))
     if as_they_came and not roles.named("group"):
@@ -61,7 +64,7 @@ def tested_as_strangers(table: TrainingTable, scheme: Scheme) -> bool:
 
 
 def _has_history(table: TrainingTable) -> bool:
-    """Whether later rows are scored with their keys' histories, and so are to be tested as they really came."""
+    """Return whether later rows are scored with their keys' histories, and so must be tested as they really came."""
     return any(finding.code == HISTORY for finding in table.findings)
 
 
@@ -70,16 +73,17 @@ def _has_two_classes(rows: Rows, fold: Fold) -> bool:
 
 
 def _check_units(rows: Rows, split: Split, count: int, unit: str) -> None:
+    """Refuse a split with too few units for `count` folds, and note any class that some folds will not test."""
     classes = len(rows.classes)
     pairs, pair = np.unique(split.units * classes + rows.labels, return_inverse=True)
-    sizes = np.bincount(pairs % classes, np.ceil(np.bincount(pair, split.unit_shares) - 1e-9))
+    units_by_class = np.bincount(pairs % classes, np.ceil(np.bincount(pair, split.unit_shares) - 1e-9))
     total = round(split.unit_shares.sum())
-    if total < count or (sizes > 1).sum() < 2:
+    if total < count or (units_by_class > 1).sum() < 2:
         raise DataError(
             f"{rows.source} has too few {unit}s ({total}) for {count} folds.\n"
             f"{option('folds')} may be from 2 to the number of {unit}s, and two classes need two each."
         )
-    if small := [label for label, size in zip(rows.classes, sizes, strict=True) if size < count]:
+    if small := [label for label, size in zip(rows.classes, units_by_class, strict=True) if size < count]:
         notices.note(
             f"{counted(len(small), 'class has', 'classes have')} fewer {unit}s than the {count} folds, so some "
             f"folds test none of {listed(small)}. A class of one {unit} cannot be learned and tested at once."
@@ -87,7 +91,7 @@ def _check_units(rows: Rows, split: Split, count: int, unit: str) -> None:
 
 
 def _by_named_time(table: TrainingTable, rows: Rows, count: int, seed: int) -> list[Fold]:
-    """The forward folds that the user asked for, as far as the table can give them."""
+    """Return the forward folds that the user asked for, as far as the table can give them."""
     roles = table.schema.roles
     assert table.schema.clock
     gap = gap_of(table)

@@ -1,4 +1,4 @@
-"""The stage that turns rows into numbers, with the parts of a schema that are learned from the labels.
+"""This stage turns rows into numbers, and learns the parts of a schema that depend on the labels.
 
 Text and codes become per-class log odds. Each training row takes them from the other folds, so its own label never
 reaches its own coordinates. A scored row takes them from all the training rows.
@@ -31,35 +31,36 @@ from kdeclf.training.splits import whole_units
 from kdeclf.training.table import TrainingTable
 
 WORD_FOLDS = 2 * FOLDS
-"""Counting is cheap, so each fold is halved for it."""
+"""Words and codes are counted in this many folds. Counting is cheap, so each usual fold is halved."""
 WILD = 1000
+"""A value is wild if it lies beyond the others by this many times their range."""
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """A table as numbers. The `origins` of every sample that it gives are that table's rows."""
+    """An encoding is a table as numbers. The `origins` of every sample that it gives are that table's rows."""
 
     rows: Rows
-    """With one label each."""
+    """These are the table's rows, with one label each."""
     split: Split
     schema: Schema
     plain: Schema
-    """The schema without its text maps."""
+    """This is the schema without its text maps."""
     sample: Sample
     auto: bool
     matrix: Floats | None = None
-    """The rows in fold order, before equal ones were merged. It is kept only until the text maps are added."""
+    """This holds the rows in fold order, before equal ones were merged. It is kept only until text maps are added."""
     maps: TextMaps | None = None
     unit_maps: TextMaps | None = None
-    """Where rows come in units: the maps that were learned without whole units, to score strangers by."""
+    """Where rows come in units, these maps were learned with whole units held out. Strangers are scored by them."""
     histories: Floats | None = None
-    """Rows x the histories' coordinates, as `part` and `as_scored` are to give them."""
+    """This holds rows x the histories' coordinates, which `part` and `as_scored` copy into their results."""
 
     def maps_for(self, split: Split) -> TextMaps | None:
         return self.maps if split is self.split else self.unit_maps or self.maps
 
     def part(self, counts: Floats, split: Split, vectors: Floats | None = None) -> tuple[Schema, Sample]:
-        """The `plain` schema and the sample that the rows with these counts give, when counted in their own split.
+        """Return the `plain` schema and the sample of just the rows with these counts, with words counted by `split`.
 
         `vectors` is a text map to use in place of the final one.
         """
@@ -74,13 +75,13 @@ class Encoding:
         return plain, _in_order(self.schema, sample) if self.auto else sample
 
     def as_scored(self, plain: Schema, which: Ints, vectors: Floats | None) -> Floats:
-        """These rows of the table, as a model of a `part` would take them."""
+        """Return these rows of the table as rows x coordinates, the way that a model of a `part` would encode them."""
         rows = self.rows.take(which)
         matrix = filled(plain.encode(rows.columns, len(rows)), rows.counts, plain.levels)
         return self._completed(plain, matrix, which, vectors)
 
     def _completed(self, plain: Schema, matrix: Floats, which: Ints, vectors: Floats | None) -> Floats:
-        """The matrix of these rows, with their text maps and their histories."""
+        """Return the matrix of these rows, with their text maps and their histories added."""
         if self.maps is not None:
             matrix = self.maps.added_to(plain, matrix, which, self.maps.final if vectors is None else vectors)[1]
         if self.histories is not None:
@@ -89,7 +90,7 @@ class Encoding:
 
 
 def encode(table: TrainingTable, split: Split, auto: bool) -> tuple[Encoding, list[Finding]]:
-    """The table without text maps, and a finding for each column that is left out for telling nothing."""
+    """Return the table's encoding without text maps, and a finding for each column left out for telling nothing."""
     rows = table.rows.with_one_label()
     held = _word_folds(table.schema, split)
     schema, odds = _counted(table.schema, table.schema.of_kind(TokenFeature), rows, held)
@@ -120,7 +121,7 @@ def encode(table: TrainingTable, split: Split, auto: bool) -> tuple[Encoding, li
 
 
 def learn_text_maps(encoding: Encoding, table: TrainingTable, seed: int) -> Encoding:
-    """The encoding with a place in a learned map for each text."""
+    """Return the encoding with a place in a learned map for each text."""
     if table.rows.label_sep:
         return _with_tag_maps(encoding, table.rows)
     rows = encoding.rows
@@ -141,15 +142,15 @@ def learn_text_maps(encoding: Encoding, table: TrainingTable, seed: int) -> Enco
 
 
 def _with_tag_maps(encoding: Encoding, tagged: Rows) -> Encoding:
-    """Each text gets one coordinate for each tag. Only rows with the same tags become one row."""
+    """Return the encoding in which each text has one coordinate for each tag. Only rows with the same tags merge."""
     rows = encoding.rows
     held = _word_folds(encoding.plain, encoding.split)
-    has = np.column_stack(list(tagged.varying_tags.values()))
+    has_tag = np.column_stack(list(tagged.varying_tags.values()))
     maps = {}
     for text in encoding.plain.of_kind(Text):
         prose = text.prose(as_text(rows.columns[text.name]))
         shareable = None if rows.shareable is None else rows.shareable[text.name]
-        grams, places = learned_map(prose, has, rows.counts, encoding.split.units, shareable)
+        grams, places = learned_map(prose, has_tag, rows.counts, encoding.split.units, shareable)
         maps[text.name] = grams, places[in_fold_order(held)[0]]
     schema, matrix = with_text_maps(encoding.plain, np.asarray(encoding.matrix), maps)
     by_set = _sample(schema, tagged, matrix, held, encoding.split)
@@ -157,20 +158,20 @@ def _with_tag_maps(encoding: Encoding, tagged: Rows) -> Encoding:
 
 
 def _word_folds(schema: Schema, split: Split) -> list[Floats]:
-    """How much of each row's count each fold holds. Without anything to count, one fold holds them all."""
+    """Return how much of each row's count each fold holds. Without words or codes to count, there is one fold."""
     return split.held_out(WORD_FOLDS) if schema.of_kind(TokenFeature) else [split.counts]
 
 
 def _counted(
     schema: Schema, features: Iterable[TokenFeature], rows: Rows, held: list[Floats]
 ) -> tuple[Schema, dict[str, Floats]]:
-    """The schema with these features counted, and by name their last coordinates for the rows in fold order."""
+    """Return the schema with these features counted, and by name their log odds for the rows in fold order."""
     counted = [feature.cross_fitted(rows, held) for feature in features]
     return schema.with_columns(each for each, _ in counted), {each.name: odds for each, odds in counted}
 
 
 def _judged(feature: TokenFeature, odds: Floats, rows: Rows, held: list[Floats]) -> TokenFeature:
-    """The feature with the verdict of the held-out rows on whether it tells anything."""
+    """Return the feature, marked as informative or not by how well its held-out log odds predict the labels."""
     feature = replace(feature, informative=feature.z_score(odds, rows, held) > LEAST_Z)
     if isinstance(feature, Text):
         return feature.with_usual_new_words(as_text(rows.columns[feature.name]), rows.counts)
@@ -178,7 +179,7 @@ def _judged(feature: TokenFeature, odds: Floats, rows: Rows, held: list[Floats])
 
 
 def _matrix(schema: Schema, rows: Rows, held: list[Floats], odds: Mapping[str, Floats], auto: bool) -> Floats:
-    """The rows in fold order, as numbers in which no row has seen its own label, and with no cell unknown."""
+    """Return rows x coordinates in fold order. No row has seen its own label, and no cell is unknown."""
     order, counts = in_fold_order(held)
     unlearned = [each.name for each in schema.features if not isinstance(each, Text)]
     matrix = schema.encode({name: rows.columns[name] for name in unlearned}, len(rows))
@@ -199,19 +200,19 @@ def _matrix(schema: Schema, rows: Rows, held: list[Floats], odds: Mapping[str, F
 
 
 def _tamed(values: Floats) -> Floats:
-    """A few values that lie WILD ranges beyond all the others would set the scale, so they join the nearest."""
+    """Return the values with any wild one moved to the nearest of the others, so that it cannot set the scale."""
     distinct = np.unique(values)
     if len(distinct) < 20:
         return values
-    few = 1 + len(distinct) // 1000
-    low = distinct[few]
-    high = distinct[-1 - few]
+    outermost = 1 + len(distinct) // 1000
+    low = distinct[outermost]
+    high = distinct[-1 - outermost]
     nearest = values.clip(low, high)
     return np.where(np.abs(values - nearest) > WILD * (high - low), nearest, values)
 
 
 def _sample(schema: Schema, rows: Rows, matrix: Floats, held: list[Floats], split: Split) -> Sample:
-    """The distinct rows of a matrix in fold order, each with its unit and a row of the table that it stands for."""
+    """Return the distinct rows of a matrix in fold order, each with its unit and a table row that it stands for."""
     order, counts = in_fold_order(held)
     together = np.asarray(rows.together)[order]
     groups = split.units[order] if split.whole else None
@@ -228,7 +229,10 @@ def _sample(schema: Schema, rows: Rows, matrix: Floats, held: list[Floats], spli
 
 
 def _in_order(schema: Schema, sample: Sample) -> Sample:
-    """The first rows serve as a fair draw, which a coordinate that no member sees must not stir."""
+    """Return the sample sorted by class, and then by a hash of only those coordinates that members see.
+
+    Its first rows serve as a fair draw, which an unseen coordinate must not change.
+    """
     if len(schema.predictive) == sample.width:
         return sample
     seen = np.append(schema.predictive, schema.history_places)

@@ -1,4 +1,4 @@
-"""How far beyond its training range a value must lie to make a row novel by itself.
+"""A fence says how far beyond its training range a value must lie to make a row novel by itself.
 
 Each tail is taken as exponential, with the scale s of its outermost values. A new value then passes the extreme of m
 values by t s with probability exp(-t) / (m + 1), and t is set so that all the columns together raise FALSE_ALARMS.
@@ -14,11 +14,16 @@ from kdeclf.numerics.arrays import Floats, Ints
 
 FALSE_ALARMS = 0.002
 TAIL = 20
+"""A tail's scale is measured on at most this many distinct values."""
 FARTHEST = 1e101
+"""A coordinate that has no fences gets them this far out."""
 
 
 def fit_fences(sample: Sample, coordinates: Ints, rows: float) -> Floats:
-    """2 x all coordinates. Only the numeric ones among `coordinates` are fenced."""
+    """Return 2 x all coordinates of lower and upper fences. Only the numeric ones among `coordinates` are fenced.
+
+    `rows` is the number of independent training rows.
+    """
     fences = np.outer([-FARTHEST, FARTHEST], np.ones(sample.width))
     numeric = coordinates[sample.numeric[coordinates]]
     reach = max(1.0, math.log(2 * max(1, len(numeric)) / (FALSE_ALARMS * (rows + 1))))
@@ -30,7 +35,7 @@ def fit_fences(sample: Sample, coordinates: Ints, rows: float) -> Floats:
 
 
 def _upper_fence(values: Floats, reach: float) -> float:
-    """From distinct values in increasing order."""
+    """Return the fence that lies `reach` tail scales above these distinct values, which are in increasing order."""
     tail = values[-max(2, min(TAIL, len(values) // 4)) :]
     if values[0] * np.sign(values[-1]) <= 0:
         return float(tail[-1] + reach * (tail[1:] - tail[0]).mean())

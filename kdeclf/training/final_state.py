@@ -1,4 +1,4 @@
-"""The stage that gives each blend its final state: densities of all the rows, and what held-out rows said of it."""
+"""This stage gives each blend its final state: densities of all the rows, and what held-out rows said of it."""
 
 from dataclasses import dataclass, replace
 
@@ -29,16 +29,19 @@ from kdeclf.training.validation import Validation
 
 @dataclass(frozen=True, eq=False)
 class FittedHead:
-    """A head, with what the rest of the model takes from its fit."""
+    """This holds a head, with what the rest of the model takes from its fit."""
 
     head: Head
     router: Router
     basis: OutOfFold | None
-    """The rows that the model keeps. Of several heads, only one has them."""
+    """This holds the sample that the model keeps. Of several heads, only one has it."""
     cautious: Validation | None
-    """With them, the held-out rows that novelty is judged by. They are strangers if the rows come in units."""
+    """Novelty is judged by these held-out rows, which are strangers if the rows come in units.
+
+    Only the head with the `basis` has them.
+    """
     totals: Totals | None
-    """What the rows of a long table added up to."""
+    """If the table was too long to hold, this is what all its rows added up to."""
     findings: tuple[Finding, ...]
 
 
@@ -51,7 +54,7 @@ def fit_final_state(
     options: FitOptions,
     workers: Map,
 ) -> FittedHead:
-    """The head whose blends are `joined`, one for each of the `scored` splits."""
+    """Return the fitted head of the `joined` blends, of which there is one for each of the `scored` splits."""
     rows = question.rows
     by_kind = {each.split.kind: each for each in scored}
     blends = dict(zip(by_kind, joined, strict=True))
@@ -87,7 +90,7 @@ def fit_final_state(
 
 
 def _made_of(kind: RowKind, scored: dict[RowKind, OutOfFold], cautious: OutOfFold, encoding: Encoding) -> OutOfFold:
-    """The split whose rows, or their representatives, this kind's densities are made of.
+    """Return the scored split whose rows, or their representatives, this kind's densities are made of.
 
     It is the first, unless the kind's members were tuned on other representatives, on words counted otherwise, or on
     histories.
@@ -101,7 +104,7 @@ def _made_of(kind: RowKind, scored: dict[RowKind, OutOfFold], cautious: OutOfFol
 
 
 def _on_all_rows(blend: Blend, sample: Sample, seed: int) -> Blend:
-    """A blend that was chosen on a share of the rows, with whatever its members learn from every row."""
+    """Return a blend that was chosen on a share of the rows, with its members learned again from every row."""
 
     def learned(member: Member) -> Member:
         seen = member.view_of(sample)
@@ -111,9 +114,10 @@ def _on_all_rows(blend: Blend, sample: Sample, seed: int) -> Blend:
 
 
 def _for_the_whole_table(blend: Blend, rows: Rows, whole: Sample) -> Blend:
-    """The blend with held-out scores that stand for the whole table.
+    """Return the blend with held-out scores that stand for the whole table.
 
-    Rows that were picked on purpose are no fair test. A class of one row stands for the classes not yet met.
+    Rows that `suggest` picked on purpose are no fair test, so they get almost no weight. A class of one row cannot be
+    held out, and its share of the table stands for the classes not yet met.
     """
     held = blend.holdout
     fair = np.ones(len(rows))
@@ -127,7 +131,7 @@ def _for_the_whole_table(blend: Blend, rows: Rows, whole: Sample) -> Blend:
 
 
 def _design_effect(held: Holdout, rows: Rows) -> float:
-    """The variance of the accuracy with each unit's errors taken together, over that with each row's taken alone."""
+    """Return how many times the variance of the accuracy grows when each unit's errors are taken together."""
     if rows.groups is None or held.rows is None or not len(held.rows):
         return 1.0
     right = held.log_posterior.argmax(axis=1) == held.labels
@@ -139,7 +143,10 @@ def _design_effect(held: Holdout, rows: Rows) -> float:
 
 
 def _with_one_density(blends: dict[RowKind, Blend], sample: Sample, classes: list[str] | None) -> dict[RowKind, Blend]:
-    """A named backend's blends, which differ only in calibration. Given `classes`, it notes what had to be mended."""
+    """Return a named backend's blends with one fitted density, since they differ only in calibration.
+
+    If `classes` is given, a note names those in which the density had to be mended.
+    """
     density = next(iter(blends.values())).members[0].fit(sample)
     for remark, labels in density.remarks().items():
         if labels and classes:

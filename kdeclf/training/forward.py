@@ -1,4 +1,4 @@
-"""Scoring members going forward in time: each is fitted again on the past, and tested on the rows that came next."""
+"""This file scores members forward in time: each is fitted again on the past, and tested on the rows that came next."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,29 +18,31 @@ from kdeclf.training.validation import Validation
 
 @dataclass(frozen=True)
 class ForwardFold:
-    """A forward fold as a model of its past would encode it."""
+    """This is a forward fold as a model of its past would encode it."""
 
     numbers: ForwardRows
     rows: Ints
-    """Which rows of the table are tested."""
+    """These are the positions in the table of the tested rows."""
     counts: Floats
     familiar: Mask
-    """The tested rows whose unit or key the past holds."""
+    """This marks the tested rows whose unit or key the past holds."""
 
 
 @dataclass(frozen=True)
 class ForwardScores:
-    """A forward fold's tested rows, and their log densities under each member."""
+    """This holds a forward fold's tested rows, and their log densities under each member."""
 
     rows: Ints
     counts: Floats
     familiar: Mask
     priors: Floats
-    """Those of the past."""
+    """These are the classes' shares in the past."""
     scores: dict[str, Floats]
+    """For each member's name, this holds tested rows x classes of log densities."""
 
 
 def encoded_forward(encoding: Encoding, fold: Fold, split_of_past: Split | None) -> ForwardFold:
+    """Return the fold as numbers, with word odds and text maps that were learned from its past alone."""
     assert split_of_past
     vectors = encoding.maps.of_rows(fold.trained) if encoding.maps else None
     plain, past = encoding.part(fold.trained, split_of_past, vectors)
@@ -59,6 +61,7 @@ def encoded_forward(encoding: Encoding, fold: Fold, split_of_past: Split | None)
 def score_forward(
     members: Sequence[Member], condensing: Condensing | None, seed: int, fold: ForwardFold
 ) -> ForwardScores:
+    """Return the tested rows' log densities under each member, once it is fitted to the fold's past."""
     past = fold.numbers.past
     # A shared model is tested as it will be: on centres that each rest on enough rows.
     centres = condense(Validation.of(past), condensing)[0] if condensing and past.support is not None else past

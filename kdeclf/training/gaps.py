@@ -1,4 +1,4 @@
-"""The gap: how long it takes until a row's label is known, and so may be learned from."""
+"""This file reads the gap, which is how long it takes until a row's label is known and may be learned from."""
 
 import math
 
@@ -12,7 +12,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def gap_of(table: TrainingTable) -> float:
-    """The gap that the user gave, in the clock's unit: days for dates, and seconds for times of day and durations."""
+    """Return the user's gap in the clock's unit: days for dates, and seconds for times of day and durations."""
     given = table.named.gap
     clock = table.schema.clock
     if given is None or (number := number_of(str(given).strip())) == 0:

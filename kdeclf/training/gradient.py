@@ -1,4 +1,4 @@
-"""The leave-one-out log loss of a Parzen classifier under a linear map, and its analytic gradient.
+"""This file gives the leave-one-out log loss of a Parzen classifier under a linear map, and its analytic gradient.
 
 With z = x A and k_ij the kernel between rows i and j, the loss depends on A only through squared distances:
 
@@ -19,7 +19,7 @@ from kdeclf.training.validation import Validation
 
 
 def _pairs(validation: Validation, points: Floats, kernel: Kernel, precision: Precision) -> LeaveOneOut:
-    """Returns the pair loop for the validation's queries, with the sample's rows at these points."""
+    """Return the loop over pairs of rows for the validation's queries, with the sample's rows at these points."""
     sample = validation.sample
     remaining, copies, groups = validation.left_in()
     return LeaveOneOut(
@@ -42,6 +42,7 @@ def _centred(points: Floats) -> Floats:
 
 
 class MetricLoss:
+    """This is the leave-one-out loss as a function of the linear map A."""
     def __init__(self, validation: Validation, kernel: Kernel, precision: Precision = np.float32) -> None:
         sample = validation.sample
         self.points = _centred(embed(sample.points, sample.levels))
@@ -50,12 +51,12 @@ class MetricLoss:
         self._pairs = _pairs(validation, self.points, kernel, precision)
 
     def by_column(self, factors: Floats) -> tuple[float, Floats]:
-        """Returns the loss when each column is multiplied by its factor, and the gradient in those factors."""
+        """Return the loss when each column is multiplied by its factor, and the gradient in those factors."""
         loss, gradient = self(factors[self._owners])
         return loss, np.asarray(np.bincount(self._owners, gradient), float)
 
     def __call__(self, transform: Floats) -> tuple[float, Floats]:
-        """`transform` is A, or its diagonal; the gradient has the same shape."""
+        """Return the loss under `transform`, which is A or its diagonal, and a gradient of the same shape."""
         points = self.points
         rows = self._rows
         mapped = points * transform if transform.ndim == 1 else points @ transform
@@ -68,7 +69,7 @@ class MetricLoss:
 
 
 class WideLoss:
-    """The loss of `MetricLoss.by_column`, for a table with too many categories to embed."""
+    """This is the loss of `MetricLoss.by_column`, for a table with too many categories to embed."""
 
     def __init__(self, validation: Validation, kernel: Kernel) -> None:
         sample = validation.sample
@@ -83,7 +84,7 @@ class WideLoss:
         ]
 
     def by_column(self, factors: Floats) -> tuple[float, Floats]:
-        """Returns the loss when each column is multiplied by its factor, and the gradient in those factors."""
+        """Return the loss when each column is multiplied by its factor, and the gradient in those factors."""
         from scipy.spatial.distance import cdist
 
         gaps = self._gaps
@@ -103,5 +104,5 @@ class WideLoss:
 
 
 def metric_loss(validation: Validation, kernel: Kernel) -> MetricLoss | WideLoss:
-    """Returns the loss that suits the table's width."""
+    """Return the loss that suits the table's width."""
     return WideLoss(validation, kernel) if is_wide(validation.sample.levels) else MetricLoss(validation, kernel)

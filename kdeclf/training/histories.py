@@ -1,4 +1,4 @@
-"""The stage that gives later rows their keys' histories, and a split for each degree of staleness.
+"""This stage gives later rows their keys' histories, and makes a split for each degree of staleness.
 
 A row that is scored in March has a history that ends with training, in December. So the blend for later rows learns
 from histories that were cut off at a random earlier time. The next period's rows have fresh ones, and a blend of
@@ -20,15 +20,15 @@ from kdeclf.training.splits import FEWEST_FELLOWS
 from kdeclf.training.table import TrainingTable
 
 FRESH = 0.8
-"""In periods: how far back a fresh history may be cut. Months differ in length, so a whole period could skip one."""
+"""A fresh history is cut at most this many periods back. Months differ in length, so a whole period could skip one."""
 FURTHEST = 0.5
-"""As a share of the training period: how far back a stale one may be cut."""
+"""A stale history is cut at most this share of the training period back."""
 NEAREST = 1 / 3
-"""As a share of that: how far back it is cut at least."""
+"""A stale history is cut back by at least this share of the furthest cut."""
 
 
 def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tuple[TrainingTable, list[Split]]:
-    """The table with the histories that help in its schema, and the splits with their values."""
+    """Return the table with the histories that help in its schema, and the splits with their values."""
     *others, later = splits
     rows = table.rows
     table = replace(table, schema=replace(table.schema, histories=()))
@@ -46,7 +46,7 @@ def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tupl
 
     def with_values(kind: RowKind, staleness: Floats) -> Split:
         pairs = zip(histories, keys, strict=True)
-        values = [history.encode(own, times, rows.columns, staleness) for history, own in pairs]
+        values = [history.encode(row_keys, times, rows.columns, staleness) for history, row_keys in pairs]
         known = values[0][:, LAST] < len(rows.classes)
         # A past in which hardly any row had such a history cannot show what the whole table teaches about it.
         folds = tuple(fold for fold in later.forward if np.count_nonzero(fold.trained[known]) >= FEWEST_FELLOWS)
@@ -65,6 +65,6 @@ def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tupl
 
 
 def _draws(keys: Floats, times: Floats, seed: int) -> Floats:
-    """For each row, a number from 0 to 1 that looks random and owes nothing to the labels."""
+    """Return a number from 0 to 1 for each row, which looks random and owes nothing to the labels."""
     hashes = hash_rows(np.nan_to_num(np.column_stack([keys, times])))
     return scramble(hashes + np.uint64(seed % 2**64)) / 2.0**64

@@ -1,4 +1,4 @@
-"""The stage that joins the members of each split into a blend.
+"""This stage joins the members of each split into a blend.
 
 Random folds reward a member for remembering particular days. So the members for later rows are tuned on whole
 stretches of time held out. Their powers are fitted to those stretches together with the forward folds, and only the
@@ -24,11 +24,11 @@ from kdeclf.training.questions import Question
 from kdeclf.training.splits import FEWEST_FELLOWS
 
 NO_OFFSETS = 1e4
-"""A penalty on the class offsets. The classes' shares in one stretch say nothing of those in the next."""
+"""This penalty holds the class offsets at zero. The classes' shares in one stretch say nothing of those in the next."""
 
 
 def join_members(question: Question, scored: OutOfFold) -> Blend:
-    """The blend, with held-out scores that no choice of its own has flattered."""
+    """Return the blend of one split's members, with held-out scores that no choice of its own has flattered."""
     labels = question.rows.labels
     if scored.split.share is None:
         joined = question.lineup.join(scored.candidates, scored.validation)
@@ -45,7 +45,10 @@ def join_members(question: Question, scored: OutOfFold) -> Blend:
 
 
 def _of_the_kind(split: Split, tested: Ints, rows: Rows) -> Mask:
-    """Which of the tested rows stand for the split's kind. A new key's threshold comes from the strangers."""
+    """Return which tested rows stand for the split's kind. Under histories, those are the rows that have one.
+
+    A new key's threshold comes from the strangers.
+    """
     if split.histories is not None:
         known = split.histories[tested, LAST] < len(rows.classes)
         if known.sum() >= FEWEST_FELLOWS:
@@ -54,7 +57,7 @@ def _of_the_kind(split: Split, tested: Ints, rows: Rows) -> Mask:
 
 
 def _with_forward_folds(scored: OutOfFold, rows: Rows) -> tuple[Blend, list[Floats]]:
-    """The blend that suits the stretches and the forward folds together, and its posteriors in each forward fold."""
+    """Return the blend that suits the stretches and the forward folds together, and its log posteriors in each fold."""
     queries = scored.validation
     folds = scored.forward
     tested = _rows_of(folds)

@@ -1,4 +1,4 @@
-"""Settling a table's classes, spellings and counts, and setting its unlabelled rows aside as a pool."""
+"""This stage settles a table's classes, spellings and counts, and sets its unlabelled rows aside as a pool."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,23 +17,25 @@ from kdeclf.training.table import TrainingTable
 
 FEWEST_UNLABELLED = 20
 MOST_UNLABELLED = 6000
+"""A pool holds about this many rows at most."""
 MOST_LABELLED = 5000
+"""A table with more labelled rows than this gets no pool."""
 
 
 def are_a_pool(unlabelled: int, labelled: int) -> bool:
-    """Whether so many unlabelled rows are worth learning from, beside so many labelled ones."""
+    """Return whether so many unlabelled rows are worth learning from, beside so many labelled ones."""
     return unlabelled >= max(FEWEST_UNLABELLED, labelled / 2) and labelled <= MOST_LABELLED
 
 
 def as_pool(rows: Rows) -> Rows:
-    """The rows as a pool holds them: with their cells and names alone."""
+    """Return the rows as a pool holds them: with their cells and names alone."""
     ones = np.ones(len(rows))
     bare = replace(rows, classes=[""], labels=np.zeros(len(rows), int), weights=ones, counts=ones, label_sep=None)
     return replace(bare, groups=None, times=None, chosen=None, draws=None, pool=None)
 
 
 def with_classes(table: TrainingTable, known: Sequence[str] = ()) -> TrainingTable:
-    """The table with only its labelled rows, in their classes. A model's `known` classes stay as they are."""
+    """Return the table with only its labelled rows, in their classes. A model's `known` classes stay as they are."""
     has_label = table.rows.labels != UNLABELLED
     where = f"{table.rows.source}, column {quoted(table.schema.label)}"
     if not has_label.any():
@@ -63,9 +65,9 @@ def _check_heaviest(rows: Rows, weight: str | None) -> None:
     if len(rows) < 20:
         return
     heaviest = int(rows.counts.argmax())
-    times = float(rows.counts[heaviest] / np.delete(rows.counts, heaviest).sum())
-    if times > 100:
-        text = f"{rows.place(heaviest, weight)}: this row outweighs all the others together {times:,.0f} times."
-        if times > 1e4:
+    ratio = float(rows.counts[heaviest] / np.delete(rows.counts, heaviest).sum())
+    if ratio > 100:
+        text = f"{rows.place(heaviest, weight)}: this row outweighs all the others together {ratio:,.0f} times."
+        if ratio > 1e4:
             raise DataError(f"{text}\nCorrect its weight, or delete the row.")
         notices.warn("heavy-row", f"{text} Check its weight.")

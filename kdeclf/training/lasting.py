@@ -1,7 +1,7 @@
-"""Measuring how long familiarity lasts: what a later row of a known unit should owe to the familiar blend.
+"""This file measures how much a later row of a known unit should owe to the familiar blend.
 
-A customer's taste lasts. But every customer who is still there has not yet left, so a past of "stayed" says nothing.
-Only going forward in time can tell the two apart.
+A customer's taste lasts, so the customer's old rows help. But every customer who is still there has not yet left, so
+old rows labelled "stayed" say nothing. Only going forward in time can tell the two cases apart.
 """
 
 from dataclasses import replace
@@ -18,14 +18,18 @@ from kdeclf.training.forward import encoded_forward, score_forward
 from kdeclf.training.out_of_fold import OutOfFold
 
 WEIGHTS = np.linspace(0, 1, 21)
+"""These weights for the familiar blend are tried."""
 LEAST_GAIN = 4.0
-"""Held-out log likelihood, summed over rows. Trying so many weights gains less by luck."""
+"""A weight must add this much to the summed held-out log likelihood. Trying so many weights gains less by luck."""
 
 
 def with_lasting(
     familiar: Blend, later: Blend, scored: OutOfFold, encoding: Encoding, seed: int
 ) -> tuple[float, Blend]:
-    """The familiar blend's weight for such a row, and the later blend with held-out scores that are mixed so."""
+    """Return the familiar blend's weight for a later row of a known unit, and the later blend.
+
+    The later blend's held-out scores are mixed with the familiar blend's by that weight.
+    """
     known = np.concatenate([np.empty(0, bool), *(fold.familiar for fold in scored.forward)])
     if not known.any() or encoding.rows.support is not None:
         return 0.0, later

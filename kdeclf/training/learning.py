@@ -1,4 +1,4 @@
-"""The stage in which each column learns what needs no labels: its levels, its median, its range or its topics."""
+"""In this stage each column learns what needs no labels: its levels, its median, its range or its topics."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def learn_columns(table: TrainingTable, auto: bool) -> TrainingTable:
-    """The table with each feature fitted to its values. One that never varies is left out."""
+    """Return the table with each feature fitted to its values. A feature that never varies is left out."""
     rows = table.rows
     if auto and rows.pool:
         table = with_topics(table)
@@ -34,7 +34,7 @@ def learn_columns(table: TrainingTable, auto: bool) -> TrainingTable:
 
 
 def in_order_of_cells(schema: Schema, rows: Rows) -> Schema:
-    """The schema with its features ordered by their cells, so that neither their names nor their places can matter."""
+    """Return the schema with its features ordered by their cells, so that their names and places cannot matter."""
     shares = rows.counts / rows.counts.sum()
     labels = rows.labels - shares @ rows.labels
 
@@ -53,9 +53,9 @@ def in_order_of_cells(schema: Schema, rows: Rows) -> Schema:
         centred /= max(np.abs(centred).max(), 1e-300)
         standard = centred / max(float(shares @ np.square(centred)) ** 0.5, 1e-300)
         # The correlation with the label's number comes first, and the column's shape settles a tie.
-        return -round(abs(float(shares @ (standard * labels))), 6), round(
-            evenness or float(shares @ np.abs(standard)), 6
-        )
+        correlation = abs(float(shares @ (standard * labels)))
+        shape = evenness or float(shares @ np.abs(standard))
+        return -round(correlation, 6), round(shape, 6)
 
     by_name = replace(schema, order=()).features
     return replace(schema, order=tuple(feature.name for feature in sorted(by_name, key=rank)))
@@ -69,8 +69,8 @@ def _fitted(column: Column, rows: Rows) -> Column:
 
 
 def with_topics(table: TrainingTable) -> TrainingTable:
-    """The table with topics for each text that has no encoder. They come from all the rows, labelled or not."""
-    every = [table.rows, table.rows.pool] if table.rows.pool else [table.rows]
+    """Return the table with topics for each text that has no encoder. They come from all rows, labelled or not."""
+    row_sets = [table.rows, table.rows.pool] if table.rows.pool else [table.rows]
     texts = [text for text in table.schema.of_kind(Text) if not (text.encoder or text.topics)]
-    learned = (text.with_topics([as_text(rows.columns[text.name]) for rows in every]) for text in texts)
+    learned = (text.with_topics([as_text(rows.columns[text.name]) for rows in row_sets]) for text in texts)
     return replace(table, schema=table.schema.with_columns(learned))

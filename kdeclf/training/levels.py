@@ -1,4 +1,4 @@
-"""Numbering levels without regard to their names."""
+"""This file numbers the levels of categorical columns without regard to their names."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from kdeclf.rows.rows import Rows
 
 
 def with_levels_in_order(schema: Schema, rows: Rows) -> Schema:
-    """The schema with each category's levels numbered by their rows, so that renaming a level changes nothing."""
+    """Return the schema with levels numbered by the rows that have them, so that renaming one changes nothing."""
     categories = schema.of_kind(Categories)
     if not categories:
         return schema
@@ -28,7 +28,10 @@ def with_levels_in_order(schema: Schema, rows: Rows) -> Schema:
 
 
 def _colours(features: list[Feature], identities: dict[str, Floats], rows: Rows) -> dict[str, Hashes]:
-    """Colour refinement: a level's colour is the least hash among its rows, whose hashes take in the colours."""
+    """Return, for each categorical feature, a hash of each level that depends only on the rows that have it.
+
+    This is colour refinement. A level's colour is the least hash among its rows, whose hashes take in the colours.
+    """
     numbers = {
         each.name: np.nan_to_num(identities[each.name][:, 0], nan=len(each.every_level)).astype(int)
         for each in features

@@ -1,4 +1,4 @@
-"""A table that is too long to hold. The fit goes by a fair sample of it, and then every row is counted.
+"""This file fits a table that is too long to hold. The fit goes by a fair sample, and then every row is counted.
 
 A row is in the sample if a hash of its number falls below its chance, so how the table is cut does not matter.
 """
@@ -42,9 +42,10 @@ HEAVY = 4
 
 
 class _Draw:
-    """Goes through the batches, and gives each with its rows' parts in the sample.
+    """A draw goes through the batches, and yields each with every row's part in the sample.
 
-    A row that is drawn has the part rate / chance, which is one unless it is heavy. Any other row has none.
+    The rate is the share of a class that is drawn, and the chance is that of one row. A row that is drawn has the part
+    rate / chance, which is one unless it is heavy. Any other row's part is zero.
     """
 
     def __init__(self, spool: Spool, named: ColumnOptions, most: int, seed: int) -> None:
@@ -69,17 +70,18 @@ class _Draw:
         self.mean_weight = total / sizes.total() if total else 1.0
 
     def _rows_of(self, batch: Batch) -> Rows:
-        """The batch's rows, of which those that cannot be used weigh nothing."""
+        """Return the batch's rows, with weight zero for those that cannot be used."""
         apart = batch.copy()
         rows = parse_roles(apart, self._labels_and_weights)
         weights = np.where((rows.labels == UNLABELLED) | apart.bad, 0.0, rows.weights)
         return replace(rows, labels=rows.labels.clip(0), weights=weights)
 
     def rates_of(self, rows: Rows) -> Floats:
-        """For each row, the share of its class that is drawn."""
+        """Return, for each row, the share of its class that is drawn."""
         return np.array([self._rates.get(label, self.rate) for label in rows.classes])[rows.labels]
 
     def chances_of(self, rows: Rows) -> Floats:
+        """Return each row's chance of being drawn, which is its class's rate unless the row is heavy."""
         return (self.rate * rows.weights / (HEAVY * self.mean_weight)).clip(self.rates_of(rows), 1)
 
     def __iter__(self) -> Iterator[tuple[Batch, Floats]]:
@@ -97,7 +99,7 @@ class _Draw:
 def read_sample(
     spool: Spool, source: Table, named: ColumnOptions, request: Request, auto: bool, most: int, seed: int
 ) -> TrainingTable:
-    """About `most` of the spooled rows, with the way to count the others."""
+    """Return a table of about `most` of the spooled rows, whose `remainder` can count the others."""
     draw = _Draw(spool, named, most, seed)
     parts = [batch.take(shares > 0) for batch, shares in draw if shares.any()] or [next(iter(spool))]
     batch = joined_batches(source.name, parts, request, source.options)
@@ -118,17 +120,17 @@ def read_sample(
 
 @dataclass(frozen=True)
 class Totals:
-    """What all the rows of a long table add up to. The model's counts stay in the unit of its sample."""
+    """This holds what all the rows of a long table add up to. The model's counts stay in the unit of its sample."""
 
     by_class: Floats
     missing: Floats
-    """For each feature, its missing cells."""
+    """For each feature, this is the count of its missing cells."""
     unit: float
-    """What one of the table's rows counts as in the sample."""
+    """One of the table's rows counts as this much in the sample."""
     row_counts: Floats
 
     def in_proportion(self, sample: Sample) -> Sample:
-        """The sample with the classes' true proportions."""
+        """Return the sample, reweighted to the classes' true proportions."""
         return sample.reweighted((self.by_class * self.unit / sample.totals)[sample.labels])
 
     def with_missing_cells(self, schema: Schema) -> Schema:
@@ -138,18 +140,18 @@ class Totals:
 
 @dataclass(frozen=True, eq=False)
 class Remainder:
-    """The rows of a long table, still on disk."""
+    """This gives access to all the rows of a long table, which are still on disk."""
 
     draw: _Draw
     rates: Floats
-    """For each row of the sample, the share of its class that was drawn."""
+    """For each row of the sample, this is the share of its class that was drawn."""
     source: str
     skip_bad_rows: bool
 
     def counted(
         self, schema: Schema, classes: list[str], sample: Sample, blends: dict[RowKind, Blend], workers: Map
     ) -> tuple[Totals, dict[RowKind, Blend]]:
-        """The table's totals, and the blends with every row counted by those members that are made of counts."""
+        """Return the table's totals, and the blends with every row counted by those members that are made of counts."""
         members = [member for blend in blends.values() for member in blend.members]
         bad_rows = BadRows(self.skip_bad_rows)
         blanks = RowTally()
@@ -176,7 +178,11 @@ class Remainder:
 def _count(
     schema: Schema, classes: list[str], members: list[Member], piece: tuple[Batch, Floats]
 ) -> tuple[list[Any], Batch, Mask]:
-    """What adds up over the parts of a table; the batch with its faults and no cells; and its unlabelled rows."""
+    """Return one batch's sums, the batch with its faults but without its cells, and which rows are unlabelled.
+
+    The sums are each class's count, each class's count in the sample, each feature's missing cells, and then each
+    member's tally of the rows outside the sample.
+    """
     batch, sampled = piece
     rows = parse_roles(batch, replace(schema, roles=replace(schema.roles, id=None, group=None)))
     columns = {each.name: batch.accept(each.parse(batch, Key(each.name)), Key(each.name)) for each in schema.used}
@@ -187,7 +193,7 @@ def _count(
             columns[text.name] = replace(values, embeddings=np.zeros((len(values.texts), 1), np.float32))
     matrix = schema.encode(columns, len(batch))
     finder = ClassFinder(classes)
-    positions = [UNLABELLED if (found := finder.find(label)) is None else found for label in rows.classes]
+    positions = [UNLABELLED if (position := finder.find(label)) is None else position for label in rows.classes]
     labels = np.array([*positions, UNLABELLED])[rows.labels]
     counts = rows.weights * (~batch.bad & (labels != UNLABELLED))
     labels = labels.clip(0)

@@ -1,1 +1,1 @@
-"""Ratios of two classes' densities that move only one way with some of the coordinates."""
+"""These backends learn a ratio of two classes' densities that moves only one way with some of the coordinates."""

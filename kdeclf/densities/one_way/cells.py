@@ -1,7 +1,13 @@
-"""p(x | second class) / p(x | first class) is the product over grids t of exp(v_t(x)), and every v_t moves one way.
+"""This backend learns a ratio of two densities as a product of small histograms, each of which moves one way.
 
-Each grid is a histogram of what the product so far gets wrong, as in the boosted histogram. Its Newton steps are put
-in the promised order before it joins the product. Beyond the training range a row stays in the outermost cells.
+    p(x
+
+second class) / p(x
+
+first class) = the product over grids t of exp(v_t(x))
+
+Each grid is a histogram of what the product so far gets wrong, as in the boosted histogram. Its Newton steps are put in
+the promised order before it joins the product. Beyond the training range a row stays in the outermost cells.
 """
 
 from dataclasses import dataclass, field, replace
@@ -19,25 +25,30 @@ from kdeclf.numerics.support import ENOUGH
 from kdeclf.numerics.threads import map_pieces
 
 RATE = 0.2
+"""Each grid takes this share of a full Newton step."""
 RIDGE = 4.0
+"""This is added to a cell's curvature, so that a cell of few rows takes a small step."""
 MOST_ROUNDS = 400
 STRIDE = 10
-"""The number of rounds between two looks at the held-out rows."""
+"""This many grids are added between two looks at the held-out rows."""
 PATIENCE = 3
-"""The number of strides without a gain after which growing stops."""
+"""Growing stops after this many strides without a gain."""
 LEAST_GAIN = 1e-4
-"""In log loss, for a stride to be worth its time."""
+"""A stride must lower the log loss by this much to be worth its time."""
 ROW_SHARE = 0.7
 MOST_DRAWN = 12_000
 COLUMN_SHARE = 0.7
 MOST_TRIED = 24
-"""These four say how many rows and coordinates one grid chooses its cuts from."""
+"""These four constants say how many rows and coordinates one grid chooses its cuts from."""
 LUCK = 0.2
-"""The spread of a random factor on each coordinate's gain, so that the grids differ."""
+"""This is the spread of a random factor on each coordinate's gain, which makes the grids differ."""
 
 
 class Grid(NamedTuple):
-    """A cut is a coordinate and a mask of its bins. Each cell has a count and a value."""
+    """A grid is one histogram.
+
+    Each of its cuts has a coordinate and a mask of bins, and each cell has a count and a value.
+    """
 
     columns: Ints
     masks: Ints
@@ -47,26 +58,38 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class OneWayCells(OneWayRatio):
+    """These settings hold one product of grids for each fold, learned without that fold.
+
+    Here the second class is commonest in the middle, but the ratio may never fall:
+
+    >>> x = np.arange(120.0)[:, None]
+    >>> labels = ((x[:, 0] > 40) & (x[:, 0] < 100)).astype(int)
+    >>> sample, _ = Sample.merged(x, labels, np.ones(120), np.array([0]))
+    >>> density = OneWayCells(np.array([1]), cuts=2).fit(sample)
+    >>> low, middle, high = density.log_density(np.array([[10.0], [70.0], [110.0]]))[:, 1].tolist()
+    >>> low < 0 < middle <= high
+    True
+    """
     name = "one-way-cells"
 
     cuts: int = 5
-    """Of each grid."""
+    """Each grid has this many cuts, and so 2 ** cuts cells."""
     sources: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """For each binning that a grid uses, the coordinate that its `edges` cut."""
+    """For each binning that a grid uses, this is the coordinate that its `edges` cut."""
     edges: Floats = field(default_factory=lambda: np.empty((0, UNKNOWN - 1)))
     columns: Ints = field(default_factory=lambda: np.empty((0, 0), np.int64))
     masks: Ints = field(default_factory=lambda: np.empty((0, 0), np.int64))
-    """Both are grids x cuts, product after product. `columns` holds positions among the binnings."""
+    """`columns` and `masks` are grids x cuts, product after product. `columns` holds positions among the binnings."""
     counts: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     values: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
-    """Both are grids x cells."""
+    """`counts` and `values` are grids x cells."""
 
     @property
     def is_learned(self) -> bool:
         return len(self.values) > 0
 
     def learned(self, sample: Sample, rng: np.random.Generator) -> Self:
-        products = [_Product(self, sample, fold, own) for fold, own in enumerate(rng.spawn(self.folds))]
+        products = [_Product(self, sample, fold, fold_rng) for fold, fold_rng in enumerate(rng.spawn(self.folds))]
         rounds = _best_rounds(products)
         grids = [grid for product in products for grid in product.grids[:rounds]]
         columns, masks, counts, values = map(np.array, zip(*grids, strict=True))
@@ -84,12 +107,15 @@ class OneWayCells(OneWayRatio):
         )
 
     def log_ratios(self, points: Floats, folds: range) -> Floats:
-        """An unknown cell of a promised coordinate is taken at the centre of its scale. Any other is averaged out."""
+        """Return each row's log ratio, averaged over the products that were learned without these folds.
+
+        An unknown value of a promised coordinate is taken at the centre of its scale. Any other is averaged out.
+        """
         rounds = len(self.values) // self.folds
-        own = slice(folds.start * rounds, folds.stop * rounds)
+        grids = slice(folds.start * rounds, folds.stop * rounds)
         points = np.where(np.isnan(points) & (self.directions != 0), 0, points).take(self.sources, axis=1)
         sums = summed(
-            points, self.edges, self.columns[own], self.masks[own], self.counts[own], self.values[own, :, None]
+            points, self.edges, self.columns[grids], self.masks[grids], self.counts[grids], self.values[grids, :, None]
         )
         return sums[:, 0] / len(folds)
 
@@ -120,7 +146,7 @@ class OneWayCells(OneWayRatio):
 
 
 class _Product:
-    """The grids that grow without one fold, and are tested on it."""
+    """A product holds the grids that grow without one fold, and that are tested on it."""
 
     def __init__(self, settings: OneWayCells, sample: Sample, fold: int, rng: np.random.Generator) -> None:
         self.grids: list[Grid] = []
@@ -152,7 +178,7 @@ class _Product:
             self._orders[column, :size] = shares.argsort(kind="stable")
 
     def grow(self) -> float:
-        """Adds a stride of grids, and returns the summed log loss of the held-out rows."""
+        """Add a stride of grids, and return the summed log loss of the held-out rows."""
         for _ in range(STRIDE):
             self.grids.append(self._next_grid())
         return -float(self.tested @ np.log(self._chances.of_true_classes().clip(1e-300)))
@@ -162,8 +188,8 @@ class _Product:
         size = 2**self._settings.cuts
         (slopes,), (curvatures,), counts = self._chances.cell_sums(cells, size)
         if self._support is not None:
-            few = self._support.of_cells(cells, size) < ENOUGH
-            slopes[few] = curvatures[few] = counts[few] = 0
+            too_small = self._support.of_cells(cells, size) < ENOUGH
+            slopes[too_small] = curvatures[too_small] = counts[too_small] = 0
         steps = RATE * (slopes / (curvatures + RIDGE)).clip(-5, 5)
         # A cut's bit is set on its lower side, so setting it goes against the coordinate's direction.
         pairs = ordered_pairs(tuple((-self._settings.directions[columns]).tolist()))
@@ -174,7 +200,7 @@ class _Product:
         return Grid(columns, masks, evened(counts, pairs).astype(np.float32), values)
 
     def _next_cuts(self) -> tuple[Ints, Ints, np.ndarray]:
-        """Returns the columns and masks that best fit a draw of the rows, and every row's cell."""
+        """Return the columns and masks that best fit a draw of the rows, and every row's cell."""
         rng = self._rng
         width = len(self.edges)
         share = min(ROW_SHARE, MOST_DRAWN / len(self._seen))
@@ -186,7 +212,7 @@ class _Product:
 
 
 def _edges(values: Floats, levels: int, stagger: float) -> Floats:
-    """Returns a coordinate's edges, midway between neighbouring values and padded with infinity.
+    """Return a coordinate's edges, midway between neighbouring values and padded with infinity.
 
     Many values are cut at quantiles, which `stagger` shifts by a share of a bin. Ties take only their one bin.
     """
@@ -202,7 +228,7 @@ def _edges(values: Floats, levels: int, stagger: float) -> Floats:
 
 
 def _best_rounds(products: list[_Product]) -> int:
-    """Grows the products side by side, and returns the number of grids at which their held-out rows did best."""
+    """Return the number of grids at which the held-out rows did best, after growing the products side by side."""
     rows = max(1e-9, sum(product.tested.sum() for product in products))
     losses: list[float] = []
     while len(losses) * STRIDE < MOST_ROUNDS and (not losses or len(losses) - np.argmin(losses) <= PATIENCE):

@@ -1,4 +1,6 @@
-"""Two normals with one covariance S, whose log ratio is w . (x - m), where m lies midway between their means.
+"""This backend fits two normals with one covariance S.
+
+Their log ratio is w . (x - m), with m midway between the means.
 
 For classes whose rows' means differ by d, the slopes w minimise w' S w / 2 - w' d among those with the promised
 signs. The normals' means are then m - S w / 2 and m + S w / 2: the likeliest pair that keeps the promise.
@@ -16,20 +18,32 @@ from kdeclf.numerics.arrays import Floats, Ints, within
 from kdeclf.numerics.optimiser import minimise
 
 RIDGE = 5.0
-"""S gains the identity, with the weight of this many rows of the rarer class."""
+"""The identity is added to S, with the weight of this many rows of the rarer class."""
 BOUNDS = {1: (0.0, None), -1: (None, 0.0), 0: (None, None)}
-"""The bounds on a slope, by its coordinate's direction."""
+"""These are the bounds on a slope, by its coordinate's direction."""
 
 
 @dataclass(frozen=True, eq=False)
 class OneWayNormals(OneWayRatio):
+    """These settings hold the slopes w and the midpoint m that were learned without each fold.
+
+    Here the second class has the larger values. A promise that it falls therefore leaves no slope at all:
+
+    >>> x = np.arange(12.0)[:, None]
+    >>> sample, _ = Sample.merged(x, np.arange(12) // 6, np.ones(12), np.array([0]))
+    >>> ends = np.array([[0.0], [11.0]])
+    >>> OneWayNormals(np.array([1]), folds=1).fit(sample).log_density(ends)[:, 1].round(1).tolist()
+    [-8.8, 8.8]
+    >>> OneWayNormals(np.array([-1]), folds=1).fit(sample).settings.slopes.tolist()
+    [[0.0]]
+    """
     name = "one-way-normals"
 
     levels: Ints = field(default_factory=lambda: np.empty(0, np.int64))
-    """For each coordinate, its number of levels, or 0 if it is numeric."""
+    """For each coordinate, this is its number of levels, or 0 if it is numeric."""
     slopes: Floats = field(default_factory=lambda: np.empty((0, 0)))
     midpoints: Floats = field(default_factory=lambda: np.empty((0, 0)))
-    """Both are folds x embedded coordinates. With one fold, no row is left out."""
+    """`slopes` and `midpoints` are folds x embedded coordinates. With one fold, no row is left out."""
 
     @property
     def is_learned(self) -> bool:
@@ -42,13 +56,13 @@ class OneWayNormals(OneWayRatio):
         return replace(self, levels=sample.levels, slopes=slopes, midpoints=midpoints)
 
     def log_ratios(self, points: Floats, folds: range) -> Floats:
-        """An unknown cell favours neither class."""
+        """Return each row's log ratio under these folds' mean slopes. An unknown cell favours neither class."""
         terms = (embed(points, self.levels) - self.midpoints[folds].mean(axis=0)) * self.slopes[folds].mean(axis=0)
         # A running sum adds every row's terms in one order, which a matrix product need not do.
         return np.asarray(np.nan_to_num(terms).cumsum(axis=1)[:, -1])
 
     def as_kept(self) -> Self:
-        """Returns only the folds' mean, since their differences could give away the rows of a small class."""
+        """Return only the folds' mean, since their differences could give away the rows of a small class."""
         slopes = self.slopes.mean(axis=0, keepdims=True)
         return replace(self, folds=1, slopes=slopes, midpoints=self.midpoints.mean(axis=0, keepdims=True))
 
@@ -67,7 +81,7 @@ class OneWayNormals(OneWayRatio):
 
 
 def _likeliest_pair(sample: Sample, directions: Ints) -> tuple[Floats, Floats]:
-    """Returns the slopes and the midpoint, for a direction of each embedded coordinate."""
+    """Return the slopes w and the midpoint m, given a direction for each embedded coordinate."""
     points = embed(sample.points, sample.levels)
     means = np.array([np.average(points[rows], 0, sample.counts[rows]) for rows in sample.classes])
     difference = means[1] - means[0]
@@ -76,6 +90,7 @@ def _likeliest_pair(sample: Sample, directions: Ints) -> tuple[Floats, Floats]:
     ridge = RIDGE / (sample.priors.min() * sample.independent_rows)
 
     def objective(slopes: Floats) -> tuple[float, Floats]:
+        # This is S w, without forming S.
         apart = (deviations @ slopes) @ deviations + ridge * slopes
         return float(slopes @ (apart / 2 - difference)), apart - difference
 

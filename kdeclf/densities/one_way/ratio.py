@@ -1,4 +1,4 @@
-"""What the one-way backends share: a log ratio of two densities, learned once without each fold and then averaged."""
+"""The one-way backends share this base: a log ratio of two densities, learned without each fold and then averaged."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -15,15 +15,20 @@ from kdeclf.numerics.threads import map_pieces, spans
 STEP = 2.0**-20
 """Log ratios are whole multiples of this, so no rise is small enough for later rounding to turn it into a fall."""
 BLOCK = 1024
-"""The number of rows that one thread scores at a time."""
+"""One thread scores this many rows at a time."""
 
 
 @dataclass(frozen=True, eq=False)
 class OneWayRatio(Backend):
-    """Settings that hold log p(x | second class) / p(x | first class), with all that was learned."""
+    """These settings hold log(p(x
+
+    second class) / p(x
+
+    first class)), with all that was learned.
+    """
 
     directions: Ints
-    """For each coordinate: 1 if the ratio may never fall with it, -1 if it may never rise, and otherwise 0."""
+    """For each coordinate, this is 1 if the ratio may never fall with it, -1 if it may never rise, and otherwise 0."""
     folds: int = 3
 
     @property
@@ -32,15 +37,15 @@ class OneWayRatio(Backend):
 
     @abstractmethod
     def log_ratios(self, points: Floats, folds: range) -> Floats:
-        """Returns each row's log ratio, averaged over the parts that were learned without these folds."""
+        """Return each row's log ratio, averaged over the parts that were learned without these folds."""
 
     def log_densities(self, points: Floats, folds: range) -> Floats:
-        """Returns rows x 2 of log densities, less the first class's."""
+        """Return rows x 2 of log densities, less the first class's. The first column is therefore zero."""
         log_ratios = np.round(self.log_ratios(points, folds) / STEP) * STEP
         return np.column_stack([np.zeros(len(points)), log_ratios])
 
     def as_kept(self) -> Self:
-        """Returns the settings that a model keeps, once the held-out rows have been scored."""
+        """Return the settings that a model keeps, once the held-out rows have been scored."""
         return self
 
     def fit(self, sample: Sample) -> Density:
