@@ -53,6 +53,7 @@ LEAST_Z = 3.5
 @dataclass(frozen=True, eq=False)
 class _Candidate:
     """A candidate is a column whose history passed the quick look, with each row's key."""
+
     history: History
     keys: Floats
     z_score: float
@@ -72,6 +73,23 @@ def find_histories(
     """Return the histories to use, each with its whole timeline, and a finding for each.
 
     A `promised` column is neither a key nor a change, since the answer would then move with it in a second way.
+
+    Here each of 20 shops keeps its label for ten days at a time:
+
+    >>> from kdeclf.api.arguments import frame_table
+    >>> from kdeclf.options.columns import ColumnOptions
+    >>> from kdeclf.rows.forward import forward_folds
+    >>> from kdeclf.training.learning import learn_columns
+    >>> from kdeclf.training.reading import read_training_table
+    >>> from kdeclf.training.structure import find_structure
+    >>> day, shop = np.divmod(np.arange(800), 20)
+    >>> frame = pd.DataFrame({"day": day, "shop": [f"s{each}" for each in shop], "busy": (day + 7 * shop) // 10 % 2})
+    >>> named = ColumnOptions("busy", time="day", off=("group",))
+    >>> table = read_training_table(frame_table(frame), named, auto=True)
+    >>> table = find_structure(learn_columns(table, auto=True), auto=True)
+    >>> histories, findings = find_histories(table.rows, table.schema, forward_folds(table.rows, 2), gap=0.0)
+    >>> [(finding.column, finding.found) for finding in findings]
+    [('shop', 'its earlier rows help with later ones')]
     """
     times = trusted_times(rows)
     keys = [each for each in _possible_keys(rows, schema) if each.name not in promised]
@@ -155,7 +173,9 @@ def _candidate(
     labels = labels[has_history]
     columns = zip(numbers[has_history].T, timeline.numbers[entries].T, strict=True)
     z_of_changes = np.array([_z_of_change(now, before, labels) for now, before in columns])
-    changes = tuple(names[best] for best in np.argsort(-z_of_changes, kind="stable")[:MOST_CHANGES] if z_of_changes[best] > LEAST_Z)
+    changes = tuple(
+        names[best] for best in np.argsort(-z_of_changes, kind="stable")[:MOST_CHANGES] if z_of_changes[best] > LEAST_Z
+    )
     z_score = np.inf if is_key else max(_z_of_recent(timeline, entries, labels), z_of_changes.max(initial=0))
     if z_score <= LEAST_Z:
         return None
@@ -177,9 +197,8 @@ def _history(name: str, keys: Floats, changes: tuple[str, ...], rows: Rows, gap:
 
 def _z_of_recent(timeline: Timeline, entries: Ints, labels: Ints) -> float:
     """Return a z-score for whether a key's recent rows favour the true class more than all its rows do."""
-    overall, recent = (
-        each[entries] / each[entries].sum(axis=1)[:, None] for each in (timeline.overall, timeline.recent)
-    )
+    overall = timeline.overall[entries] / timeline.overall[entries].sum(axis=1)[:, None]
+    recent = timeline.recent[entries] / timeline.recent[entries].sum(axis=1)[:, None]
     shift = recent - overall
     gains = shift[np.arange(len(labels)), labels] - (shift * overall).sum(axis=1)
     return float(gains.mean() / max(standard_error(gains), 1e-12))
@@ -211,7 +230,7 @@ def _z_of_change(now: Floats, before: Floats, labels: Ints) -> float:
     commonest = np.argsort(-np.bincount(labels), kind="stable")[:4]
     classes = [centred((labels[known] == label).astype(float)) for label in commonest]
     ranks = [centred(pd.Series(each).rank().to_numpy()) for each in (change, np.abs(change))]
-    products = (rank * member for rank in ranks for member in classes)
+    products = (rank * in_class for rank in ranks for in_class in classes)
     return max(abs(float(each.mean())) / max(standard_error(each), 1e-12) for each in products)
 
 
@@ -266,8 +285,7 @@ class _Trial:
         self._blocks.append(history._replace(points=history.points[self._used]))
 
     def _errors(self, added: list[_Block]) -> Floats:
-        """Return each tested row's Brier score once the `added` blocks, which cover all the table's rows, are seen too.
-        """
+        """Return each tested row's Brier score with the `added` blocks, which cover all the table's rows."""
         blocks = [*self._blocks, *(each._replace(points=each.points[self._used]) for each in added)]
         points = np.hstack([np.empty((len(self._used), 0)), *(block for block, _ in blocks)])
         levels = np.array([each for _, levels in blocks for each in levels], int)

@@ -71,10 +71,12 @@ def choose_kinds(batch: Batch, rows: Rows, header: list[str], named: ColumnOptio
 
     >>> import pandas as pd
     >>> from kdeclf import KDEClassifier
-    >>> frame = pd.DataFrame({"mass": [1.5, 2.5, 7.5, 8.5] * 3, "colour": ["red", "blue"] * 6, "site": "north"})
-    >>> model = KDEClassifier(backend="parzen", bandwidth=1.0).fit(frame, list("aabb") * 3).model_
-    >>> [(column.name, str(column.role)) for column in model.schema.columns]
-    [('mass', 'numeric'), ('colour', 'categorical'), ('site', 'constant')]
+    >>> frame = pd.DataFrame({"mass": [1.5, 2.5, 7.5, 8.5] * 3, "colour": ["red", "blue"] * 6})
+    >>> model = KDEClassifier(backend="parzen", bandwidth=1.0).fit(frame, list("aabb") * 3)
+    >>> for finding in model.describe()["findings"]:
+    ...     print(finding["column"], "is", finding["found"], "because", finding["evidence"])
+    mass is numeric because the cells are numbers
+    colour is categorical because the cells are no measurements, and they recur
     """
     candidates = set(named.candidates(header))
 

@@ -71,7 +71,10 @@ def _moments(values: Floats, counts: Floats) -> tuple[float, float]:
     total = counts.sum()
     span = float(values.max() - values.min())
     mean = float((values * counts).sum() / total)
-    return mean, span * float((np.square((values - mean) / span) * counts).sum() / total) ** 0.5 if span else 0.0
+    if not span:
+        return mean, 0.0
+    relative_variance = float((np.square((values - mean) / span) * counts).sum() / total)
+    return mean, span * relative_variance**0.5
 
 
 @dataclass(frozen=True, eq=False)

@@ -207,6 +207,5 @@ def spans(length: int, size: int) -> list[slice]:
 
 @cache
 def hold_blas() -> None:
-    """Hold BLAS to one thread for good, in a process that someone else runs and where nobody could restore the limit.
-    """
+    """Hold BLAS to one thread for good, in a process where nobody could restore the limit afterwards."""
     threadpool_limits(1, user_api="blas")

@@ -75,8 +75,9 @@ def _has_two_classes(rows: Rows, fold: Fold) -> bool:
 def _check_units(rows: Rows, split: Split, count: int, unit: str) -> None:
     """Refuse a split with too few units for `count` folds, and note any class that some folds will not test."""
     classes = len(rows.classes)
-    pairs, pair = np.unique(split.units * classes + rows.labels, return_inverse=True)
-    units_by_class = np.bincount(pairs % classes, np.ceil(np.bincount(pair, split.unit_shares) - 1e-9))
+    # Each pair of a unit and a class gets one number, so that a class's units can be counted.
+    pairs, pair_of_row = np.unique(split.units * classes + rows.labels, return_inverse=True)
+    units_by_class = np.bincount(pairs % classes, np.ceil(np.bincount(pair_of_row, split.unit_shares) - 1e-9))
     total = round(split.unit_shares.sum())
     if total < count or (units_by_class > 1).sum() < 2:
         raise DataError(

@@ -82,7 +82,8 @@ def fit_final_state(
 
     priors = parse_priors(options.priors, rows.classes, basis.sample.priors)
     head = Head(rows.classes, priors, blends, question.tagged if basis.sample is basis.whole else None)
-    findings = tuple({finding.column: finding for each in scored for finding in each.findings}.values())
+    finding_by_column = {finding.column: finding for each in scored for finding in each.findings}
+    findings = tuple(finding_by_column.values())
     if rows.classes != encoding.rows.classes:
         return FittedHead(head, router, None, None, totals, findings)
     condensed_apart = basis.condensing and cautious.sample is cautious.whole

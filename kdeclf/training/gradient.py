@@ -43,6 +43,7 @@ def _centred(points: Floats) -> Floats:
 
 class MetricLoss:
     """This is the leave-one-out loss as a function of the linear map A."""
+
     def __init__(self, validation: Validation, kernel: Kernel, precision: Precision = np.float32) -> None:
         sample = validation.sample
         self.points = _centred(embed(sample.points, sample.levels))

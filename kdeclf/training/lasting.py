@@ -41,11 +41,13 @@ def with_lasting(
 
     held = later.holdout
     parts = zip(map_pieces(familiar_posterior, scored.split.forward), scored.forward, strict=True)
+    # The two encodings order a fold's rows differently, so the posteriors are put in the later blend's order.
     remembered = np.vstack([posterior[fold.rows.argsort().argsort()] for posterior, fold in parts])
     cautious = np.exp(held.log_posterior)
     shift = (remembered - cautious) * known[:, None]
     truth = np.arange(len(known)), held.labels
-    likelihoods = np.log((cautious[truth] + WEIGHTS[:, None] * shift[truth]).clip(1e-12)) @ held.counts
+    true_class_by_weight = cautious[truth] + WEIGHTS[:, None] * shift[truth]
+    likelihoods = np.log(true_class_by_weight.clip(1e-12)) @ held.counts
     if likelihoods.max() - likelihoods[0] < LEAST_GAIN:
         return 0.0, later
     weight = float(WEIGHTS[likelihoods.argmax()])

@@ -1,4 +1,4 @@
-"""The stage that scores every member on rows that it has not seen, under each split."""
+"""This stage scores every member on rows that it has not seen, under each split."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,17 +23,17 @@ from kdeclf.training.splits import MOST_TESTED
 from kdeclf.training.validation import MOST_HELD_OUT, Validation
 
 MOST_HELD_SCORES = 1_000_000
-"""Held-out rows x classes."""
+"""The held-out rows times the classes may be at most this."""
 
 
 @dataclass(frozen=True, eq=False)
 class OutOfFold:
-    """The members under one split, with their scores of the rows that it held out."""
+    """This holds the members under one split, with their scores of the rows that it held out."""
 
     split: Split
     whole: Sample
     sample: Sample
-    """What the members were tuned on: the whole, or its representatives."""
+    """The members were tuned on this, which is the `whole` sample or its representatives."""
     condensing: Condensing | None
     validation: Validation
     candidates: list[Candidate]
@@ -42,7 +42,7 @@ class OutOfFold:
 
 
 def score_members(question: Question, splits: list[Split], encoding: Encoding) -> list[OutOfFold]:
-    """The members' held-out scores under each split."""
+    """Return the members' held-out scores under each split."""
     first, *others = splits
     score = partial(_under_split, question, encoding)
     if question.lineup.textbook:
@@ -54,6 +54,10 @@ def score_members(question: Question, splits: list[Split], encoding: Encoding) -
 
 
 def _under_split(question: Question, encoding: Encoding, split: Split, leader: OutOfFold | None = None) -> OutOfFold:
+    """Return the scores under one split and its forward folds.
+
+    A `leader` gives the settings, which are otherwise tuned.
+    """
     if split.histories is not None:
         encoding = replace(encoding, histories=split.histories)
     folds = map_pieces(lambda fold: encoded_forward(encoding, fold, fold.past), split.forward)
@@ -69,6 +73,7 @@ def _under_split(question: Question, encoding: Encoding, split: Split, leader: O
 
 
 def _tuned(question: Question, encoding: Encoding, split: Split, folds: list[ForwardFold]) -> OutOfFold:
+    """Return the members that suit this split's kind of row, tuned and scored under it."""
     lineup = question.lineup
     whole = _dealt(question, encoding, split)
     findings: list[Finding] = []
@@ -92,7 +97,7 @@ def _tuned(question: Question, encoding: Encoding, split: Split, folds: list[For
 
 
 def _measured(question: Question, encoding: Encoding, split: Split, leader: OutOfFold) -> OutOfFold:
-    """The leader's one member, scored under another split."""
+    """Return the leader's one member, scored under another split without being tuned again."""
     whole = _dealt(question, encoding, split)
     validation = _validation(whole, split, np.random.default_rng(question.seed))
     member = leader.candidates[0].member
@@ -104,7 +109,7 @@ def _measured(question: Question, encoding: Encoding, split: Split, leader: OutO
 
 
 def _dealt(question: Question, encoding: Encoding, split: Split) -> Sample:
-    """The sample with each row in its unit of this split, and with its words counted without that unit."""
+    """Return the sample with each row in its unit of this split, and with its words counted without that unit."""
     if split.units is encoding.split.units and split.histories is None:
         return question.sample
     if split.share is not None or encoding.schema.of_kind(TokenFeature):

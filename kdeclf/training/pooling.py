@@ -1,4 +1,4 @@
-"""Powers for a product of experts, which are the members of a blend."""
+"""This file fits the powers of a product of experts, which are the members of a blend."""
 
 import numpy as np
 
@@ -8,17 +8,18 @@ from kdeclf.numerics.probability import by_class, softmax_in_place
 from kdeclf.training.validation import Validation
 
 RIDGE = 0.5
+"""This penalty pulls every power toward zero."""
 
 
 def pooled(log_ratios: Floats, powers: Floats) -> Floats:
-    """Experts x rows x classes to rows x classes."""
+    """Return rows x classes of the blend's log ratios, from experts x rows x classes and each expert's power."""
     return np.tensordot(powers, log_ratios, 1)
 
 
 def fit_powers(
     log_ratios: Floats, validation: Validation, penalty: float, start: Floats | None = None
 ) -> tuple[Floats, Floats, float]:
-    """Non-negative powers and class offsets of least log loss, and that loss.
+    """Return the non-negative powers and the class offsets of least penalised log loss, and that loss.
 
     `penalty` pulls the powers toward their mean; its hold weakens as rows accumulate.
     """
@@ -44,6 +45,7 @@ def fit_powers(
         pull = np.append(penalty * (powers - powers.mean()) + RIDGE * powers, validation.offset_penalty * offsets)
         return float(loss + pull @ point / 2), np.append(flat @ slopes.ravel(), slopes.sum(axis=1)) + pull
 
-    first = np.append(np.full(experts, experts**-0.5) if start is None else start, np.zeros(len(priors)))
+    first_powers = np.full(experts, experts**-0.5) if start is None else start
+    first = np.append(first_powers, np.zeros(len(priors)))
     best, value = minimise(objective, first, 60, 1e-5, [(0, None)] * experts + [(None, None)] * len(priors))
     return best[:experts], best[experts:], value

@@ -1,4 +1,4 @@
-"""What a fit needs in order to keep the promise of --rising and --falling, and to say what that costs.
+"""This file has what a fit needs to keep the promise of --rising and --falling, and to say what that costs.
 
 The members keep it within a blend. The weights of the blends, and so the threshold too, must not depend on a promised
 column at all. So such a column is never the clock, a key, a part of a history, or a part of the gate's distance.
@@ -28,7 +28,7 @@ HARMLESS = (Role.CONSTANT, Role.EMPTY, Role.WITHHELD)
 
 
 def check_promise_options(named: ColumnOptions, options: FitOptions) -> None:
-    """Refuses options that cannot go with the promise. Without a promise, a positive class needs a goal."""
+    """Refuse options that cannot go with the promise. Without a promise, a positive class needs a goal."""
     if not named.promised:
         require_goal(options)
     elif options.backend != "auto":
@@ -41,7 +41,7 @@ def check_promise_options(named: ColumnOptions, options: FitOptions) -> None:
 
 
 def check_promised_table(table: TrainingTable) -> None:
-    """Refuses a table whose labels or columns cannot keep the promise."""
+    """Refuse a table whose labels or columns cannot keep the promise."""
     named = table.named
     if not named.promised:
         return
@@ -79,7 +79,7 @@ def _flag(named: ColumnOptions) -> str:
 
 
 def directions_of(schema: Schema, named: ColumnOptions, options: FitOptions, classes: list[str]) -> Ints | None:
-    """Returns, for each coordinate, 1 if the second class rises with it, -1 if it falls, and otherwise 0.
+    """Return, for each coordinate, 1 if the second class rises with it, -1 if it falls, and otherwise 0.
 
     It is None without a promise. The mark of a missing cell is free, since a missing cell is neither more nor less.
     """
@@ -98,7 +98,7 @@ def without_promise(table: TrainingTable) -> TrainingTable:
 
 
 def with_promise(model: Model, named: ColumnOptions, unconstrained: Model) -> Model:
-    """Returns the model with the record of its promise, beside the figures of the model that made none."""
+    """Return the model with the record of its promise, beside the figures of the model that made none."""
     positive = model.labels[model.target.resolved(model.labels) or 0]
     figures = Figures.of(unconstrained.head.blend_for(model.cautious_kind).holdout)
     return replace(model, promise=Promise(positive, named.rising, named.falling, figures))

@@ -1,4 +1,4 @@
-"""What a model's heads are asked: which class a row is of, or for each tag whether the row has it."""
+"""This file sets each head its question: which class a row is of, or whether the row has one tag."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +19,7 @@ from kdeclf.training.members.declaration import predictive
 from kdeclf.training.members.lineup import Lineup
 
 FEW_TAGS = 8
-"""Beyond this, each tag tries only the quick members."""
+"""With more tags than this, each tag tries only the QUICK members."""
 QUICK = (
     replace(boosted.BOOSTED_CELLS, start=partial(boosted.grown, 3)),
     kernels.SHARED_WIDTH,
@@ -28,22 +28,22 @@ QUICK = (
     embeddings.SENTENCES,
 )
 MOST_CELLS = 4e7
-"""Of all the tags' samples together, before each is condensed."""
+"""The tags' samples are condensed if together they would hold more numbers than this."""
 FEWEST_POINTS = 2000
 
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """The table under one head's labels, and the members that may answer."""
+    """A question is the table under one head's labels, with the members that may answer."""
 
     rows: Rows
     sample: Sample
     lineup: Lineup
     seed: list[int]
     tagged: Ints | None = None
-    """Of a tag: one for each row of the encoding's sample that has it."""
+    """For a tag, this is 1 for each row of the encoding's sample that has it, and otherwise 0."""
     directions: Ints | None = None
-    """Under a promise: for each coordinate, 1 if the second class rises with it, -1 if it falls, and otherwise 0."""
+    """Under a promise, this is 1 for each coordinate that the second class rises with, -1 if it falls, and else 0."""
 
 
 def check_tags(rows: Rows, label: str) -> None:
@@ -59,11 +59,12 @@ def check_tags(rows: Rows, label: str) -> None:
 
 
 def subjects(rows: Rows) -> list[str | None]:
-    """What each head is about: a tag, or None for the one label."""
+    """Return what each head is about: a tag, or None for the one label."""
     return list(rows.varying_tags) if rows.label_sep else [None]
 
 
 def question_about(tag: str | None, rows: Rows, encoding: Encoding, lineup: Lineup, seed: int) -> Question:
+    """Return the question whether a row has this tag or, for None, which class it is of."""
     if tag is None:
         return Question(rows, encoding.sample, lineup, [seed])
     tags = list(rows.varying_tags)
@@ -75,13 +76,17 @@ def question_about(tag: str | None, rows: Rows, encoding: Encoding, lineup: Line
 
 
 def seen_by_tags(schema: Schema, tags: int, position: int | slice = slice(None)) -> Ints:
-    """The coordinates that the members of these tags see."""
+    """Return the coordinates that the members of the tag at `position` see, or by default those of any tag."""
     # The word odds are those of one tag alone, and a clock says nothing of later rows.
     plain = np.intersect1d(schema.lasting, schema.unsupervised)
     return np.union1d(plain, schema.space("grams").reshape(-1, tags)[:, position])
 
 
 def _for_a_tag(lineup: Lineup, sample: Sample, tags: int, seen: Ints) -> Lineup:
+    """Return the lineup for one of this many tags, which sees the `seen` coordinates and shares the memory with the
+    rest.
+    """
+
     def sees(_: Schema) -> Ints:
         return seen
 

@@ -1,4 +1,4 @@
-"""The first stages of a fit: choosing each column's kind, and parsing the table with those kinds."""
+"""These first stages of a fit choose each column's kind, and parse the table with those kinds."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -33,7 +33,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def read_training_table(source: Table, named: ColumnOptions, auto: bool) -> TrainingTable:
-    """The whole table, parsed for `auto` or for a named backend, with its classes."""
+    """Return the whole table with its classes, parsed for `auto` or for a named backend."""
     named, request = training_request(source, named)
     return with_classes(parse_table(source.whole(request), source, named, auto))
 
@@ -41,7 +41,7 @@ def read_training_table(source: Table, named: ColumnOptions, auto: bool) -> Trai
 def parse_table(
     batch: Batch, source: Table, named: ColumnOptions, auto: bool, every: bool = False, whole: bool = True
 ) -> TrainingTable:
-    """The batch's usable rows, with a class for each spelling of a label.
+    """Return the batch's usable rows, with a class for each spelling of a label.
 
     Rows without a label stay if they are enough to learn from, or if `every` one is wanted. Unless the batch is the
     `whole` table, it is for the caller to warn of bad rows.
@@ -81,7 +81,7 @@ def parse_table(
 
 
 def _schema_of_roles(batch: Batch, source: Table, named: ColumnOptions) -> tuple[Schema, list[Finding]]:
-    """A schema that has no columns yet, but says how to parse the label, the weights and the like."""
+    """Return a schema with no columns yet, which can parse the label and weights, and any findings on tags."""
     separator, findings = settle_tags(batch, named)
     clock = None
     if named.time:
@@ -104,7 +104,7 @@ def _schema_of_roles(batch: Batch, source: Table, named: ColumnOptions) -> tuple
 
 
 def with_kinds(table: TrainingTable, batch: Batch, source: Table, auto: bool) -> TrainingTable:
-    """The table with a kind for each column, and with its values. The batch holds its rows, and takes their faults."""
+    """Return the table with each column's kind and values. The batch holds its rows, and records their faults."""
     choices = choose_kinds(batch, table.rows, source.names, table.named, auto)
     choices = [each for each in choices if each.column.name not in source.beside]
     columns = tuple(each.column for each in choices)
@@ -115,7 +115,7 @@ def with_kinds(table: TrainingTable, batch: Batch, source: Table, auto: bool) ->
 
 
 def _header(source: Table, columns: tuple[Column, ...], label: str) -> tuple[str, ...]:
-    """The columns that a table for this model is expected to have."""
+    """Return the names of the columns that a table for this model is expected to have."""
     # A trailing separator is no column, and counting it would make a clean file look one short.
     unused = {each.name for each in columns if each.role in (Role.EMPTY, Role.IGNORED)}
     names = source.names[:-1] if source.trailing and source.names[-1] in unused else source.names
@@ -123,7 +123,7 @@ def _header(source: Table, columns: tuple[Column, ...], label: str) -> tuple[str
 
 
 def parse_columns(batch: Batch, choices: Iterable[Choice]) -> dict[str, Cells]:
-    """The values of the features. Any other column that was read is there too, since it may be a group or a clock."""
+    """Return the features' values by name. Other columns that were read are there too, as possible groups or clocks."""
     missing = batch.origin.numerals.declared_missing
     columns = {key.name: cells for key, cells in batch.cells.items() if key.purpose == Purpose.FEATURE}
     for choice in choices:
@@ -155,6 +155,7 @@ def warn_of_unreadable_cells(batch: Batch, features: Iterable[Feature], rows: Ro
 
 
 def _warn_of_idle_date_format(table: TrainingTable, source: Table) -> None:
+    """Warn if the user gave a date format that reads no column."""
     pattern = table.named.date_format
     readers = [each for each in (table.schema.clock, *table.schema.used, *table.dates) if isinstance(each, Elapsed)]
     if pattern and all(each.spelling != pattern for each in readers):
@@ -165,7 +166,7 @@ def _warn_of_idle_date_format(table: TrainingTable, source: Table) -> None:
 
 
 def with_encoder(table: TrainingTable, name: str | None) -> TrainingTable:
-    """The table with each distinct text put through this encoder, once for every fit and fold to come."""
+    """Return the table with each distinct text put through this encoder, once for every fit and fold to come."""
     if name is None:
         return table
     if not (texts := table.schema.of_kind(Text)):
@@ -176,7 +177,7 @@ def with_encoder(table: TrainingTable, name: str | None) -> TrainingTable:
 
 
 def embedded(rows: Rows, schema: Schema) -> Rows:
-    """The rows, and their pool, with a vector for each text of the columns that have an encoder."""
+    """Return the rows, and their pool, with a vector for each text of the columns that have an encoder."""
     columns = dict(rows.columns)
     for text in schema.of_kind(Text):
         if text.encoder:

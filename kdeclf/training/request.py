@@ -1,4 +1,4 @@
-"""Which columns of a training table to read, and for what purpose."""
+"""This file decides which columns of a training table to read, and for what purpose."""
 
 from dataclasses import replace
 
@@ -11,10 +11,11 @@ from kdeclf.tables.table import Request, Table
 from kdeclf.training.roles import DRAW_KEY
 
 MOST_LEFT_OUT = 8
+"""At most this many columns that are no features are read, in case one of them is a group."""
 
 
 def training_request(table: Table, named: ColumnOptions, need_label: bool = True) -> tuple[ColumnOptions, Request]:
-    """The options as this table spells and declares its columns, and the request for those columns."""
+    """Return the options as this table spells and declares its columns, and the request for those columns."""
     if named.weight == "instance_weight" and named.weight not in table.names and next(table.parts()).weighted:
         named = replace(named, weight=None)
     named = spelled_in(named, table, need_label)
@@ -42,7 +43,7 @@ def _request(table: Table, named: ColumnOptions) -> Request:
 
 
 def _possible_groups(table: Table, named: ColumnOptions, candidates: list[str]) -> list[str]:
-    """A few of the columns that are left out. One of them may still show that the rows come in groups."""
+    """Return a few of the columns that are left out. One of them may still show that the rows come in groups."""
     if named.group:
         return []
     taken = {"", *candidates, *named.names(*ROLES, "time")}

@@ -1,4 +1,4 @@
-"""Parsing the columns that say something about a row as a whole: its label, weight, id, group and time."""
+"""This file parses the columns that say something about a row as a whole: its label, weight, id, group and time."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ DRAW_KEY = Key(DRAW, Purpose.DRAW)
 
 
 def settle_tags(batch: Batch, named: ColumnOptions) -> tuple[str | None, list[Finding]]:
-    """The separator of a training table's tags, or None for one label a row, with what was found unasked."""
+    """Return the separator of a training table's tags, or None for one label a row, and the findings behind it."""
     if named.label_sep == NONE:
         return None, []
     key = Key(named.label, Purpose.LABEL)
@@ -63,7 +63,7 @@ def check_new_blanks(batch: Batch, schema: Schema, held: Rows) -> None:
 
 
 def parse_roles(batch: Batch, schema: Schema) -> Rows:
-    """Every row of the batch, as yet without features, and with a class for each spelling of a label.
+    """Return every row of the batch, as yet without features, and with a class for each spelling of a label.
 
     Faults flag their rows in the batch, and its blank labels are filled in where they stand for one. A time that nobody
     named is left for the caller to parse.
@@ -103,7 +103,7 @@ def parse_roles(batch: Batch, schema: Schema) -> Rows:
 
 
 def _parse_labels(batch: Batch, schema: Schema) -> tuple[list[str], Ints]:
-    """The spellings in alphabetical order, and each row's position among them."""
+    """Return the labels' spellings in alphabetical order, and each row's position among them or UNLABELLED."""
     key = Key(schema.label, Purpose.LABEL)
     unlabelled = fill_blank_labels(batch, key, schema.blank_label, has_tags=schema.label_sep is not None)
     column = batch.accept(parse_tags(batch, key, schema.label_sep), key) if schema.label_sep else batch.text(key)

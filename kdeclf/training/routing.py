@@ -1,4 +1,4 @@
-"""Fitting what tells a scored row's kind: the training period, and the gate between familiar rows and strangers.
+"""This file fits what tells a scored row's kind: the training period, and the gate between familiar rows and strangers.
 
 The gate is fitted to the training rows seen twice: with their own unit left in, as a familiar row finds it, and with
 that unit taken out, as a stranger does.
@@ -29,17 +29,18 @@ MOST_ROWS = 30_000
 MOST_EXAMPLES = 1000
 FEWEST_EXAMPLES = 10
 CERTAIN = 10.0
-"""Log odds that leave the other blend no weight."""
+"""These log odds leave the other blend no weight."""
 KEY_EVIDENCE = 3.5
-"""As if about one key in thirty were reused for someone else, or mistyped."""
+"""A known key is worth these log odds, as if about one key in thirty were reused for someone else, or mistyped."""
 CAUTION = 1.0
-"""Taken off the log odds where there is no key. A stranger who is taken for familiar gets a confident wrong answer."""
+"""This is taken off the log odds where there is no key, since a stranger taken for familiar gets a confident error."""
 LEAST_WEIGHT = 0.05
+"""Even a coordinate that varies freely within a unit has this weight in the squared distance."""
 RIDGE = 0.02
 
 
 def fit_router(rows: Rows, encoding: Encoding, splits: list[Split], promised: tuple[str, ...] = ()) -> Router:
-    """The router for these splits. No `promised` column has a part in a row's kind."""
+    """Return the router for these splits. No `promised` column has a part in a row's kind."""
     schema = encoding.schema
     period: tuple[float, ...] = ()
     if len(splits) > 1 and rows.arrivals is not None and not len(schema.clocks):
@@ -50,6 +51,7 @@ def fit_router(rows: Rows, encoding: Encoding, splits: list[Split], promised: tu
 
 
 def _gate(rows: Rows, encoding: Encoding, split: Split, promised: tuple[str, ...]) -> Gate | None:
+    """Return the gate between familiar rows and this split's strangers, or None without units or a key."""
     schema = encoding.schema
     by_key = Gate(0.0, key_evidence=CERTAIN) if schema.key else None
     if rows.groups is None:
@@ -89,7 +91,10 @@ def _gate(rows: Rows, encoding: Encoding, split: Split, promised: tuple[str, ...
 
 
 def _nearness(schema: Schema, sample: Sample, units: Ints, promised: tuple[str, ...]) -> Nearness | None:
-    """The sample in the space of its plain columns, each weighed by how far it stays the same within a unit."""
+    """Return the sample in the space of its plain columns, or None if it has none.
+
+    Each column is weighted by how far it stays the same within a unit.
+    """
     stamps = [places for feature, places in schema.placed if isinstance(feature, Cyclic | Elapsed)]
     one_way = [places for feature, places in schema.placed if feature.name in promised]
     plain = np.setdiff1d(np.intersect1d(schema.unsupervised, schema.predictive), schema.key_places)
@@ -110,7 +115,7 @@ def _nearness(schema: Schema, sample: Sample, units: Ints, promised: tuple[str, 
 
 
 def _distances(points: Floats, sample: Sample, units: Ints, examples: Ints) -> Floats:
-    """2 x examples: the distance to the nearest other row, and to the nearest row of another fold's units."""
+    """Return 2 x examples: the distance to the nearest other row, and to the nearest row of another fold's units."""
     distances = np.zeros((2, len(examples)))
     alone = observations(sample.counts)[examples] < 2
     if alone.any():
@@ -123,19 +128,23 @@ def _distances(points: Floats, sample: Sample, units: Ints, examples: Ints) -> F
 
 
 def _phrases(column: TextColumn, copies: Floats, units: Ints) -> tuple[Ints, Floats]:
-    """The column's runs of three words, and 2 x rows of the share of a row's that another row, or another unit, has."""
+    """Return the hashes of the column's runs of three words, and 2 x rows of shares.
+
+    The first is the share of a row's runs that another row has too, and the second the share that another unit has.
+    """
     by_text = column.derived(phrases_of)
     by_row = [by_text[code] for code in column.codes.tolist()]
     sizes = np.array(list(map(len, by_row)), int)
     owners = np.arange(len(sizes)).repeat(sizes)
-    known, phrase = np.unique(np.array([each for row in by_row for each in row], np.int64), return_inverse=True)
+    every_phrase = np.array([each for row in by_row for each in row], np.int64)
+    known, phrase = np.unique(every_phrase, return_inverse=True)
     in_units = np.unique(np.column_stack([phrase, units[owners]]), axis=0)[:, 0]
     recurring = (np.bincount(phrase, copies[owners]) > 1, np.bincount(in_units) > 1)
     return known, np.array([np.bincount(owners, each[phrase], len(sizes)) for each in recurring]) / sizes.clip(1)
 
 
 def _logistic(clues: Floats) -> list[float]:
-    """The offset and the slopes that tell familiar examples from strangers, from clues x 2 x examples."""
+    """Return the offset and the slopes that tell familiar examples from strangers, given clues x 2 x examples."""
     inputs = np.vstack([np.ones(clues[0].size), clues.reshape(len(clues), -1)])
     signs = np.repeat([1.0, -1.0], clues.shape[2])
 

@@ -1,4 +1,4 @@
-"""The stage that makes a table fit to share: nothing that is learned from it may rest on only a few people.
+"""This stage makes a table fit to share: nothing that is learned from it may rest on only a few people.
 
 People are known by the units that were named or found, and by copies that differ only in time. They are presumed from
 the values that recur as one person's would. A column that the user keeps need only rest on those who are known.
@@ -33,35 +33,36 @@ from kdeclf.training.structure import settle_columns
 from kdeclf.training.table import TrainingTable
 
 WITHHELD = "withheld"
-"""The code of the finding that a column was left out, since it could identify someone."""
+"""This is the code of the finding that a column was left out, since it could identify someone."""
 BLURRED = "blurred"
-"""The code of the finding that a column stays, but without what could identify someone."""
+"""This is the code of the finding that a column stays, but without what could identify someone."""
 ROWS_OF_A_PERSON = 5
 """Where no group was named, a word or a level needs this many times as many rows."""
 
 
 @dataclass(frozen=True)
 class Floor:
-    """What the parts of a shared model must rest on."""
+    """A floor says how many people each part of a shared model must rest on, and how they are counted."""
 
     known: Support
-    """It counts only the people who are known."""
+    """This counts only the people who are known."""
     presumed: Support
-    """It also counts those who are presumed."""
+    """This also counts the people who are presumed."""
     doubtful: frozenset[str]
-    """The columns in which anything may be one person's: all but the kept ones, unless a group was named."""
+    """Anything in these columns may be one person's. They are all but the kept ones, or none if a group was named."""
     kept: tuple[str, ...]
+    """The user says that these columns identify nobody."""
 
     def support_for(self, name: str) -> Support:
         return self.known if name in self.kept else self.presumed
 
     def least_shares(self, name: str) -> float:
-        """Returns what the shares of a word's or a level's rows must add up to in this column."""
+        """Return what the shares of a word's or a level's rows must add up to in this column."""
         return ENOUGH * (ROWS_OF_A_PERSON if name in self.doubtful else 1)
 
 
 def with_floor(table: TrainingTable, auto: bool) -> TrainingTable:
-    """The table as it is, unless it has `min_rows`. Then it loses whatever could identify someone."""
+    """Return the table without whatever could identify someone, or unchanged if it has no `min_rows`."""
     if table.min_rows is None:
         return table
     withheld = _withheld_columns(table)
@@ -80,7 +81,7 @@ def with_floor(table: TrainingTable, auto: bool) -> TrainingTable:
 
 
 def _withheld_columns(table: TrainingTable) -> list[str]:
-    """The features whose levels could name people, but for those that the user keeps."""
+    """Return the names of the features whose levels could name people, but for those that the user keeps."""
     return [
         each.name
         for each in table.schema.used
@@ -90,7 +91,10 @@ def _withheld_columns(table: TrainingTable) -> list[str]:
 
 
 def _floor_of(table: TrainingTable, withheld: list[str], min_rows: int) -> tuple[Floor, list[str]]:
-    """The floor, and the columns from whose values it presumes people. A class of too few known people is an error."""
+    """Return the floor, and the columns from whose values it presumes people.
+
+    A class of too few known people is an error.
+    """
     rows = table.rows
     schema = table.schema
     roles = schema.roles
@@ -114,7 +118,7 @@ def _floor_of(table: TrainingTable, withheld: list[str], min_rows: int) -> tuple
 
 
 def _without_columns(table: TrainingTable, names: list[str]) -> TrainingTable:
-    """The table without these features, and with a finding for each."""
+    """Return the table without these features, and with a finding for each."""
     roles = table.schema.roles
     if roles.key in names:
         roles = replace(roles, key=None)
@@ -131,33 +135,36 @@ def _without_columns(table: TrainingTable, names: list[str]) -> TrainingTable:
 
 
 def _without_lost_placeholder(schema: Schema) -> Schema:
-    """The schema without the key's placeholder, unless that is one of the levels that are shared."""
+    """Return the schema without the key's placeholder, unless that is one of the levels that are shared."""
     if schema.key and schema.roles.placeholder in schema.key.numbers:
         return schema
     return replace(schema, roles=replace(schema.roles, placeholder=None))
 
 
 def _blurred_columns(table: TrainingTable, floor: Floor, personal: list[str]) -> list[Finding]:
-    """A finding for each feature that loses more than it would if the user kept it."""
+    """Return a finding for each feature that loses more than it would if the user kept it."""
     findings = []
     for feature in table.schema.used:
         if feature.name not in floor.doubtful:
             continue
         if isinstance(feature, Text):
-            found = "its names, numbers and rarer words could identify someone"
+            risk = "its names, numbers and rarer words could identify someone"
         elif feature.name in personal:
-            found = "its exact values recur, as one person's would"
+            risk = "its exact values recur, as one person's would"
         elif isinstance(feature, Categories) and _loses_levels(feature, table.rows, floor):
-            found = "its rarer levels could identify someone"
+            risk = "its rarer levels could identify someone"
         else:
             continue
         evidence = "no group was named to say whom each row is about"
-        findings.append(Finding(BLURRED, feature.name, found, evidence, flag("keep", feature.name)))
+        findings.append(Finding(BLURRED, feature.name, risk, evidence, flag("keep", feature.name)))
     return findings
 
 
 def _distinct_shares(rows: Rows, units: Units | None) -> Floats:
-    """Each row's part of a distinct row. Copies are one row, except in a table whose rows mostly recur by nature."""
+    """Return each row's part of a distinct row.
+
+    Copies are one row, except in a table whose rows mostly recur by nature.
+    """
     distinct = np.unique(rows.exact_keys, return_inverse=True)[1]
     copies = np.bincount(distinct, rows.counts)[distinct]
     together = np.inf if units == Units.COPIES else np.asarray(rows.together)
@@ -166,6 +173,7 @@ def _distinct_shares(rows: Rows, units: Units | None) -> Floats:
 
 
 def _check_classes(rows: Rows, support: Support, min_rows: int, group: str | None) -> None:
+    """Refuse to share a model in which a class, a tag or the lack of a tag rests on too few people."""
     if rows.label_sep:
         members = rows.varying_tags | {f"not {tag}": ~has for tag, has in rows.varying_tags.items()}
         small = [name for name, has in members.items() if not support.is_enough(has)]
@@ -182,7 +190,10 @@ def _check_classes(rows: Rows, support: Support, min_rows: int, group: str | Non
 
 
 def _without_rare_cells(feature: Feature, table: TrainingTable, floor: Floor) -> Cells:
-    """The values without any level that too few people have. A column that too few have filled is emptied."""
+    """Return the feature's values without any level that too few people have.
+
+    A column that too few have filled is emptied.
+    """
     values = table.rows.columns[feature.name]
     support = floor.support_for(feature.name)
     if isinstance(feature, Categories):
@@ -195,24 +206,25 @@ def _without_rare_cells(feature: Feature, table: TrainingTable, floor: Floor) ->
 
 
 def _rare_texts(feature: Categories, column: TextColumn, floor: Floor) -> Mask:
-    """For each of the column's distinct texts, whether too few people have its level."""
+    """Return, for each of the column's distinct texts, whether too few people have its level."""
     levels = np.unique([feature.level_of(text) or "" for text in column.texts], return_inverse=True)[1]
-    cells = levels[column.codes]
-    shares = np.bincount(cells, floor.known.shares, len(levels))
-    enough = floor.support_for(feature.name).of_cells(cells, len(levels)) >= ENOUGH
+    row_levels = levels[column.codes]
+    shares = np.bincount(row_levels, floor.known.shares, len(levels))
+    enough = floor.support_for(feature.name).of_cells(row_levels, len(levels)) >= ENOUGH
     enough &= shares >= floor.least_shares(feature.name)
-    common = (shares * FEW_VALUES >= shares.sum()) & (floor.known.of_cells(cells, len(levels)) >= ENOUGH)
+    common = (shares * FEW_VALUES >= shares.sum()) & (floor.known.of_cells(row_levels, len(levels)) >= ENOUGH)
     return np.asarray(~(enough | common)[levels])
 
 
 def _loses_levels(feature: Categories, rows: Rows, floor: Floor) -> bool:
-    """Whether the column has a level that is rare, but would not be if the user kept the column."""
+    """Return whether the column has a level that is rare, but would not be if the user kept the column."""
     column = as_text(rows.columns[feature.name])
     if_kept = replace(floor, doubtful=frozenset(), kept=(feature.name,))
     return bool((_rare_texts(feature, column, floor) & ~_rare_texts(feature, column, if_kept)).any())
 
 
 def _with_rare_levels_pooled(feature: Categories, column: TextColumn, floor: Floor, is_key: bool) -> TextColumn:
+    """Return the column with all its rare levels respelled as one level, or as blank if it is the key."""
     rare = _rare_texts(feature, column, floor)
     if is_key:
         # A pooled level would make every stranger's key a known one.
@@ -226,7 +238,10 @@ def _with_rare_levels_pooled(feature: Categories, column: TextColumn, floor: Flo
 
 
 def _shareable_words(text: Text, values: TextColumn, floor: Floor) -> frozenset[str]:
-    """The tokens and the grams that enough people wrote. In a doubtful column, a use as a name does not count."""
+    """Return the tokens and the grams that enough people wrote.
+
+    In a doubtful column, a use as a name does not count.
+    """
     if text.name in floor.doubtful:
         values = values.respelled([without_names(text.visible(each)) for each in values.texts])
     tokens, holds = incidence(text.tokens(values))
@@ -241,7 +256,7 @@ def _shareable_words(text: Text, values: TextColumn, floor: Floor) -> frozenset[
 
 
 def _blurred_schema(schema: Schema, rows: Rows, support: Support) -> Schema:
-    """The schema without any value that it took from a single cell."""
+    """Return the schema without any value that it took from a single cell."""
     measures = {
         each.name: _blurred(each, np.asarray(rows.columns[each.name]), support) for each in schema.of_kind(Measure)
     }
@@ -254,6 +269,7 @@ def _blurred_schema(schema: Schema, rows: Rows, support: Support) -> Schema:
 
 
 def _blurred(measure: Measure, values: Floats, support: Support) -> Measure:
+    """Return the measure with its range and its filler taken from means of several people's values."""
     means = aggregated(values, support)
     if isinstance(measure, Timestamp):
         ends = measure.learned(means[np.isfinite(means)])
@@ -265,7 +281,7 @@ def _blurred(measure: Measure, values: Floats, support: Support) -> Measure:
 
 
 def corrected_profiles(profiles: tuple[Profile, ...], schema: Schema, rows: Rows) -> tuple[Profile, ...]:
-    """The profiles of a shared model, mended so that taking means does not make the training rows seem to drift."""
+    """Return a shared model's profiles, mended so that taking means does not make the training rows seem to drift."""
 
     def corrected(feature: Feature, profile: Profile) -> Profile:
         if not (isinstance(feature, Measure) and rows.support):
@@ -281,7 +297,11 @@ def corrected_profiles(profiles: tuple[Profile, ...], schema: Schema, rows: Rows
 
 
 def _with_true_precision(profile: Profile, values: Floats, counts: Floats, support: Support) -> Profile:
-    """The profile as if it rested on no more rows than would make its heaviest mean a floor's worth of them."""
+    """Return the profile with fewer `rows`, if its means are too coarse for so many.
+
+    A drift test is then no sharper than the heaviest mean allows: that mean's share of `rows` is at most the floor's
+    `min_rows`.
+    """
     means = aggregated(values, support)
     moved = means != values
     if not moved.any():
@@ -291,7 +311,7 @@ def _with_true_precision(profile: Profile, values: Floats, counts: Floats, suppo
 
 
 def _with_true_times_of_day(profile: Profile, days: Floats, counts: Floats) -> Profile:
-    """The profile with how many timestamps share a time of day, which their means no longer show."""
+    """Return the profile with how many timestamps share a time of day, which their means no longer show."""
     shares = value_shares((days * DAY).round(), counts)[1]
     ties = max(1.0, profile.rows * float(np.square(shares).sum()))
     return replace(profile, same_time=commonest_time(days, counts), ties=ties)

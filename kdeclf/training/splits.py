@@ -1,4 +1,4 @@
-"""The stage that makes a split for each kind of new row that the table calls for.
+"""This stage makes a split for each kind of new row that the table calls for.
 
 Holding out a group or a stretch that has nearly all of a class leaves nothing to recognise the class by, and
 calibration then learns never to answer it. Such a stretch is dealt by its groups, and such a group row by row.
@@ -22,19 +22,23 @@ from kdeclf.training.gaps import gap_of
 from kdeclf.training.table import TrainingTable
 
 MOST_IN_A_FOLD = 0.75
-"""Of a class's count."""
+"""A class is confined if one fold holds more than this share of its count."""
 FEWEST_FELLOWS = 100
+"""It takes this many rows that share a unit, or that have a history, to test on such rows alone."""
 FORWARD_FOLDS = 2
 MOST_LATER_ROWS = 15_000
-"""The most rows that the blend for later rows is chosen on."""
+"""The blend for later rows is chosen on at most this many rows."""
 MOST_TESTED = 3000
-"""In each forward fold, and in the stretches together."""
+"""At most this many rows are tested in each forward fold, and in the stretches together."""
 LATE = 0.1
-"""A class began late if the first third of the rows holds under this share of its own."""
+"""A class began late if the earliest third of the table holds under this share of the class's rows."""
 
 
 def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
-    """The splits, of which each gets a blend. Words are counted by the first, as are a named backend's settings."""
+    """Return the splits, of which each gets a blend.
+
+    Words are counted by the first split, and a named backend's settings are tuned on it.
+    """
     rows = table.rows.with_one_label()
     roles = table.schema.roles
     timed = rows.arrivals is not None
@@ -57,12 +61,20 @@ def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
     # Only a group or a time that the user named has a say in a named backend's settings. Copies have one too, since
     # they would drive its bandwidth to zero.
     by_strangers = roles.named("group") or roles.units == Units.COPIES
-    told = RowKind.LATER if roles.named("time") else RowKind.STRANGER if by_strangers else RowKind.FAMILIAR
-    return sorted(splits, key=lambda split: split.kind != told)
+    if roles.named("time"):
+        first_kind = RowKind.LATER
+    elif by_strangers:
+        first_kind = RowKind.STRANGER
+    else:
+        first_kind = RowKind.FAMILIAR
+    return sorted(splits, key=lambda split: split.kind != first_kind)
 
 
 def _with_fellows(rows: Rows) -> Mask | None:
-    """Where rows come in units, those that are not alone in theirs. Any other is a stranger when it is held out."""
+    """Return which rows are not alone in their unit, or None if there are no units or too few such rows.
+
+    Any other row is a stranger when it is held out.
+    """
     if rows.groups is None:
         return None
     unit = np.unique(rows.groups, return_inverse=True)[1]
@@ -72,7 +84,7 @@ def _with_fellows(rows: Rows) -> Mask | None:
 
 
 def _with_keys_as_groups(rows: Rows, schema: Schema) -> Rows:
-    """The rows in their units or, if they have none, by a key that predicts by itself."""
+    """Return the rows in their units or, if they have none, grouped by a key that predicts by itself."""
     if rows.groups is None and schema.key:
         keys = schema.keys_of(schema.key.name, rows.columns)
         hashes = hash_rows(np.nan_to_num(keys)[:, None])
@@ -81,27 +93,33 @@ def _with_keys_as_groups(rows: Rows, schema: Schema) -> Rows:
 
 
 def whole_units(rows: Rows, seed: int, timed: bool) -> Split:
-    """The split that holds out whole groups and, if `timed`, whole stretches of time."""
+    """Return the split that holds out whole groups and, if `timed`, whole stretches of time."""
     units = _whole_units(rows, seed, timed)
     if units is None:
         return by_rows(rows, seed)
     kind = RowKind.LATER if timed else RowKind.STRANGER
     scheme = Scheme.STRETCHES if rows.groups is None else Scheme.GROUPS
-    confined, again = _confined_classes(rows, units)
+    confined, deal_again = _confined_classes(rows, units)
     if confined.all():
         return replace(by_rows(rows, seed), kind=kind, scheme=scheme)
-    return Split(kind, scheme, _redealt(units, again, by_rows(rows, seed).units) if again.any() else units, rows.counts)
+    return Split(
+        kind, scheme, _redealt(units, deal_again, by_rows(rows, seed).units) if deal_again.any() else units, rows.counts
+    )
 
 
 def find_confined_classes(table: TrainingTable, seed: int) -> list[Finding]:
-    """A finding if some classes lie in too few groups or periods to be held out whole."""
+    """Return one finding if some classes lie in too few groups or periods to be held out whole, or else none."""
     rows = table.rows
     roles = table.schema.roles
     by_column = roles.units in (None, Units.GROUP)
-    if rows.label_sep or not by_column or (units := _whole_units(rows, seed, bool(roles.named("time")))) is None:
+    if rows.label_sep or not by_column:
+        return []
+    units = _whole_units(rows, seed, bool(roles.named("time")))
+    if units is None:
         return []
     confined = _confined_classes(rows, units)[0] & (np.bincount(rows.labels, rows.counts) > 1)
-    if not (names := [label for label, is_confined in zip(rows.classes, confined, strict=True) if is_confined]):
+    names = [label for label, is_confined in zip(rows.classes, confined, strict=True) if is_confined]
+    if not names:
         return []
     unit = "group" if roles.group else "period"
     column = str(roles.group or roles.time)
@@ -115,7 +133,10 @@ def find_confined_classes(table: TrainingTable, seed: int) -> list[Finding]:
 
 
 def _whole_units(rows: Rows, seed: int, timed: bool) -> Ints | None:
-    """Units that cut no group, nor any stretch if there are no groups."""
+    """Return each row's unit, or None if there are neither groups nor times.
+
+    No unit cuts a group. If there are no groups, no unit cuts a stretch of time.
+    """
     groups = None if rows.groups is None else by_groups(rows, seed).units
     if not timed:
         return groups
@@ -126,7 +147,7 @@ def _whole_units(rows: Rows, seed: int, timed: bool) -> Ints | None:
 
 
 def _confined_classes(rows: Rows, units: Ints) -> tuple[Mask, Mask]:
-    """The classes that lie nearly all in one fold, and the rows to deal again."""
+    """Return which classes lie nearly all in one fold, and which rows must be dealt again in finer units."""
     places = rows.labels * FOLDS + units % FOLDS
     counts = np.bincount(places, rows.counts, len(rows.classes) * FOLDS).reshape(-1, FOLDS)
     crowded = counts > MOST_IN_A_FOLD * counts.sum(axis=1, keepdims=True) * (1 + 1e-9)
@@ -137,14 +158,14 @@ def _confined_classes(rows: Rows, units: Ints) -> tuple[Mask, Mask]:
 
 
 def _redealt(units: Ints, again: Mask, finer: Ints) -> Ints:
-    """The units with these rows in their finer units, which are numbered after the others."""
+    """Return the units with the rows marked `again` in their `finer` units, which are numbered last."""
     units = units.copy()
     units[again] = units.max() + 1 + np.unique(finer[again], return_inverse=True)[1]
     return units
 
 
 def _for_later_rows(rows: Rows, keys: Hashes | None, roles: Roles, gap: float, seed: int) -> Split:
-    """Stretches of a fair share of the rows, and folds that go forward in time."""
+    """Return the split for later rows: stretches of a fair share of the rows, and folds that go forward in time."""
     rows = _with_late_classes_spread(rows)
     share = _fair_share(rows, rows.counts, MOST_LATER_ROWS)
     timed = len(np.unique(np.asarray(rows.arrivals))) >= FEWEST_TIMES or bool(roles.named("time"))
@@ -154,15 +175,19 @@ def _for_later_rows(rows: Rows, keys: Hashes | None, roles: Roles, gap: float, s
 
 
 def _with_forward_folds(split: Split, rows: Rows, keys: Hashes | None, roles: Roles, gap: float, seed: int) -> Split:
-    """The split for later rows. It has no forward folds if the period is too short to tell anything by.
+    """Return the split as one for later rows.
+
+    It has no forward folds if the period is too short to tell anything by.
 
     In those folds, the rows of a unit arrive as they really did. `keys` says which unit each row is of.
     """
     share = _fair_share(rows, rows.counts, MOST_LATER_ROWS) if split.share is None else split.share
     most_tested = min(MOST_TESTED, 500_000 // len(rows.classes))
     folds = forward_folds(replace(rows, groups=None), FORWARD_FOLDS, gap)
+    if not shows_the_future(rows, folds, "time" in roles.found, bool(roles.key)):
+        folds = []
     usable = []
-    for fold in folds if shows_the_future(rows, folds, "time" in roles.found, bool(roles.key)) else []:
+    for fold in folds:
         trained = share * (fold.trained > 0)
         tested = _fair_share(rows, share * (fold.tested > 0), most_tested)
         if not (tested.any() and np.bincount(rows.labels, trained).all()):
@@ -179,7 +204,10 @@ def _with_forward_folds(split: Split, rows: Rows, keys: Hashes | None, roles: Ro
 
 
 def _with_late_classes_spread(rows: Rows) -> Rows:
-    """A class that began late or came in one burst cannot be both learned and tested, so its rows are spread out."""
+    """Return the rows with any class that began late, or came in one burst, spread over the whole period.
+
+    Such a class could not otherwise be both learned and tested.
+    """
     times = np.asarray(rows.arrivals)
     early = times <= quantiles(times, rows.counts, np.array([1 / 3]))[0]
     late = np.bincount(rows.labels, rows.counts * early) < LATE * rows.priors * rows.counts.sum()
@@ -193,7 +221,10 @@ def _with_late_classes_spread(rows: Rows) -> Rows:
 
 
 def _fair_share(rows: Rows, counts: Floats, most: int) -> Floats:
-    """The counts of about `most` of the rows. They are drawn by their cells, so that their order cannot matter."""
+    """Return new counts that are positive for about `most` of the rows.
+
+    The rows are drawn by their cells, so that their order cannot matter.
+    """
     present = np.flatnonzero(counts)
     if len(present) <= most:
         return counts

@@ -1,4 +1,4 @@
-"""The stage that finds how a table's rows hang together: in time, as copies of one another, and in units."""
+"""This stage finds how a table's rows hang together: in time, as copies of one another, and in units."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -28,7 +28,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def find_structure(table: TrainingTable, auto: bool) -> TrainingTable:
-    """The table with its clock, its copies and its units. A fold keeps what was found in the whole table."""
+    """Return the table with its clock, its copies and its units. A fold keeps what was found in the whole table."""
     if table.rows.fingerprints is not None:
         return settle_columns(table, auto)
     table = _with_clock(table)
@@ -39,7 +39,9 @@ def find_structure(table: TrainingTable, auto: bool) -> TrainingTable:
 
 
 def settle_columns(table: TrainingTable, auto: bool) -> TrainingTable:
-    """The table with what `auto` needs of its columns: which of them move with the clock, and its levels' order."""
+    """Return the table with what `auto` needs of its columns: which of them move with the clock, and their levels'
+    order.
+    """
     if not auto:
         return table
     rows = table.rows.with_one_label()
@@ -47,11 +49,12 @@ def settle_columns(table: TrainingTable, auto: bool) -> TrainingTable:
 
 
 def _with_clock(table: TrainingTable) -> TrainingTable:
+    """Return the table with the clock that is found if none was named, and with each row's time of arrival."""
     rows = table.rows
     schema = table.schema
     wanted = schema.roles.time is None and "time" not in schema.roles.off
-    if wanted and (found := find_clock(rows, schema, table.dates or schema.of_kind(Timestamp))):
-        clock, times, finding = found
+    if wanted and (found_clock := find_clock(rows, schema, table.dates or schema.of_kind(Timestamp))):
+        clock, times, finding = found_clock
         roles = replace(schema.roles, time=clock.name, found=(*schema.roles.found, "time"))
         schema = replace(schema, clock=clock, roles=roles)
         rows = replace(rows, times=times)
@@ -63,6 +66,7 @@ def _with_clock(table: TrainingTable) -> TrainingTable:
 
 
 def _with_copies(table: TrainingTable) -> TrainingTable:
+    """Return the table with each row's fingerprint, and with how many of its copies are held out together."""
     rows = table.rows.with_one_label()
     points, levels = identities(table.schema.features, rows)
     if "group" in table.schema.roles.off:
@@ -73,6 +77,7 @@ def _with_copies(table: TrainingTable) -> TrainingTable:
 
 
 def _with_units(table: TrainingTable, auto: bool) -> TrainingTable:
+    """Return the table with its units: the group that the user named, or else the best that is found."""
     roles = table.schema.roles
     if table.rows.groups is not None:
         key = roles.group if roles.group in table.schema.used_names else None
@@ -95,7 +100,7 @@ def _with_units(table: TrainingTable, auto: bool) -> TrainingTable:
 
 
 def _with_numbers_as_names(table: TrainingTable, verdicts: list[Verdict], auto: bool) -> TrainingTable:
-    """The table with each numeric column that proved to be a key as a category."""
+    """Return the table in which each numeric column that proved to be a key has become a category."""
     numeric = {each.name for each in table.schema.of_kind(Numbers)}
     keys = [each for each in verdicts if each.candidate.are_names and each.candidate.columns[0] in numeric]
     if not keys:
@@ -107,7 +112,7 @@ def _with_numbers_as_names(table: TrainingTable, verdicts: list[Verdict], auto: 
 
 
 def as_names(table: TrainingTable, names: Iterable[str], auto: bool) -> TrainingTable:
-    """The table with these columns of whole numbers as unfitted categories."""
+    """Return the table with these columns of whole numbers as unfitted categories."""
     kind = Codes if auto else Categories
     columns = {name: as_text(table.rows.columns[name], lambda number: Numeral(f"{number:.0f}")) for name in names}
     schema = table.schema.with_columns(kind(name, Role.CATEGORICAL) for name in columns)
@@ -115,6 +120,7 @@ def as_names(table: TrainingTable, names: Iterable[str], auto: bool) -> Training
 
 
 def _with_verdict(table: TrainingTable, verdict: Verdict) -> TrainingTable:
+    """Return the table with the key and the units of this verdict recorded in its schema and its rows."""
     candidate = verdict.candidate
     schema = table.schema
     rows = table.rows
@@ -139,7 +145,7 @@ def _with_verdict(table: TrainingTable, verdict: Verdict) -> TrainingTable:
 
 
 def _with_copies_settled(table: TrainingTable, auto: bool) -> TrainingTable:
-    """The table with its pasted copies held out together, unless a blend of their own keeps them from strangers."""
+    """Return the table with pasted copies held out together, unless they have a blend of their own."""
     rows = table.rows
     schema = table.schema
     if schema.roles.units == Units.COPIES:
@@ -152,15 +158,17 @@ def _with_copies_settled(table: TrainingTable, auto: bool) -> TrainingTable:
 
 
 def as_examined(table: TrainingTable, examined: TrainingTable, auto: bool) -> TrainingTable:
-    """The table with the structure of its `examined` self, and with columns that are still to be fitted."""
-    found = examined.schema
+    """Return the table with the structure found in its `examined` self, and with columns still to be fitted."""
+    examined_schema = examined.schema
     table = as_names(table, (str(each.column) for each in examined.findings if each.code == NUMBERED_NAMES), auto)
-    schema = replace(table.schema, roles=found.roles, clock=found.clock)
-    if found.roles.units and found.key:
+    schema = replace(table.schema, roles=examined_schema.roles, clock=examined_schema.clock)
+    if examined_schema.roles.units and examined_schema.key:
         schema = schema.with_columns(
-            replace(each, role=Role.GROUP) for each in schema.used if each.name == found.key.name
+            replace(each, role=Role.GROUP) for each in schema.used if each.name == examined_schema.key.name
         )
-    schema = schema.with_columns(each for each in found.columns if each.role == Role.GROUP and each not in found.used)
+    schema = schema.with_columns(
+        each for each in examined_schema.columns if each.role == Role.GROUP and each not in examined_schema.used
+    )
     names = ("groups", "times", "arrivals", "fingerprints", "together")
     rows = replace(table.rows, **{name: getattr(examined.rows, name) for name in names})
     return replace(table, rows=rows, schema=schema, findings=examined.findings)

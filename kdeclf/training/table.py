@@ -1,4 +1,4 @@
-"""`TrainingTable`: what one stage of a fit hands to the next."""
+"""A `TrainingTable` is what one stage of a fit hands to the next."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -20,26 +20,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class TrainingTable:
-    """Parsed rows, the kinds of their columns, and all that has been said or found about them so far."""
+    """This holds parsed rows, the kinds of their columns, and all that has been said or found about them so far."""
 
     rows: Rows
     schema: Schema
     named: ColumnOptions
-    """What the user said about the columns."""
+    """This is what the user said about the columns."""
     findings: tuple[Finding, ...] = ()
     dates: tuple[Timestamp, ...] = ()
-    """The timestamps that a named backend does not use as they are. One of them may still be the clock."""
+    """A named backend does not use these timestamps as they are. One of them may still be the clock."""
     horizon: Horizon | None = None
+    """If keys have histories, this says how long after training they stay fresh."""
     typed: Typed = field(default_factory=Typed)
     forgotten: Forgotten = field(default_factory=Forgotten)
     min_rows: int | None = None
-    """If the model is to be shared, the fewest distinct rows that any part of it may rest on."""
+    """If the model is to be shared, each part of it must rest on at least this many distinct rows."""
     kept: tuple[str, ...] = ()
-    """If the model is to be shared, the columns that the user says identify nobody."""
+    """If the model is to be shared, the user says that these columns identify nobody."""
     row_counts: Floats | None = None
-    """If the rows are a sample that a model kept, each class's rows in the table that it was drawn from."""
+    """If the rows are a sample that a model kept, this counts each class's rows in the table that it was drawn from."""
     remainder: "Remainder | None" = None
-    """If the rows are a sample of a table that is too long to hold, the way to count its other rows."""
+    """If the rows are a sample of a table that is too long to hold, this can count its other rows."""
 
     def with_findings(self, findings: Iterable[Finding]) -> Self:
         return replace(self, findings=(*self.findings, *findings))

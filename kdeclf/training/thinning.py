@@ -1,4 +1,4 @@
-"""Keeping a sample of a very long table's rows, so that a model can go on learning in bounded memory.
+"""This file keeps a sample of a very long table's rows, so that a model can go on learning in bounded memory.
 
 A row's draw comes from its id, or else from its line and numbers, so a table that is given again offers the same rows.
 """
@@ -17,11 +17,11 @@ from kdeclf.rows.rows import Rows
 
 MOST_KEPT = 250_000
 RARE = 0.1
-"""No class gets fewer rows than this share of an equal part of a sample, unless it has fewer."""
+"""A sample keeps at least RARE * its size / classes rows of each class, or the whole of a smaller class."""
 
 
 def draws_of(rows: Rows, schema: Schema) -> Floats:
-    """For each row, a number from 0 to 1 that looks random."""
+    """Return a number from 0 to 1 for each row, which looks random. The rows with the lowest are kept."""
     if rows.ids is not None:
         return np.asarray(pd.util.hash_array(rows.ids.map(id_key, object)) / 2.0**64)
     # The order by name stays the same from one update to the next.
@@ -30,14 +30,14 @@ def draws_of(rows: Rows, schema: Schema) -> Floats:
 
 
 def rates_of(rows: Rows, classes: int) -> Floats:
-    """For each class, the share of its rows that are kept. A class with few rows here has lost none."""
+    """Return, for each class, the share of its rows that are kept. A class with few rows here has lost none."""
     rates = np.zeros(classes)
     np.maximum.at(rates, rows.labels, 1 if rows.draws is None else rows.draws)
     return np.where(np.bincount(rows.labels, minlength=classes) < RARE * MOST_KEPT / classes / 10, 1, rates)
 
 
 def thinned(rows: Rows, schema: Schema) -> Rows:
-    """About MOST_KEPT of the rows at most, with the rare classes whole."""
+    """Return about MOST_KEPT of the rows at most, with the rare classes whole."""
     if len(rows) <= MOST_KEPT:
         return rows
     draws = draws_of(rows, schema) if rows.draws is None else rows.draws

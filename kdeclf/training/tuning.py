@@ -1,4 +1,4 @@
-"""Choosing a backend's open settings by the classifier's held-out log loss."""
+"""This file chooses a backend's open settings by the classifier's held-out log loss."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,20 +17,22 @@ MOST_QUERIES = 2000
 SUBSAMPLED_QUERIES = 1250
 SUBSAMPLED_SCORES = 60_000
 FIRST_QUERIES = 300
+"""A subsampled search makes its first, coarse pass on this many queries."""
 Loss = Callable[[Floats, Validation], float]
 
 
 def plain_loss(scores: Floats, validation: Validation) -> float:
+    """Return the mean log loss of queries x classes of log densities, without calibration."""
     return tuning_loss(bayes(scores, validation.sample.priors), validation.labels, validation.counts)
 
 
 @dataclass(frozen=True)
 class TuningLoss:
-    """How settings are compared."""
+    """This says how settings are compared."""
 
     loss: Loss
     subsampled: bool = False
-    """Narrows the choice on fewer queries first."""
+    """If this is set, the choice is narrowed on fewer queries first."""
 
     def queries(self, validation: Validation) -> Validation:
         most = min(max(SUBSAMPLED_QUERIES, len(validation) // 4), SUBSAMPLED_SCORES // len(validation.sample.classes))
@@ -38,7 +40,9 @@ class TuningLoss:
 
 
 ALONE = TuningLoss(plain_loss)
+"""A member that stands alone is judged by its probabilities as they are."""
 BLENDED = TuningLoss(calibrated_loss, subsampled=True)
+"""A member of a blend will be calibrated, so it is judged after calibration."""
 
 
 def tune(
@@ -48,20 +52,24 @@ def tune(
     stage: str = "tuning",
     metrics: Metrics | None = None,
 ) -> tuple[Backend, Floats]:
-    """The candidate of least leave-one-out loss, and the queries' held-out scores under it."""
+    """Return the candidate of least leave-one-out loss, and queries x classes of held-out log densities under it."""
     if metrics:
-        each = [*metrics.folds, metrics.mean]
-        *folds, final = (backend.with_metric(m.widths, m.rotation).candidates(validation.sample) for m in each)
+        every_metric = [*metrics.folds, metrics.mean]
+        *folds, final = (
+            backend.with_metric(metric.widths, metric.rotation).candidates(validation.sample) for metric in every_metric
+        )
         return tune_by_fold(folds, final, validation, criterion, stage)
-    few = criterion.queries(validation)
+    thinned = criterion.queries(validation)
 
     def searched(variant: Backend) -> tuple[float, Backend]:
         grid = variant.candidates(validation.sample)
-        index = _grid_search(len(grid), few, lambda index, queries: queries.scores(grid[index]), criterion, stage)
-        return criterion.loss(few.scores(grid[index]), few) if len(variants) > 1 and len(few) else 0.0, grid[index]
+        index = _grid_search(len(grid), thinned, lambda index, queries: queries.scores(grid[index]), criterion, stage)
+        must_compare = len(variants) > 1 and len(thinned)
+        loss = criterion.loss(thinned.scores(grid[index]), thinned) if must_compare else 0.0
+        return loss, grid[index]
 
     variants = backend.variants(validation.sample)
-    best = min(map(searched, variants), key=lambda found: found[0])[1]
+    best = min(map(searched, variants), key=lambda loss_and_settings: loss_and_settings[0])[1]
     return best, validation.held_out(best)
 
 
@@ -72,7 +80,10 @@ def tune_by_fold(
     criterion: TuningLoss,
     stage: str,
 ) -> tuple[Backend, Floats]:
-    """For candidates in a learned space. Each query is scored in the space that was learned without its fold."""
+    """Return the best of the `final` candidates, which lie in a learned space, and the queries' held-out scores.
+
+    `grids` has the same candidates for each fold. A query is scored in the space that was learned without its fold.
+    """
 
     def scores(index: int, queries: Validation) -> Floats:
         result = np.empty((len(queries), len(queries.sample.classes)))
@@ -87,12 +98,15 @@ def tune_by_fold(
 def tune_fields(
     start: Backend, ladders: Mapping[str, tuple[float, ...]], validation: Validation, stage: str
 ) -> tuple[Backend, Floats]:
-    """Settle one field at a time, in the order given, by walking along its values from where it stands."""
+    """Return the tuned settings, and the queries' held-out scores under them.
+
+    One field is settled at a time, in the order given, by walking along its ladder of values from where it stands.
+    """
     best = start
-    few = BLENDED.queries(validation)
+    thinned = BLENDED.queries(validation)
 
     def settled(grid: list[Backend], at: int) -> Backend:
-        return grid[_grid_search(len(grid), few, lambda i, queries: queries.held_out(grid[i]), BLENDED, stage, at)]
+        return grid[_grid_search(len(grid), thinned, lambda i, queries: queries.held_out(grid[i]), BLENDED, stage, at)]
 
     for name, values in ladders.items():
         nearest = int(np.abs(np.subtract(values, getattr(best, name))).argmin())
@@ -102,14 +116,18 @@ def tune_fields(
 
 def _grid_search(
     size: int,
-    few: Validation,
+    validation: Validation,
     scores: Callable[[int, Validation], Floats],
     criterion: TuningLoss,
     stage: str,
     start: int | None = None,
 ) -> int:
-    """Walk downhill from `start`, or try every fourth setting and close in. Of equals, the middle one is safest."""
-    if size == 1 or not len(few):
+    """Return the position of the best of `size` settings, whose scores are given by `scores(position, queries)`.
+
+    The search walks downhill from `start`. Without one, it tries every fourth setting and closes in. Of settings with
+    equal losses, the middle one is safest.
+    """
+    if size == 1 or not len(validation):
         return size // 2 if start is None else start
     losses: dict[int, float] = {}
     coarse = sorted({*range(0, size, 4), size - 1})
@@ -123,18 +141,19 @@ def _grid_search(
         return equals[len(equals) // 2]
 
     if start is not None:
-        while start != (best := best_after([start - 1, start, start + 1], few)):
+        while start != (best := best_after([start - 1, start, start + 1], validation)):
             start = best
         return best
-    if not criterion.subsampled or size < 4 or len(few) <= 2 * FIRST_QUERIES:
-        best = best_after(coarse, few)
-        best = best_after([best - 2, best + 2], few)
-        return best_after([best - 1, best + 1], few)
-    best = best_after(coarse, few.thinned(FIRST_QUERIES))
+    if not criterion.subsampled or size < 4 or len(validation) <= 2 * FIRST_QUERIES:
+        best = best_after(coarse, validation)
+        best = best_after([best - 2, best + 2], validation)
+        return best_after([best - 1, best + 1], validation)
+    best = best_after(coarse, validation.thinned(FIRST_QUERIES))
     before = -1
     losses.clear()
     while best != before:
-        best, before = best_after([best - 2, best, best + 2], few), best
+        before = best
+        best = best_after([best - 2, best, best + 2], validation)
     # The lowest point of the parabola through the best and its neighbours.
     below, above = (losses.get(best + step, losses[best]) - losses[best] for step in (-2, 2))
     return best + (round((below - above) / (below + above)) if below and above else 0)

@@ -1,10 +1,6 @@
 """This backend learns a ratio of two densities as a product of small histograms, each of which moves one way.
 
-    p(x
-
-second class) / p(x
-
-first class) = the product over grids t of exp(v_t(x))
+    p(x | second class) / p(x | first class) = the product over grids t of exp(v_t(x))
 
 Each grid is a histogram of what the product so far gets wrong, as in the boosted histogram. Its Newton steps are put in
 the promised order before it joins the product. Beyond the training range a row stays in the outermost cells.
@@ -70,6 +66,7 @@ class OneWayCells(OneWayRatio):
     >>> low < 0 < middle <= high
     True
     """
+
     name = "one-way-cells"
 
     cuts: int = 5

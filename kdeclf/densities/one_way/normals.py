@@ -37,6 +37,7 @@ class OneWayNormals(OneWayRatio):
     >>> OneWayNormals(np.array([-1]), folds=1).fit(sample).settings.slopes.tolist()
     [[0.0]]
     """
+
     name = "one-way-normals"
 
     levels: Ints = field(default_factory=lambda: np.empty(0, np.int64))

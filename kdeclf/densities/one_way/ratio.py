@@ -20,12 +20,7 @@ BLOCK = 1024
 
 @dataclass(frozen=True, eq=False)
 class OneWayRatio(Backend):
-    """These settings hold log(p(x
-
-    second class) / p(x
-
-    first class)), with all that was learned.
-    """
+    """These settings hold log(p(x | second class) / p(x | first class)), with all that was learned."""
 
     directions: Ints
     """For each coordinate, this is 1 if the ratio may never fall with it, -1 if it may never rise, and otherwise 0."""

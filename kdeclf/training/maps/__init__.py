@@ -1,1 +1,1 @@
-"""Maps into a space in which a Parzen classifier does well, and their one trainer."""
+"""This package learns maps into a space in which a Parzen classifier does well."""

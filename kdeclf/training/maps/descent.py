@@ -1,4 +1,4 @@
-"""Descent on the Parzen classifier's leave-one-out log loss, in batches whose rows are scored against each other.
+"""This file trains a map on the Parzen classifier's leave-one-out log loss, scoring a batch's rows against each other.
 
     p_i = sum of w_j K(z_i - z_j) over the other rows of i's class / the same over all other rows
     loss = -sum of w_i log p_i / sum of w_i
@@ -17,14 +17,16 @@ from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.sums.kernels import Gaussian, Student
 
 RUN = 4
-"""Rows of a class that enter a batch together, so that each finds its own kind among hundreds of classes."""
+"""This many rows of a class enter a batch together, so that each finds its own kind among hundreds of classes."""
 LEAST_LOG_KERNEL = -45.0
-"""Keeps single precision clear of subnormal numbers, which are many times slower."""
+"""This floor keeps single precision clear of subnormal numbers, which are many times slower."""
 Backward = Callable[[Floats], list[Floats]]
-"""From the loss's gradient by the points to that by the map's weights."""
+"""This turns the loss's gradient by the points into its gradients by the map's weights."""
 
 
 class Map(Protocol):
+    """A map can be trained: `forward` places rows of the sample, and `step` moves its weights against the gradients."""
+
     kernel: Gaussian | Student
 
     def forward(self, rows: Ints, rng: np.random.Generator) -> tuple[Floats, Backward]: ...
@@ -66,6 +68,7 @@ def _schedule(labels: Ints, steps: int, size: int, rng: np.random.Generator) -> 
 
 
 def _batches(labels: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints]:
+    """Yield the rows of each batch without end, shuffled in runs of RUN rows that are mostly of one class."""
     runs = np.arange(len(labels)) // RUN
     while True:
         by_class = np.lexsort([rng.random(len(labels)), labels])
@@ -74,10 +77,14 @@ def _batches(labels: Ints, size: int, rng: np.random.Generator) -> Iterator[Ints
 
 
 def loss_gradient(points: Floats, labels: Ints, counts: Floats, units: Ints, kernel: Gaussian | Student) -> Floats:
-    """By the points, in their precision. A row with no other of its class adds nothing."""
+    """Return the loss's gradient by the points, in their shape and precision.
+
+    A row with no other of its class adds nothing.
+    """
     weights = (counts / counts.sum()).clip(1e-9).astype(points.dtype)
     squares = np.square(points).sum(axis=1)
     ones = np.ones_like(squares)
+    # One product gives every squared distance: |a - b|^2 = -2 a . b + |a|^2 + |b|^2.
     pairs: Floats = np.column_stack([points, squares, ones]) @ np.column_stack([-2 * points, ones, squares]).T
     if isinstance(kernel, Student):
         # d log K / d |u|^2 is -1/2 for the Gaussian, and -1/2 of this for Student's kernel.
@@ -91,9 +98,9 @@ def loss_gradient(points: Floats, labels: Ints, counts: Floats, units: Ints, ker
     labels = labels.astype(np.int16)
     np.copyto(pairs, 0, where=units[:, None] == units)
     alike = pairs * (labels[:, None] == labels)
-    own = alike @ ones
-    pull = weights * (own > 0)
-    alike *= (pull / own.clip(1e-30))[:, None]
+    same_class_sums = alike @ ones
+    pull = weights * (same_class_sums > 0)
+    alike *= (pull / same_class_sums.clip(1e-30))[:, None]
     pairs *= (pull / (pairs @ ones).clip(1e-30))[:, None]
     alike -= pairs
     if damping is not None:

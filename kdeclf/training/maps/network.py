@@ -1,4 +1,4 @@
-"""Training the small network of `NetworkParzen`, by AdamW."""
+"""This file trains the small network of `NetworkParzen`, by AdamW."""
 
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ SKETCH_HIDDEN = 48
 SKETCH_BINS = 16
 SKETCH_BATCH = 256
 UNKNOWN = 0.005
-"""The share of cells that each step hides, so that the network learns to do without one."""
+"""Each step hides this share of the cells, so that the network learns to do without one."""
 
 
 def untrained(
@@ -32,17 +32,22 @@ def untrained(
     most_bins: int = MOST_BINS,
 ) -> NetworkParzen:
     """Return a network with random weights, whose inputs are laid out for these rows."""
-    some = sample.points[rng.permutation(len(sample))[:20_000]]
-    numbers = some[:, sample.numeric]
+    drawn = sample.points[rng.permutation(len(sample))[:20_000]]
+    numbers = drawn[:, sample.numeric]
     bins = int(np.clip(BINS_IN_ALL // max(1, numbers.shape[1]), 2, most_bins))
-    edges = [np.unique(np.quantile(column, np.linspace(0, 1, bins + 1))) for column in some.T]
-    ramps = [(j, *ends) for j in np.flatnonzero(sample.numeric) for ends in zip(edges[j], edges[j][1:], strict=False)]
+    edges = [np.unique(np.quantile(column, np.linspace(0, 1, bins + 1))) for column in drawn.T]
+    # A ramp is a numeric column, with the two edges of one of its bins.
+    ramps = [
+        (column_number, *ends)
+        for column_number in np.flatnonzero(sample.numeric)
+        for ends in zip(edges[column_number], edges[column_number][1:], strict=False)
+    ]
     centred = numbers - np.median(numbers, axis=0)
     axes = np.linalg.eigh(centred.T @ centred)[1]
     # The mean deviation, unlike the standard one, is not set by a few wild rows.
     axes /= 1.5 * np.abs(centred @ axes).mean(axis=0) + 1e-3
     plain = NetworkParzen(1.0, np.median(numbers, axis=0), axes, np.reshape(ramps, (-1, 3)).T, np.zeros(1), ())
-    means = plain.inputs(some[:2000].astype(np.float32), sample.levels).mean(axis=0)
+    means = plain.inputs(drawn[:2000].astype(np.float32), sample.levels).mean(axis=0)
     to_hidden = [rng.standard_normal((size, hidden)) / size**0.5 for size in (len(means), hidden)]
     to_output = [rng.standard_normal((size, dimensions)) / (4 * size) ** 0.5 for size in (hidden, len(means))]
     layers = (*to_hidden, *to_output, np.zeros(hidden), np.zeros(hidden))
@@ -50,6 +55,8 @@ def untrained(
 
 
 class Network:
+    """This is a network in training, with AdamW's running mean and mean square of each layer's gradient."""
+
     kernel: Gaussian | Student = Student(8)
 
     def __init__(self, start: NetworkParzen, sample: Sample, precision: Precision = np.float32) -> None:
@@ -106,6 +113,7 @@ def sketched(sample: Sample, steps: int, rng: np.random.Generator) -> NetworkPar
 
 
 def trained(start: NetworkParzen, sample: Sample, steps: int, rng: np.random.Generator, rate: float) -> NetworkParzen:
+    """Return the network after this many steps of descent on the leave-one-out loss."""
     network = Network(start, sample)
     descend(network, sample, steps, BATCH, rng, rate)
     return network.settings

@@ -1,4 +1,4 @@
-"""A linear map from a text's grams to one log odds for each tag, learned for all the tags at once."""
+"""This file learns a linear map from a text's grams to one log odds for each tag, for all the tags at once."""
 
 from typing import TYPE_CHECKING
 
@@ -22,31 +22,41 @@ DECAY = 0.01
 def learned_map(
     column: TextColumn, has: Mask, counts: Floats, units: Ints, only: frozenset[str] | None
 ) -> tuple[Grams, Floats]:
-    """The mean of the folds' maps, and each row's place under the one that never saw it."""
+    """Return the mean of the folds' maps, and rows x tags of places under the map that never saw each row.
+
+    `has` is rows x tags, and says which tags each row has. If `only` is given, no other gram is used.
+    """
     grams, (inputs,) = Grams.of([column], only)
     folds = [units % FOLDS == fold for fold in range(FOLDS)]
     start = np.log((counts @ has + 0.5) / (counts @ ~has + 0.5)).astype(np.float32)
-    maps = map_pieces(lambda out: _descended(inputs[~out], has[~out], counts[~out], start), folds)
+    maps = map_pieces(lambda held_out: _descended(inputs[~held_out], has[~held_out], counts[~held_out], start), folds)
     places = np.empty(has.shape)
-    for out, vectors in zip(folds, maps, strict=True):
-        places[out] = inputs[out] @ vectors
+    for held_out, vectors in zip(folds, maps, strict=True):
+        places[held_out] = inputs[held_out] @ vectors
     return grams.with_vectors(np.mean(maps, axis=0)), places
 
 
 def _descended(inputs: "csr_array", has: Mask, counts: Floats, start: Floats) -> Floats:
-    """Logistic regression. A tag turns on a few grams, so each gram's steps grow with its z-score for that tag."""
+    """Return grams x tags of logistic regression weights. `start` holds each tag's log odds over all the rows.
+
+    A tag depends on a few grams, so each gram's steps grow with its z-score for that tag.
+    """
     weights = (counts / max(counts.sum(), 1e-9) * len(counts)).astype(np.float32)[:, None]
     shares = 1 / (1 + np.exp(-start))
     present = (inputs > 0).T.astype(np.float32)
     truths = has * weights
-    rows = present @ weights
-    sizes = np.abs(present @ truths - rows * shares) / np.sqrt((rows + 3) * (1 - rows / (len(has) + 1)))
-    sizes /= ((inputs.power(2) @ sizes) * truths).sum(axis=0) / truths.sum(axis=0).clip(1) + 1e-6
-    (vectors, drift) = np.zeros((2, *sizes.shape), np.float32)
+    rows_with_gram = present @ weights
+    step_sizes = np.abs(present @ truths - rows_with_gram * shares) / np.sqrt(
+        (rows_with_gram + 3) * (1 - rows_with_gram / (len(has) + 1))
+    )
+    step_sizes /= ((inputs.power(2) @ step_sizes) * truths).sum(axis=0) / truths.sum(axis=0).clip(1) + 1e-6
+    vectors, velocity = np.zeros((2, *step_sizes.shape), np.float32)
     squares = np.full(len(start), 1e-9, np.float32)
     for _ in range(int(STEPS * np.clip(len(has) / 2000, 1, 16) ** 0.5)):
-        slopes = inputs.T @ (weights / (1 + np.exp(-(inputs @ vectors + start).clip(-30, 30))) - truths)
-        squares += np.einsum("ij,ij->j", steps := sizes * slopes, slopes)
-        drift = MOMENTUM * drift + steps * (RATE * max(1.0, len(has) / 1000) ** 0.25 / np.sqrt(squares))
-        vectors = (1 - DECAY) * vectors - drift
+        log_odds = (inputs @ vectors + start).clip(-30, 30)
+        slopes = inputs.T @ (weights / (1 + np.exp(-log_odds)) - truths)
+        steps = step_sizes * slopes
+        squares += np.einsum("ij,ij->j", steps, slopes)
+        velocity = MOMENTUM * velocity + steps * (RATE * max(1.0, len(has) / 1000) ** 0.25 / np.sqrt(squares))
+        vectors = (1 - DECAY) * vectors - velocity
     return np.asarray(vectors)

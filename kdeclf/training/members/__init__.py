@@ -1,1 +1,1 @@
-"""The members that a model may have: one declaration each. lineup.py lists those that `auto` tries."""
+"""This package declares the members that a model may have. lineup.py lists those that `auto` tries."""

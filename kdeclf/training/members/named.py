@@ -1,4 +1,4 @@
-"""The one member of a model whose backend the user named."""
+"""This file declares the one member of a model whose backend the user named."""
 
 from typing import cast
 
@@ -35,7 +35,10 @@ def _build(trial: Trial) -> Built:
 
 
 def _note_empty_cells(asked: Histogram, tuned: Backend, validation: Validation) -> None:
-    """Tuning escapes empty cells by making them huge, so they are counted at Scott's width too."""
+    """Give a note if most held-out rows fall in empty bins of the histogram.
+
+    Tuning escapes empty bins by making them huge, so they are counted at Scott's width too.
+    """
     rows = validation.rows[validation.rows >= 0]
     tried = [tuned, Histogram("scott")] if asked.bandwidth == "cv" else [tuned]
     share = max(cast(Grid, settings.fit(validation.sample)).share_in_empty_cells(rows) for settings in tried)

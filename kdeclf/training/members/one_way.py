@@ -1,4 +1,4 @@
-"""The members that keep a promise. Each query is scored by the part of a member that never saw its fold.
+"""These members keep the promise of --rising and --falling. A query is scored by the part that never saw its fold.
 
 A blend raises its members' ratios to positive powers, so it moves one way if they all do.
 """
@@ -25,15 +25,15 @@ from kdeclf.training.validation import Validation, deal
 BLIND = (maps.TEXT_MAP, embeddings.VECTORS, embeddings.SENTENCES)
 """These members see only texts or vectors, so no quantity moves them."""
 FEWEST_ROWS = 100
-"""For cells."""
+"""The one-way cells need at least this many rows."""
 MOST_NUMBERS = 30_000_000
-"""For normals, which hold every row with a coordinate for each level."""
+"""The one-way normals hold every row with a coordinate for each level. They are left out beyond this many numbers."""
 LONG = 15_000
 """From this many rows, three folds teach about as much as more do."""
 
 
 def one_way_lineup(lineup: Lineup, schema: Schema, directions: Ints) -> Lineup:
-    """Returns the lineup with one-way members, which take the view and the scale of its first.
+    """Return the lineup with one-way members, which take the view and the scale of its first member.
 
     `directions` has an entry for each of the schema's coordinates.
     """

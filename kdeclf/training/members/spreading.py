@@ -1,4 +1,4 @@
-"""Members that learn from unlabelled rows: labels spread along a graph of nearest rows (Zhou et al., 2004).
+"""These members learn from unlabelled rows, by spreading labels along a graph of nearest rows (Zhou et al., 2004).
 
 Each fold's labels are spread without it, so a held-out row is never scored by a guess that its own label made.
 """
@@ -24,26 +24,37 @@ from kdeclf.training.members.declaration import Built, Declaration, Trial
 
 NEIGHBOURS = 10
 GUESS = 1 / 3
-"""What a sure guess weighs, beside a label."""
+"""A sure guess weighs this much, where a label weighs one."""
 
 
 def nearest_graph(points: Floats) -> Any:
-    """Sparse, symmetric and normalised."""
+    """Return a sparse, symmetric rows x rows matrix that links each row to its nearest ones.
+
+    Each link is divided by the square roots of its two rows' degrees.
+    """
     from scipy.sparse import csr_array
 
-    points, count = (points - points.mean(axis=0)).astype(np.float32), min(NEIGHBOURS + 1, len(points))
+    points = (points - points.mean(axis=0)).astype(np.float32)
+    count = min(NEIGHBOURS + 1, len(points))
     halves = np.square(points).sum(axis=1) / 2
 
     def nearest(span: slice) -> Ints:
         return np.asarray((halves - points[span] @ points.T).argpartition(count - 1, axis=1)[:, :count])
 
-    found = np.vstack(map_pieces(nearest, spans(len(points), 512)))
-    graph = csr_array((np.ones(found.size), found.ravel(), np.arange(len(points) + 1) * count), (len(points),) * 2)
-    roots = (graph := graph + graph.T).sum(axis=1) ** -0.5
+    neighbours = np.vstack(map_pieces(nearest, spans(len(points), 512)))
+    graph = csr_array(
+        (np.ones(neighbours.size), neighbours.ravel(), np.arange(len(points) + 1) * count), (len(points),) * 2
+    )
+    graph = graph + graph.T
+    roots = graph.sum(axis=1) ** -0.5
     return csr_array(graph * roots[:, None] * roots)
 
 
 def _build(spherical: bool, trial: Trial) -> Built | None:
+    """Return the best settings, which hold the pool's guessed labels, and their held-out scores.
+
+    The result is None without a pool or queries, or if the rows were condensed.
+    """
     validation = trial.validation
     sample = trial.validation.sample
     if trial.pool is None or not len(validation) or trial.condensed:
@@ -53,9 +64,9 @@ def _build(spherical: bool, trial: Trial) -> Built | None:
     points = embed(np.vstack([sample.points, pool]), sample.levels)
     if spherical:
         points = points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-9)
-    # In many dimensions the graph is a small world, and a label that travels far is wrong.
     graph = nearest_graph(points)
-    (reach, steps) = (0.85, 12) if spherical else (0.98, 60)
+    # In many dimensions the graph is a small world, and a label that travels far is wrong.
+    reach, steps = (0.85, 12) if spherical else (0.98, 60)
 
     def guessed(known: Ints) -> Guessed:
         seeds = np.zeros((len(points), classes))
@@ -64,17 +75,22 @@ def _build(spherical: bool, trial: Trial) -> Built | None:
         for _ in range(steps):
             spread = seeds + reach * (graph @ spread)
         spread = spread[len(sample) :] / np.sqrt(spread.sum(axis=0)).clip(1e-9)
-        sure = (spread.max(axis=1) / spread.sum(axis=1).clip(1e-300)) ** 2
-        return Guessed(grid[0], pool[sure > 0.01], spread.argmax(axis=1)[sure > 0.01], GUESS * sure[sure > 0.01])
+        sureness = (spread.max(axis=1) / spread.sum(axis=1).clip(1e-300)) ** 2
+        kept = sureness > 0.01
+        return Guessed(grid[0], pool[kept], spread.argmax(axis=1)[kept], GUESS * sureness[kept])
 
-    grid: list[Backend] = [WhitenedParzen(0.8, pull, ridge) for pull, ridge in ((0.9, 100.0), (0.6, 2.0))]
-    grid = grid if spherical else [StudentParzen(h * sample.width**0.5) for h in (0.07, 0.15, 0.3)]
+    grid: list[Backend]
+    if spherical:
+        grid = [WhitenedParzen(0.8, pull, ridge) for pull, ridge in ((0.9, 100.0), (0.6, 2.0))]
+    else:
+        grid = [StudentParzen(bandwidth * sample.width**0.5) for bandwidth in (0.07, 0.15, 0.3)]
     scores = np.empty((len(grid), len(validation), classes))
 
     def score(fold: tuple[Ints, Sample]) -> None:
         share, rest = fold
         held = np.isin(sample.units % FOLDS, validation.fold_ids[share] % FOLDS)
-        guesses = guessed(np.flatnonzero(~held | (np.bincount(sample.labels, ~held) == 0)[sample.labels]))
+        class_would_vanish = np.bincount(sample.labels, ~held) == 0
+        guesses = guessed(np.flatnonzero(~held | class_would_vanish[sample.labels]))
         for position, inner in enumerate(grid):
             scores[position, share] = replace(guesses, inner=inner).fit(rest).log_density(validation.points[share])
 
@@ -89,7 +105,10 @@ def _sentences(schema: Schema) -> Ints:
 
 
 def _plain(schema: Schema) -> Ints:
-    """Word odds would carry the held-out labels into the graph."""
+    """Return the predictive coordinates that owe nothing to labels.
+
+    Word odds would carry held-out labels into the graph.
+    """
     return np.intersect1d(schema.predictive, schema.unsupervised)
 
 
