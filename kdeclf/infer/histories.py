@@ -173,9 +173,8 @@ def _candidate(
     labels = labels[has_history]
     columns = zip(numbers[has_history].T, timeline.numbers[entries].T, strict=True)
     z_of_changes = np.array([_z_of_change(now, before, labels) for now, before in columns])
-    changes = tuple(
-        names[best] for best in np.argsort(-z_of_changes, kind="stable")[:MOST_CHANGES] if z_of_changes[best] > LEAST_Z
-    )
+    strongest = np.argsort(-z_of_changes, kind="stable")[:MOST_CHANGES]
+    changes = tuple(names[column] for column in strongest if z_of_changes[column] > LEAST_Z)
     z_score = np.inf if is_key else max(_z_of_recent(timeline, entries, labels), z_of_changes.max(initial=0))
     if z_score <= LEAST_Z:
         return None

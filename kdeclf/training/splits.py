@@ -102,9 +102,9 @@ def whole_units(rows: Rows, seed: int, timed: bool) -> Split:
     confined, deal_again = _confined_classes(rows, units)
     if confined.all():
         return replace(by_rows(rows, seed), kind=kind, scheme=scheme)
-    return Split(
-        kind, scheme, _redealt(units, deal_again, by_rows(rows, seed).units) if deal_again.any() else units, rows.counts
-    )
+    if deal_again.any():
+        units = _redealt(units, deal_again, by_rows(rows, seed).units)
+    return Split(kind, scheme, units, rows.counts)
 
 
 def find_confined_classes(table: TrainingTable, seed: int) -> list[Finding]:

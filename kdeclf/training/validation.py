@@ -180,9 +180,8 @@ class Validation:
         represent = condense(counts_without_queries)
         rest, place = represent(counts_without_queries)
         rest = replace(rest, counts=rest.counts * (sample.totals / rest.totals)[rest.labels])
-        return represent(sample.counts)[0], replace(
-            queries, sample=rest, rows=np.where(reduced, -1, place[queries.rows])
-        )
+        query_rows = np.where(reduced, -1, place[queries.rows])
+        return represent(sample.counts)[0], replace(queries, sample=rest, rows=query_rows)
 
     def held_out(self, backend: Backend) -> Floats:
         """Return queries x classes of held-out log densities, by refitting in folds where leaving one out would

@@ -46,9 +46,8 @@ def _descended(inputs: "csr_array", has: Mask, counts: Floats, start: Floats) ->
     present = (inputs > 0).T.astype(np.float32)
     truths = has * weights
     rows_with_gram = present @ weights
-    step_sizes = np.abs(present @ truths - rows_with_gram * shares) / np.sqrt(
-        (rows_with_gram + 3) * (1 - rows_with_gram / (len(has) + 1))
-    )
+    excess = present @ truths - rows_with_gram * shares
+    step_sizes = np.abs(excess) / np.sqrt((rows_with_gram + 3) * (1 - rows_with_gram / (len(has) + 1)))
     step_sizes /= ((inputs.power(2) @ step_sizes) * truths).sum(axis=0) / truths.sum(axis=0).clip(1) + 1e-6
     vectors, velocity = np.zeros((2, *step_sizes.shape), np.float32)
     squares = np.full(len(start), 1e-9, np.float32)

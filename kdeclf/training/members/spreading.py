@@ -42,9 +42,8 @@ def nearest_graph(points: Floats) -> Any:
         return np.asarray((halves - points[span] @ points.T).argpartition(count - 1, axis=1)[:, :count])
 
     neighbours = np.vstack(map_pieces(nearest, spans(len(points), 512)))
-    graph = csr_array(
-        (np.ones(neighbours.size), neighbours.ravel(), np.arange(len(points) + 1) * count), (len(points),) * 2
-    )
+    row_starts = np.arange(len(points) + 1) * count
+    graph = csr_array((np.ones(neighbours.size), neighbours.ravel(), row_starts), (len(points),) * 2)
     graph = graph + graph.T
     roots = graph.sum(axis=1) ** -0.5
     return csr_array(graph * roots[:, None] * roots)
