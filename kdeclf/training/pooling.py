@@ -1,4 +1,4 @@
-"""Powers for a product of experts, which are the members of a blend."""
+"""This file fits the powers of a product of experts, which are the members of a blend."""
 
 import numpy as np
 
@@ -8,28 +8,35 @@ from kdeclf.numerics.probability import by_class, softmax_in_place
 from kdeclf.training.validation import Validation
 
 RIDGE = 0.5
+"""This penalty pulls every power toward zero."""
 
 
 def pooled(log_ratios: Floats, powers: Floats) -> Floats:
-    """Experts x rows x classes to rows x classes."""
+    """Return rows x classes of the blend's log ratios, from experts x rows x classes and each expert's power."""
     return np.tensordot(powers, log_ratios, 1)
 
 
 def fit_powers(
     log_ratios: Floats, validation: Validation, penalty: float, start: Floats | None = None
 ) -> tuple[Floats, Floats, float]:
-    """Non-negative powers and class offsets of least log loss, and that loss.
+    """Return the non-negative powers and the class offsets of least penalised log loss, and that loss.
 
     `penalty` pulls the powers toward their mean; its hold weakens as rows accumulate.
     """
-    experts, priors, labels, counts = len(log_ratios), validation.sample.priors, validation.labels, validation.counts
+    experts = len(log_ratios)
+    priors = validation.sample.priors
+    labels = validation.labels
+    counts = validation.counts
     if not len(validation):
         return np.full(experts, 1 / experts), np.zeros(len(priors)), 0.0
-    flat, truth = by_class(log_ratios).reshape(experts, -1), (labels, np.arange(len(labels)))
-    weights, log_priors = counts.astype(flat.dtype), np.log(priors)
+    flat = by_class(log_ratios).reshape(experts, -1)
+    truth = (labels, np.arange(len(labels)))
+    weights = counts.astype(flat.dtype)
+    log_priors = np.log(priors)
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        powers, offsets = point[:experts], point[experts:]
+        powers = point[:experts]
+        offsets = point[experts:]
         slopes = (powers.astype(flat.dtype) @ flat).reshape(len(priors), -1)
         slopes += (offsets + log_priors).astype(flat.dtype)[:, None]
         loss = -counts @ softmax_in_place(slopes, labels)
@@ -38,6 +45,7 @@ def fit_powers(
         pull = np.append(penalty * (powers - powers.mean()) + RIDGE * powers, validation.offset_penalty * offsets)
         return float(loss + pull @ point / 2), np.append(flat @ slopes.ravel(), slopes.sum(axis=1)) + pull
 
-    first = np.append(np.full(experts, experts**-0.5) if start is None else start, np.zeros(len(priors)))
+    first_powers = np.full(experts, experts**-0.5) if start is None else start
+    first = np.append(first_powers, np.zeros(len(priors)))
     best, value = minimise(objective, first, 60, 1e-5, [(0, None)] * experts + [(None, None)] * len(priors))
     return best[:experts], best[experts:], value

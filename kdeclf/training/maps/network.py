@@ -1,4 +1,4 @@
-"""Training the small network of `NetworkParzen`, by AdamW."""
+"""This file trains the small network of `NetworkParzen`, by AdamW."""
 
 from dataclasses import replace
 
@@ -10,14 +10,18 @@ from kdeclf.numerics.arrays import Floats, Ints, Precision
 from kdeclf.sums.kernels import Gaussian, Student
 from kdeclf.training.maps.descent import Backward, descend, descend_on_ratios
 
-HIDDEN, DIMENSIONS = 128, 16
-MOST_BINS, BINS_IN_ALL = 32, 480
-BATCH, RATE, DECAY = 320, 0.012, 0.15
+HIDDEN = 128
+DIMENSIONS = 16
+MOST_BINS = 32
+BINS_IN_ALL = 480
+BATCH = 320
+RATE = 0.012
+DECAY = 0.15
 SKETCH_HIDDEN = 48
 SKETCH_BINS = 16
 SKETCH_BATCH = 256
 UNKNOWN = 0.005
-"""The share of cells that each step hides, so that the network learns to do without one."""
+"""Each step hides this share of the cells, so that the network learns to do without one."""
 
 
 def untrained(
@@ -28,17 +32,22 @@ def untrained(
     most_bins: int = MOST_BINS,
 ) -> NetworkParzen:
     """Return a network with random weights, whose inputs are laid out for these rows."""
-    some = sample.points[rng.permutation(len(sample))[:20_000]]
-    numbers = some[:, sample.numeric]
+    drawn = sample.points[rng.permutation(len(sample))[:20_000]]
+    numbers = drawn[:, sample.numeric]
     bins = int(np.clip(BINS_IN_ALL // max(1, numbers.shape[1]), 2, most_bins))
-    edges = [np.unique(np.quantile(column, np.linspace(0, 1, bins + 1))) for column in some.T]
-    ramps = [(j, *ends) for j in np.flatnonzero(sample.numeric) for ends in zip(edges[j], edges[j][1:], strict=False)]
+    edges = [np.unique(np.quantile(column, np.linspace(0, 1, bins + 1))) for column in drawn.T]
+    # A ramp is a numeric column, with the two edges of one of its bins.
+    ramps = [
+        (column_number, *ends)
+        for column_number in np.flatnonzero(sample.numeric)
+        for ends in zip(edges[column_number], edges[column_number][1:], strict=False)
+    ]
     centred = numbers - np.median(numbers, axis=0)
     axes = np.linalg.eigh(centred.T @ centred)[1]
     # The mean deviation, unlike the standard one, is not set by a few wild rows.
     axes /= 1.5 * np.abs(centred @ axes).mean(axis=0) + 1e-3
     plain = NetworkParzen(1.0, np.median(numbers, axis=0), axes, np.reshape(ramps, (-1, 3)).T, np.zeros(1), ())
-    means = plain.inputs(some[:2000].astype(np.float32), sample.levels).mean(axis=0)
+    means = plain.inputs(drawn[:2000].astype(np.float32), sample.levels).mean(axis=0)
     to_hidden = [rng.standard_normal((size, hidden)) / size**0.5 for size in (len(means), hidden)]
     to_output = [rng.standard_normal((size, dimensions)) / (4 * size) ** 0.5 for size in (hidden, len(means))]
     layers = (*to_hidden, *to_output, np.zeros(hidden), np.zeros(hidden))
@@ -46,12 +55,16 @@ def untrained(
 
 
 class Network:
+    """This is a network in training, with AdamW's running mean and mean square of each layer's gradient."""
+
     kernel: Gaussian | Student = Student(8)
 
     def __init__(self, start: NetworkParzen, sample: Sample, precision: Precision = np.float32) -> None:
         self.settings = replace(start, layers=tuple(layer.astype(precision) for layer in start.layers))
         self._moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in self.settings.layers]
-        self._points, self._levels, self._steps = sample.points.astype(precision), sample.levels, 0
+        self._points = sample.points.astype(precision)
+        self._levels = sample.levels
+        self._steps = 0
 
     def _inputs(self, rows: Ints, rng: np.random.Generator) -> Floats:
         cells = self._points[rows]
@@ -100,6 +113,7 @@ def sketched(sample: Sample, steps: int, rng: np.random.Generator) -> NetworkPar
 
 
 def trained(start: NetworkParzen, sample: Sample, steps: int, rng: np.random.Generator, rate: float) -> NetworkParzen:
+    """Return the network after this many steps of descent on the leave-one-out loss."""
     network = Network(start, sample)
     descend(network, sample, steps, BATCH, rng, rate)
     return network.settings
