@@ -38,7 +38,7 @@ def explanation_report(why: dict[str, Any]) -> str:
                 # The table has no room for a whole history.
                 history = f"{each['value']}; " if str(each["value"]).startswith("last time: ") else ""
                 screen.say(f"  {each['name']}: {history}{each['detail']}")
-    screen.say("A push is the feature's part in the gap between the two probabilities.")
+    screen.say("A push is how far that column moved the answer toward one of the two classes.")
     for kind, title in (("group", "of its group"), ("copies", "with the same cells")):
         if rows_by_label := (why["precedents"] or {}).get(kind):
             labels = joined(f"{shortened(label, room)} ({count(n)})" for label, n in rows_by_label.items())

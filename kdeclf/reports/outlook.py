@@ -59,7 +59,7 @@ def _kinds(model: Description) -> list[_Kind]:
     others = {
         strangers: model["held_out_stranger"],
         later: model["held_out_later"],
-        f"the next period{known}": model["held_out_next"],
+        f"the next period's rows{known}": model["held_out_next"],
         _familiar_rows(model): model["held_out_familiar"],
     }
     kinds = [_Kind(words, figures) for words, figures in others.items() if figures and words != leading]
@@ -74,7 +74,7 @@ def _familiar_rows(model: Description) -> str:
     elif model["held_out_stranger"] or model["validation"]["units"]:
         conditions.append("that are much like a training row")
     if period := model.get("period"):
-        conditions.append(f"up to {period['to']}" if isinstance(period["to"], str) else "of the training period")
+        conditions.append(f"up to {period['to']}" if isinstance(period["to"], str) else "from within the training period")
     return f"rows {' '.join(conditions)}" if conditions else "new rows like these"
 
 

@@ -10,6 +10,8 @@ from kdeclf.model.model import Model
 from kdeclf.numerics.arrays import Floats
 
 NO_HISTORY = "no earlier row"
+PERIODS = ("year", "quarter", "month", "week", "day", "hour", "period", "visit", "wave", "round")
+"""A clock of plain numbers that has such a name lends it to the words for a length of time."""
 SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -41,10 +43,12 @@ def typical_history(model: Model, encoded: Floats, counts: Floats) -> str:
 def _length_text(length: float, clock: Measure | None) -> str:
     """Return a length of time in words, given in the clock's unit.
 
-    A clock of plain numbers has no unit but its name, as in "3 of week".
+    A clock of plain numbers has no unit but its name, as in "3 weeks" for the column week.
     """
     if isinstance(clock, Numbers):
-        return f"{length:.4g} of {clock.name}"
+        steps = float(f"{length:.4g}")
+        name = clock.name.lower()
+        return counted(steps, name) if name in PERIODS else f"{counted(steps, 'step')} of {clock.name}"
     seconds = length * SECONDS["day"] if isinstance(clock, Elapsed) else length
     unit = next((name for name, size in SECONDS.items() if seconds >= 0.999 * size), "second")
     return counted(round(seconds / SECONDS[unit]), unit)
