@@ -15,7 +15,7 @@ def test_a_backend_from_another_package(run, tmp_path):
     subprocess.run([sys.executable, "-m", "pip", "install", *offline, ROOT / "tests/plugin"], check=True)
     installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "check": True}
     fit = ["fit", TRAIN, "--label", "y", "--backend", "laplace"]
-    assert "laplace: bandwidth" in process(*fit, **installed).stderr
+    assert '"backend": "laplace"' in process(*fit, "--json", **installed).stdout
     process(*fit, "--bandwidth", 3, "--scale", "none", **installed)
     found = csv_of(process("predict", "model.pkl", TEST, "--log-density", **installed).stdout)
     means = pd.read_csv(TRAIN).groupby("y").mean()

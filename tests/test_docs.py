@@ -44,7 +44,9 @@ def test_the_examples_run(page, tmp_path):
 def test_a_models_year(tmp_path):
     script = next(text for _, text in blocks(ROOT / "docs/batch-jobs.md") if "ALERT" in text)
     train, model = pd.read_csv(TRAIN), tmp_path / "nightly.pkl"
-    tables = {"first": train[::2], "more": train[1::2], "wrong": train.assign(y=(train.y + 1) % 3)}
+    # These are other wines, since an update without ids refuses to relabel the same ones.
+    wrong = (train * 1.001).assign(y=(train.y + 1) % 3)
+    tables = {"first": train[::2], "more": train[1::2], "wrong": wrong}
     for name, table in (tables | {"units": train.assign(proline=train.proline * 1000)}).items():
         table.to_csv(tmp_path / name, index=False)
 

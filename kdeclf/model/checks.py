@@ -70,13 +70,22 @@ def check_scoring(model: Model, keep_densities: bool) -> None:
 
 def _check_description(model: Model) -> None:
     _need(are_texts([model.backend, model.version], False) and isinstance(model.condensed, bool), "description")
-    _need(are_texts(list(model.parameters)), "parameters")
+    _need(are_texts(list(model.parameters)) and all(map(_is_option, model.parameters.values())), "parameters")
     _need(are_texts([*model.libraries, *model.libraries.values()], False), "libraries")
     _need(model.earlier_id is None or (isinstance(model.earlier_id, str) and model.earlier_id.isalnum()), "id")
     for finding in model.findings:
         texts = [finding.code, finding.column or "", finding.found, finding.evidence, finding.flag or ""]
         _need(are_texts(texts, False), "findings")
         _need(finding.code != COPIES or finding.found in ("exact", "near"), "findings")
+
+
+def _is_option(value: object) -> bool:
+    """Return whether a user could have given this value for an option, so that JSON can hold it."""
+    if isinstance(value, dict):
+        return are_texts(list(value), False) and all(map(_is_option, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_option, value))
+    return value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
 
 
 def _check_labels(model: Model) -> None:

@@ -59,7 +59,8 @@ def test_the_encoders_own_pooling_and_length(tmp_path, pooling, pool):
 def test_it_knows_words_that_training_lacked(run, folder):
     run("fit", "train.csv", *FIT)
     assert run("evaluate", "model.pkl", "test.csv", "--json").json["accuracy"] < 0.6
-    assert "sentences" in run("fit", "train.csv", *FIT, "--encoder", folder).err
+    members = run("fit", "train.csv", *FIT, "--encoder", folder, "--json").json["members"]
+    assert "sentences" in [member["name"] for member in members]
     assert run("evaluate", "model.pkl", "test.csv", "--json").json["accuracy"] > 0.95
     asked = ["--proba", "--novelty", "--neighbours", 1, "--reasons", 1]
     strange = pd.DataFrame({"id": ["s", "t"], "message": [" ".join(STRANGE), ""]})

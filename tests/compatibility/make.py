@@ -60,6 +60,7 @@ LONG_MODELS = {
     "auto-vectors": ("", 150),
     "knn-vectors": ("--backend knn", 150),
     "auto-map": ("--ignore v,at,took --max-points 500", 12_000),
+    "auto-cheaper-forms": ("--ignore v,at,took", 4000),
     "histogram-log": ("--ignore v,at,took --backend histogram --scale log", 150),
     "parzen-sampled": ("--ignore v,at,took --backend parzen --max-points 100", 3000),
 }

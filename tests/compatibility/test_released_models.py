@@ -15,7 +15,7 @@ from kdeclf.training.members.lineup import AUTO, LATER
 from tests.compatibility.make import HERE, ROWS, asked_of, rows_of
 from tests.support import EVERY, sealed
 
-RELEASED = (1, 2, 3, 4)
+RELEASED = (1, 2, 3, 4, 5)
 MODELS = [
     pytest.param(path, marks=[pytest.mark.slow] * (path.stem not in EVERY)) for path in sorted(HERE.glob("*/*.pkl"))
 ]

@@ -137,11 +137,11 @@ def test_a_segment_has_the_figures_of_its_rows_alone(run, write):
 
 
 @pytest.mark.slow
-def test_backends_are_ranked_by_micro_f1(run, write):
+def test_backends_are_ranked_by_log_loss(run, write):
     words = ("--label", "y", "--label-sep", "|", "--backend", "all", "--folds", 2)
-    lines = run("cv", write(sample(60)[0]), *words).out.splitlines()
-    scores = [float(line.split()[1]) for line in lines[5:-1]]
-    assert lines[3].split()[:3] == ["backend", "micro", "F1"] and len(scores) == 7 and scores == sorted(scores)[::-1]
+    backends = run("cv", write(sample(60)[0]), *words, "--json").json["backends"]
+    losses = [figures["log_loss"] for figures in backends.values()]
+    assert len(losses) == 7 and losses == sorted(losses)
 
 
 def test_a_tag_of_every_row_is_always_answered_and_never_explained(run, write):

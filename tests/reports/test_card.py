@@ -121,7 +121,7 @@ def test_the_card_tells_the_threshold_and_python_writes_the_same(run, write, loa
 def test_a_leak_is_told_beside_the_result_and_a_promise_with_the_rule(loans):
     X, y = loans
     fitted = KDEClassifier("parzen").fit(X.assign(letter=y.map({"yes": "sent", "no": "unsent"})), y)
-    promise = {"positive": "yes", "rising": ["debt"], "falling": []}
+    promise = {"positive": "yes", "rising": ["debt"], "falling": [], "cost": None}
     page = html.unescape(card_page("", fitted._model, fitted.describe() | {"one_way": promise}, []).html)
     assert 'nearly given away by "letter"' in page[: page.index("<section>")]
     assert '"yes" never falls with a higher value of "debt"' in page
