@@ -1,4 +1,4 @@
-"""The verbs of a fitted classifier: a thin front on the operations that the commands run."""
+"""This file holds the methods of a fitted `KDEClassifier`, which call the same operations as the commands do."""
 
 import copy
 import io
@@ -48,11 +48,14 @@ class KDEClassifier(Pickling):
     """
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Labels, of the type that `fit` was given. Tags come as lists, or as a 0/1 matrix if they were given so."""
+        """Return each row's label, of the type that `fit` was given.
+
+        Tags come as lists, or as a 0/1 matrix if `fit` was given one.
+        """
         parts = [part.answers for part in self._decisions(X)]
         if self._model.has_tags:
-            found = np.concatenate([np.empty((0, len(self._model.labels)), int), *parts])
-            matrix = np.pad(found, [(0, 0), (0, len(self._order) - found.shape[1])])[:, self._order]
+            has_tag = np.concatenate([np.empty((0, len(self._model.labels)), int), *parts])
+            matrix = np.pad(has_tag, [(0, 0), (0, len(self._order) - has_tag.shape[1])])[:, self._order]
             if self._model.typed.matrix:
                 return matrix
             return pd.Series([self.classes_[row > 0].tolist() for row in matrix]).to_numpy()
@@ -61,20 +64,23 @@ class KDEClassifier(Pickling):
         return labels
 
     def predict_log_proba(self, X: Any) -> Floats:
-        """Rows x classes, in the order of `classes_`."""
+        """Return the log probabilities as rows x classes, in the order of `classes_`."""
         parts = [part.log_posterior for part in self._decisions(X)]
-        found = np.concatenate([np.empty((0, len(self._model.labels))), *parts])
-        # The classes that partial_fit was told of, and has no row of.
-        if absent := len(self._order) - found.shape[1]:
-            found = np.hstack([found, np.full((len(found), absent), -np.inf)])
-        return found.take(self._order, axis=1)
+        log_posterior = np.concatenate([np.empty((0, len(self._model.labels))), *parts])
+        # A class that partial_fit was told of, but has no row of, gets a probability of zero.
+        if absent := len(self._order) - log_posterior.shape[1]:
+            log_posterior = np.hstack([log_posterior, np.full((len(log_posterior), absent), -np.inf)])
+        return log_posterior.take(self._order, axis=1)
 
     def predict_proba(self, X: Any) -> Floats:
-        """Rows x classes, in the order of `classes_`."""
+        """Return the probabilities as rows x classes, in the order of `classes_`."""
         return np.exp(self.predict_log_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy over the rows that have a label, as `kdeclf evaluate` counts it. Of tags, exact matches."""
+        """Return the accuracy over the rows that have a label, as `kdeclf evaluate` counts it.
+
+        With tags, a row is right only if all its tags are.
+        """
         return float(self.evaluate(X, y, sample_weight)["exact_match" if self._model.has_tags else "accuracy"])
 
     def decide(
@@ -87,7 +93,7 @@ class KDEClassifier(Pickling):
         on_bad_rows: str = "stop",
         **deciding: Any,
     ) -> pd.DataFrame:
-        """The columns of `kdeclf predict --proba`, with X's index.
+        """Return the columns that `kdeclf predict --proba` writes, as a DataFrame with X's index.
 
         The keywords are its flags: priors, costs, min_confidence, novelty, coverage, by_class, top, reasons,
         neighbours, and positive with threshold, recall or precision. Its `attrs` hold the `threshold` of most
@@ -105,16 +111,20 @@ class KDEClassifier(Pickling):
         reading = ReadOptions(skip_bad_rows=True) if skips_bad_rows(on_bad_rows) else None
         with self._opened(X, reading) as table:
             decider = decider_for_options(with_value_column(wanted, table), self._model, _is_one_record(table))
-            found = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
-            frame = as_decision_frame(found, labels, X)
-        threshold = decider.threshold(commonest_kind(found.kinds))
+            predictions = predict_table(table, decider, reasons=reasons or 0, neighbours=neighbours or 0)
+            frame = as_decision_frame(predictions, labels, X)
+        threshold = decider.threshold(commonest_kind(predictions.kinds))
         frame.attrs["model_id"] = model_id(self._model)
-        frame.attrs["kinds"] = kind_shares(self._model, found.kinds)
-        frame.attrs |= {} if threshold is None else {"threshold": threshold}
+        frame.attrs["kinds"] = kind_shares(self._model, predictions.kinds)
+        if threshold is not None:
+            frame.attrs["threshold"] = threshold
         return frame
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, by: Any = None, **deciding: Any) -> dict[str, Any]:
-        """What `kdeclf evaluate --json` prints. `by` is a column's name or its values; the rest are `decide`'s."""
+        """Return the figures that `kdeclf evaluate --json` prints.
+
+        `by` is a column's name or its values. The other keywords are those of `decide`.
+        """
         with notices.recording() as record, self._opened(X) as table, self._threads():
             label = add_column(table, self._truths(y), "y")
             weight = add_column(table, sample_weight, "sample_weight")
@@ -125,24 +135,27 @@ class KDEClassifier(Pickling):
         return record.added_to(figures)
 
     def drift(self, X: Any) -> dict[str, Any]:
-        """What `kdeclf drift --json` prints: how each column of X differs from training."""
+        """Return what `kdeclf drift --json` prints, which is how each column of X differs from training."""
         with notices.recording() as record, self._opened(X) as table, self._threads():
-            found = drift_table(table, decider_for_options(DecideOptions(novelty=True), self._model))
-        return record.added_to(found.figures)
+            drift = drift_table(table, decider_for_options(DecideOptions(novelty=True), self._model))
+        return record.added_to(drift.figures)
 
     def explain(self, X: Any, row: int = 0, **deciding: Any) -> dict[str, Any]:
-        """What `kdeclf explain --json` prints for the row at this position, from zero. The keywords are `decide`'s."""
+        """Return what `kdeclf explain --json` prints for the row at this position, counted from zero.
+
+        The keywords are those of `decide`.
+        """
         if not isinstance(row, Integral):
             raise OptionError(f"row={row!r} is not a position. Give a whole number from 0 up.")
-        if unfit := deciding.keys() & {"log_density", "best", "value"}:
-            raise TypeError(f"unexpected keyword {', '.join(sorted(unfit))}")
+        if unexpected := deciding.keys() & {"log_density", "best", "value"}:
+            raise TypeError(f"unexpected keyword {', '.join(sorted(unexpected))}")
         with notices.recording() as record, self._opened(X) as table, self._threads():
             wanted = decide_options(deciding, pd.Index(self.classes_).tolist())
             explanation = explain_row(decider_for_options(wanted, self._model), table, int(row))
         return record.added_to(explanation)
 
     def describe(self) -> dict[str, Any]:
-        """What `kdeclf inspect --json` prints."""
+        """Return the description of the model that `kdeclf inspect --json` prints."""
         self._check_fitted()
         if self._description is None:
             with notices.recording() as record, self._threads():
@@ -157,7 +170,7 @@ class KDEClassifier(Pickling):
         figures: str | os.PathLike[str] | None = None,
         axes: str | Sequence[str] = (),
     ) -> str:
-        """The page of `kdeclf inspect --report`, as HTML. It is also written to `path`, if that is given.
+        """Return the page of `kdeclf inspect --report` as HTML, and write it to `path` if that is given.
 
         `figures` is a folder for each plot as SVG, and `axes` names the columns of the decision regions.
         """
@@ -176,13 +189,16 @@ class KDEClassifier(Pickling):
 
     @property
     def model_id_(self) -> str | None:
-        """The short id that names this model in every report. Saving and loading keep it."""
+        """Return the short id that names this model in every report. Saving and loading keep it."""
         self._check_fitted()
         return model_id(self._model)
 
     @property
     def feature_importances_(self) -> Floats:
-        """For each column of X, the rise in the held-out Brier score when it is shuffled. Computed on first use."""
+        """Return, for each column of X, how much the held-out Brier score rises when that column is shuffled.
+
+        It is computed on first use.
+        """
         importance = self.describe()["importance"]
         return np.array([importance.get(name, 0.0) for name in self._model.schema.inputs])
 
@@ -197,7 +213,11 @@ class KDEClassifier(Pickling):
             write_model(self._model, stream)
 
     def _write_to(self, file: BinaryIO) -> None:
-        """Write the model to an open file. Only a raw one may take a part, and not every other says what it took."""
+        """Write the model to an open file.
+
+        A raw file may take only part of a write, and says how much it took. Any other file gets one single write,
+        because it may not return a count.
+        """
         if isinstance(file, io.RawIOBase):
             write_model(self._model, file)
         else:

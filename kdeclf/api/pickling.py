@@ -1,4 +1,4 @@
-"""A fitted classifier's pickle holds the bytes of its model file, so it is as small and lasts as long."""
+"""This file pickles a classifier as the bytes of its model file, so that a pickle is as small and as durable."""
 
 import copy
 import io
@@ -10,7 +10,7 @@ from kdeclf.api.fitting import Fitting
 from kdeclf.model.file import parse_model, write_model
 
 _DERIVED = ("_model", "_order", "_description", "classes_", "n_features_in_", "feature_names_in_")
-"""The attributes that `_adopt` makes again."""
+"""These attributes are left out of a pickle, because `_adopt` makes them again from the model."""
 
 
 class Pickling(Fitting):

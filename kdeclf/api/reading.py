@@ -1,4 +1,4 @@
-"""The commands' readers, for Python."""
+"""This file gives Python `read_table`, which reads files into a DataFrame as the commands read them."""
 
 import os
 from collections import Counter
@@ -37,10 +37,10 @@ def read_table(
     text: Sequence[str] = (),
     on_bad_rows: str = "stop",
 ) -> pd.DataFrame:
-    """Files or folders as a DataFrame, read as the commands read them. The keywords are their reading flags.
+    """Return files or folders as a DataFrame, read as the commands read them. The keywords are their reading flags.
 
     A column of plain numbers is numeric, unless it is named in `text`, as labels such as 1.10 should be. Any other
-    keeps its spelling, for `fit` to make of what `kdeclf fit` would.
+    column keeps its spelling, so that `fit` treats it as `kdeclf fit` would.
 
     With `on_bad_rows="skip"`, rows that do not fit the table, such as ragged ones, are left out with a warning.
     """
@@ -52,6 +52,7 @@ def read_table(
 
 
 def whole_frame(table: Table, text: Sequence[str]) -> pd.DataFrame:
+    """Return every named column of the table as a DataFrame. The columns named in `text` keep their spelling."""
     positions = {Key(name): position for position, name in enumerate(table.names) if name}
     verbatim = {Key(table.names[position]): position for position in table.locate(text, "for text").values()}
     inferred = {key: position for key, position in positions.items() if key not in verbatim}
@@ -60,8 +61,10 @@ def whole_frame(table: Table, text: Sequence[str]) -> pd.DataFrame:
     frame = pd.DataFrame({key.name: _series(batch, key, key in verbatim) for key in positions})
     orders = {name: next(table.parts()).order_of(name) for name in set(table.categorical) & set(frame.columns)}
     # A later file may hold a level that the first one's order lacks.
-    kept = {name: list(dict.fromkeys(own)) for name, own in orders.items() if {*frame[name].dropna()} <= {*own}}
-    return frame.astype({name: pd.CategoricalDtype(kept.get(name), name in kept) for name in orders})
+    usable_orders = {
+        name: list(dict.fromkeys(order)) for name, order in orders.items() if {*frame[name].dropna()} <= {*order}
+    }
+    return frame.astype({name: pd.CategoricalDtype(usable_orders.get(name), name in usable_orders) for name in orders})
 
 
 def _good_rows(batch: Batch, skip: bool) -> Batch:
@@ -78,6 +81,11 @@ def _good_rows(batch: Batch, skip: bool) -> Batch:
 
 
 def _series(batch: Batch, key: Key, verbatim: bool) -> Any:
+    """Return one column's cells in the type that a DataFrame should hold them in.
+
+    Numbers that are really codes, such as 007, stay text, and so do those that are too large for a float to hold
+    exactly.
+    """
     cells = batch.cells[key]
     numerals = batch.origin.numerals
     if isinstance(cells, Timestamps):
@@ -95,4 +103,5 @@ def _series(batch: Batch, key: Key, verbatim: bool) -> Any:
             texts = cells.map(lambda cell: None if cell.strip() in ("", *numerals.declared_missing) else cell, object)
             return np.where(cells.map(lambda cell: isinstance(cell, Numeral) and not verbatim, bool), numbers, texts)
         cells = numbers
-    return cells.astype(int) if (cells == cells.round()).all() and np.abs(cells).max() < 2**53 else cells
+    are_integers = (cells == cells.round()).all() and np.abs(cells).max() < 2**53
+    return cells.astype(int) if are_integers else cells

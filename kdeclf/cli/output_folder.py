@@ -1,4 +1,7 @@
-"""One output for each input file, in a folder. The old outputs stay until every new one is complete."""
+"""This file writes one output for each input file into a folder.
+
+The old outputs stay until every new one is complete.
+"""
 
 import os
 import re
@@ -35,7 +38,10 @@ def _output_name(name: str, text_format: str | None) -> str:
 
 
 def _targets(folder: str, paths: Sequence[str], text_format: str | None) -> dict[str, str]:
-    """Return each input file's output. A file within a named folder keeps its path below that folder."""
+    """Return a map from each output's path to its input file.
+
+    A file within a named folder keeps its path below that folder.
+    """
     sources: dict[str, str] = {}
     for path in paths:
         if path == "-":
@@ -58,11 +64,11 @@ def _lies_in(path: str, folder: str) -> bool:
 
 
 class _Abandoned(Exception):
-    """This leaves a block of `replacing` without replacing anything."""
+    """This is raised to leave a block of `replacing` without replacing anything."""
 
 
 class OutputFolder:
-    """The folder that `-o` names, and the outputs that are to go into it."""
+    """This is the folder that `-o` names, with the outputs that are to go into it."""
 
     def __init__(
         self,
@@ -72,7 +78,11 @@ class OutputFolder:
         other_inputs: Sequence[str | None],
         quoted_model: str | None,
     ) -> None:
-        """It refuses to overwrite any input. No output is more readable than its input, or than a `quoted_model`."""
+        """Plan the outputs, and refuse any that would overwrite an input.
+
+        No output is readable by more people than its input is. `quoted_model` is the path of a model whose training
+        rows the outputs quote, and it limits their readers in the same way.
+        """
         self._folder = folder
         self._quoted_model = quoted_model
         self._sources = _targets(folder, paths, text_format)
@@ -84,12 +94,16 @@ class OutputFolder:
 
     @contextmanager
     def writing(self) -> Iterator[Self]:
-        """Put the outputs in their places if the block ends without an error. What cannot be written shows on entry."""
+        """Yield this folder, and put the outputs in their places if the block ends without an error.
+
+        An output that cannot be written raises an error on entry, before any work is done.
+        """
         try:
             for target in self._sources:
                 os.makedirs(os.path.dirname(target), exist_ok=True)
                 if os.path.isdir(target):
                     raise DataError(f"cannot write {target}: it is a folder.")
+                # This tests that the target can be replaced, and leaves it as it is.
                 with suppress(_Abandoned), replacing(target):
                     raise _Abandoned
             with scratch_folder(self._folder) as self._scratch:
@@ -109,10 +123,12 @@ class OutputFolder:
                 yield file, self._formats[target], stream
 
     def _draft(self, position: int) -> str:
+        """Return the temporary path at which an output waits until all are complete."""
         return os.path.join(self._scratch, str(position))
 
 
 def _about(file: str, text: str) -> str:
+    """Return the message with the file's name before it, unless it names the file already."""
     return text if file in text else f"{file}: {text}"
 
 
@@ -132,7 +148,7 @@ class _Naming(notices.Record):
 
 @contextmanager
 def naming(file: str) -> Iterator[None]:
-    """Within this, notes, warnings and failed gates say that they are about this file."""
+    """Make the notes, warnings and failed gates within this block name the file that they are about."""
     try:
         with notices.listening(_Naming(file)):
             yield

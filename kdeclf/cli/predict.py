@@ -100,18 +100,20 @@ def predict(
     if is_folder(output):
         destination = OutputFolder(output, tables, text_format, [model_path, deciding.costs], quoted_model).writing()
     else:
-        written = OutputFormat.of(output, text_format)
+        output_format = OutputFormat.of(output, text_format)
         refuse_overwriting(output, [model_path, *tables, deciding.costs])
         destination = replacing(output, access_of([quoted_model, *tables]))
 
-    def answer(rows: Table, written: OutputFormat, stream: BinaryIO) -> None:
+    def answer(rows: Table, output_format: OutputFormat, stream: BinaryIO) -> None:
         """Write one table's answers, and then hold them to the gates."""
         with notices.recording() as record:
             predictions = predict_table(
-                rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0, written.takes_lists
+                rows, decider, keep, written_as.proba, mapper, reasons or 0, neighbours or 0, output_format.takes_lists
             )
-            made_by = model_id(decider.model)
-            with written.writing(stream, predictions.columns, written_as.escape_formulas, model_id=made_by) as writer:
+            id_of_model = model_id(decider.model)
+            with output_format.writing(
+                stream, predictions.columns, written_as.escape_formulas, model_id=id_of_model
+            ) as writer:
                 for columns in in_pieces(predictions.batches):
                     writer.write(columns)
                     stream.flush()
@@ -119,17 +121,17 @@ def predict(
         enforce(bounds, record.added_to(predictions.counts.figures()))
 
     # A bar would tear rows that are going to the same screen.
-    with running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()), destination as place:
+    with running(run.jobs, run.quiet, bars=output != "-" or not sys.stdout.isatty()), destination as folder_or_stream:
         decider = decider_for_options(deciding, read_model(model_path, encoder))
         options = decider.model.schema.reading(reading)
         names = decider.model.schema.used_names
         with work_map(scheduler) as mapper:
-            if isinstance(place, OutputFolder):
+            if isinstance(folder_or_stream, OutputFolder):
                 _, open_file = files_with_opener(tables, options, names)
-                for file, written, stream in place.outputs():
+                for file, output_format, stream in folder_or_stream.outputs():
                     with naming(file), open_file(file) as rows:
-                        answer(rows, written, stream)
+                        answer(rows, output_format, stream)
             else:
-                live = written.is_by_line and not is_replaced(output) and scheduler is None
+                live = output_format.is_by_line and not is_replaced(output) and scheduler is None
                 with open_tables(tables, options, names, live=live) as rows:
-                    answer(rows, written, place)
+                    answer(rows, output_format, folder_or_stream)

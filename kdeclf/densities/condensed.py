@@ -1,6 +1,8 @@
-"""p(x | c) is proportional to 1 / n_c * sum over the class's clusters j of n_j K(sqrt(|x - m_j|^2 + s_j^2)).
+"""This backend is a Parzen density that is quick to score, because it has a kernel for each cluster of rows.
 
-This is a Parzen density under a learned metric, with one kernel for each cluster of rows. Distances are in bandwidths.
+p(x | c) is proportional to 1 / n_c * sum over the class's clusters j of n_j K(sqrt(|x - m_j|^2 + s_j^2)).
+
+The metric is a learned one, and distances are in bandwidths.
 A cluster has n_j rows, the mean m_j, and the root mean square distance s_j from that mean. So the kernel is taken at
 the mean squared distance from x to the cluster's rows. The volume, which the classes share, is left out.
 """
@@ -20,20 +22,33 @@ from kdeclf.numerics.k_means import cell_means, k_means
 from kdeclf.numerics.threads import map_pieces, spans
 
 ROUNDS = 3
-"""Of k-means."""
+"""The clusters are found in this many rounds of k-means."""
 FARTHEST_CLUSTERED = 1e4
-"""In bandwidths. A wilder value would take up all the digits that clustering works with."""
+"""Clustering clips coordinates to this many bandwidths, since a wilder value would use up all its digits."""
 LARGEST = 1e30
-"""Centres are rounded to single precision, which must hold them."""
+"""Centres are clipped to this size, so that single precision can hold them."""
 ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, eq=False)
 class CondensedParzen(StudentParzen):
+    """These are the settings of a Parzen density over clusters. It needs a bandwidth, widths and a rotation.
+
+    Here each class becomes one cluster, and the point is nearer to the first:
+
+    >>> points = np.array([[0.0], [2.0], [4.0], [6.0]])
+    >>> sample, _ = Sample.merged(points, np.array([0, 0, 1, 1]), counts=np.ones(4), levels=np.array([0]))
+    >>> density = CondensedParzen(bandwidth=1.0, widths=np.ones(1), rotation=np.eye(1), centres=2).fit(sample)
+    >>> density.estimates()["centres"].tolist()  # Each cluster has its mean and its s_j.
+    [[1.0, 1.0], [5.0, 1.0]]
+    >>> density.log_density(np.array([[1.0]])).round(2).tolist()
+    [[-0.47, -4.56]]
+    """
+
     name = "condensed-parzen"
 
     centres: int = 1
-    """About how many clusters all the classes have together."""
+    """This is roughly how many clusters all the classes have together."""
 
     def fit(self, sample: Sample) -> Density:
         # A rare class keeps more centres for each of its rows.
@@ -49,18 +64,21 @@ class CondensedParzen(StudentParzen):
         return _Clusters(self, sample, rounded, labels, np.concatenate(counts))
 
     def _clusters(self, embedded: Floats, counts: Floats, quota: int, levels: Ints) -> tuple[Floats, Floats]:
-        """Returns one class's clusters: each one's mean followed by its s_j, and its count."""
+        """Return one class's clusters, of which there are at most `quota`, and the count of each.
+
+        The clusters are an array of clusters x (coordinates + 1), in which each mean is followed by its s_j.
+        """
         assert self.widths is not None and self.rotation is not None
         whitening = self.rotation / (float(self.bandwidth) * self.widths[owners(levels), None])
         whitened = (embedded - np.median(embedded[:ROWS_AT_ONCE], axis=0)) @ whitening
-        cells = np.arange(len(counts))
+        cluster_of_row = np.arange(len(counts))
         if len(counts) > quota:
             bounded = whitened.clip(-FARTHEST_CLUSTERED, FARTHEST_CLUSTERED).astype(np.float32)
-            cells = np.unique(k_means(bounded, counts, quota, ROUNDS), return_inverse=True)[1]
-        totals = np.bincount(cells, counts).astype(float)
-        offsets = whitened - cell_means(whitened, counts, cells)[cells]
-        spreads = np.sqrt(np.bincount(cells, counts * np.einsum("ij,ij->i", offsets, offsets)) / totals)
-        return np.column_stack([cell_means(embedded, counts, cells), spreads]), totals
+            cluster_of_row = np.unique(k_means(bounded, counts, quota, ROUNDS), return_inverse=True)[1]
+        totals = np.bincount(cluster_of_row, counts).astype(float)
+        offsets = whitened - cell_means(whitened, counts, cluster_of_row)[cluster_of_row]
+        spreads = np.sqrt(np.bincount(cluster_of_row, counts * np.einsum("ij,ij->i", offsets, offsets)) / totals)
+        return np.column_stack([cell_means(embedded, counts, cluster_of_row), spreads]), totals
 
     def restore(self, sample: Sample, estimates: Estimates) -> Density:
         check_fitted(self.name, not isinstance(self.bandwidth, str))
@@ -85,7 +103,10 @@ class CondensedParzen(StudentParzen):
 
 
 class _Clusters(Density):
-    """A Parzen density over the means, with one more coordinate. There a cluster lies at s_j, and a query at zero."""
+    """This is a Parzen density over the clusters' means, with one more coordinate.
+
+    In that coordinate a cluster lies at s_j and a query at zero, which adds s_j^2 to their squared distance.
+    """
 
     def __init__(self, settings: CondensedParzen, sample: Sample, centres: Floats, labels: Ints, counts: Floats):
         super().__init__(settings, sample)

@@ -1,4 +1,6 @@
-"""p(x | c) = mean over the class's rows x_j of Normal(x; m_c + sqrt(1 - f^2) (x_j - m_c), f^2 S_c).
+"""This backend puts a normal kernel on each row, after pulling the rows toward their class's mean.
+
+p(x | c) = mean over the class's rows x_j of Normal(x; m_c + sqrt(1 - f^2) (x_j - m_c), f^2 S_c).
 
 Pulling the rows toward their mean m_c keeps the density's covariance at S_c for every f, so f runs from
 the plain kernel estimate (near 0) to one normal per class (1). S_c is shrunk toward the pooled covariance
@@ -24,21 +26,35 @@ from kdeclf.numerics.threads import spans
 from kdeclf.sums.kernels import Gaussian
 
 COLUMNS_AT_ONCE = 64
+"""A table of many categories is fitted this many columns at a time, to bound the memory of its embedding."""
 COORDINATES_AT_ONCE = 2**20
-"""These two bound how much of a table of many categories is embedded at a time."""
+"""Such a table is scored in pieces of this many embedded values, for the same reason."""
 
 
 @dataclass(frozen=True, eq=False)
 class ContractedKDE(Backend):
+    """These are the settings of a density that lies between a kernel estimate and one normal for each class.
+
+    By default each class is one normal. Here their means are 1 and 5, so they are equally dense at 3:
+
+    >>> points = np.array([[0.0], [2.0], [4.0], [6.0]])
+    >>> sample, _ = Sample.merged(points, np.array([0, 0, 1, 1]), counts=np.ones(4), levels=np.array([0]))
+    >>> density = ContractedKDE().fit(sample)
+    >>> np.exp(density.log_density(np.array([[1.0], [3.0]]))).round(3).tolist()
+    [[0.282, 0.005], [0.104, 0.104]]
+    """
+
     name = "contracted-kde"
     options = ("factor", "covariance", "own_share", "diagonal_share")
 
     factor: float = 1.0
+    """This is f in the formula above."""
     covariance: str = "class"
-    """Or "diagonal", for tables too wide for a matrix."""
+    """This is "class" for a full matrix, or "diagonal" for a table that is too wide for one."""
     own_share: float = 0.0
-    """How much of the rest of S_c is the class's own covariance rather than the pooled one."""
+    """Of the part of S_c that `diagonal_share` leaves, this much is the class's own covariance and the rest pooled."""
     diagonal_share: float = 0.5
+    """This is how far S_c is shrunk toward a diagonal matrix."""
 
     def fit(self, sample: Sample) -> Density:
         if self.covariance == "diagonal" and is_wide(sample.levels):
@@ -46,14 +62,14 @@ class ContractedKDE(Backend):
         return _Fitted(self, sample, *self._estimated(sample))
 
     def _estimated(self, sample: Sample) -> tuple[Floats, Whitenings]:
-        """Returns the means, as classes x coordinates, and the whitenings."""
+        """Return the means, as classes x coordinates, and the whitenings."""
         covariances, means = _moments(sample, self.covariance)
         pooled_share = (1 - self.diagonal_share) * (1 - self.own_share)
         shares = [(pooled_share, self.diagonal_share)] * self._distinct_covariances(sample)
         return means, covariances.whitenings(shares)
 
     def _estimated_in_parts(self, sample: Sample) -> tuple[Floats, Whitenings]:
-        """Returns the same for a diagonal covariance, whose columns can be embedded a few at a time."""
+        """Return the means and whitenings of a diagonal covariance, embedding only a few columns at a time."""
         columns = np.arange(sample.width)
         parts = [self._estimated(sample.columns(columns[span])) for span in spans(sample.width, COLUMNS_AT_ONCE)]
         means = np.hstack([means for means, _ in parts])
@@ -69,49 +85,52 @@ class ContractedKDE(Backend):
         return _Fitted(self, sample, means, whitenings)
 
     def _distinct_covariances(self, sample: Sample) -> int:
-        """Returns 1 if every class has the same S_c, and otherwise the number of classes."""
+        """Return 1 if every class has the same S_c, and otherwise the number of classes."""
         return len(sample.classes) if self.own_share else 1
 
     def suits(self, sample: Sample) -> bool:
-        shares = 1e-6 <= self.factor <= 1 and 0 <= self.own_share <= 1 and 0 < self.diagonal_share <= 1
-        return shares and self.covariance in ("class", "diagonal")
+        in_range = 1e-6 <= self.factor <= 1 and 0 <= self.own_share <= 1 and 0 < self.diagonal_share <= 1
+        return in_range and self.covariance in ("class", "diagonal")
 
     def describe(self) -> dict[str, object]:
-        own = "class" if self.own_share else "pooled"
-        return super().describe() | {"covariance": own if self.covariance == "class" else f"{own} diagonal"}
+        source = "class" if self.own_share else "pooled"
+        return super().describe() | {"covariance": source if self.covariance == "class" else f"{source} diagonal"}
 
     def leaks(self, sample: Sample) -> bool:
         return True
 
 
 _known: "WeakKeyDictionary[Sample, dict[str, tuple[Covariances, Floats]]]" = WeakKeyDictionary()
-"""Tuning fits each fold's sample many times."""
+"""This caches `_moments` by sample and kind of covariance, because tuning fits each fold's sample many times."""
 
 
 def _embedded(sample: Sample) -> Sample:
-    """Returns the sample with its categories turned into numeric coordinates."""
+    """Return the sample with its categories turned into numeric coordinates."""
     points = embed(sample.points, sample.levels)
     return replace(sample, points=points, levels=np.zeros(points.shape[1], int))
 
 
 def _moments(sample: Sample, kind: str) -> tuple[Covariances, Floats]:
-    """Returns the covariances of the embedded sample, and its means as classes x coordinates."""
+    """Return the covariances of the embedded sample, and its means as classes x coordinates."""
     known = _known.setdefault(sample, {})
     if kind not in known:
-        flat = _embedded(sample)
-        means = np.array([flat.counts[rows] @ flat.points[rows] for rows in flat.classes]) / flat.totals[:, None]
-        known[kind] = Covariances(flat, kind), means
+        embedded = _embedded(sample)
+        means = (
+            np.array([embedded.counts[rows] @ embedded.points[rows] for rows in embedded.classes])
+            / embedded.totals[:, None]
+        )
+        known[kind] = Covariances(embedded, kind), means
     return known[kind]
 
 
 def _pulled(sample: Sample, means: Floats, factor: float, rows: slice) -> Floats:
-    """Returns these rows, embedded and pulled toward their classes' means."""
-    own_means = means[sample.labels[rows]]
-    return own_means + math.sqrt(1 - factor**2) * (embed(sample.points[rows], sample.levels) - own_means)
+    """Return these rows, embedded and pulled toward their classes' means."""
+    class_means = means[sample.labels[rows]]
+    return class_means + math.sqrt(1 - factor**2) * (embed(sample.points[rows], sample.levels) - class_means)
 
 
 def _mixture_of(settings: ContractedKDE, sample: Sample, means: Floats, shapes: list[Shape]) -> Mixture:
-    """Returns the kernels on the pulled rows. At a factor of 1 a class is a single row."""
+    """Return the mixture of kernels on the pulled rows. At a factor of 1 a class is a single kernel on its mean."""
     levels = np.zeros(means.shape[1], int)
     if settings.factor == 1:
         classes = Sample(means, np.arange(len(means)), sample.totals, sample.totals, levels)
@@ -122,6 +141,8 @@ def _mixture_of(settings: ContractedKDE, sample: Sample, means: Floats, shapes: 
 
 
 class _Fitted(Density):
+    """This is the fitted density, which embeds a point and hands it to the mixture of the pulled rows."""
+
     def __init__(self, settings: ContractedKDE, sample: Sample, means: Floats, whitenings: Whitenings) -> None:
         """`means` is classes x coordinates. `whitenings` has one entry for each class, or one that they all share."""
         super().__init__(settings, sample)

@@ -1,4 +1,4 @@
-"""One kernel on every training row: what gaussian-kde and parzen have in common."""
+"""This file holds the density with a kernel on every training row, which gaussian-kde and parzen both use."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,9 +21,11 @@ from kdeclf.sums.kernels import Kernel
 from kdeclf.sums.unknown import Precisions
 
 COORDINATES_IN_A_PIECE = 2**16
+"""A piece of queries holds about this many values, so that it stays in the processor's cache."""
 FEWEST_IN_A_PIECE = 256
+"""However wide the rows are, the limit above does not cut a piece to fewer queries than this."""
 Centres = Callable[[slice], Floats]
-"""For some of a sample's rows, where their kernels sit, in embedded coordinates."""
+"""This is a function that returns where the kernels of a slice of the sample's rows sit, in embedded coordinates."""
 
 
 def _embedded_rows(sample: Sample, rows: slice) -> Floats:
@@ -36,12 +38,13 @@ def _whitened(centres: Centres, rows: slice, shape: Shape, origin: Floats) -> Fl
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    """Classes that are summed in one go."""
+    """This is a run of classes that share a kernel shape and are summed together."""
 
     labels: slice
     rows: slice
     shape: Shape
     origin: Floats
+    """This point is subtracted from rows and queries before whitening, to keep their coordinates small."""
     sums: KernelSum
 
     @cached_property
@@ -50,6 +53,17 @@ class _Part:
 
 
 class Mixture(Density):
+    """This density is, for each class, the weighted mean of the kernels on its rows.
+
+    Here each class has one row, under a standard normal kernel:
+
+    >>> from kdeclf.densities.parzen import Parzen
+    >>> sample, _ = Sample.merged(np.array([[0.0], [2.0]]), np.array([0, 1]), counts=np.ones(2), levels=np.array([0]))
+    >>> mixture = Parzen(bandwidth=1.0).fit(sample)
+    >>> np.exp(mixture.log_density(np.array([[0.0]]))).round(3).tolist()
+    [[0.399, 0.054]]
+    """
+
     def __init__(
         self,
         settings: Backend,
@@ -64,7 +78,9 @@ class Mixture(Density):
         `centres` stands in for the sample's points, which then need not be kept. Rows cannot be left out under it.
         """
         super().__init__(settings, sample)
-        self.shapes, self._kernel, self._scales = shapes, kernel, scales
+        self.shapes = shapes
+        self._kernel = kernel
+        self._scales = scales
         self._centres = centres or partial(_embedded_rows, sample)
         self._numeric = sample.numeric[owners(sample.levels)]
         self._log_volumes = np.array([shape.log_volume or 0.0 for shape in shapes])
@@ -73,17 +89,24 @@ class Mixture(Density):
         self._parts = [] if wide else self._embedded_parts()
 
     def _embedded_parts(self) -> list[_Part]:
-        """Returns the sums over the embedded rows, each for one class or several."""
-        sample, kernel, shapes, scales = self.sample, self._kernel, self.shapes, self._scales
+        """Return the sums over the embedded rows, each for one class or several."""
+        sample = self.sample
+        kernel = self._kernel
+        shapes = self.shapes
+        scales = self._scales
         classes = sample.classes
-        alike = scales is None and all(shape is shapes[0] for shape in shapes)
+        share_a_shape = scales is None and all(shape is shapes[0] for shape in shapes)
         width = len(self._numeric)
-        at_once = segments_at_once(kernel, len(classes), len(sample), width, sample.precision) if alike else 1
+        classes_at_once = (
+            segments_at_once(kernel, len(classes), len(sample), width, sample.precision) if share_a_shape else 1
+        )
         parts = []
-        for labels in spans(len(classes), at_once):
-            rows, shape = slice(classes[labels][0].start, classes[labels][-1].stop), shapes[labels.start]
+        for labels in spans(len(classes), classes_at_once):
+            rows = slice(classes[labels][0].start, classes[labels][-1].stop)
+            shape = shapes[labels.start]
             points = self._centres(rows)
-            origin, ends = middle_of(points), [own.stop - rows.start for own in classes[labels]]
+            origin = middle_of(points)
+            ends = [class_rows.stop - rows.start for class_rows in classes[labels]]
             whitened = shape.apply(points - origin)
             stretch = None if scales is None else (scales[rows], self._numeric)
             sums = KernelSum(whitened, sample.counts[rows], kernel, ends, sample.precision, stretch)
@@ -112,21 +135,26 @@ class Mixture(Density):
             return np.asarray(unknown[:, self.sample.levels <= 2].any(axis=1))
         return worth_refitting(rows, unknown[:, owners(self.sample.levels)].sum(axis=1), self.sample.precision)
 
-    def log_sums(self, points: Floats, own: Ints | None = None) -> Floats:
-        """Rows x classes of log sum(count * profile). `own` says which sample rows `points` are."""
+    def log_sums(self, points: Floats, sample_rows: Ints | None = None) -> Floats:
+        """Return rows x classes of log sum(count * profile), where the profile is the kernel before it is normalised.
+
+        If `points` are rows of the sample, `sample_rows` says which, and each is scored without its held-out copies.
+        """
         sample = self.sample
-        result = self._wide.log_sums(points, own) if self._wide else self._embedded_log_sums(points, own)
-        if own is not None:
+        result = (
+            self._wide.log_sums(points, sample_rows) if self._wide else self._embedded_log_sums(points, sample_rows)
+        )
+        if sample_rows is not None:
             # The sums left out each query's own row, whose other copies still count.
-            places = np.arange(len(own)), sample.labels[own]
-            copies = log(sample.counts[own] - sample.held[own])
-            peaks = 0 if self._scales is None else -self._numeric.sum() * np.log(self._scales[own])
+            places = np.arange(len(sample_rows)), sample.labels[sample_rows]
+            copies = log(sample.counts[sample_rows] - sample.held[sample_rows])
+            peaks = 0 if self._scales is None else -self._numeric.sum() * np.log(self._scales[sample_rows])
             result[places] = np.logaddexp(result[places], copies + peaks)
         return result
 
-    def _embedded_log_sums(self, points: Floats, own: Ints | None) -> Floats:
-        """Returns rows x classes of log sums, in which each row leaves out the sample's row that `own` names."""
-        if own is None and len(points) > 1 and all(part.sums.is_fused for part in self._parts):
+    def _embedded_log_sums(self, points: Floats, sample_rows: Ints | None) -> Floats:
+        """Return rows x classes of log sums, in which each point leaves out the row that `sample_rows` names for it."""
+        if sample_rows is None and len(points) > 1 and all(part.sums.is_fused for part in self._parts):
             complete = ~np.isnan(points).any(axis=1)
             result = np.empty((len(points), len(self.shapes)))
             if complete.any():
@@ -134,10 +162,13 @@ class Mixture(Density):
             if not complete.all():
                 result[~complete] = self._at_once(points[~complete], None)
             return result
-        return self._at_once(points, own)
+        return self._at_once(points, sample_rows)
 
     def _in_pieces(self, points: Floats, rows: Ints) -> Floats:
-        """Returns the log sums of these rows, which lack nothing. A piece stays in the cache from start to end."""
+        """Return the log sums of these rows, which have no unknown cell.
+
+        They go in pieces, each of which stays in the cache from its embedding to its sums.
+        """
 
         def summed(span: slice) -> Floats:
             queries = embed(points[rows[span]], self.sample.levels)
@@ -148,19 +179,26 @@ class Mixture(Density):
         length = min(longest, max(FEWEST_IN_A_PIECE, COORDINATES_IN_A_PIECE // len(self._numeric) // 32 * 32))
         return np.vstack(map_pieces(summed, spans(len(rows), length)))
 
-    def _at_once(self, points: Floats, own: Ints | None) -> Floats:
-        """Returns the same for any rows. They are all embedded, and then put in the order that is summed quickest."""
-        sample, result = self.sample, np.empty((len(points), len(self.shapes)))
+    def _at_once(self, points: Floats, sample_rows: Ints | None) -> Floats:
+        """Return rows x classes of log sums for any rows, even those with unknown cells or a row to leave out.
+
+        They are all embedded, and then put in the order that is summed quickest.
+        """
+        sample = self.sample
+        result = np.empty((len(points), len(self.shapes)))
         queries = embed(points, sample.levels)
-        if len(points) == 1 and own is None and not has_any(np.isnan(queries)):
+        if len(points) == 1 and sample_rows is None and not has_any(np.isnan(queries)):
             for part in self._parts:
                 result[:, part.labels] = part.sums.log_sums(part.shape.apply(queries - part.origin))
             return result
         lacking = np.isnan(queries).sum(axis=1)
-        order, whole = lacking.argsort(kind="stable"), np.flatnonzero(lacking == 0)
+        order = lacking.argsort(kind="stable")
+        complete = np.flatnonzero(lacking == 0)
         largest = max(self._parts, key=lambda part: part.sums.size)
-        order[: len(whole)] = largest.sums.ordered(whole, lambda rows: largest.shape.apply(queries[rows]))
-        queries, lacking, own = queries[order], lacking[order], None if own is None else own[order]
+        order[: len(complete)] = largest.sums.ordered(complete, lambda rows: largest.shape.apply(queries[rows]))
+        queries = queries[order]
+        lacking = lacking[order]
+        sample_rows = None if sample_rows is None else sample_rows[order]
 
         def score(piece: tuple[_Part, slice]) -> None:
             part, span = piece
@@ -168,14 +206,15 @@ class Mixture(Density):
             if lacking[span.start]:
                 result[order[span], part.labels] = self._with_unknown(part, offsets)
                 return
-            skip = skip_within(None if own is None else own[span], part.rows)
+            skip = skip_within(None if sample_rows is None else sample_rows[span], part.rows)
             result[order[span], part.labels] = part.sums.log_sums(part.shape.apply(offsets), skip)
 
-        alike = list(pairwise([*np.unique(lacking, return_index=True)[1].tolist(), len(points)]))
+        # The queries of one run all lack the same number of coordinates.
+        runs = list(pairwise([*np.unique(lacking, return_index=True)[1].tolist(), len(points)]))
         pieces = [
             (part, slice(start + span.start, start + span.stop))
             for part in self._parts
-            for start, stop in alike
+            for start, stop in runs
             for span in spans(stop - start, part.sums.piece_length(stop - start, int(lacking[start])))
         ]
         if len(points) * len(sample) > 1e6:
@@ -186,14 +225,21 @@ class Mixture(Density):
         return result
 
     def _with_unknown(self, part: _Part, offsets: Floats) -> Floats:
-        """For rows that each lack as many coordinates. The sums take in the change in the kernel's volume."""
+        """Return rows x classes of log sums with the unknown coordinates, which are NaN, integrated out.
+
+        Every row must lack the same number of them. The sums are corrected for the change in the kernel's volume.
+        """
         coordinates = np.nonzero(np.isnan(offsets))[1].reshape(len(offsets), -1)
         whitened = part.shape.apply(np.where(np.isnan(offsets), 0, offsets))
         result, change = part.sums.marginal_log_sums(whitened, coordinates, part.precisions)
         if part.shape.log_volume is None:
             return result
-        dimensions, volume = int(self._numeric.sum()), self._kernel.log_volume
-        lost = [volume(dimensions - m) - volume(dimensions) for m in range(min(dimensions, coordinates.shape[1]) + 1)]
+        dimensions = int(self._numeric.sum())
+        volume = self._kernel.log_volume
+        volume_changes = [
+            volume(dimensions - lacking) - volume(dimensions)
+            for lacking in range(min(dimensions, coordinates.shape[1]) + 1)
+        ]
         of_categories = (part.shape.log_widths * ~self._numeric)[coordinates].sum(axis=1)
-        change += np.array(lost)[self._numeric[coordinates].sum(axis=1)] + of_categories
+        change += np.array(volume_changes)[self._numeric[coordinates].sum(axis=1)] + of_categories
         return result - change[:, None]

@@ -1,4 +1,4 @@
-"""Backends by name: the built-in ones, and those that packages add under the group `kdeclf.backends`."""
+"""This file finds backends by name: the built-in ones, and those that packages add to `kdeclf.backends`."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,9 @@ from kdeclf.errors import OptionError
 from kdeclf.messages.wording import option
 
 GROUP = "kdeclf.backends"
+"""This is the group of entry points in which a package declares a backend."""
 BUILT_IN: dict[str, type[Backend]] = {backend.name: backend for backend in (GaussianKDE, Parzen, Histogram, KNN)}
+"""These are the textbook backends that --backend can name."""
 _STORED = (
     Naive,
     Frequencies,
@@ -40,16 +42,18 @@ _STORED = (
     OneWayNormals,
 )
 PARTS: dict[str, type[Backend]] = {backend.name: backend for backend in _STORED}
-"""Stored in models, but not chosen with --backend."""
+"""These backends are stored in models, but cannot be chosen with --backend."""
 
 
 def names() -> list[str]:
+    """Return the names of the backends that a user can choose, with the built-in ones first."""
     from importlib.metadata import entry_points
 
     return [*BUILT_IN, *sorted(entry_points(group=GROUP).names - {*BUILT_IN, *PARTS, "auto", "all"})]
 
 
 def find(name: str) -> type[Backend] | None:
+    """Return the backend class of this name, loading it from its package if need be, or None if there is none."""
     if known := BUILT_IN.get(name) or PARTS.get(name):
         return known
     from importlib.metadata import entry_points
@@ -66,12 +70,16 @@ def find(name: str) -> type[Backend] | None:
 
 
 def configure(name: str, options: Mapping[str, object]) -> Backend | None:
-    """The settings that these options describe; None for `auto`, which takes no option."""
+    """Return the named backend's settings under these options, or None for `auto`, which takes no option."""
     backend = None if name == "auto" or name in PARTS else find(name)
     if backend is None and name != "auto":
         raise OptionError(f"{option('backend', name)} is not known. Choose from auto, {', '.join(names())}.")
     for key in options:
         if backend is None or key not in backend.options:
-            fitting = " or ".join(other for other in names() if (found := find(other)) and key in found.options)
-            raise OptionError(f"{option(key)} does not go with {name}. It fits {option('backend')} {fitting}.")
+            backends_with_option = " or ".join(
+                other for other in names() if (other_backend := find(other)) and key in other_backend.options
+            )
+            raise OptionError(
+                f"{option(key)} does not go with {name}. It fits {option('backend')} {backends_with_option}."
+            )
     return backend(**options) if backend else None

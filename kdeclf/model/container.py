@@ -1,4 +1,7 @@
-"""A checksummed pickle of plain values: None, booleans, numbers, text, bytes, lists and dicts."""
+"""This file writes and reads the model file's container, which is a checksummed pickle of plain values.
+
+The plain values are None, booleans, numbers, text, bytes, lists and dicts.
+"""
 
 import hashlib
 import io
@@ -19,18 +22,20 @@ PROTOCOL = 4
 DTYPES = ("<f8", "<i8", "<f4", "<i4", "<i2", "<i1", "<u8")
 BOOLEAN = "<b1"
 FEWEST_TO_SHRINK = 256
+"""An array with fewer entries than this is stored as it is."""
 FIRST_LOOK = 10_000
+"""A narrower type is first tried on this many entries of an array."""
 MOST_TO_CODE = 5_000_000
-"""Entries of an array. Finding the distinct values of a larger one would slow a fit down."""
+"""An array with more entries than this is not coded, since finding its distinct values would slow a fit down."""
 
-# No opcode that names, calls or builds an object. PUT is left out too: its index sizes a table.
+# No opcode that names, calls or builds an object is allowed. Nor is PUT, whose index sets the size of a table.
 _STRUCTURE = "PROTO FRAME STOP MARK MEMOIZE BINGET LONG_BINGET EMPTY_LIST APPEND APPENDS EMPTY_DICT SETITEM SETITEMS"
 _NUMBERS = "NONE NEWTRUE NEWFALSE BININT BININT1 BININT2 LONG1 BINFLOAT"
 _STRINGS = "SHORT_BINUNICODE BINUNICODE BINUNICODE8 SHORT_BINBYTES BINBYTES BINBYTES8"
 OPCODES = frozenset(f"{_STRUCTURE} {_NUMBERS} {_STRINGS}".split())
 _STOP = pickle.STOP[0]
 _ARGUMENT_SIZES = {ord(op.code): op.arg.n if op.arg else 0 for op in pickletools.opcodes if op.name in OPCODES}
-"""In bytes. A negative size is pickletools' sign that the argument starts with its own length."""
+"""This maps each allowed opcode to the bytes of its argument. A negative size means that a length comes first."""
 _LENGTH_SIZES = {
     pickletools.TAKEN_FROM_ARGUMENT1: 1,
     pickletools.TAKEN_FROM_ARGUMENT4U: 4,
@@ -39,19 +44,21 @@ _LENGTH_SIZES = {
 
 
 class _NoGlobals(pickle.Unpickler):
+    """This unpickler refuses to import anything, so that loading a file cannot run code."""
+
     def find_class(self, module: str, name: str) -> NoReturn:
         raise pickle.UnpicklingError("a model names no class or function")
 
 
 def is_plain_scalar(value: object) -> bool:
-    """Whether this is a single value that pickle writes with one of the OPCODES."""
+    """Return whether this is a single value that pickle writes with one of the OPCODES."""
     if type(value) is int:
         return value.bit_length() < 8 * 255
     return value is None or type(value) in (bool, float, str, bytes)
 
 
 def pack_array(array: np.ndarray) -> Plain:
-    """Returns an array as its type, its shape and its bytes."""
+    """Return an array as a dict of its type, its shape and its bytes, which are shrunk where that loses nothing."""
     if array.dtype == bool:
         return pack_array(array.astype(np.int8)) | {"dtype": BOOLEAN, "stored": "<i1"}
     dtype = f"<{array.dtype.kind}{array.dtype.itemsize}"
@@ -75,7 +82,7 @@ def pack_array(array: np.ndarray) -> Plain:
 
 
 def _narrowest_type(array: np.ndarray) -> str:
-    """Returns the type of fewest bytes that holds the array bit for bit. Counts and levels have a narrow one."""
+    """Return the type of fewest bytes that holds the array bit for bit. Counts and levels have a narrow one."""
     bits = f"<u{array.itemsize}"
     # The array's start mostly settles it, and spares a copy of the whole.
     parts = (array.ravel()[:FIRST_LOOK], array)
@@ -90,7 +97,7 @@ def _narrowest_type(array: np.ndarray) -> str:
 
 
 def _coded(array: np.ndarray, plain_size: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """Returns the distinct values and each entry's place among them, or None if that saves under a third.
+    """Return the distinct values and each entry's place among them, or None if that saves under a third.
 
     `plain_size` is the bytes that an entry takes otherwise.
     """
@@ -107,12 +114,12 @@ def _coded(array: np.ndarray, plain_size: int) -> tuple[np.ndarray, np.ndarray] 
 
 
 def is_packed_array(plain: Plain) -> bool:
-    """Whether this dict has the form that `pack_array` gives."""
+    """Return whether this dict has the form that `pack_array` gives."""
     return plain.keys() - {"stored", "values"} == {"dtype", "shape", "bytes"} and isinstance(plain["bytes"], bytes)
 
 
 def unpack_array(packed: Plain) -> np.ndarray:
-    """Returns the array that was packed. Unless it was stored in another type, it is a read-only view of the bytes."""
+    """Return the array that was packed. Unless it was stored in another type, it is a read-only view of the bytes."""
     dtype = packed["dtype"]
     stored = packed.get("stored", dtype)
     if dtype not in (*DTYPES, BOOLEAN) or stored not in DTYPES:
@@ -129,7 +136,10 @@ def unpack_array(packed: Plain) -> np.ndarray:
 
 
 def checksum(content: Plain, most_bytes: float = math.inf) -> str:
-    """Returns the SHA-256 of everything but the checksum itself, in an encoding that owes nothing to pickle."""
+    """Return the SHA-256 of everything but the checksum itself, in an encoding that does not depend on pickle.
+
+    It raises ValueError if the contents unfold to more than `most_bytes`.
+    """
     digest = hashlib.sha256()
     stack: list[Any] = [{key: value for key, value in content.items() if key != "checksum"}]
     while stack:
@@ -164,7 +174,7 @@ def checksum(content: Plain, most_bytes: float = math.inf) -> str:
 
 
 def _list_of_texts(texts: list[str]) -> bytes:
-    """Returns what `checksum` would digest of these texts one by one. A vocabulary has many thousands."""
+    """Return the bytes that `checksum` would digest for these texts one by one. It is quicker for a long vocabulary."""
     size = b"%d" % len(texts)
     encoded = [text.encode("utf-8", "surrogatepass") for text in reversed(texts)]
     return b"list:%d:%b" % (len(size), size) + b"".join([b"str:%d:%b" % (len(data), data) for data in encoded])
@@ -175,23 +185,23 @@ def _scalar(value: object) -> bytes:
 
 
 def dump(content: Plain, stream: BinaryIO) -> None:
-    """Writes the contents and their checksum to the stream."""
+    """Write the contents and their checksum to the stream."""
     import joblib
 
     # Given a name that ends in .gz, joblib would compress; given a stream, it never does.
-    whole = SimpleNamespace(write=partial(write_all, stream))
-    joblib.dump(content | {"checksum": checksum(content)}, whole, protocol=PROTOCOL)
+    writer = SimpleNamespace(write=partial(write_all, stream))
+    joblib.dump(content | {"checksum": checksum(content)}, writer, protocol=PROTOCOL)
 
 
 def parse(data: bytes) -> Any:
-    """Returns the pickle's value, not yet verified. Bad bytes raise any of a dozen exception types."""
+    """Return the pickle's value, whose checksum is not yet verified. Bad bytes raise any of a dozen exception types."""
     if _end_of_plain_values(data) != len(data):
         raise pickle.UnpicklingError("bytes follow the end")
     return _NoGlobals(io.BytesIO(data)).load()
 
 
 def _end_of_plain_values(data: bytes) -> int:
-    """Returns where the pickle ends, or raises at an opcode that is not among the OPCODES.
+    """Return where the pickle ends, or raise at an opcode that is not among the OPCODES.
 
     It steps over each argument unread, and so is much quicker than `pickletools.genops`.
     """

@@ -1,4 +1,4 @@
-"""The compiled loops in native/, if they were built. Each has a NumPy twin that runs otherwise.
+"""This file loads the compiled loops in native/, if they were built. Each has a NumPy twin that runs otherwise.
 
 KDECLF_KERNEL=numpy turns them off, and baseline or avx2 holds them to that vector width.
 """
@@ -14,16 +14,20 @@ WIDTHS = ("baseline", "avx2", "avx512")
 
 
 def _load() -> tuple[Any, int]:
+    """Return the compiled module, or None, and the position in WIDTHS of the widest vectors that it may use."""
     asked = os.environ.get("KDECLF_KERNEL", "").lower()
     try:
         module = None if asked == "numpy" else import_module("kdeclf.numerics._fused")
     except ImportError:
         module = None
-    return module, min(module.widest(), WIDTHS.index(asked) if asked in WIDTHS else len(WIDTHS)) if module else 0
+    if module is None:
+        return None, 0
+    widest_allowed = WIDTHS.index(asked) if asked in WIDTHS else len(WIDTHS)
+    return module, min(module.widest(), widest_allowed)
 
 
 loops, level = _load()
-"""The module or None, and the position of the vector width in WIDTHS."""
+"""`loops` is the compiled module or None, and `level` is the position of its vector width in WIDTHS."""
 
 
 @cache
@@ -39,4 +43,5 @@ def note_if_slow() -> None:
 
 
 def description() -> str:
+    """Return a few words that say which loops are in use."""
     return f"compiled, {WIDTHS[level]}" if loops else "numpy, not compiled"

@@ -1,4 +1,7 @@
-"""Cross-validation. The columns' kinds and the table's structure are found once, and all else in each fold."""
+"""This file cross-validates a table.
+
+The columns' kinds and the table's structure are found once. Everything else is learned again in each fold.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -46,6 +49,8 @@ from kdeclf.training.table import TrainingTable
 
 @dataclass(frozen=True)
 class CrossValidation:
+    """This is the result of cross-validating one backend."""
+
     backend: str
     card: Card
     figures: Figures
@@ -53,17 +58,20 @@ class CrossValidation:
     table: TrainingTable
     policy: Policy
     copies: Mapping[Key, Cells]
-    """If each row's answer was asked for: the label and the columns to copy, for every row that was read."""
+    """These are the label and the columns to copy, for every row read. It is empty unless row answers were asked for.
+    """
     answers: list[tuple[Mask, Decisions]]
-    """Then also, for each fold, the rows that it tested and their decisions."""
+    """For each fold, these are the rows that it tested and their decisions, if row answers were asked for."""
     doubting: list[tuple[Mask, Decisions]]
-    """The same for the folds by which labels are doubted."""
+    """These are the tested rows and decisions that are used to find doubtful labels. They may come from other folds."""
 
 
 @dataclass(frozen=True)
 class FoldAnswers:
+    """This is what the model of one fold says of the rows that the fold tests."""
+
     decisions: Decisions
-    """For the tested rows, over all the table's classes or tags."""
+    """These are the tested rows' decisions, over all the table's classes or tags."""
     threshold: float | None
 
 
@@ -77,7 +85,10 @@ def cross_validate_table(
     workers: Map = map,
     at_random: bool = False,
 ) -> list[CrossValidation]:
-    """Each fit on the same folds, the one of least log loss first. With `copied`, each row's answer is kept too."""
+    """Return the cross-validation of each of the `fits` on the same folds, with the least log loss first.
+
+    With `copied`, each row's answer is kept too, along with those columns.
+    """
     if not (isinstance(folds, Integral) and folds >= 2):
         raise OptionError(f"{option('folds', folds)} is out of range. Give a whole number from 2 up.")
     if at_random and named.gap is not None:
@@ -99,11 +110,13 @@ def cross_validate_table(
     table = with_encoder(table, first.encoder)
     # The kinds of column decide which rows are copies, so the first fit's structure serves them all.
     examined = examine(table, first)[0]
-    others = as_examined(_for_named_backends(table, batch, source), examined, auto=False) if len(fits) > 1 else table
+    named_backend_table = (
+        as_examined(_for_named_backends(table, batch, source), examined, auto=False) if len(fits) > 1 else table
+    )
     table = as_examined(table, examined, first.backend == "auto")
     del batch, examined
-    scheme, dealt = cv_folds(table, folds, first.seed, at_random)
-    if not any(fold.tested[table.rows.fair].any() for fold in dealt):
+    scheme, table_folds = cv_folds(table, folds, first.seed, at_random)
+    if not any(fold.tested[table.rows.fair].any() for fold in table_folds):
         raise DataError(
             f"{source.name}: suggest chose every row that could be tested, so none is a fair test.\n"
             f"Label the rows that {DRAW} marks as {RANDOM} too."
@@ -112,14 +125,16 @@ def cross_validate_table(
     population = None if asked.priors in (None, "empirical", "uniform") else policy.priors
     results = []
     for options in fits:
-        its_table = table if options is first else others
-        results.append(_validate(its_table, scheme, dealt, options, policy, population, copies, values, workers))
+        table_for_fit = table if options is first else named_backend_table
+        results.append(
+            _validate(table_for_fit, scheme, table_folds, options, policy, population, copies, values, workers)
+        )
     results.sort(key=lambda result: result.figures["log_loss"])
     best = results[0]
     doubting_folds = folds_for_doubts(table, scheme, folds, first.seed) if copies else None
     if copies and (doubting_folds or policy.priors is not None):
         options = next(each for each in fits if each.key == best.backend)
-        results[0] = replace(best, doubting=_for_doubts(best.table, doubting_folds or dealt, options, workers))
+        results[0] = replace(best, doubting=_for_doubts(best.table, doubting_folds or table_folds, options, workers))
     if isinstance(card := best.card, Scorecard):
         wanted = 1 if policy.priors is None else policy.priors > 0
         warn_of_unanswered(table.rows.classes, card.confusion.sum(axis=1) * wanted, card.confusion.sum(axis=0))
@@ -136,35 +151,40 @@ def _read(source: Table, request: Request, value: str | None) -> tuple[Batch, Fl
 
 
 def _copies(batch: Batch, copied: Mapping[Key, int], label: str) -> dict[Key, Cells]:
+    """Return the cells of the copied columns and of the label. The copied ones are removed from the batch."""
     key = Key(label, Purpose.LABEL)
     return {each: batch.cells.pop(each) for each in copied} | {key: batch.cells[key]}
 
 
 def _for_named_backends(table: TrainingTable, batch: Batch, source: Table) -> TrainingTable:
-    """The same rows, in the plain kinds of column that a named backend takes."""
+    """Return the same table with its columns in the plain kinds that a named backend takes."""
     plain = with_kinds(table, batch.take(np.asarray(table.rows.positions)), source, auto=False)
     schema, _ = find_levels(plain.rows, plain.schema)
     return replace(plain, rows=replace(plain.rows, pool=None), schema=schema)
 
 
 def answer_labels(rows: Rows) -> list[str]:
-    """What an answer names: the table's tags, or else its classes."""
+    """Return the names that an answer can have: the table's tags, or else its classes."""
     return list(rows.tags) if rows.label_sep else rows.classes
 
 
 def _positive(rows: Rows, policy: Policy) -> int | None:
-    """The positive class or tag. With tags a goal needs none, since it may be for them all."""
+    """Return the position of the positive class or tag, or None. With tags a goal needs none, as it may be for all."""
     return (Target(policy.target.positive) if rows.label_sep else policy.target).resolved(answer_labels(rows))
 
 
 def cv_figures(results: list[CrossValidation]) -> Figures:
+    """Return the figures of a single result, or those of several under their backends' names."""
     if len(results) == 1:
         return results[0].figures
     return {"backends": {result.backend: result.figures | {"seconds": result.seconds} for result in results}}
 
 
 def score_fold(table: TrainingTable, options: FitOptions, policy: Policy, numbered: tuple[int, Fold]) -> FoldAnswers:
-    """Fit and score one fold. Its arguments and its result can be pickled, so that any process can run it."""
+    """Return the answers for one fold's tested rows, from a model that is fitted on its training rows.
+
+    The arguments and the result can be pickled, so that any process can run this.
+    """
     number, fold = numbered
     rows = table.rows
     trained = rows.counted_as(fold.trained)
@@ -173,7 +193,7 @@ def score_fold(table: TrainingTable, options: FitOptions, policy: Policy, number
             f"{rows.source}: fold {number + 1} has only the class {listed(trained.classes)} to train on.\n"
             f"Give fewer {option('folds')}, or more rows of the other classes."
         )
-    # What the table earns has been said once, of all its rows.
+    # Notes and warnings were given once for the whole table, so a fold's are silenced.
     with notices.listening(notices.Listener()):
         model = fit_stages(replace(table, rows=trained), options)
     labels = answer_labels(rows)
@@ -192,14 +212,14 @@ def score_fold(table: TrainingTable, options: FitOptions, policy: Policy, number
 def _for_doubts(
     table: TrainingTable, folds: list[Fold], options: FitOptions, workers: Map
 ) -> list[tuple[Mask, Decisions]]:
-    """Each fold's tested rows and their decisions under the table's own priors, which its labels follow."""
+    """Return each fold's tested rows and their decisions under the table's own priors, which its labels follow."""
     policy = Policy(priors=None if table.rows.label_sep else table.rows.priors)
     results = workers(partial(score_fold, table, options, policy), enumerate(folds))
-    return [(fold.tested > 0, found.decisions) for fold, found in zip(folds, results, strict=True)]
+    return [(fold.tested > 0, answers.decisions) for fold, answers in zip(folds, results, strict=True)]
 
 
 def _emphasis(rows: Rows, folds: list[Fold], population: Floats) -> Floats:
-    """For each class, the factor that brings its scored rows to its share of the population."""
+    """Return, for each class, the factor that brings its scored rows to its share of the population."""
     scored = np.sum([fold.tested for fold in folds], axis=0) * rows.fair
     counts = np.bincount(rows.labels, scored, len(population))
     # A class with a prior of zero keeps a trace of weight, so that its own figures are defined.
@@ -208,9 +228,10 @@ def _emphasis(rows: Rows, folds: list[Fold], population: Floats) -> Floats:
 
 
 def _majority(rows: Rows, scheme: Scheme, fold: Fold, population: Floats | None) -> int:
-    """The class that the baseline always answers.
+    """Return the class that the baseline always answers.
 
-    Holding rows out at random or by groups tips the rest against their class, so only a forward fold has its own.
+    Holding out a class's rows, at random or by groups, makes it rarer among the rest. So the whole table's commonest
+    class is used, except in a forward fold, which uses that of its training rows.
     """
     if population is not None:
         return int(population.argmax())
@@ -228,13 +249,18 @@ def _validate(
     values: Floats | None,
     workers: Map,
 ) -> CrossValidation:
+    """Return the cross-validation of one fit on these folds.
+
+    `population` holds the priors to which the classes are weighted, if any, and `values` each row's amount.
+    """
     start = time.perf_counter()
     rows = table.rows
     emphasis = None if population is None else _emphasis(rows, folds, population)
-    whole: Card = Scorecard(rows.classes, table.schema.label_order, emphasis)
+    table_card: Card = Scorecard(rows.classes, table.schema.label_order, emphasis)
     if rows.label_sep:
-        whole = TagCard(answer_labels(rows), rows.label_sep, rows.classes)
-    # Nobody asked to leave the first rows unanswered, so the later ones answer them, outside the figures.
+        table_card = TagCard(answer_labels(rows), rows.label_sep, rows.classes)
+    # Forward folds never test the first rows. If the user did not name the clock, those rows still need answers, so a
+    # model of the later rows gives them. They do not count in the figures.
     backward = []
     if copies and scheme == Scheme.FORWARD and not table.schema.roles.named("time"):
         tested = np.sum([fold.tested for fold in folds], axis=0)
@@ -245,43 +271,45 @@ def _validate(
     answers = []
     for number, fold in enumerate(folds):
         notices.progress(f"cross-validating {options.key}", number, len(folds))
-        found = next(results)
+        fold_answers = next(results)
         if copies:
-            answers.append((fold.tested > 0, found.decisions))
+            answers.append((fold.tested > 0, fold_answers.decisions))
         if (fold.tested[rows.fair] > 0).any():
-            part = whole.blank()
+            fold_card = table_card.blank()
             majority = _majority(rows, scheme, fold, population)
-            _record(whole, Ties(rows.groups, rows.arrivals), rows, fold, found, policy, majority)
-            _record(part, Ties(), rows, fold, found, policy, majority)
+            _record(table_card, Ties(rows.groups, rows.arrivals), rows, fold, fold_answers, policy, majority)
+            _record(fold_card, Ties(), rows, fold, fold_answers, policy, majority)
             if budget:
-                _add_to_budget(budget, whole, rows, fold, found, values, emphasis)
-            figures = {
-                key: value for key, value in part.figures(intervals=False).items() if not isinstance(value, list)
-            }
-            by_fold.append((_period(table, fold) if scheme == Scheme.FORWARD else {}) | figures)
+                _add_to_budget(budget, table_card, rows, fold, fold_answers, values, emphasis)
+            fold_figures = fold_card.figures(intervals=False)
+            figures = {key: value for key, value in fold_figures.items() if not isinstance(value, list)}
+            period = _period(table, fold) if scheme == Scheme.FORWARD else {}
+            by_fold.append(period | figures)
     answers += [(fold.tested > 0, next(results).decisions) for fold in backward]
     validation = describe_split(table.schema.roles, table.findings, scheme, tested_as_strangers(table, scheme))
     if not rows.fair.all():
         validation["summary"] = f"{validation['summary']}; those that suggest chose are learned from, and not scored"
     if population is not None:
         validation["summary"] = f"{validation['summary']}; the classes are weighted to the priors"
-    figures = whole.figures() | {"folds": len(folds), "validation": validation, "spread": _spread(by_fold)}
-    figures |= gain_figures(whole)
+    figures = table_card.figures() | {"folds": len(folds), "validation": validation, "spread": _spread(by_fold)}
+    figures |= gain_figures(table_card)
     figures |= {"best": budget.figures()} if budget else {}
     figures |= {"by_fold": by_fold} if scheme == Scheme.FORWARD else {}
     seconds = time.perf_counter() - start
-    return CrossValidation(options.key, whole, figures, seconds, table, policy, copies, answers, doubting=answers)
+    return CrossValidation(options.key, table_card, figures, seconds, table, policy, copies, answers, doubting=answers)
 
 
-def _record(card: Card, ties: Ties, rows: Rows, fold: Fold, found: FoldAnswers, policy: Policy, majority: int) -> None:
+def _record(
+    card: Card, ties: Ties, rows: Rows, fold: Fold, answers: FoldAnswers, policy: Policy, majority: int
+) -> None:
     """Add the fold's answers to the card. Rows that `suggest` chose on purpose are no test of the whole table."""
     tested = fold.tested > 0
     scored = tested & rows.fair
-    decisions = found.decisions.take(rows.fair[tested])
+    decisions = answers.decisions.take(rows.fair[tested])
     card.record(policy, decisions, rows.labels[scored], fold.tested[scored], majority, ties.take(scored))
     if isinstance(card, Scorecard):
         card.positive = _positive(rows, policy)
-        card.thresholds += [] if found.threshold is None else [found.threshold]
+        card.thresholds += [] if answers.threshold is None else [answers.threshold]
 
 
 def _add_to_budget(
@@ -289,7 +317,7 @@ def _add_to_budget(
     card: Card,
     rows: Rows,
     fold: Fold,
-    found: FoldAnswers,
+    answers: FoldAnswers,
     values: Floats | None,
     emphasis: Floats | None,
 ) -> None:
@@ -299,7 +327,7 @@ def _add_to_budget(
     truth = rows.labels[scored]
     positions = np.asarray(rows.positions)[scored]
     budget.add(
-        found.decisions.posterior[rows.fair[tested]],
+        answers.decisions.posterior[rows.fair[tested]],
         positive_rows(card, budget.positive, truth),
         None if values is None else values[positions],
         fold.tested[scored] * (1 if emphasis is None else emphasis[truth]),
@@ -308,7 +336,7 @@ def _add_to_budget(
 
 
 def _period(table: TrainingTable, fold: Fold) -> Figures:
-    """The ends of the stretch that a forward fold tests, and the number of rows before it."""
+    """Return the first and last time that a forward fold tests, and its number of training rows."""
     clock = table.schema.clock
     assert clock
     times = np.asarray(table.rows.arrivals)[fold.tested > 0]
@@ -320,7 +348,7 @@ def _period(table: TrainingTable, fold: Fold) -> Figures:
 
 
 def _narrowed(policy: Policy, present: Ints, positive: int | None) -> Policy:
-    """The policy for a fold that may lack a class."""
+    """Return the policy for only the classes that are `present` in a fold's training rows."""
     priors = None if policy.priors is None or not policy.priors[present].any() else policy.priors[present]
     costs = None if policy.costs is None else policy.costs[np.ix_(present, present)]
     target = policy.target if positive in (None, *present.tolist()) else Target()
@@ -328,6 +356,7 @@ def _narrowed(policy: Policy, present: Ints, positive: int | None) -> Policy:
 
 
 def _widened(decisions: Decisions, present: Ints, width: int) -> Decisions:
+    """Return a fold's decisions over all `width` classes, with no probability for those that are not `present`."""
     answers = decisions.answers
     return replace(
         decisions,
@@ -338,10 +367,11 @@ def _widened(decisions: Decisions, present: Ints, width: int) -> Decisions:
     )
 
 
-def _spread(parts: list[Figures]) -> dict[str, dict[str, float]]:
+def _spread(by_fold: list[Figures]) -> dict[str, dict[str, float]]:
+    """Return each figure's standard deviation, minimum and maximum over the folds."""
     spread = {}
-    for name in [name for name in parts[0] if name not in ("from", "to")]:
-        values = [part[name] for part in parts if isinstance(part[name], float)]
+    for name in [name for name in by_fold[0] if name not in ("from", "to")]:
+        values = [part[name] for part in by_fold if isinstance(part[name], float)]
         if len(values) > 1:
             spread[name] = {"std": float(np.std(values, ddof=1)), "min": min(values), "max": max(values)}
     return spread

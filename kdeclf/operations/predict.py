@@ -1,4 +1,4 @@
-"""An answer for every row, in the columns that `predict` writes."""
+"""This file gives every row of a table its answer, in the columns that `predict` writes."""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -31,13 +31,15 @@ from kdeclf.tables.keys import Key, Purpose
 from kdeclf.tables.table import Request, Table
 
 MOST_LISTED = 100
+"""A row can be given at most this many reasons or neighbours."""
 NEIGHBOUR = {"": "text", "_label": "text", "_similarity": "number"}
+"""These are the endings of the names of a neighbour's columns, with their types."""
 STATUSES = ["bad-row", "novel", "uncertain", "ok"]
 
 
 @dataclass
 class AnswerCounts:
-    """How many rows were scored, and how many of those were novel or uncertain. A row may be both."""
+    """This counts the rows that were scored, and those that were novel or uncertain. A row may be both."""
 
     rows: int = 0
     novel: int = 0
@@ -56,16 +58,16 @@ class AnswerCounts:
 
 @dataclass(frozen=True)
 class Predictions:
-    """The table that `predict` writes."""
+    """This is the table that `predict` writes."""
 
     columns: list[tuple[str, str]]
-    """Each one's name, and whether it is "text", "number", "typed" as in its source, or a "list" as JSON text."""
+    """These are the columns' names and types: "text", "number", "typed" as in its source, or a "list" as JSON text."""
     batches: Iterator[list[Cells]]
-    """For each batch of rows, the columns. Numbers are NaN in a bad row."""
+    """This yields the columns of each batch of rows. Numbers are NaN in a bad row."""
     kinds: Floats
-    """How many of the rows so far were of each of the KINDS. It grows as the batches are read."""
+    """This counts the rows so far of each of the KINDS. It grows as the batches are read."""
     counts: AnswerCounts = field(default_factory=AnswerCounts)
-    """These grow as the batches are read too."""
+    """These counts also grow as the batches are read."""
 
 
 def predict_table(
@@ -91,12 +93,12 @@ def predict_table(
     if not reasons and policy.best is None and decider.target != model.target:
         require_goal(decider.target)
     training = model.require_rows("name neighbours", every=True) if neighbours else None
-    status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
+    has_status = policy.min_confidence is not None or policy.novelty or table.options.skip_bad_rows
     added = {
         **answer_names(model.labels, policy, proba, model.has_tags and lists),
         **{f"reason_{place + 1}": "text" for place in range(reasons)},
         **{f"neighbour_{place + 1}{end}": kind for place in range(neighbours) for end, kind in NEIGHBOUR.items()},
-        **({"status": "text"} if status else {}),
+        **({"status": "text"} if has_status else {}),
         **ranking_names(policy, keep),
     }
     kept = [Key(table.names[position], Purpose.COPY, position) for position in kept_positions(table, keep, added)]
@@ -105,6 +107,7 @@ def predict_table(
     counts = AnswerCounts()
 
     def request_for(part: Table) -> Request:
+        """Return what to read from one of the table's files: the model's columns, and those to copy."""
         # Asking for the model's columns may add absent ones to the part's names.
         header = list(part.names)
         request = scoring_request(part, model)
@@ -124,17 +127,18 @@ def predict_table(
         return scored
 
     def columns(scored: Scored) -> list[Cells]:
+        """Return the output columns of one scored batch."""
         good = ~scored.batch.bad
         blank = TextColumn(np.zeros(len(scored.batch), int), [""])
-        found: list[Cells] = [as_text(scored.batch.cells.get(key, blank)) for key in kept]
-        found += answer_columns(scored.decisions, good, model.labels, policy, proba, separator)
+        output: list[Cells] = [as_text(scored.batch.cells.get(key, blank)) for key in kept]
+        output += answer_columns(scored.decisions, good, model.labels, policy, proba, separator)
         if reasons:
-            found += reason_columns(decider, scored, reasons)
+            output += reason_columns(decider, scored, reasons)
         if nearest and training is not None:
-            found += _neighbour_columns(scored, training, nearest, neighbours)
-        if status:
-            found.append(status_column(scored.decisions, good))
-        return found
+            output += _neighbour_columns(scored, training, nearest, neighbours)
+        if has_status:
+            output.append(status_column(scored.decisions, good))
+        return output
 
     batches = valued_batches(table, decider, request_for)
     # A service's request may be a single bad record, which is no sign of a misread file.
@@ -153,20 +157,20 @@ def _kept_places(part: Table, kept: Sequence[Key]) -> dict[Key, int]:
     """
     names = [key.name for key in kept if key.name]
     part.expect(names)
-    found = part.locate(names, "to keep")
+    positions = part.locate(names, "to keep")
     places = {}
     for key in kept:
         if key.name:
-            places[key] = found[key.name]
+            places[key] = positions[key.name]
         elif part.names[key.number : key.number + 1] == [""]:
             places[key] = key.number
     return places
 
 
 def kept_positions(table: Table, keep: Sequence[str] | None, added: Collection[str]) -> list[int]:
-    """Return the positions of the input columns to copy. None may have the name of a column that is `added`."""
-    found = table.locate(keep or (), f"for {option('keep')}")
-    kept = list(range(len(table.names))) if keep is None else [found[name] for name in dict.fromkeys(keep)]
+    """Return the positions of the input columns to copy. Raise an error if one is named like an `added` column."""
+    positions = table.locate(keep or (), f"for {option('keep')}")
+    kept = list(range(len(table.names))) if keep is None else [positions[name] for name in dict.fromkeys(keep)]
     if clash := [table.names[position] for position in kept if table.names[position] in added]:
         raise DataError(
             f"{table.name}: the kept column {listed(clash)} collides with an output column.\n"
@@ -223,10 +227,10 @@ def status_column(decisions: Decisions, good: Mask) -> Cells:
 
 def _neighbour_columns(scored: Scored, training: Rows, nearest: Nearest, count: int) -> Iterator[Cells]:
     """Yield the name, the label and the similarity of each row's nearest training row, then of the next, and so on."""
-    found, _, similarities = nearest.find(scored.queries, count)
+    neighbours, _, similarities = nearest.find(scored.queries, count)
     good = ~scored.batch.bad
     labels = ["" if training.label_sep and label == NO_TAG else label for label in training.classes]
-    for rows, similarity in zip(spread(found, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
+    for rows, similarity in zip(spread(neighbours, good, -1).T, spread(similarities, good, np.nan).T, strict=True):
         names = training.names(rows[rows >= 0])
         yield TextColumn(spread(names.codes, rows >= 0, -1), [*names.texts, ""])
         yield TextColumn(np.where(rows >= 0, training.labels[rows], -1), [*labels, ""])

@@ -87,7 +87,7 @@ class ReadOptions(Options):
         Keyword(),
     ] = 1
     levels: frozenset[str] = frozenset()
-    """The file declares these to be categories, so they are not missing even if spelled NA."""
+    """These are the levels that the file itself declares, which are not missing cells even if spelled NA."""
     date_order: Annotated[str | None, DATE_ORDER] = None
 
     def __post_init__(self) -> None:

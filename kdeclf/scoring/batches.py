@@ -1,4 +1,4 @@
-"""A table through a model, batch by batch."""
+"""This file holds the loop that scores a table with a model, batch by batch."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,7 +16,7 @@ from kdeclf.tables.cells import Cells
 
 
 def work_map(scheduler: str | None) -> AbstractContextManager[Map]:
-    """Here, or on the Dask cluster at this address."""
+    """Return a context that gives a `map`: the plain one, or one that runs on the Dask cluster at this address."""
     if scheduler is None:
         return nullcontext(map)
     from kdeclf.scoring.cluster import cluster_map
@@ -26,14 +26,15 @@ def work_map(scheduler: str | None) -> AbstractContextManager[Map]:
 
 @dataclass(frozen=True)
 class Scored:
-    """A batch with its answers."""
+    """This is a batch with its answers."""
 
     batch: Batch
     columns: Mapping[str, Cells]
-    """The parsed values of each feature that the batch has, for all its rows."""
+    """These are the parsed values of each feature that the batch has, for all its rows."""
     queries: Queries
+    """These are the rows as the model sees them, without those that are `batch.bad`."""
     decisions: Decisions
-    """These two are for the rows that are not `batch.bad`."""
+    """These are the decisions for the `queries`."""
 
 
 def score_batches(
@@ -44,7 +45,7 @@ def score_batches(
     diagnose: bool = True,
     may_all_be_bad: bool = False,
 ) -> Iterator[Scored]:
-    """The one scoring loop. It warns about the whole table after the last batch."""
+    """Yield each batch with its answers, in order, and warn about the whole table after the last one."""
     waiting = deque[tuple[Batch, Mapping[str, Cells], Queries]]()
     bad_rows = BadRows(skip_bad_rows)
     diagnostics = Diagnostics(decider.model)

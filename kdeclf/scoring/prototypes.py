@@ -1,4 +1,4 @@
-"""A few training cells that stand for all those of one column, so that its effect can be tabulated."""
+"""This file picks a few training cells to stand for all those of a column, so that its effect can be tabulated."""
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from kdeclf.numerics.scaling import Scaler
 
 
 def seen_coordinates(feature: Feature | History, textbook: bool, tag: int | None) -> Mask:
-    """Which of the feature's coordinates a head's members see. `tag` is the head's position, if it is a tag's."""
+    """Return a mask of the feature's coordinates that a head's members see.
+
+    `tag` is the head's position, if the head is a tag's.
+    """
     if isinstance(feature, History):
         return np.ones(len(feature.coordinates), bool)
     if isinstance(feature, Text) and feature.grams and tag is not None and not textbook:
@@ -24,7 +27,10 @@ def seen_coordinates(feature: Feature | History, textbook: bool, tag: int | None
 
 
 class Prototypes:
-    """The prototype cells of the feature at these `places`, chosen among the `drawn` rows of the sample."""
+    """These are the prototype cells of one feature, which are chosen among the `drawn` rows of the sample.
+
+    `places` are the feature's coordinates in the sample, and `seen` marks those that the members see.
+    """
 
     def __init__(
         self, feature: Feature | History, places: Ints, seen: Mask, sample: Sample, drawn: Ints, size: int
@@ -48,14 +54,16 @@ class Prototypes:
         chosen = _medoids(embedded, size)
         self._centres = embedded[chosen]
         self.cells = sample.points[drawn[chosen]][:, places]
-        """Prototypes x the feature's coordinates."""
+        """These are the prototypes' values, as prototypes x the feature's coordinates."""
         self._shares = np.full((len(sample.classes), len(chosen)), 1e-9)
+        """This is the share of each class's rows that is closest to each prototype, as classes x prototypes."""
         np.add.at(self._shares, (sample.labels[drawn], self._closest(points)), 1)
         self._shares /= self._shares.sum(axis=1, keepdims=True)
         self.contrast = 0.0 if self._idle else float(self._shares.var(axis=0).sum())
-        """How much the classes differ in the prototypes that their rows have."""
+        """This measures how much the classes differ in the prototypes that their rows have."""
 
     def _embedded(self, points: Floats) -> Floats:
+        """Return the points in the space where their distance to the prototypes is measured."""
         points = embed(np.nan_to_num(self._scaler.apply(points)), self._levels).clip(-1e3, 1e3)
         return points if self._regression is None else points @ self._regression
 
@@ -65,12 +73,17 @@ class Prototypes:
         return closest
 
     def nearest(self, matrix: Floats) -> tuple[Ints, Mask]:
-        """Each row's prototype, and whether its cell counts at all."""
+        """Return each row's nearest prototype, and whether its cell counts: it must be known, and seen by a member."""
         points = matrix[:, self._used]
         return self._closest(points), np.logical_and(np.isfinite(points).all(axis=1), not self._idle)
 
     def alternative(self, nearest: Ints, toward: Ints, rival: Ints) -> tuple[Floats, Floats]:
-        """The cell that the rival class would have instead, and the chance that a row of either class differs so."""
+        """Return, for each row, the cell that its `rival` class would have instead, and the chance of such a change.
+
+        The cell is the rival's commonest prototype other than the row's `nearest`. The chance is that a row of either
+        class, `toward` or `rival`, has another prototype than this row. For a single number with over three prototypes,
+        the cell is the rival's median and the chance is a half.
+        """
         if self._levels[0] or len(self._used) > 1 or len(self.cells) <= 3:
             shares = self._shares[rival]
             shares[np.arange(len(nearest)), nearest] = -1
@@ -82,18 +95,18 @@ class Prototypes:
 
 
 def _ridge_regression(points: Floats, labels: Ints, priors: Floats) -> Floats:
-    """Coordinates x classes of the weights that best predict each class from the points."""
+    """Return the weights, as coordinates x classes, that best predict each class from the points."""
     moments = points.T @ points
     truth = np.eye(len(priors))[labels] - priors
     return np.asarray(np.linalg.solve(moments + np.diag(np.diag(moments) / 10 + 1e-9), points.T @ truth))
 
 
 def _medoids(points: Floats, count: int) -> Ints:
-    """The rows nearest to k-means centres, or every distinct row if there are few."""
-    first, which = distinct_rows(points)
+    """Return the row nearest to each of `count` k-means centres, or every distinct row if there are no more."""
+    first, distinct_of_row = distinct_rows(points)
     if len(first) <= count:
         return first
-    weights = np.bincount(which).astype(float)
+    weights = np.bincount(distinct_of_row).astype(float)
     clusters = k_means(points[first], weights, count)
     chosen = []
     for cluster in np.unique(clusters):

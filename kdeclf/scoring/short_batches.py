@@ -1,4 +1,4 @@
-"""Joining the short batches of a pausing pipe, so that its rows earn the warnings that a file's would."""
+"""This file joins the short batches of a pausing pipe, so that its rows get the warnings that a file's would."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from kdeclf.tables.batch import Batch
 from kdeclf.tables.cells import Cells, stacked
 
 ENOUGH_ROWS = 64
+"""A batch of this many rows is long enough to be diagnosed."""
 
 
 class _Seen(NamedTuple):
@@ -23,7 +24,10 @@ class _Seen(NamedTuple):
 
 
 class ShortBatches:
-    """Hands batches on in order, with runs of short ones joined. A row alone shows no drift, and costs as much."""
+    """This hands batches on to `see` in order, with runs of short ones joined.
+
+    A single row shows no drift, and costs about as much to diagnose as a batch does.
+    """
 
     def __init__(self, see: Callable[[Batch, Mapping[str, Cells], Floats, Decisions], None]) -> None:
         self._see = see

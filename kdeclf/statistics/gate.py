@@ -1,4 +1,4 @@
-"""Bounds on figures, which turn a report into a pass or a failure."""
+"""This file holds gates, which are bounds on figures that turn a report into a pass or a failure."""
 
 import math
 import re
@@ -21,11 +21,11 @@ HEADLINE = dict.fromkeys((*OF_CLASSES, *TAG_HEADLINE))
 SHARE = (0.0, 1.0)
 ANY = (-math.inf, math.inf)
 Metrics = Mapping[str, tuple[tuple[float, float], str | None]]
-"""Each figure's range, and the flag that it needs. In a key, * stands for a class or a column."""
+"""This maps each figure to its range and to the flag that it needs. In a key, * stands for a class or a column."""
 
 SKIPPED: Metrics = {"skipped_rows": (ANY, None), "skipped_share": (SHARE, None)}
 MOST_SKIPPED = 0.5
-"""The share of a table's rows that may be skipped under a gate that sets no such limit itself."""
+"""This share of a table's rows may be skipped under a gate that sets no such limit itself."""
 
 SCORES: Metrics = {
     **dict.fromkeys(("accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "baseline_accuracy"), (SHARE, None)),
@@ -80,30 +80,37 @@ DRIFT: Metrics = {
 
 @dataclass(frozen=True)
 class Bound:
+    """This is one limit on one figure, such as `--min accuracy=0.9`."""
+
     flag: str
+    """This is "--min" or "--max"."""
     path: tuple[str, ...]
+    """These are the keys that lead to the figure within the nested figures."""
     limit: float
 
     def value(self, figures: Figures) -> float | None:
-        found: Any = figures
+        """Return the figure that is bounded, or None if it is undefined."""
+        branch: Any = figures
         for key in self.path:
-            if found is None:
+            if branch is None:
                 return None
-            keys = list(found)
+            keys = list(branch)
             position = ClassFinder(keys).find(key)
             if position is None:
                 raise OptionError(
                     f"{self.flag} {'.'.join(self.path)}: there is no {quoted(key)} among {listed(keys, 30)}."
                 )
-            found = found[keys[position]]
-        return cast(float | None, found)
+            branch = branch[keys[position]]
+        return cast(float | None, branch)
 
     def failure(self, figures: Figures) -> str | None:
+        """Return a sentence that says how the figure breaks the bound, or None if it keeps it."""
         value = self.value(figures)
         metric = ".".join(self.path)
         if value is None:
             return f"{metric} is undefined on these rows, which fails {self.flag} {self.limit:g}"
-        if value >= self.limit if self.flag == "--min" else value <= self.limit:
+        is_kept = value >= self.limit if self.flag == "--min" else value <= self.limit
+        if is_kept:
             return None
         side = "below" if self.flag == "--min" else "above"
         return f"{metric} is {value:.12g}, {side} {self.flag} {self.limit:.12g}"
@@ -130,6 +137,7 @@ def refuse_bounds_on_rates(bounds: Sequence[Bound]) -> None:
 
 
 def parse_bound(flag: str, text: str, metrics: Metrics, options_given: Collection[str]) -> Bound:
+    """Return the bound that a text such as "accuracy=0.9" gives, or raise an OptionError if it cannot apply."""
     # A class's name may hold an equals sign or a point.
     metric, _, number = (part.strip() for part in (text.rpartition("=") if "=" in text else (text, "", "")))
     key = next((key for key in metrics if fnmatchcase(metric, key)), None)

@@ -1,4 +1,4 @@
-"""Weka's dense ARFF as a Table: its header gives the names and the categories, and its rows are rewritten as CSV."""
+"""This file reads Weka's dense ARFF. Its header gives the names and levels, and its rows are rewritten as CSV."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -30,18 +30,23 @@ _VALUE = re.compile(rf"\s*+({_QUOTED}|[^,%]*+)\s*+(,|%.*|$)")
 _WORD = re.compile(rf"{_QUOTED}|%.*|[^\s,%]+")
 _WEIGHT = re.compile(rf"((?:{_QUOTED}|[^%{{])*+)(?<=[\s,])\{{([^}}]*+)\}}\s*+(?:%|$)")
 _NOT_CSV = re.compile(rb"""['"%{\t?]|[^,\s] ++[^,\s]""")
+"""This matches what plain CSV would misread: quotes, comments, weights, tabs, ? and spaces between values."""
 _JAVA = {"yy": "%y", "y": "%Y", "M": "%m", "MM": "%m", "MMM": "%b", "MMMM": "%B", "EEEE": "%A", "E": "%a", "d": "%d"}
+"""This maps the fields of Java's date patterns to those of strptime."""
 _JAVA |= {"D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "SSS": "%f", "a": "%p", "X": "%z", "Z": "%z"}
 START = re.compile(rb"(?:\s++|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 
 
 class ArffTable(CsvTable):
+    """This is an ARFF file, read as the CSV that it is rewritten to."""
+
     weighted = True
 
     def __init__(self, stream: TextStream, options: ReadOptions) -> None:
         # Its rows come with weights, which only the reader of whole blocks attaches.
         stream.pipe = None
-        runs, self._weights = stream.whole_lines(), dict[int, str]()
+        runs = stream.whole_lines()
+        self._weights = dict[int, str]()
         kinds, data_line, rest = _header(runs, stream.name)
         header = b"\n" * (data_line - 1) + _as_csv(list(kinds)) + b"\n"
         rows = _rewritten(chain([(data_line + 1, rest)], runs), list(kinds.values()), self._weights, stream.name)
@@ -63,7 +68,7 @@ class ArffTable(CsvTable):
 
 
 def _header(runs: Iterator[tuple[int, bytes]], name: str) -> tuple[dict[str, str], int, bytes]:
-    """Each attribute's type, the line of @data, and the lines that followed it in its run."""
+    """Return each attribute's type by name, the line number of @data, and the rest of the run that holds that line."""
     kinds: dict[str, str] = {}
     for first, run in runs:
         lines = run.splitlines(keepends=True)
@@ -85,10 +90,11 @@ def _header(runs: Iterator[tuple[int, bytes]], name: str) -> tuple[dict[str, str
 def _rewritten(
     runs: Iterable[tuple[int, bytes]], kinds: list[str], weights: dict[int, str], name: str
 ) -> Iterator[bytes]:
-    """The weights that end rows, as in {2}, go into `weights` by line."""
-    dates, noted = {at: pattern for at, kind in enumerate(kinds) if (pattern := _date_pattern(kind))}, False
+    """Yield each run of ARFF rows as CSV, line for line. A weight that ends a row, as in {2}, goes into `weights`."""
+    date_patterns = {position: pattern for position, kind in enumerate(kinds) if (pattern := _date_pattern(kind))}
+    noted = False
     for first, lines in runs:
-        if not (dates or _NOT_CSV.search(lines)):
+        if not (date_patterns or _NOT_CSV.search(lines)):
             yield lines
             continue
         rows = []
@@ -99,21 +105,25 @@ def _rewritten(
                 rows.append(b"")
                 continue
             if "{" in line and (weight := _WEIGHT.match(line)):
-                line, weights[number] = weight[1].rstrip().removesuffix(","), weight[2]
+                line = weight[1].rstrip().removesuffix(",")
+                weights[number] = weight[2]
                 if not noted:
                     notices.note(f"{name}: rows have weights, which count when this file is fitted or evaluated.")
                 noted = True
             if len(values := _words(line)) != len(kinds) or ",," in line:
                 values = _values(line if "," in line else line.replace("\t", ","))
-            for at in dates.keys() & range(len(values)):
+            for position in date_patterns.keys() & range(len(values)):
                 with suppress(ValueError, re.error):
-                    values[at] = _plain_date(values[at], dates[at])
+                    values[position] = _plain_date(values[position], date_patterns[position])
             rows.append(_as_csv(values))
         yield b"".join(row + b"\n" for row in rows)
 
 
 def _date_pattern(kind: str) -> str | None:
-    """Java's pattern as strptime's. One without a year is left to be read as a time of day."""
+    """Return an attribute's Java date pattern in strptime's form, or None if it has no pattern with a year.
+
+    A pattern without a year is left to be read as a time of day.
+    """
     java = "".join(_words(kind)[1:2]) if kind.lower().startswith("date") else ""
     if "y" not in java:
         return None
@@ -121,7 +131,7 @@ def _date_pattern(kind: str) -> str | None:
 
 
 def _plain_date(text: str, pattern: str) -> str:
-    """The date in a spelling that needs no pattern. A year of two digits stays so, for the model to place."""
+    """Return the date in a spelling that needs no pattern. A two-digit year stays so, for the model to place."""
     moment = datetime.strptime(text, pattern)
     spelled = moment.isoformat().removesuffix("T00:00:00")
     if "%y" not in pattern:
@@ -131,12 +141,14 @@ def _plain_date(text: str, pattern: str) -> str:
 
 
 def _words(line: str) -> list[str]:
-    """Split at spaces as well as commas."""
+    """Return the line's unquoted values, split at spaces as well as commas. A ? becomes an empty value."""
     return ["" if word == "?" else _unquoted(word) for word in _WORD.findall(line) if word[0] != "%"]
 
 
 def _values(line: str) -> list[str]:
-    values, start = [], 0
+    """Return the line's unquoted values, split only at commas. A ? becomes an empty value."""
+    values = []
+    start = 0
     while True:
         # Text after a closing quote makes the whole of it one bare value.
         match = _VALUE.match(line, start)

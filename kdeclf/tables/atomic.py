@@ -1,4 +1,4 @@
-"""Writing a result so that a failed run leaves the previous one whole."""
+"""This file writes a result in such a way that a failed run leaves the previous one whole."""
 
 import errno
 import hashlib
@@ -16,13 +16,14 @@ from kdeclf.errors import DataError, OptionError
 from kdeclf.tables.access import ACL, PRIVATE, PUBLIC, Access, allowed_bits, group_of
 
 _temporaries: set[str] = set()
+"""These are the temporary files and folders that exist now, which a signal must not leave behind."""
 
 
 @contextmanager
 def replacing(path: str, inputs: Access = PUBLIC, if_unchanged: bool = False) -> Iterator[BinaryIO]:
-    """A stream whose bytes become `path` ("-" is stdout) if the block ends without an error.
+    """Yield a stream whose bytes become `path` ("-" is stdout) if the block ends without an error.
 
-    The file is no more open than any of the `inputs`.
+    The file is readable by no more people than the `inputs` are.
     Enter it before the long work: that is when an unwritable folder is found.
     `if_unchanged` is for a block that reads `path`: if someone else saves that file meanwhile, theirs stays.
     """
@@ -50,7 +51,7 @@ def replacing(path: str, inputs: Access = PUBLIC, if_unchanged: bool = False) ->
 
 @contextmanager
 def locked(path: str) -> Iterator[None]:
-    """Makes whoever else is about to read and replace this file wait, so that they read the new one.
+    """Lock the file, so that whoever else is about to read and replace it waits, and then reads the new one.
 
     Where the system has no lock to give, the block runs without one. It should therefore write `if_unchanged`.
     """
@@ -64,7 +65,7 @@ def locked(path: str) -> Iterator[None]:
 
 
 def _open_locked(path: str) -> BinaryIO | None:
-    """Returns the file once its lock is ours, or None if it cannot be locked and still be read."""
+    """Return the open file once its lock is ours, or None if it cannot be locked and still be read."""
     if sys.platform == "win32":
         return None
     import fcntl
@@ -81,14 +82,14 @@ def _open_locked(path: str) -> BinaryIO | None:
 
 
 def write_all(stream: BinaryIO, data: bytes) -> None:
-    """An unbuffered stream may take only a part, and report the error only next time."""
+    """Write all the bytes. An unbuffered stream may take only a part, and report its error only on the next write."""
     rest = memoryview(data)
     while rest:
         rest = rest[stream.write(rest) or 0 :]
 
 
 def is_input(output: str, path: str) -> bool:
-    """Returns whether the output is an existing file that is read as `path`, or lies in that folder."""
+    """Return whether the output is an existing file that is read as `path`, or lies in that folder."""
     with suppress(OSError, ValueError, AttributeError):
         target = os.fstat(sys.stdout.fileno()) if output == "-" else os.stat(output)
         inside = output != "-" and os.path.realpath(output).startswith(os.path.join(os.path.realpath(path), ""))
@@ -98,12 +99,12 @@ def is_input(output: str, path: str) -> bool:
 
 
 def is_replaced(path: str) -> bool:
-    """Returns whether `replacing` puts a new file at this path, and does not add to a stream."""
+    """Return whether `replacing` puts a new file at this path, and does not add to a stream."""
     return path not in ("-", "/dev/stdout") and not _is_stream(path)
 
 
 def refuse_overwriting(output: str | None, inputs: Iterable[str | None], cause: str | None = None) -> None:
-    """Raises an error if the output is one of the inputs. `cause` is a sentence that says what would be lost."""
+    """Raise an error if the output is one of the inputs. `cause` is a sentence that says what would be lost."""
     for path in filter(None, inputs):
         if output is not None and is_input(output, path):
             name = f"standard output, which goes to {path}," if output == "-" else output
@@ -113,7 +114,10 @@ def refuse_overwriting(output: str | None, inputs: Iterable[str | None], cause: 
 
 @contextmanager
 def scratch_folder(parent: str | None = None) -> Iterator[str]:
-    """Open to its owner alone, and removed on a signal too. In a `parent` folder it is hidden."""
+    """Yield a temporary folder that only its owner can open, and that a signal removes too.
+
+    Within a `parent` folder it is hidden.
+    """
     with TemporaryDirectory(prefix=".kdeclf-" if parent else "kdeclf-", dir=parent) as folder:
         _temporaries.add(folder)
         yield folder
@@ -121,20 +125,21 @@ def scratch_folder(parent: str | None = None) -> Iterator[str]:
 
 
 def remove_temporaries() -> None:
-    """For a process that is about to die."""
+    """Remove every temporary file and folder, for a process that is about to die."""
     for path in list(_temporaries):
         with suppress(OSError):
             (shutil.rmtree if os.path.isdir(path) else os.unlink)(path)
 
 
 def _is_stream(path: str) -> bool:
+    """Return whether the path must be opened as it is and not replaced, as a pipe or a device must."""
     # An inherited descriptor may lead to a regular file, which the shell still holds open.
     inherited = path == "/dev/stderr" or path.startswith(("/dev/fd/", "/proc/self/fd/"))
     return inherited or path.endswith(os.sep) or (os.path.exists(path) and not os.path.isfile(path))
 
 
 def _restrict(stream: BinaryIO, inputs: Access) -> None:
-    """Closes to other users the file that the shell opened for a private output. A pipe or a device stays as it is."""
+    """Close to other users the file that the shell opened for a private output. A pipe or a device stays as it is."""
     if inputs == PRIVATE and sys.platform != "win32":
         with suppress(OSError):
             if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
@@ -142,7 +147,7 @@ def _restrict(stream: BinaryIO, inputs: Access) -> None:
 
 
 def _change_check(path: str) -> Callable[[], None]:
-    """Returns a function that raises an error if the file is by then no longer as it is now."""
+    """Return a function that raises an error if the file is by then no longer as it is now."""
     before = _fingerprint(path)
 
     def check() -> None:
@@ -153,7 +158,7 @@ def _change_check(path: str) -> Callable[[], None]:
 
 
 def _fingerprint(path: str) -> tuple[bytes, int, int] | None:
-    """Returns a hash of the file's bytes, its size and its time of change, or None if it is gone.
+    """Return a hash of the file's bytes, its size and its time of change, or None if it is gone.
 
     Some file systems keep the time only to seconds, hence the hash. The time shows a save during the hashing.
     """
@@ -168,12 +173,14 @@ def _fingerprint(path: str) -> tuple[bytes, int, int] | None:
 
 @contextmanager
 def _beside(target: str, inputs: Access, last_check: Callable[[], None] | None) -> Iterator[BinaryIO]:
+    """Yield a temporary file beside the target, which replaces it if the block and `last_check` raise no error."""
     temporary = os.path.join(os.path.dirname(target), f".kdeclf-{secrets.token_hex(8)}.tmp")
     old = os.stat(target) if os.path.exists(target) else None
     if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "it is read-only")
     folder = os.stat(os.path.dirname(target))
-    # Whoever opens the file while it is empty can read it later, so its group is foreseen.
+    # Whoever opens the file while it is empty can read it later. So its mode must be right from the start, for the
+    # group that it is going to get.
     gid = folder.st_gid if sys.platform != "linux" or folder.st_mode & stat.S_ISGID else os.getegid()
     mode = 0o600 if old else 0o666 & allowed_bits(inputs, (gid, b""))
     _temporaries.add(temporary)
@@ -197,23 +204,24 @@ def _beside(target: str, inputs: Access, last_check: Callable[[], None] | None) 
 
 
 def _copy_access(target: str, old: os.stat_result, temporary: str, inputs: Access) -> None:
-    """Gives the new file the owner of the old one, and as much of its mode and ACL as the inputs allow."""
+    """Give the new file the owner of the old one, and as much of its mode and ACL as the inputs allow."""
     for owner in (old.st_uid, -1) if hasattr(os, "chown") else ():
         with suppress(OSError):
             os.chown(temporary, owner, old.st_gid)
             break
     # The group's bits would go to another group or, under a lost ACL, to users whom it did not name.
-    kept = inputs != PRIVATE and os.stat(temporary).st_gid == old.st_gid and _copy_acl(target, temporary)
-    _set_mode(temporary, old.st_mode & (0o7777 if kept else 0o700), inputs)
+    keeps_sharing = inputs != PRIVATE and os.stat(temporary).st_gid == old.st_gid and _copy_acl(target, temporary)
+    _set_mode(temporary, old.st_mode & (0o7777 if keeps_sharing else 0o700), inputs)
 
 
 def _set_mode(temporary: str, mode: int, inputs: Access) -> None:
-    """Gives the file this mode, less what the inputs forbid. A file system that has no modes refuses, and may."""
+    """Give the file this mode, less what the inputs forbid. It is no error if the file system has no modes."""
     with suppress(OSError):
         os.chmod(temporary, stat.S_IMODE(mode) & allowed_bits(inputs, group_of(temporary)))
 
 
 def _copy_acl(target: str, temporary: str) -> bool:
+    """Give the temporary file the target's access control list, and return whether they now agree in that."""
     try:
         if sys.platform == "linux" and ACL in os.listxattr(target):
             os.setxattr(temporary, ACL, os.getxattr(target, ACL))

@@ -1,4 +1,7 @@
-"""A file's bytes in blocks, with any compression taken off. What a file is goes by its first bytes, never its name."""
+"""This file reads a file's bytes in blocks, with any compression taken off.
+
+A file's kind is told from its first bytes, and never from its name.
+"""
 
 import io
 import os
@@ -18,9 +21,9 @@ from kdeclf.tables.pipes import Pipe, may_pause
 
 BLOCK = 2**22
 FREE_EXPANSION = 2**27
-"""Bytes that any file may expand to."""
+"""Any file may expand to this many bytes."""
 MOST_EXPANSION = 200
-"""Times its size that a file may expand to beyond that."""
+"""Beyond that, a file may expand to this many times its size."""
 SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "bzip2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
@@ -39,9 +42,11 @@ SIGNATURES = {
     "an image": rb"\x89PNG|\xff\xd8\xff",
     "a pickle, such as a model file": rb"\x80[\x02-\x05]",
 }
+"""These patterns match the first bytes of each kind of file. A file that matches none is taken as text."""
 
 
 def check_expansion(name: str, expanded: int, size: int) -> None:
+    """Raise a DataError if a file of `size` bytes has expanded too far, as a decompression bomb would."""
     if expanded > max(FREE_EXPANSION, MOST_EXPANSION * size):
         raise DataError(
             f"{name} expands past the limit of {MOST_EXPANSION} times its size, beyond {FREE_EXPANSION >> 20} MB.\n"
@@ -54,15 +59,16 @@ def damaged(name: str, kind: str) -> DataError:
 
 
 class Content:
-    """`blocks` can be gone through once."""
+    """This is what a file holds: its `kind`, and its bytes as `blocks`, which can be iterated only once."""
 
     def __init__(self, path: str, stack: ExitStack, live: bool = False) -> None:
         """Under `live`, a block also ends where the writer of a pipe pauses."""
-        self.name, self._stack = "standard input" if path == "-" else path, stack
+        self.name = "standard input" if path == "-" else path
+        self._stack = stack
         self.taken = 0
-        """Bytes of the file itself so far."""
+        """This is how many bytes of the file itself have been read so far."""
         self.packing: list[str] = []
-        """The kinds of the layers that were unpacked, from the outside in."""
+        """These are the kinds of the layers that were unpacked, from the outside in."""
         with self._reading():
             if path == "-" and sys.stdin is None:
                 raise DataError("standard input is closed. Pipe a table in, or name a file.")
@@ -72,29 +78,35 @@ class Content:
             status = None if path == "-" else os.fstat(self._file.fileno())
         self.size = status.st_size if status and stat.S_ISREG(status.st_mode) else 0
         self._direct = bool(self.size)
+        """This says whether the content is a regular file's own bytes, in which a reader can seek."""
         pipe = Pipe(self._file) if live and may_pause(self._file) else None
         self.replace(pipe.blocks(self._read(), BLOCK) if pipe else _gathered(self._read()))
         self.pipe = pipe if pipe and not pipe.ended and self.kind == "text" else None
-        """The pipe, if its text is to be handed on as it arrives. One that is closed already is read as a file."""
+        """This is the pipe, if its text is to be handed on as it arrives. One that has ended is read as a file."""
 
     @property
     def share_read(self) -> float | None:
         return self.taken / self.size if self.size else None
 
     def replace(self, blocks: Iterator[bytes]) -> None:
+        """Make these blocks the content, and tell its kind from the first of them."""
         first = next(blocks, b"")
         self.kind = next((kind for kind, start in SIGNATURES.items() if re.match(start, first, re.DOTALL)), "text")
         self.blocks: Iterator[bytes] = chain([first], blocks)
 
     def unpack(self, blocks: Iterator[bytes]) -> None:
-        """Go on with what this content holds."""
+        """Go on with these blocks, which are what the present compressed content holds."""
         self._direct = False
         self.packing.append(self.kind)
         self.replace(self._bounded(blocks))
 
     def _bounded(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """A file within one block is unpacked whole first, so that a refusal comes before any parsing."""
-        expanded, waiting = 0, self._temporary() if self.taken < BLOCK else None
+        """Yield the unpacked blocks, and raise an error if they expand too far.
+
+        A file within one block is unpacked whole first, so that a refusal comes before any parsing.
+        """
+        expanded = 0
+        waiting = self._temporary() if self.taken < BLOCK else None
         for block in _gathered(blocks):
             expanded += len(block)
             check_expansion(self.name, expanded, self.size or self.taken)
@@ -111,7 +123,10 @@ class Content:
         return cast(BinaryIO, self._stack.enter_context(tempfile.SpooledTemporaryFile(4 * BLOCK)))
 
     def seekable(self) -> BinaryIO:
-        """For a format that is read from its end. A pipe is copied to a temporary file."""
+        """Return the content as a seekable file, for a format that is read from its end.
+
+        Piped or unpacked content is copied to a temporary file.
+        """
         with self._reading():
             stream: BinaryIO = self._file if self._direct else self._temporary()
             for block in () if self._direct else self.blocks:
@@ -138,7 +153,7 @@ class Content:
 
 
 def _gathered(parts: Iterator[bytes]) -> Iterator[bytes]:
-    """Blocks of one size, so that a result cannot depend on how a pipe cut its bytes."""
+    """Yield the bytes in blocks of one size, so that a result cannot depend on how a pipe cut them."""
     pending = bytearray()
     for part in parts:
         pending += part

@@ -1,4 +1,4 @@
-"""JSON Lines as a Table: one flat record to a line. Its keys are the columns."""
+"""This file reads JSON Lines as a `Table`. Each line is one flat record, and its keys are the columns."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -29,30 +29,39 @@ PARSED_AT_ONCE = 20_000
 
 
 class JsonLinesTable(Table):
+    """This is a table of JSON Lines, whose columns are at first the keys of its first records."""
+
     def __init__(self, stream: TextStream, options: ReadOptions) -> None:
-        self.name, self.options, self._stream = stream.name, replace(options, header=True), stream
-        self._origin, chunks = Origin(self.name, numerals=Numerals(options)), self._numbered_lines()
-        lines, texts = first = next(chunks)
-        self._chunks, values = chain([first], chunks), _all_loaded(texts)
+        self.name = stream.name
+        self.options = replace(options, header=True)
+        self._stream = stream
+        self._origin = Origin(self.name, numerals=Numerals(options))
+        chunks = self._numbered_lines()
+        first_chunk = next(chunks)
+        lines, texts = first_chunk
+        self._chunks = chain([first_chunk], chunks)
+        values = _all_loaded(texts)
         records = [record for record in values if isinstance(record, dict)]
         may_have_records = bool(records or stream.pipe)
         if not isinstance(values[0], dict) and not (may_have_records and options.skip_bad_rows):
             raise self._not_flat(lines[0], "does not hold one whole record")
         if records and (nested := next((key for key, value in records[0].items() if _is_nested(value)), None)):
             raise self._not_flat(lines[0], f"holds nested values under {quoted(nested)}")
-        self._keys, self._unread = list(dict.fromkeys(chain.from_iterable(records))), set[str]()
+        self._keys = list(dict.fromkeys(chain.from_iterable(records)))
+        self._unread = set[str]()
         self.names = checked_names(map(writable, self._keys), self.name)
         self.rewritable_as = ("jsonl",) if self._has_plain_keys() else ()
 
     def _has_plain_keys(self) -> bool:
-        """Returns whether every key is spelled as its column's name, under which it would be written again."""
+        """Return whether every key is spelled as its column's name, under which it would be written again."""
         return self.names == self._keys and all(self.names)
 
     def add_late_keys(self, twin: "JsonLinesTable") -> None:
-        """`twin` is the same file opened again, and is used up."""
+        """Add the keys that only later records have. `twin` is the same file opened again, and is used up."""
         keys = (key for _, texts in islice(twin._chunks, 1, None) for key in keys_in(texts))
-        if len(every := list(dict.fromkeys(chain(self._keys, keys)))) > len(self._keys):
-            self._keys, self.names = every, checked_names(map(writable, every), self.name)
+        if len(all_keys := list(dict.fromkeys(chain(self._keys, keys)))) > len(self._keys):
+            self._keys = all_keys
+            self.names = checked_names(map(writable, all_keys), self.name)
             self.rewritable_as = ("jsonl",) if self._has_plain_keys() else ()
 
     def whole(self, request: Request) -> Batch:
@@ -65,8 +74,9 @@ class JsonLinesTable(Table):
         return batch
 
     def expect(self, gappy: Sequence[str]) -> None:
-        found = match_names(gappy, self.names)
-        if absent := [name for name in gappy if name not in found]:
+        """Add a column of missing cells, with a warning, for each of these names that the first records lack."""
+        present = match_names(gappy, self.names)
+        if absent := [name for name in gappy if name not in present]:
             notices.warn(
                 "absent-keys",
                 f"{self.name}: the first records have no key {listed(absent)}, so those cells are missing.",
@@ -81,11 +91,12 @@ class JsonLinesTable(Table):
         )
 
     def _numbered_lines(self) -> Iterator[tuple[Ints, Sequence[bytes]]]:
+        """Yield the lines that are not blank in chunks, as their numbers and their bytes."""
         for first, data in self._stream.whole_lines():
             lines = data.splitlines()
             for span in spans(len(lines), PARSED_AT_ONCE):
-                if filled := [at for at in range(span.start, span.stop) if lines[at].strip()]:
-                    yield first + np.array(filled), [lines[at] for at in filled]
+                if filled := [position for position in range(span.start, span.stop) if lines[position].strip()]:
+                    yield first + np.array(filled), [lines[position] for position in filled]
 
     def batches(self, request: Request) -> Iterator[Batch]:
         for lines, texts in self._chunks:
@@ -94,6 +105,7 @@ class JsonLinesTable(Table):
             self._stream.show_progress(request.stage)
 
     def _batch(self, request: Request, lines: Ints, texts: Sequence[bytes]) -> Batch:
+        """Return the requested columns of these lines as a batch. A line that is not a record is flagged as bad."""
         values = _all_loaded(texts)
         records = [value if isinstance(value, dict) else {} for value in values]
         if late := sorted(set().union(*records).difference(self._keys)):
@@ -129,6 +141,7 @@ class JsonLinesTable(Table):
         return None
 
     def _cells(self, column: list[Any], batch: Batch, name: str, mode: str) -> Cells:
+        """Return one key's values as numbers, vectors or text. Rows whose value is nested are flagged in the batch."""
         kinds = set(map(type, column))
         if len(column) == 1 and (plain := self._lone_cell(column[0], mode)) is not None:
             return plain
@@ -156,14 +169,20 @@ def keys_in(lines: Sequence[bytes]) -> list[str]:
 
 
 def _is_nested(value: object) -> bool:
+    """Return whether the value is a record, or a list that holds records or lists."""
     return isinstance(value, dict) or (isinstance(value, list) and any(type(each) in (dict, list) for each in value))
 
 
 def _all_loaded(lines: Sequence[bytes], number: type = float) -> list[Any]:
-    """As one array, which is several times quicker, unless some line is at fault. That line gives None."""
-    whole = all(line.rstrip().endswith(b"}") for line in lines)
-    values = _loaded(b"[" + b",".join(lines) + b"]", number) if whole else None
-    return values if isinstance(values, list) and len(values) == len(lines) else [_loaded(t, number) for t in lines]
+    """Return the JSON value of each line, with None for a line that is at fault. `number` is the type for decimals.
+
+    The lines are first tried as one array, which is several times quicker.
+    """
+    all_closed = all(line.rstrip().endswith(b"}") for line in lines)
+    values = _loaded(b"[" + b",".join(lines) + b"]", number) if all_closed else None
+    return (
+        values if isinstance(values, list) and len(values) == len(lines) else [_loaded(text, number) for text in lines]
+    )
 
 
 def _loaded(text: bytes, number: type) -> Any:
@@ -174,6 +193,7 @@ def _loaded(text: bytes, number: type) -> Any:
 
 
 def _as_written(value: object) -> str:
+    """Return the value's text for copying to the output, with booleans and lists as JSON spells them."""
     if isinstance(value, list):
         items = (json.dumps(each, ensure_ascii=False) if type(each) is str else _as_written(each) for each in value)
         return f"[{', '.join(items)}]"

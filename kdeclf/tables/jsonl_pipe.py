@@ -1,4 +1,4 @@
-"""JSON Lines from a pipe that may pause, whose first records need not show every key."""
+"""This file reads JSON Lines from a pipe that may pause, whose first records need not show every key."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -20,15 +20,18 @@ MOST_AWAITING = 1000
 
 
 class PipedJsonLines(JsonLinesTable):
-    """It gives the cells that a file would. A new key starts a new part, whose columns are then found again."""
+    """This is a table of JSON Lines from a pipe, which gives the cells that a file would.
+
+    A new key starts a new part, whose columns are then found again.
+    """
 
     def __init__(self, stream: TextStream, options: ReadOptions, expected: Sequence[str]) -> None:
         super().__init__(stream, options)
         self._expected = expected
         self._seen = set(self._keys)
-        """The keys that some record had. The other columns were added because they were asked for."""
+        """These are the keys that some record had. The other columns were added because they were asked for."""
         self._awaited: set[str] = set()
-        """The columns that some record must have, and none has had yet."""
+        """These are the columns that some record must have, and none has had yet."""
         self._records = 0
         self._has_more = True
 
@@ -37,8 +40,8 @@ class PipedJsonLines(JsonLinesTable):
 
         Records that have a key of a like name instead, or only unknown keys, are refused at once.
         """
-        found = match_names(wanted, self.names)
-        absent = [name for name in wanted if name not in found]
+        present = match_names(wanted, self.names)
+        absent = [name for name in wanted if name not in present]
         known = match_names([*wanted, *self._expected], self.names).values()
         unknown = {
             name for place, name in enumerate(self.names) if place not in known and self._keys[place] in self._seen

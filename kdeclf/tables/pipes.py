@@ -1,4 +1,4 @@
-"""Reading a pipe as its bytes arrive, so that rows can be answered while their writer waits."""
+"""This file reads a pipe as its bytes arrive, so that rows can be answered while their writer waits."""
 
 import os
 import select
@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from typing import Any
 
 PATIENCE = 0.05
-"""Seconds in all that a block waits for a writer who stopped within a line, and so is likely to go on.
+"""A block waits this many seconds in all for a writer who stopped within a line, and so is likely to go on.
 
 The first block waits as long for any writer, since more rows tell more about a table's layout.
 """
 SIGNATURE_BYTES = 512
 """A file's kind shows in this many bytes, or in its first line."""
 LINE_ENDS = (b"\n", b"\n\0")
-"""As UTF-8 and UTF-16 spell them."""
+"""These are a line's end as UTF-8 and UTF-16 spell it."""
 
 
 def may_pause(file: Any) -> bool:
@@ -28,12 +28,12 @@ def may_pause(file: Any) -> bool:
 
 
 class Pipe:
-    """A source of bytes whose writer may pause."""
+    """This is a source of bytes whose writer may pause."""
 
     def __init__(self, file: Any) -> None:
         self._file = file
         self.ended = False
-        """Whether the writer was found to have closed it."""
+        """This says whether the writer was found to have closed the pipe."""
 
     def is_ready(self, seconds: float) -> bool:
         """Return whether more bytes, or the end, come within this time."""

@@ -1,4 +1,4 @@
-"""Several files as one Table, matched by column name. They are opened one at a time."""
+"""This file reads several files as one `Table`, matched by column name. They are opened one at a time."""
 
 import math
 import os
@@ -28,7 +28,10 @@ FILE_STEP = 2**40
 
 @dataclass
 class _JoinedOrigin(Origin):
-    """A row's line is its file's position times FILE_STEP, plus its line in that file."""
+    """This is the origin of rows from several files.
+
+    A row's line is its file's position times FILE_STEP, plus its line in that file.
+    """
 
     origins: list[Origin] = field(default_factory=list)
 
@@ -36,24 +39,27 @@ class _JoinedOrigin(Origin):
         return self.origins[line // FILE_STEP], line % FILE_STEP
 
     def cell(self, line: int, column: str | None = None) -> str:
-        origin, own = self.part(line)
-        return origin.cell(own, column)
+        origin, line_in_file = self.part(line)
+        return origin.cell(line_in_file, column)
 
     def places(self, lines: Ints) -> tuple[TextColumn, Ints]:
-        files, own = np.divmod(lines, FILE_STEP)
+        files, lines_in_file = np.divmod(lines, FILE_STEP)
         for position, origin in enumerate(self.origins):
-            own[files == position] = origin.places(own[files == position])[1]
-        return TextColumn(files, [origin.name for origin in self.origins]), own
+            lines_in_file[files == position] = origin.places(lines_in_file[files == position])[1]
+        return TextColumn(files, [origin.name for origin in self.origins]), lines_in_file
 
 
 class SeveralTables(Table):
-    """It has the first file's columns."""
+    """This is several files, one below the other, as a table with the first file's columns."""
 
     def __init__(self, paths: Sequence[str], opener: Opener, stack: ExitStack) -> None:
-        self._paths, self._open = paths, opener
+        self._paths = paths
+        self._open = opener
         self._first = first = stack.enter_context(opener(paths[0]))
         self.name = f"{first.name} and {counted(len(paths) - 1, 'more file')}"
-        self.names, self.options, self.trailing = first.names, first.options, first.trailing
+        self.names = first.names
+        self.options = first.options
+        self.trailing = first.trailing
         self.categorical = set(first.categorical)
 
     def locate(self, wanted: Sequence[str], purpose: str) -> dict[str, int]:
@@ -84,16 +90,17 @@ class SeveralTables(Table):
         return (batch for part in self.parts() for batch in part.batches(self._for(part, request)))
 
     def _for(self, part: Table, request: Request) -> Request:
+        """Return the request with its columns at the positions that they have in this file."""
         if part is self._first:
             return request
         wanted = request.as_spelled.items() | request.inferred.items()
-        needed = sorted({self.names[at] for key, at in wanted if key not in request.optional})
+        needed = sorted({self.names[position] for key, position in wanted if key not in request.optional})
         part.expect(needed)
         if len(match_names(needed, part.names)) < len(needed):
             self._refuse_if_to_be_joined(part)
         part.locate(needed, f"of those in {self._first.name}")
-        found = match_names(self.names, part.names)
-        return request.moved({at: found[name] for at, name in enumerate(self.names) if name in found})
+        places = match_names(self.names, part.names)
+        return request.moved({position: places[name] for position, name in enumerate(self.names) if name in places})
 
     def whole(self, request: Request) -> Batch:
         read: list[tuple[str, Batch]] = []
@@ -108,28 +115,31 @@ class SeveralTables(Table):
         if not read:
             raise NoRows(f"{self.name} have no data rows. Check the export that made them.")
         batches = [batch for _, batch in read]
-        spelled = {key: request.inferred[key] for key in _spelled(batches, request)}
+        text_columns = {key: request.inferred[key] for key in _spelled(batches, request)}
         for path, batch in read:
-            self._spell_again(path, batch, spelled)
+            self._spell_again(path, batch, text_columns)
         return joined_batches(self.name, batches, request, self.options)
 
     def _spell_again(self, path: str, batch: Batch, columns: dict[Key, int]) -> None:
-        """A column that is text in one file is read as text in all, so that 1.10 stays 1.10. A pipe cannot be."""
-        late = {key: at for key, at in columns.items() if isinstance(batch.cells[key], np.ndarray)}
-        if late and os.path.isfile(path):
+        """Read these columns of the batch again as text, if it has them as numbers. A pipe cannot be read again.
+
+        A column that is text in one file is text in all, so that 1.10 stays 1.10.
+        """
+        to_reread = {key: position for key, position in columns.items() if isinstance(batch.cells[key], np.ndarray)}
+        if to_reread and os.path.isfile(path):
             with notices.listening(notices.Listener()), self._open(path) as part:
-                again = part.whole(self._for(part, Request(verbatim=late, totals=False)))
-            batch.cells |= again.cells if len(again) == len(batch) else {}
+                reread = part.whole(self._for(part, Request(verbatim=to_reread, totals=False)))
+            batch.cells |= reread.cells if len(reread) == len(batch) else {}
 
 
 def _spelled(batches: list[Batch], request: Request) -> list[Key]:
-    """The columns of all the batches that might have been numbers, and are text in some."""
+    """Return the inferred columns that every batch has, and that are text in at least one."""
     shared = (key for key in request.inferred if all(key in batch.cells for batch in batches))
     return [key for key in shared if any(isinstance(batch.cells[key], TextColumn) for batch in batches)]
 
 
 def joined_batches(name: str, batches: list[Batch], request: Request, options: ReadOptions) -> Batch:
-    """As `concatenated`, for batches of different files."""
+    """Return the batches of different files as one, with the columns that they share and one decimal mark."""
     shared = [key for key in batches[0].cells if all(key in each.cells for each in batches)]
     spelled = _spelled(batches, request)
     origin = _JoinedOrigin(name, numerals=_common_numerals([batch.origin.numerals for batch in batches], options))
@@ -140,19 +150,23 @@ def joined_batches(name: str, batches: list[Batch], request: Request, options: R
                 key: _with_points(batch, key) for key in spelled if isinstance(batch.cells[key], TextColumn)
             }
         origin.origins.append(batch.origin)
-        batch.origin, batch.lines = origin, batch.lines + position * FILE_STEP
+        batch.origin = origin
+        batch.lines = batch.lines + position * FILE_STEP
     return concatenated(batches)
 
 
-def _common_numerals(each: list[Numerals], options: ReadOptions) -> Numerals:
-    common = Numerals(options, ";" if any(numerals.point_is_doubtful for numerals in each) else ",")
-    marks = {numerals.decimal for numerals in each}
+def _common_numerals(by_file: list[Numerals], options: ReadOptions) -> Numerals:
+    """Return how the joined files spell numbers. The decimal mark is a comma only if it is one in every file."""
+    common = Numerals(options, ";" if any(numerals.point_is_doubtful for numerals in by_file) else ",")
+    marks = {numerals.decimal for numerals in by_file}
     common.decimal = "," if marks == {","} else "." if marks != {None} else None
     return common
 
 
 def _with_points(batch: Batch, key: Key) -> Cells:
-    column, numerals = batch.text(key), batch.origin.numerals
+    """Return a column of text from a file with decimal commas, with its numbers respelled with points."""
+    column = batch.text(key)
+    numerals = batch.origin.numerals
     amounts = {text: amount[0] for text in column.texts if (amount := split_amount(text))}
     # Only a cell such as 2,125 kg would be misread, and other columns with units may be levels.
     if not any(map(is_either_way, amounts.values())) or "." in map(decimal_shown, amounts.values()):

@@ -1,4 +1,4 @@
-"""Opening files as a Table, each by what its content is."""
+"""This file opens files as a `Table`, choosing the reader of each by its content."""
 
 import os
 import re
@@ -30,13 +30,15 @@ _NOT_TABLES = {
 }
 _JSON = re.compile(rb'\s*\{\s*["}]')
 _TELLING_LINE = re.compile(rb"(?:[\s{\[]|%[^\r\n]*+)*+[^\r\n]++[\r\n]")
-"""Matches text up to the end of the first line that shows its format, as a bracket or an ARFF comment does not."""
+"""This matches text up to the end of the first line that shows its format. A bracket or ARFF comment does not."""
 _CLIENTS = {
     "an SQLite database": "sqlite3 -csv -header {}",
     "a DuckDB database": "duckdb -csv {}",
     "a PostgreSQL dump": "psql --csv -d RESTORED_DATABASE -c",
 }
+"""For each kind of database, this is the command that an error suggests for getting CSV out of it."""
 MOST_LAYERS = 3
+"""A table and the layers of compression around it may be this many in all."""
 
 
 @contextmanager
@@ -47,7 +49,7 @@ def open_tables(
     keep_text: bool = False,
     live: bool = False,
 ) -> Iterator[Table]:
-    """Yields the files as one table. `expected` are column names that help to find the header.
+    """Yield the files as one table. `expected` are column names that help to find the header.
 
     Under `keep_text`, a single CSV file holds on to its text, so that its rows can be written back as they were.
     Under `live`, the batches of a pipe hold the rows that have arrived when its writer pauses.
@@ -62,13 +64,15 @@ def files_with_opener(
 ) -> tuple[list[str], Opener]:
     """Return the files that the paths stand for, and a function that opens one of them with its partition keys."""
     named = [(path, file) for path in paths for file in files_in(path)]
-    files, keys = [file for _, file in named], partition_keys(named, expected)
+    files = [file for _, file in named]
+    keys = partition_keys(named, expected)
 
     @contextmanager
     def opener(file: str) -> Iterator[Table]:
         with open_table(file, options, expected, keep_text and len(files) == 1, live) as table:
             # Without a header columns go by position, which the path of a named file must not shift.
-            yield Partition(table, keys[file]) if keys[file] and (table.options.header or file not in paths) else table
+            has_keys = keys[file] and (table.options.header or file not in paths)
+            yield Partition(table, keys[file]) if has_keys else table
 
     return files, opener
 
@@ -77,6 +81,7 @@ def files_with_opener(
 def open_table(
     path: str, options: ReadOptions, expected: Sequence[str] = (), keep_text: bool = False, live: bool = False
 ) -> Iterator[Table]:
+    """Yield one file as a table. A file of JSON Lines is first read through once, to find all its keys."""
     with ExitStack() as stack:
         content = Content(path, stack, live)
         table = _table_in(content, options, expected, keep_text)
@@ -88,6 +93,7 @@ def open_table(
 
 
 def _table_in(content: Content, options: ReadOptions, expected: Sequence[str], keep_text: bool = False) -> Table:
+    """Return the table that the content holds, unpacking any compression on the way."""
     name = content.name
     for _ in range(MOST_LAYERS):
         if content.kind == "text":
@@ -112,6 +118,7 @@ def _table_in(content: Content, options: ReadOptions, expected: Sequence[str], k
 
 
 def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str]) -> Table:
+    """Return the text as a table of JSON Lines, ARFF or CSV, as its start shows."""
     while stream.pipe and not (
         stream.ended or len(stream.pending) > LONGEST_ROW or _TELLING_LINE.match(stream.pending)
     ):
@@ -130,6 +137,7 @@ def _text_table(stream: TextStream, options: ReadOptions, expected: Sequence[str
 
 
 def _not_a_table(name: str, kind: str) -> DataError:
+    """Return the error for a file of a kind that is not read, with advice on how to get a table out of it."""
     if kind in _CLIENTS:
         client = _CLIENTS[kind].format(shlex.quote(name) if os.path.isfile(name) else "FILE")
         pipe = f"{client} 'SELECT * FROM my_table' | kdeclf fit - --label COLUMN"

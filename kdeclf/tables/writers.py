@@ -1,4 +1,4 @@
-"""Writing a result in the format that its file's name says."""
+"""This file writes a result in the format that its file's name says."""
 
 import io
 import json
@@ -25,17 +25,22 @@ from kdeclf.tables.suffixes import TABLES, refuse_other_formats
 from kdeclf.tables.workbook_writer import WorkbookWriter
 
 PIECE = 2**24
-"""Characters written at once. A source may hold a long text once for all the rows that repeat it."""
+"""About this many characters are written at once. A source may store a long text once for many rows."""
 
 
 def in_pieces(batches: Iterable[list[Cells]]) -> Iterator[list[Cells]]:
+    """Yield the batches, cutting any that has much text into pieces of about PIECE characters."""
     for columns in batches:
         if all(len(column.codes) == 1 for column in columns if isinstance(column, TextColumn)):
             yield columns
             continue
         sizes = np.sum([column.map(len, int) for column in columns if isinstance(column, TextColumn)], axis=0)
-        pieces = np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(sizes.cumsum() // PIECE)) + 1)
-        yield from ([column[rows] for column in columns] for rows in pieces) if len(pieces) > 1 else [columns]
+        cuts = np.flatnonzero(np.diff(sizes.cumsum() // PIECE)) + 1
+        pieces = np.split(np.arange(len(sizes)), cuts)
+        if len(pieces) > 1:
+            yield from ([column[rows] for column in columns] for rows in pieces)
+        else:
+            yield columns
 
 
 Writer: TypeAlias = "CsvWriter | JsonWriter | ParquetWriter | WorkbookWriter"
@@ -43,6 +48,8 @@ Writer: TypeAlias = "CsvWriter | JsonWriter | ParquetWriter | WorkbookWriter"
 
 @dataclass(frozen=True)
 class OutputFormat:
+    """This is the format of an output: its suffix, such as ".csv", and its compression, if any."""
+
     suffix: str
     codec: str | None
 
@@ -68,13 +75,13 @@ class OutputFormat:
 
     @property
     def kind(self) -> str:
-        """The format that is written: "parquet", "xlsx", "json", "jsonl" or, under any other name, "csv"."""
+        """Return the format that is written: "parquet", "xlsx", "json", "jsonl" or, under any other name, "csv"."""
         kinds = {".parquet": "parquet", ".xlsx": "xlsx", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
         return kinds.get(self.suffix, "csv")
 
     @property
     def is_by_line(self) -> bool:
-        """Whether each row can be read as soon as it is written."""
+        """Return whether each row can be read as soon as it is written."""
         return self.codec is None and self.kind in ("csv", "jsonl")
 
     @property
@@ -90,7 +97,9 @@ class OutputFormat:
         separator: str = ",",
         model_id: str | None = None,
     ) -> Iterator[Writer]:
-        """Each column has a name and a type: "text", "number", "typed" as in its source, or a "list" as JSON text.
+        """Yield a writer of this format, and finish the output when the block ends.
+
+        Each column has a name and a type: "text", "number", "typed" as in its source, or a "list" as JSON text.
 
         `model_id` names the model that made the rows. Only Parquet has a place for it.
         """
@@ -114,10 +123,13 @@ class OutputFormat:
 
 
 class JsonWriter:
-    """One record on each line, alone or in an array."""
+    """This writes one JSON record on each line, alone or within an array."""
 
     def __init__(self, write: Callable[[bytes], None], types: Mapping[str, str], array: bool) -> None:
-        self._write, self._types, self._array, self._started = write, list(types.values()), array, False
+        self._write = write
+        self._types = list(types.values())
+        self._array = array
+        self._started = False
         keys = (json.dumps(name, ensure_ascii=False).replace("%", "%%") for name in types)
         self._line = "{" + ", ".join(f"{key}: %s" for key in keys) + "}"
 
@@ -136,6 +148,7 @@ class JsonWriter:
 
 
 def _json_values(column: Cells, kind: str) -> list[str]:
+    """Return each row's cell as JSON text."""
     if isinstance(column, np.ndarray):
         # JSON has no infinity, so a density of zero is null too.
         return [text or "null" for text in number_fields(np.where(np.isfinite(column), column, np.nan))]
@@ -148,6 +161,7 @@ def _json_values(column: Cells, kind: str) -> list[str]:
 
 
 def _json_value(text: str, value: object) -> str:
+    """Return one cell as JSON text, given its spelling and the value that its source held."""
     if isinstance(value, list):
         return f"[{', '.join(_json_value(writable(spelled(each)), each) for each in value)}]"
     if isinstance(value, float | Decimal | Numeral):
@@ -156,38 +170,48 @@ def _json_value(text: str, value: object) -> str:
 
 
 class ParquetWriter:
-    """A column's type must hold its last row too, so the rows wait in a temporary file until all are seen."""
+    """This writes Parquet. A column's type must suit every row, so the rows wait in a temporary file until the end."""
 
     def __init__(
         self, write: Callable[[bytes], None], types: Mapping[str, str], spool: IO[bytes], model_id: str | None
     ) -> None:
         self._parquet, self._arrow = (needed(module, "writing Parquet") for module in ("pyarrow.parquet", "pyarrow"))
-        self._write, self._types, self._spool, self._batches = write, types, spool, 0
+        self._write = write
+        self._types = types
+        self._spool = spool
+        self._batches = 0
         self._fitting: dict[str, list[Any]] = {}
+        """For each typed column, these are the Arrow types that hold all its values so far, narrowest first."""
         self._metadata = {"model_id": model_id} if model_id else None
 
     def write(self, columns: Sequence[Cells]) -> None:
         for (name, kind), column in zip(self._types.items(), columns, strict=True):
             if kind == "typed" and (arrays := self._typed(as_text(column))) is not None:
-                own = [array.type for array in arrays]
-                self._fitting[name] = [each for each in self._fitting.get(name, own) if each in own]
+                batch_types = [array.type for array in arrays]
+                self._fitting[name] = [each for each in self._fitting.get(name, batch_types) if each in batch_types]
         pickle.dump(columns, self._spool)
         self._batches += 1
 
     def _typed(self, column: TextColumn) -> list[Any] | None:
-        """The distinct values in each type but text that holds them, narrowest first. None if any type would."""
-        arrow, original = self._arrow, column.original
+        """Return the column's distinct values as an Arrow array of each type that holds them, narrowest first.
+
+        The list is empty if only text holds them. It is None if the column is blank, so that any type would.
+        """
+        arrow = self._arrow
+        original = column.original
         if original is not None and not isinstance(original, np.ndarray) and original.type != arrow.null():
             return [original]
         if original is None or not any(column.texts):
             return [] if any(column.texts) else None
-        values, arrays = [float(value) if isinstance(value, Numeral) else value for value in original], []
+        values = [float(value) if isinstance(value, Numeral) else value for value in original]
+        arrays = []
         for kind, holds in ((arrow.bool_(), {bool}), (arrow.int64(), {int}), (arrow.float64(), {int, float})):
             with suppress(arrow.ArrowException, OverflowError):
                 arrays += [arrow.array(values, kind)] if set(map(type, values)) - {type(None)} <= holds else []
         return arrays
 
     def _array(self, column: Cells, name: str, kind: str) -> Any:
+        """Return the column as an Arrow array of the narrowest type that suited every batch."""
         arrow = self._arrow
         if isinstance(column, np.ndarray):
             return arrow.array(column, arrow.float64(), mask=np.isnan(column))

@@ -1,4 +1,4 @@
-"""A fit, from top to bottom. `fit`, `cv`, `update`, `share` and `suggest` all come here with parsed rows."""
+"""This file runs the stages of a fit in order. `fit`, `cv`, `update`, `share` and `suggest` all come here."""
 
 from dataclasses import replace
 
@@ -38,7 +38,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def fit_model(table: TrainingTable, options: FitOptions, workers: Map = map) -> Model:
-    """The model of a table that `reading.py` has parsed. `workers` count the rest of a table that was too long.
+    """Return the model of a table that `reading.py` has parsed. `workers` count the rest of a very long table.
 
     A table with promised columns is also fitted without the promise, to measure what that costs.
     """
@@ -52,7 +52,7 @@ def fit_model(table: TrainingTable, options: FitOptions, workers: Map = map) -> 
 
 
 def fit_stages(table: TrainingTable, options: FitOptions, workers: Map = map) -> Model:
-    """The model that one pass through the stages gives. It keeps any promise, but holds no record of that."""
+    """Return the model that one pass through the stages gives. It keeps any promise, but holds no record of that."""
     _check_deciding(table.rows, options)
     compiled.note_if_slow()
     lineup = lineup_for(options, shared=table.min_rows is not None)
@@ -73,7 +73,10 @@ def fit_stages(table: TrainingTable, options: FitOptions, workers: Map = map) ->
 
 
 def examine(table: TrainingTable, options: FitOptions) -> tuple[TrainingTable, list[Split], Encoding]:
-    """The stages before any member is tried. They make every finding that needs the labels, and tell the user."""
+    """Return the table with its findings, its splits and its encoding, from the stages before any member is tried.
+
+    These stages make every finding that needs the labels, and tell the user.
+    """
     auto = options.backend == "auto"
     already_told = len(table.findings)
     check_tags(table.rows, table.schema.label)

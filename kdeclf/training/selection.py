@@ -1,4 +1,4 @@
-"""Choosing the members of a blend: the negligible go, and then those that are not worth their scoring time."""
+"""This file chooses a blend's members. It drops the negligible, and then those not worth their scoring time."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,40 +10,45 @@ from kdeclf.training.pooling import fit_powers
 from kdeclf.training.validation import Validation
 
 EQUAL_WEIGHT_PENALTY = 10.0
+"""This is how strongly the members' powers are pulled toward equal shares."""
 NEGLIGIBLE = 0.05
-"""A member with less of the weight is dropped, and the rest are refitted."""
+"""A member with less than this share of the power is dropped, and the rest are refitted."""
 PRICE = 4e-7
-"""The log loss that a member must save for each nanosecond that it adds to a row's scoring."""
+"""A member must save this much log loss for each nanosecond that it adds to a row's scoring."""
 MOST_LOSS = 0.003
+"""In all, a blend gives up at most this much held-out log loss a row for speed."""
 MOST_SHARE_OF_LOSS = 0.01
-"""In all, a blend gives up at most this much held-out log loss for speed, and at most this share of its own."""
+"""It also gives up at most this share of its own log loss."""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Some of the candidates, joined as well as they can be."""
+    """This is some of the candidates, with the powers and class offsets that join them best."""
 
     kept: Ints
     powers: Floats
     offsets: Floats
     loss: float
-    """The held-out log loss, summed over the queries."""
+    """This is the held-out log loss, summed over the queries."""
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The candidates to choose among, by their positions."""
+    """This holds the candidates to choose among, which go by their positions."""
 
     log_ratios: Floats
-    """Candidates x queries x classes."""
+    """These are the calibrated log likelihood ratios, as candidates x queries x classes."""
     costs: Floats
     trust: Floats
     stand_ins: Mapping[int, int]
-    """For a candidate that has one, the cheaper candidate that may take its place."""
+    """This maps a candidate to the cheaper one that may take its place, where it has one."""
     validation: Validation
 
     def chosen(self) -> tuple[Choice, Ints]:
-        """Returns the members that stay, and every candidate that was not given up for speed or left in reserve."""
+        """Return the members that stay, and the contenders among which cross-fitting chooses again.
+
+        The contenders are all the candidates but unused stand-ins and those that were given up for speed.
+        """
         contenders = np.setdiff1d(np.arange(len(self.costs)), list(self.stand_ins.values()))
         choice = self._without_negligible(self._fitted(contenders, None))
         most_loss = choice.loss + min(MOST_LOSS * self._rows, MOST_SHARE_OF_LOSS * choice.loss)
@@ -60,6 +65,7 @@ class Selection:
         return float(self.validation.counts.sum())
 
     def _fitted(self, kept: Ints, start: Floats | None) -> Choice:
+        """Return the best blend of the `kept` candidates, searching from the powers `start` if they are given."""
         trust = self.trust[kept]
         scaled = self.log_ratios[kept] * trust[:, None, None]
         first = None if start is None else start / trust
@@ -67,10 +73,12 @@ class Selection:
         return Choice(kept, (powers * trust).clip(1e-9), offsets, loss)
 
     def _without(self, choice: Choice, position: int) -> Choice:
+        """Return the choice refitted without its member at this position."""
         start = np.delete(choice.powers, position)
         return self._fitted(np.delete(choice.kept, position), start * choice.powers.sum() / start.sum())
 
     def _without_negligible(self, choice: Choice) -> Choice:
+        """Return the choice without the members that have a negligible share of the power."""
         while True:
             useful = choice.powers > 1e-6
             if useful.any():
@@ -81,7 +89,7 @@ class Selection:
             choice = self._without(choice, int(choice.powers.argmin()))
 
     def _one_step_cheaper(self, choice: Choice) -> Iterator[Choice]:
-        """Yields the choices in which one member is gone, or has given way to its stand-in."""
+        """Yield the choices in which one member is gone, or has given way to its stand-in."""
         for position, member in enumerate(choice.kept.tolist()):
             if self.costs[member] and len(choice.kept) > 1:
                 yield self._without(choice, position)
@@ -89,7 +97,7 @@ class Selection:
                 yield self._fitted(np.where(choice.kept == member, self.stand_ins[member], choice.kept), choice.powers)
 
     def _best_bargain(self, choice: Choice, most_loss: float) -> Choice | None:
-        """Returns the step that loses least for the time that it saves, or None if every step loses too much."""
+        """Return the step that loses least for the time that it saves, or None if every step loses too much."""
         best = None
         lowest_price = PRICE
         for other in self._one_step_cheaper(choice):

@@ -1,4 +1,4 @@
-"""Recursive partitions of a table into boxes, and the walk of a row down to its box."""
+"""This file holds recursive partitions of a table into boxes, and walks a row down to its box."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,35 +12,41 @@ from kdeclf.numerics.arrays import Floats, Ints, Mask, within
 from kdeclf.numerics.threads import spans
 
 DEEPEST = 60
+"""A row passes at most this many splits on its way to a box."""
 
 
 @dataclass(frozen=True, eq=False)
 class Partitions:
-    """The nodes of each partition in turn, level by level, so that the k-th split's halves are nodes 2k + 1 and 2k + 2.
+    """These are several trees of splits, stored in flat arrays. A node is either a split or a box.
+
+    The nodes of each partition come in turn, depth by depth, so that its k-th split's halves are its nodes 2k + 1 and
+    2k + 2.
 
     A split sends a row to its first half if its value is at most the cut or, for a category, equal to it.
     """
 
     sizes: Ints
-    """Each partition's number of nodes."""
+    """This is each partition's number of nodes."""
     columns: Ints
-    """Per node, the column that it splits, or -1 for a box."""
+    """For each node, this is the column that it splits, or -1 for a box."""
     cuts: Floats
-    """Per split."""
+    """For each split, this is the value at which it cuts."""
     classes_in_cell: Ints
-    """Per box. Model files store it under this name."""
+    """For each box, this is how many classes have rows in it. Model files store it under this name."""
     labels: Ints
+    """These are the classes in each box, box after box. One class in one box is called an entry."""
     counts: Floats
-    """Each box's classes in turn, and their rows."""
+    """For each entry, this is its number of rows."""
 
     @cached_property
     def roots(self) -> Ints:
+        """Return the number of each partition's first node."""
         roots: Ints = self.sizes.cumsum() - self.sizes
         return roots
 
     @cached_property
     def first_half(self) -> Ints:
-        """Per node; meaningless for a box."""
+        """Return, for each node, the number of its first half, which the second follows. A box's is meaningless."""
         splits = self.columns >= 0
         before = splits.cumsum() - splits
         halves: Ints = (self.roots + 1 - 2 * before[self.roots]).repeat(self.sizes) + 2 * before
@@ -48,40 +54,45 @@ class Partitions:
 
     @cached_property
     def node_cuts(self) -> Floats:
+        """Return each node's cut, with 0 for a box."""
         cuts = np.zeros(len(self.columns))
         cuts[self.columns >= 0] = self.cuts
         return cuts
 
     @cached_property
     def entries(self) -> Ints:
-        """Node i's classes are labels[entries[i] : entries[i + 1]]."""
+        """Return where each node's entries start, so that node i's classes are labels[entries[i] : entries[i + 1]]."""
         entries = np.zeros(len(self.columns) + 1, int)
         entries[1:][self.columns < 0] = self.classes_in_cell
         return entries.cumsum()
 
     @cached_property
     def entry_nodes(self) -> Ints:
+        """Return the node that each entry belongs to."""
         return np.flatnonzero(self.columns < 0).repeat(self.classes_in_cell)
 
     @cached_property
     def splits_by_depth(self) -> list[Ints]:
-        levels: list[Ints] = []
+        """Return the nodes that are splits at each depth, from the roots down."""
+        by_depth: list[Ints] = []
         nodes = self.roots
-        while len(nodes := nodes[self.columns[nodes] >= 0]) and len(levels) <= DEEPEST:
-            levels.append(nodes)
+        while len(nodes := nodes[self.columns[nodes] >= 0]) and len(by_depth) <= DEEPEST:
+            by_depth.append(nodes)
             nodes = np.concatenate([self.first_half[nodes], self.first_half[nodes] + 1])
-        return levels
+        return by_depth
 
     @cached_property
     def rows(self) -> Floats:
-        """Per node, the rows in it."""
+        """Return the number of rows in each node."""
         rows = np.bincount(self.entry_nodes, self.counts, len(self.columns)).astype(float)
         for nodes in reversed(self.splits_by_depth):
             rows[nodes] = rows[self.first_half[nodes]] + rows[self.first_half[nodes] + 1]
         return rows
 
     def is_valid(self, width: int, classes: int) -> bool:
-        nodes, splits = len(self.columns), int((self.columns >= 0).sum())
+        """Return whether the arrays, which may come from a file, are sound trees for this many columns and classes."""
+        nodes = len(self.columns)
+        splits = int((self.columns >= 0).sum())
         if not (
             [part.dtype.itemsize for part in (self.sizes, self.columns, self.cuts, self.labels, self.counts)]
             == [8, 4, 8, 2, 4]
@@ -98,7 +109,7 @@ class Partitions:
         return bool(ordered and len(self.splits_by_depth) <= DEEPEST and len(np.unique(self.labels)) == classes)
 
     def first(self, count: int) -> Self:
-        """Returns the first `count` partitions."""
+        """Return the first `count` partitions."""
         columns = self.columns[: self.sizes[:count].sum()]
         splits = int((columns >= 0).sum())
         in_box = self.classes_in_cell[: len(columns) - splits]
@@ -107,7 +118,7 @@ class Partitions:
         return self.compact(self.sizes[:count], columns, cuts, in_box, self.labels[entries], self.counts[entries])
 
     def coarsened(self, fewest: float) -> Self:
-        """With every node of fewer rows than this left whole."""
+        """Return the partitions in which every node of under `fewest` rows has become a box."""
         if (self.rows[self.columns >= 0] >= fewest).all():
             return self
         box = np.arange(len(self.columns))
@@ -117,37 +128,48 @@ class Partitions:
         kept = box == np.arange(len(box))
         columns = np.where(self.rows < fewest, -1, self.columns)[kept]
         classes = int(self.labels.max()) + 1
-        pairs, which = np.unique(box[self.entry_nodes] * classes + self.labels, return_inverse=True)
+        pairs, pair_of_entry = np.unique(box[self.entry_nodes] * classes + self.labels, return_inverse=True)
         in_box = np.bincount(pairs // classes, minlength=len(box))[kept][columns < 0]
         sizes = np.add.reduceat(kept, self.roots, dtype=int)
         cuts = self.node_cuts[kept][columns >= 0]
-        return self.compact(sizes, columns, cuts, in_box, pairs % classes, np.bincount(which, self.counts))
+        return self.compact(sizes, columns, cuts, in_box, pairs % classes, np.bincount(pair_of_entry, self.counts))
 
     @cached_property
     def separated(self) -> list[Self]:
-        """Each partition alone, with its nodes' numbers in place of its counts, so that a walk finds a row's box."""
+        """Return each partition alone, with its nodes' numbers in place of its counts, so that a walk finds a box."""
         parts = []
-        for columns, cuts in zip(*(np.split(x, self.roots[1:]) for x in (self.columns, self.node_cuts)), strict=True):
-            boxes, size = np.flatnonzero(columns < 0), np.array([len(columns)])
+        columns_by_partition = np.split(self.columns, self.roots[1:])
+        cuts_by_partition = np.split(self.node_cuts, self.roots[1:])
+        for columns, cuts in zip(columns_by_partition, cuts_by_partition, strict=True):
+            boxes = np.flatnonzero(columns < 0)
+            size = np.array([len(columns)])
             parts.append(self.compact(size, columns, cuts[columns >= 0], np.ones_like(boxes), 0 * boxes, boxes))
         return parts
 
     def boxes_of(self, points: Floats, categorical: Mask) -> Ints:
-        """Each row's node in a `separated` partition."""
+        """Return the node of each row's box. This must be one of the `separated` partitions."""
         return self.weighted_counts(points, categorical, np.ones(len(self.columns)), 1)[:, 0].astype(int)
 
     @classmethod
     def compact(
         cls, sizes: Ints, columns: Ints, cuts: Floats, in_box: Ints, labels: Ints, counts: NDArray[Any]
     ) -> Self:
-        """In types that keep the model file small."""
-        small = (columns.astype(np.int32), in_box.astype(np.int16), labels.astype(np.int16))
-        return cls(sizes, small[0], cuts, small[1], small[2], counts.astype(np.float32))
+        """Return partitions of these arrays, cast to types that keep the model file small."""
+        return cls(
+            sizes,
+            columns.astype(np.int32),
+            cuts,
+            in_box.astype(np.int16),
+            labels.astype(np.int16),
+            counts.astype(np.float32),
+        )
 
     def weighted_counts(
         self, points: Floats, categorical: Mask, shares: Floats, classes: int, used: Mask | None = None
     ) -> Floats:
-        """Rows x classes: the sum over partitions of the row's box's counts over the box's share of the whole.
+        """Return rows x classes of the sum, over partitions, of the counts in the row's box divided by its volume.
+
+        A box's volume is its share of the whole.
 
         `shares` gives each node's share of its parent. Where a row's value is NaN it goes down both halves, and that
         split is left out of the share, which integrates the column out. `used` is rows x partitions.
@@ -159,23 +181,29 @@ class Partitions:
             counts = result.reshape(-1, classes)
             compiled.loops.walk(np.ascontiguousarray(points), categorical, self.roots, used, *arrays, counts)
             return counts
-        rows, which = np.nonzero(used)
-        pending: list[tuple[Any, Any, Any]] = [(rows, self.roots[which], np.ones(len(rows)))]
+        rows, partitions = np.nonzero(used)
+        pending: list[tuple[Any, Any, Any]] = [(rows, self.roots[partitions], np.ones(len(rows)))]
         while pending:
             rows, nodes, weights = pending.pop()
             columns = self.columns[nodes]
             if (arrived := columns < 0).any():
-                starts, sizes = self.entries[nodes[arrived]], np.diff(self.entries)[nodes[arrived]]
+                starts = self.entries[nodes[arrived]]
+                sizes = np.diff(self.entries)[nodes[arrived]]
                 entries = (starts - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
                 places = (rows[arrived] * classes).repeat(sizes) + self.labels[entries]
                 result += np.bincount(places, weights[arrived].repeat(sizes) * self.counts[entries], len(result))
-                rows, nodes, weights, columns = rows[~arrived], nodes[~arrived], weights[~arrived], columns[~arrived]
-            values, cuts = points[rows, columns], self.node_cuts[nodes]
+                rows = rows[~arrived]
+                nodes = nodes[~arrived]
+                weights = weights[~arrived]
+                columns = columns[~arrived]
+            values = points[rows, columns]
+            cuts = self.node_cuts[nodes]
             unknown = np.isnan(values)
             nodes = self.first_half[nodes] + np.where(categorical[columns], values != cuts, values > cuts) * ~unknown
             weights = np.where(unknown, weights, (weights / shares[nodes]).clip(max=1e250))
             if unknown.any():
-                rows, nodes = np.append(rows, rows[unknown]), np.append(nodes, nodes[unknown] + 1)
+                rows = np.append(rows, rows[unknown])
+                nodes = np.append(nodes, nodes[unknown] + 1)
                 weights = np.append(weights, weights[unknown])
             pending += [(rows[span], nodes[span], weights[span]) for span in spans(len(rows), 2**20)]
         return result.reshape(-1, classes)

@@ -1,4 +1,4 @@
-"""Cutting the data rows into blocks of regular CSV that pandas can parse."""
+"""This file cuts the data rows into blocks of regular CSV that pandas can parse."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -22,21 +22,29 @@ MOST_LINES = 2**19
 
 @dataclass(frozen=True)
 class Block:
+    """This is a run of rows as regular CSV, with what was learned of each row in the file."""
+
     data: bytes
     lines: Ints
+    """This is the line on which each row starts."""
     counts: Ints
-    """Fields in each row, as it stood in the file."""
+    """This is each row's number of fields, as it stood in the file."""
     ragged: Mask
+    """This marks the rows that have too few fields, or too many that are not empty."""
     reordered_header: Mask
+    """This marks the rows that repeat the header with its names in another order."""
     last_fields: list[str]
+    """These are the last row's fields, for the test of a totals row. There are none if that row is irregular."""
     last_size: int
+    """This is how many bytes the last row took in the file."""
     requoted: bool = False
-    """Whether a stray quote, here or above, was taken as text because of the lines around it."""
+    """This says whether a stray quote, here or above, was taken as text because of the lines around it."""
     latest: bool = False
-    """Whether it ends in the last whole row that was taken from the stream so far."""
+    """This says whether the block ends in the last whole row that was taken from the stream so far."""
 
     def describe_ragged(self, row: int, layout: Layout) -> str:
-        count, width = int(self.counts[row]), len(layout.names)
+        count = int(self.counts[row])
+        width = len(layout.names)
         cure = "Quote any cell that holds the separator" if count > width else "Complete or delete the line"
         return (
             f"{counted(count, 'field')} where the {'header' if layout.header_line else 'table'} has {width}.\n"
@@ -45,8 +53,13 @@ class Block:
 
 
 def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: bool) -> Iterator[Block]:
-    """`bare_rows` keeps rows of bare separators that have the header's width."""
-    width, repeats, warned = len(layout.names), 0, False
+    """Yield the stream's data rows in blocks of at most `most_rows`, without blank lines or repeated headers.
+
+    Under `bare_rows`, a row of nothing but separators is kept if it has the header's width.
+    """
+    width = len(layout.names)
+    repeats = 0
+    warned = False
     most_rows = min(most_rows, MOST_CELLS // width)
     while True:
         if not stream.pending and not stream.ended:
@@ -58,15 +71,18 @@ def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: b
             stream.consume(empty + (stream.pending[empty - 1 : empty + 1] == b"\r\n"))
         records = Records(stream.pending[:MOST_LINES] if crowded else stream.pending, layout.sep)
         if crowded and not len(records):
-            records, crowded = Records(stream.pending, layout.sep), False
+            records = Records(stream.pending, layout.sep)
+            crowded = False
         if mended := with_plain_quotes(records, width, stream.ended and not crowded):
+            mended_data, lines_above = mended
             if not warned:
                 notices.warn(
                     "stray-quote",
-                    f"{stream.name}, line {stream.line + mended[1]}: a quote would join whole rows into one cell, so "
+                    f"{stream.name}, line {stream.line + lines_above}: a quote would join whole rows into one cell, so "
                     "such quotes are read as text.",
                 )
-            stream.pending, warned = mended[0] + stream.pending[len(records.data) :], True
+            stream.pending = mended_data + stream.pending[len(records.data) :]
+            warned = True
             continue
         _check(records, stream)
         blank = records.blank(single_column=width == 1)
@@ -76,7 +92,8 @@ def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: b
         if repeated.any() and not repeats:
             line = stream.line + int(records.lines[repeated.argmax()])
             notices.note(f"{stream.name}: skipped the header where it is repeated, first on line {line}.")
-        rows, repeats = np.flatnonzero(~blank & ~repeated), repeats + int(repeated.sum())
+        rows = np.flatnonzero(~blank & ~repeated)
+        repeats = repeats + int(repeated.sum())
         first_line = stream.line
         stream.consume(int(records.starts[-1]), int(records.lines[-1]))
         unfinished = len(stream.pending)
@@ -94,6 +111,7 @@ def read_blocks(stream: TextStream, layout: Layout, most_rows: int, bare_rows: b
 
 
 def _check(records: Records, stream: TextStream) -> None:
+    """Raise a DataError for a stray quote that swallows lines, or for a row or field that is too long."""
     if (record := records.stray_quote()) is not None:
         raise DataError(
             f"{stream.name}, line {stream.line + records.lines[record]}: a stray quote swallows the lines below.\n"
@@ -112,8 +130,10 @@ def _check(records: Records, stream: TextStream) -> None:
 
 
 def _overfull(records: Records, rows: Ints, width: int) -> Mask:
+    """Return which of these rows have something in a field beyond the first `width`."""
     counts = records.counts[rows]
-    ragged, long = np.zeros(len(rows), bool), np.flatnonzero(counts > width)
+    ragged = np.zeros(len(rows), bool)
+    long = np.flatnonzero(counts > width)
     if len(long):
         # Surplus fields do no harm when they are empty: a trailing separator.
         tails = records.ends[rows[long]] - records.separators[records.first_separator[rows[long]] + width - 1]
@@ -124,16 +144,18 @@ def _overfull(records: Records, rows: Ints, width: int) -> Mask:
 
 
 def _headers(records: Records, layout: Layout) -> tuple[Mask, Mask]:
-    """The records that repeat the header, as cat leaves them; and those that do so in another order."""
-    header, (repeated, reordered) = layout.header_text, np.zeros((2, len(records)), bool)
+    """Return masks of the records that repeat the header, as cat leaves them, and that hold its names in any order."""
+    header = layout.header_text
+    repeated, reordered = np.zeros((2, len(records)), bool)
     if header:
-        names, spare = sorted(header.split(records.sep)), records.ends - records.starts[:-1] - len(header)
+        names = sorted(header.split(records.sep))
+        extra_bytes = records.ends - records.starts[:-1] - len(header)
         # Each file may have had a byte-order mark.
-        alike = np.flatnonzero((spare == 0) | (spare == 3))
-        if not len(alike):
+        as_long_as_header = np.flatnonzero((extra_bytes == 0) | (extra_bytes == 3))
+        if not len(as_long_as_header):
             return repeated, reordered
-        starts = np.frombuffer(records.data, np.uint8)[records.ends[alike] - len(header)]
-        for record in alike[np.isin(starts, [(name or records.sep)[0] for name in names])].tolist():
+        first_bytes = np.frombuffer(records.data, np.uint8)[records.ends[as_long_as_header] - len(header)]
+        for record in as_long_as_header[np.isin(first_bytes, [(name or records.sep)[0] for name in names])].tolist():
             text = records.text(record).removeprefix(BOM_UTF8)
             repeated[record] = text == header
             reordered[record] = sorted(text.split(records.sep)) == names and not all(map(bytes.isdigit, names))
@@ -141,7 +163,9 @@ def _headers(records: Records, layout: Layout) -> tuple[Mask, Mask]:
 
 
 def _block(records: Records, rows: Ints, layout: Layout, first_line: int, reordered: Mask) -> Block:
-    width, counts = len(layout.names), records.counts[rows]
+    """Return these records as a block, in which ragged and very wide rows are padded or cut to the header's width."""
+    width = len(layout.names)
+    counts = records.counts[rows]
     ragged = (counts < width) | _overfull(records, rows, width + layout.spare)
     replacements = {
         record: records.text(record, width) + records.sep * (width - int(records.counts[record]))

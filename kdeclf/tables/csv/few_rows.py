@@ -1,4 +1,4 @@
-"""The cells of a few rows, without pandas, whose every call costs more than scoring a row does."""
+"""This file reads the cells of a few rows without pandas, whose every call costs more than scoring a row does."""
 
 import csv
 import io
@@ -11,9 +11,9 @@ from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.csv.layout import Layout
 
 MOST_BYTES = 2**12
-"""Pandas is the quicker on a longer block."""
+"""Pandas is quicker on a block of more bytes than this."""
 _NUMBERS = {mark: re.compile(rf"-?\d{{1,15}}(?:[{mark}]\d++)?(?:[eE][-+]?[0-7]?\d)?", re.ASCII) for mark in ".,"}
-"""By decimal mark, the plainest numbers, all within the limit on size. Any other goes through `Numerals.value`."""
+"""For each decimal mark, this matches plain numbers within the limit on size. Others go through `Numerals.value`."""
 
 
 def split_columns(data: bytes, layout: Layout) -> list[tuple[str, ...]]:

@@ -1,4 +1,4 @@
-"""Finding the separator and the header among a file's first lines, by four rules.
+"""This file finds the separator and the header among a file's first lines, by four rules.
 
 The separator is the one under which the header holds most of the wanted names, and then under which most rows are
     as wide as the header (`_Head.rank`).
@@ -31,41 +31,52 @@ from kdeclf.tables.numerals import MISSING, resembles_number
 from kdeclf.tables.table import Empty
 
 SEPARATORS = "\t;|,"
-"""On a tie the earlier wins: commas turn up in numbers and names far more often than the others do."""
+"""These separators are tried. On a tie the earlier wins, since commas often turn up in numbers and names."""
 HEAD_LINES = 120
+"""The layout is found from at most this many lines, which are called the head."""
 HEAD_CELLS = 50_000
+"""Only about this many of the head's cells are looked at."""
 _DECLARATION = rb'"?sep=([,;|\t :])"?[,;\t]*(?:\r\n|\r|\n)'
 PREAMBLE = re.compile(rb"(?:%b)?(?:[ \t,;]*+[\r\n])*+" % _DECLARATION, re.IGNORECASE)
-"""Matches what may stand above a header without being a title: Excel's `sep=` line, and empty lines."""
+"""This matches what may stand above a header without being a title: Excel's `sep=` line, and empty lines."""
 
 
 @dataclass(frozen=True)
 class Layout:
+    """This is how a CSV file is laid out: its separator, its header and its columns."""
+
     sep: str
     names: list[str]
-    """Trimmed; empty for an unnamed column."""
+    """These are the columns' trimmed names. An unnamed column's is empty."""
     header_line: int
+    """This is the number of the header's line, from 1, or 0 if there is no header."""
     header_text: bytes
     spaced: bool
-    """Whether a space follows every separator, and so belongs to it."""
+    """This says whether a space follows every separator, and so belongs to it."""
     below: list[str]
-    """The first data row."""
+    """These are the cells of the first data row."""
     trailing: bool = False
-    """Without a header: whether the last column is empty in the first rows, and so may be a trailing separator."""
+    """Without a header, this says whether the last column is empty in the first rows, as after a trailing separator."""
     spare: int = 0
-    """Nameless last columns that every line has. They are empty in the first rows, and are never read."""
+    """This counts the nameless last columns that every line has. They are empty in the first rows, and never read."""
     likely_rows: int = 0
-    """How many rows the header seems to have, which may be more than were taken as the header."""
+    """This is how many rows the header seems to have, which may be more than were taken as the header."""
 
 
 class _Head:
-    """The first rows as they look under one separator."""
+    """These are a file's first rows as they look under one separator.
+
+    `rows` holds the cells of the rows that are not blank, `index` their numbers among the `records`, and `widths` their
+    lengths up to the last filled cell. `header` is the header's position in `rows`, and `matches` counts the wanted
+    names that it holds.
+    """
 
     def __init__(self, data: bytes, sep: str, wanted: set[str], header_rows: int) -> None:
         """`header_rows` is 0 for a file without a header."""
         self.wanted = wanted
         self.header_rows = header_rows
-        self.sep, self.records = sep, Records(data, sep)
+        self.sep = sep
+        self.records = Records(data, sep)
         filled = np.flatnonzero(~self.records.blank(single_column=not self.records.separators.size))
         self.too_wide = bool(len(filled) and np.median(self.records.counts[filled]) > MOST_COLUMNS + 1)
         filled = filled[self.records.counts[filled] <= 2 * MOST_COLUMNS]
@@ -73,15 +84,16 @@ class _Head:
         self.rows = [[trimmed(cell) for cell in self.records.fields(record)] for record in self.index]
         self.widths = [max((i + 1 for i, cell in enumerate(row) if cell), default=0) for row in self.rows]
         self.header, self.matches = self._find_header() if header_rows and self.rows else (0, 0)
-        # Numbers that are all the wanted names are names, unless they are the mere places of --no-header.
+        # A header that holds every wanted name is trusted even if it looks like numbers. Names such as 1 and 2 are the
+        # exception, since they may be the column numbers of --no-header.
         self.named = self.matches == len(wanted) > 1 and not all(name.isdigit() and len(name) < 3 for name in wanted)
 
     def after_header(self, start: int) -> int:
-        """The position of the first row below a header that starts at this one."""
+        """Return the position of the first row below a header that starts at this one."""
         return bisect_left(self.index, self.index[start] + self.header_rows)
 
     def names_from(self, start: int) -> list[str]:
-        """The names in a header that starts at this row. A column that has none there takes one from a lower row."""
+        """Return the names in a header that starts at this row. A column with none there takes one from a lower row."""
         if self.header_rows == 1:
             return self.rows[start]
         first_row = set(self.rows[start])
@@ -95,7 +107,7 @@ class _Head:
         return len(self.wanted & set(map(folded, names)))
 
     def _find_header(self) -> tuple[int, int]:
-        """The position of the header's first row, and how many of the wanted names the header holds."""
+        """Return the position of the header's first row, and how many of the wanted names the header holds."""
         typical = float(np.median(self.widths[len(self.widths) // 2 :]))
         scores = []
         for position, width in enumerate(self.widths):
@@ -111,23 +123,25 @@ class _Head:
 
     @property
     def regular_rows(self) -> int:
-        """From the header down, the rows that have its width."""
+        """Return how many rows, from the header down, have the header's width."""
         rows = zip(self.rows[self.header :], self.widths[self.header :], strict=True)
         return sum(len(row) >= self.widths[self.header] >= filled for row, filled in rows)
 
     @property
     def is_table(self) -> bool:
+        """Return whether the header has several columns, and most rows have its width."""
         return (
             bool(self.rows) and len(self.rows[self.header]) > 1 and 2 * self.regular_rows > len(self.rows) - self.header
         )
 
     def rank(self) -> tuple[bool, int, bool, int, bool]:
+        """Return a key by which the head under the likeliest separator sorts highest."""
         wide_enough = bool(self.rows) and len(self.rows[self.header]) >= len(self.wanted)
         return bool(self.rows), self.matches, self.is_table, self.regular_rows, wide_enough and not self.header_rows
 
 
 def find_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str]) -> Layout:
-    """Consume everything above the first data row. `wanted` are names that the header should hold."""
+    """Return the file's layout, and consume all above its first data row. The header should hold the `wanted` names."""
     stream.skip_lines(options.skip_rows)
     has_said_why = False
     while not stream.ended and len(stream.pending) <= LONGEST_ROW and len(_line_ends(stream)) < HEAD_LINES:
@@ -187,16 +201,19 @@ def _shows_layout(stream: TextStream, options: ReadOptions, wanted: Sequence[str
 
 
 def _line_ends(stream: TextStream) -> list[int]:
+    """Return where each of the pending lines ends, for at most HEAD_LINES of them."""
     return [match.end() for match in islice(LINE_END.finditer(stream.pending), HEAD_LINES)]
 
 
 def _empty(stream: TextStream) -> Layout:
+    """Raise the error for a file in which no whole row was found."""
     if b'"' in stream.pending or len(stream.pending) > LONGEST_ROW:
         raise unfinished_row(stream)
     raise Empty(f"{stream.name} is empty. It needs a header line and rows below it.")
 
 
 def unfinished_row(stream: TextStream) -> DataError:
+    """Return the error for a row that never ends, because of an open quote or its sheer length."""
     where = f"{stream.name}, line {stream.line}"
     if LINE_END.search(stream.pending):
         return DataError(f"{where}: a quote opens and never closes.\nClose it, or double it if it is part of the text.")
@@ -204,6 +221,7 @@ def unfinished_row(stream: TextStream) -> DataError:
 
 
 def _best_head(stream: TextStream, data: bytes, sep: str | None, wanted: set[str], header_rows: int) -> _Head:
+    """Return the head under the given separator, or else under the one that ranks highest."""
     candidates = sep or [each for each in SEPARATORS if each.encode() in data] or ","
     first_line = LINE_END.split(data, 1)[0]
     # Counted before any array is built, so that a huge line costs no memory.
@@ -218,6 +236,7 @@ def _best_head(stream: TextStream, data: bytes, sep: str | None, wanted: set[str
 
 
 def _number_columns(stream: TextStream, head: _Head) -> Layout:
+    """Return the layout of a file without a header, whose columns are called 1, 2, 3 and so on."""
     filled = min(max(head.widths), mode(map(len, head.rows[::-1][: 1 + len(head.rows) // 2])))
     width = max(filled, min(map(len, head.rows)))
     if width > MOST_COLUMNS:
@@ -226,7 +245,9 @@ def _number_columns(stream: TextStream, head: _Head) -> Layout:
 
 
 def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layout:
-    records, record = head.records, head.index[head.header]
+    """Return the layout that the head's header gives, and consume the header. Raise an error if it looks like data."""
+    records = head.records
+    record = head.index[head.header]
     line = stream.line + int(records.lines[record])
     end = record + options.header_rows
     row = head.names_from(head.header)
@@ -271,7 +292,7 @@ def _read_header(stream: TextStream, head: _Head, options: ReadOptions) -> Layou
 
 
 def _likely_header_rows(head: _Head) -> int:
-    """How many rows the header seems to have.
+    """Return how many rows the header seems to have.
 
     A further row has no number and no cell that recurs, and has words in columns of numbers or of a few levels. The
     second row needs two such words. A later row needs one, as in Orange's third row, which marks only the class.
@@ -300,38 +321,48 @@ def _no_header(stream: TextStream, line: int) -> DataError:
 
 
 def _lacks_index_name(head: _Head) -> bool:
-    """As R's write.table leaves it. A decimal comma also adds a field to every row, but not one that names it."""
-    width, below = len(head.rows[head.header]), head.rows[head.header + 1 :]
+    """Return whether the rows start with a row name that has no header field, as R's write.table leaves them.
+
+    A decimal comma also adds a field to every row, but then the first fields do not look like names.
+    """
+    width = len(head.rows[head.header])
+    below = head.rows[head.header + 1 :]
     firsts = [row[0] for row in below]
     if not below or any(len(row) != width + 1 for row in below) or not any(row[-1] for row in below):
         return False
     in_quotes = head.records.text(head.index[head.header + 1]).startswith(b'"')
     counted_up = firsts == [str(number + 1) for number in range(len(below))]
-    return len(set(firsts)) == len(below) and (
-        in_quotes or (len(below) > 1 and (counted_up or not any(map(resembles_number, firsts))))
-    )
+    if len(set(firsts)) != len(below):
+        return False
+    return in_quotes or (len(below) > 1 and (counted_up or not any(map(resembles_number, firsts))))
 
 
 def _is_data(row: list[str], below: list[list[str]]) -> bool:
-    """Numbers can be names (0, 1, 2; years; wavelengths), but then they run in order."""
+    """Return whether a supposed header is really data: at least half of it is numbers, and its words recur below.
+
+    Without words, the numbers decide. They can be names (0, 1, 2; years; wavelengths), but then they run in order.
+    """
     numbers = [float(cell.replace(",", ".")) for cell in row if re.fullmatch(r"-?\d+([.,]\d+)?", cell)]
     if 2 * len(numbers) < len(row):
         return False
     recurs = [any(other[i : i + 1] == [cell] for other in below) for i, cell in enumerate(row)]
-    words = [again for cell, again in zip(row, recurs, strict=True) if cell and not resembles_number(cell)]
+    words_recur = [again for cell, again in zip(row, recurs, strict=True) if cell and not resembles_number(cell)]
     steps = np.diff(numbers)
-    return all(words) if words else not ((steps > 0).all() or (steps < 0).all())
+    return all(words_recur) if words_recur else not ((steps > 0).all() or (steps < 0).all())
 
 
 def _is_in_doubt(head: _Head) -> bool:
-    """Whether the wanted names fail to vouch for the header: it lacks them, is not on top, or they are mere places."""
+    """Return whether the wanted names fail to confirm the header.
+
+    They fail if it has none of them, if it is not the top row, or if they are only column numbers.
+    """
     if head.named or not head.wanted:
         return False
     return not head.matches or head.header > 0 or all(name.isdigit() for name in head.wanted)
 
 
 def _words_recur(row: list[str], below: list[list[str]]) -> bool:
-    """Whether most of the row's words are among the several values of their own columns, as names are not."""
+    """Return whether most of the row's words recur among the several values of their columns, as names would not."""
     others = [other for other in below if other[: len(row)] != row]
     columns = (set(column) - {""} for column in zip_longest(*others, fillvalue=""))
     words = [(cell, values) for cell, values in zip(row, columns, strict=False) if cell and not resembles_number(cell)]
@@ -339,22 +370,23 @@ def _words_recur(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _check_above(stream: TextStream, head: _Head, line: int) -> None:
-    """Titles and export details may stand above the header; data and a second header may not."""
+    """Raise a DataError if data or a second header stands above the header. Titles and export details may."""
     width = head.widths[head.header]
     for position in range(head.header):
-        cells, at = head.rows[position], stream.line + int(head.records.lines[head.index[position]])
+        cells = head.rows[position]
+        row_line = stream.line + int(head.records.lines[head.index[position]])
         filled = [cell for cell in cells if cell]
         if len(cells) < width or len(filled) < 2:
             continue
         if len(filled) > 0.6 * width and 2 * sum(map(resembles_number, filled)) > len(filled):
             if 2 * sum(map(resembles_number, head.rows[head.header])) > width:
-                raise _no_header(stream, at)
+                raise _no_header(stream, row_line)
             raise DataError(
-                f"{stream.name}, line {at} looks like data, but the header comes later, on line {line}.\n"
+                f"{stream.name}, line {row_line} looks like data, but the header comes later, on line {line}.\n"
                 f"Move the header to the top, or pass --skip-rows {line - 1}."
             )
-        if at == line - 1 and head.widths[position] > max(2, width // 2):
+        if row_line == line - 1 and head.widths[position] > max(2, width // 2):
             raise DataError(
-                f"{stream.name}, lines {at} and {line} look like two header rows.\n"
-                f"Merge them into one, or pass --skip-rows {at} to use only the second."
+                f"{stream.name}, lines {row_line} and {line} look like two header rows.\n"
+                f"Merge them into one, or pass --skip-rows {row_line} to use only the second."
             )

@@ -1,4 +1,4 @@
-"""One block's cells, through pandas."""
+"""This file parses the cells of one block of CSV with pandas."""
 
 import io
 import re
@@ -19,7 +19,7 @@ from kdeclf.tables.table import Request
 from kdeclf.tables.vectors import are_long
 
 COMMON_MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "?", "#N/A"]
-"""Only a short cut: any other spelling sends its column through `Numerals.value`."""
+"""Pandas is told these spellings of a missing cell, for speed. Any other sends its column to `Numerals.value`."""
 # Before 3.1 the default parser is off in the last digit; 3.1 deprecates the option.
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["3", "1"] else {}
 _LAST_ZERO = re.compile(rb"\.\d++(?<=\d0)")
@@ -27,7 +27,10 @@ _LAST_ZERO = re.compile(rb"\.\d++(?<=\d0)")
 
 @dataclass(frozen=True)
 class ParsedBlock:
-    """A block as pandas reads it under one decimal mark, which later cells may overturn."""
+    """This is a block as pandas reads it under one decimal mark, which later cells may overturn.
+
+    Columns go by their positions in the file. `whole_numbers` are those of the `floats` that were read as integers.
+    """
 
     data: bytes
     decimal: str
@@ -37,13 +40,19 @@ class ParsedBlock:
 
 
 class Parser:
+    """This parses each block's columns in two steps: `parse` in any order, and then `finish` in file order."""
+
     def __init__(self, layout: Layout, numerals: Numerals, request: Request) -> None:
-        self._layout, self._numerals, self._spelling_matters = layout, numerals, request.find_codes
-        self._maybe_numbers, self._text = list(request.inferred.values()), list(request.as_spelled.values())
+        self._layout = layout
+        self._numerals = numerals
+        self._spelling_matters = request.find_codes
+        self._maybe_numbers = list(request.inferred.values())
+        self._text = list(request.as_spelled.values())
 
     def parse(self, data: bytes) -> ParsedBlock:
-        """The slow step. It changes nothing, so blocks may take it side by side."""
-        decimal, only_text = self._numerals.decimal or ".", sorted({*self._text} - {*self._maybe_numbers})
+        """Return the block as pandas reads it. This slow step changes no state, so threads may run it side by side."""
+        decimal = self._numerals.decimal or "."
+        only_text = sorted({*self._text} - {*self._maybe_numbers})
         frame = self._read(data, self._maybe_numbers, only_text, decimal)
         columns = {column: frame[column].to_numpy() for column in frame.columns.map(int)}
         floats = {
@@ -74,7 +83,11 @@ class Parser:
         )
 
     def finish(self, parsed: ParsedBlock) -> tuple[dict[int, Cells], dict[int, TextColumn]]:
-        """Floats for each column that holds only plain numbers; text for the rest and for the text columns."""
+        """Return the inferred columns and the columns that were read as text, each by position.
+
+        An inferred column is floats if it holds only plain numbers, and otherwise vectors or text. This step may settle
+        the file's decimal mark, and then parses the block again if it must.
+        """
         numerals = self._numerals
         if parsed.decimal != (numerals.decimal or "."):
             parsed = self.parse(parsed.data)
@@ -95,25 +108,26 @@ class Parser:
         return {column: typed[column] if column in typed else texts[column] for column in self._maybe_numbers}, texts
 
     def texts(self, data: bytes, columns: Sequence[int]) -> dict[int, TextColumn]:
+        """Return these columns of the block as text, by position."""
         if not columns:
             return {}
         frame = self._read(data, [], columns, ".")
         return {column: TextColumn.of(frame[column].to_numpy()) for column in columns}
 
     def _possible_codes(self, data: bytes, floats: dict[int, Floats]) -> list[int]:
-        """Columns that lose something as floats: leading zeros, or digits past the 15th."""
+        """Return the columns that lose something as floats: leading zeros, or digits past the 15th."""
         whole = [column for column, values in floats.items() if not (values[:50] % 1 > 0).any()]
-        long = [column for column in whole if np.fmax.reduce(np.abs(floats[column])) >= 2**53]
-        codes = np.frombuffer(b"\n" + data, np.uint8)
-        zeros = np.flatnonzero(codes[:-1] == ord("0")) if whole else np.empty(0, int)
-        starts = np.isin(codes[zeros - 1], list(b'\n" ' + self._layout.sep.encode()))
-        if not (codes[zeros[starts] + 1] - np.uint8(ord("0")) < 10).any():
-            return long
+        too_long = [column for column in whole if np.fmax.reduce(np.abs(floats[column])) >= 2**53]
+        characters = np.frombuffer(b"\n" + data, np.uint8)
+        zeros = np.flatnonzero(characters[:-1] == ord("0")) if whole else np.empty(0, int)
+        starts_field = np.isin(characters[zeros - 1], list(b'\n" ' + self._layout.sep.encode()))
+        if not (characters[zeros[starts_field] + 1] - np.uint8(ord("0")) < 10).any():
+            return too_long
         spelled = self.texts(data, whole)
-        return [column for column in whole if column in long or any(map(has_leading_zero, spelled[column].texts))]
+        return [column for column in whole if column in too_long or any(map(has_leading_zero, spelled[column].texts))]
 
     def _possible_versions(self, data: bytes, floats: dict[int, Floats]) -> list[int]:
-        """Columns of recurring values that have one such as 2.10, beside others with fewer decimals."""
+        """Return the columns of recurring values that have one such as 2.10, beside others with fewer decimals."""
         heads = {column: values[:2000] for column, values in floats.items()}
         fractional = [column for column, head in heads.items() if (head % 1 > 0).any()]
         recurring = [column for column in fractional if 2 * len(pd.unique(heads[column])) <= len(heads[column])]
@@ -127,15 +141,17 @@ class Parser:
         return [column for column, spelled in self.texts(data, recurring).items() if lose_a_zero(spelled.texts)]
 
     def _floats(self, column: np.ndarray) -> Floats | None:
+        """Return the column as floats, or None if pandas did not read it as numbers or one of them is too large."""
         if column.dtype.kind not in "iuf":
             return None
         values = self._numerals.without_declared_missing(column.astype(float, copy=False))
         return None if np.fmax.reduce(values) > LARGEST or np.fmin.reduce(values) < -LARGEST else values
 
     def _read(self, data: bytes, inferred: Iterable[int], text: Sequence[int], decimal: str) -> pd.DataFrame:
+        """Return the `inferred` columns in the types that pandas finds, and the `text` columns as text."""
         missing: Any = dict.fromkeys(inferred, (*COMMON_MISSING, *self._numerals.declared_missing))
         frame: pd.DataFrame = pd.read_csv(
-            # A first row of its own keeps pandas from taking a byte-order mark off the real one.
+            # A dummy header keeps pandas from taking a byte-order mark off the first real row.
             io.BytesIO(self._layout.sep.encode().join([b"0"] * len(self._layout.names)) + b"\n" + data),
             sep=self._layout.sep,
             header=0,

@@ -1,4 +1,4 @@
-"""Quotes that break the rules of CSV, rewritten to keep them. No line is added or lost."""
+"""This file rewrites quotes that break the rules of CSV so that they keep them. No line is added or lost."""
 
 import re
 
@@ -11,7 +11,10 @@ _BACKSLASHED = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 
 
 def without_backslashes(data: bytes, seps: str) -> bytes:
-    r"""MySQL writes \" for "". A path may end in a backslash too, so some cell must make sense in no other way."""
+    r"""Return the data with MySQL's \" rewritten as the standard "".
+
+    A path may end in a backslash too, so this is done only if some cell makes sense in no other way.
+    """
     if b'\\"' not in data:
         return data
     edge = rb"[\r\n%b]" % re.escape(seps.encode())
@@ -27,24 +30,30 @@ def without_backslashes(data: bytes, seps: str) -> bytes:
 
 
 def with_plain_quotes(records: Records, width: int, ended: bool) -> tuple[bytes, int] | None:
-    """A quote is text if each line that it would join is a whole row. Gives the data, and the first such line."""
+    """Return the data with its stray quotes escaped, and how many lines precede the first, or None if it has none.
+
+    A quote is stray, and so is plain text, if each line that it would join is a whole row.
+    """
     if b'"' not in records.data:
         return None
-    sep, pieces, first, done = records.sep, list[bytes](), 0, 0
+    sep = records.sep
+    pieces = list[bytes]()
+    lines_above = 0
+    copied_to = 0
     bounds = np.append(records.starts, len(records.data))
     # Cells seldom hold tabs, but two lines of a real cell may have a row's commas by chance.
-    fewest = 2 if sep == b"\t" else 3
+    fewest_lines = 2 if sep == b"\t" else 3
     unclosed = [len(records)] * ended
-    for record in [*np.flatnonzero(np.diff(records.lines) >= fewest).tolist(), *unclosed] if width > 1 else []:
+    for record in [*np.flatnonzero(np.diff(records.lines) >= fewest_lines).tolist(), *unclosed] if width > 1 else []:
         text = records.data[bounds[record] : bounds[record + 1]]
         counts = [line.count(sep) for line in text.splitlines() if line.strip()]
         # In prose, a space follows each comma.
         prose = sep != b"\t" and text.count(sep + b" ") >= len(counts) - 1
         swallows = record == len(records) or sum(counts) >= records.counts[record]
-        if swallows and len(counts) >= fewest and set(counts) == {width - 1} and not prose:
+        if swallows and len(counts) >= fewest_lines and set(counts) == {width - 1} and not prose:
             cell = rb'(?<![^\r\n%b]) *"[^\r\n%b]*' % (re.escape(sep), re.escape(sep))
             plain = re.sub(cell, lambda match: b'"%b"' % match[0].replace(b'"', b'""'), text)
-            first = first if pieces else int(records.lines[record])
-            pieces += [records.data[done : bounds[record]], plain]
-            done = bounds[record + 1]
-    return (b"".join([*pieces, records.data[done:]]), first) if pieces else None
+            lines_above = lines_above if pieces else int(records.lines[record])
+            pieces += [records.data[copied_to : bounds[record]], plain]
+            copied_to = bounds[record + 1]
+    return (b"".join([*pieces, records.data[copied_to:]]), lines_above) if pieces else None

@@ -1,4 +1,4 @@
-"""Delimited text as a Table."""
+"""This file reads delimited text as a `Table`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,45 +25,52 @@ from kdeclf.tables.table import Request, Table
 from kdeclf.tables.vectors import Vectors
 
 MOST_PADDING = 2**25
-"""Cells in the ragged rows of a table that is held whole."""
+"""A table that is held whole may have this many cells in its ragged rows."""
 TOTALS_ROW = "this looks like a totals row.\nDelete the line, or pass --on-bad-rows skip."
 TOTALS_PATIENCE = 1.0
-"""Seconds for which a row that looks like a totals row waits to see whether the pipe ends there."""
+"""A row that looks like a totals row waits this many seconds, to see whether the pipe ends there."""
 RECALLED_BYTES = 2**16
-"""How much of a pipe's earlier text is searched for a word such as Total."""
+"""This much of a pipe's earlier text is searched for a word such as Total."""
 REORDERED = (
     "the header is repeated with its columns in another order.\nName the files one by one instead of joining them."
 )
 
 
 class CsvTable(Table):
+    """This is a table of delimited text. Its layout is found when it is opened, and its rows are read on demand."""
+
     def __init__(
         self, stream: TextStream, options: ReadOptions, expected: Sequence[str] = (), origin: Origin | None = None
     ) -> None:
         """`expected` are column names that help to find the header."""
         if options.sep == WHITESPACE:
-            stream, options = single_spaced(stream), replace(options, sep=" ")
-        self.options, self._stream = options, stream
+            stream = single_spaced(stream)
+            options = replace(options, sep=" ")
+        self.options = options
+        self._stream = stream
         self._first_words = LINE_END.split(stream.pending[:10_000])[0].decode(errors="ignore").split()
         preamble = PREAMBLE.match(stream.pending)
         self._layout = find_layout(stream, options, expected)
-        self.name, self.names, self.trailing = stream.name, self._layout.names, self._layout.trailing
+        self.name = stream.name
+        self.names = self._layout.names
+        self.trailing = self._layout.trailing
         self.separator = ";" if self._layout.sep == ";" else ","
         self.titled = self._layout.header_line > 1 + count_lines(preamble[0] if preamble else b"")
         self._kept_blocks: list[Block] = []
         self._origin = origin or Origin(self.name)
-        self._origin.numerals, self._origin.names = Numerals(options, self._layout.sep), self.names
+        self._origin.numerals = Numerals(options, self._layout.sep)
+        self._origin.names = self.names
         self._origin.longer_header = max(self._layout.likely_rows, options.header_rows + 1)
 
     @property
     def keeps_text(self) -> bool:
-        """Whether this is a CSV file that was opened with `keep_text`, and not another format read as CSV."""
+        """Return whether this is a CSV file that was opened with `keep_text`, and not another format read as CSV."""
         return self._stream.kept is not None
 
     def original(self) -> OriginalCsv | None:
-        """Returns the file's own text, once every row has been read, or None if its rows cannot be copied.
+        """Return the file's own text, once every row has been read, or None if its rows cannot be copied.
 
-        They can be under one header row, if none is skipped as bad and no stray quote depends on their order.
+        They can be copied if the header is one row, no row is skipped as bad, and no stray quote was mended.
         """
         regular = self.options.header and self.options.header_rows == 1 and not self.options.skip_bad_rows
         if self._stream.kept is None or not regular or any(block.requoted for block in self._kept_blocks):
@@ -101,8 +108,10 @@ class CsvTable(Table):
             )
 
     def whole(self, request: Request) -> Batch:
-        """Blocks that held only numbers are read again as text where another block did not."""
-        parts, parser, padding = [], Parser(self._layout, self._origin.numerals, request), 0
+        """Return every row as one batch. A column that is text in one block is read again as text in the others."""
+        parts = []
+        parser = Parser(self._layout, self._origin.numerals, request)
+        padding = 0
         for block, batch in self._parsed(request):
             if request.spill(batch):
                 continue
@@ -115,16 +124,18 @@ class CsvTable(Table):
                 break
         if not parts:
             raise self.no_rows()
-        mixed = {key for _, batch in parts for key, column in batch.cells.items() if isinstance(column, TextColumn)}
+        text_keys = {key for _, batch in parts for key, column in batch.cells.items() if isinstance(column, TextColumn)}
         for data, batch in parts:
-            late = {key: request.inferred[key] for key in mixed if isinstance(batch.cells[key], np.ndarray)}
+            to_reread = {key: request.inferred[key] for key in text_keys if isinstance(batch.cells[key], np.ndarray)}
             if data is not None:
-                again = parser.texts(data, list(late.values()))
-                batch.cells |= {key: again[position] for key, position in late.items()}
+                reread = parser.texts(data, list(to_reread.values()))
+                batch.cells |= {key: reread[position] for key, position in to_reread.items()}
         return concatenated([batch for _, batch in parts])
 
     def _parsed(self, request: Request) -> Iterator[tuple[Block, Batch]]:
-        totals, parser = Totals(), Parser(self._layout, self._origin.numerals, request)
+        """Yield each block with its batch. Threads parse ahead, and the last row is flagged if it is a totals row."""
+        totals = Totals()
+        parser = Parser(self._layout, self._origin.numerals, request)
         blocks = read_blocks(self._stream, self._layout, request.batch_rows, request.bare_rows)
         ahead = map_ahead(lambda block: (block, parser.parse(block.data)), blocks)
         for current, following in pairwise(chain(ahead, [None])):
@@ -141,6 +152,7 @@ class CsvTable(Table):
             self._stream.show_progress(request.stage)
 
     def _batch(self, block: Block, inferred: dict[int, Cells], texts: dict[int, TextColumn], request: Request) -> Batch:
+        """Return the block's cells as a batch, in which ragged rows and reordered headers are flagged as bad."""
         if self._origin.first_line is None:
             self._origin.first_line = int(block.lines[0]) if len(block.lines) > 1 else 0
         cells = {key: inferred[position] for key, position in request.inferred.items()}
@@ -154,6 +166,7 @@ class CsvTable(Table):
         return f"{self.name}, line {self._layout.header_line}" if self.options.header else self.name
 
     def hint(self, missing: Sequence[str]) -> str:
+        """Return a sentence of advice for a header that lacks these columns."""
         spaced = len(self.names) == 1 and len(" ".join(self._layout.below).split()) > 1
         if self.options.sep != " " and (
             spaced or (self._layout.sep == "\t" and match_names(missing, self._first_words))

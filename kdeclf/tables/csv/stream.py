@@ -1,4 +1,4 @@
-"""Blocks of bytes as a stream of UTF-8 text."""
+"""This file turns blocks of bytes in any encoding into a stream of UTF-8 text."""
 
 import codecs
 import re
@@ -17,7 +17,10 @@ def count_lines(data: bytes) -> int:
 
 
 class TextStream:
-    """`pending` holds the bytes that were read but not yet consumed; they begin on line `line`."""
+    """This is text that is read block by block.
+
+    `pending` holds the bytes that were read but not yet consumed, and they begin on line `line`.
+    """
 
     def __init__(
         self,
@@ -29,11 +32,14 @@ class TextStream:
         pipe: Pipe | None = None,
     ) -> None:
         self.pipe = pipe
-        """The source, if its writer may be waiting for answers. Whole rows are then handed on before each `fill`."""
+        """This is the source, if its writer may be waiting for answers. Whole rows then go on before each `fill`."""
         self.kept: list[bytes] | None = [] if keep_text else None
-        """Under `keep_text`, every block that was read, with any byte-order mark."""
-        self.name, self.share_read = name, share_read
-        self.pending, self.line, self.ended = b"", 1, False
+        """Under `keep_text`, these are all the blocks that were read, with any byte-order mark."""
+        self.name = name
+        self.share_read = share_read
+        self.pending = b""
+        self.line = 1
+        self.ended = False
         self._blocks = self._decode(blocks, encoding)
         self.fill()
         self.pending = self.pending.removeprefix(codecs.BOM_UTF8)
@@ -57,6 +63,7 @@ class TextStream:
         return False
 
     def consume(self, size: int, lines: int | None = None) -> None:
+        """Drop the first `size` pending bytes. A caller who knows how many `lines` they hold can spare the count."""
         self.line += count_lines(self.pending[:size]) if lines is None else lines
         self.pending = self.pending[size:]
 
@@ -71,7 +78,7 @@ class TextStream:
                 self.fill()
 
     def whole_lines(self) -> Iterator[tuple[int, bytes]]:
-        """The rest in runs of whole lines, each with the number of its first."""
+        """Yield the rest of the text in runs of whole lines, each after the number of its first line."""
         while self.pending or not self.ended:
             # A final CR may be half of a CRLF.
             end = max(self.pending.rfind(b"\n"), self.pending.rfind(b"\r", 0, len(self.pending) - 1)) + 1
@@ -88,6 +95,7 @@ class TextStream:
         notices.progress(stage, share or 0, 1 if share else None)
 
     def rewritten(self, blocks: Iterator[bytes]) -> "TextStream":
+        """Return a stream of these blocks in place of this one's, with the same name, progress and pipe."""
         return TextStream(self.name, blocks, share_read=self.share_read, pipe=self.pipe)
 
     def _decode(self, blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
@@ -107,4 +115,5 @@ class TextStream:
             ) from None
 
     def _where(self, before: bytes) -> str:
+        """Return the file and line, for a message, of the place that follows the pending bytes and `before`."""
         return f"{self.name}, line {self.line + count_lines(self.pending + before)}"

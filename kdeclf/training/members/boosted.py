@@ -1,4 +1,4 @@
-"""The boosted cells. Each query is scored by the product that never saw its fold."""
+"""This file declares the boosted cells. Each query is scored by the product that never saw its fold."""
 
 from functools import partial
 
@@ -13,18 +13,21 @@ from kdeclf.training.members.declaration import Built, Declaration, Start, Trial
 from kdeclf.training.validation import Validation, deal
 
 MOST_CLASSES = 12
-"""Every cell holds a number for each class, and beyond this many the kernels do better."""
+"""The member is not tried with more classes than this. Each box holds a number for each, and kernels do better."""
 LONG = 15_000
-"""From here two thirds of the rows teach about as much as five sixths."""
+"""From this many rows on, three folds are used: two thirds of the rows teach about as much as five sixths."""
 
 
 def grown(most_folds: int, validation: Validation, rng: np.random.Generator) -> Start:
+    """Return a start whose boosted histogram is learned in `most_folds` folds, or in three for a long table."""
     folds = most_folds if len(validation.sample) < LONG else 3
     return Start(BoostedHistogram(folds).learned(validation.sample, rng))
 
 
 def _scored(trial: Trial) -> Built:
-    settings, validation = trial.start.settings, trial.validation
+    """Return the settings as they were learned, and each query's held-out scores."""
+    settings = trial.start.settings
+    validation = trial.validation
     assert isinstance(settings, BoostedHistogram)
     scores = np.empty((len(validation), len(validation.sample.classes)))
     for fold, share in enumerate(deal(validation.fold_ids, settings.folds)):

@@ -1,4 +1,4 @@
-"""All that a fit needs to know of a member."""
+"""This file defines a `Declaration`, which is all that a fit needs to know of a member."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,13 +14,14 @@ from kdeclf.training.metric import Metrics
 from kdeclf.training.validation import Validation
 
 FEW_ROWS = 1000
+"""A sample with fewer rows than this counts as short."""
 Built = tuple[Backend, Floats]
-"""Tuned settings, and the held-out log densities of the validation's queries."""
+"""This is a member's tuned settings, and their held-out log densities as the validation's queries x classes."""
 
 
 @dataclass(frozen=True)
 class Start:
-    """What a member starts its tuning from."""
+    """This is what a member starts its tuning from."""
 
     settings: Backend
     metrics: Metrics | None = None
@@ -28,53 +29,61 @@ class Start:
 
 @dataclass(frozen=True)
 class Trial:
+    """This is all that a member is given to build itself from."""
+
     name: str
     validation: Validation
-    """On the member's coordinates and scale."""
+    """This is the validation, in the member's coordinates and on its scale."""
     start: Start
     condensed: bool
     maps: TextMaps | None
     pool: Floats | None = None
-    """The unlabelled rows, as the member sees them."""
+    """These are the unlabelled rows, as the member sees them."""
     others: tuple[Floats, ...] = ()
-    """The held-out log densities of the members that were built in an earlier turn."""
+    """These are the held-out log densities of the members that were built in an earlier turn."""
 
 
 def predictive(schema: Schema) -> Ints:
+    """Return the coordinates that most members see, which are those that help to predict the label."""
     # With no column that tells anything, the blend still needs a member to shrink toward the priors.
     return schema.predictive if len(schema.predictive) else np.flatnonzero(schema.levels == 0)[:1]
 
 
 @dataclass(frozen=True)
 class Declaration:
+    """This describes a member: what it sees, how it is built, when it applies and what it costs."""
+
     name: str
     start: "Backend | Declaration | Callable[[Validation, np.random.Generator], Start]"
-    """Settings; an earlier member, for its tuned ones; or a function that learns from every row before any are
-    condensed, which runs once for all the members that name it and see alike."""
+    """This is where tuning starts: settings, an earlier member whose tuned settings are taken, or a function.
+
+    A function learns from every row before any are condensed. It runs once for all the members that name it and have
+    the same coordinates and scale.
+    """
     build: Callable[[Trial], Built | None]
-    """None where the member does not apply."""
+    """This tunes the member, or returns None where the member does not apply."""
     sees: Callable[[Schema], Ints | None] = predictive
-    """Its coordinates. None is all."""
+    """This returns the member's coordinates, or None for all of them."""
     scale: str = "rank"
     cost: Callable[[Backend, Sample], float] = lambda settings, sample: 0.0
-    """About the nanoseconds that scoring a row takes; see costs.py."""
+    """This returns roughly the nanoseconds that scoring a row takes; see costs.py."""
     applies: Callable[[Schema, Sample], bool] = lambda schema, sample: True
     trust: float = 1.0
-    """Its power beside another member's, where held-out rows cannot choose between them."""
+    """This is its power beside another member's, where held-out rows cannot choose between them."""
 
     doubtful: bool = False
-    """Whether it is first tried on a few queries, and dropped if the other members leave it no power there."""
+    """If true, it is first tried on a few queries, and dropped if the other members leave it no power there."""
 
     needs_pool: bool = False
-    """Whether it learns from unlabelled rows. It stays only if the others leave it some power on the labelled ones."""
+    """If true, it learns from unlabelled rows, and stays only if the others leave it power on the labelled ones."""
 
     last: bool = False
-    """Whether it is built after all the others, so that it can see what it would add to them."""
+    """If true, it is built after all the others, so that it can see what it would add to them."""
 
     stands_in: bool = False
-    """Whether it is a cheaper form of the member that it starts from, and joins a blend only in that one's place."""
+    """If true, it is a cheaper form of the member that it starts from, and joins a blend only in that one's place."""
 
     @property
     def turn(self) -> int:
-        """Members are built in three turns, and those of one turn side by side."""
+        """Return the turn, from 0 to 2, in which the member is built. Those of one turn are built side by side."""
         return 2 if self.last else int(self.doubtful or self.needs_pool or self.stands_in)

@@ -1,4 +1,4 @@
-"""A Parzen density over the vector columns, and one over the sentences that an encoder has embedded."""
+"""This file declares a Parzen density over the vector columns, and one over the sentences that were embedded."""
 
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.whitened import WhitenedParzen
@@ -17,14 +17,24 @@ def _build(trial: Trial) -> Built:
 
 
 def _over(name: str, trust: float) -> Declaration:
+    """Return the declaration of a member that sees the schema's space of this name, and applies if there is one."""
+
     def sees(schema: Schema) -> Ints:
         return schema.space(name)
 
     return Declaration(
-        name, WhitenedParzen(0.8), _build, sees, "none", pair_cost, lambda schema, _: len(sees(schema)) > 0, trust
+        name,
+        WhitenedParzen(0.8),
+        _build,
+        sees=sees,
+        scale="none",
+        cost=pair_cost,
+        applies=lambda schema, _: len(sees(schema)) > 0,
+        trust=trust,
     )
 
 
 VECTORS = _over("vectors", 1)
-# As much as all the others: it alone knows the words that training lacked, of which held-out rows show few.
+# This is trusted as much as all the others together. It alone knows the words that training lacked, and held-out rows
+# show too few of those to prove its worth.
 SENTENCES = _over("sentences", 12)

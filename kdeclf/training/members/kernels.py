@@ -1,4 +1,4 @@
-"""Parzen densities under a learned metric or one width, and the learned cells."""
+"""This file declares the Parzen members, under a learned metric or one shared width, and the learned cells."""
 
 import numpy as np
 
@@ -21,6 +21,7 @@ def _cells(validation: Validation, rng: np.random.Generator) -> Start:
 
 
 def tuned(trial: Trial) -> Built:
+    """Return the best of the starting settings' candidates, with its held-out scores."""
     return tune(trial.start.settings, trial.validation, BLENDED, trial.name, trial.start.metrics)
 
 

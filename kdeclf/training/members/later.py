@@ -1,4 +1,7 @@
-"""The members for later rows. They are lighter than the others, and take a value beyond training as the last one."""
+"""This file declares the members for later rows.
+
+They are lighter than the others, and treat a value beyond the training range as if it were at its edge.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -20,7 +23,10 @@ PARTITIONS = 48
 
 
 def lasting(schema: Schema) -> Ints:
-    """What these members see, unless forward folds show better."""
+    """Return the lasting coordinates without the time and the key.
+
+    These members see them, unless forward folds show that others do better.
+    """
     return np.setdiff1d(schema.lasting, np.append(schema.time_places, schema.key_places))
 
 
@@ -41,8 +47,8 @@ RECENT_CELLS = Declaration(
     "recent cells",
     _cells,
     kernels.tuned,
-    lambda schema: np.union1d(schema.lasting, schema.clocks),
-    "bounded",
-    walk_cost,
+    sees=lambda schema: np.union1d(schema.lasting, schema.clocks),
+    scale="bounded",
+    cost=walk_cost,
     applies=lambda schema, _: len(schema.time_places) > 0,
 )

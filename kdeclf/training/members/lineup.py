@@ -1,4 +1,4 @@
-"""Which members are tried, and how they are joined. This is where `auto` and a named backend part ways."""
+"""This file says which members are tried, and how they are joined. Here `auto` and a named backend part ways."""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -19,9 +19,10 @@ from kdeclf.training.members.named import named_member
 from kdeclf.training.validation import Validation
 
 CONDENSE_ABOVE = 60_000
+"""By default, `auto` condenses a sample of more rows than this to CONDENSE_TO representatives."""
 CONDENSE_TO = 12_000
 SHARED_POINTS = 300
-"""More and smaller centres show more of who was in training, and were no more accurate."""
+"""A shared model has about this many centres. More would show more of who was in training, and were no better."""
 AUTO = [
     kernels.LEARNED_METRIC,
     kernels.LEARNED_CELLS,
@@ -53,24 +54,27 @@ LATER = [
 
 @dataclass(frozen=True)
 class Lineup:
+    """This is the members to try, and the way to join them into a blend."""
+
     members: Sequence[Declaration]
-    """Rows are condensed in the space of the first."""
+    """These are the members. Rows are condensed in the space of the first."""
     join: Callable[[list[Candidate], Validation], Blend]
     textbook: bool
-    """Plain kinds of column, and double precision."""
+    """This is true for a named backend, which gets the plain kinds of column and double precision."""
     condense_above: int
     condense_to: int
     later: Sequence[Declaration] = tuple(LATER)
+    """These are the members to try for later rows."""
 
 
 def for_copies(lineup: Lineup) -> Lineup:
-    """The members for a row that has a copy among the training rows. It needs only those that can find the copy."""
+    """Return the lineup for a row that has a copy in training. It needs only the members that can find the copy."""
     members = [each for each in lineup.members if each in FOR_COPIES]
     return replace(lineup, members=members) if len(members) > 1 else lineup
 
 
 def for_strangers(lineup: Lineup, schema: Schema) -> Lineup:
-    """The lineup without the key. Where only the key is new to a stranger, the lighter members will do."""
+    """Return the lineup for strangers, which does not see the key. If only the key is new, lighter members will do."""
     members = lineup.members
     if not schema.roles.units:
         members = [each for each in lineup.later if each not in (later.RECENT_CELLS, later.LEARNED_CELLS)]
@@ -79,14 +83,17 @@ def for_strangers(lineup: Lineup, schema: Schema) -> Lineup:
 
 
 def for_later_rows(lineup: Lineup, schema: Schema, seen: Ints) -> Lineup:
-    """The members for later rows, on these coordinates. The recent cells also see the time."""
+    """Return the lineup for later rows, which sees these coordinates. The recent cells also see the time."""
     members = _seeing(lineup.later, (later.lasting,), seen, schema)
     with_time = np.union1d(seen, np.intersect1d(schema.time_places, np.union1d(schema.predictive, schema.clocks)))
     return replace(lineup, members=_seeing(members, (later.RECENT_CELLS.sees,), with_time, schema))
 
 
 def _seeing(members: Sequence[Declaration], usual: tuple[object, ...], seen: Ints, schema: Schema) -> list[Declaration]:
-    """The members, of which those with the `usual` view get these coordinates. With none, any one will do."""
+    """Return the members, with those whose `sees` is among the `usual` ones changed to see the coordinates `seen`.
+
+    If `seen` is empty, they see one coordinate, since a member needs some.
+    """
 
     def sees(_: Schema) -> Ints:
         return seen if len(seen) else predictive(schema)[:1]
@@ -95,6 +102,7 @@ def _seeing(members: Sequence[Declaration], usual: tuple[object, ...], seen: Int
 
 
 def lineup_for(options: FitOptions, shared: bool = False) -> Lineup:
+    """Return the lineup of `auto`, or of the backend that the options name. `shared` is for a model to be shared."""
     most = options.max_points
     backend = backend_for(options)
     if backend is None and shared:
@@ -109,6 +117,10 @@ def lineup_for(options: FitOptions, shared: bool = False) -> Lineup:
 
 
 def _shareable(members: list[Declaration]) -> list[Declaration]:
-    """The learned cells grow with the rows, and most hold only a few. Shared rows are condensed already."""
+    """Return the members that suit a shared model.
+
+    The learned cells are left out, because most of their boxes hold only a few rows. The stand-ins are left out,
+    because a shared model's rows are condensed already.
+    """
     unshared = (kernels.LEARNED_CELLS, later.LEARNED_CELLS, later.RECENT_CELLS)
     return [each for each in members if each not in unshared and not each.stands_in]

@@ -1,7 +1,7 @@
-"""Parzen densities in a learned space: one for text, and one for the other columns.
+"""This file declares two Parzen densities in a learned space: one for text, and one for the other columns.
 
-A map remembers the rows that it was trained on, so each query is scored under a map that never saw it.
-The learned map is dear and helps few tables, so a small network is tried first.
+A map remembers the rows that it was trained on, so each query is scored under a map that never saw it. The learned map
+is dear and helps few tables, so a small network is tried first.
 """
 
 from dataclasses import dataclass, replace
@@ -33,14 +33,16 @@ FEWEST_SHARED_ROWS = 10_000
 """A network remembers more of each row when it has few, so a shared model of a shorter table has none."""
 
 SKETCH_ROWS = 8000
+"""The small trial network, which is called the sketch, learns from about this many rows at most."""
 SKETCH_STEPS = (150, 450)
 ROWS_A_SKETCH_STEP = 50
 LEAST_SAVING = 15.0
-"""The log loss that the small network must save, summed over as many rows as the table has.
+"""The small network must save this much log loss, summed over as many rows as the table has.
 
-So a short table must show more for each row. Its trial has more luck in it, and a map adds more to its time."""
+So a short table must show more for each row. Its trial has more luck in it, and a map adds more to its time.
+"""
 MOST_COUNTED_ROWS = 20_000
-"""Were more rows counted, luck alone would often save enough."""
+"""That sum counts at most this many rows. With more, luck alone would often save enough."""
 
 FEWEST_STEPS = 200
 MOST_STEPS = 1200
@@ -50,9 +52,12 @@ FURTHER_RATE = 0.3
 
 
 def _text(trial: Trial) -> Built:
+    """Return the text map's settings at the better of two bandwidths, and their held-out scores."""
     assert trial.maps
-    validation, columns = trial.validation, trial.validation.sample.width // DIMENSIONS
-    folds, grid = list(trial.maps.folds_of(validation.origins)), [SphereParzen(h, 1) for h in (1.0, 1.4)]
+    validation = trial.validation
+    columns = trial.validation.sample.width // DIMENSIONS
+    folds = list(trial.maps.folds_of(validation.origins))
+    grid = [SphereParzen(bandwidth, 1) for bandwidth in (1.0, 1.4)]
 
     def scores(settings: SphereParzen) -> Floats:
         result = np.empty((len(validation), len(validation.sample.classes)))
@@ -60,8 +65,10 @@ def _text(trial: Trial) -> Built:
             result[share] = settings.fit(rest).log_density(queries)
         return result
 
-    best, found = min(((each, scores(each)) for each in grid), key=lambda pair: calibrated_loss(pair[1], validation))
-    return replace(best, columns=columns), found
+    best, best_scores = min(
+        ((each, scores(each)) for each in grid), key=lambda pair: calibrated_loss(pair[1], validation)
+    )
+    return replace(best, columns=columns), best_scores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,16 +81,16 @@ class Sketch(Start):
 
 
 def _sketch(validation: Validation, rng: np.random.Generator) -> Sketch:
-    """Train the small network, for longer on a longer table."""
+    """Return a start that holds the small network, which is trained for longer on a longer table."""
     _, rest = next(validation.folds(FOLDS))
     rows, stands_for = stratified(rest.labels, SKETCH_ROWS, rng)
-    some = rest.rows(rows).reweighted(stands_for)
+    drawn = rest.rows(rows).reweighted(stands_for)
     steps = int(np.clip(len(validation.sample) / ROWS_A_SKETCH_STEP, *SKETCH_STEPS))
-    return Sketch(network.sketched(some, steps, rng), whole=validation, rng=rng)
+    return Sketch(network.sketched(drawn, steps, rng), whole=validation, rng=rng)
 
 
 def _promises(sketch: Sketch, trial: Trial) -> bool:
-    """Say whether the small network adds enough to the other members, on the fold that it never saw."""
+    """Return whether the small network adds enough to the other members, on the fold that it never saw."""
     assert isinstance(sketch.settings, NetworkParzen)
     if not trial.others:
         return True
@@ -99,7 +106,7 @@ def _promises(sketch: Sketch, trial: Trial) -> bool:
 
 
 def _calibrated(scores: Floats, queries: Validation) -> Floats:
-    """Turn queries x classes of log densities into log likelihood ratios, as a blend does."""
+    """Return queries x classes of log densities as log likelihood ratios, calibrated as in a blend."""
     calibration, _ = fit_temperature(scores, queries, 1e-3)
     return replace(calibration, floor=FLOOR).log_ratio(scores, queries.sample.priors)
 
@@ -111,7 +118,7 @@ def _blended_loss(log_ratios: list[Floats], queries: Validation) -> float:
 
 
 def _networks(validation: Validation, rng: np.random.Generator) -> list[NetworkParzen]:
-    """Train a network without each fold, and then a last one that goes on from the first with every row."""
+    """Return the networks that are trained without each fold, and a last one that goes on with every row."""
     rests = validation.rests_to_learn_on(FOLDS, ENOUGH)
     start = network.untrained(validation.sample, rng)
     # The folds share a number of steps that grows with the table, as the time of the other members does.
@@ -123,18 +130,18 @@ def _networks(validation: Validation, rng: np.random.Generator) -> list[NetworkP
 
 
 def _learned_map(trial: Trial) -> Built | None:
-    """Train and tune the full map, or return None if its trial shows no promise."""
+    """Return the full map, trained and tuned, or None if the small network shows no promise."""
     sketch = trial.start
     assert isinstance(sketch, Sketch)
     if not _promises(sketch, trial):
         return None
     networks = _networks(sketch.whole, sketch.rng)
-    *folds, final = ([replace(each, bandwidth=h) for h in (0.3, 0.6)] for each in networks)
+    *folds, final = ([replace(each, bandwidth=bandwidth) for bandwidth in (0.3, 0.6)] for each in networks)
     return tune_by_fold(folds, final, trial.validation, BLENDED, trial.name)
 
 
 def _can_map(schema: Schema, sample: Sample) -> bool:
-    """Say whether the table is long and narrow enough for a trial."""
+    """Return whether the table is long and narrow enough for a trial."""
     fewest = FEW_ROWS if sample.support is None else FEWEST_SHARED_ROWS
     return len(sample) >= fewest and 0 < len(owners(sample.levels[schema.predictive])) <= WIDEST
 
@@ -152,7 +159,13 @@ def _grams(schema: Schema) -> Ints:
 
 
 TEXT_MAP = Declaration(
-    "text map", SphereParzen(1.0, 1), _text, _grams, "none", pair_cost, lambda schema, _: len(_grams(schema)) > 0
+    "text map",
+    SphereParzen(1.0, 1),
+    _text,
+    sees=_grams,
+    scale="none",
+    cost=pair_cost,
+    applies=lambda schema, _: len(_grams(schema)) > 0,
 )
 LEARNED_MAP = Declaration(
     "learned map",

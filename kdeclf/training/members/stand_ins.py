@@ -1,4 +1,7 @@
-"""Cheaper forms of the dearest members. Each takes its member's place where held-out rows show that little is lost."""
+"""This file declares cheaper forms of the slowest members.
+
+Each takes its member's place where held-out rows show that little is lost.
+"""
 
 import math
 
@@ -24,13 +27,16 @@ FEWEST_ROWS = 2000
 MOST_CENTRES = 800
 ROWS_A_CENTRE = 6
 CENTRES_A_CLASS = 25
-"""With fewer for each class on average, the clusters are too coarse to be worth trying."""
+"""With fewer centres than this for each class on average, the clusters are too coarse to be worth trying."""
 THINNING = 3
-"""The fewer cells keep one of this many partitions."""
+"""The member "fewer learned cells" keeps one in this many partitions."""
 
 
 def _condensed(trial: Trial) -> Built | None:
-    """Each query is scored against clusters, and under a metric, that its fold had no part in."""
+    """Return the learned metric's density over clusters with its held-out scores, or None if it is not worth trying.
+
+    Each query is scored against clusters, and under a metric, that its fold had no part in.
+    """
     tuned = trial.start.settings
     metrics = trial.start.metrics
     validation = trial.validation
@@ -52,8 +58,8 @@ def _condensed(trial: Trial) -> Built | None:
         return KnownCells(density).at(validation.points[share])[1]
 
     scores = np.empty((len(validation), classes))
-    for (share, _), found in zip(folds, map_pieces(scored, range(FOLDS)), strict=True):
-        scores[share] = found
+    for (share, _), fold_scores in zip(folds, map_pieces(scored, range(FOLDS)), strict=True):
+        scores[share] = fold_scores
     return under(metrics.mean), scores
 
 
@@ -63,11 +69,11 @@ def _condensed_cost(settings: Backend, sample: Sample) -> float:
 
 
 def _fewer_cells(trial: Trial) -> Built | None:
-    """The first third of the partitions.
+    """Return the first third of the partitions with held-out scores, or None if there are too few rows or partitions.
 
     Only the share u of the partitions never saw a query, so held-out scores are noisier than a new row's, and would
-    overstate what thinning loses. The noise falls as one over the number of partitions. So the true loss is that of
-    the held-out scores under 1 / (1 + u (THINNING - 1)) of them.
+    overstate what thinning loses. The noise falls as one over the number of partitions. So the true loss is that of the
+    held-out scores under 1 / (1 + u (THINNING - 1)) of them.
     """
     tuned = trial.start.settings
     assert isinstance(tuned, LearnedHistogram)
