@@ -1,4 +1,7 @@
-"""This file reads numbers that have a unit or other marks: $1,734.87, 9.5%, 1 812,34, (12.50), 46.79 DR, <0.50."""
+"""This file reads numbers that have a unit of measure or other marks.
+
+Examples are $1,734.87, 9.5%, 1 812,34, (12.50), 46.79 DR, <0.50.
+"""
 
 import math
 from dataclasses import dataclass
@@ -41,7 +44,7 @@ def _digits(text: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Amounts(Quantity):
-    """This is a numeric column whose cells have a unit or other marks. The coordinate is the bare number.
+    """This is a numeric column whose cells have a unit of measure or other marks. The coordinate is the bare number.
 
     >>> from kdeclf.columns.column import Role
     >>> price = Amounts("price", Role.NUMERIC, unit="$", decimal=".")
@@ -178,7 +181,7 @@ class Amounts(Quantity):
         return proofs.get(self.name)
 
     def _hidden_percents(self, column: TextColumn, values: Floats, origin: Origin) -> list[Fault]:
-        """Return a fault for the typed numbers in a column of percentages, if the source may show 0.7 as 70%."""
+        """Return a fault for cells stored as numbers in a column of percentages, if the source may show 0.7 as 70%."""
         if not (self.unit == "%" and origin.hides_percent):
             return []
 

@@ -22,7 +22,7 @@ from kdeclf.tables.parsers import spreadsheet_errors
 from kdeclf.tables.spellings import Matcher, as_typed, lookalikes, may_be_version, typing_key
 
 MOST_LEVELS = 2000
-"""At most this many levels get a number of their own. The others count as rare."""
+"""At most this many levels get a number of their own. Any further levels count as rare."""
 RARE = "(rare)"
 """This is shown for the level that all the rare levels share."""
 FEW_LEVELS = 32
@@ -63,7 +63,7 @@ class Categories(Feature):
     spellings: tuple[str, ...] = ()
     """These are the common levels as most of their rows spell them. They are only for showing."""
     rare: tuple[str, ...] = ()
-    """These are the keys of the levels that share one number, after all the others."""
+    """These are the rare levels, each as `key` gives it. They share one number, which follows the common levels'."""
     declared: tuple[str, ...] = ()
     """These are spellings such as NA that the training file declared to be levels, and not missing cells."""
     apart: tuple[str, ...] = ()
@@ -119,7 +119,7 @@ class Categories(Feature):
         return replace(self, missing=missing, levels=levels, spellings=spellings, rare=rare, apart=apart)
 
     def _counted(self, values: TextColumn, counts: Floats) -> tuple[Counter[str], dict[str, str]]:
-        """Return two dicts by each level's key: the level's weighted count, and its commonest spelling."""
+        """Return two dicts by each level's normalised text: the level's weighted count, and its commonest spelling."""
         level_counts: Counter[str] = Counter()
         spelling: dict[str, str] = {}
         totals = np.bincount(values.codes, counts, len(values.texts)).tolist()
@@ -153,7 +153,7 @@ class Categories(Feature):
 
     @cached_property
     def numbers(self) -> dict[str, int]:
-        """Return the number of each level's key."""
+        """Return each level's number, by the level's normalised text."""
         return dict.fromkeys(self.rare, len(self.levels)) | {level: number for number, level in enumerate(self.levels)}
 
     @cached_property
@@ -171,7 +171,7 @@ class Categories(Feature):
         return {seconds: level for level in self.numbers if (seconds := duration(level)) < np.inf}
 
     def level_of(self, text: str) -> str | None:
-        """Return the key of the level that this cell spells.
+        """Return the level that this cell spells, normalised as `key` gives it.
 
         It is empty for a missing cell, and None for an unseen level.
         """
@@ -188,7 +188,10 @@ class Categories(Feature):
         return self.otherwise_spelled(key, text)
 
     def otherwise_spelled(self, key: str, text: str) -> str | None:
-        """Return the level that a cell of unknown key spells in another way, such as by its number or its duration."""
+        """Return the level that a cell spells in another way, such as by its number or its duration.
+
+        `key` is the cell's normalised text, which matches no level.
+        """
         return self._by_duration.get(duration(key)) if " days " in key else self.matcher.find(key)
 
     @cached_property

@@ -64,7 +64,7 @@ class Coordinate(NamedTuple):
     stationary: bool = True
     """This says whether new rows should have values like those in training.
 
-    Only such a coordinate makes a row novel.
+    Only a stationary coordinate makes a row novel.
     """
     space: str = ""
     """This names the vector that the coordinate is part of, if any. A vector is not scaled, and has its own members."""
@@ -106,7 +106,7 @@ class Feature(Column, ABC):
 
     @abstractmethod
     def parse(self, batch: Batch, key: Key) -> Parsed[Cells]:
-        """Return the values and the faults of the batch's column under this key. The batch is left as it is."""
+        """Return the values and the faults of the batch's column that this `Key` names. The batch is left as it is."""
 
     @abstractmethod
     def fitted(self, values: Any, counts: Floats) -> Column:

@@ -1,6 +1,6 @@
 """This turns a text into a vector by its grams: its terms, its pairs of terms, and each word's runs of characters.
 
-A cell holds each of its grams once, weighted by log(rows / rows with the gram) + 1 and scaled to unit length. Its
+A cell holds each of its grams once, weighted by log(rows / rows with the gram) + 1 and scaled to length one. Its
 vector is the weighted sum of the grams' learned vectors.
 """
 

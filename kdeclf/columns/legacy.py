@@ -63,8 +63,8 @@ class OldMatcher(Matcher):
 class OldCategories(Categories):
     """This is a categorical column that finds its levels as model format 4 did.
 
-    Format 2 spelled a typed duration in seconds, a float32 with a double's digits, and bytes as b'ab'. Up to format 3 a
-    level kept its escaping apostrophe. Format 4 looked for all of these spellings.
+    Format 2 spelled a value of a duration data type in seconds, a float32 with a double's digits, and bytes as b'ab'.
+    Up to format 3 a level kept its escaping apostrophe. Format 4 looked for all of these spellings.
 
     >>> from kdeclf.columns.column import Role
     >>> column = OldCategories("code", Role.CATEGORICAL, levels=("90.0", "b'ab'"))
@@ -256,7 +256,7 @@ class UnsignedText(Text):
 
 @dataclass(frozen=True, eq=False)
 class TypedListsText(UnsignedText):
-    """This is text first learned by format 3, which may know a list as it was typed and not in its JSON spelling.
+    """This is text first learned by format 3, which may know a list as its cell spelled it and not as JSON.
 
     >>> from kdeclf.columns.column import Role
     >>> counts = {"token_counts": np.array([[0.0, 9]]), "directions": np.array([[-0.5], [0.5]])}

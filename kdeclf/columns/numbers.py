@@ -22,7 +22,7 @@ from kdeclf.tables.parsers import numbers_in, parse_numbers
 
 
 def short_durations(column: TextColumn) -> Fault:
-    """Return a fault for the cells such as 8:30, for a column whose training cells never showed what those mean."""
+    """Return a fault for the cells such as 8:30, where training never showed if they start with hours or minutes."""
     remedy = or_skip("Write it with hours, minutes and seconds")
     short = column.map(has_two_fields, bool)
     return Fault(short, lambda row: f"{quoted(column.at(row))} may start with hours or with minutes.\n{remedy}")
@@ -36,7 +36,10 @@ class Measure(Feature):
     """
 
     fill: float | None = None
-    """This is the median, which stands in for a missing cell. If it is set, the last coordinate marks such cells."""
+    """This is None unless training cells were often missing, and is then the median of the training values.
+
+    The median stands in for a missing cell, and an extra, last coordinate marks that the cell was missing.
+    """
 
     @abstractmethod
     def parse(self, batch: Batch, key: Key) -> Parsed[Floats]:
@@ -51,7 +54,7 @@ class Measure(Feature):
         return self
 
     def learned(self, present: Floats) -> Self:
-        """Return the column with whatever its kind learns from the training values that are not missing."""
+        """Return the column with whatever its subclass learns from the training values that are not missing."""
         return self
 
     @property
@@ -139,13 +142,22 @@ class Numbers(Quantity):
     binary: bool = False
     """This says whether training held only 0 and 1, which a scored table may then spell as False and True."""
     durations: bool = False
-    """This says whether the numbers are the seconds of typed durations, which a scored table may then spell out."""
+    """This says whether the training column had a duration data type, whose values became seconds.
+
+    A scored table may then give durations as text, such as 1h 30m.
+    """
     ticks: int = 0
-    """If the numbers are Unix times, this many make a second. A scored table may then spell them as dates."""
+    """This is the number of ticks per second if the numbers are Unix times, as 1000 for milliseconds, and else 0.
+
+    A scored table may spell Unix times as dates.
+    """
     moves_on: bool = False
     """This says whether the column is the clock or a part of it. A later value is then neither novel nor drift."""
     comes_round: bool = False
-    """This says whether the column is the clock's month or day. Those wrap around, so a lower value is not drift."""
+    """This says whether the column is the clock's month or day.
+
+    Months and days wrap around, so a lower value is not drift.
+    """
 
     @property
     def coordinates(self) -> list[Coordinate]:

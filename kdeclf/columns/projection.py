@@ -76,7 +76,7 @@ class Projection:
     def apply(self, values: Floats) -> Floats:
         """Return an array of rows x (1 + `leading` + `width`), given one of rows x dimensions.
 
-        Each row holds its distance from the centre, its place along the leading axes, and its projected vector.
+        Each row holds its distance from the centre, its coordinates along the leading axes, and its projected vector.
         """
         result = np.empty((len(values), 1 + self.leading + self.width), np.float32)
         axes = self.axes.astype(float)

@@ -1,9 +1,9 @@
 """A column of free text becomes these coordinates, in order:
 
 the log odds that its tokens give for each class, each weighted by the chance that it tells anything
-a yes/no coordinate for each marker word
+a yes/no coordinate for each marker: a word whose link to a class reverses with another column
 under `auto`, one that says whether the text has too many new words
-under `auto`, its place in the text map
+under `auto`, its coordinates in the text map
 its embedding, if there is an encoder or there are topics
 """
 
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MISTYPED = 0.5
-"""A text with no known word still gets a place in the text map if this share of its grams is known."""
+"""A text with no known word still gets coordinates in the text map if this share of its grams is known."""
 PAIR_ROWS = 2
 """A pair of words counts only if it is in at least this many rows. Most pairs are in only one."""
 RECURRING = 0.9

@@ -50,7 +50,8 @@ def phase_of(circle: Floats) -> Floats:
 def period_of(days: Floats, counts: Floats) -> tuple[float, float]:
     """Return the first and the last of these dates, in days since 1970, leaving out stray ones.
 
-    A date is stray if it lies far outside the middle 98%, or in the outer tenth at either end and beyond a wide gap.
+    A date is stray if it lies far outside the middle 98%, or in the outer tenth at either end and beyond a long time
+    without dates.
     """
     real = np.abs(days) < REAL_DAYS
     known = real if real.any() else np.isfinite(days)
@@ -261,7 +262,7 @@ class Timestamp(Cyclic, Elapsed):
         real = present[np.abs(present) < REAL_DAYS]
         real = real if len(real) else present
         span = float(np.ptp(real))
-        # A stand-in for "none" keeps a place just outside the real dates.
+        # A stand-in for "none" is put just outside the real dates.
         first = max(float(real.min()) - span / 10 - 1, float(present.min()))
         last = min(float(real.max()) + span / 10 + 1, float(present.max()))
         step = np.diff(np.unique(np.floor(real))).min(initial=np.inf)

@@ -42,11 +42,11 @@ class Vector(Feature):
     projected: bool = False
     """This says whether the vectors are projected, as under `auto`.
 
-    If training had missing cells, such a cell then lies at the centre, with a distance of -1.
+    If training had missing cells, a missing cell then lies at the centre, with a distance of -1.
     """
     projection: Projection | None = None
     shortest: float = 0.0
-    """A vector under this length is unknown and novel. Zeros from a failed encoder would lie amid all the others."""
+    """A vector under this length is unknown and novel. Zeros from a failed encoder would lie amid the real vectors."""
 
     def parse(self, batch: Batch, key: Key) -> Parsed[Vectors]:
         return parse_vectors(batch, key, self.size)

@@ -5,6 +5,8 @@ p(x | c) is proportional to 1 / n_c * sum over the class's clusters j of n_j K(s
 The metric is a learned one, and distances are in bandwidths.
 A cluster has n_j rows, the mean m_j, and the root mean square distance s_j from that mean. So the kernel is taken at
 the mean squared distance from x to the cluster's rows. The volume, which the classes share, is left out.
+
+A query is a row at which the density is asked for.
 """
 
 from dataclasses import dataclass

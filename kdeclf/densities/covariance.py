@@ -19,10 +19,13 @@ LARGEST_ENTRY = 1e170
 
 @dataclass(frozen=True, eq=False)
 class Whitenings:
-    """These are the whitenings of some covariances. A whitening is a matrix W such that x @ W has unit covariance."""
+    """These are the whitenings of some covariances.
+
+    A whitening is a matrix W such that x @ W has the identity as its covariance.
+    """
 
     NAMES: ClassVar[tuple[str, ...]] = ("whitenings", "log_determinants")
-    """These are its keys among a density's estimates."""
+    """These are the names under which the whitenings are stored in a density's estimates."""
 
     entries: Floats
     """Each row is one W: its upper triangle column by column, or just its diagonal if `diagonal`. The rest is zero."""

@@ -5,6 +5,8 @@
 k_c counts the class's rows in x's bin, n_c counts all its rows, and d is the number of numeric columns.
 The bin is floor((x - training minimum) / h) on numeric columns and the level on categorical ones.
 Only occupied bins are stored.
+
+A query is a row at which the density is asked for.
 """
 
 import math
@@ -27,7 +29,7 @@ from kdeclf.numerics.threads import map_pieces, spans
 EDGE = 1e-11
 """This share of a bin is added to each value, so that one on a boundary goes to the upper bin despite rounding."""
 Occupied = tuple[Hashes, Floats]
-"""These are the sorted keys of the bins that one class occupies, and its count of rows in each."""
+"""These are the sorted hashes of the bins that one class occupies, and its count of rows in each."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +138,7 @@ class _Bins:
     def keys(self, points: Floats) -> Hashes:
         """Return a 64-bit hash of each row's bin. A query meets a wrong one of a million bins once in 2e13 times.
 
-        Model files store these keys, so the hash must never change.
+        Model files store these hashes, so the hash function must never change.
         """
         return hash_rows(self.numbers(points)[:, : len(self.minimum) + self.dividing(len(self._categories))])
 
@@ -163,7 +165,7 @@ class Grid(Density):
         self._tables = tables
 
     def estimates(self) -> Estimates:
-        """Return the columns' minima, each class's number of occupied bins, and their keys and counts in turn."""
+        """Return the columns' minima, each class's number of occupied bins, and the bins' hashes and counts in turn."""
         return {
             "minimum": self._bins.minimum,
             "sizes": np.array([len(keys) for keys, _ in self._tables], np.int64),
@@ -241,7 +243,7 @@ class Grid(Density):
 
     def _counts(self, points: Floats) -> Floats:
         """Return rows x classes of the counts in each point's bin."""
-        # Sorted keys walk each table once instead of missing the cache at every step.
+        # Sorted hashes walk each table once instead of missing the cache at every step.
         keys, which = np.unique(self._bins.keys(points), return_inverse=True)
         counts = np.empty((len(keys), len(self._tables)))
         for label, (occupied, totals) in enumerate(self._tables):

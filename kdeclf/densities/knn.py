@@ -5,6 +5,8 @@
 r is the distance to the class's k-th nearest row, and V_d is the volume of the unit ball in d dimensions.
 k is capped at n_c, the class's number of rows. Where k rows coincide with x, all the coincident rows count and r is
 half the smallest step between training values. This density does not integrate to one.
+
+A query is a row at which the density is asked for.
 """
 
 from dataclasses import dataclass, replace
@@ -54,7 +56,8 @@ class KNN(Backend):
     def candidates(self, sample: Sample) -> list[Self]:
         if self.k != "cv":
             return [self]
-        # In a table pasted in three times, three neighbours are one. So are all the rows of a representative.
+        # In a table that holds every row three times over, three neighbours are one observation. So are all the rows of
+        # a representative.
         unit = max(1, int(np.median(sample.held)))
         return [replace(self, k=k * unit) for k in K_GRID if k == 1 or k * unit < sample.totals.max()]
 

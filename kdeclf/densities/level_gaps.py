@@ -1,7 +1,9 @@
 """This file finds squared distances between rows along their categories, without embedding them.
 
 An embedded category takes up to 32 coordinates, so a table of many would need 32 times the memory of its cells.
-Instead, a query's gap to every level is listed, and each row adds up the gaps to the levels that it has.
+Instead, a query's distance to every level is listed, and each row adds up the distances to the levels that it has.
+
+A query is a row at which the density is asked for.
 """
 
 import numpy as np
@@ -58,7 +60,7 @@ class LevelGaps:
         return np.asarray(self._incidence @ gaps).T
 
     def weighted_totals(self, bits_apart: np.ndarray, weights: Floats) -> Floats:
-        """Return the sum of weight * squared gap for each of `columns`, where `weights` is queries x rows."""
+        """Return the sum of weight * squared distance for each of `columns`, where `weights` is queries x rows."""
         by_level = np.einsum("lq,ql->l", self._incidence.T @ weights.T, bits_apart)
         return np.asarray(np.add.reduceat(by_level, self._starts) * self._squared_steps())
 

@@ -1,4 +1,7 @@
-"""This file holds the density with a kernel on every training row, which gaussian-kde and parzen both use."""
+"""This file holds the density with a kernel on every training row, which gaussian-kde and parzen both use.
+
+A query is a row at which the density is asked for.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

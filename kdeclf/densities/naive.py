@@ -99,7 +99,7 @@ class Naive(Backend):
 
 
 def _agree(settings: list[dict[str, object]], key: str) -> bool:
-    """Return whether all the settings have the same value under this key, to nine digits."""
+    """Return whether all the settings have the same value for the setting named `key`, to nine digits."""
     values = [each.get(key) for each in settings]
     return len({f"{value:.9g}" if isinstance(value, float) else repr(value) for value in values}) == 1
 
@@ -230,7 +230,7 @@ class _Levels(Density):
         self._smoothing = settings.smoothing
 
     def estimates(self) -> Estimates:
-        """Return the counts that are not zero, and their places in the flattened table of levels x classes."""
+        """Return the counts that are not zero, and their indices in the flattened table of levels x classes."""
         places = np.flatnonzero(self._counts).astype(np.int64)
         return {"places": places, "counts": self._counts.take(places)}
 

@@ -34,7 +34,10 @@ class Sample:
     folds: Ints | None = None
     """Where there are no groups, this is a number for each row. Modulo the number of folds, it is the row's fold."""
     support: Support | None = None
-    """This says how many people each row rests on, in a model for sharing. All that is kept needs a support of one."""
+    """In a model for sharing, this is each row's support: how many people it rests on, as a multiple of the minimum.
+
+    Every part that the model keeps must rest on rows whose support adds up to at least one.
+    """
 
     @classmethod
     def merged(

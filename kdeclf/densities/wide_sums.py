@@ -1,4 +1,7 @@
-"""This file computes a mixture's kernel sums for a table with too many categories to embed."""
+"""This file computes a mixture's kernel sums for a table with too many categories to embed.
+
+A query is a row at which the density is asked for.
+"""
 
 from collections.abc import Sequence
 

@@ -196,7 +196,7 @@ class Comparison:
     def _uncommon(self) -> Change | None:
         """Return a change if the values other than the commonest one have moved.
 
-        A column of mostly zeros can change its unit and hardly move as a whole.
+        A column of mostly zeros can change its unit of measure and hardly move as a whole.
         """
         profile = self._profile
         mode = int(self._profile.shares.argmax())

@@ -40,7 +40,7 @@ class Profile:
     same_time: float = 1.0
     """This share of the timestamps have the commonest time of day."""
     ties: float = 1.0
-    """This many timestamps share a typical one's second."""
+    """This is how many timestamps typically fall in the same second."""
 
     @property
     def shares(self) -> Floats:

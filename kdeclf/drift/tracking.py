@@ -44,15 +44,15 @@ class Tracking:
     unknown: str = "unreadable"
     """These words follow "all cells" in a message about cells that are unknown to the model."""
     factors: Check = Check.NONE
-    """These checks may report a change as a factor, as when the column's unit has changed."""
+    """These checks may report a change as a factor, as when the column's unit of measure has changed."""
     shifted: str | None = None
     """These words name a change in the distribution, where the number itself would mean nothing to a user."""
     noise: float = 0.0
     """The distribution function differs from that of training by this much even without drift."""
     levels: int = 0
-    """This many levels have a number of their own."""
+    """This is the count of the levels that have a number of their own."""
     rare: int = 0
-    """This many rare levels share one number."""
+    """This is the count of the rare levels, which share one number."""
     rare_below: int = 0
     """A level with fewer training rows than this may be among the rare ones."""
     bars: tuple[str, str] = ("known", "unknown")

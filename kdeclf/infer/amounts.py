@@ -1,4 +1,4 @@
-"""This file finds the unit, the decimal mark and the other marks of a column of numbers."""
+"""This file finds the unit of measure, the decimal mark and the other marks of a column of numbers."""
 
 from collections import Counter
 from dataclasses import replace

@@ -3,7 +3,7 @@
 Of the dates that may log the rows' arrival, the clock is the first by these rules:
 
 1. It is not just the time of the export.
-2. It has enough distinct times to be cut into stretches.
+2. It has enough distinct times to be cut into periods.
 3. It follows the order of the rows.
 4. It spans least. A table is a window of arrivals, and its other dates lie scattered before and after them.
 """

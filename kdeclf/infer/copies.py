@@ -1,4 +1,7 @@
-"""This file tells rows that repeat by nature from copies that were pasted in.
+"""This file tells natural repeats from pasted copies.
+
+Both are equal rows. Natural repeats are separate observations that happen to have the same values. Pasted copies are
+one observation that is in the table several times.
 
 Leave-one-out that leaves a row's copies in rewards memorising and drives the bandwidth to zero. But in a
 table of a few categories every row recurs, and holding all copies out would hide every combination from training.
@@ -19,7 +22,8 @@ from kdeclf.numerics.probability import log
 from kdeclf.rows.rows import Rows, observations
 
 BY_CHANCE = 0.05
-"""A row's repeats are natural only if independent columns would give this many such rows on average."""
+"""A row's repeats are natural only if independent columns would give at least this many equal rows on average.
+"""
 COARSE = 20
 """A numeric column with no more values than this repeats as a category does."""
 CROWDED = 0.25

@@ -99,9 +99,9 @@ def is_even(distinct: Floats) -> bool:
 
 
 def _tell_nothing(numbers: Floats, labels: Ints) -> bool:
-    """Return whether there are enough rows to tell, and the classes are mixed alike in every stretch of the numbers.
+    """Return whether there are enough rows to tell, and the classes are mixed alike in every range of the numbers.
 
-    Halves show a weak trend, and tenths show a bend. Rows without a number are a stretch of their own.
+    Halves show a weak trend, and tenths show a bend. Rows without a number count as a range of their own.
     """
     labelled = labels != UNLABELLED
     numbers = numbers[labelled]
@@ -119,7 +119,7 @@ def _tell_nothing(numbers: Floats, labels: Ints) -> bool:
 
 
 def _chance_of(stretches: Ints, classes: Ints) -> float:
-    """Return the p-value of Pearson's test that the rows' stretches and their classes are independent."""
+    """Return the p-value of Pearson's test that the rows' ranges of numbers and their classes are independent."""
     from scipy.special import chdtrc
 
     observed = np.zeros((stretches.max() + 1, classes.max() + 1))

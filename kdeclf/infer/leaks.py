@@ -204,6 +204,6 @@ def _errors(values: Floats, labels: Ints, units: Floats, categorical: bool) -> f
     errors = float(sizes.sum() - weights[commonest].sum())
     if categorical:
         return errors + float(sizes[sizes < 2].sum()) / 2
-    # A value met once or twice goes by its neighbours. Each class may have one stretch of the axis for free.
+    # A value met once or twice goes by its neighbours. Each class may have one range of the values for free.
     changes = (np.diff(pairs[commonest] % classes) != 0) & (np.minimum(sizes[1:], sizes[:-1]) < 3)
     return errors + max(0, int(changes.sum()) - classes + 1) / 2

@@ -58,7 +58,7 @@ def close_rows(points: Floats) -> Hashes:
     search = Neighbours(points)
 
     def fellows(queries: Floats) -> tuple[Ints, Ints]:
-        """Return two arrays that pair each query with each other row of its cluster."""
+        """Return two arrays that pair each row of `queries` with each other row of its cluster."""
         distances, nearest = search.nearest(queries, NEIGHBOURS + 1)
         jumps = distances[:, 2:] / distances[:, 1:-1].clip(1e-12)
         clear = jumps >= np.maximum(1.5, 4 ** (1 / np.arange(1, NEIGHBOURS)))

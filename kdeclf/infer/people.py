@@ -131,7 +131,7 @@ def _may_be_personal(codes: Ints, parts: Floats) -> Mask:
 
 
 def _are_exact(distinct: Floats, places: Ints, sizes: Floats) -> Mask:
-    """Return which of the sorted numbers at these places are too exact for `sizes` rows to share by chance.
+    """Return which of the sorted numbers at the indices `places` are too exact for `sizes` rows to share by chance.
 
     A number is not exact where its neighbours fill most steps of its last digit, as years do.
     A stand-in for a missing cell, such as -999, is not exact either.

@@ -114,7 +114,7 @@ def _are_codes(column: RawColumn) -> bool:
     widths = {len(text) for text in digits if has_leading_zero(text)}
     if column.share(lambda text: len(text) in widths) > 0.8:
         return True
-    # Nothing is measured to 17 digits, though an amount in tiny units may end in that many zeros.
+    # Nothing is measured to 17 digits, though an amount in tiny units of measure may end in that many zeros.
     if column.share(lambda text: len(text.rstrip("0")) >= 17) > 0.8:
         return True
     # As floats, at least half of the distinct values would be lost.

@@ -2,11 +2,11 @@
 
 A part that is pure noise is left out, since every coordinate of noise makes a kernel worse.
 
-A part (elapsed time, or one cycle) stays if any of three tests rejects chance:
+A part is the elapsed time, or one cycle such as the weekday. It stays if any of these tests rejects chance:
 
-    its stretches differ in their classes          Pearson's chi-squared
-    it correlates with another column              such a part can matter through that column
-    its correlation with some coordinate differs by class
+1. The classes' shares differ between ranges of the part's values, by Pearson's chi-squared.
+2. The part correlates with a coordinate of another column, and so may matter through that column.
+3. The part's correlation with some coordinate is different in one class than in the other classes.
 """
 
 import math
@@ -31,7 +31,11 @@ FALSE_ALARMS = 0.003
 MOST_ROWS = 20_000
 STRETCHES = 12
 REVERSAL = 3.5
-"""A marker needs this many standard errors each way. Chance gives both about once in ten million tries."""
+"""This is the z-score that a word must exceed twice to be a marker, as `find_markers` defines one.
+
+The word must favour a class on one side of another column's mean, and count against that class on the other side.
+Chance gives both about once in ten million tries.
+"""
 MOST_MARKERS = 8
 
 
@@ -79,7 +83,7 @@ def find_markers(schema: Schema, sample: Sample, rows: Rows) -> list[Text]:
     A marker is a word that favours a class where another column is high and counts against it where that is low, or the
     reverse.
 
-    Such a word's log odds cancel out, so the members must see the word itself.
+    Over all rows a marker's log odds cancel out, so the members must see the word itself.
     """
     examined = stratified(sample.labels, 4000, None)[0]
     classes = np.equal(sample.labels[examined, None], np.argsort(-sample.totals)[:8])
@@ -135,9 +139,9 @@ def _standardised(points: Floats) -> Floats:
 
 
 def _correlation(part: Floats, others: Floats) -> float:
-    """Return the least two-sided p-value that a coordinate of the part is uncorrelated with one of the others.
+    """Return a p-value for the hypothesis that no coordinate of `part` correlates with any coordinate of `others`.
 
-    It is multiplied by the number of pairs that were tried.
+    Each pair of coordinates gets a two-sided test. The result is the smallest p-value times the number of pairs.
     """
     if not others.size:
         return 1.0
@@ -146,7 +150,10 @@ def _correlation(part: Floats, others: Floats) -> float:
 
 
 def _by_stretch(part: Floats, classes: Mask) -> float:
-    """Return the least p-value that the classes are mixed alike in every stretch of the part's values."""
+    """Return a p-value for the hypothesis that the classes have the same shares in every range of the part's values.
+
+    The values are cut at quantiles, once into 3 ranges and once into STRETCHES. The smaller p-value is returned.
+    """
     position = part[:, 0] if part.shape[1] == 1 else np.arctan2(part[:, 1], part[:, 0])
     least = 1.0
     for count in (3, STRETCHES):

@@ -1,6 +1,6 @@
 """This file decides whether lookalikes such as Yes and yes are one class, tag or level. One rule serves them all:
 
-1. If the rows of any pair differ, the whole column stays as it was typed.
+1. If the rows of any pair differ, the whole column keeps its spellings.
 2. Otherwise a family is one if its other spellings are rare, or if the column has rows enough of such spellings.
 3. Any other family stays apart, since failing to find a difference in a few rows shows nothing.
 

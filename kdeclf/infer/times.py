@@ -121,7 +121,8 @@ def _century_around(years: Ints) -> int:
 def _century_of_short_years(years: Ints) -> int:
     """Return the first of the hundred years that keep these years together: 50, 98 and 05 are 1950, 1998 and 2005.
 
-    Years of two digits lie on a circle, which is cut in its widest gap. The year before the gap keeps its century.
+    Years of two digits lie on a circle, which is cut in its longest run of unused years. The year before that run keeps
+    its century.
     """
     distinct = np.unique(years)
     gaps = np.diff(distinct, append=distinct[0] + 100)
@@ -130,7 +131,7 @@ def _century_of_short_years(years: Ints) -> int:
 
 
 def as_named_time(column: RawColumn, named: ColumnOptions) -> tuple[Measure, str | None]:
-    """Return the kind of a column named in --dates or --time, and a doubtful cell as `as_timestamp` does.
+    """Return the kind of column for one named in --dates or --time, and a doubtful cell as `as_timestamp` does.
 
     The spelling that reads most cells wins.
     """
@@ -145,7 +146,7 @@ def as_named_time(column: RawColumn, named: ColumnOptions) -> tuple[Measure, str
 
 
 def as_clock(column: RawColumn, named: ColumnOptions, find_unix: bool = True) -> Measure:
-    """Return the kind that parses the column named in --time. Without `find_unix`, Unix times stay numbers."""
+    """Return the kind of column that parses the one named in --time. Without `find_unix`, Unix times stay numbers."""
     if isinstance(column.cells, TextColumn):
         numeric = column.mostly(resembles_number)
     else:
@@ -170,7 +171,7 @@ def is_duration(text: str) -> bool:
 
 
 def has_several_time_units(column: RawColumn) -> bool:
-    """Return whether the cells are durations that no one unit reads, as with 3 days, 2 mons and 00:00:00.
+    """Return whether the cells are durations that no one unit of time reads, as with 3 days, 2 mons and 00:00:00.
 
     >>> has_several_time_units(RawColumn.of("wait", ["3 days", "2 hours", "5 days"]))
     True

@@ -31,7 +31,7 @@ from kdeclf.tables.cells import Cells, TextColumn, as_text
 LARGEST = 0.05
 """No unit may hold more than this share of the rows.
 
-Holding out a common value, as 0 is in a count, always looks like a loss.
+Holding out a common value, as 0 is in a count, always seems to make the forest worse.
 """
 STANDS_OUT = 4
 """One value may hold more if it is this many times as common as the next. It then stands for nobody in particular."""
@@ -48,7 +48,7 @@ SERIAL = 0.9
 MOST_COLUMNS_TESTED = 3
 MOST_EXAMINED = 50_000
 MENU = 100
-"""With fewer distinct rows, repeats are real observations and not pasted copies."""
+"""With fewer distinct rows, equal rows are separate observations, and not copies of one."""
 SORTED = 0.98
 """The file counts as sorted by a column if this share of the column's steps go one way."""
 
@@ -145,7 +145,7 @@ def _keys_of(values: Cells) -> Hashes:
 
 
 def _without_placeholder(keys: Hashes, rows: Rows) -> Hashes:
-    """Return the keys with zero for a value that is far commoner than any other, as 0 or GUEST is among customers."""
+    """Return the hashes with zero for a value that is far commoner than any other, as 0 or GUEST is among customers."""
     unit, distinct = pd.factorize(keys)
     sizes = np.bincount(unit, observations(rows.counts)) * (distinct != 0)
     second, largest = np.sort(sizes)[-2:]
@@ -178,7 +178,7 @@ def _agreement(keys: Hashes, rows: Rows) -> float:
     pair = pd.factorize(unit * len(rows.classes) + rows.labels)[0]
     alike = (np.bincount(pair, copies)[pair][paired] - 1) / (sizes[paired] - 1)
     priors = np.bincount(rows.labels, copies) / copies.sum()
-    # A row of a rare class says more, by agreeing with its fellows, than one of a common class does.
+    # A row of a rare class says more, by agreeing with the other rows of its unit, than one of a common class does.
     by_chance = np.average(priors[rows.labels[paired]], weights=copies[paired])
     kappa = (np.average(alike, weights=copies[paired]) - by_chance) / (1 - by_chance)
     pairs = (copies[paired].sum() - np.count_nonzero(totals > 1)) * (1 - by_chance)
@@ -238,7 +238,7 @@ def _pasted(rows: Rows, features: list[Feature], schema: Schema) -> Hashes:
 
 
 def _by_order(rows: Rows, schema: Schema) -> Candidate | None:
-    """Return stretches of the file as a candidate, or None if its order is the clock's or says nothing of labels.
+    """Return runs of consecutive rows as a candidate, or None if its order is the clock's or says nothing of labels.
 
     >>> in_runs = Rows.of({}, ["ill", "well"], np.arange(240) // 10 % 2)
     >>> _by_order(in_runs, Schema((), "state", ("state",))).source.name

@@ -35,9 +35,15 @@ STANDARD_ERRORS = 3
 OF_THE_GAIN = 0.25
 """Holding out whole units loses much if it loses this share of the forest's gain over the priors."""
 OF_THE_ERROR = 0.5
-"""It also loses much if the loss is this share of the strangers' error, as it may be where the label is easy."""
+"""Holding out whole units also loses much if the rise in Brier score is this share of the strangers' error.
+
+That may happen where the label is easy.
+"""
 LEAST_LOSS = 0.05
-"""A loss must be over this share of the priors' Brier score. A smaller one moves no figure that matters."""
+"""Holding out whole units must raise the Brier score by over this share of the priors' score.
+
+A smaller rise moves no figure that matters.
+"""
 PREFERENCE = 1.25
 """A later candidate replaces a plainer one if it loses this many times as much, and its strangers do worse."""
 
@@ -195,5 +201,5 @@ def _whole_units(rows: Rows, candidate: Candidate) -> tuple[Rows, Ints]:
 
 
 def _place_in_run(keys: Hashes) -> Ints:
-    """Return for each of the sorted keys how many equal ones come before it."""
+    """Return for each of the sorted hashes how many equal ones come before it."""
     return np.arange(len(keys)) - keys.searchsorted(keys)

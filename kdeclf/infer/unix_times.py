@@ -1,6 +1,7 @@
 """This file tells Unix times from amounts, phone numbers and ids of as many digits.
 
-Nearly all the cells must be times from 1990 to 2050, in one unit. That is too little, so they must also either
+Nearly all the cells must be times from 1990 to 2050, all in one unit of time, such as seconds. That is too little, so
+they must also either
 
     keep the calendar's rhythm   they are whole minutes, or they favour some hours of the day; or
     look like a log              they fill a few recent years at most, in the order of the rows or evenly.

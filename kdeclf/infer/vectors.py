@@ -11,7 +11,10 @@ from kdeclf.tables.cells import TextColumn
 from kdeclf.tables.vectors import LONG, OPENINGS, Vectors
 
 _ARRAY = re.compile(r"\[|\{\S*$")
-"""This matches the start of an array. PostgreSQL's braces hold no space, unlike those of a set."""
+"""This matches a cell that is written as an array: in square brackets, or in braces without any space.
+
+PostgreSQL writes an array as {1,2}, whereas Python writes a set as {1, 2}.
+"""
 
 
 def vector_size(column: RawColumn) -> int:
@@ -33,7 +36,8 @@ def vector_size(column: RawColumn) -> int:
     size = int(lists.values.shape[1])
     whole = not (np.nan_to_num(lists.values) % 1).any()
     like_tags = whole and size < LONG
-    # In other brackets, a few numbers are a place or a colour, and whole ones are tags.
+    # Unless the cells match _ARRAY, up to four numbers are taken for a map position or a colour, as in (51.5, -0.1),
+    # and fewer than LONG whole numbers are taken for tags. Neither is a vector.
     if size <= 1 or ((size <= 4 or like_tags) and not column.mostly(_ARRAY.match)):
         return 0
     if like_tags:
@@ -43,9 +47,10 @@ def vector_size(column: RawColumn) -> int:
 
 
 def _are_sets(values: Floats) -> bool:
-    """Return whether the lists are sets of tags: their first two places share numbers, and no list holds one twice.
+    """Return whether the lists, which are the rows of `values`, are sets of tags.
 
-    Counts and colours would sometimes hold a number twice.
+    They are if many of the numbers that come first in some list also come second in some list, and no list holds a
+    number twice. A list of counts or a colour would sometimes hold a number twice.
     """
     first, second = (set(place.tolist()) for place in values.T[:2])
     shared = len(first & second) > min(len(first), len(second)) / 4

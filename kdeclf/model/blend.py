@@ -3,7 +3,7 @@
     posterior(c | x)  proportional to  prior(c) * product over members of ratio_m(c | x)^(sharpness * weight_m)
 
 A member's likelihood ratio is its calibrated posterior over the prior. Uncalibrated and alone, that is Bayes' rule.
-A product needs fewer members than an average does for the same loss.
+A product needs fewer members than an average does for the same log loss.
 """
 
 from collections.abc import Callable, Mapping
@@ -111,7 +111,7 @@ class Scores:
     log_posterior: Floats
     """This is rows x classes of log posteriors, under the empirical priors."""
     log_density: Floats | None
-    """This is rows x classes of log densities in the data's units, if they were asked for."""
+    """This is rows x classes of log densities in the columns' own units of measure, if they were asked for."""
     unsupported: Mask
     """This marks the rows at which every class has a density of zero."""
     by_cells: Floats | None = None

@@ -97,7 +97,7 @@ def _narrowest_type(array: np.ndarray) -> str:
 
 
 def _coded(array: np.ndarray, plain_size: int) -> tuple[np.ndarray, np.ndarray] | None:
-    """Return the distinct values and each entry's place among them, or None if that saves under a third.
+    """Return the distinct values and each entry's index among them, or None if that saves under a third.
 
     `plain_size` is the bytes that an entry takes otherwise.
     """

@@ -17,7 +17,7 @@ from kdeclf.model.plain import from_plain
 #   1. raise FORMAT in model.py;
 #   2. add to MIGRATIONS, under the old number, a function from the old contents to the new;
 #   3. on release, write the new format's models with tests/compatibility/make.py, and leave the old ones;
-#   4. describe the new keys in docs/model-file.md.
+#   4. describe the new fields in docs/model-file.md.
 # The fields of every dataclass in a model are keys of the file. A field that a file lacks takes its default, so a new
 # field needs no migration if its default keeps the old answers.
 

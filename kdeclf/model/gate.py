@@ -42,7 +42,7 @@ class Nearness:
     """This is a stranger's median distance to the nearest training row."""
 
     def placed(self, matrix: Floats, levels: Ints) -> Floats:
-        """Return rows x dimensions of the rows' places in this space, with NaN for an unknown cell."""
+        """Return rows x dimensions of the rows' coordinates in this space, with NaN for an unknown cell."""
         cells = matrix.take(self.coordinates, axis=1)
         scaled = (np.where(np.isinf(cells), np.nan, cells) - self.centres) / self.spreads
         return np.asarray(embed(scaled, levels[self.coordinates]).clip(-1e6, 1e6) * self.factors)

@@ -16,7 +16,7 @@ from kdeclf.numerics.arrays import Floats, is_number
 class Horizon:
     """This says how soon histories go stale.
 
-    Every field but `end` is a length of time after it, in the clock's unit.
+    Every field but `end` is a length of time after it, in the clock's unit of time.
     """
 
     end: float

@@ -87,7 +87,7 @@ class Model:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def prepared(self, key: Hashable, build: Callable[[], Prepared]) -> Prepared:
-        """Return what `build` gives, cached under this key. The latest eight results are kept.
+        """Return what `build` gives, cached under `key`. The latest eight results are kept.
 
         A few threads may build the same thing at once, which does no harm.
         """

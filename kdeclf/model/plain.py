@@ -45,8 +45,8 @@ def from_plain(content: Plain) -> Model:
 def _stored_head(head: Head, of_tag: bool) -> Plain:
     """Return the head as plain values, with each distinct sample stored only once.
 
-    A blend's "sample" is None if it is the head's. Otherwise it is the kind of an earlier blend that has the same one,
-    or else the sample itself.
+    A blend's "sample" is None if it is the head's. Otherwise it is the kind of row of an earlier blend that has the
+    same sample, or else the sample itself.
     """
     blends = {}
     owners = {id(head.sample.points): None}

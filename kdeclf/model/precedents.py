@@ -22,18 +22,21 @@ COINCIDENCE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Precedents:
-    """This counts the training rows of each key and class. A key is a hash here, and the entries are sorted by it."""
+    """This counts the training rows of each hash and class.
+
+    `keys` holds the hashes, by which the entries are sorted.
+    """
 
     keys: Ints
     labels: Ints
     counts: Floats
 
     def holds(self, keys: Hashes) -> Mask:
-        """Return which of these keys some training row had."""
+        """Return which of these hashes some training row had."""
         return self.keys.searchsorted(keys.view(np.int64), "right") > self.keys.searchsorted(keys.view(np.int64))
 
     def at(self, keys: Hashes, classes: int) -> Floats:
-        """Return rows x classes of the number of training rows that had each row's key."""
+        """Return rows x classes of the number of training rows that had each row's hash."""
         ends = self.keys.searchsorted(keys.view(np.int64), "right")
         sizes = ends - self.keys.searchsorted(keys.view(np.int64))
         entries = (ends - sizes.cumsum()).repeat(sizes) + np.arange(sizes.sum())

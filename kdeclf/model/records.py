@@ -1,7 +1,8 @@
 """This turns a model's dataclasses into dicts of plain values, and back.
 
-A record's keys are its dataclass's fields, so a new field is stored without a change here. Reading goes by the fields'
-type annotations. A file therefore never chooses a class, except among the kinds of column and the backends.
+A record is a dict whose keys are its dataclass's fields, so a new field is stored without a change here. Reading goes
+by the fields' type annotations. A file therefore never chooses a class, except among the kinds of column and the
+backends.
 """
 
 import json
@@ -112,7 +113,10 @@ def _restored_items(annotation: Any, plain: Any) -> list[Any]:
 
 
 def _restored_choice(choices: tuple[Any, ...], plain: Any) -> Any:
-    """Return a value of one of several types. Of the dataclasses among them, its keys tell which it is."""
+    """Return a value of one of several types.
+
+    Of the dataclasses among them, the stored dict's keys tell which one is meant.
+    """
     if plain is None and NoneType in choices:
         return None
     others = [choice for choice in choices if choice is not NoneType]

@@ -20,8 +20,9 @@ Terms = Mapping[str, tuple[Ints, Floats, int]]
 class Blocks:
     """A block is the rows of equal floor(key / 2^k), for the least k that leaves at most MOST_BLOCKS of them.
 
-    So memory is bounded, and neither the order of the rows nor their batches matter. Keys are hashes of groups, or
-    times. With `stretches`, neighbouring blocks are finally joined into that many of about equal weight.
+    So memory is bounded, and neither the order of the rows nor their batches matter. Here `key` is a number for each
+    row: the hash of its group, or its time. With `stretches`, neighbouring blocks are finally joined into that many of
+    about equal weight.
     """
 
     def __init__(self, stretches: int | None = None) -> None:
@@ -29,10 +30,16 @@ class Blocks:
         self._width = 2.0**-30
         self._keys: Floats = np.empty(0)
         self.sums: dict[str, Floats] = {}
-        """Each term's sums are blocks x slots. The last block holds rows without a finite key, taken as independent."""
+        """Each term's sums are blocks x slots.
+
+        The last block holds rows without a group or a time, which are taken as independent.
+        """
 
     def add(self, keys: Floats, terms: Terms) -> None:
-        """Add a batch of rows, each with a key, and join neighbouring blocks if there are now too many."""
+        """Add a batch of rows, each with its group's hash or its time.
+
+        Neighbouring blocks are joined if there are now too many.
+        """
         has_key = np.abs(keys) < 1e100
         keys, which = np.unique(np.append(self._keys, np.floor(keys[has_key] / self._width)), return_inverse=True)
         while np.count_nonzero(np.diff(keys)) >= MOST_BLOCKS:

@@ -32,7 +32,7 @@ def hash_rows(points: Floats) -> Hashes:
 
 
 def distinct_rows(points: Floats, labels: Ints | None = None) -> tuple[Ints, Ints]:
-    """Return the index of one row for each distinct (label, row), and each given row's place in that list.
+    """Return the index of one row for each distinct (label, row), and each given row's index in that list.
 
     The list is sorted by label and then by hash.
     """

@@ -9,7 +9,7 @@ from pathlib import Path
 LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 M_TRIM_THRESHOLD = -1
 M_MMAP_THRESHOLD = -3
-"""These two are glibc's numbers for the settings of `mallopt`."""
+"""M_TRIM_THRESHOLD and M_MMAP_THRESHOLD are glibc's numbers for the settings of `mallopt`."""
 LARGEST_REUSED = 8 * 2**20
 """A block of more bytes than this goes back to the system as soon as it is freed."""
 MOST_SPARE = 32 * 2**20

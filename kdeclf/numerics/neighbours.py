@@ -1,4 +1,4 @@
-"""This file finds the k nearest points to each query: by a tree in few dimensions, and by tiles in many."""
+"""This file finds the k nearest points to each query row: by a tree in few dimensions, and by tiles in many."""
 
 import math
 from functools import cached_property

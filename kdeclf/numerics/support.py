@@ -55,7 +55,7 @@ class Support:
         return replace(self, shares=self.shares * factors, holdings=self.holdings.multiply(factors[:, None]).tocsr())
 
     def merged(self, places: Ints) -> Self:
-        """Return the support of the rows that result when those with the same place become one."""
+        """Return the support of the rows that result when those with the same number in `places` become one."""
         members = _members(places, 0)
         return replace(self, shares=members @ self.shares, holdings=members @ self.holdings)
 
@@ -119,7 +119,10 @@ def aggregated(values: Floats, support: Support) -> Floats:
 
 
 def _runs(sizes: Floats) -> Ints:
-    """Return each place's run. A run ends once its sizes add up to one, and the last takes what is left."""
+    """Return the number of the run that each entry is in.
+
+    A run ends once its sizes add up to one, and the last takes what is left.
+    """
     ends = sizes.cumsum()
     starts = np.zeros(len(sizes), int)
     start = 0

@@ -1,4 +1,7 @@
-"""This file computes squared distances as a matrix product, one cache-sized tile at a time."""
+"""This file computes squared distances as a matrix product, one cache-sized tile at a time.
+
+A query is a row whose distances to the stored points are asked for.
+"""
 
 from collections.abc import Iterator
 

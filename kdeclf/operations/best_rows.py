@@ -84,7 +84,7 @@ def _columns_of_some(scored: Scored, columns_of: ColumnsOf, chosen: Mask) -> lis
 
 
 def _whole_numbers(numbers: Ints) -> TextColumn:
-    """Return a column that a typed format writes as integers."""
+    """Return a column that a format with data types writes as integers."""
     return TextColumn(np.arange(len(numbers)), list(map(str, numbers.tolist())), numbers.astype(object))
 
 

@@ -159,7 +159,7 @@ def _class_shares(model: Model, ratios: Floats, kinds: Floats) -> dict[str, Figu
 def _shares_in_training(decider: Decider, kinds: Floats) -> dict[str, float | None] | None:
     """Return how often each class or tag was answered for held-out training rows.
 
-    `kinds` is each kind's share of rows.
+    `kinds` is the share of each kind of row.
     """
     model = decider.model
     if not model.has_tags:

@@ -120,7 +120,7 @@ def _changes(model: Model, decider: HeadDecider, scored: Scored) -> dict[str, An
 
 
 def _own_cell(feature: Feature, places: Ints, scored: Scored) -> Value:
-    """Return the row's cell, as the user knows it. `places` are those of the feature's coordinates."""
+    """Return the row's cell, as the user knows it. `places` are the indices of the feature's coordinates."""
     cells = cells_to_show(feature, scored.batch.cells[Key(feature.name)], scored.columns[feature.name])
     return show_cell(feature, cells, 0, scored.queries.matrix[0, places])
 

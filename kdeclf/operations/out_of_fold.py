@@ -20,7 +20,7 @@ SUREST = 1 / 3
 
 
 def copied_columns(source: Table, keep: Sequence[str] | None, named: ColumnOptions) -> dict[Key, int]:
-    """Return the position of each input column that is copied to the output, by its key.
+    """Return the position of each input column that is copied to the output, by its `Key`.
 
     The id is always copied. The label is left out here, since it is written in any case. A name that clashes with an
     added column is refused now, before the long work.

@@ -153,7 +153,7 @@ def predict_table(
 def _kept_places(part: Table, kept: Sequence[Key]) -> dict[Key, int]:
     """Return where the kept columns are in a file whose header is not the first file's.
 
-    An unnamed column is copied only if this file has one in the same place.
+    An unnamed column is copied only if this file has one at the same position.
     """
     names = [key.name for key in kept if key.name]
     part.expect(names)

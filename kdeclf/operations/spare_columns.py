@@ -57,7 +57,7 @@ class Spare:
 
 
 def spare_places(header: Sequence[str], model: Model, taken: set[int]) -> dict[str, int]:
-    """Return the place of each column that is worth a look, under the name that the model knows it by."""
+    """Return the position of each column that is worth a look, under the name that the model knows it by."""
     schema = model.schema
     known = match_names(schema.header, list(header))
     guessed = [each.name for each in schema.columns if each.tried or each.role in GUESSED_OUT]
@@ -143,7 +143,7 @@ def are_a_fair_part(rows: Rows, filled: Mask) -> bool:
 
 
 def with_spare(table: TrainingTable, spare: Spare, positions: Ints) -> TrainingTable:
-    """Return the table with the spare columns. `positions` has each row's place in them, or -1 if it has none."""
+    """Return the table with the spare columns. `positions` has each row's index in them, or -1 if it has none."""
     rows = table.rows
     names = [each.column.name for each in spare.choices]
     pool = rows.pool

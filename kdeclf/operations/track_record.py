@@ -16,7 +16,10 @@ from kdeclf.rows.split import RowKind, Scheme
 
 @dataclass(frozen=True)
 class TrackRecord:
-    """A record holds one head's answers to the held-out rows of one kind. Shares go by the rows' weights."""
+    """A record holds one head's answers to the held-out rows of one kind, such as strangers.
+
+    Shares go by the rows' weights.
+    """
 
     kind: RowKind
     held: Holdout
@@ -60,7 +63,10 @@ def _mean(values: np.ndarray, weights: Floats) -> float | None:
 
 
 def tested_kinds(model: Model) -> list[RowKind]:
-    """Return the kinds of row that the model was tested on, with the cautious one first."""
+    """Return the kinds of row that the model was tested on.
+
+    The first is `Model.cautious_kind`, whose figure leads every report: strangers or later rows, if either was tested.
+    """
     head = model.head
     kinds = [model.cautious_kind]
     for kind, blend in head.blends.items():

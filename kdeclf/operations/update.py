@@ -140,7 +140,7 @@ def _merged(
 def _positions_in_offer(offered: Ints, keys: Ints | Hashes, same: Mask) -> Ints:
     """Return the position in the offer of each old row, or -1, and then those of the `offered` rows.
 
-    An old row is in the offer if one of the rows that are the `same` as before has its key.
+    An old row is in the offer if one of the rows that are the `same` as before has the same entry in `keys`.
     """
     old = len(keys) - len(offered)
     again = np.append(offered[same[old:]], -1)

@@ -173,7 +173,10 @@ class ColumnOptions(Options):
         return (*self.rising, *self.falling)
 
     def names_by_key(self, keys: Iterable[str] = ()) -> dict[str, tuple[str, ...]]:
-        """Return the columns that each of these options names. Without keys, every option that names columns counts."""
+        """Return the columns that each of these options names.
+
+        If `keys` names no option, every option that names columns counts.
+        """
         given = {key: getattr(self, key) for key in keys or (*ROLES, "time", *COLUMN_LISTS)}
         return {key: (names,) if isinstance(names, str) else names for key, names in given.items() if names is not None}
 

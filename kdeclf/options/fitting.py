@@ -14,7 +14,7 @@ from kdeclf.options.declaration import Flag, Keyword, unless_none
 from kdeclf.options.target import TargetOptions
 
 ADAPTING = (("histogram", "learned"), ("parzen", "adaptive"))
-"""These pairs of backend and bandwidth are ranked under keys of their own."""
+"""These pairs of backend and bandwidth are ranked under names of their own."""
 BACKEND_OPTIONS = ("bandwidth", "covariance", "kernel", "k")
 """These fields are handed to the named backend, which has its own defaults for them."""
 DECIDING_FIELDS = ("priors", *TargetOptions.flags())
@@ -123,7 +123,7 @@ class FitOptions(TargetOptions):
 
     @property
     def key(self) -> str:
-        """The key is this fit's name in a ranking, such as "knn" or "parzen-adaptive"."""
+        """Return this fit's name in a ranking, such as "knn" or "parzen-adaptive"."""
         return f"{self.backend}-{self.bandwidth}" if (self.backend, self.bandwidth) in ADAPTING else self.backend
 
     def backend_options(self) -> dict[str, object]:

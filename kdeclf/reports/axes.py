@@ -21,7 +21,7 @@ def plottable(model: Model) -> list[str]:
 
 
 def axis_of(model: Model, name: str, sample: Sample) -> tuple[Axis, Ints]:
-    """Return the column's axis that says most about the sample's classes, and the places of its coordinates."""
+    """Return the column's axis that says most about the sample's classes, and the indices of its coordinates."""
     feature, places = next(pair for pair in model.schema.placed if pair[0].name == name)
     axes = axes_of(feature, sample.points[:, places], sample.counts)
     return max(axes, key=lambda axis: _dependence(axis, sample)), places
@@ -49,7 +49,7 @@ def _tick_text(value: float, _: int) -> str:
 
 
 def _dependence(axis: Axis, sample: Sample) -> float:
-    """Pearson's chi-squared between the class and seven stretches of the axis."""
+    """Pearson's chi-squared between the class and seven ranges of the axis."""
     shown = ~np.isnan(axis.rows)
     low, high = axis.limits
     stretch = (7 * (axis.rows[shown] - low) / (high - low)).clip(0, 6).astype(int)

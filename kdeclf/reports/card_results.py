@@ -20,7 +20,7 @@ COLUMNS_MEANT = (
 
 
 def rows_called(kind: RowKind, model: Model, description: Description) -> str:
-    """Return plain words for the rows that this kind's blend was tested on."""
+    """Return plain words for the rows that the blend for this kind of row was tested on."""
     scheme = model.head.blend_for(kind).holdout.scheme
     known = "".join(f" of a known {quoted(history['key'])}" for history in description["histories"][:1])
     if kind == RowKind.NEXT:
@@ -43,7 +43,11 @@ class Results:
         self._description = description
         self._model = model = decider.model
         self.by_kind: list[TrackRecord] = []
-        """A model with one label for each row has a record here for each kind of row, the cautious one first."""
+        """This has a record for each kind of row that was tested, unless no threshold meets the goal on that kind.
+
+        It is empty for a model of tags. The order is that of `tested_kinds`, which starts with the kind of row whose
+        figure is reported first: strangers or later rows, if either was tested.
+        """
         self.by_tag: dict[str, TrackRecord] = {}
         """A model of tags has a record here for each tag that could be tested."""
         self.out_of_reach: list[str] = []

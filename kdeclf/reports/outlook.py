@@ -24,7 +24,7 @@ class _Kind(NamedTuple):
 
 
 def outlook(model: Description) -> list[str]:
-    """Return two or three sentences on what to expect of the model, the most cautious first."""
+    """Return two or three sentences on what to expect of the model, starting with its main held-out figure."""
     tested = model["validation"]
     if "tags" in model:
         sentences = _of_tags(model)
@@ -74,7 +74,9 @@ def _familiar_rows(model: Description) -> str:
     elif model["held_out_stranger"] or model["validation"]["units"]:
         conditions.append("that are much like a training row")
     if period := model.get("period"):
-        conditions.append(f"up to {period['to']}" if isinstance(period["to"], str) else "from within the training period")
+        conditions.append(
+            f"up to {period['to']}" if isinstance(period["to"], str) else "from within the training period"
+        )
     return f"rows {' '.join(conditions)}" if conditions else "new rows like these"
 
 

@@ -78,7 +78,7 @@ def _interval_text(held: Description) -> str:
 
 
 def held_out_text(model: Description) -> list[str]:
-    """Return lines of held-out figures: the cautious ones, those of other kinds of row, and the threshold's."""
+    """Return lines of held-out figures: for `Model.cautious_kind`, for other kinds of row, and for the threshold."""
     validation = model["validation"]
     familiar = model["held_out_familiar"]
     period = model.get("period")

@@ -22,7 +22,7 @@ LEAST_PAST = 1 / 3
 def forward_folds(rows: Rows, count: int, gap: float = 0.0) -> list[Fold]:
     """Return `count` folds, or fewer if there are too few times, that each test one stretch of time.
 
-    A fold trains on the rows that came more than `gap` before its stretch. The gap is in the clock's unit.
+    A fold trains on the rows that came more than `gap` before its stretch. The gap is in the clock's unit of time.
     """
     stretch = stretches(first_arrivals(rows), rows.counts, count + 1)
     folds = []

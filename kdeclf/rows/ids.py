@@ -112,7 +112,7 @@ class Forgotten:
 
 
 def _marked(key: str) -> str:
-    """Return the loose key, with a leading space that no `id_key` has."""
+    """Return the id as `loose_id_key` normalises it, with a leading space that no `id_key` has."""
     return " " + loose_id_key(key)
 
 

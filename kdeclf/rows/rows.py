@@ -69,7 +69,10 @@ class Rows:
     together: Floats | None = None
     """This says how many of a row's exact copies are held out as one. It is infinite if all of them are."""
     support: Support | None = None
-    """This is set for a model to be shared, every part of which must rest on rows whose support is at least one."""
+    """This is set for a model to be shared, every part of which must rest on rows whose support is at least one.
+
+    Support is the number of people behind some rows, as a multiple of the minimum.
+    """
     shareable: Mapping[str, frozenset[str]] | None = None
     """For a model to be shared, this has the tokens and the grams that it may hold of each column of text."""
 
@@ -116,7 +119,7 @@ class Rows:
         return replace(self, classes=classes, labels=(present.cumsum() - 1)[self.labels])
 
     def followed_by(self, others: Self) -> Self:
-        """Return these rows and then the others, which must number their classes in the same way."""
+        """Return these rows and then the given ones, which must number their classes in the same way."""
         present = [name for name in READ if name != "chosen" and getattr(self, name) is not None]
         parts: dict[str, Any] = {name: stacked([getattr(self, name), getattr(others, name)]) for name in present}
         if self.chosen is not None or others.chosen is not None:

@@ -69,7 +69,8 @@ class Fold:
 class Split:
     """A split deals the rows into units that no fold may cut. Of n folds, unit u lies in fold u mod n.
 
-    A unit is a stretch of time, a group, a set of near copies, the pasted copies of a row, or one natural repeat.
+    A unit is a period of time, a group, a set of near copies, all the copies of one observation, or a single
+    observation. Equal rows are separate observations if chance could have made them equal.
     """
 
     kind: RowKind
@@ -118,7 +119,7 @@ class Split:
     def _repeats_held_out(self, count: int, sizes: Ints) -> list[Floats]:
         """Return how much of each row's count each fold holds out, where a row may make up several units.
 
-        Natural repeats of a row are units of their own, so a row of count 3 may go to three folds.
+        Separate observations that happen to be equal are units of their own, so a row of count 3 may go to three folds.
         """
         copies = observations(self.counts).astype(np.int64)
         units_of_number = np.ceil(np.bincount(self.units, self.unit_shares) - 1e-9).astype(np.int64)

@@ -1,4 +1,7 @@
-"""This file parses a label column of several tags a row. Each cell becomes its tags in order, joined by a separator."""
+"""This file parses a label column of several tags a row.
+
+Each cell becomes its distinct tags, sorted and joined by a separator.
+"""
 
 from collections.abc import Sequence
 
@@ -28,7 +31,7 @@ def tags_in(text: str, separator: str) -> list[str]:
 
 
 def parse_tags(batch: Batch, key: Key, separator: str, known: Sequence[str] = ()) -> Parsed[TextColumn]:
-    """Return each row's set of tags. A tag is spelled as it is `known`, or else as it was typed."""
+    """Return each row's set of tags. A tag is spelled as it is `known`, or else as the cell spells it."""
     column = batch.text(key)
     blanks = batch.origin.numerals.blanks
     cells = [[] if text.strip() in blanks else tags_in(text, separator) for text in column.texts]

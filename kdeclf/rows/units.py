@@ -15,7 +15,7 @@ from kdeclf.rows.split import FOLDS, RowKind, Scheme, Split
 STRETCHES = 2 * FOLDS
 FILE_STRETCHES = 4 * FOLDS
 EDGE = 0.2
-"""This share of a stretch of the file, at each of its ends, is not tested."""
+"""A stretch of the file is a run of consecutive rows. This share of it, at each of its ends, is not tested."""
 LARGEST_SHARE = 1 / FOLDS
 """Groups stay as they are if copies would chain them into a unit with a larger share of the rows."""
 
@@ -34,9 +34,9 @@ def by_groups(rows: Rows, seed: int) -> Split:
 
 
 def unit_keys(rows: Rows) -> Hashes:
-    """Return a hash for each row that its group shares, as do its pasted copies.
+    """Return a hash for each row that its group shares, as do any copies of the same observation.
 
-    Where the table has no groups, it is zero for a row whose repeats are natural.
+    Where the table has no groups, it is zero for a row whose equal rows are separate observations, and not copies.
     """
     assert rows.together is not None
     copies = np.where(np.isinf(rows.together), rows.exact_keys, np.uint64(0))
@@ -85,9 +85,9 @@ def stretches(times: Floats, counts: Floats, number: int) -> Ints:
 
 
 def file_order(rows: Rows) -> Floats:
-    """Return each row's place in the table, from 0 to below 1.
+    """Return each row's relative position in the table, from 0 to below 1.
 
-    In a table that is sorted by class, it is the row's place within its class.
+    In a table that is sorted by class, it is the row's position within its class.
     """
     sorted_by_class = np.count_nonzero(np.diff(rows.labels)) < 2 * len(rows.classes)
     parts = rows.labels if sorted_by_class else np.zeros(len(rows), int)

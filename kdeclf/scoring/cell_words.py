@@ -119,7 +119,10 @@ def _text_at(cells: Cells, row: int) -> str | None:
 
 
 def _deciding_words(text: Text, cell: TextColumn, toward: int, against: int, tag: int | None) -> str | None:
-    """Return the cell's marker words, and then those that most favour one class against the other."""
+    """Return the cell's marker words, and then the words that most favour one class against the other.
+
+    A marker is a word whose link to a class reverses with another column.
+    """
     (tokens,) = text.tokens(cell)
     words = [token for token in tokens if token in text.positions and _is_worth_showing(text, token)]
     if text.grams and tag is not None and words:

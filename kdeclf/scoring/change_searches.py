@@ -159,7 +159,7 @@ def _decimals(distinct: Floats) -> int:
 
 
 def search_in(model: Model, feature: Feature, places: Ints, cell: Cells, points: int) -> Search | None:
-    """Return the search for a feature, given the `places` of its coordinates and the row's parsed `cell`.
+    """Return the search for a feature, given its coordinates' indices in `places` and the row's parsed `cell`.
 
     It is None for a column that says who or when the row is, and for one that has no range or list of values.
     """

@@ -41,7 +41,7 @@ def typical_history(model: Model, encoded: Floats, counts: Floats) -> str:
 
 
 def _length_text(length: float, clock: Measure | None) -> str:
-    """Return a length of time in words, given in the clock's unit.
+    """Return a length of time in words, given in the clock's unit of time.
 
     A clock of plain numbers has no unit but its name, as in "3 weeks" for the column week.
     """

@@ -1,6 +1,8 @@
 """This finds the training rows nearest to a row, whatever their class, in the space that the model relies on.
 
 similarity = 1 / (1 + distance / r), where r is the training rows' root mean square distance from their centre.
+
+A query is a row whose neighbours are asked for.
 """
 
 from functools import cache, partial

@@ -27,13 +27,16 @@ from kdeclf.tables.table import MOST_ROWS, Request, Table
 
 
 def locate_features(table: Table, schema: Schema, has_label: bool) -> dict[str, int]:
-    """Return each feature's position in the table. Without a header, they go by their places in the training file."""
+    """Return each feature's position in the table.
+
+    Without a header, they go by their positions in the training file.
+    """
     names = schema.required_names
     optional = [name for name in schema.used_names if name not in names]
     if table.options.header:
         positions = match_names(schema.header, table.names)
         unknown = set(table.names) - {table.names[at] for at in positions.values()}
-        # A record may omit an empty cell, but beside an unknown key of a like name it has renamed the column.
+        # A record may omit an empty cell, but beside an unknown JSON key of a like name it has renamed the column.
         absent = (column.name for column in schema.used if column.missing and column.name not in positions)
         table.expect([name for name in absent if not nearest_name(name, unknown)])
         return table.locate(names, "for the model") | {name: positions[name] for name in optional if name in positions}
@@ -149,7 +152,7 @@ def parse_features(schema: Schema, batch: Batch, number: int = 0) -> dict[str, C
         key = _key_of(feature.name, number)
         cells = batch.cells.get(key)
         if type(feature) is Numbers and type(cells) is np.ndarray:
-            # Typed numbers need no parsing.
+            # Cells that are already stored as numbers need no parsing.
             columns[feature.name] = cells
             continue
         if cells is None:

@@ -9,7 +9,7 @@ from kdeclf.numerics.arrays import Floats
 from kdeclf.rows.split import RowKind
 
 LEAST_GAP = 0.02
-"""The kinds are worth a note only if the blends' held-out accuracies differ by this much."""
+"""The kinds of row are worth a note only if the blends' held-out accuracies differ by this much."""
 LEAST_SHARE = 0.01
 """The note names no kind with a smaller share of the rows."""
 WORDS = {

@@ -23,7 +23,10 @@ from kdeclf.tables.table import Request, Table
 
 
 class ValueColumn:
-    """This reads the amounts of one column, batch by batch. They all have one unit, so that they can be compared."""
+    """This reads the amounts of one column, batch by batch.
+
+    They all have one unit of measure, so that they can be compared.
+    """
 
     def __init__(self, name: str, as_in_training: Amounts | None = None) -> None:
         self._key = Key(name, Purpose.VALUE)

@@ -44,7 +44,7 @@ class BudgetCard:
         return None if policy.best is None or positive is None else cls(policy.best, labels, positive)
 
     def add(self, posterior: Floats, is_hit: Mask, values: Floats | None, counts: Floats, positions: Ints) -> None:
-        """Add labelled rows. `positions` are their places in the input, which settle ties."""
+        """Add labelled rows. `positions` are the rows' positions in the input, which settle ties."""
         chances = posterior[:, self.positive]
         outcomes = _outcomes(chances, is_hit, values)
         for name, outcome in outcomes.items():

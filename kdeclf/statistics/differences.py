@@ -80,7 +80,9 @@ class Differences:
             if name in ("log_loss", "brier") and variance > ROUNDING**2:
                 # Satterthwaite's degrees of freedom are few where a few rows make the variance.
                 freedom = min(freedom, 2 * variance**2 / (shares * unit**3 @ squares**2))
-            # Allow for one more row of a kind that these lack, which changes its answer or doubles the usual gap.
+            # The scored rows may happen to lack a row on which the models differ much, so allow for one more. For log
+            # loss, Brier score and ROC AUC, its difference is twice the mean difference. Otherwise only one model gets
+            # it right.
             lacking = observation_share * (value if name in ("log_loss", "brier", "roc_auc") else 1)
             half_width = max(ROUNDING, float(stdtrit(max(1, freedom), 0.975) * np.sqrt(effect * variance + lacking**2)))
             limit = {"log_loss": np.inf, "brier": 2.0, "kappa": 2.0}.get(name, 1.0)

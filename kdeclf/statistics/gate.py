@@ -21,7 +21,10 @@ HEADLINE = dict.fromkeys((*OF_CLASSES, *TAG_HEADLINE))
 SHARE = (0.0, 1.0)
 ANY = (-math.inf, math.inf)
 Metrics = Mapping[str, tuple[tuple[float, float], str | None]]
-"""This maps each figure to its range and to the flag that it needs. In a key, * stands for a class or a column."""
+"""This maps each figure to its range and to the flag that it needs.
+
+In a figure's name, * stands for a class or a column.
+"""
 
 SKIPPED: Metrics = {"skipped_rows": (ANY, None), "skipped_share": (SHARE, None)}
 MOST_SKIPPED = 0.5
@@ -85,7 +88,7 @@ class Bound:
     flag: str
     """This is "--min" or "--max"."""
     path: tuple[str, ...]
-    """These are the keys that lead to the figure within the nested figures."""
+    """These are the dict keys that lead to the figure within the nested figures."""
     limit: float
 
     def value(self, figures: Figures) -> float | None:

@@ -249,7 +249,7 @@ class Scorecard:
 
 
 def standing(figures: Figures) -> tuple[float, float]:
-    """Return a key that sorts figures from worst to best: by accuracy or micro F1, and then by log loss.
+    """Return a sort key that orders figures from worst to best: by accuracy or micro F1, and then by log loss.
 
     Micro F1 is undefined only where no tag was missed or made up, so that counts as 1.
     """

@@ -25,7 +25,7 @@ OF_THE_WHOLE = ("classes", "tags", "confusion", "per_class")
 
 
 class SegmentScores:
-    """This scores the rows of each segment of the column under `key`.
+    """This scores the rows of each segment of the column that `key` names.
 
     The cuts are known only after the last row, so decided rows wait on disk. One card is in memory at a time.
     """

@@ -24,8 +24,10 @@ class Design:
         self.shares = counts / counts.sum()
         """This is each row's share of the weight."""
         self.units = self.shares if (counts % 1).any() else np.full(len(counts), 1 / counts.sum())
-        """This is the share of one observation in each row. If all weights are whole they count copies; else a row is
-        one.
+        """For each row, this is the share of the total weight that a single one of its observations has.
+
+        If all weights are whole, a row of weight 3 is three observations, and every entry is 1 / the total weight.
+        Otherwise each row is one observation, and this equals `shares`.
         """
         self.observations = 1 / float(self.shares @ self.units)
 
@@ -34,7 +36,7 @@ class Design:
         return float(self.shares * self.units @ np.square(influence))
 
     def effect(self, influence: Floats) -> float:
-        """Return the factor, from 1 up, by which groups or stretches of time raise a figure's variance."""
+        """Return the factor, from 1 up, by which groups or periods of time raise a figure's variance."""
         groups, times = self._ties
         by_kind = []
         if groups is not None:
@@ -145,7 +147,8 @@ def difference(old: Share | MeanLoss, new: Share | MeanLoss) -> dict[str, float 
     if is_loss and variance > ROUNDING**2:
         # Satterthwaite's degrees of freedom are few where a few rows make the variance.
         freedom = min(freedom, 2 * variance**2 / float(design.shares * design.units**3 @ influence**4))
-    # One more row, of a kind that these happen to lack, changes its answer or doubles the usual gap.
+    # The scored rows may happen to lack a row on which the models differ much, so the interval allows for one more. For
+    # log loss, that row's difference is twice the mean difference. For a share, only one model gets it right.
     lacking = (value if is_loss else 1) / design.observations
     spread = math.sqrt(design.effect(influence) * variance + lacking**2)
     half = max(ROUNDING, float(stdtrit(max(1, freedom), 0.975)) * spread)

@@ -23,7 +23,7 @@ LEAST_CHANCE = 1e-6
 
 
 def widened(block: np.ndarray, places: Ints, width: int, filler: float = 0) -> np.ndarray:
-    """Return an array of `width` columns that has the block's columns at `places`, and `filler` elsewhere."""
+    """Return an array of `width` columns, with the block's columns at the indices `places`, and `filler` elsewhere."""
     wide = np.full((len(block), width), filler, block.dtype)
     wide[:, places] = block
     return wide

@@ -5,6 +5,8 @@ A segment is a run of points, such as one class's. The profile is the kernel bef
 Coordinates arrive in units of the bandwidth. The compiled loop takes the smooth kernels, except where few dimensions
 let tiled.py avoid most of the pairs. Single precision is used only where the caller allows it, and for a query near
 enough to the origin for it to hold.
+
+A query is a position at which the kernels are summed, such as a row that is being scored.
 """
 
 from collections.abc import Callable, Sequence

@@ -2,6 +2,8 @@
 
 These are the leaves outside a compact kernel, or whose Gaussian tails together stay below TOLERANCE of
 the smallest sum in the block.
+
+A query is a position at which the kernels are summed, such as a row that is being scored.
 """
 
 import math

@@ -2,6 +2,8 @@
 
 Every shortcut loses relative accuracy where the sum is tiny. Such queries are not trusted, and the caller sums them
 pair by pair.
+
+A query is a position at which the kernels are summed, such as a row that is being scored.
 """
 
 import math

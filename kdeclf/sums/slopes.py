@@ -18,7 +18,10 @@ TILE = 2**17
 
 @dataclass(frozen=True)
 class LeaveOneOut:
-    """This holds points that are sorted by class. Some of them are queries, which the others classify."""
+    """This holds points that are sorted by class.
+
+    Some of them are queries, which are held out in turn and classified by the other points.
+    """
 
     points: Floats
     """These are points x coordinates, in the working precision, as `weights` and `groups` also are."""
@@ -66,7 +69,7 @@ class LeaveOneOut:
         return compiled.loops.slopes(compiled.level, freedom_of(self.kernel), self.floor, arrays), inward
 
     def _tiled(self, mapped: Floats, span: slice, pulls: Floats, outward: Floats) -> tuple[float, Floats]:
-        """Return and fill in the same as `_compiled`, in NumPy."""
+        """Do what `_compiled` does, with the same results, in NumPy."""
         loss = 0.0
         inward = np.zeros(len(mapped))
         references = np.ascontiguousarray(augmented(mapped).T)

@@ -5,6 +5,8 @@ tile of squared distances is one matrix product. The tile fits the L2 cache, is 
 values in place and is reduced at once, so no rows-by-rows matrix ever exists.
 
 The product loses about eps * |q|^2. Rows for which that could show are redone by direct differences.
+
+A query is a position at which the kernels are summed, such as a row that is being scored.
 """
 
 import math

@@ -6,6 +6,8 @@ squared distance over all their values, which is the marginal's, is
     |u W|^2 - |L^-1 (u P)_M|^2,    where L L' = P_MM
 
 whatever stands in their place. The "pulls" u P are those of the query less those of the point.
+
+A query is a position at which the kernels are summed, such as a row that is being scored.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""This file holds the kernel sum in which each point has a width of its own."""
+"""This file holds the kernel sum in which each point has a width of its own.
+
+A query is a position at which the kernels are summed, such as a row that is being scored.
+"""
 
 import numpy as np
 

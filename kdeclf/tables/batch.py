@@ -33,10 +33,13 @@ class Origin:
     date_orders: dict[str, set[str]] = field(default_factory=dict)
     """For each column, this holds the orders of day and month that its cells have shown."""
     hides_percent: bool = False
-    """This says whether a typed 0.7 may be shown as 70%, as in a workbook."""
+    """This says whether a cell stored as the number 0.7 may be shown as 70%, as in a workbook."""
     warned: set[Code] = field(default_factory=set)
     first_line: int | None = None
-    """This is the line below the header, where a row of units would stand. It is 0 for a table of one row."""
+    """This is the line below the header, where a row of units of measure would stand.
+
+    It is 0 for a table of one row.
+    """
     longer_header: int = 2
     """If `first_line` turns out to belong to the header, this is how many rows the header seems to have."""
     names: Sequence[str] = ()
@@ -84,7 +87,7 @@ class Batch:
     cuts: dict[str, int] = field(init=False, default_factory=dict)
     """This maps the description of each limit on a text's length to the number of cells that it cut."""
     doubts: dict[str, Doubt] = field(init=False, default_factory=dict)
-    """These are the warnings from parsing the cells. Each has a key, so that a table gives it only once."""
+    """These are the warnings from parsing the cells. Each has a name, so that a table gives it only once."""
 
     def __post_init__(self) -> None:
         self.bad = np.zeros(len(self.lines), bool)
@@ -164,7 +167,7 @@ def concatenated(batches: list[Batch]) -> Batch:
 
 
 class RowTally:
-    """A tally counts rows of one kind over a whole table, for a single warning at the end."""
+    """A tally counts rows with one thing in common over a whole table, for a single warning at the end."""
 
     def __init__(self) -> None:
         self.count = 0

@@ -21,7 +21,7 @@ from kdeclf.tables.vectors import Vectors
 
 
 def spelled(value: object) -> str:
-    """Return a typed value as the text of a cell. None and NaN are empty, and a container is JSON."""
+    """Return a value of any data type as the text of a cell. None and NaN are empty, and a container is JSON."""
     if type(value) is str or type(value) is Numeral:
         return value
     if isinstance(value, float | Decimal | np.floating):
@@ -40,7 +40,7 @@ Derived = TypeVar("Derived")
 
 @dataclass(frozen=True)
 class TextColumn:
-    """This is a column of texts as they were typed, or of booleans.
+    """This is a column of texts as the source spells them, or of booleans.
 
     Each distinct text is stored, and later examined, only once.
     """
@@ -49,7 +49,9 @@ class TextColumn:
     """For each row, this is the position of its text in `texts`."""
     texts: list[str]
     original: Any = None
-    """This holds the typed value behind each text, in an Arrow or object array, if it is to be written out again."""
+    """This holds the source's value behind each text, in an Arrow or object array, if it is to be written
+    out again.
+    """
     embeddings: Floats | None = None
     """This is texts x dimensions of vectors, once an encoder has made them."""
     _derived: dict[Hashable, list[Any]] = field(default_factory=dict, init=False, repr=False, compare=False)
@@ -158,7 +160,7 @@ def _seconds_since_1970(moments: "pd.Series[pd.Timestamp]") -> Floats:
 
 
 class Seconds(np.ndarray[Any, np.dtype[np.float64]]):
-    """This is a column of typed durations, in seconds.
+    """This is a column that had a duration data type, as seconds.
 
     Only their spelling differs from that of numbers, and arithmetic gives plain arrays.
     """

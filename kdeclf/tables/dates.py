@@ -76,7 +76,7 @@ SPELLINGS = {
 GUESSED_SPELLINGS = ("20240304", "Mar-24", "202403", "2024-Q1", "Q1 2024", "2024-W01")
 """These SPELLINGS may be guessed. The others, except for Unix times, need the column to be named as dates."""
 UNIX_TICKS = {"Unix seconds": 1, "Unix milliseconds": 10**3, "Unix microseconds": 10**6, "Unix nanoseconds": 10**9}
-"""This says how many of each unit make a second."""
+"""This gives the ticks per second of each sort of Unix time."""
 YEAR_LAST = ("04032024", "03.2024")
 """These SPELLINGS end in the year. Read as numbers, they are not in order of time and may lose a zero at either end."""
 _EPOCH = datetime(1970, 1, 1)

@@ -41,7 +41,7 @@ def records_in(table: Any) -> Sequence[Mapping[Any, Any]]:
 
 
 def _by_key(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
-    """Return the records' cells as a list for each key, with None where a record lacks the key."""
+    """Return the records' cells as a list for each dict key, with None where a record lacks it."""
     if len(records) == 1:
         return {key: [cell] for key, cell in records[0].items()}
     return {key: [record.get(key) for record in records] for key in dict.fromkeys(chain.from_iterable(records))}

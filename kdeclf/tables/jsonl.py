@@ -1,4 +1,4 @@
-"""This file reads JSON Lines as a `Table`. Each line is one flat record, and its keys are the columns."""
+"""This file reads JSON Lines as a `Table`. Each line is one flat record, and its JSON keys are the columns."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -29,7 +29,7 @@ PARSED_AT_ONCE = 20_000
 
 
 class JsonLinesTable(Table):
-    """This is a table of JSON Lines, whose columns are at first the keys of its first records."""
+    """This is a table of JSON Lines, whose columns are at first the JSON keys of its first records."""
 
     def __init__(self, stream: TextStream, options: ReadOptions) -> None:
         self.name = stream.name
@@ -53,11 +53,11 @@ class JsonLinesTable(Table):
         self.rewritable_as = ("jsonl",) if self._has_plain_keys() else ()
 
     def _has_plain_keys(self) -> bool:
-        """Return whether every key is spelled as its column's name, under which it would be written again."""
+        """Return whether every JSON key is spelled as its column's name, under which it would be written again."""
         return self.names == self._keys and all(self.names)
 
     def add_late_keys(self, twin: "JsonLinesTable") -> None:
-        """Add the keys that only later records have. `twin` is the same file opened again, and is used up."""
+        """Add the JSON keys that only later records have. `twin` is the same file opened again, and is used up."""
         keys = (key for _, texts in islice(twin._chunks, 1, None) for key in keys_in(texts))
         if len(all_keys := list(dict.fromkeys(chain(self._keys, keys)))) > len(self._keys):
             self._keys = all_keys
@@ -141,7 +141,10 @@ class JsonLinesTable(Table):
         return None
 
     def _cells(self, column: list[Any], batch: Batch, name: str, mode: str) -> Cells:
-        """Return one key's values as numbers, vectors or text. Rows whose value is nested are flagged in the batch."""
+        """Return one JSON key's values as numbers, vectors or text.
+
+        Rows whose value is nested are flagged in the batch.
+        """
         kinds = set(map(type, column))
         if len(column) == 1 and (plain := self._lone_cell(column[0], mode)) is not None:
             return plain
@@ -163,7 +166,7 @@ class JsonLinesTable(Table):
 
 
 def keys_in(lines: Sequence[bytes]) -> list[str]:
-    """Return the keys of the records on these lines, in the order in which they first appear."""
+    """Return the JSON keys of the records on these lines, in the order in which they first appear."""
     records = (value for value in _all_loaded(lines) if isinstance(value, dict))
     return list(dict.fromkeys(chain.from_iterable(records)))
 

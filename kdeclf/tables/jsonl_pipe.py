@@ -1,4 +1,4 @@
-"""This file reads JSON Lines from a pipe that may pause, whose first records need not show every key."""
+"""This file reads JSON Lines from a pipe that may pause, whose first records need not show every JSON key."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -16,27 +16,27 @@ from kdeclf.tables.names import checked_names, match_names, nearest_name
 from kdeclf.tables.table import Request, Table
 
 MOST_AWAITING = 1000
-"""A needed key that this many records lack is not waited for any longer."""
+"""A needed JSON key that this many records lack is not waited for any longer."""
 
 
 class PipedJsonLines(JsonLinesTable):
     """This is a table of JSON Lines from a pipe, which gives the cells that a file would.
 
-    A new key starts a new part, whose columns are then found again.
+    A new JSON key starts a new part, whose columns are then found again.
     """
 
     def __init__(self, stream: TextStream, options: ReadOptions, expected: Sequence[str]) -> None:
         super().__init__(stream, options)
         self._expected = expected
         self._seen = set(self._keys)
-        """These are the keys that some record had. The other columns were added because they were asked for."""
+        """These are the JSON keys that some record had. The other columns were added because they were asked for."""
         self._awaited: set[str] = set()
         """These are the columns that some record must have, and none has had yet."""
         self._records = 0
         self._has_more = True
 
     def locate(self, wanted: Sequence[str], purpose: str) -> dict[str, int]:
-        """Return the positions of the wanted columns. Later records may bring a key that the first ones omit.
+        """Return the positions of the wanted columns. Later records may bring a JSON key that the first ones omit.
 
         Records that have a key of a like name instead, or only unknown keys, are refused at once.
         """
@@ -57,7 +57,7 @@ class PipedJsonLines(JsonLinesTable):
             yield self
 
     def batches(self, request: Request) -> Iterator[Batch]:
-        """Yield the batches up to the first record that has a new key."""
+        """Yield the batches up to the first record that has a new JSON key."""
         for lines, texts in self._chunks:
             if late := [key for key in keys_in(texts) if key not in self._seen]:
                 self._add_keys(late, request)
@@ -73,7 +73,7 @@ class PipedJsonLines(JsonLinesTable):
         self._require_awaited()
 
     def _add_keys(self, late: list[str], request: Request) -> None:
-        """Give each new key the column that was kept for it, or else a new one at the end."""
+        """Give each new JSON key the column that was kept for it, or else a new one at the end."""
         unseen = [key for key in self._keys if key not in self._seen]
         matched = {name: late[place] for name, place in match_names(unseen, late).items()}
         added = [key for key in late if key not in matched.values()]

@@ -1,4 +1,7 @@
-"""This file defines the key by which a column is asked for, and found again in a batch."""
+"""This file defines `Key`, by which a column is asked for, and found again in a batch.
+
+It has nothing to do with the glossary's key, the feature that says whom a row is about.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -20,9 +23,9 @@ class Purpose(StrEnum):
 
 
 class Key(NamedTuple):
-    """A key names a column in a request and in the batches that answer it."""
+    """A `Key` names a column in a request and in the batches that answer it."""
 
     name: str
     purpose: Purpose = Purpose.FEATURE
     number: int = 0
-    """This tells apart the keys of one name and purpose, such as those of two unnamed columns or of two models."""
+    """This tells apart the `Key`s of one name and purpose, such as those of two unnamed columns or of two models."""

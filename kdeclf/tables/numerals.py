@@ -40,7 +40,10 @@ _SIDE = re.compile(r"(?<![a-z]) ?(?:(?P<credit>cr|credit)|dr|debit)\.?$", re.IGN
 
 
 class Numeral(str):
-    """This is a typed number among texts. Its point is a decimal point, whatever marks the texts around it use."""
+    """This is the text of a cell that its source stored as a number, in a column of texts.
+
+    Its point is a decimal point, whatever marks the texts around it use.
+    """
 
 
 def cleaned(text: str) -> str:
@@ -61,7 +64,9 @@ def resembles_number(text: str) -> bool:
 
 
 def split_amount(text: str) -> tuple[str, str, bool] | None:
-    """Return the digits, the unit and whether it is negated, for a cell such as "12 kg", "-$5", "40%" or "(12.50)".
+    """Return the digits, the unit of measure and whether the amount is negated.
+
+    The cell is one such as "12 kg", "-$5", "40%" or "(12.50)".
 
     It is None for a cell that is no amount.
     """

@@ -169,7 +169,10 @@ class ParquetTable(Table):
         return self._text(array, name)
 
     def _text(self, array: Any, name: str, copied: bool = False) -> TextColumn:
-        """Return an Arrow array as text. A column that is `copied` keeps its typed values, to be written out again."""
+        """Return an Arrow array as text.
+
+        A column that is `copied` keeps its values with their data type, to be written out again.
+        """
         arrow = self._arrow
         types = arrow.types
         kind = array.type

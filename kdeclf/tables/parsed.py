@@ -35,6 +35,9 @@ class Parsed(Generic[Values]):
     values: Values
     faults: Sequence[Fault] = ()
     doubts: Mapping[str, Doubt] = field(default_factory=dict)
-    """These are warnings about cells that were read, but perhaps wrongly. A table gives one for each key."""
+    """These are warnings about cells that were read, but perhaps wrongly.
+
+    A table gives each only once, by its name in this dict.
+    """
     cuts: Mapping[str, int] = field(default_factory=dict)
     """This maps the description of each limit on a text's length to the number of cells that it cut."""

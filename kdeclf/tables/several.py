@@ -70,7 +70,7 @@ class SeveralTables(Table):
         return self._first.locate(wanted, purpose)
 
     def _refuse_if_to_be_joined(self, part: Table) -> None:
-        """Stop if the file shares only a key or so with the first, and each has columns of its own."""
+        """Stop if the file shares only an id column or so with the first, and each has columns of its own."""
         names = list(filter(None, self.names))
         shared = list(match_names(names, part.names))
         unshared = [len(names) - len(shared), len(list(filter(None, part.names))) - len(shared)]
@@ -168,7 +168,7 @@ def _with_points(batch: Batch, key: Key) -> Cells:
     column = batch.text(key)
     numerals = batch.origin.numerals
     amounts = {text: amount[0] for text in column.texts if (amount := split_amount(text))}
-    # Only a cell such as 2,125 kg would be misread, and other columns with units may be levels.
+    # Only a cell such as 2,125 kg would be misread, and other columns with units of measure may be levels.
     if not any(map(is_either_way, amounts.values())) or "." in map(decimal_shown, amounts.values()):
         amounts = {}
 

@@ -98,7 +98,10 @@ class Shortlist:
 
 
 def _joined(pieces: list[Cells]) -> Cells:
-    """Return one column from its pieces. Unlike `stacked`, this keeps the typed values behind copied cells."""
+    """Return one column from its pieces.
+
+    Unlike `stacked`, this keeps the source's original values behind copied cells.
+    """
     if all(getattr(piece, "original", None) is None for piece in pieces):
         return stacked(pieces)
     columns = [as_text(piece) for piece in pieces]
@@ -108,7 +111,7 @@ def _joined(pieces: list[Cells]) -> Cells:
 
 
 def _originals(columns: list[TextColumn]) -> Any:
-    """Return the typed values behind all these columns' texts: in Arrow's type if they share one, or as objects."""
+    """Return the original values behind all these columns' texts: in Arrow's type if they share one, or as objects."""
     arrow_types = {getattr(column.original, "type", None) for column in columns}
     if len(arrow_types) == 1 and None not in arrow_types:
         return needed("pyarrow", "copying typed columns").concat_arrays([column.original for column in columns])

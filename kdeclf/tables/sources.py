@@ -81,7 +81,7 @@ def files_with_opener(
 def open_table(
     path: str, options: ReadOptions, expected: Sequence[str] = (), keep_text: bool = False, live: bool = False
 ) -> Iterator[Table]:
-    """Yield one file as a table. A file of JSON Lines is first read through once, to find all its keys."""
+    """Yield one file as a table. A file of JSON Lines is first read through once, to find all its JSON keys."""
     with ExitStack() as stack:
         content = Content(path, stack, live)
         table = _table_in(content, options, expected, keep_text)

@@ -1,6 +1,8 @@
-"""This file says when two spellings may be one thing. Labels, tags, levels, ids and groups all go by these keys.
+"""This file says when two spellings may be one thing.
 
-Each key is equal for more spellings than the one before it:
+Labels, tags, levels, ids and groups are all compared in the forms below.
+
+Each form is equal for more spellings than the one before it:
 
 as_typed     "New  York " and "New York". These are always one.
 typing_key   "New York" and "new_york.". These are lookalikes, and infer/spellings.py decides whether they are one.
@@ -40,7 +42,7 @@ def _is_plain(text: str) -> bool:
 
 
 def typing_key(text: str) -> str:
-    """Return a key that also ignores letter case, _ or - between words, and a final full stop."""
+    """Return a form that also ignores letter case, _ or - between words, and a final full stop."""
     if _is_plain(text):
         return text.lower()
     text = as_typed(text)
@@ -50,7 +52,7 @@ def typing_key(text: str) -> str:
 
 
 def value_key(text: str) -> Decimal | str:
-    """Return a key that also ignores how a number, an ISO date or a list is printed."""
+    """Return a form that also ignores how a number, an ISO date or a list is printed."""
     text = as_typed(text)
     with suppress(ValueError, OverflowError):
         if text[4:8:3] == "--":
@@ -66,7 +68,7 @@ def may_be_version(text: str) -> bool:
 
 
 def lookalikes(texts: Iterable[str], key: Callable[[str], Hashable] = typing_key) -> list[list[str]]:
-    """Return each family of two or more of these texts that share a key, in the order in which they came."""
+    """Return each family of two or more of these texts that share a form, in the order in which they came."""
     families = defaultdict(list)
     for text in texts:
         families[key(text)].append(text)
@@ -89,7 +91,7 @@ def version_twins(counts: Counter[str]) -> set[str]:
 
 
 class Matcher:
-    """A matcher finds the one known spelling that a text stands for, by the strictest key that gives any match."""
+    """A matcher finds the one known spelling that a text stands for, by the strictest form that gives any match."""
 
     def __init__(self, known: Iterable[str], case_matters: bool = False) -> None:
         self._known = list(known)
@@ -110,13 +112,13 @@ class Matcher:
         return None
 
     def _loosest_key(self, text: str) -> Hashable:
-        """Return a key that also ignores quotes, and how a truth value is worded."""
+        """Return a form that also ignores quotes, and how a truth value is worded."""
         text = as_typed(text).removesuffix(".").strip("\"' ")
         truth = truth_of(text) if self._has_truths else None
         return value_key(text) if truth is None else ("truth", truth)
 
     def _sharing(self, key: Callable[[str], Hashable], text: str) -> list[str]:
-        """Return the known spellings that have this text's key."""
+        """Return the known spellings to which the function `key` gives the same form as to this text."""
         if key not in self._indexes:
             index = defaultdict(list)
             for known in self._known:

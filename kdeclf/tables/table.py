@@ -19,21 +19,24 @@ class Empty(DataError):
 
 
 class NoRows(DataError):
-    """This is raised for a table that has only its header. Among several files, such a one is no error."""
+    """This is raised for a table that has only its header. Among several files, a file without rows is no error."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """A request says which columns to read. Each mapping takes a column's key in the batches to its position."""
+    """A request says which columns to read. Each mapping takes a column's `Key` in the batches to its position."""
 
     inferred: Mapping[Key, int] = field(default_factory=dict)
     """These columns are read as numbers if all their cells plainly are, and otherwise as text."""
     verbatim: Mapping[Key, int] = field(default_factory=dict)
     """These columns keep their spelling, where the source has one."""
     copied: Mapping[Key, int] = field(default_factory=dict)
-    """These columns are read as text, to be written out again. A source with types attaches its typed values."""
+    """These columns are read as text, to be written out again.
+
+    A source with data types attaches its original values.
+    """
     optional: Collection[Key] = ()
-    """These are the keys that some of several files may lack."""
+    """These are the columns that some of several files may lack."""
     batch_rows: int = MOST_ROWS
     stage: str = "reading"
     bare_rows: bool = False

@@ -1,4 +1,4 @@
-"""This file reads cells that each hold a list of numbers, whether typed or written as [0.1, 0.2]."""
+"""This file reads cells that each hold a list of numbers, whether as a list data type or as text such as [0.1, 0.2]."""
 
 import re
 from collections.abc import Sequence

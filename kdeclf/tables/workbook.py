@@ -1,6 +1,6 @@
 """This file reads one sheet of a workbook as a Table.
 
-The sheet is rewritten as CSV, so that titles, units and totals are found as they are in a CSV file.
+The sheet is rewritten as CSV, so that titles, units of measure and totals are found as they are in a CSV file.
 """
 
 import re
@@ -70,7 +70,7 @@ class _SheetTable(CsvTable):
         return (self._typed(batch, request) for batch in super().batches(request))
 
     def whole(self, request: Request) -> Batch:
-        # The sheet is in memory as it is, and only its typed cells may go to a spool.
+        # The sheet is in memory as it is, and its cells may go to a spool only once they have their data types.
         untyped = super().whole(replace(request, spill=lambda _: False))
         batch = self._typed(untyped, request)
         request.spill(batch)

@@ -92,7 +92,7 @@ class ColumnNumbers:
 
 
 def _with_sources(column: TextColumn) -> Iterator[tuple[str, object]]:
-    """Return each distinct text with the typed value behind it, which is None in a format without types."""
+    """Return each distinct text with the stored value behind it, which is None in a format without data types."""
     if column.original is None:
         return ((text, None) for text in column.texts)
     if holds_times(column):

@@ -104,7 +104,7 @@ class OutputFormat:
         `model_id` names the model that made the rows. Only Parquet has a place for it.
         """
         names = [name for name, _ in columns]
-        # A record needs a key for every column.
+        # A record needs a JSON key for every column.
         keyed = {name or f"(column {position + 1})": kind for position, (name, kind) in enumerate(columns)}
         writer: Writer
         with compressing(stream, self.codec) as write, ExitStack() as stack:
@@ -181,7 +181,10 @@ class ParquetWriter:
         self._spool = spool
         self._batches = 0
         self._fitting: dict[str, list[Any]] = {}
-        """For each typed column, these are the Arrow types that hold all its values so far, narrowest first."""
+        """For each column that keeps its data type, these are the Arrow types that hold all its values so far.
+
+        The narrowest comes first.
+        """
         self._metadata = {"model_id": model_id} if model_id else None
 
     def write(self, columns: Sequence[Cells]) -> None:

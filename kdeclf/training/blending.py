@@ -1,4 +1,7 @@
-"""This file turns candidates, each with its held-out scores, into a blend."""
+"""This file turns candidates, each with its held-out scores, into a blend.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

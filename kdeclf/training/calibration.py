@@ -1,4 +1,7 @@
-"""This file fits a temperature and class offsets to held-out log densities."""
+"""This file fits a temperature and class offsets to held-out log densities.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
+"""
 
 import math
 from dataclasses import replace

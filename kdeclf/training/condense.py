@@ -89,7 +89,8 @@ def _with_floor(validation: Validation, how: Condensing) -> tuple[Sample, Valida
     clusters_so_far = 0
     support = sample.support
     assert support is not None
-    # A class has room for as many representatives as it has whole units of support, and for at least one.
+    # A class has room for as many representatives as its support, rounded down, and for at least one. Support is the
+    # number of people behind some rows, as a multiple of the minimum.
     class_support = np.bincount(sample.labels, support.shares.clip(max=1)) + 1e-9
     room = np.minimum(class_support, np.bincount(sample.labels)).astype(int).clip(1)
     allowed = quotas(room, max(how.most, CENTRES_A_CLASS * len(room)))
@@ -106,7 +107,7 @@ def _with_floor(validation: Validation, how: Condensing) -> tuple[Sample, Valida
 
 
 def _merged(points: Floats, clusters: Ints, support: Support) -> Ints:
-    """Return each row's cluster, once the smallest have joined their nearest others until all have enough support."""
+    """Return each row's cluster, once the smallest have joined their nearest others until all rest on enough people."""
     while True:
         clusters = np.unique(clusters, return_inverse=True)[1]
         sizes = support.of_cells(clusters)
@@ -183,7 +184,7 @@ def _cluster(coordinates: Floats, weights: Floats, count: int) -> Ints:
 
 
 def _representatives(sample: Sample, clusters: Ints, weights: Floats) -> tuple[Sample, Ints]:
-    """Return a sample with a representative for each cluster that has weight, and each row's place in it."""
+    """Return a sample with a representative for each cluster that has weight, and each row's index in it."""
     totals = np.bincount(clusters, weights).astype(float)
     occupied = totals > 0
     # Categories have no mean. Taking one row's levels keeps their frequencies, as the commonest level would not.

@@ -31,7 +31,7 @@ def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tu
             return Scheme.FORWARD, folds
     grouped = rows.groups is not None and not at_random
     if grouped and roles.units == Units.ORDER:
-        # Few and long stretches have few edges, at which a row would meet its fellows.
+        # Few and long runs of rows have few edges, at which a tested row's neighbours in the file would be trained on.
         stretch = (file_order(rows) * count).astype(int)
         split = Split(RowKind.STRANGER, Scheme.GROUPS, stretch, rows.counts)
     else:

@@ -121,7 +121,7 @@ def encode(table: TrainingTable, split: Split, auto: bool) -> tuple[Encoding, li
 
 
 def learn_text_maps(encoding: Encoding, table: TrainingTable, seed: int) -> Encoding:
-    """Return the encoding with a place in a learned map for each text."""
+    """Return the encoding with coordinates in a learned map for each text."""
     if table.rows.label_sep:
         return _with_tag_maps(encoding, table.rows)
     rows = encoding.rows
@@ -189,7 +189,7 @@ def _matrix(schema: Schema, rows: Rows, held: list[Floats], odds: Mapping[str, F
         if feature.name in odds:
             matrix[:, places[-odds[feature.name].shape[1] :]] = odds[feature.name]
     if rows.support is not None:
-        # Knots, cuts, fences, profiles and the medians that fill gaps are all taken from these values.
+        # Knots, cuts, fences, profiles and the medians that fill missing cells are all taken from these values.
         support = rows.support[order].scaled(counts / rows.counts[order])
         for column in np.flatnonzero(schema.scalable):
             matrix[:, column] = aggregated(matrix[:, column], support)

@@ -1,8 +1,8 @@
 """A fence says how far beyond its training range a value must lie to make a row novel by itself.
 
 Each tail is taken as exponential, with the scale s of its outermost values. A new value then passes the extreme of m
-values by t s with probability exp(-t) / (m + 1), and t is set so that all the columns together raise FALSE_ALARMS.
-The tail of a column of one sign is measured in logarithms, in which a slip of units is a long way even toward zero.
+values by t s with probability exp(-t) / (m + 1), and t is set so that all the columns together raise FALSE_ALARMS. The
+tail of a column of one sign is measured in logarithms, in which a wrong unit of measure is a long way even toward zero.
 """
 
 import math

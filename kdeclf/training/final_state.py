@@ -91,7 +91,7 @@ def fit_final_state(
 
 
 def _made_of(kind: RowKind, scored: dict[RowKind, OutOfFold], cautious: OutOfFold, encoding: Encoding) -> OutOfFold:
-    """Return the scored split whose rows, or their representatives, this kind's densities are made of.
+    """Return the scored split whose rows, or their representatives, this kind of row's densities are made of.
 
     It is the first, unless the kind's members were tuned on other representatives, on words counted otherwise, or on
     histories.

@@ -12,7 +12,7 @@ from kdeclf.training.table import TrainingTable
 
 
 def gap_of(table: TrainingTable) -> float:
-    """Return the user's gap in the clock's unit: days for dates, and seconds for times of day and durations."""
+    """Return the user's gap in the clock's unit of time: days for dates, and seconds for times of day and durations."""
     given = table.named.gap
     clock = table.schema.clock
     if given is None or (number := number_of(str(given).strip())) == 0:

@@ -5,6 +5,8 @@ With z = x A and k_ij the kernel between rows i and j, the loss depends on A onl
     dL/dA = -sum over i, j of g_ij (x_i - x_j)^T (x_i - x_j) A,    g_ij = -2 dL/d|z_i - z_j|^2
 
 Expanding the outer product leaves row sums, column sums and one matrix product per tile of g.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
 """
 
 import numpy as np

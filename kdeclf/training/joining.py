@@ -45,7 +45,7 @@ def join_members(question: Question, scored: OutOfFold) -> Blend:
 
 
 def _of_the_kind(split: Split, tested: Ints, rows: Rows) -> Mask:
-    """Return which tested rows stand for the split's kind. Under histories, those are the rows that have one.
+    """Return which tested rows stand for the split's kind of row. Under histories, those are the rows that have one.
 
     A new key's threshold comes from the strangers.
     """

@@ -34,7 +34,7 @@ def learn_columns(table: TrainingTable, auto: bool) -> TrainingTable:
 
 
 def in_order_of_cells(schema: Schema, rows: Rows) -> Schema:
-    """Return the schema with its features ordered by their cells, so that their names and places cannot matter."""
+    """Return the schema with its features ordered by their cells, so that their names and positions cannot matter."""
     shares = rows.counts / rows.counts.sum()
     labels = rows.labels - shares @ rows.labels
 

@@ -120,7 +120,7 @@ def read_sample(
 
 @dataclass(frozen=True)
 class Totals:
-    """This holds what all the rows of a long table add up to. The model's counts stay in the unit of its sample."""
+    """This holds what all the rows of a long table add up to. The model's counts stay on the scale of its sample."""
 
     by_class: Floats
     missing: Floats

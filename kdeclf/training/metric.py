@@ -3,6 +3,8 @@
 The loss is summed over rows while the penalties stay fixed, so they bind hard on a small or wide table
 and let go as rows per feature grow. Metrics are learned in folds and averaged: that steadies them, and
 leaves every query a metric that it had no part in.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
 """
 
 from dataclasses import dataclass

@@ -57,7 +57,7 @@ def pick(data: Rows, schema: Schema, count: int, sureness: Floats | None, tests:
         chosen = np.append(chosen, _medoids(points, wanted - len(chosen) + int(covered.sum()), covered, rng))
         chosen = np.append(chosen, np.setdiff1d(np.arange(len(candidates)), chosen))[:wanted]
         picked = np.append(drawn, candidates[chosen])
-    # Shuffled, so that whoever stops early has labelled some of each kind.
+    # Shuffled, so that whoever stops early has labelled both randomly drawn rows and chosen ones.
     shuffle = rng.permutation(len(picked))
     return picked[shuffle], shuffle < len(drawn)
 

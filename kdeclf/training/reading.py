@@ -61,7 +61,8 @@ def parse_table(
     table = with_kinds(table.with_findings(findings), part, source, auto)
     batch.accept_faults_of(part, usable)
     if (unused := ~usable & ~batch.bad).any():
-        # A row of units, or a note below the table, has no label. It is still a sign that the file was misread.
+        # A row of units of measure, or a note below the table, has no label. It is still a sign that the file was
+        # misread.
         rest = batch.take(unused)
         parse_columns(rest, map(Choice, table.schema.used))
         batch.accept_faults_of(rest, unused)

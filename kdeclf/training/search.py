@@ -1,4 +1,7 @@
-"""This file tries the members of a lineup on a set of rows."""
+"""This file tries the members of a lineup on a set of rows.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,7 +69,7 @@ class Search:
         rngs = rng.spawn(len(learners)) if len(learners) > 1 else [rng]
         notices.progress("learning from every row", 0, None)
         each_of = map if validation.sample.points.size > MOST_CELLS_SIDE_BY_SIDE else map_pieces
-        # A job is (key, view, rng), and the key's first item is the function that learns.
+        # A job is (a dict key of `learners`, view, rng), and that key's first item is the function that learns.
         starts = each_of(lambda job: job[0][0](*job[1:]), zip(learners, views, rngs, strict=False))
         return dict(zip(learners, starts, strict=True))
 
@@ -151,5 +154,5 @@ class Search:
 
 
 def _key(member: Declaration) -> tuple[Any, ...]:
-    """Return a key that is equal for members that would learn the same thing from the rows."""
+    """Return a dict key that is equal for members that would learn the same thing from the rows."""
     return member.start, member.sees, member.scale

@@ -1,4 +1,7 @@
-"""This file chooses a blend's members. It drops the negligible, and then those not worth their scoring time."""
+"""This file chooses a blend's members. It drops the negligible, and then those not worth their scoring time.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

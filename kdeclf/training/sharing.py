@@ -100,7 +100,7 @@ def _floor_of(table: TrainingTable, withheld: list[str], min_rows: int) -> tuple
     roles = schema.roles
     parts = _distinct_shares(rows, roles.units)
     units = [] if rows.groups is None or roles.group in table.kept else [group_owners(rows.groups)]
-    # A stretch of the file holds a person's rows together, but may hold many people.
+    # A run of consecutive rows holds a person's rows together, but may hold many people.
     people = [] if roles.units == Units.ORDER else units
     copies = copy_owners(rows, schema)
     known = Support.of(parts, min_rows, [copies, *people])

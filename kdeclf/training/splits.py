@@ -44,7 +44,7 @@ def make_splits(table: TrainingTable, auto: bool, seed: int) -> list[Split]:
     timed = rows.arrivals is not None
     gap = gap_of(table)
     if table.rows.label_sep:
-        # Every tag has a blend for each split, so tags make do with the most cautious.
+        # Every tag has a blend for each split, so tags make do with one: whole units are held out.
         split = whole_units(rows, seed, timed)
         return [replace(split, scheme=Scheme.STRETCHES) if timed else split]
     splits = [replace(by_rows(rows, seed), testable=_with_fellows(rows) if auto else None)]
@@ -152,7 +152,7 @@ def _confined_classes(rows: Rows, units: Ints) -> tuple[Mask, Mask]:
     counts = np.bincount(places, rows.counts, len(rows.classes) * FOLDS).reshape(-1, FOLDS)
     crowded = counts > MOST_IN_A_FOLD * counts.sum(axis=1, keepdims=True) * (1 + 1e-9)
     again = crowded.ravel()[places] & (np.bincount(rows.labels)[rows.labels] > 1)
-    # Where those rows are most of a unit, the rest would be judged against them with none of their own kind left.
+    # Where those rows are most of a unit, the rest would be judged against them with none of their own class left.
     mostly = 2 * np.bincount(units, rows.counts * again) > np.bincount(units, rows.counts)
     return np.asarray(crowded.any(axis=1)), again | mostly[units]
 

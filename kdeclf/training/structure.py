@@ -139,13 +139,13 @@ def _with_verdict(table: TrainingTable, verdict: Verdict) -> TrainingTable:
             [Column(key.name, Role.GROUP) if rows.label_sep else replace(key, role=Role.GROUP)]
         )
     if name and rows.groups is not None and name not in schema.used_names:
-        # The model keeps these keys in place of the cells, so they must be those that an update reads.
+        # The model keeps these hashes in place of the cells, so they must be those that an update reads.
         rows = replace(rows, groups=np.where(rows.groups == 0, rows.groups, group_keys(rows.columns[name])))
     return replace(table, rows=rows, schema=replace(schema, roles=roles))
 
 
 def _with_copies_settled(table: TrainingTable, auto: bool) -> TrainingTable:
-    """Return the table with pasted copies held out together, unless they have a blend of their own."""
+    """Return the table with the copies of one observation held out together, unless they have a blend of their own."""
     rows = table.rows
     schema = table.schema
     if schema.roles.units == Units.COPIES:

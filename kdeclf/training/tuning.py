@@ -1,4 +1,7 @@
-"""This file chooses a backend's open settings by the classifier's held-out log loss."""
+"""This file chooses a backend's open settings by the classifier's held-out log loss.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

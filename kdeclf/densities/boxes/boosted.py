@@ -31,7 +31,7 @@ RIDGE = 4.0
 MOST_ROUNDS = 300
 """A product has at most this many grids. A round adds one."""
 STRIDE = 10
-"""The held-out loss is measured after every this many rounds."""
+"""This is the number of rounds in a stride. The held-out log loss is measured after each stride."""
 PATIENCE = 2
 """Growing stops after this many strides without a new lowest loss."""
 LEAST_GAIN = 2e-4
@@ -195,7 +195,7 @@ class _Product:
         self._rng = rng
         self._row_share = ROW_SHARE if sample.groups is None else GROUPED_ROW_SHARE
         unit = sample.independent_rows / sample.counts.sum()
-        # Natural repeats of a row that is held out stay in.
+        # When a row is held out, separate observations that happen to have its values stay in.
         self._weights = unit * (sample.counts - held_out * (sample.held if sample.groups is None else sample.counts))
         self.tested = unit * sample.counts * held_out
         """This is each row's weight in the held-out loss."""

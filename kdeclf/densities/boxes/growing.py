@@ -4,8 +4,8 @@ Each node tries a few splits. A try draws a column and two rows of different cla
 between their values, or takes the first one's level. The try that leaves the halves purest, by Gini's index, is kept.
 A node stays whole if it holds one class, or if no try divides it.
 
-A node's random numbers are hashes of its own key, so the compiled loop, which takes one node at a time, grows the same
-partitions as the NumPy one here, which takes a whole level.
+A node's random numbers are hashes of its own seed, so the compiled loop, which takes one node at a time, grows the same
+partitions as the NumPy one here, which takes all the nodes of one depth.
 """
 
 from dataclasses import dataclass, fields
@@ -46,7 +46,10 @@ class Bags:
         return 2 / 3 if self.period == 3 else 1 / self.period
 
     def holds(self, keys: Hashes, partitions: Ints) -> Mask:
-        """Return keys x partitions of whether the partition's bag holds the rows with that key."""
+        """Return a mask of rows x partitions that says whether the partition's bag holds the row.
+
+        `keys` has a hash for each row, as in `Sample.keys`. Rows with equal hashes are in the same bags.
+        """
         rounds, which = np.unique(partitions // self.period, return_inverse=True)
         salts = scramble(rounds.astype(np.uint64) + np.uint64(self.seed))
         turns = (scramble(keys[:, None] ^ salts) % np.uint64(self.period)).astype(np.int16)
@@ -58,7 +61,8 @@ def grow_partitions(sample: Sample, count: int, bags: Bags, tries: int) -> Parti
     """Return `count` partitions, each grown on its bag with `tries` random splits tried at a node."""
     by_column = np.ascontiguousarray(sample.points.T)
     grow = _grow if compiled.loops is None else _grow_compiled
-    # Natural repeats of a row are drawn one by one, so that a bag without the row may hold others like it.
+    # A row's `repeats` are separate observations that happen to have its values. Each is drawn by itself, so that a bag
+    # without the row may hold rows equal to it.
     keys = sample.keys
     repeats = sample.repeats
     size = sample.counts / (repeats + 1)

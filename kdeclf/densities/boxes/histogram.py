@@ -3,8 +3,9 @@
 p(x | c) = r(x) * sum over partitions t of k_tc(x) / V_t(x), over the sum of n_tc.
 
 k_tc(x) counts the class's rows in x's box of partition t, and n_tc is the class's total there. The volume V_t(x) is
-measured in each column's ranks, whose Jacobian is r(x): in data units a few tiny boxes would outweigh all the other
-partitions. Each class's density integrates to one over the training range; beyond it, the outer boxes go on.
+measured in each column's ranks, whose Jacobian is r(x): in the columns' own units of measure a few tiny boxes would
+outweigh all the other partitions. Each class's density integrates to one over the training range; beyond it, the outer
+boxes go on.
 
 The partitions are random, and chosen to separate the classes (growing.py). Each sees only some of the rows, and a
 held-out row is scored by those that never saw it.
@@ -225,7 +226,10 @@ class _Boxes(Density):
         return self._scored(held_out.points, held_out.keys)
 
     def _scored(self, points: Floats, keys: Hashes | None) -> Floats:
-        """Return rows x classes of log densities. With `keys`, a row is scored only by partitions that never saw it."""
+        """Return rows x classes of log densities.
+
+        Given the rows' hashes in `keys`, a row is scored only by partitions that never saw it.
+        """
         bags = Bags(self.settings.period, self.settings.seed)
         categorical = ~self.sample.numeric
         used = None

@@ -156,7 +156,7 @@ class _Product:
         )
 
         held_out: Mask = ~sample.outside(fold, settings.folds)
-        # Natural repeats of a row that is held out stay in.
+        # When a row is held out, separate observations that happen to have its values stay in.
         kept = sample.counts - held_out * (sample.held if sample.groups is None else sample.counts)
         unit = sample.independent_rows / sample.counts.sum()
         weights = unit * kept

@@ -16,7 +16,7 @@ _FORMULA = re.compile(rf"\s*{_SIGN}(?![-+=/\s]*$)")
 # A word such as +ve or -N0xQ has no bracket, bar or exclamation mark, so it cannot call anything.
 _BARE_WORD = re.compile(r"[-+@][\w.-]+")
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿] ?|[A-Z]{3} )"
-# A unit has no operator or bracket, so it cannot call anything.
+# A unit of measure has no operator or bracket, so it cannot call anything.
 _UNIT = r"(?:[%‰]|[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|°?[^\W\d_]{0,12}(?:/[^\W\d_]{1,5})?\.?)"
 _AMOUNT = rf"[-+] ?{_CURRENCY}?[.,]?\d[\d.,' \u2019]*+(?:[eE][-+]?\d+ ?)?{_UNIT}"
 _PHONE = r"\+(?=(?:\D*+\d){7})[\d ()./-]++(?:(?:x|ext\.?) ?\d+)?"

@@ -17,7 +17,8 @@ from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.sums.kernels import Gaussian, Student
 
 RUN = 4
-"""This many rows of a class enter a batch together, so that each finds its own kind among hundreds of classes."""
+"""This many rows of a class enter a batch together, so that each finds rows of its own class among hundreds of classes.
+"""
 LEAST_LOG_KERNEL = -45.0
 """This floor keeps single precision clear of subnormal numbers, which are many times slower."""
 Backward = Callable[[Floats], list[Floats]]

@@ -87,14 +87,17 @@ class Network:
     def step(self, gradients: list[Floats], rate: float) -> None:
         self._steps += 1
         for layer, (mean, square), slopes in zip(self.settings.layers, self._moments, gradients, strict=True):
-            slopes += 1e-15  # A dead unit's moments would otherwise decay into subnormal numbers.
+            slopes += 1e-15  # A dead neuron's moments would otherwise decay into subnormal numbers.
             mean += 0.1 * (slopes - mean)
             square += 0.01 * (slopes * slopes - square)
             layer -= rate * RATE * (mean / (np.sqrt(square / (1 - 0.99**self._steps)) + 1e-8) + DECAY * layer)
 
 
 class SketchNetwork(Network):
-    """This network is thrown away after a trial. It need not cope with gaps, so its inputs are worked out once."""
+    """This network is thrown away after a trial.
+
+    It need not cope with missing cells, so its inputs are worked out once.
+    """
 
     def __init__(self, start: NetworkParzen, sample: Sample) -> None:
         super().__init__(start, sample)

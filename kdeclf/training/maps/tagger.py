@@ -22,7 +22,7 @@ DECAY = 0.01
 def learned_map(
     column: TextColumn, has: Mask, counts: Floats, units: Ints, only: frozenset[str] | None
 ) -> tuple[Grams, Floats]:
-    """Return the mean of the folds' maps, and rows x tags of places under the map that never saw each row.
+    """Return the mean of the folds' maps, and rows x tags of coordinates under the map that never saw each row.
 
     `has` is rows x tags, and says which tags each row has. If `only` is given, no other gram is used.
     """

@@ -47,7 +47,7 @@ class TextMaps:
         kept, stands_for = stratified(table.labels[first][order], most, None)
         rows = first[order[kept]]
         counts = np.bincount(distinct_of_row, table.counts)[order[kept]] * stands_for
-        # A stock phrase would bend the map as much as all the typed texts together.
+        # A stock phrase would bend the map as much as all the freely written texts together.
         counts = np.where(are_stock_phrases(counts / stands_for, float(counts.sum())), np.sqrt(counts), counts)
         shareable = None if table.shareable is None else frozenset[str]().union(*table.shareable.values())
         columns = [column[rows] for column in self._columns]
@@ -122,7 +122,7 @@ class TextMaps:
         return with_text_maps(plain, matrix, maps)
 
     def folds_of(self, rows: Ints) -> Iterator[tuple[Ints, Sample, Floats]]:
-        """Yield each fold's positions among `rows`, the sample without it, and its rows' places under its map."""
+        """Yield each fold's positions among `rows`, the sample without it, and its rows' coordinates under its map."""
         shares = deal(self._units[rows], len(self._maps))
         for share, rest, vectors in zip(shares, self._rests, self._maps, strict=True):
             queries = np.sum(self._placed(rows[share], vectors), axis=0, dtype=float)
@@ -140,7 +140,7 @@ def _distinct_texts(texts: list[Text], pool: Rows, most: int) -> list[TextColumn
 def with_text_maps(plain: Schema, matrix: Floats, maps: dict[str, tuple[Grams, Floats]]) -> tuple[Schema, Floats]:
     """Return the schema and the matrix with the coordinates of these texts' maps added.
 
-    For each text's name, `maps` holds its grams and the places of the matrix's rows.
+    For each text's name, `maps` holds its grams and the coordinates of the matrix's rows in its map.
     """
     texts = [each for each in plain.of_kind(Text) if each.name in maps]
     schema = plain.with_columns(replace(each, grams=maps[each.name][0]) for each in texts)

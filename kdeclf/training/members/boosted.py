@@ -1,4 +1,7 @@
-"""This file declares the boosted cells. Each query is scored by the product that never saw its fold."""
+"""This file declares the boosted cells. Each query is scored by the product that never saw its fold.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
+"""
 
 from functools import partial
 

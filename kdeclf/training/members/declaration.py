@@ -1,4 +1,7 @@
-"""This file defines a `Declaration`, which is all that a fit needs to know of a member."""
+"""This file defines a `Declaration`, which is all that a fit needs to know of a member.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

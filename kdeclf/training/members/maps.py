@@ -2,6 +2,8 @@
 
 A map remembers the rows that it was trained on, so each query is scored under a map that never saw it. The learned map
 is dear and helps few tables, so a small network is tried first.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
 """
 
 from dataclasses import dataclass, replace

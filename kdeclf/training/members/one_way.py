@@ -1,6 +1,8 @@
 """These members keep the promise of --rising and --falling. A query is scored by the part that never saw its fold.
 
 A blend raises its members' ratios to positive powers, so it moves one way if they all do.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
 """
 
 from collections.abc import Callable

@@ -1,6 +1,8 @@
 """This file declares cheaper forms of the slowest members.
 
 Each takes its member's place where held-out rows show that little is lost.
+
+A query is a training row that is held out and scored to judge a fit, as in `Validation`.
 """
 
 import math
