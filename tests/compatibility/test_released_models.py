@@ -16,6 +16,8 @@ from tests.compatibility.make import HERE, ROWS, asked_of, rows_of
 from tests.support import EVERY, sealed
 
 RELEASED = (1, 2, 3, 4, 5)
+SINGLE_PRECISION = ("auto-cheaper-forms", "auto-history", "auto-one-way")
+"""These have rows enough for their kernels to be summed in float32, whose last digits depend on the processor."""
 MODELS = [
     pytest.param(path, marks=[pytest.mark.slow] * (path.stem not in EVERY)) for path in sorted(HERE.glob("*/*.pkl"))
 ]
@@ -29,7 +31,8 @@ def test_the_same_answers(run, model):
         # Sets are made at scoring, and those releases did not cover each class.
         assert found.pop("set").notna().tolist() == found.prediction.notna().tolist()
         del kept["set"]
-    pd.testing.assert_frame_equal(found, kept, rtol=1e-7, atol=1e-10)
+    tolerance = 1e-5 if model.stem in SINGLE_PRECISION else 1e-7
+    pd.testing.assert_frame_equal(found, kept, rtol=tolerance, atol=1e-10)
     described = run("inspect", model, "--json").json
     assert described["classes"] == kdeclf.load(model).classes_.tolist()
     assert f"format-{described['format']}" == model.parent.name
