@@ -1,10 +1,12 @@
 """This rule chooses each column's kind, from what the user said or else from its cells.
 
-A named backend takes numbers, amounts, categories and vectors, and whatever else is named. `auto` also takes:
+A named backend takes numbers, amounts, categories and vectors, and any column whose kind a flag gives. `auto` also
+takes:
 
 timestamps           dates, unless no cell tells the day from the month; Unix times
-times and durations  over four fifths of the cells are such, and they are more than a dozen recurring levels
-text                 cells of several words, some of which recur; lists of tags; ids or levels with telling words
+times and durations  over four fifths of the cells, unless they are only a dozen recurring values
+text                 cells of several words, some of which recur; lists of tags; ids or levels whose words predict the
+label
 codes                categories of over FEW_LEVELS levels
 """
 
@@ -43,7 +45,7 @@ from kdeclf.tables.names import folded
 from kdeclf.tables.numerals import MISSING, NULLS
 
 KIND = "kind"
-"""This is the code of the finding that says what a column was taken for."""
+"""A finding with this identifier reports which kind was chosen for a column."""
 OVERRULED_BY = {Role.NUMERIC: "categorical", Role.CATEGORICAL: "text", Role.ID: "features", Role.DATE: "dates"}
 """For each role, this is the flag that overrules the guess. For any other role it is --categorical."""
 
@@ -240,7 +242,9 @@ def _without_counters(choices: list[Choice], counters: list[int], auto: bool) ->
 
 
 def _with_a_feature(choices: list[Choice]) -> list[Choice]:
-    """Return a named backend's choices, with dates such as 20240304 as elapsed time if there is no other feature."""
+    """Return a named backend's choices, in which dates that are spelled like 20240304 become elapsed time if no column
+    is a feature.
+    """
     if any(isinstance(each.column, Feature) for each in choices):
         return choices
     return [

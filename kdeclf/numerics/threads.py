@@ -24,7 +24,10 @@ Result = TypeVar("Result")
 
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 _own_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("own_pool", default=None)
-"""A worker has this set in place of `_pool`, because it must not wait for work that nobody has started."""
+"""A worker has this set in place of `_pool`, so that it can run nested pieces itself.
+
+Workers that all waited for queued pieces would deadlock.
+"""
 
 
 class Map(Protocol):
@@ -116,7 +119,7 @@ _blas = _BlasLimit()
 
 
 def one_blas_thread() -> AbstractContextManager[None]:
-    """Return a context in which BLAS has one thread, and no workers are started."""
+    """Return a context in which BLAS has one thread. Unlike `threads`, it creates no pool of workers."""
     return _blas.held()
 
 
@@ -157,7 +160,7 @@ def map_pieces(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> list
 def _shared(pool: ThreadPoolExecutor, waiting: deque[tuple[int, Callable[[], Result]]]) -> list[Result]:
     """Return the results of a worker's pieces, which it works through itself while idle workers may help.
 
-    After Ctrl-C the pool refuses new work, and so ends the worker.
+    After Ctrl-C the pool is shut down, so submitting raises here, which stops this worker's task.
     """
     results: dict[int, Result] = {}
 
@@ -207,5 +210,8 @@ def spans(length: int, size: int) -> list[slice]:
 
 @cache
 def hold_blas() -> None:
-    """Hold BLAS to one thread for good, in a process where nobody could restore the limit afterwards."""
+    """Hold BLAS to one thread for good, and never restore its number of threads.
+
+    This is for a process that only runs kdeclf.
+    """
     threadpool_limits(1, user_api="blas")

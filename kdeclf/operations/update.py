@@ -43,7 +43,10 @@ def id_column(model: Model) -> str:
 def update_model(
     model: Model, offer: Offer, forget: Sequence[str] = (), typed_labels: Mapping[str, object] | None = None
 ) -> tuple[Model, dict[str, Any]]:
-    """Return the new model, and what `update --json` prints. An id to forget is not learned either."""
+    """Return the new model, and what `update --json` prints.
+
+    An offered row is not added if its id is among those to forget.
+    """
     old = model.require_rows("be updated")
     offered = offer.rows
     if offered:
@@ -97,7 +100,8 @@ def _tell(figures: dict[str, Any], unused: list[str]) -> None:
 def _merged(
     model: Model, old: Rows, offered: Rows | None, offer: Offer, unwanted: "pd.Index[Any]"
 ) -> tuple[Rows, dict[str, Any]]:
-    """Return the rows to keep when these are offered and the `unwanted` ids forgotten, and how many fared in each way.
+    """Return the old rows with the offered ones and without the `unwanted` ids. Also return how many were added,
+    replaced, unchanged, forgotten and kept out.
 
     A row's position is the one that it has in the offer, or -1 if it is not there.
     """
@@ -140,7 +144,8 @@ def _merged(
 def _positions_in_offer(offered: Ints, keys: Ints | Hashes, same: Mask) -> Ints:
     """Return the position in the offer of each old row, or -1, and then those of the `offered` rows.
 
-    An old row is in the offer if one of the rows that are the `same` as before has the same entry in `keys`.
+    The mask `same` marks the offered rows that repeat an old row. That old row, which `keys` finds, takes its repeat's
+    position.
     """
     old = len(keys) - len(offered)
     again = np.append(offered[same[old:]], -1)
@@ -163,7 +168,7 @@ def _lasting_hashes(rows: Rows, model: Model) -> Hashes:
 
 
 def _cell_hashes(rows: Rows, schema: Schema) -> Hashes:
-    """Return a hash that is equal for those of these rows that differ only in their names, labels and weights."""
+    """Return a hash of each row's features, group and time. It ignores the id, the label and the weight."""
     parts: list[Any] = [each for each in (rows.groups, rows.times) if each is not None]
     parts += [keys_of(rows.columns[feature.name]) for feature in schema.used]
     return hash_rows(np.nan_to_num(np.column_stack(parts), nan=np.inf))

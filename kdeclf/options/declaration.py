@@ -31,7 +31,10 @@ class Flag:
     """The help shows this word in place of the value. A switch or a choice has none."""
     help: str
     kind: type = str
-    """The parser reads the text as this type. `bool` makes a switch, and an enum a choice that starts at its first."""
+    """The parser reads the text as this type.
+
+    `bool` makes a switch, and an enum makes a choice whose default is its first member.
+    """
     convert: Conversion = unchanged
     """This turns what the parser read into the field's value."""
     name: str | None = None

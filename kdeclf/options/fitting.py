@@ -14,7 +14,7 @@ from kdeclf.options.declaration import Flag, Keyword, unless_none
 from kdeclf.options.target import TargetOptions
 
 ADAPTING = (("histogram", "learned"), ("parzen", "adaptive"))
-"""These pairs of backend and bandwidth are ranked under names of their own."""
+"""When backends are compared, each of these pairs of backend and bandwidth is listed apart, as parzen-adaptive is."""
 BACKEND_OPTIONS = ("bandwidth", "covariance", "kernel", "k")
 """These fields are handed to the named backend, which has its own defaults for them."""
 DECIDING_FIELDS = ("priors", *TargetOptions.flags())
@@ -98,9 +98,7 @@ class FitOptions(TargetOptions):
     priors: Annotated[PriorChoice, PRIORS, Keyword(_priors)] = "empirical"
     max_points: Annotated[
         int | None,
-        Flag(
-            "N", "Stand in for the training rows with at most N points, to score faster. Rare classes stay whole.", int
-        ),
+        Flag("N", "Condense the training rows into at most N points, to score faster. Rare classes stay whole.", int),
         Keyword(),
     ] = None
     encoder: Annotated[

@@ -21,8 +21,9 @@ UNKNOWN_ZONE = math.inf
 SERIAL_1970 = 25569
 """This is a spreadsheet's number for 1 January 1970."""
 USUAL_FIRST_YEAR = 1969
-"""Until a column says otherwise, a year of two digits is one of the hundred from this on, as it is for strptime."""
-MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa: SIM905
+"""Until a column says otherwise, a year of two digits falls in 1969 to 2068, as it does for strptime."""
+MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa:
+SIM905
 MONTH_NUMBERS = {month[:3]: number + 1 for number, month in enumerate(MONTHS)}
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
 _ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
@@ -227,7 +228,7 @@ def by_pattern(text: str, pattern: str) -> datetime | None:
 
 
 def _from_parts(parts: dict[str, str], order: str) -> tuple[float, float, int]:
-    """Return what `read` does, from the fields that `parts_of` found. It may add a day and a month to them."""
+    """Return what `read` does, from the fields that `parts_of` found. It may write "day" and "month" into `parts`."""
     if "days" in parts:
         return 86400 * (float(parts["days"]) - SERIAL_1970), NO_ZONE, UNTOLD
     if "year" not in parts:

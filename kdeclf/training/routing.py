@@ -1,6 +1,9 @@
-"""This file fits what tells a scored row's kind: the training period, and the gate between familiar rows and strangers.
+"""This file fits the router, which says whether a scored row is later, familiar or a stranger.
 
-The gate is fitted to the training rows seen twice: with their own unit left in, as a familiar row finds it, and with
+It holds the training period and the gate, which is a small classifier that tells familiar rows from strangers.
+
+To fit the gate, each example row is measured in two ways: with their own unit left in, as a familiar row finds it, and
+with
 that unit taken out, as a stranger does.
 """
 
@@ -29,7 +32,7 @@ MOST_ROWS = 30_000
 MOST_EXAMPLES = 1000
 FEWEST_EXAMPLES = 10
 CERTAIN = 10.0
-"""These log odds leave the other blend no weight."""
+"""Log odds of this size give all the weight to one blend: the familiar one if positive, and else the strangers'."""
 KEY_EVIDENCE = 3.5
 """A known key is worth these log odds, as if about one key in thirty were reused for someone else, or mistyped."""
 CAUTION = 1.0
@@ -91,9 +94,9 @@ def _gate(rows: Rows, encoding: Encoding, split: Split, promised: tuple[str, ...
 
 
 def _nearness(schema: Schema, sample: Sample, units: Ints, promised: tuple[str, ...]) -> Nearness | None:
-    """Return the sample in the space of its plain columns, or None if it has none.
+    """Return the sample in the coordinates that owe nothing to labels, keys or times, or None if it has none.
 
-    Each column is weighted by how far it stays the same within a unit.
+    The less a column varies within units, the more weight it gets.
     """
     stamps = [places for feature, places in schema.placed if isinstance(feature, Cyclic | Elapsed)]
     one_way = [places for feature, places in schema.placed if feature.name in promised]
@@ -128,7 +131,7 @@ def _distances(points: Floats, sample: Sample, units: Ints, examples: Ints) -> F
 
 
 def _phrases(column: TextColumn, copies: Floats, units: Ints) -> tuple[Ints, Floats]:
-    """Return the hashes of the column's runs of three words, and 2 x rows of shares.
+    """Return the hashes of the column's runs of three words, and an array of shares, of shape (2, rows).
 
     The first is the share of a row's runs that another row has too, and the second the share that another unit has.
     """

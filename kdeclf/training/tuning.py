@@ -1,4 +1,4 @@
-"""This file chooses a backend's open settings by the classifier's held-out log loss.
+"""This file chooses the settings that the user left unset, by the classifier's held-out log loss.
 
 A query is a training row that is held out and scored to judge a fit, as in `Validation`.
 """
@@ -25,7 +25,7 @@ Loss = Callable[[Floats, Validation], float]
 
 
 def plain_loss(scores: Floats, validation: Validation) -> float:
-    """Return the mean log loss of queries x classes of log densities, without calibration."""
+    """Return the uncalibrated mean log loss of these log densities, whose shape is (queries, classes)."""
     return tuning_loss(bayes(scores, validation.sample.priors), validation.labels, validation.counts)
 
 
@@ -55,7 +55,7 @@ def tune(
     stage: str = "tuning",
     metrics: Metrics | None = None,
 ) -> tuple[Backend, Floats]:
-    """Return the candidate of least leave-one-out loss, and queries x classes of held-out log densities under it."""
+    """Return the candidate of least leave-one-out loss, and its held-out log densities, of shape (queries, classes)."""
     if metrics:
         every_metric = [*metrics.folds, metrics.mean]
         *folds, final = (
@@ -103,7 +103,8 @@ def tune_fields(
 ) -> tuple[Backend, Floats]:
     """Return the tuned settings, and the queries' held-out scores under them.
 
-    One field is settled at a time, in the order given, by walking along its ladder of values from where it stands.
+    Each entry of `ladders` names a setting and lists its values. The settings are tuned in turn, each by stepping to a
+    neighbouring value while the loss falls.
     """
     best = start
     thinned = BLENDED.queries(validation)
