@@ -5,8 +5,7 @@ takes:
 
 timestamps           dates, unless no cell tells the day from the month; Unix times
 times and durations  over four fifths of the cells, unless they are only a dozen recurring values
-text                 cells of several words, some of which recur; lists of tags; ids or levels whose words predict the
-label
+text                 cells of several words, some of which recur; lists of tags; ids whose words predict the label
 codes                categories of over FEW_LEVELS levels
 """
 

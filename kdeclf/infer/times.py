@@ -97,7 +97,7 @@ def as_timestamp(column: RawColumn, date_order: str | None, spelling: str | None
 
 
 def _with_century(stamp: Timestamp, readings: dates.Readings) -> Timestamp:
-    """Return the column with the hundred years in which it reads a year of two digits."""
+    """Return `stamp` with `first_year` set: the start of the hundred years into which two-digit years are put."""
     readable = np.isfinite(readings.day_first)
     if not readable.any():
         return stamp
@@ -133,7 +133,7 @@ def _century_of_short_years(years: Ints) -> int:
 def as_named_time(column: RawColumn, named: ColumnOptions) -> tuple[Measure, str | None]:
     """Return the kind of column for one named in --dates or --time, and a doubtful cell as `as_timestamp` does.
 
-    The spelling that reads most cells wins.
+    It tries --date-format, then times of day or durations, then `_year_last`, then the spelling that reads most cells.
     """
     spelling = given_spelling(column, named)
     if not (spelling or isinstance(column.cells, Timestamps)):
@@ -214,7 +214,7 @@ def as_time_or_duration(column: RawColumn, fewest: int = 12) -> Measure | None:
 def _are_minutes(column: RawColumn) -> bool:
     """Return whether cells such as 5:32 are minutes and seconds, by the column's name or else by its cells.
 
-    Times of day that include 5 o'clock would also include the late evening, or would be padded as 05.
+    The cells are minutes if some first field is under 6, none is 22 or more, and none has a leading zero.
     """
     firsts = [text.partition(":")[0] for text in column.seen if clocks.has_two_fields(text)]
     padded = any(len(first) == 2 and first < "10" for first in firsts)

@@ -13,7 +13,7 @@ MOST_EXACT = 2**19
 LOWEST = -7.4
 """LOWEST and HIGHEST bound asinh(log odds) over the probabilities that a float can hold."""
 HIGHEST = 4.4
-"""The range of asinh(log odds) over the probabilities that a float can hold."""
+"""This is the upper bound of asinh(log odds), where the last bin ends."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def binned(scores: Floats, bins: int) -> Ints:
 
 
 def placements(ranks: Floats) -> Floats:
-    """Return the share of its pairs that a row ranks rightly, less the ROC AUC, for each score and side.
+    """Return, by score and class, the share of the other class that a row is ranked rightly against, minus the AUC.
 
     `ranks` holds the rows' weights as rising scores x (other, positive), and the result has that shape. These are
     DeLong's placement values, centred.

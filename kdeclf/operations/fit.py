@@ -31,7 +31,7 @@ from kdeclf.training.table import TrainingTable
 from kdeclf.training.thinning import MOST_KEPT
 
 MOST_CELLS = 10_000_000
-"""A table is sampled if it has more cells than this, and more rows than `FEWEST_ROWS`."""
+"""A table with no more cells than this is never sampled. `too_long` in `fit_table` has the other conditions."""
 FEWEST_ROWS = 100_000
 """A table with no more rows than this is never sampled, however wide it is."""
 BYTES_A_CELL = 60

@@ -112,7 +112,7 @@ class ColumnOptions(Options):
         str | None,
         Flag(
             "COLUMN",
-            "The column that says whom a row is about, so that tests use new ones. Give none to find no "
+            "The column that says whom a row is about, so that tests use new groups. Give none to find no "
             "groups. Default: found from the cells.",
             convert=_column_or_none,
         ),
@@ -129,10 +129,10 @@ class ColumnOptions(Options):
             convert=_column_or_none,
         ),
     ] = None
-    """This column orders the rows. It is a feature or not, as it would be otherwise."""
+    """This column orders the rows. Naming it here does not change whether it is a feature."""
     gap: Annotated[
         str | float | None,
-        Flag("DURATION", "How long it takes until a label is known, as in 7d. Nothing newer is learned from."),
+        Flag("DURATION", "How long it takes until a label is known, as in 7d. Tests and histories skip that."),
         Keyword(unless_none(_gap)),
     ] = None
     """Tests and histories leave this much time out before each row."""
@@ -181,7 +181,7 @@ class ColumnOptions(Options):
         return {key: (names,) if isinstance(names, str) else names for key, names in given.items() if names is not None}
 
     def names(self, *keys: str) -> list[str]:
-        """Return the columns that these options name, or that any option names."""
+        """Return the columns that the options in `keys` name. With no `keys`, return those that any option names."""
         return [name for names in self.names_by_key(keys).values() for name in names]
 
     def candidates(self, header: list[str]) -> list[str]:

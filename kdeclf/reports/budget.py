@@ -26,7 +26,7 @@ def best_tables(figures: Figures) -> dict[str, Rows]:
 
 
 def gain_rows(figures: Figures) -> Rows:
-    """Return a line for each tenth of the rows, the likeliest first."""
+    """Return a line for the likeliest 10% of the rows, 20%, and so on. Only the last column is not cumulative."""
     rows = [["likeliest", "rows", "hits", "of all hits", "lift", "rate in this tenth"]]
     earlier_hits = 0.0
     rows_in_a_tenth = figures["gains"][0]["rows"]

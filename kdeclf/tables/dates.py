@@ -22,8 +22,7 @@ SERIAL_1970 = 25569
 """This is a spreadsheet's number for 1 January 1970."""
 USUAL_FIRST_YEAR = 1969
 """Until a column says otherwise, a year of two digits falls in 1969 to 2068, as it does for strptime."""
-MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa:
-SIM905
+MONTHS = tuple("january february march april may june july august september october november december".split())  # noqa: SIM905
 MONTH_NUMBERS = {month[:3]: number + 1 for number, month in enumerate(MONTHS)}
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
 _ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}

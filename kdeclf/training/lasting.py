@@ -20,7 +20,7 @@ from kdeclf.training.out_of_fold import OutOfFold
 WEIGHTS = np.linspace(0, 1, 21)
 """These weights for the familiar blend are tried."""
 LEAST_GAIN = 4.0
-"""A weight must add this much to the summed held-out log likelihood. Trying so many weights gains less by luck."""
+"""The best weight must beat weight 0 by this much in summed held-out log likelihood. Less could be luck."""
 
 
 def with_lasting(

@@ -2,9 +2,8 @@
 
 It holds the training period and the gate, which is a small classifier that tells familiar rows from strangers.
 
-To fit the gate, each example row is measured in two ways: with their own unit left in, as a familiar row finds it, and
-with
-that unit taken out, as a stranger does.
+To fit the gate, each example row is measured in two ways: with its own unit left in, as a familiar row finds it, and
+with that unit taken out, as a stranger does.
 """
 
 from dataclasses import replace
