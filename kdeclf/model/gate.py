@@ -90,6 +90,8 @@ class Gate:
     """For each text column, this holds the sorted hashes of the training texts' runs of three words."""
     key_evidence: float = 0.0
     """A known key adds this to the log odds, and an unknown one takes it off."""
+    reuse: float = 0.0
+    """This is the chance that a known key names someone else, where the row's cells may overrule it. See reuse.py."""
 
     def familiarity(self, schema: Schema, columns: Mapping[str, Cells], matrix: Floats) -> Floats:
         """Return a weight for each row, from 0 for a stranger to 1 for a familiar row."""
@@ -112,6 +114,7 @@ class Gate:
         return (
             is_number(self.offset, -1e6, 1e6)
             and is_number(self.key_evidence, 0, 1e6)
+            and is_number(self.reuse, 0, 0.5)
             and within(self.slopes, (bool(self.nearness) + len(self.phrases),), -1e6, 1e6)
             and (self.nearness is None or self.nearness.is_valid(schema.levels))
             and all(ordered)

@@ -20,6 +20,7 @@ from kdeclf.model.blend import Member
 from kdeclf.model.head import Head
 from kdeclf.model.novelty import Novelty
 from kdeclf.model.promise import Promise
+from kdeclf.model.reuse import with_reuse_weighed
 from kdeclf.model.router import Queries, Router
 from kdeclf.model.thresholds import Target
 from kdeclf.model.typed import Typed
@@ -98,7 +99,9 @@ class Model:
 
     def queries(self, columns: Mapping[str, Cells], ties: Ties, count: int) -> Queries:
         """Return the queries for the parsed values of `count` rows."""
-        return self.router.queries(self.schema, columns, ties, count, len(self.head.classes))
+        queries = self.router.queries(self.schema, columns, ties, count, len(self.head.classes))
+        gate = self.router.gate
+        return with_reuse_weighed(queries, self.head, gate.reuse) if gate and gate.reuse else queries
 
     @property
     def textbook(self) -> bool:

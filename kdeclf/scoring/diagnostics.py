@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Role
 from kdeclf.drift.monitor import Monitor
 from kdeclf.drift.screen import MOST_SCREENED, Screen
@@ -120,7 +121,11 @@ class Diagnostics:
                 notices.note(f"{text}: {places}.")
             else:
                 notices.warn(code, f"{text}: {places}.")
-        usually_full = {column.name for column in self._model.schema.used if not column.missing} - gross.keys()
+        # A shared model keeps no trace of a rare level, so it cannot tell whether a category was ever blank.
+        judged = (
+            each for each in self._model.schema.used if not (self._model.min_rows and isinstance(each, Categories))
+        )
+        usually_full = {column.name for column in judged if not column.missing} - gross.keys()
         if missing := [(name, n) for name, n in self._missing.most_common() if n and name in usually_full]:
             where = joined(f"{quoted(name)} ({counted(n, 'row')})" for name, n in missing)
             notices.warn(

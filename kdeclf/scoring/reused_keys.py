@@ -33,7 +33,10 @@ class ReusedKeys:
     def see(self, matrix: Floats, decisions: Decisions) -> None:
         if not self._room:
             return
-        familiar = decisions.kinds[:, list(RowKind).index(RowKind.FAMILIAR)] > 0.5
+        gate = self._model.router.gate
+        # Where the cells may overrule a key, the rows in which they did so are the evidence.
+        least = 0.0 if gate and gate.reuse else 0.5
+        familiar = decisions.kinds[:, list(RowKind).index(RowKind.FAMILIAR)] > least
         rows = matrix[familiar & self._model.schema.has_known_key(matrix)][: self._room]
         if len(rows):
             self._rows.append(rows)
@@ -62,5 +65,5 @@ class ReusedKeys:
                 "reused-keys",
                 f"the known values of {quoted(schema.key.name)} contradict the other columns in {disagreement:.0%} of "
                 f"their rows, where at most {usual:.0%} is usual. If they name others than in training, the answers "
-                "are wrong: give those new values, or empty cells.",
+                "may be wrong: give those new values, or empty cells.",
             )

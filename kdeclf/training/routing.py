@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from kdeclf.columns.codes import Codes
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Cyclic, Elapsed
@@ -34,6 +35,10 @@ CERTAIN = 10.0
 """Log odds of this size give all the weight to one blend: the familiar one if positive, and else the strangers'."""
 KEY_EVIDENCE = 3.5
 """A known key is worth these log odds, as if about one key in thirty were reused for someone else, or mistyped."""
+REUSE = 0.3
+"""This is the chance that a known key names someone else, where the keys are numbered from 1."""
+FIXES_THE_LABEL = 0.98
+"""Such a key is doubted only if this share of the rows have their key's commonest label."""
 CAUTION = 1.0
 """This is taken off the log odds where there is no key, since a stranger taken for familiar gets a confident error."""
 LEAST_WEIGHT = 0.05
@@ -57,7 +62,7 @@ def _gate(rows: Rows, encoding: Encoding, split: Split, promised: tuple[str, ...
     schema = encoding.schema
     by_key = Gate(0.0, key_evidence=CERTAIN) if schema.key else None
     if rows.groups is None:
-        return by_key
+        return by_key and replace(by_key, reuse=REUSE if _may_restart(schema) and not promised else 0.0)
     sample = encoding.sample
     origins = np.asarray(sample.origins)
     units = pd.factorize(split.units[origins])[0]
@@ -90,6 +95,17 @@ def _gate(rows: Rows, encoding: Encoding, split: Split, promised: tuple[str, ...
     # A new row seldom falls in the midst of a recorded run.
     caution += CAUTION * (schema.roles.units == Units.ORDER)
     return Gate(offset - caution, np.array(slopes), nearness, phrases)
+
+
+def _may_restart(schema: Schema) -> bool:
+    """Return whether the key counts from about 1, as a study numbers its subjects, and all but fixes the label."""
+    key = schema.key
+    if not isinstance(key, Codes):
+        return False
+    levels = list(filter(None, key.every_level))
+    if not all(level.isascii() and level.isdigit() and int(level[:18]) <= 2 * len(levels) for level in levels):
+        return False
+    return bool(key.token_counts.max(axis=1).sum() >= FIXES_THE_LABEL * key.token_counts.sum())
 
 
 def _nearness(schema: Schema, sample: Sample, units: Ints, promised: tuple[str, ...]) -> Nearness | None:

@@ -150,3 +150,11 @@ def test_a_shared_histogram_answers_rows_below_its_lowest_centre():
     X, y = load_breast_cancer(return_X_y=True)
     shared = KDEClassifier("histogram", naive=True).fit(X[114:], y[114:]).share()
     assert shared.score(X[:114], y[:114]) > 0.75  # The commoner class is 0.4 of these rows.
+
+
+@pytest.mark.slow
+def test_a_shared_model_does_not_warn_of_blanks_that_its_training_rows_had(heard):
+    table = pd.read_csv(SAMPLES / "mortgages.csv")
+    shared = KDEClassifier("parzen").fit(table.drop(columns="refused"), table.refused).share()
+    assert table.married.isna().any()
+    assert "missing-cells" not in [each["code"] for each in shared.evaluate(table, table.refused)["warnings"]]
