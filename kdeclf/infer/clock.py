@@ -5,7 +5,8 @@ Of the dates that may log the rows' arrival, the clock is the first by these rul
 1. It is not just the time of the export.
 2. It has enough distinct times to be cut into periods.
 3. It follows the order of the rows.
-4. It spans least. A table is a window of arrivals, and its other dates lie scattered before and after them.
+4. The labels come in spells by it, as they do during an outage. A model could learn those spells by heart.
+5. It spans least. A table is a window of arrivals, and its other dates lie scattered before and after them.
 """
 
 import re
@@ -20,6 +21,7 @@ from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.timestamps import REAL_DAYS, Timestamp, period_of
 from kdeclf.infer.finding import Finding, flag
 from kdeclf.infer.order import follows_order
+from kdeclf.infer.spells import come_in_spells
 from kdeclf.infer.split_dates import find_split_date
 from kdeclf.numerics.arrays import Floats
 from kdeclf.rows.forward import FEWEST_TIMES
@@ -52,6 +54,8 @@ class _Candidate:
     span: float
     """This is the length of the date's period in days."""
     in_order: bool
+    has_spells: bool = False
+    """This says whether rows that are close in this date have the same label unusually often."""
 
     @property
     def known(self) -> Floats:
@@ -79,6 +83,8 @@ def find_clock(rows: Rows, schema: Schema, stamps: Sequence[Timestamp]) -> tuple
     logs = [each for each in candidates if _may_log(each)]
     if not logs:
         return None
+    if len(logs) > 1:
+        logs = [replace(each, has_spells=come_in_spells(each.days, rows.with_one_label())) for each in logs]
     clock = min(logs, key=lambda each: _rank(each, logs))
     found = "the time at which a row arrived"
     finding = Finding("clock", clock.column.name, found, _evidence(clock, len(logs)), flag("time", "none"))
@@ -114,21 +120,23 @@ def _may_log(date: _Candidate) -> bool:
     return date.span < longest and not BIRTH.search(date.column.name)
 
 
-def _rank(date: _Candidate, logs: list[_Candidate]) -> tuple[bool, bool, bool, float]:
-    """Return the date's sort key by the four rules at the top of this file. The date with the lowest is the clock."""
+def _rank(date: _Candidate, logs: list[_Candidate]) -> tuple[bool, bool, bool, bool, float]:
+    """Return the date's sort key by the rules at the top of this file. The date with the lowest is the clock."""
     earlier = ((date.days < other.days) & (other.days < REAL_DAYS) for other in logs if other is not date)
     follows_another = any(is_earlier.mean() < 0.05 for is_earlier in earlier)
     of_export = date.span < SHORTEST_DAYS or (follows_another and bool(COPYING.search(date.column.name)))
     coarse = len(np.unique(date.known)) < FEWEST_TIMES
     # A year and a month may only repeat a timestamp, so they must span far less to win.
     span = 2 * date.span if isinstance(date.column, SplitDate) else date.span
-    return of_export, coarse, not date.in_order, span
+    return of_export, coarse, not date.in_order, not date.has_spells, span
 
 
 def _evidence(clock: _Candidate, rivals: int) -> str:
     cells = "with the columns for its smaller parts, it makes" if isinstance(clock.column, SplitDate) else "it holds"
     times = f"{len(np.unique(clock.known)):,} distinct times over {clock.span:,.1f} days"
     order = "which follow the order of the rows" if clock.in_order else "in no order"
+    if clock.has_spells:
+        order += ", and the labels come in spells by them"
     choice = "no other date may log arrivals" if rivals == 1 else f"of {rivals} dates it looks most like a log"
     return f"{cells} {times}, {order}; {choice}"
 
