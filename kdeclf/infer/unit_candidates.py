@@ -1,6 +1,7 @@
 """This file lists the ways in which a table's rows may belong together. units.py tests each of them.
 
-a column       whose values recur, whatever it is called and whatever its kind
+a column       whose values recur, whatever it is called and whatever its kind. Either the labels agree within its
+               values, or the rows of one value and class look alike
 copies         rows that are equal but for a stamp, lie much closer than all others, or hold most of one text
 the order      stretches of the file, within each class if it is sorted by class
 """
@@ -19,6 +20,7 @@ from kdeclf.columns.timestamps import Cyclic, Elapsed
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.infer.copies import COARSE, pasted_together
 from kdeclf.infer.ids import looks_like_id
+from kdeclf.infer.lookalikes import neighbour_gain
 from kdeclf.infer.near_copies import close_rows, text_families
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
@@ -33,10 +35,14 @@ LARGEST = 0.05
 
 Holding out a common value, as 0 is in a count, always seems to make the forest worse.
 """
+UNEVEN = 1.5
+"""Among few units, one may hold more than that: up to this many times an even share."""
+UNEVEN_TEXTS = 3.0
+"""The search for rows that look alike allows this instead in a column of text, which cannot be a quantity."""
 STANDS_OUT = 4
 """One value may hold more if it is this many times as common as the next. It then stands for nobody in particular."""
 FEWEST_UNITS = 10
-"""A candidate needs at least this many units. So few will do only if they are of about equal size."""
+"""A candidate needs at least this many units."""
 LEAST_SHARE = 0.1
 """At least this share of the rows must have another row in their unit."""
 LEAST_AGREEMENT = 0.1
@@ -46,6 +52,8 @@ LEAST_WITHOUT_NAMES = 0.6
 SERIAL = 0.9
 """Above this kappa a number may be a key even if its neighbours agree, as where one class was numbered first."""
 MOST_COLUMNS_TESTED = 3
+MOST_COLUMNS_SEARCHED = 8
+"""At most this many columns are searched for rows that look alike."""
 MOST_EXAMINED = 50_000
 MENU = 100
 """With fewer distinct rows, equal rows are separate observations, and not copies of one."""
@@ -72,7 +80,8 @@ class Candidate:
 
 def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
     """Yield the candidates that are worth testing, the plainest first. The rows must have their fingerprints."""
-    by_columns = _by_columns(rows, schema)
+    recurring = _recurring_columns(rows, schema)
+    by_columns = _by_columns(recurring, rows, schema)
     yield from (each for each in by_columns if each.are_names)
     timeless = [each for each in schema.features if not isinstance(each, Cyclic | Elapsed)]
     exact = _pasted(rows, timeless, schema) if timeless else np.zeros(len(rows), np.uint64)
@@ -84,17 +93,32 @@ def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
     if by_order := _by_order(rows, schema):
         yield by_order
     yield from (each for each in by_columns if not each.are_names)
+    tested = {each.columns[0] for each in by_columns}
+    untested = {name: keys for name, keys in recurring.items() if name not in tested}
+    if by_lookalikes := _by_lookalikes(untested, rows, schema):
+        yield by_lookalikes
 
 
-def _by_columns(rows: Rows, schema: Schema) -> list[Candidate]:
-    """Return a candidate for each of the few columns within whose values the labels agree most."""
-    features = {each.name: each for each in schema.features}
-    ranked: list[tuple[tuple[bool, float, int, int], Candidate]] = []
+def _recurring_columns(rows: Rows, schema: Schema) -> dict[str, Hashes]:
+    """Return the hashes of the cells of each column whose values divide the rows into many small units."""
+    features = [each.name for each in schema.features]
+    recurring = {}
     for name in [*features, *sorted(rows.columns.keys() - features)]:
         values = rows.columns[name]
         if name in schema.time_names or not isinstance(values, TextColumn | np.ndarray) or not _may_recur(values, rows):
             continue
         keys = _without_placeholder(_keys_of(values), rows)
+        if _are_many_and_small(keys, rows, UNEVEN_TEXTS if isinstance(values, TextColumn) else UNEVEN):
+            recurring[name] = keys
+    return recurring
+
+
+def _by_columns(recurring: dict[str, Hashes], rows: Rows, schema: Schema) -> list[Candidate]:
+    """Return a candidate for each of the few columns within whose values the labels agree most."""
+    features = {each.name: each for each in schema.features}
+    ranked: list[tuple[tuple[bool, float, int, int], Candidate]] = []
+    for name, keys in recurring.items():
+        values = rows.columns[name]
         agreement = _agreement(keys, rows)
         are_names = not isinstance(features.get(name), Text)
         serial = False
@@ -110,6 +134,36 @@ def _by_columns(rows: Rows, schema: Schema) -> list[Candidate]:
             rank = not are_names, -round(agreement, 1), len(pd.unique(keys)), len(ranked)
             ranked.append((rank, Candidate(Units.GROUP, keys, (name,), are_names, serial)))
     return [candidate for _, candidate in sorted(ranked, key=lambda each: each[0])[:MOST_COLUMNS_TESTED]]
+
+
+def _by_lookalikes(recurring: dict[str, Hashes], rows: Rows, schema: Schema) -> Candidate | None:
+    """Return the column whose rows give each other's labels away most by their measurements, if any does."""
+    features = {each.name: each for each in schema.features}
+
+    def holds_names(name: str) -> bool:
+        return isinstance(rows.columns[name], TextColumn) and not isinstance(features.get(name), Text)
+
+    def holds_whole_numbers(name: str) -> bool:
+        values = rows.columns[name]
+        is_plain = isinstance(features.get(name), Numbers | None)
+        return is_plain and isinstance(values, np.ndarray) and not np.any(values % 1 > 0)
+
+    def unevenness(name: str) -> float:
+        """Return the largest unit's size over the mean size. It is near 1 for subjects, and larger for a quantity."""
+        sizes = np.bincount(pd.factorize(recurring[name])[0], rows.counts)
+        return float(sizes.max() / sizes.mean())
+
+    def gain(name: str) -> float:
+        others = [each for each in schema.of_kind(Numbers) if each.name not in (name, *schema.time_names)]
+        return neighbour_gain(recurring[name], rows, others)
+
+    searched = [*filter(holds_names, recurring), *sorted(filter(holds_whole_numbers, recurring), key=unevenness)]
+    gains = {name: gain(name) for name in searched[:MOST_COLUMNS_SEARCHED]}
+    best = max(gains, key=gains.__getitem__, default=None)
+    if best is None or gains[best] < LEAST_AGREEMENT:
+        return None
+    # Nothing here shows that the size of a number says nothing, so numbers stay numbers.
+    return Candidate(Units.GROUP, recurring[best], (best,), are_names=holds_names(best))
 
 
 def _agreement_with_next(values: Floats, rows: Rows) -> float:
@@ -154,6 +208,19 @@ def _without_placeholder(keys: Hashes, rows: Rows) -> Hashes:
     return keys
 
 
+def _are_many_and_small(keys: Hashes, rows: Rows, uneven: float = UNEVEN) -> bool:
+    """Return whether equal `keys` make enough units, of which none is very large, and enough rows share a unit.
+
+    A unit is very large if it has over LARGEST of the rows, and over `uneven` times an even share of them.
+    """
+    copies = observations(rows.counts)
+    sizes = np.bincount(pd.factorize(keys)[0], copies * (keys != 0))
+    units = np.count_nonzero(sizes)
+    if units < FEWEST_UNITS or sizes.max() > max(LARGEST, uneven / units) * copies.sum():
+        return False
+    return bool(sizes[sizes > 1].sum() >= LEAST_SHARE * copies.sum())
+
+
 def _agreement(keys: Hashes, rows: Rows) -> float:
     """Return Cohen's kappa between the labels of two rows of one unit, where equal `keys` make a unit.
 
@@ -166,15 +233,13 @@ def _agreement(keys: Hashes, rows: Rows) -> float:
     >>> _agreement(patients, Rows.of({}, ["ill", "well"], np.arange(60) % 2))
     0.0
     """
+    if not _are_many_and_small(keys, rows):
+        return 0.0
     copies = observations(rows.counts)
     unit = pd.factorize(keys)[0]
     totals = np.bincount(unit, copies * (keys != 0))
     sizes = totals[unit]
     paired = sizes > 1
-    units = np.count_nonzero(totals)
-    largest = max(LARGEST, 1.5 / units) if units >= FEWEST_UNITS else 0
-    if totals.max() > largest * copies.sum() or copies[paired].sum() < LEAST_SHARE * copies.sum():
-        return 0.0
     pair = pd.factorize(unit * len(rows.classes) + rows.labels)[0]
     alike = (np.bincount(pair, copies)[pair][paired] - 1) / (sizes[paired] - 1)
     priors = np.bincount(rows.labels, copies) / copies.sum()

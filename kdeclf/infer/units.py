@@ -19,18 +19,16 @@ from kdeclf.columns.schema import Schema
 from kdeclf.infer.finding import COPIES, NO_GROUPS, Finding
 from kdeclf.infer.probe import MOST_ROWS, held_out_errors, prior_errors, standard_error
 from kdeclf.infer.unit_candidates import Candidate, unit_candidates
+from kdeclf.infer.unit_samples import sample_of_units
 from kdeclf.numerics.arrays import Floats, Ints
-from kdeclf.numerics.hashing import Hashes, scramble
 from kdeclf.numerics.threads import map_pieces
-from kdeclf.rows.rows import Rows, observations
+from kdeclf.rows.rows import Rows
 from kdeclf.rows.split import Units
 from kdeclf.rows.units import FILE_STRETCHES
 from kdeclf.tables.cells import as_text
 
 NUMBERED_NAMES = "numbers-as-names"
 """This is the code of the finding that a column of numbers is a key."""
-MOST_OF_A_UNIT = 30
-"""The test takes at most this many rows of each unit."""
 STANDARD_ERRORS = 3
 OF_THE_GAIN = 0.25
 """Holding out whole units loses much if it loses this share of the forest's gain over the priors."""
@@ -184,22 +182,7 @@ def _errors_with_key(
 
 
 def _whole_units(rows: Rows, candidate: Candidate) -> tuple[Rows, Ints]:
-    """Return at most MOST_ROWS rows in whole units, sorted by class and counted once each, and each one's unit.
-
-    Which rows they are depends on their cells alone, unless the units come from the file's order.
-    """
-    keys = scramble(np.where(candidate.keys == 0, rows.exact_keys, candidate.keys))
-    order = np.lexsort([np.arange(len(rows)) if candidate.source == Units.ORDER else rows.exact_keys, keys])
-    most_per_unit = MOST_ROWS // FILE_STRETCHES if candidate.source == Units.ORDER else MOST_OF_A_UNIT
-    order = order[_place_in_run(keys[order]) < most_per_unit][:MOST_ROWS]
-    # A row of weight 3 is three copies.
-    order = order.repeat(observations(rows.counts)[order].clip(max=most_per_unit).astype(int))
-    order = order[_place_in_run(keys[order]) < most_per_unit][:MOST_ROWS]
-    order = order[rows.labels[order].argsort(kind="stable")]
-    sampled = rows.take(order).without_empty_classes()
-    return replace(sampled, counts=np.ones(len(sampled))), np.unique(keys[order], return_inverse=True)[1]
-
-
-def _place_in_run(keys: Hashes) -> Ints:
-    """Return for each of the sorted hashes how many equal ones come before it."""
-    return np.arange(len(keys)) - keys.searchsorted(keys)
+    """Return the rows on which the candidate is tested, and each one's unit."""
+    if candidate.source == Units.ORDER:
+        return sample_of_units(rows, candidate.keys, MOST_ROWS, MOST_ROWS // FILE_STRETCHES, by_position=True)
+    return sample_of_units(rows, candidate.keys, MOST_ROWS)

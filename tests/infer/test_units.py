@@ -176,3 +176,40 @@ def test_rising_numbers_in_a_file_that_is_sorted_by_class_are_left_out():
     table = frame_of(*blobs(200)).sort_values("y")
     numbers = np.sort(np.random.default_rng(0).choice(900, len(table), replace=False))
     assert "lfd" not in planned_rows(table.assign(lfd=numbers)).schema.used_names
+
+
+def utterances(speakers, seed=0):
+    """A row for each entry of `speakers`. Everyone says all four vowels, each in a voice of their own."""
+    rng = np.random.default_rng(seed)
+    vowels = rng.integers(0, 4, len(speakers))
+    voices = np.random.default_rng(7).normal(size=(500, 4, 6))
+    points = voices[speakers, vowels] + 1.2 * np.eye(4, 6)[vowels] + rng.normal(0, 0.3, (len(speakers), 6))
+    return frame_of(points, vowels).assign(kunde=WORDS[speakers])
+
+
+SPEAKERS = np.random.default_rng(1).permutation(np.arange(30).repeat(30))
+UNEVEN_SPEAKERS = np.random.default_rng(1).permutation(np.arange(15).repeat(np.geomspace(20, 160, 15).astype(int)))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [utterances(SPEAKERS), utterances(SPEAKERS).assign(kunde=SPEAKERS + 1), utterances(UNEVEN_SPEAKERS)],
+    ids=["names", "numbers", "uneven"],
+)
+def test_units_that_have_rows_of_every_class_are_found(table):
+    assert planned_rows(table).schema.roles.group == "kunde"
+
+
+def test_new_speakers_are_told_the_truth():
+    model = fitted(utterances(SPEAKERS))
+    right, said = right_and_said(model, utterances(np.arange(100, 500).repeat(3), seed=1))
+    # Two standard errors of 120 voices.
+    assert model.describe()["validation"]["accuracy"] == pytest.approx(right, abs=0.09)
+    assert said == pytest.approx(right, abs=0.09)
+    assert model.describe()["held_out_familiar"]["accuracy"] > 0.9
+
+
+def test_a_column_that_only_moves_the_measurements_makes_no_units():
+    table = frame_of(*blobs(900, 4, 2, apart=1, seed=0)).assign(shop=WORDS[SPEAKERS])
+    table[["u", "v"]] = np.random.default_rng(2).normal(size=(30, 2))[SPEAKERS]
+    assert planned_rows(table).schema.roles.units is None
