@@ -9,7 +9,7 @@ from kdeclf.columns.column import Feature, Value
 from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.errors import DataError, OptionError
-from kdeclf.messages.wording import counted, for_caller, option
+from kdeclf.messages.wording import counted, for_caller, option, quoted
 from kdeclf.model.decisions import Decider, Decisions, HeadDecider, commonest_kind
 from kdeclf.model.head import Head, trusted_precedents
 from kdeclf.model.identity import model_id
@@ -75,9 +75,12 @@ def _explained_tag(decider: Decider, decisions: Decisions) -> int:
 
     A tag that is always answered has nothing to explain.
     """
-    if decider.positive is not None and decider.positive < len(decider.heads):
-        return decider.positive
-    return int(decider.likeliest_tags(decisions)[0])
+    if decider.positive is None:
+        return int(decider.likeliest_tags(decisions)[0])
+    tag = decider.model.labels[decider.positive]
+    if tag in decider.model.always:
+        raise OptionError(f"every training row had the tag {quoted(tag)}, so no column has a part in answering it.")
+    return decider.positive
 
 
 def _decision(decider: HeadDecider, decisions: Decisions) -> dict[str, Any]:

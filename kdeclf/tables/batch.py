@@ -102,6 +102,7 @@ class Batch:
         new = copy.copy(self)
         new.cells = dict(self.cells)
         new.bad = self.bad.copy()
+        new.misshapen = self.misshapen.copy()
         new.bad_columns = dict(self.bad_columns)
         new.cuts = dict(self.cuts)
         new.doubts = dict(self.doubts)

@@ -14,7 +14,7 @@ def moments(rows, seed=0, start="2023-01-01"):
 
 
 def weekend_evening(at):
-    return (at.dt.dayofweek >= 4) & (at.dt.hour >= 14)
+    return (at.dt.day_of_week >= 4) & (at.dt.hour >= 14)
 
 
 @pytest.fixture(scope="module")

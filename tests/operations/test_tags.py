@@ -153,6 +153,8 @@ def test_a_tag_of_every_row_is_always_answered_and_never_explained(run, write):
     assert described["class_counts"]["all"] == len(table)
     assert described["tags"]["all"]["members"] == []
     assert "always answered" in run("inspect", "model.pkl").out
+    with pytest.raises(kdeclf.OptionError, match='every training row had the tag "all"'):
+        kdeclf.load("model.pkl").explain(path, 0, positive="all")
     table.loc[0, [*"abc"]] = np.nan
     plain, answers = (
         run("predict", model, write(table), "--proba", "--reasons", 1, "--recall", 0.9).table
