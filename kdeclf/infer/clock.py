@@ -40,6 +40,8 @@ GENERATION_DAYS = 25 * 365.25
 """Dates that are scattered over longer, in no order and with no time of day, describe people or things."""
 SHORTEST_DAYS = 2
 """A date that spans fewer days than this is taken for the time of the export."""
+FEWEST_DAYS = 7
+"""A period of fewer days says too little of later rows, unless the labels come in spells within it."""
 TOGETHER = 0.5
 """A timestamp moves on with the clock if their rank correlation is above this."""
 
@@ -160,6 +162,15 @@ def with_arrivals(schema: Schema, rows: Rows) -> Schema:
         or (_span(days[name], rows) < LONGEST_DAYS and _correlation(days[name], days[clock.name]) > TOGETHER)
     ]
     return replace(schema.with_columns(moving), clock=next(each for each in moving if each.name == clock.name))
+
+
+def is_too_brief(rows: Rows) -> bool:
+    """Return whether the period of a clock that was found is too short to be worth testing forward in time.
+
+    A few hours of a sensor's readings are worth it, since a test on rows held out at random would flatter them.
+    """
+    days = np.asarray(rows.arrivals)
+    return bool(np.ptp(days) < FEWEST_DAYS) and not come_in_spells(days, rows)
 
 
 def arrival_times(times: Floats, counts: Floats) -> Floats:

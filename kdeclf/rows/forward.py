@@ -13,8 +13,6 @@ FEWEST_TIMES_WITH_KEY = 4
 """With a key, this many times will do. Four quarters can show whether a customer's past predicts."""
 FEWEST_ROWS = 150
 """A table with fewer distinct rows says too little of later rows."""
-FEWEST_DAYS = 7
-"""A period of fewer days says too little of later rows."""
 LEAST_PAST = 1 / 3
 """The last fold must train on at least this share of the rows. It has less where all groups span the period."""
 
@@ -61,11 +59,10 @@ def _before(rows: Rows, tested: Mask, gap: float) -> Mask:
     return np.asarray(times < end_of_past)
 
 
-def shows_the_future(rows: Rows, folds: list[Fold], in_days: bool, has_key: bool = False) -> bool:
-    """Return whether the period is long enough for these folds to tell anything of a later one."""
+def shows_the_future(rows: Rows, folds: list[Fold], has_key: bool = False) -> bool:
+    """Return whether there are times and rows enough for these folds to tell anything of a later period."""
     times = np.unique(np.asarray(rows.arrivals))
-    brief = in_days and np.ptp(times) < FEWEST_DAYS
     fewest = FEWEST_TIMES_WITH_KEY if has_key else FEWEST_TIMES
-    if brief or len(times) < fewest or len(np.unique(np.asarray(rows.fingerprints))) < FEWEST_ROWS:
+    if len(times) < fewest or len(np.unique(np.asarray(rows.fingerprints))) < FEWEST_ROWS:
         return False
     return bool(folds) and folds[-1].trained.sum() >= LEAST_PAST * rows.counts.sum()

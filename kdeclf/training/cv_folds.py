@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.errors import DataError, OptionError
+from kdeclf.infer.clock import is_too_brief
 from kdeclf.infer.histories import HISTORY
 from kdeclf.messages import notices
 from kdeclf.messages.wording import counted, listed, option, quoted
@@ -27,7 +28,8 @@ def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tu
         return Scheme.FORWARD, _by_named_time(table, rows, count, seed)
     if roles.time and not (at_random or roles.named("group")):
         folds = forward_folds(replace(rows, groups=None) if _has_history(table) else rows, count, gap_of(table))
-        if len(folds) == count and shows_the_future(rows, folds, True) and _has_two_classes(rows, folds[0]):
+        long_enough = len(folds) == count and shows_the_future(rows, folds) and not is_too_brief(rows)
+        if long_enough and _has_two_classes(rows, folds[0]):
             return Scheme.FORWARD, folds
     grouped = rows.groups is not None and not at_random
     if grouped and roles.units == Units.ORDER:

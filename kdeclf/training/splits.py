@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from kdeclf.columns.schema import Roles, Schema
+from kdeclf.infer.clock import is_too_brief
 from kdeclf.infer.finding import Finding
 from kdeclf.messages.wording import listed, quoted
 from kdeclf.numerics.arrays import Floats, Ints, Mask
@@ -184,7 +185,7 @@ def _with_forward_folds(split: Split, rows: Rows, keys: Hashes | None, roles: Ro
     share = _fair_share(rows, rows.counts, MOST_LATER_ROWS) if split.share is None else split.share
     most_tested = min(MOST_TESTED, 500_000 // len(rows.classes))
     folds = forward_folds(replace(rows, groups=None), FORWARD_FOLDS, gap)
-    if not shows_the_future(rows, folds, "time" in roles.found, bool(roles.key)):
+    if not shows_the_future(rows, folds, bool(roles.key)) or ("time" in roles.found and is_too_brief(rows)):
         folds = []
     usable = []
     for fold in folds:

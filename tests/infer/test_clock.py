@@ -73,3 +73,15 @@ def test_a_trend_or_a_customers_own_date_is_no_spell():
     days = {"a": joined[customer], "b": rng.integers(0, 300, 2000)}
     dates = {name: pd.Timestamp("2022") + pd.to_timedelta(each, "D") for name, each in days.items()}
     assert planned_rows(pd.DataFrame(dates).assign(y=loyal[customer])).schema.clock.name == "b"
+
+
+@pytest.mark.parametrize(("spell", "tested_forward"), [(30, True), (1, False)])
+def test_a_few_hours_are_tested_forward_if_the_labels_come_in_spells(spell, tested_forward):
+    rng = np.random.default_rng(0)
+    moments = pd.Timestamp("2024") + pd.to_timedelta(5 * np.arange(1500), "s")
+    readings = pd.DataFrame(rng.normal(size=(1500, 3)).cumsum(axis=0)).add_prefix("x").assign(at=moments)
+    labels = rng.integers(0, 2, 1500 // spell).repeat(spell)
+    told = KDEClassifier().fit(readings, labels).describe()
+    assert (told["held_out_later"] is not None) == tested_forward
+    # The readings say nothing of a later label.
+    assert told["validation"]["accuracy"] < 0.65
