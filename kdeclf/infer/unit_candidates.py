@@ -18,10 +18,11 @@ from kdeclf.columns.schema import Schema, identities
 from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Cyclic, Elapsed
 from kdeclf.columns.tokens import TokenFeature
+from kdeclf.infer import lookalikes
 from kdeclf.infer.copies import COARSE, pasted_together
 from kdeclf.infer.ids import looks_like_id
-from kdeclf.infer.lookalikes import neighbour_gain
 from kdeclf.infer.near_copies import close_rows, text_families
+from kdeclf.infer.unit_samples import sample_of_units
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
 from kdeclf.rows.groups import group_keys
@@ -76,6 +77,10 @@ class Candidate:
     """This says whether those numbers were handed out in turn, so that whatever their order says is a leak."""
     certain: bool = False
     """This says whether its rows surely belong together, so that the test only asks if they are worth a blend."""
+
+    def other_features(self, schema: Schema) -> list[Feature]:
+        """Return the features by which the candidate is tested: all but its own columns and the clock."""
+        return [each for each in schema.features if each.name not in (*self.columns, *schema.time_names)]
 
 
 def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
@@ -137,7 +142,7 @@ def _by_columns(recurring: dict[str, Hashes], rows: Rows, schema: Schema) -> lis
 
 
 def _by_lookalikes(recurring: dict[str, Hashes], rows: Rows, schema: Schema) -> Candidate | None:
-    """Return the column whose rows give each other's labels away most by their measurements, if any does."""
+    """Return the column whose rows give each other's labels away most by looking alike, if any does."""
     features = {each.name: each for each in schema.features}
 
     def holds_names(name: str) -> bool:
@@ -153,17 +158,19 @@ def _by_lookalikes(recurring: dict[str, Hashes], rows: Rows, schema: Schema) -> 
         sizes = np.bincount(pd.factorize(recurring[name])[0], rows.counts)
         return float(sizes.max() / sizes.mean())
 
-    def gain(name: str) -> float:
-        others = [each for each in schema.of_kind(Numbers) if each.name not in (name, *schema.time_names)]
-        return neighbour_gain(recurring[name], rows, others)
-
     searched = [*filter(holds_names, recurring), *sorted(filter(holds_whole_numbers, recurring), key=unevenness)]
-    gains = {name: gain(name) for name in searched[:MOST_COLUMNS_SEARCHED]}
-    best = max(gains, key=gains.__getitem__, default=None)
-    if best is None or gains[best] < LEAST_AGREEMENT:
-        return None
     # Nothing here shows that the size of a number says nothing, so numbers stay numbers.
-    return Candidate(Units.GROUP, recurring[best], (best,), are_names=holds_names(best))
+    candidates = [Candidate(Units.GROUP, recurring[name], (name,), holds_names(name)) for name in searched]
+    gains = {each: _lookalike_gain(each, rows, schema) for each in candidates[:MOST_COLUMNS_SEARCHED]}
+    best = max(gains, key=gains.__getitem__, default=None)
+    return best if best and gains[best] >= LEAST_AGREEMENT else None
+
+
+def _lookalike_gain(candidate: Candidate, rows: Rows, schema: Schema) -> float:
+    """Return how much a row's nearest neighbour gives away by being of its own unit, as lookalikes.py measures it."""
+    by_position = candidate.source == Units.ORDER
+    sampled, units = sample_of_units(rows, candidate.keys, lookalikes.MOST_ROWS, by_position=by_position)
+    return lookalikes.neighbour_gain(sampled, units, candidate.other_features(schema))
 
 
 def _agreement_with_next(values: Floats, rows: Rows) -> float:
@@ -312,14 +319,18 @@ def _by_order(rows: Rows, schema: Schema) -> Candidate | None:
     if len(rows) < 4 * FILE_STRETCHES or (rows.arrivals is not None and _goes_one_way(rows.arrivals, rows, 0.75)):
         return None
     stretch = (file_order(rows) * FILE_STRETCHES).astype(np.uint64)
-    steps = np.diff(rows.labels) != 0
-    by_chance = 1 - np.square(np.bincount(rows.labels) / len(rows)).sum()
-    # Rows that vouch for each other have the same label, so the label must change less often than by chance.
-    if steps.mean() > by_chance * (1 - LEAST_AGREEMENT) - 2 * np.sqrt(by_chance / len(rows)):
-        return None
     plain = (each.name for each in schema.features if not isinstance(each, Text))
     sorted_by = [name for name in plain if _goes_one_way(_ranks(rows.columns[name]), rows, SORTED)]
-    return Candidate(Units.ORDER, scramble(stretch + np.uint64(1)), tuple(sorted_by))
+    candidate = Candidate(Units.ORDER, scramble(stretch + np.uint64(1)), tuple(sorted_by))
+    worth_testing = _come_in_runs(rows.labels) or _lookalike_gain(candidate, rows, schema) >= LEAST_AGREEMENT
+    return candidate if worth_testing else None
+
+
+def _come_in_runs(labels: Ints) -> bool:
+    """Return whether the label changes from one row to the next clearly less often than by chance."""
+    changes = np.diff(labels) != 0
+    by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    return bool(changes.mean() <= by_chance * (1 - LEAST_AGREEMENT) - 2 * np.sqrt(by_chance / len(labels)))
 
 
 def _ranks(values: Cells) -> Floats | Ints:
@@ -332,11 +343,16 @@ def _ranks(values: Cells) -> Floats | Ints:
 def _goes_one_way(values: Floats | Ints, rows: Rows, share: float) -> bool:
     """Return whether this share of the steps from one row to the next go the same way.
 
-    A step between rows of different classes is left out.
+    A step between rows of different classes is left out, unless the classes take turns.
     """
     if not len(values):
         return False
-    steps = np.diff(values)[np.diff(rows.labels) == 0]
+    steps = np.diff(values)
+    within_class = (np.diff(rows.labels) == 0)[steps != 0]
+    steps = steps[steps != 0]
+    take_turns = within_class.sum() < len(steps) * np.square(rows.priors).sum() / 2
+    if not take_turns:
+        steps = steps[within_class]
     rising = np.count_nonzero(steps > 0)
     falling = np.count_nonzero(steps < 0)
     return bool(max(rising, falling) >= share * (rising + falling))

@@ -107,6 +107,9 @@ def find_units(rows: Rows, schema: Schema) -> list[Verdict]:
     for position, verdict in enumerate(verdicts):
         best = verdicts[0]
         harder = verdict.loss > PREFERENCE * best.loss and verdict.stranger_gain < best.stranger_gain - LEAST_LOSS
+        # A quantity such as an age may hold several people together, but it is not what tells them apart.
+        is_quantity = verdict.candidate.source == Units.GROUP and not verdict.candidate.are_names
+        harder &= not (is_quantity and best.candidate.are_names)
         # Any other copies include the exact ones.
         harder |= best.candidate.certain and verdict.candidate.source == Units.COPIES
         if harder and not verdict.by_key_alone:
@@ -122,7 +125,7 @@ def _tested(candidate: Candidate, rows: Rows, schema: Schema) -> Verdict | None:
     sampled, units = _whole_units(rows, candidate)
     if len(sampled.classes) < 2:
         return None
-    others = [each for each in schema.features if each.name not in (*candidate.columns, *schema.time_names)]
+    others = candidate.other_features(schema)
     at_random = np.random.default_rng(0).permutation(len(sampled))
     baseline = prior_errors(sampled)
     strangers = held_out_errors(sampled, others, units)

@@ -200,6 +200,26 @@ def test_units_that_have_rows_of_every_class_are_found(table):
     assert planned_rows(table).schema.roles.group == "kunde"
 
 
+def test_speakers_are_found_by_their_categories_and_by_their_words():
+    rng = np.random.default_rng(0)
+    vowels = rng.integers(0, 3, len(SPEAKERS))
+    habits = rng.integers(0, 6, (30, 3, 10))[SPEAKERS, vowels]
+    habits = np.where(rng.random(habits.shape) < 0.3, rng.integers(0, 6, habits.shape), habits)
+    words = 100 + 12 * (3 * SPEAKERS + vowels)[:, None] + rng.integers(0, 12, (len(vowels), 3))
+    texts = [" ".join(WORDS[[*own, *rng.integers(0, 100, 6)]]) for own in words]
+    for features in (pd.DataFrame(WORDS[habits]).add_prefix("x"), pd.DataFrame({"text": texts})):
+        table = features.assign(kunde=WORDS[SPEAKERS], y=vowels)
+        assert planned_rows(table).schema.roles.group == "kunde"
+
+
+def test_speakers_without_a_name_are_found_by_the_order_of_the_file():
+    table = utterances(np.sort(SPEAKERS)).drop(columns="kunde")
+    turn = table.groupby([np.sort(SPEAKERS), "y"]).cumcount()
+    vowels_in_turn = table.iloc[np.lexsort([table.y, turn, np.sort(SPEAKERS)])]
+    assert planned_rows(table).schema.roles.units == "order"
+    assert planned_rows(vowels_in_turn).schema.roles.units == "order"
+
+
 def test_new_speakers_are_told_the_truth():
     model = fitted(utterances(SPEAKERS))
     right, said = right_and_said(model, utterances(np.arange(100, 500).repeat(3), seed=1))
