@@ -38,7 +38,7 @@ class SplitDate(Measure):
     verbatim = False
 
     smaller: tuple[str, ...] = ()
-    """These are the names of the month's column and, if there is one, the day's."""
+    """These are the names of the month's column and of the day's, as far as the table has them."""
 
     @property
     def names_read(self) -> tuple[str, ...]:
@@ -53,7 +53,7 @@ class SplitDate(Measure):
         return str(np.datetime64(round(value), "D"))[: 4 + 3 * len(self.smaller)]
 
     def is_valid(self) -> bool:
-        return super().is_valid() and are_texts(self.smaller) and len(self.smaller) in (1, 2)
+        return super().is_valid() and are_texts(self.smaller) and len(self.smaller) <= 2
 
 
 def part_numbers(cells: Cells, limits: tuple[int, int], numerals: Numerals | None = None) -> Floats:
@@ -72,12 +72,14 @@ def part_numbers(cells: Cells, limits: tuple[int, int], numerals: Numerals | Non
 
 
 def days_of(parts: Sequence[Cells], numerals: Numerals | None = None) -> Floats:
-    """Return each row's days since 1970, from columns of years, months and perhaps days.
+    """Return each row's days since 1970, from columns of years, and perhaps of months and days.
 
     A row with no date gets NaN.
     """
     numbers = [part_numbers(cells, limits, numerals) for cells, limits in zip(parts, LIMITS, strict=False)]
-    months = (numbers[0] - 1970) * 12 + numbers[1] - 1
+    months = (numbers[0] - 1970) * 12
+    if len(numbers) > 1:
+        months += numbers[1] - 1
     month_starts = np.nan_to_num(months).astype(np.int64).astype("M8[M]").astype("M8[D]").astype(float)
     days = month_starts + numbers[2] - 1 if len(numbers) > 2 else month_starts
     return np.where(np.isnan(months), np.nan, days)

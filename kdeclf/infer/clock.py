@@ -134,7 +134,8 @@ def _rank(date: _Candidate, logs: list[_Candidate]) -> tuple[bool, bool, bool, b
 
 
 def _evidence(clock: _Candidate, rivals: int) -> str:
-    cells = "with the columns for its smaller parts, it makes" if isinstance(clock.column, SplitDate) else "it holds"
+    is_split = isinstance(clock.column, SplitDate) and clock.column.smaller
+    cells = "with the columns for its smaller parts, it makes" if is_split else "it holds"
     times = f"{len(np.unique(clock.known)):,} distinct times over {clock.span:,.1f} days"
     order = "which follow the order of the rows" if clock.in_order else "in no order"
     if clock.has_spells:

@@ -3,11 +3,14 @@
 Many columns hold numbers that could be years, months or days. They make a date only if they put the rows in order
 together: the months run on within each year, and the days within each month. So a car's year and month of
 registration, in no order, are just two numbers.
+
+A year alone is a date only in a panel, where some key has one row in each year.
 """
 
 import re
 
 import numpy as np
+import pandas as pd
 
 from kdeclf.columns.categories import Categories
 from kdeclf.columns.column import Role
@@ -16,13 +19,19 @@ from kdeclf.columns.schema import Schema
 from kdeclf.columns.split_dates import LIMITS, SplitDate, days_of, part_numbers
 from kdeclf.infer.order import IN_ORDER, follows_order, orderliness
 from kdeclf.numerics.arrays import Floats
-from kdeclf.rows.forward import FEWEST_TIMES
+from kdeclf.rows.forward import FEWEST_TIMES, FEWEST_TIMES_WITH_KEY
 from kdeclf.rows.rows import Rows
+from kdeclf.tables.cells import Cells, TextColumn
 
 PART_NAMES = [re.compile(words, re.IGNORECASE) for words in ("year|yr", "mo", "day")]
 """These only say which of several columns that fit alike is the year, the month or the day."""
 FITTING = 0.95
 """More than this share of a column's cells must be possible for its part of the date. The others are slips."""
+FEWEST_REPEATS = 30
+LEAST_REPEATS = 0.1
+"""Chance must give a key and a year that recur in over FEWEST_REPEATS rows, and in over this share of all."""
+MOST_REPEATS = 0.1
+"""A panel has under this share of the repeats that chance would give."""
 
 
 def find_split_date(rows: Rows, schema: Schema) -> tuple[SplitDate, Floats] | None:
@@ -56,9 +65,36 @@ def find_split_date(rows: Rows, schema: Schema) -> tuple[SplitDate, Floats] | No
     shares = {parts: orderliness(times) for parts, times in dates.items() if len(_distinct(times)) >= FEWEST_TIMES}
     ordering = [parts for parts in shares if shares[parts] >= IN_ORDER]
     if not ordering:
-        return None
+        return _year_of_panel(years, rows)
     best = max(ordering, key=lambda parts: (shares[parts], _fitting_names(parts)))
     return SplitDate(best[0], Role.NUMERIC, smaller=best[1:]), dates[best]
+
+
+def _year_of_panel(years: dict[str, Floats], rows: Rows) -> tuple[SplitDate, Floats] | None:
+    """Return the first column of years by which the table is a panel, with each row's days since 1970, or None."""
+    for name, cells in years.items():
+        others = (values for other, values in rows.columns.items() if other not in years)
+        if len(_distinct(cells)) >= FEWEST_TIMES_WITH_KEY and any(_is_once_a_year(each, cells) for each in others):
+            return SplitDate(name, Role.NUMERIC), days_of([cells])
+    return None
+
+
+def _is_once_a_year(values: Cells, years: Floats) -> bool:
+    """Return whether the column's values recur over the years but not within one, which chance would not give.
+
+    >>> years = 2015.0 + np.arange(600) % 6
+    >>> _is_once_a_year(np.arange(600.0) // 6, years), _is_once_a_year(np.arange(600.0) % 100, years)
+    (True, False)
+    """
+    if not isinstance(values, TextColumn | np.ndarray):
+        return False
+    keys = values.codes if isinstance(values, TextColumn) else pd.factorize(values, use_na_sentinel=False)[0]
+    year, distinct_years = pd.factorize(years, use_na_sentinel=False)
+    count = len(distinct_years)
+    repeats = len(keys) - len(pd.unique(keys.astype(np.int64) * count + year))
+    # If its n rows fell in years at random, a key would have count * (1 - (1 - 1 / count)^n) distinct years.
+    by_chance = len(keys) - count * (1 - (1 - 1 / count) ** np.bincount(keys)).sum()
+    return bool(by_chance > max(FEWEST_REPEATS, LEAST_REPEATS * len(keys)) and repeats < MOST_REPEATS * by_chance)
 
 
 def _parts(rows: Rows, names: list[str], limits: tuple[int, int]) -> dict[str, Floats]:
