@@ -14,6 +14,7 @@ from kdeclf.columns.schema import identities
 from kdeclf.columns.timestamps import Timestamp
 from kdeclf.infer.clock import arrival_times, find_clock, with_arrivals
 from kdeclf.infer.copies import copies_finding, pasted_together
+from kdeclf.infer.ids import NEARLY_ALL
 from kdeclf.infer.units import NUMBERED_NAMES, Verdict, find_units
 from kdeclf.numerics.arrays import Floats
 from kdeclf.numerics.hashing import hash_rows
@@ -103,12 +104,23 @@ def _with_numbers_as_names(table: TrainingTable, verdicts: list[Verdict], auto: 
     """Return the table in which each numeric column that proved to be a key has become a category."""
     numeric = {each.name for each in table.schema.of_kind(Numbers)}
     keys = [each for each in verdicts if each.candidate.are_names and each.candidate.columns[0] in numeric]
+    keys = [each for each in keys if each is verdicts[0] or not _is_trait(each, verdicts[0])]
     if not keys:
         return table
     table = as_names(table, [each.candidate.columns[0] for each in keys], auto)
     table = replace(table, schema=table.schema.with_columns(each.unfitted() for each in table.schema.used))
     table = settle_columns(learn_columns(table, auto), auto)
     return table.with_findings(each.naming() for each in keys)
+
+
+def _is_trait(verdict: Verdict, leading: Verdict) -> bool:
+    """Return whether the column never changes within the leading verdict's units, as a patient's age does not.
+
+    Rows with one such number agree in their labels because they are one patient's, so that shows nothing more.
+    """
+    in_unit = leading.candidate.keys != 0
+    values_in_unit = pd.Series(verdict.candidate.keys[in_unit]).groupby(leading.candidate.keys[in_unit]).nunique()
+    return bool((values_in_unit == 1).mean() > NEARLY_ALL)
 
 
 def as_names(table: TrainingTable, names: Iterable[str], auto: bool) -> TrainingTable:
