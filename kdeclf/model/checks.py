@@ -150,6 +150,7 @@ def _check_router(model: Model) -> None:
     _need(len(router.period) in (0, 2) and all(map(is_number, router.period)), "router")
     _need(router.gate is None or router.gate.is_valid(model.schema), "router")
     _need(is_number(router.lasting, 0, 1), "router")
+    _need(router.traits is None or (model.schema.key and router.traits.is_valid(len(model.schema.levels))), "router")
     _need(bool(router.horizon) == bool(model.schema.histories), "histories")
     _need(router.horizon is None or (router.horizon.is_valid() and model.schema.clock), "histories")
     meets_other_kinds = len(model.schema.clocks) or router.period or router.known_groups or router.gate

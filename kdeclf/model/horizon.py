@@ -20,7 +20,7 @@ class Horizon:
     """
 
     end: float
-    """This is the time of the last training row, plus the gap."""
+    """This is the end of the last period that training had in full, plus the gap."""
     fresh: float
     """A row up to this far ahead is wholly of the next period."""
     stale: float

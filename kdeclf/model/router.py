@@ -12,6 +12,7 @@ from kdeclf.columns.tokens import TokenFeature
 from kdeclf.model.gate import Gate
 from kdeclf.model.horizon import Horizon
 from kdeclf.model.precedents import Precedents
+from kdeclf.model.traits import Traits
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import Hashes, hash_rows
 from kdeclf.rows.split import RowKind
@@ -20,6 +21,7 @@ from kdeclf.tables.cells import Cells
 
 KINDS = tuple(RowKind)
 """This is the order of the kinds of row, wherever an array has an entry for each."""
+STRANGER_ALONE = [float(kind == RowKind.STRANGER) for kind in KINDS]
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Router:
     """This is the familiar blend's weight in the answer to a familiar row from after the period."""
     horizon: Horizon | None = None
     """The horizon weighs the blends by how stale a history is. Only a model whose keys have histories has one."""
+    traits: Traits | None = None
+    """The traits show when a known key names someone else. Only a model whose key has some has them."""
     known_groups: Precedents | None = None
     known_rows: Precedents | None = None
     """Format 4 had no gate. It looked up a hash of the row's group in `known_groups`, and its `cell_keys` here."""
@@ -67,6 +71,8 @@ class Router:
         matrix = schema.encode(columns, count)
         later = self._later(schema, matrix, ties.times)
         familiarity = self.gate.familiarity(schema, columns, matrix) if self.gate else np.ones(count)
+        sameness = self._sameness(schema, columns, matrix)
+        familiarity = familiarity * sameness
         precedents = {}
         if self.known_groups:
             groups = np.zeros(count, np.uint64) if ties.groups is None else ties.groups
@@ -74,16 +80,25 @@ class Router:
             precedents["group"] = self.known_groups.at(groups, classes)
         if self.known_rows:
             precedents["copies"] = self.known_rows.at(cell_keys(schema, columns, matrix), classes)
-        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later, np.zeros(count)], float).T
         if self.horizon:
             times = _clock_readings(schema, columns, ties, count)
+            later = later | _follow_their_history(schema, columns, times, self.horizon)
+        kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later, np.zeros(count)], float).T
+        if self.horizon:
             histories = schema.encode_histories(columns, times)
             matrix[:, schema.history_places] = histories
-            return _by_staleness(matrix, kinds, self.horizon.weights(times), histories[:, LAST] < classes)
+            queries = _by_staleness(matrix, kinds, self.horizon.weights(times), histories[:, LAST] < classes)
+            return _as_strangers(queries, later * (1 - sameness))
         if not self.lasting:
             return Queries(matrix, kinds, kinds, precedents)
         # The familiar blend, first in KINDS, takes this weight from the later one, which is third.
         return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1, 0]), precedents)
+
+    def _sameness(self, schema: Schema, columns: Mapping[str, Cells], matrix: Floats) -> Floats:
+        """Return a weight for each row, which is 1 unless its traits show that its known key names someone else."""
+        if not (self.traits and schema.key and schema.key.name in columns):
+            return np.ones(len(matrix))
+        return self.traits.sameness(schema.keys_of(schema.key.name, columns), matrix)
 
     def _later(self, schema: Schema, matrix: Floats, times: Floats | None) -> Mask:
         """Return which rows lie outside the training period, or have no time."""
@@ -101,6 +116,25 @@ class Router:
         return self.known_groups is not None and not len(self.known_groups.keys)
 
 
+def _follow_their_history(schema: Schema, columns: Mapping[str, Cells], times: Floats, horizon: Horizon) -> Mask:
+    """Return which rows lie at the end of the training period, and after every training row of their known key.
+
+    An export often stops partway through a month. For the customers whom it has not reached, that month is the next.
+    """
+    history = schema.histories[0]
+    if history.key not in columns:
+        return np.zeros(len(times), bool)
+    at_the_end = times > horizon.end - history.gap - history.period
+    return at_the_end & (times > history.timeline.last_times(schema.keys_of(history.key, columns)))
+
+
+def _as_strangers(queries: Queries, shares: Floats) -> Queries:
+    """Return the queries with this share of each row's weight moved to the strangers."""
+    kept = 1 - shares[:, None]
+    moved = np.outer(shares, STRANGER_ALONE)
+    return Queries(queries.matrix, kept * queries.kinds + moved, kept * queries.blends + moved)
+
+
 def _by_staleness(matrix: Floats, kinds: Floats, weights: tuple[Floats, Floats], known: Mask) -> Queries:
     """Return the queries with each later row shared among the blends by the horizon's `weights`.
 
@@ -111,8 +145,7 @@ def _by_staleness(matrix: Floats, kinds: Floats, weights: tuple[Floats, Floats],
     faded = later * known * weights[1]
     blends = kinds + np.array([np.zeros(len(kinds)), faded, -faded - of_next, of_next], float).T
     # The blends for later rows have learned from new keys too, but their held-out rows were of known ones.
-    stranger = [float(kind == RowKind.STRANGER) for kind in KINDS]
-    return Queries(matrix, np.where((later & ~known)[:, None], stranger, blends), blends)
+    return Queries(matrix, np.where((later & ~known)[:, None], STRANGER_ALONE, blends), blends)
 
 
 def _clock_readings(schema: Schema, columns: Mapping[str, Cells], ties: Ties, count: int) -> Floats:

@@ -9,8 +9,8 @@ from kdeclf.rows.units import by_groups, first_arrivals, stretches
 
 FEWEST_TIMES = 6
 """Fewer distinct times, such as the starts of quarters, cannot be cut into stretches."""
-FEWEST_TIMES_WITH_KEY = 4
-"""With a key, this many times will do. Four quarters can show whether a customer's past predicts."""
+FEWEST_TIMES_WITH_KEY = 3
+"""With a key, this many times will do. Three snapshots can show whether a customer's past predicts."""
 FEWEST_ROWS = 150
 """A table with fewer distinct rows says too little of later rows."""
 LEAST_PAST = 1 / 3

@@ -70,6 +70,11 @@ class Timeline:
         latest[asked[earlier]] = entries[earlier]
         return latest
 
+    def last_times(self, keys: Floats) -> Floats:
+        """Return the time of each key's last entry, or NaN if it has none."""
+        entries = self.keys.searchsorted(keys, "right") - 1
+        return np.where(self.keys[entries] == keys, self.times[entries], np.nan)
+
     @property
     def period(self) -> float:
         """Return the usual time from one of a key's entries to its next. It is zero if no key has two.

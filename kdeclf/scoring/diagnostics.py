@@ -62,7 +62,7 @@ class Diagnostics:
         rows = (~batch.bad).nonzero()[0]
         self._rows += len(rows)
         self.watch(batch, columns, matrix)
-        self._reused_keys.see(matrix, decisions)
+        self._reused_keys.see(columns, rows, matrix, decisions)
         self._blank.add(batch, rows[self._model.schema.says_nothing(matrix)])
         self._unsupported.add(batch, rows[decisions.unsupported])
         if has_any(~np.isfinite(matrix)):

@@ -25,6 +25,8 @@ FURTHEST = 0.5
 """A stale history is cut at most this share of the training period back."""
 NEAREST = 1 / 3
 """A stale history is cut back by at least this share of the furthest cut."""
+LATE = 0.75
+"""The usual number of rows in a period is taken where this share of the rows has come."""
 
 
 def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tuple[TrainingTable, list[Split]]:
@@ -53,15 +55,29 @@ def with_histories(table: TrainingTable, splits: list[Split], seed: int) -> tupl
         return replace(later, kind=kind, forward=folds, histories=np.hstack(values))
 
     period = histories[0].period
-    end = float(np.nanmax(times))
+    end = _end_of_full_periods(times, period)
     furthest = max(FURTHEST * (end - float(np.nanmin(times))), 2 * period)
     nearest = max(NEAREST * furthest, period)
     stale = with_values(RowKind.LATER, nearest + (furthest - nearest) * draws)
     fresh = with_values(RowKind.NEXT, FRESH * period * draws)
     horizon = Horizon(end + gap, 1.1 * period, (nearest + furthest) / 2, furthest + period)
-    kept = tuple(replace(each, timeline=each.timeline.for_cuts_from(end - gap)) for each in histories)
+    kept = tuple(replace(each, timeline=each.timeline.for_cuts_from(end - period - gap)) for each in histories)
     table = replace(table, schema=replace(table.schema, histories=kept), horizon=horizon)
     return table.with_findings(findings), [*others, stale, fresh]
+
+
+def _end_of_full_periods(times: Floats, period: float) -> float:
+    """Return the last time at which the period just ended had at least half the usual number of rows.
+
+    A few rows of a month that has only begun do not make the other keys' histories any fresher.
+
+    >>> _end_of_full_periods(np.array([1.0, 2.0, 3.0, 4.0]).repeat([50, 50, 50, 5]), period=1.0)
+    3.0
+    """
+    ordered = np.sort(times[np.isfinite(times)])
+    rows_in_period = ordered.searchsorted(ordered, "right") - ordered.searchsorted(ordered - FRESH * period)
+    usual = rows_in_period[int(LATE * len(ordered))]
+    return float(ordered[rows_in_period >= usual / 2][-1])
 
 
 def _draws(keys: Floats, times: Floats, seed: int) -> Floats:

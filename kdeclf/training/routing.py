@@ -14,7 +14,6 @@ import pandas as pd
 from kdeclf.columns.codes import Codes
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.text import Text
-from kdeclf.columns.timestamps import Cyclic, Elapsed
 from kdeclf.densities.sample import Sample
 from kdeclf.model.gate import Gate, Nearness, phrases_of
 from kdeclf.model.router import Router
@@ -26,6 +25,7 @@ from kdeclf.rows.rows import Rows, observations
 from kdeclf.rows.split import FOLDS, RowKind, Split, Units
 from kdeclf.tables.cells import TextColumn, as_text
 from kdeclf.training.encoding import Encoding
+from kdeclf.training.traits import find_traits, plain_coordinates
 
 MOST_ROWS = 30_000
 """In a longer table the gate goes by the key alone, since each scored row would be compared with every training row."""
@@ -54,7 +54,14 @@ def fit_router(rows: Rows, encoding: Encoding, splits: list[Split], promised: tu
         times = rows.arrivals if rows.support is None else aggregated(rows.arrivals, rows.support)
         period = (float(times.min()), float(times.max()))
     strangers = next((split for split in splits if split.kind == RowKind.STRANGER), None)
-    return Router(period, _gate(rows, encoding, strangers, promised) if strangers else None)
+    if strangers is None:
+        return Router(period)
+    traits = None
+    # A model that is to be shared keeps nothing about any one key.
+    if schema.key and rows.support is None:
+        keys = schema.keys_of(schema.key.name, rows.columns)[encoding.sample.origins]
+        traits = find_traits(keys, encoding.sample, schema, promised)
+    return Router(period, _gate(rows, encoding, strangers, promised), traits=traits)
 
 
 def _gate(rows: Rows, encoding: Encoding, split: Split, promised: tuple[str, ...]) -> Gate | None:
@@ -113,10 +120,7 @@ def _nearness(schema: Schema, sample: Sample, units: Ints, promised: tuple[str, 
 
     The less a column varies within units, the more weight it gets.
     """
-    stamps = [places for feature, places in schema.placed if isinstance(feature, Cyclic | Elapsed)]
-    one_way = [places for feature, places in schema.placed if feature.name in promised]
-    plain = np.setdiff1d(np.intersect1d(schema.unsupervised, schema.predictive), schema.key_places)
-    coordinates = np.setdiff1d(plain, np.concatenate([schema.time_places, *stamps, *one_way]))
+    coordinates = plain_coordinates(schema, promised)
     if not len(coordinates):
         return None
     cells = sample.points[:, coordinates]

@@ -52,6 +52,7 @@ SPLIT = "auto-split-date"
 # By model: the sample that it is fitted to, and its flags. Its rows to answer are in a file of the same name.
 SAMPLE_MODELS = {
     "auto-history": ("workers.csv", "--label union --time year"),
+    "auto-yearly-panel": ("workers.csv", "--label union"),
     "auto-one-way": ("mortgages.csv", "--label refused --positive yes --rising debt,ltv --falling income"),
 }
 LONG = HERE / "long.csv"
