@@ -17,6 +17,7 @@ from kdeclf.training.encoding import Encoding
 from kdeclf.training.forward import ForwardFold, ForwardScores, encoded_forward, score_forward
 from kdeclf.training.members.lineup import for_copies, for_later_rows, for_strangers
 from kdeclf.training.members.one_way import one_way_lineup
+from kdeclf.training.members.telltales import Leak, find_leaks_of_codes, kept_apart
 from kdeclf.training.questions import Question
 from kdeclf.training.search import Search
 from kdeclf.training.splits import MOST_TESTED
@@ -44,7 +45,8 @@ class OutOfFold:
 def score_members(question: Question, splits: list[Split], encoding: Encoding) -> list[OutOfFold]:
     """Return the members' held-out scores under each split."""
     first, *others = splits
-    score = partial(_under_split, question, encoding)
+    leaks = find_leaks_of_codes(encoding.schema, encoding.rows, encoding.sample)
+    score = partial(_under_split, question, encoding, leaks)
     if question.lineup.textbook:
         # One set of settings serves every kind of row, so the other splits only measure those of the first.
         leader = score(first)
@@ -53,7 +55,9 @@ def score_members(question: Question, splits: list[Split], encoding: Encoding) -
     return [score(first), *(result() for result in waiting)]
 
 
-def _under_split(question: Question, encoding: Encoding, split: Split, leader: OutOfFold | None = None) -> OutOfFold:
+def _under_split(
+    question: Question, encoding: Encoding, leaks: list[Leak], split: Split, leader: OutOfFold | None = None
+) -> OutOfFold:
     """Return the scores under one split and its forward folds.
 
     A `leader` gives the settings, which are otherwise tuned.
@@ -62,7 +66,7 @@ def _under_split(question: Question, encoding: Encoding, split: Split, leader: O
         encoding = replace(encoding, histories=split.histories)
     folds = map_pieces(lambda fold: encoded_forward(encoding, fold, fold.past), split.forward)
     if leader is None:
-        scored = _tuned(question, encoding, split, folds)
+        scored = _tuned(question, encoding, leaks, split, folds)
     elif split.units is leader.split.units:
         scored = replace(leader, split=split)
     else:
@@ -72,7 +76,9 @@ def _under_split(question: Question, encoding: Encoding, split: Split, leader: O
     return replace(scored, forward=tuple(forward))
 
 
-def _tuned(question: Question, encoding: Encoding, split: Split, folds: list[ForwardFold]) -> OutOfFold:
+def _tuned(
+    question: Question, encoding: Encoding, leaks: list[Leak], split: Split, folds: list[ForwardFold]
+) -> OutOfFold:
     """Return the members that suit this split's kind of row, tuned and scored under it."""
     lineup = question.lineup
     whole = _dealt(question, encoding, split)
@@ -91,6 +97,8 @@ def _tuned(question: Question, encoding: Encoding, split: Split, folds: list[For
         validation = _validation(whole, split, rng).thinned(MOST_TESTED)
     if question.directions is not None:
         lineup = one_way_lineup(lineup, encoding.schema, question.directions)
+    else:
+        lineup = replace(lineup, members=kept_apart(lineup.members, leaks, encoding.schema))
     search = Search(lineup, replace(encoding, maps=encoding.maps_for(split)), validation, rng)
     candidates = search.candidates()
     return OutOfFold(split, whole, search.sample, search.condensing, search.validation, candidates, (), tuple(findings))

@@ -42,4 +42,6 @@ def _applies(schema: Schema, sample: Sample) -> bool:
     return len(sample.classes) <= MOST_CLASSES and len(sample) >= 100
 
 
-BOOSTED_CELLS = Declaration("boosted cells", partial(grown, FOLDS), _scored, cost=grids_cost, applies=_applies)
+BOOSTED_CELLS = Declaration(
+    "boosted cells", partial(grown, FOLDS), _scored, cost=grids_cost, applies=_applies, prefers_odds=True
+)

@@ -46,6 +46,6 @@ def _cost(settings: Backend, sample: Sample) -> float:
     return covariances * kernels_cost(kernels // covariances, len(owners(sample.levels)))
 
 
-POOLED = Declaration("pooled covariance", ContractedKDE(), _pooled, cost=_cost)
+POOLED = Declaration("pooled covariance", ContractedKDE(), _pooled, cost=_cost, prefers_odds=True)
 # Ranks tame skew and wild values, but only the standard scale keeps linear relations between columns exact.
 OWN_UNRANKED = Declaration("class covariance (unranked)", POOLED, _own, scale="standard", cost=_cost, doubtful=True)

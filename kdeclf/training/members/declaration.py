@@ -74,6 +74,9 @@ class Declaration:
     trust: float = 1.0
     """This is its power beside another member's, where held-out rows cannot choose between them."""
 
+    prefers_odds: bool = False
+    """If it may see only one of a code's log odds and its telltales, this says that it sees the log odds."""
+
     doubtful: bool = False
     """If true, it is first tried on a few queries, and dropped if the other members leave it no power there."""
 

@@ -25,7 +25,7 @@ def tuned(trial: Trial) -> Built:
     return tune(trial.start.settings, trial.validation, BLENDED, trial.name, trial.start.metrics)
 
 
-LEARNED_METRIC = Declaration("learned metric", _metric, tuned, cost=pair_cost)
+LEARNED_METRIC = Declaration("learned metric", _metric, tuned, cost=pair_cost, prefers_odds=True)
 LEARNED_CELLS = Declaration("learned cells", _cells, tuned, cost=walk_cost)
 # Where rows are too few to learn a metric, equal widths do better.
 SHARED_WIDTH = Declaration("shared width", StudentParzen(kernel="student-16"), tuned, cost=pair_cost, doubtful=True)

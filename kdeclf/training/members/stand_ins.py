@@ -91,6 +91,6 @@ def _fewer_cells(trial: Trial) -> Built | None:
 
 
 CONDENSED_METRIC = Declaration(
-    "condensed learned metric", LEARNED_METRIC, _condensed, cost=_condensed_cost, stands_in=True
+    "condensed learned metric", LEARNED_METRIC, _condensed, cost=_condensed_cost, prefers_odds=True, stands_in=True
 )
 FEWER_CELLS = Declaration("fewer learned cells", LEARNED_CELLS, _fewer_cells, cost=LEARNED_CELLS.cost, stands_in=True)
