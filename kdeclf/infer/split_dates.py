@@ -46,9 +46,10 @@ def find_split_date(rows: Rows, schema: Schema) -> tuple[SplitDate, Floats] | No
     """
     plain = [each for each in schema.columns if isinstance(each, Numbers | Categories) or each.role == Role.CONSTANT]
     names = [each.name for each in plain if each.name in rows.columns]
-    years = {name: cells for name, cells in _parts(rows, names, LIMITS[0]).items() if _are_consecutive(cells)}
+    all_years = _parts(rows, names, LIMITS[0])
+    years = {name: cells for name, cells in all_years.items() if _are_consecutive(cells)}
     if not years:
-        return None
+        return _year_of_panel(all_years, rows)
     months = _parts(rows, names, LIMITS[1])
     days = _parts(rows, names, LIMITS[2])
     dates: dict[tuple[str, ...], Floats] = {}
@@ -65,7 +66,7 @@ def find_split_date(rows: Rows, schema: Schema) -> tuple[SplitDate, Floats] | No
     shares = {parts: orderliness(times) for parts, times in dates.items() if len(_distinct(times)) >= FEWEST_TIMES}
     ordering = [parts for parts in shares if shares[parts] >= IN_ORDER]
     if not ordering:
-        return _year_of_panel(years, rows)
+        return _year_of_panel(all_years, rows)
     best = max(ordering, key=lambda parts: (shares[parts], _fitting_names(parts)))
     return SplitDate(best[0], Role.NUMERIC, smaller=best[1:]), dates[best]
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from kdeclf.columns.history import LAST, ROWS, History
 from kdeclf.columns.numbers import Measure, Numbers
+from kdeclf.columns.split_dates import SplitDate
 from kdeclf.columns.timestamps import Elapsed
 from kdeclf.messages.wording import counted
 from kdeclf.model.model import Model
@@ -12,6 +13,7 @@ from kdeclf.numerics.arrays import Floats
 NO_HISTORY = "no earlier row"
 PERIODS = ("year", "quarter", "month", "week", "day", "hour", "period", "visit", "wave", "round")
 """A clock of plain numbers that has such a name lends it to the words for a length of time."""
+DAYS_A_YEAR = 365.25
 SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
@@ -49,6 +51,8 @@ def _length_text(length: float, clock: Measure | None) -> str:
         steps = float(f"{length:.4g}")
         name = clock.name.lower()
         return counted(steps, name) if name in PERIODS else f"{counted(steps, 'step')} of {clock.name}"
-    seconds = length * SECONDS["day"] if isinstance(clock, Elapsed) else length
+    if isinstance(clock, SplitDate) and not clock.smaller:
+        return counted(round(length / DAYS_A_YEAR), "year")
+    seconds = length * SECONDS["day"] if isinstance(clock, Elapsed | SplitDate) else length
     unit = next((name for name, size in SECONDS.items() if seconds >= 0.999 * size), "second")
     return counted(round(seconds / SECONDS[unit]), unit)
