@@ -146,10 +146,19 @@ class Model:
         is_named = {}
         if roles.units or roles.group:
             is_named[RowKind.STRANGER] = bool(roles.named("group"))
-        if roles.named("time") or self.head.blend_for(RowKind.LATER).holdout.scheme == Scheme.FORWARD:
-            is_named[RowKind.LATER] = bool(roles.named("time"))
+        if roles.named("time") or self.head.blend_for(self.later_kind).holdout.scheme == Scheme.FORWARD:
+            is_named[self.later_kind] = bool(roles.named("time"))
         by_caution = sorted(is_named, key=lambda kind: (not is_named[kind], self.head.blend_for(kind).holdout.accuracy))
         return self.head.kind_for(by_caution[0] if is_named else RowKind.FAMILIAR)
+
+    @property
+    def later_kind(self) -> RowKind:
+        """Return the kind whose figures stand for the rows after training.
+
+        That is the next period's rows if only they could be tested forward in time, as with three snapshots.
+        """
+        tested = [kind for kind, blend in self.head.blends.items() if blend.holdout.scheme == Scheme.FORWARD]
+        return RowKind.NEXT if RowKind.NEXT in tested and RowKind.LATER not in tested else RowKind.LATER
 
     @property
     def leading_kind(self) -> RowKind:
@@ -158,7 +167,7 @@ class Model:
         It is the `cautious_kind`, unless that is later rows by a clock that the user did not name.
         """
         roles = self.schema.roles
-        if self.cautious_kind != RowKind.LATER or "time" not in roles.found:
+        if self.cautious_kind != self.later_kind or "time" not in roles.found:
             return self.cautious_kind
         return self.head.kind_for(RowKind.STRANGER if roles.units or roles.group else RowKind.FAMILIAR)
 

@@ -3,11 +3,11 @@
 A customer's number may be given to someone else, and a second study may count from 1 again. The traits then differ.
 
     log odds that a row is of its key's unit = PRIOR_LOG_ODDS + the sum over the traits of
-        log((1 - CHANGES) / agreement)       if the row's cell equals the key's
-        log(CHANGES / (1 - agreement))       if it differs
+        log(REPLACED + (1 - REPLACED) * equality / agreement)
 
-A trait's agreement is the chance that two different keys have it equal. A number that is only near the key's counts as
-partly equal, so that a birthday makes no stranger. A missing cell adds nothing.
+The equality of the row's cell and the key's runs from 0 to 1. A number that is near the key's counts as nearly equal,
+so that a birthday or a rise in price makes no stranger. A trait's agreement is the mean equality of two different keys.
+A missing cell adds nothing.
 """
 
 from dataclasses import dataclass
@@ -16,13 +16,15 @@ import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints, within
 
-PRIOR_LOG_ODDS = 3.5
-"""Before its traits are seen, about one known key in thirty is taken to name someone else."""
-CHANGES = 0.02
-"""This is the chance that a trait of the same unit has changed, or was mistyped."""
+PRIOR_LOG_ODDS = 3.0
+"""Before its traits are seen, about one known key in twenty is taken to name someone else."""
+REPLACED = 0.05
+"""This is the chance that a trait of the same unit has taken an unrelated value, as a region does after a move."""
 SURELY_SAME = 0.5
 SURELY_OTHER = 0.1
 """Between these two chances of being the same unit, a row passes gradually from familiar to stranger."""
+SELDOM = 0.1
+"""Traits tell units apart if two different units agree in all of them with less than this chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,24 +42,25 @@ class Traits:
 
     def sameness(self, keys: Floats, matrix: Floats) -> Floats:
         """Return a weight for each row, which is 0 if its traits show someone else, and 1 if nothing does."""
+        log_odds = PRIOR_LOG_ODDS + self.evidence(self.equalities(keys, matrix))
+        chance = (1 + np.tanh(log_odds / 2)) / 2
+        return np.asarray(((chance - SURELY_OTHER) / (SURELY_SAME - SURELY_OTHER)).clip(0, 1))
+
+    def equalities(self, keys: Floats, matrix: Floats) -> Floats:
+        """Return rows x traits of how far each cell equals its key's. It is NaN for an unknown key or cell."""
         places = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
         cells = matrix.take(self.coordinates, axis=1)
-        equal = equality(cells, self.values[places], self.tolerances)
-        evidence = np.where(np.isfinite(cells), self._evidence(equal), 0)
-        chance = (1 + np.tanh((PRIOR_LOG_ODDS + evidence.sum(axis=1)) / 2)) / 2
-        weights = ((chance - SURELY_OTHER) / (SURELY_SAME - SURELY_OTHER)).clip(0, 1)
-        return np.where(self.keys[places] == keys, weights, 1.0)
+        known = np.isfinite(cells) & (self.keys[places] == keys)[:, None]
+        return np.where(known, equality(cells, self.values[places], self.tolerances), np.nan)
+
+    def evidence(self, equalities: Floats) -> Floats:
+        """Return each row's sum of the traits' terms, which is negative if they point to someone else."""
+        return np.asarray(np.nansum(np.log(REPLACED + (1 - REPLACED) * equalities / self.agreements), axis=1))
 
     @property
     def tell_units_apart(self) -> bool:
-        """Return whether someone else's traits would, on average, outweigh a known key."""
-        return bool(PRIOR_LOG_ODDS + self._evidence(self.agreements).sum() < 0)
-
-    def _evidence(self, equal: Floats) -> Floats:
-        """Return each trait's term of the log odds, given how far its cells are equal."""
-        if_equal = np.log((1 - CHANGES) / self.agreements)
-        if_different = np.log(CHANGES / (1 - self.agreements))
-        return np.asarray(equal * if_equal + (1 - equal) * if_different)
+        """Return whether two different units seldom agree in all their traits."""
+        return bool(self.agreements.prod() < SELDOM)
 
     def is_valid(self, width: int) -> bool:
         shape = (len(self.coordinates),)
@@ -66,7 +69,7 @@ class Traits:
             and within(self.keys, (max(1, len(self.keys)),))
             and within(self.values, (len(self.keys), *shape))
             and within(self.tolerances, shape, 1e-200)
-            and within(self.agreements, shape, 1e-9, 1 - CHANGES)
+            and within(self.agreements, shape, 1e-9, 1)
         )
 
 

@@ -324,5 +324,5 @@ def _target(model: Model) -> dict[str, Any]:
     rule = Rule(head.blend_for(model.leading_kind), Policy(), head.priors, model.target, positive)
     shown: dict[str, Any] = {"positive": head.classes[positive or 0], "threshold": rule.threshold}
     if _tells_later_rows_apart(model):
-        shown["expected_later"] = Decider(model, Policy()).head.expected(RowKind.LATER)
+        shown["expected_later"] = Decider(model, Policy()).head.expected(model.later_kind)
     return shown | {"expected": rule.expected()}

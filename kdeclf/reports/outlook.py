@@ -55,11 +55,13 @@ def _kinds(model: Description) -> list[_Kind]:
     strangers = f"rows with a new {quoted(name)}" if name else "rows that are unlike any training row"
     known = "".join(f" of a known {quoted(history['key'])}" for history in model["histories"][:1])
     later = f"{'much ' if known else ''}later rows{known}"
-    leading = later if tested["time"] else strangers if tested["units"] else _familiar_rows(model)
+    following = f"the next period's rows{known}"
+    forward = following if model["held_out_next"] and not model["held_out_later"] else later
+    leading = forward if tested["time"] else strangers if tested["units"] else _familiar_rows(model)
     others = {
         strangers: model["held_out_stranger"],
         later: model["held_out_later"],
-        f"the next period's rows{known}": model["held_out_next"],
+        following: model["held_out_next"],
         _familiar_rows(model): model["held_out_familiar"],
     }
     kinds = [_Kind(words, figures) for words, figures in others.items() if figures and words != leading]

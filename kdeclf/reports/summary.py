@@ -90,7 +90,9 @@ def held_out_text(model: Description) -> list[str]:
     strangers = f"new values of {quoted(name)}" if name else "strangers"
     of_known_keys = "".join(f" of a known {quoted(each['key'])}" for each in model["histories"][:1])
     later_rows = f"later rows{of_known_keys}"
-    title = later_rows if validation["time"] else strangers if validation["units"] else "held out"
+    next_period = f"the next period{of_known_keys}"
+    forward = next_period if model["held_out_next"] and not model["held_out_later"] else later_rows
+    title = forward if validation["time"] else strangers if validation["units"] else "held out"
     lines = [f"{title}: {_figures_text(validation)}", f"  {validation['summary']}"]
     if validation["accuracy_high"] - validation["accuracy_low"] > 0.1:
         lines.append(f"  so few rows could be tested that accuracy may be {_interval_text(validation)}")
@@ -99,7 +101,7 @@ def held_out_text(model: Description) -> list[str]:
     others = {
         strangers: model["held_out_stranger"],
         later_rows: model["held_out_later"],
-        f"the next period{of_known_keys}": model["held_out_next"],
+        next_period: model["held_out_next"],
         "familiar rows": familiar,
     }
     for kind, held in sorted(others.items(), key=lambda each: each[1]["accuracy"] if each[1] else 0):

@@ -15,6 +15,7 @@ from kdeclf.messages.wording import listed, quoted
 from kdeclf.model.decisions import Decisions
 from kdeclf.model.model import Model
 from kdeclf.model.router import KINDS
+from kdeclf.model.traits import Traits
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.rows.split import RowKind
 from kdeclf.tables.cells import Cells
@@ -22,8 +23,8 @@ from kdeclf.tables.cells import Cells
 MOST_ROWS = 1000
 FEWEST_KEYS = 10
 FALSE_ALARMS = 0.002
-MOST_CHANGED = 0.2
-"""Up to this share of the keys may lose their traits in the ordinary course of things."""
+MOST_CHANGED = 0.5
+"""In the ordinary course of things, the traits of at most this share of the keys point to someone else."""
 
 
 class ReusedKeys:
@@ -52,8 +53,9 @@ class ReusedKeys:
             return
         keys, matrix, kinds = (np.concatenate(each) for each in zip(*self._parts, strict=True))
         traits = self._model.router.traits
-        sign = self._lost_traits(keys, matrix)
-        if not sign and not (traits and traits.tell_units_apart):
+        if traits and traits.tell_units_apart:
+            sign = self._lost_traits(traits, keys, matrix)
+        else:
             sign = self._disagreement(keys, matrix, kinds)
         if sign:
             assert self._model.schema.key
@@ -63,17 +65,19 @@ class ReusedKeys:
                 "training, the answers may be wrong: give those new values, or empty cells.",
             )
 
-    def _lost_traits(self, keys: Floats, matrix: Floats) -> str | None:
+    def _lost_traits(self, traits: Traits, keys: Floats, matrix: Floats) -> str | None:
         """Return the words for how many keys have lost their traits, or None if few have."""
-        traits = self._model.router.traits
-        if traits is None or len(np.unique(keys)) < FEWEST_KEYS:
+        if len(np.unique(keys)) < FEWEST_KEYS:
             return None
-        changed = _mean_over_keys(traits.sameness(keys, matrix) < 1, keys)
-        if changed <= MOST_CHANGED:
+        equalities = traits.equalities(keys, matrix)
+        contradicted = traits.evidence(equalities) < 0
+        share = _mean_over_keys(contradicted, keys)
+        if share <= MOST_CHANGED:
             return None
-        schema = self._model.schema
-        names = [each.name for each, places in schema.placed if np.isin(places, traits.coordinates).any()]
-        return f"kept their {listed(names)} all through training, but {changed:.0%} of them now differ in that"
+        differing = (equalities[contradicted] < 0.5).mean(axis=0)
+        moved = traits.coordinates[differing >= differing.max() / 2]
+        names = [each.name for each, places in self._model.schema.placed if np.isin(places, moved).any()]
+        return f"kept their {listed(names)} all through training, but {share:.0%} of them now differ in that"
 
     def _disagreement(self, keys: Floats, matrix: Floats, kinds: Floats) -> str | None:
         """Return the words for how often the key and the other cells disagree, or None if luck may explain it."""

@@ -28,7 +28,11 @@ def cv_folds(table: TrainingTable, count: int, seed: int, at_random: bool) -> tu
         return Scheme.FORWARD, _by_named_time(table, rows, count, seed)
     if roles.time and not (at_random or roles.named("group")):
         folds = forward_folds(replace(rows, groups=None) if _has_history(table) else rows, count, gap_of(table))
-        long_enough = len(folds) == count and shows_the_future(rows, folds) and not is_too_brief(rows)
+        if _has_history(table):
+            # The fit went forward in time already, and a few folds that do so beat many that do not.
+            long_enough = bool(folds)
+        else:
+            long_enough = len(folds) == count and shows_the_future(rows, folds) and not is_too_brief(rows)
         if long_enough and _has_two_classes(rows, folds[0]):
             return Scheme.FORWARD, folds
     grouped = rows.groups is not None and not at_random

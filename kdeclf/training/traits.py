@@ -5,12 +5,14 @@ import numpy as np
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.timestamps import Cyclic, Elapsed
 from kdeclf.densities.sample import Sample
-from kdeclf.model.traits import CHANGES, Traits, equality
+from kdeclf.model.traits import Traits, equality
 from kdeclf.numerics.arrays import Floats, Ints
 
 FEWEST_KEYS = 20
 """At least this many keys must have several rows, to show what stays the same."""
-TOLERANCE = 0.25
+MOST_CHANGING = 0.02
+"""A trait may change within at most this share of those keys."""
+TOLERANCE = 0.3
 """A number's tolerance is this share of its standard deviation among the keys."""
 LEVEL_TOLERANCE = 0.1
 """Levels are numbered in steps of one, so with this tolerance two levels are never partly equal."""
@@ -31,7 +33,7 @@ def find_traits(keys: Floats, sample: Sample, schema: Schema, promised: tuple[st
     def stays(coordinate: int) -> bool:
         cells = sample.points[named, coordinate]
         keys_that_change = np.unique(owner[cells != cells[first][owner]])
-        return bool(len(keys_that_change) <= CHANGES * repeated and np.ptp(cells))
+        return bool(len(keys_that_change) <= MOST_CHANGING * repeated and np.ptp(cells))
 
     coordinates = np.array([each for each in plain_coordinates(schema, promised) if stays(each)], int)
     values = sample.points[np.ix_(named[first], coordinates)].astype(float)

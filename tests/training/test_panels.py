@@ -101,3 +101,39 @@ def test_a_trait_is_not_taken_for_a_name():
     cells = {"patient": [f"p{each}" for each in patient], "age": rng.integers(30, 80, 100)[patient]}
     table = pd.DataFrame(cells).assign(x=rng.normal(size=100)[patient], y=rng.integers(2, size=100)[patient])
     assert [each.column for each in planned_rows(table).findings if each.code == "numbers-as-names"] == []
+
+
+def test_three_snapshots_are_reported_and_cross_validated_forward(run, write):
+    path = write(panel(customers=400, months=3).drop(columns=["age", "height"]))
+    assert "On the next period's rows" in run("fit", path, "--label", "y", "--positive", "True", "--recall", 0.8).err
+    assert run("cv", path, "--label", "y", "--json").json["validation"]["scheme"] == "forward"
+
+
+def test_a_year_that_was_found_counts_in_years(run, write):
+    path = write(PAST.assign(month=2010 + PAST.month.dt.month))
+    following = write(NEXT.assign(month=2019), "next.csv")
+    run("fit", path, "--label", "y")
+    assert "1 year ago" in run("explain", "model.pkl", following, "--row", 1).out
+    run("fit", path, "--label", "y", "--gap", 1)
+    assert "2 years ago" in run("explain", "model.pkl", following, "--row", 1).out
+    run("update", "model.pkl", following, "-o", "model.pkl")
+    assert run("inspect", "model.pkl", "--json").json["histories"][0]["gap"] == 366
+
+
+def test_waves_that_lie_years_apart_have_a_clock():
+    assert planned_rows(PAST.assign(month=1990 + 3 * PAST.month.dt.month)).schema.roles.time == "month"
+
+
+def test_traits_that_all_move_a_little_make_no_stranger(model):
+    moved = NEXT.assign(age=NEXT.age + 3, height=NEXT.height + 2)
+    assert shares_of_kinds(model, moved)["next"] == 1
+    assert "reused-keys" not in codes(model, moved)
+
+
+def test_the_figure_for_known_customers_is_what_their_other_rows_get():
+    table = panel(customers=300, months=14).drop(columns="month")
+    held_back = np.random.default_rng(0).random(len(table)) < 0.5
+    model = fitted(table[~held_back])
+    rest = table[held_back]
+    # Three standard errors of the difference between two sets of 2,100 rows.
+    assert model.describe()["held_out_familiar"]["accuracy"] == pytest.approx(model.score(rest, rest.y), abs=0.04)
