@@ -191,7 +191,9 @@ README_COLUMNS = {"kdeclf": AUTO, "CatBoost": CATBOOST, "random forest": FOREST,
 README_COLUMNS["n-grams"] = NGRAMS
 
 SUITES = (
-    Suite("unseen", UNSEEN, (AUTO, CATBOOST, FOREST, BOOSTING), "public tables that played no part in development"),
+    Suite(
+        "unseen", UNSEEN, (AUTO, CATBOOST, FOREST, BOOSTING), "public tables, of which 7 played no part in development"
+    ),
     Suite("exports", EXPORTS, (AUTO, CATBOOST, FOREST, BOOSTING), "raw exports, used in development"),
     Suite("ahead", AHEAD, (AUTO, TOLD, CATBOOST), "tables whose test is the future"),
     Suite("texts", TEXTS, (AUTO, ENCODED, NGRAMS), "tables of text"),
