@@ -176,7 +176,13 @@ class Model:
         if self.schema.histories and kind in (RowKind.LATER, RowKind.NEXT):
             # The training rows are compared by their cells alone.
             kind = RowKind.STRANGER if RowKind.STRANGER in self.head.blends else RowKind.FAMILIAR
-        return self.tag_space or self.head.blend_for(kind).space
+        space = self.tag_space or self.head.blend_for(kind).space
+        if kind == RowKind.FAMILIAR and not self.tag_space and RowKind.STRANGER in self.head.blends:
+            # A member that sees the key's log odds may be kept from the columns that describe the key.
+            of_strangers = self.head.blends[RowKind.STRANGER].space
+            if space.coordinates is not None and of_strangers.coordinates is not None:
+                return space if np.isin(of_strangers.coordinates, space.coordinates).all() else of_strangers
+        return space
 
     def require_rows(self, purpose: str, every: bool = False) -> Rows:
         """Return the training rows, or raise a ModelError that says why the model cannot serve this purpose.

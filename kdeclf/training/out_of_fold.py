@@ -98,7 +98,7 @@ def _tuned(
     if question.directions is not None:
         lineup = one_way_lineup(lineup, encoding.schema, question.directions)
     else:
-        lineup = replace(lineup, members=kept_apart(lineup.members, leaks, encoding.schema))
+        lineup = kept_apart(lineup, leaks, encoding.schema)
     search = Search(lineup, replace(encoding, maps=encoding.maps_for(split)), validation, rng)
     candidates = search.candidates()
     return OutOfFold(split, whole, search.sample, search.condensing, search.validation, candidates, (), tuple(findings))

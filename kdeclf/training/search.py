@@ -74,15 +74,15 @@ class Search:
         return dict(zip(learners, starts, strict=True))
 
     def _condensing(self, validation: Validation) -> Condensing | None:
-        """Return how to condense the rows, in the first member's space, or None if they are few enough as they are."""
+        """Return how to condense the rows, or None if they are few enough as they are."""
         whole = validation.sample
         if len(whole) <= self._lineup.condense_to and whole.support is None:
             return None
         first = self._lineup.members[0]
-        seen = first.sees(self._schema)
+        seen = (self._lineup.condense_in or first.sees)(self._schema)
         seen = np.arange(whole.width) if seen is None else seen
         start = self._learned.get(_key(first))
-        if start and start.metrics:
+        if start and start.metrics and not self._lineup.condense_in:
             whitening = start.metrics.mean.whitening(whole.columns(seen))
         else:
             whitening = np.ones(len(owners(whole.levels[seen])))

@@ -181,3 +181,11 @@ def test_a_serial_number_is_found_under_any_name():
     table = animals(60).drop(columns="animal").assign(plot=np.arange(600) // 10 + 101)
     X, y = table.drop(columns="y"), table.y
     assert KDEClassifier("knn").fit(X, y).describe()["validation"]["group"] == "plot"
+
+
+def test_a_known_animals_nearest_rows_are_its_own():
+    train = animals(100)
+    model = KDEClassifier().fit(train.drop(columns="y"), train.y, groups="animal")
+    for row in range(0, 1000, 250):
+        nearest = model.explain(train, row)["nearest"]
+        assert {each["values"]["animal"] for each in nearest} == {train.animal[row]}

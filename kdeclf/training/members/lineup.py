@@ -57,7 +57,7 @@ class Lineup:
     """This is the members to try, and the way to join them into a blend."""
 
     members: Sequence[Declaration]
-    """These are the members. Rows are condensed in the space of the first."""
+    """These are the members. Rows are condensed in the space of the first, unless `condense_in` is set."""
     join: Callable[[list[Candidate], Validation], Blend]
     textbook: bool
     """This is true for a named backend, which gets the plain kinds of column and double precision."""
@@ -65,6 +65,8 @@ class Lineup:
     condense_to: int
     later: Sequence[Declaration] = tuple(LATER)
     """These are the members to try for later rows."""
+    condense_in: Callable[[Schema], Ints | None] | None = None
+    """This returns the coordinates in which rows are condensed, if the first member may not see them all."""
 
 
 def for_copies(lineup: Lineup) -> Lineup:

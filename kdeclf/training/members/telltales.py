@@ -7,7 +7,7 @@ far better on held-out rows than on new ones, whose log odds leave nothing out.
 So some members see the log odds without the telltales, and the others see the telltales without the log odds.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from kdeclf.columns.schema import Schema
 from kdeclf.densities.sample import Sample
 from kdeclf.numerics.arrays import Floats, Ints, Mask
 from kdeclf.rows.rows import Rows
-from kdeclf.training.members.declaration import Declaration
+from kdeclf.training.members.lineup import Lineup
 
 CROWD = 20
 """The columns that are seen with the log odds must leave a row among about this many codes."""
@@ -104,8 +104,8 @@ def _information(first: Floats, second: Floats, numeric: Mask) -> Floats:
     return np.where(nats < NEGLIGIBLE, 0, nats)
 
 
-def kept_apart(members: Sequence[Declaration], leaks: list[Leak], schema: Schema) -> list[Declaration]:
-    """Return the members, of which none sees both sides of a leak."""
+def kept_apart(lineup: Lineup, leaks: list[Leak], schema: Schema) -> Lineup:
+    """Return the lineup in which no member sees both sides of a leak. Rows are still condensed by both."""
 
     # Members that saw alike must still share one function, since they share their work by it.
     @cache
@@ -119,4 +119,6 @@ def kept_apart(members: Sequence[Declaration], leaks: list[Leak], schema: Schema
                 kept = kept[~np.isin(kept, leak.telltales if prefers_odds else leak.odds)]
         return sees if kept is seen else lambda _: kept
 
-    return [replace(each, sees=narrowed(each.sees, each.prefers_odds)) for each in members]
+    members = [replace(each, sees=narrowed(each.sees, each.prefers_odds)) for each in lineup.members]
+    first_saw = lineup.members[0].sees
+    return replace(lineup, members=members, condense_in=None if members[0].sees is first_saw else first_saw)
