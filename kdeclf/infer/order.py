@@ -3,8 +3,11 @@
 import math
 
 import numpy as np
+import pandas as pd
 
-from kdeclf.numerics.arrays import Floats
+from kdeclf.numerics.arrays import Floats, Ints
+from kdeclf.rows.rows import Rows
+from kdeclf.tables.cells import Cells, TextColumn
 
 IN_ORDER = 0.9
 """Values follow the order of the rows if this share of their steps goes one way."""
@@ -40,3 +43,28 @@ def orderliness(values: Floats, within: Floats | None = None) -> float:
 def follows_order(values: Floats, within: Floats | None = None) -> bool:
     """Return whether the values rise or fall with the order of the rows."""
     return orderliness(values, within) >= IN_ORDER
+
+
+def sort_values(values: Cells) -> Floats | Ints:
+    """Return numbers as they are, and any other cells numbered in the order in which their values first come."""
+    if isinstance(values, np.ndarray):
+        return values
+    return pd.factorize(values.codes)[0] if isinstance(values, TextColumn) else np.empty(0)
+
+
+def goes_one_way(values: Floats | Ints, rows: Rows, share: float) -> bool:
+    """Return whether this share of the steps from one row to the next go the same way.
+
+    A step between rows of different classes is left out, unless the classes take turns.
+    """
+    if not len(values):
+        return False
+    steps = np.diff(values)
+    within_class = (np.diff(rows.labels) == 0)[steps != 0]
+    steps = steps[steps != 0]
+    take_turns = within_class.sum() < len(steps) * np.square(rows.priors).sum() / 2
+    if not take_turns:
+        steps = steps[within_class]
+    rising = np.count_nonzero(steps > 0)
+    falling = np.count_nonzero(steps < 0)
+    return bool(max(rising, falling) >= share * (rising + falling))

@@ -19,9 +19,19 @@ from kdeclf.columns.text import Text
 from kdeclf.columns.timestamps import Cyclic, Elapsed
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.infer import lookalikes
+from kdeclf.infer.agreement import (
+    FEWEST_UNITS,
+    LARGEST,
+    LEAST_SHARE,
+    UNEVEN,
+    agreement_with_next,
+    are_many_and_small,
+    label_agreement,
+)
 from kdeclf.infer.copies import COARSE, pasted_together
 from kdeclf.infer.ids import looks_like_id
 from kdeclf.infer.near_copies import close_rows, text_families
+from kdeclf.infer.order import goes_one_way, sort_values
 from kdeclf.infer.unit_samples import sample_of_units
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.hashing import Hashes, hash_rows, scramble
@@ -31,21 +41,10 @@ from kdeclf.rows.split import Units
 from kdeclf.rows.units import FILE_STRETCHES, chained, file_order
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 
-LARGEST = 0.05
-"""No unit may hold more than this share of the rows.
-
-Holding out a common value, as 0 is in a count, always seems to make the forest worse.
-"""
-UNEVEN = 1.5
-"""Among few units, one may hold more than that: up to this many times an even share."""
 UNEVEN_TEXTS = 3.0
-"""The search for rows that look alike allows this instead in a column of text, which cannot be a quantity."""
+"""The search for rows that look alike allows this in place of UNEVEN in text, which cannot be a quantity."""
 STANDS_OUT = 4
 """One value may hold more if it is this many times as common as the next. It then stands for nobody in particular."""
-FEWEST_UNITS = 10
-"""A candidate needs at least this many units."""
-LEAST_SHARE = 0.1
-"""At least this share of the rows must have another row in their unit."""
 LEAST_AGREEMENT = 0.1
 """The labels of two rows of one unit must agree at least this well, by Cohen's kappa."""
 LEAST_WITHOUT_NAMES = 0.6
@@ -91,9 +90,9 @@ def unit_candidates(rows: Rows, schema: Schema) -> Iterator[Candidate]:
     timeless = [each for each in schema.features if not isinstance(each, Cyclic | Elapsed)]
     exact = _pasted(rows, timeless, schema) if timeless else np.zeros(len(rows), np.uint64)
     near = _near_copies(rows, timeless, schema, exact)
-    if _agreement(exact, rows) >= LEAST_AGREEMENT:
+    if label_agreement(exact, rows) >= LEAST_AGREEMENT:
         yield Candidate(Units.COPIES, exact, certain=True)
-    if near is not None and _agreement(near, rows) >= LEAST_AGREEMENT:
+    if near is not None and label_agreement(near, rows) >= LEAST_AGREEMENT:
         yield Candidate(Units.COPIES, near)
     if by_order := _by_order(rows, schema):
         yield by_order
@@ -113,7 +112,7 @@ def _recurring_columns(rows: Rows, schema: Schema) -> dict[str, Hashes]:
         if name in schema.time_names or not isinstance(values, TextColumn | np.ndarray) or not _may_recur(values, rows):
             continue
         keys = _without_placeholder(_keys_of(values), rows)
-        if _are_many_and_small(keys, rows, UNEVEN_TEXTS if isinstance(values, TextColumn) else UNEVEN):
+        if are_many_and_small(keys, rows, UNEVEN_TEXTS if isinstance(values, TextColumn) else UNEVEN):
             recurring[name] = keys
     return recurring
 
@@ -124,14 +123,14 @@ def _by_columns(recurring: dict[str, Hashes], rows: Rows, schema: Schema) -> lis
     ranked: list[tuple[tuple[bool, float, int, int], Candidate]] = []
     for name, keys in recurring.items():
         values = rows.columns[name]
-        agreement = _agreement(keys, rows)
+        agreement = label_agreement(keys, rows)
         are_names = not isinstance(features.get(name), Text)
         serial = False
         if isinstance(values, np.ndarray) and agreement:
             # A quantity that predicts makes labels agree too, but then so do those of its neighbouring values.
-            by_order = _agreement_with_next(values, rows)
+            by_order = agreement_with_next(values, rows)
             serial = agreement > SERIAL and _is_serial(name, values, rows)
-            whole = isinstance(features.get(name), Numbers | None) and not np.any(values % 1 > 0)
+            whole = _holds_whole_numbers(values, features.get(name))
             are_names = whole and (serial or by_order < agreement / 4)
             agreement -= 0 if serial else max(0.0, by_order)
         if agreement >= (LEAST_AGREEMENT if are_names else LEAST_WITHOUT_NAMES):
@@ -148,17 +147,13 @@ def _by_lookalikes(recurring: dict[str, Hashes], rows: Rows, schema: Schema) -> 
     def holds_names(name: str) -> bool:
         return isinstance(rows.columns[name], TextColumn) and not isinstance(features.get(name), Text)
 
-    def holds_whole_numbers(name: str) -> bool:
-        values = rows.columns[name]
-        is_plain = isinstance(features.get(name), Numbers | None)
-        return is_plain and isinstance(values, np.ndarray) and not np.any(values % 1 > 0)
-
     def unevenness(name: str) -> float:
         """Return the largest unit's size over the mean size. It is near 1 for subjects, and larger for a quantity."""
         sizes = np.bincount(pd.factorize(recurring[name])[0], rows.counts)
         return float(sizes.max() / sizes.mean())
 
-    searched = [*filter(holds_names, recurring), *sorted(filter(holds_whole_numbers, recurring), key=unevenness)]
+    whole = [name for name in recurring if _holds_whole_numbers(rows.columns[name], features.get(name))]
+    searched = [*filter(holds_names, recurring), *sorted(whole, key=unevenness)]
     # Nothing here shows that the size of a number says nothing, so numbers stay numbers.
     candidates = [Candidate(Units.GROUP, recurring[name], (name,), holds_names(name)) for name in searched]
     gains = {each: _lookalike_gain(each, rows, schema) for each in candidates[:MOST_COLUMNS_SEARCHED]}
@@ -173,24 +168,14 @@ def _lookalike_gain(candidate: Candidate, rows: Rows, schema: Schema) -> float:
     return lookalikes.neighbour_gain(sampled, units, candidate.other_features(schema))
 
 
-def _agreement_with_next(values: Floats, rows: Rows) -> float:
-    """Return Cohen's kappa between a row's label and that of a row with the next higher value."""
-    known = np.flatnonzero(np.isfinite(values))
-    distinct, value = np.unique(values[known], return_inverse=True)
-    labels = rows.labels[known]
-    copies = observations(rows.counts)[known]
-    pairs, pair = np.unique(value * len(rows.classes) + labels, return_inverse=True)
-    shares = np.bincount(pair, copies) / np.bincount(value, copies)[pairs // len(rows.classes)]
-    wanted = (value + 1) % len(distinct) * len(rows.classes) + labels
-    position = pairs.searchsorted(wanted).clip(max=len(pairs) - 1)
-    alike = np.average(shares[position] * (pairs[position] == wanted), weights=copies)
-    by_chance = np.square(np.bincount(labels, copies) / copies.sum()).sum()
-    return float((alike - by_chance) / max(1 - by_chance, 1e-9))
+def _holds_whole_numbers(values: Cells, feature: Feature | None) -> bool:
+    """Return whether the cells are plain whole numbers, and not something else that is held as numbers, like a date."""
+    return isinstance(feature, Numbers | None) and isinstance(values, np.ndarray) and not np.any(values % 1 > 0)
 
 
 def _is_serial(name: str, values: Floats, rows: Rows) -> bool:
     """Return whether numbers that fix the label were handed out in turn, by the file's order or the column's name."""
-    return _goes_one_way(values, rows, SORTED) or looks_like_id(name)
+    return goes_one_way(values, rows, SORTED) or looks_like_id(name)
 
 
 def _may_recur(values: Cells, rows: Rows) -> bool:
@@ -213,48 +198,6 @@ def _without_placeholder(keys: Hashes, rows: Rows) -> Hashes:
     if largest > max(LARGEST * sizes.sum(), STANDS_OUT * second):
         return np.where(unit == sizes.argmax(), np.uint64(0), keys)
     return keys
-
-
-def _are_many_and_small(keys: Hashes, rows: Rows, uneven: float = UNEVEN) -> bool:
-    """Return whether equal `keys` make enough units, of which none is very large, and enough rows share a unit.
-
-    A unit is very large if it has over LARGEST of the rows, and over `uneven` times an even share of them.
-    """
-    copies = observations(rows.counts)
-    sizes = np.bincount(pd.factorize(keys)[0], copies * (keys != 0))
-    units = np.count_nonzero(sizes)
-    if units < FEWEST_UNITS or sizes.max() > max(LARGEST, uneven / units) * copies.sum():
-        return False
-    return bool(sizes[sizes > 1].sum() >= LEAST_SHARE * copies.sum())
-
-
-def _agreement(keys: Hashes, rows: Rows) -> float:
-    """Return Cohen's kappa between the labels of two rows of one unit, where equal `keys` make a unit.
-
-    It is zero if it may be luck, or if the units are too few or too uneven.
-    Below, each of 20 patients has three visits with one label.
-
-    >>> patients = np.arange(1, 21, dtype=np.uint64).repeat(3)
-    >>> _agreement(patients, Rows.of({}, ["ill", "well"], np.arange(60) // 3 % 2))
-    1.0
-    >>> _agreement(patients, Rows.of({}, ["ill", "well"], np.arange(60) % 2))
-    0.0
-    """
-    if not _are_many_and_small(keys, rows):
-        return 0.0
-    copies = observations(rows.counts)
-    unit = pd.factorize(keys)[0]
-    totals = np.bincount(unit, copies * (keys != 0))
-    sizes = totals[unit]
-    paired = sizes > 1
-    pair = pd.factorize(unit * len(rows.classes) + rows.labels)[0]
-    alike = (np.bincount(pair, copies)[pair][paired] - 1) / (sizes[paired] - 1)
-    priors = np.bincount(rows.labels, copies) / copies.sum()
-    # A row of a rare class says more, by agreeing with the other rows of its unit, than one of a common class does.
-    by_chance = np.average(priors[rows.labels[paired]], weights=copies[paired])
-    kappa = (np.average(alike, weights=copies[paired]) - by_chance) / (1 - by_chance)
-    pairs = (copies[paired].sum() - np.count_nonzero(totals > 1)) * (1 - by_chance)
-    return float(kappa) if kappa * np.sqrt(pairs) > 2 else 0.0
 
 
 def _near_copies(rows: Rows, timeless: list[Feature], schema: Schema, exact: Hashes) -> Hashes | None:
@@ -316,11 +259,11 @@ def _by_order(rows: Rows, schema: Schema) -> Candidate | None:
     >>> _by_order(in_runs, Schema((), "state", ("state",))).source.name
     'ORDER'
     """
-    if len(rows) < 4 * FILE_STRETCHES or (rows.arrivals is not None and _goes_one_way(rows.arrivals, rows, 0.75)):
+    if len(rows) < 4 * FILE_STRETCHES or (rows.arrivals is not None and goes_one_way(rows.arrivals, rows, 0.75)):
         return None
     stretch = (file_order(rows) * FILE_STRETCHES).astype(np.uint64)
     plain = (each.name for each in schema.features if not isinstance(each, Text))
-    sorted_by = [name for name in plain if _goes_one_way(_ranks(rows.columns[name]), rows, SORTED)]
+    sorted_by = [name for name in plain if goes_one_way(sort_values(rows.columns[name]), rows, SORTED)]
     candidate = Candidate(Units.ORDER, scramble(stretch + np.uint64(1)), tuple(sorted_by))
     worth_testing = _come_in_runs(rows.labels) or _lookalike_gain(candidate, rows, schema) >= LEAST_AGREEMENT
     return candidate if worth_testing else None
@@ -331,28 +274,3 @@ def _come_in_runs(labels: Ints) -> bool:
     changes = np.diff(labels) != 0
     by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
     return bool(changes.mean() <= by_chance * (1 - LEAST_AGREEMENT) - 2 * np.sqrt(by_chance / len(labels)))
-
-
-def _ranks(values: Cells) -> Floats | Ints:
-    """Return numbers as they are, and any other cells numbered in the order in which their values first come."""
-    if isinstance(values, np.ndarray):
-        return values
-    return pd.factorize(values.codes)[0] if isinstance(values, TextColumn) else np.empty(0)
-
-
-def _goes_one_way(values: Floats | Ints, rows: Rows, share: float) -> bool:
-    """Return whether this share of the steps from one row to the next go the same way.
-
-    A step between rows of different classes is left out, unless the classes take turns.
-    """
-    if not len(values):
-        return False
-    steps = np.diff(values)
-    within_class = (np.diff(rows.labels) == 0)[steps != 0]
-    steps = steps[steps != 0]
-    take_turns = within_class.sum() < len(steps) * np.square(rows.priors).sum() / 2
-    if not take_turns:
-        steps = steps[within_class]
-    rising = np.count_nonzero(steps > 0)
-    falling = np.count_nonzero(steps < 0)
-    return bool(max(rising, falling) >= share * (rising + falling))

@@ -12,9 +12,9 @@ import pandas as pd
 from kdeclf.columns.column import Feature
 from kdeclf.columns.schema import identities
 from kdeclf.errors import DataError
+from kdeclf.infer.agreement import FEWEST_UNITS
 from kdeclf.infer.finding import NO_GROUPS, Finding
 from kdeclf.infer.ids import NEARLY_ALL
-from kdeclf.infer.unit_candidates import FEWEST_UNITS
 from kdeclf.infer.units import NUMBERED_NAMES
 from kdeclf.numerics.arrays import Floats, Mask
 from kdeclf.numerics.hashing import Hashes
