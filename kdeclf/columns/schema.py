@@ -321,13 +321,12 @@ class Schema:
         feature = next(each for each in self.features if each.name == name)
         return keys_in(feature, columns[name], self.roles.placeholder if name == self.roles.key else None)
 
-    def encode_histories(self, columns: Mapping[str, Cells], times: Floats) -> Floats:
-        """Return rows x `history_places` of the histories' coordinates, for rows with these values and times."""
-        parts = []
-        for history in self.histories:
-            keys = self.keys_of(history.key, columns) if history.key in columns else np.full(len(times), np.nan)
-            parts.append(history.encode(keys, times, columns))
-        return np.hstack(parts)
+    def encode_histories(self, keys: Mapping[str, Floats], columns: Mapping[str, Cells], times: Floats) -> Floats:
+        """Return rows x `history_places` of the histories' coordinates, for rows with these values and times.
+
+        `keys` holds what `keys_of` gives for each history's key.
+        """
+        return np.hstack([history.encode(keys[history.key], times, columns) for history in self.histories])
 
     def decode(self, row: Floats) -> dict[str, Value]:
         """Return one row of the matrix in the user's terms, in the training file's order."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from kdeclf.columns.history import LAST
+from kdeclf.columns.history import LAST, History
 from kdeclf.columns.schema import Schema
 from kdeclf.columns.tokens import TokenFeature
 from kdeclf.model.gate import Gate
@@ -71,7 +71,8 @@ class Router:
         matrix = schema.encode(columns, count)
         later = self._later(schema, matrix, ties.times)
         familiarity = self.gate.familiarity(schema, columns, matrix) if self.gate else np.ones(count)
-        sameness = self._sameness(schema, columns, matrix)
+        keys = self._keys(schema, columns, count)
+        sameness = self.traits.sameness(keys[schema.key.name], matrix) if self.traits and schema.key else np.ones(count)
         familiarity = familiarity * sameness
         precedents = {}
         if self.known_groups:
@@ -82,10 +83,10 @@ class Router:
             precedents["copies"] = self.known_rows.at(cell_keys(schema, columns, matrix), classes)
         if self.horizon:
             times = _clock_readings(schema, columns, ties, count)
-            later = later | _follow_their_history(schema, columns, times, self.horizon)
+            later = later | _follow_their_history(schema.histories[0], keys, times, self.horizon)
         kinds: Floats = np.array([familiarity * ~later, (1 - familiarity) * ~later, later, np.zeros(count)], float).T
         if self.horizon:
-            histories = schema.encode_histories(columns, times)
+            histories = schema.encode_histories(keys, columns, times)
             matrix[:, schema.history_places] = histories
             queries = _by_staleness(matrix, kinds, self.horizon.weights(times), histories[:, LAST] < classes)
             return _as_strangers(queries, later * (1 - sameness))
@@ -94,11 +95,12 @@ class Router:
         # The familiar blend, first in KINDS, takes this weight from the later one, which is third.
         return Queries(matrix, kinds, kinds + np.outer(self.lasting * familiarity * later, [1, 0, -1, 0]), precedents)
 
-    def _sameness(self, schema: Schema, columns: Mapping[str, Cells], matrix: Floats) -> Floats:
-        """Return a weight for each row, which is 1 unless its traits show that its known key names someone else."""
-        if not (self.traits and schema.key and schema.key.name in columns):
-            return np.ones(len(matrix))
-        return self.traits.sameness(schema.keys_of(schema.key.name, columns), matrix)
+    def _keys(self, schema: Schema, columns: Mapping[str, Cells], count: int) -> dict[str, Floats]:
+        """Return the rows' numbers in each column that has a history or traits. An absent column names nobody."""
+        names = {history.key for history in schema.histories}
+        if self.traits and schema.key:
+            names.add(schema.key.name)
+        return {name: schema.keys_of(name, columns) if name in columns else np.full(count, np.nan) for name in names}
 
     def _later(self, schema: Schema, matrix: Floats, times: Floats | None) -> Mask:
         """Return which rows lie outside the training period, or have no time."""
@@ -116,16 +118,13 @@ class Router:
         return self.known_groups is not None and not len(self.known_groups.keys)
 
 
-def _follow_their_history(schema: Schema, columns: Mapping[str, Cells], times: Floats, horizon: Horizon) -> Mask:
+def _follow_their_history(history: History, keys: Mapping[str, Floats], times: Floats, horizon: Horizon) -> Mask:
     """Return which rows lie at the end of the training period, and after every training row of their known key.
 
     An export often stops partway through a month. For the customers whom it has not reached, that month is the next.
     """
-    history = schema.histories[0]
-    if history.key not in columns:
-        return np.zeros(len(times), bool)
     at_the_end = times > horizon.end - history.gap - history.period
-    return at_the_end & (times > history.timeline.last_times(schema.keys_of(history.key, columns)))
+    return at_the_end & (times > history.timeline.last_times(keys[history.key]))
 
 
 def _as_strangers(queries: Queries, shares: Floats) -> Queries:
