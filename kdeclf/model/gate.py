@@ -19,6 +19,7 @@ from kdeclf.columns.words import without_markup, words_of
 from kdeclf.densities.embedding import embed
 from kdeclf.numerics.arrays import Floats, Ints, is_number, within
 from kdeclf.numerics.neighbours import Neighbours
+from kdeclf.numerics.probability import sigmoid
 from kdeclf.tables.cells import Cells, TextColumn, as_text
 
 MOST_WORDS = 200
@@ -101,7 +102,7 @@ class Gate:
         log_odds = self.offset + self.slopes @ np.reshape(clues, (len(clues), len(matrix)))
         if self.key_evidence:
             log_odds += np.where(schema.has_known_key(matrix), self.key_evidence, -self.key_evidence)
-        chance = (1 + np.tanh(log_odds / 2)) / 2
+        chance = sigmoid(log_odds)
         return np.asarray(((chance - NEGLIGIBLE) / (1 - 2 * NEGLIGIBLE)).clip(0, 1))
 
     @property

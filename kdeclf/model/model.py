@@ -173,11 +173,13 @@ class Model:
 
     def space_for(self, kind: RowKind) -> Member:
         """Return the member in whose space rows of this kind are compared."""
+        if self.tag_space:
+            return self.tag_space
         if self.schema.histories and kind in (RowKind.LATER, RowKind.NEXT):
             # The training rows are compared by their cells alone.
             kind = RowKind.STRANGER if RowKind.STRANGER in self.head.blends else RowKind.FAMILIAR
-        space = self.tag_space or self.head.blend_for(kind).space
-        if kind == RowKind.FAMILIAR and not self.tag_space and RowKind.STRANGER in self.head.blends:
+        space = self.head.blend_for(kind).space
+        if kind == RowKind.FAMILIAR and RowKind.STRANGER in self.head.blends:
             # A member that sees the key's log odds may be kept from the columns that describe the key.
             of_strangers = self.head.blends[RowKind.STRANGER].space
             if space.coordinates is not None and of_strangers.coordinates is not None:

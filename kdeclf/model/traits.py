@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kdeclf.numerics.arrays import Floats, Ints, within
+from kdeclf.numerics.probability import sigmoid
 
 PRIOR_LOG_ODDS = 3.0
 """Before its traits are seen, about one known key in twenty is taken to name someone else."""
@@ -43,7 +44,7 @@ class Traits:
     def sameness(self, keys: Floats, matrix: Floats) -> Floats:
         """Return a weight for each row, which is 0 if its traits show someone else, and 1 if nothing does."""
         log_odds = PRIOR_LOG_ODDS + self.evidence(self.equalities(keys, matrix))
-        chance = (1 + np.tanh(log_odds / 2)) / 2
+        chance = sigmoid(log_odds)
         return np.asarray(((chance - SURELY_OTHER) / (SURELY_SAME - SURELY_OTHER)).clip(0, 1))
 
     def equalities(self, keys: Floats, matrix: Floats) -> Floats:

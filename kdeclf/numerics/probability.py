@@ -17,6 +17,11 @@ def log(values: Floats) -> Floats:
         return np.log(values)
 
 
+def sigmoid(log_odds: Floats) -> Floats:
+    """Return the chances that have these log odds. The form with tanh cannot overflow."""
+    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)
+
+
 def _best(scores: Floats) -> Floats:
     """Return each row's maximum, as rows x 1."""
     # NumPy reduces short rows slowly, so few classes go column by column.

@@ -48,6 +48,11 @@ def rounded_percent(share: float) -> str:
     return f"{min(max(share, 0.001), 0.999):.1%}"
 
 
+def tested_next_period_alone(model: Description) -> bool:
+    """Return whether the only rows that were tested forward in time are the next period's."""
+    return bool(model["held_out_next"] and not model["held_out_later"])
+
+
 def _kinds(model: Description) -> list[_Kind]:
     """Return each kind of row that has figures of its own, starting with the one that leads."""
     tested = model["validation"]
@@ -56,7 +61,7 @@ def _kinds(model: Description) -> list[_Kind]:
     known = "".join(f" of a known {quoted(history['key'])}" for history in model["histories"][:1])
     later = f"{'much ' if known else ''}later rows{known}"
     following = f"the next period's rows{known}"
-    forward = following if model["held_out_next"] and not model["held_out_later"] else later
+    forward = following if tested_next_period_alone(model) else later
     leading = forward if tested["time"] else strangers if tested["units"] else _familiar_rows(model)
     others = {
         strangers: model["held_out_stranger"],

@@ -5,7 +5,7 @@ from typing import Any
 
 from kdeclf.columns.column import Role
 from kdeclf.messages.wording import counted, escape_controls, joined, listed, quoted
-from kdeclf.reports.outlook import outlook
+from kdeclf.reports.outlook import outlook, tested_next_period_alone
 from kdeclf.scoring.decision_options import threshold_text
 
 Description = dict[str, Any]
@@ -91,7 +91,7 @@ def held_out_text(model: Description) -> list[str]:
     of_known_keys = "".join(f" of a known {quoted(each['key'])}" for each in model["histories"][:1])
     later_rows = f"later rows{of_known_keys}"
     next_period = f"the next period{of_known_keys}"
-    forward = next_period if model["held_out_next"] and not model["held_out_later"] else later_rows
+    forward = next_period if tested_next_period_alone(model) else later_rows
     title = forward if validation["time"] else strangers if validation["units"] else "held out"
     lines = [f"{title}: {_figures_text(validation)}", f"  {validation['summary']}"]
     if validation["accuracy_high"] - validation["accuracy_low"] > 0.1:

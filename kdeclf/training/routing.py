@@ -20,6 +20,7 @@ from kdeclf.model.router import Router
 from kdeclf.numerics.arrays import Floats, Ints
 from kdeclf.numerics.neighbours import Neighbours
 from kdeclf.numerics.optimiser import minimise
+from kdeclf.numerics.probability import sigmoid
 from kdeclf.numerics.support import aggregated
 from kdeclf.rows.rows import Rows, observations
 from kdeclf.rows.split import FOLDS, RowKind, Split, Units
@@ -172,7 +173,7 @@ def _logistic(clues: Floats) -> list[float]:
 
     def objective(weights: Floats) -> tuple[float, Floats]:
         margins = signs * (weights @ inputs)
-        doubts = (1 - np.tanh(margins / 2)) / 2
+        doubts = sigmoid(-margins)
         loss = np.logaddexp(0, -margins).sum() + RIDGE * weights @ weights / 2
         return float(loss), RIDGE * weights - inputs @ (signs * doubts)
 
